@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+project(pmuemu VERSION 0.1.0 DESCRIPTION "A hardware PMU emulator" LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+option(PMUEMU_WERROR "Treat warnings as errors" OFF)
+option(PMUEMU_SANITIZE "Build with ASan and UBSan" OFF)
+option(PMUEMU_TESTS "Build the tests" ON)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${PMUEMU_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE PMUEMU_VERSION="${PROJECT_VERSION}")
+if(PMUEMU_SANITIZE)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Dependencies)
+
+# Sets `variable` to every C file below the given folders.
+function(pmuemu_sources variable)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# The model alone, with no Unicorn in it.
+pmuemu_sources(model_sources base mmu model devices)
+add_library(pmuemu-model STATIC ${model_sources})
+target_include_directories(pmuemu-model PUBLIC include ${PROJECT_SOURCE_DIR})
+
+# The whole emulator.
+pmuemu_sources(emulator_sources cpu machine traces)
+if(emulator_sources)
+  add_library(pmuemu-emulator STATIC ${emulator_sources})
+  target_link_libraries(pmuemu-emulator PUBLIC
+    pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS
+    PkgConfig::JANSSON PkgConfig::KMOD Threads::Threads ${CMAKE_DL_LIBS} m)
+endif()
+
+pmuemu_sources(cli_sources cli)
+if(cli_sources)
+  add_executable(pmuemu ${cli_sources})
+  target_link_libraries(pmuemu PRIVATE pmuemu-emulator PkgConfig::EDIT)
+endif()
+
+if(PMUEMU_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

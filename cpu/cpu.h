@@ -1,0 +1,139 @@
+/*
+ * Runs guest code and feeds the model. An engine is one Unicorn instance and its translations;
+ * the CPUs of a machine share it and take turns on one thread.
+ *
+ * The model lags behind execution. Reach it through pmu_cpu_core(), which brings it up to date.
+ */
+#ifndef CPU_CPU_H
+#define CPU_CPU_H
+
+#include <pmuemu/core.h>
+
+#include "base/state.h"
+#include "cpu/ram.h"
+
+struct pmu_engine;
+struct pmu_cpu;
+
+/* Fails with PMU_ERR_ENGINE if this Unicorn does not pass the seam check. */
+enum pmu_status pmu_engine_new(enum pmu_arch arch, struct pmu_ram *ram, struct pmu_engine **engine,
+                               struct pmu_error *error);
+/* Frees its CPUs too. Call it before freeing their cores and the RAM. */
+void pmu_engine_free(struct pmu_engine *engine);
+
+enum pmu_msr_result { PMU_MSR_ABSENT, PMU_MSR_DONE, PMU_MSR_FAULTS };
+
+/*
+ * The machine around a CPU. Any call may be null. During one, the model is up to date, and the
+ * machine may raise interrupts on any CPU and call pmu_cpu_stop().
+ */
+struct pmu_board {
+    void *context;
+    uint64_t (*mmio_read)(void *context, uint64_t pa, unsigned size);
+    void (*mmio_write)(void *context, uint64_t pa, unsigned size, uint64_t value);
+    uint32_t (*port_read)(void *context, uint16_t port, unsigned size);
+    void (*port_write)(void *context, uint16_t port, unsigned size, uint32_t value);
+    /* Asked before the model. CR8 comes here as the pseudo-register PMU_MSR_CR8. */
+    enum pmu_msr_result (*msr)(void *context, uint32_t address, uint64_t *value, bool write);
+    /* The vector of the interrupt that the CPU takes now, or -1 if there is none after all. */
+    int (*acknowledge)(void *context);
+    /* Sees, and may change, the result of RDTSC, RDTSCP, RDPMC and their kin. */
+    void (*counter_read)(void *context, uint64_t *value);
+    /* Set where there is no guest kernel: these end the run instead of entering a handler. */
+    bool takes_exceptions, takes_syscalls;
+};
+
+enum { PMU_MSR_CR8 = 0x7ffffff8 };
+
+/* An x86 CPU starts as after reset; see cpu/x86.h. The others start in user mode. */
+enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
+                            const struct pmu_board *board, struct pmu_cpu **cpu,
+                            struct pmu_error *error);
+
+enum pmu_exit_reason {
+    PMU_EXIT_LIMIT,      /* it took all the steps it was given */
+    PMU_EXIT_STOPPED,    /* pmu_cpu_stop() */
+    PMU_EXIT_BREAKPOINT, /* before the instruction at a breakpoint; running again passes it */
+    PMU_EXIT_HALTED,     /* after HLT; a run ends at once until an interrupt can be taken */
+    PMU_EXIT_SYSCALL,    /* the instruction has retired, and the PC is past it */
+    PMU_EXIT_EXCEPTION,  /* after a fault, the PC is at the instruction, which has not retired */
+    PMU_EXIT_SHUTDOWN,   /* a triple fault */
+    PMU_EXIT_NO_MEMORY,  /* the host ran out */
+};
+
+/* What an exception means, whatever the architecture calls it. */
+enum pmu_fault {
+    PMU_FAULT_PAGE,
+    PMU_FAULT_ILLEGAL,     /* no such instruction */
+    PMU_FAULT_UNSUPPORTED, /* the real part has the instruction, but pmuemu does not */
+    PMU_FAULT_PROTECTION,
+    PMU_FAULT_ALIGNMENT,
+    PMU_FAULT_ARITHMETIC,
+    PMU_FAULT_TRAP, /* a breakpoint or trap instruction, a single step, a watchpoint */
+};
+
+struct pmu_exit {
+    enum pmu_exit_reason reason;
+    /* For PMU_EXIT_EXCEPTION: */
+    enum pmu_fault fault;
+    unsigned vector;
+    uint32_t error_code;
+    uint64_t address; /* of a page fault */
+    unsigned access;  /* of a page fault: PMU_PAGE_ bits */
+};
+
+/* Runs for at most `steps` steps, as <pmuemu/pipeline.h> counts them. */
+void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit);
+/* Ends the run after the current instruction. */
+void pmu_cpu_stop(struct pmu_cpu *cpu);
+/* Steps taken so far. It does not wait for the model. */
+uint64_t pmu_cpu_steps(const struct pmu_cpu *cpu);
+struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu);
+
+/* Lets the model run on a second thread while nothing needs its answers. No count changes. */
+void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow);
+/* Translates, runs and models one instruction at a time: the reference for the fast path. */
+void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on);
+
+/* Breakpoints belong to the engine. The guest cannot see them, and they change no count. */
+enum pmu_status pmu_engine_add_breakpoint(struct pmu_engine *engine, uint64_t va,
+                                          struct pmu_error *error);
+void pmu_engine_remove_breakpoint(struct pmu_engine *engine, uint64_t va);
+
+/* The level of the maskable interrupt line, and an NMI's edge. */
+void pmu_cpu_set_interrupt(struct pmu_cpu *cpu, bool pending);
+void pmu_cpu_raise_nmi(struct pmu_cpu *cpu);
+/* True if it is halted and has no interrupt to take. */
+bool pmu_cpu_idle(struct pmu_cpu *cpu);
+/* Ends a halt without an interrupt. */
+void pmu_cpu_wake(struct pmu_cpu *cpu);
+
+/* General registers go by their encodings, from 0. An architecture's header adds more. */
+enum { PMU_REG_PC = 64, PMU_REG_SP, PMU_REG_FLAGS, PMU_REG_THREAD_POINTER, PMU_REG_ARCH };
+
+uint64_t pmu_cpu_get(struct pmu_cpu *cpu, unsigned reg);
+void pmu_cpu_set(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
+/* Finds a register by its usual name, in either case. */
+bool pmu_cpu_find_register(enum pmu_arch arch, const char *name, unsigned *reg);
+bool pmu_cpu_user(struct pmu_cpu *cpu);
+
+/* Switches to an address space, as the architecture's control registers would, and flushes. */
+void pmu_cpu_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging);
+struct pmu_paging pmu_cpu_paging(struct pmu_cpu *cpu);
+/*
+ * Enters user or privileged mode, with floating point on. On x86 that is 64-bit mode, which
+ * needs paging set first, with the selectors of Linux: 0x10 and 0x18, or 0x33 and 0x2b.
+ */
+void pmu_cpu_enter(struct pmu_cpu *cpu, bool user);
+/* After changing or removing a mapping. Adding one needs no flush. */
+void pmu_cpu_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va);
+
+/* Virtual memory as a debugger sees it: any rights will do. Returns the bytes copied. */
+size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write);
+/* The instruction at `va`, as text for a message. */
+void pmu_cpu_disassemble(struct pmu_cpu *cpu, uint64_t va, char *text, size_t size);
+
+/* The CPU alone, between runs: RAM and the model have states of their own. */
+void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state);
+
+#endif

@@ -1,0 +1,72 @@
+/* What machines need of an x86 CPU beyond cpu/cpu.h. */
+#ifndef CPU_X86_H
+#define CPU_X86_H
+
+#include "cpu/cpu.h"
+
+enum {
+    PMU_X86_RAX,
+    PMU_X86_RCX,
+    PMU_X86_RDX,
+    PMU_X86_RBX,
+    PMU_X86_RSP,
+    PMU_X86_RBP,
+    PMU_X86_RSI,
+    PMU_X86_RDI,
+    PMU_X86_R8,
+    PMU_X86_R9,
+    PMU_X86_R10,
+    PMU_X86_R11,
+    PMU_X86_R12,
+    PMU_X86_R13,
+    PMU_X86_R14,
+    PMU_X86_R15,
+    PMU_X86_CR0 = PMU_REG_ARCH,
+    PMU_X86_CR2,
+    PMU_X86_CR3,
+    PMU_X86_CR4,
+    PMU_X86_EFER,
+    PMU_X86_FS_BASE,
+    PMU_X86_GS_BASE,
+};
+
+enum pmu_x86_segment_register {
+    PMU_X86_ES,
+    PMU_X86_CS,
+    PMU_X86_SS,
+    PMU_X86_DS,
+    PMU_X86_FS,
+    PMU_X86_GS,
+    PMU_X86_LDTR,
+    PMU_X86_TR,
+    PMU_X86_GDTR,
+    PMU_X86_IDTR,
+};
+
+struct pmu_x86_segment {
+    uint32_t selector;
+    uint64_t base;
+    uint32_t limit;
+    uint32_t flags; /* the descriptor's second word: 0xa09b00 for 64-bit code at CPL 0 */
+};
+
+struct pmu_x86_segment pmu_x86_get_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg);
+/* Loads the hidden part too, reading no table. The mode follows CS, and the CPL follows SS. */
+void pmu_x86_set_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg,
+                         const struct pmu_x86_segment *segment);
+
+/* Real mode, as after INIT, at the start of the page that a SIPI's `vector` names. */
+void pmu_x86_start(struct pmu_cpu *cpu, uint8_t vector);
+
+/* RDMSR and WRMSR with no instruction retiring. False means #GP. */
+bool pmu_x86_read_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value);
+bool pmu_x86_write_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t value);
+
+/* Makes the next run begin by entering the guest's handler for the exception that ended one. */
+void pmu_x86_deliver(struct pmu_cpu *cpu, const struct pmu_exit *exit);
+
+/* The x87 and SSE registers, in FXSAVE's layout. */
+void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t image[512]);
+void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t image[512]);
+
+#endif

@@ -1,0 +1,71 @@
+/* The sizes and latencies from which modelled events follow. Latencies are in core cycles. */
+#ifndef PMUEMU_GEOMETRY_H
+#define PMUEMU_GEOMETRY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <pmuemu/status.h>
+
+struct pmu_cache_geometry {
+    uint32_t bytes; /* 0: L2 or L3 is absent */
+    uint16_t ways;
+    uint16_t latency; /* load to use */
+};
+
+/* One array of a TLB. A page goes, whole or as a piece, where the largest size fits it. */
+struct pmu_tlb_geometry {
+    uint16_t entries; /* 0: absent */
+    uint16_t ways;
+    uint64_t page_sizes; /* bit n: holds pages of 2^n bytes */
+};
+
+enum { PMU_TLB_ARRAYS = 3 };
+
+/* What an instruction does apart from its memory accesses, as far as time goes. */
+enum pmu_unit {
+    PMU_UNIT_MOVE, /* takes no time of its own: plain loads, stores and register copies */
+    PMU_UNIT_ALU,
+    PMU_UNIT_MULTIPLY,
+    PMU_UNIT_DIVIDE,
+    PMU_UNIT_VECTOR,
+    PMU_UNIT_FLOAT_ADD,
+    PMU_UNIT_FLOAT_MULTIPLY,
+    PMU_UNIT_FLOAT_DIVIDE,
+    PMU_UNIT_LOCKED,
+    PMU_UNIT_MICROCODE, /* RDTSC, RDPMC, far transfers, saving state */
+    PMU_UNIT_SYSTEM,    /* CPUID, WRMSR, control registers, ports; taking an interrupt */
+    PMU_UNIT_COUNT,
+};
+
+struct pmu_geometry {
+    uint16_t line_bytes;
+    struct pmu_cache_geometry l1i, l1d, l2, l3;
+    bool l2_inclusive; /* evicting from L2 evicts from L1 */
+    bool l3_inclusive; /* otherwise L3 holds only what L2 evicts */
+    bool prefetch;
+    uint16_t memory_latency;
+    uint16_t memory_line_cycles; /* one core gets a line from memory at most this often */
+    uint8_t miss_buffers;        /* L1D misses in flight */
+
+    uint8_t page_shift; /* of the base page */
+    struct pmu_tlb_geometry itlb[PMU_TLB_ARRAYS], dtlb[PMU_TLB_ARRAYS];
+    struct pmu_tlb_geometry l2_itlb[PMU_TLB_ARRAYS], l2_dtlb[PMU_TLB_ARRAYS];
+    bool l2_tlb_shared;   /* l2_dtlb serves instructions too */
+    bool tlb_round_robin; /* otherwise least recently used */
+    uint16_t l2_tlb_latency;
+    uint16_t walk_latency; /* beyond that of reading the entries: a trap handler's, say */
+
+    uint8_t width;   /* micro-ops per cycle */
+    uint16_t window; /* instructions in flight; 0 for a core that runs them in order */
+    uint8_t mispredict_penalty;
+    uint8_t direction_bits; /* log2 of the counters for conditional branches */
+    uint8_t target_bits;    /* log2 of the entries for indirect targets */
+    uint8_t return_stack;
+    uint8_t latency[PMU_UNIT_COUNT];
+};
+
+/* Says what is wrong with a geometry that no pipeline can be built from. */
+enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct pmu_error *error);
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * Signals are the primitive things that a core does. The pipeline keeps a free-running total of
+ * each, per privilege level; every event of every CPU is a weighted sum of them.
+ */
+#ifndef PMUEMU_SIGNALS_H
+#define PMUEMU_SIGNALS_H
+
+enum pmu_branch_kind {
+    PMU_BRANCH_NONE,
+    PMU_BRANCH_CONDITIONAL,
+    PMU_BRANCH_JUMP,
+    PMU_BRANCH_INDIRECT_JUMP,
+    PMU_BRANCH_CALL,
+    PMU_BRANCH_INDIRECT_CALL,
+    PMU_BRANCH_RETURN,
+    PMU_BRANCH_FAR,       /* far jumps, calls and returns, INT, SYSCALL, SYSRET, IRET */
+    PMU_BRANCH_INTERRUPT, /* no instruction: an interrupt or NMI was taken */
+    PMU_BRANCH_EXCEPTION, /* no instruction: a fault or trap was taken */
+    PMU_BRANCH_KINDS,
+};
+
+/* Who asked for a cache line. */
+enum pmu_request {
+    PMU_REQUEST_LOAD, /* also a read-modify-write */
+    PMU_REQUEST_STORE,
+    PMU_REQUEST_FETCH,
+    PMU_REQUEST_SOFTWARE_PREFETCH,
+    PMU_REQUEST_L1_PREFETCH,
+    PMU_REQUEST_L2_PREFETCH,
+    PMU_REQUEST_DATA_WALK, /* walks start at L2 */
+    PMU_REQUEST_FETCH_WALK,
+    PMU_REQUEST_KINDS,
+};
+
+/* Where the line was found. */
+enum pmu_source {
+    PMU_SOURCE_L1, /* has no signal: L1 hits are the accesses less the misses */
+    PMU_SOURCE_L2,
+    PMU_SOURCE_L3,
+    PMU_SOURCE_PEER, /* modified in another core's cache */
+    PMU_SOURCE_MEMORY,
+    PMU_SOURCE_KINDS,
+};
+
+enum pmu_tlb_side { PMU_TLB_LOAD, PMU_TLB_STORE, PMU_TLB_FETCH, PMU_TLB_SIDES };
+
+/* The base page; anything larger, below 1G; 1G and more. */
+enum pmu_page_class { PMU_PAGE_SMALL, PMU_PAGE_LARGE, PMU_PAGE_GIANT, PMU_PAGE_CLASSES };
+
+enum pmu_signal {
+    PMU_SIG_NONE,
+
+    /* Exact. Each element of a REP string instruction is an access. */
+    PMU_SIG_INSTRUCTIONS,
+    PMU_SIG_LOADS,    /* read-modify-writes included */
+    PMU_SIG_STORES,   /* read-modify-writes included */
+    PMU_SIG_MODIFIES, /* read-modify-writes */
+    PMU_SIG_LOCKED,
+    PMU_SIG_LOAD_SPLITS_LINE,
+    PMU_SIG_LOAD_SPLITS_PAGE,
+    PMU_SIG_STORE_SPLITS_LINE,
+    PMU_SIG_TLB_FLUSHES,
+    PMU_SIG_KERNEL_ENTRIES,
+
+    /* Exact: classes of instruction, named by pmu_insn.signal. */
+    PMU_SIG_DIVIDES,
+    PMU_SIG_X87,
+    PMU_SIG_CPUID,
+    PMU_SIG_CLFLUSH,
+    PMU_SIG_PREFETCH_TEMPORAL,
+    PMU_SIG_PREFETCH_WRITE,
+    PMU_SIG_PREFETCH_NONTEMPORAL,
+    PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */
+
+    /* Modelled. A slot is one micro-op's share of a cycle: there are `width` in each. */
+    PMU_SIG_CYCLES = PMU_SIG_FLOAT + 3 * 4,
+    PMU_SIG_UOPS,
+    PMU_SIG_FETCH_SLOTS,    /* lost while waiting for instructions */
+    PMU_SIG_RECOVERY_SLOTS, /* lost after a mispredicted branch */
+    PMU_SIG_BACKEND_SLOTS,  /* all other slots in which nothing retired */
+    PMU_SIG_FETCH_STALL_CYCLES,
+    PMU_SIG_RECOVERY_CYCLES,
+    PMU_SIG_L1D_MISS_STALL_CYCLES, /* retirement waited for a load that missed L1D */
+    PMU_SIG_L2_MISS_STALL_CYCLES,  /* those of them in which it had missed L2 too */
+    PMU_SIG_L1D_MISS_LATENCY,      /* the latencies of the loads that missed L1D, summed */
+    PMU_SIG_L1D_WRITEBACKS,
+    PMU_SIG_L2_WRITEBACKS,
+    PMU_SIG_L2_CLEAN_EVICTIONS,
+    PMU_SIG_FETCHES, /* + pmu_page_class: L1I lookups, one per line entered or taken branch */
+    PMU_SIG_WALK_CYCLES = PMU_SIG_FETCHES + PMU_PAGE_CLASSES,           /* + pmu_tlb_side */
+    PMU_SIG_TLB = PMU_SIG_WALK_CYCLES + PMU_TLB_SIDES,                  /* see PMU_SIG_TLB_MISS */
+    PMU_SIG_LINES = PMU_SIG_TLB + PMU_TLB_SIDES * 2 * PMU_PAGE_CLASSES, /* see PMU_SIG_SERVED */
+
+    /* Exact, apart from the split by prediction. */
+    PMU_SIG_BRANCHES = PMU_SIG_LINES + PMU_REQUEST_KINDS * PMU_SOURCE_KINDS, /* PMU_SIG_BRANCH */
+
+    /* Kept by the PMU, which knows the clocks and the LBR. */
+    PMU_SIG_REFERENCE_CYCLES = PMU_SIG_BRANCHES + PMU_BRANCH_KINDS * 4,
+    PMU_SIG_BUS_CYCLES,
+    PMU_SIG_LBR_INSERTS,
+
+    PMU_SIG_COUNT,
+};
+
+enum pmu_float_op { PMU_FLOAT_ADD, PMU_FLOAT_MULTIPLY, PMU_FLOAT_DIVIDE /* and square root */ };
+enum pmu_float_shape {
+    PMU_FLOAT_SCALAR_DOUBLE,
+    PMU_FLOAT_SCALAR_SINGLE,
+    PMU_FLOAT_PACKED_DOUBLE, /* 128 bits */
+    PMU_FLOAT_PACKED_SINGLE,
+};
+
+#define PMU_SIG_FLOAT_OF(op, shape) (PMU_SIG_FLOAT + (op)*4 + (shape))
+/* A first-level TLB miss, which the second level answered or which `walked`. */
+#define PMU_SIG_TLB_MISS(side, walked, page_class) \
+    (PMU_SIG_TLB + ((side)*2 + (walked)) * PMU_PAGE_CLASSES + (page_class))
+/* A request that went past L1, by where it ended. */
+#define PMU_SIG_SERVED(request, source) (PMU_SIG_LINES + (request)*PMU_SOURCE_KINDS + (source))
+#define PMU_SIG_BRANCH(kind, taken, mispredicted) \
+    (PMU_SIG_BRANCHES + (kind)*4 + (taken)*2 + (mispredicted))
+
+#endif
