@@ -1,0 +1,105 @@
+/*
+ * A minimal PC that boots Linux or a Multiboot image. Nothing of the host reaches the guest but
+ * what the caller hands in, so the same input gives the same run. See docs/pc.md.
+ */
+#ifndef PMUEMU_PC_H
+#define PMUEMU_PC_H
+
+#include <pmuemu/chipset.h>
+
+struct pmu_pc;
+
+#define PMU_PC_MIN_MEMORY (UINT64_C(16) << 20)
+#define PMU_PC_MAX_MEMORY (UINT64_C(64) << 30)
+
+/* Start from PMU_PC_CONFIG_INIT. */
+struct pmu_pc_config {
+    size_t size;
+    struct pmu_config model; /* an x86 profile, and 1 to 8 cores */
+    uint64_t memory;         /* in bytes: a whole number of MiB */
+
+    void *context;
+    /* Gets each byte that the guest writes to the serial port. May be null. */
+    void (*console)(void *context, uint8_t byte);
+    /*
+     * Called between time slices, about a thousand times a second of host time or more often.
+     * Returning false pauses the run and changes nothing that the guest can see. If all cores are
+     * halted, `idle_ns` is the guest time about to be skipped, or UINT64_MAX if no timer is set;
+     * otherwise it is 0. May be null.
+     */
+    bool (*poll)(void *context, uint64_t idle_ns);
+};
+
+#define PMU_PC_CONFIG_INIT                                        \
+    ((struct pmu_pc_config){.size = sizeof(struct pmu_pc_config), \
+                            .model = PMU_CONFIG_INIT,             \
+                            .memory = UINT64_C(1) << 30})
+
+enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **pc,
+                           struct pmu_error *error);
+void pmu_pc_free(struct pmu_pc *pc);
+
+/* The bytes are copied. */
+struct pmu_pc_image {
+    const void *kernel; /* a bzImage, a vmlinux or a Multiboot 1 image */
+    size_t kernel_size;
+    const void *initrd; /* optional; a Multiboot image gets it as its one module */
+    size_t initrd_size;
+    const char *command_line; /* optional; Linux needs "console=ttyS0" to reach the console */
+};
+
+/* A new PC needs one pmu_pc_load() or pmu_pc_restore(). If that fails, it can only be freed. */
+enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
+                            struct pmu_error *error);
+
+enum pmu_pc_end {
+    PMU_PC_PAUSED,       /* by the poll or by pmu_pc_pause(); it can run on */
+    PMU_PC_HALTED,       /* every core is halted and no timer is set; only input can wake it */
+    PMU_PC_POWERED_OFF,  /* through ACPI */
+    PMU_PC_EXITED,       /* the guest wrote `status` to port 0xF4 */
+    PMU_PC_RESET,        /* the guest asked for a reboot */
+    PMU_PC_TRIPLE_FAULT, /* at `address`, on `core` */
+};
+
+struct pmu_pc_result {
+    enum pmu_pc_end end;
+    uint32_t status;
+    unsigned core;
+    uint64_t address;
+};
+
+/* Fails only if the host runs out of memory. */
+enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result,
+                           struct pmu_error *error);
+/* From a device or the console: ends the run after the current instruction. */
+void pmu_pc_pause(struct pmu_pc *pc);
+
+/* Guest time since power-on. */
+uint64_t pmu_pc_time_ns(struct pmu_pc *pc);
+/* Offers bytes to the serial port, and returns how many it had room for. */
+size_t pmu_pc_type(struct pmu_pc *pc, const void *bytes, size_t size);
+
+struct pmu_package *pmu_pc_package(struct pmu_pc *pc);
+
+/* For pmu_chipset_add(). These ports and addresses are free for the caller's devices. */
+struct pmu_chipset *pmu_pc_chipset(struct pmu_pc *pc);
+#define PMU_PC_FREE_PORTS 0x700                 /* 256 of them */
+#define PMU_PC_FREE_MEMORY UINT64_C(0xfe000000) /* 1 MiB */
+
+/* For such a device: copies guest memory. Virtual addresses are the running core's. */
+bool pmu_pc_copy_physical(struct pmu_pc *pc, uint64_t pa, void *bytes, size_t size, bool write);
+/* Stops at the first page that is not mapped, and returns the bytes copied. */
+size_t pmu_pc_copy_virtual(struct pmu_pc *pc, uint64_t va, void *bytes, size_t size, bool write);
+
+/*
+ * Writes a paused PC to an empty, seekable file. The caller's own devices are not in it. Only
+ * the build that wrote a snapshot can read it.
+ */
+enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error);
+/*
+ * Fails with PMU_ERR_INPUT if the file is damaged or is of another configuration. RAM is mapped
+ * from it, so while the PC lives the file may be closed, renamed or removed, but not rewritten.
+ */
+enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *error);
+
+#endif
