@@ -48,7 +48,9 @@ endif()
 pmuemu_sources(cli_sources cli)
 if(cli_sources)
   add_executable(pmuemu ${cli_sources})
-  target_link_libraries(pmuemu PRIVATE pmuemu-emulator PkgConfig::EDIT)
+  target_link_libraries(pmuemu PRIVATE
+    $<TARGET_NAME_IF_EXISTS:pmuemu-emulator> pmuemu-model PkgConfig::EDIT)
+  target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
 endif()
 
 if(PMUEMU_TESTS)

@@ -1,0 +1,64 @@
+/*
+ * A subcommand describes itself in tables, which drive parsing and every kind of help. To add one,
+ * define its `struct command` in a file of its own and list it in cli/commands.c.
+ */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "cli/model.h"
+#include "cli/options.h"
+
+enum {
+    EXIT_MISMATCH = 1, /* a failed expectation or check, or a divergence */
+    EXIT_BAD_INPUT = 2,
+    EXIT_OWN_FAILURE = 125, /* of a command that passes its guest's status through */
+};
+
+struct invocation {
+    const struct command *command;
+    void *settings;             /* the command's own struct, as its options filled it in */
+    struct model_options model; /* for a command that runs code */
+    char **operands;            /* ends with a null pointer */
+    int operand_count;
+};
+
+#define ANY_NUMBER INT_MAX
+
+struct command {
+    const char *name;
+    const char *operands;    /* as usage shows them: "FILE...", "-- PROGRAM [ARGUMENT]..." */
+    const char *summary;     /* one line with no full stop */
+    const char *description; /* paragraphs with \n between them; help wraps them */
+    const char *examples;    /* optional: command lines with \n between them */
+    const struct option_row *options; /* optional; ends with an empty row */
+    size_t settings_size;
+    const void *defaults; /* optional: the settings before any option; otherwise zeroes */
+    int min_operands, max_operands;
+    bool runs_code;   /* takes the options of cli/model.h */
+    bool wraps_guest; /* options end at the first operand, and failures exit EXIT_OWN_FAILURE */
+    int (*main)(struct invocation *call);
+};
+
+/* Ends with a null pointer. */
+extern const struct command *const commands[];
+
+/* Prints "pmuemu: MESSAGE" on stderr. */
+__attribute__((format(printf, 1, 2))) void command_warn(const char *format, ...);
+
+/* The same, and returns the status with which this command fails. */
+__attribute__((format(printf, 2, 3))) int command_fail(const struct invocation *call,
+                                                       const char *format, ...);
+
+/* Fills in the settings, model options and operands from what follows the command's name. */
+enum pmu_status command_parse(struct invocation *call, char **arguments, bool *wants_help,
+                              struct pmu_error *error);
+/* Frees what parsing allocated. */
+void command_release(struct invocation *call);
+
+void help_overview(FILE *out);
+void help_command(FILE *out, const struct command *command);
+
+#endif

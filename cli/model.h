@@ -1,0 +1,51 @@
+/*
+ * The options that every command that runs code shares. Such a command makes three calls for each
+ * machine, so an option is added here alone: a field, a row, and its part in those calls.
+ *
+ *     struct model_run run;
+ *     model_configure(&run, &call->model, &error);    then build the machine from run.config
+ *     model_attach(&run, &target, &error);            then run it
+ *     model_finish(&run, &error);                     then free it
+ */
+#ifndef CLI_MODEL_H
+#define CLI_MODEL_H
+
+#include <pmuemu/core.h>
+
+#include "cli/options.h"
+
+struct model_options {
+    const char *cpu; /* null if not given */
+    int skid;        /* negative if not given */
+    bool no_prefetch;
+};
+
+#define MODEL_OPTIONS_INIT ((struct model_options){.skid = -1})
+
+extern const struct option_row model_option_rows[];
+
+/* What the options can be attached to. */
+struct model_target {
+    struct pmu_package *package;
+};
+
+/* The options at work on one machine. */
+struct model_run {
+    const struct model_options *options;
+    struct pmu_config config; /* its profile is null unless --cpu was given */
+    struct model_target target;
+    bool failed; /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
+};
+
+/* Acquires nothing, so a command may give up after it. */
+enum pmu_status model_configure(struct model_run *run, const struct model_options *options,
+                                struct pmu_error *error);
+
+/* Once the machine exists, and before it runs. */
+enum pmu_status model_attach(struct model_run *run, const struct model_target *target,
+                             struct pmu_error *error);
+
+/* Writes the reports and lets go. It follows every model_attach(), before the machine is freed. */
+enum pmu_status model_finish(struct model_run *run, struct pmu_error *error);
+
+#endif
