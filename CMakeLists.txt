@@ -50,6 +50,7 @@ if(cli_sources)
   add_executable(pmuemu ${cli_sources})
   target_link_libraries(pmuemu PRIVATE
     $<TARGET_NAME_IF_EXISTS:pmuemu-emulator> pmuemu-model PkgConfig::EDIT)
+  target_compile_options(pmuemu PRIVATE -ffunction-sections)
   target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
 endif()
 
