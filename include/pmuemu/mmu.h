@@ -3,7 +3,9 @@
 #define PMUEMU_MMU_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <pmuemu/status.h>
 
@@ -22,7 +24,16 @@ enum pmu_paging_format {
     PMU_PAGING_SUN4V,
     PMU_PAGING_8XX,        /* 8M pages as Linux 6.11 and later store them */
     PMU_PAGING_8XX_HUGEPD, /* 8M pages through one entry that two top entries share */
+    PMU_PAGING_FORMATS,
 };
+
+/* Names are those of docs/mmu.md, in either case. */
+enum pmu_status pmu_mmu_find_format(const char *name, enum pmu_paging_format *format,
+                                    struct pmu_error *error);
+const char *pmu_mmu_format_name(enum pmu_paging_format format);
+enum pmu_arch pmu_mmu_format_arch(enum pmu_paging_format format);
+/* The format that Linux uses on the architecture's reference part. */
+enum pmu_paging_format pmu_mmu_default_format(enum pmu_arch arch);
 
 /* Control bits that change what a walk allows. */
 enum {
@@ -31,6 +42,12 @@ enum {
     PMU_PAGING_SMEP = 1 << 2, /* x86 CR4.SMEP */
     PMU_PAGING_SMAP = 1 << 3, /* x86 CR4.SMAP, unless RFLAGS.AC lifts it for this access */
     PMU_PAGING_PSE = 1 << 4,  /* x86 CR4.PSE */
+    PMU_PAGING_HA = 1 << 5,   /* arm64 TCR.HA: hardware sets the access flag */
+    PMU_PAGING_HD = 1 << 6,   /* arm64 TCR.HD: with HA, hardware makes DBM entries writable */
+    PMU_PAGING_TBI = 1 << 7,  /* arm64 TCR.TBI0 and TBI1: the top byte is ignored */
+    PMU_PAGING_PAN = PMU_PAGING_SMAP, /* arm64 PSTATE.PAN, and the 8xx's KUAP */
+    /* perf_size keeps Linux's bugs: always 0 on sparc64, and wrong for a hugepd. */
+    PMU_PAGING_AS_LINUX = 1 << 8,
 };
 
 /* Physical memory as a walker sees it. Null means that there is no RAM at that address. */
@@ -43,11 +60,17 @@ struct pmu_phys {
 struct pmu_paging {
     enum pmu_paging_format format;
     uint64_t root;
-    unsigned controls;  /* PMU_PAGING_ bits */
-    uint8_t pa_bits;    /* optional */
-    uint8_t va_bits;    /* optional: arm64's range */
-    uint8_t base_shift; /* optional: 14 for an 8xx kernel with 16K pages */
+    unsigned controls;      /* PMU_PAGING_ bits */
+    uint8_t pa_bits;        /* optional */
+    uint8_t va_bits;        /* optional: the range on arm64 and sparc64 */
+    uint8_t base_shift;     /* optional: 14 for an 8xx kernel with 16K pages */
+    uint8_t tsb_shift;      /* optional: log2 of the slots in each TSB */
+    uint64_t high_root;     /* optional: arm64's TTBR1 */
+    uint64_t tsb, huge_tsb; /* optional: sparc64's TSBs, which a walk tries first */
 };
+
+/* Says which optional field is out of range. Other calls treat such a field as zero. */
+enum pmu_status pmu_mmu_validate(const struct pmu_paging *paging, struct pmu_error *error);
 
 /* Rights of a page, and kinds of access: one of the first three, with or without PMU_PAGE_USER. */
 enum {
@@ -70,6 +93,12 @@ enum pmu_walk_stop {
 
 enum { PMU_WALK_MAX_STEPS = 6 };
 
+/*
+ * Levels have their manuals' numbers. The root is 4 or 5 on x86-64 and 4 on sparc64, counting
+ * down to 1; arm64 counts up to 3 and the 8xx from 1 to 2.
+ */
+enum { PMU_LEVEL_TSB = 8, PMU_LEVEL_HUGE_TSB };
+
 struct pmu_walk_step {
     uint64_t entry_pa;
     uint64_t entry;
@@ -79,7 +108,7 @@ struct pmu_walk_step {
 struct pmu_walk {
     enum pmu_walk_stop stop;
     uint32_t fault_code; /* the architecture's: #PF error code, FSC, trap type or DSISR */
-    uint64_t pa;
+    uint64_t va, pa;
     /*
      * What this privilege level may do with no further walk, and PMU_PAGE_GLOBAL. A page that is
      * still clean after this access lacks PMU_PAGE_WRITE.
@@ -95,9 +124,13 @@ struct pmu_walk {
 void pmu_mmu_walk(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
                   unsigned access, struct pmu_walk *walk);
 
-/* Sets the accessed and dirty bits that hardware would set after this successful walk. */
+/* Makes the changes that follow this successful walk: accessed and dirty bits, a TSB's refill. */
 void pmu_mmu_mark(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
                   const struct pmu_walk *walk);
+
+/* The size that perf reports for an address: Linux's own walk, which ignores rights. */
+uint64_t pmu_mmu_perf_size(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                           uint64_t va);
 
 /* The page sizes that the builder can map: bit n stands for 2^n bytes. */
 uint64_t pmu_mmu_page_sizes(const struct pmu_paging *paging);
@@ -113,11 +146,72 @@ struct pmu_builder {
 /* Allocates an empty root table and sets paging.root. */
 enum pmu_status pmu_builder_start(struct pmu_builder *builder, struct pmu_error *error);
 
-/* Maps one page, already accessed and dirty, over whatever smaller or equal pages were there. */
+/*
+ * Maps one page, already accessed and dirty, over whatever smaller or equal pages were there. With
+ * no right to read, write or execute, it is Linux's PROT_NONE. Fails inside a larger page.
+ */
 enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64_t pa,
                                 uint64_t size, unsigned rights, struct pmu_error *error);
 
 /* Removes the page that holds `va` and returns its size, or 0 if there is none. */
 uint64_t pmu_builder_unmap(struct pmu_builder *builder, uint64_t va);
+
+enum { PMU_CHECK_MAX_ENTRIES = 1 << 26 };
+
+struct pmu_table_problem {
+    uint64_t va, entry_pa;
+    char message[256]; /* complete in itself */
+};
+
+struct pmu_table_report {
+    void *context;
+    void (*problem)(void *context, const struct pmu_table_problem *problem);
+};
+
+/*
+ * Reports each inconsistent run of entries, stale TSB slot and table outside RAM. Fails with
+ * PMU_ERR_LIMIT after PMU_CHECK_MAX_ENTRIES, to which only tables that point at each other come.
+ */
+enum pmu_status pmu_mmu_check(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                              const struct pmu_table_report *report, struct pmu_error *error);
+
+/* Entries as memory holds them: in the format's width and byte order. False outside RAM. */
+unsigned pmu_mmu_entry_bytes(enum pmu_paging_format format);
+bool pmu_mmu_read_entry(enum pmu_paging_format format, const struct pmu_phys *phys, uint64_t pa,
+                        uint64_t *entry);
+bool pmu_mmu_write_entry(enum pmu_paging_format format, const struct pmu_phys *phys, uint64_t pa,
+                         uint64_t entry);
+
+struct pmu_entry_field {
+    const char *name;
+    uint8_t lsb, width;
+    const char *doc;
+};
+
+/* Finds a level by name ("pd", "L2", "pmd") or number. Null means the last level. */
+enum pmu_status pmu_mmu_find_level(const struct pmu_paging *paging, const char *name,
+                                   unsigned *level, struct pmu_error *error);
+
+/* The fields, apart from its address, that this entry has at this level. A null name ends them. */
+const struct pmu_entry_field *pmu_mmu_entry_fields(const struct pmu_paging *paging, unsigned level,
+                                                   uint64_t entry);
+
+/* What an entry maps, then a line for each field. */
+void pmu_mmu_explain_entry(FILE *out, const struct pmu_paging *paging, unsigned level,
+                           uint64_t entry);
+
+/* A line for each entry read, then one for the result. */
+void pmu_mmu_explain_walk(FILE *out, const struct pmu_paging *paging, const struct pmu_walk *walk);
+
+struct pmu_mmu_text {
+    char text[128];
+};
+
+/* "0xb44678 in a page of 2M", or "denied (#PF error code 0x7)". */
+struct pmu_mmu_text pmu_mmu_result_text(const struct pmu_paging *paging,
+                                        const struct pmu_walk *walk);
+
+/* For a set of sizes as pmu_mmu_page_sizes() gives it: "4K, 2M, 1G". One size is such a set. */
+struct pmu_mmu_text pmu_mmu_sizes_text(uint64_t sizes);
 
 #endif

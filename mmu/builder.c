@@ -1,0 +1,162 @@
+/* Builds the tables of any format from its description. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "mmu/format.h"
+
+static enum pmu_status out_of_memory(struct pmu_error *error)
+{
+    return pmu_fail(error, PMU_ERR_LIMIT, "no guest memory is left for page tables");
+}
+
+/* A partial root still gets a whole 4K page, which is what allocators hand out. */
+static enum pmu_status new_table(struct pmu_builder *builder, const struct pmu_level *level,
+                                 uint64_t *pa, struct pmu_error *error)
+{
+    uint64_t size = pmu_mmu_entry_bytes(builder->paging.format) * PMU_BIT(level->bits);
+
+    return builder->allocate(builder->phys.context, pmu_max(size, 4096), pa) ? PMU_OK
+                                                                             : out_of_memory(error);
+}
+
+enum pmu_status pmu_builder_start(struct pmu_builder *builder, struct pmu_error *error)
+{
+    enum pmu_status status = pmu_mmu_validate(&builder->paging, error);
+    struct pmu_shape shape;
+
+    if (status)
+        return status;
+    pmu_family_of(builder->paging.format)->shape(&builder->paging, &shape);
+    return shape.depth ? new_table(builder, shape.levels, &builder->paging.root, error) : PMU_OK;
+}
+
+static enum pmu_status find_leaf(const struct pmu_paging *paging, const struct pmu_shape *shape,
+                                 uint64_t size, struct pmu_leaf *found, struct pmu_error *error)
+{
+    if (!shape->depth)
+        return pmu_fail(error, PMU_ERR_INPUT, "nothing can be mapped while paging is off");
+    for (const struct pmu_leaf *leaf = shape->leaves; leaf->shift; leaf++) {
+        if (PMU_BIT(leaf->shift) == size) {
+            *found = *leaf;
+            return PMU_OK;
+        }
+    }
+    return pmu_fail(error, PMU_ERR_INPUT, "%s has no page of %" PRIu64 " bytes (it has %s)",
+                    pmu_mmu_format_name(paging->format), size,
+                    pmu_mmu_sizes_text(pmu_mmu_page_sizes(paging)).text);
+}
+
+static enum pmu_status check_addresses(struct pmu_builder *builder, const struct pmu_shape *shape,
+                                       uint64_t va, uint64_t pa, uint64_t size,
+                                       struct pmu_error *error)
+{
+    uint64_t root;
+
+    if ((va | pa) & (size - 1))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "a %s page must be aligned to its size, and 0x%" PRIx64 " is not",
+                        pmu_mmu_sizes_text(size).text, va & (size - 1) ? va : pa);
+    if (pa >> shape->pa_bits || size > PMU_BIT(shape->pa_bits))
+        return pmu_fail(error, PMU_ERR_INPUT, "0x%" PRIx64 " is not a %u-bit physical address", pa,
+                        shape->pa_bits);
+    if (shape->two_roots && !(~va >> shape->va_bits) && !builder->paging.high_root)
+        return new_table(builder, shape->levels, &builder->paging.high_root, error);
+    if (!pmu_shape_root(shape, &builder->paging, va, &root))
+        return pmu_fail(error, PMU_ERR_INPUT, "0x%" PRIx64 " is outside the %u-bit address space",
+                        va, shape->va_bits);
+    return PMU_OK;
+}
+
+/* Finds the first entry of a page, adding the tables that lead to it. */
+static enum pmu_status make_slot(struct pmu_builder *builder, const struct pmu_shape *shape,
+                                 uint64_t va, struct pmu_leaf leaf, struct pmu_slot *slot,
+                                 struct pmu_error *error)
+{
+    const struct pmu_paging *paging = &builder->paging;
+
+    for (unsigned depth = 0; depth < shape->depth; depth++) {
+        uint64_t table;
+
+        if (!pmu_find_slot(paging, &builder->phys, shape, va, leaf.level, slot))
+            break;
+
+        bool arrived = slot->level->number == leaf.level;
+
+        if (slot->entry.kind == PMU_ENTRY_PAGE &&
+            (!arrived || slot->entry.size > PMU_BIT(leaf.shift)))
+            return pmu_fail(error, PMU_ERR_INPUT,
+                            "0x%" PRIx64 " is inside a %s page; unmap that first", va,
+                            pmu_mmu_sizes_text(slot->entry.size).text);
+        if (arrived)
+            return PMU_OK;
+
+        enum pmu_status status = new_table(builder, slot->level + 1, &table, error);
+
+        if (status)
+            return status;
+        pmu_mmu_write_entry(
+            paging->format, &builder->phys, slot->entry_pa,
+            pmu_family_of(paging->format)->encode_table(paging, slot->level->number, table));
+    }
+    return pmu_fail(error, PMU_ERR_INPUT, "a table on the way to 0x%" PRIx64 " is outside RAM", va);
+}
+
+static void forget(struct pmu_builder *builder, uint64_t va, uint64_t size)
+{
+    const struct pmu_family *family = pmu_family_of(builder->paging.format);
+
+    if (family->forget)
+        family->forget(&builder->paging, &builder->phys, va, size);
+}
+
+enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64_t pa,
+                                uint64_t size, unsigned rights, struct pmu_error *error)
+{
+    enum pmu_paging_format format = builder->paging.format;
+    const struct pmu_family *family = pmu_family_of(format);
+    struct pmu_page page = {.pa = pa, .rights = rights};
+    struct pmu_shape shape;
+    struct pmu_slot slot;
+    uint64_t entry = 0;
+
+    family->shape(&builder->paging, &shape);
+
+    enum pmu_status status = find_leaf(&builder->paging, &shape, size, &page.leaf, error);
+
+    if (!status)
+        status = check_addresses(builder, &shape, va, pa, size, error);
+    if (!status)
+        status = make_slot(builder, &shape, va, page.leaf, &slot, error);
+    if (status)
+        return status;
+    for (uint64_t offset = 0; offset < size; offset += PMU_BIT(slot.level->shift)) {
+        if (!family->encode_page(builder, &page, offset, &entry))
+            return out_of_memory(error);
+        pmu_mmu_write_entry(format, &builder->phys, slot.entry_pa, entry);
+        slot.entry_pa += pmu_mmu_entry_bytes(format);
+    }
+    forget(builder, va, size);
+    return PMU_OK;
+}
+
+uint64_t pmu_builder_unmap(struct pmu_builder *builder, uint64_t va)
+{
+    const struct pmu_paging *paging = &builder->paging;
+    unsigned entry_bytes = pmu_mmu_entry_bytes(paging->format);
+    struct pmu_shape shape;
+    struct pmu_slot slot;
+
+    pmu_family_of(paging->format)->shape(paging, &shape);
+    if (!pmu_find_slot(paging, &builder->phys, &shape, va, PMU_NO_LEVEL, &slot) ||
+        slot.entry.kind != PMU_ENTRY_PAGE)
+        return 0;
+
+    uint64_t count = pmu_entries_of_page(slot.level, slot.entry.size);
+    uint64_t first = slot.entry_pa & -(count * entry_bytes);
+    uint64_t size = count << slot.level->shift;
+
+    for (uint64_t i = 0; i < count; i++)
+        pmu_mmu_write_entry(paging->format, &builder->phys, first + i * entry_bytes, 0);
+    forget(builder, va & -size, size);
+    return size;
+}

@@ -1,0 +1,174 @@
+/*
+ * What a page-table format supplies. Its walker is written out, as the hardware's rules differ too
+ * much to share. The builder, the check, perf's walk and the text all work from the description.
+ */
+#ifndef MMU_FORMAT_H
+#define MMU_FORMAT_H
+
+#include <endian.h>
+#include <string.h>
+
+#include <pmuemu/mmu.h>
+
+#include "base/bits.h"
+
+enum {
+    PMU_MAX_DEPTH = 5,
+    PMU_MAX_LEAVES = 7,
+    PMU_PAGE_ACCESS = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE,
+};
+
+struct pmu_level {
+    const char *name;
+    uint8_t number;
+    uint8_t shift, bits; /* the part of an address that indexes it */
+};
+
+/* A page of 2^shift bytes is as many entries of this level as it spans. */
+struct pmu_leaf {
+    uint8_t shift;
+    uint8_t level;
+};
+
+struct pmu_shape {
+    unsigned depth;
+    struct pmu_level levels[PMU_MAX_DEPTH]; /* from the root */
+    struct pmu_leaf leaves[PMU_MAX_LEAVES]; /* from the smallest; a shift of 0 ends them */
+    unsigned va_bits, pa_bits;
+    bool sign_extends; /* the upper half of the root maps the top of the address space */
+    bool two_roots;    /* high_root does */
+};
+
+/* An entry as Linux reads it, for which a PROT_NONE or old page is still a page. */
+struct pmu_entry {
+    enum { PMU_ENTRY_EMPTY, PMU_ENTRY_TABLE, PMU_ENTRY_PAGE } kind;
+    uint64_t address;
+    uint64_t size, perf_size;
+    uint64_t attributes; /* the bits on which all entries of a page must agree */
+    bool repeats;        /* they all hold the page's first address, not each its own */
+    bool indirect;       /* `address` is that of a table, which holds the page's */
+};
+
+/* A page for a format to encode. */
+struct pmu_page {
+    struct pmu_leaf leaf;
+    uint64_t pa;
+    unsigned rights;
+};
+
+struct pmu_table_check;
+
+struct pmu_family {
+    enum pmu_arch arch;
+    bool big_endian;
+    const char *fault_code_name;
+
+    void (*walk)(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
+                 struct pmu_walk *walk);
+    void (*shape)(const struct pmu_paging *paging, struct pmu_shape *shape);
+    struct pmu_entry (*decode)(const struct pmu_paging *paging, unsigned level, uint64_t entry);
+    uint64_t (*encode_table)(const struct pmu_paging *paging, unsigned level, uint64_t table_pa);
+    /* Replaces the previous entry of the page by the one `offset` bytes in. False: no memory. */
+    bool (*encode_page)(struct pmu_builder *builder, const struct pmu_page *page, uint64_t offset,
+                        uint64_t *entry);
+    const struct pmu_entry_field *(*fields)(const struct pmu_paging *paging, unsigned level,
+                                            uint64_t entry);
+
+    /* Optional: */
+    void (*mark)(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
+                 const struct pmu_walk *walk);
+    /* Drops what the format keeps of these addresses outside its tables. */
+    void (*forget)(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
+                   uint64_t size);
+    /* What perf reports for an address in an indirect page. */
+    uint64_t (*indirect_perf_size)(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                                   uint64_t table_pa, uint64_t va);
+    /* Checks what the description cannot express. */
+    void (*check)(struct pmu_table_check *check);
+};
+
+extern const struct pmu_family pmu_x86_family, pmu_arm64_family, pmu_sparc64_family,
+    pmu_ppc8xx_family;
+
+const struct pmu_family *pmu_family_of(enum pmu_paging_format format);
+
+/* The root for an address, or false if the address is out of range. */
+bool pmu_shape_root(const struct pmu_shape *shape, const struct pmu_paging *paging, uint64_t va,
+                    uint64_t *root);
+
+/* Where Linux's walk for an address ends: at a page, an empty entry, or the level `stop_level`. */
+struct pmu_slot {
+    const struct pmu_level *level;
+    uint64_t entry_pa;
+    struct pmu_entry entry;
+};
+
+enum { PMU_NO_LEVEL = 0xff };
+
+/* False if the address is out of range or a table is outside RAM. */
+bool pmu_find_slot(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                   const struct pmu_shape *shape, uint64_t va, unsigned stop_level,
+                   struct pmu_slot *slot);
+
+/* At least one and at most a table, whatever size a corrupt entry claims. */
+static inline uint64_t pmu_entries_of_page(const struct pmu_level *level, uint64_t size)
+{
+    return pmu_min(pmu_max(size >> level->shift, 1), PMU_BIT(level->bits));
+}
+
+/* An optional field of struct pmu_paging. */
+static inline unsigned pmu_optional(unsigned value, unsigned least, unsigned most, unsigned usual)
+{
+    return value >= least && value <= most ? value : usual;
+}
+
+static inline unsigned pmu_tsb_shift(const struct pmu_paging *paging)
+{
+    return pmu_optional(paging->tsb_shift, 9, 16, 9);
+}
+
+/* Bits `high` to `low` of a value, in place. */
+static inline uint64_t pmu_bit_range(uint64_t value, unsigned high, unsigned low)
+{
+    return value & PMU_MASK(high + 1) & -PMU_BIT(low);
+}
+
+static inline uint64_t pmu_entry_load(const void *bytes, unsigned size, bool big_endian)
+{
+    uint64_t wide;
+    uint32_t narrow;
+
+    if (size == sizeof wide) {
+        memcpy(&wide, bytes, sizeof wide);
+        return big_endian ? be64toh(wide) : le64toh(wide);
+    }
+    memcpy(&narrow, bytes, sizeof narrow);
+    return big_endian ? be32toh(narrow) : le32toh(narrow);
+}
+
+/* Reads an entry as the next step of a walk, or stops the walk. */
+static inline bool pmu_walk_read(struct pmu_walk *walk, const struct pmu_phys *phys, unsigned level,
+                                 uint64_t pa, unsigned size, bool big_endian, uint64_t *entry)
+{
+    const void *bytes = phys->at(phys->context, pa, size, false);
+
+    if (!bytes) {
+        walk->stop = PMU_WALK_NO_MEMORY;
+        return false;
+    }
+    *entry = pmu_entry_load(bytes, size, big_endian);
+    walk->steps[walk->step_count++] = (struct pmu_walk_step){pa, *entry, level};
+    return true;
+}
+
+/* Records the page that a walk found, and whether its rights cover the access. */
+static inline void pmu_walk_arrive(struct pmu_walk *walk, unsigned access, uint64_t frame,
+                                   uint64_t size, unsigned rights)
+{
+    walk->pa = (frame & -size) | (walk->va & (size - 1));
+    walk->leaf_size = walk->tlb_size = walk->perf_size = size;
+    walk->rights = rights;
+    walk->stop = access & PMU_PAGE_ACCESS & ~rights ? PMU_WALK_DENIED : PMU_WALK_OK;
+}
+
+#endif
