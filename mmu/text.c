@@ -1,13 +1,21 @@
 /* Entries and walks in words. */
 #include <inttypes.h>
+#include <stdarg.h>
 #include <strings.h>
 
 #include "base/error.h"
 #include "mmu/format.h"
 
-#define APPEND(result, ...)                                                                      \
-    snprintf((result).text + strlen((result).text), sizeof(result).text - strlen((result).text), \
-             __VA_ARGS__)
+__attribute__((format(printf, 2, 3))) static void append(struct pmu_mmu_text *to,
+                                                         const char *format, ...)
+{
+    size_t length = strlen(to->text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(to->text + length, sizeof to->text - length, format, arguments);
+    va_end(arguments);
+}
 
 struct pmu_mmu_text pmu_mmu_sizes_text(uint64_t sizes)
 {
@@ -15,11 +23,11 @@ struct pmu_mmu_text pmu_mmu_sizes_text(uint64_t sizes)
     struct pmu_mmu_text result = {0};
 
     if (!sizes)
-        APPEND(result, "0");
+        append(&result, "0");
     for (; sizes; sizes &= sizes - 1) {
         unsigned shift = __builtin_ctzll(sizes);
 
-        APPEND(result, "%s%u%s", *result.text ? ", " : "", 1U << shift % 10, units[shift / 10]);
+        append(&result, "%s%u%s", *result.text ? ", " : "", 1U << shift % 10, units[shift / 10]);
     }
     return result;
 }
@@ -39,12 +47,12 @@ struct pmu_mmu_text pmu_mmu_result_text(const struct pmu_paging *paging,
     struct pmu_mmu_text result = {0};
 
     if (walk->stop == PMU_WALK_OK)
-        APPEND(result, "0x%" PRIx64 " in a page of %s", walk->pa,
+        append(&result, "0x%" PRIx64 " in a page of %s", walk->pa,
                pmu_mmu_sizes_text(walk->leaf_size).text);
     else if (walk->stop == PMU_WALK_OUT_OF_RANGE && family->arch == PMU_ARCH_X86_64)
-        APPEND(result, "not canonical (#GP)");
+        append(&result, "not canonical (#GP)");
     else
-        APPEND(result, "%s (%s 0x%" PRIx32 ")", stops[walk->stop], family->fault_code_name,
+        append(&result, "%s (%s 0x%" PRIx32 ")", stops[walk->stop], family->fault_code_name,
                walk->fault_code);
     return result;
 }
@@ -67,7 +75,7 @@ enum pmu_status pmu_mmu_find_level(const struct pmu_paging *paging, const char *
             *level = candidate->number;
             return PMU_OK;
         }
-        APPEND(known, i ? ", %s" : "%s", candidate->name);
+        append(&known, i ? ", %s" : "%s", candidate->name);
     }
     return pmu_fail(error, PMU_ERR_INPUT, "%s has no level \"%s\" (it has %s)",
                     pmu_mmu_format_name(paging->format), name, known.text);
@@ -106,8 +114,8 @@ void pmu_mmu_explain_entry(FILE *out, const struct pmu_paging *paging, unsigned 
         struct pmu_mmu_text bits = {0};
 
         if (field->width > 1)
-            APPEND(bits, "%u:", field->lsb + field->width - 1);
-        APPEND(bits, "%u", field->lsb);
+            append(&bits, "%u:", field->lsb + field->width - 1);
+        append(&bits, "%u", field->lsb);
         fprintf(out, "  %5s  %-9s %3" PRIu64 "  %s\n", bits.text, field->name,
                 pmu_bits(entry, field->lsb, field->width), field->doc);
     }
@@ -139,11 +147,11 @@ static void write_step(FILE *out, const struct pmu_paging *paging, const struct 
     struct pmu_mmu_text place = {0};
 
     if (in_tsb)
-        APPEND(place, step->level == PMU_LEVEL_TSB ? "TSB" : "huge TSB");
+        append(&place, step->level == PMU_LEVEL_TSB ? "TSB" : "huge TSB");
     for (const struct pmu_level *level = shape->levels; level < shape->levels + shape->depth;
          level++)
         if (level->number == step->level)
-            APPEND(place, "%s[%" PRIu64 "]", level->name,
+            append(&place, "%s[%" PRIu64 "]", level->name,
                    step->entry_pa / pmu_mmu_entry_bytes(paging->format) & PMU_MASK(level->bits));
     fprintf(out, "  %-10s at 0x%08" PRIx64 " = 0x%0*" PRIx64 "  ", place.text, step->entry_pa,
             2 * (int)pmu_mmu_entry_bytes(paging->format), step->entry);
