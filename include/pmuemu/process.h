@@ -1,0 +1,129 @@
+/*
+ * A single-threaded Linux program on one modelled core, with pmuemu in the kernel's place. Files
+ * are the host's; time, ids and randomness are the model's, so that a run repeats exactly.
+ *
+ *     pmu_process_new, pmu_process_listen (optional), pmu_process_start,
+ *     pmu_process_run until the process has ended, pmu_process_free
+ */
+#ifndef PMUEMU_PROCESS_H
+#define PMUEMU_PROCESS_H
+
+#include <pmuemu/core.h>
+
+struct pmu_process;
+
+/* What every program is told of itself. */
+enum { PMU_PROCESS_PID = 1000 };
+
+#define PMU_PROCESS_DEFAULT_MEMORY (UINT64_C(4) << 30)
+
+/* In bytes. 0 means the base page, and for `base` the architecture's usual one. */
+struct pmu_page_sizes {
+    uint64_t base, text, heap, stack;
+};
+
+/* Start from PMU_PROCESS_CONFIG_INIT. Nothing in it need outlive pmu_process_new(). */
+struct pmu_process_config {
+    size_t size;
+    const struct pmu_config *model; /* null: the default for the program's architecture */
+    const char *const *arguments;   /* null-terminated; the first is looked up in PATH */
+    const char *const *environment; /* all of it, null-terminated; may be null */
+    const char *sysroot;            /* tried first for every absolute path; may be null */
+    uint64_t memory_limit;          /* on the pages and page tables in use, in bytes */
+    struct pmu_page_sizes page_sizes;
+    uint64_t seed; /* of all randomness */
+    int stdio[3];  /* host descriptors, which stay the caller's; -1 leaves one closed */
+    bool inherit;  /* also pass on every other descriptor that is not close-on-exec */
+    bool tty;      /* let a terminal look like one, where it would otherwise look like a pipe */
+};
+
+#define PMU_PROCESS_CONFIG_INIT                                              \
+    ((struct pmu_process_config){.size = sizeof(struct pmu_process_config),  \
+                                 .memory_limit = PMU_PROCESS_DEFAULT_MEMORY, \
+                                 .stdio = {0, 1, 2}})
+
+/* The architecture of what `config` would run, by its ELF header or its #! interpreter's. */
+enum pmu_status pmu_process_arch(const struct pmu_process_config *config, enum pmu_arch *arch,
+                                 struct pmu_error *error);
+
+/* Finds the program and builds a machine for it. */
+enum pmu_status pmu_process_new(const struct pmu_process_config *config,
+                                struct pmu_process **process, struct pmu_error *error);
+void pmu_process_free(struct pmu_process *process);
+
+struct pmu_mapping {
+    uint64_t start, size;
+    uint64_t offset;  /* in the file */
+    const char *name; /* an absolute host path, "[heap]", "[stack]", or "" if anonymous */
+    unsigned rights;  /* PMU_PAGE_READ, _WRITE and _EXECUTE */
+    bool shared;
+};
+
+/* Any call may be null. All run on the caller's thread, and may call pmu_process_core(). */
+struct pmu_process_listener {
+    void *context;
+    /* The process got a new name: by an `exec`, which drops all mappings, or by its own choice. */
+    void (*named)(void *context, const char *name, bool exec);
+    /* A range was mapped, moved here, or made executable. */
+    void (*mapped)(void *context, const struct pmu_mapping *mapping);
+    /* A page was brought in for the instruction at `pc`. */
+    void (*page_fault)(void *context, uint64_t pc, uint64_t address, uint64_t page_size);
+    /* Something that the user should know, such as a system call that is not supported. */
+    void (*notice)(void *context, const char *message);
+    /* Just after each multiple of `tick_ns` of the model's time, while asleep too. */
+    void (*tick)(void *context, uint64_t now_ns);
+    uint64_t tick_ns;
+};
+
+/* Listening changes no count. Fails with PMU_ERR_LIMIT past 8 listeners. */
+enum pmu_status pmu_process_listen(struct pmu_process *process,
+                                   const struct pmu_process_listener *listener,
+                                   struct pmu_error *error);
+
+/* Loads the program, and leaves it before its first instruction. */
+enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error);
+
+enum pmu_process_state {
+    PMU_PROCESS_PAUSED,     /* out of steps, or stopped by a hook; it can run on */
+    PMU_PROCESS_BREAKPOINT, /* it can run on */
+    PMU_PROCESS_EXITED,
+    PMU_PROCESS_KILLED, /* by a signal; its registers and memory can still be read */
+};
+
+struct pmu_process_stop {
+    enum pmu_process_state state;
+    int code; /* the exit status, or the signal by the host's numbers */
+    /* If killed: the signal, the instruction's address and symbol, and what it touched. */
+    struct pmu_error cause;
+};
+
+/*
+ * Runs for at most `steps` steps; UINT64_MAX means to the end. How a run is cut into slices
+ * changes no count. It fails where the program needs what pmuemu lacks (a fork, a thread, AVX),
+ * outgrows its memory limit, or would wait forever. The counts so far can still be read.
+ */
+enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
+                                struct pmu_process_stop *stop, struct pmu_error *error);
+
+/*
+ * Sends a signal, by the host's number, which the program sees within a million steps. It is
+ * safe in a signal handler; one installed without SA_RESTART also ends a wait for input.
+ */
+void pmu_process_signal(struct pmu_process *process, int signal);
+
+/* Both wait for the model to catch up. */
+struct pmu_core *pmu_process_core(struct pmu_process *process);
+struct pmu_package *pmu_process_package(struct pmu_process *process);
+
+/* What a kernel would count. */
+struct pmu_process_usage {
+    uint64_t elapsed_ns; /* the model's time since the start */
+    uint64_t running_ns; /* that, less sleep */
+    uint64_t page_faults;
+    uint64_t sleeps; /* each would be a context switch */
+    uint64_t system_calls;
+};
+
+struct pmu_process_usage pmu_process_usage(struct pmu_process *process);
+
+#endif
