@@ -23,6 +23,32 @@ enum pmu_arch pmu_profile_arch(const struct pmu_profile *profile);
 const struct pmu_geometry *pmu_profile_geometry(const struct pmu_profile *profile);
 uint64_t pmu_profile_base_hz(const struct pmu_profile *profile);
 unsigned pmu_profile_pa_bits(const struct pmu_profile *profile);
+/* Every profile in turn, then null. */
+const struct pmu_profile *pmu_profile_get(size_t index);
+/* The real part, in a few words. */
+const char *pmu_profile_title(const struct pmu_profile *profile);
+
+/* What the machine around a core has to know of the part. */
+enum pmu_trait {
+    PMU_TRAIT_MASKS_LVTPC = 1 << 0,   /* delivering a PMI sets the entry's mask bit */
+    PMU_TRAIT_EXTENDED_APIC = 1 << 1, /* AMD's extended LVT entries, which IBS uses */
+    PMU_TRAIT_IMC = 1 << 2,           /* the host bridge leads to memory counters */
+};
+
+bool pmu_profile_has(const struct pmu_profile *profile, enum pmu_trait trait);
+
+/* Misbehaviour of real parts, on demand. All of it repeats from pmu_config.seed. */
+enum pmu_injection {
+    PMU_INJECT_RANDOM_SKID = 1 << 0, /* each interrupt's skid is drawn from 0 to pmu_config.skid */
+    PMU_INJECT_LATE_NMI = 1 << 1,    /* an interrupt waits until its counter has been disabled */
+    PMU_INJECT_NEAR_WRAP = 1 << 2,   /* counters come out of reset just short of wrapping */
+    PMU_INJECT_FIRMWARE_COUNTER = 1 << 3, /* counter 0 is already counting cycles */
+    PMU_INJECT_CLOCK = 1 << 4,            /* the core clock keeps changing */
+    PMU_INJECT_NO_LBR_FREEZE = 1 << 5,    /* a Zen 4 whose CPUID offers no freeze */
+    PMU_INJECT_LOCK_OVERCOUNT = 1 << 6,   /* Zen's SpecLockMap counts instructions twice */
+};
+
+enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000 };
 
 /* Start from PMU_CONFIG_INIT. */
 struct pmu_config {
@@ -32,6 +58,8 @@ struct pmu_config {
     unsigned cores;
     int skid; /* instructions between an overflow and its interrupt; negative: the profile's */
     bool no_prefetch;
+    unsigned inject; /* enum pmu_injection bits */
+    uint64_t seed;
 };
 
 #define PMU_CONFIG_INIT \
@@ -41,8 +69,45 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
                                 struct pmu_error *error);
 void pmu_package_free(struct pmu_package *package);
 struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index);
+unsigned pmu_package_cores(const struct pmu_package *package);
+
+/* Cache lines that have moved in what the cores share, since reset. */
+enum pmu_package_signal {
+    PMU_SIG_L3_READ_HITS = PMU_SIG_COUNT,
+    PMU_SIG_L3_READ_MISSES,
+    PMU_SIG_L3_WRITE_HITS,
+    PMU_SIG_L3_WRITE_MISSES,
+    PMU_SIG_SNOOP_MISSES,
+    PMU_SIG_SNOOP_CLEAN_HITS,
+    PMU_SIG_SNOOP_DIRTY_HITS,
+    PMU_SIG_MEMORY_READS,
+    PMU_SIG_MEMORY_WRITES,
+    PMU_SIG_TIME,        /* no line: the latest pmu_core_time() of any core */
+    PMU_SIG_PAGE_FAULTS, /* no line: calls of pmu_package_count_page_fault() */
+    PMU_SIG_END,
+};
+
+uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_signal signal);
+/* For a machine that stands in for the kernel: feeds the event "page-faults". */
+void pmu_package_count_page_fault(struct pmu_package *package);
+
+/* Names code addresses in reports. */
+struct pmu_symbolizer {
+    void *context;
+    /* Writes "symbol+0x1c". False if the address has no name. */
+    bool (*name)(void *context, uint64_t va, char *text, size_t size);
+};
+
+/* It is used until pmu_package_finish(). */
+void pmu_package_set_symbolizer(struct pmu_package *package,
+                                const struct pmu_symbolizer *symbolizer);
+/* Says that the run is over, so that the checker can report what was left undone. */
+void pmu_package_finish(struct pmu_package *package);
 
 const struct pmu_profile *pmu_core_profile(const struct pmu_core *core);
+struct pmu_package *pmu_core_package(struct pmu_core *core);
+/* Its place in the package, which is also its APIC id. */
+unsigned pmu_core_index(const struct pmu_core *core);
 struct pmu_pipeline *pmu_core_pipeline(struct pmu_core *core);
 
 /*
@@ -60,8 +125,19 @@ void pmu_core_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf
 
 /* Time since reset, in ticks of the base frequency. Writing the TSC does not move it. */
 uint64_t pmu_core_time(const struct pmu_core *core);
-/* Lets time pass with the core halted. */
+/* What writes to the TSC have added to that. */
+uint64_t pmu_core_tsc_offset(const struct pmu_core *core);
+/*
+ * Lets time pass with the core halted. An interrupt that is still skidding is raised first, so
+ * call it with no ticks when the core halts, before deciding how long it sleeps.
+ */
 void pmu_core_idle(struct pmu_core *core, uint64_t ticks);
+
+/* The core clock starts at the base frequency, and can be set from 1 MHz to 100 GHz. */
+uint64_t pmu_core_clock(const struct pmu_core *core);
+enum pmu_status pmu_core_set_clock(struct pmu_core *core, uint64_t hz, struct pmu_error *error);
+/* Changes pmu_config.skid for the overflows to come. */
+enum pmu_status pmu_core_set_skid(struct pmu_core *core, uint64_t skid, struct pmu_error *error);
 
 enum pmu_interrupt { PMU_INTERRUPT_OVERFLOW, PMU_INTERRUPT_IBS };
 
@@ -70,6 +146,8 @@ struct pmu_wire {
     void *context;
     /* False if the entry is masked. */
     bool (*raise)(void *context, enum pmu_interrupt interrupt);
+    /* Optional, and only asked to explain why a counter does not interrupt. */
+    bool (*masked)(void *context, enum pmu_interrupt interrupt);
 };
 
 /* How the PMU reaches the core that runs the code, for PEBS. */
@@ -83,6 +161,11 @@ struct pmu_host {
 
 void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire);
 void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host);
+/*
+ * The interrupt controller calls this after a write that leaves LVTPC unmasked. A PMI that was
+ * held for that is raised by the next pmu_core_service().
+ */
+void pmu_core_unmask(struct pmu_core *core);
 
 /*
  * Does what is due between two instructions, such as raising an interrupt whose skid has run out.

@@ -1,0 +1,34 @@
+/* Registers, events and the state of a PMU in words. Text goes to the stream that is passed in. */
+#ifndef PMUEMU_EXPLAIN_H
+#define PMUEMU_EXPLAIN_H
+
+#include <stdio.h>
+
+#include <pmuemu/events.h>
+#include <pmuemu/registers.h>
+
+/* The fields of a register and, unless `value` is null, what that value does and what is amiss. */
+void pmu_explain_register(FILE *out, const struct pmu_profile *profile,
+                          const struct pmu_register *reg, const uint64_t *value);
+
+/* Only what the value does: one sentence, with no line break. */
+void pmu_explain_value(FILE *out, const struct pmu_profile *profile, const struct pmu_register *reg,
+                       uint64_t value);
+
+/* What an event counts, how faithfully, and how to program it. */
+void pmu_explain_event(FILE *out, const struct pmu_profile *profile, const struct pmu_event *event);
+
+/* The counters, and the control and status registers that are not zero. */
+void pmu_explain_core(FILE *out, struct pmu_core *core);
+
+/* The LBR, newest entry first, with the names that the package's symbolizer gives. */
+void pmu_explain_lbr(FILE *out, struct pmu_core *core);
+
+/*
+ * The conditions between a counter's event and its interrupt, and the first that fails. The
+ * counter goes by its number in pmu_core_counter(), or by the name of its register or its select.
+ */
+enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *counter,
+                                struct pmu_error *error);
+
+#endif
