@@ -17,7 +17,7 @@ struct pmu_system_config {
     bool takes_exceptions, takes_syscalls; /* as in struct pmu_board */
 
     /* Optional. Sees every line, after the system has passed interrupts and NMIs to the CPU. */
-    struct pmu_lines lines;
+    struct pmu_cpu_lines lines;
     /* Optional. As in struct pmu_board, with the context of `lines`. */
     void (*counter_read)(void *context, uint64_t *value);
 };
@@ -33,7 +33,7 @@ struct pmu_system {
         unsigned index;
         struct pmu_cpu *cpu;
     } processors[PMU_MAX_CORES];
-    struct pmu_lines lines;
+    struct pmu_cpu_lines lines;
     void (*counter_read)(void *context, uint64_t *value);
 };
 

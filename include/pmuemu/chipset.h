@@ -21,19 +21,18 @@ enum pmu_line {
 };
 
 /* How the APICs reach whatever runs the cores. */
-struct pmu_lines {
+struct pmu_cpu_lines {
     void *context;
     void (*signal)(void *context, unsigned core, enum pmu_line line, unsigned value);
 };
 
 /*
- * Wires the PMUs of the package's `cores` cores to their APICs, which start as after reset:
+ * Wires the PMUs of the package's cores to their APICs, which start as after reset:
  * software-disabled, with every entry masked. The package must outlive the chipset. Fails with
  * PMU_ERR_UNSUPPORTED unless the package is an x86 part.
  */
-enum pmu_status pmu_chipset_new(struct pmu_package *package, unsigned cores,
-                                const struct pmu_lines *lines, struct pmu_chipset **chipset,
-                                struct pmu_error *error);
+enum pmu_status pmu_chipset_new(struct pmu_package *package, const struct pmu_cpu_lines *lines,
+                                struct pmu_chipset **chipset, struct pmu_error *error);
 void pmu_chipset_free(struct pmu_chipset *chipset);
 
 /* A device of the caller's. Offsets count from `base`; an access is 1 to 8 bytes `wide`. */

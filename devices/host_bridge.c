@@ -1,0 +1,110 @@
+#include "devices/host_bridge.h"
+
+#include <string.h>
+
+#include "base/bits.h"
+
+enum {
+    MCHBAR = 0x48,
+    MCHBAR_ENABLE = 1,
+    MCHBAR_WINDOW = 0x8000,
+};
+
+static const struct pmu_pci_register broadwell_registers[] = {
+    {0x00, 2, .reset = 0x8086},                     /* vendor */
+    {0x02, 2, .reset = 0x1604},                     /* device */
+    {0x04, 2, .reset = 0x0006, .writable = 0x0140}, /* command */
+    {0x06, 2, .reset = 0x2090},                     /* status */
+    {0x08, 1, .reset = 0x09},                       /* revision */
+    {0x09, 3, .reset = 0x060000},                   /* class */
+    {0x2c, 4, .reset = 0x16048086},                 /* subsystem */
+    {0x34, 1, .reset = 0xe0},                       /* first capability */
+    {MCHBAR, 8, .reset = PMU_MCHBAR_BASE | MCHBAR_ENABLE, .writable = 0x7fffff8001},
+    {0xe0, 4, .reset = 0x010c0009}, /* vendor-specific capability, the last */
+    {0},
+};
+
+/* Raphael's root complex. Zen 4's memory counters are MSRs. */
+static const struct pmu_pci_register zen4_registers[] = {
+    {0x00, 2, .reset = 0x1022},     /* vendor */
+    {0x02, 2, .reset = 0x14d8},     /* device */
+    {0x09, 3, .reset = 0x060000},   /* class */
+    {0x2c, 4, .reset = 0x14d81022}, /* subsystem */
+    {0},
+};
+
+static const unsigned imc_counters[PMU_IMC_COUNTERS] = {
+    PMU_IMC_GT_REQUESTS, PMU_IMC_IA_REQUESTS, PMU_IMC_IO_REQUESTS,
+    PMU_IMC_DATA_READS,  PMU_IMC_DATA_WRITES,
+};
+
+void pmu_host_bridge_init(struct pmu_host_bridge *bridge, struct pmu_package *package)
+{
+    const struct pmu_profile *profile = pmu_core_profile(pmu_package_core(package, 0));
+
+    *bridge = (struct pmu_host_bridge){package, .has_imc = pmu_profile_has(profile, PMU_TRAIT_IMC)};
+    pmu_pci_function_reset(&bridge->function,
+                           bridge->has_imc ? broadwell_registers : zen4_registers);
+}
+
+void pmu_host_bridge_state(struct pmu_host_bridge *bridge, struct pmu_state *state)
+{
+    PMU_STATE(state, bridge->function);
+    PMU_STATE(state, bridge->imc_offsets);
+}
+
+/* There is no graphics unit and no DMA, so every request comes from a core. */
+static uint32_t lines_counted(const struct pmu_package *package, unsigned counter)
+{
+    uint64_t reads = pmu_package_total(package, PMU_SIG_MEMORY_READS);
+    uint64_t writes = pmu_package_total(package, PMU_SIG_MEMORY_WRITES);
+
+    switch (counter) {
+    case PMU_IMC_DATA_READS:
+        return reads;
+    case PMU_IMC_DATA_WRITES:
+        return writes;
+    case PMU_IMC_IA_REQUESTS:
+        return reads + writes;
+    default:
+        return 0;
+    }
+}
+
+static uint8_t imc_byte(const struct pmu_host_bridge *bridge, uint64_t offset)
+{
+    for (unsigned i = 0; i < PMU_IMC_COUNTERS; i++)
+        if (offset - imc_counters[i] < sizeof(uint32_t)) {
+            uint32_t count =
+                lines_counted(bridge->package, imc_counters[i]) + bridge->imc_offsets[i];
+
+            return pmu_bits(count, 8 * (offset - imc_counters[i]), 8);
+        }
+    return 0;
+}
+
+bool pmu_host_bridge_read(struct pmu_host_bridge *bridge, uint64_t pa, unsigned size,
+                          uint64_t *value)
+{
+    uint64_t mchbar;
+
+    memcpy(&mchbar, &bridge->function.bytes[MCHBAR], sizeof mchbar);
+    uint64_t offset = pa - (mchbar & ~(uint64_t)MCHBAR_ENABLE);
+
+    if (!(mchbar & MCHBAR_ENABLE) || offset >= MCHBAR_WINDOW)
+        return false;
+    *value = 0;
+    for (unsigned i = 0; i < size; i++)
+        *value |= (uint64_t)imc_byte(bridge, offset + i) << 8 * i;
+    return true;
+}
+
+bool pmu_host_bridge_preset(struct pmu_host_bridge *bridge, unsigned offset, uint32_t value)
+{
+    for (unsigned i = 0; bridge->has_imc && i < PMU_IMC_COUNTERS; i++)
+        if (imc_counters[i] == offset) {
+            bridge->imc_offsets[i] = value - lines_counted(bridge->package, offset);
+            return true;
+        }
+    return false;
+}
