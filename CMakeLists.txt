@@ -42,7 +42,7 @@ if(emulator_sources)
   add_library(pmuemu-emulator STATIC ${emulator_sources})
   target_link_libraries(pmuemu-emulator PUBLIC
     pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS
-    PkgConfig::JANSSON PkgConfig::KMOD Threads::Threads ${CMAKE_DL_LIBS} m)
+    PkgConfig::JANSSON PkgConfig::KMOD PkgConfig::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 endif()
 
 pmuemu_sources(cli_sources cli)
