@@ -69,11 +69,21 @@ static enum pmu_status check_addresses(struct pmu_builder *builder, const struct
 
 /* Finds the first entry of a page, adding the tables that lead to it. */
 static enum pmu_status make_slot(struct pmu_builder *builder, const struct pmu_shape *shape,
-                                 uint64_t va, struct pmu_leaf leaf, struct pmu_slot *slot,
+                                 uint64_t va, const struct pmu_page *page, struct pmu_slot *slot,
                                  struct pmu_error *error)
 {
     const struct pmu_paging *paging = &builder->paging;
+    const struct pmu_family *family = pmu_family_of(paging->format);
+    struct pmu_leaf leaf = page->leaf;
+    bool user = page->rights & PMU_PAGE_USER || !(page->rights & PMU_PAGE_ACCESS);
 
+    if (family->root_holds_privilege && leaf.level != shape->levels[0].number &&
+        pmu_find_slot(paging, &builder->phys, shape, va, shape->levels[0].number, slot) &&
+        slot->entry.kind == PMU_ENTRY_TABLE && slot->entry.user != user)
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "%s cannot mix user and kernel pages in the %s around 0x%" PRIx64,
+                        pmu_mmu_format_name(paging->format),
+                        pmu_mmu_sizes_text(PMU_BIT(slot->level->shift)).text, va);
     for (unsigned depth = 0; depth < shape->depth; depth++) {
         uint64_t table;
 
@@ -94,9 +104,8 @@ static enum pmu_status make_slot(struct pmu_builder *builder, const struct pmu_s
 
         if (status)
             return status;
-        pmu_mmu_write_entry(
-            paging->format, &builder->phys, slot->entry_pa,
-            pmu_family_of(paging->format)->encode_table(paging, slot->level->number, table));
+        pmu_mmu_write_entry(paging->format, &builder->phys, slot->entry_pa,
+                            family->encode_table(paging, slot->level->number, table, user));
     }
     return pmu_fail(error, PMU_ERR_INPUT, "a table on the way to 0x%" PRIx64 " is outside RAM", va);
 }
@@ -126,7 +135,7 @@ enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64
     if (!status)
         status = check_addresses(builder, &shape, va, pa, size, error);
     if (!status)
-        status = make_slot(builder, &shape, va, page.leaf, &slot, error);
+        status = make_slot(builder, &shape, va, &page, &slot, error);
     if (status)
         return status;
     for (uint64_t offset = 0; offset < size; offset += PMU_BIT(slot.level->shift)) {

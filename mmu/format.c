@@ -15,6 +15,13 @@ static const struct {
     [PMU_PAGING_X86_PAE] = {"x86-pae", &pmu_x86_family, 8},
     [PMU_PAGING_X86_4LEVEL] = {"x86-64", &pmu_x86_family, 8},
     [PMU_PAGING_X86_5LEVEL] = {"x86-la57", &pmu_x86_family, 8},
+    [PMU_PAGING_ARM64_4K] = {"arm64-4k", &pmu_arm64_family, 8},
+    [PMU_PAGING_ARM64_16K] = {"arm64-16k", &pmu_arm64_family, 8},
+    [PMU_PAGING_ARM64_64K] = {"arm64-64k", &pmu_arm64_family, 8},
+    [PMU_PAGING_SUN4U] = {"sun4u", &pmu_sparc64_family, 8},
+    [PMU_PAGING_SUN4V] = {"sun4v", &pmu_sparc64_family, 8},
+    [PMU_PAGING_8XX] = {"8xx", &pmu_ppc8xx_family, 4},
+    [PMU_PAGING_8XX_HUGEPD] = {"8xx-hugepd", &pmu_ppc8xx_family, 4},
 };
 
 const struct pmu_family *pmu_family_of(enum pmu_paging_format format)

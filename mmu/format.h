@@ -45,6 +45,7 @@ struct pmu_entry {
     uint64_t address;
     uint64_t size, perf_size;
     uint64_t attributes; /* the bits on which all entries of a page must agree */
+    bool user;           /* of a table, where the root holds privilege */
     bool repeats;        /* they all hold the page's first address, not each its own */
     bool indirect;       /* `address` is that of a table, which holds the page's */
 };
@@ -56,18 +57,30 @@ struct pmu_page {
     unsigned rights;
 };
 
-struct pmu_table_check;
+struct pmu_table_check {
+    const struct pmu_paging *paging;
+    const struct pmu_phys *phys;
+    const struct pmu_table_report *report;
+    struct pmu_shape shape;
+    uint64_t entries_read;
+};
+
+__attribute__((format(printf, 4, 5))) void pmu_table_check_report(struct pmu_table_check *check,
+                                                                  uint64_t va, uint64_t entry_pa,
+                                                                  const char *format, ...);
 
 struct pmu_family {
     enum pmu_arch arch;
     bool big_endian;
+    bool root_holds_privilege; /* a table's pages are all the user's or all the kernel's */
     const char *fault_code_name;
 
     void (*walk)(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
                  struct pmu_walk *walk);
     void (*shape)(const struct pmu_paging *paging, struct pmu_shape *shape);
     struct pmu_entry (*decode)(const struct pmu_paging *paging, unsigned level, uint64_t entry);
-    uint64_t (*encode_table)(const struct pmu_paging *paging, unsigned level, uint64_t table_pa);
+    uint64_t (*encode_table)(const struct pmu_paging *paging, unsigned level, uint64_t table_pa,
+                             bool user);
     /* Replaces the previous entry of the page by the one `offset` bytes in. False: no memory. */
     bool (*encode_page)(struct pmu_builder *builder, const struct pmu_page *page, uint64_t offset,
                         uint64_t *entry);
@@ -83,8 +96,10 @@ struct pmu_family {
     /* What perf reports for an address in an indirect page. */
     uint64_t (*indirect_perf_size)(const struct pmu_paging *paging, const struct pmu_phys *phys,
                                    uint64_t table_pa, uint64_t va);
-    /* Checks what the description cannot express. */
-    void (*check)(struct pmu_table_check *check);
+    /* Checks the tables of an indirect page, given its entries. */
+    void (*check_indirect)(struct pmu_table_check *check, uint64_t va, uint64_t first_entry_pa);
+    /* Checks what forget() drops. */
+    void (*check_copies)(struct pmu_table_check *check);
 };
 
 extern const struct pmu_family pmu_x86_family, pmu_arm64_family, pmu_sparc64_family,

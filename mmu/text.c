@@ -88,7 +88,7 @@ const struct pmu_entry_field *pmu_mmu_entry_fields(const struct pmu_paging *pagi
 }
 
 static void write_meaning(FILE *out, const struct pmu_paging *paging, unsigned level,
-                          uint64_t value)
+                          uint64_t value, bool sized_above)
 {
     struct pmu_entry entry = pmu_family_of(paging->format)->decode(paging, level, value);
 
@@ -96,6 +96,8 @@ static void write_meaning(FILE *out, const struct pmu_paging *paging, unsigned l
         fputs(value ? "invalid" : "empty", out);
     else if (entry.kind == PMU_ENTRY_TABLE)
         fprintf(out, "table at 0x%" PRIx64, entry.address);
+    else if (sized_above)
+        fprintf(out, "page at 0x%" PRIx64, entry.address);
     else
         fprintf(out, "%s page %s 0x%" PRIx64, pmu_mmu_sizes_text(entry.size).text,
                 entry.indirect ? "through the table at" : "at", entry.address);
@@ -107,7 +109,7 @@ void pmu_mmu_explain_entry(FILE *out, const struct pmu_paging *paging, unsigned 
     unsigned entry_bits = 8 * pmu_mmu_entry_bytes(paging->format);
 
     fprintf(out, "0x%" PRIx64 ": ", entry);
-    write_meaning(out, paging, level, entry);
+    write_meaning(out, paging, level, entry, false);
     fputc('\n', out);
     for (const struct pmu_entry_field *field = pmu_mmu_entry_fields(paging, level, entry);
          field->name && field->lsb < entry_bits; field++) {
@@ -159,7 +161,10 @@ static void write_step(FILE *out, const struct pmu_paging *paging, const struct 
         fputs("miss\n", out);
         return;
     }
-    write_meaning(out, paging, step->level, step->entry);
+    write_meaning(
+        out, paging, step->level, step->entry,
+        step > walk->steps &&
+            pmu_family_of(paging->format)->decode(paging, step[-1].level, step[-1].entry).indirect);
     write_set_fields(out, paging, step);
     fputc('\n', out);
 }

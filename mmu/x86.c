@@ -228,8 +228,10 @@ static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, 
     };
 }
 
-static uint64_t encode_table(const struct pmu_paging *paging, unsigned level, uint64_t table_pa)
+static uint64_t encode_table(const struct pmu_paging *paging, unsigned level, uint64_t table_pa,
+                             bool user)
 {
+    (void)user; /* the leaf decides */
     return table_pa | PRESENT | (is_pae_root(paging, level) ? 0 : WRITABLE | USER | ACCESSED);
 }
 

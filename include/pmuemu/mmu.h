@@ -156,7 +156,7 @@ enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64
 /* Removes the page that holds `va` and returns its size, or 0 if there is none. */
 uint64_t pmu_builder_unmap(struct pmu_builder *builder, uint64_t va);
 
-enum { PMU_CHECK_MAX_ENTRIES = 1 << 26 };
+enum { PMU_CHECK_MAX_ENTRIES = 1 << 24 };
 
 struct pmu_table_problem {
     uint64_t va, entry_pa;
