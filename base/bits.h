@@ -2,6 +2,7 @@
 #ifndef BASE_BITS_H
 #define BASE_BITS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define PMU_COUNT(array) (sizeof(array) / sizeof(array)[0])

@@ -52,7 +52,7 @@ struct pmu_geometry {
     struct pmu_tlb_geometry itlb[PMU_TLB_ARRAYS], dtlb[PMU_TLB_ARRAYS];
     struct pmu_tlb_geometry l2_itlb[PMU_TLB_ARRAYS], l2_dtlb[PMU_TLB_ARRAYS];
     bool l2_tlb_shared;   /* l2_dtlb serves instructions too */
-    bool tlb_round_robin; /* otherwise least recently used */
+    bool tlb_round_robin; /* otherwise second chance */
     uint16_t l2_tlb_latency;
     uint16_t walk_latency; /* beyond that of reading the entries: a trap handler's, say */
 

@@ -110,7 +110,8 @@ struct pmu_translation {
 };
 
 /*
- * Tells the pipeline what its TLB misses on this page will find from now on. A page that it was
+ * Tells the pipeline what its TLB misses on this page will find, up to the next flush of more than
+ * a page. A page that it was
  * never told of is a base page in a frame of its own.
  */
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation);

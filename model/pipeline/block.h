@@ -1,0 +1,72 @@
+/*
+ * A block that has run a few times gets a summary: what its instructions do to the pipeline, all
+ * at once, provided that every access hits in L1 and its TLB.
+ */
+#ifndef MODEL_PIPELINE_BLOCK_H
+#define MODEL_PIPELINE_BLOCK_H
+
+#include "model/pipeline/pipeline.h"
+
+enum {
+    PMU_TILE_INPUTS = 5,
+    PMU_TILE_OUTPUTS = 6,
+    PMU_LANE_RETIRE = PMU_TILE_OUTPUTS,
+    PMU_LANE_DONE, /* the last instruction's result */
+    PMU_LANES,
+};
+
+/*
+ * The timing of a run of instructions, as a matrix in the algebra of maxima and sums: each lane
+ * is the latest, over the dispatch time and the input registers, of that time plus its delay.
+ */
+struct pmu_tile {
+    int32_t delays[1 + PMU_TILE_INPUTS][PMU_LANES];
+    uint8_t inputs[PMU_TILE_INPUTS], outputs[PMU_TILE_OUTPUTS];
+    int32_t uops;
+};
+
+struct pmu_summary {
+    struct pmu_summary_access {
+        uint8_t extent; /* size less one */
+        uint8_t need;   /* enum pmu_line_state */
+    } * accesses;
+    struct pmu_summary_signal {
+        uint8_t signal, count;
+    } * signals;
+    uint16_t loads, stores, modifies, uops;
+    uint8_t tile_count, signal_count;
+    struct pmu_tile tiles[];
+};
+
+struct pmu_block {
+    uint64_t pc;
+    struct pmu_summary *summary;
+    int32_t span;   /* the most it can add to the time; too much for any limit if no summary */
+    uint16_t words; /* of its record in the log */
+    uint16_t bytes;
+    uint8_t count, runs;
+    uint8_t branch, branch_length;
+    bool user, conditional;
+    /* Its instructions, each without the accesses that it does not have. */
+    _Alignas(struct pmu_insn) uint8_t insns[];
+};
+
+static inline size_t pmu_insn_packed_size(const struct pmu_insn *insn)
+{
+    return offsetof(struct pmu_insn, accesses) + insn->access_count * sizeof *insn->accesses;
+}
+
+static inline const struct pmu_insn *pmu_block_first(const struct pmu_block *block)
+{
+    return (const struct pmu_insn *)block->insns;
+}
+
+static inline const struct pmu_insn *pmu_insn_next(const struct pmu_insn *insn)
+{
+    return (const struct pmu_insn *)((const uint8_t *)insn + pmu_insn_packed_size(insn));
+}
+
+/* Gives the block a summary, unless it has an instruction that needs more than one can say. */
+void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pipeline);
+
+#endif

@@ -1,0 +1,212 @@
+#include "model/pipeline/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+
+static unsigned set_count(const struct pmu_cache_geometry *geometry, unsigned line_bytes)
+{
+    return geometry->bytes / line_bytes / geometry->ways;
+}
+
+static size_t l1_size(const struct pmu_l1 *l1)
+{
+    return (size_t)(l1->set_mask + 1) * l1->associativity;
+}
+
+bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes)
+{
+    l1->set_mask = set_count(geometry, line_bytes) - 1;
+    l1->associativity = geometry->ways;
+    l1->ways = calloc(l1_size(l1), sizeof *l1->ways);
+    return l1->ways;
+}
+
+void pmu_l1_release(struct pmu_l1 *l1)
+{
+    free(l1->ways);
+}
+
+void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state)
+{
+    pmu_state_bytes(state, l1->ways, l1_size(l1) * sizeof *l1->ways);
+    PMU_STATE(state, l1->clock);
+    PMU_STATE(state, l1->guesses);
+}
+
+static struct pmu_l1_way *l1_set(struct pmu_l1 *l1, uint64_t line)
+{
+    return &l1->ways[(line & l1->set_mask) * l1->associativity];
+}
+
+struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
+{
+    struct pmu_l1_way *way = pmu_l1_guess(l1, line);
+
+    if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED))
+        return way;
+    /* A guess is overwritten only by a rival for it, or else the line has gone. */
+    way = l1_set(l1, line);
+    for (unsigned i = 0; i < l1->associativity; i++, way++) {
+        if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED)) {
+            l1->guesses[line % PMU_L1_GUESSES] = way - l1->ways;
+            return way;
+        }
+    }
+    return NULL;
+}
+
+struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state)
+{
+    struct pmu_l1_way *set = l1_set(l1, line);
+    uint64_t oldest = UINT64_MAX;
+
+    /* With the index below the stamp, finding the oldest takes no branch. */
+    for (unsigned i = 0; i < l1->associativity; i++)
+        oldest = pmu_min(oldest, set[i].stamp << 8 | i);
+
+    struct pmu_l1_way *way = &set[oldest & 0xff];
+    struct pmu_victim victim = {way->tag >> 2, pmu_l1_way_state(way)};
+    *way = (struct pmu_l1_way){line << 2 | state, ++l1->clock};
+    l1->guesses[line % PMU_L1_GUESSES] = way - l1->ways;
+    return victim;
+}
+
+enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state ceiling)
+{
+    struct pmu_l1_way *way = pmu_l1_find(l1, line);
+
+    if (!way)
+        return PMU_LINE_ABSENT;
+    enum pmu_line_state state = pmu_l1_way_state(way);
+    if (ceiling == PMU_LINE_ABSENT)
+        *way = (struct pmu_l1_way){0};
+    else
+        way->tag = line << 2 | pmu_min(state, ceiling);
+    return state;
+}
+
+uint64_t pmu_l1_clear(struct pmu_l1 *l1)
+{
+    uint64_t dirty = 0;
+
+    for (size_t i = 0; i < l1_size(l1); i++) {
+        dirty += pmu_l1_way_state(&l1->ways[i]) == PMU_LINE_DIRTY;
+        l1->ways[i] = (struct pmu_l1_way){0};
+    }
+    return dirty;
+}
+
+/* An outer tag is the line number less its set, above the two bits of its state. */
+
+static size_t cache_size(const struct pmu_cache *cache)
+{
+    return (size_t)cache->associativity << cache->set_bits;
+}
+
+bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,
+                    unsigned line_bytes)
+{
+    if (!geometry->bytes)
+        return true;
+    cache->set_bits = __builtin_ctz(set_count(geometry, line_bytes));
+    cache->associativity = geometry->ways;
+    cache->tags = calloc(cache_size(cache), sizeof *cache->tags);
+    return cache->tags;
+}
+
+void pmu_cache_release(struct pmu_cache *cache)
+{
+    free(cache->tags);
+}
+
+void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state)
+{
+    pmu_state_bytes(state, cache->tags, cache_size(cache) * sizeof *cache->tags);
+}
+
+static uint32_t *cache_set(struct pmu_cache *cache, uint64_t line)
+{
+    return &cache->tags[(line & (PMU_BIT(cache->set_bits) - 1)) * cache->associativity];
+}
+
+static uint32_t cache_tag(const struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
+{
+    return (uint32_t)(line >> cache->set_bits) << 2 | state;
+}
+
+/* The line's rank in its set, or -1. */
+static int cache_rank(struct pmu_cache *cache, uint64_t line)
+{
+    if (!cache->tags)
+        return -1;
+
+    const uint32_t *set = cache_set(cache, line);
+    uint32_t tag = cache_tag(cache, line, PMU_LINE_DIRTY);
+    for (unsigned rank = 0; rank < cache->associativity; rank++)
+        if ((set[rank] ^ tag) <= 1)
+            return (int)rank;
+    return -1;
+}
+
+static void push_front(uint32_t *set, unsigned rank, uint32_t tag)
+{
+    memmove(set + 1, set, rank * sizeof *set);
+    set[0] = tag;
+}
+
+bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
+{
+    int rank = cache_rank(cache, line);
+
+    if (rank < 0)
+        return false;
+    uint32_t *set = cache_set(cache, line);
+    push_front(set, rank, set[rank] | state);
+    return true;
+}
+
+struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
+                                   enum pmu_line_state state)
+{
+    if (!cache->tags)
+        return (struct pmu_victim){line, state};
+
+    uint32_t *set = cache_set(cache, line);
+    uint32_t last = set[cache->associativity - 1];
+    push_front(set, cache->associativity - 1, cache_tag(cache, line, state));
+    return (struct pmu_victim){
+        (uint64_t)(last >> 2) << cache->set_bits | (line & (PMU_BIT(cache->set_bits) - 1)),
+        last & 3,
+    };
+}
+
+enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,
+                                    enum pmu_line_state ceiling)
+{
+    int rank = cache_rank(cache, line);
+
+    if (rank < 0)
+        return PMU_LINE_ABSENT;
+    uint32_t *set = cache_set(cache, line);
+    enum pmu_line_state state = set[rank] & 3;
+    if (ceiling == PMU_LINE_ABSENT) {
+        memmove(set + rank, set + rank + 1, (cache->associativity - rank - 1) * sizeof *set);
+        set[cache->associativity - 1] = 0;
+    } else {
+        set[rank] = cache_tag(cache, line, pmu_min(state, ceiling));
+    }
+    return state;
+}
+
+uint64_t pmu_cache_clear(struct pmu_cache *cache)
+{
+    uint64_t dirty = 0;
+
+    for (size_t i = 0; i < cache_size(cache); i++) {
+        dirty += (cache->tags[i] & 3) == PMU_LINE_DIRTY;
+        cache->tags[i] = 0;
+    }
+    return dirty;
+}

@@ -1,0 +1,85 @@
+/* Set-associative caches with true LRU, addressed by physical line number. They hold no data. */
+#ifndef MODEL_PIPELINE_CACHE_H
+#define MODEL_PIPELINE_CACHE_H
+
+#include <pmuemu/geometry.h>
+
+#include "base/state.h"
+
+/* In rising order: an access goes straight through when the line is in at least the state it needs.
+ */
+enum pmu_line_state {
+    PMU_LINE_ABSENT,
+    PMU_LINE_PREFETCHED, /* and not used yet */
+    PMU_LINE_CLEAN,
+    PMU_LINE_DIRTY,
+};
+
+struct pmu_victim {
+    uint64_t line;
+    enum pmu_line_state state;
+};
+
+enum { PMU_L1_GUESSES = 4096 };
+
+/* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
+struct pmu_l1 {
+    struct pmu_l1_way {
+        uint64_t tag; /* the line number above the two bits of its state */
+        uint64_t stamp;
+    } * ways;
+    unsigned set_mask, associativity;
+    uint64_t clock;
+    uint16_t guesses[PMU_L1_GUESSES]; /* by line: the way it was last seen in; may be wrong */
+};
+
+bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
+void pmu_l1_release(struct pmu_l1 *l1);
+void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state);
+
+static inline enum pmu_line_state pmu_l1_way_state(const struct pmu_l1_way *way)
+{
+    return way->tag & 3;
+}
+
+/* Whether a way holds `line` in at least the state `need`. */
+static inline bool pmu_l1_serves(const struct pmu_l1_way *way, uint64_t line, unsigned need)
+{
+    return (way->tag ^ (line << 2 | PMU_LINE_DIRTY)) <= PMU_LINE_DIRTY - need;
+}
+
+static inline struct pmu_l1_way *pmu_l1_guess(struct pmu_l1 *l1, uint64_t line)
+{
+    return &l1->ways[l1->guesses[line % PMU_L1_GUESSES]];
+}
+
+/* The way that holds `line`, or null. It does not count as a use. */
+struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line);
+struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state);
+/* Lowers a line's state to at most `ceiling`, and returns what it was. */
+enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state ceiling);
+
+/* An outer cache, built to be small: each set is a row of tags, most recently used first. */
+struct pmu_cache {
+    uint32_t *tags; /* null if the level is absent */
+    unsigned set_bits, associativity;
+};
+
+bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,
+                    unsigned line_bytes);
+void pmu_cache_release(struct pmu_cache *cache);
+void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state);
+
+/* If the line is there, makes it the most recent and raises it to at least `state`. */
+bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state);
+/* The line must not be there. */
+struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
+                                   enum pmu_line_state state);
+enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,
+                                    enum pmu_line_state ceiling);
+
+/* These empty a cache and return how many of its lines were dirty. */
+uint64_t pmu_l1_clear(struct pmu_l1 *l1);
+uint64_t pmu_cache_clear(struct pmu_cache *cache);
+
+#endif

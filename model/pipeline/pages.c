@@ -1,0 +1,93 @@
+#include "model/pipeline/pages.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+
+enum { FIRST_SIZE = 1 << 10, TRIM_COUNT = 1 << 15, RUN_BITS = 3 };
+
+bool pmu_pages_init(struct pmu_pages *pages, unsigned shift)
+{
+    *pages = (struct pmu_pages){.mask = FIRST_SIZE - 1, .shift = shift};
+    pages->slots = calloc(FIRST_SIZE, sizeof *pages->slots);
+    return pages->slots;
+}
+
+void pmu_pages_release(struct pmu_pages *pages)
+{
+    free(pages->slots);
+}
+
+static struct pmu_translation *locate(const struct pmu_pages *pages, uint64_t page_va)
+{
+    /* Short runs of neighbours stay together, for the host's cache. */
+    uint64_t page = page_va >> pages->shift;
+    uint64_t run = (page >> RUN_BITS) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+
+    for (size_t i = run << RUN_BITS | (page & PMU_MASK(RUN_BITS));; i += PMU_BIT(RUN_BITS) + 1) {
+        struct pmu_translation *slot = &pages->slots[i & pages->mask];
+
+        if (!slot->tlb_shift || slot->va == page_va)
+            return slot;
+    }
+}
+
+static void forget(struct pmu_pages *pages)
+{
+    memset(pages->slots, 0, (pages->mask + 1) * sizeof *pages->slots);
+    pages->count = 0;
+}
+
+static void grow(struct pmu_pages *pages)
+{
+    struct pmu_pages larger = *pages;
+
+    larger.mask = pages->mask * 2 + 1;
+    larger.slots = calloc(larger.mask + 1, sizeof *larger.slots);
+    if (!larger.slots) {
+        forget(pages);
+        return;
+    }
+    for (size_t i = 0; i <= pages->mask; i++)
+        if (pages->slots[i].tlb_shift)
+            *locate(&larger, pages->slots[i].va) = pages->slots[i];
+    free(pages->slots);
+    *pages = larger;
+}
+
+void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *translation)
+{
+    uint64_t page_mask = -PMU_BIT(pages->shift);
+
+    if (pages->count > pages->mask / 2)
+        grow(pages);
+
+    struct pmu_translation *slot = locate(pages, translation->va & page_mask);
+    pages->count += !slot->tlb_shift;
+    *slot = *translation;
+    slot->va &= page_mask;
+    slot->pa &= page_mask;
+    slot->tlb_shift = pmu_min(pmu_max(slot->tlb_shift, pages->shift), 62);
+}
+
+const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va)
+{
+    uint64_t page_va = va & -PMU_BIT(pages->shift);
+    const struct pmu_translation *slot = locate(pages, page_va);
+
+    if (slot->tlb_shift)
+        return slot;
+    pmu_pages_put(pages, &(struct pmu_translation){
+                             .va = page_va,
+                             .pa = pages->frames++ << pages->shift,
+                             .perf_shift = pages->shift,
+                         });
+    return locate(pages, page_va);
+}
+
+void pmu_pages_trim(struct pmu_pages *pages)
+{
+    if (pages->count > TRIM_COUNT && !pages->frames)
+        forget(pages);
+}

@@ -1,0 +1,25 @@
+/*
+ * What a walk finds, by base page. The pipeline runs behind the guest, perhaps on another thread,
+ * so it cannot read the guest's page tables: they may have changed since the access.
+ */
+#ifndef MODEL_PIPELINE_PAGES_H
+#define MODEL_PIPELINE_PAGES_H
+
+#include <pmuemu/pipeline.h>
+
+struct pmu_pages {
+    struct pmu_translation *slots; /* open addressing; tlb_shift is 0 in an empty one */
+    size_t mask, count;
+    unsigned shift;
+    uint64_t frames; /* handed to pages that the source never described */
+};
+
+bool pmu_pages_init(struct pmu_pages *pages, unsigned shift);
+void pmu_pages_release(struct pmu_pages *pages);
+void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *translation);
+const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va);
+
+/* Forgets all pages if there are many, which bounds the memory of a guest with many processes. */
+void pmu_pages_trim(struct pmu_pages *pages);
+
+#endif

@@ -1,0 +1,270 @@
+/* Making a pipeline, saving it, and reading its totals. */
+#include "model/pipeline/pipeline.h"
+
+#include <stdlib.h>
+
+struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry)
+{
+    struct pmu_shared *shared = calloc(1, sizeof *shared);
+
+    if (!shared)
+        return NULL;
+    shared->geometry = *geometry;
+    shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
+    shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;
+    if (!pmu_cache_init(&shared->l3, &geometry->l3, geometry->line_bytes)) {
+        free(shared);
+        return NULL;
+    }
+    return shared;
+}
+
+void pmu_shared_free(struct pmu_shared *shared)
+{
+    if (!shared)
+        return;
+    pmu_cache_release(&shared->l3);
+    free(shared->sharers);
+    free(shared);
+}
+
+const struct pmu_traffic *pmu_shared_traffic(const struct pmu_shared *shared)
+{
+    return &shared->traffic;
+}
+
+void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state)
+{
+    pmu_cache_state(&shared->l3, state);
+    PMU_STATE(state, shared->traffic);
+    if (shared->sharers)
+        pmu_state_bytes(state, shared->sharers, PMU_SHARER_LINES);
+}
+
+static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
+{
+    int32_t cycle = geometry->width;
+    int32_t memory = geometry->memory_latency * cycle;
+    int32_t l3 = geometry->l3.bytes ? geometry->l3.latency * cycle : memory;
+    int32_t l2 = geometry->l2.bytes ? geometry->l2.latency * cycle : l3;
+    struct pmu_costs costs = {
+        .cycle = cycle,
+        .sources = {geometry->l1d.latency * cycle, l2, l3, pmu_earlier(2 * l3, memory), memory},
+        .mispredict = geometry->mispredict_penalty * cycle,
+        .l2_tlb = geometry->l2_tlb_latency * cycle,
+        .walk = geometry->walk_latency * cycle,
+        .memory_line = geometry->memory_line_cycles * cycle,
+    };
+
+    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
+        costs.units[unit] = geometry->latency[unit] * cycle;
+    /* Enough for a walk and a load that both go to memory. */
+    costs.longest_wait = 2 * memory + costs.walk + costs.sources[PMU_SOURCE_L1];
+    return costs;
+}
+
+static bool side_init(struct pmu_side *side, const struct pmu_geometry *geometry,
+                      const struct pmu_tlb_geometry *tlb, const struct pmu_cache_geometry *l1)
+{
+    return pmu_tlb_init(&side->tlb, tlb, geometry->tlb_round_robin) &&
+           pmu_l1_init(&side->l1, l1, geometry->line_bytes);
+}
+
+static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry *geometry)
+{
+    pipeline->data.l2_tlb = &pipeline->l2_dtlb;
+    pipeline->code.l2_tlb = geometry->l2_tlb_shared ? &pipeline->l2_dtlb : &pipeline->l2_itlb;
+    return side_init(&pipeline->code, geometry, geometry->itlb, &geometry->l1i) &&
+           side_init(&pipeline->data, geometry, geometry->dtlb, &geometry->l1d) &&
+           pmu_tlb_init(&pipeline->l2_itlb, geometry->l2_itlb, geometry->tlb_round_robin) &&
+           pmu_tlb_init(&pipeline->l2_dtlb, geometry->l2_dtlb, geometry->tlb_round_robin) &&
+           pmu_cache_init(&pipeline->l2, &geometry->l2, geometry->line_bytes) &&
+           pmu_predictor_init(&pipeline->predictor, geometry) &&
+           pmu_pages_init(&pipeline->pages, geometry->page_shift);
+}
+
+struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
+                                      const struct pmu_observer *observer)
+{
+    const struct pmu_geometry *geometry = &shared->geometry;
+
+    if (shared->core_count == PMU_MAX_CORES)
+        return NULL;
+    if (shared->core_count && !shared->sharers)
+        shared->sharers = calloc(PMU_SHARER_LINES, 1);
+    if (shared->core_count && !shared->sharers)
+        return NULL;
+
+    struct pmu_pipeline *pipeline = calloc(1, sizeof *pipeline);
+    if (!pipeline)
+        return NULL;
+    pipeline->shared = shared;
+    pipeline->index = shared->core_count;
+    if (!tables_init(pipeline, geometry)) {
+        pmu_pipeline_free(pipeline);
+        return NULL;
+    }
+    shared->cores[shared->core_count++] = pipeline;
+    pipeline->geometry = geometry;
+    pipeline->observer = *observer;
+    pipeline->costs = costs_of(geometry);
+    pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
+    pipeline->page_shift = geometry->page_shift;
+    pipeline->window_branches =
+        pmu_min(geometry->window / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING - 1);
+
+    struct pmu_progress *now = &pipeline->now;
+    now->flow.ready[0] = PMU_LONG_AGO;
+    now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
+    now->watch_step = now->watch_slot = UINT64_MAX;
+    return pipeline;
+}
+
+void pmu_pipeline_free(struct pmu_pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    pipeline->shared->cores[pipeline->index] = NULL;
+    pmu_tlb_release(&pipeline->code.tlb);
+    pmu_tlb_release(&pipeline->data.tlb);
+    pmu_tlb_release(&pipeline->l2_itlb);
+    pmu_tlb_release(&pipeline->l2_dtlb);
+    pmu_l1_release(&pipeline->code.l1);
+    pmu_l1_release(&pipeline->data.l1);
+    pmu_cache_release(&pipeline->l2);
+    pmu_predictor_release(&pipeline->predictor);
+    pmu_pages_release(&pipeline->pages);
+    free(pipeline);
+}
+
+static void side_state(struct pmu_side *side, struct pmu_state *state)
+{
+    pmu_tlb_state(&side->tlb, state);
+    PMU_STATE(state, side->guesses);
+    pmu_l1_state(&side->l1, state);
+}
+
+/* The pages are left out: a source describes each again before it is next used. */
+void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
+{
+    PMU_STATE(state, pipeline->now);
+    side_state(&pipeline->code, state);
+    side_state(&pipeline->data, state);
+    pmu_tlb_state(&pipeline->l2_itlb, state);
+    pmu_tlb_state(&pipeline->l2_dtlb, state);
+    pmu_cache_state(&pipeline->l2, state);
+    pmu_predictor_state(&pipeline->predictor, state);
+}
+
+void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation)
+{
+    pmu_pages_put(&pipeline->pages, translation);
+}
+
+void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va)
+{
+    if (what == PMU_FLUSH_CACHES)
+        pmu_hierarchy_flush(pipeline);
+    else if (what == PMU_FLUSH_PREDICTOR)
+        pmu_predictor_forget(&pipeline->predictor);
+    else
+        pmu_translate_flush(pipeline, what, va);
+    pipeline->now.fetch_line = PMU_NO_LINE;
+}
+
+void pmu_pipeline_watch(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
+{
+    pipeline->now.watch_step = step;
+    if (__builtin_mul_overflow(cycle, (uint64_t)pipeline->costs.cycle, &pipeline->now.watch_slot))
+        pipeline->now.watch_slot = UINT64_MAX;
+}
+
+void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
+{
+    pipeline->now.trace_branches = on;
+}
+
+uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal signal, bool user)
+{
+    const struct pmu_progress *now = &pipeline->now;
+    const uint64_t *totals = now->totals[user];
+    uint64_t cycle = pipeline->costs.cycle;
+    uint64_t until = user == now->user ? pmu_slots(pipeline) : now->level_start;
+
+    switch (signal) {
+    case PMU_SIG_NONE:
+        return 0;
+    case PMU_SIG_CYCLES:
+        return totals[signal] + until / cycle - now->level_start / cycle;
+    case PMU_SIG_BACKEND_SLOTS:
+        return now->slots[user] + until - now->level_start - totals[PMU_SIG_UOPS] -
+               totals[PMU_SIG_FETCH_SLOTS] - totals[PMU_SIG_RECOVERY_SLOTS];
+    case PMU_SIG_FETCH_STALL_CYCLES:
+        return totals[PMU_SIG_FETCH_SLOTS] / cycle;
+    case PMU_SIG_RECOVERY_CYCLES:
+        return totals[PMU_SIG_RECOVERY_SLOTS] / cycle;
+    default:
+        return totals[signal];
+    }
+}
+
+static uint32_t step_slots(const struct pmu_costs *costs)
+{
+    enum { MOST_UOPS = UINT8_MAX };
+    int32_t slowest = 0;
+
+    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
+        slowest = pmu_later(slowest, costs->units[unit]);
+    return costs->longest_wait + costs->sources[PMU_SOURCE_L1] + pmu_later(slowest, MOST_UOPS) +
+           costs->mispredict + 3 * costs->cycle;
+}
+
+uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal)
+{
+    /* An access of 1K, with a walk and prefetches for its lines. */
+    enum { MOST_LINES = 64 };
+    uint32_t slots = step_slots(&pipeline->costs), cycles = slots / pipeline->costs.cycle + 1;
+
+    if (signal >= PMU_SIG_LOADS && signal <= PMU_SIG_STORE_SPLITS_LINE)
+        return PMU_MAX_ACCESSES;
+    if (signal < PMU_SIG_CYCLES ||
+        (signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES))
+        return 1;
+    if (signal == PMU_SIG_UOPS)
+        return UINT8_MAX;
+    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_BACKEND_SLOTS)
+        return slots;
+    if (signal <= PMU_SIG_RECOVERY_CYCLES)
+        return cycles;
+    if (signal <= PMU_SIG_L1D_MISS_LATENCY ||
+        (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB))
+        return cycles * PMU_MAX_ACCESSES;
+    return signal < PMU_SIG_BRANCHES ? MOST_LINES : cycles;
+}
+
+uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline)
+{
+    return pipeline->now.steps;
+}
+
+uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline)
+{
+    return pmu_slots(pipeline) / pipeline->costs.cycle;
+}
+
+uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)
+{
+    const struct pmu_flow *flow = &pipeline->now.flow;
+
+    return flow->retire / pipeline->costs.cycle - flow->dispatch / pipeline->costs.cycle;
+}
+
+uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline)
+{
+    return pipeline->now.pc;
+}
+
+bool pmu_pipeline_user(const struct pmu_pipeline *pipeline)
+{
+    return pipeline->now.user;
+}

@@ -1,0 +1,82 @@
+#include "model/pipeline/predictor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t target_bytes(const struct pmu_predictor *predictor)
+{
+    return 2 * ((size_t)predictor->target_mask + 1) * sizeof *predictor->targets;
+}
+
+static unsigned saturate(unsigned counter, bool taken)
+{
+    return taken ? counter + (counter < 3) : counter - (counter > 0);
+}
+
+static struct pmu_training train(unsigned by_history, unsigned by_address, bool taken)
+{
+    /* A new history starts out weakly agreeing with the counter by address. */
+    unsigned counter = by_history ? by_history - 1 : 1 + by_address / 2;
+
+    return (struct pmu_training){
+        .by_history = saturate(counter, taken) + 1,
+        .by_address = saturate(by_address, taken),
+        .wrong = (counter >= 2) != taken,
+    };
+}
+
+bool pmu_predictor_init(struct pmu_predictor *predictor, const struct pmu_geometry *geometry)
+{
+    predictor->direction_mask = (1U << geometry->direction_bits) - 1;
+    predictor->target_mask = (1U << geometry->target_bits) - 1;
+    predictor->return_depth = geometry->return_stack ? geometry->return_stack : 1;
+    for (unsigned state = 0; state < PMU_PREDICTOR_STATES; state++)
+        predictor->training[state] = train(state / 8, state / 2 % 4, state % 2);
+    predictor->by_history = calloc((size_t)predictor->direction_mask + 1, 1);
+    predictor->targets = calloc(target_bytes(predictor), 1);
+    return predictor->by_history && predictor->targets;
+}
+
+void pmu_predictor_release(struct pmu_predictor *predictor)
+{
+    free(predictor->by_history);
+    free(predictor->targets);
+}
+
+void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state)
+{
+    pmu_state_bytes(state, predictor->by_history, (size_t)predictor->direction_mask + 1);
+    pmu_state_bytes(state, predictor->targets, target_bytes(predictor));
+    PMU_STATE(state, predictor->learnt);
+}
+
+void pmu_predictor_forget(struct pmu_predictor *predictor)
+{
+    memset(predictor->by_history, 0, (size_t)predictor->direction_mask + 1);
+    memset(predictor->targets, 0, target_bytes(predictor));
+    memset(&predictor->learnt, 0, sizeof predictor->learnt);
+}
+
+static uint32_t mix(uint32_t value)
+{
+    return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target)
+{
+    enum { HISTORY_MASK = (1 << 18) - 1, BITS_PER_TARGET = 3 };
+    uint32_t site = mix(pc) ^ (predictor->learnt.history & HISTORY_MASK);
+    uint32_t mask = predictor->target_mask;
+    struct pmu_target *by_history = &predictor->targets[mix(site) & mask];
+    struct pmu_target *last = &predictor->targets[mask + 1 + (mix(pc) & mask)];
+    bool known = by_history->site == site;
+    bool wrong = (known ? by_history : last)->target != (uint32_t)target;
+
+    /* A branch that always goes one way needs no room by history. */
+    if (wrong)
+        *by_history = (struct pmu_target){site, target};
+    last->target = target;
+    predictor->learnt.history =
+        predictor->learnt.history << BITS_PER_TARGET ^ mix(target) >> (32 - 2 * BITS_PER_TARGET);
+    return wrong;
+}

@@ -1,0 +1,79 @@
+/*
+ * Branch prediction: two-bit counters by global history, backed by counters by address for
+ * histories not yet seen; a return stack; and indirect targets by history, backed by the last one.
+ * Direct jumps and calls are always predicted right.
+ */
+#ifndef MODEL_PIPELINE_PREDICTOR_H
+#define MODEL_PIPELINE_PREDICTOR_H
+
+#include <pmuemu/geometry.h>
+#include <pmuemu/signals.h>
+
+#include "base/state.h"
+
+/* A counter by history is 0 until trained, then 1 to 4. A counter by address is 0 to 3. */
+enum { PMU_PREDICTOR_STATES = 5 * 4 * 2, PMU_PREDICTOR_SITES = 1 << 14 };
+
+struct pmu_predictor {
+    uint8_t *by_history;
+    struct pmu_target {
+        uint32_t site, target;
+    } * targets; /* the first half by history, the second by address */
+    uint32_t direction_mask, target_mask, return_depth;
+    struct pmu_training {
+        uint8_t by_history, by_address, wrong, unused;
+    } training[PMU_PREDICTOR_STATES];
+
+    struct {
+        uint64_t history;
+        uint32_t top;
+        uint64_t returns[256];
+        uint8_t by_address[PMU_PREDICTOR_SITES];
+    } learnt;
+};
+
+bool pmu_predictor_init(struct pmu_predictor *predictor, const struct pmu_geometry *geometry);
+void pmu_predictor_release(struct pmu_predictor *predictor);
+void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);
+void pmu_predictor_forget(struct pmu_predictor *predictor);
+
+/* These learn from a branch's outcome, and return whether it was mispredicted. */
+
+static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken)
+{
+    uint32_t site = (uint32_t)pc * 0x9e3779b1U >> 8;
+    uint8_t *global =
+        &predictor->by_history[(site ^ predictor->learnt.history) & predictor->direction_mask];
+    uint8_t *local = &predictor->learnt.by_address[site % PMU_PREDICTOR_SITES];
+    struct pmu_training next = predictor->training[*global * 8 + *local * 2 + taken];
+
+    predictor->learnt.history = predictor->learnt.history * 2 + taken;
+    *global = next.by_history;
+    *local = next.by_address;
+    return next.wrong;
+}
+
+bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target);
+
+/* For a taken branch other than a conditional jump. `next` is the address after it. */
+static inline bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,
+                                      uint64_t pc, uint64_t next, uint64_t target)
+{
+    uint32_t *top = &predictor->learnt.top;
+
+    if (kind == PMU_BRANCH_RETURN) {
+        uint64_t guess = predictor->learnt.returns[*top];
+
+        *top = (*top ? *top : predictor->return_depth) - 1;
+        return guess != target;
+    }
+    /* A call to the next instruction only reads the PC, and real parts do not stack it. */
+    if ((kind == PMU_BRANCH_CALL && target != next) || kind == PMU_BRANCH_INDIRECT_CALL) {
+        *top = *top + 1 == predictor->return_depth ? 0 : *top + 1;
+        predictor->learnt.returns[*top] = next;
+    }
+    return (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) &&
+           pmu_predict_indirect(predictor, pc, target);
+}
+
+#endif

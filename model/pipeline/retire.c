@@ -1,0 +1,280 @@
+/* One step at a time. This is the definition of the model; block.c is a quicker way to the same. */
+#include "model/pipeline/pipeline.h"
+
+enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
+
+void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
+{
+    totals[PMU_SIG_LOADS] += pmu_access_reads(kind) ? count : 0;
+    totals[PMU_SIG_STORES] += pmu_access_writes(kind) ? count : 0;
+    totals[PMU_SIG_MODIFIES] += kind == PMU_ACCESS_MODIFY ? count : 0;
+}
+
+static void move_back(int32_t *time, int32_t by)
+{
+    *time = pmu_later(*time, by) - by;
+}
+
+/* Keeps times within 32 bits. Nothing that ended before the next dispatch can hold anything up. */
+static void move_epoch(struct pmu_pipeline *pipeline)
+{
+    struct pmu_progress *now = &pipeline->now;
+    int32_t by = now->flow.retire - PMU_EPOCH_SLOTS / 2;
+
+    by -= by % pipeline->costs.cycle;
+    now->epoch += by;
+    move_back(&now->flow.dispatch, by);
+    move_back(&now->flow.retire, by);
+    move_back(&now->last_taken, by);
+    move_back(&now->miss_floor, by);
+    move_back(&now->memory_free, by);
+    for (int i = 1; i < PMU_REGISTERS; i++)
+        move_back(&now->flow.ready[i], by);
+    for (int i = 0; i < PMU_BRANCH_RING; i++)
+        move_back(&now->branch_retires[i], by);
+    for (int i = 0; i < PMU_MISS_RING; i++)
+        move_back(&now->misses[i].done, by);
+}
+
+static void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    now->steps += count;
+    if (PMU_UNLIKELY(now->flow.retire >= PMU_EPOCH_SLOTS))
+        move_epoch(pipeline);
+    if (PMU_UNLIKELY(now->steps >= now->watch_step || pmu_slots(pipeline) >= now->watch_slot)) {
+        now->watch_step = now->watch_slot = UINT64_MAX;
+        pipeline->observer.look(pipeline->observer.context, &now->step);
+    }
+}
+
+/* Starts the record of a step, and returns the latest time at which memory may answer it. */
+static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_branch_kind branch)
+{
+    struct pmu_retired *step = &pipeline->now.step;
+
+    step->pc = pc;
+    step->user = pipeline->now.user;
+    step->branch = branch;
+    step->instruction = step->taken = step->mispredicted = step->locked = false;
+    step->target = 0;
+    step->access_count = 0;
+    return pipeline->now.flow.retire + pipeline->costs.longest_wait;
+}
+
+static void change_level(struct pmu_pipeline *pipeline, bool user)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t slots = pmu_slots(pipeline), cycle = pipeline->costs.cycle;
+
+    if (user == now->user)
+        return;
+    now->slots[now->user] += slots - now->level_start;
+    pmu_totals(pipeline)[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
+    now->level_start = slots;
+    now->user = user;
+    pmu_totals(pipeline)[PMU_SIG_KERNEL_ENTRIES] += !user;
+}
+
+void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
+{
+    struct pmu_flow *flow = &pipeline->now.flow;
+    int32_t cycle = pipeline->costs.cycle;
+
+    flow->retire += (cycle - flow->retire % cycle) % cycle;
+    flow->dispatch = flow->retire;
+}
+
+void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pmu_retired *step = &now->step;
+    bool branching = now->branching;
+
+    now->pc = pc;
+    if (branching) {
+        struct pmu_branch branch = {
+            .from = step->pc,
+            .to = pc,
+            .kind = step->branch,
+            .length = now->branch_length,
+            .from_user = now->user,
+            .to_user = user,
+        };
+
+        now->branching = false;
+        step->taken = taken;
+        step->target = pc;
+        pmu_branch_outcome(pipeline, &branch, now->conditional, taken, now->branch_done);
+        step->mispredicted = branch.mispredicted;
+    }
+    change_level(pipeline, user);
+    if (branching)
+        end_steps(pipeline, 1);
+}
+
+void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
+}
+
+void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
+                         const struct pmu_insn *insn, const uint64_t *addresses)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pmu_retired *step = &now->step;
+
+    if (now->branching || user != now->user)
+        pmu_pipeline_arrive(pipeline, pc, user);
+
+    int32_t ceiling = begin_step(pipeline, pc, insn->branch);
+    if (insn->flags & PMU_INSN_FENCE)
+        pmu_pipeline_drain(pipeline);
+    if (pc >> pipeline->line_shift != now->fetch_line ||
+        (pc + insn->length - 1) >> pipeline->line_shift != now->fetch_line)
+        pmu_fetch(pipeline, pc, insn->length, ceiling);
+
+    uint64_t *totals = pmu_totals(pipeline);
+    int32_t start = now->flow.dispatch;
+    for (unsigned i = 0; i < insn->access_count; i++) {
+        pmu_count_accesses(totals, insn->accesses[i].kind, 1);
+        start = pmu_later(start, pmu_access(pipeline, &insn->accesses[i], addresses[i], ceiling,
+                                            &step->accesses[i]));
+    }
+    int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
+    if (insn->flags & PMU_INSN_FENCE)
+        pmu_pipeline_drain(pipeline);
+
+    step->instruction = true;
+    step->access_count = insn->access_count;
+    step->locked = insn->flags & PMU_INSN_LOCKED;
+    totals[PMU_SIG_INSTRUCTIONS]++;
+    totals[PMU_SIG_UOPS] += pmu_insn_uops(insn);
+    totals[PMU_SIG_LOCKED] += step->locked;
+    totals[insn->signal]++;
+    now->pc = pc + insn->length;
+    if (insn->branch) {
+        now->branching = true;
+        now->conditional = pmu_insn_conditional(insn);
+        now->branch_length = insn->length;
+        now->branch_done = done;
+    } else {
+        end_steps(pipeline, 1);
+    }
+}
+
+static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
+{
+    pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
+                     start);
+    pmu_totals(pipeline)[PMU_SIG_UOPS] += uops;
+}
+
+static void leave_string(struct pmu_progress *now)
+{
+    now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
+}
+
+/*
+ * Microcode moves a line at a time, so only an element that enters a new line costs anything.
+ * Returns how many elements from `done` on it has dealt with.
+ */
+static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_string *string,
+                                uint64_t done, int32_t ceiling)
+{
+    struct pmu_progress *now = &pipeline->now;
+    unsigned size = __builtin_abs(string->stride), shift = pipeline->line_shift;
+    uint64_t count = string->count - done - string->last; /* the last one goes alone */
+    int32_t start = now->flow.dispatch;
+    bool entered = false;
+
+    for (unsigned i = 0; i < string->access_count; i++) {
+        uint64_t va = string->addresses[i] + done * string->stride;
+        uint64_t edge = string->stride > 0 ? va + size - 1 : va;
+        uint64_t room = (string->stride > 0 ? ~edge : edge) & PMU_MASK(shift);
+
+        if (edge >> shift != now->string_lines[i]) {
+            struct pmu_access access = {.kind = string->kinds[i], .size = size};
+
+            now->string_lines[i] = edge >> shift;
+            start = pmu_later(start,
+                              pmu_access(pipeline, &access, va, ceiling, &now->step.accesses[i]));
+            entered = true;
+        }
+        count = pmu_min(count, room / size + 1);
+    }
+    if (entered)
+        pass_uops(pipeline, STRING_UOPS_PER_LINE, start);
+    if (pmu_slots(pipeline) >= now->watch_slot || now->steps >= now->watch_step)
+        return 1;
+    return pmu_max(pmu_min(count, now->watch_step - now->steps), 1);
+}
+
+/* Makes the step's record describe one element, which the line's first has brought into L1. */
+static void record_element(struct pmu_retired *step, const struct pmu_string *string, uint64_t n)
+{
+    step->access_count = string->access_count;
+    for (unsigned i = 0; i < string->access_count; i++) {
+        struct pmu_retired_access *access = &step->accesses[i];
+        uint64_t va = string->addresses[i] + n * string->stride;
+
+        if (va != access->va) {
+            access->pa += va - access->va;
+            access->va = va;
+            access->source = PMU_SOURCE_L1;
+            access->tlb_miss = access->walked = false;
+        }
+    }
+}
+
+void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string *string)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t done = 0;
+
+    pmu_pipeline_arrive(pipeline, string->pc, string->user);
+    do {
+        int32_t ceiling = begin_step(pipeline, string->pc, PMU_BRANCH_NONE);
+        uint64_t count = 0;
+
+        if (now->string_lines[0] == PMU_NO_LINE)
+            pmu_fetch(pipeline, string->pc, string->length, ceiling);
+        if (string->count) {
+            count = string_elements(pipeline, string, done, ceiling);
+            done += count;
+            for (unsigned i = 0; i < string->access_count; i++)
+                pmu_count_accesses(pmu_totals(pipeline), string->kinds[i], count);
+            record_element(&now->step, string, done - 1);
+        }
+        if (string->last && done == string->count) {
+            pass_uops(pipeline, STRING_UOPS, now->flow.dispatch);
+            pmu_totals(pipeline)[PMU_SIG_INSTRUCTIONS]++;
+            now->step.instruction = true;
+            now->pc += string->length;
+            leave_string(now);
+        }
+        end_steps(pipeline, pmu_max(count, 1));
+    } while (done < string->count);
+}
+
+void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    pmu_pipeline_arrive(pipeline, now->pc, now->user);
+
+    struct pmu_branch branch = {.from = now->pc, .to = pc, .kind = kind, .from_user = now->user};
+    begin_step(pipeline, now->pc, kind);
+    now->step.taken = true;
+    now->step.target = now->pc = pc;
+    pmu_branch_outcome(pipeline, &branch, false, true, now->flow.retire);
+    leave_string(now);
+    pmu_pipeline_drain(pipeline);
+    change_level(pipeline, false);
+    now->flow.retire += pipeline->costs.units[PMU_UNIT_SYSTEM];
+    pmu_pipeline_drain(pipeline);
+    end_steps(pipeline, 1);
+}

@@ -1,0 +1,91 @@
+/*
+ * Time as dataflow. An instruction starts once it is dispatched and its registers are ready, and
+ * instructions retire in order. Everything here is additions and maxima, which is what lets
+ * summary.c sum up a run of instructions exactly.
+ *
+ * Times are in slots (`width` to a cycle) since an epoch that moves up now and then.
+ */
+#ifndef MODEL_PIPELINE_TIMING_H
+#define MODEL_PIPELINE_TIMING_H
+
+#include <pmuemu/pipeline.h>
+
+#define PMU_LONG_AGO (-(1 << 30))
+#define PMU_EPOCH_SLOTS (1 << 29)
+
+/* The geometry's latencies, in slots. */
+struct pmu_costs {
+    int32_t cycle;
+    int32_t units[PMU_UNIT_COUNT];
+    int32_t sources[PMU_SOURCE_KINDS];
+    int32_t mispredict, l2_tlb, walk, memory_line;
+    int32_t longest_wait; /* the most that memory may hold up one step */
+};
+
+struct pmu_flow {
+    int32_t dispatch, retire;
+    int32_t ready[PMU_REGISTERS + 1]; /* the first is never waited for, the last never read */
+};
+
+static inline int32_t pmu_later(int32_t a, int32_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int32_t pmu_earlier(int32_t a, int32_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
+{
+    return insn->uops ? insn->uops : 1;
+}
+
+static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
+{
+    return insn->branch == PMU_BRANCH_CONDITIONAL || insn->flags & PMU_INSN_CONDITIONAL;
+}
+
+static inline bool pmu_access_reads(enum pmu_access_kind kind)
+{
+    return kind == PMU_ACCESS_LOAD || kind == PMU_ACCESS_MODIFY;
+}
+
+static inline bool pmu_access_writes(enum pmu_access_kind kind)
+{
+    return kind == PMU_ACCESS_STORE || kind == PMU_ACCESS_MODIFY;
+}
+
+/* When an access can start. */
+static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct pmu_access *access)
+{
+    return pmu_later(flow->dispatch, pmu_later(flow->ready[access->base % PMU_REGISTERS],
+                                               flow->ready[access->index % PMU_REGISTERS]));
+}
+
+/* When the instruction can go on, if the access hits in L1. */
+static inline int32_t pmu_flow_hit(const struct pmu_flow *flow, const struct pmu_costs *costs,
+                                   const struct pmu_access *access)
+{
+    return pmu_flow_address(flow, access) +
+           (pmu_access_reads(access->kind) ? costs->sources[PMU_SOURCE_L1] : 0);
+}
+
+/* Passes an instruction whose accesses end at `start`. Returns when its result is ready. */
+static inline int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_costs *costs,
+                                       const struct pmu_insn *insn, int32_t start)
+{
+    for (size_t i = 0; i < sizeof insn->reads; i++)
+        start = pmu_later(start, flow->ready[insn->reads[i] % PMU_REGISTERS]);
+
+    int32_t done = start + costs->units[insn->unit];
+    for (size_t i = 0; i < sizeof insn->writes; i++)
+        flow->ready[insn->writes[i] % PMU_REGISTERS] = done;
+    flow->ready[0] = PMU_LONG_AGO;
+    flow->dispatch += pmu_insn_uops(insn);
+    flow->retire = pmu_later(flow->retire + pmu_insn_uops(insn), done);
+    return done;
+}
+
+#endif
