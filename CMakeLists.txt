@@ -15,6 +15,9 @@ option(PMUEMU_SANITIZE "Build with ASan and UBSan" OFF)
 option(PMUEMU_TESTS "Build the tests" ON)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${PMUEMU_WERROR}>:-Werror>)
+# The tool and the shared libraries use the same objects. These flags keep that from costing time.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition -ftls-model=initial-exec)
 add_compile_definitions(_GNU_SOURCE PMUEMU_VERSION="${PROJECT_VERSION}")
 if(PMUEMU_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -38,21 +41,16 @@ target_include_directories(pmuemu-model PUBLIC include ${PROJECT_SOURCE_DIR})
 
 # The whole emulator.
 pmuemu_sources(emulator_sources cpu machine traces)
-if(emulator_sources)
-  add_library(pmuemu-emulator STATIC ${emulator_sources})
-  target_link_libraries(pmuemu-emulator PUBLIC
-    pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS
-    PkgConfig::JANSSON PkgConfig::KMOD PkgConfig::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
-endif()
+add_library(pmuemu-emulator STATIC ${emulator_sources})
+target_link_libraries(pmuemu-emulator PUBLIC
+  pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS
+  PkgConfig::JANSSON PkgConfig::KMOD PkgConfig::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 
 pmuemu_sources(cli_sources cli)
-if(cli_sources)
-  add_executable(pmuemu ${cli_sources})
-  target_link_libraries(pmuemu PRIVATE
-    $<TARGET_NAME_IF_EXISTS:pmuemu-emulator> pmuemu-model PkgConfig::EDIT)
-  target_compile_options(pmuemu PRIVATE -ffunction-sections)
-  target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
-endif()
+add_executable(pmuemu ${cli_sources})
+target_link_libraries(pmuemu PRIVATE pmuemu-emulator PkgConfig::EDIT)
+target_compile_options(pmuemu PRIVATE -ffunction-sections)
+target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
 
 if(PMUEMU_TESTS)
   enable_testing()
