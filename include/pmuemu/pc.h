@@ -10,6 +10,7 @@
 struct pmu_pc;
 
 #define PMU_PC_MIN_MEMORY (UINT64_C(16) << 20)
+#define PMU_PC_DEFAULT_MEMORY (UINT64_C(1) << 30)
 #define PMU_PC_MAX_MEMORY (UINT64_C(64) << 30)
 
 /* Start from PMU_PC_CONFIG_INIT. */
@@ -33,7 +34,7 @@ struct pmu_pc_config {
 #define PMU_PC_CONFIG_INIT                                        \
     ((struct pmu_pc_config){.size = sizeof(struct pmu_pc_config), \
                             .model = PMU_CONFIG_INIT,             \
-                            .memory = UINT64_C(1) << 30})
+                            .memory = PMU_PC_DEFAULT_MEMORY})
 
 enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **pc,
                            struct pmu_error *error);
@@ -51,6 +52,13 @@ struct pmu_pc_image {
 /* A new PC needs one pmu_pc_load() or pmu_pc_restore(). If that fails, it can only be freed. */
 enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
                             struct pmu_error *error);
+
+/*
+ * The same from files; `initrd` and `arguments` may be null. Before the arguments, Linux gets
+ * "console=ttyS0 panic=-1", and a Multiboot image gets its file's name, as boot loaders give it.
+ */
+enum pmu_status pmu_pc_load_files(struct pmu_pc *pc, const char *kernel, const char *initrd,
+                                  const char *arguments, struct pmu_error *error);
 
 enum pmu_pc_end {
     PMU_PC_PAUSED,       /* by the poll or by pmu_pc_pause(); it can run on */
@@ -76,6 +84,8 @@ void pmu_pc_pause(struct pmu_pc *pc);
 
 /* Guest time since power-on. */
 uint64_t pmu_pc_time_ns(struct pmu_pc *pc);
+/* True if the guest has opened the serial port, and it has room for input. */
+bool pmu_pc_listening(const struct pmu_pc *pc);
 /* Offers bytes to the serial port, and returns how many it had room for. */
 size_t pmu_pc_type(struct pmu_pc *pc, const void *bytes, size_t size);
 
@@ -86,14 +96,17 @@ struct pmu_chipset *pmu_pc_chipset(struct pmu_pc *pc);
 #define PMU_PC_FREE_PORTS 0x700                 /* 256 of them */
 #define PMU_PC_FREE_MEMORY UINT64_C(0xfe000000) /* 1 MiB */
 
+/* Drives a pin of the I/O APIC, from 0 to 23. Only pin 4, the serial port's, is taken. */
+void pmu_pc_set_irq(struct pmu_pc *pc, unsigned irq, bool asserted);
+
 /* For such a device: copies guest memory. Virtual addresses are the running core's. */
 bool pmu_pc_copy_physical(struct pmu_pc *pc, uint64_t pa, void *bytes, size_t size, bool write);
 /* Stops at the first page that is not mapped, and returns the bytes copied. */
 size_t pmu_pc_copy_virtual(struct pmu_pc *pc, uint64_t va, void *bytes, size_t size, bool write);
 
 /*
- * Writes a paused PC to an empty, seekable file. The caller's own devices are not in it. Only
- * the build that wrote a snapshot can read it.
+ * Writes a paused PC to an empty file, open for reading too. The caller's own devices are not in
+ * it. Only the build that wrote a snapshot can read it.
  */
 enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error);
 /*

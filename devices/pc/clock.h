@@ -1,0 +1,18 @@
+/* Guest time, as the timers of a PC see it. */
+#ifndef DEVICES_PC_CLOCK_H
+#define DEVICES_PC_CLOCK_H
+
+#include <stdint.h>
+
+struct pmu_clock {
+    void *context;
+    /* Periods of a clock of `hz` since power-on. It never runs backwards. */
+    uint64_t (*read)(void *context, uint64_t hz);
+};
+
+static inline uint64_t pmu_clock_read(const struct pmu_clock *clock, uint64_t hz)
+{
+    return clock->read(clock->context, hz);
+}
+
+#endif
