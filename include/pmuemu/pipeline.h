@@ -61,6 +61,10 @@ struct pmu_insn {
 void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
                          const struct pmu_insn *insn, const uint64_t *addresses);
 
+/* An access on its own, for a source that does not know its instruction. It is no step. */
+void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
+                         uint16_t size);
+
 /* Says where execution goes on. Call it before reading counts. */
 void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user);
 
@@ -112,7 +116,7 @@ struct pmu_translation {
 /*
  * Tells the pipeline what its TLB misses on this page will find, up to the next flush of more than
  * a page. A page that it was
- * never told of is a base page in a frame of its own.
+ * never told of is a base page in a frame of its own, at the same offset within 2M as its address.
  */
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation);
 

@@ -5,7 +5,7 @@
 
 #include "base/bits.h"
 
-enum { FIRST_SIZE = 1 << 10, TRIM_COUNT = 1 << 15, RUN_BITS = 3 };
+enum { FIRST_SIZE = 1 << 10, TRIM_COUNT = 1 << 15, RUN_BITS = 3, REGION_SHIFT = 21 };
 
 bool pmu_pages_init(struct pmu_pages *pages, unsigned shift)
 {
@@ -71,6 +71,17 @@ void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *transl
     slot->tlb_shift = pmu_min(pmu_max(slot->tlb_shift, pages->shift), 62);
 }
 
+/* A region is filed under an address that lies in the hole of every address space. */
+static uint64_t region_pa(struct pmu_pages *pages, uint64_t va)
+{
+    uint64_t key = va >> REGION_SHIFT << pages->shift | PMU_BIT(62);
+
+    if (!locate(pages, key)->tlb_shift)
+        pmu_pages_put(
+            pages, &(struct pmu_translation){.va = key, .pa = pages->regions++ << REGION_SHIFT});
+    return locate(pages, key)->pa;
+}
+
 const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va)
 {
     uint64_t page_va = va & -PMU_BIT(pages->shift);
@@ -78,16 +89,17 @@ const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va
 
     if (slot->tlb_shift)
         return slot;
-    pmu_pages_put(pages, &(struct pmu_translation){
-                             .va = page_va,
-                             .pa = pages->frames++ << pages->shift,
-                             .perf_shift = pages->shift,
-                         });
-    return locate(pages, page_va);
+    pages->undescribed = (struct pmu_translation){
+        .va = page_va,
+        .pa = region_pa(pages, va) + (page_va & PMU_MASK(REGION_SHIFT)),
+        .tlb_shift = pages->shift,
+        .perf_shift = pages->shift,
+    };
+    return &pages->undescribed;
 }
 
 void pmu_pages_trim(struct pmu_pages *pages)
 {
-    if (pages->count > TRIM_COUNT && !pages->frames)
+    if (pages->count > TRIM_COUNT && !pages->regions)
         forget(pages);
 }

@@ -11,7 +11,8 @@ struct pmu_pages {
     struct pmu_translation *slots; /* open addressing; tlb_shift is 0 in an empty one */
     size_t mask, count;
     unsigned shift;
-    uint64_t frames; /* handed to pages that the source never described */
+    uint64_t regions; /* of memory, handed to pages that the source never described */
+    struct pmu_translation undescribed;
 };
 
 bool pmu_pages_init(struct pmu_pages *pages, unsigned shift);

@@ -173,6 +173,18 @@ static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t star
     pmu_totals(pipeline)[PMU_SIG_UOPS] += uops;
 }
 
+void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
+                         uint16_t size)
+{
+    const struct pmu_access access = {.kind = kind, .size = size};
+    int32_t ceiling = pipeline->now.flow.retire + pipeline->costs.longest_wait;
+    struct pmu_retired_access record;
+
+    pmu_count_accesses(pmu_totals(pipeline), kind, 1);
+    pass_uops(pipeline, 1, pmu_access(pipeline, &access, va, ceiling, &record));
+    end_steps(pipeline, 0);
+}
+
 static void leave_string(struct pmu_progress *now)
 {
     now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
