@@ -1,5 +1,7 @@
 #include "cli/model.h"
 
+#include <string.h>
+
 #include <pmuemu/text.h>
 
 enum { MAX_SKID = 1000000 };
@@ -17,7 +19,26 @@ static enum pmu_status set_skid(void *field, const char *text, struct pmu_error 
     return PMU_OK;
 }
 
+static enum pmu_status set_resize(void *field, const char *text, struct pmu_error *error)
+{
+    const char *comma = strchrnul(text, ',');
+    char size_text[32];
+    uint64_t size, ways = 0;
+
+    snprintf(size_text, sizeof size_text, "%.*s", (int)(comma - text), text);
+    if (*comma && strchr(comma + 1, ','))
+        return option_refuse(error, "give the size and the ways; --line-size sets the line");
+    if (pmu_parse_size(size_text, &size, error) ||
+        (*comma && option_positive(&ways, comma + 1, error)))
+        return PMU_ERR_INPUT;
+    if ((size | ways) > UINT32_MAX)
+        return option_refuse(error, "%s is too large", text);
+    *(struct pmu_resize *)field = (struct pmu_resize){true, size, ways};
+    return PMU_OK;
+}
+
 #define FIELD(name) offsetof(struct model_options, name)
+#define RESIZE(part) set_resize, FIELD(resizes[PMU_PART_##part])
 
 const struct option_row model_option_rows[] = {
     {"cpu", 0, "NAME", "the part to model, from 'pmuemu list cpus' (default for x86: zen4)",
@@ -26,6 +47,18 @@ const struct option_row model_option_rows[] = {
      "instructions between an overflow and its interrupt; 0 is exact (default: the part's)",
      set_skid, FIELD(skid)},
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
+    {"l1i", 0, "SIZE[,WAYS]", "resize the L1 instruction cache, as in 32K,8", RESIZE(L1I)},
+    {"l1d", 0, "SIZE[,WAYS]", "resize the L1 data cache", RESIZE(L1D)},
+    {"l2", 0, "SIZE[,WAYS]", "resize L2; 0 removes it", RESIZE(L2)},
+    {"l3", 0, "SIZE[,WAYS]", "resize L3; 0 removes it", RESIZE(L3)},
+    {"line-size", 0, "SIZE", "the line of every cache", RESIZE(LINE)},
+    {"itlb", 0, "N[,WAYS]", "entries for base pages in the ITLB", RESIZE(ITLB)},
+    {"dtlb", 0, "N[,WAYS]", "the same in the DTLB", RESIZE(DTLB)},
+    {"l2-itlb", 0, "N[,WAYS]", "the same in the second-level ITLB", RESIZE(L2_ITLB)},
+    {"l2-dtlb", 0, "N[,WAYS]", "the same in the second-level DTLB", RESIZE(L2_DTLB)},
+    {"predictor", 0, "N", "entries that predict conditional branches", RESIZE(DIRECTIONS)},
+    {"targets", 0, "N", "entries that predict indirect branches", RESIZE(TARGETS)},
+    {"return-stack", 0, "N", "entries in the return stack", RESIZE(RETURN_STACK)},
     {0},
 };
 
@@ -35,6 +68,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
     *run = (struct model_run){.options = options, .config = PMU_CONFIG_INIT};
     run->config.skid = options->skid;
     run->config.no_prefetch = options->no_prefetch;
+    memcpy(run->config.resizes, options->resizes, sizeof options->resizes);
     return options->cpu ? pmu_profile_find(options->cpu, &run->config.profile, error) : PMU_OK;
 }
 

@@ -18,6 +18,7 @@ struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
     bool no_prefetch;
+    struct pmu_resize resizes[PMU_PARTS];
 };
 
 #define MODEL_OPTIONS_INIT ((struct model_options){.skid = -1})

@@ -55,6 +55,7 @@ struct pmu_config {
     size_t size;
     const struct pmu_profile *profile;   /* null: the architecture's default; zen4 with no hint */
     const struct pmu_geometry *geometry; /* null: the profile's */
+    struct pmu_resize resizes[PMU_PARTS]; /* changes to that geometry */
     unsigned cores;
     int skid; /* instructions between an overflow and its interrupt; negative: the profile's */
     bool no_prefetch;

@@ -68,4 +68,32 @@ struct pmu_geometry {
 /* Says what is wrong with a geometry that no pipeline can be built from. */
 enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct pmu_error *error);
 
+/* The parts whose size can be changed without writing out a whole geometry. */
+enum pmu_part {
+    PMU_PART_LINE, /* in bytes, as are the caches */
+    PMU_PART_L1I,
+    PMU_PART_L1D,
+    PMU_PART_L2,
+    PMU_PART_L3,
+    PMU_PART_ITLB, /* in entries; of a TLB, the array that holds base pages */
+    PMU_PART_DTLB,
+    PMU_PART_L2_ITLB,
+    PMU_PART_L2_DTLB,
+    PMU_PART_DIRECTIONS, /* in entries, a power of two */
+    PMU_PART_TARGETS,    /* the same */
+    PMU_PART_RETURN_STACK,
+    PMU_PARTS,
+};
+
+struct pmu_resize {
+    uint32_t wanted; /* 0 leaves the part as it is */
+    uint32_t size;
+    uint32_t ways; /* of a cache or TLB; 0 keeps them */
+};
+
+/* Changes the parts, and checks the result. */
+enum pmu_status pmu_geometry_resize(struct pmu_geometry *geometry,
+                                    const struct pmu_resize resizes[PMU_PARTS],
+                                    struct pmu_error *error);
+
 #endif
