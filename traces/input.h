@@ -31,6 +31,9 @@ pmu_lines_source pmu_input_read;
 
 struct pmu_trace_progress pmu_input_progress(const struct pmu_input *input);
 
+/* How a recording starts, once decompressed. */
+#define PMU_RECORDING_MAGIC "pmuemu-recording"
+
 /* The trace owns it. Nothing has been read from it when pmu_trace_open() returns. */
 struct pmu_input *pmu_trace_input(struct pmu_trace *trace);
 

@@ -53,8 +53,8 @@ enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000 };
 /* Start from PMU_CONFIG_INIT. */
 struct pmu_config {
     size_t size;
-    const struct pmu_profile *profile;   /* null: the architecture's default; zen4 with no hint */
-    const struct pmu_geometry *geometry; /* null: the profile's */
+    const struct pmu_profile *profile;    /* null: the architecture's default; zen4 with no hint */
+    const struct pmu_geometry *geometry;  /* null: the profile's */
     struct pmu_resize resizes[PMU_PARTS]; /* changes to that geometry */
     unsigned cores;
     int skid; /* instructions between an overflow and its interrupt; negative: the profile's */

@@ -9,7 +9,7 @@
 #ifndef PMUEMU_TRACE_H
 #define PMUEMU_TRACE_H
 
-#include <pmuemu/core.h>
+#include <pmuemu/events.h>
 
 struct pmu_trace;
 struct pmu_import;
@@ -56,10 +56,7 @@ void pmu_import_free(struct pmu_import *import);
 /* Feeds some thousands of records. A failure names the file and the line or record. */
 enum pmu_status pmu_import_run(struct pmu_import *import, bool *done, struct pmu_error *error);
 
-/*
- * Once it is done: whether the trace told enough to count a signal. The total of any other signal
- * means nothing.
- */
-bool pmu_import_gives(const struct pmu_import *import, enum pmu_signal signal);
+/* Once it is done: whether the trace told enough for the event's count to mean something. */
+bool pmu_import_can_count(const struct pmu_import *import, const struct pmu_event *event);
 
 #endif

@@ -77,8 +77,8 @@ static uint64_t region_pa(struct pmu_pages *pages, uint64_t va)
     uint64_t key = va >> REGION_SHIFT << pages->shift | PMU_BIT(62);
 
     if (!locate(pages, key)->tlb_shift)
-        pmu_pages_put(
-            pages, &(struct pmu_translation){.va = key, .pa = pages->regions++ << REGION_SHIFT});
+        pmu_pages_put(pages,
+                      &(struct pmu_translation){.va = key, .pa = pages->regions++ << REGION_SHIFT});
     return locate(pages, key)->pa;
 }
 

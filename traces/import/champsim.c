@@ -1,0 +1,441 @@
+/*
+ * ChampSim's records, one for each instruction. They come far faster than the pipeline takes single
+ * instructions, so a straight run of them is decoded once, into a block, and known again by a hash.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "traces/import/importer.h"
+
+/* Offsets in a record. An address or register of 0 is an empty slot. */
+enum { AT_IP = 0, AT_BRANCH = 8, AT_TAKEN = 9, AT_WRITES = 10 };
+enum { INPUTS = 4, MAX_OUTPUTS = 4, MAX_RECORD = 96 };
+
+struct layout {
+    unsigned size;
+    unsigned outputs; /* slots for registers written, and for stores */
+    unsigned at_stores, at_loads;
+};
+
+static const struct layout standard = {64, 2, 16, 32}, cloudsuite = {96, 4, 24, 56};
+
+enum { REGISTER_SP = 6, REGISTER_FLAGS = 25, REGISTER_IP = 26 };
+enum { USES_SP = 1 << 0, USES_FLAGS = 1 << 1, USES_IP = 1 << 2, USES_OTHER = 1 << 3 };
+
+enum {
+    MAX_LENGTH = 15,
+    LENGTH_BITS = 16,
+    CALL_DEPTH = 256,
+    TABLE_BITS = 18,
+    /* Past either, every block is dropped, which keeps memory flat. */
+    MAX_BLOCKS = 1 << (TABLE_BITS - 1),
+    MAX_DECODED = 1 << 20,
+    LOG_WORDS = 2048,
+    BLOCK_WORDS = 2 + PMU_MAX_BLOCK * (INPUTS + MAX_OUTPUTS),
+};
+
+struct entry {
+    uint64_t hash;
+    struct pmu_block *block;
+    uint16_t words; /* in its log record. Compared too, so that no collision can derail the log */
+    uint8_t branch; /* the kind of its last instruction */
+};
+
+struct champsim {
+    uint64_t records; /* that have been fed */
+    /* The last record of a chunk waits here for the next, as it needs that one's address. */
+    uint8_t held[2 * MAX_RECORD];
+
+    size_t blocks, decoded;
+    struct entry table[1 << TABLE_BITS];
+
+    /* A taken branch does not show its length. That of a call is learnt when it returns. */
+    uint8_t lengths[1 << LENGTH_BITS];
+    uint64_t calls[CALL_DEPTH];
+    unsigned depth;
+
+    size_t words;
+    uint64_t log[LOG_WORDS + BLOCK_WORDS];
+};
+
+/* A straight run of records. */
+struct run {
+    const uint8_t *first, *last;
+    unsigned count;
+    uint16_t words;
+    uint8_t last_length;
+    bool ends_in_branch;
+    uint64_t hash;
+};
+
+/* The hot functions are compiled once for each layout. */
+#define FOR_LAYOUT static inline __attribute__((always_inline))
+
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return le64toh(word);
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static bool is_valid(const uint8_t *record)
+{
+    return word_at(record + AT_IP) && record[AT_BRANCH] <= 1 && record[AT_TAKEN] <= 1;
+}
+
+static bool matches(const struct pmu_chunk *start, const struct layout *layout)
+{
+    enum { SAMPLE = 64 };
+    size_t count = pmu_min(start->size / layout->size, SAMPLE);
+
+    for (size_t i = 0; i < count; i++)
+        if (!is_valid(start->bytes + i * layout->size))
+            return false;
+    return count;
+}
+
+bool pmu_champsim_matches(const struct pmu_chunk *start)
+{
+    return matches(start, &standard);
+}
+
+bool pmu_cloudsuite_matches(const struct pmu_chunk *start)
+{
+    return matches(start, &cloudsuite);
+}
+
+static unsigned uses(const uint8_t *registers, unsigned count)
+{
+    unsigned set = 0;
+
+    for (unsigned i = 0; i < count; i++)
+        set |= registers[i] == REGISTER_SP      ? USES_SP
+               : registers[i] == REGISTER_FLAGS ? USES_FLAGS
+               : registers[i] == REGISTER_IP    ? USES_IP
+               : registers[i]                   ? USES_OTHER
+                                                : 0;
+    return set;
+}
+
+/* As in ChampSim, the registers tell the kind of a branch, and its flag is ignored. */
+static void classify_branch(struct pmu_insn *insn, unsigned reads, bool writes_sp)
+{
+    if (!(reads & ~USES_IP))
+        insn->branch = PMU_BRANCH_JUMP;
+    else if (reads == USES_OTHER)
+        insn->branch = PMU_BRANCH_INDIRECT_JUMP;
+    else if ((reads & (USES_SP | USES_IP)) == USES_IP && !writes_sp)
+        insn->branch = PMU_BRANCH_CONDITIONAL;
+    else if (reads == (USES_SP | USES_IP) && writes_sp)
+        insn->branch = PMU_BRANCH_CALL;
+    else if (reads == (USES_SP | USES_IP | USES_OTHER) && writes_sp)
+        insn->branch = PMU_BRANCH_INDIRECT_CALL;
+    else if ((reads & (USES_SP | USES_IP)) == USES_SP && writes_sp)
+        insn->branch = PMU_BRANCH_RETURN;
+    else {
+        insn->branch = PMU_BRANCH_INDIRECT_JUMP;
+        insn->flags = PMU_INSN_CONDITIONAL;
+    }
+}
+
+/* Neither IP nor, thanks to a core's stack engine, SP makes one instruction wait for another. */
+static void copy_dependencies(uint8_t *to, unsigned room, const uint8_t *from, unsigned count)
+{
+    for (unsigned i = 0, used = 0; i < count && used < room; i++)
+        if (from[i] && from[i] != REGISTER_SP && from[i] != REGISTER_IP)
+            to[used++] = 1 + (from[i] - 1) % (PMU_REGISTERS - 1);
+}
+
+/*
+ * Logs the addresses of a record, loads first, and returns a bit for each slot that was in use. A
+ * first store to the address of the first load makes one access with it, and sets MODIFIES.
+ */
+enum { MODIFIES = 1 << (INPUTS + MAX_OUTPUTS) };
+
+FOR_LAYOUT unsigned log_accesses(uint64_t **log, const uint8_t *record, const struct layout *layout)
+{
+    const uint8_t *loads = record + layout->at_loads, *stores = record + layout->at_stores;
+    bool same = word_at(loads) == word_at(stores);
+    unsigned slots = same ? MODIFIES : 0;
+
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < INPUTS + layout->outputs; i++) {
+        uint64_t address = word_at(i < INPUTS ? loads + 8 * i : stores + 8 * (i - INPUTS));
+        unsigned used = (address != 0) & !(i == INPUTS && same);
+
+        **log = address;
+        *log += used;
+        slots |= used << i;
+    }
+    return slots;
+}
+
+static enum pmu_status decode(const uint8_t *record, const struct layout *layout,
+                              struct pmu_insn *insn, struct pmu_error *error)
+{
+    const uint8_t *writes = record + AT_WRITES, *reads = writes + layout->outputs;
+    unsigned written = uses(writes, layout->outputs);
+    uint64_t addresses[INPUTS + MAX_OUTPUTS], *end = addresses;
+    unsigned slots = log_accesses(&end, record, layout);
+
+    if (!is_valid(record))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "its address is 0 or a flag is neither 0 nor 1, so the file is damaged or "
+                        "not made of %u-byte ChampSim records",
+                        layout->size);
+    if (end - addresses > PMU_MAX_ACCESSES)
+        return pmu_fail(error, PMU_ERR_LIMIT, "it has more than the limit of %d accesses",
+                        PMU_MAX_ACCESSES);
+    if (written & USES_IP)
+        classify_branch(insn, uses(reads, INPUTS), written & USES_SP);
+    copy_dependencies(insn->reads, PMU_COUNT(insn->reads), reads, INPUTS);
+    copy_dependencies(insn->writes, PMU_COUNT(insn->writes), writes, layout->outputs);
+    insn->unit = end > addresses && !(written & USES_FLAGS) ? PMU_UNIT_MOVE : PMU_UNIT_ALU;
+    for (unsigned i = 0; i < INPUTS + layout->outputs; i++)
+        if (slots & 1U << i)
+            insn->accesses[insn->access_count++] = (struct pmu_access){
+                .kind = i >= INPUTS                  ? PMU_ACCESS_STORE
+                        : i == 0 && slots & MODIFIES ? PMU_ACCESS_MODIFY
+                                                     : PMU_ACCESS_LOAD,
+                .base = insn->reads[0],
+                .index = insn->reads[1],
+                .size = 1,
+            };
+    return PMU_OK;
+}
+
+static enum pmu_status add_block(struct champsim *champsim, struct entry *entry,
+                                 const struct run *run, const struct layout *layout,
+                                 struct pmu_error *error)
+{
+    struct pmu_insn insns[PMU_MAX_BLOCK];
+    const uint8_t *record = run->first;
+
+    memset(insns, 0, run->count * sizeof *insns);
+    for (unsigned i = 0; i < run->count; i++, record += layout->size) {
+        enum pmu_status status = decode(record, layout, &insns[i], error);
+
+        if (status) {
+            pmu_error_prefix(error, "record %" PRIu64, champsim->records + i + 1);
+            return status;
+        }
+        insns[i].length = record == run->last
+                              ? run->last_length
+                              : (uint8_t)(word_at(record + layout->size) - word_at(record));
+    }
+    entry->block = pmu_block_new(word_at(run->first), true, insns, run->count);
+    if (!entry->block)
+        return pmu_fail_memory(error);
+    entry->hash = run->hash;
+    entry->words = run->words;
+    entry->branch = insns[run->count - 1].branch;
+    champsim->blocks++;
+    champsim->decoded += run->count;
+    return PMU_OK;
+}
+
+static void drop_blocks(void *state)
+{
+    struct champsim *champsim = state;
+
+    for (struct entry *entry = champsim->table; champsim->blocks; entry++)
+        if (entry->block) {
+            pmu_block_free(entry->block);
+            entry->block = NULL;
+            champsim->blocks--;
+        }
+    champsim->decoded = 0;
+}
+
+static inline struct entry *find_entry(struct champsim *champsim, const struct run *run)
+{
+    for (uint64_t i = run->hash;; i++) {
+        struct entry *entry = &champsim->table[i & PMU_MASK(TABLE_BITS)];
+
+        if ((entry->hash == run->hash && entry->words == run->words) || !entry->block)
+            return entry;
+    }
+}
+
+static inline bool is_length(uint64_t distance)
+{
+    return distance - 1 < MAX_LENGTH;
+}
+
+static inline uint8_t *learnt_length(struct champsim *champsim, uint64_t ip)
+{
+    return &champsim->lengths[mix(0, ip) >> (64 - LENGTH_BITS)];
+}
+
+/* The length of a run's last instruction, chosen so that it falls through only if it did. */
+static inline uint8_t last_length(struct champsim *champsim, const struct run *run,
+                                  uint64_t distance, bool stores)
+{
+    enum { USUAL_JUMP = 2, USUAL_CALL = 5 };
+
+    if (!run->ends_in_branch || (!run->last[AT_TAKEN] && is_length(distance)))
+        return is_length(distance) ? (uint8_t)distance : 1;
+
+    uint8_t learnt = *learnt_length(champsim, word_at(run->last));
+    uint8_t length = learnt ? learnt : stores ? USUAL_CALL : USUAL_JUMP;
+    return length == distance ? length + 1 : length;
+}
+
+/* Finds the run that starts at `first` and ends before `end`, and logs its addresses. */
+FOR_LAYOUT struct run scan_run(struct champsim *champsim, const uint8_t *first, const uint8_t *end,
+                               const struct layout *layout)
+{
+    struct run run = {.first = first, .last = first, .hash = mix(0, word_at(first))};
+    uint64_t *log = champsim->log + champsim->words + 1, distance;
+    unsigned slots;
+
+    for (;; run.last += layout->size) {
+        const uint8_t *record = run.last;
+
+        distance = word_at(record + layout->size) - word_at(record);
+        slots = log_accesses(&log, record, layout);
+        run.hash = mix(run.hash, word_at(record + AT_BRANCH)) + (slots << 8);
+        if (layout->outputs > standard.outputs) /* its registers reach into another word */
+            run.hash = mix(run.hash, word_at(record + AT_BRANCH + 2));
+        for (unsigned i = 0; i < layout->outputs; i++)
+            run.ends_in_branch |= record[AT_WRITES + i] == REGISTER_IP;
+        if (++run.count == PMU_MAX_BLOCK || run.ends_in_branch || !is_length(distance) ||
+            record + layout->size == end)
+            break;
+        run.hash += distance;
+    }
+    run.last_length = last_length(champsim, &run, distance, slots >> INPUTS & 1);
+    run.hash = mix(run.hash, run.last_length);
+    run.words = log - champsim->log - champsim->words;
+    return run;
+}
+
+static void run_log(struct pmu_import *import)
+{
+    struct champsim *champsim = import->state;
+
+    pmu_pipeline_run(import->pipeline, champsim->log, champsim->words);
+    champsim->words = 0;
+}
+
+static inline void follow_branch(struct pmu_import *import, const struct run *run, uint8_t kind,
+                                 uint64_t next)
+{
+    struct champsim *champsim = import->state;
+    uint64_t ip = word_at(run->last);
+
+    if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL) {
+        champsim->calls[champsim->depth++ % CALL_DEPTH] = ip;
+    } else if (kind == PMU_BRANCH_RETURN) {
+        uint64_t call = champsim->calls[--champsim->depth % CALL_DEPTH];
+
+        if (is_length(next - call))
+            *learnt_length(champsim, call) = (uint8_t)(next - call);
+    } else if (kind == PMU_BRANCH_CONDITIONAL && !run->last[AT_TAKEN] && !is_length(next - ip)) {
+        /* A gap in the trace, which the addresses alone would pass off as a taken branch. */
+        run_log(import);
+        pmu_pipeline_resolve(import->pipeline, next, true, false);
+    }
+}
+
+/* Feeds the records up to `end`, where one more must follow. */
+FOR_LAYOUT enum pmu_status feed(struct pmu_import *import, const uint8_t *record,
+                                const uint8_t *end, const struct layout *layout,
+                                struct pmu_error *error)
+{
+    struct champsim *champsim = import->state;
+
+    while (record < end) {
+        struct run run = scan_run(champsim, record, end, layout);
+        struct entry *entry = find_entry(champsim, &run);
+
+        if (PMU_UNLIKELY(!entry->block)) {
+            enum pmu_status status = add_block(champsim, entry, &run, layout, error);
+
+            if (status)
+                return status;
+        }
+        champsim->log[champsim->words] = (uintptr_t)entry->block;
+        champsim->words += run.words;
+        champsim->records += run.count;
+        record = run.last + layout->size;
+        follow_branch(import, &run, entry->branch, word_at(record));
+        if (champsim->words >= LOG_WORDS)
+            run_log(import);
+    }
+    run_log(import);
+    if (champsim->blocks >= MAX_BLOCKS || champsim->decoded >= MAX_DECODED)
+        drop_blocks(champsim);
+    return PMU_OK;
+}
+
+static const struct layout *layout_of(const struct pmu_import *import)
+{
+    return import->importer == &pmu_champsim_importer ? &standard : &cloudsuite;
+}
+
+static enum pmu_status feed_records(struct pmu_import *import, const uint8_t *record,
+                                    const uint8_t *end, struct pmu_error *error)
+{
+    return layout_of(import) == &standard ? feed(import, record, end, &standard, error)
+                                          : feed(import, record, end, &cloudsuite, error);
+}
+
+static enum pmu_status feed_held(struct pmu_import *import, uint64_t next, struct pmu_error *error)
+{
+    struct champsim *champsim = import->state;
+    uint8_t *after = champsim->held + layout_of(import)->size;
+
+    memcpy(after + AT_IP, &(uint64_t){htole64(next)}, sizeof next);
+    return feed_records(import, champsim->held, after, error);
+}
+
+static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_chunk *chunk,
+                                  struct pmu_error *error)
+{
+    struct champsim *champsim = import->state;
+    unsigned size = layout_of(import)->size;
+
+    if (chunk->size % size)
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "the file is truncated: its last record has %zu of its %u bytes",
+                        chunk->size % size, size);
+
+    const uint8_t *last = chunk->bytes + chunk->size - size;
+    enum pmu_status status =
+        import->tells ? feed_held(import, word_at(chunk->bytes), error) : PMU_OK;
+
+    import->tells =
+        PMU_NEEDS_INSTRUCTIONS | PMU_NEEDS_ACCESSES | PMU_NEEDS_BRANCHES | PMU_NEEDS_TIMING;
+    memcpy(champsim->held, last, size);
+    return status ? status : feed_records(import, chunk->bytes, last, error);
+}
+
+static enum pmu_status finish(struct pmu_import *import, struct pmu_error *error)
+{
+    const struct champsim *champsim = import->state;
+    uint64_t next = word_at(champsim->held) + 1; /* the trace does not say */
+    enum pmu_status status = feed_held(import, next, error);
+
+    pmu_pipeline_arrive(import->pipeline, next, true);
+    return status;
+}
+
+#define IMPORTER                                                                               \
+    {                                                                                          \
+        .state_size = sizeof(struct champsim), .if_empty = "it is empty", .chunk = take_chunk, \
+        .finish = finish, .release = drop_blocks                                               \
+    }
+
+const struct pmu_importer pmu_champsim_importer = IMPORTER, pmu_cloudsuite_importer = IMPORTER;
