@@ -8,3 +8,4 @@ pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf libdw)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(KMOD REQUIRED IMPORTED_TARGET libkmod)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED) # used as a header alone

@@ -1,0 +1,22 @@
+/* Debian packages of the kernel, unpacked into a folder instead of installed. */
+#ifndef MACHINE_LINUX_DEB_H
+#define MACHINE_LINUX_DEB_H
+
+#include "machine/linux/files.h"
+
+bool pmu_deb_recognise(const struct pmu_bytes *file);
+
+/* A fresh folder inside the cache's `parent`, in which to unpack. */
+enum pmu_status pmu_deb_stage(const char *parent, struct pmu_path *staging,
+                              struct pmu_error *error);
+
+/* Writes nothing outside `root`, whose own path must hold no link. */
+enum pmu_status pmu_deb_unpack(const char *path, const char *root, struct pmu_error *error);
+
+/* Gives a finished folder its name. If another process got there first, that one stays. */
+enum pmu_status pmu_deb_publish(const char *root, const char *name, struct pmu_error *error);
+
+/* The folder in the cache that holds the package's files, unpacked at its first use. */
+enum pmu_status pmu_deb_open(const char *path, struct pmu_path *root, struct pmu_error *error);
+
+#endif
