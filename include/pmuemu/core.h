@@ -99,11 +99,9 @@ struct pmu_symbolizer {
     bool (*name)(void *context, uint64_t va, char *text, size_t size);
 };
 
-/* It is used until pmu_package_finish(). */
+/* Null removes it. */
 void pmu_package_set_symbolizer(struct pmu_package *package,
                                 const struct pmu_symbolizer *symbolizer);
-/* Says that the run is over, so that the checker can report what was left undone. */
-void pmu_package_finish(struct pmu_package *package);
 
 const struct pmu_profile *pmu_core_profile(const struct pmu_core *core);
 struct pmu_package *pmu_core_package(struct pmu_core *core);
@@ -164,7 +162,7 @@ void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire);
 void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host);
 /*
  * The interrupt controller calls this after a write that leaves LVTPC unmasked. A PMI that was
- * held for that is raised by the next pmu_core_service().
+ * held for that is raised during the call.
  */
 void pmu_core_unmask(struct pmu_core *core);
 

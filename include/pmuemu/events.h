@@ -26,6 +26,8 @@ struct pmu_formula {
     bool edge;         /* only the first of each run of such cycles */
     bool user, kernel;
     uint16_t min_latency; /* if not 0, counts only the loads that take longer */
+    /* If there is a divisor, the sum becomes (sum * multiplier + addend) / divisor. */
+    uint32_t multiplier, addend, divisor;
 };
 
 /* The values of perf_event_attr.type. A unit's own type is chosen by the kernel at boot. */
