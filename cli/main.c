@@ -35,7 +35,7 @@ int command_fail(const struct invocation *call, const char *format, ...)
     return call->command && call->command->wraps_guest ? EXIT_OWN_FAILURE : EXIT_BAD_INPUT;
 }
 
-static int run_command(struct invocation *call, char **arguments)
+static int invoke(struct invocation *call, char **arguments)
 {
     const struct command *command = call->command;
     struct pmu_error error;
@@ -76,7 +76,7 @@ static int dispatch(struct invocation *call, char **arguments)
     for (const struct command *const *command = commands; *command; command++) {
         if (!strcmp(name, (*command)->name)) {
             call->command = *command;
-            return run_command(call, arguments + 1);
+            return invoke(call, arguments + 1);
         }
         pmu_suggestion_offer(&near, (*command)->name);
     }

@@ -37,6 +37,11 @@ struct pmu_board {
     enum pmu_msr_result (*msr)(void *context, uint32_t address, uint64_t *value, bool write);
     /* The vector of the interrupt that the CPU takes now, or -1 if there is none after all. */
     int (*acknowledge)(void *context);
+    /*
+     * Before it enters the handler of an interrupt or NMI, with the PC where that returns to. False
+     * means that the machine has dealt with it: a halt ends, and nothing else happens.
+     */
+    bool (*interrupt)(void *context, unsigned vector);
     /* Sees, and may change, the result of RDTSC, RDTSCP, RDPMC and their kin. */
     void (*counter_read)(void *context, uint64_t *value);
     /* Set where there is no guest kernel: these end the run instead of entering a handler. */
@@ -115,6 +120,8 @@ uint64_t pmu_cpu_get(struct pmu_cpu *cpu, unsigned reg);
 void pmu_cpu_set(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
 /* Finds a register by its usual name, in either case. */
 bool pmu_cpu_find_register(enum pmu_arch arch, const char *name, unsigned *reg);
+/* Its usual name, or null if the architecture has no register of that number. */
+const char *pmu_cpu_register_name(enum pmu_arch arch, unsigned reg);
 bool pmu_cpu_user(struct pmu_cpu *cpu);
 
 /* Switches to an address space, as the architecture's control registers would, and flushes. */

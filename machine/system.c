@@ -66,6 +66,13 @@ static void counter_read(void *context, uint64_t *value)
     self->system->counter_read(self->system->lines.context, value);
 }
 
+static bool interrupt(void *context, unsigned vector)
+{
+    const struct pmu_processor *self = context;
+
+    return self->system->interrupt(self->system->lines.context, vector);
+}
+
 static void on_line(void *context, unsigned core, enum pmu_line line, unsigned value)
 {
     const struct pmu_system *system = context;
@@ -91,6 +98,7 @@ static enum pmu_status add_processor(struct pmu_system *system, unsigned index,
         .port_write = port_write,
         .msr = access_msr,
         .acknowledge = acknowledge,
+        .interrupt = config->interrupt ? interrupt : NULL,
         .counter_read = config->counter_read ? counter_read : NULL,
         .takes_exceptions = config->takes_exceptions,
         .takes_syscalls = config->takes_syscalls,
@@ -111,6 +119,7 @@ enum pmu_status pmu_system_new(const struct pmu_system_config *config, struct pm
     made->cores = config->model->cores;
     made->lines = config->lines;
     made->counter_read = config->counter_read;
+    made->interrupt = config->interrupt;
 
     enum pmu_status status = pmu_package_new(config->model, &made->package, error);
 

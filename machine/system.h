@@ -20,6 +20,7 @@ struct pmu_system_config {
     struct pmu_cpu_lines lines;
     /* Optional. As in struct pmu_board, with the context of `lines`. */
     void (*counter_read)(void *context, uint64_t *value);
+    bool (*interrupt)(void *context, unsigned vector);
 };
 
 struct pmu_system {
@@ -35,6 +36,7 @@ struct pmu_system {
     } processors[PMU_MAX_CORES];
     struct pmu_cpu_lines lines;
     void (*counter_read)(void *context, uint64_t *value);
+    bool (*interrupt)(void *context, unsigned vector);
 };
 
 /*
