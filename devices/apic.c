@@ -103,7 +103,7 @@ static const struct apic_register *find(const struct pmu_apic *apic, unsigned in
     return NULL;
 }
 
-static void drive(const struct pmu_apic *apic, enum pmu_line line, unsigned value)
+static void drive(const struct pmu_apic *apic, enum pmu_cpu_line line, unsigned value)
 {
     if (apic->lines.signal)
         apic->lines.signal(apic->lines.context, apic->id, line, value);

@@ -73,7 +73,7 @@ static bool interrupt(void *context, unsigned vector)
     return self->system->interrupt(self->system->lines.context, vector);
 }
 
-static void on_line(void *context, unsigned core, enum pmu_line line, unsigned value)
+static void on_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
     const struct pmu_system *system = context;
 

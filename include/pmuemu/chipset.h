@@ -12,7 +12,7 @@ struct pmu_chipset;
 #define PMU_APIC_BASE UINT64_C(0xfee00000)
 #define PMU_MCHBAR_BASE UINT64_C(0xfed10000)
 
-enum pmu_line {
+enum pmu_cpu_line {
     PMU_LINE_INTERRUPT, /* the value is the line's new level */
     PMU_LINE_NMI,
     PMU_LINE_INIT,
@@ -23,7 +23,7 @@ enum pmu_line {
 /* How the APICs reach whatever runs the cores. */
 struct pmu_cpu_lines {
     void *context;
-    void (*signal)(void *context, unsigned core, enum pmu_line line, unsigned value);
+    void (*signal)(void *context, unsigned core, enum pmu_cpu_line line, unsigned value);
 };
 
 /*

@@ -23,7 +23,7 @@ static void end_run(struct pmu_pc *pc, enum pmu_pc_end end, uint32_t status)
     pmu_scheduler_yield(&pc->scheduler);
 }
 
-static void on_line(void *context, unsigned core, enum pmu_line line, unsigned value)
+static void on_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
     struct pmu_pc *pc = context;
 

@@ -184,7 +184,7 @@ static void wake(struct pmu_scheduler *scheduler, unsigned core)
     pmu_scheduler_yield(scheduler);
 }
 
-void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_line line,
+void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_cpu_line line,
                           unsigned value)
 {
     struct pmu_turns *turns = &scheduler->state.cores[core];

@@ -49,7 +49,7 @@ bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit);
 /* Ends the turn, if one is under way, after the current instruction. */
 void pmu_scheduler_yield(struct pmu_scheduler *scheduler);
 
-void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_line line,
+void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_cpu_line line,
                           unsigned value);
 /* Call it whenever the running core reads a clock. Returns the time. */
 uint64_t pmu_scheduler_read_clock(struct pmu_scheduler *scheduler);
