@@ -1,0 +1,339 @@
+#include "machine/bare/bare.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "cpu/x86.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+#define LOW_END (4 * GIB)
+#define RAM_END (64 * GIB)
+/* The APICs and MCHBAR. A PC's hole is far larger, but here the rest of it is plain memory. */
+#define X86_DEVICES UINT64_C(0xfec00000)
+
+enum { EVERY_RIGHT = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE | PMU_PAGE_USER };
+enum { SPARC_STACK_BIAS = 2047 };
+
+/* Between slices the machine looks up. They start short, so that a lost guest is soon noticed. */
+enum { FIRST_SLICE = 1 << 10, LONGEST_SLICE = 1 << 22 };
+/* Near a timer's deadline, slices assume that no step is slower than this. */
+enum { TICKS_PER_STEP = 512 };
+
+uint64_t pmu_bare_instructions(struct pmu_bare *bare)
+{
+    const struct pmu_pipeline *pipeline = pmu_core_pipeline(pmu_cpu_core(bare->cpu));
+
+    return pmu_pipeline_total(pipeline, PMU_SIG_INSTRUCTIONS, false) +
+           pmu_pipeline_total(pipeline, PMU_SIG_INSTRUCTIONS, true);
+}
+
+static void note_landing(struct pmu_bare *bare, unsigned vector)
+{
+    bare->landings[bare->interrupts++ % PMU_BARE_LANDINGS] = (struct pmu_landing){
+        .pc = pmu_cpu_get(bare->cpu, PMU_REG_PC),
+        .instructions = pmu_bare_instructions(bare),
+        .vector = vector,
+    };
+}
+
+static bool on_x86_interrupt(void *context, unsigned vector)
+{
+    struct pmu_bare *bare = context;
+
+    note_landing(bare, vector);
+    if (pmu_bare_x86_has_handler(bare, vector))
+        return true;
+    if (vector != PMU_BARE_NMI)
+        pmu_bare_x86_end_interrupt(bare);
+    return false;
+}
+
+static void on_x86_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
+{
+    const struct pmu_bare *bare = context;
+
+    (void)core, (void)value;
+    if (line == PMU_LINE_TIMER)
+        pmu_cpu_stop(bare->cpu);
+}
+
+static enum pmu_status new_x86_system(struct pmu_bare *bare, const struct pmu_config *model,
+                                      struct pmu_error *error)
+{
+    const struct pmu_system_config config = {
+        .model = model,
+        .ram = {.end = RAM_END, .hole_start = X86_DEVICES, .hole_end = LOW_END},
+        .takes_exceptions = true,
+        .lines = {bare, on_x86_line},
+        .interrupt = on_x86_interrupt,
+    };
+
+    return pmu_system_new(&config, &bare->system, error);
+}
+
+static bool on_wire(void *context, enum pmu_interrupt interrupt)
+{
+    note_landing(context, interrupt);
+    return true;
+}
+
+static uint64_t ram_end(enum pmu_arch arch)
+{
+    return arch == PMU_ARCH_PPC8XX ? LOW_END : RAM_END;
+}
+
+/* The other architectures have no chipset: their PMU is wired to the machine itself. */
+static enum pmu_status new_plain_system(struct pmu_bare *bare, const struct pmu_config *model,
+                                        struct pmu_error *error)
+{
+    const struct pmu_board board = {.takes_exceptions = true, .takes_syscalls = true};
+    struct pmu_system *system = bare->system = calloc(1, sizeof *system);
+
+    if (!system)
+        return pmu_fail_memory(error);
+
+    enum pmu_status status = pmu_package_new(model, &system->package, error);
+
+    if (!status)
+        status =
+            pmu_ram_new(&(struct pmu_ram_layout){.end = ram_end(bare->arch)}, &system->ram, error);
+    if (!status)
+        status = pmu_engine_new(bare->arch, system->ram, &system->engine, error);
+    if (status)
+        return status;
+
+    struct pmu_core *core = pmu_package_core(system->package, 0);
+
+    pmu_core_set_wire(core, &(struct pmu_wire){.context = bare, .raise = on_wire});
+    return pmu_cpu_new(system->engine, core, &board, &system->processors[0].cpu, error);
+}
+
+static void *ram_at(void *context, uint64_t pa, uint64_t size, bool write)
+{
+    const struct pmu_bare *bare = context;
+
+    return pmu_ram_at(bare->system->ram, pa, size, write);
+}
+
+/* With the smallest pages of at least `least` bytes, or failing that the largest. */
+static enum pmu_status map_to_itself(struct pmu_bare *bare, struct pmu_paging *paging,
+                                     uint64_t start, uint64_t end, uint64_t least,
+                                     struct pmu_error *error)
+{
+    uint64_t sizes = pmu_mmu_page_sizes(paging) & (2 * GIB - 1);
+
+    while ((sizes & (least - 1)) && (sizes & (sizes - 1)))
+        sizes &= sizes - 1;
+
+    const struct pmu_mapping mapping = {start, start, end - start, sizes & -sizes, EVERY_RIGHT};
+
+    return pmu_bare_map(bare, paging, &mapping, error);
+}
+
+static enum pmu_status start_core(struct pmu_bare *bare, struct pmu_paging paging,
+                                  struct pmu_error *error)
+{
+    enum pmu_status status = pmu_bare_new_tables(bare, &paging, error);
+
+    if (!status)
+        status = map_to_itself(bare, &paging, 0, LOW_END, 2 * MIB, error);
+    if (!status)
+        status = map_to_itself(bare, &paging, LOW_END, ram_end(bare->arch), GIB, error);
+    if (status)
+        return status;
+    pmu_cpu_set_paging(bare->cpu, &paging);
+    pmu_cpu_enter(bare->cpu, false);
+    pmu_cpu_set(bare->cpu, PMU_REG_SP,
+                PMU_BARE_STACK - (bare->arch == PMU_ARCH_SPARC64 ? SPARC_STACK_BIAS : 0));
+    if (bare->system->chipset)
+        pmu_bare_x86_start(bare);
+    return PMU_OK;
+}
+
+enum pmu_status pmu_bare_new(const struct pmu_config *model, const struct pmu_paging *paging,
+                             struct pmu_bare **bare, struct pmu_error *error)
+{
+    struct pmu_bare *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return pmu_fail_memory(error);
+    made->arch = pmu_profile_arch(model->profile);
+    made->phys = (struct pmu_phys){made, ram_at};
+    made->free_table = PMU_BARE_TABLES;
+
+    enum pmu_status status = made->arch == PMU_ARCH_X86_64 ? new_x86_system(made, model, error)
+                                                           : new_plain_system(made, model, error);
+
+    if (!status) {
+        made->cpu = made->system->processors[0].cpu;
+        status = start_core(made, *paging, error);
+    }
+    if (status) {
+        pmu_bare_free(made);
+        return status;
+    }
+    *bare = made;
+    return PMU_OK;
+}
+
+void pmu_bare_free(struct pmu_bare *bare)
+{
+    if (bare)
+        pmu_system_free(bare->system);
+    free(bare);
+}
+
+bool pmu_bare_read_msr(struct pmu_bare *bare, uint32_t address, uint64_t *value)
+{
+    return bare->system->chipset ? pmu_x86_read_msr(bare->cpu, address, value)
+                                 : pmu_core_rdmsr(pmu_cpu_core(bare->cpu), address, value);
+}
+
+bool pmu_bare_write_msr(struct pmu_bare *bare, uint32_t address, uint64_t value)
+{
+    return bare->system->chipset ? pmu_x86_write_msr(bare->cpu, address, value)
+                                 : pmu_core_wrmsr(pmu_cpu_core(bare->cpu), address, value);
+}
+
+/* Fires the APIC timer if it is due. Returns the ticks until it next is, or UINT64_MAX. */
+static uint64_t serve_timer(struct pmu_bare *bare)
+{
+    struct pmu_chipset *chipset = bare->system->chipset;
+
+    if (!chipset || pmu_chipset_deadline(chipset, 0) == UINT64_MAX)
+        return UINT64_MAX;
+
+    uint64_t now = pmu_core_time(pmu_cpu_core(bare->cpu));
+
+    pmu_chipset_tick(chipset, 0);
+
+    uint64_t deadline = pmu_chipset_deadline(chipset, 0);
+
+    return deadline == UINT64_MAX ? deadline : pmu_max(deadline, now) - now;
+}
+
+void pmu_bare_idle(struct pmu_bare *bare, uint64_t ticks)
+{
+    pmu_core_idle(pmu_cpu_core(bare->cpu), ticks);
+    serve_timer(bare);
+}
+
+/* False if no interrupt will come. */
+static bool sleep_until_interrupt(struct pmu_bare *bare)
+{
+    pmu_bare_idle(bare, 0);
+
+    uint64_t ticks = serve_timer(bare);
+
+    if (pmu_cpu_idle(bare->cpu) && ticks != UINT64_MAX)
+        pmu_bare_idle(bare, ticks);
+    return !pmu_cpu_idle(bare->cpu);
+}
+
+static bool is_lost(struct pmu_bare *bare, uint64_t pc)
+{
+    static const uint8_t zeros[32];
+    uint8_t bytes[sizeof zeros];
+
+    return pmu_cpu_copy(bare->cpu, pc, bytes, sizeof bytes, false) == sizeof bytes &&
+           !memcmp(bytes, zeros, sizeof zeros);
+}
+
+/* False if the run is over, with the reason in `result`. */
+static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
+                  const struct pmu_exit *exit, struct pmu_bare_result *result)
+{
+    switch (exit->reason) {
+    case PMU_EXIT_EXCEPTION:
+    case PMU_EXIT_SYSCALL:
+        result->exception = *exit;
+        result->ending = PMU_BARE_FAULTED;
+        if (!bare->system->chipset || !pmu_bare_x86_has_handler(bare, exit->vector))
+            return false;
+        pmu_x86_deliver(bare->cpu, exit);
+        return true;
+    case PMU_EXIT_SHUTDOWN:
+        result->ending = PMU_BARE_SHUT_DOWN;
+        return false;
+    case PMU_EXIT_HALTED:
+        result->ending = result->pc == run->end ? PMU_BARE_FINISHED : PMU_BARE_HALTED;
+        return sleep_until_interrupt(bare);
+    case PMU_EXIT_BREAKPOINT:
+        result->ending = PMU_BARE_FINISHED;
+        return result->pc != run->end;
+    default:
+        result->ending = PMU_BARE_LOST;
+        return result->pc == run->end || !is_lost(bare, result->pc);
+    }
+}
+
+/* arm64 and the 8xx never run privileged code from a user's page, so the page follows the mode. */
+static enum pmu_status allow_fetch(struct pmu_bare *bare, uint64_t va, bool user,
+                                   struct pmu_error *error)
+{
+    struct pmu_paging paging = pmu_cpu_paging(bare->cpu);
+    struct pmu_walk walk;
+
+    pmu_mmu_walk(&paging, &bare->phys, va, PMU_PAGE_EXECUTE | (user ? PMU_PAGE_USER : 0), &walk);
+    if (walk.stop != PMU_WALK_DENIED)
+        return PMU_OK;
+
+    uint64_t size = pmu_mmu_perf_size(&paging, &bare->phys, va), page = va & -size;
+    const struct pmu_mapping mapping = {page, page, size, size,
+                                        user ? EVERY_RIGHT : EVERY_RIGHT & ~PMU_PAGE_USER};
+
+    pmu_cpu_flush(bare->cpu, PMU_FLUSH_ALL, 0);
+    return pmu_bare_map(bare, &paging, &mapping, error);
+}
+
+static enum pmu_status prepare(struct pmu_bare *bare, const struct pmu_bare_run *run,
+                               struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    if (pmu_cpu_user(bare->cpu) != run->user)
+        pmu_cpu_enter(bare->cpu, run->user);
+    pmu_cpu_wake(bare->cpu);
+    pmu_cpu_set(bare->cpu, PMU_REG_PC, run->start);
+    if (!bare->system->chipset)
+        status = allow_fetch(bare, run->start, run->user, error);
+    if (status || bare->breakpoint == run->end)
+        return status;
+    if (bare->breakpoint)
+        pmu_engine_remove_breakpoint(bare->system->engine, bare->breakpoint);
+    status = pmu_engine_add_breakpoint(bare->system->engine, run->end, error);
+    bare->breakpoint = status ? 0 : run->end;
+    return status;
+}
+
+enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *run,
+                             struct pmu_bare_result *result, struct pmu_error *error)
+{
+    enum pmu_status status = prepare(bare, run, error);
+    uint64_t first_step = pmu_cpu_steps(bare->cpu), slice = FIRST_SLICE;
+    struct pmu_exit exit;
+
+    *result = (struct pmu_bare_result){.ending = PMU_BARE_FINISHED, .pc = run->start};
+    if (status || run->start == run->end)
+        return status;
+    do {
+        uint64_t taken = pmu_cpu_steps(bare->cpu) - first_step;
+
+        if (taken >= run->steps || (run->cancel && *run->cancel)) {
+            result->ending = taken >= run->steps ? PMU_BARE_OUT_OF_STEPS : PMU_BARE_CANCELLED;
+            if (result->pc == run->end && exit.reason == PMU_EXIT_LIMIT)
+                result->ending = PMU_BARE_FINISHED;
+            break;
+        }
+        slice = pmu_min(2 * slice, pmu_min(serve_timer(bare) / TICKS_PER_STEP + 1, LONGEST_SLICE));
+        pmu_cpu_run(bare->cpu, pmu_min(slice, run->steps - taken), &exit);
+        if (exit.reason == PMU_EXIT_NO_MEMORY)
+            return pmu_fail_memory(error);
+        result->pc = pmu_cpu_get(bare->cpu, PMU_REG_PC);
+    } while (go_on(bare, run, &exit, result));
+    pmu_pipeline_drain(pmu_core_pipeline(pmu_cpu_core(bare->cpu)));
+    return PMU_OK;
+}

@@ -1,0 +1,75 @@
+#include <string.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "traces/scenario/scenario.h"
+
+struct pmu_name {
+    uint64_t constant, variable; /* apart, as statements that were read earlier keep the cell */
+    bool is_variable;
+    UT_hash_handle hh;
+    char text[];
+};
+
+static struct pmu_name *find(struct pmu_scenario *scenario, const char *text)
+{
+    struct pmu_name *name;
+
+    HASH_FIND_STR(scenario->names, text, name);
+    return name;
+}
+
+static struct pmu_name *find_or_add(struct pmu_scenario *scenario, const char *text)
+{
+    struct pmu_name *name = find(scenario, text);
+    size_t length = strlen(text);
+
+    if (name || !(name = pmu_scenario_allocate(scenario, sizeof *name + length + 1)))
+        return name;
+    memcpy(name->text, text, length + 1);
+    HASH_ADD_KEYPTR(hh, scenario->names, name->text, length, name);
+    return name->hh.tbl ? name : NULL;
+}
+
+bool pmu_names_define(struct pmu_scenario *scenario, const char *name, uint64_t value)
+{
+    struct pmu_name *found = find_or_add(scenario, name);
+
+    if (found) {
+        found->constant = value;
+        found->is_variable = false;
+    }
+    return found;
+}
+
+uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name)
+{
+    struct pmu_name *found = find_or_add(scenario, name);
+
+    if (!found)
+        return NULL;
+    found->is_variable = true;
+    return &found->variable;
+}
+
+const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name, bool *is_variable)
+{
+    const struct pmu_name *found = find(scenario, name);
+
+    if (!found)
+        return NULL;
+    *is_variable = found->is_variable;
+    return found->is_variable ? &found->variable : &found->constant;
+}
+
+void pmu_names_offer(const struct pmu_scenario *scenario, const struct pmu_completer *completer)
+{
+    for (const struct pmu_name *name = scenario->names; name; name = name->hh.next)
+        completer->offer(completer->context, name->text);
+}
+
+void pmu_names_free(struct pmu_scenario *scenario)
+{
+    HASH_CLEAR(hh, scenario->names);
+}

@@ -1,0 +1,139 @@
+/* What the parts of the scenario language share. */
+#ifndef TRACES_SCENARIO_SCENARIO_H
+#define TRACES_SCENARIO_SCENARIO_H
+
+#include <pmuemu/registers.h>
+#include <pmuemu/scenario.h>
+
+#include "machine/bare/bare.h"
+
+struct pmu_parser;
+struct pmu_narrator;
+
+/* The CPU's registers have numbers below this. */
+enum { PMU_SCENARIO_REGISTERS = 128 };
+
+/* A kind of statement. Tables of them end with an empty row. */
+struct pmu_verb {
+    const char *name;
+    const char *arguments, *doc;
+    /* Returns what `run` needs, or null after a mistake. */
+    void *(*parse)(struct pmu_parser *parser);
+    /* False after trouble. Null if parsing does all that there is to do. */
+    bool (*run)(struct pmu_scenario *scenario, void *data);
+    bool can_fault;
+};
+
+extern const struct pmu_verb pmu_control_verbs[], pmu_access_verbs[], pmu_code_verbs[],
+    pmu_machine_verbs[], pmu_paging_verbs[];
+
+struct pmu_statement {
+    const struct pmu_verb *verb;
+    void *data;
+    uint64_t line;
+    const char *source; /* its lines, if they are to be echoed */
+    struct pmu_statement *next;
+};
+
+/* Why a statement did not complete. */
+struct pmu_trouble {
+    enum pmu_trouble_kind {
+        PMU_TROUBLE_FAULT, /* what `expect fault` catches */
+        PMU_TROUBLE_STUCK, /* code that does not reach its end */
+        PMU_TROUBLE_ERROR,
+    } kind;
+    enum pmu_status status; /* of an error */
+    struct pmu_error error;
+    uint64_t line;
+    struct pmu_exit exception; /* of a fault */
+    uint64_t pc;               /* of a fault; 0 if no instruction caused it */
+};
+
+struct pmu_scenario {
+    struct pmu_scenario_options options;
+    char *folder;
+    struct pmu_allocation *allocations;
+
+    /* What reading has settled. */
+    uint64_t lines_read, statements_read;
+    const struct pmu_profile *profile;
+    struct pmu_paging paging;
+    bool no_prefetch;
+    bool settled; /* a statement depends on the machine as it now stands */
+    struct pmu_name *names;
+    struct pmu_tracked_event *events;
+    struct pmu_code_block *blocks; /* newest first */
+    uint64_t free_address;
+    struct pmu_statement *pending, *last_pending;
+
+    /* What running has changed. */
+    struct pmu_bare *bare;
+    struct pmu_narrator *narrator;
+    uint64_t line;
+    bool user, skid_is_fixed;
+    uint64_t step_limit;
+    struct pmu_paging tables; /* what walks and mappings use, if `has_tables`; else the CPU's */
+    bool has_tables;
+    struct pmu_trouble trouble, caught; /* `caught.line` is 0 until a fault has been */
+    struct pmu_scenario_tally tally;
+};
+
+/* scenario.c */
+
+/* Zeroed, and freed with the scenario. */
+void *pmu_scenario_allocate(struct pmu_scenario *scenario, size_t size);
+bool pmu_scenario_is_x86(const struct pmu_scenario *scenario);
+struct pmu_core *pmu_scenario_core(struct pmu_scenario *scenario);
+bool pmu_scenario_execute(struct pmu_scenario *scenario, const struct pmu_statement *statement);
+
+/* Counts a failure of the statement that is running, and writes it out. */
+__attribute__((format(printf, 2, 3))) void pmu_scenario_fail(struct pmu_scenario *scenario,
+                                                             const char *format, ...);
+
+/* Records trouble, and returns false. */
+__attribute__((format(printf, 3, 4))) bool pmu_scenario_trouble(struct pmu_scenario *scenario,
+                                                                enum pmu_trouble_kind kind,
+                                                                const char *format, ...);
+/* For a call that was given `&scenario->trouble.error`. True if it succeeded. */
+bool pmu_scenario_check(struct pmu_scenario *scenario, enum pmu_status status);
+
+/* names.c: labels, the assembler's constants, and variables. */
+
+/* Sets a constant, over any earlier meaning of the name. False if out of memory. */
+bool pmu_names_define(struct pmu_scenario *scenario, const char *name, uint64_t value);
+/* The cell of a variable, which is made if need be. Null if out of memory. */
+uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name);
+/* Null if there is none. */
+const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name, bool *is_variable);
+void pmu_names_offer(const struct pmu_scenario *scenario, const struct pmu_completer *completer);
+void pmu_names_free(struct pmu_scenario *scenario);
+
+/* code.c */
+
+/* Writes "loop+0x2" or "line 12". False if the address is in no block. */
+bool pmu_scenario_symbolize(void *scenario, uint64_t address, char *text, size_t size);
+
+struct pmu_phrase {
+    char text[PMU_DECODED_SIZE + 64];
+};
+
+/* "0x3c000005 (loop+0x2)", or the number alone. */
+struct pmu_phrase pmu_scenario_address(struct pmu_scenario *scenario, uint64_t address);
+
+/* paging.c */
+
+/* A format with its usual controls. */
+struct pmu_paging pmu_scenario_paging(const struct pmu_profile *profile,
+                                      enum pmu_paging_format format);
+
+/* narrator.c */
+
+enum pmu_status pmu_narrator_new(struct pmu_scenario *scenario, struct pmu_error *error);
+/* Prints what has changed since it last spoke. */
+void pmu_narrator_speak(struct pmu_narrator *narrator);
+/* "0x4300c0 (event=0xc0 usr os en)", or a count as pmu_phrase_number() gives it. */
+struct pmu_phrase pmu_phrase_register(const struct pmu_register *reg, uint64_t value);
+/* "2003 (0x7d3)" */
+struct pmu_phrase pmu_phrase_number(uint64_t value);
+
+#endif
