@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <paths.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,47 @@ struct pmu_path pmu_path(const char *format, ...)
 bool pmu_path_exists(const char *path)
 {
     return !access(path, F_OK);
+}
+
+struct pmu_path pmu_path_absolute(const char *path)
+{
+    struct pmu_path folder;
+
+    if (path[0] == '/' || !getcwd(folder.text, sizeof folder.text))
+        return pmu_path("%s", path);
+    return pmu_path("%s/%s", folder.text[1] ? folder.text : "", path);
+}
+
+bool pmu_path_search(const char *name, struct pmu_path *found)
+{
+    struct stat info;
+
+    if (strchr(name, '/')) {
+        *found = pmu_path("%s", name);
+        return !stat(name, &info) && S_ISREG(info.st_mode);
+    }
+    for (const char *rest = getenv("PATH") ?: _PATH_DEFPATH;; rest++) {
+        int length = strcspn(rest, ":");
+        struct pmu_path path = pmu_path("%.*s%s/%s", length, rest, length ? "" : ".", name);
+
+        if (!stat(path.text, &info) && S_ISREG(info.st_mode) && !access(path.text, X_OK)) {
+            *found = path;
+            return true;
+        }
+        if (!*(rest += length))
+            return false;
+    }
+}
+
+bool pmu_path_create(const char *folder, unsigned mode)
+{
+    struct pmu_path path = pmu_path("%s", folder);
+
+    for (char *slash = path.text; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path.text, mode);
+    }
+    return !mkdir(folder, mode) || errno == EEXIST;
 }
 
 bool pmu_path_match(const char *folder, const char *pattern, struct pmu_path *match)
@@ -141,11 +183,7 @@ enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct
 {
     struct pmu_path path = pmu_cache_path(name);
 
-    for (char *slash = path.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path.text, 0700);
-    }
-    if ((mkdir(path.text, 0700) && errno != EEXIST) || !realpath(path.text, folder->text))
+    if (!pmu_path_create(path.text, S_IRWXU) || !realpath(path.text, folder->text))
         return pmu_path_fail(error, "create", path.text);
     return PMU_OK;
 }

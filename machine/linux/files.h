@@ -17,6 +17,12 @@ struct pmu_path {
 
 __attribute__((format(printf, 1, 2))) struct pmu_path pmu_path(const char *format, ...);
 bool pmu_path_exists(const char *path);
+/* Puts the current folder and a slash before a relative path. */
+struct pmu_path pmu_path_absolute(const char *path);
+/* Finds a file as a shell finds a command: in PATH, unless the name has a slash. */
+bool pmu_path_search(const char *name, struct pmu_path *found);
+/* Creates a folder and those above it, unless it exists. False, with errno set, on failure. */
+bool pmu_path_create(const char *folder, unsigned mode);
 /* The entry of `folder` that matches a shell pattern; of several, the highest version. */
 bool pmu_path_match(const char *folder, const char *pattern, struct pmu_path *match);
 

@@ -1,0 +1,166 @@
+/* Decides what the guest gets: the system that is part of the boot, and then the job. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "machine/linux/guest.h"
+#include "machine/linux/modules.h"
+#include "machine/linux/needs.h"
+
+/* The files leave the kernel an eighth of the memory, and this much more. */
+#define KERNEL_BYTES (UINT64_C(96) << 20)
+
+static const char *const usual_places[] = {"/bin",     "/sbin",     "/lib",
+                                           "/usr/bin", "/usr/sbin", "/etc/ld.so.cache"};
+
+/* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
+static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore"};
+
+static bool find_tool(const char *name, struct pmu_path *path)
+{
+    return pmu_path_search(name, path) ||
+           pmu_path_exists((*path = pmu_path("/usr/bin/%s", name)).text);
+}
+
+static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
+{
+    static const char usual[] = "/usr/bin/perf";
+    const struct pmu_linux_listener *listener = &guest->config.listener;
+    struct pmu_path perf, real;
+
+    if (!find_tool("perf", &perf)) {
+        if (listener->notice)
+            listener->notice(listener->context, "the guest has no perf, as there is none in PATH "
+                                                "(Debian's package is linux-perf)");
+        return PMU_OK;
+    }
+
+    enum pmu_status status = pmu_plan_bring(&guest->plan, perf.text, error);
+
+    /* The guest finds it even with another PATH. */
+    if (!status && realpath(perf.text, real.text) && strcmp(real.text, usual) != 0 &&
+        !pmu_plan_order(&guest->plan, PMU_ORDER_LINK, usual, real.text, strlen(real.text)))
+        return pmu_fail_memory(error);
+    return status;
+}
+
+enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_plan *plan = &guest->plan;
+    uint64_t memory = guest->config.memory - guest->config.memory / 8;
+    struct pmu_path busybox, path;
+    enum pmu_status status = PMU_OK;
+
+    if (!find_tool("busybox", &busybox))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "the guest needs the host's busybox, and there is none in PATH (Debian's "
+                        "package is busybox-static)");
+    plan->room = memory - pmu_min(memory, KERNEL_BYTES);
+    for (size_t i = 0; !status && i < PMU_COUNT(usual_places); i++) {
+        if (pmu_path_exists(usual_places[i]))
+            status = pmu_plan_mirror(plan, usual_places[i], &path, error);
+    }
+    if (status || (status = pmu_plan_bring(plan, busybox.text, error)) ||
+        (status = plan_perf(guest, error)))
+        return status;
+    if (!pmu_plan_order(plan, PMU_ORDER_FURNISH, pmu_path_absolute(busybox.text).text, NULL, 0))
+        return pmu_fail_memory(error);
+    guest->key = plan->content;
+    for (size_t i = 0; i < PMU_COUNT(pmu_modules); i++) {
+        if (pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
+            pmu_key_add_file(&guest->key, path.text);
+    }
+    return PMU_OK;
+}
+
+enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++)
+        status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i], PMU_MODULE_OPTIONAL,
+                                  error);
+    return status;
+}
+
+/* The "NAME=VALUE" of the guest's environment that starts with `prefix`, or null. */
+static const char *find_variable(const struct pmu_linux *guest, const char *prefix)
+{
+    for (const char *const *variable = guest->config.environment; variable && *variable;
+         variable++) {
+        if (!strncmp(*variable, prefix, strlen(prefix)))
+            return *variable;
+    }
+    return NULL;
+}
+
+static enum pmu_status plan_paths(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *home = find_variable(guest, "HOME=/");
+    enum pmu_status status = PMU_OK;
+    bool relative = false;
+    struct pmu_path real;
+    struct stat info;
+
+    if (home && !stat(home = strchr(home, '/'), &info) && S_ISDIR(info.st_mode))
+        status = pmu_plan_mirror(&guest->plan, home, &real, error);
+    for (const char *const *path = guest->config.paths; !status && path && *path; path++) {
+        status = pmu_plan_bring(&guest->plan, *path, error);
+        relative |= **path != '/';
+    }
+    return status || !relative ? status : pmu_plan_link_current_folder(&guest->plan, error);
+}
+
+static uint32_t put_words(FILE *stream, const char *const *words)
+{
+    uint32_t count = 0;
+
+    for (; words && words[count]; count++)
+        fwrite(words[count], strlen(words[count]) + 1, 1, stream);
+    return count;
+}
+
+/* A command that the host lacks is left for the guest to find, or to say that it cannot. */
+static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *name = guest->config.arguments[0];
+    struct pmu_path program = pmu_path("%s", name);
+    enum pmu_status status;
+    size_t size;
+
+    if (pmu_path_search(name, &program)) {
+        if ((status = pmu_needs_check(program.text, error)) ||
+            (status = pmu_plan_bring(&guest->plan, program.text, error)))
+            return status;
+        program = pmu_path_absolute(program.text);
+    }
+
+    struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_RUN, program.text, NULL, 0);
+    FILE *words = order ? open_memstream(&order->payload, &size) : NULL;
+
+    if (!words)
+        return pmu_fail_memory(error);
+    order->mode = guest->streams.flags;
+    order->argument_count = put_words(words, guest->config.arguments);
+    put_words(words, guest->config.environment);
+    if (fclose(words))
+        return pmu_fail_memory(error);
+    order->size = size;
+    return PMU_OK;
+}
+
+/* Modules come first, so that where they land in memory does not depend on the rest. */
+enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const struct pmu_order *last_of_boot = guest->plan.orders->prev;
+    enum pmu_status status = PMU_OK;
+
+    guest->plan.libraries = find_variable(guest, "LD_LIBRARY_PATH=");
+    for (const char *const *module = guest->config.modules; !status && module && *module; module++)
+        status = pmu_modules_plan(&guest->plan, &guest->kernel, *module, 0, error);
+    if (status || (status = plan_paths(guest, error)) || (status = plan_command(guest, error)))
+        return status;
+    guest->first_job = last_of_boot->next;
+    return PMU_OK;
+}

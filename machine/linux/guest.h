@@ -1,0 +1,71 @@
+/* The inside of a struct pmu_linux, which the files of this folder share. */
+#ifndef MACHINE_LINUX_GUEST_H
+#define MACHINE_LINUX_GUEST_H
+
+#include <stdatomic.h>
+
+#include <pmuemu/linux.h>
+
+#include "machine/linux/log.h"
+#include "machine/linux/plan.h"
+#include "machine/linux/results.h"
+#include "machine/linux/streams.h"
+
+enum pmu_linux_phase {
+    PMU_LINUX_BOOTING,
+    PMU_LINUX_BOOTED, /* where the snapshot is */
+    PMU_LINUX_PREPARING,
+    PMU_LINUX_RUNNING,
+    PMU_LINUX_RETURNING,
+    PMU_LINUX_DONE,
+};
+
+struct pmu_linux {
+    struct pmu_linux_config config;
+    struct pmu_kernel kernel;
+    struct pmu_pc *pc;
+    enum pmu_linux_phase phase;
+    struct pmu_key key; /* of all that affects the boot */
+
+    struct pmu_plan plan;
+    struct pmu_order *first_job; /* the orders before it are part of the boot */
+    struct pmu_order *order, *next_order;
+    int order_file; /* open on `order`, or -1 */
+    char *buffer;   /* PMU_AGENT_MAX_BUFFER bytes and a null */
+
+    struct pmu_log log;
+    struct pmu_streams streams;
+    struct pmu_results results;
+
+    atomic_int signal; /* yet to be passed on */
+    double deadline;   /* as pmu_host_seconds(), or INFINITY */
+    bool killing;      /* the deadline is now the time that SIGKILL has to work */
+    bool timed_out;
+    int wait_status;
+    enum pmu_status status; /* the first failure inside a run, with `error` */
+    struct pmu_error error;
+};
+
+/* In contents.c. */
+
+/* Plans the files that every guest has, and sets the key. */
+enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans the rest of a cold boot. */
+enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans the command and what comes with it. */
+enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
+
+/* In boot.c. */
+
+/* Adds to the key what the kernel, the machine and this build contribute. */
+void pmu_linux_key_machine(struct pmu_linux *guest);
+enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error);
+/* PMU_ERR_INPUT means that the cache has no sound snapshot, and the PC can only be freed. */
+enum pmu_status pmu_linux_restore(struct pmu_linux *guest);
+enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error);
+
+/* In channel.c. */
+
+enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
+
+#endif

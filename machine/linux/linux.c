@@ -1,0 +1,272 @@
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "machine/linux/guest.h"
+
+/* Host seconds for a killed command to die, and then for its files to come back. */
+static const double kill_grace = 3, return_grace = 30;
+
+static void take_console(void *context, uint8_t byte)
+{
+    struct pmu_linux *guest = context;
+
+    pmu_log_put(&guest->log, byte);
+    if (guest->log.ended)
+        pmu_pc_pause(guest->pc);
+}
+
+static void show_progress(struct pmu_linux *guest)
+{
+    struct pmu_linux_listener *listener = &guest->config.listener;
+
+    if (!listener->progress)
+        return;
+    if (guest->phase >= PMU_LINUX_RUNNING) {
+        listener->progress(listener->context, NULL);
+        listener->progress = NULL;
+    } else if (guest->phase == PMU_LINUX_BOOTING) {
+        listener->progress(listener->context, *guest->log.last ? guest->log.last : "booting");
+    } else if (guest->order) {
+        listener->progress(listener->context, guest->order->label ?: guest->order->path);
+    }
+}
+
+/* False if the run is to end without waiting for the command. */
+static bool pass_signal(struct pmu_linux *guest)
+{
+    int signal = atomic_exchange(&guest->signal, 0);
+    char nudge = signal;
+
+    if (!signal)
+        return true;
+    if (guest->phase != PMU_LINUX_RUNNING || signal == SIGKILL)
+        guest->wait_status = signal;
+    if (guest->phase != PMU_LINUX_RUNNING)
+        return false;
+    if (signal == SIGKILL && !guest->killing) {
+        guest->killing = true;
+        guest->deadline = pmu_host_seconds() + kill_grace;
+    }
+    /* The agent may not have opened the port yet. */
+    if (!pmu_pc_type(guest->pc, &nudge, 1))
+        atomic_store(&guest->signal, signal);
+    return true;
+}
+
+static bool within_deadline(struct pmu_linux *guest)
+{
+    double grace = guest->phase == PMU_LINUX_RETURNING ? return_grace : 0;
+
+    if (isinf(guest->deadline) || pmu_host_seconds() < guest->deadline + grace)
+        return true;
+    if (guest->killing)
+        return false;
+    guest->timed_out = true;
+    pmu_linux_signal(guest, SIGKILL);
+    return true;
+}
+
+static bool poll_host(void *context, uint64_t idle_ns)
+{
+    struct pmu_linux *guest = context;
+
+    show_progress(guest);
+    if (!within_deadline(guest) || !pass_signal(guest))
+        return false;
+    if (guest->phase == PMU_LINUX_RUNNING && pmu_pc_listening(guest->pc)) {
+        char nudge = pmu_streams_poll(&guest->streams, pmu_pc_time_ns(guest->pc), idle_ns);
+
+        if (nudge)
+            pmu_pc_type(guest->pc, &nudge, 1);
+    }
+    return true;
+}
+
+static enum pmu_status build_pc(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_pc_config config = PMU_PC_CONFIG_INIT;
+
+    config.model = guest->config.model;
+    config.memory = guest->config.memory;
+    config.context = guest;
+    config.console = take_console;
+    config.poll = poll_host;
+    pmu_pc_free(guest->pc);
+    guest->pc = NULL;
+
+    enum pmu_status status = pmu_pc_new(&config, &guest->pc, error);
+
+    return status ? status : pmu_linux_connect(guest, error);
+}
+
+static enum pmu_status start_machine(struct pmu_linux *guest, struct pmu_error *error)
+{
+    enum pmu_status status;
+
+    if (!guest->config.no_cache) {
+        pmu_linux_key_machine(guest);
+        if (!pmu_linux_restore(guest)) {
+            guest->phase = PMU_LINUX_PREPARING;
+            return PMU_OK;
+        }
+        if ((status = build_pc(guest, error)))
+            return status;
+    }
+    status = pmu_linux_plan_boot(guest, error);
+    return status ? status : pmu_linux_load(guest, error);
+}
+
+static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const struct pmu_linux_config *config = &guest->config;
+    enum pmu_status status;
+
+    guest->order_file = -1;
+    guest->deadline = config->timeout > 0 ? pmu_host_seconds() + config->timeout : INFINITY;
+    guest->log.listener = &config->listener;
+    pmu_streams_init(&guest->streams, config, &guest->deadline);
+    if (!(guest->buffer = malloc(PMU_AGENT_MAX_BUFFER + 1)))
+        return pmu_fail_memory(error);
+    if ((status = build_pc(guest, error)) ||
+        (status = pmu_kernel_find(config->kernel, &guest->kernel, error)) ||
+        (status = pmu_linux_plan_system(guest, error)) || (status = start_machine(guest, error)) ||
+        (status = pmu_linux_plan_job(guest, error)))
+        return status;
+    guest->next_order = guest->phase == PMU_LINUX_BOOTING ? guest->plan.orders : guest->first_job;
+    return pmu_results_init(&guest->results, config->out, &config->listener, error);
+}
+
+enum pmu_status pmu_linux_new(const struct pmu_linux_config *config, struct pmu_linux **guest,
+                              struct pmu_error *error)
+{
+    if (config->size != sizeof *config || !config->arguments || !config->arguments[0])
+        return pmu_fail(
+            error, PMU_ERR_INPUT,
+            "the configuration must start from PMU_LINUX_CONFIG_INIT and name a command");
+    if (!(*guest = calloc(1, sizeof **guest)))
+        return pmu_fail_memory(error);
+    (*guest)->config = *config;
+
+    enum pmu_status status = set_up(*guest, error);
+
+    if (status) {
+        pmu_linux_free(*guest);
+        *guest = NULL;
+    }
+    return status;
+}
+
+void pmu_linux_free(struct pmu_linux *guest)
+{
+    if (!guest)
+        return;
+    if (guest->order_file >= 0)
+        close(guest->order_file);
+    pmu_results_release(&guest->results);
+    pmu_plan_release(&guest->plan);
+    pmu_pc_free(guest->pc);
+    free(guest->buffer);
+    free(guest);
+}
+
+struct pmu_pc *pmu_linux_pc(struct pmu_linux *guest)
+{
+    return guest->pc;
+}
+
+void pmu_linux_signal(struct pmu_linux *guest, int signal)
+{
+    if (signal > 0 && signal < NSIG)
+        atomic_store(&guest->signal, signal);
+}
+
+static enum pmu_status explain_stop(const struct pmu_linux *guest, const struct pmu_pc_result *stop,
+                                    struct pmu_error *error)
+{
+    static const char *const deeds[] = {
+        [PMU_PC_HALTED] = "halted",
+        [PMU_PC_POWERED_OFF] = "powered off",
+        [PMU_PC_EXITED] = "wrote to the exit port",
+        [PMU_PC_RESET] = "rebooted",
+    };
+    const char *when = guest->phase == PMU_LINUX_BOOTING
+                           ? "while it booted; --verbose shows its log"
+                           : "before the command had ended";
+
+    if (stop->end == PMU_PC_TRIPLE_FAULT)
+        return pmu_fail(error, PMU_ERR_INPUT, "the guest took a triple fault at 0x%" PRIx64 " %s",
+                        stop->address, when);
+    return pmu_fail(error, PMU_ERR_INPUT, "the guest %s %s", deeds[stop->end], when);
+}
+
+static enum pmu_status fail_trouble(const struct pmu_linux *guest, struct pmu_error *error)
+{
+    static const char *const deeds[] = {
+        [PMU_LOG_WARNED] = "raised a warning",
+        [PMU_LOG_OOPSED] = "oopsed",
+        [PMU_LOG_PANICKED] = "panicked",
+    };
+
+    return pmu_fail(error, PMU_ERR_INPUT, "the guest's kernel %s", deeds[guest->log.trouble]);
+}
+
+/* Runs until the boot is over, the job is done, or something else ends it. */
+static enum pmu_status advance(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_pc_result stop;
+    enum pmu_status status = pmu_pc_run(guest->pc, &stop, error);
+
+    if (status)
+        return status;
+    if (guest->phase == PMU_LINUX_BOOTED)
+        return PMU_OK;
+
+    bool booting = guest->phase == PMU_LINUX_BOOTING;
+
+    if (guest->status)
+        status = pmu_fail(error, guest->status, "%s", guest->error.message);
+    else if (guest->log.trouble)
+        status = fail_trouble(guest, error);
+    else if (guest->timed_out)
+        status = pmu_fail(error, PMU_ERR_LIMIT, "timed out after %g seconds%s",
+                          guest->config.timeout, booting ? ", while Linux booted" : "");
+    else if (stop.end != PMU_PC_PAUSED)
+        status = explain_stop(guest, &stop, error);
+    guest->phase = PMU_LINUX_DONE;
+    show_progress(guest);
+    return status;
+}
+
+enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const struct pmu_linux_listener *listener = &guest->config.listener;
+    struct pmu_error cause;
+
+    if (guest->phase != PMU_LINUX_BOOTING)
+        return PMU_OK;
+
+    enum pmu_status status = advance(guest, error);
+
+    if (guest->phase != PMU_LINUX_BOOTED)
+        return status;
+    guest->phase = PMU_LINUX_PREPARING;
+    if (!guest->config.no_cache && pmu_linux_save(guest, &cause) && listener->notice) {
+        pmu_error_prefix(&cause, "the next run will boot again");
+        listener->notice(listener->context, cause.message);
+    }
+    return PMU_OK;
+}
+
+enum pmu_status pmu_linux_run(struct pmu_linux *guest, int *wait_status, struct pmu_error *error)
+{
+    enum pmu_status status = pmu_linux_boot(guest, error);
+
+    if (!status && guest->phase == PMU_LINUX_PREPARING)
+        status = advance(guest, error);
+    *wait_status = guest->wait_status;
+    return status;
+}

@@ -1,0 +1,25 @@
+/* The kernel's log, as it leaves the serial port. */
+#ifndef MACHINE_LINUX_LOG_H
+#define MACHINE_LINUX_LOG_H
+
+#include <pmuemu/linux.h>
+
+enum { PMU_LOG_LINE_BYTES = 1024, PMU_LOG_KEPT_BYTES = 1 << 20 };
+
+enum pmu_log_trouble { PMU_LOG_QUIET, PMU_LOG_WARNED, PMU_LOG_OOPSED, PMU_LOG_PANICKED };
+
+/* Start from zero, and set `listener`. */
+struct pmu_log {
+    const struct pmu_linux_listener *listener;
+    enum pmu_log_trouble trouble; /* the worst so far */
+    bool ended;                   /* a panic has said its last */
+    char line[PMU_LOG_LINE_BYTES];
+    size_t length;
+    char last[PMU_LOG_LINE_BYTES]; /* the latest message, without its prefixes */
+    char kept[PMU_LOG_KEPT_BYTES]; /* the first bytes, which go with a snapshot */
+    size_t kept_size;
+};
+
+void pmu_log_put(struct pmu_log *log, char byte);
+
+#endif
