@@ -1,0 +1,285 @@
+/* Linux on x86-64. It is the host too, so no constant differs. */
+#include <elf.h>
+#include <string.h>
+
+#include "cpu/x86.h"
+#include "machine/process/os/os.h"
+
+/* clang-format off */
+static const char *const call_names[] = {
+    [0] = "read", "write", "open", "close", "stat", "fstat", "lstat", "poll", "lseek", "mmap",
+    "mprotect", "munmap", "brk", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "ioctl",
+    "pread64", "pwrite64", "readv", "writev", "access", "pipe", "select", "sched_yield", "mremap",
+    "msync", "mincore", "madvise", "shmget", "shmat", "shmctl", "dup", "dup2", "pause", "nanosleep",
+    "getitimer", "alarm", "setitimer", "getpid", "sendfile", "socket", "connect", "accept",
+    "sendto", "recvfrom", "sendmsg", "recvmsg", "shutdown", "bind", [50] = "listen", "getsockname",
+    "getpeername", "socketpair", "setsockopt", "getsockopt", "clone", "fork", "vfork", "execve",
+    "exit", "wait4", "kill", "uname", "semget", "semop", "semctl", "shmdt", "msgget", "msgsnd",
+    "msgrcv", "msgctl", "fcntl", "flock", "fsync", "fdatasync", "truncate", "ftruncate", "getdents",
+    "getcwd", "chdir", "fchdir", "rename", "mkdir", "rmdir", "creat", "link", "unlink", "symlink",
+    "readlink", "chmod", "fchmod", "chown", "fchown", "lchown", "umask", "gettimeofday",
+    "getrlimit", "getrusage", "sysinfo", [100] = "times", "ptrace", "getuid", "syslog", "getgid",
+    "setuid", "setgid", "geteuid", "getegid", "setpgid", "getppid", "getpgrp", "setsid", "setreuid",
+    "setregid", "getgroups", "setgroups", "setresuid", "getresuid", "setresgid", "getresgid",
+    "getpgid", "setfsuid", "setfsgid", "getsid", "capget", "capset", "rt_sigpending",
+    "rt_sigtimedwait", "rt_sigqueueinfo", "rt_sigsuspend", "sigaltstack", "utime", "mknod",
+    "uselib", "personality", "ustat", "statfs", "fstatfs", "sysfs", "getpriority", "setpriority",
+    "sched_setparam", "sched_getparam", "sched_setscheduler", "sched_getscheduler",
+    "sched_get_priority_max", "sched_get_priority_min", "sched_rr_get_interval", "mlock",
+    [150] = "munlock", "mlockall", "munlockall", "vhangup", "modify_ldt", "pivot_root", "_sysctl",
+    "prctl", "arch_prctl", "adjtimex", "setrlimit", "chroot", "sync", "acct", "settimeofday",
+    "mount", "umount2", "swapon", "swapoff", "reboot", "sethostname", "setdomainname", "iopl",
+    "ioperm", "create_module", "init_module", "delete_module", "get_kernel_syms", "query_module",
+    "quotactl", "nfsservctl", "getpmsg", "putpmsg", "afs_syscall", "tuxcall", "security", "gettid",
+    "readahead", "setxattr", "lsetxattr", "fsetxattr", "getxattr", "lgetxattr", "fgetxattr",
+    "listxattr", "llistxattr", "flistxattr", "removexattr", "lremovexattr", "fremovexattr",
+    [200] = "tkill", "time", "futex", "sched_setaffinity", "sched_getaffinity", "set_thread_area",
+    "io_setup", "io_destroy", "io_getevents", "io_submit", "io_cancel", "get_thread_area",
+    "lookup_dcookie", "epoll_create", "epoll_ctl_old", "epoll_wait_old", "remap_file_pages",
+    "getdents64", "set_tid_address", "restart_syscall", "semtimedop", "fadvise64", "timer_create",
+    "timer_settime", "timer_gettime", "timer_getoverrun", "timer_delete", "clock_settime",
+    "clock_gettime", "clock_getres", "clock_nanosleep", "exit_group", "epoll_wait", "epoll_ctl",
+    "tgkill", "utimes", "vserver", "mbind", "set_mempolicy", "get_mempolicy", "mq_open",
+    "mq_unlink", "mq_timedsend", "mq_timedreceive", "mq_notify", "mq_getsetattr", "kexec_load",
+    "waitid", "add_key", "request_key", [250] = "keyctl", "ioprio_set", "ioprio_get",
+    "inotify_init", "inotify_add_watch", "inotify_rm_watch", "migrate_pages", "openat", "mkdirat",
+    "mknodat", "fchownat", "futimesat", "newfstatat", "unlinkat", "renameat", "linkat", "symlinkat",
+    "readlinkat", "fchmodat", "faccessat", "pselect6", "ppoll", "unshare", "set_robust_list",
+    "get_robust_list", "splice", "tee", "sync_file_range", "vmsplice", "move_pages", "utimensat",
+    "epoll_pwait", "signalfd", "timerfd_create", "eventfd", "fallocate", "timerfd_settime",
+    "timerfd_gettime", "accept4", "signalfd4", "eventfd2", "epoll_create1", "dup3", "pipe2",
+    "inotify_init1", "preadv", "pwritev", "rt_tgsigqueueinfo", "perf_event_open", "recvmmsg",
+    [300] = "fanotify_init", "fanotify_mark", "prlimit64", "name_to_handle_at", "open_by_handle_at",
+    "clock_adjtime", "syncfs", "sendmmsg", "setns", "getcpu", "process_vm_readv",
+    "process_vm_writev", "kcmp", "finit_module", "sched_setattr", "sched_getattr", "renameat2",
+    "seccomp", "getrandom", "memfd_create", "kexec_file_load", "bpf", "execveat", "userfaultfd",
+    "membarrier", "mlock2", "copy_file_range", "preadv2", "pwritev2", "pkey_mprotect", "pkey_alloc",
+    "pkey_free", "statx", "io_pgetevents", "rseq", "uretprobe", [424] = "pidfd_send_signal",
+    "io_uring_setup", "io_uring_enter", "io_uring_register", "open_tree", "move_mount", "fsopen",
+    "fsconfig", "fsmount", "fspick", "pidfd_open", "clone3", "close_range", "openat2",
+    "pidfd_getfd", "faccessat2", "process_madvise", "epoll_pwait2", "mount_setattr", "quotactl_fd",
+    "landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self", "memfd_secret",
+    "process_mrelease", "futex_waitv", [450] = "set_mempolicy_home_node", "cachestat", "fchmodat2",
+    "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue", "statmount", "listmount",
+    "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
+};
+/* clang-format on */
+
+enum { FPU_SIZE = 512, FPU_ALIGNMENT = 64, RED_ZONE = 128, CR4_PCE = 1 << 8 };
+
+enum {
+    FLAGS_AT_START = 0x202,
+    FLAGS_OF_USER = 0x40dd5,        /* AC, OF, DF, TF, SF, ZF, AF, PF and CF */
+    FLAGS_OFF_IN_HANDLER = 0x10500, /* RF, DF and TF */
+};
+
+/* R11 gets the flags at each system call, undefined ones too, so it is not hashed. */
+static const unsigned registers[] = {
+    PMU_REG_PC,  PMU_X86_RAX, PMU_X86_RCX,   PMU_X86_RDX,     PMU_X86_RBX,
+    PMU_X86_RSP, PMU_X86_RBP, PMU_X86_RSI,   PMU_X86_RDI,     PMU_X86_R8,
+    PMU_X86_R9,  PMU_X86_R10, PMU_X86_R12,   PMU_X86_R13,     PMU_X86_R14,
+    PMU_X86_R15, PMU_X86_R11, PMU_REG_FLAGS, PMU_X86_FS_BASE, PMU_X86_GS_BASE,
+};
+
+/* The x87 control word and MXCSR, with every exception masked. */
+static const uint8_t initial_fpu[FPU_SIZE] = {[0] = 0x7f, [1] = 0x03, [24] = 0x80, [25] = 0x1f};
+
+static void reset(struct pmu_cpu *cpu)
+{
+    for (size_t i = 0; i < PMU_COUNT(registers); i++)
+        pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? FLAGS_AT_START : 0);
+    pmu_x86_set_fpu(cpu, initial_fpu);
+    pmu_cpu_set(cpu, PMU_X86_CR4, pmu_cpu_get(cpu, PMU_X86_CR4) | CR4_PCE);
+}
+
+/* What RDPMC reads. A part refuses the registers of the other vendor, and that changes nothing. */
+static void start_counters(struct pmu_core *core)
+{
+    enum { USER_ENABLE = 0x410000 };
+    static const struct {
+        uint32_t address;
+        uint64_t value;
+    } writes[] = {
+        /* Instructions, cycles, branches and mispredicted branches. */
+        {0xc0010200, USER_ENABLE | 0xc0},
+        {0xc0010202, USER_ENABLE | 0x76},
+        {0xc0010204, USER_ENABLE | 0xc2},
+        {0xc0010206, USER_ENABLE | 0xc3},
+        {0x186, USER_ENABLE | 0xc0},
+        {0x187, USER_ENABLE | 0x3c},
+        {0x188, USER_ENABLE | 0xc4},
+        {0x189, USER_ENABLE | 0xc5},
+        {0x38d, 0x222}, /* the three fixed counters, in user mode */
+        {0x38f, 0x70000000f},
+    };
+
+    for (size_t i = 0; i < PMU_COUNT(writes); i++)
+        pmu_core_wrmsr(core, writes[i].address, writes[i].value);
+}
+
+static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
+{
+    pmu_os_set_register(os, PMU_X86_RSP, stack);
+    pmu_os_set_register(os, PMU_REG_PC, entry);
+}
+
+static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
+{
+    static const unsigned order[] = {PMU_X86_RDI, PMU_X86_RSI, PMU_X86_RDX,
+                                     PMU_X86_R10, PMU_X86_R8,  PMU_X86_R9};
+
+    for (size_t i = 0; i < PMU_COUNT(order); i++)
+        arg[i] = pmu_cpu_get(cpu, order[i]);
+    return (uint32_t)pmu_cpu_get(cpu, PMU_X86_RAX);
+}
+
+static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
+{
+    pmu_os_set_register(os, PMU_X86_RAX, failed ? -value : value);
+}
+
+static const unsigned saved_registers[] = {
+    PMU_X86_R8,  PMU_X86_R9,  PMU_X86_R10, PMU_X86_R11, PMU_X86_R12, PMU_X86_R13,
+    PMU_X86_R14, PMU_X86_R15, PMU_X86_RDI, PMU_X86_RSI, PMU_X86_RBP, PMU_X86_RBX,
+    PMU_X86_RDX, PMU_X86_RAX, PMU_X86_RCX, PMU_X86_RSP, PMU_REG_PC,
+};
+
+/* struct rt_sigframe, in arch/x86/include/asm/sigframe.h. */
+struct frame {
+    uint64_t return_address;
+    uint64_t context_flags, link;
+    uint8_t alternate[24];
+    uint64_t registers[PMU_COUNT(saved_registers)], flags;
+    uint16_t cs, gs, fs, ss;
+    uint64_t error_code, vector, old_mask, cr2, fpu, reserved[8];
+    uint8_t mask[8];
+    uint8_t info[PMU_ABI_SIGINFO_SIZE];
+};
+
+static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *delivery)
+{
+    uint64_t top = delivery->stack ? delivery->stack : pmu_cpu_get(os->cpu, PMU_X86_RSP) - RED_ZONE;
+    struct frame frame = {.return_address = delivery->restorer,
+                          .flags = pmu_cpu_get(os->cpu, PMU_REG_FLAGS),
+                          .cs = 0x33,
+                          .ss = 0x2b,
+                          .fpu = (top - FPU_SIZE) & -(uint64_t)FPU_ALIGNMENT};
+    /* Aligned as after a call. */
+    uint64_t va = ((frame.fpu - sizeof frame) & -UINT64_C(16)) - 8;
+    uint8_t fpu[FPU_SIZE] = {0};
+
+    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
+        frame.registers[i] = pmu_cpu_get(os->cpu, saved_registers[i]);
+    if (delivery->fault) {
+        frame.error_code = delivery->fault->error_code;
+        frame.vector = delivery->fault->vector;
+        frame.cr2 = delivery->fault->fault == PMU_FAULT_PAGE ? delivery->fault->address : 0;
+    }
+    memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
+    memcpy(frame.mask, delivery->mask, sizeof frame.mask);
+    memcpy(frame.info, delivery->info, sizeof frame.info);
+    pmu_x86_get_fpu(os->cpu, fpu);
+    if (pmu_os_put(os, frame.fpu, fpu, sizeof fpu) || pmu_os_put(os, va, &frame, sizeof frame))
+        return false;
+    pmu_os_set_vector(os, initial_fpu);
+    pmu_os_set_register(os, PMU_X86_RDI, delivery->signal);
+    pmu_os_set_register(os, PMU_X86_RSI, va + offsetof(struct frame, info));
+    pmu_os_set_register(os, PMU_X86_RDX, va + offsetof(struct frame, context_flags));
+    pmu_os_set_register(os, PMU_X86_RAX, 0);
+    pmu_os_set_register(os, PMU_REG_FLAGS, frame.flags & ~(uint64_t)FLAGS_OFF_IN_HANDLER);
+    enter_program(os, delivery->handler, va);
+    return true;
+}
+
+static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t va = pmu_cpu_get(os->cpu, PMU_X86_RSP) - offsetof(struct frame, context_flags);
+    struct frame frame;
+    uint8_t fpu[FPU_SIZE];
+
+    (void)arg;
+    if (pmu_os_get(os, va, &frame, sizeof frame) ||
+        (frame.fpu && pmu_os_get(os, frame.fpu, fpu, sizeof fpu))) {
+        pmu_os_bad_frame(os);
+        return PMU_OS_NO_RESULT;
+    }
+    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
+        pmu_os_set_register(os, saved_registers[i], frame.registers[i]);
+    pmu_os_set_register(os, PMU_REG_FLAGS, FLAGS_AT_START | (frame.flags & FLAGS_OF_USER));
+    pmu_os_set_vector(os, frame.fpu ? fpu : initial_fpu);
+    pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
+    return PMU_OS_NO_RESULT;
+}
+
+static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
+{
+    enum { SET_GS = 0x1001, SET_FS, GET_FS, GET_GS };
+    unsigned base = arg[0] == SET_FS || arg[0] == GET_FS ? PMU_X86_FS_BASE : PMU_X86_GS_BASE;
+
+    if (arg[0] == GET_FS || arg[0] == GET_GS)
+        return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){pmu_cpu_get(os->cpu, base)}, 1);
+    if (arg[0] != SET_FS && arg[0] != SET_GS)
+        return -EINVAL;
+    if (arg[1] >= os->abi->user_end)
+        return -EPERM;
+    pmu_os_set_register(os, base, arg[1]);
+    return 0;
+}
+
+static const struct pmu_os_call calls[] = {
+    {"rt_sigreturn", sys_rt_sigreturn, 0},
+    {"arch_prctl", sys_arch_prctl, 0},
+    {0},
+};
+
+const struct pmu_abi pmu_abi_x86_64 = {
+    .arch = PMU_ARCH_X86_64,
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .word = 8,
+    .missing_instructions = "it has no AVX, FMA or SHA, so build for -march=x86-64-v2",
+    .pagings =
+        (const struct pmu_paging[]){
+            {.format = PMU_PAGING_X86_4LEVEL, .controls = PMU_PAGING_WP | PMU_PAGING_NXE}, {0}},
+    .huge_page = 2 << 20,
+    .user_end = 0x7ffffffff000,
+    .mmap_top = 0x7fff00000000,
+    .pie_base = 0x555555554000,
+    /* CPUID leaf 1's EDX, up to SSE2. */
+    .auxv = (const uint64_t[][2]){{AT_HWCAP, 0x078bfbff}, {AT_NULL, 0}},
+    .registers = registers,
+    .register_count = PMU_COUNT(registers),
+    .digest_count = 16,
+    .vector_size = FPU_SIZE,
+    .set_vector = pmu_x86_set_fpu,
+    .start_counters = start_counters,
+    .reset = reset,
+    .enter_program = enter_program,
+    .call_names = call_names,
+    .call_count = PMU_COUNT(call_names),
+    .calls = calls,
+    .call_length = 2,
+    .read_call = read_call,
+    .finish_call = finish_call,
+    .enter_handler = enter_handler,
+    .stat = {144,
+             {{0, 8},
+              {8, 8},
+              {16, 8},
+              {24, 4},
+              {28, 4},
+              {32, 4},
+              {40, 8},
+              {48, 8},
+              {56, 8},
+              {64, 8},
+              {72, 8},
+              {80, 8},
+              {88, 8},
+              {96, 8},
+              {104, 8},
+              {112, 8}}},
+    .flock = {32, {{0, 2}, {2, 2}, {8, 8}, {16, 8}, {24, 4}}},
+    .epoll_event = {12, {{0, 4}, {4, 8}}},
+    .sigaction = {32, {{0, 8}, {8, 8}, {16, 8}}},
+};

@@ -1,0 +1,130 @@
+/* Descriptors, paths and inodes. Calls return a negated errno when they fail. */
+#ifndef MACHINE_PROCESS_OS_FILES_H
+#define MACHINE_PROCESS_OS_FILES_H
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include <pmuemu/process.h>
+
+struct pmu_os;
+struct pmu_region;
+
+enum { PMU_OS_MAX_DESCRIPTORS = 1024 };
+
+enum pmu_os_file_kind {
+    PMU_OS_FILE_HOST,    /* a file, directory or device of the host's */
+    PMU_OS_FILE_STREAM,  /* has something outside at its other end, and looks like a pipe */
+    PMU_OS_FILE_PRIVATE, /* a pipe or the like with this process at both ends */
+    PMU_OS_FILE_RANDOM,
+    PMU_OS_FILE_VIRTUAL, /* in /proc or /sys; a directory holds its names, one a line */
+};
+
+/* One descriptor that an epoll instance watches. */
+struct pmu_os_watch {
+    struct pmu_os_watch *next;
+    int descriptor;
+    uint64_t file; /* its number, to notice that the descriptor was closed and used again */
+    uint32_t events;
+    uint64_t data;
+};
+
+/* An open file description. */
+struct pmu_os_file {
+    enum pmu_os_file_kind kind;
+    int host;
+    unsigned references;
+    int flags;       /* as F_GETFL gives them */
+    bool terminal;   /* on the host */
+    uint64_t number; /* the guest's inode number */
+    char *virtual_path;
+    struct pmu_os_watch *watches;
+};
+
+struct pmu_os_files {
+    struct pmu_os_descriptor {
+        struct pmu_os_file *file;
+        bool close_on_exec;
+    } table[PMU_OS_MAX_DESCRIPTORS];
+    int directory; /* the working one, on the host */
+    mode_t umask, host_umask;
+    struct timespec host_start;
+    struct pmu_os_identity *identities;
+    uint64_t last_inode;
+    struct pmu_os_mapped *mapped;
+};
+
+/* descriptors.c */
+
+enum pmu_status pmu_os_open_files(struct pmu_os *os, const struct pmu_process_config *config,
+                                  struct pmu_error *error);
+/* Closes every descriptor, or those that are close-on-exec. */
+void pmu_os_close_files(struct pmu_os *os, bool exec);
+/* Null if it is not open. */
+struct pmu_os_file *pmu_os_file(struct pmu_os *os, int descriptor);
+/*
+ * Takes over `host`, or passes on errno if it is -1. O_EXCL in `flags` says that the file is new.
+ * Returns the lowest free descriptor.
+ */
+int pmu_os_install(struct pmu_os *os, int host, enum pmu_os_file_kind kind, int flags);
+int pmu_os_duplicate(struct pmu_os *os, struct pmu_os_file *file, int lowest, bool close_on_exec);
+enum pmu_os_file_kind pmu_os_kind_of(const struct stat *status);
+
+static inline int64_t pmu_os_result(int64_t host_result)
+{
+    return host_result < 0 ? -errno : host_result;
+}
+
+/* resolve.c */
+
+/* A path as the host's *at() calls take it, unless it names something of ours. */
+struct pmu_os_path {
+    int directory;
+    char name[PATH_MAX];
+    bool virtual;             /* then `name` is absolute, with "self" for the process's id */
+    bool link;                /* it is one of the links in /proc/self, and has been followed */
+    struct pmu_os_file *file; /* the open file that it names, if any */
+};
+
+int pmu_os_resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path);
+/* The same for a name in guest memory. With AT_EMPTY_PATH in `flags`, "" names `directory`. */
+int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
+                    struct pmu_os_path *path);
+/* `name` under the sysroot if it is there, and otherwise as it is. */
+void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX]);
+/* The absolute path of a host descriptor. Returns its length. */
+int pmu_os_host_path(int host, char path[PATH_MAX]);
+
+/* status.c */
+
+/* The guest's number for a host inode. One that was just `created` gets a new one. */
+uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created);
+void pmu_os_forget_inodes(struct pmu_os *os);
+/* Waits until whatever the host writes gets a later time than the files that were there before. */
+void pmu_os_mark_host_time(struct pmu_os *os);
+
+/* procfs.c */
+
+/* The type and permissions of a virtual path, or 0 if there is none. */
+mode_t pmu_os_virtual_mode(const char *path);
+int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags);
+
+/* mapped.c: the files behind mappings. Shared pages are copies, which these keep in step. */
+
+/* Keeps a file open for as long as it is mapped. Returns its number for pmu_region.file. */
+int64_t pmu_os_hold_mapped(struct pmu_os *os, int host, bool shared);
+/* Null if it is not mapped. */
+const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file);
+bool pmu_os_mapped_writable(struct pmu_os *os, uint64_t file);
+bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
+                        bool peek);
+/* File 0 stands for any. */
+void pmu_os_release_mapped(void *context, uint64_t file);
+/* Before a range of a file is used, and after it has changed. */
+void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end);
+void pmu_os_refresh_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end);
+void pmu_os_flush_all_mapped(struct pmu_os *os);
+
+#endif

@@ -1,0 +1,267 @@
+/* Who the process is, and the machine that it is on. The user and groups are the host's. */
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "machine/process/os/os.h"
+
+enum { SOFT, HARD };
+enum { DEFAULT_STACK = 8 << 20, NORMAL_PRIORITY = 20, MAX_GROUPS = 1024, LAST_CAPABILITY = 40 };
+
+void pmu_os_default_limits(struct pmu_os *os)
+{
+    memset(os->limits, 0xff, sizeof os->limits);
+    os->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
+    os->limits[RLIMIT_CORE][SOFT] = 0;
+    os->limits[RLIMIT_NOFILE][SOFT] = os->limits[RLIMIT_NOFILE][HARD] = PMU_OS_MAX_DESCRIPTORS;
+}
+
+static bool is_self(uint64_t pid)
+{
+    return !(int)pid || (int)pid == PMU_PROCESS_PID;
+}
+
+/* Only the limits on the stack and on descriptors have an effect. */
+static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64_t new_va,
+                              uint64_t old_va, unsigned size)
+{
+    uint32_t resource = pmu_abi_to_host(os->abi, PMU_ABI_RLIMIT, guest_resource);
+    uint64_t wanted[2];
+
+    if (resource >= RLIM_NLIMITS)
+        return -EINVAL;
+
+    uint64_t *limit = os->limits[resource];
+    if ((new_va && pmu_os_get_numbers(os, new_va, size, wanted, 2)) ||
+        (old_va && pmu_os_put_numbers(os, old_va, size, limit, 2)))
+        return -EFAULT;
+    if (!new_va)
+        return 0;
+    if (wanted[SOFT] > wanted[HARD])
+        return -EINVAL;
+    if (wanted[HARD] > limit[HARD])
+        return -EPERM;
+    memcpy(limit, wanted, sizeof wanted);
+    pmu_os_grow_stack(os);
+    return 0;
+}
+
+static int64_t sys_prlimit64(struct pmu_os *os, const uint64_t *arg)
+{
+    return is_self(arg[0]) ? exchange_limit(os, arg[1], arg[2], arg[3], sizeof(uint64_t)) : -ESRCH;
+}
+
+static int64_t sys_getrlimit(struct pmu_os *os, const uint64_t *arg)
+{
+    return exchange_limit(os, arg[0], 0, arg[1], os->abi->word);
+}
+
+static int64_t sys_setrlimit(struct pmu_os *os, const uint64_t *arg)
+{
+    return exchange_limit(os, arg[0], arg[1], 0, os->abi->word);
+}
+
+static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
+{
+    struct utsname name = {"Linux", PMU_OS_HOSTNAME, PMU_OS_RELEASE, "#1 pmuemu", "", "(none)"};
+
+    snprintf(name.machine, sizeof name.machine, "%s", os->abi->name);
+    return pmu_os_put(os, arg[0], &name, sizeof name);
+}
+
+static int64_t sys_sysinfo(struct pmu_os *os, const uint64_t *arg)
+{
+    const struct pmu_frames *frames = &os->space->frames;
+    unsigned word = os->abi->word;
+    uint64_t unit = word == sizeof(uint64_t) ? 1 : os->space->page_size;
+    /* The uptime, total and free memory, the number of processes, and the unit of memory. */
+    struct pmu_abi_layout layout = {
+        word == sizeof(uint64_t) ? 112 : 64,
+        {{0, word}, {4 * word, word}, {5 * word, word}, {10 * word, 2}, {13 * word, 4}}};
+    uint64_t uptime = PMU_OS_UPTIME + pmu_process_usage(os->process).elapsed_ns / PMU_NS_PER_SECOND;
+
+    return pmu_os_put_struct(os, arg[0], &layout,
+                             (uint64_t[PMU_ABI_MAX_FIELDS]){uptime, frames->limit / unit,
+                                                            (frames->limit - frames->used) / unit,
+                                                            1, unit});
+}
+
+#define HOST_ID(name)                                                 \
+    static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
+    {                                                                 \
+        (void)os, (void)arg;                                          \
+        return name();                                                \
+    }
+
+HOST_ID(getuid)
+HOST_ID(geteuid)
+HOST_ID(getgid)
+HOST_ID(getegid)
+
+static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
+{
+    return pmu_os_put_numbers(os, va, sizeof(int), &value, 1);
+}
+
+static int64_t sys_getresuid(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_int(os, arg[0], getuid()) | put_int(os, arg[1], geteuid()) |
+           put_int(os, arg[2], geteuid());
+}
+
+static int64_t sys_getresgid(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_int(os, arg[0], getgid()) | put_int(os, arg[1], getegid()) |
+           put_int(os, arg[2], getegid());
+}
+
+/* Setting an id to what it is already is all that is allowed. */
+static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
+{
+    for (int i = 0; i < count; i++)
+        if ((uint32_t)ids[i] != current && (uint32_t)ids[i] != UINT32_MAX)
+            return -EPERM;
+    return 0;
+}
+
+static int64_t sys_setresuid(struct pmu_os *os, const uint64_t *arg)
+{
+    (void)os;
+    return keep_ids(arg, 3, geteuid());
+}
+
+static int64_t sys_setresgid(struct pmu_os *os, const uint64_t *arg)
+{
+    (void)os;
+    return keep_ids(arg, 3, getegid());
+}
+
+PMU_OS_OLDER_FORM(setuid, setresuid, arg[0], arg[0], arg[0])
+PMU_OS_OLDER_FORM(setgid, setresgid, arg[0], arg[0], arg[0])
+PMU_OS_OLDER_FORM(setreuid, setresuid, arg[0], arg[1], arg[1])
+PMU_OS_OLDER_FORM(setregid, setresgid, arg[0], arg[1], arg[1])
+
+static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
+{
+    gid_t groups[MAX_GROUPS];
+    int count = getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
+
+    for (int i = 0; (int)arg[0] && i < count; i++)
+        if (put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))
+            return -EFAULT;
+    return pmu_os_result(count);
+}
+
+static int64_t set_name(struct pmu_os *os, uint64_t va)
+{
+    char name[PMU_OS_NAME_SIZE] = "";
+
+    if (pmu_os_get_string(os, va, name, sizeof name - 1) == -EFAULT)
+        return -EFAULT;
+    strncpy(os->name, name, sizeof os->name);
+    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_NAME, name, strlen(name), 0));
+    return 0;
+}
+
+static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
+{
+    switch ((int)arg[0]) {
+    case PR_SET_NAME:
+        return set_name(os, arg[1]);
+    case PR_GET_NAME:
+        return pmu_os_put(os, arg[1], os->name, sizeof os->name);
+    case PR_GET_DUMPABLE:
+        return 1;
+    case PR_CAPBSET_READ:
+        return arg[1] > LAST_CAPABILITY ? -EINVAL : 1;
+    case PR_SET_DUMPABLE:
+    case PR_SET_PDEATHSIG:
+    case PR_SET_TIMERSLACK:
+    case PR_SET_NO_NEW_PRIVS:
+    case PR_SET_THP_DISABLE:
+    case PR_GET_THP_DISABLE:
+    case PR_SET_VMA:
+    case PR_SET_PTRACER:
+        return 0;
+    default:
+        return pmu_os_unsupported(os, "option", arg[0], EINVAL);
+    }
+}
+
+static int64_t sys_sched_getaffinity(struct pmu_os *os, const uint64_t *arg)
+{
+    if ((uint32_t)arg[1] < os->abi->word)
+        return -EINVAL;
+    return pmu_os_put_numbers(os, arg[2], os->abi->word, &(uint64_t){1}, 1) ? -EFAULT
+                                                                            : os->abi->word;
+}
+
+static int64_t sys_sched_setaffinity(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t cpus;
+
+    return pmu_os_get_numbers(os, arg[2], os->abi->word, &cpus, 1) ? -EFAULT
+           : cpus & 1                                              ? 0
+                                                                   : -EINVAL;
+}
+
+static int64_t sys_sched_getparam(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_int(os, arg[1], 0);
+}
+
+static int64_t sys_getcpu(struct pmu_os *os, const uint64_t *arg)
+{
+    return (arg[0] ? put_int(os, arg[0], 0) : 0) | (arg[1] ? put_int(os, arg[1], 0) : 0);
+}
+
+const struct pmu_os_call pmu_os_identity_calls[] = {
+    {"prlimit64", sys_prlimit64, 0},
+    {"getrlimit", sys_getrlimit, 0},
+    {"setrlimit", sys_setrlimit, 0},
+    {"uname", sys_uname, 0},
+    {"sysinfo", sys_sysinfo, 0},
+    {"getuid", sys_getuid, 0},
+    {"geteuid", sys_geteuid, 0},
+    {"getgid", sys_getgid, 0},
+    {"getegid", sys_getegid, 0},
+    {"getresuid", sys_getresuid, 0},
+    {"getresgid", sys_getresgid, 0},
+    {"setresuid", sys_setresuid, 0},
+    {"setresgid", sys_setresgid, 0},
+    {"setuid", sys_setuid, 0},
+    {"setgid", sys_setgid, 0},
+    {"setreuid", sys_setreuid, 0},
+    {"setregid", sys_setregid, 0},
+    {"getgroups", sys_getgroups, 0},
+    {"prctl", sys_prctl, 0},
+    {"sched_getaffinity", sys_sched_getaffinity, 0},
+    {"sched_setaffinity", sys_sched_setaffinity, 0},
+    {"sched_getparam", sys_sched_getparam, 0},
+    {"getcpu", sys_getcpu, 0},
+    {"getpid", NULL, PMU_PROCESS_PID},
+    {"gettid", NULL, PMU_PROCESS_PID},
+    {"getpgrp", NULL, PMU_PROCESS_PID},
+    {"getpgid", NULL, PMU_PROCESS_PID},
+    {"getsid", NULL, PMU_PROCESS_PID},
+    {"set_tid_address", NULL, PMU_PROCESS_PID},
+    {"getppid", NULL, PMU_OS_PARENT_PID},
+    {"setpgid", NULL, 0},
+    {"setsid", NULL, -EPERM},
+    {"setgroups", NULL, -EPERM},
+    /* With nothing else to run, scheduling has no effect. */
+    {"getpriority", NULL, NORMAL_PRIORITY},
+    {"setpriority", NULL, 0},
+    {"sched_yield", NULL, 0},
+    {"sched_getscheduler", NULL, 0},
+    {"sched_setscheduler", NULL, 0},
+    {"sched_setparam", NULL, 0},
+    {"sched_get_priority_max", NULL, 0},
+    {"sched_get_priority_min", NULL, 0},
+    {"personality", NULL, 0},
+    {"set_robust_list", NULL, 0},
+    /* Every C library asks, and does without. */
+    {"rseq", NULL, -ENOSYS},
+    {0},
+};

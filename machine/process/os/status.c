@@ -1,0 +1,300 @@
+/* What the guest learns about files, with everything that differs from run to run replaced. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "machine/process/os/os.h"
+
+enum { BLOCK_SIZE = 4096, SECTOR_SIZE = 512, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
+
+/* Kinds of file are on devices of their own; the inode numbers alone tell files apart. */
+enum { DISK_DEVICE = 0x801, PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
+
+struct pmu_os_identity {
+    struct {
+        dev_t device;
+        ino_t inode;
+    } key;
+    uint64_t number;
+    UT_hash_handle hh;
+};
+
+uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created)
+{
+    struct pmu_os_identity wanted = {.key = {device, inode}}, *identity;
+
+    HASH_FIND(hh, os->files.identities, &wanted.key, sizeof wanted.key, identity);
+    if (identity && !created)
+        return identity->number;
+    wanted.number = ++os->files.last_inode;
+    if (identity)
+        return identity->number = wanted.number;
+    identity = malloc(sizeof *identity);
+    if (identity) {
+        *identity = wanted;
+        HASH_ADD(hh, os->files.identities, key, sizeof identity->key, identity);
+    }
+    if (!identity || !identity->hh.tbl) {
+        free(identity);
+        pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+    }
+    return wanted.number;
+}
+
+void pmu_os_forget_inodes(struct pmu_os *os)
+{
+    struct pmu_os_identity *identity = os->files.identities;
+
+    HASH_CLEAR(hh, os->files.identities);
+    for (struct pmu_os_identity *next; identity; identity = next) {
+        next = identity->hh.next;
+        free(identity);
+    }
+}
+
+static bool earlier(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+}
+
+/* Files are stamped from the coarse clock, which trails by up to a tick. */
+void pmu_os_mark_host_time(struct pmu_os *os)
+{
+    enum { PAUSE_US = 500, MAX_PAUSES = 100 };
+    struct timespec coarse;
+
+    for (int i = 0; i < MAX_PAUSES; i++) {
+        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+        if (!earlier(coarse, os->files.host_start))
+            break;
+        usleep(PAUSE_US);
+    }
+}
+
+static struct stat made_up_status(dev_t device, uint64_t number, mode_t mode)
+{
+    return (struct stat){.st_dev = device,
+                         .st_ino = number,
+                         .st_mode = mode,
+                         .st_nlink = 1,
+                         .st_uid = geteuid(),
+                         .st_gid = getegid(),
+                         .st_mtim = {PMU_OS_EPOCH, 0}};
+}
+
+static uint64_t virtual_number(struct pmu_os *os, const char *path)
+{
+    unsigned hash;
+
+    HASH_VALUE(path, strlen(path), hash);
+    return pmu_os_inode_number(os, 0, hash, false);
+}
+
+static int virtual_status(struct pmu_os *os, const char *path, struct stat *status)
+{
+    mode_t mode = pmu_os_virtual_mode(path);
+
+    *status = made_up_status(VIRTUAL_DEVICE, mode ? virtual_number(os, path) : 0, mode);
+    return mode ? 0 : -ENOENT;
+}
+
+static int host_status(struct pmu_os *os, int directory, const char *name, int flags,
+                       struct stat *status)
+{
+    struct timespec now;
+
+    if (fstatat(directory, name, status, flags))
+        return -errno;
+    clock_gettime(CLOCK_REALTIME, &now);
+    status->st_ino = pmu_os_inode_number(os, status->st_dev, status->st_ino, false);
+    status->st_dev = DISK_DEVICE;
+    /* A time that the host gave it during this run. */
+    if (!earlier(status->st_mtim, os->files.host_start) && !earlier(now, status->st_mtim)) {
+        status->st_mtim = (struct timespec){PMU_OS_EPOCH, 0};
+        status->st_blocks = (blkcnt_t)pmu_align_up(status->st_size, BLOCK_SIZE) / SECTOR_SIZE;
+    }
+    return 0;
+}
+
+static int file_status(struct pmu_os *os, const struct pmu_os_file *file, struct stat *status)
+{
+    if (file->kind == PMU_OS_FILE_VIRTUAL)
+        return virtual_status(os, file->virtual_path, status);
+    if (file->kind == PMU_OS_FILE_HOST || file->kind == PMU_OS_FILE_RANDOM)
+        return host_status(os, file->host, "", AT_EMPTY_PATH, status);
+    if (fstat(file->host, status))
+        return -errno;
+
+    bool disguised = file->kind == PMU_OS_FILE_STREAM && !(os->tty && file->terminal);
+    dev_t device = disguised ? 0 : status->st_rdev;
+    mode_t type = disguised ? S_IFIFO : status->st_mode & S_IFMT;
+    *status = made_up_status(PIPE_DEVICE, file->number, type | S_IRUSR | S_IWUSR);
+    status->st_rdev = device;
+    return 0;
+}
+
+static int get_status(struct pmu_os *os, int directory, uint64_t va, int flags, struct stat *status)
+{
+    struct pmu_os_path path;
+    int result = pmu_os_get_path(os, directory, va, flags, &path);
+
+    if (result)
+        return result;
+    if (path.link && flags & AT_SYMLINK_NOFOLLOW && !(flags & AT_EMPTY_PATH)) {
+        *status = made_up_status(VIRTUAL_DEVICE, 0, S_IFLNK | ACCESSPERMS);
+        return 0;
+    }
+    if (path.file)
+        return file_status(os, path.file, status);
+    if (path.virtual)
+        return virtual_status(os, path.name, status);
+    return host_status(os, path.directory, path.name, flags & AT_SYMLINK_NOFOLLOW, status);
+}
+
+/* A file's three times are all its time of change: reading it would move its time of access. */
+static int64_t sys_newfstatat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct stat s;
+    int result = get_status(os, (int)arg[0], arg[1], (int)arg[3], &s);
+
+    if (result)
+        return result;
+
+    uint64_t seconds = s.st_mtim.tv_sec, ns = s.st_mtim.tv_nsec;
+    return pmu_os_put_struct(
+        os, arg[2], &os->abi->stat,
+        (uint64_t[PMU_ABI_MAX_FIELDS]){s.st_dev, s.st_ino, s.st_nlink, s.st_mode, s.st_uid,
+                                       s.st_gid, s.st_rdev, s.st_size, BLOCK_SIZE, s.st_blocks,
+                                       seconds, ns, seconds, ns, seconds, ns});
+}
+
+PMU_OS_OLDER_FORM(stat, newfstatat, AT_FDCWD, arg[0], arg[1])
+PMU_OS_OLDER_FORM(lstat, newfstatat, AT_FDCWD, arg[0], arg[1], AT_SYMLINK_NOFOLLOW)
+PMU_OS_OLDER_FORM(fstat, newfstatat, arg[0], 0, arg[1], AT_EMPTY_PATH)
+
+#define STATX(member)                                                                 \
+    {                                                                                 \
+        offsetof(struct statx, stx_##member), sizeof((struct statx *)0)->stx_##member \
+    }
+
+/* The same on every architecture. */
+static const struct pmu_abi_layout statx_layout = {
+    sizeof(struct statx),
+    {STATX(mask), STATX(blksize), STATX(nlink), STATX(uid), STATX(gid), STATX(mode), STATX(ino),
+     STATX(size), STATX(blocks), STATX(atime.tv_sec), STATX(atime.tv_nsec), STATX(ctime.tv_sec),
+     STATX(ctime.tv_nsec), STATX(mtime.tv_sec), STATX(mtime.tv_nsec), STATX(rdev_major),
+     STATX(rdev_minor), STATX(dev_major), STATX(dev_minor)},
+};
+
+static int64_t sys_statx(struct pmu_os *os, const uint64_t *arg)
+{
+    struct stat s;
+    int result = get_status(os, (int)arg[0], arg[1], (int)arg[2], &s);
+
+    if (result)
+        return result;
+
+    uint64_t seconds = s.st_mtim.tv_sec, ns = s.st_mtim.tv_nsec;
+    return pmu_os_put_struct(
+        os, arg[4], &statx_layout,
+        (uint64_t[PMU_ABI_MAX_FIELDS]){STATX_BASIC_STATS, BLOCK_SIZE, s.st_nlink, s.st_uid,
+                                       s.st_gid, s.st_mode, s.st_ino, s.st_size, s.st_blocks,
+                                       seconds, ns, seconds, ns, seconds, ns, major(s.st_rdev),
+                                       minor(s.st_rdev), major(s.st_dev), minor(s.st_dev)});
+}
+
+/* Every file system is a half-full ext4, since the room on the real one changes all the time. */
+static int64_t put_statfs(struct pmu_os *os, int directory, uint64_t va, int flags, uint64_t to)
+{
+    enum { EXT4_MAGIC = 0xef53, FLAGS_VALID = 0x20, FREE = DISK_BLOCKS / 2, SPARE_WORDS = 4 };
+    const uint64_t counts[] = {EXT4_MAGIC, BLOCK_SIZE, DISK_BLOCKS, FREE, FREE, DISK_BLOCKS, FREE};
+    const uint64_t rest[3 + SPARE_WORDS] = {NAME_MAX, BLOCK_SIZE, FLAGS_VALID};
+    unsigned word = os->abi->word;
+    uint64_t id = 0, id_va = to + PMU_COUNT(counts) * word;
+    struct stat status;
+    int result = get_status(os, directory, va, flags, &status);
+
+    if (result)
+        return result;
+    return pmu_os_put_numbers(os, to, word, counts, PMU_COUNT(counts)) |
+           pmu_os_put(os, id_va, &id, sizeof id) |
+           pmu_os_put_numbers(os, id_va + sizeof id, word, rest, PMU_COUNT(rest));
+}
+
+static int64_t sys_statfs(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[1]);
+}
+
+static int64_t sys_fstatfs(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[1]);
+}
+
+/* Reads the next name of a virtual directory into os->buffer, as getdents64() would. */
+static ssize_t read_virtual_entry(struct pmu_os *os, const struct pmu_os_file *file, size_t size)
+{
+    struct dirent64 *entry = (struct dirent64 *)os->buffer;
+    off_t position = lseek(file->host, 0, SEEK_CUR);
+
+    memset(entry, 0, sizeof *entry);
+    if (pread(file->host, entry->d_name, NAME_MAX, position) <= 0)
+        return 0;
+
+    size_t length = strcspn(entry->d_name, "\n");
+    memset(entry->d_name + length, 0, sizeof entry->d_name - length);
+    entry->d_reclen =
+        pmu_align_up(offsetof(struct dirent64, d_name) + length + 1, RECORD_ALIGNMENT);
+    if (entry->d_reclen > size)
+        return -EINVAL;
+    entry->d_off = lseek(file->host, position + (off_t)length + 1, SEEK_SET);
+    entry->d_ino = position + 1;
+    return entry->d_reclen;
+}
+
+static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
+    size_t size = pmu_min((uint32_t)arg[2], PMU_FACT_MAX_BYTES);
+    struct stat status;
+
+    if (!file || fstat(file->host, &status))
+        return -EBADF;
+    memset(os->buffer, 0, size);
+
+    bool virtual = file->virtual_path && S_ISDIR(pmu_os_virtual_mode(file->virtual_path));
+    int64_t length = virtual ? read_virtual_entry(os, file, size)
+                             : pmu_os_result(getdents64(file->host, os->buffer, size));
+    for (int64_t at = 0; at < length;) {
+        struct dirent64 *entry = (struct dirent64 *)(os->buffer + at);
+        uint64_t number = virtual ? entry->d_ino
+                                  : pmu_os_inode_number(os, status.st_dev, entry->d_ino, false);
+
+        at += entry->d_reclen;
+        pmu_abi_store(os->abi, &entry->d_ino, sizeof entry->d_ino, number);
+        /* A 32-bit C library refuses an entry whose position does not fit a long. */
+        pmu_abi_store(os->abi, &entry->d_off, sizeof entry->d_off,
+                      entry->d_off & PMU_MASK(os->abi->word * 8 - 1));
+        pmu_abi_store(os->abi, &entry->d_reclen, sizeof entry->d_reclen, entry->d_reclen);
+    }
+    return length > 0 && pmu_os_put(os, arg[1], os->buffer, length) ? -EFAULT : length;
+}
+
+const struct pmu_os_call pmu_os_status_calls[] = {
+    {"newfstatat", sys_newfstatat, 0},
+    {"stat", sys_stat, 0},
+    {"lstat", sys_lstat, 0},
+    {"fstat", sys_fstat, 0},
+    {"statx", sys_statx, 0},
+    {"statfs", sys_statfs, 0},
+    {"fstatfs", sys_fstatfs, 0},
+    {"getdents64", sys_getdents64, 0},
+    {0},
+};
