@@ -7,9 +7,6 @@
 #include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,36 +15,32 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "traces/worker.h"
 
-enum { SLOTS = 8, ZLIB_BUFFER = 1 << 15 };
+enum { SLOTS = 8, ZLIB_BUFFER = 1 << 15, PIPE_BYTES = 1 << 20 };
 
 struct slot {
-    _Alignas(uint64_t) uint8_t bytes[PMU_INPUT_CHUNK];
-    size_t size;
+    struct pmu_chunk chunk;
     uint64_t offset; /* in the stored file, once this was read */
     bool failed;
 };
 
 struct pmu_input {
-    /* The side that fills slots, which has a thread of its own for a large file. */
+    uint64_t file_size;
+    struct pmu_worker worker;
+    struct slot slots[SLOTS];
+
+    /* The worker's side, which fills slots. */
     gzFile gzip;
     struct archive *archive;
+    uint8_t *stored;                       /* between zlib and libarchive */
+    uint8_t (*unpacked)[PMU_INPUT_CHUNK];  /* one for each slot; null if nothing is compressed */
     bool exhausted;
     struct pmu_error failure; /* the first is the cause */
 
-    pthread_t thread;
-    bool threaded;
-    atomic_bool closing;
-    sem_t filled, emptied;
-
-    /* The side that takes them. */
-    struct slot *current;
-    size_t used;    /* bytes of the current slot */
-    uint64_t taken; /* slots */
-    uint64_t file_size;
-
-    uint8_t *stored; /* between zlib and libarchive */
-    struct slot *slots;
+    /* The caller's side. */
+    const struct slot *current;
+    size_t used; /* bytes of it */
 };
 
 static la_ssize_t read_stored(struct archive *archive, void *context, const void **bytes)
@@ -77,38 +70,30 @@ static void note_failure(struct pmu_input *input)
                       cause ? cause : "it ends early");
 }
 
-static void fill(struct pmu_input *input, struct slot *slot)
-{
-    la_ssize_t size =
-        input->exhausted ? 0 : archive_read_data(input->archive, slot->bytes, sizeof slot->bytes);
-
-    slot->failed = size < 0;
-    slot->size = size < 0 ? 0 : size;
-    slot->offset = input->file_size ? (uint64_t)gzoffset(input->gzip)
-                                    : (uint64_t)archive_filter_bytes(input->archive, -1);
-    input->exhausted = slot->size < sizeof slot->bytes;
-    if (slot->failed)
-        note_failure(input);
-}
-
-static void await(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) && errno == EINTR)
-        continue;
-}
-
-static void *read_ahead(void *context)
+static void fill_slot(void *context, uint64_t job)
 {
     struct pmu_input *input = context;
+    struct slot *slot = &input->slots[job % SLOTS];
+    const void *bytes = input->stored;
+    size_t size = 0;
+    la_ssize_t result = 0;
 
-    for (uint64_t count = 0; !input->exhausted; count++) {
-        await(&input->emptied);
-        if (input->closing)
-            break;
-        fill(input, &input->slots[count % SLOTS]);
-        sem_post(&input->filled);
+    if (!input->exhausted && input->unpacked) {
+        bytes = input->unpacked[job % SLOTS];
+        result = archive_read_data(input->archive, input->unpacked[job % SLOTS], PMU_INPUT_CHUNK);
+        size = result < 0 ? 0 : result;
+    } else if (!input->exhausted) { /* libarchive hands back `stored`, with no copy */
+        result = archive_read_data_block(input->archive, &bytes, &size, &(la_int64_t){0});
     }
-    return NULL;
+    *slot = (struct slot){
+        .chunk = {size ? bytes : input->stored, size},
+        .offset = input->file_size ? (uint64_t)gzoffset(input->gzip)
+                                   : (uint64_t)archive_filter_bytes(input->archive, -1),
+        .failed = result < 0,
+    };
+    input->exhausted = size < PMU_INPUT_CHUNK;
+    if (slot->failed)
+        note_failure(input);
 }
 
 static enum pmu_status start(struct pmu_input *input, struct pmu_error *error)
@@ -131,9 +116,16 @@ static enum pmu_status start(struct pmu_input *input, struct pmu_error *error)
         return pmu_fail(error, PMU_ERR_INPUT, "%s", input->failure.message);
     }
     input->exhausted = result == ARCHIVE_EOF;
-    /* A pipe's writer works in parallel already, and a thread could wait on it for ever. */
-    if (input->file_size > PMU_INPUT_CHUNK && !input->exhausted)
-        input->threaded = pthread_create(&input->thread, NULL, read_ahead, input) == 0;
+    if (!gzdirect(input->gzip) || archive_filter_code(input->archive, 0) != ARCHIVE_FILTER_NONE) {
+        input->unpacked = calloc(SLOTS, sizeof *input->unpacked);
+        if (!input->unpacked)
+            return pmu_fail_memory(error);
+        /* Not for a pipe, on which the thread could wait for ever. */
+        if (input->file_size)
+            pmu_worker_start(&input->worker);
+    }
+    while (input->worker.submitted < SLOTS - 1)
+        pmu_worker_submit(&input->worker);
     return PMU_OK;
 }
 
@@ -154,15 +146,15 @@ enum pmu_status pmu_input_open(const char *path, struct pmu_input **result, stru
     }
     if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))
         input->file_size = file.st_size;
-    sem_init(&input->filled, 0, 0);
-    sem_init(&input->emptied, 0, SLOTS);
+    else
+        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* only so that the writer waits less often */
+    input->worker.work = fill_slot;
+    input->worker.context = input;
     input->archive = archive_read_new();
     input->stored = malloc(PMU_INPUT_CHUNK);
-    input->slots = malloc(SLOTS * sizeof *input->slots);
 
-    enum pmu_status status = input->archive && input->stored && input->slots
-                                 ? start(input, error)
-                                 : pmu_fail_memory(error);
+    enum pmu_status status =
+        input->archive && input->stored ? start(input, error) : pmu_fail_memory(error);
     if (status)
         pmu_input_close(input);
     else
@@ -174,44 +166,27 @@ void pmu_input_close(struct pmu_input *input)
 {
     if (!input)
         return;
-    if (input->threaded) {
-        input->closing = true;
-        sem_post(&input->emptied);
-        pthread_join(input->thread, NULL);
-    }
-    sem_destroy(&input->filled);
-    sem_destroy(&input->emptied);
+    pmu_worker_stop(&input->worker);
     archive_read_free(input->archive);
     gzclose(input->gzip);
     free(input->stored);
-    free(input->slots);
+    free(input->unpacked);
     free(input);
-}
-
-static void take_slot(struct pmu_input *input)
-{
-    if (input->threaded) {
-        if (input->current)
-            sem_post(&input->emptied);
-        await(&input->filled);
-        input->current = &input->slots[input->taken++ % SLOTS];
-    } else {
-        input->current = input->slots;
-        fill(input, input->current);
-    }
-    input->used = 0;
 }
 
 enum pmu_status pmu_input_peek(struct pmu_input *input, struct pmu_chunk *chunk,
                                struct pmu_error *error)
 {
     /* A short slot is the last, and stays. */
-    if (!input->current || input->used == PMU_INPUT_CHUNK)
-        take_slot(input);
+    if (!input->current || input->used == PMU_INPUT_CHUNK) {
+        pmu_worker_submit(&input->worker);
+        input->current = &input->slots[pmu_worker_await(&input->worker) % SLOTS];
+        input->used = 0;
+    }
     if (input->current->failed)
         return pmu_fail(error, PMU_ERR_INPUT, "%s", input->failure.message);
-    chunk->bytes = input->current->bytes + input->used;
-    chunk->size = input->current->size - input->used;
+    chunk->bytes = input->current->chunk.bytes + input->used;
+    chunk->size = input->current->chunk.size - input->used;
     return PMU_OK;
 }
 

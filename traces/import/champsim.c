@@ -1,6 +1,7 @@
 /*
  * ChampSim's records, one for each instruction. They come far faster than the pipeline takes single
  * instructions, so a straight run of them is decoded once, into a block, and known again by a hash.
+ * The pipeline takes the log of those blocks on a second thread.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "traces/import/importer.h"
+#include "traces/worker.h"
 
 /* Offsets in a record. An address or register of 0 is an empty slot. */
 enum { AT_IP = 0, AT_BRANCH = 8, AT_TAKEN = 9, AT_WRITES = 10 };
@@ -29,11 +31,13 @@ enum {
     MAX_LENGTH = 15,
     LENGTH_BITS = 16,
     CALL_DEPTH = 256,
-    TABLE_BITS = 18,
-    /* Past either, every block is dropped, which keeps memory flat. */
-    MAX_BLOCKS = 1 << (TABLE_BITS - 1),
-    MAX_DECODED = 1 << 20,
-    LOG_WORDS = 2048,
+    /* A small table stays in the host's cache. The least has room for a chunk above half full. */
+    LEAST_TABLE = 1 << 13,
+    MOST_TABLE = 1 << 18,
+    MOST_DECODED = 1 << 20,
+    BATCHES = 4,
+    BATCH_WORDS = 1 << 15,
+    BATCH_GAPS = 1 << 12,
     BLOCK_WORDS = 2 + PMU_MAX_BLOCK * (INPUTS + MAX_OUTPUTS),
 };
 
@@ -44,21 +48,31 @@ struct entry {
     uint8_t branch; /* the kind of its last instruction */
 };
 
+struct batch {
+    size_t words, gap_count;
+    /* Where a branch is not taken and the trace jumps, which addresses alone would misread. */
+    struct gap {
+        size_t word;
+        uint64_t next;
+    } gaps[BATCH_GAPS];
+    uint64_t log[BATCH_WORDS + BLOCK_WORDS];
+};
+
 struct champsim {
     uint64_t records; /* that have been fed */
     /* The last record of a chunk waits here for the next, as it needs that one's address. */
     uint8_t held[2 * MAX_RECORD];
 
-    size_t blocks, decoded;
-    struct entry table[1 << TABLE_BITS];
+    size_t blocks, decoded, table_size;
+    struct entry table[MOST_TABLE];
 
     /* A taken branch does not show its length. That of a call is learnt when it returns. */
     uint8_t lengths[1 << LENGTH_BITS];
     uint64_t calls[CALL_DEPTH];
     unsigned depth;
 
-    size_t words;
-    uint64_t log[LOG_WORDS + BLOCK_WORDS];
+    struct pmu_worker worker;
+    struct batch batches[BATCHES];
 };
 
 /* A straight run of records. */
@@ -163,21 +177,27 @@ static void copy_dependencies(uint8_t *to, unsigned room, const uint8_t *from, u
  */
 enum { MODIFIES = 1 << (INPUTS + MAX_OUTPUTS) };
 
+static inline unsigned log_address(uint64_t **log, uint64_t address)
+{
+    **log = address;
+    *log += address != 0;
+    return address != 0;
+}
+
 FOR_LAYOUT unsigned log_accesses(uint64_t **log, const uint8_t *record, const struct layout *layout)
 {
     const uint8_t *loads = record + layout->at_loads, *stores = record + layout->at_stores;
     bool same = word_at(loads) == word_at(stores);
-    unsigned slots = same ? MODIFIES : 0;
+    unsigned slots = same * MODIFIES | log_address(log, word_at(loads));
+    uint64_t further = word_at(loads + 8) | word_at(loads + 16) | word_at(loads + 24);
 
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < INPUTS + layout->outputs; i++) {
-        uint64_t address = word_at(i < INPUTS ? loads + 8 * i : stores + 8 * (i - INPUTS));
-        unsigned used = (address != 0) & !(i == INPUTS && same);
-
-        **log = address;
-        *log += used;
-        slots |= used << i;
-    }
+    for (unsigned i = 1; i < layout->outputs; i++)
+        further |= word_at(stores + 8 * i);
+    for (unsigned i = 1; PMU_UNLIKELY(further) && i < INPUTS; i++)
+        slots |= log_address(log, word_at(loads + 8 * i)) << i;
+    slots |= log_address(log, word_at(stores) * !same) << INPUTS;
+    for (unsigned i = 1; PMU_UNLIKELY(further) && i < layout->outputs; i++)
+        slots |= log_address(log, word_at(stores + 8 * i)) << (INPUTS + i);
     return slots;
 }
 
@@ -216,39 +236,37 @@ static enum pmu_status decode(const uint8_t *record, const struct layout *layout
 }
 
 static enum pmu_status add_block(struct champsim *champsim, struct entry *entry,
-                                 const struct run *run, const struct layout *layout,
+                                 struct run run, const struct layout *layout,
                                  struct pmu_error *error)
 {
     struct pmu_insn insns[PMU_MAX_BLOCK];
-    const uint8_t *record = run->first;
+    const uint8_t *record = run.first;
 
-    memset(insns, 0, run->count * sizeof *insns);
-    for (unsigned i = 0; i < run->count; i++, record += layout->size) {
+    memset(insns, 0, run.count * sizeof *insns);
+    for (unsigned i = 0; i < run.count; i++, record += layout->size) {
         enum pmu_status status = decode(record, layout, &insns[i], error);
 
         if (status) {
             pmu_error_prefix(error, "record %" PRIu64, champsim->records + i + 1);
             return status;
         }
-        insns[i].length = record == run->last
-                              ? run->last_length
+        insns[i].length = record == run.last
+                              ? run.last_length
                               : (uint8_t)(word_at(record + layout->size) - word_at(record));
     }
-    entry->block = pmu_block_new(word_at(run->first), true, insns, run->count);
+    entry->block = pmu_block_new(word_at(run.first), true, insns, run.count);
     if (!entry->block)
         return pmu_fail_memory(error);
-    entry->hash = run->hash;
-    entry->words = run->words;
-    entry->branch = insns[run->count - 1].branch;
+    entry->hash = run.hash;
+    entry->words = run.words;
+    entry->branch = insns[run.count - 1].branch;
     champsim->blocks++;
-    champsim->decoded += run->count;
+    champsim->decoded += run.count;
     return PMU_OK;
 }
 
-static void drop_blocks(void *state)
+static void drop_blocks(struct champsim *champsim)
 {
-    struct champsim *champsim = state;
-
     for (struct entry *entry = champsim->table; champsim->blocks; entry++)
         if (entry->block) {
             pmu_block_free(entry->block);
@@ -261,7 +279,7 @@ static void drop_blocks(void *state)
 static inline struct entry *find_entry(struct champsim *champsim, const struct run *run)
 {
     for (uint64_t i = run->hash;; i++) {
-        struct entry *entry = &champsim->table[i & PMU_MASK(TABLE_BITS)];
+        struct entry *entry = &champsim->table[i & (champsim->table_size - 1)];
 
         if ((entry->hash == run->hash && entry->words == run->words) || !entry->block)
             return entry;
@@ -293,11 +311,11 @@ static inline uint8_t last_length(struct champsim *champsim, const struct run *r
 }
 
 /* Finds the run that starts at `first` and ends before `end`, and logs its addresses. */
-FOR_LAYOUT struct run scan_run(struct champsim *champsim, const uint8_t *first, const uint8_t *end,
+FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const uint8_t *first, const uint8_t *end,
                                const struct layout *layout)
 {
     struct run run = {.first = first, .last = first, .hash = mix(0, word_at(first))};
-    uint64_t *log = champsim->log + champsim->words + 1, distance;
+    uint64_t *log = words + 1, distance;
     unsigned slots;
 
     for (;; run.last += layout->size) {
@@ -317,22 +335,44 @@ FOR_LAYOUT struct run scan_run(struct champsim *champsim, const uint8_t *first, 
     }
     run.last_length = last_length(champsim, &run, distance, slots >> INPUTS & 1);
     run.hash = mix(run.hash, run.last_length);
-    run.words = log - champsim->log - champsim->words;
+    run.words = log - words;
     return run;
 }
 
-static void run_log(struct pmu_import *import)
+static void run_batch(void *context, uint64_t job)
 {
-    struct champsim *champsim = import->state;
+    const struct pmu_import *import = context;
+    const struct champsim *champsim = import->state;
+    const struct batch *batch = &champsim->batches[job % BATCHES];
+    size_t start = 0;
 
-    pmu_pipeline_run(import->pipeline, champsim->log, champsim->words);
-    champsim->words = 0;
+    for (const struct gap *gap = batch->gaps; gap < batch->gaps + batch->gap_count; gap++) {
+        pmu_pipeline_run(import->pipeline, batch->log + start, gap->word - start);
+        pmu_pipeline_resolve(import->pipeline, gap->next, true, false);
+        start = gap->word;
+    }
+    pmu_pipeline_run(import->pipeline, batch->log + start, batch->words - start);
 }
 
-static inline void follow_branch(struct pmu_import *import, const struct run *run, uint8_t kind,
+static struct batch *open_batch(struct champsim *champsim)
+{
+    return &champsim->batches[champsim->worker.submitted % BATCHES];
+}
+
+/* Hands the open batch over, and waits until the pipeline has at most `backlog` left to do. */
+static void submit(struct champsim *champsim, unsigned backlog)
+{
+    struct pmu_worker *worker = &champsim->worker;
+
+    pmu_worker_submit(worker);
+    while (worker->submitted - worker->awaited > backlog)
+        pmu_worker_await(worker);
+    open_batch(champsim)->words = open_batch(champsim)->gap_count = 0;
+}
+
+static inline void follow_branch(struct champsim *champsim, const struct run *run, uint8_t kind,
                                  uint64_t next)
 {
-    struct champsim *champsim = import->state;
     uint64_t ip = word_at(run->last);
 
     if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL) {
@@ -342,41 +382,43 @@ static inline void follow_branch(struct pmu_import *import, const struct run *ru
 
         if (is_length(next - call))
             *learnt_length(champsim, call) = (uint8_t)(next - call);
-    } else if (kind == PMU_BRANCH_CONDITIONAL && !run->last[AT_TAKEN] && !is_length(next - ip)) {
-        /* A gap in the trace, which the addresses alone would pass off as a taken branch. */
-        run_log(import);
-        pmu_pipeline_resolve(import->pipeline, next, true, false);
+    } else if (!run->last[AT_TAKEN] & !is_length(next - ip) & (kind == PMU_BRANCH_CONDITIONAL)) {
+        struct batch *batch = open_batch(champsim);
+
+        batch->gaps[batch->gap_count++] = (struct gap){batch->words, next};
     }
 }
 
 /* Feeds the records up to `end`, where one more must follow. */
-FOR_LAYOUT enum pmu_status feed(struct pmu_import *import, const uint8_t *record,
+FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record,
                                 const uint8_t *end, const struct layout *layout,
                                 struct pmu_error *error)
 {
-    struct champsim *champsim = import->state;
-
     while (record < end) {
-        struct run run = scan_run(champsim, record, end, layout);
+        struct batch *batch = open_batch(champsim);
+        struct run run = scan_run(champsim, batch->log + batch->words, record, end, layout);
         struct entry *entry = find_entry(champsim, &run);
 
         if (PMU_UNLIKELY(!entry->block)) {
-            enum pmu_status status = add_block(champsim, entry, &run, layout, error);
+            enum pmu_status status = add_block(champsim, entry, run, layout, error);
 
             if (status)
                 return status;
         }
-        champsim->log[champsim->words] = (uintptr_t)entry->block;
-        champsim->words += run.words;
+        batch->log[batch->words] = (uintptr_t)entry->block;
+        batch->words += run.words;
         champsim->records += run.count;
         record = run.last + layout->size;
-        follow_branch(import, &run, entry->branch, word_at(record));
-        if (champsim->words >= LOG_WORDS)
-            run_log(import);
+        follow_branch(champsim, &run, entry->branch, word_at(record));
+        if (batch->words >= BATCH_WORDS || batch->gap_count == BATCH_GAPS)
+            submit(champsim, BATCHES - 1);
     }
-    run_log(import);
-    if (champsim->blocks >= MAX_BLOCKS || champsim->decoded >= MAX_DECODED)
+    /* Starting afresh keeps memory flat, however much code there is. */
+    if (champsim->blocks >= champsim->table_size / 2 || champsim->decoded >= MOST_DECODED) {
+        submit(champsim, 0);
         drop_blocks(champsim);
+        champsim->table_size = pmu_min(4 * champsim->table_size, MOST_TABLE);
+    }
     return PMU_OK;
 }
 
@@ -388,8 +430,8 @@ static const struct layout *layout_of(const struct pmu_import *import)
 static enum pmu_status feed_records(struct pmu_import *import, const uint8_t *record,
                                     const uint8_t *end, struct pmu_error *error)
 {
-    return layout_of(import) == &standard ? feed(import, record, end, &standard, error)
-                                          : feed(import, record, end, &cloudsuite, error);
+    return layout_of(import) == &standard ? feed(import->state, record, end, &standard, error)
+                                          : feed(import->state, record, end, &cloudsuite, error);
 }
 
 static enum pmu_status feed_held(struct pmu_import *import, uint64_t next, struct pmu_error *error)
@@ -399,6 +441,19 @@ static enum pmu_status feed_held(struct pmu_import *import, uint64_t next, struc
 
     memcpy(after + AT_IP, &(uint64_t){htole64(next)}, sizeof next);
     return feed_records(import, champsim->held, after, error);
+}
+
+static void begin(struct pmu_import *import, bool worth_a_thread)
+{
+    struct champsim *champsim = import->state;
+
+    import->tells =
+        PMU_NEEDS_INSTRUCTIONS | PMU_NEEDS_ACCESSES | PMU_NEEDS_BRANCHES | PMU_NEEDS_TIMING;
+    champsim->table_size = LEAST_TABLE;
+    champsim->worker.work = run_batch;
+    champsim->worker.context = import;
+    if (worth_a_thread)
+        pmu_worker_start(&champsim->worker);
 }
 
 static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_chunk *chunk,
@@ -413,29 +468,39 @@ static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_ch
                         chunk->size % size, size);
 
     const uint8_t *last = chunk->bytes + chunk->size - size;
-    enum pmu_status status =
-        import->tells ? feed_held(import, word_at(chunk->bytes), error) : PMU_OK;
+    enum pmu_status status = PMU_OK;
 
-    import->tells =
-        PMU_NEEDS_INSTRUCTIONS | PMU_NEEDS_ACCESSES | PMU_NEEDS_BRANCHES | PMU_NEEDS_TIMING;
+    if (import->tells)
+        status = feed_held(import, word_at(chunk->bytes), error);
+    else
+        begin(import, chunk->size == PMU_INPUT_CHUNK);
     memcpy(champsim->held, last, size);
     return status ? status : feed_records(import, chunk->bytes, last, error);
 }
 
 static enum pmu_status finish(struct pmu_import *import, struct pmu_error *error)
 {
-    const struct champsim *champsim = import->state;
+    struct champsim *champsim = import->state;
     uint64_t next = word_at(champsim->held) + 1; /* the trace does not say */
     enum pmu_status status = feed_held(import, next, error);
 
+    submit(champsim, 0);
     pmu_pipeline_arrive(import->pipeline, next, true);
     return status;
+}
+
+static void release(void *state)
+{
+    struct champsim *champsim = state;
+
+    pmu_worker_stop(&champsim->worker);
+    drop_blocks(champsim);
 }
 
 #define IMPORTER                                                                               \
     {                                                                                          \
         .state_size = sizeof(struct champsim), .if_empty = "it is empty", .chunk = take_chunk, \
-        .finish = finish, .release = drop_blocks                                               \
+        .finish = finish, .release = release                                               \
     }
 
 const struct pmu_importer pmu_champsim_importer = IMPORTER, pmu_cloudsuite_importer = IMPORTER;
