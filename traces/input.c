@@ -33,8 +33,8 @@ struct pmu_input {
     /* The worker's side, which fills slots. */
     gzFile gzip;
     struct archive *archive;
-    uint8_t *stored;                       /* between zlib and libarchive */
-    uint8_t (*unpacked)[PMU_INPUT_CHUNK];  /* one for each slot; null if nothing is compressed */
+    uint8_t *stored;                      /* between zlib and libarchive */
+    uint8_t (*unpacked)[PMU_INPUT_CHUNK]; /* one for each slot; null if nothing is compressed */
     bool exhausted;
     struct pmu_error failure; /* the first is the cause */
 

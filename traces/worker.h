@@ -1,4 +1,5 @@
-/* Does numbered jobs in order, on a second thread or, until that is started, when they are awaited. */
+/* Does numbered jobs in order, on a second thread or, until that is started, when they are awaited.
+ */
 #ifndef TRACES_WORKER_H
 #define TRACES_WORKER_H
 

@@ -49,8 +49,8 @@ struct pmu_trace_progress {
 struct pmu_trace_progress pmu_trace_progress(const struct pmu_trace *trace);
 
 /*
- * Feeds another tool's trace to a pipeline, as user mode. Both must outlive the import. It may do so
- * from a second thread, so leave the core alone until the import is done or freed.
+ * Feeds another tool's trace to a pipeline, as user mode. Both must outlive the import. It may do
+ * so from a second thread, so leave the core alone until the import is done or freed.
  */
 enum pmu_status pmu_import_new(struct pmu_trace *trace, struct pmu_pipeline *pipeline,
                                struct pmu_import **import, struct pmu_error *error);

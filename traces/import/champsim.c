@@ -235,9 +235,8 @@ static enum pmu_status decode(const uint8_t *record, const struct layout *layout
     return PMU_OK;
 }
 
-static enum pmu_status add_block(struct champsim *champsim, struct entry *entry,
-                                 struct run run, const struct layout *layout,
-                                 struct pmu_error *error)
+static enum pmu_status add_block(struct champsim *champsim, struct entry *entry, struct run run,
+                                 const struct layout *layout, struct pmu_error *error)
 {
     struct pmu_insn insns[PMU_MAX_BLOCK];
     const uint8_t *record = run.first;
@@ -311,8 +310,8 @@ static inline uint8_t last_length(struct champsim *champsim, const struct run *r
 }
 
 /* Finds the run that starts at `first` and ends before `end`, and logs its addresses. */
-FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const uint8_t *first, const uint8_t *end,
-                               const struct layout *layout)
+FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const uint8_t *first,
+                               const uint8_t *end, const struct layout *layout)
 {
     struct run run = {.first = first, .last = first, .hash = mix(0, word_at(first))};
     uint64_t *log = words + 1, distance;
@@ -500,7 +499,7 @@ static void release(void *state)
 #define IMPORTER                                                                               \
     {                                                                                          \
         .state_size = sizeof(struct champsim), .if_empty = "it is empty", .chunk = take_chunk, \
-        .finish = finish, .release = release                                               \
+        .finish = finish, .release = release                                                   \
     }
 
 const struct pmu_importer pmu_champsim_importer = IMPORTER, pmu_cloudsuite_importer = IMPORTER;
