@@ -19,8 +19,8 @@ enum { MOST_CACHED_FILES = 64, CPIO_OVERHEAD = 4096 };
 static const char kernel_arguments[] =
     /* Every message reaches the host, with its priority, from the first one on. */
     "console=ttyS0,115200 earlyprintk=serial ignore_loglevel console_msg_format=syslog panic=-1 "
-    /* These only save time. */
-    "cryptomgr.notests";
+    /* These only save time: the ciphers' self-tests, and those of a source of entropy for them. */
+    "cryptomgr.notests initcall_blacklist=jent_mod_init";
 
 /* The agent's program, which the build makes from machine/linux/agent. */
 __asm__(".pushsection .rodata\n"

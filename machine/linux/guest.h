@@ -36,6 +36,7 @@ struct pmu_linux {
     struct pmu_log log;
     struct pmu_streams streams;
     struct pmu_results results;
+    struct pmu_symbols *symbols; /* null until they are asked for */
 
     atomic_int signal; /* yet to be passed on */
     double deadline;   /* as pmu_host_seconds(), or INFINITY */
@@ -67,5 +68,9 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
 /* In channel.c. */
 
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
+
+/* In kallsyms.c. */
+
+void pmu_linux_name_addresses(struct pmu_linux *guest);
 
 #endif

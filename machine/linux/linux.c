@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "machine/linux/guest.h"
+#include "machine/symbols.h"
 
 /* Host seconds for a killed command to die, and then for its files to come back. */
 static const double kill_grace = 3, return_grace = 30;
@@ -107,8 +108,8 @@ static enum pmu_status start_machine(struct pmu_linux *guest, struct pmu_error *
 {
     enum pmu_status status;
 
+    pmu_linux_key_machine(guest);
     if (!guest->config.no_cache) {
-        pmu_linux_key_machine(guest);
         if (!pmu_linux_restore(guest)) {
             guest->phase = PMU_LINUX_PREPARING;
             return PMU_OK;
@@ -136,6 +137,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
         (status = pmu_linux_plan_system(guest, error)) || (status = start_machine(guest, error)) ||
         (status = pmu_linux_plan_job(guest, error)))
         return status;
+    pmu_linux_name_addresses(guest);
     guest->next_order = guest->phase == PMU_LINUX_BOOTING ? guest->plan.orders : guest->first_job;
     return pmu_results_init(&guest->results, config->out, &config->listener, error);
 }
@@ -169,6 +171,7 @@ void pmu_linux_free(struct pmu_linux *guest)
     pmu_results_release(&guest->results);
     pmu_plan_release(&guest->plan);
     pmu_pc_free(guest->pc);
+    pmu_symbols_free(guest->symbols);
     free(guest->buffer);
     free(guest);
 }

@@ -7,8 +7,8 @@ enum { BYTES = 256 << 20, LINE = 64 };
 
 int main(int argc, char **argv)
 {
-    volatile char *bytes =
-        mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    volatile char *bytes = mmap(NULL, BYTES, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
     checked((long)bytes, "mmap");
     for (long pass = argc > 1 ? strtol(argv[1], NULL, 10) : 0; pass; pass--) {
