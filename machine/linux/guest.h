@@ -42,6 +42,7 @@ struct pmu_linux {
     double deadline;   /* as pmu_host_seconds(), or INFINITY */
     bool killing;      /* the deadline is now the time that SIGKILL has to work */
     bool timed_out;
+    uint64_t healthy_at_ns; /* the guest time just before its first oops */
     int wait_status;
     enum pmu_status status; /* the first failure inside a run, with `error` */
     struct pmu_error error;

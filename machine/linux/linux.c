@@ -8,6 +8,8 @@
 #include "machine/linux/guest.h"
 #include "machine/symbols.h"
 
+enum { OOPS_GRACE_NS = 1000000000 };
+
 /* Host seconds for a killed command to die, and then for its files to come back. */
 static const double kill_grace = 3, return_grace = 30;
 
@@ -71,11 +73,24 @@ static bool within_deadline(struct pmu_linux *guest)
     return true;
 }
 
+/* After an oops the command may wait for ever on what the dead task held. */
+static void watch_for_hang(struct pmu_linux *guest)
+{
+    uint64_t now = pmu_pc_time_ns(guest->pc);
+
+    if (guest->log.trouble < PMU_LOG_OOPSED || guest->streams.flags & PMU_RUN_TERMINAL)
+        guest->healthy_at_ns = now;
+    else if (now - guest->healthy_at_ns > OOPS_GRACE_NS && !guest->killing)
+        pmu_linux_signal(guest, SIGKILL);
+}
+
 static bool poll_host(void *context, uint64_t idle_ns)
 {
     struct pmu_linux *guest = context;
 
     show_progress(guest);
+    if (guest->phase <= PMU_LINUX_RUNNING)
+        watch_for_hang(guest);
     if (!within_deadline(guest) || !pass_signal(guest))
         return false;
     if (guest->phase == PMU_LINUX_RUNNING && pmu_pc_listening(guest->pc)) {
@@ -129,7 +144,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
     guest->order_file = -1;
     guest->deadline = config->timeout > 0 ? pmu_host_seconds() + config->timeout : INFINITY;
     guest->log.listener = &config->listener;
-    pmu_streams_init(&guest->streams, config, &guest->deadline);
+    pmu_streams_init(&guest->streams, config, &guest->deadline, &guest->signal);
     if (!(guest->buffer = malloc(PMU_AGENT_MAX_BUFFER + 1)))
         return pmu_fail_memory(error);
     if ((status = build_pc(guest, error)) ||

@@ -15,7 +15,8 @@
 /* In guest time. The idle time before a probe doubles from the first to the longest. */
 enum { FIRST_PROBE_NS = 5000000, LONGEST_PROBE_NS = 500000000, BUSY_PROBE_NS = 2000000000 };
 
-static const double longest_wait = 3600;
+/* In host seconds. A reader that has stalled holds up a signal only so long. */
+static const double longest_wait = 3600, reader_grace = 1;
 
 double pmu_host_seconds(void)
 {
@@ -34,13 +35,14 @@ static bool same_file(int a, int b)
 }
 
 void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config *config,
-                      const double *deadline)
+                      const double *deadline, const atomic_int *signal)
 {
     const int *stdio = config->stdio;
     struct stat input;
 
     *streams = (struct pmu_streams){.config = config,
                                     .deadline = deadline,
+                                    .signal = signal,
                                     .live = isatty(stdio[0]),
                                     .probe_after_ns = FIRST_PROBE_NS};
     if (streams->live && isatty(stdio[1])) {
@@ -113,10 +115,13 @@ bool pmu_streams_output(const struct pmu_streams *streams, unsigned stream, char
     while (size && fd >= 0) {
         /* A pipe that polls as ready takes this much without blocking past the deadline. */
         size_t most = isinf(*streams->deadline) ? size : pmu_min(size, PIPE_BUF);
+        bool signalled = *streams->signal;
 
-        if (!await(streams, fd, POLLOUT, INFINITY) && pmu_host_seconds() >= *streams->deadline) {
+        if (!await(streams, fd, POLLOUT, signalled ? reader_grace : INFINITY)) {
             errno = EPIPE;
-            return false;
+            if (signalled || pmu_host_seconds() >= *streams->deadline)
+                return false;
+            continue;
         }
 
         ssize_t written = write(fd, bytes, most);

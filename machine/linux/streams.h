@@ -6,17 +6,19 @@
 #ifndef MACHINE_LINUX_STREAMS_H
 #define MACHINE_LINUX_STREAMS_H
 
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 
 #include <pmuemu/linux.h>
 
 struct pmu_streams {
     const struct pmu_linux_config *config;
-    const double *deadline; /* no wait goes past it */
-    unsigned flags;         /* PMU_RUN_ */
-    bool live;              /* stdin is a terminal */
-    bool wanted;            /* the guest has asked for input */
-    bool waiting;           /* and is to be told when there is more */
+    const double *deadline;   /* no wait goes past it */
+    const atomic_int *signal; /* not 0 while one waits to be passed on */
+    unsigned flags;           /* PMU_RUN_ */
+    bool live;                /* stdin is a terminal */
+    bool wanted;              /* the guest has asked for input */
+    bool waiting;             /* and is to be told when there is more */
     uint64_t idle_ns, probe_after_ns, probed_at_ns;
     struct winsize window;
 };
@@ -24,7 +26,7 @@ struct pmu_streams {
 double pmu_host_seconds(void);
 
 void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config *config,
-                      const double *deadline);
+                      const double *deadline, const atomic_int *signal);
 
 /* These answer the agent's calls of the same names. */
 int64_t pmu_streams_input(struct pmu_streams *streams, char *bytes, size_t size);

@@ -123,7 +123,7 @@ static bool waits(const struct task *task)
 bool agent_has_waiter(int fd, int first)
 {
     FILE *load = fopen("/proc/loadavg", "r");
-    struct stat input;
+    struct stat input = {0};
     int last = 0;
 
     if (!load)
