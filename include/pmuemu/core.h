@@ -48,6 +48,9 @@ enum pmu_injection {
     PMU_INJECT_LOCK_OVERCOUNT = 1 << 6,   /* Zen's SpecLockMap counts instructions twice */
 };
 
+/* As --inject spells it. Null for anything but one known bit. */
+const char *pmu_injection_name(enum pmu_injection injection);
+
 enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000 };
 
 /* Start from PMU_CONFIG_INIT. */

@@ -9,7 +9,7 @@ enum pmu_notice_kind {
     PMU_NOTICE_WRITE,      /* address, value as the guest gave it, faulted; after it took effect */
     PMU_NOTICE_RDPMC,      /* address is the index; value, faulted, early */
     PMU_NOTICE_OVERFLOW,   /* counter, its address; pc is the instruction that caused it */
-    PMU_NOTICE_INTERRUPT,  /* interrupt, masked; pc is the instruction that comes next */
+    PMU_NOTICE_INTERRUPT,  /* interrupt, masked; value holds the status bits of its causes */
     PMU_NOTICE_RECORD,     /* a PEBS record or IBS sample of the instruction at pc; faulted */
     PMU_NOTICE_UNMODELLED, /* address, value, text; once for each event in a package */
     PMU_NOTICE_CLOCK,      /* value is the new frequency */

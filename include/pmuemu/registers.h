@@ -23,6 +23,9 @@ uint64_t pmu_field_mask(const struct pmu_field *field);
 uint64_t pmu_field_get(const struct pmu_field *field, uint64_t register_value);
 /* The bits that give the field this value. Excess bits are dropped. */
 uint64_t pmu_field_put(const struct pmu_field *field, uint64_t field_value);
+/* Replaces the field in `value`. Fails if it does not fit. */
+enum pmu_status pmu_field_set(const struct pmu_field *field, uint64_t field_value, uint64_t *value,
+                              struct pmu_error *error);
 
 enum pmu_register_group {
     PMU_GROUP_COUNTERS, /* the core's counters, with their control and status */
@@ -76,7 +79,10 @@ enum pmu_status pmu_register_apply(const struct pmu_profile *profile,
 
 enum { PMU_DECODED_SIZE = 512 };
 
-/* Writes the fields that are not zero, as those words: "event=0xc0 usr os en". "0" if none. */
+/*
+ * Writes the fields that are not zero, as those words: "event=0xc0 usr os en".
+ * Reserved bits follow as a number.
+ */
 void pmu_register_decode(const struct pmu_register *reg, uint64_t value, char *text, size_t size);
 
 /*
@@ -85,6 +91,8 @@ void pmu_register_decode(const struct pmu_register *reg, uint64_t value, char *t
  */
 bool pmu_core_peek(struct pmu_core *core, uint32_t address, uint64_t *value);
 bool pmu_core_poke(struct pmu_core *core, uint32_t address, uint64_t value);
+/* The bits of a register that hardware may change by itself, as things stand. */
+uint64_t pmu_core_live_bits(struct pmu_core *core, uint32_t address);
 
 /* One of the core's counters, as it stands. Fixed counters come after the general ones. */
 struct pmu_counter_view {
@@ -103,7 +111,7 @@ enum { PMU_MAX_BRANCHES = 32 };
 struct pmu_branch_entry {
     uint64_t from, to;
     bool mispredicted;
-    enum pmu_branch_kind kind; /* PMU_BRANCH_NONE from an LBR, which does not keep it */
+    enum pmu_branch_kind kind; /* PMU_BRANCH_NONE in an entry that software wrote */
 };
 
 /* The LBR's entries, newest first, up to the first empty one. Returns how many. */

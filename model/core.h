@@ -1,0 +1,145 @@
+/* The insides of a package and its cores, for the files of model/. */
+#ifndef MODEL_CORE_H
+#define MODEL_CORE_H
+
+#include <pmuemu/listener.h>
+
+#include "model/profile.h"
+
+/* Time is counted in stretches, over each of which the frequency is constant. */
+struct pmu_clock {
+    uint64_t hz;
+    uint64_t start_cycles[2], start_ticks[2]; /* of this stretch, by privilege level */
+    uint64_t idle_ticks;
+    uint64_t tsc_offset;
+    uint64_t last_read;   /* the latest time that RDTSC has seen */
+    uint64_t next_change; /* the step at which PMU_INJECT_CLOCK acts again */
+};
+
+/* An interrupt between its cause and its delivery. */
+struct pmu_flight {
+    uint64_t step;   /* when it is raised, or PMU_NEVER */
+    uint64_t causes; /* status bits */
+    bool waits;      /* PMU_INJECT_LATE_NMI: for its counters to be disabled */
+};
+
+struct pmu_lbr {
+    struct pmu_lbr_setup setup;
+    struct pmu_branch_stack stack; /* addresses as the registers show them */
+    uint64_t inserts[2];           /* by privilege level */
+    uint64_t last[4];              /* from and to, then those before the last interrupt */
+    struct pmu_branch traced;      /* waits for pmu_profile.trace if it has a kind */
+};
+
+enum { PMU_INTERRUPTS = PMU_INTERRUPT_IBS + 1 };
+
+struct pmu_core {
+    const struct pmu_profile *profile;
+    struct pmu_package *package;
+    struct pmu_pipeline *pipeline;
+    struct pmu_wire wire;
+    struct pmu_host host;
+    struct pmu_meter *meters; /* those that need looks come first */
+    struct pmu_due meters_due;
+    bool meters_want_branches;
+    unsigned index;
+
+    /* From here on there are no pointers, and a snapshot takes it all. */
+    uint64_t registers[PMU_SLOTS];
+    struct pmu_counter counters[PMU_MAX_COUNTERS];
+    struct pmu_clock clock;
+    struct pmu_lbr lbr;
+    struct pmu_flight flights[PMU_INTERRUPTS];
+    uint64_t held;         /* the causes of a PMI that waits for the unmask */
+    uint64_t service_step; /* pmu_core_service() has nothing to do before it */
+    uint64_t skid, random;
+    unsigned wrapped, records; /* counters that the profile has yet to hear of */
+    struct pmu_retired recorded;
+};
+
+enum { PMU_MAX_UNMODELLED = 256 };
+
+struct pmu_package {
+    const struct pmu_profile *profile;
+    struct pmu_geometry geometry;
+    unsigned inject;
+    struct pmu_shared *shared;
+    unsigned core_count;
+    struct pmu_core *cores[PMU_MAX_CORES];
+    unsigned listener_count;
+    struct pmu_listener listeners[PMU_MAX_LISTENERS];
+    struct pmu_symbolizer symbolizer;
+    unsigned unmodelled_count;
+    uint64_t unmodelled[PMU_MAX_UNMODELLED]; /* hashes of the latest things reported */
+
+    /* A snapshot takes the rest. */
+    uint64_t registers[PMU_SLOTS];
+    struct pmu_counter uncore[PMU_MAX_UNCORE_COUNTERS];
+    uint64_t page_faults;
+};
+
+/* core.c */
+
+/* Returns null if out of memory. */
+struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_config *config);
+void pmu_core_free(struct pmu_core *core);
+
+static inline bool pmu_core_injects(const struct pmu_core *core, enum pmu_injection injection)
+{
+    return core->package->inject & injection;
+}
+
+static inline unsigned pmu_core_all_counters(const struct pmu_core *core)
+{
+    return core->profile->counters + core->profile->hidden_counters;
+}
+
+/* Makes the counters and the LBR follow the registers, after a change to any of them. */
+void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step);
+/* Tells the pipeline when the next look is due. */
+void pmu_core_watch(struct pmu_core *core);
+/* Sends an interrupt on its way. `causes` are its status bits. */
+void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint64_t causes);
+
+/* clock.c */
+
+/* Of a pipeline's signal or one that the PMU keeps. */
+uint64_t pmu_core_total(const struct pmu_core *core, enum pmu_signal signal, bool user);
+uint64_t pmu_core_both_totals(const struct pmu_core *core, enum pmu_signal signal);
+/* Core cycles as cycles, reference cycles or bus cycles, at the present frequency. */
+uint64_t pmu_clock_convert(const struct pmu_core *core, enum pmu_signal signal, uint64_t cycles);
+/* The next change of PMU_INJECT_CLOCK. */
+void pmu_clock_wander(struct pmu_core *core);
+
+/* lbr.c */
+
+void pmu_lbr_refresh(struct pmu_core *core);
+void pmu_lbr_branch(struct pmu_core *core, const struct pmu_branch *branch);
+
+/* meter.c: these keep `meters_due` right. */
+
+void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, struct pmu_due now);
+void pmu_meters_branch(struct pmu_core *core, const struct pmu_branch *branch);
+void pmu_meters_clock_changed(struct pmu_core *core);
+/* Around a jump of the totals, which the meters must not count. */
+void pmu_meters_pause(struct pmu_core *core);
+void pmu_meters_resume(struct pmu_core *core);
+
+/* listeners.c */
+
+/* Fills in the core, the time and the place: that of `step` or, if it is null, the present one. */
+void pmu_core_notify(struct pmu_core *core, const struct pmu_retired *step,
+                     struct pmu_notice *notice);
+/* Tells listeners of a gap in the model, unless they have heard these words before. */
+__attribute__((format(printf, 4, 5))) void pmu_core_unmodelled(struct pmu_core *core,
+                                                               uint32_t address, uint64_t value,
+                                                               const char *format, ...);
+
+struct pmu_place {
+    char text[160];
+};
+
+/* "symbol+0x1c", or "" if the address has no name. */
+struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t va);
+
+#endif

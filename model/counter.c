@@ -1,0 +1,193 @@
+#include "model/counter.h"
+
+#include <stdio.h>
+
+#include "model/core.h"
+
+static bool same_event(const struct pmu_setup *a, const struct pmu_setup *b)
+{
+    return a->code == b->code && a->filter == b->filter && a->overcount == b->overcount &&
+           a->user == b->user && a->kernel == b->kernel && a->box == b->box && a->boxes == b->boxes;
+}
+
+static void compile(struct pmu_core *core, struct pmu_counter *counter)
+{
+    const struct pmu_setup *setup = &counter->setup;
+    const struct pmu_event_unit *unit = core->profile->units[setup->unit];
+    struct pmu_formula *formula = &counter->formula;
+
+    *formula = (struct pmu_formula){.user = setup->user, .kernel = setup->kernel};
+    counter->modelled = pmu_event_compile(unit, setup->code, setup->filter, formula);
+    counter->compiled = true;
+    if (setup->overcount)
+        formula->terms[formula->term_count++] = (struct pmu_term){setup->overcount, 1};
+    if (setup->boxes)
+        pmu_formula_share(formula, setup->box, setup->boxes);
+    if (!counter->modelled) {
+        struct pmu_event_label label = pmu_event_label(unit, setup->code, setup->filter);
+
+        pmu_core_unmodelled(core, setup->select_address, setup->code,
+                            "%s event %s is not modelled, so its counter stays as it is",
+                            unit->name, label.text);
+    }
+}
+
+void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
+                           const struct pmu_setup *setup)
+{
+    bool changed = !same_event(&counter->setup, setup);
+    bool runs = setup->enabled && setup->allowed && !setup->frozen && !setup->guest_only &&
+                !setup->misplaced && (setup->user || setup->kernel);
+    bool restarts = changed || runs != counter->running;
+
+    if (restarts && counter->running)
+        counter->value += pmu_tally_advance(&counter->tally, core, NULL);
+    counter->setup = *setup;
+    counter->armed &= setup->precise;
+    counter->compiled &= !changed;
+    counter->running = runs;
+    if (setup->enabled && !counter->compiled)
+        compile(core, counter);
+    if (restarts && runs) {
+        pmu_tally_start(&counter->tally, core, &counter->formula);
+        counter->floor = counter->value;
+    }
+}
+
+static uint64_t pending(const struct pmu_core *core, const struct pmu_counter *counter)
+{
+    return counter->running ? pmu_tally_pending(&counter->tally, core) : 0;
+}
+
+uint64_t pmu_counter_read(const struct pmu_core *core, unsigned index)
+{
+    const struct pmu_counter *counter = &core->counters[index];
+
+    return (counter->value + pending(core, counter)) & PMU_MASK(counter->setup.width);
+}
+
+uint64_t pmu_counter_read_early(struct pmu_core *core, unsigned index)
+{
+    struct pmu_counter *counter = &core->counters[index];
+    uint64_t value = pmu_counter_read(core, index), early = 0;
+
+    if (counter->running && value > counter->floor)
+        early = pmu_min(pmu_tally_in_flight(&counter->tally, core), value - counter->floor);
+    counter->floor = value - early;
+    return early;
+}
+
+void pmu_counter_write(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    struct pmu_counter *counter = &core->counters[index];
+
+    pmu_counter_settle(core, index, NULL);
+    counter->value = counter->floor = value & PMU_MASK(counter->setup.width);
+    counter->armed = false;
+}
+
+void pmu_counter_settle(struct pmu_core *core, unsigned index, const struct pmu_retired *step)
+{
+    struct pmu_counter *counter = &core->counters[index];
+
+    if (!counter->running)
+        return;
+
+    uint64_t mask = PMU_MASK(counter->setup.width);
+    uint64_t events = pmu_tally_advance(&counter->tally, core, step);
+
+    if (events > mask - counter->value) {
+        core->wrapped |= 1U << index;
+        counter->armed = counter->setup.precise;
+        counter->floor = 0;
+    }
+    counter->value = (counter->value + events) & mask;
+    if (counter->armed && counter->value && step) {
+        counter->armed = false;
+        core->records |= 1U << index;
+        core->recorded = *step;
+    }
+}
+
+/* Events until it wraps or, if it is armed, until it records. */
+static uint64_t events_left(const struct pmu_core *core, const struct pmu_counter *counter)
+{
+    uint64_t left = pmu_later(PMU_MASK(counter->setup.width) - counter->value, 1);
+
+    return counter->armed ? 1 : left - pmu_min(left, pending(core, counter));
+}
+
+void pmu_counter_schedule(struct pmu_core *core, unsigned index)
+{
+    struct pmu_counter *counter = &core->counters[index];
+
+    counter->due = counter->running
+                       ? pmu_tally_due(&counter->tally, core, events_left(core, counter))
+                       : PMU_DUE_NEVER;
+}
+
+uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
+{
+    const struct pmu_counter *counter = &core->counters[index];
+    const struct pmu_setup *setup = &counter->setup;
+
+    if (!counter->running || !(setup->interrupts || setup->precise))
+        return PMU_NEVER;
+
+    /* A look finds the overflow itself; the source only has to stop where its interrupt lands. */
+    bool may_not_skid = setup->precise || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
+
+    return pmu_later(pmu_tally_steps(&counter->tally, events_left(core, counter)),
+                     may_not_skid ? 0 : core->skid);
+}
+
+void pmu_counter_overflow(struct pmu_core *core, unsigned index, const struct pmu_retired *step)
+{
+    const struct pmu_setup *setup = &core->counters[index].setup;
+
+    core->registers[PMU_SLOT_STATUS] |= PMU_BIT(setup->status_bit);
+    pmu_core_notify(core, step,
+                    &(struct pmu_notice){
+                        .kind = PMU_NOTICE_OVERFLOW, .address = setup->address, .counter = index});
+    if (setup->interrupts)
+        pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, PMU_BIT(setup->status_bit));
+}
+
+uint64_t pmu_uncore_read(const struct pmu_core *core, unsigned index)
+{
+    const struct pmu_counter *counter = &core->package->uncore[index];
+
+    return counter->value + pending(core, counter);
+}
+
+void pmu_uncore_write(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    struct pmu_counter *counter = &core->package->uncore[index];
+
+    counter->value = value - pending(core, counter);
+}
+
+bool pmu_core_counter(struct pmu_core *core, unsigned index, struct pmu_counter_view *view)
+{
+    if (index >= core->profile->counters)
+        return false;
+
+    const struct pmu_counter *counter = &core->counters[index];
+    const struct pmu_setup *setup = &counter->setup;
+    struct pmu_event_label label =
+        pmu_event_label(core->profile->units[setup->unit], setup->code, setup->filter);
+
+    *view = (struct pmu_counter_view){
+        .address = setup->address,
+        .select_address = setup->select_address,
+        .value = pmu_counter_read(core, index),
+        .width = setup->width,
+        .running = counter->running,
+        .user = setup->user,
+        .kernel = setup->kernel,
+        .interrupts = setup->interrupts,
+        .overflowed = core->registers[PMU_SLOT_STATUS] >> setup->status_bit & 1,
+    };
+    snprintf(view->event, sizeof view->event, "%s", label.text);
+    return true;
+}

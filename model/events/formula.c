@@ -1,0 +1,216 @@
+/* From an event's code to the signals that it adds up, and what follows from those. */
+#include "model/events/table.h"
+
+#include "model/registers/table.h"
+
+_Static_assert(PMU_SIG_END <= UINT8_MAX, "a term holds its signal in a byte");
+
+static const struct pmu_field *find_field(const struct pmu_event_unit *unit, const char *name)
+{
+    return pmu_field_find(unit->fields, unit->field_count, name);
+}
+
+static uint64_t field_value(const struct pmu_field *field, uint64_t code)
+{
+    return field ? pmu_field_get(field, code) : 0;
+}
+
+const struct pmu_field *pmu_event_umask(const struct pmu_event_unit *unit)
+{
+    return find_field(unit, unit->umask_name ? unit->umask_name : "umask");
+}
+
+uint64_t pmu_event_code(const struct pmu_event_unit *unit, uint64_t select)
+{
+    const struct pmu_field *fields[] = {find_field(unit, "event"), pmu_event_umask(unit),
+                                        find_field(unit, "edge"), find_field(unit, "inv"),
+                                        find_field(unit, "cmask")};
+    uint64_t code = 0;
+
+    for (size_t i = 0; i < PMU_COUNT(fields); i++)
+        code |= fields[i] ? select & pmu_field_mask(fields[i]) : 0;
+    return code;
+}
+
+void pmu_rule_apply(const struct pmu_rule *rule, int weights[PMU_SIG_END])
+{
+    for (unsigned row = 0; rule->rows >> row; row++)
+        for (unsigned column = 0; rule->columns >> column; column++)
+            if (rule->rows >> row & rule->columns >> column & 1)
+                weights[rule->base + row * rule->stride + column] += rule->weight;
+}
+
+static bool is_branch(unsigned signal)
+{
+    return signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES;
+}
+
+/* Only a conditional call, return or jump can fall through, and a far transfer never does. */
+static bool never_happens(unsigned signal)
+{
+    return is_branch(signal) && signal >= PMU_SIG_BRANCH(PMU_BRANCH_FAR, false, false) &&
+           PMU_NOT_TAKEN >> (signal - PMU_SIG_BRANCHES) % 4 & 1;
+}
+
+static void collect_terms(const int weights[PMU_SIG_END], struct pmu_formula *formula)
+{
+    for (unsigned signal = 0; signal < PMU_SIG_END; signal++) {
+        int weight = weights[signal];
+
+        if (weight > 1 && signal >= PMU_SIG_TLB && signal < PMU_SIG_REFERENCE_CYCLES)
+            weight = 1;
+        if (weight && !never_happens(signal) && formula->term_count < PMU_MAX_TERMS)
+            formula->terms[formula->term_count++] = (struct pmu_term){signal, weight};
+    }
+}
+
+/* Returns whether any rule matched. */
+static bool apply_rules(const struct pmu_event_unit *unit, uint64_t code, int weights[PMU_SIG_END],
+                        struct pmu_formula *formula)
+{
+    uint64_t event = field_value(find_field(unit, "event"), code);
+    uint64_t umask = field_value(pmu_event_umask(unit), code);
+    bool matched = false;
+
+    for (const struct pmu_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++) {
+        if (rule->event != event || (umask & rule->care) != rule->want)
+            continue;
+        matched = true;
+        pmu_rule_apply(rule, weights);
+        formula->user &= !rule->kernel_only;
+        formula->kernel &= !rule->user_only;
+        if (rule->divisor)
+            pmu_formula_share(formula, rule->addend, rule->divisor);
+    }
+    return matched;
+}
+
+bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter,
+                       struct pmu_formula *formula)
+{
+    int weights[PMU_SIG_END] = {0};
+    bool modelled = apply_rules(unit, code, weights, formula);
+
+    /* With no threshold, invert does nothing, and an edge is one from no event to any. */
+    formula->threshold = field_value(find_field(unit, "cmask"), code);
+    formula->invert = formula->threshold && field_value(find_field(unit, "inv"), code);
+    formula->edge = field_value(find_field(unit, "edge"), code);
+    if (formula->edge && !formula->threshold)
+        formula->threshold = 1;
+    if (unit->adjust)
+        modelled = unit->adjust(code, filter, modelled, weights, formula);
+    collect_terms(weights, formula);
+
+    /* The totals of a package say nothing about single cycles. */
+    if (formula->threshold && formula->term_count && formula->terms[0].signal >= PMU_SIG_COUNT)
+        modelled = false;
+    if (!modelled)
+        *formula = (struct pmu_formula){0};
+    return modelled;
+}
+
+void pmu_formula_share(struct pmu_formula *formula, unsigned box, unsigned boxes)
+{
+    formula->multiplier = 1;
+    formula->addend = box;
+    formula->divisor = boxes;
+}
+
+/* Whether the term's partner, which differs only in the prediction, has the same weight. */
+static bool ignores_prediction(const struct pmu_formula *formula, struct pmu_term term)
+{
+    unsigned partner = PMU_SIG_BRANCHES + ((term.signal - PMU_SIG_BRANCHES) ^ 1);
+
+    for (unsigned i = 0; i < formula->term_count; i++)
+        if (formula->terms[i].signal == partner)
+            return formula->terms[i].weight == term.weight;
+    return false;
+}
+
+enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula)
+{
+    if (formula->threshold || formula->min_latency)
+        return PMU_MODELLED;
+    for (unsigned i = 0; i < formula->term_count; i++) {
+        struct pmu_term term = formula->terms[i];
+        bool exact = term.signal < PMU_SIG_CYCLES || term.signal == PMU_SIG_LBR_INSERTS ||
+                     term.signal == PMU_SIG_PAGE_FAULTS ||
+                     (is_branch(term.signal) && ignores_prediction(formula, term));
+
+        if (!exact)
+            return PMU_MODELLED;
+    }
+    return PMU_EXACT;
+}
+
+const char *pmu_fidelity_name(enum pmu_fidelity fidelity)
+{
+    return fidelity == PMU_EXACT ? "exact" : fidelity == PMU_MODELLED ? "modelled" : "unmodelled";
+}
+
+enum {
+    NEEDS_TIME = PMU_NEEDS_INSTRUCTIONS | PMU_NEEDS_ACCESSES | PMU_NEEDS_BRANCHES | PMU_NEEDS_TIMING
+};
+
+static unsigned line_needs(unsigned signal)
+{
+    switch ((signal - PMU_SIG_LINES) / PMU_SOURCE_KINDS) {
+    case PMU_REQUEST_FETCH:
+    case PMU_REQUEST_FETCH_WALK:
+        return PMU_NEEDS_INSTRUCTIONS;
+    case PMU_REQUEST_SOFTWARE_PREFETCH:
+        return PMU_NEEDS_ACCESSES | PMU_NEEDS_CLASSES;
+    default:
+        return PMU_NEEDS_ACCESSES;
+    }
+}
+
+static unsigned signal_needs(unsigned signal)
+{
+    /* Each row holds for the signals below its bound that no earlier row has taken. */
+    static const struct {
+        unsigned below, needs;
+    } ranges[] = {
+        {PMU_SIG_LOADS, PMU_NEEDS_INSTRUCTIONS},
+        {PMU_SIG_LOCKED, PMU_NEEDS_ACCESSES},
+        {PMU_SIG_LOAD_SPLITS_LINE, PMU_NEEDS_CLASSES},
+        {PMU_SIG_TLB_FLUSHES, PMU_NEEDS_ACCESSES | PMU_NEEDS_SIZES},
+        {PMU_SIG_DIVIDES, PMU_NEEDS_SYSTEM},
+        {PMU_SIG_CYCLES, PMU_NEEDS_CLASSES},
+        {PMU_SIG_L1D_WRITEBACKS, NEEDS_TIME},
+        {PMU_SIG_FETCHES, PMU_NEEDS_ACCESSES},
+        {PMU_SIG_WALK_CYCLES, PMU_NEEDS_INSTRUCTIONS},
+        {PMU_SIG_TLB, NEEDS_TIME},
+        {PMU_SIG_TLB_MISS(PMU_TLB_FETCH, false, 0), PMU_NEEDS_ACCESSES},
+        {PMU_SIG_LINES, PMU_NEEDS_INSTRUCTIONS},
+        {PMU_SIG_BRANCHES, 0},
+        {PMU_SIG_BRANCH(PMU_BRANCH_INTERRUPT, false, false), PMU_NEEDS_BRANCHES},
+        {PMU_SIG_REFERENCE_CYCLES, PMU_NEEDS_SYSTEM},
+        {PMU_SIG_LBR_INSERTS, NEEDS_TIME},
+        {PMU_SIG_COUNT, PMU_NEEDS_SYSTEM},
+        {PMU_SIG_TIME, PMU_NEEDS_ACCESSES},
+        {PMU_SIG_PAGE_FAULTS, NEEDS_TIME},
+        {PMU_SIG_END, PMU_NEEDS_SYSTEM},
+    };
+    size_t i = 0;
+
+    while (signal >= ranges[i].below)
+        i++;
+    return ranges[i].needs ? ranges[i].needs : line_needs(signal);
+}
+
+unsigned pmu_event_needs(const struct pmu_event *event)
+{
+    const struct pmu_formula *formula = &event->formula;
+    unsigned needs = formula->threshold || formula->min_latency ? NEEDS_TIME : 0;
+    unsigned least = ~0U;
+
+    for (unsigned i = 0; i < formula->term_count; i++) {
+        needs |= signal_needs(formula->terms[i].signal);
+        least &= signal_needs(formula->terms[i].signal);
+    }
+
+    /* A trace with no interrupt or prefetch in it still gives all the branches or misses it has. */
+    needs &= least | ~(unsigned)(PMU_NEEDS_SYSTEM | PMU_NEEDS_CLASSES | PMU_NEEDS_SIZES);
+    return needs | (!formula->term_count || !event->user ? PMU_NEEDS_SYSTEM : 0);
+}

@@ -1,0 +1,348 @@
+/* perf's spellings of events. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <pmuemu/text.h>
+
+#include "base/error.h"
+#include "model/profile.h"
+
+#define BLANKS " \t\r\n"
+
+enum { MOST_PRECISE = 3, MOST_HEX_DIGITS = 16 };
+
+struct parser {
+    const struct pmu_profile *profile;
+    struct pmu_named_event named;
+    struct pmu_event *event;
+    struct pmu_error *error;
+};
+
+static char *trim(char *text)
+{
+    size_t length = strlen(text += strspn(text, BLANKS));
+
+    while (length && strchr(BLANKS, text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+struct name_search {
+    const char *name;
+    const struct pmu_event_unit *unit; /* null: any */
+    struct pmu_named_event *found;
+    struct pmu_suggestion near;
+};
+
+static bool has_name(void *context, const struct pmu_named_event *event)
+{
+    struct name_search *search = context;
+
+    if ((search->unit && event->unit != search->unit) ||
+        (strcasecmp(event->name, search->name) != 0 &&
+         (!event->alias || strcasecmp(event->alias, search->name) != 0)))
+        return false;
+    *search->found = *event;
+    return true;
+}
+
+static bool offer_name(void *context, const struct pmu_named_event *event)
+{
+    struct name_search *search = context;
+
+    if (!search->unit || event->unit == search->unit)
+        pmu_suggestion_offer(&search->near, event->name);
+    return false;
+}
+
+static bool parse_raw(const char *name, uint64_t *code)
+{
+    if (tolower((unsigned char)*name++) != 'r')
+        return false;
+    if (!strncasecmp(name, "0x", 2))
+        name += 2;
+
+    size_t digits = strspn(name, "0123456789abcdefABCDEF");
+
+    if (!digits || digits > MOST_HEX_DIGITS || name[digits])
+        return false;
+    *code = strtoull(name, NULL, 16);
+    return true;
+}
+
+static struct pmu_named_event blank_event(const struct pmu_profile *profile,
+                                          const struct pmu_event_unit *unit)
+{
+    return (struct pmu_named_event){
+        .unit = unit,
+        .type = unit == profile->units[0] ? PMU_EVENT_RAW : PMU_EVENT_UNCORE,
+        .has_code = true,
+    };
+}
+
+static bool find_name(const struct pmu_profile *profile, const struct pmu_event_unit *unit,
+                      const char *name, struct pmu_named_event *found)
+{
+    struct name_search search = {.name = name, .unit = unit, .found = found};
+    struct pmu_named_event made = blank_event(profile, unit ? unit : profile->units[0]);
+
+    if (pmu_events_visit(profile, has_name, &search))
+        return true;
+    if (!parse_raw(name, &made.code) &&
+        !(made.unit->parse_name && made.unit->parse_name(name, &made.code, &made.filter)))
+        return false;
+    *found = made;
+    return true;
+}
+
+static enum pmu_status refuse_name(struct parser *parser, const struct pmu_event_unit *unit,
+                                   const char *name)
+{
+    const struct pmu_profile *profile = parser->profile, *other;
+    struct name_search search = {.unit = unit, .near = {.word = name}};
+
+    for (size_t i = 0; !unit && (other = pmu_profile_get(i)); i++)
+        if (find_name(other, NULL, name, &parser->named))
+            return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no event \"%s\"; %s has",
+                            profile->name, name, other->name);
+    pmu_events_visit(profile, offer_name, &search);
+    for (size_t i = 0; unit && i < unit->field_count; i++)
+        pmu_suggestion_offer(&search.near, unit->fields[i].name);
+    return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no %s \"%s\"%s",
+                    unit ? unit->name : profile->name, unit ? "event or term" : "event", name,
+                    search.near.count ? pmu_suggestion_text(&search.near) : "; see 'pmuemu list'");
+}
+
+static bool is_filter_term(const struct pmu_event_unit *unit, const char *name)
+{
+    for (size_t i = 0; i < PMU_COUNT(unit->filter_names) && unit->filter_names[i]; i++)
+        if (!strcasecmp(name, unit->filter_names[i]))
+            return true;
+    return !strcasecmp(name, "config1");
+}
+
+static enum pmu_status apply_number(struct parser *parser, const char *name, uint64_t number)
+{
+    struct pmu_named_event *named = &parser->named;
+    const struct pmu_event_unit *unit = named->unit;
+
+    if (!strcasecmp(name, "period")) {
+        parser->event->period = number;
+        return PMU_OK;
+    }
+    if (!unit)
+        return pmu_fail(parser->error, PMU_ERR_INPUT, "a software event has no term \"%s\"", name);
+
+    const struct pmu_field *field = pmu_field_find(unit->fields, unit->field_count, name);
+
+    if (named->type < PMU_EVENT_RAW && named->has_code)
+        named->type = PMU_EVENT_RAW;
+    if (field)
+        return pmu_field_set(field, number, &named->code, parser->error);
+    if (is_filter_term(unit, name))
+        named->filter = number;
+    else if (!strcasecmp(name, "config"))
+        named->code = number;
+    else
+        return refuse_name(parser, unit, name);
+    return PMU_OK;
+}
+
+/* "NAME=VALUE", a flag, or the name of an event. */
+static enum pmu_status apply_term(struct parser *parser, char *term)
+{
+    const char *name = trim(strsep(&term, "="));
+    struct pmu_named_event found;
+    uint64_t number = 1;
+
+    if (!*name)
+        return PMU_OK;
+    if (term && !strcasecmp(name, "name")) {
+        term = trim(term);
+        term += strspn(term, "'\"");
+        snprintf(parser->event->name, sizeof parser->event->name, "%.*s", (int)strcspn(term, "'\""),
+                 term);
+        return PMU_OK;
+    }
+    if (!term && find_name(parser->profile, parser->named.unit, name, &found)) {
+        found.code |= parser->named.code;
+        found.filter = parser->named.filter ? parser->named.filter : found.filter;
+        parser->named = found;
+        return PMU_OK;
+    }
+
+    enum pmu_status status = term ? pmu_parse_number(trim(term), &number, parser->error) : PMU_OK;
+
+    return status ? status : apply_number(parser, name, number);
+}
+
+static enum pmu_status apply_modifiers(struct parser *parser, const char *modifiers)
+{
+    struct pmu_event *event = parser->event;
+    bool all_levels = !strpbrk(modifiers, "ukh");
+
+    event->user = all_levels || strchr(modifiers, 'u');
+    event->kernel = all_levels || strchr(modifiers, 'k');
+    for (const char *c = modifiers; *c; c++) {
+        /* The others ask for what always holds here: no guest, no multiplexing. */
+        if (!strchr(":ukhpPHDSWIeb", *c))
+            return pmu_fail(parser->error, PMU_ERR_INPUT,
+                            "\"%s\" holds more than modifiers, such as u, k and p", modifiers);
+        event->precise += *c == 'P' ? MOST_PRECISE : *c == 'p';
+    }
+    event->precise = pmu_min(event->precise, MOST_PRECISE);
+    return PMU_OK;
+}
+
+/* What comes before the first slash: a unit, or else an event that the terms will change. */
+static enum pmu_status apply_head(struct parser *parser, const char *name, bool has_terms)
+{
+    const struct pmu_profile *profile = parser->profile;
+    struct pmu_suggestion near = {.word = name};
+
+    for (const struct pmu_event_unit *const *unit = profile->units; has_terms && *unit; unit++) {
+        if (!strcasecmp(name, (*unit)->name) ||
+            ((*unit)->alias && !strcasecmp(name, (*unit)->alias))) {
+            parser->named = blank_event(profile, *unit);
+            return PMU_OK;
+        }
+        pmu_suggestion_offer(&near, (*unit)->name);
+    }
+    if (find_name(profile, NULL, name, &parser->named))
+        return PMU_OK;
+    if (has_terms)
+        return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no PMU or event \"%s\"%s",
+                        profile->name, name,
+                        near.count ? pmu_suggestion_text(&near) : "; see 'pmuemu list'");
+    return refuse_name(parser, NULL, name);
+}
+
+/* Cuts `text` up. */
+static enum pmu_status parse_parts(struct parser *parser, char *text)
+{
+    bool has_terms = text[strcspn(text, "/:")] == '/';
+    const char *head = trim(strsep(&text, "/:"));
+    char *terms = has_terms ? strsep(&text, "/") : NULL;
+
+    if (!*head)
+        return pmu_fail(parser->error, PMU_ERR_INPUT, "an event's name is missing");
+    if (has_terms && !text)
+        return pmu_fail(parser->error, PMU_ERR_INPUT, "%s lacks the / that ends its terms",
+                        parser->event->name);
+
+    enum pmu_status status = apply_head(parser, head, has_terms);
+
+    while (!status && terms)
+        status = apply_term(parser, strsep(&terms, ","));
+    return status ? status : apply_modifiers(parser, text ? text : "");
+}
+
+/* `modifiers` are those of its group. */
+static enum pmu_status parse_event(const struct pmu_profile *profile, const char *text,
+                                   size_t length, const char *modifiers, size_t modifiers_length,
+                                   struct pmu_event *event, struct pmu_error *error)
+{
+    struct parser parser = {.profile = profile, .event = event, .error = error};
+    char copy[PMU_EVENT_NAME_SIZE];
+
+    if (length + modifiers_length >= sizeof copy)
+        return pmu_fail(error, PMU_ERR_LIMIT, "the event %.20s... is longer than %zu characters",
+                        text, sizeof copy - 1);
+    *event = (struct pmu_event){0};
+    snprintf(copy, sizeof copy, "%.*s", (int)length, text);
+
+    char *trimmed = trim(copy);
+
+    stpcpy(event->name, trimmed);
+    strncat(trimmed, modifiers, modifiers_length);
+
+    enum pmu_status status = parse_parts(&parser, trimmed);
+
+    if (!status)
+        pmu_event_complete(profile, &parser.named, event);
+    return status;
+}
+
+enum pmu_status pmu_event_parse(const struct pmu_profile *profile, const char *text,
+                                struct pmu_event *event, struct pmu_error *error)
+{
+    return parse_event(profile, text, strlen(text), "", 0, event, error);
+}
+
+/* Up to the first of `ends` that is not among an event's terms. */
+static size_t span_outside_terms(const char *text, const char *ends)
+{
+    bool in_terms = false;
+    size_t length = 0;
+
+    for (; text[length] && (in_terms || !strchr(ends, text[length])); length++)
+        in_terms ^= text[length] == '/';
+    return length;
+}
+
+static enum pmu_status make_room(struct pmu_event_list *list, struct pmu_error *error)
+{
+    if (list->count == PMU_MAX_EVENTS)
+        return pmu_fail(error, PMU_ERR_LIMIT, "there are more than %d events", PMU_MAX_EVENTS);
+    if (list->count & (list->count - 1))
+        return PMU_OK;
+
+    struct pmu_event *events = reallocarray(list->events, 2 * list->count + 1, sizeof *events);
+
+    if (!events)
+        return pmu_fail_memory(error);
+    list->events = events;
+    return PMU_OK;
+}
+
+/* Parses one event, or one group with its modifiers, and moves `text` past it. */
+static enum pmu_status parse_item(const struct pmu_profile *profile, const char **text,
+                                  struct pmu_event_list *list, struct pmu_error *error)
+{
+    const char *next = *text + strspn(*text, BLANKS);
+    bool group = *next == '{';
+    const char *end = next + span_outside_terms(next, group ? "}" : ",");
+
+    if (group && *end != '}')
+        return pmu_fail(error, PMU_ERR_INPUT, "the group %.80s lacks its }", next);
+
+    const char *modifiers = end + group;
+    size_t modifiers_length = strcspn(modifiers, "," BLANKS);
+
+    *text = modifiers + modifiers_length;
+    *text += strspn(*text, BLANKS);
+    for (next += group; next <= end; next++) {
+        size_t length = span_outside_terms(next, group ? ",}" : ",");
+        enum pmu_status status = make_room(list, error);
+
+        if (!status)
+            status = parse_event(profile, next, length, modifiers, modifiers_length,
+                                 &list->events[list->count], error);
+        if (status)
+            return status;
+        list->count++;
+        next += length;
+    }
+    return PMU_OK;
+}
+
+enum pmu_status pmu_event_list_parse(const struct pmu_profile *profile, const char *text,
+                                     struct pmu_event_list *list, struct pmu_error *error)
+{
+    enum pmu_status status;
+
+    do
+        status = parse_item(profile, &text, list, error);
+    while (!status && *text == ',' && *++text);
+    if (!status && *text)
+        return pmu_fail(error, PMU_ERR_INPUT, "a comma must come before \"%.80s\"", text);
+    return status;
+}
+
+void pmu_event_list_free(struct pmu_event_list *list)
+{
+    free(list->events);
+    *list = (struct pmu_event_list){0};
+}

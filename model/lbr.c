@@ -1,0 +1,57 @@
+/* Recording taken branches. A profile says when, and in what format. */
+#include "model/core.h"
+
+enum { MISPREDICTED_BIT = 63, ADDRESS_BITS = 48 };
+
+void pmu_lbr_refresh(struct pmu_core *core)
+{
+    struct pmu_lbr_setup *setup = &core->lbr.setup;
+
+    *setup = (struct pmu_lbr_setup){0};
+    if (core->profile->describe_lbr)
+        core->profile->describe_lbr(core, setup);
+    pmu_pipeline_trace_branches(core->pipeline, (setup->enabled && !setup->frozen) ||
+                                                    setup->keeps_last || setup->traces ||
+                                                    core->meters_want_branches);
+}
+
+void pmu_lbr_branch(struct pmu_core *core, const struct pmu_branch *branch)
+{
+    const struct pmu_lbr_format *format = &core->profile->lbr;
+    struct pmu_lbr *lbr = &core->lbr;
+
+    if (lbr->setup.traces)
+        lbr->traced = *branch;
+    if (lbr->setup.keeps_last) {
+        if (branch->kind >= PMU_BRANCH_INTERRUPT) {
+            lbr->last[2] = lbr->last[0];
+            lbr->last[3] = lbr->last[1];
+        }
+        lbr->last[0] = branch->from;
+        lbr->last[1] = branch->to;
+    }
+    if (!lbr->setup.enabled || lbr->setup.frozen)
+        return;
+
+    struct pmu_branch_entry *entry =
+        pmu_branch_stack_offer(&lbr->stack, &lbr->setup.filter, branch);
+
+    if (!entry)
+        return;
+    entry->from &= format->from_mask;
+    entry->from |= (uint64_t)branch->mispredicted << MISPREDICTED_BIT;
+    entry->to = (entry->to & format->to_mask) | format->to_flags;
+    lbr->inserts[branch->from_user]++;
+}
+
+unsigned pmu_core_lbr(struct pmu_core *core, struct pmu_branch_entry entries[PMU_MAX_BRANCHES])
+{
+    unsigned count = pmu_branch_stack_copy(&core->lbr.stack, entries);
+
+    for (unsigned i = 0; i < count; i++) {
+        entries[i].mispredicted = entries[i].from >> MISPREDICTED_BIT;
+        entries[i].from = pmu_sign_extend(entries[i].from, ADDRESS_BITS);
+        entries[i].to = pmu_sign_extend(entries[i].to, ADDRESS_BITS);
+    }
+    return count;
+}

@@ -1,0 +1,189 @@
+#include <stdlib.h>
+
+#include <utlist.h>
+
+#include "base/error.h"
+#include "model/core.h"
+
+struct pmu_meter {
+    struct pmu_meter *prev, *next;
+    struct pmu_core *core;
+    struct pmu_event event;
+    struct pmu_tally tally;
+    uint64_t count; /* when the tally was last advanced */
+    bool watched;
+    struct pmu_due due;
+    struct pmu_sampling sampling;
+    uint64_t next_sample; /* a count, or PMU_NEVER */
+    struct pmu_branch_stack stack;
+};
+
+/* Only the meters at the head of the list need looks. */
+static bool is_watched(const struct pmu_meter *meter)
+{
+    return meter && meter->watched;
+}
+
+static void schedule(struct pmu_meter *meter)
+{
+    uint64_t left = meter->next_sample;
+
+    if (left != PMU_NEVER)
+        left -= pmu_min(left, meter->count + pmu_tally_pending(&meter->tally, meter->core));
+    meter->due = pmu_tally_due(&meter->tally, meter->core, left);
+}
+
+/* Works out anew what all the meters want of the pipeline. */
+static void reschedule(struct pmu_core *core)
+{
+    core->meters_due = PMU_DUE_NEVER;
+    core->meters_want_branches = false;
+    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
+        schedule(meter);
+        core->meters_due = pmu_due_first(core->meters_due, meter->due);
+        core->meters_want_branches |= meter->stack.depth != 0;
+    }
+    pmu_lbr_refresh(core);
+    pmu_core_watch(core);
+}
+
+static void add_to_core(struct pmu_meter *meter)
+{
+    schedule(meter);
+    meter->watched = meter->sampling.period || meter->due.step != PMU_NEVER;
+    if (meter->watched)
+        DL_PREPEND(meter->core->meters, meter);
+    else
+        DL_APPEND(meter->core->meters, meter);
+    reschedule(meter->core);
+}
+
+enum pmu_status pmu_meter_new(struct pmu_core *core, const struct pmu_event *event,
+                              struct pmu_meter **meter, struct pmu_error *error)
+{
+    struct pmu_meter *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return pmu_fail_memory(error);
+    made->core = core;
+    made->event = *event;
+    made->next_sample = PMU_NEVER;
+    pmu_tally_start(&made->tally, core, &event->formula);
+    add_to_core(made);
+    *meter = made;
+    return PMU_OK;
+}
+
+void pmu_meter_free(struct pmu_meter *meter)
+{
+    if (!meter)
+        return;
+    DL_DELETE(meter->core->meters, meter);
+    reschedule(meter->core);
+    free(meter);
+}
+
+uint64_t pmu_meter_read(struct pmu_meter *meter)
+{
+    return meter->count + pmu_tally_pending(&meter->tally, meter->core);
+}
+
+enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampling *sampling,
+                                 struct pmu_error *error)
+{
+    const struct pmu_event *event = &meter->event;
+
+    if (!sampling->period)
+        return pmu_fail(error, PMU_ERR_INPUT, "the period of %s must be at least 1", event->name);
+    if (sampling->branch_depth > PMU_MAX_BRANCHES)
+        return pmu_fail(error, PMU_ERR_LIMIT, "a branch stack has at most %d entries, not %u",
+                        PMU_MAX_BRANCHES, sampling->branch_depth);
+    if (event->fidelity == PMU_UNMODELLED)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                        "%s is not modelled on %s; 'pmuemu list' shows the events that are",
+                        event->name, meter->core->profile->name);
+    if (event->formula.term_count && event->formula.terms[0].signal >= PMU_SIG_COUNT)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                        "%s belongs to no instruction, so it can be counted but not sampled",
+                        event->name);
+
+    meter->sampling = *sampling;
+    meter->next_sample = pmu_later(pmu_meter_read(meter), sampling->period);
+    meter->stack = (struct pmu_branch_stack){.depth = sampling->branch_depth};
+    DL_DELETE(meter->core->meters, meter);
+    add_to_core(meter);
+    return PMU_OK;
+}
+
+static void take_sample(const struct pmu_meter *meter, const struct pmu_retired *step)
+{
+    const struct pmu_retired_access *access =
+        pmu_tally_access(&meter->tally, meter->core, step, meter->count - meter->next_sample);
+    struct pmu_sample sample = {
+        .pc = step->pc,
+        .user = step->user,
+        .time = pmu_core_time(meter->core),
+        .code_page_size = PMU_BIT(step->code_shift),
+        .has_data = access != NULL,
+    };
+
+    if (access)
+        sample.data = (struct pmu_sample_data){
+            .va = access->va,
+            .pa = access->pa,
+            .page_size = PMU_BIT(access->page_shift),
+            .latency = access->latency,
+            .kind = access->kind,
+            .source = access->source,
+            .tlb_miss = access->tlb_miss,
+            .walked = access->walked,
+            .locked = step->locked,
+        };
+    sample.branch_count = pmu_branch_stack_copy(&meter->stack, sample.branches);
+    meter->sampling.sample(meter->sampling.context, &sample);
+}
+
+void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, struct pmu_due now)
+{
+    core->meters_due = PMU_DUE_NEVER;
+    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
+        if (pmu_due_reached(meter->due, now)) {
+            meter->count += pmu_tally_advance(&meter->tally, core, step);
+            while (meter->count >= meter->next_sample) {
+                take_sample(meter, step);
+                meter->next_sample = pmu_later(meter->next_sample, meter->sampling.period);
+            }
+            meter->due = pmu_tally_due(&meter->tally, core,
+                                       meter->sampling.period ? meter->next_sample - meter->count
+                                                              : PMU_NEVER);
+        }
+        core->meters_due = pmu_due_first(core->meters_due, meter->due);
+    }
+}
+
+void pmu_meters_branch(struct pmu_core *core, const struct pmu_branch *branch)
+{
+    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next)
+        if (meter->stack.depth)
+            pmu_branch_stack_offer(&meter->stack, &meter->sampling.branch_filter, branch);
+}
+
+void pmu_meters_clock_changed(struct pmu_core *core)
+{
+    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next)
+        pmu_tally_bound(&meter->tally, core);
+    reschedule(core);
+}
+
+void pmu_meters_pause(struct pmu_core *core)
+{
+    for (struct pmu_meter *meter = core->meters; meter; meter = meter->next)
+        meter->count += pmu_tally_advance(&meter->tally, core, NULL);
+}
+
+void pmu_meters_resume(struct pmu_core *core)
+{
+    for (struct pmu_meter *meter = core->meters; meter; meter = meter->next)
+        pmu_tally_start(&meter->tally, core, &meter->event.formula);
+    reschedule(core);
+}

@@ -1,0 +1,168 @@
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "model/core.h"
+#include "model/snapshot.h"
+
+static const char *const injection_names[] = {
+    "random-skid", "late-nmi",      "near-wrap",      "firmware-counter",
+    "clock",       "no-lbr-freeze", "lock-overcount",
+};
+
+const char *pmu_injection_name(enum pmu_injection injection)
+{
+    for (unsigned i = 0; i < PMU_COUNT(injection_names); i++)
+        if (injection == 1U << i)
+            return injection_names[i];
+    return NULL;
+}
+
+static enum pmu_status check_config(const struct pmu_config *config,
+                                    const struct pmu_profile *profile, struct pmu_error *error)
+{
+    unsigned possible = PMU_INJECT_CLOCK | profile->injections;
+
+    if (profile->counters)
+        possible |= PMU_INJECT_RANDOM_SKID | PMU_INJECT_LATE_NMI | PMU_INJECT_NEAR_WRAP;
+    if (profile->firmware_select)
+        possible |= PMU_INJECT_FIRMWARE_COUNTER;
+
+    unsigned impossible = config->inject & ~possible;
+
+    if (impossible) {
+        const char *name = pmu_injection_name(impossible & -impossible);
+
+        return pmu_fail(error, PMU_ERR_INPUT, "%s cannot have the fault %s", profile->name,
+                        name ? name : "that an unknown bit asks for");
+    }
+    if (config->cores < 1 || config->cores > PMU_MAX_CORES)
+        return pmu_fail(error, PMU_ERR_LIMIT, "a package has 1 to %d cores, not %u", PMU_MAX_CORES,
+                        config->cores);
+    if (config->skid > PMU_MAX_SKID)
+        return pmu_fail(error, PMU_ERR_LIMIT, "a skid of %d is too long; the most is %d",
+                        config->skid, PMU_MAX_SKID);
+    return PMU_OK;
+}
+
+enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_package **package,
+                                struct pmu_error *error)
+{
+    if (config->size != sizeof *config)
+        return pmu_fail(error, PMU_ERR_INPUT, "a pmu_config must start from PMU_CONFIG_INIT");
+
+    const struct pmu_profile *profile = config->profile ? config->profile : pmu_profile_get(0);
+    struct pmu_geometry geometry = config->geometry ? *config->geometry : profile->geometry;
+    enum pmu_status status = check_config(config, profile, error);
+
+    if (!status)
+        status = pmu_geometry_resize(&geometry, config->resizes, error);
+    if (status)
+        return status;
+
+    struct pmu_package *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return pmu_fail_memory(error);
+    made->profile = profile;
+    made->geometry = geometry;
+    made->geometry.prefetch &= !config->no_prefetch;
+    made->inject = config->inject;
+    made->shared = pmu_shared_new(&made->geometry);
+    while (made->shared && made->core_count < config->cores) {
+        made->cores[made->core_count] = pmu_core_new(made, config);
+        if (!made->cores[made->core_count])
+            break;
+        made->core_count++;
+    }
+    if (made->core_count < config->cores) {
+        pmu_package_free(made);
+        return pmu_fail_memory(error);
+    }
+    *package = made;
+    return PMU_OK;
+}
+
+void pmu_package_free(struct pmu_package *package)
+{
+    if (!package)
+        return;
+    for (unsigned i = 0; i < package->core_count; i++)
+        pmu_core_free(package->cores[i]);
+    pmu_shared_free(package->shared);
+    free(package);
+}
+
+struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index)
+{
+    return index < package->core_count ? package->cores[index] : NULL;
+}
+
+unsigned pmu_package_cores(const struct pmu_package *package)
+{
+    return package->core_count;
+}
+
+static uint64_t latest_time(const struct pmu_package *package)
+{
+    uint64_t time = 0;
+
+    for (unsigned i = 0; i < package->core_count; i++)
+        time = pmu_max(time, pmu_core_time(package->cores[i]));
+    return time;
+}
+
+uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_signal signal)
+{
+    const struct pmu_traffic *traffic = pmu_shared_traffic(package->shared);
+
+    switch (signal) {
+    case PMU_SIG_L3_READ_HITS:
+        return traffic->l3_read_hits;
+    case PMU_SIG_L3_READ_MISSES:
+        return traffic->l3_read_misses;
+    case PMU_SIG_L3_WRITE_HITS:
+        return traffic->l3_write_hits;
+    case PMU_SIG_L3_WRITE_MISSES:
+        return traffic->l3_write_misses;
+    case PMU_SIG_SNOOP_MISSES:
+        return traffic->snoop_misses;
+    case PMU_SIG_SNOOP_CLEAN_HITS:
+        return traffic->snoop_clean_hits;
+    case PMU_SIG_SNOOP_DIRTY_HITS:
+        return traffic->snoop_dirty_hits;
+    case PMU_SIG_MEMORY_READS:
+        return traffic->memory_reads;
+    case PMU_SIG_MEMORY_WRITES:
+        return traffic->memory_writes;
+    case PMU_SIG_TIME:
+        return latest_time(package);
+    case PMU_SIG_PAGE_FAULTS:
+        return package->page_faults;
+    default:
+        return 0;
+    }
+}
+
+void pmu_package_count_page_fault(struct pmu_package *package)
+{
+    package->page_faults++;
+}
+
+/* The part of an object that starts at its member `registers`. */
+#define STATE_FROM_REGISTERS(state, type, object)                        \
+    pmu_state_bytes(state, (char *)(object) + offsetof(type, registers), \
+                    sizeof(type) - offsetof(type, registers))
+
+void pmu_package_state(struct pmu_package *package, struct pmu_state *state)
+{
+    for (unsigned i = 0; state->restoring && i < package->core_count; i++)
+        pmu_meters_pause(package->cores[i]);
+    pmu_shared_state(package->shared, state);
+    STATE_FROM_REGISTERS(state, struct pmu_package, package);
+    for (unsigned i = 0; i < package->core_count; i++) {
+        pmu_pipeline_state(package->cores[i]->pipeline, state);
+        STATE_FROM_REGISTERS(state, struct pmu_core, package->cores[i]);
+    }
+    for (unsigned i = 0; state->restoring && !state->failed && i < package->core_count; i++)
+        pmu_meters_resume(package->cores[i]);
+}

@@ -1,0 +1,179 @@
+/* The one path that every access to a register takes. */
+#include "model/core.h"
+
+static bool is_lbr_entry(const struct pmu_row *row)
+{
+    return row->role == PMU_ROLE_LBR_FROM || row->role == PMU_ROLE_LBR_TO;
+}
+
+static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
+{
+    struct pmu_branch_stack *stack = &core->lbr.stack;
+
+    if (is_lbr_entry(at->row)) {
+        unsigned slot =
+            core->profile->lbr.shifts ? pmu_branch_stack_slot(stack, at->index) : at->index;
+
+        return at->row->role == PMU_ROLE_LBR_TO ? &stack->entries[slot].to
+                                                : &stack->entries[slot].from;
+    }
+    return (at->table->group == PMU_GROUP_UNCORE ? core->package->registers : core->registers) +
+           at->slot;
+}
+
+static uint64_t load(struct pmu_core *core, const struct pmu_location *at)
+{
+    const struct pmu_row *row = at->row;
+    unsigned index = row->first + at->index;
+
+    if (row->read)
+        return row->read(core, index);
+    if (row->role != PMU_ROLE_COUNTER)
+        return *storage(core, at);
+    if (at->table->group == PMU_GROUP_UNCORE)
+        return pmu_uncore_read(core, index) & ~pmu_register_masks(at).reserved;
+    return pmu_counter_read(core, index);
+}
+
+static void refresh_uncore(struct pmu_core *core)
+{
+    for (unsigned i = 0; i < core->profile->uncore_counters; i++) {
+        struct pmu_setup setup = {.user = true, .kernel = true};
+
+        core->profile->describe_uncore(core, i, &setup);
+        pmu_counter_configure(core, &core->package->uncore[i], &setup);
+    }
+}
+
+/* Bits in `kept` stay as they are. */
+static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t value,
+                  uint64_t kept)
+{
+    const struct pmu_row *row = at->row;
+    bool uncore = at->table->group == PMU_GROUP_UNCORE;
+    unsigned index = row->first + at->index;
+    uint64_t *slot = storage(core, at);
+
+    if (row->write)
+        row->write(core, index, value & ~kept);
+    else if (row->role == PMU_ROLE_COUNTER)
+        (uncore ? pmu_uncore_write : pmu_counter_write)(core, index, value & ~kept);
+    else if (row->role == PMU_ROLE_STATUS_CLEAR)
+        core->registers[PMU_SLOT_STATUS] &= ~(value & ~kept);
+    else if (row->role == PMU_ROLE_STATUS_SET)
+        core->registers[PMU_SLOT_STATUS] |= value & ~kept;
+    else
+        *slot = (*slot & kept) | (value & ~kept & ~pmu_register_masks(at).command);
+
+    if (uncore)
+        refresh_uncore(core);
+    else if (!is_lbr_entry(row))
+        pmu_core_refresh(core, NULL);
+}
+
+const char *pmu_register_refusal(const struct pmu_location *location, uint64_t value)
+{
+    const struct pmu_row *row = location->row;
+
+    if (row->flags & PMU_ROW_READ_ONLY)
+        return "the register is read-only";
+    if (value & pmu_register_masks(location).faulting)
+        return "it sets reserved bits";
+    if (value & row->sign && ~value & row->sign)
+        return "the bits above the address are not all copies of its top bit";
+    return NULL;
+}
+
+static void report(struct pmu_core *core, enum pmu_notice_kind kind, uint32_t address,
+                   uint64_t value, bool done)
+{
+    pmu_core_notify(
+        core, NULL,
+        &(struct pmu_notice){.kind = kind, .address = address, .value = value, .faulted = !done});
+}
+
+bool pmu_core_rdmsr(struct pmu_core *core, uint32_t address, uint64_t *value)
+{
+    struct pmu_location at;
+    bool done =
+        pmu_register_locate(core->profile, address, &at) && !(at.row->flags & PMU_ROW_WRITE_ONLY);
+
+    if (done)
+        *value = load(core, &at);
+    report(core, PMU_NOTICE_READ, address, done ? *value : 0, done);
+    return done;
+}
+
+bool pmu_core_wrmsr(struct pmu_core *core, uint32_t address, uint64_t value)
+{
+    struct pmu_location at;
+    bool done =
+        pmu_register_locate(core->profile, address, &at) && !pmu_register_refusal(&at, value);
+
+    if (done) {
+        struct pmu_masks masks = pmu_register_masks(&at);
+
+        store(core, &at, at.row->flags & PMU_ROW_SIGN_EXTENDS ? pmu_sign_extend(value, 32) : value,
+              masks.reserved | masks.read_only);
+    }
+    report(core, PMU_NOTICE_WRITE, address, value, done);
+    return done;
+}
+
+bool pmu_core_rdpmc(struct pmu_core *core, uint32_t index, bool pce, uint64_t *value)
+{
+    struct pmu_notice notice = {.kind = PMU_NOTICE_RDPMC, .address = index, .faulted = true};
+    struct pmu_location at;
+    uint32_t address;
+
+    if ((pce || !pmu_pipeline_user(core->pipeline)) && core->profile->rdpmc_address &&
+        core->profile->rdpmc_address(index, &address) &&
+        pmu_register_locate(core->profile, address, &at)) {
+        if (at.table->group != PMU_GROUP_UNCORE)
+            notice.early = pmu_counter_read_early(core, at.row->first + at.index);
+        notice.value = *value = load(core, &at) - notice.early;
+        notice.faulted = false;
+    }
+    pmu_core_notify(core, NULL, &notice);
+    return !notice.faulted;
+}
+
+bool pmu_core_peek(struct pmu_core *core, uint32_t address, uint64_t *value)
+{
+    struct pmu_location at;
+
+    if (!pmu_register_locate(core->profile, address, &at))
+        return false;
+    *value = load(core, &at);
+    return true;
+}
+
+bool pmu_core_poke(struct pmu_core *core, uint32_t address, uint64_t value)
+{
+    struct pmu_location at;
+
+    if (!pmu_register_locate(core->profile, address, &at))
+        return false;
+    store(core, &at, value, pmu_register_masks(&at).reserved);
+    return true;
+}
+
+uint64_t pmu_core_live_bits(struct pmu_core *core, uint32_t address)
+{
+    const struct pmu_profile *profile = core->profile;
+    struct pmu_location at;
+
+    if (!pmu_register_locate(profile, address, &at))
+        return 0;
+    if (at.row->role == PMU_ROLE_COUNTER || at.row->role == PMU_ROLE_STATUS || is_lbr_entry(at.row))
+        return PMU_ALL_BITS;
+    return at.row->live | (profile->frozen_bits ? profile->frozen_bits(core, address) : 0);
+}
+
+void pmu_registers_reset(struct pmu_core *core)
+{
+    for (struct pmu_location at = {0}; pmu_register_next(core->profile, &at);)
+        *storage(core, &at) = at.row->reset;
+    pmu_core_refresh(core, NULL);
+    refresh_uncore(core);
+}

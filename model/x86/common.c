@@ -1,0 +1,168 @@
+/* The registers that both vendors have. */
+#include "model/x86/x86.h"
+
+const struct pmu_field pmu_x86_count_field[1] = {
+    PMU_FIELD("count", 0, PMU_X86_COUNTER_BITS, "events so far; it wraps and goes on counting"),
+};
+
+void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
+{
+    uint64_t select = core->registers[PMU_SLOT_SELECT + counter];
+
+    setup->code = select & PMU_SELECT_CODE;
+    setup->width = PMU_X86_COUNTER_BITS;
+    setup->status_bit = counter;
+    setup->enabled = select & PMU_SELECT_EN;
+    setup->allowed = core->registers[PMU_SLOT_ENABLE] >> counter & 1;
+    setup->user = select & PMU_SELECT_USR;
+    setup->kernel = select & PMU_SELECT_OS;
+    setup->interrupts = select & PMU_SELECT_INT;
+}
+
+struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core)
+{
+    enum { NO_KERNEL = 1 << 0, NO_USER = 1 << 1, FIRST_CLASS = 2, CALL_STACK = 1 << 9 };
+    static const unsigned classes[] = {
+        PMU_CONDITIONALS,   PMU_CALLS, PMU_INDIRECT_CALLS, PMU_RETURNS,
+        PMU_INDIRECT_JUMPS, PMU_JUMPS, PMU_FAR_TRANSFERS,
+    };
+    uint64_t select = core->registers[PMU_SLOT_LBR_SELECT];
+    struct pmu_branch_filter filter = {.user = !(select & NO_USER),
+                                       .kernel = !(select & NO_KERNEL),
+                                       .call_stack = select & CALL_STACK};
+
+    for (size_t i = 0; i < PMU_COUNT(classes); i++)
+        if (!(select >> (FIRST_CLASS + i) & 1))
+            filter.kinds |= classes[i];
+    return filter;
+}
+
+void pmu_x86_write_debugctl(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    (void)index;
+    core->registers[PMU_SLOT_DEBUGCTL] = value;
+    if (value & PMU_DEBUGCTL_BTF)
+        pmu_core_unmodelled(core, PMU_MSR_DEBUGCTL, value,
+                            "DEBUGCTL.btf is not modelled, so single steps stop at every "
+                            "instruction, not at branches");
+}
+
+void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    (void)core, (void)index, (void)value;
+}
+
+static uint64_t read_tsc(const struct pmu_core *core, unsigned index)
+{
+    (void)index;
+    return pmu_core_time(core) + core->clock.tsc_offset;
+}
+
+static void write_tsc(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    (void)index;
+    core->clock.tsc_offset = value - pmu_core_time(core);
+}
+
+static uint64_t read_tsc_adjust(const struct pmu_core *core, unsigned index)
+{
+    (void)index;
+    return core->clock.tsc_offset;
+}
+
+static void write_tsc_adjust(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    (void)index;
+    core->clock.tsc_offset = value;
+}
+
+uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index)
+{
+    return core->registers[PMU_SLOT_APERF + index] +
+           pmu_core_both_totals(core, index ? PMU_SIG_REFERENCE_CYCLES : PMU_SIG_CYCLES);
+}
+
+static void write_perf(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    core->registers[PMU_SLOT_APERF + index] += value - pmu_x86_read_perf(core, index);
+}
+
+static const struct pmu_row clock_rows[] = {
+    {"TSC", "TIME_STAMP_COUNTER", 0x10, .read = read_tsc, .write = write_tsc, .live = PMU_ALL_BITS,
+     .doc = "Time at the base frequency, whatever the core clock, and in a halt too"},
+    {"TSC_ADJUST", NULL, 0x3b, .read = read_tsc_adjust, .write = write_tsc_adjust,
+     .doc = "What writes have added to the TSC"},
+    {"MPERF", NULL, 0xe7, .first = 1, .read = pmu_x86_read_perf, .write = write_perf,
+     .live = PMU_ALL_BITS, .doc = "Cycles at the base frequency while the core is not halted"},
+    {"APERF", NULL, 0xe8, .read = pmu_x86_read_perf, .write = write_perf, .live = PMU_ALL_BITS,
+     .doc = "Core cycles while the core is not halted"},
+};
+
+const struct pmu_table pmu_x86_clocks = {PMU_ROWS(clock_rows), .group = PMU_GROUP_CLOCKS};
+
+static uint64_t read_last(const struct pmu_core *core, unsigned index)
+{
+    return core->lbr.last[index];
+}
+
+static void write_last(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    core->lbr.last[index] = value;
+}
+
+#define LAST(number) .first = (number), .read = read_last, .write = write_last, .live = PMU_ALL_BITS
+
+static const struct pmu_row last_branch_rows[] = {
+    {"LASTBRANCHFROMIP", NULL, 0x1db, LAST(0), .flags = PMU_ROW_READ_ONLY,
+     .doc = "The last branch taken while DEBUGCTL.lbr was set"},
+    {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), .flags = PMU_ROW_READ_ONLY,
+     .doc = "The target of that branch"},
+    {"LASTINTFROMIP", "LER_FROM_LIP", 0x1dd, LAST(2),
+     .doc = "The last branch before the last interrupt or exception"},
+    {"LASTINTTOIP", "LER_TO_LIP", 0x1de, LAST(3), .doc = "The target of that branch"},
+};
+
+const struct pmu_table pmu_x86_last_branches = {PMU_ROWS(last_branch_rows),
+                                                .group = PMU_GROUP_BRANCHES};
+
+#define MTRR(name, address, ...)                                                                  \
+    {                                                                                             \
+        name, NULL, address, __VA_ARGS__, .doc = "A memory type range, stored but with no effect" \
+    }
+
+/* Firmware has left eight variable ranges unused, and made write-back the default type. */
+static const struct pmu_row system_rows[] = {
+    {"MTRRCAP", NULL, 0xfe, .flags = PMU_ROW_READ_ONLY, .reset = 0x508,
+     .doc = "The memory type ranges that exist"},
+    MTRR("MTRR_PHYSBASE#", 0x200, .count = 8, .stride = 2),
+    MTRR("MTRR_PHYSMASK#", 0x201, .count = 8, .stride = 2),
+    MTRR("MTRR_FIX64K", 0x250, .count = 1),
+    MTRR("MTRR_FIX16K_#", 0x258, .count = 2),
+    MTRR("MTRR_FIX4K_#", 0x268, .count = 8),
+    MTRR("MTRR_DEF_TYPE", 0x2ff, .reset = 0x806),
+    {"PAT", "CR_PAT", 0x277, .reset = 0x0007040600070406, .faulting = 0xf8f8f8f8f8f8f8f8,
+     .doc = "The page attribute table, stored but with no effect"},
+};
+
+const struct pmu_table pmu_x86_system = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
+
+static const struct pmu_field msr_format[] = {PMU_FIELD("event", 0, 8, "the register")};
+
+static const struct pmu_rule msr_rules[] = {
+    {0, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_TIME)},
+    {1, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_CYCLES)},
+    {2, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_REFERENCE_CYCLES)},
+};
+
+static const struct pmu_event_family msr_events[] = {
+    PMU_EVENT("tsc", 0, "the time stamp counter"),
+    PMU_EVENT("aperf", 1, "the register APERF"),
+    PMU_EVENT("mperf", 2, "the register MPERF"),
+    {0},
+};
+
+const struct pmu_event_unit pmu_x86_msr_unit = {.name = "msr",
+                                                .qualified = true,
+                                                PMU_FIELDS(msr_format),
+                                                PMU_RULES(msr_rules),
+                                                .families = msr_events};
