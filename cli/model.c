@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <pmuemu/msrlog.h>
 #include <pmuemu/text.h>
 
 enum { MAX_SKID = 1000000 };
@@ -47,6 +48,8 @@ const struct option_row model_option_rows[] = {
      "instructions between an overflow and its interrupt; 0 is exact (default: the part's)",
      set_skid, FIELD(skid)},
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
+    {"msr-log", 0, "FILE", "log each RDMSR, WRMSR and RDPMC, as Linux's msr tracepoints do",
+     option_text, FIELD(msr_log)},
     {"l1i", 0, "SIZE[,WAYS]", "resize the L1 instruction cache, as in 32K,8", RESIZE(L1I)},
     {"l1d", 0, "SIZE[,WAYS]", "resize the L1 data cache", RESIZE(L1D)},
     {"l2", 0, "SIZE[,WAYS]", "resize L2; 0 removes it", RESIZE(L2)},
@@ -72,17 +75,34 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
     return options->cpu ? pmu_profile_find(options->cpu, &run->config.profile, error) : PMU_OK;
 }
 
+static enum pmu_status start_msr_log(struct model_run *run, struct pmu_error *error)
+{
+    enum pmu_status status = pmu_output_open(run->options->msr_log, &run->msr_log, error);
+
+    return status ? status
+                  : pmu_msr_log_start(run->target.package, pmu_output_stream(run->msr_log), error);
+}
+
+static enum pmu_status finish_msr_log(struct model_run *run, struct pmu_error *error)
+{
+    struct pmu_output *log = run->msr_log;
+
+    run->msr_log = NULL;
+    pmu_msr_log_stop(run->target.package, pmu_output_stream(log));
+    return pmu_output_commit(log, error);
+}
+
 enum pmu_status model_attach(struct model_run *run, const struct model_target *target,
                              struct pmu_error *error)
 {
-    (void)error;
     run->target = *target;
-    return PMU_OK;
+    return run->options->msr_log ? start_msr_log(run, error) : PMU_OK;
 }
 
 enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
 {
-    (void)error;
+    enum pmu_status status = run->msr_log ? finish_msr_log(run, error) : PMU_OK;
+
     run->target = (struct model_target){0};
-    return PMU_OK;
+    return status;
 }

@@ -11,6 +11,7 @@
 #define CLI_MODEL_H
 
 #include <pmuemu/core.h>
+#include <pmuemu/output.h>
 
 #include "cli/options.h"
 
@@ -18,6 +19,7 @@ struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
     bool no_prefetch;
+    const char *msr_log;
     struct pmu_resize resizes[PMU_PARTS];
 };
 
@@ -35,6 +37,7 @@ struct model_run {
     const struct model_options *options;
     struct pmu_config config; /* its profile is null unless --cpu was given */
     struct model_target target;
+    struct pmu_output *msr_log;
     bool failed; /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
 };
 
