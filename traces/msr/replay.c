@@ -1,0 +1,323 @@
+/*
+ * Applies an MSR log to the model. The log starts from an unknown state and holds no workload, so
+ * what can be compared is whether each access faults, and each bit that only software changes.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include <pmuemu/registers.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "traces/input.h"
+#include "traces/msr/log.h"
+
+enum { MAX_REGISTERS = 512 }; /* several times what any PMU has */
+
+struct cpu {
+    struct pmu_package *package;
+    struct pmu_core *core;
+    unsigned known_count;
+    uint32_t known[MAX_REGISTERS]; /* the registers that the log has read or written */
+};
+
+struct pmu_msr_replay {
+    const char *name;
+    struct pmu_lines *lines;
+    struct pmu_config config;
+    bool profile_settled;
+    bool any_access;
+    unsigned cpu_limit; /* no higher CPU has been seen */
+    struct cpu *cpus[PMU_MSR_LOG_CPUS];
+};
+
+enum pmu_status pmu_msr_replay_new(struct pmu_trace *trace, const struct pmu_config *config,
+                                   struct pmu_msr_replay **result, struct pmu_error *error)
+{
+    if (config->profile && pmu_profile_arch(config->profile) != PMU_ARCH_X86_64)
+        return pmu_fail(error, PMU_ERR_INPUT, "%s has no MSRs; choose an x86 part",
+                        pmu_profile_name(config->profile));
+
+    struct pmu_msr_replay *replay = calloc(1, sizeof *replay);
+    if (!replay || pmu_lines_new(pmu_trace_name(trace), pmu_input_read, pmu_trace_input(trace),
+                                 &replay->lines, error)) {
+        free(replay);
+        return pmu_fail_memory(error);
+    }
+    replay->name = pmu_trace_name(trace);
+    replay->config = *config;
+    replay->config.cores = 1;
+    replay->profile_settled = config->profile;
+    if (!config->profile)
+        replay->config.profile = pmu_profile_default(PMU_ARCH_X86_64);
+    *result = replay;
+    return PMU_OK;
+}
+
+static void forget_state(struct pmu_msr_replay *replay)
+{
+    while (replay->cpu_limit) {
+        struct cpu **cpu = &replay->cpus[--replay->cpu_limit];
+
+        if (*cpu)
+            pmu_package_free((*cpu)->package);
+        free(*cpu);
+        *cpu = NULL;
+    }
+}
+
+void pmu_msr_replay_free(struct pmu_msr_replay *replay)
+{
+    if (!replay)
+        return;
+    forget_state(replay);
+    pmu_lines_free(replay->lines);
+    free(replay);
+}
+
+const struct pmu_profile *pmu_msr_replay_profile(const struct pmu_msr_replay *replay)
+{
+    return replay->config.profile;
+}
+
+/* Nothing runs on these cores, and a large machine's worth of real caches would fill the host. */
+static struct pmu_geometry least_geometry(const struct pmu_profile *profile)
+{
+    struct pmu_geometry geometry = *pmu_profile_geometry(profile);
+
+    geometry.l2.bytes = geometry.l3.bytes = 0;
+    geometry.direction_bits = geometry.target_bits = 4;
+    return geometry;
+}
+
+static enum pmu_status find_cpu(struct pmu_msr_replay *replay, unsigned number, struct cpu **result,
+                                struct pmu_error *error)
+{
+    if ((*result = replay->cpus[number]))
+        return PMU_OK;
+
+    struct pmu_geometry geometry = least_geometry(replay->config.profile);
+    struct pmu_config config = replay->config;
+    struct cpu *cpu = calloc(1, sizeof *cpu);
+
+    config.geometry = &geometry;
+    enum pmu_status status =
+        cpu ? pmu_package_new(&config, &cpu->package, error) : pmu_fail_memory(error);
+    if (status) {
+        free(cpu);
+        return status;
+    }
+    cpu->core = pmu_package_core(cpu->package, 0);
+    replay->cpu_limit = pmu_max(replay->cpu_limit, number + 1);
+    *result = replay->cpus[number] = cpu;
+    return PMU_OK;
+}
+
+/* Returns whether the register was known already. */
+static bool mark_known(struct cpu *cpu, uint32_t address)
+{
+    for (unsigned i = 0; i < cpu->known_count; i++)
+        if (cpu->known[i] == address)
+            return true;
+    if (cpu->known_count < MAX_REGISTERS)
+        cpu->known[cpu->known_count++] = address;
+    return false;
+}
+
+static bool has_pmu_register(const struct pmu_profile *profile, uint32_t address)
+{
+    struct pmu_register reg;
+
+    return pmu_profile_arch(profile) == PMU_ARCH_X86_64 &&
+           pmu_register_at(profile, address, &reg) && reg.group != PMU_GROUP_SYSTEM &&
+           reg.group != PMU_GROUP_CLOCKS;
+}
+
+/* How many parts have a PMU register at this address, and one that does. */
+static unsigned find_owners(uint32_t address, const struct pmu_profile **owner)
+{
+    unsigned owners = 0;
+
+    for (size_t i = 0; pmu_profile_get(i); i++)
+        if (has_pmu_register(pmu_profile_get(i), address)) {
+            *owner = pmu_profile_get(i);
+            owners++;
+        }
+    return owners;
+}
+
+struct words {
+    char text[PMU_DECODED_SIZE + 32];
+};
+
+static struct words describe_value(const struct pmu_register *reg, uint64_t value)
+{
+    char fields[PMU_DECODED_SIZE];
+    struct words words;
+
+    pmu_register_decode(reg, value, fields, sizeof fields);
+    /* A register that is one number needs no decoding. */
+    snprintf(words.text, sizeof words.text,
+             value && reg->field_count > 1 ? "0x%" PRIx64 " (%s)" : "0x%" PRIx64, value, fields);
+    return words;
+}
+
+static struct words describe_access(const struct pmu_profile *profile,
+                                    const struct pmu_msr_access *access)
+{
+    const char *verb = access->kind == PMU_NOTICE_WRITE  ? "write"
+                       : access->kind == PMU_NOTICE_READ ? "read"
+                                                         : "rdpmc";
+    struct pmu_register reg = {0};
+    struct words words;
+
+    if (access->kind == PMU_NOTICE_RDPMC || !pmu_register_at(profile, access->address, &reg))
+        snprintf(reg.name, sizeof reg.name, "0x%" PRIx32, access->address);
+    bool has_value = access->kind == PMU_NOTICE_WRITE || !access->faulted;
+    snprintf(words.text, sizeof words.text, "%s %s%s%.400s%s", verb, reg.name,
+             has_value ? " = " : "", has_value ? describe_value(&reg, access->value).text : "",
+             access->faulted ? " faults" : "");
+    return words;
+}
+
+void pmu_msr_access_print(FILE *out, const struct pmu_profile *profile,
+                          const struct pmu_msr_access *access)
+{
+    fputs(describe_access(profile, access).text, out);
+}
+
+static void disagree(const struct pmu_msr_replay *replay, struct pmu_msr_step *step,
+                     const char *model_does, const char *value)
+{
+    const struct pmu_profile *profile = replay->config.profile;
+
+    step->verdict = PMU_MSR_DISAGREES;
+    pmu_error_set(&step->disagreement, "CPU %u: the log has %s, but %s %s%s", step->access.cpu,
+                  describe_access(profile, &step->access).text, pmu_profile_name(profile),
+                  model_does, value);
+    pmu_lines_blame(replay->lines, &step->disagreement);
+}
+
+static void compare_read(const struct pmu_msr_replay *replay, struct cpu *cpu,
+                         const struct pmu_register *reg, uint64_t modelled,
+                         struct pmu_msr_step *step)
+{
+    /*
+     * A value other than the one from reset came through an alias. The log does not say which
+     * CPUs share a package, so another may have written a shared register.
+     */
+    bool known = (mark_known(cpu, reg->address) || modelled != reg->reset || reg->read_only) &&
+                 (!reg->shared || reg->read_only || replay->cpu_limit == 1);
+    uint64_t foreseen = known ? ~(pmu_core_live_bits(cpu->core, reg->address) | reg->reserved) : 0;
+    uint64_t compared = foreseen | reg->reserved, logged = step->access.value;
+
+    if ((logged ^ modelled) & compared)
+        disagree(replay, step, "reads ",
+                 describe_value(reg, (modelled & compared) | (logged & ~compared)).text);
+    else if (!foreseen)
+        step->verdict = PMU_MSR_LEARNT;
+}
+
+static void apply_msr(const struct pmu_msr_replay *replay, struct cpu *cpu,
+                      struct pmu_msr_step *step)
+{
+    const struct pmu_msr_access *access = &step->access;
+    bool write = access->kind == PMU_NOTICE_WRITE;
+    struct pmu_register reg;
+    uint64_t before = 0;
+
+    if (!pmu_register_at(replay->config.profile, access->address, &reg)) {
+        if (!access->faulted)
+            disagree(replay, step, "has no such register", "; is --cpu right?");
+        return;
+    }
+    pmu_core_peek(cpu->core, reg.address, &before);
+    bool accepted = write ? pmu_core_wrmsr(cpu->core, reg.address, access->value)
+                          : pmu_core_rdmsr(cpu->core, reg.address, &before);
+    if (accepted == access->faulted)
+        disagree(replay, step, accepted ? "accepts that" : "faults on that", "");
+    else if (accepted && !write)
+        compare_read(replay, cpu, &reg, before, step);
+
+    if (access->faulted) {
+        pmu_core_poke(cpu->core, reg.address, before);
+        return;
+    }
+    mark_known(cpu, reg.address);
+    if (!write || !accepted)
+        pmu_core_poke(cpu->core, reg.address, access->value);
+}
+
+static void apply_rdpmc(const struct pmu_msr_replay *replay, struct cpu *cpu,
+                        struct pmu_msr_step *step)
+{
+    uint64_t count;
+    bool accepted = pmu_core_rdpmc(cpu->core, step->access.address, true, &count);
+
+    /* A fault may have come from the privilege level, which the log does not give. */
+    if (!accepted && !step->access.faulted && replay->profile_settled)
+        disagree(replay, step, "has no such counter", "");
+    else
+        step->verdict = PMU_MSR_LEARNT;
+}
+
+static enum pmu_status apply(struct pmu_msr_replay *replay, struct pmu_msr_step *step,
+                             struct pmu_error *error)
+{
+    const struct pmu_msr_access *access = &step->access;
+    bool rdpmc = access->kind == PMU_NOTICE_RDPMC;
+    const struct pmu_profile *owner = NULL;
+    struct cpu *cpu;
+
+    if (!rdpmc && !(replay->profile_settled &&
+                    has_pmu_register(replay->config.profile, access->address))) {
+        unsigned owners = find_owners(access->address, &owner);
+
+        if (!owners) {
+            step->verdict = PMU_MSR_UNRELATED;
+            return PMU_OK;
+        }
+        if (owners == 1 && !access->faulted && !replay->profile_settled) {
+            if (owner != replay->config.profile)
+                forget_state(replay);
+            replay->config.profile = owner;
+            replay->profile_settled = true;
+        }
+    }
+
+    enum pmu_status status = find_cpu(replay, access->cpu, &cpu, error);
+    if (status)
+        return status;
+    step->verdict = PMU_MSR_AGREES;
+    (rdpmc ? apply_rdpmc : apply_msr)(replay, cpu, step);
+    return PMU_OK;
+}
+
+enum pmu_status pmu_msr_replay_next(struct pmu_msr_replay *replay, struct pmu_msr_step *step,
+                                    struct pmu_error *error)
+{
+    struct pmu_line line;
+    enum pmu_msr_line kind;
+    enum pmu_status status;
+
+    while (!(status = pmu_lines_next(replay->lines, &line, error)) && line.text) {
+        if ((status = pmu_msr_log_parse(line.text, &kind, &step->access, error))) {
+            pmu_lines_blame(replay->lines, error);
+            return status;
+        }
+        if (kind == PMU_MSR_LINE_LOSS)
+            forget_state(replay);
+        if (kind == PMU_MSR_LINE_ACCESS) {
+            replay->any_access = true;
+            step->line = line.number;
+            return apply(replay, step, error);
+        }
+    }
+    step->verdict = PMU_MSR_END;
+    if (!status && !replay->any_access)
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "%s: the log has no read_msr, write_msr or rdpmc event; enable msr:* "
+                        "before tracing",
+                        replay->name);
+    return status;
+}
