@@ -53,6 +53,8 @@ target_link_libraries(pmuemu PRIVATE pmuemu-emulator PkgConfig::EDIT)
 target_compile_options(pmuemu PRIVATE -ffunction-sections)
 target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
 
+include(Package)
+
 if(PMUEMU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -58,6 +58,8 @@ enum pmu_status command_parse(struct invocation *call, char **arguments, bool *w
 /* Frees what parsing allocated. */
 void command_release(struct invocation *call);
 
+void help_man_page(FILE *out);
+void help_bash_completion(FILE *out);
 void help_overview(FILE *out);
 void help_command(FILE *out, const struct command *command);
 

@@ -67,6 +67,14 @@ static int dispatch(struct invocation *call, char **arguments)
         puts("pmuemu " PMUEMU_VERSION);
         return EXIT_SUCCESS;
     }
+    if (!strcmp(name, "--man-page")) {
+        help_man_page(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (!strcmp(name, "--bash-completion")) {
+        help_bash_completion(stdout);
+        return EXIT_SUCCESS;
+    }
     if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
         if (arguments[1])
             return dispatch(call, (char *[]){arguments[1], "--help", NULL});

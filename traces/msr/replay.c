@@ -269,8 +269,8 @@ static enum pmu_status apply(struct pmu_msr_replay *replay, struct pmu_msr_step 
     const struct pmu_profile *owner = NULL;
     struct cpu *cpu;
 
-    if (!rdpmc && !(replay->profile_settled &&
-                    has_pmu_register(replay->config.profile, access->address))) {
+    if (!rdpmc &&
+        !(replay->profile_settled && has_pmu_register(replay->config.profile, access->address))) {
         unsigned owners = find_owners(access->address, &owner);
 
         if (!owners) {
