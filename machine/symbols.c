@@ -331,6 +331,16 @@ void pmu_symbols_describe(struct pmu_symbols *symbols, uint64_t address, char *t
                  symbol.offset);
 }
 
+bool pmu_symbols_name(void *symbols, uint64_t address, char *text, size_t size)
+{
+    struct pmu_symbol symbol;
+
+    if (!pmu_symbols_find(symbols, address, &symbol))
+        return false;
+    snprintf(text, size, "%s+0x%" PRIx64, symbol.name ? symbol.name : basename(symbol.module), symbol.offset);
+    return true;
+}
+
 size_t pmu_build_id(const char *path, uint8_t id[PMU_BUILD_ID_MAX])
 {
     struct elf_file file = open_elf(path);

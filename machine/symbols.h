@@ -54,6 +54,9 @@ bool pmu_symbols_address(struct pmu_symbols *symbols, const char *name, uint64_t
 /* "0x401136 (main+0x10 in a.out)", "0x7f0012 (libc.so.6+0x12)" or "0x10". Takes a null table. */
 void pmu_symbols_describe(struct pmu_symbols *symbols, uint64_t address, char *text, size_t size);
 
+/* The call of a struct pmu_symbolizer whose context is a table. */
+bool pmu_symbols_name(void *symbols, uint64_t address, char *text, size_t size);
+
 enum { PMU_BUILD_ID_MAX = 20 };
 
 /* Returns the length of an ELF file's GNU build id, or 0 if it has none. */

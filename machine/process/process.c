@@ -33,6 +33,15 @@ static void release_file(void *context, uint64_t file)
         process->outside.release_file(process->outside.context, file);
 }
 
+static void brought_in(void *context, uint64_t va, uint64_t page_size)
+{
+    struct pmu_process *process = context;
+
+    process->page_faults++;
+    pmu_package_count_page_fault(process->package);
+    PMU_PROCESS_TELL(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
+}
+
 static void counter_read(void *context, uint64_t *value)
 {
     struct pmu_process *process = context;
@@ -108,8 +117,9 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     process->space.cpu = process->cpu;
     process->space.frames =
         (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
-    process->space.files = (struct pmu_space_files){process, read_page, release_file};
+    process->space.owner = (struct pmu_space_owner){process, read_page, release_file, brought_in};
     process->symbols = pmu_symbols_new();
+    pmu_package_set_symbolizer(process->package, &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});
     return process->symbols && pmu_space_reset(&process->space) ? PMU_OK : pmu_fail_memory(error);
 }
 

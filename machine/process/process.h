@@ -28,7 +28,7 @@ struct pmu_outside {
     void (*attend)(void *context, const struct pmu_exit *exit, enum pmu_touch touch);
     /* Optional: may replace what an instruction has read. */
     void (*reading)(void *context, uint64_t *value);
-    /* As in struct pmu_space_files. The second is optional. */
+    /* As in struct pmu_space_owner. The second is optional. */
     bool (*read_page)(void *context, const struct pmu_region *region, uint64_t va, void *page,
                       bool peek);
     void (*release_file)(void *context, uint64_t file);
@@ -73,7 +73,7 @@ struct pmu_process {
     struct pmu_process_stop stop;
     enum pmu_status failure; /* sticks */
     struct pmu_error error;
-    uint64_t slept_ticks, sleeps, system_calls;
+    uint64_t slept_ticks, sleeps, page_faults, system_calls;
     _Atomic uint64_t sent_signals; /* bit n - 1 for signal n */
 
     /* Kept by os/ for debuggers. */

@@ -24,7 +24,7 @@ struct pmu_process_usage pmu_process_usage(struct pmu_process *process)
     return (struct pmu_process_usage){
         .elapsed_ns = scale(ticks, PMU_NS_PER_SECOND, hz, false),
         .running_ns = scale(ticks - process->slept_ticks, PMU_NS_PER_SECOND, hz, false),
-        .page_faults = process->space.faults,
+        .page_faults = process->page_faults,
         .sleeps = process->sleeps,
         .system_calls = process->system_calls,
     };
@@ -71,19 +71,6 @@ void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds)
     tick(process);
 }
 
-static enum pmu_touch handle_page_fault(struct pmu_process *process, const struct pmu_exit *exit)
-{
-    enum pmu_touch touch = pmu_space_touch(&process->space, exit->address, exit->access);
-
-    if (touch == PMU_TOUCH_NO_MEMORY)
-        pmu_process_fail_memory(process);
-    if (touch)
-        return touch;
-    PMU_PROCESS_TELL(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), exit->address,
-                     pmu_space_resident(&process->space, exit->address));
-    return PMU_TOUCH_DONE;
-}
-
 /* Runs to the next thing that is due, or to `end`, and deals with whatever stopped the CPU. */
 static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
 {
@@ -97,10 +84,12 @@ static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
     if (due > now)
         pmu_cpu_run(process->cpu, pmu_min(due - now, PMU_PROCESS_MAX_SLICE), &exit);
     if (exit.reason == PMU_EXIT_EXCEPTION && exit.fault == PMU_FAULT_PAGE) {
-        touch = handle_page_fault(process, &exit);
+        touch = pmu_space_touch(&process->space, exit.address, exit.access);
         if (!touch)
             return exit.reason;
     }
+    if (touch == PMU_TOUCH_NO_MEMORY)
+        pmu_process_fail_memory(process);
     if (exit.reason == PMU_EXIT_SYSCALL)
         process->system_calls++;
     if (exit.reason == PMU_EXIT_NO_MEMORY)

@@ -166,7 +166,7 @@ void pmu_pages_release_file(struct pmu_space *space, uint64_t file)
 
     if (!held || --held->regions)
         return;
-    space->files.release(space->files.context, file);
+    space->owner.release(space->owner.context, file);
     for (uint64_t offset = 0, pa; (pa = pmu_index_next(&held->frames, &offset, INT64_MAX));
          offset += space->page_size)
         pmu_frames_give(&space->frames, pa, space->page_size);
@@ -241,7 +241,7 @@ static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_r
 {
     void *bytes = pmu_ram_at(space->frames.ram, page.pa, page.size, true);
 
-    if (!space->files.read(space->files.context, region, page.va, bytes, false)) {
+    if (!space->owner.read(space->owner.context, region, page.va, bytes, false)) {
         pmu_frames_give(&space->frames, page.pa, page.size);
         return PMU_TOUCH_PAST_FILE;
     }
@@ -270,7 +270,7 @@ static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, struct page
         if (result)
             return result;
     }
-    space->faults++;
+    space->owner.brought_in(space->owner.context, va, page->size);
     return enter_page(space, *page, region->rights) ? PMU_TOUCH_DONE : PMU_TOUCH_NO_MEMORY;
 }
 
@@ -307,7 +307,7 @@ static bool read_piece(struct pmu_space *space, uint64_t va, void *bytes, size_t
 
             memset(untouched, 0, space->page_size);
             if (region->file &&
-                !space->files.read(space->files.context, region, page.va, untouched, true))
+                !space->owner.read(space->owner.context, region, page.va, untouched, true))
                 return false;
             memcpy(bytes, untouched + (va - page.va), size);
             return true;

@@ -22,14 +22,15 @@ struct pmu_region {
     bool shared;     /* with the other shared mappings of its file */
 };
 
-/* Where the contents of mapped files come from. */
-struct pmu_space_files {
+/* Supplies the contents of mapped files, and hears of page faults. */
+struct pmu_space_owner {
     void *context;
     /* Fills a zeroed base page, for the guest or just to `peek`. False past the file's end. */
     bool (*read)(void *context, const struct pmu_region *region, uint64_t va, void *page,
                  bool peek);
     /* The last region of a file is going, and its shared pages with it. */
     void (*release)(void *context, uint64_t file);
+    void (*brought_in)(void *context, uint64_t va, uint64_t page_size);
 };
 
 struct pmu_space {
@@ -37,11 +38,10 @@ struct pmu_space {
     struct pmu_cpu *cpu;
     struct pmu_paging paging;
     struct pmu_frames frames;
-    struct pmu_space_files files;
+    struct pmu_space_owner owner;
 
     uint64_t page_size;  /* the base page */
     uint64_t page_sizes; /* bit n: the format has pages of 2^n bytes */
-    uint64_t faults;
     struct pmu_builder builder;
     struct pmu_region *regions; /* in order */
     size_t region_count, region_capacity;

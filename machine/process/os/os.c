@@ -153,7 +153,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
     os->space = &process->space;
     os->page_sizes = config->page_sizes;
     os->tty = config->tty;
-    os->random = config->seed;
+    os->random = process->shape.model.seed;
     os->signals.timer_step = UINT64_MAX;
     pmu_os_default_limits(os);
 
