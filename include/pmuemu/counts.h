@@ -1,0 +1,55 @@
+/* A set of events counted on one core, and written as perf stat writes them. */
+#ifndef PMUEMU_COUNTS_H
+#define PMUEMU_COUNTS_H
+
+#include <stdio.h>
+
+#include <pmuemu/meter.h>
+
+#define PMU_DEFAULT_EVENTS                                                               \
+    "task-clock,page-faults,cycles,instructions,branches,branch-misses,L1-dcache-loads," \
+    "L1-dcache-load-misses"
+
+struct pmu_count {
+    const struct pmu_event *event;
+    uint64_t value;   /* before the event's scale */
+    uint64_t written; /* how much of it earlier intervals have shown */
+    bool supported;   /* clear it for an event that the source cannot give */
+    struct pmu_meter *meter;
+};
+
+struct pmu_counts {
+    struct pmu_count *items;
+    size_t count;
+    struct pmu_count clock; /* task-clock */
+    uint64_t elapsed_ns;
+    struct pmu_core *core;
+    struct pmu_event_list events;
+};
+
+/*
+ * Counts from now on. Each of `lists`, which ends with a null pointer, is the argument of one -e;
+ * with no lists it is PMU_DEFAULT_EVENTS. Free the counts, on failure too, before their core.
+ */
+enum pmu_status pmu_counts_start(struct pmu_counts *counts, struct pmu_core *core,
+                                 const char *const *lists, struct pmu_error *error);
+void pmu_counts_free(struct pmu_counts *counts);
+
+/* The pipeline must be up to date. */
+void pmu_counts_update(struct pmu_counts *counts);
+
+/* With neither a separator nor JSON it is a table. */
+struct pmu_count_format {
+    const char *separator;
+    bool json;
+    const char *title; /* of the table */
+};
+
+void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
+                      const struct pmu_count_format *format);
+
+/* Writes what has been counted since the last interval, which ended at `since_ns`. */
+void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,
+                               const struct pmu_count_format *format, uint64_t since_ns);
+
+#endif

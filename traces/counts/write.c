@@ -1,0 +1,236 @@
+/* The three layouts of perf stat: a table, separated values, and a JSON object per line. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <pmuemu/counts.h>
+
+#include "base/bits.h"
+
+#define NOT_SUPPORTED "<not supported>"
+
+enum { NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000, NUMBER_SIZE = 64 };
+
+/* What one call writes. */
+struct report {
+    FILE *out;
+    const struct pmu_counts *counts;
+    const struct pmu_count_format *format;
+    bool interval;
+    double elapsed_ns, running_ns;
+    char time[NUMBER_SIZE]; /* at the end of an interval */
+};
+
+struct metric {
+    const char *unit; /* "" if there is none */
+    double value;
+    bool percent;
+};
+
+/* The values of perf_event_attr.config that perf derives figures from. */
+enum { CYCLES = 0, INSTRUCTIONS = 1, CACHE_REFERENCES = 2, CACHE_MISSES = 3 };
+enum { BRANCHES = 4, BRANCH_MISSES = 5, CACHE_RESULT_MISS = 1 << 16 };
+
+static uint64_t amount(const struct report *report, const struct pmu_count *count)
+{
+    return count->value - (report->interval ? count->written : 0);
+}
+
+/* The count of another event of the same type and privilege levels, or 0. */
+static double partner(const struct report *report, const struct pmu_event *event, uint64_t config)
+{
+    for (size_t i = 0; i < report->counts->count; i++) {
+        const struct pmu_count *other = &report->counts->items[i];
+
+        if (other->supported && other->event->type == event->type &&
+            other->event->config == config && other->event->user == event->user &&
+            other->event->kernel == event->kernel)
+            return (double)amount(report, other);
+    }
+    return 0;
+}
+
+static struct metric ratio(double value, double whole, const char *unit, bool percent)
+{
+    return whole > 0 ? (struct metric){unit, value / whole * (percent ? 100 : 1), percent}
+                     : (struct metric){.unit = ""};
+}
+
+static struct metric rate(const struct report *report, double value)
+{
+    static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
+    struct metric metric = ratio(value, report->running_ns / NS_PER_SECOND, units[0], false);
+
+    for (size_t i = 1; i < PMU_COUNT(units) && metric.value >= 1000; i++)
+        metric = (struct metric){units[i], metric.value / 1000, false};
+    return metric;
+}
+
+static struct metric derive(const struct report *report, const struct pmu_count *count)
+{
+    const struct pmu_event *event = count->event;
+    double value = (double)amount(report, count);
+    bool generic = event->type == PMU_EVENT_HARDWARE;
+
+    if (!count->supported)
+        return (struct metric){.unit = ""};
+    if (strcmp(event->unit, "msec") == 0)
+        return ratio(value * event->scale * NS_PER_MS, report->elapsed_ns, "CPUs utilized", false);
+    if (*event->unit)
+        return (struct metric){.unit = ""};
+    if (generic && event->config == CYCLES)
+        return ratio(value, report->running_ns, "GHz", false);
+    if (generic && event->config == INSTRUCTIONS)
+        return ratio(value, partner(report, event, CYCLES), "insn per cycle", false);
+    if (generic && event->config == BRANCH_MISSES)
+        return ratio(value, partner(report, event, BRANCHES), "of all branches", true);
+    if (generic && event->config == CACHE_MISSES)
+        return ratio(value, partner(report, event, CACHE_REFERENCES), "of all cache refs", true);
+    if (event->type == PMU_EVENT_CACHE && event->config & CACHE_RESULT_MISS)
+        return ratio(value, partner(report, event, event->config ^ CACHE_RESULT_MISS),
+                     "of all accesses", true);
+    return rate(report, value);
+}
+
+static void format_value(const struct report *report, const struct pmu_count *count, int decimals,
+                         char text[NUMBER_SIZE])
+{
+    uint64_t value = amount(report, count);
+
+    if (!count->supported)
+        snprintf(text, NUMBER_SIZE, NOT_SUPPORTED);
+    else if (*count->event->unit)
+        snprintf(text, NUMBER_SIZE, "%.*f", decimals, (double)value * count->event->scale);
+    else
+        snprintf(text, NUMBER_SIZE, "%" PRIu64 "%s", value, report->format->json ? ".000000" : "");
+}
+
+static void group_thousands(char text[NUMBER_SIZE])
+{
+    for (size_t at = strspn(text, "0123456789"); at > 3;) {
+        at -= 3;
+        memmove(text + at + 1, text + at, strlen(text + at) + 1);
+        text[at] = ',';
+    }
+}
+
+static void write_row(const struct report *report, const struct pmu_count *count)
+{
+    enum { NAME_WIDTH = 32, METRIC_WIDTH = 30 };
+    bool estimate = count->supported && count->event->fidelity == PMU_MODELLED;
+    struct metric metric = derive(report, count);
+    char value[NUMBER_SIZE], comment[NUMBER_SIZE] = "";
+
+    format_value(report, count, 2, value);
+    group_thousands(value);
+    if (*metric.unit)
+        snprintf(comment, sizeof comment, metric.percent ? " # %7.2f%% %s" : " # %8.3f %s",
+                 metric.value, metric.unit);
+    if (report->interval)
+        fprintf(report->out, "%16s ", report->time);
+    fprintf(report->out, "%18s %-4s %-*s%-*s%s\n", value, count->event->unit,
+            *comment || estimate ? NAME_WIDTH : 0, count->event->name, estimate ? METRIC_WIDTH : 0,
+            comment, estimate ? " (modelled)" : "");
+}
+
+/* Quotes as RFC 4180 does, since an event's name may well hold a comma. */
+static void write_field(const struct report *report, const char *text)
+{
+    if (!strstr(text, report->format->separator) && !strpbrk(text, "\"\r\n")) {
+        fputs(text, report->out);
+        return;
+    }
+    fputc('"', report->out);
+    for (; *text; text++)
+        fprintf(report->out, *text == '"' ? "\"%c" : "%c", *text);
+    fputc('"', report->out);
+}
+
+static void write_separated(const struct report *report, const struct pmu_count *count)
+{
+    struct metric metric = derive(report, count);
+    char value[NUMBER_SIZE], running[NUMBER_SIZE], derived[NUMBER_SIZE] = "";
+    const char *fields[] = {report->time, value,    count->event->unit, count->event->name,
+                            running,     "100.00", derived,            metric.unit};
+
+    format_value(report, count, 2, value);
+    snprintf(running, sizeof running, "%.0f", count->supported ? report->running_ns : 0);
+    if (*metric.unit)
+        snprintf(derived, sizeof derived, "%.3f", metric.value);
+    for (size_t i = !report->interval; i < PMU_COUNT(fields); i++) {
+        write_field(report, fields[i]);
+        fputs(i + 1 < PMU_COUNT(fields) ? report->format->separator : "\n", report->out);
+    }
+}
+
+static void write_json(const struct report *report, const struct pmu_count *count)
+{
+    enum { DIGITS = 15 };
+    struct metric metric = derive(report, count);
+    char value[NUMBER_SIZE], derived[NUMBER_SIZE];
+
+    format_value(report, count, 6, value);
+    snprintf(derived, sizeof derived, "%f", metric.value);
+
+    json_t *object = json_pack(
+        "{so* ss ss so? sI sf sf ss ss}", "interval",
+        report->interval ? json_real(strtod(report->time, NULL)) : NULL, "counter-value", value,
+        "unit", count->event->unit, "event", json_string(count->event->name), "event-runtime",
+        (json_int_t)(count->supported ? report->running_ns + 0.5 : 0), "pcnt-running", 100.0,
+        "metric-value", strtod(derived, NULL), "metric-unit", metric.unit, "fidelity",
+        pmu_fidelity_name(count->supported ? count->event->fidelity : PMU_UNMODELLED));
+    json_dumpf(object, report->out, JSON_REAL_PRECISION(DIGITS));
+    fputc('\n', report->out);
+    json_decref(object);
+}
+
+static bool is_table(const struct pmu_count_format *format)
+{
+    return !format->json && !format->separator;
+}
+
+static void write_counts(struct report *report, uint64_t since_ns)
+{
+    const struct pmu_counts *counts = report->counts;
+    const struct pmu_count *clock = &counts->clock;
+
+    if (clock->supported) {
+        report->elapsed_ns = (double)(counts->elapsed_ns - since_ns);
+        report->running_ns = (double)amount(report, clock) * clock->event->scale * NS_PER_MS;
+    }
+    snprintf(report->time, sizeof report->time, "%" PRIu64 ".%09" PRIu64,
+             counts->elapsed_ns / NS_PER_SECOND, counts->elapsed_ns % NS_PER_SECOND);
+    for (size_t i = 0; i < counts->count; i++)
+        (report->format->json        ? write_json
+         : report->format->separator ? write_separated
+                                    : write_row)(report, &counts->items[i]);
+}
+
+void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
+                      const struct pmu_count_format *format)
+{
+    struct report report = {.out = out, .counts = counts, .format = format};
+
+    if (is_table(format))
+        fprintf(out, "\n Performance counter stats for '%s' on %s:\n\n", format->title,
+                pmu_profile_name(pmu_core_profile(counts->core)));
+    write_counts(&report, 0);
+    if (is_table(format) && counts->clock.supported)
+        fprintf(out, "\n%18s seconds time elapsed (modelled)\n", report.time);
+    if (is_table(format))
+        fputc('\n', out);
+}
+
+void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,
+                               const struct pmu_count_format *format, uint64_t since_ns)
+{
+    struct report report = {.out = out, .counts = counts, .format = format, .interval = true};
+
+    if (is_table(format) && !since_ns)
+        fprintf(out, "#%15s %18s unit events\n", "time", "counts");
+    write_counts(&report, since_ns);
+    for (size_t i = 0; i < counts->count; i++)
+        counts->items[i].written = counts->items[i].value;
+    counts->clock.written = counts->clock.value;
+}
