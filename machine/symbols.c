@@ -337,7 +337,8 @@ bool pmu_symbols_name(void *symbols, uint64_t address, char *text, size_t size)
 
     if (!pmu_symbols_find(symbols, address, &symbol))
         return false;
-    snprintf(text, size, "%s+0x%" PRIx64, symbol.name ? symbol.name : basename(symbol.module), symbol.offset);
+    snprintf(text, size, "%s+0x%" PRIx64, symbol.name ? symbol.name : basename(symbol.module),
+             symbol.offset);
     return true;
 }
 

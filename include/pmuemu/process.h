@@ -31,9 +31,9 @@ struct pmu_process_config {
     const char *sysroot;            /* tried first for every absolute path; may be null */
     uint64_t memory_limit;          /* on the pages and page tables in use, in bytes */
     struct pmu_page_sizes page_sizes;
-    int stdio[3];  /* host descriptors, which stay the caller's; -1 leaves one closed */
-    bool inherit;  /* also pass on every other descriptor that is not close-on-exec */
-    bool tty;      /* let a terminal look like one, where it would otherwise look like a pipe */
+    int stdio[3]; /* host descriptors, which stay the caller's; -1 leaves one closed */
+    bool inherit; /* also pass on every other descriptor that is not close-on-exec */
+    bool tty;     /* let a terminal look like one, where it would otherwise look like a pipe */
 };
 
 #define PMU_PROCESS_CONFIG_INIT                                              \

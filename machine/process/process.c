@@ -119,7 +119,8 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
         (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
     process->space.owner = (struct pmu_space_owner){process, read_page, release_file, brought_in};
     process->symbols = pmu_symbols_new();
-    pmu_package_set_symbolizer(process->package, &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});
+    pmu_package_set_symbolizer(process->package,
+                               &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});
     return process->symbols && pmu_space_reset(&process->space) ? PMU_OK : pmu_fail_memory(error);
 }
 

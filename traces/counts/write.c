@@ -151,8 +151,8 @@ static void write_separated(const struct report *report, const struct pmu_count 
 {
     struct metric metric = derive(report, count);
     char value[NUMBER_SIZE], running[NUMBER_SIZE], derived[NUMBER_SIZE] = "";
-    const char *fields[] = {report->time, value,    count->event->unit, count->event->name,
-                            running,     "100.00", derived,            metric.unit};
+    const char *fields[] = {report->time, value,   count->event->unit, count->event->name, running,
+                            "100.00",     derived, metric.unit};
 
     format_value(report, count, 2, value);
     snprintf(running, sizeof running, "%.0f", count->supported ? report->running_ns : 0);
@@ -204,7 +204,7 @@ static void write_counts(struct report *report, uint64_t since_ns)
     for (size_t i = 0; i < counts->count; i++)
         (report->format->json        ? write_json
          : report->format->separator ? write_separated
-                                    : write_row)(report, &counts->items[i]);
+                                     : write_row)(report, &counts->items[i]);
 }
 
 void pmu_counts_write(FILE *out, const struct pmu_counts *counts,

@@ -1,0 +1,167 @@
+#include "cli/program.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <pmuemu/text.h>
+
+enum { EXIT_SIGNALLED = 128 };
+
+/* Global because a signal handler needs them. */
+static struct pmu_process *volatile running;
+static volatile sig_atomic_t interrupted;
+
+static enum pmu_status set_page_size(struct pmu_page_sizes *sizes, char *item,
+                                     struct pmu_error *error)
+{
+    const struct {
+        const char *name;
+        uint64_t *size;
+    } parts[] = {{"text", &sizes->text},
+                 {"heap", &sizes->heap},
+                 {"stack", &sizes->stack},
+                 {"base", &sizes->base}};
+    char *value = strchr(item, '=');
+
+    if (!value) {
+        enum pmu_status status = pmu_parse_size(item, &sizes->text, error);
+
+        sizes->heap = sizes->stack = sizes->text;
+        return status;
+    }
+    *value++ = '\0';
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (!strcasecmp(item, parts[i].name))
+            return pmu_parse_size(value, parts[i].size, error);
+    return option_refuse(error, "no part \"%s\" (there are text, heap, stack and base)", item);
+}
+
+enum pmu_status option_page_sizes(void *field, const char *text, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+    char copy[128], *rest = copy;
+
+    snprintf(copy, sizeof copy, "%s", text);
+    while (!status && rest)
+        status = set_page_size(field, strsep(&rest, ","), error);
+    return status;
+}
+
+static void print_notice(void *context, const char *message)
+{
+    (void)context;
+    command_warn("%s", message);
+}
+
+static void make_title(struct program_run *run, char *const *words)
+{
+    for (size_t used = 0; *words && used < sizeof run->title; words++)
+        used += snprintf(run->title + used, sizeof run->title - used, used ? " %s" : "%s", *words);
+    if (strlen(run->title) == sizeof run->title - 1)
+        memcpy(run->title + sizeof run->title - sizeof "...", "...", sizeof "...");
+}
+
+enum pmu_status program_open(struct program_run *run, struct invocation *call,
+                             const struct program_options *options, struct pmu_error *error)
+{
+    struct pmu_process_config config = PMU_PROCESS_CONFIG_INIT;
+    enum pmu_status status = model_configure(&run->model, &call->model, error);
+
+    if (status)
+        return status;
+
+    const char **environment = environment_for_guest(&options->environment);
+    if (!environment)
+        return option_refuse(error, "out of memory");
+    run->options = options;
+    make_title(run, call->operands);
+    config.model = &run->model.config;
+    config.arguments = (const char *const *)call->operands;
+    config.environment = environment;
+    config.sysroot = options->sysroot;
+    config.memory_limit = options->memory ? options->memory : config.memory_limit;
+    config.page_sizes = options->page_sizes;
+    config.inherit = true;
+    config.tty = options->tty;
+    status = pmu_process_new(&config, &run->process, error);
+    free((void *)environment);
+    if (status)
+        return status;
+    status = model_attach(
+        &run->model, &(struct model_target){.package = pmu_process_package(run->process)}, error);
+    run->attached = !status;
+    return status
+               ? status
+               : pmu_process_listen(run->process,
+                                    &(struct pmu_process_listener){.notice = print_notice}, error);
+}
+
+enum pmu_status program_start(struct program_run *run, const char *const *events,
+                              struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    if (run->options->save)
+        status = pmu_recorder_new(run->process, run->options->save, run->title, events,
+                                  &run->recorder, error);
+    return status ? status : pmu_process_start(run->process, error);
+}
+
+static void on_interrupt(int number)
+{
+    interrupted = true;
+    pmu_process_signal(running, number);
+}
+
+/* The first Ctrl-C is the program's to handle, and the second ends pmuemu. */
+static enum pmu_status run_to_end(struct program_run *run, struct pmu_process_stop *stop,
+                                  struct pmu_error *error)
+{
+    struct sigaction before, ours = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
+    enum pmu_status status;
+
+    running = run->process;
+    if (!sigaction(SIGINT, NULL, &before) && before.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &ours, NULL);
+    do
+        status = pmu_process_run(run->process, UINT64_MAX, stop, error);
+    while (!status && stop->state < PMU_PROCESS_EXITED);
+    sigaction(SIGINT, &before, NULL);
+    run->interrupted = interrupted;
+    return status;
+}
+
+int program_finish(struct program_run *run, const struct invocation *call)
+{
+    struct pmu_process_stop stop;
+    struct pmu_error error;
+    enum pmu_status status = run_to_end(run, &stop, &error);
+
+    pmu_process_core(run->process);
+    if (!status && run->recorder && !run->interrupted)
+        status = pmu_recorder_finish(run->recorder, &error);
+
+    int failure = status ? command_fail(call, "%s", error.message) : 0;
+    if (run->recorder && (status || run->interrupted))
+        command_warn("%s was not written", run->options->save);
+    if (failure)
+        return failure;
+    if (stop.state == PMU_PROCESS_EXITED)
+        return stop.code;
+    /* A shell is as quiet about these two. */
+    if (stop.code != SIGPIPE && stop.code != SIGINT)
+        command_warn("%s", stop.cause.message);
+    return EXIT_SIGNALLED + stop.code;
+}
+
+int program_close(struct program_run *run, const struct invocation *call, int status)
+{
+    struct pmu_error error;
+
+    if (run->attached && model_finish(&run->model, &error))
+        status = command_fail(call, "%s", error.message);
+    pmu_recorder_free(run->recorder);
+    pmu_process_free(run->process);
+    return !status && run->model.failed ? EXIT_MISMATCH : status;
+}

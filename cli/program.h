@@ -1,0 +1,71 @@
+/*
+ * What the commands that run a Linux program share.
+ *
+ *     program_open       then add listeners and meters to run.process
+ *     program_start      then program_finish, or first drive the process by other means
+ *     program_close
+ */
+#ifndef CLI_PROGRAM_H
+#define CLI_PROGRAM_H
+
+#include <pmuemu/recording.h>
+
+#include "cli/command.h"
+#include "cli/environment.h"
+
+struct program_options {
+    struct option_list environment;
+    const char *sysroot, *save;
+    uint64_t memory;
+    struct pmu_page_sizes page_sizes;
+    bool tty;
+};
+
+option_setter option_page_sizes; /* struct pmu_page_sizes */
+
+/* clang-format off */
+/* Rows for a command whose `type` of settings has these options as its member `program`. */
+#define PROGRAM_OPTION_ROWS(type)                                                                 \
+    {"env", 0, "NAME[=VALUE]", ENVIRONMENT_HELP, option_append,                                   \
+     offsetof(type, program.environment)},                                                        \
+    {"sysroot", 0, "DIR", "look in DIR first for the dynamic loader, libraries and other files",  \
+     option_text, offsetof(type, program.sysroot)},                                               \
+    {"page-size", 0, "[PART=]SIZE,...", "page size of text, heap and stack, or of one of those "  \
+     "or the base page: 2M, or heap=1G,text=2M", option_page_sizes,                               \
+     offsetof(type, program.page_sizes)},                                                         \
+    {"memory", 0, "SIZE", "the most memory that the program may touch (default: 4G)",             \
+     option_size, offsetof(type, program.memory)},                                                \
+    {"tty", 0, NULL, "let the program see a terminal as one, though its counts then depend on it",\
+     option_flag, offsetof(type, program.tty)},                                                   \
+    {"save", 0, "FILE", "write a recording for 'pmuemu replay', with all that the program reads", \
+     option_text, offsetof(type, program.save)}
+/* clang-format on */
+
+/* Start from all zeros. */
+struct program_run {
+    const struct program_options *options;
+    struct model_run model;
+    bool attached;
+    struct pmu_process *process;
+    struct pmu_recorder *recorder;
+    char title[256];  /* the command line */
+    bool interrupted; /* after program_finish(): by Ctrl-C, so no file should be replaced */
+};
+
+enum pmu_status program_open(struct program_run *run, struct invocation *call,
+                             const struct program_options *options, struct pmu_error *error);
+
+/* Loads the program. `events` are the -e lists to keep at a recording's checkpoints, or null. */
+enum pmu_status program_start(struct program_run *run, const char *const *events,
+                              struct pmu_error *error);
+
+/*
+ * Runs it to its end, reports any trouble, and writes the recording. Returns the exit status to
+ * pass on. The model is then up to date.
+ */
+int program_finish(struct program_run *run, const struct invocation *call);
+
+/* Writes the model's reports and frees the process. Returns `status`, or a worse one. */
+int program_close(struct program_run *run, const struct invocation *call, int status);
+
+#endif

@@ -1,0 +1,58 @@
+#include "cli/counts.h"
+#include "cli/program.h"
+
+struct settings {
+    struct count_options counts;
+    struct program_options program;
+};
+
+static int count_program(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    struct program_run run = {0};
+    struct count_report report = {0};
+    struct pmu_error error;
+    int status = EXIT_OWN_FAILURE;
+    bool failed = program_open(&run, call, &settings->program, &error) ||
+                  count_report_open(&report, &settings->counts, pmu_process_core(run.process), NULL,
+                                    run.title, &error) ||
+                  count_report_follow(&report, run.process, &error) ||
+                  program_start(&run, settings->counts.events.items, &error);
+
+    if (!failed) {
+        status = program_finish(&run, call);
+        failed = count_report_finish(&report, run.interrupted, &error);
+    }
+    if (failed)
+        status = command_fail(call, "%s", error.message);
+    count_report_close(&report);
+    return program_close(&run, call, status);
+}
+
+static const struct option_row options[] = {
+    COUNT_OPTION_ROWS(struct settings),
+    PROGRAM_OPTION_ROWS(struct settings),
+    {0},
+};
+
+const struct command stat_command = {
+    .name = "stat",
+    .operands = "-- PROGRAM [ARGUMENT]...",
+    .summary = "count the events of a Linux program, as perf stat does",
+    .description =
+        "Runs a single-threaded Linux program on the model, with no kernel, and prints its counts "
+        "on stderr. Any number of events are counted at once, and the same input always gives the "
+        "same counts.\n"
+        "The program reads and writes the host's files, so this is no sandbox. Its input, output "
+        "and exit status pass through; pmuemu's own failures exit 125.",
+    .examples = "pmuemu stat -- gzip -k notes.txt\n"
+                "pmuemu stat -e instructions,L1-dcache-load-misses -x, -o counts.csv -- ./a.out\n"
+                "pmuemu stat -e dTLB-load-misses --page-size heap=2M -- ./a.out",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .runs_code = true,
+    .wraps_guest = true,
+    .main = count_program,
+};

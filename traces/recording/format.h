@@ -1,0 +1,59 @@
+/* The container of a recording, which docs/recordings.md describes: entries in checked blocks. */
+#ifndef TRACES_RECORDING_FORMAT_H
+#define TRACES_RECORDING_FORMAT_H
+
+#include <stdio.h>
+
+#include "machine/process/facts.h"
+#include "traces/input.h"
+
+enum { PMU_RECORDING_VERSION = 1 };
+
+enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
+
+/* The kinds of entry that are not facts. */
+enum {
+    PMU_RECORDING_CHECKPOINT = 5, /* a moment; the bytes are the counts */
+    PMU_RECORDING_END = 6,        /* the same, after the program has ended */
+    PMU_RECORDING_MACHINE = 64,   /* base page, memory limit, no prefetch; the architecture */
+    PMU_RECORDING_CPU = 65,
+    PMU_RECORDING_RESIZE = 66, /* size, ways; the part's name */
+    PMU_RECORDING_TITLE = 67,
+    PMU_RECORDING_EVENTS = 68,    /* how many; a letter for each one's fidelity, then the list */
+    PMU_RECORDING_OPTIONAL = 128, /* from here up, a reader passes over what it does not know */
+};
+
+static inline bool pmu_recording_is_moment(unsigned kind)
+{
+    return kind >= PMU_FACT_SYSCALL && kind <= PMU_RECORDING_END;
+}
+
+/* Names in the file, by enum pmu_part. */
+extern const char *const pmu_recording_parts[PMU_PARTS];
+
+struct pmu_recording_writer;
+
+/* Null if out of memory. */
+struct pmu_recording_writer *pmu_recording_writer_new(FILE *out);
+void pmu_recording_writer_free(struct pmu_recording_writer *writer);
+/* Both return 0, or the errno of the first write that failed. */
+int pmu_recording_write(struct pmu_recording_writer *writer, const struct pmu_fact *entry);
+int pmu_recording_writer_end(struct pmu_recording_writer *writer);
+
+struct pmu_recording_reader {
+    struct pmu_input *input;
+    uint8_t *block;
+    size_t size, used;
+    uint32_t crc;
+    uint64_t blocks, steps;
+};
+
+/* Checks the magic number and the version. Close the reader even if this fails. */
+enum pmu_status pmu_recording_open(struct pmu_recording_reader *reader, struct pmu_input *input,
+                                   struct pmu_error *error);
+void pmu_recording_close(struct pmu_recording_reader *reader);
+/* The entry's bytes last until the next call. At PMU_RECORDING_END, the file must end too. */
+enum pmu_status pmu_recording_read(struct pmu_recording_reader *reader, struct pmu_fact *entry,
+                                   struct pmu_error *error);
+
+#endif

@@ -1,0 +1,229 @@
+/* Feeds a recording's facts to a process, and checks at each moment that it is where it was. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "traces/recording/replay.h"
+
+static const char *const moment_names[] = {
+    [PMU_FACT_SYSCALL] = "a system call",        [PMU_FACT_EXCEPTION] = "an exception",
+    [PMU_FACT_INTERRUPT] = "a signal",           [PMU_FACT_READING] = "a read of a counter",
+    [PMU_RECORDING_CHECKPOINT] = "a checkpoint", [PMU_RECORDING_END] = "its end",
+};
+
+static void malformed(struct pmu_replay *replay, const char *what)
+{
+    pmu_process_fail(replay->process, PMU_ERR_INPUT, "the recording is malformed: %s", what);
+}
+
+static void diverge(struct pmu_replay *replay, const char *found)
+{
+    struct pmu_process *process = replay->process;
+
+    if (process->failure)
+        return;
+    replay->verdict = PMU_REPLAY_CHANGED_EXECUTION;
+    pmu_error_set(&replay->first,
+                  "changed execution before checkpoint %" PRIu64 ": the recording has %s at step "
+                  "%" PRIu64 ", but the replay has %s at step %" PRIu64 ", address %s",
+                  replay->checkpoints.passed + 1, moment_names[replay->next.kind],
+                  replay->next.moment.steps, found, pmu_cpu_steps(process->cpu),
+                  pmu_process_place(process).text);
+    pmu_process_fail(process, PMU_ERR_INPUT, "%s", replay->first.message);
+}
+
+static void *page_copy(uint64_t word)
+{
+    return (void *)(uintptr_t)word;
+}
+
+/* Pages wait by address, so the order in which an engine touches them does not matter. */
+static void keep_page(struct pmu_replay *replay)
+{
+    const struct pmu_space *space = &replay->process->space;
+    uint64_t va = replay->next.range.start;
+
+    if (replay->next.size != space->page_size || va & (space->page_size - 1) ||
+        !pmu_space_find(space, va) || pmu_index_get(&replay->pages, va) ||
+        ++replay->page_count > space->frames.limit / space->page_size) {
+        malformed(replay, "a page of a file has no place");
+        return;
+    }
+
+    void *copy = malloc(space->page_size);
+    if (copy && pmu_index_set(&replay->pages, va, (uintptr_t)copy)) {
+        memcpy(copy, replay->next.bytes, space->page_size);
+    } else {
+        free(copy);
+        pmu_process_fail(replay->process, PMU_ERR_MEMORY, "out of memory");
+    }
+}
+
+static bool read_page(void *context, const struct pmu_region *region, uint64_t va, void *page,
+                      bool peek)
+{
+    struct pmu_replay *replay = context;
+    void *copy = page_copy(pmu_index_get(&replay->pages, va));
+
+    (void)region;
+    if (!copy)
+        return false;
+    memcpy(page, copy, replay->process->space.page_size);
+    if (!peek) {
+        pmu_index_set(&replay->pages, va, 0);
+        replay->page_count--;
+        free(copy);
+    }
+    return true;
+}
+
+static void drop_pages(void *context)
+{
+    struct pmu_replay *replay = context;
+
+    for (uint64_t va = 0, word; (word = pmu_index_next(&replay->pages, &va, UINT64_MAX));) {
+        free(page_copy(word));
+        pmu_index_set(&replay->pages, va, 0);
+    }
+    pmu_index_clear(&replay->pages);
+}
+
+static void compare_counts(struct pmu_replay *replay)
+{
+    struct pmu_checkpoints *checkpoints = &replay->checkpoints;
+    struct pmu_error difference;
+
+    if (replay->next.size != checkpoints->event_count * sizeof(uint64_t)) {
+        malformed(replay, "a checkpoint has the wrong number of counts");
+        return;
+    }
+    pmu_process_core(replay->process);
+    checkpoints->passed++;
+
+    enum pmu_verdict verdict =
+        pmu_checkpoints_compare(checkpoints, replay->next.bytes, replay->same_model, &difference);
+    if (verdict <= replay->verdict)
+        return;
+    replay->verdict = verdict;
+    pmu_error_set(&replay->first, "changed %s at checkpoint %" PRIu64 " (step %" PRIu64 "): %s",
+                  verdict == PMU_REPLAY_CHANGED_COUNT ? "count" : "estimate", checkpoints->passed,
+                  replay->next.moment.steps, difference.message);
+}
+
+static void read_next(struct pmu_replay *replay)
+{
+    struct pmu_error error;
+    enum pmu_status status = pmu_recording_read(&replay->reader, &replay->next, &error);
+
+    if (status)
+        pmu_process_fail(replay->process, status, "%s", error.message);
+}
+
+/* Applies the entries up to the next moment. Nothing may change in the middle of an instruction. */
+static void apply_changes(struct pmu_replay *replay, bool between_steps)
+{
+    struct pmu_process *process = replay->process;
+
+    for (; !process->failure && !pmu_recording_is_moment(replay->next.kind); read_next(replay)) {
+        if (replay->next.kind == PMU_FACT_PAGE)
+            keep_page(replay);
+        else if (between_steps)
+            pmu_process_apply(process, &replay->next);
+        else
+            malformed(replay, "a change follows a reading");
+    }
+    if (process->failure)
+        return;
+    if (((unsigned)replay->next.kind == PMU_RECORDING_END) != pmu_process_ended(process))
+        malformed(replay, "it does not end where its program does");
+    else if (pmu_process_ended(process))
+        compare_counts(replay);
+}
+
+static void start(void *context)
+{
+    struct pmu_replay *replay = context;
+
+    if (replay->next.kind == PMU_FACT_EXEC)
+        apply_changes(replay, true);
+    else
+        malformed(replay, "it starts no program");
+}
+
+/* An exception and a reading are of the instruction after their moment. */
+static uint64_t due(void *context)
+{
+    const struct pmu_fact *next = &((struct pmu_replay *)context)->next;
+
+    return next->moment.steps +
+           (next->kind == PMU_FACT_EXCEPTION || next->kind == PMU_FACT_READING);
+}
+
+static bool arrives(struct pmu_replay *replay, unsigned kind)
+{
+    bool expected = replay->next.kind == kind &&
+                    replay->next.moment.steps == pmu_cpu_steps(replay->process->cpu);
+
+    if (!expected)
+        diverge(replay, moment_names[kind]);
+    return expected;
+}
+
+static void reading(void *context, uint64_t *value)
+{
+    struct pmu_replay *replay = context;
+
+    if (!replay->process->failure && arrives(replay, PMU_FACT_READING)) {
+        *value = replay->next.moment.value;
+        read_next(replay);
+        apply_changes(replay, false);
+    }
+    if (replay->process->failure)
+        pmu_cpu_stop(replay->process->cpu);
+}
+
+static void pass(struct pmu_replay *replay, unsigned kind)
+{
+    if (!arrives(replay, kind))
+        return;
+    if (replay->next.moment.value != pmu_process_digest(replay->process)) {
+        diverge(replay, "other values in its registers");
+        return;
+    }
+    if (kind == PMU_RECORDING_CHECKPOINT)
+        compare_counts(replay);
+    else
+        pmu_process_mark(replay->process, kind);
+    read_next(replay);
+    apply_changes(replay, true);
+}
+
+static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
+{
+    struct pmu_replay *replay = context;
+    unsigned kind = replay->next.kind;
+
+    (void)touch;
+    if (exit->reason == PMU_EXIT_SYSCALL)
+        pass(replay, PMU_FACT_SYSCALL);
+    else if (exit->reason == PMU_EXIT_EXCEPTION)
+        pass(replay, PMU_FACT_EXCEPTION);
+    else if (pmu_cpu_steps(replay->process->cpu) < due(replay))
+        return;
+    else if (kind == PMU_FACT_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
+        pass(replay, kind);
+    else
+        diverge(replay, "none");
+}
+
+void pmu_replay_attach(struct pmu_replay *replay)
+{
+    replay->process->outside = (struct pmu_outside){.context = replay,
+                                                    .start = start,
+                                                    .due = due,
+                                                    .attend = attend,
+                                                    .reading = reading,
+                                                    .read_page = read_page,
+                                                    .free = drop_pages};
+}

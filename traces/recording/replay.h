@@ -1,0 +1,27 @@
+#ifndef TRACES_RECORDING_REPLAY_H
+#define TRACES_RECORDING_REPLAY_H
+
+#include "machine/process/process.h"
+#include "traces/recording/checkpoint.h"
+#include "traces/recording/format.h"
+
+struct pmu_replay {
+    struct pmu_recording_reader reader;
+    struct pmu_fact next; /* while the program runs, the moment that it is heading for */
+    char *title;
+    const char **events;
+    struct pmu_checkpoints checkpoints;
+    bool same_model;
+
+    struct pmu_process *process;
+    struct pmu_index pages; /* of files, read ahead: the address of a copy, by virtual address */
+    uint64_t page_count;
+
+    enum pmu_verdict verdict;
+    struct pmu_error first;
+};
+
+/* Makes the replay the outside of its process. `next` is the first entry after the head. */
+void pmu_replay_attach(struct pmu_replay *replay);
+
+#endif
