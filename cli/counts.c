@@ -26,8 +26,13 @@ enum pmu_status count_report_open(struct count_report *report, const struct coun
     report->format = (struct pmu_count_format){
         separator && !strcmp(separator, "\\t") ? "\t" : separator, options->json, title};
 
-    enum pmu_status status = pmu_counts_start(
-        &report->counts, core, options->events.count ? options->events.items : events, error);
+    enum pmu_status status = baseline_open(&report->baseline, &options->baseline, error);
+    if (options->events.count)
+        events = options->events.items;
+    else if (report->baseline.events)
+        events = report->baseline.events;
+    if (!status)
+        status = pmu_counts_start(&report->counts, core, events, error);
     return status || !options->output ? status
                                       : pmu_output_open(options->output, &report->output, error);
 }
@@ -60,6 +65,7 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
                                     struct pmu_error *error)
 {
     if (interrupted) {
+        baseline_skip(&report->baseline);
         pmu_output_discard(report->output);
         report->output = NULL;
     }
@@ -72,11 +78,12 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
 
     enum pmu_status status = pmu_output_commit(report->output, error);
     report->output = NULL;
-    return status;
+    return status ? status : baseline_finish(&report->baseline, &report->counts, error);
 }
 
 void count_report_close(struct count_report *report)
 {
     pmu_output_discard(report->output);
+    baseline_close(&report->baseline);
     pmu_counts_free(&report->counts);
 }

@@ -6,13 +6,14 @@
 #include <pmuemu/output.h>
 #include <pmuemu/process.h>
 
-#include "cli/options.h"
+#include "cli/baseline.h"
 
 struct count_options {
     struct option_list events;
     const char *separator, *output;
     bool json;
     uint64_t interval_ms;
+    struct baseline_options baseline;
 };
 
 /* clang-format off */
@@ -27,7 +28,13 @@ struct count_options {
     {"interval-print", 'I', "MS", "print the counts of every MS milliseconds of the model's time", \
      option_positive, offsetof(type, counts.interval_ms)},                                         \
     {"output", 'o', "FILE", "write the counts to FILE instead of stderr", option_text,             \
-     offsetof(type, counts.output)}
+     offsetof(type, counts.output)},                                                               \
+    {"baseline", 0, "FILE", "exit 1 if the counts have moved from those in FILE", option_text,     \
+     offsetof(type, counts.baseline.path)},                                                        \
+    {"tolerance", 0, "[EVENT=]N%", "how far a count may move (default: 0); may be repeated",       \
+     option_append, offsetof(type, counts.baseline.tolerances)},                                   \
+    {"update", 0, NULL, "make or rewrite the baseline", option_flag,                               \
+     offsetof(type, counts.baseline.update)}
 /* clang-format on */
 
 /* Start from all zeros. */
@@ -37,9 +44,13 @@ struct count_report {
     struct pmu_count_format format;
     struct pmu_output *output;
     uint64_t written_ns;
+    struct baseline_check baseline;
 };
 
-/* `events` stands in where no -e was given, and may be null. `title` must outlive the report. */
+/*
+ * Where no -e was given the baseline's events stand in, or else `events`, which may be null.
+ * `title` must outlive the report.
+ */
 enum pmu_status count_report_open(struct count_report *report, const struct count_options *options,
                                   struct pmu_core *core, const char *const *events,
                                   const char *title, struct pmu_error *error);
@@ -50,7 +61,10 @@ void count_report_interval(struct count_report *report);
 enum pmu_status count_report_follow(struct count_report *report, struct pmu_process *process,
                                     struct pmu_error *error);
 
-/* Writes the counts. Those of an `interrupted` run go to stderr, and replace no file. */
+/*
+ * Writes the counts and checks them against the baseline. Those of an `interrupted` run go to
+ * stderr, and replace no file.
+ */
 enum pmu_status count_report_finish(struct count_report *report, bool interrupted,
                                     struct pmu_error *error);
 

@@ -21,10 +21,14 @@ static int count_program(struct invocation *call)
 
     if (!failed) {
         status = program_finish(&run, call);
+        if (status >= EXIT_OWN_FAILURE) /* or killed by a signal */
+            baseline_skip(&report.baseline);
         failed = count_report_finish(&report, run.interrupted, &error);
     }
     if (failed)
         status = command_fail(call, "%s", error.message);
+    else if (report.baseline.failed && !status)
+        status = EXIT_MISMATCH;
     count_report_close(&report);
     return program_close(&run, call, status);
 }
