@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
 extern const struct command kernels_command;
+extern const struct command replay_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
+    &replay_command,
     &kernels_command,
     NULL,
 };

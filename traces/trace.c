@@ -14,11 +14,14 @@ struct pmu_trace {
     char name[];
 };
 
+static bool starts_with(const struct pmu_chunk *start, const char *magic)
+{
+    return start->size >= strlen(magic) && memcmp(start->bytes, magic, strlen(magic)) == 0;
+}
+
 static bool recording_matches(const struct pmu_chunk *start)
 {
-    size_t length = strlen(PMU_RECORDING_MAGIC);
-
-    return start->size >= length && memcmp(start->bytes, PMU_RECORDING_MAGIC, length) == 0;
+    return starts_with(start, PMU_RECORDING_MAGIC);
 }
 
 static const struct format {
@@ -86,41 +89,30 @@ static enum pmu_status match_lines(struct pmu_trace *trace, struct pmu_chunk sta
     return PMU_OK;
 }
 
-static enum pmu_status refuse(const struct pmu_chunk *start, const struct pmu_error *doubt,
-                              struct pmu_error *error)
+static enum pmu_status identify(struct pmu_trace *trace, const struct pmu_chunk *start,
+                                struct pmu_error *error)
 {
     /* What is most often given by mistake. */
     static const char *const strangers[][2] = {
         {"\177ELF", "this is a program, not a trace; 'pmuemu stat' runs it"},
         {"PERFILE2", "this is perf.data; replay what 'perf script' prints of its msr:* events"},
     };
+    struct pmu_error doubt = {"a scenario is for 'pmuemu run'"};
 
     for (size_t i = 0; i < PMU_COUNT(strangers); i++)
-        if (memmem(start->bytes, pmu_min(start->size, strlen(strangers[i][0])), strangers[i][0],
-                   strlen(strangers[i][0])))
+        if (starts_with(start, strangers[i][0]))
             return pmu_fail(error, PMU_ERR_INPUT, "%s", strangers[i][1]);
-    return pmu_fail(
-        error, PMU_ERR_INPUT,
-        "the file is damaged or of an unknown format (%s); the formats are " FORMAT_NAMES,
-        doubt->message);
-}
-
-static enum pmu_status identify(struct pmu_trace *trace, struct pmu_error *error)
-{
-    struct pmu_error doubt = {"a scenario is for 'pmuemu run'"};
-    struct pmu_chunk start;
-    enum pmu_status status = pmu_input_peek(trace->input, &start, error);
-
-    if (status)
-        return status;
-    if (!start.size)
-        return pmu_fail(error, PMU_ERR_INPUT, "the file is empty");
     for (unsigned i = 0; i < PMU_TRACE_FORMATS && !trace->format; i++)
-        if (formats[i].start_matches && formats[i].start_matches(&start))
+        if (formats[i].start_matches && formats[i].start_matches(start))
             trace->format = i;
-    if (!trace->format && match_lines(trace, start, &doubt))
+    if (!trace->format && match_lines(trace, *start, &doubt))
         return pmu_fail_memory(error);
-    return trace->format ? PMU_OK : refuse(&start, &doubt, error);
+    if (!trace->format)
+        return pmu_fail(
+            error, PMU_ERR_INPUT,
+            "the file is damaged or of an unknown format (%s); the formats are " FORMAT_NAMES,
+            doubt.message);
+    return PMU_OK;
 }
 
 enum pmu_status pmu_trace_open(const char *path, enum pmu_trace_format format,
@@ -134,9 +126,14 @@ enum pmu_status pmu_trace_open(const char *path, enum pmu_trace_format format,
     memcpy(trace->name, name, strlen(name) + 1);
     trace->format = format;
 
+    struct pmu_chunk start;
     enum pmu_status status = pmu_input_open(path, &trace->input, error);
     if (!status)
-        status = identify(trace, error);
+        status = pmu_input_peek(trace->input, &start, error);
+    if (!status && !start.size)
+        status = pmu_fail(error, PMU_ERR_INPUT, "the file is empty");
+    if (!status && !format)
+        status = identify(trace, &start, error);
     if (status) {
         pmu_error_prefix(error, "%s", name);
         pmu_trace_close(trace);

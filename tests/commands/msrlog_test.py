@@ -1,0 +1,105 @@
+"""Replaying the kernel's msr tracepoints, and --msr-log."""
+
+import unittest
+
+from harness import CommandTest
+
+# The registers' behaviour is from the vendors' manuals.
+BROADWELL_LOG = """\
+# tracer: nop
+#
+              dd-154     [000] d..1.    11.050520: read_msr: 38f, value f
+              dd-154     [000] d..1.    11.050530: write_msr: 6e0, value 1234567
+ Web [7] rdpmc: -912     [000] d..1.    11.050540: write_msr: 186, value 5300c0
+              dd   163 [001]    12.081184: msr:write_msr: 186, value 53003c
+              dd-154     [000] d..2.    12.090000: sched_switch: prev_comm=dd prev_pid=154
+              dd-154     [000] d..1.    12.100000: read_msr: IA32_PERFEVTSEL0(186), value 5300c0
+              dd-155     [001] d..1.    12.100010: read_msr: 186, value 53003c
+              dd-155     [001] d..1.    12.100020: write_msr: c1, value 0
+              dd-155     [001] d..1.    12.100030: read_msr: c1, value 98765
+              dd-155     [001] d.Z1.    20.000100: rdpmc: 40000001, value ffff80001234
+           wrmsr-930     [001] d..1.    21.500000: write_msr: 38e, value 1 #GP
+"""
+
+
+def log(*accesses):
+    return "".join(f"a-1 [{cpu:03}] ..... 1.000000: {text}\n" for cpu, text in accesses)
+
+
+class MsrLogTest(CommandTest):
+    def replay(self, text, *options, status=0):
+        (self.folder / "log").write_text(text, newline="")
+        return self.pmuemu("replay", *options, "log", status=status)
+
+    def test_a_log_is_decoded_and_its_part_recognised(self):
+        result = self.replay(BROADWELL_LOG)
+        self.assertRegex(result.stdout, r"(?i)write \w*EVTSEL0 = 0x5300c0 \(event=0xc0 usr os int en\)")
+        self.assertEqual(len(result.stdout.splitlines()), 9)
+        self.assertIn("broadwell: 6 match, 0 differ, 3 learnt, 1 unrelated", result.stderr)
+
+    def test_text_as_people_save_it(self):
+        clean = self.replay(BROADWELL_LOG)
+        for text in (BROADWELL_LOG.replace("\n", "\r\n"), "\ufeff" + BROADWELL_LOG,
+                     BROADWELL_LOG.upper(), BROADWELL_LOG.replace(" ", "\t").rstrip()):
+            self.assertEqual(self.replay(text).stdout, clean.stdout)
+
+    def test_the_first_disagreement_is_named(self):
+        edited = BROADWELL_LOG.replace("(186), value 5300c0", "(186), value 1300c0")
+        result = self.replay(edited.replace("value 1 #GP", "value 1"), "--quiet", status=1)
+        self.assertEqual(result.stdout, "")
+        self.assertRegex(result.stderr, r"log:8: CPU 0: .*0x1300c0 .* broadwell reads 0x5300c0")
+        self.assertNotIn("log:13", result.stderr)
+        self.assertIn("2 differ", result.stderr)
+
+    def test_each_kind_of_disagreement(self):
+        select = (0, "write_msr: c0010200, value 5300c0")
+        for access, cause in (
+            ("read_msr: c0010000, value 0", "reads 0x5300c0"),  # the legacy alias
+            ("read_msr: c0010201, value 1000000000000", "reads 0x0"),  # past 48 bits
+            ("write_msr: c0010200, value 0 #GP", "accepts"),
+            ("write_msr: 38f, value 0", "no such register"),
+            ("rdpmc: 99, value 0", "no such counter"),
+        ):
+            self.assertRegex(self.replay(log(select, (0, access)), status=1).stderr,
+                             f"log:2: .*{cause}")
+        self.assertIn("--cpu", self.replay(BROADWELL_LOG, "--cpu=zen4", status=1).stderr)
+
+    def test_what_hardware_changes_is_not_compared(self):
+        self.replay(log((0, "write_msr: c0000302, value 3f"), (0, "read_msr: c0000300, value 1"),
+                        (0, "read_msr: c0000300, value 2"), (0, "write_msr: 38f, value 0 #GP")))
+
+    def test_lost_events_make_the_state_unknown(self):
+        write, read = log((3, "write_msr: 38d, value b0")), log((3, "read_msr: 38d, value 0"))
+        self.replay(write + read, status=1)
+        self.replay(write + "CPU:3 [LOST 12 EVENTS]\n" + read)
+
+    def test_a_machine_of_many_cpus(self):
+        writes = [(cpu, f"write_msr: 186, value {cpu % 251:x}") for cpu in range(512)]
+        reads = [(cpu, text.replace("write", "read")) for cpu, text in writes]
+        self.assertIn("1024 match", self.replay(log(*writes, *reads), "-q").stderr)
+
+    def test_bad_logs_exit_2_with_the_cause(self):
+        for text, cause in (
+            (BROADWELL_LOG[:-12], "log:13: .*cut short"),
+            (BROADWELL_LOG.replace("value f", "value g"), "log:3: .*damaged"),
+            ("dd 163 12.081184: msr:write_msr: 38f, value 3\n", "no CPU number"),
+            (log((9000, "read_msr: 38f, value 0")), "limit"),
+            ("# tracer: nop\n", "enable msr"),
+        ):
+            self.assertRegex(self.replay(text, status=2).stderr, cause)
+
+    def test_a_run_writes_a_log_that_replays(self):
+        (self.folder / "a.pmu").write_text(
+            "cpu broadwell\nwrmsr 0x186 0x4300c0\n"
+            "code b9 86 01 00 00 0f 32 31 c9 0f 33\n"  # RDMSR of 0x186, then RDPMC of 0
+            "expect fault wrmsr 0x38e 1\n")
+        self.pmuemu("run", "--msr-log", "written", "a.pmu")
+        written = (self.folder / "written").read_text()
+        self.assertRegex(written, r"(?s)\[000\] .* \d+\.\d{6}: write_msr: 186, value 4300c0\n"
+                         r".*: read_msr: 186, value 4300c0\n.*: rdpmc: 0, value [0-9a-f]+\n"
+                         r".*: write_msr: 38e, value 1 #GP\n")
+        self.assertIn("0 differ", self.replay(written).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
