@@ -1,0 +1,106 @@
+#include "tests/devices/rig.h"
+
+static struct rig rig;
+
+static void select_register(uint32_t address)
+{
+    pmu_chipset_write(rig.chipset, 0, PMU_SPACE_PORTS, 0xcf8, 4, 0x80000000 | (address & ~3));
+}
+
+static uint32_t read_config(uint32_t address, unsigned size)
+{
+    select_register(address);
+    return pmu_chipset_read(rig.chipset, 0, PMU_SPACE_PORTS, 0xcfc + address % 4, size);
+}
+
+static void write_config(uint32_t address, uint32_t value)
+{
+    select_register(address);
+    pmu_chipset_write(rig.chipset, 0, PMU_SPACE_PORTS, 0xcfc, 4, value);
+}
+
+static uint64_t read_memory(uint64_t pa, unsigned size)
+{
+    return pmu_chipset_read(rig.chipset, 0, PMU_SPACE_MEMORY, pa, size);
+}
+
+START_TEST(the_bridge_is_the_only_function)
+{
+    rig_open(&rig, "broadwell");
+    write_config(0, 0);
+    write_config(0x10, UINT32_MAX);
+    ck_assert_uint_eq(read_config(0, 4), 0x16048086);
+    ck_assert_uint_eq(read_config(0x0a, 2), 0x0600);
+    ck_assert_uint_eq(read_config(0x10, 4), 0);
+    ck_assert_uint_eq(read_config(read_config(0x34, 1), 2), 0x0009);
+    ck_assert_uint_eq(read_config(PMU_PCI_ADDRESS(0, 0, 1, 0), 2), 0xffff);
+    ck_assert_uint_eq(read_config(PMU_PCI_ADDRESS(1, 0, 0, 0), 4), UINT32_MAX);
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(a_preset_counter_wraps)
+{
+    enum { PAGE = 0x200000 };
+
+    rig_open(&rig, "broadwell");
+    rig_retire(&rig, PAGE + 63 * 64);
+    ck_assert(!pmu_chipset_preset_imc(rig.chipset, PMU_IMC_DATA_READS, 0xfffffff0, NULL));
+    for (int line = 0; line < 32; line++)
+        rig_retire(&rig, PAGE + line * 64);
+    ck_assert_uint_eq(read_memory(0xfed15050, 4), 0x10);
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(the_window_follows_mchbar)
+{
+    rig_open(&rig, "broadwell");
+    ck_assert(!pmu_chipset_preset_imc(rig.chipset, PMU_IMC_DATA_READS, 1, NULL));
+    ck_assert(!pmu_chipset_preset_imc(rig.chipset, PMU_IMC_DATA_WRITES, 2, NULL));
+    ck_assert_uint_eq(read_config(0x48, 4), 0xfed10001);
+    write_config(0x48, 0xe0007fff);
+    ck_assert_uint_eq(read_config(0x48, 4), 0xe0000001);
+    pmu_chipset_write(rig.chipset, 0, PMU_SPACE_MEMORY, 0xe0005050, 4, 9);
+    ck_assert_uint_eq(read_memory(0xe0005050, 8), 0x200000001);
+    ck_assert_uint_eq(read_memory(0xfed15050, 4), UINT32_MAX);
+    write_config(0x48, 0xe0000000);
+    ck_assert_uint_eq(read_memory(0xe0005050, 4), UINT32_MAX);
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(zen4_has_no_imc)
+{
+    struct pmu_error error;
+
+    rig_open(&rig, "zen4");
+    ck_assert_uint_eq(read_config(0, 2), 0x1022);
+    ck_assert_uint_eq(read_memory(0xfed15050, 4), UINT32_MAX);
+    ck_assert(pmu_chipset_preset_imc(rig.chipset, PMU_IMC_DATA_READS, 0, &error));
+    ck_assert_str_eq(error.message, "zen4 has no IMC counter at MCHBAR + 0x5050");
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(devices_may_touch_but_not_overlap)
+{
+    rig_open(&rig, "zen4");
+    for (unsigned size = 9; size >= 8; size--) {
+        const struct pmu_device device = {.base = 0xcf0, .size = size};
+
+        ck_assert_int_eq(pmu_chipset_add(rig.chipset, PMU_SPACE_PORTS, &device, NULL),
+                         size == 8 ? PMU_OK : PMU_ERR_INPUT);
+    }
+    rig_close(&rig);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, the_bridge_is_the_only_function);
+    tcase_add_test(tests, a_preset_counter_wraps);
+    tcase_add_test(tests, the_window_follows_mchbar);
+    tcase_add_test(tests, zen4_has_no_imc);
+    tcase_add_test(tests, devices_may_touch_but_not_overlap);
+}
