@@ -72,8 +72,9 @@ enum pmu_pc_end {
 struct pmu_pc_result {
     enum pmu_pc_end end;
     uint32_t status;
-    unsigned core;
+    unsigned core; /* the one that ran last */
     uint64_t address;
+    char place[256]; /* the address as text, with the image's symbol for it */
 };
 
 /* Fails only if the host runs out of memory. */

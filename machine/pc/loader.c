@@ -2,11 +2,13 @@
 
 #include <gelf.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/bits.h"
 #include "base/error.h"
 #include "cpu/x86.h"
+#include "machine/linux/files.h"
 #include "machine/pc/acpi.h"
 
 enum { USABLE = 1, RESERVED = 2, PAGE = 0x1000, RESET_VECTOR = 0xffff0 };
@@ -146,4 +148,62 @@ enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
     map_memory(&loader);
     act_as_firmware(&loader);
     return pmu_is_multiboot(image) ? pmu_load_multiboot(&loader) : pmu_load_linux(&loader);
+}
+
+static bool name_address(void *symbols, uint64_t va, char *text, size_t size)
+{
+    struct pmu_symbol symbol;
+
+    if (!pmu_symbols_find(symbols, va, &symbol) || !symbol.name)
+        return false;
+    snprintf(text, size, "%s+0x%" PRIx64, symbol.name, symbol.offset);
+    return true;
+}
+
+/* Names only make messages clearer, so an image that is not ELF goes without. */
+static void read_symbols(struct pmu_pc *pc, const char *path, const struct pmu_bytes *kernel)
+{
+    pc->symbols = pmu_symbols_new();
+    if (pc->symbols && !pmu_symbols_add_image(pc->symbols, path, kernel->data, kernel->size,
+                                              &(struct pmu_placement){0}, NULL))
+        pmu_package_set_symbolizer(pc->system->package,
+                                   &(struct pmu_symbolizer){pc->symbols, name_address});
+}
+
+static enum pmu_status load_mapped(struct pmu_pc *pc, const char *path,
+                                   const struct pmu_bytes *kernel, const struct pmu_bytes *initrd,
+                                   const char *arguments, struct pmu_error *error)
+{
+    struct pmu_pc_image image = {kernel->data, kernel->size, initrd->data, initrd->size, NULL};
+    const char *first = pmu_is_multiboot(&image) ? basename(path) : "console=ttyS0 panic=-1";
+    char *line;
+
+    if (asprintf(&line, "%s%s%s", first, *arguments ? " " : "", arguments) < 0)
+        return pmu_fail_memory(error);
+    image.command_line = line;
+
+    enum pmu_status status = pmu_pc_load(pc, &image, error);
+
+    if (status)
+        pmu_error_prefix(error, "%s", path);
+    else
+        read_symbols(pc, path, kernel);
+    free(line);
+    return status;
+}
+
+enum pmu_status pmu_pc_load_files(struct pmu_pc *pc, const char *kernel, const char *initrd,
+                                  const char *arguments, struct pmu_error *error)
+{
+    struct pmu_bytes kernel_bytes = {0}, initrd_bytes = {0};
+    enum pmu_status status = pmu_bytes_map(kernel, &kernel_bytes, error);
+
+    if (!status && initrd)
+        status = pmu_bytes_map(initrd, &initrd_bytes, error);
+    if (!status)
+        status = load_mapped(pc, kernel, &kernel_bytes, &initrd_bytes, arguments ? arguments : "",
+                             error);
+    pmu_bytes_unmap(&kernel_bytes);
+    pmu_bytes_unmap(&initrd_bytes);
+    return status;
 }

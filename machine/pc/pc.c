@@ -170,6 +170,7 @@ void pmu_pc_free(struct pmu_pc *pc)
     if (!pc)
         return;
     pmu_system_free(pc->system);
+    pmu_symbols_free(pc->symbols);
     free(pc);
 }
 
@@ -202,6 +203,7 @@ enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, stru
     *result = pc->result;
     result->core = pc->scheduler.state.current;
     result->address = pmu_cpu_get(pmu_scheduler_cpu(&pc->scheduler), PMU_REG_PC);
+    pmu_symbols_describe(pc->symbols, result->address, result->place, sizeof result->place);
     return PMU_OK;
 }
 

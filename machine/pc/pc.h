@@ -11,6 +11,7 @@
 #include "devices/pc/rtc.h"
 #include "devices/pc/uart.h"
 #include "machine/pc/scheduler.h"
+#include "machine/symbols.h"
 
 struct pmu_pc {
     struct pmu_pc_config config;
@@ -18,6 +19,7 @@ struct pmu_pc {
     const struct pmu_profile *profile;
     struct pmu_system *system;
     struct pmu_scheduler scheduler;
+    struct pmu_symbols *symbols; /* of an image that came from an ELF file; else null */
 
     struct pmu_ioapic ioapic;
     struct pmu_uart uart;

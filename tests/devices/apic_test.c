@@ -71,15 +71,14 @@ static const struct {
     uint32_t format, command, destination;
     unsigned receivers;
 } ipis[] = {
-    {0xffffffff, 0x00030, 2, 0x4},    /* physical */
-    {0xffffffff, 0x00030, 0xff, 0xf}, /* broadcast */
-    {0xffffffff, 0x00030, 9, 0},
-    {0xffffffff, 0xc0030, 0, 0xe},    /* all but self */
-    {0xffffffff, 0x00830, 0x0a, 0xa}, /* flat */
-    {0xffffffff, 0x00930, 0x0c, 0x4}, /* lowest priority */
-    {0x0fffffff, 0x00830, 0x03, 0x3}, /* cluster 0 */
-    {0x0fffffff, 0x00830, 0x13, 0},   /* cluster 1 */
-    {0xffffffff, 0x0000f, 2, 0},      /* an exception's vector */
+    {0xffffffff, 0x00030, 2, 0x4},                                   /* physical */
+    {0xffffffff, 0x00030, 0xff, 0xf},                                /* broadcast */
+    {0xffffffff, 0x00030, 9, 0},      {0xffffffff, 0xc0030, 0, 0xe}, /* all but self */
+    {0xffffffff, 0x00830, 0x0a, 0xa},                                /* flat */
+    {0xffffffff, 0x00930, 0x0c, 0x4},                                /* lowest priority */
+    {0x0fffffff, 0x00830, 0x03, 0x3},                                /* cluster 0 */
+    {0x0fffffff, 0x00830, 0x13, 0},                                  /* cluster 1 */
+    {0xffffffff, 0x0000f, 2, 0},                                     /* an exception's vector */
 };
 
 START_TEST(ipis_reach_the_cores_addressed)
