@@ -66,7 +66,7 @@ bool pmu_x86_write_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t value);
 void pmu_x86_deliver(struct pmu_cpu *cpu, const struct pmu_exit *exit);
 
 /* The x87 and SSE registers, in FXSAVE's layout. */
-void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t image[512]);
-void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t image[512]);
+void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t bytes[512]);
+void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t bytes[512]);
 
 #endif

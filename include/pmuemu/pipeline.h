@@ -111,6 +111,7 @@ struct pmu_translation {
     uint8_t perf_shift;    /* log2 of pmu_walk.perf_size */
     bool global;
     bool uncached; /* a device: accesses pass the caches by */
+    bool absent;   /* the walk finds nothing, so a prefetch is dropped */
 };
 
 /*

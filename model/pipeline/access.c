@@ -69,6 +69,8 @@ static int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, u
     struct pmu_lookup lookup;
 
     pmu_translate(pipeline, kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD, va, &lookup);
+    if (lookup.absent)
+        return 0;
     uint64_t pa = va + lookup.page.offset;
     if (va == record->va) {
         record->pa = pa;

@@ -122,7 +122,7 @@ static inline struct pmu_tlb_entry *pmu_side_guess(struct pmu_side *side, uint64
 struct pmu_lookup {
     struct pmu_tlb_entry page;
     int32_t walk; /* its length in slots */
-    bool missed, walked;
+    bool missed, walked, absent;
 };
 
 void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,

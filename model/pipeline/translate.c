@@ -25,6 +25,7 @@ static void walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t
         .global = found->global,
         .uncached = found->uncached,
     };
+    lookup->absent = found->absent;
     lookup->walk = pipeline->costs.walk;
     if (upper && *cached != upper) {
         *cached = upper;
@@ -47,6 +48,8 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
         lookup->page.page_shift = lookup->page.shift;
     } else {
         walk(pipeline, side, va, lookup);
+        if (lookup->absent)
+            return 0;
         pmu_tlb_insert(path->l2_tlb, va, &lookup->page);
     }
 
@@ -61,7 +64,7 @@ void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64
     struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
     struct pmu_tlb_entry *guess = pmu_side_guess(path, va);
 
-    lookup->missed = lookup->walked = false;
+    lookup->missed = lookup->walked = lookup->absent = false;
     lookup->walk = 0;
     if (pmu_tlb_holds(guess, va)) {
         guess->used = true;

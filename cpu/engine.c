@@ -1,0 +1,245 @@
+/* Making engines and CPUs, and the calls that only pass through to an architecture. */
+#include "cpu/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+
+static const struct pmu_arch_ops *const architectures[PMU_ARCH_PPC8XX + 1] = {
+    [PMU_ARCH_X86_64] = &pmu_x86_ops,
+};
+
+static enum pmu_status start(struct pmu_engine *engine, struct pmu_ram *ram,
+                             struct pmu_error *error)
+{
+    size_t state_size = engine->ops->seam->state_size;
+    enum pmu_status status = pmu_seam_open(engine, error);
+
+    if (status)
+        return status;
+    engine->reset_state = malloc(state_size);
+    if (!engine->reset_state)
+        return pmu_fail_memory(error);
+    memcpy(engine->reset_state, engine->seam.env, state_size);
+    status = pmu_engine_check(engine, error);
+    if (status)
+        return status;
+    engine->ram = ram;
+    return pmu_blocks_init(engine) ? PMU_OK : pmu_fail_memory(error);
+}
+
+enum pmu_status pmu_engine_new(enum pmu_arch arch, struct pmu_ram *ram, struct pmu_engine **engine,
+                               struct pmu_error *error)
+{
+    if (!architectures[arch])
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED, "pmuemu cannot run this architecture's code");
+    *engine = calloc(1, sizeof **engine);
+    if (!*engine)
+        return pmu_fail_memory(error);
+    (*engine)->ops = architectures[arch];
+
+    enum pmu_status status = start(*engine, ram, error);
+    if (status) {
+        pmu_engine_free(*engine);
+        *engine = NULL;
+    }
+    return status;
+}
+
+static void free_cpu(struct pmu_cpu *cpu)
+{
+    pmu_log_release(&cpu->log);
+    pmu_soft_tlb_release(cpu);
+    free(cpu->parked);
+    free(cpu->own);
+    free(cpu);
+}
+
+void pmu_engine_empty(struct pmu_engine *engine)
+{
+    while (engine->cpus) {
+        struct pmu_cpu *cpu = engine->cpus;
+
+        engine->cpus = cpu->next;
+        free_cpu(cpu);
+    }
+    engine->active = NULL;
+    if (engine->ram)
+        pmu_blocks_release(engine);
+    engine->ram = NULL;
+}
+
+void pmu_engine_free(struct pmu_engine *engine)
+{
+    if (!engine)
+        return;
+    pmu_engine_empty(engine);
+    pmu_seam_close(&engine->seam);
+    free(engine->reset_state);
+    free(engine->breakpoints);
+    free(engine);
+}
+
+static void host_registers(void *context, uint64_t values[18])
+{
+    for (unsigned reg = 0; reg < 16; reg++)
+        values[reg] = pmu_cpu_get(context, reg);
+    values[16] = pmu_cpu_get(context, PMU_REG_PC);
+    values[17] = pmu_cpu_get(context, PMU_REG_FLAGS);
+}
+
+static bool host_copy(void *context, uint64_t va, void *bytes, size_t size, bool write)
+{
+    return pmu_cpu_copy(context, va, bytes, size, write) == size;
+}
+
+enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
+                            const struct pmu_board *board, struct pmu_cpu **cpu,
+                            struct pmu_error *error)
+{
+    const struct pmu_arch_ops *ops = engine->ops;
+    struct pmu_cpu *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return pmu_fail_memory(error);
+    made->engine = engine;
+    made->ops = ops;
+    made->core = core;
+    made->board = *board;
+    made->env = made->parked = malloc(ops->seam->state_size);
+    made->own = calloc(1, ops->own_size);
+    if (!made->parked || !made->own || !pmu_soft_tlb_init(made) ||
+        !pmu_log_init(&made->log, core ? pmu_core_pipeline(core) : NULL)) {
+        free_cpu(made);
+        return pmu_fail_memory(error);
+    }
+    memcpy(made->env, engine->reset_state, ops->seam->state_size);
+    ops->reset(made);
+    if (core)
+        pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy});
+    made->next = engine->cpus;
+    engine->cpus = *cpu = made;
+    return PMU_OK;
+}
+
+void pmu_cpu_activate(struct pmu_cpu *cpu)
+{
+    struct pmu_engine *engine = cpu->engine;
+    struct pmu_cpu *before = engine->active;
+    size_t size = cpu->ops->seam->state_size;
+
+    if (before == cpu)
+        return;
+    if (before) {
+        pmu_log_drain(&before->log);
+        before->env = memcpy(before->parked, engine->seam.env, size);
+    }
+    cpu->env = memcpy(engine->seam.env, cpu->parked, size);
+    pmu_seam_use_tlb(&engine->seam, cpu->tlb.tables);
+    engine->active = cpu;
+}
+
+void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)
+{
+    pmu_cpu_core(cpu);
+    pmu_state_bytes(state, cpu->env, cpu->ops->seam->state_size);
+    pmu_state_bytes(state, cpu->own, cpu->ops->own_size);
+    PMU_STATE(state, cpu->state);
+    /* Also when saving, so that the machine goes on as one restored from here would. */
+    pmu_soft_tlb_flush(cpu, true, 0);
+}
+
+uint64_t pmu_cpu_steps(const struct pmu_cpu *cpu)
+{
+    return cpu->state.steps;
+}
+
+void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow)
+{
+    cpu->log.may_thread = allow;
+}
+
+void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on)
+{
+    cpu->single_step = on;
+}
+
+void pmu_cpu_set_interrupt(struct pmu_cpu *cpu, bool pending)
+{
+    cpu->state.interrupt = pending;
+}
+
+void pmu_cpu_raise_nmi(struct pmu_cpu *cpu)
+{
+    cpu->state.nmi = true;
+}
+
+bool pmu_cpu_idle(struct pmu_cpu *cpu)
+{
+    return cpu->state.halted && cpu->ops->idle(cpu);
+}
+
+void pmu_cpu_wake(struct pmu_cpu *cpu)
+{
+    cpu->state.halted = false;
+}
+
+uint64_t pmu_cpu_get(struct pmu_cpu *cpu, unsigned reg)
+{
+    return cpu->ops->get(cpu, reg);
+}
+
+void pmu_cpu_set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
+{
+    cpu->ops->set(cpu, reg, value);
+}
+
+const char *pmu_cpu_register_name(enum pmu_arch arch, unsigned reg)
+{
+    return architectures[arch] ? architectures[arch]->register_name(reg) : NULL;
+}
+
+bool pmu_cpu_find_register(enum pmu_arch arch, const char *name, unsigned *reg)
+{
+    for (*reg = 0; *reg <= UINT8_MAX; ++*reg) {
+        const char *known = pmu_cpu_register_name(arch, *reg);
+
+        if (known && !strcasecmp(known, name))
+            return true;
+    }
+    return false;
+}
+
+bool pmu_cpu_user(struct pmu_cpu *cpu)
+{
+    return cpu->ops->key(cpu).user;
+}
+
+void pmu_cpu_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
+{
+    cpu->ops->set_paging(cpu, paging);
+    pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+}
+
+struct pmu_paging pmu_cpu_paging(struct pmu_cpu *cpu)
+{
+    struct pmu_paging paging;
+
+    cpu->ops->paging(cpu, cpu->ops->key(cpu).mmu_index, &paging);
+    return paging;
+}
+
+void pmu_cpu_enter(struct pmu_cpu *cpu, bool user)
+{
+    cpu->ops->enter(cpu, user);
+}
+
+void pmu_cpu_disassemble(struct pmu_cpu *cpu, uint64_t va, char *text, size_t size)
+{
+    uint8_t bytes[16];
+
+    cpu->ops->disassemble(cpu, va, bytes, pmu_cpu_copy(cpu, va, bytes, sizeof bytes, false), text,
+                          size);
+}

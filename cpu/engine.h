@@ -1,0 +1,197 @@
+/* The inside of engines and CPUs, shared by the files of cpu/. */
+#ifndef CPU_ENGINE_H
+#define CPU_ENGINE_H
+
+#include <setjmp.h>
+
+#include "base/bits.h"
+#include "cpu/arch.h"
+#include "cpu/log.h"
+#include "cpu/seam/seam.h"
+
+struct pmu_ram {
+    uint8_t *bytes;
+    struct pmu_ram_layout layout;
+    struct pmu_engine *engine; /* whose translations a write may outdate */
+};
+
+/* A jump from one block straight into another. */
+struct pmu_link {
+    struct pmu_code *from, *to;
+    struct pmu_link *next; /* among those into `to` */
+};
+
+/* A block of guest code, decoded and translated. */
+struct pmu_code {
+    struct pmu_key key;
+    uint64_t pas[2]; /* of its first byte, and of the next page if an instruction runs on into it */
+    struct pmu_code *next_in_bucket;
+    void *entry; /* null for an operation */
+    void *tb;
+    struct pmu_block *block;
+    uint16_t bytes, words;
+    uint8_t count;
+    bool single; /* cut to one instruction */
+    bool leaves, straddles, at_breakpoint, dead;
+
+    struct pmu_link links[2], *incoming;
+    struct pmu_code *next_in_frame[2], *older;
+    uint64_t fragile;          /* by instruction */
+    struct pmu_decoded *first; /* in full, for an operation or a single instruction */
+    uint8_t lengths[];
+};
+
+/* What is known of a physical page. */
+struct pmu_frame {
+    struct pmu_code *blocks;
+    uint64_t occupied;  /* by sixty-fourths: the parts that may hold code */
+    uint32_t writes;    /* that took the slow path because of the code */
+    bool fast_writable; /* some TLB may let stores through to it */
+};
+
+struct pmu_engine {
+    const struct pmu_arch_ops *ops;
+    struct pmu_seam seam;
+    struct pmu_ram *ram;
+    struct pmu_cpu *cpus, *active;
+    void *reset_state;
+
+    struct pmu_frame *frames;
+    unsigned frame_shift;
+    struct pmu_code **buckets, *newest;
+    size_t bucket_mask, block_count;
+    uint64_t generations; /* handed out so far, to stamp the jump table's entries */
+    uint64_t *breakpoints;
+    size_t breakpoint_count;
+};
+
+struct pmu_soft_tlb {
+    uint8_t *tables; /* one per MMU index, in the engine's layout */
+    uint32_t *filled, filled_count;
+    uint64_t large_start, large_end; /* bounds of the pages larger than the engine's */
+};
+
+struct pmu_cpu {
+    struct pmu_engine *engine;
+    const struct pmu_arch_ops *ops;
+    void *env; /* the engine's CPU state while this CPU is active, and otherwise `parked` */
+    void *parked, *own;
+    struct pmu_cpu *next;
+    struct pmu_core *core;
+    struct pmu_board board;
+    struct pmu_log log;
+    struct pmu_soft_tlb tlb;
+    uint64_t generation, generation_base;
+
+    /* What a snapshot holds, beside `env` and `own`. */
+    struct {
+        uint64_t steps;
+        bool halted, interrupt, nmi;
+    } state;
+
+    uint64_t service_at; /* the step before which the PMU wants nothing */
+    bool single_step;
+    bool passing; /* the breakpoint at `passing_pc` has been reported */
+    uint64_t passing_pc;
+
+    /* During a run. */
+    struct pmu_exit *exit;
+    uint64_t end;
+    bool leaving, stopping;
+    bool careful;   /* the next instruction runs by itself, and the architecture looks at it */
+    bool alone;     /* it runs by itself, with the model up to date */
+    int64_t budget; /* given to the generated code that is running; 0 if none is */
+    struct pmu_link
+        *pending_link; /* the exit just taken, which may be chained to what comes next */
+    bool flush_pending;
+    enum pmu_flush flush_what;
+    uint64_t flush_va;
+    int raised;
+    jmp_buf unwind;
+};
+
+/* run.c */
+
+enum {
+    PMU_RAISED_RESTART = -1,
+    PMU_RAISED_SHUTDOWN = -2,
+    PMU_RAISED_NO_CODE = -3, /* a fetch from outside RAM; the architecture makes it an exception */
+};
+
+/*
+ * Unwinds to the run loop, with the PC at the instruction that contains `host_pc` if that is in
+ * generated code. `index` is for pmu_arch_ops.exception, or one of the above.
+ */
+_Noreturn void pmu_cpu_raise(struct pmu_cpu *cpu, int index, uintptr_t host_pc);
+/* Sets the PC and flags to what they were before that instruction. False if there is none. */
+bool pmu_cpu_restore(struct pmu_cpu *cpu, uintptr_t host_pc);
+/* Has the instruction run again by itself, unless it already does or cannot be restarted. */
+void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc);
+void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
+
+/* For operations. `address` is that of the instruction's access, if it has one. */
+void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address);
+/* A note that follows everything retired so far, and stands for `steps` more. */
+struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps);
+/* Tells the model where the CPU is: PMU_NOTE_ARRIVE or PMU_NOTE_TAKEN. */
+void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind);
+uint64_t pmu_cpu_address(struct pmu_cpu *cpu, const struct pmu_address *address);
+
+/* engine.c */
+
+/* Gives the engine this CPU's state. */
+void pmu_cpu_activate(struct pmu_cpu *cpu);
+/* Frees the CPUs and the blocks, and lets go of the RAM. */
+void pmu_engine_empty(struct pmu_engine *engine);
+
+/* memory.c */
+
+bool pmu_soft_tlb_init(struct pmu_cpu *cpu);
+void pmu_soft_tlb_release(struct pmu_cpu *cpu);
+void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
+/* Sends stores to a frame down the slow path. */
+void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
+
+struct pmu_memory_op {
+    uint8_t size, mmu_index, alignment_bits;
+    bool swapped; /* big-endian */
+    bool probe;   /* only to learn the translation: it neither faults nor reads */
+    uintptr_t host_pc;
+};
+
+/* The physical address for an access of one PMU_PAGE_ kind. Raises the page fault, if any. */
+uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
+                              const struct pmu_memory_op *op);
+uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op);
+void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
+                      const struct pmu_memory_op *op);
+
+/* blocks.c */
+
+bool pmu_blocks_init(struct pmu_engine *engine);
+void pmu_blocks_release(struct pmu_engine *engine);
+/* Drops every block. No generated code may be running. */
+void pmu_blocks_reset(struct pmu_engine *engine);
+struct pmu_code *pmu_blocks_find(struct pmu_cpu *cpu, const struct pmu_key *key, bool single);
+void pmu_blocks_link(struct pmu_engine *engine, struct pmu_link *link, struct pmu_code *to);
+bool pmu_code_overlaps(const struct pmu_engine *engine, const struct pmu_code *code, uint64_t pa,
+                       uint64_t size);
+/* Drops the blocks made from a range of RAM. */
+void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size);
+bool pmu_engine_has_breakpoint(const struct pmu_engine *engine, uint64_t va);
+
+/* translate.c */
+
+/* Returns null if the host is out of memory. May raise a fault on the instruction's second page. */
+struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, uint64_t pa,
+                              bool single);
+void pmu_code_free(struct pmu_code *code);
+/* Makes the block, and what the model knows of it, match the draft. False if out of memory. */
+bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft);
+
+/* check.c */
+
+/* Runs a few instructions, to see each part of the seam work. */
+enum pmu_status pmu_engine_check(struct pmu_engine *engine, struct pmu_error *error);
+
+#endif

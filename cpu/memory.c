@@ -1,0 +1,348 @@
+/*
+ * Guest memory as code sees it. Generated code looks in a software TLB by itself and comes here on
+ * a miss, for a device, and for a store to a page that holds code. That TLB is no part of the
+ * model, but each fill tells the model what a walk finds.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "cpu/engine.h"
+
+enum { SLOW_WRITES_LIMIT = 1 << 12 };
+
+static uint64_t page_size(const struct pmu_cpu *cpu)
+{
+    return PMU_BIT(cpu->ops->seam->page_shift);
+}
+
+/* In a tag for stores, a bit that makes generated code miss. */
+static uint64_t guard_bit(const struct pmu_cpu *cpu)
+{
+    return page_size(cpu) / 2;
+}
+
+static uint32_t entry_count(const struct pmu_cpu *cpu)
+{
+    return cpu->ops->seam->mmu_modes * PMU_SOFT_TLB_ENTRIES;
+}
+
+static uint32_t slot_of(const struct pmu_cpu *cpu, unsigned mmu_index, uint64_t va)
+{
+    return mmu_index * PMU_SOFT_TLB_ENTRIES +
+           (va >> cpu->ops->seam->page_shift) % PMU_SOFT_TLB_ENTRIES;
+}
+
+static struct pmu_soft_entry get_entry(const struct pmu_cpu *cpu, uint32_t slot)
+{
+    return pmu_seam_get_entry(cpu->ops->seam, cpu->tlb.tables, slot);
+}
+
+static void set_entry(struct pmu_cpu *cpu, uint32_t slot, const struct pmu_soft_entry *entry)
+{
+    pmu_seam_set_entry(cpu->ops->seam, cpu->tlb.tables, slot, entry);
+}
+
+/* `shift` stays above 0 in an entry that is on the list of filled ones. */
+static void empty_entry(struct pmu_cpu *cpu, uint32_t slot, unsigned shift)
+{
+    set_entry(cpu, slot, &(struct pmu_soft_entry){{UINT64_MAX, UINT64_MAX, UINT64_MAX}, shift, 0});
+}
+
+static size_t tables_size(const struct pmu_cpu *cpu)
+{
+    return entry_count(cpu) * pmu_seam_entry_size(cpu->ops->seam);
+}
+
+bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
+{
+    void *tables = mmap(NULL, tables_size(cpu), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (tables == MAP_FAILED)
+        return false;
+    cpu->tlb.tables = tables;
+    cpu->tlb.filled = malloc(entry_count(cpu) * sizeof *cpu->tlb.filled);
+    /* An entry of zeros stands for page 0, which only a table's first slot can be asked about. */
+    for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++)
+        empty_entry(cpu, slot_of(cpu, i, 0), 0);
+    pmu_soft_tlb_flush(cpu, true, 0);
+    return cpu->tlb.filled;
+}
+
+void pmu_soft_tlb_release(struct pmu_cpu *cpu)
+{
+    if (cpu->tlb.tables)
+        munmap(cpu->tlb.tables, tables_size(cpu));
+    free(cpu->tlb.filled);
+}
+
+static void flush_if_holding(struct pmu_cpu *cpu, uint32_t slot, uint64_t va)
+{
+    struct pmu_soft_entry entry = get_entry(cpu, slot);
+    uint64_t page = entry.tags[PMU_TAG_READ] & entry.tags[PMU_TAG_EXECUTE];
+
+    if (entry.shift && !((page ^ va) >> entry.shift))
+        empty_entry(cpu, slot, entry.shift);
+}
+
+void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
+{
+    struct pmu_soft_tlb *tlb = &cpu->tlb;
+
+    cpu->generation = ++cpu->engine->generations;
+    if (whole) {
+        while (tlb->filled_count)
+            empty_entry(cpu, tlb->filled[--tlb->filled_count], 0);
+        tlb->large_start = UINT64_MAX;
+        tlb->large_end = 0;
+    } else if (va >= tlb->large_start && va <= tlb->large_end) {
+        for (uint32_t i = 0; i < tlb->filled_count; i++)
+            flush_if_holding(cpu, tlb->filled[i], va);
+    } else {
+        for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++)
+            flush_if_holding(cpu, slot_of(cpu, i, va), va);
+    }
+}
+
+static uint64_t entry_pa(const struct pmu_cpu *cpu, const struct pmu_soft_entry *entry, uint64_t va)
+{
+    return va + entry->addend - (uintptr_t)cpu->engine->ram->bytes;
+}
+
+void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa)
+{
+    for (uint32_t i = 0; i < cpu->tlb.filled_count; i++) {
+        struct pmu_soft_entry entry = get_entry(cpu, cpu->tlb.filled[i]);
+        uint64_t *tag = &entry.tags[PMU_TAG_WRITE];
+
+        if (!((entry_pa(cpu, &entry, *tag) ^ frame_pa) >> cpu->engine->frame_shift)) {
+            *tag |= guard_bit(cpu);
+            set_entry(cpu, cpu->tlb.filled[i], &entry);
+        }
+    }
+}
+
+static struct pmu_frame *frame_of(const struct pmu_cpu *cpu, uint64_t pa)
+{
+    return &cpu->engine->frames[pa >> cpu->engine->frame_shift];
+}
+
+static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
+{
+    struct pmu_frame *frame = frame_of(cpu, pa);
+
+    frame->fast_writable |= !frame->blocks;
+    return frame->blocks ? page | guard_bit(cpu) : page;
+}
+
+static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct pmu_walk *walk)
+{
+    struct pmu_soft_tlb *tlb = &cpu->tlb;
+    uint64_t page = va & -page_size(cpu), size = pmu_max(walk->leaf_size, page_size(cpu));
+
+    if (!get_entry(cpu, slot).shift)
+        tlb->filled[tlb->filled_count++] = slot;
+    if (size > page_size(cpu)) {
+        tlb->large_start = pmu_min(tlb->large_start, va & -size);
+        tlb->large_end = pmu_max(tlb->large_end, va | (size - 1));
+    }
+
+    struct pmu_soft_entry entry = {
+        .tags[PMU_TAG_READ] = walk->rights & PMU_PAGE_READ ? page : UINT64_MAX,
+        .tags[PMU_TAG_WRITE] =
+            walk->rights & PMU_PAGE_WRITE ? write_tag(cpu, page, walk->pa) : UINT64_MAX,
+        .tags[PMU_TAG_EXECUTE] = walk->rights & PMU_PAGE_EXECUTE ? page : UINT64_MAX,
+        .shift = __builtin_ctzll(size),
+        .addend = (uintptr_t)cpu->engine->ram->bytes + walk->pa - va,
+    };
+    set_entry(cpu, slot, &entry);
+}
+
+static uint8_t shift_of(uint64_t size)
+{
+    return size ? __builtin_ctzll(size) : 0;
+}
+
+static void describe(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *walk, bool device)
+{
+    struct pmu_scratch *scratch = cpu->engine->seam.scratch;
+    const uint64_t *place =
+        cpu->budget ? scratch->cursor - scratch->running->words : cpu->log.cursor;
+    unsigned steps = walk->step_count;
+
+    pmu_log_note(&cpu->log, PMU_NOTE_MAP, place)->translation = (struct pmu_translation){
+        .va = va,
+        .pa = walk->pa,
+        .entry_pas = {steps > 0 ? walk->steps[steps - 1].entry_pa : 0,
+                      steps > 1 ? walk->steps[steps - 2].entry_pa : 0},
+        .tlb_shift = shift_of(walk->tlb_size),
+        .perf_shift = shift_of(walk->perf_size),
+        .global = walk->rights & PMU_PAGE_GLOBAL,
+        .uncached = device,
+        .absent = walk->stop != PMU_WALK_OK,
+    };
+    /* Ends the generated code at its next block, and leaves the count of steps as it is. */
+    if (cpu->budget && pmu_log_notes_full(&cpu->log)) {
+        cpu->budget -= scratch->budget;
+        scratch->budget = 0;
+    }
+}
+
+static uint64_t miss(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, unsigned kind,
+                     const struct pmu_memory_op *op)
+{
+    struct pmu_phys phys = pmu_ram_phys(cpu->engine->ram);
+    struct pmu_paging paging;
+    struct pmu_walk walk;
+    unsigned access = kind | cpu->ops->paging(cpu, op->mmu_index, &paging);
+
+    pmu_mmu_walk(&paging, &phys, va, access, &walk);
+    if (walk.stop != PMU_WALK_OK && !op->probe)
+        cpu->ops->page_fault(cpu, va, access, &walk, op->host_pc);
+
+    bool ram = walk.stop == PMU_WALK_OK &&
+               pmu_ram_at(cpu->engine->ram, walk.pa & -page_size(cpu), page_size(cpu), false);
+    if (walk.stop == PMU_WALK_OK)
+        pmu_mmu_mark(&paging, &phys, access, &walk);
+    if (ram)
+        fill(cpu, slot, va, &walk);
+    describe(cpu, va, &walk, !ram);
+    return walk.pa;
+}
+
+uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
+                              const struct pmu_memory_op *op)
+{
+    uint32_t slot = slot_of(cpu, op->mmu_index, va);
+    struct pmu_soft_entry entry = get_entry(cpu, slot);
+    uint64_t *tag = &entry.tags[__builtin_ctz(kind)];
+    uint64_t page = va & -page_size(cpu), pa = entry_pa(cpu, &entry, va);
+
+    if (*tag == page)
+        return pa;
+    if (*tag != (page | guard_bit(cpu)))
+        return miss(cpu, slot, va, kind, op);
+    if (!frame_of(cpu, pa)->blocks) {
+        *tag = write_tag(cpu, page, pa);
+        set_entry(cpu, slot, &entry);
+    }
+    return pa;
+}
+
+/* The part of an access that lies in one page. */
+struct piece {
+    uint64_t pa;
+    unsigned size;
+    uint8_t *bytes; /* null for a device */
+};
+
+/* Finds both pieces before either is touched, so that a fault leaves nothing behind. */
+static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
+                       const struct pmu_memory_op *op, struct piece pieces[2])
+{
+    unsigned first = pmu_min(op->size, page_size(cpu) - va % page_size(cpu));
+    unsigned count = 1 + (first < op->size);
+
+    if (va & (PMU_BIT(op->alignment_bits) - 1))
+        cpu->ops->misaligned(cpu, va, op->host_pc);
+    for (unsigned i = 0; i < count; i++) {
+        struct piece *piece = &pieces[i];
+
+        piece->pa = pmu_memory_translate(cpu, i ? va + first : va, kind, op);
+        piece->size = i ? op->size - first : first;
+        piece->bytes = pmu_ram_at(cpu->engine->ram, piece->pa, piece->size, false);
+        if (!piece->bytes)
+            pmu_cpu_isolate(cpu, op->host_pc);
+    }
+    return count;
+}
+
+static uint64_t in_order(uint64_t value, const struct pmu_memory_op *op)
+{
+    return op->swapped ? __builtin_bswap64(value) >> (64 - 8 * op->size) : value;
+}
+
+uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op)
+{
+    struct piece pieces[2];
+    uint64_t value = 0;
+
+    if (op->probe)
+        return pmu_memory_translate(cpu, va, PMU_PAGE_READ, op);
+    unsigned count = locate(cpu, va, PMU_PAGE_READ, op, pieces);
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        uint64_t part = UINT64_MAX; /* what an empty bus reads as */
+
+        if (pieces[i].bytes) {
+            memcpy(&part, pieces[i].bytes, pieces[i].size);
+        } else if (cpu->board.mmio_read) {
+            pmu_cpu_core(cpu);
+            part = cpu->board.mmio_read(cpu->board.context, pieces[i].pa, pieces[i].size);
+        }
+        value |= (part & PMU_MASK(8 * pieces[i].size)) << 8 * done;
+    }
+    return in_order(value, op);
+}
+
+static void before_store(struct pmu_cpu *cpu, const struct piece *piece, uintptr_t host_pc)
+{
+    struct pmu_engine *engine = cpu->engine;
+    struct pmu_frame *frame = frame_of(cpu, piece->pa);
+    uint64_t pa = piece->pa, size = piece->size;
+
+    if (!frame->blocks)
+        return;
+    /* A page that held code may have become plain data: see whether the code comes back. */
+    if (++frame->writes % SLOW_WRITES_LIMIT == 0) {
+        size = PMU_BIT(engine->frame_shift);
+        pa &= -size;
+    }
+    if (cpu->budget && pmu_code_overlaps(engine, engine->seam.scratch->running, pa, size))
+        pmu_cpu_isolate(cpu, host_pc);
+    pmu_blocks_overwrite(engine, pa, size);
+}
+
+void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
+                      const struct pmu_memory_op *op)
+{
+    struct piece pieces[2];
+    unsigned count = locate(cpu, va, PMU_PAGE_WRITE, op, pieces);
+
+    for (unsigned i = 0; i < count; i++)
+        if (pieces[i].bytes)
+            before_store(cpu, &pieces[i], op->host_pc);
+    value = in_order(value, op);
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        uint64_t part = value >> 8 * done & PMU_MASK(8 * pieces[i].size);
+
+        if (pieces[i].bytes) {
+            memcpy(pieces[i].bytes, &part, pieces[i].size);
+        } else if (cpu->board.mmio_write) {
+            pmu_cpu_core(cpu);
+            cpu->board.mmio_write(cpu->board.context, pieces[i].pa, pieces[i].size, part);
+        }
+    }
+}
+
+size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write)
+{
+    struct pmu_phys phys = pmu_ram_phys(cpu->engine->ram);
+    struct pmu_paging paging = pmu_cpu_paging(cpu);
+    size_t done = 0;
+
+    paging.controls &= ~PMU_PAGING_SMAP;
+    while (done < size) {
+        size_t part = pmu_min(size - done, page_size(cpu) - (va + done) % page_size(cpu));
+        struct pmu_walk walk;
+
+        pmu_mmu_walk(&paging, &phys, va + done, PMU_PAGE_READ, &walk);
+        uint8_t *guest = walk.stop ? NULL : pmu_ram_at(cpu->engine->ram, walk.pa, part, write);
+        uint8_t *host = (uint8_t *)bytes + done;
+        if (!guest)
+            break;
+        memcpy(write ? guest : host, write ? host : guest, part);
+        done += part;
+    }
+    return done;
+}

@@ -1,0 +1,313 @@
+/*
+ * The run loop. Generated code runs from block to block until its budget of steps is spent, and
+ * comes back here for anything else: system instructions, exceptions, interrupts, and the PMU.
+ */
+#include <string.h>
+
+#include "cpu/engine.h"
+
+void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason)
+{
+    cpu->exit->reason = reason;
+    cpu->leaving = true;
+}
+
+void pmu_cpu_stop(struct pmu_cpu *cpu)
+{
+    cpu->stopping = true;
+}
+
+static void count_steps(struct pmu_cpu *cpu, uint64_t steps)
+{
+    cpu->state.steps += steps;
+    cpu->passing &= !steps;
+}
+
+struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps)
+{
+    if (pmu_log_notes_full(&cpu->log))
+        pmu_log_send(&cpu->log);
+    count_steps(cpu, steps);
+    return pmu_log_note(&cpu->log, kind, cpu->log.cursor);
+}
+
+void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind)
+{
+    struct pmu_key key = cpu->ops->key(cpu);
+    struct pmu_note *note = pmu_cpu_note(cpu, kind, 0);
+
+    note->address = key.pc;
+    note->detail = key.user;
+}
+
+void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address)
+{
+    cpu->log.cursor[0] = (uintptr_t)code->block;
+    cpu->log.cursor[1] = address;
+    cpu->log.cursor += code->words;
+    cpu->log.room--;
+    count_steps(cpu, 1);
+}
+
+struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
+{
+    struct pmu_cpu *active = cpu->engine->active;
+
+    /* The cores share L3 and memory, and only the active one can have work outstanding. */
+    if (active && active != cpu && !active->budget)
+        pmu_cpu_core(active);
+    /* Inside generated code, the model stands where it did before an isolated instruction. */
+    if (!cpu->budget) {
+        struct pmu_key key = cpu->ops->key(cpu);
+
+        pmu_log_drain(&cpu->log);
+        pmu_pipeline_arrive(cpu->log.pipeline, key.pc, key.user);
+    }
+    cpu->service_at = 0;
+    return cpu->core;
+}
+
+static uint64_t field(struct pmu_cpu *cpu, int offset)
+{
+    uint64_t value = 0;
+
+    if (offset != PMU_NO_FIELD)
+        memcpy(&value, (uint8_t *)cpu->env + offset, cpu->ops->seam->address_bytes);
+    return value;
+}
+
+uint64_t pmu_cpu_address(struct pmu_cpu *cpu, const struct pmu_address *address)
+{
+    uint64_t sum = field(cpu, address->base) + (field(cpu, address->index) << address->shift) +
+                   address->displacement;
+
+    return (sum & PMU_MASK(address->bits)) + field(cpu, address->segment);
+}
+
+static void flush_now(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
+{
+    /* A branch must retire under the TLBs and predictor that it ran with. */
+    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+
+    struct pmu_note *note = pmu_cpu_note(cpu, PMU_NOTE_FLUSH, 0);
+    note->address = va;
+    note->detail = what;
+    if (what <= PMU_FLUSH_ALL)
+        pmu_soft_tlb_flush(cpu, what != PMU_FLUSH_PAGE, va);
+    cpu->pending_link = NULL;
+}
+
+void pmu_cpu_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
+{
+    if (!cpu->exit) {
+        flush_now(cpu, what, va);
+        return;
+    }
+    /* An instruction that flushes was fetched before it did, so the flush waits for its end. */
+    cpu->flush_what = cpu->flush_pending ? PMU_FLUSH_ALL : what;
+    cpu->flush_va = va;
+    cpu->flush_pending = true;
+}
+
+/* Which of the block's instructions the PC is at, or the count if none. */
+static unsigned index_of_pc(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    uint64_t pc = cpu->ops->key(cpu).pc;
+    unsigned index = 0;
+
+    for (uint64_t at = code->key.pc; index < code->count && at != pc; index++)
+        at += code->lengths[index];
+    return index;
+}
+
+bool pmu_cpu_restore(struct pmu_cpu *cpu, uintptr_t host_pc)
+{
+    struct pmu_seam *seam = &cpu->engine->seam;
+
+    if (!cpu->budget || !pmu_seam_restore(seam, host_pc))
+        return false;
+
+    const struct pmu_code *code = seam->scratch->running;
+    if (code->fragile && pmu_bits(code->fragile, index_of_pc(cpu, code), 1)) {
+        pmu_seam_restore_flags(seam);
+        pmu_seam_restore(seam, host_pc);
+    }
+    return true;
+}
+
+void pmu_cpu_raise(struct pmu_cpu *cpu, int index, uintptr_t host_pc)
+{
+    if (host_pc)
+        pmu_cpu_restore(cpu, host_pc);
+    cpu->raised = index;
+    _longjmp(cpu->unwind, 1);
+}
+
+void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc)
+{
+    if (!cpu->alone && pmu_cpu_restore(cpu, host_pc))
+        pmu_cpu_raise(cpu, PMU_RAISED_RESTART, 0);
+}
+
+/* Takes over from generated code, whose last block did not run `unspent` of its instructions. */
+static void settle(struct pmu_cpu *cpu, unsigned unspent)
+{
+    struct pmu_scratch *scratch = cpu->engine->seam.scratch;
+    uint64_t steps = cpu->budget - scratch->budget - unspent;
+
+    count_steps(cpu, steps);
+    cpu->log.room -= steps;
+    cpu->log.cursor = scratch->cursor;
+    cpu->budget = 0;
+}
+
+static void recover(struct pmu_cpu *cpu)
+{
+    if (cpu->budget) {
+        const struct pmu_code *code = cpu->engine->seam.scratch->running;
+        unsigned retired = index_of_pc(cpu, code);
+
+        settle(cpu, code->count - retired);
+        struct pmu_note *note =
+            pmu_log_note(&cpu->log, PMU_NOTE_PART, cpu->log.cursor - code->words);
+        note->detail = retired;
+        note->words = code->words;
+        cpu->log.room -= cpu->log.room > 0;
+    }
+    cpu->pending_link = NULL;
+    cpu->alone = cpu->raised == PMU_RAISED_RESTART;
+    if (cpu->raised == PMU_RAISED_SHUTDOWN)
+        pmu_cpu_leave(cpu, PMU_EXIT_SHUTDOWN);
+    else if (!cpu->alone)
+        cpu->ops->exception(cpu, cpu->raised);
+}
+
+/* Lets generated code reach a block by itself from now on, under the mappings and mode in force. */
+static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t stamp)
+{
+    struct pmu_link *link = cpu->pending_link;
+    unsigned page_shift = cpu->ops->seam->page_shift;
+
+    if (code->single || code->at_breakpoint)
+        return;
+    *pmu_seam_jump(&cpu->engine->seam, code->key.pc) =
+        (struct pmu_jump){code->key.pc, stamp, code->entry, 0};
+    /* A chain holds in every address space, so it may not leave the page. */
+    if (link && !code->straddles && !link->from->straddles &&
+        !((link->from->key.pc ^ code->key.pc) >> page_shift) &&
+        !((link->from->pas[0] ^ code->pas[0]) >> page_shift))
+        pmu_blocks_link(cpu->engine, link, code);
+}
+
+static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
+{
+    struct pmu_seam *seam = &cpu->engine->seam;
+
+    if (code->key.base != cpu->generation_base) {
+        cpu->generation_base = code->key.base;
+        cpu->generation = ++cpu->engine->generations;
+    }
+    seam->scratch->stamp = cpu->generation << 32 ^ code->key.flags;
+    seam->scratch->cursor = cpu->log.cursor;
+    seam->scratch->budget = cpu->budget = (int64_t)budget;
+    open_ways_in(cpu, code, seam->scratch->stamp);
+
+    unsigned way_out;
+    struct pmu_code *last = pmu_seam_execute(seam, code->entry, &way_out);
+    bool refused = way_out == PMU_OUT_BUDGET;
+
+    settle(cpu, refused ? last->count : 0);
+    if (refused)
+        cpu->ops->rewind(cpu, &last->key);
+    cpu->pending_link = last && !refused ? &last->links[way_out] : NULL;
+}
+
+static void advance(struct pmu_cpu *cpu)
+{
+    struct pmu_key key = cpu->ops->key(cpu);
+    uint64_t steps = pmu_min(cpu->end, cpu->service_at) - cpu->state.steps;
+    bool single = cpu->careful || cpu->alone || cpu->single_step;
+
+    if (cpu->log.room < PMU_MAX_BLOCK || pmu_log_notes_full(&cpu->log))
+        pmu_log_send(&cpu->log);
+
+    struct pmu_code *code = pmu_blocks_find(cpu, &key, single || steps == 1);
+    if (code && code->count > steps)
+        code = pmu_blocks_find(cpu, &key, true);
+    if (!code) {
+        pmu_cpu_leave(cpu, PMU_EXIT_NO_MEMORY);
+        return;
+    }
+    if (code->at_breakpoint && !(cpu->passing && cpu->passing_pc == key.pc)) {
+        cpu->passing = true;
+        cpu->passing_pc = key.pc;
+        pmu_cpu_leave(cpu, PMU_EXIT_BREAKPOINT);
+        return;
+    }
+    if (cpu->alone)
+        pmu_cpu_core(cpu);
+
+    const uint64_t *record = cpu->log.cursor;
+    if (code->entry) {
+        execute(cpu, code, pmu_min(steps, cpu->log.room));
+    } else {
+        cpu->pending_link = NULL;
+        cpu->ops->emulate(cpu, code, single ? 1 : steps);
+    }
+    cpu->alone = false;
+    if (cpu->careful && cpu->ops->stepped)
+        cpu->ops->stepped(cpu, code, code->entry ? record + 1 : NULL);
+}
+
+static void settle_flush(struct pmu_cpu *cpu)
+{
+    if (cpu->flush_pending)
+        flush_now(cpu, cpu->flush_what, cpu->flush_va);
+    cpu->flush_pending = false;
+}
+
+static void turn(struct pmu_cpu *cpu)
+{
+    settle_flush(cpu);
+    if (cpu->state.steps >= cpu->service_at) {
+        uint64_t quiet = pmu_core_service(pmu_cpu_core(cpu));
+
+        cpu->service_at = cpu->state.steps + pmu_min(quiet, UINT64_MAX - cpu->state.steps);
+    }
+    cpu->careful = false;
+    if (cpu->stopping)
+        pmu_cpu_leave(cpu, PMU_EXIT_STOPPED);
+    else if (cpu->state.steps >= cpu->end)
+        pmu_cpu_leave(cpu, PMU_EXIT_LIMIT);
+    else if (cpu->ops->attend(cpu))
+        cpu->pending_link = NULL;
+    else if (cpu->state.steps < cpu->service_at)
+        advance(cpu);
+}
+
+/* Apart from its caller, which has variables that an unwinding would leave in doubt. */
+static __attribute__((noinline)) void run_turns(struct pmu_cpu *cpu)
+{
+    if (_setjmp(cpu->unwind))
+        recover(cpu);
+    while (!cpu->leaving)
+        turn(cpu);
+}
+
+void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
+{
+    struct pmu_engine *outer = pmu_seam_enter(cpu->engine);
+
+    pmu_cpu_activate(cpu);
+    *exit = (struct pmu_exit){0};
+    cpu->exit = exit;
+    cpu->end = cpu->state.steps + pmu_min(steps, UINT64_MAX - cpu->state.steps);
+    cpu->leaving = cpu->stopping = cpu->alone = false;
+    cpu->pending_link = NULL;
+    run_turns(cpu);
+    settle_flush(cpu);
+    /* The machine may move the PC, so a last branch learns its outcome now. */
+    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+    cpu->exit = NULL;
+    pmu_seam_enter(outer);
+}

@@ -1,0 +1,340 @@
+/*
+ * Drives the engine's translator, and adds our own intermediate code: a test of the budget and a
+ * record in the log for each block, an address for each access, and a lookup for each jump.
+ */
+#include "cpu/seam/overrides.h"
+
+static void op1(struct pmu_seam *seam, int op, uintptr_t a)
+{
+    seam->calls.tcg_gen_op1(seam->tcg, op, a);
+}
+
+static void op2(struct pmu_seam *seam, int op, uintptr_t a, uintptr_t b)
+{
+    seam->calls.tcg_gen_op2(seam->tcg, op, a, b);
+}
+
+static void op3(struct pmu_seam *seam, int op, uintptr_t a, uintptr_t b, uintptr_t c)
+{
+    seam->calls.tcg_gen_op3(seam->tcg, op, a, b, c);
+}
+
+static pmu_temp new_temp(struct pmu_seam *seam, int type)
+{
+    return seam->calls.tcg_temp_new_internal(seam->tcg, type, false);
+}
+
+static void free_temp(struct pmu_seam *seam, pmu_temp temp)
+{
+    seam->calls.tcg_temp_free_internal(seam->tcg, temp);
+}
+
+static pmu_temp constant(struct pmu_seam *seam, uint64_t value)
+{
+    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
+
+    op2(seam, UC_OP_MOVI, temp, value);
+    return temp;
+}
+
+/* temp = temp OP operand, which is then freed. */
+static void combine(struct pmu_seam *seam, int op, pmu_temp temp, pmu_temp operand)
+{
+    op3(seam, op, temp, temp, operand);
+    free_temp(seam, operand);
+}
+
+static pmu_temp load(struct pmu_seam *seam, pmu_temp base, intptr_t offset)
+{
+    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
+
+    op3(seam, UC_OP_LD, temp, base, offset);
+    return temp;
+}
+
+/* Frees `value`. */
+static void store(struct pmu_seam *seam, pmu_temp value, pmu_temp base, intptr_t offset)
+{
+    op3(seam, UC_OP_ST, value, base, offset);
+    free_temp(seam, value);
+}
+
+static intptr_t from_env(const struct pmu_seam *seam, const void *place)
+{
+    return (const uint8_t *)place - seam->env;
+}
+
+/* A new temporary with a guest register, which the engine may have in a host register. */
+static pmu_temp read_field(struct pmu_seam *seam, int offset)
+{
+    const struct pmu_global *global = pmu_seam_global(seam, offset);
+    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
+
+    if (global)
+        op2(seam, global->wide ? UC_OP_MOV : UC_OP_WIDEN, temp, global->temp);
+    else
+        op3(seam, seam->arch->address_bytes == 8 ? UC_OP_LD : UC_OP_LD32U, temp, seam->env_temp,
+            offset);
+    return temp;
+}
+
+static void emit_entry(struct pmu_seam *seam, void *no_budget)
+{
+    const struct pmu_code *code = seam->code;
+    struct pmu_scratch *scratch = seam->scratch;
+    pmu_temp budget = load(seam, seam->env_temp, from_env(seam, &scratch->budget));
+
+    combine(seam, UC_OP_ADD, budget, constant(seam, -(uint64_t)code->count));
+    op3(seam, UC_OP_ST, budget, seam->env_temp, from_env(seam, &scratch->budget));
+    seam->calls.tcg_gen_brcondi_i64(seam->tcg, UC_IF_LESS, budget - (uintptr_t)seam->tcg, 0,
+                                    no_budget);
+    free_temp(seam, budget);
+
+    store(seam, constant(seam, (uintptr_t)code), seam->env_temp, from_env(seam, &scratch->running));
+    store(seam, constant(seam, (uintptr_t)code->block), seam->cursor_temp, 0);
+    combine(seam, UC_OP_ADD, seam->cursor_temp, constant(seam, code->words * sizeof(uint64_t)));
+}
+
+static void place_label(struct pmu_seam *seam, void *label)
+{
+    *(uint32_t *)label |= 1; /* TCGLabel.present */
+    op1(seam, UC_OP_LABEL, (uintptr_t)label);
+}
+
+static void log_address(struct pmu_seam *seam, unsigned access, pmu_temp address)
+{
+    intptr_t word = (intptr_t)seam->first_word + access - seam->code->words;
+
+    op3(seam, UC_OP_ST, address, seam->cursor_temp, word * (intptr_t)sizeof(uint64_t));
+    seam->logged |= 1U << access;
+}
+
+/*
+ * The decoder says which accesses an instruction has; the engine may split one, or make a store
+ * of what is one read-modify-write. The first of each kind gives the address.
+ */
+int pmu_seam_emit_access(struct pmu_seam *seam, uintptr_t handle, int op, bool is_store)
+{
+    const struct pmu_decoded *decoded = seam->decoded;
+    pmu_temp address = (uintptr_t)seam->tcg + handle;
+
+    for (unsigned i = 0; i < decoded->insn.access_count; i++) {
+        if (seam->logged >> i & 1 ||
+            (decoded->insn.accesses[i].kind == PMU_ACCESS_STORE) != is_store)
+            continue;
+        if (seam->arch->address_bytes == 8) {
+            log_address(seam, i, address);
+        } else {
+            pmu_temp wide = new_temp(seam, UC_TYPE_I64);
+
+            op2(seam, UC_OP_WIDEN, wide, address);
+            log_address(seam, i, wide);
+            free_temp(seam, wide);
+        }
+        return op | decoded->alignment_bits << UC_MEMORY_ALIGN_SHIFT;
+    }
+    return op;
+}
+
+/* A load that cannot fault and reads nothing, so that the model hears of the page. */
+static void emit_probe(struct pmu_seam *seam, pmu_temp address)
+{
+    pmu_temp ignored = new_temp(seam, UC_TYPE_I64), narrow = new_temp(seam, UC_TYPE_I32);
+
+    if (seam->arch->address_bytes != 8)
+        op2(seam, UC_OP_NARROW, narrow, address);
+    op3(seam, UC_OP_GUEST_LOAD, ignored, seam->arch->address_bytes == 8 ? address : narrow,
+        UC_MEMORY_PROBE << UC_MEMORY_INDEX_BITS | seam->draft->key->mmu_index);
+    free_temp(seam, ignored);
+    free_temp(seam, narrow);
+}
+
+static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decoded)
+{
+    const struct pmu_address *address = &decoded->address;
+    pmu_temp sum = constant(seam, address->displacement);
+
+    if (address->base != PMU_NO_FIELD)
+        combine(seam, UC_OP_ADD, sum, read_field(seam, address->base));
+    if (address->index != PMU_NO_FIELD) {
+        pmu_temp index = read_field(seam, address->index);
+
+        combine(seam, UC_OP_SHL, index, constant(seam, address->shift));
+        combine(seam, UC_OP_ADD, sum, index);
+    }
+    combine(seam, UC_OP_AND, sum, constant(seam, PMU_MASK(address->bits)));
+    if (address->segment != PMU_NO_FIELD)
+        combine(seam, UC_OP_ADD, sum, read_field(seam, address->segment));
+
+    log_address(seam, 0, sum);
+    emit_probe(seam, sum);
+    if (decoded->insn.accesses[0].size > 1) {
+        combine(seam, UC_OP_ADD, sum, constant(seam, decoded->insn.accesses[0].size - 1));
+        emit_probe(seam, sum);
+    }
+    free_temp(seam, sum);
+}
+
+static void emit_save_flags(struct pmu_seam *seam)
+{
+    for (unsigned i = 0; i < seam->arch->flag_count; i++)
+        store(seam, read_field(seam, seam->arch->flag_offsets[i]), seam->env_temp,
+              from_env(seam, &seam->scratch->flags[i]));
+}
+
+/* Goes to the jump table's entry for the PC if that is current, and else to the run loop. */
+static void emit_lookup(struct pmu_seam *seam)
+{
+    pmu_temp pc = read_field(seam, seam->arch->pc_offset), jump = new_temp(seam, UC_TYPE_I64);
+    pmu_temp two = constant(seam, 2);
+
+    if (seam->arch->pc_is_relative)
+        combine(seam, UC_OP_ADD, pc, constant(seam, seam->draft->key->base));
+    op3(seam, UC_OP_SHR, jump, pc, two);
+    op3(seam, UC_OP_XOR, jump, jump, pc);
+    combine(seam, UC_OP_AND, jump, constant(seam, PMU_JUMPS - 1));
+    combine(seam, UC_OP_SHL, jump, constant(seam, __builtin_ctz(sizeof(struct pmu_jump))));
+    combine(seam, UC_OP_ADD, jump, constant(seam, (uintptr_t)seam->jumps));
+
+    pmu_temp differs = load(seam, seam->env_temp, from_env(seam, &seam->scratch->stamp));
+    combine(seam, UC_OP_XOR, differs, load(seam, jump, offsetof(struct pmu_jump, stamp)));
+    combine(seam, UC_OP_XOR, pc, load(seam, jump, offsetof(struct pmu_jump, pc)));
+    combine(seam, UC_OP_OR, differs, pc);
+
+    pmu_temp entry = load(seam, jump, offsetof(struct pmu_jump, entry)), zero = constant(seam, 0);
+    pmu_temp epilogue = constant(seam, *(uintptr_t *)(seam->tcg + UC_TCG_EPILOGUE));
+    seam->calls.tcg_gen_op6(seam->tcg, UC_OP_MOVCOND, entry, differs, zero, entry, epilogue,
+                            UC_IF_EQUAL);
+    op1(seam, UC_OP_GOTO_POINTER, entry);
+
+    pmu_temp used[] = {jump, two, differs, entry, zero, epilogue};
+    for (size_t i = 0; i < PMU_COUNT(used); i++)
+        free_temp(seam, used[i]);
+}
+
+void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit)
+{
+    const struct pmu_code *code = seam->code;
+
+    if (code->single || code->leaves)
+        op1(seam, UC_OP_EXIT, 0);
+    else if (direct)
+        op1(seam, UC_OP_EXIT, (uintptr_t)code + exit);
+    else
+        emit_lookup(seam);
+}
+
+/* The engine's DisasContextBase, whose layout depends on the size of a guest word. */
+struct progress {
+    uint8_t *base;
+    unsigned word;
+};
+
+static struct uc_decoding *decoding(struct progress progress)
+{
+    return (struct uc_decoding *)(progress.base + sizeof(void *) + 2 * (size_t)progress.word);
+}
+
+static uint8_t *next_pc(struct progress progress)
+{
+    return progress.base + sizeof(void *) + progress.word;
+}
+
+/* Takes out of the instruction the accesses that the engine never made. True if there were any. */
+static bool drop_unseen(struct pmu_insn *insn, unsigned logged)
+{
+    unsigned kept = 0, count = insn->access_count;
+
+    for (unsigned i = 0; i < count; i++)
+        if (logged >> i & 1)
+            insn->accesses[kept++] = insn->accesses[i];
+    insn->access_count = kept;
+    return kept != count;
+}
+
+/* Returns false if the engine's view differs from the draft, which now has it. */
+static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *translator,
+                            struct progress progress)
+{
+    struct pmu_draft *draft = seam->draft;
+    struct uc_decoding *state = decoding(progress);
+    uint64_t pc = draft->key->pc;
+    bool agreed = true;
+
+    seam->first_word = 1;
+    for (unsigned i = 0; i < draft->count; i++) {
+        struct pmu_decoded *decoded = &draft->decoded[i];
+
+        seam->decoded = decoded;
+        seam->logged = 0;
+        state->count++;
+        pc += decoded->insn.length;
+        translator->start_insn(progress.base, seam->cpu);
+        if (decoded->fragile)
+            emit_save_flags(seam);
+        if (decoded->computed)
+            emit_computed(seam, decoded);
+        if (decoded->skipped)
+            memcpy(next_pc(progress), &pc, progress.word);
+        else
+            translator->translate_insn(progress.base, seam->cpu);
+        seam->first_word += decoded->insn.access_count;
+        agreed &= !drop_unseen(&decoded->insn, seam->logged);
+
+        /* It ends a block for reasons of its own, or has refused the instruction. */
+        bool ended = state->jump != UC_GOES_ON || memcmp(next_pc(progress), &pc, progress.word);
+        if (ended && !decoded->last && !decoded->leaves) {
+            decoded->leaves = true;
+            draft->count = i + 1;
+            agreed = false;
+        }
+    }
+    return agreed;
+}
+
+void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator *translator,
+                              void *context, void *tb, int most)
+{
+    struct progress progress = {context, seam->arch->address_bytes};
+    struct pmu_draft *draft = seam->draft;
+    void *no_budget;
+
+    /* It asks for fewer when the code for all would be too long. */
+    for (bool agreed = (unsigned)most >= draft->count;; agreed = false) {
+        draft->count = pmu_min(draft->count, most);
+        if (!agreed) {
+            seam->out_of_memory |= !pmu_code_describe(seam->code, draft);
+            seam->calls.tcg_func_start(seam->tcg);
+        }
+        memcpy(progress.base, &tb, sizeof tb);
+        memcpy(progress.base + sizeof tb, &draft->key->pc, progress.word);
+        memcpy(next_pc(progress), &draft->key->pc, progress.word);
+        *decoding(progress) = (struct uc_decoding){.most = (int)draft->count};
+        translator->init(context, seam->cpu);
+        no_budget = seam->calls.gen_new_label(seam->tcg);
+        emit_entry(seam, no_budget);
+        translator->start_block(context, seam->cpu);
+        if (translate_insns(seam, translator, progress))
+            break;
+    }
+    if (decoding(progress)->jump == UC_GOES_ON)
+        decoding(progress)->jump = UC_TOO_MANY;
+    translator->end_block(context, seam->cpu);
+    place_label(seam, no_budget);
+    op1(seam, UC_OP_EXIT, (uintptr_t)seam->code + PMU_OUT_BUDGET);
+    pmu_seam_tb(seam, tb)->size = seam->code->bytes;
+    pmu_seam_tb(seam, tb)->icount = draft->count;
+}
+
+bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, struct pmu_code *code)
+{
+    const struct pmu_key *key = draft->key;
+
+    seam->draft = draft;
+    seam->code = code;
+    seam->out_of_memory = false;
+    code->tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
+    pmu_seam_tb(seam, code->tb)->cflags &= ~UC_TB_UNCACHED;
+    code->entry = pmu_seam_tb(seam, code->tb)->code;
+    return !seam->out_of_memory;
+}

@@ -1,0 +1,310 @@
+/* Opening an engine, and running what it has generated. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unicorn/unicorn.h>
+
+#include "base/error.h"
+#include "cpu/seam/overrides.h"
+
+enum { CODE_BUFFER_BYTES = 128 << 20, ROOM_FOR_A_BLOCK = 256 << 10 };
+
+_Thread_local struct pmu_engine *pmu_seam_current;
+
+struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine)
+{
+    struct pmu_engine *before = pmu_seam_current;
+
+    pmu_seam_current = engine;
+    return before;
+}
+
+enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, const char *what)
+{
+    unsigned major, minor, version = uc_version(&major, &minor);
+
+    return pmu_fail(error, PMU_ERR_ENGINE,
+                    "Unicorn %u.%u.%u fails the seam check: %s %s. Use conda-forge's Unicorn 2.1.2 "
+                    "(scripts/setup installs it), and link pmuemu before Unicorn",
+                    major, minor, version >> 8 & 0xff, problem, what);
+}
+
+static enum pmu_status find_calls(struct pmu_seam *seam, struct pmu_error *error)
+{
+#define CALL(name)                                   \
+    {                                                \
+#name, offsetof(struct pmu_seam_calls, name) \
+    }
+    static const struct {
+        const char *name;
+        size_t offset;
+    } calls[] = {
+        CALL(tb_gen_code),           CALL(tb_set_jmp_target),
+        CALL(cpu_restore_state),     CALL(tcg_region_reset_all),
+        CALL(tcg_func_start),        CALL(tcg_global_mem_new_internal),
+        CALL(tcg_temp_new_internal), CALL(tcg_temp_free_internal),
+        CALL(gen_new_label),         CALL(tcg_gen_op1),
+        CALL(tcg_gen_op2),           CALL(tcg_gen_op3),
+        CALL(tcg_gen_op6),           CALL(tcg_gen_brcondi_i64),
+    };
+#undef CALL
+
+    for (size_t i = 0; i < PMU_COUNT(calls); i++) {
+        char symbol[64];
+
+        snprintf(symbol, sizeof symbol, "%s_%s", calls[i].name, seam->arch->suffix);
+        void *function = dlsym(RTLD_NEXT, symbol);
+        if (!function)
+            return pmu_seam_refuse(error, "it does not export", symbol);
+        memcpy((uint8_t *)&seam->calls + calls[i].offset, &function, sizeof function);
+    }
+    return PMU_OK;
+}
+
+static struct uc_tlb_head *tlb_heads(const struct pmu_seam *seam)
+{
+    return (struct uc_tlb_head *)(seam->env - UC_BELOW_ENV) - seam->arch->mmu_modes;
+}
+
+static size_t tlb_heads_size(const struct pmu_seam *seam)
+{
+    return seam->arch->mmu_modes * sizeof(struct uc_tlb_head);
+}
+
+static uint8_t *pointer_at(const uint8_t *object, size_t offset)
+{
+    return *(uint8_t *const *)(object + offset);
+}
+
+/* Returns the first layout that is not what we expect, before anything relies on it. */
+static const char *check_layouts(struct pmu_seam *seam)
+{
+    if (pointer_at(seam->cpu, UC_CPU_ENGINE) != (uint8_t *)seam->uc)
+        return "CPUState";
+    seam->env = pointer_at(seam->cpu, UC_CPU_ENV);
+    for (unsigned i = 0; i < seam->arch->mmu_modes; i++)
+        if (tlb_heads(seam)[i].mask != (UC_FIRST_TLB_ENTRIES - 1) * pmu_seam_entry_size(seam->arch))
+            return "CPUTLB";
+
+    uint8_t *prologue = pointer_at(seam->tcg, UC_TCG_PROLOGUE);
+    uint8_t *epilogue = pointer_at(seam->tcg, UC_TCG_EPILOGUE);
+    uint8_t *buffer = pointer_at(seam->tcg, UC_TCG_BUFFER);
+    if (!prologue || epilogue <= prologue || buffer <= epilogue ||
+        buffer - prologue > ROOM_FOR_A_BLOCK)
+        return "TCGContext";
+    return seam->arch->check_mirror(seam->uc, seam->env);
+}
+
+static uc_err start_engine(struct pmu_engine *engine)
+{
+    struct pmu_seam *seam = &engine->seam;
+    struct pmu_engine *outer = pmu_seam_enter(engine);
+    uc_err failure = uc_open(seam->arch->uc_arch, seam->arch->uc_mode, &seam->uc);
+
+    seam->opening = true;
+    if (!failure)
+        failure = uc_ctl_set_cpu_model(seam->uc, seam->arch->uc_model);
+    if (!failure)
+        failure = uc_ctl_set_tcg_buffer_size(seam->uc, CODE_BUFFER_BYTES);
+    /* With a list of exits, which stays empty, no address is taken for the end of a run. */
+    if (!failure)
+        failure = uc_ctl_exits_enable(seam->uc);
+    /* The engine sets itself up at the first call that needs it. */
+    if (!failure)
+        failure = uc_ctl_set_exits(seam->uc, NULL, 0);
+    seam->opening = false;
+    pmu_seam_enter(outer);
+    return failure;
+}
+
+enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error)
+{
+    struct pmu_seam *seam = &engine->seam;
+    unsigned major, minor;
+
+    seam->arch = engine->ops->seam;
+    uc_version(&major, &minor);
+    if (major != 2 || minor != 1)
+        return pmu_seam_refuse(error, "pmuemu knows the inside of", "2.1 only");
+
+    enum pmu_status status = find_calls(seam, error);
+    if (status)
+        return status;
+    uc_err failure = start_engine(engine);
+    if (failure)
+        return pmu_seam_refuse(error, "it does not open:", uc_strerror(failure));
+    if (!seam->cpu || !seam->tcg)
+        return pmu_seam_refuse(error, "pmuemu cannot replace",
+                               seam->cpu ? "tcg_global_mem_new_internal" : "tlb_init");
+    const char *layout = check_layouts(seam);
+    if (layout)
+        return pmu_seam_refuse(error, "it has another layout of", layout);
+
+    seam->jumps = calloc(PMU_JUMPS, sizeof *seam->jumps);
+    seam->own_tlb = seam->jumps ? malloc(tlb_heads_size(seam)) : NULL;
+    if (!seam->own_tlb)
+        return pmu_fail_memory(error);
+    memcpy(seam->own_tlb, tlb_heads(seam), tlb_heads_size(seam));
+    seam->scratch = (struct pmu_scratch *)((uint8_t *)tlb_heads(seam) - UC_SCRATCH_BELOW_HEADS);
+    seam->cursor_temp = seam->calls.tcg_global_mem_new_internal(
+        seam->tcg, UC_TYPE_I64, seam->env_temp - (uintptr_t)seam->tcg,
+        (uint8_t *)&seam->scratch->cursor - seam->env, "cursor");
+    return PMU_OK;
+}
+
+void pmu_seam_close(struct pmu_seam *seam)
+{
+    if (seam->own_tlb)
+        memcpy(tlb_heads(seam), seam->own_tlb, tlb_heads_size(seam));
+    if (seam->uc)
+        uc_close(seam->uc);
+    free(seam->own_tlb);
+    free(seam->jumps);
+}
+
+void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables)
+{
+    size_t entry_size = pmu_seam_entry_size(seam->arch);
+
+    for (size_t i = 0; i < seam->arch->mmu_modes; i++)
+        tlb_heads(seam)[i] = (struct uc_tlb_head){
+            (PMU_SOFT_TLB_ENTRIES - 1) * entry_size,
+            (uint8_t *)tables + i * PMU_SOFT_TLB_ENTRIES * entry_size,
+        };
+}
+
+/* We make room before the engine would have to, so that it never drops code by itself. */
+bool pmu_seam_code_is_full(const struct pmu_seam *seam)
+{
+    return pointer_at(seam->tcg, UC_TCG_HIGH_WATER) - pointer_at(seam->tcg, UC_TCG_NEXT_CODE) <
+           ROOM_FOR_A_BLOCK;
+}
+
+void pmu_seam_drop_code(struct pmu_seam *seam)
+{
+    seam->calls.tcg_region_reset_all(seam->tcg);
+}
+
+void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry)
+{
+    uint8_t **code = &pmu_seam_tb(seam, tb)->code;
+    const uint16_t *reset_offsets = (uint16_t *)((uint8_t *)code + UC_TB_RESET_OFFSETS);
+
+    seam->calls.tb_set_jmp_target(tb, (int)exit,
+                                  (uintptr_t)(entry ? entry : *code + reset_offsets[exit]));
+}
+
+/* UBSan would look for a type signature before the generated code. */
+#ifdef __clang__
+__attribute__((no_sanitize("function")))
+#endif
+struct pmu_code *
+pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *way_out)
+{
+    uintptr_t (*prologue)(void *env, void *entry);
+
+    memcpy(&prologue, seam->tcg + UC_TCG_PROLOGUE, sizeof prologue);
+    uintptr_t result = prologue(seam->env, entry);
+    *way_out = result & PMU_OUT_MASK;
+    return (struct pmu_code *)(result - *way_out);
+}
+
+bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc)
+{
+    return seam->calls.cpu_restore_state(seam->cpu, host_pc, true);
+}
+
+const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset)
+{
+    for (unsigned i = 0; i < seam->global_count; i++)
+        if (seam->globals[i].offset == offset)
+            return &seam->globals[i];
+    return NULL;
+}
+
+void pmu_seam_restore_flags(struct pmu_seam *seam)
+{
+    for (unsigned i = 0; i < seam->arch->flag_count; i++) {
+        int offset = seam->arch->flag_offsets[i];
+
+        memcpy(seam->env + offset, &seam->scratch->flags[i],
+               pmu_seam_global(seam, offset)->wide ? sizeof(uint64_t) : sizeof(uint32_t));
+    }
+}
+
+void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
+                          intptr_t offset)
+{
+    /* The first is based on `env`. Some later ones are based on other registers. */
+    if (!seam->tcg) {
+        seam->tcg = tcg;
+        seam->env_temp = (uintptr_t)tcg + base;
+    }
+    if ((uintptr_t)tcg + base == seam->env_temp && seam->global_count < PMU_GLOBALS)
+        seam->globals[seam->global_count++] =
+            (struct pmu_global){temp, offset, type == UC_TYPE_I64};
+}
+
+void pmu_seam_unwind(struct pmu_engine *engine)
+{
+    int index = *(int *)(engine->seam.cpu + UC_CPU_EXCEPTION);
+
+    pmu_cpu_raise(engine->active,
+                  index < 0 || index >= UC_FIRST_EXIT_INDEX ? PMU_RAISED_SHUTDOWN : index, 0);
+}
+
+static uint64_t guest_address(const struct pmu_seam *seam, uint64_t va)
+{
+    return va & PMU_MASK(8 * seam->arch->address_bytes);
+}
+
+static struct pmu_memory_op memory_op(const struct pmu_seam *seam, uint32_t op_and_index,
+                                      uintptr_t host_pc)
+{
+    unsigned op = op_and_index >> UC_MEMORY_INDEX_BITS, size_bits = op & UC_MEMORY_SIZE;
+    unsigned rule = op & UC_MEMORY_ALIGN;
+    unsigned natural = seam->arch->aligned_only ? 0 : UC_MEMORY_ALIGN;
+
+    return (struct pmu_memory_op){
+        .size = 1 << size_bits,
+        .mmu_index = op_and_index & PMU_MASK(UC_MEMORY_INDEX_BITS),
+        .alignment_bits = rule == natural                       ? size_bits
+                          : rule == (natural ^ UC_MEMORY_ALIGN) ? 0
+                                                                : rule >> UC_MEMORY_ALIGN_SHIFT,
+        .swapped = op & UC_MEMORY_SWAPPED,
+        .probe = op == UC_MEMORY_PROBE,
+        .host_pc = host_pc,
+    };
+}
+
+uint64_t pmu_seam_load(struct pmu_engine *engine, uint64_t va, uint32_t op, uintptr_t host_pc)
+{
+    struct pmu_memory_op decoded = memory_op(&engine->seam, op, host_pc);
+
+    return pmu_memory_load(engine->active, guest_address(&engine->seam, va), &decoded);
+}
+
+void pmu_seam_store(struct pmu_engine *engine, uint64_t va, uint64_t value, uint32_t op,
+                    uintptr_t host_pc)
+{
+    struct pmu_memory_op decoded = memory_op(&engine->seam, op, host_pc);
+
+    pmu_memory_store(engine->active, guest_address(&engine->seam, va), value, &decoded);
+}
+
+uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, unsigned size, int mmu_index)
+{
+    unsigned op = __builtin_ctz(size) | (seam->arch->big_endian ? UC_MEMORY_SWAPPED : 0);
+
+    return op << UC_MEMORY_INDEX_BITS | mmu_index;
+}
+
+uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
+{
+    const struct pmu_draft *draft = seam->draft;
+    uint64_t at = guest_address(seam, va) - draft->key->pc, value = 0;
+
+    /* Past the end, the engine and our decoder disagree, and the block will be cut there. */
+    if (at < draft->size && size <= draft->size - at)
+        memcpy(&value, draft->bytes + at, size);
+    return seam->arch->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}

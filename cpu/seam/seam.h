@@ -1,0 +1,187 @@
+/*
+ * The seam with Unicorn. Every symbol, opcode number and struct layout that is not Unicorn's
+ * public API is in this folder, with the reason for it.
+ *
+ * pmuemu uses Unicorn as a translator and a library of helpers. The public API cannot deliver an
+ * exception, change privilege or stop in mid-block, and its memory hooks are slow and give no
+ * virtual address. But the shared library reaches its own functions through the dynamic linker,
+ * so a program can supply its own; overrides.h lists ours.
+ */
+#ifndef CPU_SEAM_SEAM_H
+#define CPU_SEAM_SEAM_H
+
+#include <string.h>
+
+#include "cpu/arch.h"
+
+struct uc_struct;
+
+enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 13, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
+
+/* What differs between the engine's targets. Offsets are into its CPU state, `env`. */
+struct pmu_seam_arch {
+    const char *suffix; /* of its symbols */
+    int uc_arch, uc_mode, uc_model;
+    uint8_t address_bytes, page_shift, mmu_modes;
+    bool big_endian;
+    bool aligned_only; /* accesses must be aligned unless they say otherwise */
+    size_t state_size; /* the part of `env` that belongs to one CPU */
+    int16_t pc_offset;
+    bool pc_is_relative;                  /* to the key's base */
+    int16_t flag_offsets[PMU_FLAG_WORDS]; /* of the lazy flags, for fragile instructions */
+    uint8_t flag_count;
+    /* Sets registers through the public API, and returns the one that the mirror lacks, or null. */
+    const char *(*check_mirror)(struct uc_struct *uc, void *env);
+};
+
+/* What generated code shares with the run loop. It lies at a fixed offset from `env`. */
+struct pmu_scratch {
+    uint64_t *cursor; /* past the running block's record */
+    int64_t budget;   /* steps left after the running block */
+    const struct pmu_code *running;
+    uint64_t stamp; /* of the entries in the jump table that hold now */
+    uint64_t flags[PMU_FLAG_WORDS];
+};
+
+/* Returns and jumps out of a page look here for their targets, without leaving generated code. */
+struct pmu_jump {
+    uint64_t pc, stamp;
+    void *entry;
+    uint64_t padding;
+};
+
+/* Decoded instructions on their way to being a block. The engine may shorten it. */
+struct pmu_draft {
+    const struct pmu_key *key;
+    const uint8_t *bytes;
+    size_t size;
+    struct pmu_decoded *decoded;
+    unsigned count;
+};
+
+/* A value in the engine's intermediate code: the address of its descriptor. */
+typedef uintptr_t pmu_temp;
+
+struct pmu_seam {
+    const struct pmu_seam_arch *arch;
+    struct uc_struct *uc;
+    uint8_t *cpu, *env, *tcg; /* its CPUState, CPUArchState and TCGContext */
+    struct pmu_scratch *scratch;
+    struct pmu_jump *jumps;
+    void *own_tlb; /* a copy of the engine's TLB descriptors, which it frees when it closes */
+    bool opening;
+
+    /* The engine's own versions of the functions that we call. */
+    struct pmu_seam_calls {
+        void *(*tb_gen_code)(void *cpu, uint64_t pc, uint64_t base, uint32_t flags, int cflags);
+        void (*tb_set_jmp_target)(void *tb, int exit, uintptr_t address);
+        bool (*cpu_restore_state)(void *cpu, uintptr_t host_pc, bool will_exit);
+        void (*tcg_region_reset_all)(void *tcg);
+        void (*tcg_func_start)(void *tcg);
+        pmu_temp (*tcg_global_mem_new_internal)(void *tcg, int type, uintptr_t base,
+                                                intptr_t offset, const char *name);
+        pmu_temp (*tcg_temp_new_internal)(void *tcg, int type, bool local);
+        void (*tcg_temp_free_internal)(void *tcg, pmu_temp temp);
+        void *(*gen_new_label)(void *tcg);
+        void (*tcg_gen_op1)(void *tcg, int op, uintptr_t a);
+        void (*tcg_gen_op2)(void *tcg, int op, uintptr_t a, uintptr_t b);
+        void (*tcg_gen_op3)(void *tcg, int op, uintptr_t a, uintptr_t b, uintptr_t c);
+        void (*tcg_gen_op6)(void *tcg, int op, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
+                            uintptr_t e, uintptr_t f);
+        void (*tcg_gen_brcondi_i64)(void *tcg, int condition, uintptr_t a, int64_t b, void *label);
+    } calls;
+
+    /* The registers that the engine's code keeps in host registers, and our cursor. */
+    pmu_temp env_temp, cursor_temp;
+    struct pmu_global {
+        pmu_temp temp;
+        int32_t offset;
+        bool wide;
+    } globals[PMU_GLOBALS];
+    unsigned global_count;
+
+    /* During a translation. */
+    struct pmu_draft *draft;
+    struct pmu_code *code;
+    const struct pmu_decoded *decoded; /* the instruction being translated */
+    unsigned first_word, logged;       /* its place in the record; its accesses logged, by bit */
+    bool out_of_memory;
+};
+
+/* Says whose engine this thread is in, for the overrides, and returns whose it was. */
+struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine);
+
+enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error);
+void pmu_seam_close(struct pmu_seam *seam);
+/* Fails with a message that names this Unicorn's version, `problem` and `what`. */
+enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, const char *what);
+
+/* Sets the block's entry and tb. False if the host is out of memory. */
+bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, struct pmu_code *code);
+bool pmu_seam_code_is_full(const struct pmu_seam *seam);
+void pmu_seam_drop_code(struct pmu_seam *seam);
+/* Points one of a block's two direct exits at generated code, or if null back at the run loop. */
+void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry);
+
+/* After the two direct exits: the block did not run, as the budget does not cover it. */
+enum { PMU_OUT_BUDGET = 2, PMU_OUT_MASK = 3 };
+
+/* Returns the block that ran last and its way out, or null if that cannot be chained. */
+struct pmu_code *pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *way_out);
+/* Sets the PC from a place in the running block. False if `host_pc` is not in generated code. */
+bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc);
+/* Puts back the lazy flags that were saved before a fragile instruction. */
+void pmu_seam_restore_flags(struct pmu_seam *seam);
+
+static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
+{
+    return &seam->jumps[(pc ^ pc >> 2) % PMU_JUMPS];
+}
+
+/*
+ * Generated code looks up each access in a table of CPUTLBEntry, which we own. An entry starts with
+ * four guest words: three tags, and one that only the engine's slow path reads, where we keep the
+ * log2 of the page's size. What to add for the host address follows, in a stride of 8 guest words.
+ */
+enum { PMU_TAG_READ, PMU_TAG_WRITE, PMU_TAG_EXECUTE };
+
+struct pmu_soft_entry {
+    uint64_t tags[3], shift;
+    uintptr_t addend;
+};
+
+void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables);
+
+static inline size_t pmu_seam_entry_size(const struct pmu_seam_arch *arch)
+{
+    return 8 * (size_t)arch->address_bytes;
+}
+
+static inline struct pmu_soft_entry pmu_seam_get_entry(const struct pmu_seam_arch *arch,
+                                                       const void *tables, size_t slot)
+{
+    const void *place = (const uint8_t *)tables + slot * pmu_seam_entry_size(arch);
+    const uint32_t *words = place;
+
+    if (arch->address_bytes == sizeof(uint64_t))
+        return *(const struct pmu_soft_entry *)place;
+    return (struct pmu_soft_entry){
+        {words[0], words[1], words[2]}, words[3], *(const uintptr_t *)&words[4]};
+}
+
+static inline void pmu_seam_set_entry(const struct pmu_seam_arch *arch, void *tables, size_t slot,
+                                      const struct pmu_soft_entry *entry)
+{
+    void *place = (uint8_t *)tables + slot * pmu_seam_entry_size(arch);
+    uint32_t *words = place;
+
+    if (arch->address_bytes == sizeof(uint64_t)) {
+        *(struct pmu_soft_entry *)place = *entry;
+        return;
+    }
+    memcpy(words, (uint32_t[]){entry->tags[0], entry->tags[1], entry->tags[2], entry->shift},
+           4 * sizeof *words);
+    *(uintptr_t *)&words[4] = entry->addend;
+}
+
+#endif

@@ -1,0 +1,115 @@
+#include "cpu/seam/x86.h"
+
+#include <unicorn/unicorn.h>
+
+#include "cpu/seam/overrides.h"
+
+PMU_SEAM_OVERRIDES(x86_64)
+
+uint32_t cpu_cc_compute_all_x86_64(struct x86_env *env, int op);
+void update_fp_status_x86_64(struct x86_env *env);
+void update_mxcsr_status_x86_64(struct x86_env *env);
+void x86_cpu_do_interrupt_x86_64(void *cpu);
+void do_interrupt_x86_hardirq_x86_64(struct x86_env *env, int vector, int is_hardware);
+
+/* CCOp: how to read the lazy flags. The one for subtraction is followed by its wider forms. */
+enum { CC_OP_FLAGS = 1, CC_OP_SUBTRACT = 14 };
+
+uint32_t pmu_seam_x86_flags(struct x86_env *env)
+{
+    return cpu_cc_compute_all_x86_64(env, (int)env->cc_op);
+}
+
+void pmu_seam_x86_set_flags(struct x86_env *env, uint32_t flags)
+{
+    env->cc_op = CC_OP_FLAGS;
+    env->cc_src = flags;
+}
+
+void pmu_seam_x86_compare(struct x86_env *env, uint64_t a, uint64_t b, unsigned size)
+{
+    env->cc_op = CC_OP_SUBTRACT + __builtin_ctz(size);
+    env->cc_dst = a - b;
+    env->cc_src = b;
+}
+
+void pmu_seam_x86_update_rounding(struct x86_env *env)
+{
+    update_fp_status_x86_64(env);
+    update_mxcsr_status_x86_64(env);
+}
+
+void pmu_seam_x86_deliver(struct pmu_seam *seam, unsigned vector, uint32_t error_code,
+                          unsigned length)
+{
+    struct x86_env *env = (struct x86_env *)seam->env;
+
+    *(int *)(seam->cpu + UC_CPU_EXCEPTION) = (int)vector;
+    env->error_code = (int32_t)error_code;
+    env->exception_is_int = length != 0;
+    env->exception_next_rip = env->rip + length;
+    x86_cpu_do_interrupt_x86_64(seam->cpu);
+}
+
+void pmu_seam_x86_interrupt(struct pmu_seam *seam, unsigned vector)
+{
+    do_interrupt_x86_hardirq_x86_64((struct x86_env *)seam->env, (int)vector, true);
+}
+
+uint32_t pmu_seam_x86_take_exception(struct x86_env *env)
+{
+    /* Double faults are ours to find, as the engine sees only the exceptions that it raises. */
+    env->old_exception = -1;
+    return (uint32_t)env->error_code;
+}
+
+static const char *check_mirror(struct uc_struct *uc, void *state)
+{
+#define ROW(name, reg, msr, field)                      \
+    {                                                   \
+        name, reg, msr, offsetof(struct x86_env, field) \
+    }
+    static const struct {
+        const char *name;
+        int reg;
+        uint32_t msr;
+        size_t offset;
+    } rows[] = {
+        ROW("CPUX86State.regs", UC_X86_REG_R15, 0, regs[15]),
+        ROW("CPUX86State.segs", UC_X86_REG_GS_BASE, 0, segments[PMU_X86_GS].base),
+        ROW("CPUX86State.cr", UC_X86_REG_CR2, 0, cr[2]),
+        ROW("CPUX86State.fpregs", UC_X86_REG_FP1, 0, fp_regs[1]),
+        ROW("CPUX86State.xmm_regs", UC_X86_REG_XMM7, 0, xmm[7]),
+        ROW("CPUX86State.lstar", UC_X86_REG_MSR, 0xc0000082, lstar),
+        ROW("CPUX86State.tsc_aux", UC_X86_REG_MSR, 0xc0000103, tsc_aux),
+    };
+#undef ROW
+
+    for (size_t i = 0; i < PMU_COUNT(rows); i++) {
+        uint64_t mark[2] = {0x5eab0000 + i};
+        uc_x86_msr msr = {rows[i].msr, mark[0]};
+        uint64_t *field = (uint64_t *)((uint8_t *)state + rows[i].offset);
+
+        if (uc_reg_write(uc, rows[i].reg, rows[i].msr ? (void *)&msr : mark) || *field != mark[0])
+            return rows[i].name;
+        *field = 0;
+    }
+    return pmu_seam_x86_check_cures();
+}
+
+const struct pmu_seam_arch pmu_seam_x86 = {
+    .suffix = "x86_64",
+    .uc_arch = UC_ARCH_X86,
+    .uc_mode = UC_MODE_64,
+    .uc_model = UC_CPU_X86_BROADWELL,
+    .address_bytes = 8,
+    .page_shift = 12,
+    .mmu_modes = X86_MMU_MODES,
+    .state_size = sizeof(struct x86_env),
+    .pc_offset = offsetof(struct x86_env, rip),
+    .pc_is_relative = true,
+    .flag_offsets = {offsetof(struct x86_env, cc_dst), offsetof(struct x86_env, cc_src),
+                     offsetof(struct x86_env, cc_src2), offsetof(struct x86_env, cc_op)},
+    .flag_count = 4,
+    .check_mirror = check_mirror,
+};

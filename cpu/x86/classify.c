@@ -1,0 +1,277 @@
+#include "cpu/x86/classify.h"
+
+enum trait {
+    FENCE = 1 << 0,
+    LEAVES = 1 << 1, /* as in pmu_decoded */
+    SKIPPED = 1 << 2,
+    COMPUTED = 1 << 3,
+    UNALIGNED = 1 << 4, /* an SSE instruction whose 16 bytes may lie anywhere */
+    ZEROES = 1 << 5,    /* when both sources are one register */
+};
+
+/* Unit 0 is a move, so rows give theirs plus one, and no unit means the usual for the category. */
+struct row {
+    uint8_t unit, operation, signal, traits;
+};
+
+#define M(name) [ZYDIS_MNEMONIC_##name]
+#define UNIT(name) .unit = (PMU_UNIT_##name + 1)
+#define OP(name) .operation = X86_OP_##name
+#define SERIALIZING UNIT(SYSTEM), .traits = FENCE
+#define SAVES_STATE UNIT(MICROCODE), .traits = COMPUTED
+#define PREFETCHES(kind) .signal = PMU_SIG_PREFETCH_##kind, .traits = SKIPPED | COMPUTED
+#define FLOAT(name, shape, op) \
+    M(name) = {UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##shape)}
+#define PACKED(name, op) FLOAT(name##PD, PACKED_DOUBLE, op), FLOAT(name##PS, PACKED_SINGLE, op)
+#define FLOATS(name, op) \
+    FLOAT(name##SD, SCALAR_DOUBLE, op), FLOAT(name##SS, SCALAR_SINGLE, op), PACKED(name, op)
+
+/* clang-format off */
+static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+    M(MUL) = {UNIT(MULTIPLY)}, M(IMUL) = {UNIT(MULTIPLY)}, M(MULX) = {UNIT(MULTIPLY)},
+    M(CRC32) = {UNIT(MULTIPLY)}, M(PEXT) = {UNIT(MULTIPLY)}, M(PMULLW) = {UNIT(MULTIPLY)},
+    M(PMULLD) = {UNIT(MULTIPLY)}, M(PMULHW) = {UNIT(MULTIPLY)}, M(PMULHUW) = {UNIT(MULTIPLY)},
+    M(PMULUDQ) = {UNIT(MULTIPLY)}, M(PMULDQ) = {UNIT(MULTIPLY)}, M(PMADDWD) = {UNIT(MULTIPLY)},
+    M(DIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
+    M(IDIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
+
+    FLOATS(ADD, ADD), FLOATS(SUB, ADD), FLOATS(MIN, ADD), FLOATS(MAX, ADD),
+    PACKED(HADD, ADD), PACKED(HSUB, ADD), PACKED(ADDSUB, ADD),
+    FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, DIVIDE),
+    M(FMUL) = {UNIT(FLOAT_MULTIPLY)}, M(FMULP) = {UNIT(FLOAT_MULTIPLY)},
+    M(FDIV) = {UNIT(FLOAT_DIVIDE)}, M(FDIVP) = {UNIT(FLOAT_DIVIDE)},
+    M(FDIVR) = {UNIT(FLOAT_DIVIDE)}, M(FDIVRP) = {UNIT(FLOAT_DIVIDE)},
+    M(FSQRT) = {UNIT(FLOAT_DIVIDE)},
+    M(FLD) = {UNIT(MOVE)}, M(FST) = {UNIT(MOVE)}, M(FSTP) = {UNIT(MOVE)}, M(FXCH) = {UNIT(MOVE)},
+
+    M(XOR) = {.traits = ZEROES}, M(SUB) = {.traits = ZEROES}, M(PXOR) = {.traits = ZEROES},
+    M(XORPS) = {.traits = ZEROES}, M(XORPD) = {.traits = ZEROES},
+
+    M(MOVUPS) = {.traits = UNALIGNED}, M(MOVUPD) = {.traits = UNALIGNED},
+    M(MOVDQU) = {.traits = UNALIGNED}, M(LDDQU) = {UNIT(MOVE), .traits = UNALIGNED},
+    M(PCMPESTRI) = {.traits = UNALIGNED}, M(PCMPESTRM) = {.traits = UNALIGNED},
+    M(PCMPISTRI) = {.traits = UNALIGNED}, M(PCMPISTRM) = {.traits = UNALIGNED},
+
+    M(NOP) = {UNIT(MOVE), .traits = SKIPPED}, M(SFENCE) = {UNIT(ALU), .traits = SKIPPED},
+    M(LFENCE) = {UNIT(ALU), .traits = SKIPPED | FENCE},
+    M(MFENCE) = {UNIT(LOCKED), .traits = SKIPPED | FENCE},
+    M(PAUSE) = {UNIT(MICROCODE), .traits = SKIPPED | FENCE},
+    M(PREFETCHT0) = {PREFETCHES(TEMPORAL)}, M(PREFETCHT1) = {PREFETCHES(TEMPORAL)},
+    M(PREFETCHT2) = {PREFETCHES(TEMPORAL)}, M(PREFETCH) = {PREFETCHES(TEMPORAL)},
+    M(PREFETCHW) = {PREFETCHES(WRITE)}, M(PREFETCHNTA) = {PREFETCHES(NONTEMPORAL)},
+    M(CLFLUSH) = {UNIT(LOCKED), .signal = PMU_SIG_CLFLUSH, .traits = SKIPPED | COMPUTED},
+
+    /* The engine makes the accesses of these inside its helpers. */
+    M(CMPXCHG8B) = {.traits = COMPUTED}, M(CMPXCHG16B) = {.traits = COMPUTED},
+    M(MASKMOVQ) = {.traits = COMPUTED}, M(MASKMOVDQU) = {.traits = COMPUTED | UNALIGNED},
+    M(FXSAVE) = {SAVES_STATE}, M(FXSAVE64) = {SAVES_STATE},
+    M(FXRSTOR) = {SAVES_STATE}, M(FXRSTOR64) = {SAVES_STATE},
+    M(XSAVE) = {SAVES_STATE}, M(XSAVE64) = {SAVES_STATE},
+    M(XSAVEOPT) = {SAVES_STATE}, M(XSAVEOPT64) = {SAVES_STATE},
+    M(XRSTOR) = {SAVES_STATE}, M(XRSTOR64) = {SAVES_STATE},
+
+    M(STI) = {UNIT(ALU), .traits = LEAVES}, M(CLI) = {UNIT(ALU)},
+    M(STAC) = {UNIT(ALU), .traits = LEAVES}, M(CLAC) = {UNIT(ALU), .traits = LEAVES},
+    M(POPF) = {.traits = LEAVES}, M(POPFD) = {.traits = LEAVES}, M(POPFQ) = {.traits = LEAVES},
+
+    M(CPUID) = {SERIALIZING, OP(CPUID), .signal = PMU_SIG_CPUID},
+    M(RDMSR) = {SERIALIZING, OP(RDMSR)}, M(WRMSR) = {SERIALIZING, OP(WRMSR)},
+    M(RDTSC) = {UNIT(MICROCODE), OP(RDTSC)}, M(RDPMC) = {UNIT(MICROCODE), OP(RDPMC)},
+    M(RDTSCP) = {UNIT(MICROCODE), OP(RDTSCP), .traits = FENCE},
+    M(RDRAND) = {UNIT(SYSTEM), OP(RANDOM)}, M(RDSEED) = {UNIT(SYSTEM), OP(RANDOM)},
+    M(IN) = {SERIALIZING, OP(IN)}, M(OUT) = {SERIALIZING, OP(OUT)},
+    M(HLT) = {SERIALIZING, OP(HLT)}, M(INVLPG) = {SERIALIZING, OP(INVLPG)},
+    M(WBINVD) = {SERIALIZING, OP(WBINVD)}, M(INVD) = {SERIALIZING, OP(WBINVD)},
+    M(SYSCALL) = {OP(SYSCALL)}, M(SYSRET) = {OP(SYSRET)},
+    M(SYSENTER) = {OP(SYSENTER)}, M(SYSEXIT) = {OP(SYSEXIT)},
+    M(INT) = {OP(INT)}, M(INT3) = {OP(INT)}, M(INTO) = {OP(INTO)}, M(INT1) = {OP(INT1)},
+    M(BZHI) = {OP(BZHI)}, M(BEXTR) = {OP(BEXTR)}, M(BLSI) = {OP(BLSI)},
+    M(PDEP) = {UNIT(MULTIPLY), OP(PDEP)},
+    M(UD0) = {OP(INVALID)}, M(UD1) = {OP(INVALID)}, M(UD2) = {OP(INVALID)},
+    M(RSM) = {OP(INVALID)}, M(MONITOR) = {OP(UNSUPPORTED)}, M(MWAIT) = {OP(UNSUPPORTED)},
+};
+
+/* The engine would take some of the others for something else: 128-bit AVX for SSE, say. */
+#define HAS(name) [ZYDIS_ISA_EXT_##name] = true
+static const bool supported[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
+    HAS(BASE), HAS(LONGMODE), HAS(X87), HAS(MMX), HAS(SSE), HAS(SSE2), HAS(SSE3), HAS(SSSE3),
+    HAS(SSE4), HAS(SSE4A), HAS(AES), HAS(PCLMULQDQ), HAS(MOVBE), HAS(LZCNT), HAS(BMI1), HAS(BMI2),
+    HAS(ADOX_ADCX), HAS(XSAVE), HAS(XSAVEOPT), HAS(RDWRFSGS), HAS(SMAP), HAS(RDRAND), HAS(RDSEED),
+    HAS(RDTSCP), HAS(CLFSH), HAS(PAUSE), HAS(AMD3DNOW_PREFETCH),
+};
+/* clang-format on */
+
+bool pmu_x86_is_zeroing(const struct x86_insn *x86)
+{
+    const ZydisDecodedOperand *operands = x86->operands;
+
+    return rows[x86->insn.mnemonic].traits & ZEROES && operands[0].size >= 32 &&
+           operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           operands[0].reg.value == operands[1].reg.value;
+}
+
+static enum pmu_branch_kind branch_kind(const struct x86_insn *x86)
+{
+    const ZydisDecodedInstruction *insn = &x86->insn;
+    bool direct = insn->raw.imm[0].is_relative;
+
+    if (insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+        return PMU_BRANCH_FAR;
+    switch (insn->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+        return PMU_BRANCH_CONDITIONAL;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return direct ? PMU_BRANCH_JUMP : PMU_BRANCH_INDIRECT_JUMP;
+    case ZYDIS_CATEGORY_CALL:
+        return direct ? PMU_BRANCH_CALL : PMU_BRANCH_INDIRECT_CALL;
+    case ZYDIS_CATEGORY_RET:
+        return insn->mnemonic == ZYDIS_MNEMONIC_RET ? PMU_BRANCH_RETURN : PMU_BRANCH_FAR;
+    case ZYDIS_CATEGORY_INTERRUPT:
+        return insn->mnemonic == ZYDIS_MNEMONIC_BOUND || insn->mnemonic == ZYDIS_MNEMONIC_INTO ||
+                       insn->mnemonic == ZYDIS_MNEMONIC_INT1
+                   ? PMU_BRANCH_NONE
+                   : PMU_BRANCH_FAR;
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_SYSRET:
+        return PMU_BRANCH_FAR;
+    default:
+        return PMU_BRANCH_NONE;
+    }
+}
+
+static enum pmu_unit usual_unit(const struct x86_insn *x86)
+{
+    switch (x86->insn.meta.category) {
+    case ZYDIS_CATEGORY_DATAXFER:
+    case ZYDIS_CATEGORY_PUSH:
+    case ZYDIS_CATEGORY_POP:
+    case ZYDIS_CATEGORY_PREFETCH:
+        return PMU_UNIT_MOVE;
+    case ZYDIS_CATEGORY_SSE:
+    case ZYDIS_CATEGORY_MMX:
+    case ZYDIS_CATEGORY_LOGICAL_FP:
+        return PMU_UNIT_VECTOR;
+    case ZYDIS_CATEGORY_X87_ALU:
+    case ZYDIS_CATEGORY_AES:
+    case ZYDIS_CATEGORY_PCLMULQDQ:
+    case ZYDIS_CATEGORY_STTNI:
+        return PMU_UNIT_FLOAT_ADD;
+    case ZYDIS_CATEGORY_CONVERT:
+        return x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_BASE ||
+                       x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_LONGMODE
+                   ? PMU_UNIT_ALU
+                   : PMU_UNIT_FLOAT_ADD;
+    case ZYDIS_CATEGORY_SYSTEM:
+        return PMU_UNIT_MICROCODE;
+    default:
+        return pmu_x86_is_zeroing(x86) ? PMU_UNIT_MOVE : PMU_UNIT_ALU;
+    }
+}
+
+static enum x86_operation string_operation(const struct x86_insn *x86)
+{
+    switch (x86->insn.opcode & ~1) {
+    case 0x6c:
+        return X86_OP_INS;
+    case 0x6e:
+        return X86_OP_OUTS;
+    case 0xa4:
+        return X86_OP_MOVS;
+    case 0xa6:
+        return X86_OP_CMPS;
+    case 0xaa:
+        return X86_OP_STOS;
+    case 0xac:
+        return X86_OP_LODS;
+    default:
+        return X86_OP_SCAS;
+    }
+}
+
+static enum x86_operation operation_of(const struct x86_insn *x86)
+{
+    static const uint8_t special_moves[] = {X86_OP_READ_CR, X86_OP_READ_DR, X86_OP_WRITE_CR,
+                                            X86_OP_WRITE_DR};
+    const ZydisDecodedInstruction *insn = &x86->insn;
+    bool escaped = insn->opcode_map == ZYDIS_OPCODE_MAP_0F;
+
+    if (!supported[insn->meta.isa_ext])
+        return X86_OP_UNSUPPORTED;
+    if (insn->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
+        (insn->meta.category == ZYDIS_CATEGORY_STRINGOP && pmu_x86_is_repeated(x86)))
+        return string_operation(x86);
+    if (escaped && insn->opcode >> 2 == 0x20 >> 2)
+        return special_moves[insn->opcode & 3];
+    /* The log could not tell whether this Jcc was taken. */
+    if (insn->meta.category == ZYDIS_CATEGORY_COND_BR && insn->opcode >> 4 == (escaped ? 8 : 7) &&
+        !insn->raw.imm[0].value.s)
+        return X86_OP_BRANCH_TO_NEXT;
+    return rows[insn->mnemonic].operation;
+}
+
+/* Plain arithmetic stores first and then sets the flags. The rest may do it the other way. */
+static bool is_fragile(const struct x86_insn *x86, const struct pmu_insn *insn)
+{
+    const ZydisAccessedFlags *flags = x86->insn.cpu_flags;
+    ZydisInstructionCategory category = x86->insn.meta.category;
+
+    if (!insn->access_count || !flags || !((flags->tested | flags->modified) & X86_ARITHMETIC))
+        return false;
+    return flags->tested & X86_ARITHMETIC ||
+           (category != ZYDIS_CATEGORY_BINARY && category != ZYDIS_CATEGORY_LOGICAL);
+}
+
+static void classify_access(const struct x86_insn *x86, struct pmu_decoded *decoded)
+{
+    struct pmu_insn *insn = &decoded->insn;
+    struct pmu_access *access = &insn->accesses[0];
+    unsigned traits = rows[x86->insn.mnemonic].traits;
+    bool x87 = x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_X87;
+
+    decoded->computed = traits & COMPUTED || (x87 && access->size > sizeof(double));
+    decoded->fragile = is_fragile(x86, insn);
+    if (traits & SKIPPED) {
+        access->kind = insn->signal == PMU_SIG_CLFLUSH ? PMU_ACCESS_FLUSH : PMU_ACCESS_PREFETCH;
+        access->size = 1;
+    }
+    if (access->size == 16 && !insn->branch && !(traits & (UNALIGNED | COMPUTED)))
+        decoded->alignment_bits = 4;
+    if (x86->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK || x86->insn.mnemonic == ZYDIS_MNEMONIC_XCHG) {
+        insn->flags |= PMU_INSN_LOCKED;
+        insn->unit = PMU_UNIT_LOCKED;
+    }
+    /* XSAVE reads only its header. */
+    if (access->kind == PMU_ACCESS_MODIFY && access->size > 16)
+        access->kind = PMU_ACCESS_STORE;
+    if (access->kind == PMU_ACCESS_MODIFY || insn->access_count > 1)
+        insn->uops = 2;
+}
+
+void pmu_x86_classify(const struct x86_insn *x86, struct pmu_decoded *decoded)
+{
+    enum { MICROCODE_UOPS = 20 };
+    const struct row *row = &rows[x86->insn.mnemonic];
+    struct pmu_insn *insn = &decoded->insn;
+    bool x87 = x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_X87;
+
+    decoded->operation = operation_of(x86);
+    decoded->skipped = row->traits & SKIPPED;
+    insn->branch = branch_kind(x86);
+    insn->unit = row->unit ? row->unit - 1U : usual_unit(x86);
+    insn->signal = x87 ? PMU_SIG_X87 : row->signal;
+    insn->flags = row->traits & FENCE ? PMU_INSN_FENCE : 0;
+    if (insn->branch == PMU_BRANCH_FAR || decoded->operation >= X86_OP_WRITE_CR) {
+        insn->unit = insn->branch ? PMU_UNIT_MICROCODE : PMU_UNIT_SYSTEM;
+        insn->flags = PMU_INSN_FENCE;
+    }
+    /* Like those of an interrupt, the accesses of a far transfer are not modelled. */
+    if (insn->branch == PMU_BRANCH_FAR)
+        insn->access_count = 0;
+    if (insn->access_count)
+        classify_access(x86, decoded);
+    if (insn->unit >= PMU_UNIT_MICROCODE)
+        insn->uops = MICROCODE_UOPS;
+    decoded->last = insn->branch;
+    decoded->leaves = row->traits & LEAVES || insn->branch == PMU_BRANCH_FAR;
+}

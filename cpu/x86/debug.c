@@ -1,0 +1,101 @@
+/*
+ * The trap flag and the debug registers. While either is in use, the CPU runs one instruction at
+ * a time, and each is checked against what the log says it touched. Intel SDM 3B, 17.2 and 17.3.
+ */
+#include "cpu/x86/internal.h"
+
+enum {
+    BREAKPOINTS = 4,
+    DR6_HITS = 0xf,
+    DR6_STEP = 1 << 14,
+    DR6_WRITABLE = 0xe00f,
+    DR7_ENABLES = 0xff,
+    DR7_ALWAYS = 1 << 10,
+};
+#define DR6_ALWAYS UINT64_C(0xffff0ff0)
+#define DR7_WRITABLE UINT64_C(0xffff23ff)
+
+enum condition { ON_EXECUTE, ON_WRITE, ON_PORT, ON_ACCESS };
+
+/* The enabled breakpoints on this range whose conditions are in the set `conditions`. */
+static unsigned hits(const struct x86_own *own, uint64_t va, unsigned size, unsigned conditions)
+{
+    static const uint8_t lengths[] = {1, 2, 8, 4};
+    unsigned found = 0;
+
+    for (unsigned i = 0; i < BREAKPOINTS; i++) {
+        uint64_t length = lengths[pmu_bits(own->dr[7], 18 + 4 * i, 2)];
+        uint64_t start = own->dr[i] & -length;
+
+        if (pmu_bits(own->dr[7], 2 * i, 2) &&
+            conditions >> pmu_bits(own->dr[7], 16 + 4 * i, 2) & 1 &&
+            (va - start < length || start - va < size))
+            found |= 1U << i;
+    }
+    return found;
+}
+
+static void trap(struct pmu_cpu *cpu, unsigned causes)
+{
+    x86_own(cpu)->dr[6] = (x86_own(cpu)->dr[6] & ~DR6_HITS) | causes;
+    pmu_x86_post(cpu, X86_DEBUG, PMU_FAULT_TRAP);
+}
+
+bool pmu_x86_debug_before(struct pmu_cpu *cpu)
+{
+    struct x86_env *env = x86_env(cpu);
+    struct x86_own *own = x86_own(cpu);
+    bool resuming = env->rflags & X86_RF || cpu->alone;
+
+    env->rflags &= ~X86_RF;
+    own->stepping = env->rflags & X86_TF;
+    if (!own->stepping && !(own->dr[7] & DR7_ENABLES))
+        return false;
+    cpu->careful = true;
+    own->watched = 0;
+
+    unsigned found = resuming ? 0 : hits(own, cpu->ops->key(cpu).pc, 1, 1 << ON_EXECUTE);
+    if (found)
+        trap(cpu, found);
+    return found;
+}
+
+void pmu_x86_debug_access(struct pmu_cpu *cpu, uint64_t va, unsigned size, bool write)
+{
+    x86_own(cpu)->watched |= hits(x86_own(cpu), va, size, 1 << ON_ACCESS | write << ON_WRITE);
+}
+
+void pmu_x86_stepped(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses)
+{
+    const struct pmu_insn *insn = &code->first->insn;
+    struct x86_own *own = x86_own(cpu);
+
+    for (unsigned i = 0; addresses && i < insn->access_count; i++)
+        if (insn->accesses[i].kind <= PMU_ACCESS_MODIFY)
+            pmu_x86_debug_access(cpu, addresses[i], insn->accesses[i].size,
+                                 insn->accesses[i].kind != PMU_ACCESS_LOAD);
+    if ((own->watched || own->stepping) && !cpu->leaving && own->pending.vector == X86_NO_VECTOR)
+        trap(cpu, own->watched | (own->stepping ? DR6_STEP : 0));
+    own->watched = 0;
+}
+
+void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write)
+{
+    uint64_t *dr = x86_own(cpu)->dr;
+
+    if (number > 7 || ((number == 4 || number == 5) && x86_env(cpu)->cr[4] & X86_CR4_DE))
+        pmu_x86_fault(cpu, X86_UNDEFINED);
+    if (number < BREAKPOINTS) {
+        if (write)
+            dr[number] = *value;
+        *value = dr[number];
+        return;
+    }
+
+    bool control = number & 1; /* DR4 and DR5 stand for DR6 and DR7 */
+    if (write && *value >> 32)
+        pmu_x86_fault(cpu, X86_PROTECTION);
+    if (write)
+        dr[6 + control] = *value & (control ? DR7_WRITABLE : DR6_WRITABLE);
+    *value = dr[6 + control] | (control ? DR7_ALWAYS : DR6_ALWAYS);
+}

@@ -1,0 +1,285 @@
+/* The instructions that are carried out in C. Each takes effect first, and then retires. */
+#include "cpu/x86/internal.h"
+
+void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    struct x86_env *env = x86_env(cpu);
+
+    env->rip = (env->rip + code->bytes) & PMU_MASK(code->key.flags & X86_MODE_CODE64 ? 64 : 32);
+}
+
+static void protect(struct pmu_cpu *cpu, bool allowed)
+{
+    if (!allowed)
+        pmu_x86_fault(cpu, X86_PROTECTION);
+}
+
+static void give_halves(struct x86_env *env, uint64_t value)
+{
+    env->regs[PMU_X86_RAX] = (uint32_t)value;
+    env->regs[PMU_X86_RDX] = value >> 32;
+}
+
+static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    enum { OSXSAVE = 1 << 27 };
+    static const uint8_t results[] = {PMU_X86_RAX, PMU_X86_RBX, PMU_X86_RCX, PMU_X86_RDX};
+    struct x86_env *env = x86_env(cpu);
+    uint32_t leaf = env->regs[PMU_X86_RAX], values[4];
+
+    (void)code;
+    pmu_core_cpuid(cpu->core, leaf, env->regs[PMU_X86_RCX], values);
+    if (leaf == 1)
+        values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);
+    for (size_t i = 0; i < PMU_COUNT(results); i++)
+        env->regs[results[i]] = values[i];
+}
+
+static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    enum x86_operation operation = code->first->operation;
+    struct x86_env *env = x86_env(cpu);
+    struct pmu_core *core = pmu_cpu_core(cpu);
+    uint64_t value;
+
+    if (operation == X86_OP_RDPMC) {
+        protect(cpu,
+                pmu_core_rdpmc(core, env->regs[PMU_X86_RCX], env->cr[4] & X86_CR4_PCE, &value));
+    } else {
+        protect(cpu, !x86_cpl(cpu) || !(env->cr[4] & X86_CR4_TSD));
+        value = pmu_core_rdtsc(core, operation == X86_OP_RDTSCP);
+    }
+    if (cpu->board.counter_read)
+        cpu->board.counter_read(cpu->board.context, &value);
+    give_halves(env, value);
+    if (operation == X86_OP_RDTSCP)
+        env->regs[PMU_X86_RCX] = env->tsc_aux;
+}
+
+static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    pmu_x86_set_register(cpu->env, code->first->operands[0], code->first->size,
+                         pmu_random(&x86_own(cpu)->random));
+    pmu_seam_x86_set_flags(cpu->env, X86_CF);
+}
+
+static void move_msr(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    struct x86_env *env = x86_env(cpu);
+    uint32_t address = env->regs[PMU_X86_RCX];
+    uint64_t value = env->regs[PMU_X86_RDX] << 32 | (uint32_t)env->regs[PMU_X86_RAX];
+
+    if (code->first->operation == X86_OP_WRMSR) {
+        protect(cpu, pmu_x86_write_msr(cpu, address, value));
+    } else {
+        protect(cpu, pmu_x86_read_msr(cpu, address, &value));
+        give_halves(env, value);
+    }
+}
+
+static void move_cr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write)
+{
+    if (number == 8) {
+        protect(cpu, !write || *value < 16);
+        pmu_cpu_core(cpu);
+        if (cpu->board.msr)
+            cpu->board.msr(cpu->board.context, PMU_MSR_CR8, value, write);
+    } else if (number == 1 || number > 4) {
+        pmu_x86_fault(cpu, X86_UNDEFINED);
+    } else if (write) {
+        protect(cpu, pmu_x86_write_cr(cpu, number, *value));
+    } else {
+        *value = x86_env(cpu)->cr[number];
+    }
+}
+
+static void move_special(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    bool write = decoded->operation == X86_OP_WRITE_CR || decoded->operation == X86_OP_WRITE_DR;
+    uint64_t mask = PMU_MASK(code->key.flags & X86_MODE_CODE64 ? 64 : 32);
+    uint64_t *reg = &x86_env(cpu)->regs[decoded->operands[0]], value = write ? *reg & mask : 0;
+
+    if (decoded->operation >= X86_OP_READ_DR)
+        pmu_x86_move_dr(cpu, decoded->operands[1], &value, write);
+    else
+        move_cr(cpu, decoded->operands[1], &value, write);
+    if (!write)
+        *reg = value & mask;
+}
+
+static void halt(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    (void)code;
+    cpu->state.halted = true;
+}
+
+static void invalidate(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    if (code->first->operation == X86_OP_INVLPG)
+        pmu_cpu_flush(cpu, PMU_FLUSH_PAGE, pmu_cpu_address(cpu, &code->first->address));
+    else
+        pmu_cpu_flush(cpu, PMU_FLUSH_CACHES, 0);
+}
+
+void pmu_x86_check_port(struct pmu_cpu *cpu, uint16_t port, unsigned size)
+{
+    enum { TSS_BITMAP = 0x66 };
+    struct x86_env *env = x86_env(cpu);
+    const struct pmu_x86_segment *tss = &env->segments[PMU_X86_TR];
+    struct pmu_memory_op op = {.size = 2, .mmu_index = X86_MMU_KERNEL};
+
+    if (x86_cpl(cpu) <= pmu_bits(env->rflags, 12, 2) && !(env->rflags & X86_VM))
+        return;
+    protect(cpu, tss->selector && tss->limit > TSS_BITMAP);
+    uint64_t offset = pmu_memory_load(cpu, tss->base + TSS_BITMAP, &op) + port / 8;
+    protect(cpu, offset < tss->limit);
+    protect(cpu, !pmu_bits(pmu_memory_load(cpu, tss->base + offset, &op), port % 8, size));
+}
+
+uint32_t pmu_x86_port(struct pmu_cpu *cpu, uint16_t port, unsigned size, const uint64_t *written)
+{
+    const struct pmu_board *board = &cpu->board;
+
+    pmu_cpu_core(cpu);
+    if (written && board->port_write)
+        board->port_write(board->context, port, size, *written & PMU_MASK(8 * size));
+    return !written && board->port_read ? board->port_read(board->context, port, size) : UINT32_MAX;
+}
+
+static void use_port(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    struct x86_env *env = x86_env(cpu);
+    uint16_t port =
+        decoded->immediate & X86_PORT_IN_DX ? env->regs[PMU_X86_RDX] : decoded->immediate;
+
+    pmu_x86_check_port(cpu, port, decoded->size);
+    if (decoded->operation == X86_OP_OUT)
+        pmu_x86_port(cpu, port, decoded->size, &env->regs[PMU_X86_RAX]);
+    else
+        pmu_x86_set_register(env, PMU_X86_RAX, decoded->size,
+                             pmu_x86_port(cpu, port, decoded->size, NULL));
+}
+
+static uint64_t deposit(uint64_t bits, uint64_t mask)
+{
+    uint64_t result = 0;
+
+    for (; mask; mask &= mask - 1, bits >>= 1)
+        result |= bits & 1 ? mask & -mask : 0;
+    return result;
+}
+
+static uint64_t low_bits(uint64_t value, unsigned count)
+{
+    return count < 64 ? value & (PMU_BIT(count) - 1) : value;
+}
+
+static uint64_t bit_source(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    struct pmu_memory_op op = {.size = decoded->size, .mmu_index = code->key.mmu_index};
+
+    if (decoded->operands[1] != X86_IN_MEMORY)
+        return low_bits(x86_env(cpu)->regs[decoded->operands[1]], 8 * decoded->size);
+    uint64_t va = pmu_cpu_address(cpu, &decoded->address);
+    pmu_x86_debug_access(cpu, va, decoded->size, false);
+    return pmu_memory_load(cpu, va, &op);
+}
+
+/* The BMI instructions that the engine miscomputes. */
+static void manipulate_bits(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    struct x86_env *env = x86_env(cpu);
+    uint64_t source = bit_source(cpu, code), other = env->regs[decoded->operands[2]], result;
+    unsigned width = 8 * decoded->size, index = other & UINT8_MAX;
+    bool carry = false;
+
+    switch (decoded->operation) {
+    case X86_OP_BZHI:
+        result = low_bits(source, index);
+        carry = index >= width;
+        break;
+    case X86_OP_BEXTR:
+        result = index < width ? low_bits(source >> index, pmu_bits(other, 8, 8)) : 0;
+        break;
+    case X86_OP_BLSI:
+        result = source & -source;
+        carry = source != 0;
+        break;
+    default:
+        env->regs[decoded->operands[0]] = deposit(other, source);
+        return;
+    }
+    env->regs[decoded->operands[0]] = result;
+    pmu_seam_x86_set_flags(env, (carry ? X86_CF : 0) | (result ? 0 : X86_ZF) |
+                                    (result >> (width - 1) ? X86_SF : 0));
+}
+
+static bool condition_holds(uint32_t flags, unsigned condition)
+{
+    static const uint16_t tested[] = {X86_OF, X86_CF, X86_ZF, X86_CF | X86_ZF,
+                                      X86_SF, X86_PF, 0,      X86_ZF};
+    bool less = condition >= 12 && !(flags & X86_SF) != !(flags & X86_OF);
+
+    return (less || flags & tested[condition / 2]) != (condition & 1);
+}
+
+static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu_code *) = {
+    [X86_OP_CPUID] = cpuid,
+    [X86_OP_RDTSC] = read_counter,
+    [X86_OP_RDTSCP] = read_counter,
+    [X86_OP_RDPMC] = read_counter,
+    [X86_OP_RANDOM] = random_number,
+    [X86_OP_SYSCALL] = pmu_x86_syscall,
+    [X86_OP_SYSENTER] = pmu_x86_sysenter,
+    [X86_OP_INT] = pmu_x86_software_interrupt,
+    [X86_OP_INTO] = pmu_x86_software_interrupt,
+    [X86_OP_INT1] = pmu_x86_software_interrupt,
+    [X86_OP_IN] = use_port,
+    [X86_OP_OUT] = use_port,
+    [X86_OP_BZHI] = manipulate_bits,
+    [X86_OP_BEXTR] = manipulate_bits,
+    [X86_OP_BLSI] = manipulate_bits,
+    [X86_OP_PDEP] = manipulate_bits,
+    [X86_OP_HLT] = halt,
+    [X86_OP_RDMSR] = move_msr,
+    [X86_OP_WRMSR] = move_msr,
+    [X86_OP_SYSRET] = pmu_x86_sysret,
+    [X86_OP_SYSEXIT] = pmu_x86_sysexit,
+    [X86_OP_INVLPG] = invalidate,
+    [X86_OP_WBINVD] = invalidate,
+    [X86_OP_READ_CR] = move_special,
+    [X86_OP_WRITE_CR] = move_special,
+    [X86_OP_READ_DR] = move_special,
+    [X86_OP_WRITE_DR] = move_special,
+};
+
+void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
+{
+    const struct pmu_decoded *decoded = code->first;
+    enum x86_operation operation = decoded->operation;
+
+    if (operation == X86_OP_INVALID || operation == X86_OP_UNSUPPORTED) {
+        pmu_x86_post(cpu, X86_UNDEFINED,
+                     operation == X86_OP_INVALID ? PMU_FAULT_ILLEGAL : PMU_FAULT_UNSUPPORTED);
+        return;
+    }
+    if (operation >= X86_OP_MOVS && operation <= X86_OP_OUTS) {
+        pmu_x86_string(cpu, code, steps);
+        return;
+    }
+    protect(cpu, operation < X86_OP_HLT || !x86_cpl(cpu));
+
+    uint64_t address = decoded->insn.access_count ? pmu_cpu_address(cpu, &decoded->address) : 0;
+    if (handlers[operation])
+        handlers[operation](cpu, code);
+    if (decoded->insn.branch != PMU_BRANCH_FAR && handlers[operation] != pmu_x86_software_interrupt)
+        pmu_x86_skip(cpu, code);
+    pmu_cpu_retire(cpu, code, address);
+    if (operation == X86_OP_BRANCH_TO_NEXT &&
+        condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate))
+        pmu_cpu_arrive(cpu, PMU_NOTE_TAKEN);
+}

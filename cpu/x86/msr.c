@@ -1,0 +1,87 @@
+/* An MSR belongs to the CPU if its instructions use it, or else to the board or the model. */
+#include "cpu/x86/internal.h"
+
+#define MSR(address, field, bits)                      \
+    {                                                  \
+        address, offsetof(struct x86_env, field), bits \
+    }
+enum { CANONICAL = 0 };
+
+static const struct own_msr {
+    uint32_t address;
+    uint16_t offset;
+    uint8_t bits; /* that it keeps, or CANONICAL for an address */
+} own_msrs[] = {
+    MSR(0x174, sysenter_cs, 32),
+    MSR(0x175, sysenter_esp, CANONICAL),
+    MSR(0x176, sysenter_eip, CANONICAL),
+    MSR(0xc0000080, efer, 64),
+    MSR(0xc0000081, star, 64),
+    MSR(0xc0000082, lstar, CANONICAL),
+    MSR(0xc0000083, cstar, CANONICAL),
+    MSR(0xc0000084, fmask, 32),
+    MSR(0xc0000100, segments[PMU_X86_FS].base, CANONICAL),
+    MSR(0xc0000101, segments[PMU_X86_GS].base, CANONICAL),
+    MSR(0xc0000102, kernel_gs_base, CANONICAL),
+    MSR(0xc0000103, tsc_aux, 32),
+};
+
+static bool write_efer(struct pmu_cpu *cpu, uint64_t value)
+{
+    /* AMD's FFXSR, TCE and AutoIBRS bits change nothing that is modelled. */
+    enum { KNOWN = X86_EFER_SCE | X86_EFER_LME | X86_EFER_LMA | X86_EFER_NXE | 0x20c000 };
+    struct x86_env *env = x86_env(cpu);
+    uint64_t changed = value ^ env->efer;
+
+    if (value & ~(uint64_t)KNOWN || (changed & X86_EFER_LME && env->cr[0] & X86_CR0_PG))
+        return false;
+    if (changed & X86_EFER_NXE)
+        pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+    env->efer ^= changed & ~X86_EFER_LMA;
+    return true;
+}
+
+static bool access_own(struct pmu_cpu *cpu, const struct own_msr *msr, uint64_t *value, bool write)
+{
+    uint64_t *field = (uint64_t *)((uint8_t *)cpu->env + msr->offset);
+
+    if (!write)
+        *value = *field;
+    else if (field == &x86_env(cpu)->efer)
+        return write_efer(cpu, *value);
+    else if (msr->bits != CANONICAL)
+        *field = *value & PMU_MASK(msr->bits);
+    else if (pmu_x86_is_canonical(cpu->env, *value))
+        *field = *value;
+    else
+        return false;
+    return true;
+}
+
+static bool access_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, bool write)
+{
+    for (size_t i = 0; i < PMU_COUNT(own_msrs); i++)
+        if (own_msrs[i].address == address)
+            return access_own(cpu, &own_msrs[i], value, write);
+    if (address == PMU_MSR_CR8)
+        return false;
+
+    struct pmu_core *core = pmu_cpu_core(cpu);
+    /* Both instructions wait for all before them. */
+    pmu_pipeline_drain(cpu->log.pipeline);
+    enum pmu_msr_result result =
+        cpu->board.msr ? cpu->board.msr(cpu->board.context, address, value, write) : PMU_MSR_ABSENT;
+    if (result != PMU_MSR_ABSENT)
+        return result == PMU_MSR_DONE;
+    return write ? pmu_core_wrmsr(core, address, *value) : pmu_core_rdmsr(core, address, value);
+}
+
+bool pmu_x86_read_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value)
+{
+    return access_msr(cpu, address, value, false);
+}
+
+bool pmu_x86_write_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t value)
+{
+    return access_msr(cpu, address, &value, true);
+}

@@ -1,0 +1,347 @@
+/* The registers of an x86 CPU, and the mode that follows from them. */
+#include "cpu/x86/internal.h"
+
+enum {
+    SEGMENT_DATA = 0x009300, /* present, writable, accessed */
+    SEGMENT_CODE = 0x009b00,
+    SEGMENT_LDT = 0x008200,
+    SEGMENT_BUSY_TSS = 0x008b00,
+    SEGMENT_DPL_SHIFT = 13,
+    SEGMENT_LONG = 1 << 21,
+    SEGMENT_BIG = 1 << 22,
+    SEGMENT_PAGES = 1 << 23,
+    CR0_AT_RESET = 0x60000010,
+    CR4_KNOWN =
+        0x7ff | X86_CR4_LA57 | X86_CR4_FSGSBASE | X86_CR4_OSXSAVE | X86_CR4_SMEP | X86_CR4_SMAP,
+    CR4_PAGING =
+        X86_CR4_PSE | X86_CR4_PAE | X86_CR4_PGE | X86_CR4_LA57 | X86_CR4_SMEP | X86_CR4_SMAP,
+    XCR0_X87 = 1,
+    XCR0_SSE = 2,
+};
+
+uint64_t pmu_x86_rflags(struct x86_env *env)
+{
+    return env->rflags | pmu_seam_x86_flags(env) | (env->direction < 0 ? X86_DF : 0);
+}
+
+void pmu_x86_set_rflags(struct x86_env *env, uint64_t rflags)
+{
+    pmu_seam_x86_set_flags(env, rflags & X86_ARITHMETIC);
+    env->direction = rflags & X86_DF ? -1 : 1;
+    env->rflags = (rflags & X86_ALL_FLAGS & ~(X86_ARITHMETIC | X86_DF)) | X86_ALWAYS;
+}
+
+void pmu_x86_set_register(struct x86_env *env, unsigned reg, unsigned size, uint64_t value)
+{
+    uint64_t mask = PMU_MASK(8 * size);
+
+    env->regs[reg] = (size < 4 ? env->regs[reg] & ~mask : 0) | (value & mask);
+}
+
+bool pmu_x86_is_canonical(struct x86_env *env, uint64_t va)
+{
+    return va == pmu_sign_extend(va, env->cr[4] & X86_CR4_LA57 ? 57 : 48);
+}
+
+/* Derives all of the mode but the privilege level and the interrupt shadow. */
+static void update_mode(struct x86_env *env)
+{
+    const struct pmu_x86_segment *segments = env->segments;
+    bool is_long = env->efer & X86_EFER_LMA;
+    uint32_t mode = env->mode & (X86_MODE_CPL | X86_MODE_SHADOW);
+
+    mode |= (env->cr[0] & X86_CR0_FPU) << X86_MODE_FPU_SHIFT;
+    mode |= env->cr[0] & X86_CR0_PE ? X86_MODE_PROTECTED : 0;
+    mode |= env->cr[4] & X86_CR4_OSFXSR ? X86_MODE_OSFXSR : 0;
+    mode |= env->cr[4] & X86_CR4_SMAP ? X86_MODE_SMAP : 0;
+    mode |= is_long ? X86_MODE_LONG : 0;
+    mode |= segments[PMU_X86_SS].flags & SEGMENT_BIG ? X86_MODE_STACK32 : 0;
+    if (is_long && segments[PMU_X86_CS].flags & SEGMENT_LONG) {
+        env->mode = mode | X86_MODE_CODE64 | X86_MODE_CODE32;
+        return;
+    }
+    mode |= segments[PMU_X86_CS].flags & SEGMENT_BIG ? X86_MODE_CODE32 : 0;
+
+    bool flat =
+        mode & X86_MODE_PROTECTED && mode & X86_MODE_CODE32 && !(env->rflags & X86_VM) &&
+        !(segments[PMU_X86_DS].base | segments[PMU_X86_ES].base | segments[PMU_X86_SS].base);
+    env->mode = mode | (flat ? 0 : X86_MODE_ADD_SEGMENTS);
+}
+
+struct pmu_x86_segment pmu_x86_get_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg)
+{
+    return x86_env(cpu)->segments[reg];
+}
+
+void pmu_x86_set_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg,
+                         const struct pmu_x86_segment *segment)
+{
+    struct x86_env *env = x86_env(cpu);
+
+    env->segments[reg] = *segment;
+    if (reg == PMU_X86_SS)
+        env->mode = (env->mode & ~X86_MODE_CPL) | pmu_bits(segment->flags, SEGMENT_DPL_SHIFT, 2);
+    update_mode(env);
+}
+
+void pmu_x86_set_flat(struct pmu_cpu *cpu, unsigned code, unsigned stack, unsigned cpl, bool code64)
+{
+    uint32_t flags = SEGMENT_PAGES | cpl << SEGMENT_DPL_SHIFT;
+
+    x86_env(cpu)->segments[PMU_X86_CS] =
+        (struct pmu_x86_segment){(code & 0xfffc) | cpl, 0, UINT32_MAX,
+                                 flags | SEGMENT_CODE | (code64 ? SEGMENT_LONG : SEGMENT_BIG)};
+    pmu_x86_set_segment(cpu, PMU_X86_SS,
+                        &(struct pmu_x86_segment){(stack & 0xfffc) | cpl, 0, UINT32_MAX,
+                                                  flags | SEGMENT_DATA | SEGMENT_BIG});
+}
+
+static bool write_cr0(struct pmu_cpu *cpu, uint64_t value)
+{
+    struct x86_env *env = x86_env(cpu);
+    bool is_long = value & X86_CR0_PG && env->efer & X86_EFER_LME;
+
+    if (value >> 32 || (value & X86_CR0_PG && !(value & X86_CR0_PE)) ||
+        (is_long && !(env->cr[4] & X86_CR4_PAE)))
+        return false;
+    if ((value ^ env->cr[0]) & (X86_CR0_PG | X86_CR0_WP))
+        pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+    env->cr[0] = value | X86_CR0_ET;
+    env->efer = (env->efer & ~X86_EFER_LMA) | (is_long ? X86_EFER_LMA : 0);
+    return true;
+}
+
+static bool write_cr4(struct pmu_cpu *cpu, uint64_t value)
+{
+    struct x86_env *env = x86_env(cpu);
+    uint64_t changed = value ^ env->cr[4];
+
+    if (value & ~(uint64_t)CR4_KNOWN ||
+        (env->efer & X86_EFER_LMA && changed & (X86_CR4_PAE | X86_CR4_LA57)))
+        return false;
+    if (changed & CR4_PAGING)
+        pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+    env->cr[4] = value;
+    return true;
+}
+
+bool pmu_x86_write_cr(struct pmu_cpu *cpu, unsigned number, uint64_t value)
+{
+    struct x86_env *env = x86_env(cpu);
+
+    if ((number == 0 && !write_cr0(cpu, value)) || (number == 4 && !write_cr4(cpu, value)) ||
+        (number == 3 && value >> pmu_profile_pa_bits(pmu_core_profile(cpu->core))))
+        return false;
+    if (number == 2 || number == 3)
+        env->cr[number] = value;
+    if (number == 3)
+        pmu_cpu_flush(cpu, env->cr[4] & X86_CR4_PGE ? PMU_FLUSH_LOCAL : PMU_FLUSH_ALL, 0);
+    update_mode(env);
+    return true;
+}
+
+static void reset_core(struct pmu_cpu *cpu)
+{
+    struct x86_env *env = x86_env(cpu);
+    struct x86_own *own = x86_own(cpu);
+
+    memset(env->regs, 0, sizeof env->regs);
+    memset(env->cr, 0, sizeof env->cr);
+    env->cr[0] = CR0_AT_RESET;
+    env->rip = env->efer = env->mode = 0;
+    env->mode2 &= ~X86_MODE2_NMI_BLOCKED;
+    pmu_x86_set_rflags(env, 0);
+    for (int reg = 0; reg <= PMU_X86_IDTR; reg++)
+        env->segments[reg] = (struct pmu_x86_segment){.limit = UINT16_MAX, .flags = SEGMENT_DATA};
+    env->segments[PMU_X86_CS].flags = SEGMENT_CODE;
+    env->segments[PMU_X86_LDTR].flags = SEGMENT_LDT;
+    env->segments[PMU_X86_TR].flags = SEGMENT_BUSY_TSS;
+    update_mode(env);
+    pmu_seam_x86_take_exception(env);
+    *own = (struct x86_own){
+        .random = own->random,
+        .pending.vector = X86_NO_VECTOR,
+        .delivering = X86_NO_VECTOR,
+    };
+}
+
+static void reset(struct pmu_cpu *cpu)
+{
+    enum { FP_CONTROL_AT_INIT = 0x37f, MXCSR_AT_RESET = 0x1f80 };
+    struct x86_env *env = x86_env(cpu);
+
+    reset_core(cpu);
+    x86_own(cpu)->random = cpu->core ? (uint64_t)pmu_core_index(cpu->core) << 56 : 0;
+    env->xcr0 = XCR0_X87;
+    env->fp_control = FP_CONTROL_AT_INIT;
+    env->mxcsr = MXCSR_AT_RESET;
+    memset(env->fp_empty, true, sizeof env->fp_empty);
+    pmu_seam_x86_update_rounding(env);
+}
+
+void pmu_x86_start(struct pmu_cpu *cpu, uint8_t vector)
+{
+    struct pmu_x86_segment *code = &x86_env(cpu)->segments[PMU_X86_CS];
+
+    reset_core(cpu);
+    code->selector = vector << 8;
+    code->base = (uint64_t)vector << 12;
+    cpu->state.halted = cpu->state.nmi = false;
+    pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+}
+
+static struct pmu_key key_of(struct pmu_cpu *cpu)
+{
+    const struct x86_env *env = x86_env(cpu);
+    uint64_t base = env->segments[PMU_X86_CS].base;
+    bool smap = env->mode & X86_MODE_SMAP && !(env->rflags & X86_AC);
+
+    /* TF, RF and the interrupt shadow are the run loop's business, so the engine never sees them.
+     */
+    return (struct pmu_key){
+        .pc = base + env->rip,
+        .base = base,
+        .flags = (env->mode & ~X86_MODE_SHADOW) | (env->rflags & (X86_IOPL | X86_VM | X86_AC)),
+        .mmu_index = x86_cpl(cpu) == 3 ? X86_MMU_USER
+                     : smap            ? X86_MMU_KERNEL_SMAP
+                                       : X86_MMU_KERNEL,
+        .user = x86_cpl(cpu) != 0,
+    };
+}
+
+static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
+{
+    x86_env(cpu)->rip = key->pc - key->base;
+}
+
+static unsigned get_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging)
+{
+    const struct x86_env *env = x86_env(cpu);
+    uint64_t cr4 = env->cr[4];
+
+    *paging = (struct pmu_paging){
+        .format = !(env->cr[0] & X86_CR0_PG)    ? PMU_PAGING_NONE
+                  : !(cr4 & X86_CR4_PAE)        ? PMU_PAGING_X86_32
+                  : !(env->efer & X86_EFER_LMA) ? PMU_PAGING_X86_PAE
+                  : cr4 & X86_CR4_LA57          ? PMU_PAGING_X86_5LEVEL
+                                                : PMU_PAGING_X86_4LEVEL,
+        .root = env->cr[3],
+        .controls = (env->cr[0] & X86_CR0_WP ? PMU_PAGING_WP : 0) |
+                    (env->efer & X86_EFER_NXE ? PMU_PAGING_NXE : 0) |
+                    (cr4 & X86_CR4_SMEP ? PMU_PAGING_SMEP : 0) |
+                    (cr4 & X86_CR4_PSE ? PMU_PAGING_PSE : 0) |
+                    (mmu_index == X86_MMU_KERNEL_SMAP ? PMU_PAGING_SMAP : 0),
+        .pa_bits = cpu->core ? pmu_profile_pa_bits(pmu_core_profile(cpu->core)) : 0,
+    };
+    return mmu_index == X86_MMU_USER ? PMU_PAGE_USER : 0;
+}
+
+static void set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
+{
+    struct x86_env *env = x86_env(cpu);
+    unsigned controls = paging->controls;
+    enum pmu_paging_format format = paging->format;
+
+    env->cr[0] = (env->cr[0] & X86_CR0_FPU) | X86_CR0_PE | X86_CR0_ET | X86_CR0_NE |
+                 (format ? X86_CR0_PG : 0) | (controls & PMU_PAGING_WP ? X86_CR0_WP : 0);
+    env->cr[3] = paging->root;
+    env->cr[4] = (env->cr[4] & ~CR4_PAGING) | X86_CR4_PGE |
+                 (format >= PMU_PAGING_X86_PAE ? X86_CR4_PAE : 0) |
+                 (format == PMU_PAGING_X86_5LEVEL ? X86_CR4_LA57 : 0) |
+                 (controls & PMU_PAGING_SMEP ? X86_CR4_SMEP : 0) |
+                 (controls & PMU_PAGING_SMAP ? X86_CR4_SMAP : 0) |
+                 (controls & PMU_PAGING_PSE ? X86_CR4_PSE : 0);
+    env->efer = (env->efer & X86_EFER_SCE) | (controls & PMU_PAGING_NXE ? X86_EFER_NXE : 0) |
+                (format >= PMU_PAGING_X86_4LEVEL ? X86_EFER_LME | X86_EFER_LMA : 0);
+    update_mode(env);
+}
+
+static void enter(struct pmu_cpu *cpu, bool user)
+{
+    struct x86_env *env = x86_env(cpu);
+
+    env->cr[0] = (env->cr[0] & ~X86_CR0_FPU) | X86_CR0_MP;
+    env->cr[4] |= X86_CR4_OSFXSR | X86_CR4_OSXMMEXCPT | X86_CR4_OSXSAVE | X86_CR4_FSGSBASE;
+    env->efer |= X86_EFER_SCE;
+    env->xcr0 = XCR0_X87 | XCR0_SSE;
+    pmu_x86_set_flat(cpu, user ? 0x30 : 0x10, user ? 0x28 : 0x18, user ? 3 : 0, true);
+}
+
+/* clang-format off */
+#define FIELD(name, field) {name, offsetof(struct x86_env, field)}
+static const struct {
+    const char *name;
+    size_t offset;
+} registers[] = {
+    FIELD("rax", regs[0]), FIELD("rcx", regs[1]), FIELD("rdx", regs[2]), FIELD("rbx", regs[3]),
+    FIELD("rsp", regs[4]), FIELD("rbp", regs[5]), FIELD("rsi", regs[6]), FIELD("rdi", regs[7]),
+    FIELD("r8", regs[8]), FIELD("r9", regs[9]), FIELD("r10", regs[10]), FIELD("r11", regs[11]),
+    FIELD("r12", regs[12]), FIELD("r13", regs[13]), FIELD("r14", regs[14]), FIELD("r15", regs[15]),
+    [PMU_REG_PC] = FIELD("rip", rip),
+    [PMU_REG_SP] = FIELD(NULL, regs[PMU_X86_RSP]),
+    [PMU_REG_FLAGS] = FIELD("rflags", rflags),
+    [PMU_REG_THREAD_POINTER] = FIELD(NULL, segments[PMU_X86_FS].base),
+    [PMU_X86_CR0] = FIELD("cr0", cr[0]), [PMU_X86_CR2] = FIELD("cr2", cr[2]),
+    [PMU_X86_CR3] = FIELD("cr3", cr[3]), [PMU_X86_CR4] = FIELD("cr4", cr[4]),
+    [PMU_X86_EFER] = FIELD("efer", efer),
+    [PMU_X86_FS_BASE] = FIELD("fs_base", segments[PMU_X86_FS].base),
+    [PMU_X86_GS_BASE] = FIELD("gs_base", segments[PMU_X86_GS].base),
+};
+/* clang-format on */
+
+static uint64_t *register_place(struct pmu_cpu *cpu, unsigned reg)
+{
+    return (uint64_t *)((uint8_t *)cpu->env + registers[reg].offset);
+}
+
+static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
+{
+    return reg == PMU_REG_FLAGS ? pmu_x86_rflags(cpu->env) : *register_place(cpu, reg);
+}
+
+static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
+{
+    if (reg == PMU_REG_FLAGS) {
+        pmu_x86_set_rflags(cpu->env, value);
+        return;
+    }
+    *register_place(cpu, reg) = value;
+    if (reg >= PMU_X86_CR0 && reg <= PMU_X86_EFER && reg != PMU_X86_CR2) {
+        update_mode(cpu->env);
+        pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
+    }
+}
+
+static const char *register_name(unsigned reg)
+{
+    return reg < PMU_COUNT(registers) ? registers[reg].name : NULL;
+}
+
+/* In real mode: dec %ax; mov %ax, 0x100; mov 0x100, %bx; div %cl */
+static const uint8_t check_code[] = {0x48, 0xa3, 0x00, 0x01, 0x8b, 0x1e, 0x00, 0x01, 0xf6, 0xf1};
+
+const struct pmu_arch_ops pmu_x86_ops = {
+    .seam = &pmu_seam_x86,
+    .own_size = sizeof(struct x86_own),
+    .reset = reset,
+    .key = key_of,
+    .rewind = rewind_to,
+    .decode = pmu_x86_decode,
+    .emulate = pmu_x86_emulate,
+    .attend = pmu_x86_attend,
+    .stepped = pmu_x86_stepped,
+    .exception = pmu_x86_exception,
+    .idle = pmu_x86_idle,
+    .paging = get_paging,
+    .page_fault = pmu_x86_page_fault,
+    .misaligned = pmu_x86_misaligned,
+    .get = get,
+    .set = set,
+    .register_name = register_name,
+    .set_paging = set_paging,
+    .enter = enter,
+    .disassemble = pmu_x86_disassemble,
+    .check_code = check_code,
+    .check_size = sizeof check_code,
+    .check_end = sizeof check_code - 2,
+};
