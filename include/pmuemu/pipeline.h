@@ -40,6 +40,9 @@ enum {
     PMU_INSN_FENCE = 1 << 0, /* starts after all before it, and ends before all after it */
     PMU_INSN_LOCKED = 1 << 1,
     PMU_INSN_CONDITIONAL = 1 << 2, /* a call, return or indirect jump that may fall through */
+    /* A SPARC branch, which takes effect after the next instruction, and is counted with it. */
+    PMU_INSN_DELAYED = 1 << 3,
+    PMU_INSN_ANNULS = 1 << 4, /* that instruction runs only if the branch is taken */
 };
 
 struct pmu_insn {
@@ -72,8 +75,8 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user);
 void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken);
 
 /*
- * Up to PMU_MAX_BLOCK consecutive instructions, of which only the last may be a branch. A block
- * serves all pipelines of one geometry, on one thread at a time. Returns null if out of memory.
+ * Up to PMU_MAX_BLOCK consecutive instructions, of which only the last may be a branch, or the last
+ * but one a delayed branch. A block serves all pipelines of one geometry, on one thread at a time. Returns null if out of memory.
  */
 struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *insns,
                                 unsigned count);

@@ -36,6 +36,14 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
         .user = user,
         .conditional = pmu_insn_conditional(last),
     };
+    const struct pmu_insn *branch = last - (count > 1 && !last->branch);
+    if (branch->flags & PMU_INSN_DELAYED) {
+        block->branch = PMU_BRANCH_NONE;
+        block->delayed_bytes = (last - branch + 1) * PMU_SLOT_BYTES;
+        block->delayed_kind = branch->branch;
+        block->conditional = pmu_insn_conditional(branch);
+        block->annuls = branch->flags & PMU_INSN_ANNULS;
+    }
     uint8_t *next = block->insns;
     for (unsigned i = 0; i < count; i++) {
         memcpy(next, &insns[i], pmu_insn_packed_size(&insns[i]));
@@ -175,6 +183,13 @@ INLINE int32_t quiet_until(const struct pmu_pipeline *pipeline)
     return pmu_earlier(now->flow.retire + (int32_t)pmu_min(room, PMU_EPOCH_SLOTS), PMU_EPOCH_SLOTS);
 }
 
+/* A summary cannot settle a branch in mid-block, so a slot still to run must be a block alone. */
+INLINE bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
+{
+    return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
+           (block->count > 1 || block->branch || block->delayed_bytes);
+}
+
 /* Runs blocks by their summaries, and returns the first record that needs more. */
 VECTOR_CLONES static const uint64_t *run_summaries(struct pmu_pipeline *pipeline,
                                                    const uint64_t *record, const uint64_t *end)
@@ -215,6 +230,12 @@ VECTOR_CLONES static const uint64_t *run_summaries(struct pmu_pipeline *pipeline
 
             pmu_branch_outcome(pipeline, &branch, block->conditional,
                                !block->conditional | (branch.to != after), done);
+        } else if (PMU_UNLIKELY(block->delayed_bytes | now->delayed.kind)) {
+            if (block->delayed_bytes)
+                now->delayed = (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind, block->conditional, block->annuls};
+            pmu_delayed_arrive(pipeline, after, block_of(next)->pc, block_of(next)->user);
+            if (hides_slot(now, block_of(next)))
+                return next;
         }
         record = next;
     }
@@ -225,7 +246,7 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
     for (const uint64_t *record = log, *end = log + words; record < end;) {
         struct pmu_block *block = block_of(record);
 
-        if (block->summary) {
+        if (block->summary && !hides_slot(&pipeline->now, block)) {
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
             record = run_summaries(pipeline, record, end);
             block = block_of(record);

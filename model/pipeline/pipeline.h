@@ -40,6 +40,15 @@ struct pmu_side {
     struct pmu_l1 l1;
 };
 
+/* A delayed branch whose slot has yet to retire. Both are 4 bytes long. */
+struct pmu_delayed {
+    uint64_t from;
+    uint8_t kind; /* PMU_BRANCH_NONE: there is none */
+    bool conditional, annuls;
+};
+
+enum { PMU_SLOT_BYTES = 4 };
+
 /* All that changes as the core runs, apart from its tables. It holds no pointers. */
 struct pmu_progress {
     struct pmu_flow flow;
@@ -52,8 +61,9 @@ struct pmu_progress {
 
     /* A branch that waits for its outcome. */
     bool branching, conditional;
-    uint8_t branch_length;
+    uint8_t branch_length; /* 0: it is `delayed` */
     int32_t branch_done;
+    struct pmu_delayed delayed;
 
     int32_t last_taken;
     uint32_t branch_count;
@@ -154,6 +164,14 @@ int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *acces
 /* retire.c */
 
 void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count);
+
+static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_insn *insn)
+{
+    return (struct pmu_delayed){pc, insn->branch, pmu_insn_conditional(insn), insn->flags & PMU_INSN_ANNULS};
+}
+
+/* Execution goes on at `pc` after a delayed branch or its slot, which ended at `after`. */
+void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user);
 
 /* Holds the front end until `time`, and charges the slots that retirement loses to `signal`. */
 static inline void pmu_stall(struct pmu_pipeline *pipeline, int32_t time, enum pmu_signal signal)

@@ -86,14 +86,41 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
     flow->dispatch = flow->retire;
 }
 
+void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pmu_retired *step = &now->step;
+    struct pmu_delayed delayed = now->delayed;
+    bool slot_ran = after == delayed.from + 2 * PMU_SLOT_BYTES;
+    struct pmu_branch branch = {
+        .from = delayed.from,
+        .to = pc,
+        .kind = delayed.kind,
+        .length = 2 * PMU_SLOT_BYTES,
+        .from_user = now->user,
+        .to_user = user,
+    };
+
+    if (!slot_ran && (after != delayed.from + PMU_SLOT_BYTES || pc == after || !delayed.annuls))
+        return;
+    now->delayed.kind = PMU_BRANCH_NONE;
+    step->branch = delayed.kind;
+    step->taken = slot_ran && (!delayed.conditional || delayed.annuls || pc != after);
+    step->target = pc;
+    pmu_branch_outcome(pipeline, &branch, delayed.conditional, step->taken, now->flow.retire);
+    step->mispredicted = branch.mispredicted;
+}
+
 void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
     bool branching = now->branching;
 
-    now->pc = pc;
-    if (branching) {
+    if (branching && !now->branch_length) {
+        now->branching = false;
+        pmu_delayed_arrive(pipeline, now->pc, pc, user);
+    } else if (branching) {
         struct pmu_branch branch = {
             .from = step->pc,
             .to = pc,
@@ -109,6 +136,7 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
         pmu_branch_outcome(pipeline, &branch, now->conditional, taken, now->branch_done);
         step->mispredicted = branch.mispredicted;
     }
+    now->pc = pc;
     change_level(pipeline, user);
     if (branching)
         end_steps(pipeline, 1);
@@ -156,7 +184,14 @@ void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     totals[PMU_SIG_LOCKED] += step->locked;
     totals[insn->signal]++;
     now->pc = pc + insn->length;
-    if (insn->branch) {
+    if (insn->flags & PMU_INSN_DELAYED) {
+        now->delayed = pmu_delayed_of(pc, insn);
+        step->branch = PMU_BRANCH_NONE;
+    }
+    if (now->delayed.kind && pc - now->delayed.from <= PMU_SLOT_BYTES && !step->branch) {
+        now->branching = true;
+        now->branch_length = 0;
+    } else if (insn->branch) {
         now->branching = true;
         now->conditional = pmu_insn_conditional(insn);
         now->branch_length = insn->length;
