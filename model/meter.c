@@ -115,12 +115,21 @@ enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampl
     return PMU_OK;
 }
 
+/* A delayed branch is counted with its slot, but a sample of it belongs to the branch. */
+static uint64_t sampled_pc(const struct pmu_meter *meter, const struct pmu_retired *step)
+{
+    unsigned signal = meter->tally.formula.terms[0].signal;
+    bool of_branch = signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES;
+
+    return step->pc - (step->in_slot && of_branch ? sizeof(uint32_t) : 0);
+}
+
 static void take_sample(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
     const struct pmu_retired_access *access =
         pmu_tally_access(&meter->tally, meter->core, step, meter->count - meter->next_sample);
     struct pmu_sample sample = {
-        .pc = step->pc,
+        .pc = sampled_pc(meter, step),
         .user = step->user,
         .time = pmu_core_time(meter->core),
         .code_page_size = PMU_BIT(step->code_shift),

@@ -40,6 +40,7 @@ struct pmu_retired {
     bool instruction; /* one retired with it */
     uint8_t branch;   /* enum pmu_branch_kind */
     bool taken, mispredicted;
+    bool in_slot; /* the branch is the delayed one just before `pc` */
     uint64_t target;
     uint8_t code_shift; /* log2 of the page size that perf reports */
     bool locked;

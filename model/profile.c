@@ -5,18 +5,28 @@
 #include <pmuemu/text.h>
 
 #include "base/error.h"
+#include "model/arm64/cortex_a76.h"
+#include "model/ppc/mpc885.h"
+#include "model/sparc64/ultrasparc.h"
 #include "model/x86/broadwell.h"
 #include "model/x86/zen4.h"
 
 /* The first of each architecture is its default. */
 static const struct pmu_profile *const profiles[] = {
-    &pmu_zen4,
-    &pmu_broadwell,
+    &pmu_zen4, &pmu_broadwell, &pmu_cortex_a76, &pmu_ultrasparc, &pmu_mpc885,
 };
 
 const struct pmu_profile *pmu_profile_get(size_t index)
 {
     return index < PMU_COUNT(profiles) ? profiles[index] : NULL;
+}
+
+static bool is_called(const struct pmu_profile *profile, const char *name)
+{
+    for (size_t i = 0; i < PMU_COUNT(profile->aliases) && profile->aliases[i]; i++)
+        if (!strcasecmp(name, profile->aliases[i]))
+            return true;
+    return !strcasecmp(name, profile->name);
 }
 
 enum pmu_status pmu_profile_find(const char *name, const struct pmu_profile **profile,
@@ -25,7 +35,7 @@ enum pmu_status pmu_profile_find(const char *name, const struct pmu_profile **pr
     struct pmu_suggestion near = {.word = name};
 
     for (size_t i = 0; i < PMU_COUNT(profiles); i++) {
-        if (!strcasecmp(name, profiles[i]->name)) {
+        if (is_called(profiles[i], name)) {
             *profile = profiles[i];
             return PMU_OK;
         }

@@ -29,6 +29,7 @@ struct pmu_lbr_setup {
 
 struct pmu_profile {
     const char *name, *title;
+    const char *aliases[2]; /* optional */
     enum pmu_arch arch;
     unsigned traits; /* enum pmu_trait */
     uint64_t base_hz, bus_hz;
@@ -38,6 +39,7 @@ struct pmu_profile {
     const struct pmu_table *const *tables;     /* ends with null */
     const struct pmu_event_unit *const *units; /* the core's first; ends with null */
     const struct pmu_generic_event *generics;  /* ends with an empty row */
+    bool models_unmapped_generics; /* meters count them, though no counter of the part can */
 
     unsigned counters;        /* those that software programs with events */
     unsigned hidden_counters; /* after them: what else counts, such as IBS's period */
@@ -65,6 +67,8 @@ struct pmu_profile {
     void (*trace)(struct pmu_core *core, const struct pmu_branch *branch);
     /* The register that RDPMC reads for an index. False if there is none. */
     bool (*rdpmc_address)(uint32_t index, uint32_t *address);
+    /* Whether user mode may make an access. */
+    bool (*user_may)(const struct pmu_core *core, const struct pmu_location *location, bool write);
     void (*cpuid)(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
 };
 

@@ -118,6 +118,11 @@ struct pmu_pipeline *pmu_core_pipeline(struct pmu_core *core);
  */
 bool pmu_core_rdmsr(struct pmu_core *core, uint32_t address, uint64_t *value);
 bool pmu_core_wrmsr(struct pmu_core *core, uint32_t address, uint64_t value);
+/*
+ * On the other architectures those two take a system register's encoding, an ASR or an SPR. This
+ * says whether user mode may make the access; on x86 it never may.
+ */
+bool pmu_core_user_may(const struct pmu_core *core, uint32_t address, bool write);
 /* `pce` is CR4.PCE. */
 bool pmu_core_rdpmc(struct pmu_core *core, uint32_t index, bool pce, uint64_t *value);
 /* RDTSC does not wait for earlier instructions; RDTSCP is `fenced`. */

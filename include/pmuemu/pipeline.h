@@ -76,7 +76,8 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
 
 /*
  * Up to PMU_MAX_BLOCK consecutive instructions, of which only the last may be a branch, or the last
- * but one a delayed branch. A block serves all pipelines of one geometry, on one thread at a time. Returns null if out of memory.
+ * but one a delayed branch. A block serves all pipelines of one geometry, on one thread at a time.
+ * Returns null if out of memory.
  */
 struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *insns,
                                 unsigned count);

@@ -112,10 +112,13 @@ void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_name
         return;
     }
     event->pmu = unit->name;
-    event->fidelity =
-        named->has_code && pmu_event_compile(unit, named->code, named->filter, &event->formula)
-            ? pmu_formula_fidelity(&event->formula)
-            : PMU_UNMODELLED;
+
+    bool modelled = named->has_code
+                        ? pmu_event_compile(unit, named->code, named->filter, &event->formula)
+                        : profile->models_unmapped_generics &&
+                              pmu_unmapped_event_compile(named, &event->formula);
+
+    event->fidelity = modelled ? pmu_formula_fidelity(&event->formula) : PMU_UNMODELLED;
 }
 
 struct index_search {

@@ -207,6 +207,11 @@ bool pmu_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visi
 void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_named_event *named,
                         struct pmu_event *event);
 
+/* unmapped.c */
+
+/* As pmu_event_compile(), for a generic event that has no code. */
+bool pmu_unmapped_event_compile(const struct pmu_named_event *event, struct pmu_formula *formula);
+
 /* generic.c */
 
 bool pmu_generic_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visit,

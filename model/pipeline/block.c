@@ -232,7 +232,9 @@ VECTOR_CLONES static const uint64_t *run_summaries(struct pmu_pipeline *pipeline
                                !block->conditional | (branch.to != after), done);
         } else if (PMU_UNLIKELY(block->delayed_bytes | now->delayed.kind)) {
             if (block->delayed_bytes)
-                now->delayed = (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind, block->conditional, block->annuls};
+                now->delayed =
+                    (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind,
+                                         block->conditional, block->annuls};
             pmu_delayed_arrive(pipeline, after, block_of(next)->pc, block_of(next)->user);
             if (hides_slot(now, block_of(next)))
                 return next;

@@ -47,7 +47,8 @@ struct pmu_block {
     uint8_t count, runs;
     uint8_t branch, branch_length;
     bool user, conditional;
-    /* A delayed branch: how far before the end it starts, or 0, and what struct pmu_delayed needs. */
+    /* A delayed branch: how far before the end it starts, or 0, and what struct pmu_delayed needs.
+     */
     uint8_t delayed_bytes, delayed_kind;
     bool annuls;
     /* Its instructions, each without the accesses that it does not have. */

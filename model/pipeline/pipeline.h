@@ -167,7 +167,8 @@ void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t co
 
 static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_insn *insn)
 {
-    return (struct pmu_delayed){pc, insn->branch, pmu_insn_conditional(insn), insn->flags & PMU_INSN_ANNULS};
+    return (struct pmu_delayed){pc, insn->branch, pmu_insn_conditional(insn),
+                                insn->flags & PMU_INSN_ANNULS};
 }
 
 /* Execution goes on at `pc` after a delayed branch or its slot, which ended at `after`. */

@@ -57,7 +57,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->pc = pc;
     step->user = pipeline->now.user;
     step->branch = branch;
-    step->instruction = step->taken = step->mispredicted = step->locked = false;
+    step->instruction = step->taken = step->mispredicted = step->in_slot = step->locked = false;
     step->target = 0;
     step->access_count = 0;
     return pipeline->now.flow.retire + pipeline->costs.longest_wait;
@@ -105,6 +105,7 @@ void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t 
         return;
     now->delayed.kind = PMU_BRANCH_NONE;
     step->branch = delayed.kind;
+    step->in_slot = slot_ran;
     step->taken = slot_ran && (!delayed.conditional || delayed.annuls || pc != after);
     step->target = pc;
     pmu_branch_outcome(pipeline, &branch, delayed.conditional, step->taken, now->flow.retire);

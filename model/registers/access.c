@@ -120,6 +120,14 @@ bool pmu_core_wrmsr(struct pmu_core *core, uint32_t address, uint64_t value)
     return done;
 }
 
+bool pmu_core_user_may(const struct pmu_core *core, uint32_t address, bool write)
+{
+    struct pmu_location at;
+
+    return core->profile->user_may && pmu_register_locate(core->profile, address, &at) &&
+           core->profile->user_may(core, &at, write);
+}
+
 bool pmu_core_rdpmc(struct pmu_core *core, uint32_t index, bool pce, uint64_t *value)
 {
     struct pmu_notice notice = {.kind = PMU_NOTICE_RDPMC, .address = index, .faulted = true};

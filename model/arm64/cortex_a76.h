@@ -1,0 +1,30 @@
+#ifndef MODEL_ARM64_CORTEX_A76_H
+#define MODEL_ARM64_CORTEX_A76_H
+
+#include "model/core.h"
+
+/* A system register's address is bits 20:5 of the MRS that reads it. All of ours have op0 3. */
+#define PMU_ARM64_REGISTER(op1, crn, crm, op2) \
+    (3 << 14 | (op1) << 11 | (crn) << 7 | (crm) << 3 | (op2))
+
+enum { PMU_ARM64_EVENT_COUNTERS = 6, PMU_ARM64_TYPE_FIELDS = 7 };
+enum { PMU_ARM64_SW_INCR = 0x00, PMU_ARM64_CPU_CYCLES = 0x11, PMU_ARM64_CHAIN = 0x1e };
+
+extern const struct pmu_profile pmu_cortex_a76;
+
+/* pmuv3.c */
+
+extern const struct pmu_table pmu_arm64_counters;
+extern const struct pmu_field pmu_arm64_type_fields[PMU_ARM64_TYPE_FIELDS];
+
+void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
+void pmu_arm64_wrapped(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
+/* For an address among pmu_arm64_counters. */
+bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, bool write);
+
+/* cortex_a76_events.c */
+
+extern const struct pmu_event_unit pmu_cortex_a76_unit;
+extern const struct pmu_generic_event pmu_cortex_a76_generics[];
+
+#endif

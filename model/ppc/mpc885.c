@@ -1,0 +1,218 @@
+/*
+ * The MPC885 has no PMU. Linux counts with the time base, a debug counter, and two words that its
+ * TLB miss handlers bump. A register's address is its SPR number; the words follow the last SPR.
+ */
+#include "model/ppc/mpc885.h"
+
+#include "model/core.h"
+
+enum {
+    SPR_CMPA = 144,
+    SPR_COUNTA = 150,
+    SPR_ICTRL = 158,
+    SPR_READ_TB = 268,
+    SPR_WRITE_TB = 284,
+    MISS_WORDS = 1024
+};
+enum { SLOT_CMPA = PMU_SLOT_PROFILE, SLOT_ICTRL, SLOT_COUNT_SOURCE, SLOT_TIME_OFFSET };
+enum { INSTRUCTION_COUNTER, ITLB_COUNTER, DTLB_COUNTER, COUNTERS };
+enum {
+    CYCLES = 1,
+    INSTRUCTIONS,
+    ITLB_MISSES,
+    DTLB_MISSES,
+    OTHER_WATCHPOINT
+}; /* as Linux numbers them */
+enum { CYCLES_PER_TICK = 16, WORD_BITS = 32, COUNT_BITS = 16, COUNTS_WATCHPOINT = 1 };
+enum { ICTRL_IW0, ICTRL_CTA = 2, MATCHES_A = 2, IF_GREATER = 6 };
+
+static const struct pmu_field event_fields[] = {PMU_FIELD("event", 0, 3, "what to count")};
+
+static const struct pmu_rule rules[] = {
+    {CYCLES, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_CYCLES)},
+    {INSTRUCTIONS, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_INSTRUCTIONS)},
+    {ITLB_MISSES, PMU_ANY_UMASK, PMU_TLB_MISSES(PMU_FETCH_WALKS, PMU_ANY_PAGES)},
+    {DTLB_MISSES, PMU_ANY_UMASK, PMU_TLB_MISSES(PMU_DATA_WALKS, PMU_ANY_PAGES)},
+};
+
+static const struct pmu_event_family names[] = {
+    PMU_EVENT("cpu_cycles", CYCLES, "core cycles, of which the time base shows every 16th"),
+    PMU_EVENT("hw_instructions", INSTRUCTIONS, "retired instructions"),
+    PMU_EVENT("itlb_load_miss", ITLB_MISSES, "misses of the instruction TLB"),
+    PMU_EVENT("dtlb_load_miss", DTLB_MISSES, "misses of the data TLB, by loads and stores"),
+    {0},
+};
+
+static const struct pmu_event_unit unit = {
+    .name = "cpu", PMU_FIELDS(event_fields), PMU_RULES(rules), .families = names};
+
+/* As in Linux 6.12's arch/powerpc/perf/8xx-pmu.c. */
+static const struct pmu_generic_event generics[] = {
+    {"cycles", CYCLES, 0},
+    {"instructions", INSTRUCTIONS, 0},
+    {"iTLB-load-misses", ITLB_MISSES, 0},
+    {"dTLB-load-misses", DTLB_MISSES, 0},
+    {0},
+};
+
+static const struct pmu_field control_fields[] = {
+    [ICTRL_IW0] = PMU_FIELD("iw0", 18, 2, "2: the first watchpoint is comparator A"),
+    PMU_FIELD("comparators", 20, 9, "stored, with no effect"),
+    [ICTRL_CTA] = PMU_FIELD("cta", 29, 3, "6: comparator A matches addresses above CMPA"),
+    PMU_FIELD("others", 0, 18, "stored, with no effect"),
+};
+
+static void describe_instructions(const struct pmu_core *core, struct pmu_setup *setup)
+{
+    const uint64_t *registers = core->registers;
+    uint64_t comparison = pmu_field_get(&control_fields[ICTRL_CTA], registers[SLOT_ICTRL]);
+
+    setup->code =
+        comparison == IF_GREATER && !registers[SLOT_CMPA] ? INSTRUCTIONS : OTHER_WATCHPOINT;
+    setup->address = SPR_COUNTA;
+    setup->select_address = SPR_ICTRL;
+    setup->width = COUNT_BITS;
+    setup->enabled =
+        comparison && pmu_field_get(&control_fields[ICTRL_IW0], registers[SLOT_ICTRL]) == MATCHES_A;
+    setup->allowed = registers[SLOT_COUNT_SOURCE] == COUNTS_WATCHPOINT;
+    setup->frozen = registers[PMU_SLOT_STATUS] & PMU_BIT(INSTRUCTION_COUNTER);
+    setup->interrupts = true;
+}
+
+static void describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
+{
+    setup->status_bit = counter;
+    setup->user = setup->kernel = true;
+    if (counter == INSTRUCTION_COUNTER) {
+        describe_instructions(core, setup);
+        return;
+    }
+    setup->code = ITLB_MISSES + counter - ITLB_COUNTER;
+    setup->address = setup->select_address = MISS_WORDS + counter - ITLB_COUNTER;
+    setup->width = WORD_BITS;
+    setup->enabled = setup->allowed = true;
+}
+
+/* It counts down to 0, where it waits for the handler to reload it. Ours counts up to the wrap. */
+static uint64_t read_count(const struct pmu_core *core, unsigned index)
+{
+    return (-pmu_counter_read(core, index) & PMU_MASK(COUNT_BITS)) << COUNT_BITS |
+           core->registers[SLOT_COUNT_SOURCE];
+}
+
+static void write_count(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    pmu_counter_write(core, index, -(value >> COUNT_BITS));
+    core->registers[SLOT_COUNT_SOURCE] = value & PMU_MASK(COUNT_BITS);
+    core->registers[PMU_SLOT_STATUS] &= ~PMU_BIT(index);
+}
+
+static uint64_t time_base(const struct pmu_core *core)
+{
+    return pmu_core_time(core) / CYCLES_PER_TICK + core->registers[SLOT_TIME_OFFSET];
+}
+
+static uint64_t read_time_base(const struct pmu_core *core, unsigned half)
+{
+    return pmu_bits(time_base(core), half * WORD_BITS, WORD_BITS);
+}
+
+static void write_time_base(struct pmu_core *core, unsigned half, uint64_t value)
+{
+    core->registers[SLOT_TIME_OFFSET] += (value - read_time_base(core, half)) << half * WORD_BITS;
+}
+
+static const struct pmu_field count_fields[] = {
+    PMU_FIELD("cntc", 0, 2, "1: count the first instruction watchpoint"),
+    PMU_FIELD("cntv", COUNT_BITS, COUNT_BITS, "how many are left before the trap to 0x1d00"),
+};
+
+static const struct pmu_field word_fields[] = {PMU_FIELD("value", 0, WORD_BITS, "all of it")};
+
+#define WORD PMU_FIELDS(word_fields)
+#define READS_TIME WORD, .flags = PMU_ROW_READ_ONLY, .read = read_time_base, .live = PMU_ALL_BITS
+#define WRITES_TIME WORD, .flags = PMU_ROW_WRITE_ONLY, .write = write_time_base
+
+static const struct pmu_row counter_rows[] = {
+    {"CMPA", NULL, SPR_CMPA, .slot = SLOT_CMPA, WORD,
+     .doc = "Comparator A's address; only 0 is modelled"},
+    {"COUNTA", NULL, SPR_COUNTA, PMU_FIELDS(count_fields), .read = read_count, .write = write_count,
+     .live = PMU_ALL_BITS, .doc = "The debug counter, which counts down"},
+    {"ICTRL", NULL, SPR_ICTRL, .slot = SLOT_ICTRL, PMU_FIELDS(control_fields),
+     .doc = "Instruction watchpoints; 0xc0080007 makes COUNTA count instructions"},
+    {"ITLB_MISS_COUNTER", NULL, MISS_WORDS, .role = PMU_ROLE_COUNTER, .first = ITLB_COUNTER, WORD,
+     .doc = "No SPR: the word that Linux's instruction miss handler bumps"},
+    {"DTLB_MISS_COUNTER", NULL, MISS_WORDS + 1, .role = PMU_ROLE_COUNTER, .first = DTLB_COUNTER,
+     WORD, .doc = "No SPR: the word that Linux's data miss handler bumps"},
+};
+
+static const struct pmu_row clock_rows[] = {
+    {"TBL", "TBRL", SPR_READ_TB, READS_TIME, .doc = "The time base: every 16th cycle"},
+    {"TBU", "TBRU", SPR_READ_TB + 1, READS_TIME, .first = 1, .doc = "Its upper half"},
+    {"TBWL", NULL, SPR_WRITE_TB, WRITES_TIME, .doc = "Writes TBL"},
+    {"TBWU", NULL, SPR_WRITE_TB + 1, WRITES_TIME, .first = 1, .doc = "Writes TBU"},
+};
+
+static const struct pmu_row system_rows[] = {
+    {"SRR#", NULL, 26, .count = 2, WORD, .doc = "Saved state, stored but with no effect"},
+    {"SPRG#", NULL, 272, .count = 4, WORD, .doc = "Software's own"},
+    {"PVR", NULL, 287, .flags = PMU_ROW_READ_ONLY, WORD, .reset = 0x00500000,
+     .doc = "The part: an 8xx"},
+};
+
+static const struct pmu_table counters = {PMU_ROWS(counter_rows), .group = PMU_GROUP_COUNTERS};
+static const struct pmu_table clocks = {PMU_ROWS(clock_rows), .group = PMU_GROUP_CLOCKS};
+static const struct pmu_table system_table = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
+
+static bool user_may(const struct pmu_core *core, const struct pmu_location *location, bool write)
+{
+    (void)core;
+    return location->table == &clocks && !write;
+}
+
+#define ALL_PAGES (PMU_BIT(12) | PMU_BIT(14) | PMU_BIT(19) | PMU_BIT(23))
+
+/* Latencies are assumed. Those of floating point stand for Linux's emulation of it. */
+const struct pmu_profile pmu_mpc885 = {
+    .name = "mpc885",
+    .aliases = {"8xx", "ppc8xx"},
+    .title = "Freescale MPC885 (PowerPC 8xx): time base, debug counter, TLB miss counts",
+    .arch = PMU_ARCH_PPC8XX,
+    .base_hz = 132000000,
+    .bus_hz = 66000000,
+    .pa_bits = 32,
+    .geometry =
+        {
+            .line_bytes = 16,
+            .l1i = {8 << 10, 2, 2},
+            .l1d = {8 << 10, 2, 2},
+            .memory_latency = 20,
+            .memory_line_cycles = 8,
+            .miss_buffers = 1,
+            .page_shift = 12,
+            .itlb = {{32, 32, ALL_PAGES}},
+            .dtlb = {{32, 32, ALL_PAGES}},
+            .tlb_round_robin = true,
+            .walk_latency = 25,
+            .width = 1,
+            .mispredict_penalty = 2,
+            .direction_bits = 6,
+            .return_stack = 1,
+            .latency = {[PMU_UNIT_ALU] = 1,
+                        [PMU_UNIT_MULTIPLY] = 2,
+                        [PMU_UNIT_DIVIDE] = 11,
+                        [PMU_UNIT_FLOAT_ADD] = 200,
+                        [PMU_UNIT_FLOAT_MULTIPLY] = 220,
+                        [PMU_UNIT_FLOAT_DIVIDE] = 250,
+                        [PMU_UNIT_LOCKED] = 4,
+                        [PMU_UNIT_MICROCODE] = 4,
+                        [PMU_UNIT_SYSTEM] = 10},
+        },
+    .tables = (const struct pmu_table *const[]){&counters, &clocks, &system_table, NULL},
+    .units = (const struct pmu_event_unit *const[]){&unit, NULL},
+    .generics = generics,
+    .models_unmapped_generics = true,
+    .counters = COUNTERS,
+    .describe = describe,
+    .user_may = user_may,
+};
