@@ -2,10 +2,12 @@
 
 extern const struct command kernels_command;
 extern const struct command replay_command;
+extern const struct command linux_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
     &replay_command,
     &kernels_command,
+    &linux_command,
     NULL,
 };
