@@ -132,6 +132,8 @@ static enum pmu_status build(struct pmu_pc *pc, struct pmu_error *error)
         return status;
     pc->profile = pmu_core_profile(pmu_package_core(pc->system->package, 0));
     pmu_scheduler_init(&pc->scheduler, pc->system);
+    for (unsigned i = 0; i < pc->system->cores; i++)
+        pmu_cpu_allow_thread(pc->system->processors[i].cpu, true);
     return add_devices(pc, error);
 }
 

@@ -1,0 +1,113 @@
+"""pmuemu boot: a bare-metal image of our own, and Debian's kernels with a user's own initrd."""
+
+import os
+import pathlib
+import shutil
+import unittest
+
+from harness import PMUEMU, ROOT, X86_CPUS, CommandTest
+
+FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
+
+
+class MultibootTest(CommandTest):
+    def setUp(self):
+        super().setUp()
+        sources = ROOT / "tests" / "guests" / "multiboot"
+        elf = self.compile(
+            "multiboot/start.S",
+            *sorted(sources.glob("*.c")),
+            "-T",
+            sources / "link.ld",
+            f"-DN={1000000 if FULL else 100000}ul",
+            *"-O1 -ffreestanding -nostdlib -fno-pie -no-pie -mno-red-zone -mgeneral-regs-only".split(),
+            *"-fno-stack-protector -fcf-protection=none -Wl,-n,--build-id=none".split(),
+        )
+        self.call("objcopy", "-O", "elf32-i386", elf, "suite.flat")
+
+    def boot(self, suite, *options, **more):
+        return self.pmuemu("boot", "--append", suite, *options, "suite.flat", **more)
+
+    def passes(self, suite, *options):
+        result = self.boot(suite, "--timeout", 120, *options, status=None)
+        self.assertEqual(result.returncode, 0, f"{options}\n{result.stdout}{result.stderr}")
+        self.assertRegex(result.stdout, r"\d\d* checks passed\n$")
+        self.assertNotRegex(result.stdout, r"\b1 checks")
+        return result.stdout
+
+    def test_counters_meet_the_bounds_of_bare_metal_suites(self):
+        for cpu in X86_CPUS:
+            self.passes("pmu", "--cpu", cpu)
+        self.passes("lbr", "--cpu", "broadwell")
+
+    def test_privileged_faults_of_the_engine_are_cured(self):
+        for cpu in X86_CPUS:
+            self.passes("faults", "--cpu", cpu)
+
+    def test_loader_and_timer(self):
+        (self.folder / "module").write_text("from the module\n")
+        output = self.passes("machine", "--cpu", "broadwell", "--initrd", "module", "--smp", 3)
+        self.assertIn("from the module\n", output)
+        self.passes("machine", "--memory", "5G")
+
+    def test_cores_see_one_clock_and_repeat(self):
+        for cores in (1, 2, 8):
+            self.assertEqual(self.passes("smp", "--smp", cores), self.passes("smp", "--smp", cores))
+
+    def test_ways_to_end(self):
+        text = "more than the sixteen bytes of the FIFO."
+        self.assertEqual(self.boot("echo", input=text + "*", status=42).stdout, text)
+        self.assertEqual(self.boot("off").stderr, "")
+        self.assertRegex(self.boot("triple", status=1).stderr, r"triple fault at .*triple_fault")
+        self.assertRegex(self.boot("halt", status=1).stderr, r"core 0 halted")
+        self.assertIn("still running after 1 s", self.boot("spin", "--timeout", 1, status=1).stderr)
+
+    def test_bad_input_is_explained(self):
+        (self.folder / "short").write_bytes((self.folder / "suite.flat").read_bytes()[:9000])
+        for arguments, cause in (
+            (["missing"], "missing: No such file"),
+            (["short"], "short: it is cut short"),
+            ([PMUEMU], "neither a 64-bit vmlinux nor"),
+            ([__file__], "not a bzImage, a vmlinux or a Multiboot 1 image"),
+            (["--smp", 9, "suite.flat"], "8"),
+            (["--memory", 512, "suite.flat"], "such as 512M"),
+            (["--append", "x" * 2048, "suite.flat"], "the limit is 2047"),
+        ):
+            self.assertIn(cause, self.pmuemu("boot", *arguments, status=2).stderr)
+
+
+class LinuxTest(CommandTest):
+    def kernel(self, version):
+        cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
+        self.pmuemu("kernels", "fetch", version)
+        return next((cache / "pmuemu" / "kernels" / version / "boot").glob("vmlinuz-*"))
+
+    def pack_initrd(self, script):
+        shutil.copy(shutil.which("busybox"), self.folder)
+        init = self.folder / "init"
+        init.write_text("#!/busybox sh\n" + script)
+        init.chmod(0o755)
+        self.call("busybox", "cpio", "-o", "-H", "newc", "-F", "initrd", input="busybox\ninit\n")
+
+    def test_a_stock_kernel_reads_the_console_and_powers_off(self):
+        self.pack_initrd('read word; echo "$word $(/busybox nproc) cores"; /busybox poweroff -f')
+        runs = [(version, cpu) for version in ("6.12", "6.1") for cpu in X86_CPUS]
+        for version, cpu in runs if FULL else runs[:1]:
+            options = ["--cpu", cpu, "--smp", 2, "--initrd", "initrd", self.kernel(version)]
+            log = self.pmuemu("boot", *options, input="typed\n").stdout
+            self.assertIn("typed 2 cores", log)
+            self.assertIn("reboot: Power down", log)
+            self.assertNotRegex(log, r"WARNING|unchecked MSR|Firmware (Bug|Warn)|ACPI.* (Error|Warn)")
+
+    def test_a_damaged_kernel_is_explained(self):
+        whole = self.kernel("6.12").read_bytes()
+        for content, cause in (
+            (whole[:100000], "the bzImage is cut short"),
+            (whole[:100000] + bytes(100000) + whole[200000:], "cannot be unpacked"),
+        ):
+            (self.folder / "bzImage").write_bytes(content)
+            self.assertIn(cause, self.pmuemu("boot", "bzImage", status=2).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
