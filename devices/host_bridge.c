@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include <pmuemu/listener.h>
+
 #include "base/bits.h"
 
 enum {
     MCHBAR = 0x48,
     MCHBAR_ENABLE = 1,
     MCHBAR_WINDOW = 0x8000,
+    NEAR_WRAP_LINES = 256,
 };
 
 static const struct pmu_pci_register broadwell_registers[] = {
@@ -45,6 +48,9 @@ void pmu_host_bridge_init(struct pmu_host_bridge *bridge, struct pmu_package *pa
     *bridge = (struct pmu_host_bridge){package, .has_imc = pmu_profile_has(profile, PMU_TRAIT_IMC)};
     pmu_pci_function_reset(&bridge->function,
                            bridge->has_imc ? broadwell_registers : zen4_registers);
+    for (unsigned i = 0; i < PMU_IMC_COUNTERS; i++)
+        if (pmu_package_injects(package, PMU_INJECT_NEAR_WRAP))
+            bridge->imc_offsets[i] = UINT32_MAX - NEAR_WRAP_LINES + 1;
 }
 
 void pmu_host_bridge_state(struct pmu_host_bridge *bridge, struct pmu_state *state)
@@ -54,7 +60,7 @@ void pmu_host_bridge_state(struct pmu_host_bridge *bridge, struct pmu_state *sta
 }
 
 /* There is no graphics unit and no DMA, so every request comes from a core. */
-static uint32_t lines_counted(const struct pmu_package *package, unsigned counter)
+static uint64_t lines_counted(const struct pmu_package *package, unsigned counter)
 {
     uint64_t reads = pmu_package_total(package, PMU_SIG_MEMORY_READS);
     uint64_t writes = pmu_package_total(package, PMU_SIG_MEMORY_WRITES);
@@ -71,15 +77,17 @@ static uint32_t lines_counted(const struct pmu_package *package, unsigned counte
     }
 }
 
+/* The register shows the low half. The rest tells the checker of a wrap that nobody saw. */
+static uint64_t imc_count(const struct pmu_host_bridge *bridge, unsigned index)
+{
+    return lines_counted(bridge->package, imc_counters[index]) + bridge->imc_offsets[index];
+}
+
 static uint8_t imc_byte(const struct pmu_host_bridge *bridge, uint64_t offset)
 {
     for (unsigned i = 0; i < PMU_IMC_COUNTERS; i++)
-        if (offset - imc_counters[i] < sizeof(uint32_t)) {
-            uint32_t count =
-                lines_counted(bridge->package, imc_counters[i]) + bridge->imc_offsets[i];
-
-            return pmu_bits(count, 8 * (offset - imc_counters[i]), 8);
-        }
+        if (offset - imc_counters[i] < sizeof(uint32_t))
+            return pmu_bits(imc_count(bridge, i), 8 * (offset - imc_counters[i]), 8);
     return 0;
 }
 
@@ -96,6 +104,9 @@ bool pmu_host_bridge_read(struct pmu_host_bridge *bridge, uint64_t pa, unsigned 
     *value = 0;
     for (unsigned i = 0; i < size; i++)
         *value |= (uint64_t)imc_byte(bridge, offset + i) << 8 * i;
+    for (unsigned i = 0; i < PMU_IMC_COUNTERS; i++)
+        if (offset == imc_counters[i])
+            pmu_package_notify_imc_read(bridge->package, offset, size, imc_count(bridge, i));
     return true;
 }
 
@@ -103,7 +114,7 @@ bool pmu_host_bridge_preset(struct pmu_host_bridge *bridge, unsigned offset, uin
 {
     for (unsigned i = 0; bridge->has_imc && i < PMU_IMC_COUNTERS; i++)
         if (imc_counters[i] == offset) {
-            bridge->imc_offsets[i] = value - lines_counted(bridge->package, offset);
+            bridge->imc_offsets[i] += value - (imc_count(bridge, i) & UINT32_MAX);
             return true;
         }
     return false;

@@ -64,6 +64,7 @@ void pmu_core_unmask(struct pmu_core *core)
     uint64_t causes = core->held;
 
     core->held = 0;
+    pmu_core_notify(core, NULL, &(struct pmu_notice){.kind = PMU_NOTICE_UNMASK});
     if (causes)
         raise_interrupt(core, PMU_INTERRUPT_OVERFLOW, causes);
 }
@@ -190,6 +191,7 @@ uint64_t pmu_core_service(struct pmu_core *core)
 {
     uint64_t now = pmu_pipeline_steps(core->pipeline);
 
+    core->package->running = core->index;
     if (now >= core->service_step) {
         write_records(core);
         land(core, now);

@@ -66,6 +66,7 @@ struct pmu_package {
     struct pmu_shared *shared;
     unsigned core_count;
     struct pmu_core *cores[PMU_MAX_CORES];
+    unsigned running; /* the core that was last serviced */
     unsigned listener_count;
     struct pmu_listener listeners[PMU_MAX_LISTENERS];
     struct pmu_symbolizer symbolizer;
@@ -86,7 +87,7 @@ void pmu_core_free(struct pmu_core *core);
 
 static inline bool pmu_core_injects(const struct pmu_core *core, enum pmu_injection injection)
 {
-    return core->package->inject & injection;
+    return pmu_package_injects(core->package, injection);
 }
 
 static inline unsigned pmu_core_all_counters(const struct pmu_core *core)
@@ -141,5 +142,13 @@ struct pmu_place {
 
 /* "symbol+0x1c", or "" if the address has no name. */
 struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t va);
+
+struct pmu_branch_text {
+    char text[3 * sizeof(struct pmu_place)];
+};
+
+/* "0x1010 f+0x10 -> 0x2000 g, mispredicted" */
+struct pmu_branch_text pmu_package_branch_text(const struct pmu_package *package,
+                                               const struct pmu_branch_entry *entry);
 
 #endif

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -40,6 +41,15 @@ void pmu_core_notify(struct pmu_core *core, const struct pmu_retired *step,
         package->listeners[i].notice(package->listeners[i].context, notice);
 }
 
+void pmu_package_notify_imc_read(struct pmu_package *package, uint32_t offset, unsigned size,
+                                 uint64_t count)
+{
+    pmu_core_notify(
+        package->cores[package->running], NULL,
+        &(struct pmu_notice){
+            .kind = PMU_NOTICE_IMC_READ, .address = offset, .value = count, .size = size});
+}
+
 void pmu_core_unmodelled(struct pmu_core *core, uint32_t address, uint64_t value,
                          const char *format, ...)
 {
@@ -78,4 +88,17 @@ struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t 
         !symbolizer->name(symbolizer->context, va, place.text, sizeof place.text))
         place.text[0] = '\0';
     return place;
+}
+
+struct pmu_branch_text pmu_package_branch_text(const struct pmu_package *package,
+                                               const struct pmu_branch_entry *entry)
+{
+    struct pmu_place from = pmu_package_symbol(package, entry->from);
+    struct pmu_place to = pmu_package_symbol(package, entry->to);
+    struct pmu_branch_text text;
+
+    snprintf(text.text, sizeof text.text, "%#" PRIx64 "%s%s -> %#" PRIx64 "%s%s%s", entry->from,
+             from.text[0] ? " " : "", from.text, entry->to, to.text[0] ? " " : "", to.text,
+             entry->mispredicted ? ", mispredicted" : "");
+    return text;
 }

@@ -102,6 +102,11 @@ unsigned pmu_package_cores(const struct pmu_package *package)
     return package->core_count;
 }
 
+bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection injection)
+{
+    return package->inject & injection;
+}
+
 static uint64_t latest_time(const struct pmu_package *package)
 {
     uint64_t time = 0;

@@ -10,6 +10,8 @@
 #include "model/events/table.h"
 #include "model/registers/table.h"
 
+struct pmu_case;
+
 /* How a branch looks in an LBR's pair of registers. Bit 63 of FROM says it was mispredicted. */
 struct pmu_lbr_format {
     unsigned depth;              /* 0: the part has no LBR */
@@ -70,6 +72,8 @@ struct pmu_profile {
     /* Whether user mode may make an access. */
     bool (*user_may)(const struct pmu_core *core, const struct pmu_location *location, bool write);
     void (*cpuid)(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
+    /* The checker's rules for this part alone. */
+    void (*check)(const struct pmu_case *found);
 };
 
 #endif

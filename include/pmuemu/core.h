@@ -74,6 +74,7 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
 void pmu_package_free(struct pmu_package *package);
 struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index);
 unsigned pmu_package_cores(const struct pmu_package *package);
+bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection injection);
 
 /* Cache lines that have moved in what the cores share, since reset. */
 enum pmu_package_signal {

@@ -18,7 +18,10 @@ void pmu_explain_value(FILE *out, const struct pmu_profile *profile, const struc
 /* What an event counts, how faithfully, and how to program it. */
 void pmu_explain_event(FILE *out, const struct pmu_profile *profile, const struct pmu_event *event);
 
-/* The counters, and the control and status registers that are not zero. */
+/* Only what it counts: a phrase, with no line break. */
+void pmu_explain_counts(FILE *out, const struct pmu_event *event);
+
+/* The counters, and the control and status registers that have changed since reset. */
 void pmu_explain_core(FILE *out, struct pmu_core *core);
 
 /* The LBR, newest entry first, with the names that the package's symbolizer gives. */

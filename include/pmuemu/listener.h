@@ -13,6 +13,8 @@ enum pmu_notice_kind {
     PMU_NOTICE_RECORD,     /* a PEBS record or IBS sample of the instruction at pc; faulted */
     PMU_NOTICE_UNMODELLED, /* address, value, text; once for each event in a package */
     PMU_NOTICE_CLOCK,      /* value is the new frequency */
+    PMU_NOTICE_UNMASK,     /* pmu_core_unmask(), before any interrupt that it releases */
+    PMU_NOTICE_IMC_READ,   /* address is the offset from MCHBAR; size; value does not wrap */
 };
 
 struct pmu_notice {
@@ -24,6 +26,7 @@ struct pmu_notice {
     uint64_t step; /* pmu_pipeline_steps() */
     uint32_t address;
     uint64_t value;
+    unsigned size;
     bool faulted;
     uint64_t early;   /* how much more a fenced read would have given */
     unsigned counter; /* as pmu_core_counter() numbers them */
@@ -48,5 +51,9 @@ enum pmu_status pmu_package_listen(struct pmu_package *package, const struct pmu
                                    struct pmu_error *error);
 /* Removes the listeners that have this context. */
 void pmu_package_unlisten(struct pmu_package *package, const void *context);
+
+/* The memory controller calls this for each read of a counter, with all 64 bits of its count. */
+void pmu_package_notify_imc_read(struct pmu_package *package, uint32_t offset, unsigned size,
+                                 uint64_t count);
 
 #endif

@@ -27,6 +27,13 @@ uint64_t pmu_field_put(const struct pmu_field *field, uint64_t field_value);
 enum pmu_status pmu_field_set(const struct pmu_field *field, uint64_t field_value, uint64_t *value,
                               struct pmu_error *error);
 
+struct pmu_field_bits {
+    char text[24];
+};
+
+/* As manuals write them: "22", "15:8", "35:32,7:0". */
+struct pmu_field_bits pmu_field_bits(const struct pmu_field *field);
+
 enum pmu_register_group {
     PMU_GROUP_COUNTERS, /* the core's counters, with their control and status */
     PMU_GROUP_BRANCHES,

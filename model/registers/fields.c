@@ -32,6 +32,25 @@ uint64_t pmu_field_get(const struct pmu_field *field, uint64_t register_value)
     return value;
 }
 
+static int write_range(char *text, size_t size, unsigned lsb, unsigned width)
+{
+    return width == 1 ? snprintf(text, size, "%u", lsb)
+                      : snprintf(text, size, "%u:%u", lsb + width - 1, lsb);
+}
+
+struct pmu_field_bits pmu_field_bits(const struct pmu_field *field)
+{
+    struct pmu_field_bits bits;
+    size_t used = 0;
+
+    if (field->high_width) {
+        used = (size_t)write_range(bits.text, sizeof bits.text, field->high_lsb, field->high_width);
+        bits.text[used++] = ',';
+    }
+    write_range(bits.text + used, sizeof bits.text - used, field->lsb, field->width);
+    return bits;
+}
+
 const struct pmu_field *pmu_field_find(const struct pmu_field *fields, size_t count,
                                        const char *name)
 {

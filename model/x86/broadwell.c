@@ -154,4 +154,5 @@ const struct pmu_profile pmu_broadwell = {
     .trace = pmu_broadwell_trace,
     .rdpmc_address = rdpmc_address,
     .cpuid = cpuid,
+    .check = pmu_broadwell_check,
 };

@@ -73,6 +73,9 @@ extern const struct pmu_event_unit pmu_broadwell_cbox_unit, pmu_broadwell_arb_un
 void pmu_broadwell_describe_uncore(const struct pmu_core *core, unsigned counter,
                                    struct pmu_setup *setup);
 
+/* broadwell_check.c */
+void pmu_broadwell_check(const struct pmu_case *found);
+
 /* broadwell_events.c and broadwell_names.c */
 extern const struct pmu_event_unit pmu_broadwell_core_unit;
 extern const struct pmu_generic_event pmu_broadwell_generics[];

@@ -54,7 +54,7 @@ static void describe_fixed(const struct pmu_core *core, unsigned number, struct 
     setup->select_address = FIXED_CTR_CTRL;
     setup->width = PMU_X86_COUNTER_BITS;
     setup->status_bit = PMU_BROADWELL_FIXED_BIT + number;
-    setup->enabled = control & (FIXED_OS | FIXED_USR);
+    setup->enabled = control & PMU_MASK(FIXED_CONTROL_BITS);
     setup->allowed = core->registers[PMU_SLOT_ENABLE] >> setup->status_bit & 1;
     setup->user = control & FIXED_USR;
     setup->kernel = control & FIXED_OS;

@@ -204,4 +204,5 @@ const struct pmu_profile pmu_zen4 = {
     .requested = pmu_zen4_requested,
     .rdpmc_address = rdpmc_address,
     .cpuid = cpuid,
+    .check = pmu_zen4_check,
 };

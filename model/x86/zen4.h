@@ -62,6 +62,11 @@ extern const struct pmu_table pmu_zen4_uncore;
 extern const struct pmu_event_unit pmu_zen4_l3_unit, pmu_zen4_df_unit, pmu_zen4_umc_unit;
 void pmu_zen4_describe_uncore(const struct pmu_core *core, unsigned counter,
                               struct pmu_setup *setup);
+/* Whether an L3 select is one that forgot to choose threads, slices and cores. */
+bool pmu_zen4_l3_unselected(uint64_t select);
+
+/* zen4_check.c */
+void pmu_zen4_check(const struct pmu_case *found);
 
 /* zen4_events.c and zen4_names.c */
 extern const struct pmu_event_unit pmu_zen4_core_unit;

@@ -42,6 +42,13 @@ static uint64_t l3_field(uint64_t select, unsigned field)
     return pmu_field_get(&l3_fields[field], select);
 }
 
+bool pmu_zen4_l3_unselected(uint64_t select)
+{
+    return !l3_field(select, THREAD_MASK) ||
+           !(l3_field(select, ALL_SLICES) | l3_field(select, SLICE_ID) |
+             l3_field(select, ALL_CORES) | l3_field(select, CORE_ID));
+}
+
 static void describe_l3(const struct pmu_core *core, uint64_t select, struct pmu_setup *setup)
 {
     unsigned cores = l3_field(select, ALL_CORES) ? 1 : core->package->core_count;

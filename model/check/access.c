@@ -1,0 +1,113 @@
+/* Mistakes that one access shows by itself. */
+#include <inttypes.h>
+
+#include "model/check/checker.h"
+
+/* An unfenced read is nearly always a little early; this much means that it passed a slow one. */
+enum { NOTABLY_EARLY = 10 };
+
+static bool is_pmu_register(const struct pmu_profile *profile, uint32_t address,
+                            struct pmu_register *reg)
+{
+    return pmu_register_at(profile, address, reg) && reg->group < PMU_GROUP_CLOCKS;
+}
+
+/* Kernels probe for registers of every kind, so only those that look like a PMU's are reported. */
+static void check_absent(const struct pmu_case *found)
+{
+    const struct pmu_profile *profile = found->core->profile, *other;
+    uint32_t address = found->notice->address;
+    const char *verb = found->notice->kind == PMU_NOTICE_WRITE ? "write to" : "read of";
+    struct pmu_register reg, before;
+
+    for (size_t i = 0; (other = pmu_profile_get(i)); i++) {
+        if (other->arch == profile->arch && is_pmu_register(other, address, &reg)) {
+            PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER,
+                       "the %s %#" PRIx32 " faults: that is %s on %s, and %s has nothing there",
+                       verb, address, reg.name, other->name, profile->name);
+            return;
+        }
+    }
+    for (uint32_t stride = 1; stride <= 2; stride++) {
+        if (is_pmu_register(profile, address - stride, &reg) && reg.index &&
+            pmu_register_at(profile, address - 2 * stride, &before) && before.doc == reg.doc) {
+            PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER,
+                       "the %s %#" PRIx32 " faults: %s is the last of its %u", verb, address,
+                       reg.name, reg.count);
+            return;
+        }
+    }
+}
+
+static void check_refused_write(const struct pmu_case *found)
+{
+    const struct pmu_location *at = &found->at;
+    uint64_t value = found->notice->value;
+    uint64_t recorded_sign = at->row->sign & found->core->profile->lbr.from_mask;
+
+    if (at->row->role == PMU_ROLE_LBR_FROM && (value & at->row->sign) == recorded_sign)
+        PMU_REPORT(found, PMU_CHECK_LBR_SIGN,
+                   "the LBR records a kernel address in this form, but writing it faults");
+    else
+        PMU_REPORT(found, PMU_CHECK_WRITE_FAULTS, "the write faults, because %s",
+                   pmu_register_refusal(at, value));
+}
+
+static void check_counter_write(const struct pmu_case *found)
+{
+    uint64_t value = found->notice->value, beyond = pmu_register_masks(&found->at).reserved;
+    uint64_t kept =
+        (found->at.row->flags & PMU_ROW_SIGN_EXTENDS ? pmu_sign_extend(value, 32) : value) &
+        ~beyond;
+
+    /* A negative value loses only copies of its sign. */
+    if (value != kept && value != (kept | beyond))
+        PMU_REPORT(found, PMU_CHECK_TRUNCATED_WRITE,
+                   "%#" PRIx64 " is written, but the counter takes %#" PRIx64, value, kept);
+}
+
+static void check_write(const struct pmu_case *found)
+{
+    const struct pmu_row *row = found->at.row;
+    struct pmu_masks masks = pmu_register_masks(&found->at);
+    uint64_t dropped = found->notice->value & (masks.reserved | masks.read_only);
+
+    if (found->notice->faulted)
+        check_refused_write(found);
+    else if (row->role == PMU_ROLE_COUNTER)
+        check_counter_write(found);
+    else if (row->role == PMU_ROLE_STATUS && dropped)
+        PMU_REPORT(found, PMU_CHECK_RESERVED_BITS,
+                   "the status is read-only: the write is dropped, and clears nothing");
+    else if (row->role != PMU_ROLE_STATUS_CLEAR && dropped & masks.reserved)
+        PMU_REPORT(found, PMU_CHECK_RESERVED_BITS, "the reserved bits %#" PRIx64 " are dropped",
+                   dropped & masks.reserved);
+}
+
+static void check_rdpmc(const struct pmu_case *found)
+{
+    const struct pmu_notice *notice = found->notice;
+    struct pmu_register reg;
+
+    if (!found->at.row) {
+        pmu_case_report(found, PMU_CHECK_ABSENT_REGISTER, UINT32_MAX, 0,
+                        "RDPMC faults: %s has no counter with index %#" PRIx32,
+                        found->core->profile->name, notice->address);
+    } else if (notice->early >= NOTABLY_EARLY) {
+        pmu_register_describe(&found->at, &reg);
+        pmu_case_report(found, PMU_CHECK_EARLY_RDPMC, reg.address, notice->value,
+                        "RDPMC reads %" PRIu64 " less than it would after a fence", notice->early);
+    }
+}
+
+void pmu_check_access(const struct pmu_case *found)
+{
+    enum pmu_notice_kind kind = found->notice->kind;
+
+    if (kind == PMU_NOTICE_RDPMC)
+        check_rdpmc(found);
+    else if ((kind == PMU_NOTICE_READ || kind == PMU_NOTICE_WRITE) && !found->at.row)
+        check_absent(found);
+    else if (kind == PMU_NOTICE_WRITE && found->at.table->group < PMU_GROUP_CLOCKS)
+        check_write(found);
+}

@@ -1,0 +1,238 @@
+/* Hands each notice to the checks, and keeps what they find. */
+#include "model/check/checker.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+enum { IMC_COUNTER_BYTES = 4, IMC_COUNTERS = 8 };
+
+/* Names are looked up only when a finding is asked for, since that can be slow. */
+struct record {
+    enum pmu_check_id id;
+    uint64_t count;
+    unsigned core;
+    uint64_t pc, time;
+    uint32_t address, family; /* the second is the address of the first register of its array */
+    uint64_t value;
+    char message[320];
+    unsigned branch_count;
+    struct pmu_branch_entry branches[PMU_MAX_BRANCHES];
+};
+
+struct pmu_checker {
+    struct pmu_package *package;
+    uint64_t ignored;
+    bool failed;
+    struct pmu_core_history cores[PMU_MAX_CORES];
+    struct {
+        bool read;
+        uint64_t total;
+    } imc[IMC_COUNTERS];
+    struct record *newest; /* made by the latest report, or null */
+    size_t record_count;
+    struct record records[PMU_MAX_FINDINGS];
+};
+
+void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_t address,
+                     uint64_t value, const char *format, ...)
+{
+    struct pmu_checker *checker = found->checker;
+    const struct pmu_notice *notice = found->notice;
+    struct pmu_location at;
+    uint32_t family = address;
+    va_list arguments;
+
+    checker->newest = NULL;
+    if (checker->ignored >> id & 1)
+        return;
+    checker->failed |= pmu_check_get(id)->is_error;
+    if (pmu_register_locate(found->core->profile, address, &at))
+        family = at.row->address;
+    for (size_t i = 0; i < checker->record_count; i++) {
+        struct record *record = &checker->records[i];
+
+        if (record->id == id && record->pc == notice->pc && record->family == family) {
+            record->count++;
+            return;
+        }
+    }
+    if (checker->record_count == PMU_MAX_FINDINGS)
+        return;
+    checker->newest = &checker->records[checker->record_count++];
+    *checker->newest = (struct record){
+        .id = id,
+        .count = 1,
+        .core = found->core->index,
+        .pc = notice->pc,
+        .time = notice->time,
+        .address = address,
+        .family = family,
+        .value = value,
+    };
+    va_start(arguments, format);
+    vsnprintf(checker->newest->message, sizeof checker->newest->message, format, arguments);
+    va_end(arguments);
+}
+
+void pmu_case_attach(const struct pmu_case *found, const struct pmu_branch_entry *entries,
+                     unsigned count)
+{
+    struct record *record = found->checker->newest;
+
+    if (!record)
+        return;
+    record->branch_count = count;
+    memcpy(record->branches, entries, count * sizeof *entries);
+}
+
+uint64_t pmu_case_peek(const struct pmu_case *found, uint32_t address)
+{
+    uint64_t value = 0;
+
+    pmu_core_peek(found->core, address, &value);
+    return value;
+}
+
+struct pmu_case pmu_case_earlier(const struct pmu_case *found, const struct pmu_notice *notice)
+{
+    return (struct pmu_case){found->checker, notice, found->core, found->history, {0}};
+}
+
+static void check_imc(const struct pmu_case *found)
+{
+    const struct pmu_notice *notice = found->notice;
+    unsigned index = notice->address / IMC_COUNTER_BYTES % IMC_COUNTERS;
+    uint64_t last = found->checker->imc[index].total;
+    uint32_t shown = (uint32_t)notice->value;
+
+    if (notice->size > IMC_COUNTER_BYTES)
+        pmu_case_report(found, PMU_CHECK_IMC_WIDE_READ, notice->address, shown,
+                        "a read of %u bytes at MCHBAR + %#x takes in the next register too",
+                        notice->size, notice->address);
+    if (found->checker->imc[index].read && notice->value > last + UINT32_MAX)
+        pmu_case_report(found, PMU_CHECK_IMC_WRAPPED, notice->address, shown,
+                        "MCHBAR + %#x has counted %" PRIu64
+                        " since it was last read, but seems to have counted %" PRIu32,
+                        notice->address, notice->value - last, shown - (uint32_t)last);
+    found->checker->imc[index].read = true;
+    found->checker->imc[index].total = notice->value;
+}
+
+/* Keeps the state against which the next notice is compared. */
+static void remember(const struct pmu_core *core, struct pmu_core_history *history)
+{
+    for (unsigned i = 0; i < core->profile->counters; i++) {
+        struct pmu_counter_history *counter = &history->counters[i];
+
+        counter->written &= counter->running || !core->counters[i].running;
+        counter->setup = core->counters[i].setup;
+        counter->running = core->counters[i].running;
+        counter->ran |= counter->running;
+    }
+    history->lbr.setup = core->lbr.setup;
+}
+
+static void hear(void *context, const struct pmu_notice *notice)
+{
+    struct pmu_checker *checker = context;
+    struct pmu_core *core = notice->core;
+    struct pmu_case found = {checker, notice, core, &checker->cores[core->index], {0}};
+    uint32_t address = notice->address;
+    bool accessed = notice->kind == PMU_NOTICE_READ || notice->kind == PMU_NOTICE_WRITE;
+
+    /* These two come in the middle of a write, and change nothing that is checked. */
+    if (notice->kind == PMU_NOTICE_UNMODELLED || notice->kind == PMU_NOTICE_CLOCK)
+        return;
+    if (notice->kind == PMU_NOTICE_IMC_READ) {
+        check_imc(&found);
+        return;
+    }
+    if (notice->kind == PMU_NOTICE_RDPMC && core->profile->rdpmc_address)
+        accessed = core->profile->rdpmc_address(notice->address, &address);
+    if (accessed)
+        pmu_register_locate(core->profile, address, &found.at);
+
+    pmu_check_access(&found);
+    pmu_check_counters(&found);
+    pmu_check_lbr(&found);
+    if (core->profile->check)
+        core->profile->check(&found);
+    remember(core, found.history);
+}
+
+enum pmu_status pmu_checker_new(struct pmu_package *package, uint64_t ignored,
+                                struct pmu_checker **checker, struct pmu_error *error)
+{
+    struct pmu_checker *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return pmu_fail_memory(error);
+    made->package = package;
+    made->ignored = ignored;
+    for (unsigned i = 0; i < package->core_count; i++)
+        remember(package->cores[i], &made->cores[i]);
+
+    enum pmu_status status = pmu_package_listen(package, &(struct pmu_listener){made, hear}, error);
+
+    if (status)
+        free(made);
+    else
+        *checker = made;
+    return status;
+}
+
+void pmu_checker_free(struct pmu_checker *checker)
+{
+    if (checker)
+        pmu_package_unlisten(checker->package, checker);
+    free(checker);
+}
+
+void pmu_checker_finish(struct pmu_checker *checker)
+{
+    for (unsigned i = 0; i < checker->package->core_count; i++)
+        pmu_check_counters_at_end(&(struct pmu_case){
+            .checker = checker, .core = checker->package->cores[i], .history = &checker->cores[i]});
+}
+
+bool pmu_checker_failed(const struct pmu_checker *checker)
+{
+    return checker->failed;
+}
+
+bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu_finding *finding)
+{
+    if (index >= checker->record_count)
+        return false;
+
+    const struct pmu_package *package = checker->package;
+    const struct record *record = &checker->records[index];
+    struct pmu_register reg;
+
+    *finding = (struct pmu_finding){
+        .check = pmu_check_get(record->id),
+        .count = record->count,
+        .core = record->core,
+        .pc = record->pc,
+        .time = record->time,
+        .address = record->address,
+        .value = record->value,
+    };
+    stpcpy(finding->symbol, pmu_package_symbol(package, record->pc).text);
+    if (pmu_register_at(package->profile, record->address, &reg)) {
+        stpcpy(finding->reg, reg.name);
+        pmu_register_decode(&reg, record->value, finding->decoded, sizeof finding->decoded);
+    }
+
+    size_t used = (size_t)(stpcpy(finding->message, record->message) - finding->message);
+
+    for (unsigned i = 0; i < record->branch_count && used < sizeof finding->message; i++)
+        used += (size_t)snprintf(finding->message + used, sizeof finding->message - used, "\n  %s",
+                                 pmu_package_branch_text(package, &record->branches[i]).text);
+    return true;
+}

@@ -1,0 +1,188 @@
+/* Mistakes in the life of a counter: from its enabling, through an overflow, to the unmask. */
+#include "model/check/checker.h"
+
+/* A reload this soon after the unmask is taken to be in the same handler. */
+enum { HANDLER_STEPS = 2000 };
+
+static uint64_t status(const struct pmu_case *found)
+{
+    return found->core->registers[PMU_SLOT_STATUS];
+}
+
+static bool in_flight(const struct pmu_case *found, const struct pmu_setup *setup)
+{
+    return found->core->flights[PMU_INTERRUPT_OVERFLOW].causes >> setup->status_bit & 1;
+}
+
+/* A driver may well restart a counter in the handler of its overflow, before acknowledging it. */
+static bool is_stale(const struct pmu_case *found, const struct pmu_setup *setup,
+                     const struct pmu_counter_history *history)
+{
+    if (!(status(found) >> setup->status_bit & 1) || in_flight(found, setup))
+        return false;
+    if (!history->overflowed)
+        return true;
+    return !history->overflowed_as.precise &&
+           (!history->overflowed_as.interrupts || history->overflowed_as.code != setup->code);
+}
+
+static void after_write(const struct pmu_case *found, unsigned index)
+{
+    const struct pmu_counter *counter = &found->core->counters[index];
+    const struct pmu_setup *setup = &counter->setup;
+    struct pmu_counter_history *history = &found->history->counters[index];
+    bool chosen = setup->code != history->setup.code;
+
+    if (chosen) {
+        history->ran = false;
+        history->idled.enabled = false;
+    }
+    if (setup->enabled && !counter->running)
+        history->idled = *setup;
+    if (!setup->enabled || chosen)
+        history->unmasked_step = 0;
+    if (!(status(found) >> setup->status_bit & 1))
+        history->overflowed = false;
+    if (!setup->enabled || (history->setup.enabled && !chosen))
+        return;
+    if (setup->misplaced)
+        PMU_REPORT_SELECT(found, PMU_CHECK_WRONG_COUNTER, setup,
+                          "counter %u is not wired to this event, and stays as it is", index);
+    if (setup->interrupts && is_stale(found, setup, history))
+        PMU_REPORT_SELECT(found, PMU_CHECK_STALE_OVERFLOW, setup,
+                          "status bit %u is still set, so the next PMI will seem to be counter "
+                          "%u's, whatever caused it",
+                          setup->status_bit, index);
+}
+
+static void counter_written(const struct pmu_case *found, unsigned index)
+{
+    struct pmu_counter_history *history = &found->history->counters[index];
+
+    if (history->unmasked_step && found->notice->step - history->unmasked_step < HANDLER_STEPS)
+        PMU_REPORT(found, PMU_CHECK_EARLY_UNMASK,
+                   "counter %u is reloaded after LVTPC has been unmasked", index);
+    history->unmasked_step = 0;
+    history->written = true;
+    history->delivered = false;
+}
+
+static void counter_read(const struct pmu_case *found, unsigned index)
+{
+    const struct pmu_counter_history *history = &found->history->counters[index];
+    const struct pmu_setup *idled = &history->idled;
+    const struct pmu_counter *counter = &found->core->counters[index];
+
+    /* A handler may catch a counter half set up, and half of a pair counts nothing of its own. */
+    if (history->ran || !idled->enabled || found->history->handling || !counter->formula.term_count)
+        return;
+    if (!idled->user && !idled->kernel)
+        PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
+                          "counter %u is read, but it counts at no privilege level", index);
+    else if (!idled->allowed)
+        PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
+                          "counter %u is read, but bit %u of the global control has been clear "
+                          "since it was enabled",
+                          index, idled->status_bit);
+}
+
+static void report_overflow(const struct pmu_case *found, unsigned index, const char *until)
+{
+    const struct pmu_counter_history *history = &found->history->counters[index];
+    const struct pmu_setup *setup = &history->overflowed_as;
+    struct pmu_case then = pmu_case_earlier(found, &history->overflow);
+
+    PMU_REPORT_SELECT(&then, setup->interrupts ? PMU_CHECK_UNACKNOWLEDGED : PMU_CHECK_UNNOTICED,
+                      setup, "counter %u overflows here, and status bit %u is still set %s", index,
+                      setup->status_bit, until);
+}
+
+static void overflowed(const struct pmu_case *found, unsigned index)
+{
+    struct pmu_counter_history *history = &found->history->counters[index];
+    const struct pmu_setup *setup = &found->core->counters[index].setup;
+
+    if (history->overflowed && found->history->handling >> setup->status_bit & 1)
+        report_overflow(found, index, "when it overflows again");
+    history->overflow = *found->notice;
+    history->overflowed_as = *setup;
+    history->overflowed = true;
+}
+
+static void report_masked(const struct pmu_case *found, const char *outcome)
+{
+    const struct pmu_notice *notice = found->notice;
+
+    pmu_case_report(found, PMU_CHECK_PMI_MASKED, UINT32_MAX, 0, "%s is masked when %s is due, %s",
+                    notice->interrupt == PMU_INTERRUPT_IBS ? "extended LVT entry 0" : "LVTPC",
+                    notice->interrupt == PMU_INTERRUPT_IBS ? "an IBS interrupt" : "a PMI", outcome);
+}
+
+static void interrupted(const struct pmu_case *found)
+{
+    const struct pmu_notice *notice = found->notice;
+    struct pmu_core_history *history = found->history;
+
+    if (notice->masked && !found->core->profile->holds_masked_interrupt)
+        report_masked(found, "so it is lost");
+    else if (notice->masked && !history->masked.masked)
+        history->masked = *notice;
+    if (notice->masked)
+        return;
+    history->handling |= notice->value & status(found);
+    for (unsigned i = 0; i < found->core->profile->counters; i++)
+        history->counters[i].delivered |=
+            notice->value >> found->core->counters[i].setup.status_bit & 1;
+}
+
+static void unmasked(const struct pmu_case *found)
+{
+    found->history->masked.masked = false;
+    for (unsigned i = 0; i < found->core->profile->counters; i++) {
+        struct pmu_counter_history *history = &found->history->counters[i];
+
+        if (history->delivered && history->setup.enabled &&
+            pmu_profile_has(found->core->profile, PMU_TRAIT_MASKS_LVTPC))
+            history->unmasked_step = found->notice->step;
+        history->delivered = false;
+    }
+}
+
+void pmu_check_counters(const struct pmu_case *found)
+{
+    enum pmu_notice_kind kind = found->notice->kind;
+    int accessed = pmu_case_counter(found);
+
+    found->history->handling &= status(found);
+    if (pmu_case_wrote(found) && accessed >= 0)
+        counter_written(found, (unsigned)accessed);
+    else if (pmu_case_wrote(found))
+        for (unsigned i = 0; i < found->core->profile->counters; i++)
+            after_write(found, i);
+    else if (pmu_case_read(found) && accessed >= 0)
+        counter_read(found, (unsigned)accessed);
+    else if (kind == PMU_NOTICE_OVERFLOW)
+        overflowed(found, found->notice->counter);
+    else if (kind == PMU_NOTICE_INTERRUPT)
+        interrupted(found);
+    else if (kind == PMU_NOTICE_UNMASK)
+        unmasked(found);
+}
+
+void pmu_check_counters_at_end(const struct pmu_case *found)
+{
+    struct pmu_core_history *history = found->history;
+
+    if (history->masked.masked) {
+        struct pmu_case then = pmu_case_earlier(found, &history->masked);
+
+        report_masked(&then, "and is never unmasked");
+    }
+    for (unsigned i = 0; i < found->core->profile->counters; i++) {
+        const struct pmu_setup *setup = &history->counters[i].overflowed_as;
+
+        if (history->counters[i].overflowed && status(found) >> setup->status_bit & 1 &&
+            !setup->precise && !in_flight(found, setup))
+            report_overflow(found, i, "at the end");
+    }
+}

@@ -1,0 +1,268 @@
+#include "model/explain/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void pmu_words_list(FILE *out, const char *const *names, size_t count, uint64_t chosen)
+{
+    unsigned left = 0;
+
+    for (size_t i = 0; i < count; i++)
+        left += chosen >> i & 1 && names[i];
+    for (size_t i = 0; i < count; i++) {
+        if (chosen >> i & 1 && names[i]) {
+            left--;
+            fprintf(out, "%s%s", names[i], left > 1 ? ", " : left ? " and " : "");
+        }
+    }
+}
+
+void pmu_words_branches(FILE *out, unsigned kinds)
+{
+    static const char *const names[] = {
+        NULL,           "conditional branches", "direct jumps", "indirect jumps",
+        "direct calls", "indirect calls",       "returns",      "far branches",
+        "interrupts",   "exceptions",
+    };
+    const char *merged[PMU_BRANCH_KINDS];
+
+    memcpy(merged, names, sizeof merged);
+    if ((kinds & PMU_NEAR_BRANCHES) == PMU_NEAR_BRANCHES) {
+        merged[PMU_BRANCH_NONE] = "near branches";
+        kinds = (kinds & ~(unsigned)PMU_NEAR_BRANCHES) | 1U << PMU_BRANCH_NONE;
+    }
+    pmu_words_list(out, merged, PMU_COUNT(merged), kinds);
+}
+
+const char *pmu_words_levels(bool user, bool kernel)
+{
+    if (user)
+        return kernel ? "in user mode and in the kernel" : "in user mode";
+    return kernel ? "in the kernel" : "at no privilege level";
+}
+
+static const char *const signal_names[PMU_SIG_END] = {
+    [PMU_SIG_INSTRUCTIONS] = "retired instructions",
+    [PMU_SIG_LOADS] = "loads",
+    [PMU_SIG_STORES] = "stores",
+    [PMU_SIG_MODIFIES] = "read-modify-writes",
+    [PMU_SIG_LOCKED] = "locked instructions",
+    [PMU_SIG_LOAD_SPLITS_LINE] = "loads that cross a line",
+    [PMU_SIG_LOAD_SPLITS_PAGE] = "loads that cross a page",
+    [PMU_SIG_STORE_SPLITS_LINE] = "stores that cross a line",
+    [PMU_SIG_TLB_FLUSHES] = "TLB flushes",
+    [PMU_SIG_KERNEL_ENTRIES] = "entries to the kernel",
+    [PMU_SIG_DIVIDES] = "integer divisions",
+    [PMU_SIG_X87] = "x87 instructions",
+    [PMU_SIG_CPUID] = "CPUID instructions",
+    [PMU_SIG_CLFLUSH] = "CLFLUSH instructions",
+    [PMU_SIG_PREFETCH_TEMPORAL] = "prefetch instructions for reading",
+    [PMU_SIG_PREFETCH_WRITE] = "prefetch instructions for writing",
+    [PMU_SIG_PREFETCH_NONTEMPORAL] = "non-temporal prefetch instructions",
+    [PMU_SIG_CYCLES] = "core cycles",
+    [PMU_SIG_UOPS] = "micro-ops",
+    [PMU_SIG_FETCH_SLOTS] = "slots lost waiting for instructions",
+    [PMU_SIG_RECOVERY_SLOTS] = "slots lost after mispredictions",
+    [PMU_SIG_BACKEND_SLOTS] = "slots lost waiting for results",
+    [PMU_SIG_FETCH_STALL_CYCLES] = "cycles lost waiting for instructions",
+    [PMU_SIG_RECOVERY_CYCLES] = "cycles lost after mispredictions",
+    [PMU_SIG_L1D_MISS_STALL_CYCLES] = "cycles stalled on loads that missed L1D",
+    [PMU_SIG_L2_MISS_STALL_CYCLES] = "cycles stalled on loads that missed L2",
+    [PMU_SIG_L1D_MISS_LATENCY] = "the cycles that each load that missed L1D took",
+    [PMU_SIG_L1D_WRITEBACKS] = "lines written back from L1D",
+    [PMU_SIG_L2_WRITEBACKS] = "lines written back from L2",
+    [PMU_SIG_L2_CLEAN_EVICTIONS] = "clean lines evicted from L2",
+    [PMU_SIG_WALK_CYCLES + PMU_TLB_LOAD] = "cycles in page walks for loads",
+    [PMU_SIG_WALK_CYCLES + PMU_TLB_STORE] = "cycles in page walks for stores",
+    [PMU_SIG_WALK_CYCLES + PMU_TLB_FETCH] = "cycles in page walks for fetches",
+    [PMU_SIG_REFERENCE_CYCLES] = "cycles at the base frequency",
+    [PMU_SIG_BUS_CYCLES] = "bus cycles",
+    [PMU_SIG_LBR_INSERTS] = "entries written to the LBR",
+    [PMU_SIG_L3_READ_HITS] = "reads that hit L3",
+    [PMU_SIG_L3_READ_MISSES] = "reads that miss L3",
+    [PMU_SIG_L3_WRITE_HITS] = "requests for ownership that hit L3",
+    [PMU_SIG_L3_WRITE_MISSES] = "requests for ownership that miss L3",
+    [PMU_SIG_SNOOP_MISSES] = "snoops that find nothing",
+    [PMU_SIG_SNOOP_CLEAN_HITS] = "snoops that find a clean line",
+    [PMU_SIG_SNOOP_DIRTY_HITS] = "snoops that find a modified line",
+    [PMU_SIG_MEMORY_READS] = "lines read from memory",
+    [PMU_SIG_MEMORY_WRITES] = "lines written to memory",
+    [PMU_SIG_TIME] = "ticks of the base frequency, halted or not",
+    [PMU_SIG_PAGE_FAULTS] = "page faults",
+};
+
+#define LIST(out, names, chosen) pmu_words_list(out, names, PMU_COUNT(names), chosen)
+
+static void say_pages(FILE *out, unsigned pages)
+{
+    static const char *const names[] = {"base", "large", "1G"};
+
+    if (pages == PMU_ANY_PAGES)
+        return;
+    fputs(" in ", out);
+    LIST(out, names, pages);
+    fputs(" pages", out);
+}
+
+static void say_floats(FILE *out, unsigned ops, unsigned shapes)
+{
+    static const char *const op_names[] = {"additions", "multiplications", "divisions"};
+    static const char *const shape_names[] = {"one double", "one single", "two doubles",
+                                              "four singles"};
+
+    LIST(out, op_names, ops);
+    fputs(" of ", out);
+    LIST(out, shape_names, shapes);
+}
+
+static void say_fetches(FILE *out, unsigned rows, unsigned pages)
+{
+    (void)rows;
+    fputs("lookups in L1I", out);
+    say_pages(out, pages);
+}
+
+static void say_tlb_misses(FILE *out, unsigned misses, unsigned pages)
+{
+    static const char *const names[] = {
+        "second-level TLB hits for loads",   "page walks for loads",
+        "second-level TLB hits for stores",  "page walks for stores",
+        "second-level TLB hits for fetches", "page walks for fetches",
+    };
+
+    LIST(out, names, misses);
+    say_pages(out, pages);
+}
+
+static void say_lines(FILE *out, unsigned requests, unsigned sources)
+{
+    static const char *const request_names[] = {
+        "loads",
+        "stores",
+        "fetches",
+        "prefetch instructions",
+        "L1D's prefetcher",
+        "L2's prefetcher",
+        "walks for data",
+        "walks for code",
+    };
+    static const char *const source_names[] = {NULL, "L2", "L3", "another core", "memory"};
+
+    fputs("lines for ", out);
+    LIST(out, request_names, requests);
+    if (sources == PMU_PAST_L1 || sources == PMU_PAST_L2) {
+        fprintf(out, " from beyond L%d", sources == PMU_PAST_L1 ? 1 : 2);
+    } else {
+        fputs(" from ", out);
+        LIST(out, source_names, sources);
+    }
+}
+
+static void say_branches(FILE *out, unsigned kinds, unsigned outcomes)
+{
+    if (!(outcomes & ~(unsigned)PMU_MISPREDICTED))
+        fputs("mispredicted ", out);
+    if (!(outcomes & PMU_TAKEN))
+        fputs("untaken ", out);
+    else if (!(outcomes & PMU_NOT_TAKEN) && kinds & PMU_NEAR_BRANCHES)
+        fputs("taken ", out);
+    pmu_words_branches(out, kinds);
+}
+
+static const struct grid {
+    unsigned base, rows, columns;
+    void (*say)(FILE *out, unsigned rows, unsigned columns);
+} grids[] = {
+    {PMU_SIG_FLOAT, 3, 4, say_floats},
+    {PMU_SIG_FETCHES, 1, PMU_PAGE_CLASSES, say_fetches},
+    {PMU_SIG_TLB, 2 * PMU_TLB_SIDES, PMU_PAGE_CLASSES, say_tlb_misses},
+    {PMU_SIG_LINES, PMU_REQUEST_KINDS, PMU_SOURCE_KINDS, say_lines},
+    {PMU_SIG_BRANCHES, PMU_BRANCH_KINDS, 4, say_branches},
+};
+
+static unsigned columns_with(const struct grid *grid, const int *weights, unsigned row, int weight)
+{
+    unsigned columns = 0;
+
+    for (unsigned column = 0; column < grid->columns; column++)
+        if (weights[grid->base + row * grid->columns + column] == weight)
+            columns |= 1U << column;
+    return columns;
+}
+
+/* Says a signal together with all those around it that can share its phrase, and removes them. */
+static void say_signals(FILE *out, int *weights, unsigned signal)
+{
+    int weight = weights[signal];
+
+    if (signal_names[signal]) {
+        fputs(signal_names[signal], out);
+        return;
+    }
+
+    const struct grid *grid = grids;
+
+    while (signal >= grid->base + grid->rows * grid->columns)
+        grid++;
+
+    unsigned columns = columns_with(grid, weights, (signal - grid->base) / grid->columns, weight);
+    struct pmu_rule said = {PMU_GRID(grid->base, grid->columns, 0, columns, -weight)};
+
+    for (unsigned row = 0; row < grid->rows; row++)
+        said.rows |= (columns_with(grid, weights, row, weight) == columns) << row;
+    grid->say(out, said.rows, columns);
+    pmu_rule_apply(&said, weights);
+}
+
+static void say_sum(FILE *out, const struct pmu_formula *formula)
+{
+    int weights[PMU_SIG_END] = {0};
+    bool first = true;
+
+    for (unsigned i = 0; i < formula->term_count; i++)
+        weights[formula->terms[i].signal] = (int)formula->terms[i].weight;
+    for (unsigned signal = 0; signal < PMU_SIG_END; signal++) {
+        if (!weights[signal])
+            continue;
+        fputs(weights[signal] < 0 ? "; less " : first ? "" : "; plus ", out);
+        if (abs(weights[signal]) > 1)
+            fprintf(out, "%d times the ", abs(weights[signal]));
+        say_signals(out, weights, signal);
+        first = false;
+    }
+    if (first)
+        fputs("nothing that happens on the modelled machine", out);
+}
+
+void pmu_words_formula(FILE *out, const struct pmu_formula *formula)
+{
+    if (formula->threshold)
+        fprintf(out,
+                "%s with %s %u of: ", formula->edge ? "the start of each run of cycles" : "cycles",
+                formula->invert ? "fewer than" : "at least", formula->threshold);
+    say_sum(out, formula);
+    if (formula->min_latency)
+        fprintf(out, " that take more than %u cycles", formula->min_latency);
+    if (formula->divisor > 1 && formula->multiplier == 1)
+        fprintf(out, ", divided by %u", formula->divisor);
+    else if (formula->multiplier > 1)
+        fputs(", as nanoseconds", out);
+}
+
+struct pmu_register_name pmu_words_register(const struct pmu_profile *profile, uint32_t address)
+{
+    struct pmu_register_name name = {""};
+    struct pmu_register reg;
+
+    if (pmu_register_at(profile, address, &reg))
+        stpcpy(name.text, reg.name);
+    return name;
+}
+
+struct pmu_register_name pmu_words_role(const struct pmu_profile *profile, enum pmu_role role)
+{
+    for (struct pmu_location at = {0}; pmu_register_next(profile, &at);)
+        if (at.row->role == role)
+            return pmu_words_register(profile, at.row->address);
+    return (struct pmu_register_name){""};
+}

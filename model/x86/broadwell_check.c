@@ -1,0 +1,61 @@
+/* Mistakes that only a Broadwell allows. */
+#include <inttypes.h>
+
+#include "model/check/checker.h"
+#include "model/x86/broadwell.h"
+
+/* Errata BDM11 and BDM55, as Linux's bdw_limit_period() describes them. */
+enum { SHORTEST_PERIOD = 100, PERIOD_STEP = 64, PRECISE_COUNTER = 1 };
+
+static bool samples_precise_instructions(const struct pmu_setup *setup)
+{
+    return (setup->code & UINT16_MAX) == PMU_BROADWELL_PRECISE_INSTRUCTIONS &&
+           (setup->interrupts || setup->precise);
+}
+
+static void check_period(const struct pmu_case *found, enum pmu_check_id id, unsigned counter,
+                         uint64_t value)
+{
+    const struct pmu_setup *setup = &found->core->counters[counter].setup;
+    uint64_t period = -value & PMU_MASK(PMU_X86_COUNTER_BITS);
+
+    if (samples_precise_instructions(setup) && period &&
+        (period < SHORTEST_PERIOD || period % PERIOD_STEP))
+        PMU_REPORT_SELECT(
+            found, id, setup, "counter %u has a period of %" PRIu64 ", which %s", counter, period,
+            period < SHORTEST_PERIOD ? "is below 100" : "has some of its low 6 bits set");
+}
+
+static void check_write(const struct pmu_case *found, unsigned index)
+{
+    const struct pmu_counter *counter = &found->core->counters[index];
+    const struct pmu_counter_history *history = &found->history->counters[index];
+    bool started = pmu_case_started(found, index);
+
+    if ((started && history->written) ||
+        (counter->running && pmu_case_counter(found) == (int)index))
+        check_period(found, PMU_CHECK_BAD_PERIOD, index, pmu_counter_read(found->core, index));
+    if (started && index != PRECISE_COUNTER && counter->setup.precise &&
+        samples_precise_instructions(&counter->setup))
+        PMU_REPORT_SELECT(found, PMU_CHECK_WRONG_COUNTER, &counter->setup,
+                          "only counter %d spreads this event's PEBS records evenly",
+                          PRECISE_COUNTER);
+    if (counter->running && history->running && history->setup.precise && !counter->setup.precise)
+        PMU_REPORT(found, PMU_CHECK_PEBS_ORDER,
+                   "counter %u is still running, and may have a record armed", index);
+}
+
+void pmu_broadwell_check(const struct pmu_case *found)
+{
+    const struct pmu_notice *notice = found->notice;
+
+    if (notice->kind == PMU_NOTICE_RECORD && notice->faulted)
+        pmu_case_report(found, PMU_CHECK_DS_UNMAPPED, PMU_MSR_DS_AREA,
+                        pmu_case_peek(found, PMU_MSR_DS_AREA),
+                        "%#" PRIx64 " is not mapped, so a record is lost", notice->value);
+    else if (notice->kind == PMU_NOTICE_RECORD)
+        check_period(found, PMU_CHECK_BAD_RELOAD, notice->counter, notice->value);
+    else if (pmu_case_wrote(found))
+        for (unsigned i = 0; i < PMU_BROADWELL_GENERAL; i++)
+            check_write(found, i);
+}
