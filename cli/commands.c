@@ -3,13 +3,10 @@
 extern const struct command boot_command;
 extern const struct command kernels_command;
 extern const struct command replay_command;
+extern const struct command stat_command;
 extern const struct command linux_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
-    &replay_command,
-    &boot_command,
-    &kernels_command,
-    &linux_command,
-    NULL,
+    &stat_command, &replay_command, &boot_command, &kernels_command, &linux_command, NULL,
 };

@@ -25,6 +25,9 @@ static int replay_main(struct invocation *call)
     if (pmu_trace_open(call->operands[0], settings->format, &trace, &error))
         return command_fail(call, "%s", error.message);
     switch (pmu_trace_format(trace)) {
+    case PMU_TRACE_RECORDING:
+        status = replay_recording(call, trace);
+        break;
     case PMU_TRACE_MSR:
         status = replay_msr_log(call, trace);
         break;

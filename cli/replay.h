@@ -14,6 +14,7 @@ struct replay_settings {
     bool quiet;
 };
 
+int replay_recording(struct invocation *call, struct pmu_trace *trace);
 int replay_import(struct invocation *call, struct pmu_trace *trace);
 int replay_msr_log(struct invocation *call, struct pmu_trace *trace);
 
