@@ -8,7 +8,7 @@
 enum { PMU_IMC_COUNTERS = 5 };
 
 struct pmu_host_bridge {
-    const struct pmu_package *package;
+    struct pmu_package *package;
     bool has_imc;
     struct pmu_pci_function function;
     uint64_t imc_offsets[PMU_IMC_COUNTERS]; /* each counter less the traffic it follows */
