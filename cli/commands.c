@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+extern const struct command run_command;
+extern const struct command shell_command;
 extern const struct command boot_command;
 extern const struct command kernels_command;
 extern const struct command replay_command;
@@ -8,5 +10,6 @@ extern const struct command linux_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
-    &stat_command, &replay_command, &boot_command, &kernels_command, &linux_command, NULL,
+    &run_command,   &stat_command, &replay_command, &boot_command, &kernels_command,
+    &linux_command, NULL,
 };

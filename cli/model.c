@@ -65,6 +65,11 @@ const struct option_row model_option_rows[] = {
     {0},
 };
 
+const char *model_exclusive_option(const struct model_options *options)
+{
+    return options->msr_log ? "--msr-log" : NULL;
+}
+
 enum pmu_status model_configure(struct model_run *run, const struct model_options *options,
                                 struct pmu_error *error)
 {

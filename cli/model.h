@@ -27,6 +27,9 @@ struct model_options {
 
 extern const struct option_row model_option_rows[];
 
+/* An option that was given and that can serve only one machine, such as "--msr-log"; or null. */
+const char *model_exclusive_option(const struct model_options *options);
+
 /* What the options can be attached to. */
 struct model_target {
     struct pmu_package *package;

@@ -221,6 +221,9 @@ static int run_main(struct invocation *call)
 
     for (char **operand = call->operands; !status && *operand; operand++)
         status = add_operand(&suite, *operand, &error);
+    if (!status && suite.count > 1 && model_exclusive_option(&call->model))
+        status = option_refuse(&error, "%s serves one scenario, and there are %zu",
+                               model_exclusive_option(&call->model), suite.count);
     if (!status && settings->junit)
         status = pmu_output_open(settings->junit, &junit, &error);
     if (!status)

@@ -183,9 +183,11 @@ static bool visit_symbols(struct job *job, Elf *elf, symbol_visitor *visit, void
 static bool import_symbol(struct job *job, const char *name, const GElf_Sym *symbol, void *result)
 {
     uint64_t value;
+    bool is_address;
 
     (void)result;
-    if (symbol->st_shndx != SHN_UNDEF || !job->assembly->find(job->assembly->context, name, &value))
+    if (symbol->st_shndx != SHN_UNDEF ||
+        !job->assembly->find(job->assembly->context, name, &value, &is_address))
         return true;
     return dprintf(job->fds[SCRIPT], "HIDDEN(\"%s\" = 0x%" PRIx64 ");\n", name, value) > 0;
 }
@@ -212,13 +214,14 @@ static bool export_symbol(struct job *job, const char *name, const GElf_Sym *sym
     const struct pmu_assembly *assembly = job->assembly;
     struct pmu_assembled *assembled = result;
     uint64_t known;
+    bool is_address;
 
     if (!strcmp(name, START))
         assembled->start = symbol->st_value;
     else if (!strcmp(name, END))
         assembled->end = symbol->st_value;
-    else if (*name != '$' &&
-             !(assembly->find(assembly->context, name, &known) && known == symbol->st_value))
+    else if (*name != '$' && !(assembly->find(assembly->context, name, &known, &is_address) &&
+                               known == symbol->st_value))
         return assembly->define(assembly->context, name, symbol->st_value,
                                 symbol->st_shndx != SHN_ABS);
     return true;
@@ -291,6 +294,36 @@ static enum pmu_status export_image(struct job *job, struct pmu_assembled *assem
     return status;
 }
 
+/* Labels can wait for the linker, but .rept and most arithmetic need a constant's value now. */
+static void write_constants(const struct pmu_assembly *assembly, FILE *out)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    char name[256];
+    uint64_t value;
+    bool is_address;
+
+    for (const char *at = assembly->source; (at = strpbrk(at, letters));) {
+        int length = (int)strspn(at, letters);
+
+        snprintf(name, sizeof name, "%.*s", length, at);
+        at += length;
+        if (assembly->find(assembly->context, name, &value, &is_address) && !is_address)
+            fprintf(out, ".set %s, %" PRId64 "; ", name, (int64_t)value);
+    }
+}
+
+/* What comes before the source shares its first line, which keeps the numbers of all. */
+static enum pmu_status write_source(struct job *job)
+{
+    FILE *out = fopen(job->paths[SOURCE], "we");
+
+    if (!out)
+        return fail_system(job);
+    write_constants(job->assembly, out);
+    fprintf(out, START ": ;%s\n.text 0\n" END ":\n", job->assembly->source);
+    return fclose(out) ? fail_system(job) : PMU_OK;
+}
+
 static enum pmu_status open_files(struct job *job)
 {
     for (int file = 0; file < FILES; file++) {
@@ -313,10 +346,8 @@ enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_ass
 
     enum pmu_status status = open_files(&job);
 
-    /* The first label shares the first line, which keeps the numbers of all. */
-    if (!status &&
-        dprintf(job.fds[SOURCE], START ": ;%s\n.text 0\n" END ":\n", assembly->source) < 0)
-        status = fail_system(&job);
+    if (!status)
+        status = write_source(&job);
     if (!status)
         status = run_tool(&job, (const char *[]){"as", toolchains[assembly->arch].option, "-g",
                                                  "-W", "-I", assembly->folder, "-o",

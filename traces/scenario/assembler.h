@@ -14,8 +14,8 @@ struct pmu_assembly {
     unsigned guard; /* bytes to leave free after the code */
 
     void *context;
-    /* Gives the value of a symbol that the block uses and does not define. */
-    bool (*find)(void *context, const char *name, uint64_t *value);
+    /* Gives the value of a symbol from an earlier block. */
+    bool (*find)(void *context, const char *name, uint64_t *value, bool *is_address);
     /* These receive the result. False means that memory ran out. */
     bool (*define)(void *context, const char *name, uint64_t value, bool is_address);
     bool (*place)(void *context, uint64_t address, const void *bytes, size_t size);

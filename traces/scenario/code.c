@@ -39,15 +39,17 @@ struct pmu_code_block {
     struct pmu_code_block *next;
 };
 
-static bool find_symbol(void *context, const char *name, uint64_t *value)
+static bool find_symbol(void *context, const char *name, uint64_t *value, bool *is_address)
 {
     const struct pmu_code_block *block = context;
-    bool is_variable;
-    const uint64_t *cell = pmu_names_find(block->scenario, name, &is_variable);
+    enum pmu_name_kind kind;
+    const uint64_t *cell = pmu_names_find(block->scenario, name, &kind);
 
-    if (cell)
-        *value = *cell;
-    return cell && !is_variable;
+    if (!cell || kind == PMU_NAME_VARIABLE)
+        return false;
+    *value = *cell;
+    *is_address = kind == PMU_NAME_LABEL;
+    return true;
 }
 
 static bool add_mark(struct pmu_code_block *block, uint64_t address, uint64_t line,
@@ -68,7 +70,8 @@ static bool define_symbol(void *context, const char *name, uint64_t value, bool 
 {
     struct pmu_code_block *block = context;
 
-    return pmu_names_define(block->scenario, name, value) &&
+    return pmu_names_define(block->scenario, name, is_address ? PMU_NAME_LABEL : PMU_NAME_CONSTANT,
+                            value) &&
            (!is_address || add_mark(block, value, 0, name));
 }
 

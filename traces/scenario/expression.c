@@ -116,14 +116,15 @@ static struct pmu_expression *parse_name(struct pmu_parser *parser)
 {
     char name[PMU_WORD_SIZE];
     size_t length = pmu_parse_peek(parser, name);
-    bool is_variable;
-    const uint64_t *cell = pmu_names_find(parser->scenario, name, &is_variable);
+    enum pmu_name_kind kind;
+    const uint64_t *cell = pmu_names_find(parser->scenario, name, &kind);
     struct pmu_register reg;
 
     if (cell) {
         parser->at += length;
-        return is_variable ? make(parser, (struct pmu_expression){VARIABLE, .variable = cell})
-                           : pmu_expression_number(parser, *cell);
+        return kind == PMU_NAME_VARIABLE
+                   ? make(parser, (struct pmu_expression){VARIABLE, .variable = cell})
+                   : pmu_expression_number(parser, *cell);
     }
     if (pmu_parse_completing(parser))
         pmu_names_offer(parser->scenario, parser->completer);

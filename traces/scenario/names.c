@@ -7,7 +7,7 @@
 
 struct pmu_name {
     uint64_t constant, variable; /* apart, as statements that were read earlier keep the cell */
-    bool is_variable;
+    enum pmu_name_kind kind;
     UT_hash_handle hh;
     char text[];
 };
@@ -32,13 +32,14 @@ static struct pmu_name *find_or_add(struct pmu_scenario *scenario, const char *t
     return name->hh.tbl ? name : NULL;
 }
 
-bool pmu_names_define(struct pmu_scenario *scenario, const char *name, uint64_t value)
+bool pmu_names_define(struct pmu_scenario *scenario, const char *name, enum pmu_name_kind kind,
+                      uint64_t value)
 {
     struct pmu_name *found = find_or_add(scenario, name);
 
     if (found) {
         found->constant = value;
-        found->is_variable = false;
+        found->kind = kind;
     }
     return found;
 }
@@ -49,18 +50,19 @@ uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name)
 
     if (!found)
         return NULL;
-    found->is_variable = true;
+    found->kind = PMU_NAME_VARIABLE;
     return &found->variable;
 }
 
-const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name, bool *is_variable)
+const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name,
+                               enum pmu_name_kind *kind)
 {
     const struct pmu_name *found = find(scenario, name);
 
     if (!found)
         return NULL;
-    *is_variable = found->is_variable;
-    return found->is_variable ? &found->variable : &found->constant;
+    *kind = found->kind;
+    return *kind == PMU_NAME_VARIABLE ? &found->variable : &found->constant;
 }
 
 void pmu_names_offer(const struct pmu_scenario *scenario, const struct pmu_completer *completer)

@@ -99,12 +99,16 @@ bool pmu_scenario_check(struct pmu_scenario *scenario, enum pmu_status status);
 
 /* names.c: labels, the assembler's constants, and variables. */
 
-/* Sets a constant, over any earlier meaning of the name. False if out of memory. */
-bool pmu_names_define(struct pmu_scenario *scenario, const char *name, uint64_t value);
+enum pmu_name_kind { PMU_NAME_LABEL, PMU_NAME_CONSTANT, PMU_NAME_VARIABLE };
+
+/* Sets a label or constant, over any earlier meaning of the name. False if out of memory. */
+bool pmu_names_define(struct pmu_scenario *scenario, const char *name, enum pmu_name_kind kind,
+                      uint64_t value);
 /* The cell of a variable, which is made if need be. Null if out of memory. */
 uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name);
 /* Null if there is none. */
-const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name, bool *is_variable);
+const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name,
+                               enum pmu_name_kind *kind);
 void pmu_names_offer(const struct pmu_scenario *scenario, const struct pmu_completer *completer);
 void pmu_names_free(struct pmu_scenario *scenario);
 
