@@ -10,6 +10,6 @@ extern const struct command linux_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
-    &run_command,   &stat_command, &replay_command, &boot_command, &kernels_command,
-    &linux_command, NULL,
+    &run_command,     &stat_command,  &replay_command, &boot_command,
+    &kernels_command, &linux_command, &shell_command,  NULL,
 };
