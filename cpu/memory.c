@@ -63,9 +63,14 @@ bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
         return false;
     cpu->tlb.tables = tables;
     cpu->tlb.filled = malloc(entry_count(cpu) * sizeof *cpu->tlb.filled);
-    /* An entry of zeros stands for page 0, which only a table's first slot can be asked about. */
-    for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++)
+    /*
+     * An entry of zeros stands for page 0. Only a table's first slot can be asked about that, and
+     * its last, by an access that wraps around the end of the address space.
+     */
+    for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++) {
         empty_entry(cpu, slot_of(cpu, i, 0), 0);
+        empty_entry(cpu, slot_of(cpu, i, UINT64_MAX), 0);
+    }
     pmu_soft_tlb_flush(cpu, true, 0);
     return cpu->tlb.filled;
 }
