@@ -33,8 +33,27 @@ pmuemu_unit_tests(cpu pmuemu-emulator)
 pmuemu_unit_tests(machine pmuemu-emulator)
 pmuemu_unit_tests(traces pmuemu-emulator)
 
-# Each commands/NAME_test.py drives the built tool as a user would, and is the test commands/NAME.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# Each fuzz/NAME_fuzz.c is a libFuzzer target, and the test fuzz/NAME. Any build compiles them.
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+foreach(source ${sources})
+  string(REGEX REPLACE ".*/(.*)_fuzz\\.c$" "\\1" name ${source})
+  if(PMUEMU_FUZZ)
+    add_executable(fuzz-${name} ${source})
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(fuzz-${name} PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    add_test(NAME fuzz/${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.py
+      $<TARGET_FILE:fuzz-${name}> -seed=1 -max_total_time=8 -verbosity=0)
+    set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz)
+  else()
+    add_library(fuzz-${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE pmuemu-emulator)
+endforeach()
+
+# Each commands/NAME_test.py drives the built tool as a user would, and is the test commands/NAME.
 file(GLOB scripts CONFIGURE_DEPENDS commands/*_test.py)
 foreach(script ${scripts})
   string(REGEX REPLACE ".*/(.*)_test\\.py$" "\\1" name ${script})
@@ -42,3 +61,9 @@ foreach(script ${scripts})
   set_tests_properties(commands/${name} PROPERTIES
     LABELS commands ENVIRONMENT PMUEMU=${PROJECT_BINARY_DIR}/pmuemu)
 endforeach()
+
+if(TARGET shared-emulator)
+  add_test(NAME package COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/package/package_test.py)
+  set_tests_properties(package PROPERTIES
+    LABELS commands ENVIRONMENT PMUEMU=${PROJECT_BINARY_DIR}/pmuemu)
+endif()

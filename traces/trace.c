@@ -29,7 +29,7 @@ static const struct format {
     bool (*start_matches)(const struct pmu_chunk *start);
     bool (*line_matches)(const char *line);
 } formats[PMU_TRACE_FORMATS] = {
-    [PMU_TRACE_UNKNOWN] = {"auto"},
+    [PMU_TRACE_UNKNOWN] = {.name = "auto"},
     [PMU_TRACE_RECORDING] = {"recording", .start_matches = recording_matches},
     [PMU_TRACE_MSR] = {"msr", .line_matches = pmu_msr_log_matches},
     [PMU_TRACE_LACKEY] = {"lackey", .line_matches = pmu_lackey_matches},

@@ -1,0 +1,93 @@
+"""Runs a libFuzzer target from seeds that are made here.
+
+usage: run.py build-sanitize/tests/fuzz-NAME [LIBFUZZER_OPTION...]
+"""
+
+import gzip
+import lzma
+import pathlib
+import struct
+import subprocess
+import sys
+import tempfile
+
+HERE = pathlib.Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "commands"))
+
+import baseline_test
+import msrlog_test
+import replay_test
+
+
+def small_elf(*flags):
+    with tempfile.NamedTemporaryFile() as program:
+        subprocess.run(["cc", "-O2", "-nostdlib", "-Wl,-z,noseparate-code", "-o", program.name,
+                        HERE.parent / "guests" / "trace" / "scatter.c", *flags], check=True)
+        return pathlib.Path(program.name).read_bytes()
+
+
+def bzimage(payload):
+    """The setup header of Linux's x86 boot protocol 2.15, and a payload in its second part."""
+    image = bytearray(1024)
+    for offset, layout, *values in (
+        (0x1F1, "B", 1), (0x1FE, "<H2s4sH", 0xAA55, b"\xeb\x6a", b"HdrS", 0x20F), (0x211, "B", 1),
+        (0x22C, "<IIBBHI", 0x7FFFFFFF, 0x200000, 1, 21, 1, 2047), (0x248, "<II", 0, len(payload)),
+        (0x258, "<QI", 0x1000000, 0x100000),
+    ):
+        struct.pack_into(layout, image, offset, *values)
+    return bytes(image) + payload
+
+
+def multiboot(flags, *addresses):
+    return struct.pack(f"<{3 + len(addresses)}I", 0x1BADB002, flags, -(0x1BADB002 + flags) % 2**32,
+                       *addresses)
+
+
+def trace_seeds():
+    return [replay_test.LACKEY, replay_test.DINERO, "i 1000 5\nw 0x2038 10\nv 0 0\n",
+            replay_test.champsim_loop(12), replay_test.champsim_loop(2, cloudsuite=True),
+            gzip.compress(replay_test.LACKEY.encode()), msrlog_test.BROADWELL_LOG,
+            msrlog_test.log((1, "write_msr: c0010200, value 1"), (1, "read_msr: c0010000, value 1"))]
+
+
+def baseline_seeds():
+    return [baseline_test.BASELINE]
+
+
+def words_seeds():
+    words = ("{cycles:u,r1c7}:k,L1-dcache-load-misses", "cpu/event=0xc0,cmask=2,name=a/pp",
+             "uncore_imc/data_reads/", "PERF_CTL0 event=ex_ret_brn usr 0x10", "0x186 umask=0b1 en",
+             "1_024KiB", "cycles=0.5%")
+    return [chr(part) + text for part in range(5) for text in words]
+
+
+def scenario_seeds():
+    """A line at a time, since each whole example needs the assembler."""
+    lines = {line.partition("#")[0].strip()
+             for path in (HERE.parents[1] / "examples").rglob("*.pmu")
+             for line in path.read_text().splitlines()}
+    return [*sorted(lines), "repeat 3 with i\nlet a = (i + 1) << 2\nprint \"a\", a\nend\n"]
+
+
+def program_seeds():
+    return [small_elf("-static"), small_elf("-pie"), "#! /bin/true -x\n"]
+
+
+def kernel_seeds():
+    elf = small_elf("-static")
+    packed = lzma.compress(elf) + struct.pack("<I", len(elf))
+    return [elf, bzimage(packed), bzimage(b"\xf4" * 600), elf + bytes(-len(elf) % 4) + multiboot(3),
+            multiboot(1 << 16, 0x100000, 0x100000, 0, 0x101000, 0x100020) + b"\xf4"]
+
+
+def main(fuzzer, *options):
+    name = pathlib.Path(fuzzer).name.removeprefix("fuzz-")
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, seed in enumerate(globals()[f"{name}_seeds"]()):
+            path = pathlib.Path(corpus, str(number))
+            path.write_bytes(seed.encode() if isinstance(seed, str) else seed)
+        return subprocess.call([fuzzer, "-timeout=30", f"-artifact_prefix={fuzzer}-", *options, corpus])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
