@@ -11,6 +11,18 @@ say() {
     printf '%s\n' "$@" >&2
 }
 
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif ! have sudo; then
+        false
+    elif [[ -t 0 ]]; then
+        sudo "$@"
+    else
+        sudo --non-interactive "$@"
+    fi
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
     # Unlike -G, the variable leaves alone a folder that was set up for another generator.
@@ -23,6 +35,13 @@ configure() {
 # build FOLDER [TARGET]
 build() {
     cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}"
+}
+
+# fetch_kernels VERSION...     after the build. It does nothing for one that is in the cache.
+fetch_kernels() {
+    # On a fresh machine apt's lists may be missing or stale.
+    build/pmuemu kernels fetch "$@" ||
+        { as_root apt-get -qq update && build/pmuemu kernels fetch "$@"; }
 }
 
 # run_tests FOLDER [CTEST_OPTION...]
