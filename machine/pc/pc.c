@@ -39,6 +39,7 @@ static void on_counter_read(void *context, uint64_t *value)
     struct pmu_pc *pc = context;
 
     (void)value;
+    pmu_scheduler_hurry(&pc->scheduler);
     pmu_scheduler_read_clock(&pc->scheduler);
 }
 

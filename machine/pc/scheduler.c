@@ -15,7 +15,7 @@ enum {
     CLOCK_SLACK = 6000,
     SPIN_SKIP = 6000,
 
-    /* A delay loop is this many clock reads in a row, each within so many steps of the last. */
+    /* A delay loop is this many TSC reads in a row, each within so many steps of the last. */
     SPIN_READS = 16,
     SPIN_STEPS = 64,
 };
@@ -212,9 +212,11 @@ void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum p
     }
 }
 
-/* A booting kernel spends a tenth of a second and more watching clocks. That time is skipped. */
-static void hurry(struct pmu_scheduler *scheduler)
+void pmu_scheduler_hurry(struct pmu_scheduler *scheduler)
 {
+    if (!scheduler->state.booting)
+        return;
+
     struct pmu_turns *turns = &scheduler->state.cores[scheduler->state.current];
     struct pmu_cpu *cpu = pmu_scheduler_cpu(scheduler);
     uint64_t step = pmu_cpu_steps(cpu);
@@ -234,9 +236,6 @@ static void hurry(struct pmu_scheduler *scheduler)
  */
 uint64_t pmu_scheduler_read_clock(struct pmu_scheduler *scheduler)
 {
-    if (scheduler->state.booting)
-        hurry(scheduler);
-
     uint64_t now = time_of(scheduler, scheduler->state.current);
 
     if (until(now, scheduler->horizon) > CLOCK_SLACK || now >= scheduler->deadline)

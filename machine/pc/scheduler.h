@@ -29,8 +29,8 @@ struct pmu_scheduler {
             bool halted;
             uint64_t woken_at;
             uint64_t step_ticks; /* what a step cost in its last turn, rounded up */
-            uint64_t last_read;  /* the step at which it last read a clock */
-            uint64_t spins;      /* clock reads in close succession */
+            uint64_t last_read;  /* the step at which it last read the TSC */
+            uint64_t spins;      /* such reads in close succession */
         } cores[PMU_MAX_CORES];
     } state;
 };
@@ -51,6 +51,8 @@ void pmu_scheduler_yield(struct pmu_scheduler *scheduler);
 
 void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_cpu_line line,
                           unsigned value);
+/* Call it when the running core reads the TSC. It skips time in a booting kernel's delay loops. */
+void pmu_scheduler_hurry(struct pmu_scheduler *scheduler);
 /* Call it whenever the running core reads a clock. Returns the time. */
 uint64_t pmu_scheduler_read_clock(struct pmu_scheduler *scheduler);
 
