@@ -42,7 +42,7 @@ struct pmu_board {
      * means that the machine has dealt with it: a halt ends, and nothing else happens.
      */
     bool (*interrupt)(void *context, unsigned vector);
-    /* Sees, and may change, the result of RDTSC, RDTSCP, RDPMC and their kin. */
+    /* Sees, and may change, what RDTSC, RDPMC, RDRAND and their kin read, and CPUID by halves. */
     void (*counter_read)(void *context, uint64_t *value);
     /* Set where there is no guest kernel: these end the run instead of entering a handler. */
     bool takes_exceptions, takes_syscalls;

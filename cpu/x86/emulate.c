@@ -20,6 +20,13 @@ static void give_halves(struct x86_env *env, uint64_t value)
     env->regs[PMU_X86_RDX] = value >> 32;
 }
 
+static uint64_t as_board_has_it(struct pmu_cpu *cpu, uint64_t value)
+{
+    if (cpu->board.counter_read)
+        cpu->board.counter_read(cpu->board.context, &value);
+    return value;
+}
+
 static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     enum { OSXSAVE = 1 << 27 };
@@ -31,8 +38,12 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     pmu_core_cpuid(cpu->core, leaf, env->regs[PMU_X86_RCX], values);
     if (leaf == 1)
         values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);
-    for (size_t i = 0; i < PMU_COUNT(results); i++)
-        env->regs[results[i]] = values[i];
+    for (size_t i = 0; i < PMU_COUNT(results); i += 2) {
+        uint64_t pair = as_board_has_it(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
+
+        env->regs[results[i]] = (uint32_t)pair;
+        env->regs[results[i + 1]] = pair >> 32;
+    }
 }
 
 static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -49,9 +60,7 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
         protect(cpu, !x86_cpl(cpu) || !(env->cr[4] & X86_CR4_TSD));
         value = pmu_core_rdtsc(core, operation == X86_OP_RDTSCP);
     }
-    if (cpu->board.counter_read)
-        cpu->board.counter_read(cpu->board.context, &value);
-    give_halves(env, value);
+    give_halves(env, as_board_has_it(cpu, value));
     if (operation == X86_OP_RDTSCP)
         env->regs[PMU_X86_RCX] = env->tsc_aux;
 }
@@ -59,7 +68,7 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
 static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     pmu_x86_set_register(cpu->env, code->first->operands[0], code->first->size,
-                         pmu_random(&x86_own(cpu)->random));
+                         as_board_has_it(cpu, pmu_random(&x86_own(cpu)->random)));
     pmu_seam_x86_set_flags(cpu->env, X86_CF);
 }
 
