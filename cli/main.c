@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,6 +103,9 @@ int main(int argc, char **argv)
         help_overview(stderr);
         return EXIT_BAD_INPUT;
     }
+
+    /* A file size limit is then reported as a full disk is. */
+    signal(SIGXFSZ, SIG_IGN);
 
     int status = dispatch(&call, argv + 1);
 

@@ -156,7 +156,7 @@ class BadFiles(RecordingTest):
             self.tool = tool.read()
         packed, plain = VERSION_1.read_bytes(), self.unpack(VERSION_1)
         self.refused(b"", "empty")
-        self.refused(b"\x7fELF" + bytes(100), "format")
+        self.refused(b"\x7fELF" + bytes(100), "not a trace")
         self.refused(encode(decode(plain), version=2), "version 2.*newer release")
         self.refused(plain + b"more", "past the end")
         chance = random.Random(1)

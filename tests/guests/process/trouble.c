@@ -23,18 +23,52 @@ static void *idle(void *argument)
 static int misuse_calls(void)
 {
     static const long calls[] = {
-        SYS_read,         SYS_readv,       SYS_pread64,      SYS_lseek,        SYS_fstat,
-        SYS_stat,         SYS_statx,       SYS_getdents64,   SYS_readlink,     SYS_getcwd,
-        SYS_dup,          SYS_ioctl,       SYS_pipe2,        SYS_mincore,      SYS_msync,
-        SYS_uname,        SYS_sysinfo,     SYS_getrusage,    SYS_getrlimit,    SYS_getgroups,
-        SYS_clock_gettime, SYS_getitimer,  SYS_timer_create, SYS_timer_delete, SYS_sigaltstack,
-        SYS_rt_sigpending, SYS_epoll_ctl,  SYS_getrandom,    SYS_statfs,       SYS_mmap,
+        SYS_read,
+        SYS_readv,
+        SYS_pread64,
+        SYS_lseek,
+        SYS_fstat,
+        SYS_stat,
+        SYS_statx,
+        SYS_getdents64,
+        SYS_readlink,
+        SYS_getcwd,
+        SYS_dup,
+        SYS_ioctl,
+        SYS_pipe2,
+        SYS_mincore,
+        SYS_msync,
+        SYS_uname,
+        SYS_sysinfo,
+        SYS_getrusage,
+        SYS_getrlimit,
+        SYS_getgroups,
+        SYS_clock_gettime,
+        SYS_getitimer,
+        SYS_timer_create,
+        SYS_timer_delete,
+        SYS_sigaltstack,
+        SYS_rt_sigpending,
+        SYS_epoll_ctl,
+        SYS_getrandom,
+        SYS_statfs,
+        SYS_mmap,
         SYS_sched_getaffinity,
     };
     static char buffer[1 << 16];
     char *edge = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const long values[] = {0, 1, 3, 4, -1, -100, 1000, 0x7fffffff, (long)(~0UL >> 1),
-                           (long)buffer, (long)edge + 4095, (long)"/proc/self/fd"};
+    const long values[] = {0,
+                           1,
+                           3,
+                           4,
+                           -1,
+                           -100,
+                           1000,
+                           0x7fffffff,
+                           (long)(~0UL >> 1),
+                           (long)buffer,
+                           (long)edge + 4095,
+                           (long)"/proc/self/fd"};
     long arg[6];
 
     munmap(edge + 4096, 4096);
