@@ -16,7 +16,8 @@ struct pmu_key {
     bool user;
 };
 
-enum { PMU_NO_FIELD = -1 };
+/* A field from PMU_WINDOW_FIELDS on is in SPARC's current window, and only for generated code. */
+enum { PMU_NO_FIELD = -1, PMU_WINDOW_FIELDS = 0x4000 };
 
 /* An effective address. Registers are named by their offsets in the engine's CPU state. */
 struct pmu_address {
@@ -35,6 +36,7 @@ struct pmu_decoded {
     bool computed; /* the engine does not show its one access, so `address` stands in */
     uint8_t alignment_bits; /* that its access must have, and that the engine does not check */
     struct pmu_address address;
+    uint32_t replacement; /* if not 0, the word that the engine translates in its place */
 
     /* Not 0: the architecture carries it out in C, and the rest is its own. */
     uint8_t operation;
@@ -95,6 +97,6 @@ struct pmu_arch_ops {
 
 enum { PMU_CHECK_ADDRESS = 0x100 };
 
-extern const struct pmu_arch_ops pmu_x86_ops;
+extern const struct pmu_arch_ops pmu_x86_ops, pmu_arm64_ops, pmu_sparc64_ops, pmu_ppc_ops;
 
 #endif

@@ -9,6 +9,9 @@
 
 static const struct pmu_arch_ops *const architectures[PMU_ARCH_PPC8XX + 1] = {
     [PMU_ARCH_X86_64] = &pmu_x86_ops,
+    [PMU_ARCH_ARM64] = &pmu_arm64_ops,
+    [PMU_ARCH_SPARC64] = &pmu_sparc64_ops,
+    [PMU_ARCH_PPC8XX] = &pmu_ppc_ops,
 };
 
 static enum pmu_status start(struct pmu_engine *engine, struct pmu_ram *ram,
@@ -33,8 +36,6 @@ static enum pmu_status start(struct pmu_engine *engine, struct pmu_ram *ram,
 enum pmu_status pmu_engine_new(enum pmu_arch arch, struct pmu_ram *ram, struct pmu_engine **engine,
                                struct pmu_error *error)
 {
-    if (!architectures[arch])
-        return pmu_fail(error, PMU_ERR_UNSUPPORTED, "pmuemu cannot run this architecture's code");
     *engine = calloc(1, sizeof **engine);
     if (!*engine)
         return pmu_fail_memory(error);
@@ -198,7 +199,7 @@ void pmu_cpu_set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
 
 const char *pmu_cpu_register_name(enum pmu_arch arch, unsigned reg)
 {
-    return architectures[arch] ? architectures[arch]->register_name(reg) : NULL;
+    return architectures[arch]->register_name(reg);
 }
 
 bool pmu_cpu_find_register(enum pmu_arch arch, const char *name, unsigned *reg)

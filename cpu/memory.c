@@ -51,7 +51,7 @@ static void empty_entry(struct pmu_cpu *cpu, uint32_t slot, unsigned shift)
 
 static size_t tables_size(const struct pmu_cpu *cpu)
 {
-    return entry_count(cpu) * pmu_seam_entry_size(cpu->ops->seam);
+    return entry_count(cpu) * PMU_SOFT_ENTRY_BYTES;
 }
 
 bool pmu_soft_tlb_init(struct pmu_cpu *cpu)

@@ -191,7 +191,7 @@ static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t st
     if (code->single || code->at_breakpoint)
         return;
     *pmu_seam_jump(&cpu->engine->seam, code->key.pc) =
-        (struct pmu_jump){code->key.pc, stamp, code->entry, 0};
+        (struct pmu_jump){code->key.pc, stamp, code->entry, code->key.base};
     /* A chain holds in every address space, so it may not leave the page. */
     if (link && !code->straddles && !link->from->straddles &&
         !((link->from->key.pc ^ code->key.pc) >> page_shift) &&
@@ -203,7 +203,7 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
 {
     struct pmu_seam *seam = &cpu->engine->seam;
 
-    if (code->key.base != cpu->generation_base) {
+    if (seam->arch->pc_is_relative && code->key.base != cpu->generation_base) {
         cpu->generation_base = code->key.base;
         cpu->generation = ++cpu->engine->generations;
     }

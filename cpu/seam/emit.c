@@ -200,6 +200,12 @@ static void emit_lookup(struct pmu_seam *seam)
     combine(seam, UC_OP_XOR, differs, load(seam, jump, offsetof(struct pmu_jump, stamp)));
     combine(seam, UC_OP_XOR, pc, load(seam, jump, offsetof(struct pmu_jump, pc)));
     combine(seam, UC_OP_OR, differs, pc);
+    if (seam->arch->next_pc_offset) {
+        pmu_temp next = read_field(seam, seam->arch->next_pc_offset);
+
+        combine(seam, UC_OP_XOR, next, load(seam, jump, offsetof(struct pmu_jump, base)));
+        combine(seam, UC_OP_OR, differs, next);
+    }
 
     pmu_temp entry = load(seam, jump, offsetof(struct pmu_jump, entry)), zero = constant(seam, 0);
     pmu_temp epilogue = constant(seam, *(uintptr_t *)(seam->tcg + UC_TCG_EPILOGUE));
@@ -309,7 +315,8 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
         memcpy(progress.base, &tb, sizeof tb);
         memcpy(progress.base + sizeof tb, &draft->key->pc, progress.word);
         memcpy(next_pc(progress), &draft->key->pc, progress.word);
-        *decoding(progress) = (struct uc_decoding){.most = (int)draft->count};
+        /* At what it takes for a first instruction, arm64's translator looks in its own TLB. */
+        *decoding(progress) = (struct uc_decoding){.count = 1, .most = (int)draft->count};
         translator->init(context, seam->cpu);
         no_budget = seam->calls.gen_new_label(seam->tcg);
         emit_entry(seam, no_budget);

@@ -82,7 +82,7 @@ static const char *check_layouts(struct pmu_seam *seam)
         return "CPUState";
     seam->env = pointer_at(seam->cpu, UC_CPU_ENV);
     for (unsigned i = 0; i < seam->arch->mmu_modes; i++)
-        if (tlb_heads(seam)[i].mask != (UC_FIRST_TLB_ENTRIES - 1) * pmu_seam_entry_size(seam->arch))
+        if (tlb_heads(seam)[i].mask != (UC_FIRST_TLB_ENTRIES - 1) * PMU_SOFT_ENTRY_BYTES)
             return "CPUTLB";
 
     uint8_t *prologue = pointer_at(seam->tcg, UC_TCG_PROLOGUE);
@@ -101,6 +101,8 @@ static uc_err start_engine(struct pmu_engine *engine)
     uc_err failure = uc_open(seam->arch->uc_arch, seam->arch->uc_mode, &seam->uc);
 
     seam->opening = true;
+    if (!failure && seam->arch->prepare)
+        seam->arch->prepare(seam->uc);
     if (!failure)
         failure = uc_ctl_set_cpu_model(seam->uc, seam->arch->uc_model);
     if (!failure)
@@ -163,12 +165,10 @@ void pmu_seam_close(struct pmu_seam *seam)
 
 void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables)
 {
-    size_t entry_size = pmu_seam_entry_size(seam->arch);
-
     for (size_t i = 0; i < seam->arch->mmu_modes; i++)
         tlb_heads(seam)[i] = (struct uc_tlb_head){
-            (PMU_SOFT_TLB_ENTRIES - 1) * entry_size,
-            (uint8_t *)tables + i * PMU_SOFT_TLB_ENTRIES * entry_size,
+            (PMU_SOFT_TLB_ENTRIES - 1) * (uintptr_t)PMU_SOFT_ENTRY_BYTES,
+            (uint8_t *)tables + i * PMU_SOFT_TLB_ENTRIES * (uintptr_t)PMU_SOFT_ENTRY_BYTES,
         };
 }
 
@@ -213,6 +213,15 @@ bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc)
     return seam->calls.cpu_restore_state(seam->cpu, host_pc, true);
 }
 
+void pmu_seam_copy_register(struct pmu_cpu *cpu, int uc_register, void *value, bool write)
+{
+    pmu_cpu_activate(cpu);
+    if (write)
+        uc_reg_write(cpu->engine->seam.uc, uc_register, value);
+    else
+        uc_reg_read(cpu->engine->seam.uc, uc_register, value);
+}
+
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset)
 {
     for (unsigned i = 0; i < seam->global_count; i++)
@@ -234,12 +243,14 @@ void pmu_seam_restore_flags(struct pmu_seam *seam)
 void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
                           intptr_t offset)
 {
-    /* The first is based on `env`. Some later ones are based on other registers. */
+    /* The first is based on `env`. SPARC's windowed registers are based on a pointer. */
     if (!seam->tcg) {
         seam->tcg = tcg;
         seam->env_temp = (uintptr_t)tcg + base;
     }
-    if ((uintptr_t)tcg + base == seam->env_temp && seam->global_count < PMU_GLOBALS)
+    if ((uintptr_t)tcg + base != seam->env_temp)
+        offset += PMU_WINDOW_FIELDS;
+    if (seam->global_count < PMU_GLOBALS)
         seam->globals[seam->global_count++] =
             (struct pmu_global){temp, offset, type == UC_TYPE_I64};
 }
@@ -303,6 +314,8 @@ uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
     const struct pmu_draft *draft = seam->draft;
     uint64_t at = guest_address(seam, va) - draft->key->pc, value = 0;
 
+    if (seam->decoded->replacement)
+        return seam->decoded->replacement;
     /* Past the end, the engine and our decoder disagree, and the block will be cut there. */
     if (at < draft->size && size <= draft->size - at)
         memcpy(&value, draft->bytes + at, size);

@@ -27,9 +27,11 @@ struct pmu_seam_arch {
     bool aligned_only; /* accesses must be aligned unless they say otherwise */
     size_t state_size; /* the part of `env` that belongs to one CPU */
     int16_t pc_offset;
-    bool pc_is_relative;                  /* to the key's base */
+    bool pc_is_relative;    /* to the key's base */
+    int16_t next_pc_offset; /* 0 unless the key's base is the next PC, as with delay slots */
     int16_t flag_offsets[PMU_FLAG_WORDS]; /* of the lazy flags, for fragile instructions */
     uint8_t flag_count;
+    void (*prepare)(struct uc_struct *uc); /* optional: before the engine sets itself up */
     /* Sets registers through the public API, and returns the one that the mirror lacks, or null. */
     const char *(*check_mirror)(struct uc_struct *uc, void *env);
 };
@@ -47,7 +49,7 @@ struct pmu_scratch {
 struct pmu_jump {
     uint64_t pc, stamp;
     void *entry;
-    uint64_t padding;
+    uint64_t base;
 };
 
 /* Decoded instructions on their way to being a block. The engine may shorten it. */
@@ -133,6 +135,9 @@ bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc);
 /* Puts back the lazy flags that were saved before a fragile instruction. */
 void pmu_seam_restore_flags(struct pmu_seam *seam);
 
+/* A register that the public API knows, by its number there. */
+void pmu_seam_copy_register(struct pmu_cpu *cpu, int uc_register, void *value, bool write);
+
 static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
 {
     return &seam->jumps[(pc ^ pc >> 2) % PMU_JUMPS];
@@ -141,7 +146,7 @@ static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
 /*
  * Generated code looks up each access in a table of CPUTLBEntry, which we own. An entry starts with
  * four guest words: three tags, and one that only the engine's slow path reads, where we keep the
- * log2 of the page's size. What to add for the host address follows, in a stride of 8 guest words.
+ * log2 of the page's size. What to add for the host address follows, in a stride of 64 bytes.
  */
 enum { PMU_TAG_READ, PMU_TAG_WRITE, PMU_TAG_EXECUTE };
 
@@ -152,15 +157,12 @@ struct pmu_soft_entry {
 
 void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables);
 
-static inline size_t pmu_seam_entry_size(const struct pmu_seam_arch *arch)
-{
-    return 8 * (size_t)arch->address_bytes;
-}
+enum { PMU_SOFT_ENTRY_BYTES = 64 };
 
 static inline struct pmu_soft_entry pmu_seam_get_entry(const struct pmu_seam_arch *arch,
                                                        const void *tables, size_t slot)
 {
-    const void *place = (const uint8_t *)tables + slot * pmu_seam_entry_size(arch);
+    const void *place = (const uint8_t *)tables + slot * PMU_SOFT_ENTRY_BYTES;
     const uint32_t *words = place;
 
     if (arch->address_bytes == sizeof(uint64_t))
@@ -172,7 +174,7 @@ static inline struct pmu_soft_entry pmu_seam_get_entry(const struct pmu_seam_arc
 static inline void pmu_seam_set_entry(const struct pmu_seam_arch *arch, void *tables, size_t slot,
                                       const struct pmu_soft_entry *entry)
 {
-    void *place = (uint8_t *)tables + slot * pmu_seam_entry_size(arch);
+    void *place = (uint8_t *)tables + slot * PMU_SOFT_ENTRY_BYTES;
     uint32_t *words = place;
 
     if (arch->address_bytes == sizeof(uint64_t)) {

@@ -3,8 +3,7 @@
 #include <string.h>
 
 static const struct pmu_abi *const abis[] = {
-    &pmu_abi_x86_64,
-    NULL,
+    &pmu_abi_x86_64, &pmu_abi_arm64, &pmu_abi_sparc64, &pmu_abi_ppc, NULL,
 };
 
 const struct pmu_abi *pmu_abi_for_elf(unsigned machine, unsigned word, bool big_endian)

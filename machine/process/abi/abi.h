@@ -124,10 +124,11 @@ struct pmu_abi {
     const struct pmu_abi_constant *constants[PMU_ABI_FAMILIES]; /* null where none differ */
     bool narrow_timeval; /* tv_usec is an int, as on sparc64 */
     struct pmu_abi_layout stat, flock, epoll_event;
-    struct pmu_abi_layout sigaction; /* but for its mask, which is the last 8 bytes */
+    struct pmu_abi_layout narrow_flock; /* optional: for the commands that `constants` leaves out */
+    struct pmu_abi_layout sigaction;    /* but for its mask, which is the last 8 bytes */
 };
 
-extern const struct pmu_abi pmu_abi_x86_64;
+extern const struct pmu_abi pmu_abi_x86_64, pmu_abi_arm64, pmu_abi_sparc64, pmu_abi_ppc;
 
 /* Null if there is none. */
 const struct pmu_abi *pmu_abi_for_elf(unsigned machine, unsigned word, bool big_endian);

@@ -214,11 +214,12 @@ static int set_flags(struct pmu_os_file *file, int flags)
                : 0;
 }
 
-static int64_t lock(struct pmu_os *os, int host, int command, uint64_t va)
+static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint64_t va)
 {
+    const struct pmu_abi_layout *layout = narrow ? &os->abi->narrow_flock : &os->abi->flock;
     uint64_t field[PMU_ABI_MAX_FIELDS];
 
-    if (pmu_os_get_struct(os, va, &os->abi->flock, field))
+    if (pmu_os_get_struct(os, va, layout, field))
         return -EFAULT;
 
     struct flock range = {
@@ -238,7 +239,7 @@ static int64_t lock(struct pmu_os *os, int host, int command, uint64_t va)
     field[PMU_FLOCK_START] = range.l_start;
     field[PMU_FLOCK_LENGTH] = range.l_len;
     field[PMU_FLOCK_PID] = 0;
-    return pmu_os_put_struct(os, va, &os->abi->flock, field);
+    return pmu_os_put_struct(os, va, layout, field);
 }
 
 static int64_t sys_fcntl(struct pmu_os *os, const uint64_t *arg)
@@ -269,7 +270,8 @@ static int64_t sys_fcntl(struct pmu_os *os, const uint64_t *arg)
     case F_OFD_GETLK:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return lock(os, file->host, command, arg[2]);
+        return lock(os, file->host, command, os->abi->narrow_flock.size && arg[1] <= F_SETLKW,
+                    arg[2]);
     case F_GETPIPE_SZ:
     case F_SETPIPE_SZ:
     case F_ADD_SEALS:

@@ -211,31 +211,45 @@ static int64_t sys_statx(struct pmu_os *os, const uint64_t *arg)
 }
 
 /* Every file system is a half-full ext4, since the room on the real one changes all the time. */
-static int64_t put_statfs(struct pmu_os *os, int directory, uint64_t va, int flags, uint64_t to)
+static int64_t put_statfs(struct pmu_os *os, int directory, uint64_t va, int flags, uint64_t to,
+                          unsigned count_size)
 {
     enum { EXT4_MAGIC = 0xef53, FLAGS_VALID = 0x20, FREE = DISK_BLOCKS / 2, SPARE_WORDS = 4 };
-    const uint64_t counts[] = {EXT4_MAGIC, BLOCK_SIZE, DISK_BLOCKS, FREE, FREE, DISK_BLOCKS, FREE};
+    const uint64_t kind[] = {EXT4_MAGIC, BLOCK_SIZE};
+    const uint64_t counts[] = {DISK_BLOCKS, FREE, FREE, DISK_BLOCKS, FREE};
     const uint64_t rest[3 + SPARE_WORDS] = {NAME_MAX, BLOCK_SIZE, FLAGS_VALID};
     unsigned word = os->abi->word;
-    uint64_t id = 0, id_va = to + PMU_COUNT(counts) * word;
+    uint64_t id = 0, counts_va = to + PMU_COUNT(kind) * word;
+    uint64_t id_va = counts_va + PMU_COUNT(counts) * count_size;
     struct stat status;
     int result = get_status(os, directory, va, flags, &status);
 
     if (result)
         return result;
-    return pmu_os_put_numbers(os, to, word, counts, PMU_COUNT(counts)) |
+    return pmu_os_put_numbers(os, to, word, kind, PMU_COUNT(kind)) |
+           pmu_os_put_numbers(os, counts_va, count_size, counts, PMU_COUNT(counts)) |
            pmu_os_put(os, id_va, &id, sizeof id) |
            pmu_os_put_numbers(os, id_va + sizeof id, word, rest, PMU_COUNT(rest));
 }
 
 static int64_t sys_statfs(struct pmu_os *os, const uint64_t *arg)
 {
-    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[1]);
+    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[1], os->abi->word);
+}
+
+static int64_t sys_statfs64(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[2], sizeof(uint64_t));
 }
 
 static int64_t sys_fstatfs(struct pmu_os *os, const uint64_t *arg)
 {
-    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[1]);
+    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[1], os->abi->word);
+}
+
+static int64_t sys_fstatfs64(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[2], sizeof(uint64_t));
 }
 
 /* Reads the next name of a virtual directory into os->buffer, as getdents64() would. */
@@ -294,6 +308,8 @@ const struct pmu_os_call pmu_os_status_calls[] = {
     {"fstat", sys_fstat, 0},
     {"statx", sys_statx, 0},
     {"statfs", sys_statfs, 0},
+    {"statfs64", sys_statfs64, 0},
+    {"fstatfs64", sys_fstatfs64, 0},
     {"fstatfs", sys_fstatfs, 0},
     {"getdents64", sys_getdents64, 0},
     {0},

@@ -1,0 +1,29 @@
+/* What machines need of an arm64 CPU beyond cpu/cpu.h. X0 to X30 are registers 0 to 30. */
+#ifndef CPU_ARM64_H
+#define CPU_ARM64_H
+
+#include "cpu/cpu.h"
+
+enum { PMU_ARM64_LR = 30 };
+
+/* pmu_exit.vector is the exception class, as in ESR_EL1. */
+enum {
+    PMU_ARM64_UNKNOWN = 0x00,
+    PMU_ARM64_SVC = 0x15,
+    PMU_ARM64_REGISTER_TRAP = 0x18,
+    PMU_ARM64_FETCH_ABORT = 0x20, /* both aborts are one more from EL1 */
+    PMU_ARM64_PC_ALIGNMENT = 0x22,
+    PMU_ARM64_DATA_ABORT = 0x24,
+    PMU_ARM64_BRK = 0x3c,
+};
+
+/* The layout of Linux's fpsimd_context, after its header. */
+struct pmu_arm64_fpu {
+    uint32_t fpsr, fpcr;
+    uint64_t v[32][2];
+};
+
+void pmu_arm64_get_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu);
+void pmu_arm64_set_fpu(struct pmu_cpu *cpu, const struct pmu_arm64_fpu *fpu);
+
+#endif

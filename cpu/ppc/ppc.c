@@ -1,0 +1,399 @@
+/* The PowerPC 8xx: registers, exceptions, SPRs, and the accesses that the engine would hide. */
+#include "cpu/seam/ppc.h"
+
+#include <endian.h>
+
+#include "cpu/risc/risc.h"
+
+enum operation {
+    NONE,
+    CALL,
+    READ_SPR,
+    WRITE_SPR,
+    READ_MSR,
+    WRITE_MSR,
+    INVALIDATE,
+    MULTIPLE,
+    ZERO_LINE
+};
+
+/* The extended opcodes of primary opcode 31. */
+enum {
+    TW = 4,
+    MFMSR = 83,
+    STWCX = 150,
+    MTMSR = 146,
+    TLBIE = 306,
+    MFSPR = 339,
+    TLBIA = 370,
+    MFTB = 371,
+    MTSPR = 467,
+    LSWX = 533,
+    TLBSYNC = 566,
+    LSWI = 597,
+    SYNC = 598,
+    STSWX = 661,
+    STSWI = 725,
+    EIEIO = 854,
+    ICBI = 982,
+    DCBZ = 1014,
+};
+
+enum {
+    TWI = 3,
+    SC = 17,
+    EXTENDED = 31,
+    LMW = 46,
+    STMW = 47,
+    ISYNC_WORD = 0x4c00012c,
+    RFI_WORD = 0x4c000064
+};
+enum {
+    SPR_XER = 1,
+    SPR_LR = 8,
+    SPR_CTR = 9,
+    SPR_PVR = 287,
+    SPR_M_TWB = 796,
+    SPR_PRIVILEGED = 0x10
+};
+enum { RT = 21, RA = 16, RB = 11, LINE_BYTES = 16, XER_BYTE_COUNT = 0x7f };
+
+struct own {
+    struct pmu_risc risc;
+    uint32_t msr; /* but for PR */
+};
+
+static struct pmu_ppc_env *env_of(struct pmu_cpu *cpu)
+{
+    return cpu->env;
+}
+
+/* 0, which is CMP's, for an instruction with another primary opcode. */
+static unsigned extended_of(uint32_t word)
+{
+    return word >> 26 == EXTENDED ? pmu_bits(word, 1, 10) : 0;
+}
+
+static unsigned spr_of(uint32_t word)
+{
+    return pmu_bits(word, RB, 5) << 5 | pmu_bits(word, RA, 5);
+}
+
+static enum operation operation_of(uint32_t word)
+{
+    unsigned spr = spr_of(word);
+    bool engines = spr == SPR_XER || spr == SPR_LR || spr == SPR_CTR;
+
+    if (word >> 26 == SC)
+        return CALL;
+    if (word >> 26 == LMW || word >> 26 == STMW)
+        return MULTIPLE;
+    switch (extended_of(word)) {
+    case MFSPR:
+        return engines ? NONE : READ_SPR;
+    case MFTB:
+        return READ_SPR;
+    case MTSPR:
+        return engines ? NONE : WRITE_SPR;
+    case MFMSR:
+        return READ_MSR;
+    case MTMSR:
+        return WRITE_MSR;
+    case TLBIE:
+    case TLBIA:
+    case TLBSYNC:
+        return INVALIDATE;
+    case LSWI:
+    case LSWX:
+    case STSWI:
+    case STSWX:
+        return MULTIPLE;
+    case DCBZ:
+        return ZERO_LINE;
+    default:
+        return NONE;
+    }
+}
+
+static struct pmu_address address_of(uint32_t word, const struct pmu_access *access)
+{
+    return (struct pmu_address){
+        .base = access->base ? (int)(pmu_bits(word, RA, 5) * sizeof(uint32_t)) : PMU_NO_FIELD,
+        .index = access->index ? (int)(pmu_bits(word, RB, 5) * sizeof(uint32_t)) : PMU_NO_FIELD,
+        .displacement = extended_of(word) ? 0 : (int16_t)word,
+        .bits = 32,
+    };
+}
+
+static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
+                   struct pmu_decoded *decoded)
+{
+    uint32_t word = pmu_risc_word(&pmu_ppc_seam, bytes);
+    unsigned extended = extended_of(word);
+    const struct pmu_access *access = decoded->insn.accesses;
+
+    (void)key, (void)pc, (void)size;
+    *decoded = (struct pmu_decoded){0};
+    pmu_ppc_decode(word, &decoded->insn);
+    pmu_risc_classify(decoded, word, operation_of(word));
+    decoded->skipped =
+        word == ISYNC_WORD || extended == SYNC || extended == EIEIO || extended == ICBI;
+    if (decoded->insn.access_count &&
+        (decoded->operation || extended == STWCX || access->kind == PMU_ACCESS_PREFETCH))
+        pmu_risc_compute_address(decoded, address_of(word, access));
+    return true;
+}
+
+/* LMW, STMW and the string instructions, which go on from R31 to R0. */
+static void move_multiple(struct pmu_cpu *cpu, const struct pmu_decoded *decoded, uint64_t address)
+{
+    struct pmu_ppc_env *env = env_of(cpu);
+    const struct pmu_access *access = decoded->insn.accesses;
+    uint32_t word = decoded->immediate;
+    uint32_t image[32] = {0};
+    size_t size = access->index ? env->xer & XER_BYTE_COUNT : access->size;
+    bool stores = access->kind == PMU_ACCESS_STORE;
+
+    if (!extended_of(word) && address % sizeof *image)
+        pmu_risc_raise_misaligned(cpu, PMU_PPC_ALIGNMENT, address, 0);
+    if (!stores)
+        pmu_risc_copy(cpu, address, image, size, false);
+    for (size_t i = 0; i * sizeof *image < size; i++) {
+        uint32_t *reg = &env->r[(pmu_bits(word, RT, 5) + i) % PMU_COUNT(env->r)];
+
+        if (stores)
+            image[i] = htobe32(*reg);
+        else
+            *reg = be32toh(image[i]);
+    }
+    if (stores)
+        pmu_risc_copy(cpu, address, image, size, true);
+}
+
+static void need_privilege(struct pmu_cpu *cpu)
+{
+    if (!pmu_risc(cpu)->privileged)
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_PROGRAM);
+}
+
+static void move_spr(struct pmu_cpu *cpu, unsigned spr, uint32_t *reg, bool write)
+{
+    struct pmu_paging *paging = &pmu_risc(cpu)->paging;
+    uint64_t value = *reg;
+
+    /* The C library reads PVR, which Linux lets it do by emulation. */
+    if (!pmu_risc(cpu)->privileged && spr != SPR_PVR &&
+        !pmu_core_user_may(pmu_cpu_core(cpu), spr, write))
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL,
+                       spr & SPR_PRIVILEGED ? PMU_PPC_PROGRAM : PMU_PPC_EMULATION);
+    if (spr == SPR_M_TWB && write) {
+        paging->root = value;
+        pmu_cpu_flush(cpu, PMU_FLUSH_LOCAL, 0);
+    } else if (spr == SPR_M_TWB) {
+        value = paging->root;
+    } else if (!(write ? pmu_risc_write_register(cpu, spr, value)
+                       : pmu_risc_read_register(cpu, spr, &value))) {
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
+    }
+    *reg = value;
+}
+
+static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
+{
+    struct pmu_ppc_env *env = env_of(cpu);
+    struct own *own = cpu->own;
+    const struct pmu_decoded *decoded = code->first;
+    uint32_t word = decoded->immediate;
+    uint32_t *operand = &env->r[pmu_bits(word, RT, 5)];
+    uint64_t address = decoded->computed ? pmu_cpu_address(cpu, &decoded->address) : 0;
+
+    (void)steps;
+    switch (decoded->operation) {
+    case CALL:
+        env->reserved_address = UINT32_MAX;
+        pmu_risc_system_call(cpu, PMU_PPC_SYSCALL);
+        break;
+    case READ_SPR:
+    case WRITE_SPR:
+        move_spr(cpu, spr_of(word), operand, decoded->operation == WRITE_SPR);
+        break;
+    case READ_MSR:
+        need_privilege(cpu);
+        *operand = own->msr;
+        break;
+    case WRITE_MSR:
+        if (!own->risc.privileged ||
+            (*operand ^ own->msr) & (PMU_PPC_MSR_PR | PMU_PPC_MSR_TRANSLATES))
+            pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
+        own->msr = *operand;
+        break;
+    case INVALIDATE:
+        need_privilege(cpu);
+        if (extended_of(word) != TLBSYNC)
+            pmu_cpu_flush(cpu, extended_of(word) == TLBIE ? PMU_FLUSH_PAGE : PMU_FLUSH_ALL,
+                          env->r[pmu_bits(word, RB, 5)]);
+        break;
+    case MULTIPLE:
+        move_multiple(cpu, decoded, address);
+        break;
+    default:
+        address &= -(uint64_t)LINE_BYTES;
+        pmu_risc_copy(cpu, address, (uint8_t[LINE_BYTES]){0}, LINE_BYTES, true);
+    }
+    env->pc += PMU_WORD_BYTES;
+    pmu_cpu_retire(cpu, code, address);
+}
+
+static void exception(struct pmu_cpu *cpu, int index)
+{
+    if (index == PMU_RISC_RAISED) {
+        pmu_risc_report(cpu);
+        return;
+    }
+
+    uint32_t word = pmu_risc_current_word(cpu);
+
+    if (index == PMU_RAISED_NO_CODE)
+        pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, PMU_PPC_MACHINE_CHECK);
+    if (word >> 26 == TWI || extended_of(word) == TW)
+        pmu_risc_raise(cpu, PMU_FAULT_TRAP, PMU_PPC_PROGRAM);
+    if (word == RFI_WORD)
+        pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
+    pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
+}
+
+static void page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
+                       const struct pmu_walk *walk, uintptr_t host_pc)
+{
+    (void)va;
+    pmu_risc_raise_page_fault(cpu,
+                              access & PMU_PAGE_EXECUTE ? PMU_PPC_ITLB_ERROR : PMU_PPC_DTLB_ERROR,
+                              access, walk, host_pc);
+}
+
+static void misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
+{
+    pmu_risc_raise_misaligned(cpu, PMU_PPC_ALIGNMENT, va, host_pc);
+}
+
+/* The translator reads no flags. */
+static struct pmu_key key_of(struct pmu_cpu *cpu)
+{
+    bool privileged = pmu_risc(cpu)->privileged;
+
+    return (struct pmu_key){.pc = env_of(cpu)->pc, .flags = privileged, .user = !privileged};
+}
+
+static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
+{
+    env_of(cpu)->pc = key->pc;
+}
+
+static uint32_t *plain_register(struct pmu_ppc_env *env, unsigned reg)
+{
+    switch (reg) {
+    case PMU_REG_PC:
+        return &env->pc;
+    case PMU_REG_SP:
+        return &env->r[1];
+    case PMU_REG_THREAD_POINTER:
+        return &env->r[2];
+    case PMU_PPC_LR:
+        return &env->lr;
+    case PMU_PPC_CTR:
+        return &env->ctr;
+    default:
+        return reg < PMU_COUNT(env->r) ? &env->r[reg] : NULL;
+    }
+}
+
+static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
+{
+    struct pmu_ppc_env *env = env_of(cpu);
+    const struct own *own = cpu->own;
+    uint32_t value = 0;
+
+    if (reg == PMU_PPC_MSR)
+        return own->msr | (own->risc.privileged ? 0 : PMU_PPC_MSR_PR);
+    if (reg == PMU_PPC_XER)
+        return env->xer | env->xer_flags[0] << 31 | env->xer_flags[1] << 30 |
+               env->xer_flags[2] << 29;
+    for (size_t i = 0; reg == PMU_REG_FLAGS && i < PMU_COUNT(env->cr); i++)
+        value = value << 4 | env->cr[i];
+    return plain_register(env, reg) ? *plain_register(env, reg) : value;
+}
+
+static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
+{
+    struct pmu_ppc_env *env = env_of(cpu);
+
+    if (plain_register(env, reg))
+        *plain_register(env, reg) = reg == PMU_REG_PC ? value & -PMU_WORD_BYTES : value;
+    for (size_t i = 0; reg == PMU_REG_FLAGS && i < PMU_COUNT(env->cr); i++)
+        env->cr[i] = pmu_bits(value, 28 - 4 * i, 4);
+    if (reg == PMU_PPC_XER) {
+        env->xer = pmu_bits(value, 0, 29);
+        for (size_t i = 0; i < PMU_COUNT(env->xer_flags); i++)
+            env->xer_flags[i] = pmu_bits(value, 31 - i, 1);
+        env->reserved_address = UINT32_MAX; /* as Linux does on its way back to a program */
+    }
+}
+
+static void reset(struct pmu_cpu *cpu)
+{
+    struct own *own = cpu->own;
+
+    for (unsigned reg = 0; reg < PMU_PPC_MSR; reg++)
+        set(cpu, reg, 0);
+    own->msr = PMU_PPC_MSR_TRANSLATES;
+}
+
+static const char *register_name(unsigned reg)
+{
+    static const char *const names[] = {
+        PMU_TEN_NAMES("r"),
+        PMU_TEN_NAMES("r1"),
+        PMU_TEN_NAMES("r2"),
+        "r30",
+        "r31",
+        [PMU_REG_PC] = "pc",
+        [PMU_REG_FLAGS] = "cr",
+        [PMU_PPC_LR] = "lr",
+        [PMU_PPC_CTR] = "ctr",
+        [PMU_PPC_XER] = "xer",
+        [PMU_PPC_MSR] = "msr",
+    };
+
+    return reg < PMU_COUNT(names) ? names[reg] : NULL;
+}
+
+static const uint8_t check_code[] = {
+    0x90, 0x60, 0x01, 0x00, /* stw r3, 0x100(0) */
+    0x80, 0x60, 0x01, 0x00, /* lwz r3, 0x100(0) */
+    0x7f, 0xe0, 0x00, 0x08, /* trap */
+};
+
+const struct pmu_arch_ops pmu_ppc_ops = {
+    .seam = &pmu_ppc_seam,
+    .own_size = sizeof(struct own),
+    .reset = reset,
+    .key = key_of,
+    .rewind = rewind_to,
+    .decode = decode,
+    .emulate = emulate,
+    .attend = pmu_risc_attend,
+    .exception = exception,
+    .idle = pmu_risc_idle,
+    .paging = pmu_risc_paging,
+    .page_fault = page_fault,
+    .misaligned = misaligned,
+    .get = get,
+    .set = set,
+    .register_name = register_name,
+    .set_paging = pmu_risc_set_paging,
+    .enter = pmu_risc_enter,
+    .disassemble = pmu_risc_disassemble,
+    .check_code = check_code,
+    .check_size = sizeof check_code,
+    .check_end = sizeof check_code - PMU_WORD_BYTES,
+};

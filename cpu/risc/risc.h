@@ -1,0 +1,70 @@
+/*
+ * What arm64, PowerPC and sparc64 share. Their engines stay in user mode for good: privilege is
+ * ours, and so is every instruction that depends on it. No guest handler is entered, so each
+ * exception ends the run.
+ */
+#ifndef CPU_RISC_RISC_H
+#define CPU_RISC_RISC_H
+
+#include "cpu/engine.h"
+#include "cpu/risc/decode.h"
+
+/* The start of pmu_cpu.own. */
+struct pmu_risc {
+    struct pmu_paging paging;
+    bool privileged;
+    struct pmu_exit raised;
+};
+
+/* The exception whose details are in pmu_risc.raised. No engine uses the index. */
+enum { PMU_RISC_RAISED = 0xffff };
+
+static inline struct pmu_risc *pmu_risc(struct pmu_cpu *cpu)
+{
+    return cpu->own;
+}
+
+/* For pmu_arch_ops. */
+bool pmu_risc_attend(struct pmu_cpu *cpu);
+bool pmu_risc_idle(struct pmu_cpu *cpu);
+unsigned pmu_risc_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
+void pmu_risc_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging);
+void pmu_risc_enter(struct pmu_cpu *cpu, bool user);
+void pmu_risc_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
+                          char *text, size_t size);
+
+uint32_t pmu_risc_word(const struct pmu_seam_arch *arch, const uint8_t *bytes);
+/* The instruction at the PC, or 0. */
+uint32_t pmu_risc_current_word(struct pmu_cpu *cpu);
+
+/* Sets what follows from `decoded->insn`. An operation finds its word in `immediate`. */
+void pmu_risc_classify(struct pmu_decoded *decoded, uint32_t word, unsigned operation);
+/* For an access that the engine makes only sometimes, or never. */
+void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address address);
+
+/* These unwind to the run loop, whose call of pmu_arch_ops.exception leads to pmu_risc_report(). */
+_Noreturn void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigned vector);
+_Noreturn void pmu_risc_raise_page_fault(struct pmu_cpu *cpu, unsigned vector, unsigned access,
+                                         const struct pmu_walk *walk, uintptr_t host_pc);
+_Noreturn void pmu_risc_raise_misaligned(struct pmu_cpu *cpu, unsigned vector, uint64_t va,
+                                         uintptr_t host_pc);
+/* An instruction that only privileged code may use, and that pmuemu lacks. */
+_Noreturn void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector);
+/* Ends the run with pmu_risc.raised. */
+void pmu_risc_report(struct pmu_cpu *cpu);
+/* After the instruction has retired. */
+void pmu_risc_system_call(struct pmu_cpu *cpu, unsigned vector);
+
+/* For operations: a whole access, or a fault that leaves nothing behind. At most a page long. */
+void pmu_risc_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write);
+
+/* The model's registers, for operations. False if the access faults. */
+bool pmu_risc_read_register(struct pmu_cpu *cpu, uint32_t address, uint64_t *value);
+bool pmu_risc_write_register(struct pmu_cpu *cpu, uint32_t address, uint64_t value);
+
+/* For tables of register names. */
+#define PMU_EIGHT_NAMES(prefix) \
+    prefix "0", prefix "1", prefix "2", prefix "3", prefix "4", prefix "5", prefix "6", prefix "7"
+#define PMU_TEN_NAMES(prefix) PMU_EIGHT_NAMES(prefix), prefix "8", prefix "9"
+
+#endif

@@ -1,0 +1,76 @@
+#include "cpu/seam/arm64.h"
+
+#include <unicorn/unicorn.h>
+
+#include "cpu/seam/overrides.h"
+
+PMU_SEAM_OVERRIDES(aarch64)
+
+enum { PAGE_SHIFT = 12, ONLY_CARRY = 0x20000000 };
+
+/*
+ * The engine would work in 1K pages, and lets only its 32-bit Arm target choose. Its architecture
+ * is the first field of uc_struct.
+ */
+static void widen_pages(struct uc_struct *uc)
+{
+    uc_arch *arch = (uc_arch *)uc;
+
+    if (*arch != UC_ARCH_ARM64)
+        return;
+    *arch = UC_ARCH_ARM;
+    uc_ctl_set_page_size(uc, 1 << PAGE_SHIFT);
+    *arch = UC_ARCH_ARM64;
+}
+
+static const char *check_mirror(struct uc_struct *uc, void *state)
+{
+    const struct pmu_arm64_env *env = state;
+    uint32_t page_size = 0;
+
+    uc_ctl_get_page_size(uc, &page_size);
+    if (page_size != 1 << PAGE_SHIFT)
+        return "uc_struct";
+    uc_reg_write(uc, UC_ARM64_REG_X1, &(uint64_t){1});
+    uc_reg_write(uc, UC_ARM64_REG_PC, &(uint64_t){4});
+    uc_reg_write(uc, UC_ARM64_REG_TPIDR_EL0, &(uint64_t){5});
+    uc_reg_write(uc, UC_ARM64_REG_NZCV, &(uint64_t){ONLY_CARRY});
+
+    bool found = env->x[1] == 1 && env->pc == 4 && env->thread_pointer == 5 && env->carry == 1;
+
+    return found ? NULL : "CPUARMState";
+}
+
+const struct pmu_seam_arch pmu_arm64_seam = {
+    .suffix = "aarch64",
+    .uc_arch = UC_ARCH_ARM64,
+    .uc_mode = UC_MODE_ARM,
+    .uc_model = UC_CPU_ARM64_MAX, /* the only one with the Cortex-A76's atomics */
+    .address_bytes = 8,
+    .page_shift = PAGE_SHIFT,
+    .mmu_modes = 12,
+    .state_size = sizeof(struct pmu_arm64_env),
+    .pc_offset = offsetof(struct pmu_arm64_env, pc),
+    .prepare = widen_pages,
+    .check_mirror = check_mirror,
+};
+
+static void copy_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu, bool write)
+{
+    pmu_seam_copy_register(cpu, UC_ARM64_REG_FPCR, &fpu->fpcr, write);
+    pmu_seam_copy_register(cpu, UC_ARM64_REG_FPSR, &fpu->fpsr, write);
+    for (int i = 0; i < (int)PMU_COUNT(fpu->v); i++)
+        pmu_seam_copy_register(cpu, UC_ARM64_REG_Q0 + i, fpu->v[i], write);
+}
+
+void pmu_arm64_get_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu)
+{
+    copy_fpu(cpu, fpu, false);
+}
+
+void pmu_arm64_set_fpu(struct pmu_cpu *cpu, const struct pmu_arm64_fpu *fpu)
+{
+    struct pmu_arm64_fpu copy = *fpu;
+
+    copy_fpu(cpu, &copy, true);
+}

@@ -1,0 +1,55 @@
+#include "cpu/seam/ppc.h"
+
+#include <unicorn/unicorn.h>
+
+#include "cpu/seam/overrides.h"
+
+PMU_SEAM_OVERRIDES(ppc)
+
+/* The translator reads MSR, which keeps the value given here for good. */
+static const char *check_mirror(struct uc_struct *uc, void *state)
+{
+    const struct pmu_ppc_env *env = state;
+    uint32_t msr = PMU_PPC_MSR_PR | PMU_PPC_MSR_FP | PMU_PPC_MSR_TRANSLATES;
+
+    uc_reg_write(uc, UC_PPC_REG_MSR, &msr);
+    uc_reg_write(uc, UC_PPC_REG_PC, &(uint32_t){4});
+    uc_reg_write(uc, UC_PPC_REG_CTR, &(uint32_t){5});
+    uc_reg_write(uc, UC_PPC_REG_FPSCR, &(uint32_t){3});
+
+    bool found = env->msr == msr && env->pc == 4 && env->ctr == 5 && env->fpscr == 3;
+
+    uc_reg_write(uc, UC_PPC_REG_FPSCR, &(uint32_t){0});
+    return found ? NULL : "CPUPPCState";
+}
+
+const struct pmu_seam_arch pmu_ppc_seam = {
+    .suffix = "ppc",
+    .uc_arch = UC_ARCH_PPC,
+    .uc_mode = UC_MODE_PPC32 | UC_MODE_BIG_ENDIAN,
+    /* The engine has no 8xx. A 750 adds only the FPU, which Linux emulates on an 8xx. */
+    .uc_model = UC_CPU_PPC32_750_V3_1,
+    .address_bytes = 4,
+    .page_shift = 12,
+    .mmu_modes = 10,
+    .big_endian = true,
+    .state_size = sizeof(struct pmu_ppc_env),
+    .pc_offset = offsetof(struct pmu_ppc_env, pc),
+    .check_mirror = check_mirror,
+};
+
+enum { FPSCR = PMU_PPC_FPU_WORDS - 1 };
+
+void pmu_ppc_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_PPC_FPU_WORDS])
+{
+    for (int i = 0; i < FPSCR; i++)
+        pmu_seam_copy_register(cpu, UC_PPC_REG_FPR0 + i, &words[i], false);
+    words[FPSCR] = ((const struct pmu_ppc_env *)cpu->env)->fpscr;
+}
+
+void pmu_ppc_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_PPC_FPU_WORDS])
+{
+    for (int i = 0; i < FPSCR; i++)
+        pmu_seam_copy_register(cpu, UC_PPC_REG_FPR0 + i, &(uint64_t){words[i]}, true);
+    pmu_seam_copy_register(cpu, UC_PPC_REG_FPSCR, &(uint32_t){words[FPSCR]}, true);
+}

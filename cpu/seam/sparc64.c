@@ -1,0 +1,72 @@
+#include "cpu/seam/sparc64.h"
+
+#include <unicorn/unicorn.h>
+
+#include "cpu/seam/overrides.h"
+
+PMU_SEAM_OVERRIDES(sparc64)
+
+/* The public API has no register of this target but the integer ones and the PC. */
+uint64_t cpu_get_ccr_sparc64(void *env);
+void cpu_put_ccr_sparc64(void *env, uint64_t ccr);
+uint64_t helper_ldxfsr_sparc64(void *env, uint64_t old, uint64_t fsr);
+
+enum { FSR = 32, GSR, TRAP_LEVELS = 5 };
+
+uint64_t pmu_seam_get_ccr(struct pmu_sparc64_env *env)
+{
+    return cpu_get_ccr_sparc64(env);
+}
+
+void pmu_seam_set_ccr(struct pmu_sparc64_env *env, uint64_t ccr)
+{
+    cpu_put_ccr_sparc64(env, ccr & UINT8_MAX);
+}
+
+void pmu_sparc64_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_SPARC_FPU_WORDS])
+{
+    const struct pmu_sparc64_env *env = cpu->env;
+
+    memcpy(words, env->doubles, sizeof env->doubles);
+    words[FSR] = env->fsr;
+    words[GSR] = env->gsr;
+}
+
+void pmu_sparc64_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_SPARC_FPU_WORDS])
+{
+    struct pmu_sparc64_env *env = cpu->env;
+
+    memcpy(env->doubles, words, sizeof env->doubles);
+    env->fsr = helper_ldxfsr_sparc64(env, env->fsr, words[FSR]);
+    env->gsr = words[GSR];
+}
+
+static const char *check_mirror(struct uc_struct *uc, void *state)
+{
+    const struct pmu_sparc64_env *env = state;
+
+    uc_reg_write(uc, UC_SPARC_REG_G1, &(uint64_t){1});
+    uc_reg_write(uc, UC_SPARC_REG_L0, &(uint64_t){2});
+    uc_reg_write(uc, UC_SPARC_REG_PC, &(uint64_t){4});
+
+    bool found = env->globals[1] == 1 && env->file[8] == 2 && env->pc == 4 && env->npc == 8 &&
+                 env->window_count == PMU_SPARC_WINDOWS && env->maxtl == TRAP_LEVELS;
+
+    return found ? NULL : "CPUSPARCState";
+}
+
+const struct pmu_seam_arch pmu_sparc64_seam = {
+    .suffix = "sparc64",
+    .uc_arch = UC_ARCH_SPARC,
+    .uc_mode = UC_MODE_SPARC64 | UC_MODE_BIG_ENDIAN,
+    .uc_model = UC_CPU_SPARC64_SUN_ULTRASPARC_IV_PLUS,
+    .address_bytes = 8,
+    .page_shift = 13,
+    .mmu_modes = 6,
+    .big_endian = true,
+    .aligned_only = true,
+    .state_size = sizeof(struct pmu_sparc64_env),
+    .pc_offset = offsetof(struct pmu_sparc64_env, pc),
+    .next_pc_offset = offsetof(struct pmu_sparc64_env, npc),
+    .check_mirror = check_mirror,
+};

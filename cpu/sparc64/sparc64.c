@@ -1,0 +1,468 @@
+/* sparc64: delay slots, address spaces, traps and state registers. */
+#include <endian.h>
+
+#include "cpu/sparc64/windows.h"
+
+enum operation {
+    NONE,
+    MISALIGNED_PC,
+    BAD_SPACE,
+    CALL,
+    FLUSH_WINDOWS,
+    READ_STATE,
+    WRITE_STATE,
+    STORE_QUAD,
+    LOAD_NOTHING,
+};
+
+enum { ARITHMETIC = 2, MEMORY = 3 };
+enum {
+    STQF = 0x26,
+    RD_ASR = 0x28,
+    WR_ASR = 0x30,
+    LDDA = 0x13,
+    LDFA = 0x30,
+    LDDFA = 0x33,
+    STDFA = 0x37,
+    PREFETCHA = 0x3d
+};
+enum { ASR_Y, ASR_CCR = 2, ASR_ASI, ASR_PC = 5, ASR_FPRS, ASR_MEMBAR = 15, ASR_GSR = 19 };
+enum { RD = 25, RS1 = 14, RS2 = 0, IMMEDIATE = 1 << 13, ASI_LSB = 5 };
+enum {
+    ASI_PRIMARY = 0x80,
+    ASI_NO_FAULT = 2,
+    ASI_VARIANTS = 0x0b /* and secondary, little-endian */
+};
+enum { FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
+
+#define TA_WORD UINT32_C(0x91d02000)
+
+enum {
+    TRAP_FETCH_ERROR = 0x0a,
+    TRAP_ILLEGAL = 0x10,
+    TRAP_PRIVILEGED_OPCODE = 0x11,
+    TRAP_FLOAT = 0x21,
+    TRAP_TAG_OVERFLOW = 0x23,
+    TRAP_DIVISION = 0x28,
+    TRAP_DATA_EXCEPTION = 0x30,
+    TRAP_PRIVILEGED_ACTION = 0x37,
+    TRAP_SPILL = 0x80,
+    TRAP_FILL = 0xc0,
+    TRAP_BREAKPOINT = PMU_SPARC_SOFTWARE_TRAP + 1, /* these three are Linux's */
+    TRAP_SOFTWARE_DIVISION,
+    TRAP_FLUSH_WINDOWS,
+};
+
+struct own {
+    struct pmu_risc risc;
+    unsigned trap;
+    bool loads_nothing;
+};
+
+static struct pmu_sparc64_env *env_of(struct pmu_cpu *cpu)
+{
+    return cpu->env;
+}
+
+static unsigned op3_of(uint32_t word)
+{
+    return pmu_bits(word, 19, 6);
+}
+
+static bool has_space(uint32_t word)
+{
+    return word >> 30 == MEMORY && op3_of(word) & 0x10 && op3_of(word) != PREFETCHA;
+}
+
+static unsigned space_of(uint32_t word, unsigned asi)
+{
+    return word & IMMEDIATE ? asi : pmu_bits(word, ASI_LSB, 8);
+}
+
+static bool is_no_fault(unsigned space)
+{
+    return (space & ~ASI_VARIANTS) == ASI_PRIMARY && space & ASI_NO_FAULT;
+}
+
+/* The engine's translator does these spaces inline. For others it would consult its own MMU. */
+static bool space_suits(uint32_t word, unsigned space, const struct pmu_access *access)
+{
+    bool is_double = op3_of(word) == LDDFA || op3_of(word) == STDFA;
+
+    if (is_no_fault(space))
+        return access->kind == PMU_ACCESS_LOAD;
+    return (space & ~ASI_VARIANTS) == ASI_PRIMARY ||
+           (is_double &&
+            ((space & 0xf6) == 0xf0 || (space & 0xfe) == 0xe0 || (space & 0xf4) == 0xd0));
+}
+
+static enum operation operation_of(uint32_t word, const struct pmu_key *key,
+                                   const struct pmu_insn *insn)
+{
+    static const uint32_t engines = 1 << ASR_Y | 1 << ASR_CCR | 1 << ASR_FPRS | 1 << ASR_GSR;
+    unsigned trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
+
+    if (word >> 8 == TA_WORD >> 8 && trap >= PMU_SPARC_SYSCALL && trap <= PMU_SPARC_SET_CONTEXT)
+        return CALL;
+    if (word == (TA_WORD | (TRAP_FLUSH_WINDOWS - PMU_SPARC_SOFTWARE_TRAP)))
+        return FLUSH_WINDOWS;
+    if (word >> 30 == ARITHMETIC && op3_of(word) == RD_ASR)
+        return (engines | 1 << ASR_PC | 1 << ASR_MEMBAR) >> pmu_bits(word, RS1, 5) & 1 ? NONE
+                                                                                       : READ_STATE;
+    if (word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR)
+        return (engines | 1 << ASR_ASI) >> pmu_bits(word, RD, 5) & 1 ? NONE : WRITE_STATE;
+    /* The engine stores a quad's first half twice. */
+    if (word >> 30 == MEMORY && op3_of(word) == STQF)
+        return STORE_QUAD;
+    if (has_space(word) &&
+        !space_suits(word, space_of(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8)),
+                     insn->accesses))
+        return BAD_SPACE;
+    return key->flags & LOADS_NOTHING_FLAG ? LOAD_NOTHING : NONE;
+}
+
+static int16_t field_of(uint32_t word, unsigned lsb)
+{
+    unsigned reg = pmu_bits(word, lsb, 5);
+
+    if (reg >= PMU_SPARC_O0)
+        return PMU_WINDOW_FIELDS + (reg - PMU_SPARC_O0) * sizeof(uint64_t);
+    return reg ? (int)(reg * sizeof(uint64_t)) : PMU_NO_FIELD;
+}
+
+static bool follows_delayed_branch(const uint8_t *bytes)
+{
+    struct pmu_insn before;
+
+    pmu_sparc64_decode(pmu_risc_word(&pmu_sparc64_seam, bytes - PMU_WORD_BYTES), 0, &before);
+    return before.flags & PMU_INSN_DELAYED;
+}
+
+/* A block ends with a delay slot, or with an annulling branch, whose slot is a block of its own. */
+static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
+                   struct pmu_decoded *decoded)
+{
+    const struct pmu_insn *insn = &decoded->insn;
+
+    (void)size;
+    *decoded = (struct pmu_decoded){.insn.length = 1, .operation = MISALIGNED_PC};
+    if ((pc | key->base) % PMU_WORD_BYTES)
+        return true;
+
+    uint32_t word = pmu_risc_word(&pmu_sparc64_seam, bytes);
+    bool first = pc == key->pc;
+    bool in_slot = first ? key->base != pc + PMU_WORD_BYTES : follows_delayed_branch(bytes);
+    bool is_branch_form = word >> 30 == 0 && pmu_bits(word, 22, 3) != 4;
+
+    pmu_sparc64_decode(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8), &decoded->insn);
+    pmu_risc_classify(decoded, word, operation_of(word, key, insn));
+    decoded->last = in_slot || (is_branch_form && word & 1 << 29) || insn->branch == PMU_BRANCH_FAR;
+    decoded->leaves =
+        word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR && pmu_bits(word, RD, 5) == ASR_ASI;
+    if (has_space(word) && !(word & IMMEDIATE) && is_no_fault(space_of(word, 0)))
+        decoded->replacement = word & ~(ASI_NO_FAULT << ASI_LSB);
+    if (insn->access_count && insn->accesses[0].kind == PMU_ACCESS_PREFETCH)
+        pmu_risc_compute_address(
+            decoded, (struct pmu_address){
+                         .base = field_of(word, RS1),
+                         .index = word & IMMEDIATE ? PMU_NO_FIELD : field_of(word, RS2),
+                         .displacement = word & IMMEDIATE ? (int64_t)pmu_sign_extend(word, 13) : 0,
+                         .bits = 64,
+                     });
+    /* The engine needs to know the next PC to translate a branch in a slot. */
+    return first || !in_slot || !(insn->branch || is_branch_form);
+}
+
+static uint64_t get(struct pmu_cpu *cpu, unsigned reg);
+static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
+
+static uint64_t first_operand(struct pmu_cpu *cpu, uint32_t word)
+{
+    return get(cpu, pmu_bits(word, RS1, 5));
+}
+
+static uint64_t second_operand(struct pmu_cpu *cpu, uint32_t word)
+{
+    return word & IMMEDIATE ? pmu_sign_extend(word, 13) : get(cpu, pmu_bits(word, RS2, 5));
+}
+
+static void move_state(struct pmu_cpu *cpu, unsigned asr, uint64_t *value, bool write)
+{
+    if (asr == ASR_ASI) {
+        *value = env_of(cpu)->asi;
+        return;
+    }
+    if (!pmu_risc(cpu)->privileged && !pmu_core_user_may(pmu_cpu_core(cpu), asr, write))
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_PRIVILEGED_ACTION);
+    if (!(write ? pmu_risc_write_register(cpu, asr, *value)
+                : pmu_risc_read_register(cpu, asr, value)))
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
+}
+
+/* Bit 0 of the field is bit 5 of the register's number. */
+static uint64_t *double_of(struct pmu_cpu *cpu, uint32_t word)
+{
+    return &env_of(cpu)->doubles[pmu_bits(word, RD, 1) << 4 | pmu_bits(word, RD + 1, 4)];
+}
+
+static void store_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
+{
+    if (pmu_bits(word, RD + 1, 1))
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
+    if (address % sizeof(uint32_t))
+        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, address, 0);
+
+    uint64_t image[] = {htobe64(double_of(cpu, word)[0]), htobe64(double_of(cpu, word)[1])};
+
+    pmu_risc_copy(cpu, address, image, sizeof image, true);
+}
+
+static void load_nothing(struct pmu_cpu *cpu, uint32_t word)
+{
+    unsigned rd = pmu_bits(word, RD, 5);
+
+    if (op3_of(word) == LDFA)
+        env_of(cpu)->doubles[rd / 2] &= rd % 2 ? ~PMU_MASK(32) : PMU_MASK(32);
+    else if (op3_of(word) > LDFA)
+        *double_of(cpu, word) = 0;
+    else
+        set(cpu, rd, 0);
+    if (op3_of(word) == LDDA)
+        set(cpu, rd | 1, 0);
+}
+
+static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
+{
+    struct pmu_sparc64_env *env = env_of(cpu);
+    struct own *own = cpu->own;
+    uint32_t word = code->first->immediate;
+    uint64_t address = first_operand(cpu, word) + second_operand(cpu, word);
+    uint64_t value = first_operand(cpu, word) ^ second_operand(cpu, word);
+
+    (void)steps;
+    switch (code->first->operation) {
+    case MISALIGNED_PC:
+        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, env->pc, 0);
+    case BAD_SPACE:
+        if (space_of(word, env->asi) < ASI_PRIMARY)
+            pmu_risc_raise_privileged(cpu, TRAP_PRIVILEGED_ACTION);
+        /* Partial stores are real. */
+        pmu_risc_raise(cpu,
+                       space_of(word, env->asi) >> 4 == 0xc ? PMU_FAULT_UNSUPPORTED
+                                                            : PMU_FAULT_PROTECTION,
+                       TRAP_DATA_EXCEPTION);
+    case CALL:
+        own->trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
+        pmu_risc_system_call(cpu, own->trap);
+        break;
+    case FLUSH_WINDOWS:
+        while (env->canrestore)
+            pmu_sparc64_spill(cpu);
+        break;
+    case READ_STATE:
+        move_state(cpu, pmu_bits(word, RS1, 5), &value, false);
+        set(cpu, pmu_bits(word, RD, 5), value);
+        break;
+    case WRITE_STATE:
+        move_state(cpu, pmu_bits(word, RD, 5), &value, true);
+        break;
+    case STORE_QUAD:
+        store_quad(cpu, word, address);
+        break;
+    default:
+        load_nothing(cpu, word);
+    }
+    own->loads_nothing = false;
+    env->pc = env->npc;
+    env->npc += PMU_WORD_BYTES;
+    pmu_cpu_retire(cpu, code, address);
+}
+
+static void exception(struct pmu_cpu *cpu, int index)
+{
+    if (index == TRAP_SPILL)
+        pmu_sparc64_spill(cpu);
+    else if (index == TRAP_FILL)
+        pmu_sparc64_fill(cpu);
+    else if (index == PMU_RISC_RAISED)
+        pmu_risc_report(cpu);
+    else if (index == PMU_RAISED_NO_CODE)
+        pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, TRAP_FETCH_ERROR);
+    else if (index == TRAP_PRIVILEGED_OPCODE)
+        pmu_risc_raise_privileged(cpu, index);
+    else if (index == TRAP_DIVISION || index == TRAP_FLOAT || index == TRAP_TAG_OVERFLOW ||
+             index == TRAP_SOFTWARE_DIVISION)
+        pmu_risc_raise(cpu, PMU_FAULT_ARITHMETIC, index);
+    else if (index == PMU_SPARC_MISALIGNED)
+        pmu_risc_raise(cpu, PMU_FAULT_ALIGNMENT, index);
+    else
+        pmu_risc_raise(cpu, index == TRAP_BREAKPOINT ? PMU_FAULT_TRAP : PMU_FAULT_ILLEGAL, index);
+}
+
+static void page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
+                       const struct pmu_walk *walk, uintptr_t host_pc)
+{
+    (void)va;
+    pmu_risc_raise_page_fault(cpu, walk->fault_code, access, walk, host_pc);
+}
+
+static void misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
+{
+    pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, va, host_pc);
+}
+
+/* A restored snapshot holds another process's pointer to the window. */
+static bool attend(struct pmu_cpu *cpu)
+{
+    struct pmu_sparc64_env *env = env_of(cpu);
+
+    env->window = &env->file[env->cwp * PMU_SPARC_WINDOW_WORDS];
+    return pmu_risc_attend(cpu);
+}
+
+/* To the engine a no-fault load is a plain one: only the machine knows whether a page exists. */
+static struct pmu_key key_of(struct pmu_cpu *cpu)
+{
+    const struct pmu_sparc64_env *env = env_of(cpu);
+    const struct own *own = cpu->own;
+    uint32_t asi = env->asi & UINT8_MAX;
+
+    return (struct pmu_key){
+        .pc = env->pc,
+        .base = env->npc,
+        .flags = PMU_SPARC_FPU_ON |
+                 (is_no_fault(asi) ? asi & ~ASI_NO_FAULT : asi) << PMU_SPARC_ASI_SHIFT |
+                 asi << PMU_SPARC_ASI_FLAG_LSB | (own->risc.privileged ? PMU_SPARC_SPARE_FLAG : 0) |
+                 (own->loads_nothing ? LOADS_NOTHING_FLAG : 0),
+        .user = !own->risc.privileged,
+    };
+}
+
+static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
+{
+    env_of(cpu)->pc = key->pc;
+    env_of(cpu)->npc = key->base;
+}
+
+static uint64_t *plain_register(struct pmu_cpu *cpu, unsigned reg)
+{
+    struct pmu_sparc64_env *env = env_of(cpu);
+
+    switch (reg) {
+    case PMU_REG_PC:
+        return &env->pc;
+    case PMU_REG_SP:
+        return pmu_sparc64_register(cpu, 0, PMU_SPARC_O0 + 6);
+    case PMU_REG_THREAD_POINTER:
+        return &env->globals[7];
+    case PMU_SPARC_NPC:
+        return &env->npc;
+    case PMU_SPARC_Y:
+        return &env->y;
+    case PMU_SPARC_FPRS:
+        return &env->fprs;
+    default:
+        return reg > PMU_SPARC_G0 && reg < 32 ? pmu_sparc64_register(cpu, 0, reg) : NULL;
+    }
+}
+
+static bool at_no_fault_load(struct pmu_cpu *cpu)
+{
+    uint32_t word = pmu_risc_current_word(cpu);
+
+    return has_space(word) && is_no_fault(space_of(word, env_of(cpu)->asi));
+}
+
+static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
+{
+    const struct own *own = cpu->own;
+
+    switch (reg) {
+    case PMU_REG_FLAGS:
+        return pmu_seam_get_ccr(env_of(cpu));
+    case PMU_SPARC_ASI:
+        return env_of(cpu)->asi;
+    case PMU_SPARC_CANRESTORE:
+        return env_of(cpu)->canrestore;
+    case PMU_SPARC_TRAP:
+        return own->trap;
+    case PMU_SPARC_NO_FAULT:
+        return at_no_fault_load(cpu);
+    default:
+        return plain_register(cpu, reg) ? *plain_register(cpu, reg) : 0;
+    }
+}
+
+static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
+{
+    struct pmu_sparc64_env *env = env_of(cpu);
+    struct own *own = cpu->own;
+
+    if (plain_register(cpu, reg))
+        *plain_register(cpu, reg) = value;
+    if (reg == PMU_REG_PC) {
+        env->npc = value + PMU_WORD_BYTES;
+        own->loads_nothing = false;
+    } else if (reg == PMU_REG_FLAGS) {
+        pmu_seam_set_ccr(env, value);
+    } else if (reg == PMU_SPARC_ASI) {
+        env->asi = value & UINT8_MAX;
+    } else if (reg == PMU_SPARC_CANRESTORE) {
+        pmu_sparc64_keep_windows(cpu, pmu_min(value, env->canrestore));
+    } else if (reg == PMU_SPARC_NO_FAULT) {
+        own->loads_nothing = value && at_no_fault_load(cpu);
+    }
+}
+
+static void reset(struct pmu_cpu *cpu)
+{
+    for (unsigned reg = 0; reg <= PMU_SPARC_CANRESTORE; reg++)
+        set(cpu, reg, 0);
+    set(cpu, PMU_REG_PC, 0);
+    set(cpu, PMU_SPARC_ASI, ASI_PRIMARY | ASI_NO_FAULT);
+    set(cpu, PMU_SPARC_FPRS, FPRS_ENABLED);
+    env_of(cpu)->cleanwin = PMU_SPARC_WINDOWS - 1;
+}
+
+static const char *register_name(unsigned reg)
+{
+    static const char *const names[] = {
+        PMU_EIGHT_NAMES("g"),    PMU_EIGHT_NAMES("o"),      PMU_EIGHT_NAMES("l"),
+        PMU_EIGHT_NAMES("i"),    [PMU_REG_PC] = "pc",       [PMU_REG_SP] = "sp",
+        [PMU_REG_FLAGS] = "ccr", [PMU_SPARC_NPC] = "npc",   [PMU_SPARC_Y] = "y",
+        [PMU_SPARC_ASI] = "asi", [PMU_SPARC_FPRS] = "fprs", [PMU_SPARC_CANRESTORE] = "canrestore",
+    };
+
+    return reg < PMU_COUNT(names) ? names[reg] : NULL;
+}
+
+static const uint8_t check_code[] = {
+    0xc0, 0x70, 0x21, 0x00, /* stx %g0, [0x100] */
+    0xc2, 0x58, 0x21, 0x00, /* ldx [0x100], %g1 */
+    0x82, 0x68, 0x00, 0x00, /* udivx %g0, %g0, %g1 */
+};
+
+const struct pmu_arch_ops pmu_sparc64_ops = {
+    .seam = &pmu_sparc64_seam,
+    .own_size = sizeof(struct own),
+    .reset = reset,
+    .key = key_of,
+    .rewind = rewind_to,
+    .decode = decode,
+    .emulate = emulate,
+    .attend = attend,
+    .exception = exception,
+    .idle = pmu_risc_idle,
+    .paging = pmu_risc_paging,
+    .page_fault = page_fault,
+    .misaligned = misaligned,
+    .get = get,
+    .set = set,
+    .register_name = register_name,
+    .set_paging = pmu_risc_set_paging,
+    .enter = pmu_risc_enter,
+    .disassemble = pmu_risc_disassemble,
+    .check_code = check_code,
+    .check_size = sizeof check_code,
+    .check_end = sizeof check_code - PMU_WORD_BYTES,
+};
