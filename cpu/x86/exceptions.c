@@ -1,6 +1,8 @@
 /* Exceptions and interrupts: which is taken when, and who gets it. */
 #include "cpu/x86/internal.h"
 
+enum { ERROR_IN_IDT = 1 << 1 };
+
 void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector)
 {
     x86_env(cpu)->error_code = 0;
@@ -82,6 +84,10 @@ void pmu_x86_exception(struct pmu_cpu *cpu, int index)
     uint32_t error_code = pmu_seam_x86_take_exception(cpu->env);
     unsigned vector = index == PMU_RAISED_NO_CODE ? X86_UNDEFINED : (unsigned)index;
     unsigned first = own->delivering;
+
+    /* In long mode the engine names a bad gate by its offset in the IDT, not by vector times 8. */
+    if (is_contributory(vector) && error_code & ERROR_IN_IDT && x86_env(cpu)->efer & X86_EFER_LMA)
+        error_code = error_code / 16 * 8 | ERROR_IN_IDT;
 
     /* Intel SDM 3A, table 6-5. */
     own->delivering = X86_NO_VECTOR;
