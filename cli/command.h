@@ -37,8 +37,9 @@ struct command {
     size_t settings_size;
     const void *defaults; /* optional: the settings before any option; otherwise zeroes */
     int min_operands, max_operands;
-    bool runs_code;   /* takes the options of cli/model.h */
-    bool wraps_guest; /* options end at the first operand, and failures exit EXIT_OWN_FAILURE */
+    bool runs_code;     /* takes the options of cli/model.h */
+    bool wraps_guest;   /* options end at the first operand, and failures exit EXIT_OWN_FAILURE */
+    bool wraps_command; /* only the first of those */
     int (*main)(struct invocation *call);
 };
 

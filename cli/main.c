@@ -36,6 +36,19 @@ int command_fail(const struct invocation *call, const char *format, ...)
     return call->command && call->command->wraps_guest ? EXIT_OWN_FAILURE : EXIT_BAD_INPUT;
 }
 
+static int run_main(struct invocation *call)
+{
+    struct pmu_error error;
+
+    if (check_open(&call->model.check, &error))
+        return command_fail(call, "%s", error.message);
+
+    int status = call->command->main(call);
+
+    return check_close(&call->model.check, &error) ? command_fail(call, "%s", error.message)
+                                                   : status;
+}
+
 static int invoke(struct invocation *call, char **arguments)
 {
     const struct command *command = call->command;
@@ -53,7 +66,7 @@ static int invoke(struct invocation *call, char **arguments)
     else if (wants_help)
         help_command(stdout, command);
     else
-        status = command->main(call);
+        status = run_main(call);
     command_release(call);
     free(call->settings);
     return status;

@@ -5,8 +5,6 @@
 #include <pmuemu/msrlog.h>
 #include <pmuemu/text.h>
 
-enum { MAX_SKID = 1000000 };
-
 static enum pmu_status set_skid(void *field, const char *text, struct pmu_error *error)
 {
     uint64_t skid;
@@ -14,8 +12,8 @@ static enum pmu_status set_skid(void *field, const char *text, struct pmu_error 
 
     if (status)
         return status;
-    if (skid > MAX_SKID)
-        return option_refuse(error, "the most is %d", MAX_SKID);
+    if (skid > PMU_MAX_SKID)
+        return option_refuse(error, "the most is %d", PMU_MAX_SKID);
     *(int *)field = (int)skid;
     return PMU_OK;
 }
@@ -44,9 +42,18 @@ static enum pmu_status set_resize(void *field, const char *text, struct pmu_erro
 const struct option_row model_option_rows[] = {
     {"cpu", 0, "NAME", "the part to model, from 'pmuemu list cpus' (default for x86: zen4)",
      option_text, FIELD(cpu)},
-    {"skid", 0, "N",
-     "instructions between an overflow and its interrupt; 0 is exact (default: the part's)",
+    {"skid", 0, "N", "instructions between an overflow and its interrupt; 0 is exact (default: 8)",
      set_skid, FIELD(skid)},
+    {"check", 0, NULL, "report the mistakes of the guest's PMU driver; an error fails the run",
+     option_flag, FIELD(check.on)},
+    {"check-json", 0, "FILE", "the same, written to FILE as one JSON object on each line",
+     option_text, FIELD(check.json_path)},
+    {"no-check", 0, "NAME,...", "turn these checks off; see 'pmuemu list checks'",
+     check_set_ignored, FIELD(check.ignored)},
+    {"inject", 0, "FAULT,...", "make the hardware misbehave; see 'pmuemu list faults'",
+     check_set_injection, FIELD(inject)},
+    {"seed", 0, "N", "the seed of what --inject and IBS draw at random (default: 0)", option_number,
+     FIELD(seed)},
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
     {"msr-log", 0, "FILE", "log each RDMSR, WRMSR and RDPMC, as Linux's msr tracepoints do",
      option_text, FIELD(msr_log)},
@@ -75,6 +82,8 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
 {
     *run = (struct model_run){.options = options, .config = PMU_CONFIG_INIT};
     run->config.skid = options->skid;
+    run->config.inject = options->inject;
+    run->config.seed = options->seed;
     run->config.no_prefetch = options->no_prefetch;
     memcpy(run->config.resizes, options->resizes, sizeof options->resizes);
     return options->cpu ? pmu_profile_find(options->cpu, &run->config.profile, error) : PMU_OK;
@@ -101,13 +110,18 @@ enum pmu_status model_attach(struct model_run *run, const struct model_target *t
                              struct pmu_error *error)
 {
     run->target = *target;
-    return run->options->msr_log ? start_msr_log(run, error) : PMU_OK;
+
+    enum pmu_status status = check_attach(&run->check, &run->options->check, target->package,
+                                          target->messages ? target->messages : stderr, error);
+
+    return !status && run->options->msr_log ? start_msr_log(run, error) : status;
 }
 
 enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
 {
     enum pmu_status status = run->msr_log ? finish_msr_log(run, error) : PMU_OK;
 
+    run->failed = check_finish(&run->check);
     run->target = (struct model_target){0};
     return status;
 }

@@ -13,12 +13,16 @@
 #include <pmuemu/core.h>
 #include <pmuemu/output.h>
 
+#include "cli/check.h"
 #include "cli/options.h"
 
 struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
     bool no_prefetch;
+    unsigned inject;
+    uint64_t seed;
+    struct check_options check;
     const char *msr_log;
     struct pmu_resize resizes[PMU_PARTS];
 };
@@ -33,6 +37,7 @@ const char *model_exclusive_option(const struct model_options *options);
 /* What the options can be attached to. */
 struct model_target {
     struct pmu_package *package;
+    FILE *messages; /* for warnings and findings; null for stderr */
 };
 
 /* The options at work on one machine. */
@@ -40,6 +45,7 @@ struct model_run {
     const struct model_options *options;
     struct pmu_config config; /* its profile is null unless --cpu was given */
     struct model_target target;
+    struct check_run check;
     struct pmu_output *msr_log;
     bool failed; /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
 };

@@ -161,7 +161,7 @@ enum pmu_status command_parse(struct invocation *call, char **arguments, bool *w
 
         if (only_operands || word[0] != '-' || !word[1]) {
             call->operands[call->operand_count++] = word;
-            only_operands |= call->command->wraps_guest;
+            only_operands |= call->command->wraps_guest || call->command->wraps_command;
         } else if (!strcmp(word, "--")) {
             only_operands = true;
         } else if (!strcmp(word, "--help") || !strcmp(word, "-h")) {

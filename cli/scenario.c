@@ -6,12 +6,13 @@ enum pmu_status scenario_open(struct scenario_session *session, struct pmu_scena
     const char *cpu = session->model->cpu;
     enum pmu_status status = cpu ? pmu_profile_find(cpu, &options.profile, error) : PMU_OK;
 
+    session->messages = options.failures;
     return status ? status : pmu_scenario_new(&options, &session->scenario, error);
 }
 
 static enum pmu_status start(struct scenario_session *session, struct pmu_error *error)
 {
-    struct model_target target = {0};
+    struct model_target target = {.messages = session->messages};
 
     session->chosen = *session->model;
     session->chosen.cpu = pmu_profile_name(pmu_scenario_profile(session->scenario));

@@ -13,6 +13,7 @@
 struct scenario_session {
     const struct model_options *model;
     struct pmu_scenario *scenario;
+    FILE *messages;
     struct model_options chosen; /* `model`, with the CPU that the scenario chose */
     struct model_run run;
     bool attached;

@@ -71,9 +71,10 @@ static void converse(struct shell *shell)
                 : pmu_scenario_read_one(scenario, &(struct pmu_scenario_input){shell, next_line},
                                         &ended, &error);
 
+        fflush(stdout);
+        check_print(&shell->session.run.check);
         if (!status)
             continue;
-        fflush(stdout);
         fprintf(stderr, "%s\n", error.message);
         shell->mistaken = true;
         ended = feof(stdin) || ferror(stdin) || pmu_scenario_pending(scenario);

@@ -4,37 +4,14 @@
 #include "model/core.h"
 #include "model/snapshot.h"
 
-static const char *const injection_names[] = {
-    "random-skid", "late-nmi",      "near-wrap",      "firmware-counter",
-    "clock",       "no-lbr-freeze", "lock-overcount",
-};
-
-const char *pmu_injection_name(enum pmu_injection injection)
-{
-    for (unsigned i = 0; i < PMU_COUNT(injection_names); i++)
-        if (injection == 1U << i)
-            return injection_names[i];
-    return NULL;
-}
-
 static enum pmu_status check_config(const struct pmu_config *config,
                                     const struct pmu_profile *profile, struct pmu_error *error)
 {
-    unsigned possible = PMU_INJECT_CLOCK | profile->injections;
-
-    if (profile->counters)
-        possible |= PMU_INJECT_RANDOM_SKID | PMU_INJECT_LATE_NMI | PMU_INJECT_NEAR_WRAP;
-    if (profile->firmware_select)
-        possible |= PMU_INJECT_FIRMWARE_COUNTER;
-
-    unsigned impossible = config->inject & ~possible;
-
-    if (impossible) {
-        const char *name = pmu_injection_name(impossible & -impossible);
-
-        return pmu_fail(error, PMU_ERR_INPUT, "%s cannot have the fault %s", profile->name,
-                        name ? name : "that an unknown bit asks for");
-    }
+    for (unsigned bit = 1; bit; bit <<= 1)
+        if (config->inject & bit && !pmu_profile_can_inject(profile, bit))
+            return pmu_fail(error, PMU_ERR_INPUT, "%s cannot have the fault %s", profile->name,
+                            pmu_injection_name(bit) ? pmu_injection_name(bit)
+                                                    : "of an unknown bit");
     if (config->cores < 1 || config->cores > PMU_MAX_CORES)
         return pmu_fail(error, PMU_ERR_LIMIT, "a package has 1 to %d cores, not %u", PMU_MAX_CORES,
                         config->cores);

@@ -48,8 +48,10 @@ enum pmu_injection {
     PMU_INJECT_LOCK_OVERCOUNT = 1 << 6,   /* Zen's SpecLockMap counts instructions twice */
 };
 
-/* As --inject spells it. Null for anything but one known bit. */
+/* As --inject spells it, and what it does. Null for anything but one known bit. */
 const char *pmu_injection_name(enum pmu_injection injection);
+const char *pmu_injection_doc(enum pmu_injection injection);
+bool pmu_profile_can_inject(const struct pmu_profile *profile, enum pmu_injection injection);
 
 enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000 };
 

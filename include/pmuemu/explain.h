@@ -7,9 +7,20 @@
 #include <pmuemu/events.h>
 #include <pmuemu/registers.h>
 
+/*
+ * Explains what the words name; a null pointer ends them. They are a register and any words of its
+ * value, an event, a page-table format or "pte" with a level and an entry, or a check. With a null
+ * profile, the first that knows the name answers.
+ */
+enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const char *const *words,
+                            struct pmu_error *error);
+
 /* The fields of a register and, unless `value` is null, what that value does and what is amiss. */
 void pmu_explain_register(FILE *out, const struct pmu_profile *profile,
                           const struct pmu_register *reg, const uint64_t *value);
+
+/* Only what the register is for, how it resets and what faults: sentences, with no line break. */
+void pmu_explain_access(FILE *out, const struct pmu_register *reg);
 
 /* Only what the value does: one sentence, with no line break. */
 void pmu_explain_value(FILE *out, const struct pmu_profile *profile, const struct pmu_register *reg,

@@ -28,8 +28,8 @@ static void say_counter(FILE *out, const struct pmu_core *core, const struct pmu
     fprintf(out, "%s ", pmu_words_register(core->profile, setup->address).text);
     if (!setup->enabled) {
         fputs("is disabled", out);
-        if (setup->code && setup->select_address && label.doc)
-            fprintf(out, ", though set to %s", label.text);
+        if (setup->code)
+            fprintf(out, " (its event is %s)", label.text);
         return;
     }
     fprintf(out, "counts %s", label.text);
@@ -198,18 +198,19 @@ static void warn(FILE *out, const struct pmu_profile *profile, uint32_t address,
     pmu_package_free(package);
 }
 
-static void say_rules(FILE *out, const struct pmu_profile *profile, const struct pmu_register *reg)
+void pmu_explain_access(FILE *out, const struct pmu_register *reg)
 {
-    fprintf(out, "%s (%#" PRIx32 ") on %s\n%s.\nIt resets to %#" PRIx64 "%s.", reg->name,
-            reg->address, profile->name, reg->doc, reg->reset,
-            reg->shared ? ", and the cores share it" : "");
+    fprintf(out, "%s.", reg->doc);
+    if (reg->reset)
+        fprintf(out, " It resets to %#" PRIx64 ".", reg->reset);
+    if (reg->shared)
+        fputs(" The cores share it.", out);
     if (reg->read_only || reg->write_only)
         fprintf(out, " A %s faults.", reg->read_only ? "write" : "read");
     else if (reg->faulting)
         fprintf(out, " A write faults on the bits %#" PRIx64 ".", reg->faulting);
     if (!reg->read_only && reg->reserved & ~reg->faulting)
         fprintf(out, " A write drops the bits %#" PRIx64 ".", reg->reserved & ~reg->faulting);
-    fputc('\n', out);
 }
 
 void pmu_explain_register(FILE *out, const struct pmu_profile *profile,
@@ -217,7 +218,12 @@ void pmu_explain_register(FILE *out, const struct pmu_profile *profile,
 {
     int name_width = 0;
 
-    say_rules(out, profile, reg);
+    fprintf(out, "%s (%#" PRIx32 ") on %s", reg->name, reg->address, profile->name);
+    if (value)
+        fprintf(out, " = %#" PRIx64, *value);
+    fputc('\n', out);
+    pmu_explain_access(out, reg);
+    fputc('\n', out);
     for (size_t i = 0; i < reg->field_count; i++)
         name_width = (int)pmu_max(name_width, strlen(reg->fields[i].name));
     for (size_t i = 0; i < reg->field_count; i++) {

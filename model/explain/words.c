@@ -124,13 +124,18 @@ static void say_fetches(FILE *out, unsigned rows, unsigned pages)
 
 static void say_tlb_misses(FILE *out, unsigned misses, unsigned pages)
 {
-    static const char *const names[] = {
-        "second-level TLB hits for loads",   "page walks for loads",
-        "second-level TLB hits for stores",  "page walks for stores",
-        "second-level TLB hits for fetches", "page walks for fetches",
-    };
+    static const char *const sides[] = {"loads", NULL, "stores", NULL, "fetches"};
+    unsigned reloads = misses & (PMU_DATA_RELOADS | PMU_FETCH_RELOADS),
+             walks = (misses ^ reloads) >> 1;
 
-    LIST(out, names, misses);
+    if (reloads) {
+        fputs(reloads == walks ? "first-level TLB misses for " : "second-level TLB hits for ", out);
+        LIST(out, sides, reloads);
+    }
+    if (walks && walks != reloads) {
+        fputs(reloads ? ", and page walks for " : "page walks for ", out);
+        LIST(out, sides, walks);
+    }
     say_pages(out, pages);
 }
 
@@ -148,14 +153,16 @@ static void say_lines(FILE *out, unsigned requests, unsigned sources)
     };
     static const char *const source_names[] = {NULL, "L2", "L3", "another core", "memory"};
 
-    fputs("lines for ", out);
-    LIST(out, request_names, requests);
-    if (sources == PMU_PAST_L1 || sources == PMU_PAST_L2) {
-        fprintf(out, " from beyond L%d", sources == PMU_PAST_L1 ? 1 : 2);
-    } else {
-        fputs(" from ", out);
+    fputs("lines from ", out);
+    if (sources == PMU_PAST_L1 || sources == PMU_PAST_L2)
+        fprintf(out, "beyond L%d", sources == PMU_PAST_L1 ? 1 : 2);
+    else
         LIST(out, source_names, sources);
-    }
+    fputs(" for ", out);
+    if (requests == PMU_FOR_ANYONE)
+        fputs("any purpose", out);
+    else
+        LIST(out, request_names, requests);
 }
 
 static void say_branches(FILE *out, unsigned kinds, unsigned outcomes)
@@ -231,7 +238,7 @@ static void say_sum(FILE *out, const struct pmu_formula *formula)
         first = false;
     }
     if (first)
-        fputs("nothing that happens on the modelled machine", out);
+        fputs("nothing: it cannot happen here", out);
 }
 
 void pmu_words_formula(FILE *out, const struct pmu_formula *formula)

@@ -68,8 +68,6 @@ static const struct pmu_rule rules[] = {
     {0x04b, PMU_UMASK_HAS(0x01), PMU_SIGNAL(PMU_SIG_PREFETCH_TEMPORAL)},
     {0x04b, PMU_UMASK_HAS(0x02), PMU_SIGNAL(PMU_SIG_PREFETCH_WRITE)},
     {0x04b, PMU_UMASK_HAS(0x04), PMU_SIGNAL(PMU_SIG_PREFETCH_NONTEMPORAL)},
-    /* Every locked instruction, where silicon counts only those that lock the bus. */
-    {0x025, PMU_UMASK_HAS(0x01), PMU_SIGNAL(PMU_SIG_LOCKED)},
 
     /* Loads and stores. A read-modify-write is one access, of a third kind. */
     {0x029, PMU_UMASK_HAS(0x01), PMU_SIGNAL(PMU_SIG_LOADS)},
