@@ -6,6 +6,7 @@ extern const struct command boot_command;
 extern const struct command kernels_command;
 extern const struct command replay_command;
 extern const struct command stat_command;
+extern const struct command record_command;
 extern const struct command linux_command;
 extern const struct command list_command;
 extern const struct command explain_command;
@@ -13,7 +14,7 @@ extern const struct command sweep_command;
 
 /* In the order of the help. */
 const struct command *const commands[] = {
-    &run_command,   &stat_command,  &replay_command, &boot_command, &kernels_command,
-    &linux_command, &shell_command, &sweep_command,  &list_command, &explain_command,
-    NULL,
+    &run_command,   &stat_command,    &record_command,  &replay_command,
+    &boot_command,  &kernels_command, &linux_command,   &shell_command,
+    &sweep_command, &list_command,    &explain_command, NULL,
 };

@@ -147,6 +147,7 @@ int program_finish(struct program_run *run, const struct invocation *call)
         command_warn("%s was not written", run->options->save);
     if (failure)
         return failure;
+    run->ended = true;
     if (stop.state == PMU_PROCESS_EXITED)
         return stop.code;
     /* A shell is as quiet about these two. */

@@ -49,6 +49,7 @@ struct program_run {
     struct pmu_process *process;
     struct pmu_recorder *recorder;
     char title[256];  /* the command line */
+    bool ended;       /* after program_finish(): with no failure of pmuemu's own */
     bool interrupted; /* after program_finish(): by Ctrl-C, so no file should be replaced */
 };
 

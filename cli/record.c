@@ -1,0 +1,156 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <pmuemu/registers.h>
+#include <pmuemu/sampler.h>
+
+#include "cli/program.h"
+
+struct settings {
+    struct option_list events;
+    struct pmu_sampler_config sampler;
+    uint64_t branch_depth;
+    bool any_branch, quiet;
+    const char *output;
+    struct program_options program;
+};
+
+static enum pmu_status configure(const struct invocation *call, struct pmu_sampler_config *config,
+                                 struct pmu_error *error)
+{
+    const struct settings *settings = call->settings;
+
+    *config = settings->sampler;
+    if (config->period && config->frequency)
+        return option_refuse(error, "-c and -F both set the period; choose one");
+    if (settings->branch_depth > PMU_MAX_BRANCHES)
+        return option_refuse(error, "--branch-depth: the most is %d", PMU_MAX_BRANCHES);
+    if (!config->branches && (settings->any_branch || settings->branch_depth))
+        config->branches = "any";
+    config->events = settings->events.items;
+    config->branch_depth = settings->branch_depth;
+    config->command = (const char *const *)call->operands;
+    return PMU_OK;
+}
+
+/* As perf does, whose diff command compares the two. A link leaves no moment without the file. */
+static void keep_as_old(const char *path)
+{
+    struct stat about;
+    char *old;
+
+    if (lstat(path, &about) || !S_ISREG(about.st_mode) || !about.st_size ||
+        asprintf(&old, "%s.old", path) < 0)
+        return;
+    unlink(old);
+    if (link(path, old))
+        rename(path, old);
+    free(old);
+}
+
+/* Frees the output. */
+static enum pmu_status write_profile(const struct settings *settings, struct pmu_sampler *sampler,
+                                     struct pmu_output *output, struct pmu_error *error)
+{
+    FILE *stream = pmu_output_stream(output);
+    uint64_t samples;
+    enum pmu_status status = pmu_sampler_finish(sampler, &samples, error);
+
+    if (status) {
+        pmu_output_discard(output);
+        return status;
+    }
+    if (!ferror(stream))
+        keep_as_old(settings->output);
+    status = pmu_output_commit(output, error);
+    if (!status && !settings->quiet)
+        command_warn("wrote %" PRIu64 " sample%s to %s%s", samples, samples == 1 ? "" : "s",
+                     settings->output, samples ? "" : "; a shorter period (-c) may catch some");
+    return status;
+}
+
+static int record_program(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    struct program_run run = {0};
+    struct pmu_sampler_config config;
+    struct pmu_sampler *sampler = NULL;
+    struct pmu_output *output = NULL;
+    struct pmu_error error;
+    bool failed =
+        configure(call, &config, &error) || program_open(&run, call, &settings->program, &error) ||
+        pmu_output_open(settings->output, &output, &error) ||
+        pmu_sampler_new(run.process, &config, pmu_output_stream(output), &sampler, &error) ||
+        program_start(&run, settings->events.items, &error);
+    int status = failed ? command_fail(call, "%s", error.message) : program_finish(&run, call);
+
+    if (run.ended) {
+        if (write_profile(settings, sampler, output, &error))
+            status = command_fail(call, "%s", error.message);
+        output = NULL;
+    }
+    pmu_sampler_free(sampler);
+    pmu_output_discard(output);
+    return program_close(&run, call, status);
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_row options[] = {
+    {"event", 'e', "EVENT,...", "what to sample, from 'pmuemu list' (default: cycles)",
+     option_append, FIELD(events)},
+    {"count", 'c', "N", "take a sample every N events (default: 10007)", option_positive,
+     FIELD(sampler.period)},
+    {"freq", 'F', "HZ", "take HZ samples in each second of the model's time, of cycles or a clock",
+     option_positive, FIELD(sampler.frequency)},
+    {"branch-any", 'b', NULL, "record the last taken branches", option_flag, FIELD(any_branch)},
+    {"branch-filter", 'j', "FILTER,...",
+     "record the last branches of some kinds: any, any_call, any_ret, call, ind_call, ind_jmp, "
+     "cond or stack; also u and save_type",
+     option_text, FIELD(sampler.branches)},
+    {"branch-depth", 0, "N", "how many, up to 32 (default: 16)", option_positive,
+     FIELD(branch_depth)},
+    {"data", 'd', NULL, "record the data address, and which cache and TLB answered", option_flag,
+     FIELD(sampler.data)},
+    {"phys-data", 0, NULL, "record the physical data address", option_flag,
+     FIELD(sampler.physical)},
+    {"weight", 'W', NULL, "record the latency of the access, in cycles", option_flag,
+     FIELD(sampler.weight)},
+    {"data-page-size", 0, NULL, "record the size of the data's page", option_flag,
+     FIELD(sampler.data_page_size)},
+    {"code-page-size", 0, NULL, "record the size of the instruction's page", option_flag,
+     FIELD(sampler.code_page_size)},
+    {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old",
+     option_text, FIELD(output)},
+    {"quiet", 'q', NULL, "do not say how many samples were written", option_flag, FIELD(quiet)},
+    PROGRAM_OPTION_ROWS(struct settings),
+    {0},
+};
+
+static const struct settings defaults = {.sampler.size = sizeof defaults.sampler,
+                                         .output = "perf.data"};
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "-- PROGRAM [ARGUMENT]...",
+    .summary = "sample a Linux program into a file that perf reads",
+    .description =
+        "Runs a single-threaded Linux program on the model, with no kernel, and writes its samples "
+        "for perf report, annotate and script. They have no skid, and hold addresses, page sizes "
+        "and branch stacks even where the real part could not give them.\n"
+        "The program reads and writes the host's files, so this is no sandbox. Its input, output "
+        "and exit status pass through; pmuemu's own failures exit 125.",
+    .examples = "pmuemu record -- ./a.out && perf report\n"
+                "pmuemu record -b -c 10000 -- ./a.out\n"
+                "pmuemu record -e L1-dcache-loads -c 1000 -d --data-page-size -- ./a.out",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .defaults = &defaults,
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .runs_code = true,
+    .wraps_guest = true,
+    .main = record_program,
+};

@@ -1,0 +1,210 @@
+"""pmuemu record, judged by the tools that read its files."""
+
+import collections
+import os
+import resource
+import signal
+import struct
+import subprocess
+import unittest
+
+from harness import PMUEMU, CommandTest
+
+CALLS = 2000  # in guests/record/calls.c
+STATUS = 3
+COMPILERS = {
+    "x86_64": "cc",
+    "aarch64": "aarch64-linux-gnu-gcc",
+    "sparc64": "sparc64-linux-gnu-gcc",
+    "ppc": "powerpc-linux-gnu-gcc",
+}
+
+
+class RecordTest(CommandTest):
+    built = None
+
+    def record(self, *options, arch="x86_64", flags=("-static",)):
+        if self.built != (arch, flags):
+            self.program = self.compile("record/calls.c", "-g", *flags, compiler=COMPILERS[arch])
+            self.built = (arch, flags)
+        return self.pmuemu("record", *options, "--", self.program, status=STATUS)
+
+    def perf(self, *arguments):
+        environment = {**os.environ, "HOME": str(self.folder), "DEBUGINFOD_URLS": ""}
+        result = self.call("perf", *arguments, env=environment)
+        self.assertNotRegex(result.stderr, "(?i)error|fail|out of order|unknown")
+        return result.stdout
+
+    def script(self, fields, *options):
+        return [line.split() for line in self.perf("script", "-F", fields, *options).splitlines()]
+
+    def branches(self, fields="brstacksym"):
+        """Every entry of every stack, split at its slashes."""
+        return [entry.split("/") for line in self.script(fields) for entry in line]
+
+
+class Samples(RecordTest):
+    def test_there_is_one_for_each_period_of_each_event(self):
+        self.record("-e", "instructions,cpu/event=0xc2,period=777,name=taken/", "-c", 1000)
+        counted = self.pmuemu("stat", "-x,", "-e", "instructions,branches", "--", self.program,
+                              status=STATUS).stderr
+        instructions, branches = (int(line.split(",")[0]) for line in counted.splitlines())
+        found = collections.Counter(map(tuple, self.script("period,event")))
+        self.assertEqual(found, {("1000", "instructions:"): instructions // 1000,
+                                 ("777", "taken:"): branches // 777})
+
+    def test_a_run_repeats_byte_for_byte_and_the_last_is_kept(self):
+        self.record("-b", "-d")
+        self.record("-b", "-d")
+        self.assertEqual((self.folder / "perf.data").read_bytes(),
+                         (self.folder / "perf.data.old").read_bytes())
+
+    def test_only_the_program_writes_to_stdout(self):
+        result = self.record()
+        self.assertEqual(result.stdout, f"{CALLS * (sum(range(90)) - sum(range(10)))}\n")
+        self.assertIn(f"wrote {len(self.script('ip'))} samples to perf.data", result.stderr)
+
+    def test_a_frequency_spaces_them_in_time(self):
+        self.record("-F", 100000)
+        times = [float(line[0].rstrip(":")) for line in self.script("time", "--ns")]
+        self.assertAlmostEqual((times[-1] - times[0]) / (len(times) - 1), 1e-5, delta=1e-7)
+
+    def test_every_page_fault_gives_its_address(self):
+        program = self.compile("record/pages.c", "-static")
+        printed = self.pmuemu("record", "-e", "page-faults", "-d", "--", program, 0, 21).stdout
+        self.assertLess(set(printed.split()), {line[0] for line in self.script("addr")})
+
+    def test_the_first_store_to_a_page_walks_and_the_loads_hit(self):
+        program = self.compile("record/pages.c", "-static")
+        address = self.pmuemu("record", "-e", "L1-dcache-loads", "-c", 1, "-d", "-W", "--phys-data",
+                              "--", program, 0).stdout.strip()
+        lines = [" ".join(line) for line in self.script("addr,data_src,phys_addr")
+                 if line[0] == address]
+        self.assertRegex(lines[0], r"OP STORE.*TLB L2 miss.* \w*040$")
+        self.assertRegex(lines[-1], r"OP LOAD\|LVL L1.* hit.*TLB L1 hit.* \w*040$")
+
+
+class Readers(RecordTest):
+    def test_report_script_and_annotate_find_symbols_on_each_architecture(self):
+        for arch, compiler in COMPILERS.items():
+            with self.subTest(arch):
+                self.record("-e", "instructions", "-c", 101, "-b", arch=arch)
+                self.assertIn(f"# arch : {arch}", self.perf("report", "--header-only"))
+                report = self.perf("report", "--stdio", "--no-branch-stack", "-q", "-s", "comm,sym")
+                self.assertRegex(report, r"^ *8\d\.\d+% +calls +\[\.\] heavy.*\n.*\[\.\] light")
+                self.assertIn(["heavy+0x0"], [entry[1:2] for entry in self.branches()])
+                objdump = "objdump" if arch == "x86_64" else compiler.replace("gcc", "objdump")
+                listing = self.perf("annotate", "--stdio", "--objdump", objdump, "heavy")
+                self.assertIn("sum += i;", listing)
+                self.assertRegex(listing, r"\n +[1-9]\d*\.\d\d +: +[0-9a-f]+:")
+
+    def test_libraries_have_their_symbols_and_build_ids(self):
+        self.record("-c", 50, flags=("-Wl,--build-id=0x0123456789abcdef",))
+        self.assertRegex(self.perf("buildid-list"), rf"0123456789abcdef +{self.program}\n")
+        objects = {os.path.basename(line[-1].strip("()")) for line in self.script("ip,dso")}
+        self.assertEqual(objects, {"calls", "libc.so.6", "ld-linux-x86-64.so.2"})
+        self.assertIn("heavy", [line[1] for line in self.script("ip,sym")])
+
+    def test_autofdo_makes_a_profile(self):
+        self.record("-b", "-e", "branches", "-c", 101, flags=("-no-pie", "-gdwarf-4"))
+        self.call("create_gcov", f"--binary={self.program}", "--profile=perf.data",
+                  "--gcov=calls.afdo", "-gcov_version=1")
+        dumped = self.call("dump_gcov", "-gcov_version=1", "calls.afdo").stdout
+        totals = {line.split()[0]: int(line.split()[1].split(":")[1])
+                  for line in dumped.splitlines() if " total:" in line}
+        self.assertGreater(totals["heavy"], 5 * totals["light"])
+        self.assertGreater(totals["light"], 0)
+
+
+class Branches(RecordTest):
+    def test_each_filter_keeps_its_kinds(self):
+        for words, kinds in {
+            "any_call": {"CALL", "IND_CALL"},
+            "any_ret,u": {"RET"},
+            "ind_call,cond": {"IND_CALL", "COND"},
+            "call": {"CALL"},
+        }.items():
+            with self.subTest(words):
+                self.record("-j", words + ",save_type")
+                self.assertEqual({entry[6] for entry in self.branches("brstack")}, kinds)
+
+    def test_a_call_stack_holds_only_the_calls_under_way(self):
+        self.record("-j", "stack")
+        stacks = [[entry.split("/")[1] for entry in line] for line in self.script("brstacksym")]
+        inner = {tuple(stack[:2]) for stack in stacks if "heavy+0x0" in stack}
+        self.assertEqual(inner, {("heavy+0x0", "main+0x0")})
+
+    def test_the_depth_is_the_lbrs_unless_given(self):
+        for options, depth in ((["-b"], 16), (["--branch-depth", 32], 32)):
+            self.record(*options)
+            self.assertEqual({len(line) for line in self.script("brstack")}, {depth})
+
+
+class PageSizes(RecordTest):
+    def test_data_pages_of_each_architecture(self):
+        for arch, sizes in {
+            "x86_64": {0: "4K", 21: "2M", 30: "1G"},
+            "aarch64": {0: "4K", 16: "64K", 21: "2M", 25: "32M", 30: "1G"},
+            "sparc64": {0: "8K", 16: "64K", 23: "4M", 28: "256M"},
+            "ppc": {0: "4K", 14: "16K", 19: "512K", 23: "8M"},
+        }.items():
+            with self.subTest(arch):
+                program = self.compile("record/pages.c", "-static", compiler=COMPILERS[arch])
+                printed = self.pmuemu("record", "-e", "L1-dcache-loads", "-c", 1000, "-d",
+                                      "--data-page-size", "--", program, *sizes).stdout
+                # perf moves to a larger unit only from two of it.
+                found = collections.Counter((address, size.replace("1024M", "1G"))
+                                            for address, size in self.script("addr,data_page_size"))
+                for address, size in zip(printed.split(), sizes.values(), strict=True):
+                    self.assertIn(found[address, size], (10, 11), size)
+
+    def test_code_pages(self):
+        for options, size in (([], "4K"), (["--page-size", "text=2M"], "2M")):
+            self.record("--code-page-size", *options)
+            self.assertEqual({line[1] for line in self.script("ip,code_page_size")}, {size})
+
+
+class Failures(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.earlier = self.folder / "perf.data"
+        self.earlier.write_text("earlier")
+
+    def refuses(self, message, *arguments, **options):
+        self.assertIn(message, self.pmuemu("record", *arguments, status=125, **options).stderr)
+        self.assertEqual(list(self.folder.iterdir()), [self.earlier])
+        self.assertEqual(self.earlier.read_text(), "earlier")
+
+    def test_bad_options_spare_an_earlier_file(self):
+        self.refuses("did you mean any_call", "-j", "anycall", "true")
+        self.refuses("did you mean cycles", "-e", "cylces", "true")
+        self.refuses("give its period with -c", "-e", "branches", "-F", 99, "true")
+        self.refuses("not sampled", "--cpu", "broadwell", "-e", "uncore_imc/data_reads/", "true")
+        self.refuses("not a pipe", "-o", "-", "true")
+        self.refuses("no-such-program", "no-such-program")
+
+    def test_so_does_a_run_that_fails(self):
+        self.refuses("fork", "sh", "-c", "/bin/true; /bin/true")
+
+    def test_so_does_a_full_disk(self):
+        def limit():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+        self.refuses("cannot write perf.data", "-c", 10, "true", preexec_fn=limit)
+
+    def test_ctrl_c_keeps_the_samples_so_far(self):
+        with subprocess.Popen([PMUEMU, "record", "-q", "sh", "-c", "echo; while :; do :; done"],
+                              cwd=self.folder, stdout=subprocess.PIPE,
+                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
+            run.stdout.readline()
+            run.send_signal(signal.SIGINT)
+        self.assertEqual(run.returncode, 128 + signal.SIGINT)
+        magic, *_, data_size = struct.unpack_from("8s6Q", self.earlier.read_bytes())
+        self.assertEqual(magic, b"PERFILE2")
+        self.assertGreater(data_size, 0)
+        self.assertEqual((self.folder / "perf.data.old").read_text(), "earlier")
+
+
+if __name__ == "__main__":
+    unittest.main()
