@@ -8,6 +8,7 @@
 #include "cpu/arch.h"
 #include "cpu/log.h"
 #include "cpu/seam/seam.h"
+#include "cpu/watcher.h"
 
 struct pmu_ram {
     uint8_t *bytes;
@@ -61,8 +62,12 @@ struct pmu_engine {
     struct pmu_code **buckets, *newest;
     size_t bucket_mask, block_count;
     uint64_t generations; /* handed out so far, to stamp the jump table's entries */
-    uint64_t *breakpoints;
+    struct pmu_breakpoint {
+        uint64_t va;
+        bool waypoint;
+    } * breakpoints;
     size_t breakpoint_count;
+    struct pmu_watcher *watchers;
 };
 
 struct pmu_soft_tlb {
@@ -178,7 +183,9 @@ bool pmu_code_overlaps(const struct pmu_engine *engine, const struct pmu_code *c
                        uint64_t size);
 /* Drops the blocks made from a range of RAM. */
 void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size);
+/* The first counts waypoints too. */
 bool pmu_engine_has_breakpoint(const struct pmu_engine *engine, uint64_t va);
+bool pmu_engine_stops_at(const struct pmu_engine *engine, uint64_t va);
 
 /* translate.c */
 

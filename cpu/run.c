@@ -4,6 +4,8 @@
  */
 #include <string.h>
 
+#include <utlist.h>
+
 #include "cpu/engine.h"
 
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason)
@@ -222,10 +224,44 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
     cpu->pending_link = last && !refused ? &last->links[way_out] : NULL;
 }
 
+void pmu_engine_watch(struct pmu_engine *engine, struct pmu_watcher *watcher)
+{
+    LL_APPEND(engine->watchers, watcher);
+}
+
+void pmu_engine_unwatch(struct pmu_engine *engine, struct pmu_watcher *watcher)
+{
+    if (engine->watchers)
+        LL_DELETE(engine->watchers, watcher);
+}
+
+static bool must_break(const struct pmu_cpu *cpu, uint64_t pc)
+{
+    return !(cpu->passing && cpu->passing_pc == pc) && pmu_engine_stops_at(cpu->engine, pc);
+}
+
+/* Returns how many of `steps` the watchers allow. */
+static uint64_t show_watchers(struct pmu_cpu *cpu, uint64_t steps)
+{
+    uint64_t pc = cpu->ops->key(cpu).pc;
+
+    if (must_break(cpu, pc))
+        return steps;
+    for (struct pmu_watcher *watcher = cpu->engine->watchers; watcher; watcher = watcher->next)
+        steps = pmu_min(steps, watcher->look(watcher->context, cpu));
+    if (cpu->ops->key(cpu).pc != pc)
+        cpu->pending_link = NULL;
+    return steps;
+}
+
 static void advance(struct pmu_cpu *cpu)
 {
-    struct pmu_key key = cpu->ops->key(cpu);
     uint64_t steps = pmu_min(cpu->end, cpu->service_at) - cpu->state.steps;
+
+    if (PMU_UNLIKELY(cpu->engine->watchers))
+        steps = show_watchers(cpu, steps);
+
+    struct pmu_key key = cpu->ops->key(cpu);
     bool single = cpu->careful || cpu->alone || cpu->single_step;
 
     if (cpu->log.room < PMU_MAX_BLOCK || pmu_log_notes_full(&cpu->log))
@@ -238,7 +274,7 @@ static void advance(struct pmu_cpu *cpu)
         pmu_cpu_leave(cpu, PMU_EXIT_NO_MEMORY);
         return;
     }
-    if (code->at_breakpoint && !(cpu->passing && cpu->passing_pc == key.pc)) {
+    if (code->at_breakpoint && must_break(cpu, key.pc)) {
         cpu->passing = true;
         cpu->passing_pc = key.pc;
         pmu_cpu_leave(cpu, PMU_EXIT_BREAKPOINT);
