@@ -6,6 +6,11 @@
 
 static const struct pmu_tlb_entry empty = {.va = 1};
 
+static bool holds(const struct pmu_tlb_entry *entry, uint64_t va)
+{
+    return (va & entry->mask) == entry->va;
+}
+
 bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_TLB_ARRAYS],
                   bool round_robin)
 {
@@ -27,6 +32,8 @@ bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_
         return false;
     for (unsigned slot = 0; slot < tlb->count; slot++)
         tlb->entries[slot] = empty;
+    for (unsigned i = 0; i < PMU_FRONT_PAGES; i++)
+        tlb->front[i].page = UINT64_MAX;
     return true;
 }
 
@@ -46,6 +53,7 @@ void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state)
     pmu_state_bytes(state, tlb->locals, tlb->count * sizeof *tlb->locals);
     PMU_STATE(state, tlb->local_count);
     PMU_STATE(state, tlb->sizes_held);
+    PMU_STATE(state, tlb->front);
 }
 
 static uint16_t *bucket(struct pmu_tlb *tlb, uint64_t va, unsigned shift)
@@ -61,13 +69,29 @@ unsigned pmu_tlb_find(struct pmu_tlb *tlb, uint64_t va)
         unsigned slot = *bucket(tlb, va, __builtin_ctzll(sizes));
 
         for (; slot; slot = tlb->entries[slot].next) {
-            if (pmu_tlb_holds(&tlb->entries[slot], va)) {
+            if (holds(&tlb->entries[slot], va)) {
                 tlb->entries[slot].used = true;
                 return slot;
             }
         }
     }
     return 0;
+}
+
+static void hide_at(struct pmu_tlb_front *front, const struct pmu_tlb_entry *entry)
+{
+    front->page |= -(uint64_t)holds(entry, front->page << PMU_FRONT_SHIFT);
+}
+
+static void hide(struct pmu_tlb *tlb, struct pmu_tlb_entry *entry)
+{
+    if (entry->shift == PMU_FRONT_SHIFT) {
+        hide_at(&tlb->front[pmu_tlb_front_index(entry->va)], entry);
+        return;
+    }
+    for (; entry->fronts; entry->fronts &= entry->fronts - 1)
+        for (int i = 0; i < PMU_FRONT_GROUP; i++)
+            hide_at(&tlb->front[__builtin_ctzll(entry->fronts) * PMU_FRONT_GROUP + i], entry);
 }
 
 static void evict(struct pmu_tlb *tlb, unsigned slot)
@@ -80,12 +104,18 @@ static void evict(struct pmu_tlb *tlb, unsigned slot)
     while (*link != slot)
         link = &tlb->entries[*link].next;
     *link = entry->next;
+    hide(tlb, entry);
     *entry = empty;
+}
+
+static unsigned set_of(const struct pmu_tlb_array *array, uint64_t page)
+{
+    return array->sets & (array->sets - 1) ? page % array->sets : page & (array->sets - 1);
 }
 
 static unsigned choose_victim(struct pmu_tlb *tlb, const struct pmu_tlb_array *array, uint64_t page)
 {
-    unsigned first = array->first + (array->sets == 1 ? 0 : page % array->sets) * array->ways;
+    unsigned first = array->first + set_of(array, page) * array->ways;
 
     for (unsigned way = tlb->hands[first];;) {
         struct pmu_tlb_entry *entry = &tlb->entries[first + way];
@@ -97,6 +127,7 @@ static unsigned choose_victim(struct pmu_tlb *tlb, const struct pmu_tlb_array *a
             return slot;
         }
         entry->used = false;
+        hide(tlb, entry);
     }
 }
 
@@ -126,6 +157,7 @@ unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_e
     entry->va = va & entry->mask;
     entry->shift = shift;
     entry->used = true;
+    entry->fronts = 0;
     entry->next = *head;
     *head = slot;
     tlb->sizes_held |= PMU_BIT(shift);

@@ -13,10 +13,21 @@
 struct pmu_tlb_entry {
     uint64_t va, mask; /* it holds the addresses that give `va` under `mask` */
     uint64_t offset;   /* physical less virtual */
+    uint64_t fronts;   /* by group: where the front may lead to it */
     uint16_t next;     /* in its hash chain */
     uint8_t shift;     /* of the piece held here; 0 if the entry is empty */
     uint8_t page_shift, perf_shift;
     bool used, global, uncached;
+};
+
+enum { PMU_FRONT_SHIFT = 12, PMU_FRONT_PAGES = 1024, PMU_FRONT_GROUP = PMU_FRONT_PAGES / 64 };
+
+/*
+ * A shortcut, by 4K page, to entries that are present and already marked as used. A hit here has
+ * nothing to change, so it needs no entry at all.
+ */
+struct pmu_tlb_front {
+    uint64_t page, offset;
 };
 
 struct pmu_tlb {
@@ -34,6 +45,7 @@ struct pmu_tlb {
     uint16_t *locals; /* slots given a non-global page since the last flush, while they fit */
     unsigned local_count;
     uint64_t sizes_held;
+    struct pmu_tlb_front front[PMU_FRONT_PAGES];
 };
 
 bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_TLB_ARRAYS],
@@ -41,9 +53,19 @@ bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_
 void pmu_tlb_release(struct pmu_tlb *tlb);
 void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state);
 
-static inline bool pmu_tlb_holds(const struct pmu_tlb_entry *entry, uint64_t va)
+static inline unsigned pmu_tlb_front_index(uint64_t va)
 {
-    return (va & entry->mask) == entry->va;
+    return (va >> PMU_FRONT_SHIFT) % PMU_FRONT_PAGES;
+}
+
+/* Leads from the front to a slot that pmu_tlb_find() or pmu_tlb_insert() has just given for `va`.
+ */
+static inline void pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va)
+{
+    unsigned index = pmu_tlb_front_index(va);
+
+    tlb->front[index] = (struct pmu_tlb_front){va >> PMU_FRONT_SHIFT, tlb->entries[slot].offset};
+    tlb->entries[slot].fronts |= (uint64_t)1 << index / PMU_FRONT_GROUP;
 }
 
 /* The slot that holds `va`, now marked as used, or 0. */

@@ -83,7 +83,10 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
                                 unsigned count);
 void pmu_block_free(struct pmu_block *block);
 
-/* The fast way in. The log is a run of records: a block's address, then one word per access. */
+/*
+ * The fast way in. The log is a run of records: a block's address, then one word per access. In
+ * one log, the privilege level changes only after a far branch or a fence.
+ */
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words);
 
 /* Retires only the first `count` instructions of the block in `record`. */

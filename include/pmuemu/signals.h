@@ -86,7 +86,7 @@ enum pmu_signal {
     PMU_SIG_L1D_WRITEBACKS,
     PMU_SIG_L2_WRITEBACKS,
     PMU_SIG_L2_CLEAN_EVICTIONS,
-    PMU_SIG_FETCHES, /* + pmu_page_class: L1I lookups, one per line entered or taken branch */
+    PMU_SIG_FETCHES, /* + pmu_page_class: L1I lookups, one per line entered or branch */
     PMU_SIG_WALK_CYCLES = PMU_SIG_FETCHES + PMU_PAGE_CLASSES,           /* + pmu_tlb_side */
     PMU_SIG_TLB = PMU_SIG_WALK_CYCLES + PMU_TLB_SIDES,                  /* see PMU_SIG_TLB_MISS */
     PMU_SIG_LINES = PMU_SIG_TLB + PMU_TLB_SIDES * 2 * PMU_PAGE_CLASSES, /* see PMU_SIG_SERVED */

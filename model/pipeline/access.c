@@ -1,30 +1,39 @@
 /* A fetch or a data access, through the TLBs and caches, and the time that it takes. */
 #include "model/pipeline/pipeline.h"
 
-void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling)
+static void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_costs *costs = &pipeline->costs;
+    struct pmu_l1_way *way =
+        pmu_side_hit(&pipeline->code, pipeline->line_shift, va, 0, PMU_LINE_CLEAN);
+    struct pmu_lookup lookup = {.page = pipeline->code.shown[pmu_tlb_front_index(va)]};
+
+    if (way) {
+        way->stamp = ++now->stamp;
+    } else {
+        pmu_translate(pipeline, PMU_TLB_FETCH, va, &lookup);
+
+        enum pmu_source source = pmu_line_request(
+            pipeline, PMU_REQUEST_FETCH, (va + lookup.offset) >> pipeline->line_shift, false);
+        int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
+                        (lookup.missed ? costs->l2_tlb : 0);
+        pmu_totals(pipeline)[PMU_SIG_FETCH_SLOTS] +=
+            pmu_stall(&now->flow.dispatch, &now->flow.retire,
+                      pmu_earlier(now->flow.dispatch + delay, ceiling));
+    }
+    now->step.code_shift = lookup.page.perf_shift;
+    pmu_totals(pipeline)[PMU_SIG_FETCHES + lookup.page.page_class]++;
+}
+
+void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling)
+{
     uint64_t last = (pc + length - (length > 0)) >> pipeline->line_shift;
 
     for (uint64_t line = pc >> pipeline->line_shift; line <= last; line++) {
-        uint64_t va = line << pipeline->line_shift;
-        struct pmu_lookup lookup;
-
-        if (line == now->fetch_line)
-            continue;
-        now->fetch_line = line;
-        pmu_translate(pipeline, PMU_TLB_FETCH, va, &lookup);
-        now->step.code_shift = lookup.page.perf_shift;
-        pmu_totals(pipeline)[PMU_SIG_FETCHES + pmu_page_class(pipeline, lookup.page.page_shift)]++;
-
-        enum pmu_source source = pmu_line_request(
-            pipeline, PMU_REQUEST_FETCH, (va + lookup.page.offset) >> pipeline->line_shift, false);
-        int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
-                        (lookup.missed ? costs->l2_tlb : 0);
-        if (delay > 0)
-            pmu_stall(pipeline, pmu_earlier(now->flow.dispatch + delay, ceiling),
-                      PMU_SIG_FETCH_SLOTS);
+        if (line != pipeline->now.fetch_line)
+            fetch_line(pipeline, line << pipeline->line_shift, ceiling);
+        pipeline->now.fetch_line = line;
     }
 }
 
@@ -71,16 +80,16 @@ static int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, u
     pmu_translate(pipeline, kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD, va, &lookup);
     if (lookup.absent)
         return 0;
-    uint64_t pa = va + lookup.page.offset;
+    uint64_t pa = va + lookup.offset;
     if (va == record->va) {
         record->pa = pa;
         record->page_shift = lookup.page.perf_shift;
     }
     record->tlb_miss |= lookup.missed;
     record->walked |= lookup.walked;
-    record->uncached |= lookup.page.uncached;
+    record->uncached |= lookup.uncached;
 
-    if (lookup.page.uncached)
+    if (lookup.uncached)
         record->source = PMU_SOURCE_MEMORY;
     else if (kind == PMU_ACCESS_FLUSH)
         pmu_line_flush(pipeline, pa >> pipeline->line_shift);

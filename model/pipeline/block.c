@@ -4,13 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUNS_BEFORE_SUMMARY = 8 };
+enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6 };
 
-#if defined(__x86_64__) && defined(__GLIBC__)
 #define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define VECTOR_CLONES
-#endif
 #define INLINE static inline __attribute__((always_inline))
 
 struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *insns,
@@ -28,7 +24,6 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     const struct pmu_insn *last = &insns[count - 1];
     *block = (struct pmu_block){
         .pc = pc,
-        .span = PMU_EPOCH_SLOTS,
         .words = 1,
         .count = count,
         .branch = last->branch,
@@ -61,118 +56,89 @@ void pmu_block_free(struct pmu_block *block)
     free(block);
 }
 
-INLINE struct pmu_block *block_of(const uint64_t *record)
-{
-    return (struct pmu_block *)(uintptr_t)record[0];
-}
+/* What stays in registers from one summary to the next. */
+struct pace {
+    int32_t dispatch, retire;
+    uint64_t stamp;
+};
 
-void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)
+/* A line can be in L1, and its page in the TLB, though the shortcuts to them are lost. */
+static __attribute__((noinline)) struct pmu_l1_way *hit_after_all(struct pmu_pipeline *pipeline,
+                                                                  struct pmu_side *side,
+                                                                  uint64_t va, unsigned extent,
+                                                                  unsigned need)
 {
-    const struct pmu_block *block = block_of(record++);
-    const struct pmu_insn *insn = pmu_block_first(block);
+    const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
 
-    for (uint64_t pc = block->pc; count--; insn = pmu_insn_next(insn)) {
-        pmu_pipeline_retire(pipeline, pc, block->user, insn, record);
-        pc += insn->length;
-        record += insn->access_count;
-    }
+    if (front->page != va >> PMU_FRONT_SHIFT && !pmu_translate_again(pipeline, side, va))
+        return NULL;
+    if (!pmu_l1_find(&side->l1, (va + front->offset) >> pipeline->line_shift))
+        return NULL;
+    return pmu_side_hit(side, pipeline->line_shift, va, extent, need);
 }
 
 /*
- * The checks for hits below also mark what they find as used. If a later one fails, the block is
- * run again the long way, which marks the same things in the same order.
+ * Also marks what it finds as used. If a later access misses, the block is run again the long way,
+ * which marks the same things in the same order.
  */
-
-INLINE bool line_hits(struct pmu_l1 *l1, uint64_t line, uint64_t last_line, unsigned need)
+INLINE bool hits(struct pmu_pipeline *pipeline, struct pmu_side *side, struct pace *pace,
+                 unsigned line_shift, uint64_t va, struct pmu_summary_access access)
 {
-    struct pmu_l1_way *way = pmu_l1_guess(l1, line);
+    struct pmu_l1_way *way = pmu_side_hit(side, line_shift, va, access.extent, access.need);
 
-    if (PMU_UNLIKELY(!pmu_l1_serves(way, last_line, need) || line != last_line))
+    if (PMU_UNLIKELY(!way))
+        way = hit_after_all(pipeline, side, va, access.extent, access.need);
+    if (PMU_UNLIKELY(!way))
         return false;
-    way->stamp = ++l1->clock;
+    way->stamp = ++pace->stamp;
     return true;
 }
 
-INLINE bool data_hits(struct pmu_pipeline *pipeline, const struct pmu_summary *summary,
-                      const uint64_t *addresses, unsigned count)
+INLINE bool all_hit(struct pmu_pipeline *pipeline, struct pace *pace, unsigned line_shift,
+                    const uint64_t *record, const uint64_t *next)
 {
-    for (unsigned i = 0; i < count; i++) {
-        struct pmu_tlb_entry *page = pmu_side_guess(&pipeline->data, addresses[i]);
-        uint64_t pa = addresses[i] + page->offset;
+    const struct pmu_block *block = pmu_block_of(record);
+    const struct pmu_summary *summary = block->summary;
+    const struct pmu_summary_access *access = summary->accesses;
+    struct pmu_summary_access fetch = {.need = PMU_LINE_CLEAN};
 
-        if (PMU_UNLIKELY(!pmu_tlb_holds(page, addresses[i]) ||
-                         !line_hits(&pipeline->data.l1, pa >> pipeline->line_shift,
-                                    (pa + summary->accesses[i].extent) >> pipeline->line_shift,
-                                    summary->accesses[i].need)))
-            return false;
-        page->used = true;
-    }
-    return true;
-}
-
-INLINE bool code_hits(struct pmu_pipeline *pipeline, const struct pmu_block *block,
-                      const struct pmu_tlb_entry *page)
-{
-    uint64_t pa = block->pc + page->offset;
-    uint64_t line = pa >> pipeline->line_shift;
-
-    if (PMU_UNLIKELY(!pmu_tlb_holds(page, block->pc)))
+    if (!hits(pipeline, &pipeline->code, pace, line_shift, block->pc, fetch))
         return false;
-    do {
-        if (!line_hits(&pipeline->code.l1, line, line, PMU_LINE_CLEAN))
+    for (unsigned line = 1; line < summary->line_count; line++)
+        if (!hits(pipeline, &pipeline->code, pace, line_shift,
+                  ((block->pc >> line_shift) + line) << line_shift, fetch))
             return false;
-    } while (line++ != (pa + block->bytes - 1) >> pipeline->line_shift);
+    while (++record != next)
+        if (!hits(pipeline, &pipeline->data, pace, line_shift, *record, *access++))
+            return false;
     return true;
 }
 
 /* Returns when the tile's last result is ready. */
-INLINE int32_t apply_tile(struct pmu_flow *restrict flow, const struct pmu_tile *restrict tile)
+INLINE int32_t apply_tile(int32_t *restrict ready, struct pace *restrict pace,
+                          const struct pmu_tile *restrict tile)
 {
     int32_t lanes[PMU_LANES];
 
     for (int lane = 0; lane < PMU_LANES; lane++)
-        lanes[lane] = flow->dispatch + tile->delays[0][lane];
+        lanes[lane] = pace->dispatch + tile->delays[0][lane];
 #pragma GCC unroll 8
     for (int i = 0; i < PMU_TILE_INPUTS; i++) {
-        int32_t ready = flow->ready[tile->inputs[i]];
+        int32_t time = ready[tile->inputs[i]];
 
         for (int lane = 0; lane < PMU_LANES; lane++)
-            lanes[lane] = pmu_later(lanes[lane], ready + tile->delays[1 + i][lane]);
+            lanes[lane] = pmu_later(lanes[lane], time + tile->delays[1 + i][lane]);
     }
 #pragma GCC unroll 8
     for (int lane = 0; lane < PMU_TILE_OUTPUTS; lane++)
-        flow->ready[tile->outputs[lane]] = lanes[lane];
-    flow->dispatch += tile->uops;
-    flow->retire = pmu_later(flow->retire + tile->uops, lanes[PMU_LANE_RETIRE]);
+        ready[tile->outputs[lane]] = lanes[lane];
+    pace->dispatch += tile->slots;
+    pace->retire = pmu_later(pace->retire + tile->uops, lanes[PMU_LANE_RETIRE]);
     return lanes[PMU_LANE_DONE];
 }
 
-INLINE void count_block(struct pmu_pipeline *pipeline, const struct pmu_block *block,
-                        struct pmu_tlb_entry *page)
-{
-    struct pmu_progress *now = &pipeline->now;
-    const struct pmu_summary *summary = block->summary;
-    uint64_t *totals = pmu_totals(pipeline);
-    uint64_t first = block->pc >> pipeline->line_shift;
-    uint64_t last = (block->pc + block->bytes - 1) >> pipeline->line_shift;
-    uint64_t fetches = last - first + (first != now->fetch_line);
-
-    page->used |= fetches != 0;
-    now->step.code_shift = page->perf_shift;
-    now->fetch_line = last;
-    now->steps += block->count;
-    totals[PMU_SIG_FETCHES + pmu_page_class(pipeline, page->page_shift)] += fetches;
-    totals[PMU_SIG_INSTRUCTIONS] += block->count;
-    totals[PMU_SIG_LOADS] += summary->loads;
-    totals[PMU_SIG_STORES] += summary->stores;
-    totals[PMU_SIG_MODIFIES] += summary->modifies;
-    totals[PMU_SIG_UOPS] += summary->uops;
-    for (unsigned i = 0; i < summary->signal_count; i++)
-        totals[summary->signals[i].signal] += summary->signals[i].count;
-}
-
 /* The time before which no look is due. A step takes at least a slot, so one bound serves both. */
-INLINE int32_t quiet_until(const struct pmu_pipeline *pipeline)
+static int32_t quiet_until(const struct pmu_pipeline *pipeline)
 {
     const struct pmu_progress *now = &pipeline->now;
     uint64_t slots = pmu_slots(pipeline);
@@ -183,75 +149,128 @@ INLINE int32_t quiet_until(const struct pmu_pipeline *pipeline)
     return pmu_earlier(now->flow.retire + (int32_t)pmu_min(room, PMU_EPOCH_SLOTS), PMU_EPOCH_SLOTS);
 }
 
+INLINE void settle(struct pmu_pipeline *pipeline, struct pace *pace, uint64_t *totals,
+                   const struct pmu_block *block, uint64_t to, int32_t done,
+                   enum pmu_branch_kind kind, bool conditional)
+{
+    uint64_t after = block->pc + block->bytes;
+    struct pmu_outcome branch = {
+        .from = after - block->branch_length,
+        .to = to,
+        .site = block->summary->site,
+        .done = done,
+        .kind = kind,
+        .length = block->branch_length,
+        .conditional = conditional,
+        .taken = !conditional | (to != after),
+        .to_user = block->user,
+    };
+
+    pmu_branch_settle(pipeline, branch, &pace->dispatch, &pace->retire, totals);
+}
+
+/* Ends a block that has no branch of the usual kind. */
+static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block, uint64_t to)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t after = block->pc + block->bytes;
+
+    now->fetch_line = (after - 1) >> pipeline->line_shift;
+    now->step.code_shift = pipeline->code.shown[pmu_tlb_front_index(block->pc)].perf_shift;
+    if (block->delayed_bytes)
+        now->delayed = (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind,
+                                            block->conditional, block->annuls};
+    if (now->delayed.kind)
+        pmu_delayed_arrive(pipeline, after, to, block->user);
+}
+
 /* A summary cannot settle a branch in mid-block, so a slot still to run must be a block alone. */
-INLINE bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
+static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
 {
     return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
            (block->count > 1 || block->branch || block->delayed_bytes);
 }
 
 /* Runs blocks by their summaries, and returns the first record that needs more. */
-VECTOR_CLONES static const uint64_t *run_summaries(struct pmu_pipeline *pipeline,
-                                                   const uint64_t *record, const uint64_t *end)
+INLINE const uint64_t *run_summaries(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                     const uint64_t *end, unsigned line_shift)
 {
     struct pmu_progress *now = &pipeline->now;
+    struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp};
+    uint64_t *totals = pmu_totals(pipeline);
+    uint32_t counts[PMU_SUMMED] = {0};
     int32_t limit = quiet_until(pipeline);
 
-    for (;;) {
-        const struct pmu_block *block = block_of(record);
+    for (const struct pmu_block *block = pmu_block_of(record);;) {
+        const struct pmu_summary *summary = block->summary;
         const uint64_t *next = record + block->words;
-        struct pmu_tlb_entry *page = pmu_side_guess(&pipeline->code, block->pc);
 
         /* The next record tells where the block's branch went. */
-        if (PMU_UNLIKELY(next == end || now->flow.retire + block->span >= limit ||
-                         block->user != now->user) ||
-            !code_hits(pipeline, block, page) ||
-            !data_hits(pipeline, block->summary, record + 1, block->words - 1))
-            return record;
+        if (PMU_UNLIKELY(!summary || next == end || pace.retire + summary->span >= limit) ||
+            !all_hit(pipeline, &pace, line_shift, record, next))
+            break;
 
-        const struct pmu_summary *summary = block->summary;
-        int32_t done;
-        unsigned tile = 0;
-        do
-            done = apply_tile(&now->flow, &summary->tiles[tile]);
-        while (++tile < summary->tile_count);
-        count_block(pipeline, block, page);
+        int32_t done = apply_tile(now->flow.ready, &pace, summary->tiles);
+        for (unsigned tile = 1; tile < summary->tile_count; tile++)
+            done = apply_tile(now->flow.ready, &pace, &summary->tiles[tile]);
+        for (int lane = 0; lane < PMU_SUMMED; lane++)
+            counts[lane] += summary->counts[lane];
+        for (unsigned i = 0; PMU_UNLIKELY(i < summary->signal_count); i++)
+            totals[summary->signals[i].signal] += summary->signals[i].count;
+        totals[PMU_SIG_FETCHES + pipeline->code.shown[pmu_tlb_front_index(block->pc)].page_class] +=
+            summary->line_count - (block->pc >> line_shift == now->fetch_line);
+        now->fetch_line = PMU_NO_LINE;
 
-        uint64_t after = block->pc + block->bytes;
-        if (block->branch) {
-            struct pmu_branch branch = {
-                .from = after - block->branch_length,
-                .to = block_of(next)->pc,
-                .kind = block->branch,
-                .length = block->branch_length,
-                .from_user = block->user,
-                .to_user = block_of(next)->user,
-            };
-
-            pmu_branch_outcome(pipeline, &branch, block->conditional,
-                               !block->conditional | (branch.to != after), done);
-        } else if (PMU_UNLIKELY(block->delayed_bytes | now->delayed.kind)) {
-            if (block->delayed_bytes)
-                now->delayed =
-                    (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind,
-                                         block->conditional, block->annuls};
-            pmu_delayed_arrive(pipeline, after, block_of(next)->pc, block_of(next)->user);
-            if (hides_slot(now, block_of(next)))
-                return next;
+        const struct pmu_block *following = pmu_block_of(record = next);
+        if (PMU_LIKELY(block->branch == PMU_BRANCH_CONDITIONAL)) {
+            settle(pipeline, &pace, totals, block, following->pc, done, PMU_BRANCH_CONDITIONAL,
+                   true);
+        } else if (block->branch) {
+            settle(pipeline, &pace, totals, block, following->pc, done, block->branch,
+                   block->conditional);
+        } else {
+            now->flow.dispatch = pace.dispatch;
+            now->flow.retire = pace.retire;
+            run_on(pipeline, block, following->pc);
+            pace = (struct pace){now->flow.dispatch, now->flow.retire, pace.stamp};
+            if (hides_slot(now, following))
+                break;
         }
-        record = next;
+        block = following;
     }
+    now->flow.dispatch = pace.dispatch;
+    now->flow.retire = pace.retire;
+    now->stamp = pace.stamp;
+    now->steps += counts[0];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < PMU_SUMMED; lane++)
+        totals[pmu_summed_signals[lane]] += counts[lane];
+    return record;
+}
+
+VECTOR_CLONES static const uint64_t *run_usual_lines(struct pmu_pipeline *pipeline,
+                                                     const uint64_t *record, const uint64_t *end)
+{
+    return run_summaries(pipeline, record, end, USUAL_LINE_SHIFT);
+}
+
+VECTOR_CLONES static const uint64_t *run_other_lines(struct pmu_pipeline *pipeline,
+                                                     const uint64_t *record, const uint64_t *end)
+{
+    return run_summaries(pipeline, record, end, pipeline->line_shift);
 }
 
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words)
 {
     for (const uint64_t *record = log, *end = log + words; record < end;) {
-        struct pmu_block *block = block_of(record);
+        struct pmu_block *block = pmu_block_of(record);
 
-        if (block->summary && !hides_slot(&pipeline->now, block)) {
+        if (block->summary && record + block->words < end && !hides_slot(&pipeline->now, block)) {
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
-            record = run_summaries(pipeline, record, end);
-            block = block_of(record);
+            record = pipeline->line_shift == USUAL_LINE_SHIFT
+                         ? run_usual_lines(pipeline, record, end)
+                         : run_other_lines(pipeline, record, end);
+            block = pmu_block_of(record);
         }
         pmu_pipeline_run_part(pipeline, record, block->count);
         if (block->runs < RUNS_BEFORE_SUMMARY && ++block->runs == RUNS_BEFORE_SUMMARY)

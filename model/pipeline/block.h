@@ -22,10 +22,29 @@ enum {
 struct pmu_tile {
     int32_t delays[1 + PMU_TILE_INPUTS][PMU_LANES];
     uint8_t inputs[PMU_TILE_INPUTS], outputs[PMU_TILE_OUTPUTS];
-    int32_t uops;
+    int16_t uops, slots;
 };
 
+/* The totals that most blocks add to, as the lanes of one vector. */
+enum { PMU_SUMMED = 8 };
+
+static const uint8_t pmu_summed_signals[PMU_SUMMED] = {
+    PMU_SIG_INSTRUCTIONS,
+    PMU_SIG_LOADS,
+    PMU_SIG_STORES,
+    PMU_SIG_MODIFIES,
+    PMU_SIG_UOPS,
+    PMU_SIG_DIVIDES,
+    PMU_SIG_FLOAT_OF(PMU_FLOAT_ADD, PMU_FLOAT_SCALAR_DOUBLE),
+    PMU_SIG_FLOAT_OF(PMU_FLOAT_MULTIPLY, PMU_FLOAT_SCALAR_DOUBLE),
+};
+
+/* After its tiles come its accesses, and after those the signals that have no lane. */
 struct pmu_summary {
+    uint32_t counts[PMU_SUMMED];
+    int32_t span;  /* the most that it can add to the time */
+    uint32_t site; /* of its branch, for the predictor */
+    uint8_t line_count, tile_count, signal_count;
     struct pmu_summary_access {
         uint8_t extent; /* size less one */
         uint8_t need;   /* enum pmu_line_state */
@@ -33,15 +52,12 @@ struct pmu_summary {
     struct pmu_summary_signal {
         uint8_t signal, count;
     } * signals;
-    uint16_t loads, stores, modifies, uops;
-    uint8_t tile_count, signal_count;
     struct pmu_tile tiles[];
 };
 
 struct pmu_block {
     uint64_t pc;
     struct pmu_summary *summary;
-    int32_t span;   /* the most it can add to the time; too much for any limit if no summary */
     uint16_t words; /* of its record in the log */
     uint16_t bytes;
     uint8_t count, runs;
@@ -54,6 +70,11 @@ struct pmu_block {
     /* Its instructions, each without the accesses that it does not have. */
     _Alignas(struct pmu_insn) uint8_t insns[];
 };
+
+static inline struct pmu_block *pmu_block_of(const uint64_t *record)
+{
+    return (struct pmu_block *)(uintptr_t)record[0];
+}
 
 static inline size_t pmu_insn_packed_size(const struct pmu_insn *insn)
 {

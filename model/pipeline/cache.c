@@ -1,5 +1,6 @@
 #include "model/pipeline/cache.h"
 
+#include <emmintrin.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,8 @@ bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, u
     l1->set_mask = set_count(geometry, line_bytes) - 1;
     l1->associativity = geometry->ways;
     l1->ways = calloc(l1_size(l1), sizeof *l1->ways);
+    for (unsigned line = 0; line < PMU_L1_GUESSES; line++)
+        l1->guesses[line] = (line & l1->set_mask) * l1->associativity;
     return l1->ways;
 }
 
@@ -31,8 +34,8 @@ void pmu_l1_release(struct pmu_l1 *l1)
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state)
 {
     pmu_state_bytes(state, l1->ways, l1_size(l1) * sizeof *l1->ways);
-    PMU_STATE(state, l1->clock);
     PMU_STATE(state, l1->guesses);
+    PMU_STATE(state, l1->residents);
 }
 
 static struct pmu_l1_way *l1_set(struct pmu_l1 *l1, uint64_t line)
@@ -40,13 +43,12 @@ static struct pmu_l1_way *l1_set(struct pmu_l1 *l1, uint64_t line)
     return &l1->ways[(line & l1->set_mask) * l1->associativity];
 }
 
-struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
+struct pmu_l1_way *pmu_l1_search(struct pmu_l1 *l1, uint64_t line)
 {
     struct pmu_l1_way *way = pmu_l1_guess(l1, line);
 
     if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED))
         return way;
-    /* A guess is overwritten only by a rival for it, or else the line has gone. */
     way = l1_set(l1, line);
     for (unsigned i = 0; i < l1->associativity; i++, way++) {
         if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED)) {
@@ -57,7 +59,8 @@ struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
     return NULL;
 }
 
-struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state)
+struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,
+                                uint64_t stamp)
 {
     struct pmu_l1_way *set = l1_set(l1, line);
     uint64_t oldest = UINT64_MAX;
@@ -68,7 +71,9 @@ struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_
 
     struct pmu_l1_way *way = &set[oldest & 0xff];
     struct pmu_victim victim = {way->tag >> 2, pmu_l1_way_state(way)};
-    *way = (struct pmu_l1_way){line << 2 | state, ++l1->clock};
+    *way = (struct pmu_l1_way){line << 2 | state, stamp};
+    l1->residents[victim.line % PMU_L1_GUESSES] -= victim.state != PMU_LINE_ABSENT;
+    l1->residents[line % PMU_L1_GUESSES]++;
     l1->guesses[line % PMU_L1_GUESSES] = way - l1->ways;
     return victim;
 }
@@ -80,10 +85,12 @@ enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line
     if (!way)
         return PMU_LINE_ABSENT;
     enum pmu_line_state state = pmu_l1_way_state(way);
-    if (ceiling == PMU_LINE_ABSENT)
+    if (ceiling == PMU_LINE_ABSENT) {
         *way = (struct pmu_l1_way){0};
-    else
+        l1->residents[line % PMU_L1_GUESSES]--;
+    } else {
         way->tag = line << 2 | pmu_min(state, ceiling);
+    }
     return state;
 }
 
@@ -95,14 +102,17 @@ uint64_t pmu_l1_clear(struct pmu_l1 *l1)
         dirty += pmu_l1_way_state(&l1->ways[i]) == PMU_LINE_DIRTY;
         l1->ways[i] = (struct pmu_l1_way){0};
     }
+    memset(l1->residents, 0, sizeof l1->residents);
     return dirty;
 }
 
 /* An outer tag is the line number less its set, above the two bits of its state. */
 
+enum { LANES = sizeof(__m128i) / sizeof(uint32_t) };
+
 static size_t cache_size(const struct pmu_cache *cache)
 {
-    return (size_t)cache->associativity << cache->set_bits;
+    return (size_t)cache->stride << cache->set_bits;
 }
 
 bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,
@@ -112,6 +122,7 @@ bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *ge
         return true;
     cache->set_bits = __builtin_ctz(set_count(geometry, line_bytes));
     cache->associativity = geometry->ways;
+    cache->stride = pmu_align_up(geometry->ways, LANES);
     cache->tags = calloc(cache_size(cache), sizeof *cache->tags);
     return cache->tags;
 }
@@ -128,7 +139,7 @@ void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state)
 
 static uint32_t *cache_set(struct pmu_cache *cache, uint64_t line)
 {
-    return &cache->tags[(line & (PMU_BIT(cache->set_bits) - 1)) * cache->associativity];
+    return &cache->tags[(line & (PMU_BIT(cache->set_bits) - 1)) * cache->stride];
 }
 
 static uint32_t cache_tag(const struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
@@ -136,24 +147,39 @@ static uint32_t cache_tag(const struct pmu_cache *cache, uint64_t line, enum pmu
     return (uint32_t)(line >> cache->set_bits) << 2 | state;
 }
 
-/* The line's rank in its set, or -1. */
-static int cache_rank(struct pmu_cache *cache, uint64_t line)
+/* The line's rank in its set, or -1. Where it is cannot be foreseen, so no branch depends on that.
+ */
+static inline int cache_rank(struct pmu_cache *cache, uint64_t line)
 {
     if (!cache->tags)
         return -1;
 
-    const uint32_t *set = cache_set(cache, line);
-    uint32_t tag = cache_tag(cache, line, PMU_LINE_DIRTY);
-    for (unsigned rank = 0; rank < cache->associativity; rank++)
-        if ((set[rank] ^ tag) <= 1)
-            return (int)rank;
-    return -1;
+    const __m128i *set = (const __m128i *)cache_set(cache, line);
+    __m128i wanted = _mm_set1_epi32((int)cache_tag(cache, line, PMU_LINE_DIRTY));
+    uint64_t found = 0;
+    for (unsigned i = 0; i < cache->stride / LANES; i++) {
+        __m128i as_dirty = _mm_or_si128(set[i], _mm_set1_epi32(PMU_LINE_DIRTY - PMU_LINE_CLEAN));
+
+        found |= (uint64_t)_mm_movemask_ps((__m128)_mm_cmpeq_epi32(as_dirty, wanted)) << i * LANES;
+    }
+    return found ? __builtin_ctzll(found) : -1;
 }
 
-static void push_front(uint32_t *set, unsigned rank, uint32_t tag)
+/* Moves the tags before `rank` back by one, over it, and puts `tag` first. */
+static inline void push_front(const struct pmu_cache *cache, uint32_t *tags, unsigned rank,
+                              uint32_t tag)
 {
-    memmove(set + 1, set, rank * sizeof *set);
-    set[0] = tag;
+    __m128i *set = (__m128i *)tags;
+    __m128i carry = _mm_cvtsi32_si128((int)tag), ranks = _mm_setr_epi32(0, 1, 2, 3);
+
+    for (unsigned i = 0; i < cache->stride / LANES; i++) {
+        __m128i old = set[i], stays = _mm_cmpgt_epi32(ranks, _mm_set1_epi32((int)rank));
+        __m128i moved = _mm_or_si128(_mm_slli_si128(old, sizeof tag), carry);
+
+        set[i] = _mm_or_si128(_mm_and_si128(stays, old), _mm_andnot_si128(stays, moved));
+        carry = _mm_srli_si128(old, (LANES - 1) * sizeof tag);
+        ranks = _mm_add_epi32(ranks, _mm_set1_epi32(LANES));
+    }
 }
 
 bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
@@ -163,7 +189,7 @@ bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state s
     if (rank < 0)
         return false;
     uint32_t *set = cache_set(cache, line);
-    push_front(set, rank, set[rank] | state);
+    push_front(cache, set, rank, set[rank] | state);
     return true;
 }
 
@@ -175,7 +201,7 @@ struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
 
     uint32_t *set = cache_set(cache, line);
     uint32_t last = set[cache->associativity - 1];
-    push_front(set, cache->associativity - 1, cache_tag(cache, line, state));
+    push_front(cache, set, cache->associativity - 1, cache_tag(cache, line, state));
     return (struct pmu_victim){
         (uint64_t)(last >> 2) << cache->set_bits | (line & (PMU_BIT(cache->set_bits) - 1)),
         last & 3,

@@ -20,7 +20,7 @@ struct pmu_victim {
     enum pmu_line_state state;
 };
 
-enum { PMU_L1_GUESSES = 4096 };
+enum { PMU_L1_GUESSES = 1 << 13 };
 
 /* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
 struct pmu_l1 {
@@ -29,8 +29,9 @@ struct pmu_l1 {
         uint64_t stamp;
     } * ways;
     unsigned set_mask, associativity;
-    uint64_t clock;
-    uint16_t guesses[PMU_L1_GUESSES]; /* by line: the way it was last seen in; may be wrong */
+    /* By line, in groups: the way last filled for the group, and how many lines it has here. */
+    uint16_t guesses[PMU_L1_GUESSES];
+    uint8_t residents[PMU_L1_GUESSES];
 };
 
 bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
@@ -53,9 +54,16 @@ static inline struct pmu_l1_way *pmu_l1_guess(struct pmu_l1 *l1, uint64_t line)
     return &l1->ways[l1->guesses[line % PMU_L1_GUESSES]];
 }
 
+struct pmu_l1_way *pmu_l1_search(struct pmu_l1 *l1, uint64_t line);
+
 /* The way that holds `line`, or null. It does not count as a use. */
-struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line);
-struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state);
+static inline struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
+{
+    return l1->residents[line % PMU_L1_GUESSES] ? pmu_l1_search(l1, line) : NULL;
+}
+
+struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,
+                                uint64_t stamp);
 /* Lowers a line's state to at most `ceiling`, and returns what it was. */
 enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state ceiling);
 
@@ -63,6 +71,7 @@ enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line
 struct pmu_cache {
     uint32_t *tags; /* null if the level is absent */
     unsigned set_bits, associativity;
+    unsigned stride; /* of the sets: whole vectors */
 };
 
 bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,

@@ -5,7 +5,7 @@
 
 enum {
     MOST_WAYS = 64,
-    MOST_L1_LINES = 1 << 16,
+    MOST_L1_LINES = 1 << 14,
     MOST_LINES = 1 << 24,
     MOST_TLB_ENTRIES = 1 << 15,
     MOST_PREDICTOR_BITS = 24,
@@ -35,6 +35,9 @@ static enum pmu_status check_cache(const struct pmu_cache_geometry *cache, const
                         "%s has %u bytes in %u ways of %u-byte lines; make the size %u times a "
                         "power of two",
                         name, cache->bytes, cache->ways, line_bytes, set_bytes);
+    if (first_level && cache->bytes == set_bytes)
+        return pmu_fail(error, PMU_ERR_INPUT, "%s has one set; give it fewer ways or more bytes",
+                        name);
     if (cache->bytes / line_bytes > most_lines)
         return pmu_fail(error, PMU_ERR_LIMIT, "%s has %u lines; the limit is %u", name,
                         cache->bytes / line_bytes, most_lines);

@@ -161,7 +161,7 @@ static enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_reques
 static void fill_l1(struct pmu_pipeline *pipeline, struct pmu_l1 *l1, uint64_t line,
                     enum pmu_line_state state)
 {
-    struct pmu_victim victim = pmu_l1_insert(l1, line, state);
+    struct pmu_victim victim = pmu_l1_insert(l1, line, state, ++pipeline->now.stamp);
 
     if (victim.state != PMU_LINE_DIRTY)
         return;
@@ -188,7 +188,7 @@ enum pmu_source pmu_line_request(struct pmu_pipeline *pipeline, enum pmu_request
         source = request_l2(pipeline, request, line, write);
         fill_l1(pipeline, l1, line, need);
     } else if (request != PMU_REQUEST_L1_PREFETCH) {
-        *way = (struct pmu_l1_way){line << 2 | higher(held, need), ++l1->clock};
+        *way = (struct pmu_l1_way){line << 2 | higher(held, need), ++pipeline->now.stamp};
         if (write && held != PMU_LINE_DIRTY)
             snoop(pipeline, line, true);
     }

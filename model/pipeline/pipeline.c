@@ -140,7 +140,7 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
 static void side_state(struct pmu_side *side, struct pmu_state *state)
 {
     pmu_tlb_state(&side->tlb, state);
-    PMU_STATE(state, side->guesses);
+    PMU_STATE(state, side->shown);
     pmu_l1_state(&side->l1, state);
 }
 

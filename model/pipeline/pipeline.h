@@ -11,8 +11,6 @@
 #include "model/pipeline/timing.h"
 
 enum {
-    PMU_TLB_GUESSES = 1024,
-    PMU_GUESS_SHIFT = 12,
     PMU_STREAMS = 32,
     PMU_WALK_CACHE = 64,
     PMU_BRANCH_RING = 256,
@@ -36,7 +34,9 @@ struct pmu_shared {
 struct pmu_side {
     struct pmu_tlb tlb;
     struct pmu_tlb *l2_tlb;
-    uint16_t guesses[PMU_TLB_GUESSES]; /* by page: the TLB slot it was last seen in */
+    struct pmu_shown {
+        uint8_t page_class, perf_shift;
+    } shown[PMU_FRONT_PAGES]; /* beside the TLB's front */
     struct pmu_l1 l1;
 };
 
@@ -56,7 +56,7 @@ struct pmu_progress {
     uint64_t steps;
     uint64_t pc;
     bool user;
-    uint64_t fetch_line;      /* PMU_NO_LINE after a taken branch */
+    uint64_t fetch_line;      /* PMU_NO_LINE after a branch */
     uint64_t string_lines[2]; /* where a string instruction has got to */
 
     /* A branch that waits for its outcome. */
@@ -65,7 +65,7 @@ struct pmu_progress {
     int32_t branch_done;
     struct pmu_delayed delayed;
 
-    int32_t last_taken;
+    uint64_t stamp; /* counts uses of lines in L1 */
     uint32_t branch_count;
     int32_t branch_retires[PMU_BRANCH_RING];
 
@@ -116,25 +116,53 @@ static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
     return pipeline->now.epoch + (uint64_t)pipeline->now.flow.retire;
 }
 
-static inline enum pmu_page_class pmu_page_class(const struct pmu_pipeline *pipeline,
-                                                 unsigned shift)
+/*
+ * The quick test for the usual access: one that lies in a line that L1 has in the state `need`,
+ * on a page at the TLB's front. If so, returns the way, which is still to be stamped.
+ */
+static inline __attribute__((always_inline)) struct pmu_l1_way *
+pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va, unsigned extent,
+             unsigned need)
 {
-    return (shift > pipeline->page_shift) + (shift >= 30);
+    const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
+    uint64_t pa = va + front->offset;
+    struct pmu_l1_way *way = pmu_l1_guess(&side->l1, pa >> line_shift);
+
+    /* The guess lies in the set of the first byte, so it cannot hold a later line of the access. */
+    return PMU_LIKELY(front->page == va >> PMU_FRONT_SHIFT &&
+                      pmu_l1_serves(way, (pa + extent) >> line_shift, need))
+               ? way
+               : NULL;
 }
 
-static inline struct pmu_tlb_entry *pmu_side_guess(struct pmu_side *side, uint64_t va)
+/* Whether pmu_side_hit() can speak for an access. */
+static inline bool pmu_access_is_plain(const struct pmu_pipeline *pipeline,
+                                       const struct pmu_access *access)
 {
-    return &side->tlb.entries[side->guesses[(va >> PMU_GUESS_SHIFT) % PMU_TLB_GUESSES]];
+    return access->kind != PMU_ACCESS_FLUSH && access->size <= PMU_BIT(pipeline->line_shift);
+}
+
+static inline unsigned pmu_access_extent(const struct pmu_access *access)
+{
+    return access->size - (access->size > 0);
+}
+
+static inline enum pmu_line_state pmu_access_needs(enum pmu_access_kind kind)
+{
+    return pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN;
 }
 
 /* translate.c */
 
 struct pmu_lookup {
-    struct pmu_tlb_entry page;
+    uint64_t offset;
     int32_t walk; /* its length in slots */
-    bool missed, walked, absent;
+    struct pmu_shown page;
+    bool missed, walked, absent, uncached;
 };
 
+/* Brings a page back to the front if the first-level TLB has it. */
+bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va);
 void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
                    struct pmu_lookup *lookup);
 void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
@@ -163,7 +191,12 @@ int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *acces
 
 /* retire.c */
 
-void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count);
+static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
+{
+    totals[PMU_SIG_LOADS] += pmu_access_reads(kind) * count;
+    totals[PMU_SIG_STORES] += pmu_access_writes(kind) * count;
+    totals[PMU_SIG_MODIFIES] += (kind == PMU_ACCESS_MODIFY) * count;
+}
 
 static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_insn *insn)
 {
@@ -174,53 +207,60 @@ static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_in
 /* Execution goes on at `pc` after a delayed branch or its slot, which ended at `after`. */
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user);
 
-/* Holds the front end until `time`, and charges the slots that retirement loses to `signal`. */
-static inline void pmu_stall(struct pmu_pipeline *pipeline, int32_t time, enum pmu_signal signal)
+/* Holds the front end until `time`, and returns the slots that retirement loses by it. */
+static inline int32_t pmu_stall(int32_t *dispatch, int32_t *retire, int32_t time)
 {
-    struct pmu_flow *flow = &pipeline->now.flow;
+    int32_t lost = pmu_later(time - *retire, 0);
 
-    flow->dispatch = pmu_later(flow->dispatch, time);
-    pmu_totals(pipeline)[signal] += pmu_later(time - flow->retire, 0);
-    flow->retire = pmu_later(flow->retire, time);
+    *dispatch = pmu_later(*dispatch, time);
+    *retire += lost;
+    return lost;
 }
 
+/* A branch whose outcome is known. `done` is when the core knew. */
+struct pmu_outcome {
+    uint64_t from, to;
+    uint32_t site;
+    int32_t done;
+    uint8_t kind, length;
+    bool conditional, taken, to_user;
+};
+
+void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to, unsigned kind,
+                      unsigned length, bool wrong, bool to_user);
+
 /*
- * All that follows from a branch's outcome. `branch` comes with everything but `mispredicted`;
- * `done` is when the core knew.
+ * All that follows from a branch's outcome, on times and totals that the caller may be keeping in
+ * registers. Returns whether it was mispredicted.
  */
-static inline __attribute__((always_inline)) void pmu_branch_outcome(struct pmu_pipeline *pipeline,
-                                                                     struct pmu_branch *branch,
-                                                                     bool conditional, bool taken,
-                                                                     int32_t done)
+static inline __attribute__((always_inline)) bool
+pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch, int32_t *dispatch,
+                  int32_t *retire, uint64_t *totals)
 {
     struct pmu_progress *now = &pipeline->now;
-    struct pmu_flow *flow = &now->flow;
-    bool wrong = conditional && pmu_predict_direction(&pipeline->predictor, branch->from, taken);
+    bool wrong = branch.conditional &&
+                 pmu_predict_direction(&pipeline->predictor, branch.site, branch.taken);
 
-    if (branch->kind != PMU_BRANCH_CONDITIONAL && taken)
-        wrong |= pmu_predict_target(&pipeline->predictor, branch->kind, branch->from,
-                                    branch->from + branch->length, branch->to);
-    pmu_totals(pipeline)[PMU_SIG_BRANCH(branch->kind, taken, wrong)]++;
+    if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
+        wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
+                                    branch.from + branch.length, branch.to);
 
-    /* The window holds so many branches, and the front end follows one taken branch a cycle. */
-    now->branch_retires[++now->branch_count % PMU_BRANCH_RING] = flow->retire;
-    int32_t room =
-        now->branch_retires[(now->branch_count - pipeline->window_branches) % PMU_BRANCH_RING];
-    int32_t dispatch = pmu_later(pmu_later(flow->dispatch, room),
-                                 now->last_taken + (pipeline->costs.cycle & -(int32_t)taken));
-    now->last_taken = pmu_later(now->last_taken, dispatch & -(int32_t)taken);
-    now->fetch_line |= -(uint64_t)taken;
-    flow->dispatch = dispatch;
-    flow->retire = pmu_later(flow->retire, dispatch);
+    /* The window holds so many branches. */
+    uint32_t count = now->branch_count++;
+    now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = *retire;
+    *dispatch = pmu_later(*dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
 
-    if (PMU_UNLIKELY(wrong))
-        pmu_stall(pipeline, done + pipeline->costs.mispredict, PMU_SIG_RECOVERY_SLOTS);
-    branch->mispredicted = wrong;
-    if (now->trace_branches && taken) {
-        struct pmu_branch copy = *branch; /* lets the caller's stay in registers */
-
-        pipeline->observer.branch(pipeline->observer.context, &copy);
+    if (PMU_UNLIKELY(wrong)) {
+        totals[PMU_SIG_BRANCH(branch.kind, branch.taken, true)]++;
+        totals[PMU_SIG_RECOVERY_SLOTS] +=
+            pmu_stall(dispatch, retire, branch.done + pipeline->costs.mispredict);
+    } else {
+        totals[PMU_SIG_BRANCH(branch.kind, branch.taken, false)]++;
     }
+    if (PMU_UNLIKELY(now->trace_branches) && branch.taken)
+        pmu_branch_trace(pipeline, branch.from, branch.to, branch.kind, branch.length, wrong,
+                         branch.to_user);
+    return wrong;
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include <pmuemu/geometry.h>
 #include <pmuemu/signals.h>
 
+#include "base/bits.h"
 #include "base/state.h"
 
 /* A counter by history is 0 until trained, then 1 to 4. A counter by address is 0 to 3. */
@@ -25,8 +26,7 @@ struct pmu_predictor {
     } training[PMU_PREDICTOR_STATES];
 
     struct {
-        uint64_t history;
-        uint32_t top;
+        uint32_t history, top;
         uint64_t returns[256];
         uint8_t by_address[PMU_PREDICTOR_SITES];
     } learnt;
@@ -37,17 +37,25 @@ void pmu_predictor_release(struct pmu_predictor *predictor);
 void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);
 void pmu_predictor_forget(struct pmu_predictor *predictor);
 
+static inline uint32_t pmu_predictor_site(uint64_t pc)
+{
+    return (uint32_t)pc * 0x9e3779b1U >> 8;
+}
+
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
 
-static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken)
+static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32_t site, bool taken)
 {
-    uint32_t site = (uint32_t)pc * 0x9e3779b1U >> 8;
-    uint8_t *global =
-        &predictor->by_history[(site ^ predictor->learnt.history) & predictor->direction_mask];
+    uint32_t history = predictor->learnt.history;
+    uint8_t *global = &predictor->by_history[(site ^ history) & predictor->direction_mask];
+
+    predictor->learnt.history = history * 2 + taken;
+    /* A counter that is sure, and right, leaves nothing to learn. */
+    if (PMU_LIKELY(*global == 1 + 3 * taken))
+        return false;
+
     uint8_t *local = &predictor->learnt.by_address[site % PMU_PREDICTOR_SITES];
     struct pmu_training next = predictor->training[*global * 8 + *local * 2 + taken];
-
-    predictor->learnt.history = predictor->learnt.history * 2 + taken;
     *global = next.by_history;
     *local = next.by_address;
     return next.wrong;

@@ -1,14 +1,7 @@
 /* One step at a time. This is the definition of the model; block.c is a quicker way to the same. */
-#include "model/pipeline/pipeline.h"
+#include "model/pipeline/block.h"
 
 enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
-
-void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
-{
-    totals[PMU_SIG_LOADS] += pmu_access_reads(kind) ? count : 0;
-    totals[PMU_SIG_STORES] += pmu_access_writes(kind) ? count : 0;
-    totals[PMU_SIG_MODIFIES] += kind == PMU_ACCESS_MODIFY ? count : 0;
-}
 
 static void move_back(int32_t *time, int32_t by)
 {
@@ -16,7 +9,7 @@ static void move_back(int32_t *time, int32_t by)
 }
 
 /* Keeps times within 32 bits. Nothing that ended before the next dispatch can hold anything up. */
-static void move_epoch(struct pmu_pipeline *pipeline)
+static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
 {
     struct pmu_progress *now = &pipeline->now;
     int32_t by = now->flow.retire - PMU_EPOCH_SLOTS / 2;
@@ -25,7 +18,6 @@ static void move_epoch(struct pmu_pipeline *pipeline)
     now->epoch += by;
     move_back(&now->flow.dispatch, by);
     move_back(&now->flow.retire, by);
-    move_back(&now->last_taken, by);
     move_back(&now->miss_floor, by);
     move_back(&now->memory_free, by);
     for (int i = 1; i < PMU_REGISTERS; i++)
@@ -36,7 +28,7 @@ static void move_epoch(struct pmu_pipeline *pipeline)
         move_back(&now->misses[i].done, by);
 }
 
-static void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
+static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
 {
     struct pmu_progress *now = &pipeline->now;
 
@@ -86,57 +78,69 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
     flow->dispatch = flow->retire;
 }
 
+void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to, unsigned kind,
+                      unsigned length, bool wrong, bool to_user)
+{
+    struct pmu_branch branch = {from, to, kind, length, wrong, pipeline->now.user, to_user};
+
+    pipeline->observer.branch(pipeline->observer.context, &branch);
+}
+
+static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    branch.site = pmu_predictor_site(branch.from);
+    now->fetch_line = PMU_NO_LINE;
+    now->step.branch = branch.kind;
+    now->step.taken = branch.taken;
+    now->step.target = branch.to;
+    now->step.mispredicted = pmu_branch_settle(pipeline, branch, &now->flow.dispatch,
+                                               &now->flow.retire, pmu_totals(pipeline));
+}
+
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)
 {
     struct pmu_progress *now = &pipeline->now;
-    struct pmu_retired *step = &now->step;
     struct pmu_delayed delayed = now->delayed;
     bool slot_ran = after == delayed.from + 2 * PMU_SLOT_BYTES;
-    struct pmu_branch branch = {
-        .from = delayed.from,
-        .to = pc,
-        .kind = delayed.kind,
-        .length = 2 * PMU_SLOT_BYTES,
-        .from_user = now->user,
-        .to_user = user,
-    };
 
     if (!slot_ran && (after != delayed.from + PMU_SLOT_BYTES || pc == after || !delayed.annuls))
         return;
     now->delayed.kind = PMU_BRANCH_NONE;
-    step->branch = delayed.kind;
-    step->in_slot = slot_ran;
-    step->taken = slot_ran && (!delayed.conditional || delayed.annuls || pc != after);
-    step->target = pc;
-    pmu_branch_outcome(pipeline, &branch, delayed.conditional, step->taken, now->flow.retire);
-    step->mispredicted = branch.mispredicted;
+    now->step.in_slot = slot_ran;
+    settle(pipeline,
+           (struct pmu_outcome){
+               .from = delayed.from,
+               .to = pc,
+               .done = now->flow.retire,
+               .kind = delayed.kind,
+               .length = 2 * PMU_SLOT_BYTES,
+               .conditional = delayed.conditional,
+               .taken = slot_ran && (!delayed.conditional || delayed.annuls || pc != after),
+               .to_user = user,
+           });
 }
 
 void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken)
 {
     struct pmu_progress *now = &pipeline->now;
-    struct pmu_retired *step = &now->step;
     bool branching = now->branching;
 
-    if (branching && !now->branch_length) {
-        now->branching = false;
+    now->branching = false;
+    if (branching && !now->branch_length)
         pmu_delayed_arrive(pipeline, now->pc, pc, user);
-    } else if (branching) {
-        struct pmu_branch branch = {
-            .from = step->pc,
-            .to = pc,
-            .kind = step->branch,
-            .length = now->branch_length,
-            .from_user = now->user,
-            .to_user = user,
-        };
-
-        now->branching = false;
-        step->taken = taken;
-        step->target = pc;
-        pmu_branch_outcome(pipeline, &branch, now->conditional, taken, now->branch_done);
-        step->mispredicted = branch.mispredicted;
-    }
+    else if (branching)
+        settle(pipeline, (struct pmu_outcome){
+                             .from = now->step.pc,
+                             .to = pc,
+                             .done = now->branch_done,
+                             .kind = now->step.branch,
+                             .length = now->branch_length,
+                             .conditional = now->conditional,
+                             .taken = taken,
+                             .to_user = user,
+                         });
     now->pc = pc;
     change_level(pipeline, user);
     if (branching)
@@ -150,16 +154,36 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
     pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
 }
 
-void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
-                         const struct pmu_insn *insn, const uint64_t *addresses)
+/* As pmu_access(), with the usual case in line. */
+static inline int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
+                                  uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
+{
+    struct pmu_side *data = &pipeline->data;
+    struct pmu_l1_way *way = pmu_side_hit(data, pipeline->line_shift, va, pmu_access_extent(access),
+                                          pmu_access_needs(access->kind));
+
+    if (!way || !pmu_access_is_plain(pipeline, access))
+        return pmu_access(pipeline, access, va, ceiling, record);
+    way->stamp = ++pipeline->now.stamp;
+    *record = (struct pmu_retired_access){
+        .va = va,
+        .pa = va + data->tlb.front[pmu_tlb_front_index(va)].offset,
+        .size = access->size,
+        .latency = pipeline->geometry->l1d.latency,
+        .kind = access->kind,
+        .page_shift = data->shown[pmu_tlb_front_index(va)].perf_shift,
+    };
+    return pmu_flow_hit(&pipeline->now.flow, &pipeline->costs, access);
+}
+
+static inline __attribute__((always_inline)) void retire(struct pmu_pipeline *pipeline, uint64_t pc,
+                                                         const struct pmu_insn *insn,
+                                                         const uint64_t *addresses)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
-
-    if (now->branching || user != now->user)
-        pmu_pipeline_arrive(pipeline, pc, user);
-
     int32_t ceiling = begin_step(pipeline, pc, insn->branch);
+
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
     if (pc >> pipeline->line_shift != now->fetch_line ||
@@ -170,8 +194,8 @@ void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     int32_t start = now->flow.dispatch;
     for (unsigned i = 0; i < insn->access_count; i++) {
         pmu_count_accesses(totals, insn->accesses[i].kind, 1);
-        start = pmu_later(start, pmu_access(pipeline, &insn->accesses[i], addresses[i], ceiling,
-                                            &step->accesses[i]));
+        start = pmu_later(start, access_data(pipeline, &insn->accesses[i], addresses[i], ceiling,
+                                             &step->accesses[i]));
     }
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
     if (insn->flags & PMU_INSN_FENCE)
@@ -202,6 +226,28 @@ void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     }
 }
 
+void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
+                         const struct pmu_insn *insn, const uint64_t *addresses)
+{
+    if (pipeline->now.branching || user != pipeline->now.user)
+        pmu_pipeline_arrive(pipeline, pc, user);
+    retire(pipeline, pc, insn, addresses);
+}
+
+void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)
+{
+    const struct pmu_block *block = pmu_block_of(record++);
+    const struct pmu_insn *insn = pmu_block_first(block);
+
+    for (uint64_t pc = block->pc; count--; insn = pmu_insn_next(insn)) {
+        if (pipeline->now.branching || block->user != pipeline->now.user)
+            pmu_pipeline_arrive(pipeline, pc, block->user);
+        retire(pipeline, pc, insn, record);
+        pc += insn->length;
+        record += insn->access_count;
+    }
+}
+
 static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
 {
     pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
@@ -217,7 +263,7 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     struct pmu_retired_access record;
 
     pmu_count_accesses(pmu_totals(pipeline), kind, 1);
-    pass_uops(pipeline, 1, pmu_access(pipeline, &access, va, ceiling, &record));
+    pass_uops(pipeline, 1, access_data(pipeline, &access, va, ceiling, &record));
     end_steps(pipeline, 0);
 }
 
@@ -314,11 +360,9 @@ void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind 
 
     pmu_pipeline_arrive(pipeline, now->pc, now->user);
 
-    struct pmu_branch branch = {.from = now->pc, .to = pc, .kind = kind, .from_user = now->user};
     begin_step(pipeline, now->pc, kind);
-    now->step.taken = true;
-    now->step.target = now->pc = pc;
-    pmu_branch_outcome(pipeline, &branch, false, true, now->flow.retire);
+    settle(pipeline, (struct pmu_outcome){.from = now->pc, .to = pc, .kind = kind, .taken = true});
+    now->pc = pc;
     leave_string(now);
     pmu_pipeline_drain(pipeline);
     change_level(pipeline, false);

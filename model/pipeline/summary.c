@@ -22,7 +22,8 @@ static bool add_input(struct pmu_tile *tile, uint8_t reg)
            add_register(tile->inputs, sizeof tile->inputs, reg);
 }
 
-static bool add_insn(struct pmu_tile *tile, const struct pmu_insn *insn)
+static bool add_insn(struct pmu_tile *tile, const struct pmu_insn *insn,
+                     const struct pmu_costs *costs)
 {
     struct pmu_tile grown = *tile;
     bool fits = true;
@@ -36,6 +37,7 @@ static bool add_insn(struct pmu_tile *tile, const struct pmu_insn *insn)
     for (size_t i = 0; i < sizeof insn->writes; i++)
         fits &= add_register(grown.outputs, sizeof grown.outputs, insn->writes[i] % PMU_REGISTERS);
     grown.uops += pmu_insn_uops(insn);
+    grown.slots += pmu_insn_slots(insn, costs);
     if (fits)
         *tile = grown;
     return fits;
@@ -77,7 +79,7 @@ static unsigned make_tiles(const struct pmu_block *block, const struct pmu_costs
         unsigned count = 0;
 
         *tile = (struct pmu_tile){0};
-        for (; count < left && add_insn(tile, insn); count++)
+        for (; count < left && add_insn(tile, insn, costs); count++)
             insn = pmu_insn_next(insn);
         if (!count)
             return 0;
@@ -91,28 +93,17 @@ static unsigned make_tiles(const struct pmu_block *block, const struct pmu_costs
     return tile_count;
 }
 
-static bool can_summarize(const struct pmu_insn *insn, unsigned line_bytes)
+static bool can_summarize(const struct pmu_insn *insn, const struct pmu_pipeline *pipeline)
 {
     for (unsigned i = 0; i < insn->access_count; i++)
-        if (insn->accesses[i].kind == PMU_ACCESS_FLUSH || insn->accesses[i].size > line_bytes)
+        if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))
             return false;
     return !(insn->flags & PMU_INSN_FENCE) && insn->branch != PMU_BRANCH_FAR;
 }
 
-static void add_signal(struct pmu_summary *summary, uint8_t signal)
-{
-    unsigned i = 0;
-
-    while (i < summary->signal_count && summary->signals[i].signal != signal)
-        i++;
-    summary->signal_count += i == summary->signal_count;
-    summary->signals[i].signal = signal;
-    summary->signals[i].count++;
-}
-
 static void add_counts(struct pmu_summary *summary, const struct pmu_block *block)
 {
-    uint64_t totals[PMU_SIG_MODIFIES + 1] = {0};
+    uint64_t totals[PMU_SIG_UOPS + 1] = {[PMU_SIG_INSTRUCTIONS] = block->count};
     struct pmu_summary_access *next = summary->accesses;
     const struct pmu_insn *insn = pmu_block_first(block);
 
@@ -121,35 +112,38 @@ static void add_counts(struct pmu_summary *summary, const struct pmu_block *bloc
             const struct pmu_access *access = &insn->accesses[i];
 
             pmu_count_accesses(totals, access->kind, 1);
-            *next++ = (struct pmu_summary_access){
-                .extent = access->size - (access->size > 0),
-                .need = pmu_access_writes(access->kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN,
-            };
+            *next++ = (struct pmu_summary_access){pmu_access_extent(access),
+                                                  pmu_access_needs(access->kind)};
         }
-        if (insn->signal)
-            add_signal(summary, insn->signal);
-        if (insn->flags & PMU_INSN_LOCKED)
-            add_signal(summary, PMU_SIG_LOCKED);
-        summary->uops += pmu_insn_uops(insn);
+        totals[insn->signal]++;
+        totals[PMU_SIG_LOCKED] += (insn->flags & PMU_INSN_LOCKED) != 0;
+        totals[PMU_SIG_UOPS] += pmu_insn_uops(insn);
     }
-    summary->loads = totals[PMU_SIG_LOADS];
-    summary->stores = totals[PMU_SIG_STORES];
-    summary->modifies = totals[PMU_SIG_MODIFIES];
+    for (int lane = 0; lane < PMU_SUMMED; lane++) {
+        summary->counts[lane] = totals[pmu_summed_signals[lane]];
+        totals[pmu_summed_signals[lane]] = 0;
+    }
+    for (unsigned signal = PMU_SIG_NONE + 1; signal < PMU_COUNT(totals); signal++)
+        if (totals[signal])
+            summary->signals[summary->signal_count++] =
+                (struct pmu_summary_signal){signal, totals[signal]};
 }
 
 void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pipeline)
 {
     const struct pmu_costs *costs = &pipeline->costs;
     const struct pmu_insn *insn = pmu_block_first(block);
-    int32_t span = costs->mispredict + costs->cycle;
+    uint64_t last = block->pc + block->bytes - 1;
+    int32_t span = costs->mispredict;
     unsigned signals = 0;
 
-    if ((block->pc ^ (block->pc + block->bytes - 1)) >> pipeline->page_shift)
+    if ((block->pc ^ last) >> PMU_FRONT_SHIFT)
         return;
     for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
-        if (!can_summarize(insn, pipeline->geometry->line_bytes))
+        if (!can_summarize(insn, pipeline))
             return;
-        span += pmu_insn_uops(insn) + costs->units[insn->unit] + costs->sources[PMU_SOURCE_L1];
+        span +=
+            pmu_insn_slots(insn, costs) + costs->units[insn->unit] + costs->sources[PMU_SOURCE_L1];
         signals += (insn->signal != 0) + ((insn->flags & PMU_INSN_LOCKED) != 0);
     }
 
@@ -167,6 +161,8 @@ void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pip
     summary->accesses = (struct pmu_summary_access *)&summary->tiles[tile_count];
     summary->signals = (struct pmu_summary_signal *)&summary->accesses[access_count];
     add_counts(summary, block);
+    summary->span = span;
+    summary->site = pmu_predictor_site(last + 1 - block->branch_length);
+    summary->line_count = (last >> pipeline->line_shift) - (block->pc >> pipeline->line_shift) + 1;
     block->summary = summary;
-    block->span = span;
 }

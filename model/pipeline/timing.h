@@ -42,6 +42,12 @@ static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
     return insn->uops ? insn->uops : 1;
 }
 
+/* Its share of the front end, which follows two branches a cycle. */
+static inline int32_t pmu_insn_slots(const struct pmu_insn *insn, const struct pmu_costs *costs)
+{
+    return pmu_later(pmu_insn_uops(insn), insn->branch ? costs->cycle >> 1 : 0);
+}
+
 static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
 {
     return insn->branch == PMU_BRANCH_CONDITIONAL || insn->flags & PMU_INSN_CONDITIONAL;
@@ -83,8 +89,8 @@ static inline int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_c
     for (size_t i = 0; i < sizeof insn->writes; i++)
         flow->ready[insn->writes[i] % PMU_REGISTERS] = done;
     flow->ready[0] = PMU_LONG_AGO;
-    flow->dispatch += pmu_insn_uops(insn);
-    flow->retire = pmu_later(flow->retire + pmu_insn_uops(insn), done);
+    flow->dispatch += pmu_insn_slots(insn, costs);
+    flow->retire = pmu_later(pmu_later(flow->retire + pmu_insn_uops(insn), flow->dispatch), done);
     return done;
 }
 

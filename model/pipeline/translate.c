@@ -11,20 +11,13 @@ static int32_t read_entry(struct pmu_pipeline *pipeline, enum pmu_tlb_side side,
 }
 
 /* Levels above the last two are taken to hit in the walker's own caches. */
-static void walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
-                 struct pmu_lookup *lookup)
+static struct pmu_tlb_entry walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
+                                 struct pmu_lookup *lookup)
 {
     const struct pmu_translation *found = pmu_pages_get(&pipeline->pages, va);
     uint64_t upper = found->entry_pas[1];
     uint64_t *cached = &pipeline->now.walk_cache[(upper >> 3 ^ upper >> 12) % PMU_WALK_CACHE];
 
-    lookup->page = (struct pmu_tlb_entry){
-        .offset = found->pa - found->va,
-        .page_shift = found->tlb_shift,
-        .perf_shift = found->perf_shift,
-        .global = found->global,
-        .uncached = found->uncached,
-    };
     lookup->absent = found->absent;
     lookup->walk = pipeline->costs.walk;
     if (upper && *cached != upper) {
@@ -34,50 +27,78 @@ static void walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t
     lookup->walk += found->entry_pas[0] ? read_entry(pipeline, side, found->entry_pas[0])
                                         : pipeline->costs.sources[PMU_SOURCE_L2];
     pmu_totals(pipeline)[PMU_SIG_WALK_CYCLES + side] += lookup->walk / pipeline->costs.cycle;
+    return (struct pmu_tlb_entry){
+        .offset = found->pa - found->va,
+        .page_shift = found->tlb_shift,
+        .perf_shift = found->perf_shift,
+        .global = found->global,
+        .uncached = found->uncached,
+    };
 }
 
-static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enum pmu_tlb_side side,
-                       uint64_t va, struct pmu_lookup *lookup)
+static struct pmu_shown shown_of(const struct pmu_pipeline *pipeline,
+                                 const struct pmu_tlb_entry *page)
+{
+    return (struct pmu_shown){(page->page_shift > pipeline->page_shift) + (page->page_shift >= 30),
+                              page->perf_shift};
+}
+
+static void show(struct pmu_pipeline *pipeline, struct pmu_side *path, unsigned slot, uint64_t va)
+{
+    if (!slot || path->tlb.entries[slot].uncached)
+        return;
+    pmu_tlb_show(&path->tlb, slot, va);
+    path->shown[pmu_tlb_front_index(va)] = shown_of(pipeline, &path->tlb.entries[slot]);
+}
+
+static struct pmu_tlb_entry refill(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                                   enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
     unsigned slot = pmu_tlb_find(path->l2_tlb, va);
+    struct pmu_tlb_entry page;
 
     lookup->missed = true;
     lookup->walked = !slot;
     if (slot) {
-        lookup->page = path->l2_tlb->entries[slot];
-        lookup->page.page_shift = lookup->page.shift;
+        page = path->l2_tlb->entries[slot];
+        page.page_shift = page.shift;
     } else {
-        walk(pipeline, side, va, lookup);
+        page = walk(pipeline, side, va, lookup);
         if (lookup->absent)
-            return 0;
-        pmu_tlb_insert(path->l2_tlb, va, &lookup->page);
+            return page;
+        pmu_tlb_insert(path->l2_tlb, va, &page);
     }
+    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, shown_of(pipeline, &page).page_class)]++;
+    show(pipeline, path, pmu_tlb_insert(&path->tlb, va, &page), va);
+    return page;
+}
 
-    enum pmu_page_class page_class = pmu_page_class(pipeline, lookup->page.page_shift);
-    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, lookup->walked, page_class)]++;
-    return pmu_tlb_insert(&path->tlb, va, &lookup->page);
+bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va)
+{
+    unsigned slot = pmu_tlb_find(&path->tlb, va);
+
+    show(pipeline, path, slot, va);
+    return slot;
 }
 
 void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
                    struct pmu_lookup *lookup)
 {
     struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
-    struct pmu_tlb_entry *guess = pmu_side_guess(path, va);
+    unsigned index = pmu_tlb_front_index(va);
 
-    lookup->missed = lookup->walked = lookup->absent = false;
-    lookup->walk = 0;
-    if (pmu_tlb_holds(guess, va)) {
-        guess->used = true;
-        lookup->page = *guess;
+    *lookup =
+        (struct pmu_lookup){.offset = path->tlb.front[index].offset, .page = path->shown[index]};
+    if (path->tlb.front[index].page == va >> PMU_FRONT_SHIFT)
         return;
-    }
 
     unsigned slot = pmu_tlb_find(&path->tlb, va);
-    if (slot)
-        lookup->page = path->tlb.entries[slot];
-    else
-        slot = refill(pipeline, path, side, va, lookup);
-    path->guesses[(va >> PMU_GUESS_SHIFT) % PMU_TLB_GUESSES] = slot;
+    struct pmu_tlb_entry page =
+        slot ? path->tlb.entries[slot] : refill(pipeline, path, side, va, lookup);
+    show(pipeline, path, slot, va);
+    lookup->offset = page.offset;
+    lookup->page = shown_of(pipeline, &page);
+    lookup->uncached = page.uncached;
 }
 
 void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va)
