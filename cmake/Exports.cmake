@@ -1,5 +1,5 @@
 # A script that writes the list of what a shared library exports: of all that ARCHIVES define, the
-# names in the public HEADERS, and those of Unicorn's own functions that the seam replaces.
+# functions in the public HEADERS, and those of Unicorn's own functions that the seam replaces.
 
 function(defined_symbols variable)
   execute_process(COMMAND ${NM} --defined-only --extern-only --portability ${ARGN}
@@ -12,7 +12,8 @@ endfunction()
 defined_symbols(public --dynamic ${UNICORN})
 foreach(header ${HEADERS})
   file(READ ${header} text)
-  string(REGEX MATCHALL "pmu_[a-z0-9_]+" names "${text}")
+  string(REGEX MATCHALL "pmu_[a-z0-9_]+\\(" names "${text}")
+  string(REPLACE "(" "" names "${names}")
   list(APPEND public ${names})
 endforeach()
 foreach(name ${public})

@@ -101,9 +101,9 @@ class PackageTest(CommandTest):
 
     def test_machines_disturb_neither_each_other_nor_unicorn(self):
         headers = re.search("Unicorn_INCLUDE_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
-        unicorn, = self.pkg_config("--variable=unicorn", "pmuemu")
+        unicorn = self.pkg_config("--variable=unicorn_libs", "pmuemu")
         self.call("cc", "-pthread", f"-I{headers}", ROOT / "tests/package/neighbours.c",
-                  *self.pkg_config("--cflags", "--libs", "pmuemu"), unicorn)
+                  *self.pkg_config("--cflags", "--libs", "pmuemu"), *unicorn)
         cpuid_results = self.as_user("./a.out").stdout.split()
         self.assertGreater(len(cpuid_results), 1)
         self.assertEqual(len(set(cpuid_results)), 1)
