@@ -148,6 +148,8 @@ enum pmu_status pmu_os_open_files(struct pmu_os *os, const struct pmu_process_co
             result = inherit(os, i, i);
     if (result < 0)
         return pmu_fail(error, PMU_ERR_SYSTEM, "cannot pass on descriptors: %s", strerror(-result));
+    /* However many descriptors a shell left open, other files get the same numbers. */
+    os->files.last_inode = PMU_OS_MAX_DESCRIPTORS;
     return PMU_OK;
 }
 

@@ -20,8 +20,11 @@ enum {
     PMU_OS_NO_RESULT = -513, /* the call has set the registers itself */
 };
 
-/* The clock starts at 2025-01-01 00:00:00 UTC, on a machine that has been up for a while. */
-enum { PMU_OS_EPOCH = 1735689600, PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
+/*
+ * The clock starts at 2035-01-01 00:00:00 UTC, so that no file seems to come from the future, on a
+ * machine that has been up for a while.
+ */
+enum { PMU_OS_EPOCH = 2051222400, PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
 
 enum { PMU_OS_NAME_SIZE = 16, PMU_OS_MAX_NOTICES = 32, PMU_OS_LOWEST_MAP = 0x10000 };
 

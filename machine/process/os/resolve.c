@@ -11,7 +11,7 @@ static const char *const aliases[][2] = {
     {"/dev/stdin", "/proc/self/fd/0"},      {"/dev/stdout", "/proc/self/fd/1"},
     {"/dev/stderr", "/proc/self/fd/2"},     {"/dev/fd", "/proc/self/fd"},
     {"/proc/1000", "/proc/self"},           {"/proc/thread-self", "/proc/self"},
-    {"/proc/self/task/1000", "/proc/self"}, {"/proc/mounts", "/proc/self/mounts"},
+     {"/proc/mounts", "/proc/self/mounts"},
     {"/etc/mtab", "/proc/self/mounts"},
 };
 
@@ -86,11 +86,12 @@ int pmu_os_host_path(int host, char path[PATH_MAX])
     return (int)pmu_os_result(length);
 }
 
+/* `rest` may point into the path. */
 static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_path *path)
 {
-    name_descriptor(file->host, rest, path->name);
     path->link = !*rest;
     path->file = *rest ? NULL : file;
+    name_descriptor(file->host, rest, path->name);
     return 0;
 }
 
