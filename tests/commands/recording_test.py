@@ -38,12 +38,16 @@ def decode(data):
     return entries
 
 
-def encode(entries, version=1):
+def pack(entries):
     def number(value):
         return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + number(value >> 7)
 
-    payload = b"".join(b"".join(map(number, [kind, len(fields), *fields, len(data)])) + data
-                       for kind, fields, data in entries)
+    return b"".join(b"".join(map(number, [kind, len(fields), *fields, len(data)])) + data
+                    for kind, fields, data in entries)
+
+
+def encode(entries, version=1):
+    payload = pack(entries)
     data = MAGIC + struct.pack("<II", version, len(payload)) + payload
     return data + struct.pack("<I", zlib.crc32(data))
 

@@ -16,6 +16,7 @@ sys.path.insert(0, str(HERE.parent / "commands"))
 
 import baseline_test
 import msrlog_test
+import recording_test
 import replay_test
 
 
@@ -71,6 +72,19 @@ def scenario_seeds():
 
 def program_seeds():
     return [small_elf("-static"), small_elf("-pie"), "#! /bin/true -x\n"]
+
+
+def recording_seeds():
+    """The kept one, and its entries with changes of the kinds that it lacks."""
+    whole = subprocess.check_output(["zstd", "-dc", recording_test.VERSION_1])
+    entries = recording_test.decode(whole)
+    at = next(i for i, entry in enumerate(entries) if entry[0] == recording_test.REGISTER)
+    base, page = 1 << 30, 4096
+    changes = [[21, [base, 1 << 22, 3, 0, 0, 0, 1 << 21], b""], [20, [base], b"data"],
+               [23, [base + page, page, 1], b""], [25, [base, page, 2 * base], b""],
+               [21, [base, page, 3, 0, 1, 9, page], b""], [8, [base], bytes(page)], [20, [base], b"x"],
+               [26, [9, 0], bytes(page)], [24, [base, 9 * page], b""], [22, [base, page], b""]]
+    return [whole, recording_test.pack(entries[:at] + changes + entries[at:])]
 
 
 def kernel_seeds():

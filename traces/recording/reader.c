@@ -82,10 +82,8 @@ static enum pmu_status take_block(struct pmu_recording_reader *reader, struct pm
         status = take_word(reader, &stored, error);
     if (status)
         return status;
-#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
     if (stored != crc)
         return damaged(reader, "fails its checksum", error);
-#endif
     reader->crc = crc;
     reader->size = size;
     reader->used = 0;

@@ -8,11 +8,10 @@
 
 /* Other names for things in /proc/self, tried in order. The number is PMU_PROCESS_PID. */
 static const char *const aliases[][2] = {
-    {"/dev/stdin", "/proc/self/fd/0"},      {"/dev/stdout", "/proc/self/fd/1"},
-    {"/dev/stderr", "/proc/self/fd/2"},     {"/dev/fd", "/proc/self/fd"},
-    {"/proc/1000", "/proc/self"},           {"/proc/thread-self", "/proc/self"},
-     {"/proc/mounts", "/proc/self/mounts"},
-    {"/etc/mtab", "/proc/self/mounts"},
+    {"/dev/stdin", "/proc/self/fd/0"},     {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},    {"/dev/fd", "/proc/self/fd"},
+    {"/proc/1000", "/proc/self"},          {"/proc/thread-self", "/proc/self"},
+    {"/proc/mounts", "/proc/self/mounts"}, {"/etc/mtab", "/proc/self/mounts"},
 };
 
 /* What follows a folder in a path: "" or "/...". Null if the path is not in it. */

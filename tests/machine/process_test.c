@@ -1,0 +1,158 @@
+#include <string.h>
+
+#include <pmuemu/counts.h>
+
+#include "base/bits.h"
+#include "machine/process/process.h"
+#include "tests/support/test.h"
+
+enum { PAGE = 4096, LARGE_PAGE = 2 << 20, BASE = 1 << 30, PAGES = 4 * LARGE_PAGE / PAGE };
+enum { READ_WRITE = PMU_PAGE_READ | PMU_PAGE_WRITE };
+
+/* An address space in the plainest form: the rights and the first byte of each page. */
+struct plain_page {
+    bool mapped;
+    uint8_t rights, byte;
+};
+
+static uint64_t address(uint64_t page)
+{
+    return BASE + page * PAGE;
+}
+
+static void apply(struct pmu_process *process, const struct pmu_fact *fact)
+{
+    ck_assert_msg(pmu_process_apply(process, fact), "%s", process->error.message);
+}
+
+static void move_at_random(struct pmu_process *process, struct plain_page *plain, uint64_t first,
+                           uint64_t count, uint64_t *seed)
+{
+    const struct pmu_region *region = pmu_space_find(&process->space, address(first));
+    uint64_t to = test_random(seed) % (PAGES - count + 1);
+
+    count = region ? pmu_min(count, (region->end - address(first)) / PAGE) : 0;
+    if (!count || (to < first + count && first < to + count))
+        return;
+    apply(process, PMU_FACT(PMU_FACT_MOVE, NULL, 0, address(first), count * PAGE, address(to)));
+    memcpy(plain + to, plain + first, count * sizeof *plain);
+    memset(plain + first, 0, count * sizeof *plain);
+}
+
+static void change_at_random(struct pmu_process *process, struct plain_page *plain, uint64_t *seed)
+{
+    static const enum pmu_fact_kind kinds[] = {PMU_FACT_MAP,     PMU_FACT_MAP,     PMU_FACT_UNMAP,
+                                               PMU_FACT_PROTECT, PMU_FACT_DISCARD, PMU_FACT_MOVE};
+    static const uint8_t all_rights[] = {0, PMU_PAGE_READ, READ_WRITE, READ_WRITE};
+    enum pmu_fact_kind kind = kinds[test_random(seed) % PMU_COUNT(kinds)];
+    uint8_t rights = all_rights[test_random(seed) % PMU_COUNT(all_rights)];
+    uint64_t first = test_random(seed) % PAGES, count = 1 + test_random(seed) % (PAGES - first);
+
+    if (kind == PMU_FACT_MOVE) {
+        move_at_random(process, plain, first, count, seed);
+        return;
+    }
+    apply(process, PMU_FACT(kind, NULL, 0, address(first), count * PAGE, rights, 0, 0, 0,
+                            test_random(seed) % 2 ? LARGE_PAGE : PAGE));
+    for (struct plain_page *page = plain + first; page < plain + first + count; page++) {
+        page->mapped = kind == PMU_FACT_MAP || (page->mapped && kind != PMU_FACT_UNMAP);
+        page->rights = kind == PMU_FACT_MAP || kind == PMU_FACT_PROTECT ? rights : page->rights;
+        page->byte = kind == PMU_FACT_PROTECT ? page->byte : 0;
+    }
+}
+
+/* Whether the space and its page tables agree with the plain page. */
+static bool agrees(struct pmu_process *process, const struct plain_page *plain, uint64_t va)
+{
+    struct pmu_space *space = &process->space;
+    struct pmu_phys phys = pmu_ram_phys(process->ram);
+    struct pmu_walk walk;
+    uint8_t byte = 0;
+
+    if (pmu_space_read(space, va, &byte, 1) != plain->mapped || byte != plain->byte)
+        return false;
+    pmu_mmu_walk(&space->builder.paging, &phys, va, PMU_PAGE_READ | PMU_PAGE_USER, &walk);
+    if (!plain->mapped || !plain->rights || !pmu_space_resident(space, va))
+        return walk.stop == PMU_WALK_NOT_PRESENT;
+    return walk.stop == PMU_WALK_OK && (walk.rights & READ_WRITE) == plain->rights &&
+           *(uint8_t *)pmu_ram_at(process->ram, walk.pa, 1, false) == plain->byte;
+}
+
+START_TEST(random_changes_keep_memory_and_tables_right)
+{
+    struct pmu_process_shape shape = {&pmu_abi_x86_64, PMU_CONFIG_INIT, .memory_limit = 16 << 20};
+    struct plain_page plain[PAGES] = {0};
+    struct pmu_process *process;
+    uint64_t seed = _i, large_pages = 0;
+
+    ck_assert(!pmu_process_build(&shape, &process, NULL));
+    for (int round = 0; round < 150; round++) {
+        change_at_random(process, plain, &seed);
+        for (int i = 0; i < 20; i++) {
+            uint64_t page = test_random(&seed) % PAGES;
+
+            if (!plain[page].mapped)
+                continue;
+            plain[page].byte = test_random(&seed);
+            apply(process, PMU_FACT(PMU_FACT_WRITE, &plain[page].byte, 1, address(page)));
+            large_pages += pmu_space_resident(&process->space, address(page)) == LARGE_PAGE;
+        }
+        for (uint64_t page = 0; page < PAGES; page++)
+            if (!agrees(process, &plain[page], address(page)))
+                ck_abort_msg("page %d is wrong after round %d", (int)page, round);
+    }
+    ck_assert_uint_gt(large_pages, 0);
+    pmu_process_free(process);
+}
+END_TEST
+
+struct run {
+    struct pmu_process *process;
+    struct pmu_counts counts;
+    struct pmu_process_stop stop;
+};
+
+static void start(struct run *run)
+{
+    struct pmu_process_config config = PMU_PROCESS_CONFIG_INIT;
+
+    config.arguments = (const char *[]){"sh", "-c", "exit $((6 * 7))", NULL};
+    ck_assert(!pmu_process_new(&config, &run->process, NULL));
+    ck_assert(!pmu_counts_start(&run->counts, pmu_process_core(run->process), NULL, NULL));
+}
+
+START_TEST(slices_a_debugger_and_a_neighbour_change_no_count)
+{
+    struct run runs[3] = {0};
+    uint64_t seed = 1;
+    char bytes[3 * PAGE];
+
+    for (int i = 0; i < 3; i++)
+        start(&runs[i]);
+    ck_assert(!pmu_process_run(runs[0].process, UINT64_MAX, &runs[0].stop, NULL));
+    while (!runs[1].stop.state || !runs[2].stop.state) {
+        struct run *run = &runs[1 + test_random(&seed) % 2];
+
+        ck_assert(!pmu_process_run(run->process, 1 + test_random(&seed) % 500, &run->stop, NULL));
+        pmu_process_peek(run->process, pmu_cpu_get(pmu_process_cpu(run->process), PMU_REG_PC),
+                         bytes, sizeof bytes);
+    }
+    for (int i = 0; i < 3; i++) {
+        ck_assert_int_eq(runs[i].stop.code, 42);
+        pmu_process_core(runs[i].process);
+        pmu_counts_update(&runs[i].counts);
+        for (size_t j = 0; j < runs[i].counts.count; j++)
+            ck_assert_uint_eq(runs[i].counts.items[j].value, runs[0].counts.items[j].value);
+    }
+    for (int i = 0; i < 3; i++) {
+        pmu_counts_free(&runs[i].counts);
+        pmu_process_free(runs[i].process);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, random_changes_keep_memory_and_tables_right, 0, 3);
+    tcase_add_test(tests, slices_a_debugger_and_a_neighbour_change_no_count);
+}
