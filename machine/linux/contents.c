@@ -11,8 +11,10 @@
 /* The files leave the kernel an eighth of the memory, and this much more. */
 #define KERNEL_BYTES (UINT64_C(96) << 20)
 
-static const char *const usual_places[] = {"/bin",     "/sbin",     "/lib",
-                                           "/usr/bin", "/usr/sbin", "/etc/ld.so.cache"};
+static const char *const usual_places[] = {"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin"};
+
+/* It comes with the job, or every package installed on the host would cost a boot. */
+static const char library_index[] = "/etc/ld.so.cache";
 
 /* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
 static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore"};
@@ -103,7 +105,9 @@ static enum pmu_status plan_paths(struct pmu_linux *guest, struct pmu_error *err
     struct pmu_path real;
     struct stat info;
 
-    if (home && !stat(home = strchr(home, '/'), &info) && S_ISDIR(info.st_mode))
+    if (pmu_path_exists(library_index))
+        status = pmu_plan_mirror(&guest->plan, library_index, &real, error);
+    if (!status && home && !stat(home = strchr(home, '/'), &info) && S_ISDIR(info.st_mode))
         status = pmu_plan_mirror(&guest->plan, home, &real, error);
     for (const char *const *path = guest->config.paths; !status && path && *path; path++) {
         status = pmu_plan_bring(&guest->plan, *path, error);
