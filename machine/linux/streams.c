@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
+#include <paths.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -26,19 +27,27 @@ double pmu_host_seconds(void)
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-static bool same_file(int a, int b)
+static bool has_no_input(int fd)
 {
-    struct stat first, second;
+    struct stat input, null;
 
-    return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return fstat(fd, &input) ||
+           (S_ISCHR(input.st_mode) && !stat(_PATH_DEVNULL, &null) && input.st_rdev == null.st_rdev);
+}
+
+static bool names_stdout(const char *const *arguments)
+{
+    for (; *arguments; arguments++) {
+        if (strstr(*arguments, "/dev/stdout") || strstr(*arguments, "/fd/1"))
+            return true;
+    }
+    return false;
 }
 
 void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config *config,
                       const double *deadline, const atomic_int *signal)
 {
     const int *stdio = config->stdio;
-    struct stat input;
 
     *streams = (struct pmu_streams){.config = config,
                                     .deadline = deadline,
@@ -46,13 +55,13 @@ void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config
                                     .live = isatty(stdio[0]),
                                     .probe_after_ns = FIRST_PROBE_NS};
     if (streams->live && isatty(stdio[1])) {
-        streams->flags = PMU_RUN_TERMINAL;
+        streams->flags = PMU_RUN_TERMINAL | (isatty(stdio[2]) ? PMU_RUN_TERMINAL_ERRORS : 0);
         ioctl(stdio[1], TIOCGWINSZ, &streams->window);
-    } else if (!streams->live && (fstat(stdio[0], &input) || S_ISCHR(input.st_mode))) {
-        streams->flags = PMU_RUN_EAGER;
+    } else if (!streams->live) {
+        streams->flags = has_no_input(stdio[0]) ? PMU_RUN_NO_INPUT : PMU_RUN_INPUT_PIPE;
     }
-    if (same_file(stdio[1], stdio[2]))
-        streams->flags |= PMU_RUN_MERGED;
+    if (names_stdout(config->arguments))
+        streams->flags |= PMU_RUN_OUTPUT_PIPE;
 }
 
 /* False if `seconds` or the deadline passed first, or a signal came. */
@@ -160,7 +169,7 @@ static bool window_changed(struct pmu_streams *streams)
 char pmu_streams_poll(struct pmu_streams *streams, uint64_t now_ns, uint64_t idle_ns)
 {
     if (!streams->wanted)
-        return !(streams->flags & PMU_RUN_EAGER) && probe_is_due(streams, now_ns, idle_ns)
+        return !(streams->flags & PMU_RUN_NO_INPUT) && probe_is_due(streams, now_ns, idle_ns)
                    ? PMU_NUDGE_PROBE
                    : 0;
     if (window_changed(streams))

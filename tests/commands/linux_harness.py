@@ -17,6 +17,10 @@ MACHINES = (
     else [("6.12", "zen4"), ("6.1", "broadwell")]
 )
 
+# Otherwise perf spends a billion instructions on the kernel's symbols, for each recording.
+HIDE_KERNEL = "echo 2 > /proc/sys/kernel/kptr_restrict;"
+QUICKLY = "-B --no-bpf-event"
+
 LOOP_INSTRUCTIONS = 8000605  # worked out in loop.S
 
 
@@ -54,11 +58,11 @@ class LinuxTest(CommandTest):
     def shell(self, script, *arguments, **options):
         return self.linux(*arguments, "--", "sh", "-ec", script, **options)
 
-    def guest(self, name):
+    def guest(self, name, *flags):
         """Builds tests/guests/linux/NAME.c or NAME.S."""
         if (ROOT / "tests" / "guests" / "linux" / f"{name}.S").exists():
-            return self.compile(f"linux/{name}.S", "-nostdlib", "-static")
-        return self.compile(f"linux/{name}.c", f"-I{ROOT}", "-O0", "-no-pie")
+            return self.compile(f"linux/{name}.S", "-nostdlib", "-static", *flags)
+        return self.compile(f"linux/{name}.c", f"-I{ROOT}", "-fno-omit-frame-pointer", "-no-pie", *flags)
 
 
 def on_each_machine(namespace, tests, when=lambda kernel, cpu: True):

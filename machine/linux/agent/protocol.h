@@ -66,11 +66,18 @@ enum pmu_order_kind {
     PMU_ORDER_RUN,     /* `path`, with a payload of arguments and then environment strings */
 };
 
+enum { PMU_MODULE_OPTIONAL = 1 };
+
+/*
+ * Where perf finds a pipe as its stdout or stdin, it uses that in place of perf.data. So those
+ * two are sockets unless told otherwise, though a socket cannot be opened again as /dev/stdout.
+ */
 enum {
-    PMU_MODULE_OPTIONAL = 1,
-    PMU_RUN_TERMINAL = 1, /* stdin and stdout are a terminal */
-    PMU_RUN_MERGED = 2,   /* stderr is stdout, so their order matters */
-    PMU_RUN_EAGER = 4,    /* asking for input never makes the host wait */
+    PMU_RUN_TERMINAL = 1,        /* stdin and stdout are a terminal */
+    PMU_RUN_TERMINAL_ERRORS = 2, /* and so is stderr */
+    PMU_RUN_NO_INPUT = 4,
+    PMU_RUN_INPUT_PIPE = 8,
+    PMU_RUN_OUTPUT_PIPE = 16,
 };
 
 struct pmu_agent_order {

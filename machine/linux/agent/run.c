@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/io.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,24 +55,33 @@ static void open_terminal(struct run *run)
     resize(run);
 }
 
-/* A pipe sends its writer SIGIO whenever it is read, even while empty: that is how we are asked. */
-static void open_input(struct run *run, bool eager)
+/* The first end is for reading. */
+static void open_channel(int ends[2], bool as_pipe)
 {
-    int ends[2];
-
-    agent_check(pipe(ends), "pipe");
-    run->stdio[0] = ends[0];
-    run->input = ends[1];
-    run->feeding = eager;
-    fcntl(run->input, F_SETOWN, getpid());
-    fcntl(run->input, F_SETFL, O_NONBLOCK | (eager ? 0 : O_ASYNC));
+    agent_check(as_pipe ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "pipe");
 }
 
-static void open_output(struct run *run, int stream)
+/* A pipe sends its writer SIGIO whenever it is read, even while empty: that is how we are asked. */
+static void open_input(struct run *run, unsigned flags)
+{
+    int ends[2] = {-1, -1};
+
+    if (flags & PMU_RUN_NO_INPUT) {
+        ends[0] = agent_check(open("/dev/null", O_RDONLY), "/dev/null");
+    } else {
+        open_channel(ends, flags & PMU_RUN_INPUT_PIPE);
+        fcntl(ends[1], F_SETOWN, getpid());
+        fcntl(ends[1], F_SETFL, O_NONBLOCK | O_ASYNC);
+    }
+    run->stdio[0] = ends[0];
+    run->input = ends[1];
+}
+
+static void open_output(struct run *run, int stream, bool as_pipe)
 {
     int ends[2];
 
-    agent_check(pipe(ends), "pipe");
+    open_channel(ends, as_pipe);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     watch(run, stream, ends[0]);
     run->stdio[stream] = ends[1];
@@ -83,13 +93,13 @@ static void open_streams(struct run *run, unsigned flags)
     if (run->terminal) {
         open_terminal(run);
     } else {
-        open_input(run, flags & PMU_RUN_EAGER);
-        open_output(run, STDOUT_FILENO);
+        open_input(run, flags);
+        open_output(run, STDOUT_FILENO, flags & PMU_RUN_OUTPUT_PIPE);
     }
-    if (flags & PMU_RUN_MERGED)
+    if (flags & PMU_RUN_TERMINAL_ERRORS)
         run->stdio[2] = run->stdio[1];
     else
-        open_output(run, STDERR_FILENO);
+        open_output(run, STDERR_FILENO, true);
 }
 
 static void open_nudges(struct run *run)
@@ -194,7 +204,12 @@ static bool relay(struct run *run, int stream)
         return false;
     if (size && !agent_call(PMU_CALL_OUTPUT, run->output_bytes, size, stream))
         return true;
-    close(source->fd);
+    /* Closing a socket that holds data would give the writer an error instead of SIGPIPE. */
+    if (shutdown(source->fd, SHUT_RD))
+        close(source->fd);
+    else
+        while (read(source->fd, run->output_bytes, CHUNK_BYTES) > 0)
+            continue;
     source->fd = -1;
     return false;
 }
@@ -262,8 +277,6 @@ int agent_run(const struct pmu_agent_order *order, char *strings)
     open_nudges(&run);
     open_signals(&run);
     open_streams(&run, order->mode);
-    if (run.feeding)
-        feed(&run);
     /* Output then leaves at once, and is not lost if the command goes on to crash the kernel. */
     sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
                        &(struct sched_param){sched_get_priority_max(SCHED_FIFO)});

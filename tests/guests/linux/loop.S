@@ -4,6 +4,10 @@
  *
  *     2 + 8 * (7 + 1 + 16 * 4 + 1 + 500000 * 2 + 2) + 3 = 8000605 instructions
  */
+#ifndef SPINS
+#define SPINS 500000
+#endif
+
     .globl _start
 _start:
     mov $8, %ebx
@@ -21,7 +25,7 @@ lap:
     add $4096, %rbp
     dec %ecx
     jnz 1b
-    mov $500000, %ecx
+    mov $SPINS, %ecx
 2:  dec %ecx
     jnz 2b
     dec %ebx
