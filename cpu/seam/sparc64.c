@@ -13,6 +13,9 @@ uint64_t helper_ldxfsr_sparc64(void *env, uint64_t old, uint64_t fsr);
 
 enum { FSR = 32, GSR, TRAP_LEVELS = 5 };
 
+/* sparc_def_t.features, which lies past what belongs to a CPU. */
+enum { FEATURES_OFFSET = 8368, FEATURES = 0x417fd, FEATURE_QUADS = 1 << 1 };
+
 uint64_t pmu_seam_get_ccr(struct pmu_sparc64_env *env)
 {
     return cpu_get_ccr_sparc64(env);
@@ -44,14 +47,19 @@ void pmu_sparc64_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_SPARC_FPU
 static const char *check_mirror(struct uc_struct *uc, void *state)
 {
     const struct pmu_sparc64_env *env = state;
+    uint32_t *features = (uint32_t *)((uint8_t *)state + FEATURES_OFFSET);
 
     uc_reg_write(uc, UC_SPARC_REG_G1, &(uint64_t){1});
     uc_reg_write(uc, UC_SPARC_REG_L0, &(uint64_t){2});
     uc_reg_write(uc, UC_SPARC_REG_PC, &(uint64_t){4});
 
     bool found = env->globals[1] == 1 && env->file[8] == 2 && env->pc == 4 && env->npc == 8 &&
-                 env->window_count == PMU_SPARC_WINDOWS && env->maxtl == TRAP_LEVELS;
+                 env->window_count == PMU_SPARC_WINDOWS && env->maxtl == TRAP_LEVELS &&
+                 *features == FEATURES;
 
+    /* The part traps on quad precision, but Linux emulates it. */
+    if (found)
+        *features |= FEATURE_QUADS;
     return found ? NULL : "CPUSPARCState";
 }
 

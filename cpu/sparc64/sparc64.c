@@ -5,6 +5,7 @@
 
 enum operation {
     NONE,
+    ILLEGAL,
     MISALIGNED_PC,
     BAD_SPACE,
     CALL,
@@ -96,12 +97,21 @@ static bool space_suits(uint32_t word, unsigned space, const struct pmu_access *
             ((space & 0xf6) == 0xf0 || (space & 0xfe) == 0xe0 || (space & 0xf4) == 0xd0));
 }
 
+/* BPr, MOVr and FMOVr with a condition that does not exist would crash the translator. */
+static bool has_reserved_condition(uint32_t word)
+{
+    return pmu_matches(word, 0xc7c00000, 0x00c00000) || pmu_matches(word, 0xc1f80c00, 0x81780000) ||
+           pmu_matches(word, 0xc1f82f80, 0x81a80080);
+}
+
 static enum operation operation_of(uint32_t word, const struct pmu_key *key,
                                    const struct pmu_insn *insn)
 {
     static const uint32_t engines = 1 << ASR_Y | 1 << ASR_CCR | 1 << ASR_FPRS | 1 << ASR_GSR;
     unsigned trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
 
+    if (has_reserved_condition(word))
+        return ILLEGAL;
     if (word >> 8 == TA_WORD >> 8 && trap >= PMU_SPARC_SYSCALL && trap <= PMU_SPARC_SET_CONTEXT)
         return CALL;
     if (word == (TA_WORD | (TRAP_FLUSH_WINDOWS - PMU_SPARC_SOFTWARE_TRAP)))
@@ -241,6 +251,8 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
 
     (void)steps;
     switch (code->first->operation) {
+    case ILLEGAL:
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
     case MISALIGNED_PC:
         pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, env->pc, 0);
     case BAD_SPACE:

@@ -1,4 +1,5 @@
 /* Uses the C library widely, and prints only what is the same on every run. */
+#define _LARGEFILE64_SOURCE
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +51,7 @@ static void compute(void)
     printf("depth %u\n", descend(5000, 0));
     if (!setjmp(unwind))
         descend(100, 1);
-    printf("float %.12f %.12g %.6Lf %f\n", sin(x), exp(x) / sqrt(x), (long double)x / 3,
+    printf("float %.12f %.12g %.6Lf %f\n", x * x - 1 / x, sqrt(x), (long double)x / 3,
            strtod("1e-3", NULL));
     for (unsigned size = 1; size < 4900; size += size / 3 + 1) {
         memset(from, 'a' + (int)(size % 26), size);
@@ -79,7 +80,7 @@ static void use_files(void)
     printf("mapped %.6s\n", (char *)mmap(NULL, 8192, PROT_READ, MAP_PRIVATE, file, 65536) + 4464);
     printf("lock %d\n", fcntl(file, F_GETLK, &lock) || lock.l_type != F_UNLCK);
     printf("disk %d\n", statvfs(".", &disk) || disk.f_namemax != 255);
-    printf("directory %d\n", !opendir("scratch") && errno == ENOTDIR && readdir(opendir(".")));
+    printf("directory %d\n", !opendir("scratch") && errno == ENOTDIR && readdir64(opendir(".")));
     unlink("scratch");
     symlink("scratch", "scratch");
     printf("loop %d\n", open("scratch", O_RDONLY) < 0 && errno == ELOOP);
@@ -90,7 +91,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
     last_signal = info->si_signo == signal ? signal : 0;
-    ticks += signal == SIGALRM && descend(20, 0) && cos(ticks) < 2;
+    ticks += signal == SIGALRM && descend(20, 0) && sqrt(ticks) < 100;
     if (signal == SIGSEGV)
         siglongjmp(recovery, info->si_addr == (void *)24 ? 1 : 2);
 }

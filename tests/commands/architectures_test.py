@@ -1,0 +1,108 @@
+"""Programs for arm64, sparc64 and PowerPC, with qemu-user and objdump as the oracles."""
+
+import collections
+import dataclasses
+import re
+import unittest
+
+from harness import CommandTest
+
+
+@dataclasses.dataclass
+class Architecture:
+    triplet: str
+    qemu: str
+    events: str  # for branches, loads and stores
+    branch: str  # these three match a line of objdump's
+    load: str
+    store: str
+    page_sizes: tuple
+    base_pages: tuple = ()
+
+
+GENERIC = "branches:u,L1-dcache-loads:u,L1-dcache-stores:u"
+ARCHITECTURES = (
+    Architecture("aarch64-linux-gnu", "qemu-aarch64", "br_retired,ld_retired,st_retired",
+                 r"(b|b\.\w+|bl|br|blr|ret|[ct]bn?z)\b", "ld", "st",
+                 ("64K", "2M", "32M"), ("16K", "64K")),
+    Architecture("sparc64-linux-gnu", "qemu-sparc64", GENERIC,
+                 r"(b(?!tst)\w*|call|jmpl?|ret\w*)\b", "ld", r"st|clr\w*\s+\[",
+                 ("64K", "8M", "256M")),
+    Architecture("powerpc-linux-gnu", "qemu-ppc", GENERIC,
+                 "b", "l(?!is?\\b)", "st",
+                 ("16K", "512K", "8M"), ("16K",)),
+)
+
+
+class ArchitecturesTest(CommandTest):
+    def each(self, check):
+        for architecture in ARCHITECTURES:
+            with self.subTest(architecture.triplet):
+                check(architecture)
+
+    def build(self, architecture, source, *flags):
+        return self.compile(f"portable/{source}", *flags, compiler=f"{architecture.triplet}-gcc")
+
+    def stat(self, events, *arguments, status):
+        result = self.pmuemu("stat", "-x,", "-e", events, *arguments, status=status)
+        return result.stdout, [int(line.split(",")[0]) for line in result.stderr.splitlines()]
+
+    def test_programs_give_the_output_of_qemu(self):
+        def check(architecture):
+            program = self.build(architecture, "library.c", "-static", "-lm")
+            expected = self.call(architecture.qemu, program, "word", status=3).stdout
+            self.assertIn("interrupted, 0 wrong, 1\n", expected)
+            first = self.stat("instructions,cycles", program, "word", status=3)
+            self.assertEqual(first[0], expected)
+            self.assertEqual(self.stat("instructions,cycles", program, "word", status=3), first)
+
+            self.build(architecture, "library.c", "-lm")
+            sysroot = f"--sysroot=/usr/{architecture.triplet}"
+            self.assertEqual(self.stat("cycles", sysroot, program, "word", status=3)[0], expected)
+
+        self.each(check)
+
+    def test_page_sizes_change_misses_and_nothing_else(self):
+        def check(architecture):
+            program = self.build(architecture, "freestanding.c", "-static", "-nostartfiles",
+                                 "-DCOUNT=20000", "-DROUNDS=2")
+            events = "instructions,dTLB-load-misses"
+            instructions, misses = self.stat(events, program, status=0)[1]
+            options = [f"--page-size={size}" for size in architecture.page_sizes]
+            options += [f"--page-size=base={size}" for size in architecture.base_pages]
+            for option in options:
+                counts = self.stat(events, option, program, status=0)[1]
+                self.assertEqual(counts[0], instructions, option)
+                self.assertLess(counts[1], misses, option)
+
+        self.each(check)
+
+    def trace(self, architecture, program):
+        """The exit status, and how often qemu ran each instruction, by objdump's text for it."""
+        status = self.call(architecture.qemu, "-singlestep", "-d", "exec,nochain", "-D", "trace",
+                           program, status=None).returncode
+        listing = self.call(f"{architecture.triplet}-objdump", "-d", "--no-show-raw-insn", program)
+        text = {int(address, 16): line
+                for address, line in re.findall(r"^ *(\w+):\t(.*)", listing.stdout, re.MULTILINE)}
+        steps = re.findall(r"\[\w+/(\w+)/", (self.folder / "trace").read_text())
+        # qemu starts an instruction again after a window trap; no other follows itself here.
+        return status, collections.Counter(
+            text[int(step, 16)] for step, after in zip(steps, steps[1:] + [""]) if step != after)
+
+    def test_counts_equal_the_single_steps_of_qemu(self):
+        def check(architecture):
+            for level in "-O2", "-Os", "-O0":
+                program = self.build(architecture, "freestanding.c", level, "-static",
+                                     "-nostartfiles")
+                status, ran = self.trace(architecture, program)
+                patterns = "", architecture.branch, architecture.load, architecture.store
+                expected = [sum(count for line, count in ran.items() if re.match(pattern, line))
+                            for pattern in patterns]
+                counts = self.stat(f"instructions,{architecture.events}", program, status=status)[1]
+                self.assertEqual(counts, expected, level)
+
+        self.each(check)
+
+
+if __name__ == "__main__":
+    unittest.main()
