@@ -97,6 +97,11 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu);
 
 /* Lets the model run on a second thread while nothing needs its answers. No count changes. */
 void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow);
+/*
+ * Keeps what runs from the model, for which each step is then one cycle and nothing else. It ends
+ * by itself if the guest sets up anything that would notice, and is no part of a snapshot.
+ */
+void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on);
 /* Translates, runs and models one instruction at a time: the reference for the fast path. */
 void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on);
 

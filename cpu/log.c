@@ -150,7 +150,7 @@ void pmu_log_send(struct pmu_log *log)
 {
     if (log->may_thread && !log->has_thread)
         start_thread(log);
-    if (!log->may_thread) {
+    if (!log->may_thread || log->discards) {
         pmu_log_drain(log);
         return;
     }
@@ -173,6 +173,7 @@ void pmu_log_drain(struct pmu_log *log)
         pthread_mutex_unlock(&log->lock);
     }
     log->open->word_count = log->cursor - log->open->words;
-    consume(log->pipeline, log->open);
+    if (!log->discards)
+        consume(log->pipeline, log->open);
     open_batch(log);
 }

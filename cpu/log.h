@@ -49,6 +49,7 @@ struct pmu_log {
     uint64_t room; /* the steps that the open batch can still take */
     struct pmu_batch batches[PMU_BATCHES];
 
+    bool discards; /* nothing reaches the pipeline */
     bool may_thread, has_thread, closing;
     uint64_t sent, consumed;
     pthread_t thread;

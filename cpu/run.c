@@ -63,10 +63,21 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
         struct pmu_key key = cpu->ops->key(cpu);
 
         pmu_log_drain(&cpu->log);
+        if (cpu->log.discards)
+            pmu_pipeline_skip(cpu->log.pipeline,
+                              cpu->state.steps - pmu_pipeline_steps(cpu->log.pipeline));
         pmu_pipeline_arrive(cpu->log.pipeline, key.pc, key.user);
     }
     cpu->service_at = 0;
     return cpu->core;
+}
+
+void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on)
+{
+    pmu_cpu_core(cpu);
+    cpu->log.discards = on;
+    /* The model learns of pages as they enter this TLB. */
+    pmu_soft_tlb_flush(cpu, true, 0);
 }
 
 static uint64_t field(struct pmu_cpu *cpu, int offset)
@@ -306,6 +317,9 @@ static void turn(struct pmu_cpu *cpu)
 {
     settle_flush(cpu);
     if (cpu->state.steps >= cpu->service_at) {
+        if (cpu->log.discards && pmu_core_needs_pipeline(cpu->core))
+            pmu_cpu_fast_forward(cpu, false);
+
         uint64_t quiet = pmu_core_service(pmu_cpu_core(cpu));
 
         cpu->service_at = cpu->state.steps + pmu_min(quiet, UINT64_MAX - cpu->state.steps);

@@ -200,6 +200,23 @@ uint64_t pmu_core_service(struct pmu_core *core)
     return core->service_step == PMU_NEVER ? PMU_NEVER : core->service_step - now;
 }
 
+bool pmu_core_needs_pipeline(const struct pmu_core *core)
+{
+    bool needs = core->meters || core->lbr.setup.enabled || core->lbr.setup.traces;
+
+    for (unsigned i = 0; i < pmu_core_all_counters(core); i++) {
+        const struct pmu_counter *counter = &core->counters[i];
+        bool times = counter->tally.most_per_cycle && !counter->setup.precise;
+
+        /* A hidden counter with no select, such as IRPERF, runs whether or not anyone wants it. */
+        needs |= counter->running &&
+                 (i < core->profile->counters ? !times : counter->setup.select_address != 0);
+    }
+    for (unsigned i = 0; i < PMU_MAX_UNCORE_COUNTERS; i++)
+        needs |= core->package->uncore[i].running;
+    return needs;
+}
+
 void pmu_core_idle(struct pmu_core *core, uint64_t ticks)
 {
     write_records(core);

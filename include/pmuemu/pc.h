@@ -83,6 +83,13 @@ enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result,
 /* From a device or the console: ends the run after the current instruction. */
 void pmu_pc_pause(struct pmu_pc *pc);
 
+/*
+ * For a boot that nobody measures: while it is on, code runs several times faster because only
+ * time is modelled, at a cycle an instruction. A core leaves it by itself if the guest sets that
+ * core to count anything but cycles. Call it between runs.
+ */
+void pmu_pc_fast_forward(struct pmu_pc *pc, bool on);
+
 /* Guest time since power-on. */
 uint64_t pmu_pc_time_ns(struct pmu_pc *pc);
 /* True if the guest has opened the serial port, and it has room for input. */

@@ -138,6 +138,9 @@ enum pmu_flush {
 
 void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
 
+/* Lets steps go by unmodelled, at a cycle each. They count as nothing else. */
+void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps);
+
 /* Lets everything in flight finish, up to a whole cycle. */
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline);
 

@@ -267,8 +267,11 @@ enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error)
     if (guest->phase != PMU_LINUX_BOOTING)
         return PMU_OK;
 
+    pmu_pc_fast_forward(guest->pc, true);
+
     enum pmu_status status = advance(guest, error);
 
+    pmu_pc_fast_forward(guest->pc, false);
     if (guest->phase != PMU_LINUX_BOOTED)
         return status;
     guest->phase = PMU_LINUX_PREPARING;

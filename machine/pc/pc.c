@@ -216,6 +216,12 @@ void pmu_pc_pause(struct pmu_pc *pc)
         end_run(pc, PMU_PC_PAUSED, 0);
 }
 
+void pmu_pc_fast_forward(struct pmu_pc *pc, bool on)
+{
+    for (unsigned i = 0; i < pc->system->cores; i++)
+        pmu_cpu_fast_forward(pc->system->processors[i].cpu, on);
+}
+
 uint64_t pmu_pc_time_ns(struct pmu_pc *pc)
 {
     return convert(pc, pmu_scheduler_time(&pc->scheduler), NS_PER_SECOND);

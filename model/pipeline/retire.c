@@ -69,6 +69,12 @@ static void change_level(struct pmu_pipeline *pipeline, bool user)
     pmu_totals(pipeline)[PMU_SIG_KERNEL_ENTRIES] += !user;
 }
 
+void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps)
+{
+    pipeline->now.epoch += steps * pipeline->costs.cycle;
+    end_steps(pipeline, steps);
+}
+
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
 {
     struct pmu_flow *flow = &pipeline->now.flow;

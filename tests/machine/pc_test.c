@@ -7,7 +7,7 @@
 #include "base/bits.h"
 #include "tests/support/test.h"
 
-enum { LOAD_ADDRESS = 0x100000, ROUNDS = 200 };
+enum { LOAD_ADDRESS = 0x100000, ROUNDS = 200, INSTRUCTIONS = 2 + 8 * ROUNDS + 2 };
 
 /* Touches a new page, prints the low byte of the TSC, and in the end exits with a running sum. */
 static const struct image {
@@ -167,9 +167,38 @@ START_TEST(a_bad_multiboot_header_is_explained)
 }
 END_TEST
 
+static uint64_t instructions_modelled(bool fast_forward, uint64_t select)
+{
+    struct machine machine = {0};
+    struct pmu_pc_result result;
+
+    ck_assert(!load(&machine, &image, sizeof image, NULL));
+
+    struct pmu_core *core = pmu_package_core(pmu_pc_package(machine.pc), 0);
+
+    pmu_pc_fast_forward(machine.pc, fast_forward);
+    ck_assert(pmu_core_wrmsr(core, 0xc0010200, select));
+    ck_assert(!pmu_pc_run(machine.pc, &result, NULL));
+    ck_assert_uint_ge(pmu_core_time(core), INSTRUCTIONS);
+
+    uint64_t total = pmu_pipeline_total(pmu_core_pipeline(core), PMU_SIG_INSTRUCTIONS, false);
+
+    pmu_pc_free(machine.pc);
+    return total;
+}
+
+START_TEST(fast_forward_lasts_only_while_nothing_but_cycles_is_counted)
+{
+    ck_assert_uint_eq(instructions_modelled(false, 0), INSTRUCTIONS);
+    ck_assert_uint_eq(instructions_modelled(true, 0x430076), 0);
+    ck_assert_uint_eq(instructions_modelled(true, 0x4300c2), INSTRUCTIONS);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, pausing_and_restoring_change_no_time);
+    tcase_add_test(tests, fast_forward_lasts_only_while_nothing_but_cycles_is_counted);
     tcase_add_test(tests, a_wrong_snapshot_is_refused);
     tcase_add_loop_test(tests, a_bad_multiboot_header_is_explained, 0, PMU_COUNT(bad_headers));
 }
