@@ -67,3 +67,7 @@ if(TARGET shared-emulator)
   set_tests_properties(package PROPERTIES
     LABELS commands ENVIRONMENT PMUEMU=${PROJECT_BINARY_DIR}/pmuemu)
 endif()
+
+# The examples that unit-test a driver on the host.
+add_library(pmuemu::model ALIAS pmuemu-model)
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/unit-test unit-test)

@@ -71,9 +71,16 @@ static const struct pmu_profile *candidate(const struct pmu_profile *given, size
     return !given ? pmu_profile_get(index) : index ? NULL : given;
 }
 
+/* Several parts may have one name. */
+static void offer_once(struct pmu_suggestion *near, const char *name)
+{
+    if (!strstr(pmu_suggestion_text(near), name))
+        pmu_suggestion_offer(near, name);
+}
+
 static bool offer_event(void *near, const struct pmu_named_event *event)
 {
-    pmu_suggestion_offer(near, event->name);
+    offer_once(near, event->name);
     return false;
 }
 
@@ -96,10 +103,8 @@ static enum pmu_status refuse(const struct pmu_profile *given, const char *word,
 
     for (size_t i = 0; (profile = candidate(given, i)); i++) {
         for (size_t j = 0; pmu_register_get(profile, j, &reg); j++)
-            pmu_suggestion_offer(&near, reg.name);
+            offer_once(&near, reg.name);
         pmu_events_visit(profile, offer_event, &near);
-        if (near.count)
-            break;
     }
     for (unsigned format = PMU_PAGING_NONE + 1; format < PMU_PAGING_FORMATS; format++)
         pmu_suggestion_offer(&near, pmu_mmu_format_name(format));

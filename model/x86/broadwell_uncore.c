@@ -105,6 +105,7 @@ static const struct pmu_field select_fields[] = {
     PMU_FIELD("event", 0, 8, "what to count"),
     PMU_FIELD_UMASK,
     PMU_FIELD_EDGE,
+    PMU_FLAG("pc", 19, "stored, with no effect"),
     FIELD_INT,
     PMU_FIELD_EN,
     PMU_FIELD_INV,

@@ -1,0 +1,119 @@
+"""--check, --inject and `pmuemu sweep`, on the faulty drivers in examples/."""
+
+import json
+import re
+import shlex
+import unittest
+
+from harness import PMUEMU, ROOT, CommandTest
+
+DRIVERS = sorted((ROOT / "examples" / "checks").glob("*.pmu"))
+RACE = ROOT / "examples" / "race"
+
+
+def corrected(text):
+    """A line with a "# fix:" comment becomes what follows that comment."""
+    return re.sub(r"(?m)^.*# fix:", "", text)
+
+
+class CheckTest(CommandTest):
+    def findings(self, text, *options, status=None):
+        (self.folder / "s.pmu").write_text(text)
+        wanted = re.search(r"# options: (.*)", text)
+        options += tuple(wanted[1].split()) if wanted else ()
+        result = self.pmuemu("run", "--check-json", "f.json", *options, "s.pmu", status=status)
+        self.assertIn(result.returncode, (0, 1), result.stderr)
+        lines = (self.folder / "f.json").read_text().splitlines()
+        return [json.loads(line) for line in lines], result.returncode
+
+    def driver(self, name):
+        return (ROOT / "examples" / "checks" / f"{name}.pmu").read_text()
+
+
+class Findings(CheckTest):
+    def test_each_faulty_driver_gets_its_finding_and_the_corrected_one_none(self):
+        listed = self.pmuemu("list", "checks").stdout.splitlines()[1:]
+        seen = set()
+        for driver in DRIVERS:
+            with self.subTest(driver=driver.name):
+                found, status = self.findings(driver.read_text())
+                names = {finding["name"] for finding in found}
+                self.assertEqual(len(names), 1, found)
+                self.assertTrue(driver.stem.startswith(found[0]["name"]), found)
+                self.assertEqual(status, {"error": 1, "note": 0}[found[0]["severity"]])
+                self.assertEqual(self.findings(corrected(driver.read_text())), ([], 0))
+                seen |= names
+        self.assertEqual(seen, {line.split()[0] for line in listed})
+
+    def test_a_finding_has_its_place_register_and_remedy_once(self):
+        text = (
+            "asm\nprogram:\n mov $3, %ebx\n mov $0xc0010200, %ecx\n mov $0x6300c0, %eax\n"
+            " xor %edx, %edx\nagain:\n wrmsr\n dec %ebx\n jnz again\nend\n"
+        )
+        (finding,), _ = self.findings(text)
+        self.assertEqual((finding["count"], finding["symbol"]), (3, "again"))
+        self.assertEqual(finding["register"]["decoded"], "event=0xc0 usr os en 0x200000")
+        report = self.pmuemu("run", "--check", "s.pmu", status=1).stderr
+        for part in ("error[reserved-bits]", finding["pc"] + " again, 3 times", finding["remedy"]):
+            self.assertIn(part, report)
+        self.assertEqual(self.pmuemu("run", "s.pmu").stderr, "")
+
+    def test_a_check_can_be_turned_off_by_name(self):
+        text = self.driver("reserved-bits")
+        self.assertEqual(self.findings(text, "--no-check", "never-ran,reserved-bits"), ([], 0))
+        refused = self.pmuemu("run", "--no-check", "reserved-bit", "s.pmu", status=2)
+        self.assertIn("did you mean reserved-bits?", refused.stderr)
+
+    def test_the_cost_of_a_snapshot_lists_its_branches_by_symbol(self):
+        (finding,), _ = self.findings(self.driver("lbr-snapshot-cost"))
+        heading, call, back = finding["message"].splitlines()
+        self.assertIn("2 of the 16 entries", heading)
+        self.assertRegex(call, r"snapshot\+\w+ -> \w+ write_msr\b")
+        self.assertRegex(back, r"write_msr\+0x2 -> \w+ snapshot\+")
+
+    def test_scenarios_run_in_parallel_share_one_file(self):
+        self.pmuemu("run", "-j", "2", "--check-json", "f.json", *DRIVERS[:2] * 3, status=1)
+        self.assertEqual(len((self.folder / "f.json").read_text().splitlines()), 6)
+
+    def test_an_unmodelled_event_is_named_once_without_the_checker(self):
+        (self.folder / "s.pmu").write_text("repeat 3 with n\nwrmsr (0xc0010200+2*n) 0x43008e\nend\n")
+        self.assertEqual(self.pmuemu("run", "s.pmu").stderr.count("bp_dyn_ind_pred"), 1)
+
+
+class Sweep(CommandTest):
+    def test_the_sweep_finds_the_race_and_its_command_repeats_it(self):
+        self.pmuemu("run", "--skid", "0", RACE / "racy.pmu")
+        found = self.pmuemu("sweep", "run", RACE / "racy.pmu", status=1)
+        self.assertIn("mem unknown", found.stderr)
+        command = shlex.split(found.stdout.splitlines()[-1])
+        # The overflow can come as late as the instruction before the WRMSR; two more must retire.
+        self.assertEqual(command[:4], [PMUEMU, "run", "--skid", "2"])
+        self.assertIn(self.call(*command, status=1).stderr, found.stderr)
+
+    def test_the_cured_driver_passes_at_every_skid_and_seed(self):
+        swept = self.pmuemu("sweep", "--skids", "0..9", "run", "--check", RACE / "cured.pmu")
+        self.assertEqual(swept.stdout, "All 10 runs passed.\n")
+        faults = "random-skid,clock,near-wrap,late-nmi"
+        self.pmuemu("sweep", "--seeds", "1-3", "run", "--inject", faults, RACE / "cured.pmu")
+
+    def test_a_late_nmi_finds_the_race_at_once(self):
+        self.pmuemu("run", "--skid", "4", "--inject", "late-nmi", RACE / "racy.pmu", status=1)
+
+    def test_a_mistake_is_not_a_failure(self):
+        for arguments, cause in [
+            (["--skids", "9..1", "run", "x"], "no range"),
+            (["list"], "no command that runs code"),
+            (["run", "--skid", "3", "x"], "leave --skid out"),
+            (["run", "absent.pmu"], "absent.pmu"),
+        ]:
+            with self.subTest(arguments=arguments):
+                self.assertIn(cause, self.pmuemu("sweep", *arguments, status=2).stderr)
+
+    def test_a_fault_that_the_part_cannot_have_is_refused(self):
+        driver = ROOT / "examples" / "checks" / "never-ran.pmu"
+        refused = self.pmuemu("run", "--inject", "no-lbr-freeze", driver, status=2)
+        self.assertIn("broadwell cannot have the fault no-lbr-freeze", refused.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
