@@ -21,7 +21,7 @@ struct pmu_scenario_options {
     const struct pmu_profile *profile;   /* optional: overrides its `cpu` statement */
     uint64_t step_limit;                 /* optional: overrides its `limit` statements */
     FILE *out;                           /* gets what it prints */
-    FILE *failures;                      /* gets a message for each failure */
+    FILE *failures;                      /* gets each failure, and the assembler's warnings */
     bool echo;                           /* print each statement before it runs */
     bool narrate;                        /* print what each statement changed */
     bool single_step;                    /* take the slow path, which must give the same results */

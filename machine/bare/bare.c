@@ -242,10 +242,25 @@ static bool is_lost(struct pmu_bare *bare, uint64_t pc)
            !memcmp(bytes, zeros, sizeof zeros);
 }
 
+void pmu_bare_write_guard(const struct pmu_bare *bare, uint8_t bytes[PMU_BARE_GUARD])
+{
+    /* UD2, then opcodes that 64-bit mode lacks. Elsewhere a word of zeros is no instruction. */
+    static const uint8_t ud2[] = {0x0f, 0x0b}, push_es = 0x06;
+
+    memset(bytes, bare->arch == PMU_ARCH_X86_64 ? push_es : 0, PMU_BARE_GUARD);
+    if (bare->arch == PMU_ARCH_X86_64)
+        memcpy(bytes, ud2, sizeof ud2);
+}
+
 /* False if the run is over, with the reason in `result`. */
 static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
                   const struct pmu_exit *exit, struct pmu_bare_result *result)
 {
+    if (exit->reason == PMU_EXIT_EXCEPTION && exit->fault != PMU_FAULT_TRAP &&
+        result->pc == run->end) {
+        result->ending = PMU_BARE_FINISHED;
+        return false;
+    }
     switch (exit->reason) {
     case PMU_EXIT_EXCEPTION:
     case PMU_EXIT_SYSCALL:
@@ -261,9 +276,6 @@ static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
     case PMU_EXIT_HALTED:
         result->ending = result->pc == run->end ? PMU_BARE_FINISHED : PMU_BARE_HALTED;
         return sleep_until_interrupt(bare);
-    case PMU_EXIT_BREAKPOINT:
-        result->ending = PMU_BARE_FINISHED;
-        return result->pc != run->end;
     default:
         result->ending = PMU_BARE_LOST;
         return result->pc == run->end || !is_lost(bare, result->pc);
@@ -292,21 +304,11 @@ static enum pmu_status allow_fetch(struct pmu_bare *bare, uint64_t va, bool user
 static enum pmu_status prepare(struct pmu_bare *bare, const struct pmu_bare_run *run,
                                struct pmu_error *error)
 {
-    enum pmu_status status = PMU_OK;
-
     if (pmu_cpu_user(bare->cpu) != run->user)
         pmu_cpu_enter(bare->cpu, run->user);
     pmu_cpu_wake(bare->cpu);
     pmu_cpu_set(bare->cpu, PMU_REG_PC, run->start);
-    if (!bare->system->chipset)
-        status = allow_fetch(bare, run->start, run->user, error);
-    if (status || bare->breakpoint == run->end)
-        return status;
-    if (bare->breakpoint)
-        pmu_engine_remove_breakpoint(bare->system->engine, bare->breakpoint);
-    status = pmu_engine_add_breakpoint(bare->system->engine, run->end, error);
-    bare->breakpoint = status ? 0 : run->end;
-    return status;
+    return bare->system->chipset ? PMU_OK : allow_fetch(bare, run->start, run->user, error);
 }
 
 enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *run,
@@ -329,6 +331,7 @@ enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *r
             break;
         }
         slice = pmu_min(2 * slice, pmu_min(serve_timer(bare) / TICKS_PER_STEP + 1, LONGEST_SLICE));
+        pmu_cpu_allow_thread(bare->cpu, slice == LONGEST_SLICE);
         pmu_cpu_run(bare->cpu, pmu_min(slice, run->steps - taken), &exit);
         if (exit.reason == PMU_EXIT_NO_MEMORY)
             return pmu_fail_memory(error);

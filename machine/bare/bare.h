@@ -38,7 +38,6 @@ struct pmu_bare {
     struct pmu_cpu *cpu;
     struct pmu_phys phys; /* its context is the machine, as a builder needs */
     uint64_t free_table;
-    uint64_t breakpoint; /* 0: none */
     uint64_t interrupts;
     struct pmu_landing landings[PMU_BARE_LANDINGS]; /* interrupt n, from 0, is at n modulo these */
 };
@@ -73,7 +72,16 @@ struct pmu_bare_result {
     struct pmu_exit exception; /* the last one, if it faulted or shut down */
 };
 
-/* Runs from `start` until the PC reaches `end`, and then lets what is in flight finish. */
+/*
+ * Code must be followed by a guard: bytes that are no instruction. Its fault ends the run before
+ * anything more retires, and the model never hears of it. Unlike an engine's breakpoint, it costs
+ * no translation when blocks take turns, and it also catches a jump that overshoots.
+ */
+enum { PMU_BARE_GUARD = 16 };
+
+void pmu_bare_write_guard(const struct pmu_bare *bare, uint8_t bytes[PMU_BARE_GUARD]);
+
+/* Runs from `start` to the guard at `end`, and then lets what is in flight finish. */
 enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *run,
                              struct pmu_bare_result *result, struct pmu_error *error);
 

@@ -58,6 +58,9 @@ class Messages(RunTest):
         self.assert_refused("\nasm\n  nop\n  call nowhere\nend", "s.pmu:4: ", "nowhere")
         self.assert_refused("asm\n  .rept 2\n  nop\nend", "s.pmu:")
 
+    def test_the_assembler_s_warnings_are_passed_on(self):
+        self.assertIn("s.pmu:2: Warning", self.scenario("asm\n  mov $0x105, %al\nend").stderr)
+
     def test_nothing_runs_before_the_whole_file_is_read(self):
         self.assertNotIn("early", self.scenario('print "early"\nwrmsr', status=2).stdout)
 

@@ -81,19 +81,20 @@ static void translate_messages(const struct job *job, char *text, FILE *out)
     }
 }
 
-static enum pmu_status report_failure(struct job *job, const char *tool, int how)
+/* Passes on what the tool said: warnings if it succeeded, and otherwise the cause. */
+static enum pmu_status report(struct job *job, const char *tool, int how)
 {
     char text[8192] = "", first[256];
     struct pmu_error translated = {""};
 
-    if (WIFSIGNALED(how))
-        return fail(job,
-                    pmu_fail(job->error, PMU_ERR_LIMIT,
-                             "%s was stopped (%s); a block may take %d seconds to assemble, "
-                             "and hold %d MiB apart from .bss",
-                             tool, strsignal(WTERMSIG(how)), TOOL_SECONDS, TOOL_FILE_BYTES >> 20));
-    if (pread(job->fds[MESSAGES], text, sizeof text - 1, 0) < 0)
+    if (pread(job->fds[MESSAGES], text, sizeof text - 1, 0) < 0 ||
+        ftruncate(job->fds[MESSAGES], 0) || lseek(job->fds[MESSAGES], 0, SEEK_SET) < 0)
         return fail_system(job);
+    if (WIFSIGNALED(how) || strstr(text, "File too large"))
+        return fail(job, pmu_fail(job->error, PMU_ERR_LIMIT,
+                                  "%s was stopped; a block may take %d seconds to assemble, and "
+                                  "hold %d MiB apart from .bss",
+                                  tool, TOOL_SECONDS, TOOL_FILE_BYTES >> 20));
 
     const char *title = strstr(text, "Assembler messages:\n");
     const char *cause = title ? strchr(title, '\n') + 1 : text;
@@ -106,6 +107,10 @@ static enum pmu_status report_failure(struct job *job, const char *tool, int how
     snprintf(first, sizeof first, "%.*s", (int)strcspn(cause, "\n"), cause);
     translate_messages(job, text, out);
     fclose(out);
+    if (!how && *translated.message)
+        fprintf(job->assembly->warnings, "%s\n", translated.message);
+    if (!how)
+        return PMU_OK;
     if (*translated.message)
         return pmu_fail(job->error, PMU_ERR_INPUT, "%s", translated.message);
     return fail(job, pmu_fail(job->error, PMU_ERR_INPUT, "%s", first));
@@ -155,7 +160,7 @@ static enum pmu_status run_tool(struct job *job, const char **arguments)
     prlimit(pid, RLIMIT_AS, &(struct rlimit){TOOL_MEMORY, TOOL_MEMORY}, NULL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &how, 0)) < 0)
         return fail_system(job);
-    return how ? report_failure(job, plain, how) : PMU_OK;
+    return report(job, plain, how);
 }
 
 typedef bool symbol_visitor(struct job *job, const char *name, const GElf_Sym *symbol,
@@ -350,8 +355,8 @@ enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_ass
         status = write_source(&job);
     if (!status)
         status = run_tool(&job, (const char *[]){"as", toolchains[assembly->arch].option, "-g",
-                                                 "-W", "-I", assembly->folder, "-o",
-                                                 job.paths[OBJECT], job.paths[SOURCE], NULL});
+                                                 "-I", assembly->folder, "-o", job.paths[OBJECT],
+                                                 job.paths[SOURCE], NULL});
     if (!status)
         status = write_script(&job);
     if (!status)

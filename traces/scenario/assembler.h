@@ -10,6 +10,7 @@ struct pmu_assembly {
     const char *file;    /* for messages */
     const char *folder;  /* for .include and .incbin */
     uint64_t first_line; /* of the source, in that file */
+    FILE *warnings;
     uint64_t base, limit;
     unsigned guard; /* bytes to leave free after the code */
 

@@ -9,8 +9,6 @@
 #include "traces/scenario/assembler.h"
 #include "traces/scenario/value.h"
 
-/* After a block's code come bytes that are no instruction, to catch a jump that overshoots. */
-enum { GUARD_BYTES = 16, X86_INVALID_OPCODE = 0x06 };
 enum { CODE_ALIGNMENT = 64, ASM_ALIGNMENT = 8192, MOST_SOURCE = 64 << 20, X86_VECTORS = 256 };
 
 struct piece {
@@ -110,7 +108,7 @@ static struct pmu_code_block *keep_block(struct pmu_code_block *block)
     struct pmu_scenario *scenario = block->scenario;
 
     /* What follows a block's data keeps off its pages. */
-    bool has_data = block->layout.top > block->layout.end + GUARD_BYTES;
+    bool has_data = block->layout.top > block->layout.end + PMU_BARE_GUARD;
 
     scenario->free_address = pmu_align_up(block->layout.top, has_data ? ASM_ALIGNMENT : 1);
     block->next = scenario->blocks;
@@ -152,9 +150,10 @@ static void *parse_asm(struct pmu_parser *parser)
         .file = scenario->options.name,
         .folder = scenario->folder,
         .first_line = block->line + 1,
+        .warnings = scenario->options.failures,
         .base = block->base,
         .limit = PMU_BARE_BLOCKS_END,
-        .guard = GUARD_BYTES,
+        .guard = PMU_BARE_GUARD,
         .context = block,
         .find = find_symbol,
         .define = define_symbol,
@@ -223,11 +222,11 @@ static void *parse_code(struct pmu_parser *parser)
 
     if (!pmu_scenario_is_x86(parser->scenario) && piece->size % sizeof(uint32_t))
         pmu_parse_fail(parser, "that is %zu bytes, and an instruction has 4", piece->size);
-    if (end + GUARD_BYTES > PMU_BARE_BLOCKS_END)
+    if (end + PMU_BARE_GUARD > PMU_BARE_BLOCKS_END)
         pmu_parse_fail(parser, "the blocks do not fit below 0x%x", PMU_BARE_BLOCKS_END);
     piece->address = block->base;
     block->pieces = piece;
-    block->layout = (struct pmu_assembled){block->base, end, end + GUARD_BYTES};
+    block->layout = (struct pmu_assembled){block->base, end, end + PMU_BARE_GUARD};
     return parser->status ? NULL : keep_block(block);
 }
 
@@ -243,9 +242,9 @@ static bool run_define(struct pmu_scenario *scenario, void *data)
             return false;
         memcpy(ram, piece->bytes, piece->size);
     }
-    if (!(ram = pmu_scenario_ram(scenario, block->layout.end, GUARD_BYTES, true)))
+    if (!(ram = pmu_scenario_ram(scenario, block->layout.end, PMU_BARE_GUARD, true)))
         return false;
-    memset(ram, pmu_scenario_is_x86(scenario) ? X86_INVALID_OPCODE : 0, GUARD_BYTES);
+    pmu_bare_write_guard(scenario->bare, ram);
     return block->loaded = true;
 }
 
@@ -365,7 +364,7 @@ static bool report_fault(struct pmu_scenario *scenario, const struct pmu_bare_re
     if (exception.reason == PMU_EXIT_SYSCALL)
         exception.fault = PMU_FAULT_TRAP;
     if (block && exception.fault == PMU_FAULT_ILLEGAL &&
-        result->pc - block->layout.end < GUARD_BYTES)
+        result->pc - block->layout.end < PMU_BARE_GUARD)
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK,
                                     "the code ran off the block at line %" PRIu64
                                     ": an instruction is cut short, a jump overshoots, or a "
@@ -407,7 +406,7 @@ static bool report_ending(struct pmu_scenario *scenario, const struct pmu_bare_r
     case PMU_BARE_LOST:
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK,
                                     "the code is running through empty memory at %s: a stray jump, "
-                                    "or a return with no call?",
+                                    "a return with no call, or a system call with no handler?",
                                     place.text);
     case PMU_BARE_OUT_OF_STEPS:
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK,

@@ -63,7 +63,8 @@ static bool parse_comparison(struct pmu_parser *parser, struct expectation *expe
     while (!pmu_parse_symbol(parser, relations[expectation->relation]))
         if (++expectation->relation == PMU_COUNT(relations))
             return pmu_parse_expected(parser, "one of == != < <= > >= in");
-    if (!(expectation->right = pmu_parse_expression(parser)))
+    expectation->right = pmu_parse_value_for(parser, pmu_expression_place(expectation->left));
+    if (!expectation->right)
         return false;
     if (expectation->relation != EQUAL || !pmu_parse_keyword(parser, "within"))
         return true;
@@ -164,6 +165,7 @@ static bool run_expect(struct pmu_scenario *scenario, void *data)
         !pmu_evaluate(scenario, expectation->right, &right) ||
         (expectation->high && !pmu_evaluate(scenario, expectation->high, &high)))
         return false;
+    right = pmu_place_narrow(pmu_expression_place(expectation->left), right);
     if (expectation->relation == WITHIN)
         widen(expectation, &right, &high);
     if (!holds(expectation->relation, left, right, high))
@@ -338,13 +340,9 @@ static bool run_repeat(struct pmu_scenario *scenario, void *data)
 
 static void *parse_why(struct pmu_parser *parser)
 {
-    const struct pmu_profile *profile = parser->scenario->profile;
-    struct pmu_register reg;
     const char *counter;
 
-    for (size_t i = 0; pmu_parse_completing(parser) && pmu_register_get(profile, i, &reg); i++)
-        if (reg.group == PMU_GROUP_COUNTERS && reg.count > 1)
-            parser->completer->offer(parser->completer->context, reg.name);
+    pmu_offer_registers(parser);
     return pmu_parse_word(parser, "a counter", &counter) && pmu_parse_end(parser) ? (void *)counter
                                                                                   : NULL;
 }
@@ -354,6 +352,25 @@ static bool run_why(struct pmu_scenario *scenario, void *data)
     return pmu_scenario_check(scenario,
                               pmu_explain_why(scenario->options.out, pmu_scenario_core(scenario),
                                               data, &scenario->trouble.error));
+}
+
+static void *parse_explain(struct pmu_parser *parser)
+{
+    const char **words = pmu_parse_allocate(parser, (strlen(parser->at) + 2) * sizeof *words);
+    size_t count = 0;
+
+    pmu_offer_registers(parser);
+    pmu_offer_events(parser);
+    while (words && pmu_parse_word(parser, "a register or an event", &words[count++]))
+        if (pmu_parse_at_end(parser))
+            break;
+    return pmu_parse_end(parser) ? words : NULL;
+}
+
+static bool run_explain(struct pmu_scenario *scenario, void *data)
+{
+    return pmu_scenario_check(scenario, pmu_explain(scenario->options.out, scenario->profile, data,
+                                                    &scenario->trouble.error));
 }
 
 const struct pmu_verb pmu_control_verbs[] = {
@@ -367,5 +384,7 @@ const struct pmu_verb pmu_control_verbs[] = {
      parse_repeat, run_repeat, false},
     {"why", "COUNTER", "prints the conditions between a counter's event and its interrupt",
      parse_why, run_why, false},
+    {"explain", "REGISTER [VALUE], or EVENT", "prints what `pmuemu explain` would", parse_explain,
+     run_explain, false},
     {0},
 };

@@ -46,26 +46,30 @@ static struct pmu_tracked_event *track(struct pmu_parser *parser, const struct p
     return tracked;
 }
 
+void pmu_offer_events(struct pmu_parser *parser)
+{
+    struct pmu_event event;
+
+    for (size_t i = 0;
+         pmu_parse_completing(parser) && pmu_event_get(parser->scenario->profile, i, &event); i++)
+        pmu_parse_offer(parser, event.name);
+}
+
 /* As in perf, commas part the events; here blanks may too. */
 static bool parse_event_list(struct pmu_parser *parser, struct pmu_event_list *list)
 {
-    const struct pmu_profile *profile = parser->scenario->profile;
-    struct pmu_event event;
     const char *word;
 
-    do {
-        if (!pmu_parse_at_end(parser) || !parser->completer) {
-            if (!pmu_parse_word(parser, "an event", &word))
-                return false;
-            if (*word && word[strlen(word) - 1] == ',')
-                word = pmu_parse_copy(parser, word, strlen(word) - 1);
-            if (!word ||
-                !pmu_parse_check(parser, pmu_event_list_parse(profile, word, list, parser->error)))
-                break;
-        }
-    } while (!pmu_parse_at_end(parser));
-    for (size_t i = 0; parser->completer && pmu_event_get(profile, i, &event); i++)
-        parser->completer->offer(parser->completer->context, event.name);
+    while (!pmu_parse_completing(parser) && pmu_parse_word(parser, "an event", &word)) {
+        if (*word && word[strlen(word) - 1] == ',')
+            word = pmu_parse_copy(parser, word, strlen(word) - 1);
+        if (!word ||
+            !pmu_parse_check(parser, pmu_event_list_parse(parser->scenario->profile, word, list,
+                                                          parser->error)) ||
+            pmu_parse_at_end(parser))
+            break;
+    }
+    pmu_offer_events(parser);
     return pmu_parse_end(parser);
 }
 
@@ -105,7 +109,7 @@ static bool parse_event(struct pmu_parser *parser, struct pmu_place *place)
 
     for (struct pmu_tracked_event *tracked = parser->scenario->events;
          tracked && pmu_parse_completing(parser); tracked = tracked->next)
-        parser->completer->offer(parser->completer->context, tracked->event.name);
+        pmu_parse_offer(parser, tracked->event.name);
     if (!pmu_parse_word(parser, "an event", &name))
         return false;
 

@@ -24,7 +24,7 @@ static void *parse_cpu(struct pmu_parser *parser)
     const char *name;
 
     for (size_t i = 0; pmu_parse_completing(parser) && (profile = pmu_profile_get(i)); i++)
-        parser->completer->offer(parser->completer->context, pmu_profile_name(profile));
+        pmu_parse_offer(parser, pmu_profile_name(profile));
     if (!pmu_parse_word(parser, "a CPU", &name) || !pmu_parse_end(parser) ||
         !pmu_parse_check(parser, pmu_profile_find(name, &profile, parser->error)))
         return NULL;

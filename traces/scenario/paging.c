@@ -105,7 +105,7 @@ static bool parse_format(struct pmu_parser *parser, struct tables *tables)
     const char *name;
 
     for (format = 0; pmu_parse_completing(parser) && format < PMU_PAGING_FORMATS; format++)
-        parser->completer->offer(parser->completer->context, pmu_mmu_format_name(format));
+        pmu_parse_offer(parser, pmu_mmu_format_name(format));
     if (!pmu_parse_word(parser, "a format", &name) ||
         !pmu_parse_check(parser, pmu_mmu_find_format(name, &format, parser->error)))
         return false;

@@ -158,6 +158,11 @@ bool pmu_parse_completing(struct pmu_parser *parser)
     return pmu_parse_at_end(parser) && parser->completer && !parser->status;
 }
 
+void pmu_parse_offer(const struct pmu_parser *parser, const char *word)
+{
+    parser->completer->offer(parser->completer->context, word);
+}
+
 static bool is_name_character(char c)
 {
     return isalnum((unsigned char)c) || c == '_';
@@ -179,7 +184,7 @@ bool pmu_parse_keyword(struct pmu_parser *parser, const char *keyword)
     size_t length = strlen(keyword);
 
     if (pmu_parse_completing(parser))
-        parser->completer->offer(parser->completer->context, keyword);
+        pmu_parse_offer(parser, keyword);
     if (strncasecmp(parser->at, keyword, length) != 0 || is_name_character(parser->at[length]))
         return false;
     parser->at += length;

@@ -56,6 +56,9 @@ int pmu_parse_choice(struct pmu_parser *parser, const char *const *keywords);
 /* Copies the name or number that comes next, and returns its length. It does not move on. */
 size_t pmu_parse_peek(struct pmu_parser *parser, char name[PMU_WORD_SIZE]);
 
+/* Only while completing. */
+void pmu_parse_offer(const struct pmu_parser *parser, const char *word);
+
 /* One of the keywords must come. */
 bool pmu_parse_one_of(struct pmu_parser *parser, const char *const *keywords, int *index);
 /* Everything up to the next blank, or a string in double quotes. */

@@ -102,6 +102,13 @@ bool pmu_place_read(struct pmu_scenario *scenario, const struct pmu_place *place
            place->kind->read(scenario, place, address, value);
 }
 
+uint64_t pmu_place_narrow(const struct pmu_place *place, uint64_t value)
+{
+    unsigned bits = place && place->size ? place->size * 8 : 64;
+
+    return value == pmu_sign_extend(value, bits) ? value & PMU_MASK(bits) : value;
+}
+
 struct pmu_phrase pmu_place_phrase(struct pmu_scenario *scenario, const struct pmu_place *place,
                                    uint64_t value)
 {
@@ -146,7 +153,7 @@ static void *parse_values(struct pmu_parser *parser, const struct pmu_place *pla
         return NULL;
     }
     for (struct item *item = &write->first; item; item = item->next) {
-        item->value = pmu_parse_register_value(parser, place);
+        item->value = pmu_parse_value_for(parser, place);
         if (item->value && place->size && pmu_parse_symbol(parser, ","))
             item->next = pmu_parse_allocate(parser, sizeof *item);
     }
@@ -179,11 +186,6 @@ static void *parse_preset(struct pmu_parser *parser)
     return parse_values(parser, place);
 }
 
-static bool fits(uint64_t value, unsigned size)
-{
-    return !size || value <= PMU_MASK(size * 8) || value == pmu_sign_extend(value, size * 8);
-}
-
 static bool run_write(struct pmu_scenario *scenario, void *data)
 {
     const struct write *write = data;
@@ -195,12 +197,12 @@ static bool run_write(struct pmu_scenario *scenario, void *data)
     for (const struct item *item = &write->first; item; item = item->next) {
         if (!pmu_evaluate(scenario, item->value, &value))
             return false;
-        if (!fits(value, place->size))
+        value = pmu_place_narrow(place, value);
+        if (place->size && value > PMU_MASK(place->size * 8))
             return pmu_scenario_trouble(scenario, PMU_TROUBLE_ERROR,
                                         "0x%" PRIx64 " does not fit in %u bits", value,
                                         place->size * 8);
-        if (!place->kind->write(scenario, place, address,
-                                place->size ? value & PMU_MASK(place->size * 8) : value))
+        if (!place->kind->write(scenario, place, address, value))
             return false;
         address += place->size;
     }

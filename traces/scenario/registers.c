@@ -11,15 +11,19 @@
 
 enum { GENERAL_PROTECTION = 13 };
 
-static void offer(const struct pmu_parser *parser, const char *word)
+void pmu_offer_registers(struct pmu_parser *parser)
 {
-    parser->completer->offer(parser->completer->context, word);
+    struct pmu_register reg;
+
+    for (size_t i = 0;
+         pmu_parse_completing(parser) && pmu_register_get(parser->scenario->profile, i, &reg); i++)
+        pmu_parse_offer(parser, reg.name);
 }
 
 static void offer_fields(const struct pmu_parser *parser, const struct pmu_register *reg)
 {
     for (size_t i = 0; i < reg->field_count; i++)
-        offer(parser, reg->fields[i].name);
+        pmu_parse_offer(parser, reg->fields[i].name);
 }
 
 static bool parse_field(struct pmu_parser *parser, struct pmu_place *place)
@@ -52,8 +56,7 @@ static bool parse_msr(struct pmu_parser *parser, struct pmu_place *place)
 
     if (!reg)
         return false;
-    for (size_t i = 0; pmu_parse_completing(parser) && pmu_register_get(profile, i, reg); i++)
-        offer(parser, reg->name);
+    pmu_offer_registers(parser);
     if (*parser->at == '(')
         return pmu_parse_place_address(parser, place);
     if (!length)
@@ -142,13 +145,13 @@ static bool write_msr(struct pmu_scenario *scenario, const struct pmu_place *pla
            msr_fault(scenario, address, &value);
 }
 
-static void offer_events(const struct pmu_parser *parser)
+static void offer_selectable_events(const struct pmu_parser *parser)
 {
     struct pmu_event event;
 
     for (size_t i = 0; pmu_event_get(parser->scenario->profile, i, &event); i++)
         if (event.has_code && !strcmp(event.pmu, "cpu"))
-            offer(parser, event.name);
+            pmu_parse_offer(parser, event.name);
 }
 
 static bool at_field(struct pmu_parser *parser, const struct pmu_register *reg)
@@ -160,14 +163,17 @@ static bool at_field(struct pmu_parser *parser, const struct pmu_register *reg)
     if (pmu_parse_completing(parser))
         offer_fields(parser, reg);
     if (parser->completer && !strcasecmp(parser->at, "event="))
-        offer_events(parser);
-    return length && (parser->at[length] == '=' || !pmu_register_field(reg, name, &field, NULL));
+        offer_selectable_events(parser);
+    if (!length || parser->at[length] == '=')
+        return length;
+    /* A label or variable hides a field of the same name. */
+    return !pmu_names_find(parser->scenario, name, &(enum pmu_name_kind){0}) &&
+           !pmu_register_field(reg, name, &field, NULL);
 }
 
-struct pmu_expression *pmu_parse_register_value(struct pmu_parser *parser,
-                                                const struct pmu_place *place)
+struct pmu_expression *pmu_parse_value_for(struct pmu_parser *parser, const struct pmu_place *place)
 {
-    const struct pmu_register *reg = place->object ? NULL : place->reg;
+    const struct pmu_register *reg = place && !place->object ? place->reg : NULL;
     struct pmu_expression *value = NULL;
     uint64_t fields = 0;
     const char *word;
@@ -266,7 +272,7 @@ static bool parse_reg(struct pmu_parser *parser, struct pmu_place *place)
 
     for (unsigned reg = 0; pmu_parse_completing(parser) && reg < PMU_SCENARIO_REGISTERS; reg++)
         if (pmu_cpu_register_name(arch, reg))
-            offer(parser, pmu_cpu_register_name(arch, reg));
+            pmu_parse_offer(parser, pmu_cpu_register_name(arch, reg));
     if (arch != PMU_ARCH_X86_64 || !strcasecmp(name, "sp") ||
         !find_x86_part(name, &place->detail, &place->size)) {
         place->size = 0;

@@ -43,12 +43,14 @@ bool pmu_is_place(const char *name);
 struct pmu_place *pmu_parse_place_of(struct pmu_parser *parser, const char *name);
 /* The `parse` of a kind that takes one argument. */
 bool pmu_parse_place_address(struct pmu_parser *parser, struct pmu_place *place);
-/* Fields, a value or both, for a write to `place`. */
-struct pmu_expression *pmu_parse_register_value(struct pmu_parser *parser,
-                                                const struct pmu_place *place);
+/* A value; for a register, also its fields. `place` may be null. */
+struct pmu_expression *pmu_parse_value_for(struct pmu_parser *parser,
+                                           const struct pmu_place *place);
 bool pmu_place_address(struct pmu_scenario *scenario, const struct pmu_place *place,
                        uint64_t *address);
 bool pmu_place_read(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t *value);
+/* Cuts a negative value to the width of the place, which may be null. */
+uint64_t pmu_place_narrow(const struct pmu_place *place, uint64_t value);
 /* A value as it reads best for the place, which may be null. */
 struct pmu_phrase pmu_place_phrase(struct pmu_scenario *scenario, const struct pmu_place *place,
                                    uint64_t value);
@@ -70,6 +72,10 @@ struct pmu_expression *pmu_expression_or(struct pmu_parser *parser, struct pmu_e
 const struct pmu_place *pmu_expression_place(const struct pmu_expression *expression);
 bool pmu_evaluate(struct pmu_scenario *scenario, const struct pmu_expression *expression,
                   uint64_t *value);
+
+/* These do nothing unless the parser is completing. */
+void pmu_offer_registers(struct pmu_parser *parser);
+void pmu_offer_events(struct pmu_parser *parser);
 
 /* Makes the fault just recorded a #GP, or its like, and returns false. */
 bool pmu_scenario_protection_fault(struct pmu_scenario *scenario);
