@@ -63,6 +63,21 @@ static bool is_hint_or_barrier(uint32_t word)
     return pmu_matches(word, 0xffffe01f, 0xd503201f);
 }
 
+/* The translator aborts on the gaps in two groups of half-precision instructions. */
+static bool is_half_precision_gap(uint32_t word)
+{
+    /* Sets of opcodes. Those of one source go by whether it is scalar, and then by U and a. */
+    static const uint32_t two_sources = 0x75fdc7df;
+    static const uint32_t one_source[2][4] = {{0x3f000000, 0x2f00f000, 0x3f000000, 0xae00b000},
+                                              {0x3f000000, 0xaf007000, 0x3f000000, 0x2e003000}};
+    unsigned variant = pmu_bits(word, 29, 1) << 1 | pmu_bits(word, 23, 1);
+
+    if (pmu_matches(word, 0x9f60c400, 0x0e400400))
+        return !pmu_bits(two_sources, variant << 3 | pmu_bits(word, 11, 3), 1);
+    return pmu_matches(word, 0x8f7e0c00, 0x0e780800) &&
+           !pmu_bits(one_source[pmu_bits(word, 28, 1)][variant], pmu_bits(word, 12, 5), 1);
+}
+
 static enum operation operation_of(uint32_t word)
 {
     if (is_hint_or_barrier(word))
@@ -79,7 +94,7 @@ static enum operation operation_of(uint32_t word)
     if (pmu_matches(word, 0x1e000000, 0x04000000) || pmu_matches(word, 0xff000000, 0xd4000000) ||
         pmu_matches(word, 0xfe000800, 0xd6000800) || pmu_matches(word, 0xffffc000, 0xdac10000))
         return UNDEFINED;
-    return NONE;
+    return is_half_precision_gap(word) ? UNDEFINED : NONE;
 }
 
 static int16_t field_of(uint32_t word, unsigned lsb)

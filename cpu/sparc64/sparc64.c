@@ -34,7 +34,7 @@ enum {
     ASI_NO_FAULT = 2,
     ASI_VARIANTS = 0x0b /* and secondary, little-endian */
 };
-enum { FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
+enum { BLOCK_BYTES = 64, FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
 
 #define TA_WORD UINT32_C(0x91d02000)
 
@@ -97,9 +97,14 @@ static bool space_suits(uint32_t word, unsigned space, const struct pmu_access *
             ((space & 0xf6) == 0xf0 || (space & 0xfe) == 0xe0 || (space & 0xf4) == 0xd0));
 }
 
-/* BPr, MOVr and FMOVr with a condition that does not exist would crash the translator. */
-static bool has_reserved_condition(uint32_t word)
+/*
+ * Encodings that would crash the translator: BPr, MOVr and FMOVr with no such condition, and a
+ * block of registers that does not start at a multiple of 16.
+ */
+static bool is_malformed(uint32_t word, const struct pmu_insn *insn)
 {
+    if (insn->access_count)
+        return insn->accesses[0].size == BLOCK_BYTES && pmu_bits(word, RD + 1, 3);
     return pmu_matches(word, 0xc7c00000, 0x00c00000) || pmu_matches(word, 0xc1f80c00, 0x81780000) ||
            pmu_matches(word, 0xc1f82f80, 0x81a80080);
 }
@@ -110,7 +115,7 @@ static enum operation operation_of(uint32_t word, const struct pmu_key *key,
     static const uint32_t engines = 1 << ASR_Y | 1 << ASR_CCR | 1 << ASR_FPRS | 1 << ASR_GSR;
     unsigned trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
 
-    if (has_reserved_condition(word))
+    if (is_malformed(word, insn))
         return ILLEGAL;
     if (word >> 8 == TA_WORD >> 8 && trap >= PMU_SPARC_SYSCALL && trap <= PMU_SPARC_SET_CONTEXT)
         return CALL;
