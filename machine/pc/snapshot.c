@@ -77,6 +77,9 @@ static bool write_contents(struct pmu_pc *pc, FILE *file, struct header *header)
         size_t size;
         uint8_t *chunk = chunk_at(pc, i, false, &size);
 
+        /* Most of RAM was never touched, and one call is cheaper than a fault for each page. */
+        if (chunk)
+            madvise(chunk, size, MADV_POPULATE_READ);
         header->saved[i] = chunk && !all_zeroes(chunk, size);
         if (header->saved[i])
             pmu_state_bytes(&state, chunk, size);

@@ -1,8 +1,16 @@
 """pmuemu boot: a bare-metal image of our own, and Debian's kernels with a user's own initrd."""
 
+import bz2
+import gzip
+import lzma
 import os
 import pathlib
+import pty
 import shutil
+import signal
+import struct
+import subprocess
+import termios
 import unittest
 
 from harness import PMUEMU, ROOT, X86_CPUS, CommandTest
@@ -62,18 +70,43 @@ class MultibootTest(CommandTest):
         self.assertRegex(self.boot("halt", status=1).stderr, r"core 0 halted")
         self.assertIn("still running after 1 s", self.boot("spin", "--timeout", 1, status=1).stderr)
 
+    def test_a_terminal_is_raw_for_the_guest_and_then_given_back(self):
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        before = termios.tcgetattr(terminal)
+        command = ["setsid", "--ctty", PMUEMU, "boot", "--timeout=60", "--append=echo", "suite.flat"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=self.folder, stdin=terminal, **pipes) as guest:
+            self.assertIn(b"Ctrl-] quits", guest.stderr.readline())
+            os.write(keyboard, b"a\x03\r")
+            self.assertEqual(guest.stdout.read(3), b"a\x03\r")
+            os.write(keyboard, b"\x1d")
+        self.assertEqual(guest.returncode, -signal.SIGINT)
+        self.assertEqual(termios.tcgetattr(terminal), before)
+
     def test_bad_input_is_explained(self):
         (self.folder / "short").write_bytes((self.folder / "suite.flat").read_bytes()[:9000])
         for arguments, cause in (
             (["missing"], "missing: No such file"),
             (["short"], "short: it is cut short"),
-            ([PMUEMU], "neither a 64-bit vmlinux nor"),
+            ([shutil.which("true")], "neither a 64-bit vmlinux nor"),
             ([__file__], "not a bzImage, a vmlinux or a Multiboot 1 image"),
             (["--smp", 9, "suite.flat"], "8"),
             (["--memory", 512, "suite.flat"], "such as 512M"),
             (["--append", "x" * 2048, "suite.flat"], "the limit is 2047"),
         ):
             self.assertIn(cause, self.pmuemu("boot", *arguments, status=2).stderr)
+
+
+def bzimage(payload):
+    """The fields that Documentation/arch/x86/boot.rst has a loader read, and no code."""
+    setup = bytearray(1024)
+    setup[0x1F1] = 1
+    struct.pack_into("<4sH", setup, 0x202, b"HdrS", 0x20F)
+    setup[0x236] = 1
+    struct.pack_into("<II", setup, 0x248, 0, len(payload))
+    return setup + payload
 
 
 class LinuxTest(CommandTest):
@@ -94,10 +127,26 @@ class LinuxTest(CommandTest):
         runs = [(version, cpu) for version in ("6.12", "6.1") for cpu in X86_CPUS]
         for version, cpu in runs if FULL else runs[:1]:
             options = ["--cpu", cpu, "--smp", 2, "--initrd", "initrd", self.kernel(version)]
+            options += [] if FULL else ["--append", "cryptomgr.notests"]
             log = self.pmuemu("boot", *options, input="typed\n").stdout
             self.assertIn("typed 2 cores", log)
             self.assertIn("reboot: Power down", log)
             self.assertNotRegex(log, r"WARNING|unchecked MSR|Firmware (Bug|Warn)|ACPI.* (Error|Warn)")
+
+    def test_each_form_of_kernel_gets_its_parameters(self):
+        vmlinux = self.compile("tiny_kernel.S", "-nostdlib", "-static", "-no-pie").read_bytes()
+        size = struct.pack("<I", len(vmlinux))
+        payloads = [
+            gzip.compress(vmlinux),
+            bz2.compress(vmlinux) + size,
+            lzma.compress(vmlinux) + size,
+            lzma.compress(vmlinux, lzma.FORMAT_ALONE) + size,
+        ]
+        (self.folder / "initrd").write_text("ends with *")
+        for image in [vmlinux, *map(bzimage, payloads)]:
+            (self.folder / "kernel").write_bytes(image)
+            result = self.pmuemu("boot", "--initrd=initrd", "--append=a b", "kernel", status=42)
+            self.assertEqual(result.stdout, "console=ttyS0 panic=-1 a b")
 
     def test_a_damaged_kernel_is_explained(self):
         whole = self.kernel("6.12").read_bytes()
