@@ -11,6 +11,7 @@
 #include "tests/support/test.h"
 
 enum { SCENARIOS_PER_TEST = 50, QUICK_TESTS = 4, FULL_TESTS = 200, STATEMENTS = 40 };
+enum { STEPS_PER_BLOCK = 300 };
 
 struct writer {
     FILE *out;
@@ -193,7 +194,7 @@ static char *write_scenario(uint64_t seed)
         writer.registers++;
     while (pmu_event_get(writer.profile, writer.events, &(struct pmu_event){0}))
         writer.events++;
-    fprintf(writer.out, "cpu %s\nlimit 3000\n", pmu_profile_name(writer.profile));
+    fprintf(writer.out, "cpu %s\n", pmu_profile_name(writer.profile));
     for (int i = 0; i < STATEMENTS; i++)
         write_statement(&writer);
     fclose(writer.out);
@@ -220,7 +221,7 @@ static char *play(const char *text, bool must_parse)
 
     options.out = options.failures = open_memstream(&story, &size);
     options.echo = options.narrate = true;
-    options.step_limit = 3000;
+    options.step_limit = STEPS_PER_BLOCK;
     ck_assert(!pmu_scenario_new(&options, &scenario, &error));
     for (bool ended = false; !ended;) {
         if (pmu_scenario_read_one(scenario, &(struct pmu_scenario_input){&rest, next_line}, &ended,
