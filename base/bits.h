@@ -10,6 +10,8 @@
 /* The low `width` bits, for a width of 1 to 64. */
 #define PMU_MASK(width) (UINT64_MAX >> (64 - (width)))
 
+/* For the few functions that a hot loop must not call. */
+#define PMU_INLINE static inline __attribute__((always_inline))
 #define PMU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PMU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

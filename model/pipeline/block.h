@@ -25,30 +25,33 @@ struct pmu_tile {
     int16_t uops, slots;
 };
 
-/* The totals that most blocks add to, as the lanes of one vector. */
-enum { PMU_SUMMED = 8 };
+/* The totals that most blocks add to, as the lanes of one vector. Fetches come last, by page class.
+ */
+enum { PMU_SUMMED = 8, PMU_SUMMED_FETCHES = PMU_SUMMED - PMU_PAGE_CLASSES };
 
 static const uint8_t pmu_summed_signals[PMU_SUMMED] = {
-    PMU_SIG_INSTRUCTIONS,
-    PMU_SIG_LOADS,
-    PMU_SIG_STORES,
-    PMU_SIG_MODIFIES,
-    PMU_SIG_UOPS,
-    PMU_SIG_DIVIDES,
-    PMU_SIG_FLOAT_OF(PMU_FLOAT_ADD, PMU_FLOAT_SCALAR_DOUBLE),
-    PMU_SIG_FLOAT_OF(PMU_FLOAT_MULTIPLY, PMU_FLOAT_SCALAR_DOUBLE),
+    PMU_SIG_INSTRUCTIONS, PMU_SIG_LOADS,       PMU_SIG_STORES,      PMU_SIG_MODIFIES,
+    PMU_SIG_UOPS,         PMU_SIG_FETCHES + 0, PMU_SIG_FETCHES + 1, PMU_SIG_FETCHES + 2,
 };
 
 /* After its tiles come its accesses, and after those the signals that have no lane. */
 struct pmu_summary {
-    uint32_t counts[PMU_SUMMED];
-    int32_t span;  /* the most that it can add to the time */
-    uint32_t site; /* of its branch, for the predictor */
+    /* Where its first and last lines were in L1I, while the ITLB was as at `itlb_version`. */
+    uint64_t itlb_version;
+    uint64_t tags[2];
+    uint32_t ways[2]; /* as byte offsets */
+    struct pmu_shown page;
+
+    uint64_t after; /* the address that follows it */
+    int32_t span;   /* the most that it can add to the time */
+    uint32_t site;  /* of its branch, for the predictor */
     uint8_t line_count, tile_count, signal_count;
+    bool is_long; /* it has more than one tile, or signals */
     struct pmu_summary_access {
         uint8_t extent; /* size less one */
         uint8_t need;   /* enum pmu_line_state */
     } * accesses;
+    uint32_t counts[PMU_SUMMED];
     struct pmu_summary_signal {
         uint8_t signal, count;
     } * signals;

@@ -106,6 +106,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     }
     shared->cores[shared->core_count++] = pipeline;
     pipeline->geometry = geometry;
+    pipeline->itlb_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
     pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
@@ -148,6 +149,7 @@ static void side_state(struct pmu_side *side, struct pmu_state *state)
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
+    pipeline->itlb_version++;
     side_state(&pipeline->code, state);
     side_state(&pipeline->data, state);
     pmu_tlb_state(&pipeline->l2_itlb, state);

@@ -96,6 +96,8 @@ struct pmu_pipeline {
     struct pmu_progress now;
     struct pmu_costs costs;
     unsigned line_shift, page_shift, window_branches, index;
+    /* Changes whenever the ITLB does. No two pipelines have the same. */
+    uint64_t itlb_version;
     struct pmu_side code, data;
     struct pmu_predictor predictor;
     struct pmu_cache l2;
@@ -120,9 +122,8 @@ static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
  * The quick test for the usual access: one that lies in a line that L1 has in the state `need`,
  * on a page at the TLB's front. If so, returns the way, which is still to be stamped.
  */
-static inline __attribute__((always_inline)) struct pmu_l1_way *
-pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va, unsigned extent,
-             unsigned need)
+PMU_INLINE struct pmu_l1_way *pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va,
+                                           unsigned extent, unsigned need)
 {
     const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
     uint64_t pa = va + front->offset;
@@ -223,7 +224,7 @@ struct pmu_outcome {
     uint32_t site;
     int32_t done;
     uint8_t kind, length;
-    bool conditional, taken, to_user;
+    bool conditional, taken, to_user, traced;
 };
 
 void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to, unsigned kind,
@@ -233,9 +234,8 @@ void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to,
  * All that follows from a branch's outcome, on times and totals that the caller may be keeping in
  * registers. Returns whether it was mispredicted.
  */
-static inline __attribute__((always_inline)) bool
-pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch, int32_t *dispatch,
-                  int32_t *retire, uint64_t *totals)
+PMU_INLINE bool pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch,
+                                  int32_t *dispatch, int32_t *retire, uint64_t *totals)
 {
     struct pmu_progress *now = &pipeline->now;
     bool wrong = branch.conditional &&
@@ -257,7 +257,7 @@ pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch, int3
     } else {
         totals[PMU_SIG_BRANCH(branch.kind, branch.taken, false)]++;
     }
-    if (PMU_UNLIKELY(now->trace_branches) && branch.taken)
+    if (branch.traced && branch.taken)
         pmu_branch_trace(pipeline, branch.from, branch.to, branch.kind, branch.length, wrong,
                          branch.to_user);
     return wrong;

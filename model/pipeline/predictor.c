@@ -56,27 +56,3 @@ void pmu_predictor_forget(struct pmu_predictor *predictor)
     memset(predictor->targets, 0, target_bytes(predictor));
     memset(&predictor->learnt, 0, sizeof predictor->learnt);
 }
-
-static uint32_t mix(uint32_t value)
-{
-    return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
-bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target)
-{
-    enum { HISTORY_MASK = (1 << 18) - 1, BITS_PER_TARGET = 3 };
-    uint32_t site = mix(pc) ^ (predictor->learnt.history & HISTORY_MASK);
-    uint32_t mask = predictor->target_mask;
-    struct pmu_target *by_history = &predictor->targets[mix(site) & mask];
-    struct pmu_target *last = &predictor->targets[mask + 1 + (mix(pc) & mask)];
-    bool known = by_history->site == site;
-    bool wrong = (known ? by_history : last)->target != (uint32_t)target;
-
-    /* A branch that always goes one way needs no room by history. */
-    if (wrong)
-        *by_history = (struct pmu_target){site, target};
-    last->target = target;
-    predictor->learnt.history =
-        predictor->learnt.history << BITS_PER_TARGET ^ mix(target) >> (32 - 2 * BITS_PER_TARGET);
-    return wrong;
-}

@@ -37,9 +37,9 @@ void pmu_predictor_release(struct pmu_predictor *predictor);
 void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);
 void pmu_predictor_forget(struct pmu_predictor *predictor);
 
-static inline uint32_t pmu_predictor_site(uint64_t pc)
+static inline uint32_t pmu_predictor_mix(uint32_t value)
 {
-    return (uint32_t)pc * 0x9e3779b1U >> 8;
+    return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
@@ -61,11 +61,28 @@ static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32
     return next.wrong;
 }
 
-bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target);
+PMU_INLINE bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target)
+{
+    enum { HISTORY_MASK = (1 << 18) - 1, BITS_PER_TARGET = 3 };
+    uint32_t site = pmu_predictor_mix(pc) ^ (predictor->learnt.history & HISTORY_MASK);
+    uint32_t mask = predictor->target_mask;
+    struct pmu_target *by_history = &predictor->targets[pmu_predictor_mix(site) & mask];
+    struct pmu_target *last = &predictor->targets[mask + 1 + (pmu_predictor_mix(pc) & mask)];
+    bool known = by_history->site == site;
+    bool wrong = (known ? by_history : last)->target != (uint32_t)target;
+
+    /* A branch that always goes one way needs no room by history. */
+    if (wrong)
+        *by_history = (struct pmu_target){site, target};
+    last->target = target;
+    predictor->learnt.history = predictor->learnt.history << BITS_PER_TARGET ^
+                                pmu_predictor_mix(target) >> (32 - 2 * BITS_PER_TARGET);
+    return wrong;
+}
 
 /* For a taken branch other than a conditional jump. `next` is the address after it. */
-static inline bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,
-                                      uint64_t pc, uint64_t next, uint64_t target)
+PMU_INLINE bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,
+                                   uint64_t pc, uint64_t next, uint64_t target)
 {
     uint32_t *top = &predictor->learnt.top;
 

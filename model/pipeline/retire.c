@@ -1,4 +1,4 @@
-/* One step at a time. This is the definition of the model; block.c is a quicker way to the same. */
+/* One step at a time. This is the definition of the model; log.c is a quicker way to the same. */
 #include "model/pipeline/block.h"
 
 enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
@@ -96,7 +96,8 @@ static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
 
-    branch.site = pmu_predictor_site(branch.from);
+    branch.site = pmu_predictor_mix(branch.from);
+    branch.traced = now->trace_branches;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
     now->step.taken = branch.taken;
@@ -182,9 +183,8 @@ static inline int32_t access_data(struct pmu_pipeline *pipeline, const struct pm
     return pmu_flow_hit(&pipeline->now.flow, &pipeline->costs, access);
 }
 
-static inline __attribute__((always_inline)) void retire(struct pmu_pipeline *pipeline, uint64_t pc,
-                                                         const struct pmu_insn *insn,
-                                                         const uint64_t *addresses)
+PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
+                       const uint64_t *addresses)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;

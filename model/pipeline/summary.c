@@ -119,7 +119,7 @@ static void add_counts(struct pmu_summary *summary, const struct pmu_block *bloc
         totals[PMU_SIG_LOCKED] += (insn->flags & PMU_INSN_LOCKED) != 0;
         totals[PMU_SIG_UOPS] += pmu_insn_uops(insn);
     }
-    for (int lane = 0; lane < PMU_SUMMED; lane++) {
+    for (int lane = 0; lane < PMU_SUMMED_FETCHES; lane++) {
         summary->counts[lane] = totals[pmu_summed_signals[lane]];
         totals[pmu_summed_signals[lane]] = 0;
     }
@@ -162,7 +162,9 @@ void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pip
     summary->signals = (struct pmu_summary_signal *)&summary->accesses[access_count];
     add_counts(summary, block);
     summary->span = span;
-    summary->site = pmu_predictor_site(last + 1 - block->branch_length);
+    summary->site = pmu_predictor_mix(last + 1 - block->branch_length);
     summary->line_count = (last >> pipeline->line_shift) - (block->pc >> pipeline->line_shift) + 1;
+    summary->after = last + 1;
+    summary->is_long = tile_count > 1 || summary->signal_count;
     block->summary = summary;
 }

@@ -57,6 +57,7 @@ static struct pmu_tlb_entry refill(struct pmu_pipeline *pipeline, struct pmu_sid
     unsigned slot = pmu_tlb_find(path->l2_tlb, va);
     struct pmu_tlb_entry page;
 
+    pipeline->itlb_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
     lookup->walked = !slot;
     if (slot) {
@@ -106,6 +107,7 @@ void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uin
     struct pmu_tlb *tlbs[] = {&pipeline->code.tlb, &pipeline->data.tlb, &pipeline->l2_itlb,
                               &pipeline->l2_dtlb};
 
+    pipeline->itlb_version++;
     for (size_t i = 0; i < PMU_COUNT(tlbs); i++) {
         if (what == PMU_FLUSH_PAGE)
             pmu_tlb_flush_page(tlbs[i], va);

@@ -1,0 +1,320 @@
+/*
+ * Consumes the log: by summary where one applies, and otherwise an instruction at a time. Most of
+ * pmuemu's time is spent in the loop here, which is bound by its count of host instructions.
+ */
+#include "model/pipeline/block.h"
+
+enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6 };
+
+#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
+
+/* What stays in registers from one summary to the next. */
+struct pace {
+    int32_t dispatch, retire;
+    uint64_t stamp;
+};
+
+/* A line can be in L1, and its page in the TLB, though the shortcuts to them are lost. */
+static struct pmu_l1_way *find_again(struct pmu_pipeline *pipeline, struct pmu_side *side,
+                                     uint64_t va, struct pmu_summary_access access)
+{
+    const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
+
+    if (front->page != va >> PMU_FRONT_SHIFT && !pmu_translate_again(pipeline, side, va))
+        return NULL;
+    if (!pmu_l1_find(&side->l1, (va + front->offset) >> pipeline->line_shift))
+        return NULL;
+    return pmu_side_hit(side, pipeline->line_shift, va, access.extent, access.need);
+}
+
+PMU_INLINE struct pmu_l1_way *code_way(struct pmu_pipeline *pipeline,
+                                       const struct pmu_summary *summary, int which)
+{
+    return (struct pmu_l1_way *)((uint8_t *)pipeline->code.l1.ways + summary->ways[which]);
+}
+
+PMU_INLINE bool code_is_in_place(struct pmu_pipeline *pipeline, const struct pmu_summary *summary)
+{
+    return summary->itlb_version == pipeline->itlb_version &&
+           code_way(pipeline, summary, 0)->tag == summary->tags[0] &&
+           code_way(pipeline, summary, 1)->tag == summary->tags[1];
+}
+
+/* Notes where the block's first and last lines are now. False if either misses. */
+static __attribute__((noinline)) bool place_code(struct pmu_pipeline *pipeline,
+                                                 const struct pmu_block *block)
+{
+    struct pmu_summary *summary = block->summary;
+    struct pmu_side *code = &pipeline->code;
+    uint64_t ends[] = {block->pc, summary->after - 1};
+
+    summary->itlb_version = 0;
+    for (size_t i = 0; i < PMU_COUNT(ends); i++) {
+        const struct pmu_l1_way *way = find_again(
+            pipeline, code, ends[i], (struct pmu_summary_access){.need = PMU_LINE_CLEAN});
+
+        if (!way)
+            return false;
+        summary->tags[i] = way->tag;
+        summary->ways[i] = (way - code->l1.ways) * sizeof *way;
+    }
+    summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = 0;
+    summary->page = code->shown[pmu_tlb_front_index(block->pc)];
+    summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = summary->line_count;
+    summary->itlb_version = pipeline->itlb_version;
+    return true;
+}
+
+/*
+ * The tests for hits also mark what they find as used. If a later access misses, the block is run
+ * again the long way, which marks the same things in the same order.
+ */
+PMU_INLINE bool hits(struct pmu_side *side, struct pace *pace, unsigned line_shift, uint64_t va,
+                     struct pmu_summary_access access)
+{
+    struct pmu_l1_way *way = pmu_side_hit(side, line_shift, va, access.extent, access.need);
+
+    if (way)
+        way->stamp = ++pace->stamp;
+    return way;
+}
+
+PMU_INLINE bool code_hits(struct pmu_pipeline *pipeline, struct pace *pace, unsigned line_shift,
+                          const struct pmu_block *block, const struct pmu_summary *summary)
+{
+    if (PMU_UNLIKELY(!code_is_in_place(pipeline, summary)) && !place_code(pipeline, block))
+        return false;
+    code_way(pipeline, summary, 0)->stamp = ++pace->stamp;
+    for (unsigned line = 1; PMU_UNLIKELY(line + 1 < summary->line_count); line++)
+        if (!hits(&pipeline->code, pace, line_shift, block->pc + ((uint64_t)line << line_shift),
+                  (struct pmu_summary_access){.need = PMU_LINE_CLEAN}))
+            return false;
+    code_way(pipeline, summary, 1)->stamp = ++pace->stamp;
+    return true;
+}
+
+/* Returns the first address that misses, or `end`. */
+PMU_INLINE const uint64_t *data_hits(struct pmu_pipeline *pipeline, struct pace *pace,
+                                     unsigned line_shift, const struct pmu_summary_access *access,
+                                     const uint64_t *address, const uint64_t *end)
+{
+    while (address != end &&
+           PMU_LIKELY(hits(&pipeline->data, pace, line_shift, *address, *access++)))
+        address++;
+    return address;
+}
+
+/* Returns when the tile's last result is ready. */
+PMU_INLINE int32_t apply_tile(int32_t *restrict ready, struct pace *restrict pace,
+                              const struct pmu_tile *restrict tile)
+{
+    int32_t lanes[PMU_LANES];
+
+    for (int lane = 0; lane < PMU_LANES; lane++)
+        lanes[lane] = pace->dispatch + tile->delays[0][lane];
+#pragma GCC unroll 8
+    for (int i = 0; i < PMU_TILE_INPUTS; i++) {
+        int32_t time = ready[tile->inputs[i]];
+
+        for (int lane = 0; lane < PMU_LANES; lane++)
+            lanes[lane] = pmu_later(lanes[lane], time + tile->delays[1 + i][lane]);
+    }
+#pragma GCC unroll 8
+    for (int lane = 0; lane < PMU_TILE_OUTPUTS; lane++)
+        ready[tile->outputs[lane]] = lanes[lane];
+    pace->dispatch += tile->slots;
+    pace->retire = pmu_later(pace->retire + tile->uops, lanes[PMU_LANE_RETIRE]);
+    return lanes[PMU_LANE_DONE];
+}
+
+/* Returns when the block's last result is ready. */
+PMU_INLINE int32_t apply_summary(struct pmu_pipeline *pipeline, struct pace *pace, uint64_t *totals,
+                                 const struct pmu_summary *summary)
+{
+    int32_t done = apply_tile(pipeline->now.flow.ready, pace, summary->tiles);
+
+    if (PMU_UNLIKELY(summary->is_long)) {
+        for (unsigned tile = 1; tile < summary->tile_count; tile++)
+            done = apply_tile(pipeline->now.flow.ready, pace, &summary->tiles[tile]);
+        for (unsigned i = 0; i < summary->signal_count; i++)
+            totals[summary->signals[i].signal] += summary->signals[i].count;
+    }
+    return done;
+}
+
+/* The time before which no look is due. A step takes at least a slot, so one bound serves both. */
+static int32_t quiet_until(const struct pmu_pipeline *pipeline)
+{
+    const struct pmu_progress *now = &pipeline->now;
+    uint64_t slots = pmu_slots(pipeline);
+
+    if (now->watch_step <= now->steps || now->watch_slot <= slots)
+        return 0;
+    uint64_t room = pmu_min(now->watch_step - now->steps, now->watch_slot - slots);
+    return pmu_earlier(now->flow.retire + (int32_t)pmu_min(room, PMU_EPOCH_SLOTS), PMU_EPOCH_SLOTS);
+}
+
+PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_block *block, uint64_t to, int32_t done,
+                                         enum pmu_branch_kind kind, bool conditional, bool traced)
+{
+    const struct pmu_summary *summary = block->summary;
+
+    return (struct pmu_outcome){
+        .from = summary->after - block->branch_length,
+        .to = to,
+        .site = summary->site,
+        .done = done,
+        .kind = kind,
+        .length = block->branch_length,
+        .conditional = conditional,
+        .taken = !conditional | (to != summary->after),
+        .to_user = block->user,
+        .traced = traced,
+    };
+}
+
+/* Ends a block that has no branch of the usual kind. */
+static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block, uint64_t to)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t after = block->pc + block->bytes;
+
+    now->fetch_line = (after - 1) >> pipeline->line_shift;
+    now->step.code_shift = block->summary->page.perf_shift;
+    if (block->delayed_bytes)
+        now->delayed = (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind,
+                                            block->conditional, block->annuls};
+    if (now->delayed.kind)
+        pmu_delayed_arrive(pipeline, after, to, block->user);
+}
+
+/* A summary cannot settle a branch in mid-block, so a slot still to run must be a block alone. */
+static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
+{
+    return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
+           (block->count > 1 || block->branch || block->delayed_bytes);
+}
+
+/* Why the summaries stopped. */
+struct stop {
+    const uint64_t *record;             /* the first that has not run */
+    const uint64_t *missed;             /* its address that missed, if that is why */
+    const struct pmu_block *unfinished; /* the block before it, if run_on() is still to do */
+};
+
+PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                     const uint64_t *end, unsigned line_shift, bool traced)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp};
+    uint64_t *totals = pmu_totals(pipeline);
+    uint32_t counts[PMU_SUMMED] = {0};
+    int32_t limit = quiet_until(pipeline);
+    struct stop stop = {0};
+
+    for (const struct pmu_block *block = pmu_block_of(record), *following;; block = following) {
+        const struct pmu_summary *summary = block->summary;
+        const uint64_t *next = record + block->words;
+
+        /* The next record tells where the block's branch went. */
+        if (PMU_UNLIKELY(!summary) || PMU_UNLIKELY(next == end) ||
+            PMU_UNLIKELY(pace.retire + summary->span >= limit) ||
+            !code_hits(pipeline, &pace, line_shift, block, summary))
+            break;
+
+        const uint64_t *missed =
+            data_hits(pipeline, &pace, line_shift, summary->accesses, record + 1, next);
+        if (PMU_UNLIKELY(missed != next)) {
+            stop.missed = missed;
+            break;
+        }
+
+        int32_t done = apply_summary(pipeline, &pace, totals, summary);
+        for (int lane = 0; lane < PMU_SUMMED; lane++)
+            counts[lane] += summary->counts[lane];
+
+        following = pmu_block_of(record = next);
+        if (PMU_LIKELY(block->branch == PMU_BRANCH_CONDITIONAL)) {
+            pmu_branch_settle(
+                pipeline,
+                outcome_of(block, following->pc, done, PMU_BRANCH_CONDITIONAL, true, traced),
+                &pace.dispatch, &pace.retire, totals);
+        } else if (block->branch) {
+            pmu_branch_settle(
+                pipeline,
+                outcome_of(block, following->pc, done, block->branch, block->conditional, traced),
+                &pace.dispatch, &pace.retire, totals);
+        } else {
+            stop.unfinished = block;
+            break;
+        }
+    }
+    now->flow.dispatch = pace.dispatch;
+    now->flow.retire = pace.retire;
+    now->stamp = pace.stamp;
+    now->steps += counts[0];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < PMU_SUMMED; lane++)
+        totals[pmu_summed_signals[lane]] += counts[lane];
+    stop.record = record;
+    return stop;
+}
+
+/* The usual case gets a loop with its constants built in and no calls to make room for. */
+VECTOR_CLONES static struct stop run_usual(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                           const uint64_t *end)
+{
+    return run_summaries(pipeline, record, end, USUAL_LINE_SHIFT, false);
+}
+
+VECTOR_CLONES static struct stop run_any(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                         const uint64_t *end)
+{
+    return run_summaries(pipeline, record, end, pipeline->line_shift, pipeline->now.trace_branches);
+}
+
+/* Runs what summaries can from `*record` on. Returns whether they may get further if tried again.
+ */
+static bool run_some(struct pmu_pipeline *pipeline, const uint64_t **record, const uint64_t *end)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_block *first = pmu_block_of(*record);
+
+    if (now->branching || now->user != first->user)
+        pmu_pipeline_arrive(pipeline, first->pc, first->user);
+
+    struct stop stop = pipeline->line_shift == USUAL_LINE_SHIFT && !now->trace_branches
+                           ? run_usual(pipeline, *record, end)
+                           : run_any(pipeline, *record, end);
+    bool ran = stop.record != *record;
+    if (ran) {
+        /* A summary counts a fetch of its first line, which the front end may have had. */
+        pmu_totals(pipeline)[PMU_SIG_FETCHES + first->summary->page.page_class] -=
+            first->pc >> pipeline->line_shift == now->fetch_line;
+        now->fetch_line = PMU_NO_LINE;
+    }
+    *record = stop.record;
+
+    const struct pmu_block *block = pmu_block_of(stop.record);
+    if (stop.unfinished)
+        run_on(pipeline, stop.unfinished, block->pc);
+    return stop.unfinished || (ran && stop.missed &&
+                               find_again(pipeline, &pipeline->data, *stop.missed,
+                                          block->summary->accesses[stop.missed - stop.record - 1]));
+}
+
+void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words)
+{
+    for (const uint64_t *record = log, *end = log + words; record < end;) {
+        struct pmu_block *block = pmu_block_of(record);
+
+        if (block->summary && record + block->words < end && !hides_slot(&pipeline->now, block) &&
+            run_some(pipeline, &record, end))
+            continue;
+        block = pmu_block_of(record);
+        pmu_pipeline_run_part(pipeline, record, block->count);
+        if (block->runs < RUNS_BEFORE_SUMMARY && ++block->runs == RUNS_BEFORE_SUMMARY)
+            pmu_block_summarize(block, pipeline);
+        record += block->words;
+    }
+}
