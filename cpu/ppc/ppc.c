@@ -7,6 +7,7 @@
 
 enum operation {
     NONE,
+    INVALID,
     CALL,
     READ_SPR,
     WRITE_SPR,
@@ -84,6 +85,9 @@ static enum operation operation_of(uint32_t word)
     unsigned spr = spr_of(word);
     bool engines = spr == SPR_XER || spr == SPR_LR || spr == SPR_CTR;
 
+    /* A BCCTR that counts down: the engine refuses it without saying where. */
+    if (pmu_matches(word, 0xfc8007fe, 0x4c000420))
+        return INVALID;
     if (word >> 26 == SC)
         return CALL;
     if (word >> 26 == LMW || word >> 26 == STMW)
@@ -209,6 +213,8 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
 
     (void)steps;
     switch (decoded->operation) {
+    case INVALID:
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
     case CALL:
         env->reserved_address = UINT32_MAX;
         pmu_risc_system_call(cpu, PMU_PPC_SYSCALL);

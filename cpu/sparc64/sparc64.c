@@ -184,8 +184,12 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
                          .displacement = word & IMMEDIATE ? (int64_t)pmu_sign_extend(word, 13) : 0,
                          .bits = 64,
                      });
-    /* The engine needs to know the next PC to translate a branch in a slot. */
-    return first || !in_slot || !(insn->branch || is_branch_form);
+    /*
+     * Two things must start a block: a branch in a slot, for which the engine needs the next PC,
+     * and ADDCcc or SUBCcc, whose flags it gets wrong when it knows that the carry is clear.
+     */
+    return first || !((in_slot && (insn->branch || is_branch_form)) ||
+                      pmu_matches(word, 0xc1d80000, 0x80c00000));
 }
 
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg);
