@@ -142,6 +142,8 @@ static const struct pmu_row system_rows[] = {
     MTRR("MTRR_DEF_TYPE", 0x2ff, .reset = 0x806),
     {"PAT", "CR_PAT", 0x277, .reset = 0x0007040600070406, .faulting = 0xf8f8f8f8f8f8f8f8,
      .doc = "The page attribute table, stored but with no effect"},
+    {"MCG_CAP", NULL, 0x179, .flags = PMU_ROW_READ_ONLY, .doc = "There are no machine-check banks"},
+    {"MCG_STATUS", NULL, 0x17a, .doc = "No machine check is ever raised"},
 };
 
 const struct pmu_table pmu_x86_system = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
