@@ -51,6 +51,8 @@ static void add_pci(struct pmu_chipset *chipset, struct pmu_package *package)
     chipset->pci_ports.space = &chipset->spaces[PMU_SPACE_PCI];
     chipset->spaces[PMU_SPACE_PCI] = (struct pmu_bus){
         1, {pmu_pci_function_device(&chipset->bridge.function, PMU_PCI_ADDRESS(0, 0, 0, 0))}};
+    chipset->spaces[PMU_SPACE_MEMORY] =
+        (struct pmu_bus){1, {pmu_pci_window_device(&chipset->spaces[PMU_SPACE_PCI])}};
     chipset->spaces[PMU_SPACE_PORTS] =
         (struct pmu_bus){1, {pmu_pci_ports_device(&chipset->pci_ports)}};
 }

@@ -2,7 +2,7 @@
 
 #include "base/bits.h"
 
-enum { ADDRESS_PORT = 0xcf8, DATA_OFFSET = 4, PORTS = 8 };
+enum { ADDRESS_PORT = 0xcf8, DATA_OFFSET = 4, PORTS = 8, WINDOW_PAGE = 0x1000 };
 
 #define ADDRESS_ENABLE UINT32_C(0x80000000)
 #define ADDRESS_DWORD UINT32_C(0x00fffffc)
@@ -80,4 +80,28 @@ static void ports_write(void *context, uint64_t offset, unsigned wide, uint64_t 
 struct pmu_device pmu_pci_ports_device(struct pmu_pci_ports *ports)
 {
     return (struct pmu_device){ADDRESS_PORT, PORTS, ports, ports_read, ports_write};
+}
+
+static uint32_t window_address(uint64_t offset)
+{
+    return offset / WINDOW_PAGE * PMU_PCI_CONFIG_BYTES + offset % WINDOW_PAGE;
+}
+
+static uint64_t window_read(void *space, uint64_t offset, unsigned wide)
+{
+    if (offset % WINDOW_PAGE >= PMU_PCI_CONFIG_BYTES)
+        return UINT64_MAX;
+    return pmu_bus_read(space, window_address(offset), wide);
+}
+
+static void window_write(void *space, uint64_t offset, unsigned wide, uint64_t value)
+{
+    if (offset % WINDOW_PAGE < PMU_PCI_CONFIG_BYTES)
+        pmu_bus_write(space, window_address(offset), wide, value);
+}
+
+struct pmu_device pmu_pci_window_device(struct pmu_bus *space)
+{
+    return (struct pmu_device){PMU_PCI_WINDOW, PMU_PCI_WINDOW_BYTES, space, window_read,
+                               window_write};
 }

@@ -1,4 +1,4 @@
-/* PCI configuration space, and the pair of ports through which a PC reaches it. */
+/* PCI configuration space, and the two ways in which a PC reaches it. */
 #ifndef DEVICES_PCI_H
 #define DEVICES_PCI_H
 
@@ -30,5 +30,11 @@ struct pmu_pci_ports {
 };
 
 struct pmu_device pmu_pci_ports_device(struct pmu_pci_ports *ports);
+
+/* The memory-mapped way in, for bus 0 alone: a page for each function. */
+#define PMU_PCI_WINDOW UINT64_C(0xf8000000)
+enum { PMU_PCI_WINDOW_BYTES = 1 << 20 };
+
+struct pmu_device pmu_pci_window_device(struct pmu_bus *space);
 
 #endif

@@ -8,6 +8,7 @@
 #include "devices/pc/power.h"
 #include "devices/pc/rtc.h"
 #include "devices/pc/uart.h"
+#include "devices/pci.h"
 #include "machine/system.h"
 
 struct writer {
@@ -75,7 +76,7 @@ static uint64_t end_table(const struct writer *out, size_t start)
 
 enum { NAME = 0x08, BYTE = 0x0a, STRING = 0x0d, SCOPE = 0x10, BUFFER = 0x11, PACKAGE = 0x12 };
 enum { EXTENDED = 0x5b, DEVICE = 0x82 };
-enum { IRQ = 0x22, PORTS = 0x47, END_TAG = 0x79, DWORD_WINDOW = 0x87 };
+enum { IRQ = 0x22, PORTS = 0x47, END_TAG = 0x79, FIXED_MEMORY = 0x86, DWORD_WINDOW = 0x87 };
 enum { MEMORY_WINDOW, PORT_WINDOW, BUS_WINDOW };
 
 /* Opens an object whose length comes first. Two bytes hold any length below 4096. */
@@ -148,11 +149,20 @@ static void put_window(struct writer *out, uint8_t kind, uint32_t first, uint32_
 
 static void pci_resources(struct writer *out)
 {
-    put_window(out, BUS_WINDOW, 0, 0x100);
+    put_window(out, BUS_WINDOW, 0, 1);
     put_ports(out, 0xcf8, 8);
     put_window(out, PORT_WINDOW, 0, 0xcf8);
     put_window(out, PORT_WINDOW, 0xd00, 0x10000);
-    put_window(out, MEMORY_WINDOW, PMU_DEVICE_HOLE, PMU_IOAPIC_BASE);
+    put_window(out, MEMORY_WINDOW, PMU_DEVICE_HOLE, PMU_PCI_WINDOW);
+}
+
+static void board_resources(struct writer *out)
+{
+    put(out, FIXED_MEMORY, 1);
+    put(out, 9, 2);
+    put(out, 1, 1); /* writable */
+    put(out, PMU_PCI_WINDOW, 4);
+    put(out, PMU_PCI_WINDOW_BYTES, 4);
 }
 
 static void uart_resources(struct writer *out)
@@ -193,6 +203,7 @@ static uint64_t put_dsdt(struct writer *out, unsigned cores)
 
     put_text(out, "\\_SB_");
     put_device(out, "PCI0", "PNP0A03", pci_resources);
+    put_device(out, "BRD_", "PNP0C02", board_resources);
     put_device(out, "COM1", "PNP0501", uart_resources);
     put_device(out, "RTC_", "PNP0B00", rtc_resources);
     for (unsigned i = 0; i < cores; i++)
@@ -259,6 +270,16 @@ static uint64_t put_madt(struct writer *out, unsigned cores)
     return end_table(out, table);
 }
 
+static uint64_t put_mcfg(struct writer *out)
+{
+    size_t table = begin_table(out, "MCFG", 1);
+
+    put(out, 0, 8); /* reserved */
+    put(out, PMU_PCI_WINDOW, 8);
+    put(out, 0, 8); /* segment 0, buses 0 to 0 */
+    return end_table(out, table);
+}
+
 enum { ROOT_POINTER_BYTES = 36 };
 
 static void put_root_pointer(struct writer *out, uint64_t xsdt)
@@ -280,9 +301,11 @@ void pmu_acpi_build(uint8_t memory[PMU_ACPI_BYTES], unsigned cores)
     struct writer out = {memory, ROOT_POINTER_BYTES};
     uint64_t fadt = put_fadt(&out, put_dsdt(&out, cores));
     uint64_t madt = put_madt(&out, cores);
+    uint64_t mcfg = put_mcfg(&out);
     size_t xsdt = begin_table(&out, "XSDT", 1);
 
     put(&out, fadt, 8);
     put(&out, madt, 8);
+    put(&out, mcfg, 8);
     put_root_pointer(&(struct writer){memory, 0}, end_table(&out, xsdt));
 }

@@ -35,6 +35,9 @@ START_TEST(the_bridge_is_the_only_function)
     ck_assert_uint_eq(read_config(read_config(0x34, 1), 2), 0x0009);
     ck_assert_uint_eq(read_config(PMU_PCI_ADDRESS(0, 0, 1, 0), 2), 0xffff);
     ck_assert_uint_eq(read_config(PMU_PCI_ADDRESS(1, 0, 0, 0), 4), UINT32_MAX);
+    ck_assert_uint_eq(read_memory(0xf8000002, 2), 0x1604);
+    ck_assert_uint_eq(read_memory(0xf8000100, 4), UINT32_MAX);
+    ck_assert_uint_eq(read_memory(0xf8001000, 4), UINT32_MAX);
     rig_close(&rig);
 }
 END_TEST
