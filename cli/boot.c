@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -132,7 +133,10 @@ static int run(struct invocation *call, struct model_run *model, struct console 
     struct pmu_error error;
     enum pmu_status status;
 
-    if (model_attach(model, &(struct model_target){.package = pmu_pc_package(console->pc)}, &error))
+    if (model_attach(model,
+                     &(struct model_target){.package = pmu_pc_package(console->pc),
+                                            .machine.pc = console->pc},
+                     &error))
         return command_fail(call, "%s", error.message);
     console->interactive = terminal_take();
     console->input_ended = !console->interactive && isatty(STDIN_FILENO);
@@ -145,6 +149,7 @@ static int run(struct invocation *call, struct model_run *model, struct console 
 
     int code = status ? command_fail(call, "%s", error.message) : report(console, &result);
 
+    model->wait_status = W_EXITCODE(code, 0);
     if (model_finish(model, &error))
         return command_fail(call, "%s", error.message);
     return !code && model->failed ? EXIT_MISMATCH : code;

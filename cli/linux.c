@@ -90,11 +90,13 @@ static void print_progress(void *context, const char *stage)
 static enum pmu_status run_attached(struct pmu_linux *guest, struct model_run *run,
                                     int *wait_status, struct pmu_error *error)
 {
-    struct model_target target = {.package = pmu_pc_package(pmu_linux_pc(guest))};
+    struct model_target target = {.package = pmu_pc_package(pmu_linux_pc(guest)),
+                                  .machine.guest = guest};
     enum pmu_status status = model_attach(run, &target, error);
 
     if (!status)
         status = pmu_linux_run(guest, wait_status, error);
+    run->wait_status = status ? W_EXITCODE(EXIT_OWN_FAILURE, 0) : *wait_status;
 
     enum pmu_status finished = model_finish(run, status ? NULL : error);
 

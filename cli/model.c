@@ -57,6 +57,13 @@ const struct option_row model_option_rows[] = {
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
     {"msr-log", 0, "FILE", "log each RDMSR, WRMSR and RDPMC, as Linux's msr tracepoints do",
      option_text, FIELD(msr_log)},
+    {"gdb", 0, NULL, "wait for gdb, on a socket that only you can open", option_flag,
+     FIELD(gdb.on)},
+    {"gdb-socket", 0, "FILE", "the same, with the socket at this path", option_text,
+     FIELD(gdb.socket)},
+    {"gdb-port", 0, "N",
+     "wait for gdb on a port of 127.0.0.1, which every user of the host can open", option_text,
+     FIELD(gdb.port)},
     {"l1i", 0, "SIZE[,WAYS]", "resize the L1 instruction cache, as in 32K,8", RESIZE(L1I)},
     {"l1d", 0, "SIZE[,WAYS]", "resize the L1 data cache", RESIZE(L1D)},
     {"l2", 0, "SIZE[,WAYS]", "resize L2; 0 removes it", RESIZE(L2)},
@@ -74,6 +81,8 @@ const struct option_row model_option_rows[] = {
 
 const char *model_exclusive_option(const struct model_options *options)
 {
+    if (gdb_wanted(&options->gdb))
+        return "--gdb";
     return options->msr_log ? "--msr-log" : NULL;
 }
 
@@ -110,15 +119,25 @@ enum pmu_status model_attach(struct model_run *run, const struct model_target *t
                              struct pmu_error *error)
 {
     run->target = *target;
+    run->target.machine.package = target->package;
 
     enum pmu_status status = check_attach(&run->check, &run->options->check, target->package,
                                           target->messages ? target->messages : stderr, error);
 
-    return !status && run->options->msr_log ? start_msr_log(run, error) : status;
+    if (!status && run->options->msr_log)
+        status = start_msr_log(run, error);
+    if (!status && gdb_wanted(&run->options->gdb))
+        status = gdb_attach(&run->options->gdb, &run->target.machine, &run->debugger, error);
+    return status;
 }
 
 enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
 {
+    if (run->debugger)
+        pmu_debugger_finish(run->debugger, run->wait_status);
+    pmu_debugger_free(run->debugger);
+    run->debugger = NULL;
+
     enum pmu_status status = run->msr_log ? finish_msr_log(run, error) : PMU_OK;
 
     run->failed = check_finish(&run->check);

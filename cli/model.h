@@ -14,6 +14,7 @@
 #include <pmuemu/output.h>
 
 #include "cli/check.h"
+#include "cli/gdb.h"
 #include "cli/options.h"
 
 struct model_options {
@@ -24,6 +25,7 @@ struct model_options {
     uint64_t seed;
     struct check_options check;
     const char *msr_log;
+    struct gdb_options gdb;
     struct pmu_resize resizes[PMU_PARTS];
 };
 
@@ -37,7 +39,8 @@ const char *model_exclusive_option(const struct model_options *options);
 /* What the options can be attached to. */
 struct model_target {
     struct pmu_package *package;
-    FILE *messages; /* for warnings and findings; null for stderr */
+    struct pmu_target machine; /* its package may be left out */
+    FILE *messages;            /* for warnings and findings; null for stderr */
 };
 
 /* The options at work on one machine. */
@@ -47,7 +50,9 @@ struct model_run {
     struct model_target target;
     struct check_run check;
     struct pmu_output *msr_log;
-    bool failed; /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
+    struct pmu_debugger *debugger;
+    int wait_status; /* before model_finish(), for gdb: how the guest ended, if not with 0 */
+    bool failed;     /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
 };
 
 /* Acquires nothing, so a command may give up after it. */

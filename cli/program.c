@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <pmuemu/text.h>
 
@@ -99,8 +100,10 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
     free((void *)environment);
     if (status)
         return status;
-    status = model_attach(
-        &run->model, &(struct model_target){.package = pmu_process_package(run->process)}, error);
+    status = model_attach(&run->model,
+                          &(struct model_target){.package = pmu_process_package(run->process),
+                                                 .machine.process = run->process},
+                          error);
     run->attached = !status;
     return status
                ? status
@@ -156,8 +159,11 @@ int program_finish(struct program_run *run, const struct invocation *call)
     int failure = status ? command_fail(call, "%s", error.message) : 0;
     if (run->recorder && (status || run->interrupted))
         command_warn("%s was not written", run->options->save);
+    run->model.wait_status = W_EXITCODE(failure, 0);
     if (failure)
         return failure;
+    run->model.wait_status =
+        stop.state == PMU_PROCESS_EXITED ? W_EXITCODE(stop.code, 0) : stop.code;
     run->ended = true;
     if (stop.state == PMU_PROCESS_EXITED)
         return stop.code;

@@ -64,7 +64,8 @@ int replay_recording(struct invocation *call, struct pmu_trace *trace)
         pmu_replay_new(trace, &model.config, &replay, &error))
         return command_fail(call, "%s", error.message);
 
-    struct model_target target = {.package = pmu_process_package(pmu_replay_process(replay))};
+    struct model_target target = {.package = pmu_process_package(pmu_replay_process(replay)),
+                                  .machine.process = pmu_replay_process(replay)};
     int status = model_attach(&model, &target, &error) ? command_fail(call, "%s", error.message)
                                                        : count(call, trace, replay, &report);
     if (model_finish(&model, &error))

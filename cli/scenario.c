@@ -12,7 +12,8 @@ enum pmu_status scenario_open(struct scenario_session *session, struct pmu_scena
 
 static enum pmu_status start(struct scenario_session *session, struct pmu_error *error)
 {
-    struct model_target target = {.messages = session->messages};
+    struct model_target target = {.machine.scenario = session->scenario,
+                                  .messages = session->messages};
 
     session->chosen = *session->model;
     session->chosen.cpu = pmu_profile_name(pmu_scenario_profile(session->scenario));

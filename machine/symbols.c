@@ -317,6 +317,19 @@ bool pmu_symbols_address(struct pmu_symbols *symbols, const char *name, uint64_t
     return false;
 }
 
+void pmu_symbols_visit(struct pmu_symbols *symbols,
+                       void (*visit)(void *context, const char *name, uint64_t address,
+                                     uint64_t size),
+                       void *context)
+{
+    for (struct module *module = symbols->modules; module; module = module->next) {
+        prepare(module);
+        for (size_t i = 0; i < module->count; i++)
+            visit(context, module->entries[i].name, module->entries[i].address,
+                  module->entries[i].size);
+    }
+}
+
 void pmu_symbols_describe(struct pmu_symbols *symbols, uint64_t address, char *text, size_t size)
 {
     struct pmu_symbol symbol;

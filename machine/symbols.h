@@ -51,6 +51,12 @@ struct pmu_symbol {
 bool pmu_symbols_find(struct pmu_symbols *symbols, uint64_t address, struct pmu_symbol *symbol);
 bool pmu_symbols_address(struct pmu_symbols *symbols, const char *name, uint64_t *address);
 
+/* Every symbol in turn. */
+void pmu_symbols_visit(struct pmu_symbols *symbols,
+                       void (*visit)(void *context, const char *name, uint64_t address,
+                                     uint64_t size),
+                       void *context);
+
 /* "0x401136 (main+0x10 in a.out)", "0x7f0012 (libc.so.6+0x12)" or "0x10". Takes a null table. */
 void pmu_symbols_describe(struct pmu_symbols *symbols, uint64_t address, char *text, size_t size);
 

@@ -128,7 +128,8 @@ static enum pmu_status map_to_itself(struct pmu_bare *bare, struct pmu_paging *p
     while ((sizes & (least - 1)) && (sizes & (sizes - 1)))
         sizes &= sizes - 1;
 
-    const struct pmu_mapping mapping = {start, start, end - start, sizes & -sizes, EVERY_RIGHT};
+    const struct pmu_bare_mapping mapping = {start, start, end - start, sizes & -sizes,
+                                             EVERY_RIGHT};
 
     return pmu_bare_map(bare, paging, &mapping, error);
 }
@@ -294,8 +295,8 @@ static enum pmu_status allow_fetch(struct pmu_bare *bare, uint64_t va, bool user
         return PMU_OK;
 
     uint64_t size = pmu_mmu_perf_size(&paging, &bare->phys, va), page = va & -size;
-    const struct pmu_mapping mapping = {page, page, size, size,
-                                        user ? EVERY_RIGHT : EVERY_RIGHT & ~PMU_PAGE_USER};
+    const struct pmu_bare_mapping mapping = {page, page, size, size,
+                                             user ? EVERY_RIGHT : EVERY_RIGHT & ~PMU_PAGE_USER};
 
     pmu_cpu_flush(bare->cpu, PMU_FLUSH_ALL, 0);
     return pmu_bare_map(bare, &paging, &mapping, error);

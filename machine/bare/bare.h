@@ -94,7 +94,7 @@ bool pmu_bare_write_msr(struct pmu_bare *bare, uint32_t address, uint64_t value)
 
 /* tables.c. These may change `paging`, and flush no TLB. */
 
-struct pmu_mapping {
+struct pmu_bare_mapping {
     uint64_t va, pa, length, page_size;
     unsigned rights;
 };
@@ -103,7 +103,7 @@ enum pmu_status pmu_bare_new_tables(struct pmu_bare *bare, struct pmu_paging *pa
                                     struct pmu_error *error);
 /* Both split any larger page that the range covers in part. */
 enum pmu_status pmu_bare_map(struct pmu_bare *bare, struct pmu_paging *paging,
-                             const struct pmu_mapping *mapping, struct pmu_error *error);
+                             const struct pmu_bare_mapping *mapping, struct pmu_error *error);
 enum pmu_status pmu_bare_unmap(struct pmu_bare *bare, struct pmu_paging *paging, uint64_t va,
                                uint64_t length, struct pmu_error *error);
 

@@ -31,8 +31,8 @@ enum pmu_status pmu_bare_new_tables(struct pmu_bare *bare, struct pmu_paging *pa
     return status;
 }
 
-static enum pmu_status map_pages(struct pmu_builder *builder, const struct pmu_mapping *mapping,
-                                 struct pmu_error *error)
+static enum pmu_status map_pages(struct pmu_builder *builder,
+                                 const struct pmu_bare_mapping *mapping, struct pmu_error *error)
 {
     enum pmu_status status = PMU_OK;
 
@@ -76,8 +76,8 @@ static enum pmu_status split_at(struct pmu_builder *builder, uint64_t va, struct
 
         uint64_t smaller = offset ? sizes & (size - 1) : 0;
         uint64_t piece = smaller ? PMU_BIT(63 - __builtin_clzll(smaller)) : size;
-        const struct pmu_mapping pieces = {va - offset, rights ? pa - offset : 0, size, piece,
-                                           rights};
+        const struct pmu_bare_mapping pieces = {va - offset, rights ? pa - offset : 0, size, piece,
+                                                rights};
 
         status = map_pages(builder, &pieces, error);
         if (!smaller || !(va & (piece - 1)))
@@ -109,7 +109,7 @@ static enum pmu_status clear(struct pmu_builder *builder, uint64_t va, uint64_t 
 }
 
 enum pmu_status pmu_bare_map(struct pmu_bare *bare, struct pmu_paging *paging,
-                             const struct pmu_mapping *mapping, struct pmu_error *error)
+                             const struct pmu_bare_mapping *mapping, struct pmu_error *error)
 {
     struct pmu_builder builder = {*paging, bare->phys, allocate};
     uint64_t sizes = pmu_mmu_page_sizes(paging), size = mapping->page_size;

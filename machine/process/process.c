@@ -242,6 +242,11 @@ struct pmu_engine *pmu_process_engine(struct pmu_process *process)
     return process->engine;
 }
 
+struct pmu_ram *pmu_process_ram(struct pmu_process *process)
+{
+    return process->ram;
+}
+
 struct pmu_symbols *pmu_process_symbols(struct pmu_process *process)
 {
     return process->symbols;

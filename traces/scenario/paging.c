@@ -214,7 +214,7 @@ static bool run_map(struct pmu_scenario *scenario, void *data)
     struct pmu_paging paging = current(scenario), before = paging;
     uint64_t sizes = pmu_mmu_page_sizes(&paging);
     uint64_t page_size = map->page_size ? map->page_size : sizes & -sizes;
-    struct pmu_mapping mapping = {
+    struct pmu_bare_mapping mapping = {
         .length = page_size, .page_size = page_size, .rights = map->rights};
     struct pmu_error *error = &scenario->trouble.error;
 
