@@ -3,6 +3,7 @@
 import unittest
 
 from harness import CommandTest
+from linux_harness import FULL, HIDE_KERNEL, MACHINES, QUICKLY, LinuxTest
 
 # The registers' behaviour is from the vendors' manuals.
 BROADWELL_LOG = """\
@@ -99,6 +100,41 @@ class MsrLogTest(CommandTest):
                          r".*: read_msr: 186, value 4300c0\n.*: rdpmc: 0, value [0-9a-f]+\n"
                          r".*: write_msr: 38e, value 1 #GP\n")
         self.assertIn("0 differ", self.replay(written).stderr)
+
+
+class UnderLinuxTest(LinuxTest):
+    FTRACE = f"""{HIDE_KERNEL}
+        cd /sys/kernel/tracing
+        echo 1 > events/msr/enable
+        perf stat -o /dev/null -e instructions,cycles true
+        perf record -q {QUICKLY} -b -c 200000 -o /tmp/data true
+        echo 0 > events/msr/enable
+        cat trace"""
+    PERF_SCRIPT = f"""{HIDE_KERNEL}
+        perf record -q {QUICKLY} -C 0 --synth=no -e 'msr:*' -o /tmp/data perf stat -o /dev/null true
+        perf script -i /tmp/data"""
+    # A control register that Linux both writes and reads, and a bit that hardware leaves alone.
+    CONTROLS = {"zen4": ("c000010f", 1 << 6), "broadwell": ("1d9", 1 << 11)}
+
+    def check_agreement(self, text):
+        self.assertRegex(self.pmuemu("replay", "-q", "-", input=text).stderr,
+                         rf"{self.cpu}: [1-9]\d+ match, 0 differ")
+
+    def test_a_trace_agrees_until_a_read_is_edited(self):
+        for self.kernel, self.cpu in MACHINES:
+            trace = self.shell(self.FTRACE, "--msr-log=own").stdout
+            self.check_agreement(trace)
+            self.check_agreement((self.folder / "own").read_text())
+            if FULL:
+                self.check_agreement(self.shell(self.PERF_SCRIPT).stdout)
+
+            address, bit = self.CONTROLS[self.cpu]
+            lines = trace.splitlines()
+            last = max(n for n, line in enumerate(lines) if f"read_msr: {address}," in line)
+            start, _, value = lines[last].rpartition(" ")
+            lines[last] = f"{start} {int(value, 16) ^ bit:x}"
+            edited = self.pmuemu("replay", "-q", "-", input="\n".join(lines), status=1)
+            self.assertIn(f"standard input:{last + 1}:", edited.stderr)
 
 
 if __name__ == "__main__":
