@@ -28,7 +28,7 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     const struct pmu_insn *branch = last - (count > 1 && !last->branch);
     if (branch->flags & PMU_INSN_DELAYED) {
         block->branch = PMU_BRANCH_NONE;
-        block->delayed_bytes = (last - branch + 1) * PMU_SLOT_BYTES;
+        block->branch_length = block->delayed_bytes = (last - branch + 1) * PMU_SLOT_BYTES;
         block->delayed_kind = branch->branch;
         block->conditional = pmu_insn_conditional(branch);
         block->annuls = branch->flags & PMU_INSN_ANNULS;

@@ -189,10 +189,50 @@ static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block,
 }
 
 /* A summary cannot settle a branch in mid-block, so a slot still to run must be a block alone. */
+static bool is_lone_slot(const struct pmu_block *block)
+{
+    return block->count == 1 && !block->branch && !block->delayed_bytes;
+}
+
 static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
 {
     return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
-           (block->count > 1 || block->branch || block->delayed_bytes);
+           !is_lone_slot(block);
+}
+
+/*
+ * Does what pmu_delayed_arrive() would after `block`, for the usual shapes of a delayed branch.
+ * `*waiting` is the block before, if it ended with an annulling branch whose slot this one is.
+ */
+PMU_INLINE bool settles_delayed(struct pmu_pipeline *pipeline, struct pace *pace, uint64_t *totals,
+                                const struct pmu_block *block, const struct pmu_block *following,
+                                const struct pmu_block **waiting, bool traced)
+{
+    const struct pmu_block *owner = *waiting ? *waiting : block;
+    bool falls_through = following->pc == block->summary->after;
+
+    if (!*waiting && block->delayed_bytes != 2 * PMU_SLOT_BYTES) {
+        if (!block->annuls)
+            return false;
+        if (falls_through) {
+            *waiting = block;
+            return is_lone_slot(following);
+        }
+    }
+
+    struct pmu_outcome outcome = outcome_of(owner, following->pc, pace->retire, owner->delayed_kind,
+                                            owner->conditional, traced);
+
+    outcome.length = 2 * PMU_SLOT_BYTES;
+    outcome.taken = owner->annuls ? *waiting != NULL : !owner->conditional | !falls_through;
+    /* The front end still had the slot's line, unless the slot begins one. */
+    if (*waiting)
+        totals[PMU_SIG_FETCHES + block->summary->page.page_class] -=
+            (block->pc & PMU_MASK(pipeline->line_shift)) != 0;
+    pmu_branch_settle(pipeline, outcome, &pace->dispatch, &pace->retire, totals);
+    pipeline->now.delayed.kind = PMU_BRANCH_NONE;
+    *waiting = NULL;
+    return true;
 }
 
 /* Why the summaries stopped. */
@@ -203,13 +243,15 @@ struct stop {
 };
 
 PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64_t *record,
-                                     const uint64_t *end, unsigned line_shift, bool traced)
+                                     const uint64_t *end, unsigned line_shift, bool traced,
+                                     bool delays)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp};
     uint64_t *totals = pmu_totals(pipeline);
     uint32_t counts[PMU_SUMMED] = {0};
     int32_t limit = quiet_until(pipeline);
+    const struct pmu_block *waiting = NULL;
     struct stop stop = {0};
 
     for (const struct pmu_block *block = pmu_block_of(record), *following;; block = following) {
@@ -244,11 +286,14 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
                 pipeline,
                 outcome_of(block, following->pc, done, block->branch, block->conditional, traced),
                 &pace.dispatch, &pace.retire, totals);
-        } else {
+        } else if (!delays ||
+                   !settles_delayed(pipeline, &pace, totals, block, following, &waiting, traced)) {
             stop.unfinished = block;
             break;
         }
     }
+    if (waiting)
+        stop.unfinished = waiting;
     now->flow.dispatch = pace.dispatch;
     now->flow.retire = pace.retire;
     now->stamp = pace.stamp;
@@ -264,13 +309,14 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
 VECTOR_CLONES static struct stop run_usual(struct pmu_pipeline *pipeline, const uint64_t *record,
                                            const uint64_t *end)
 {
-    return run_summaries(pipeline, record, end, USUAL_LINE_SHIFT, false);
+    return run_summaries(pipeline, record, end, USUAL_LINE_SHIFT, false, false);
 }
 
 VECTOR_CLONES static struct stop run_any(struct pmu_pipeline *pipeline, const uint64_t *record,
                                          const uint64_t *end)
 {
-    return run_summaries(pipeline, record, end, pipeline->line_shift, pipeline->now.trace_branches);
+    return run_summaries(pipeline, record, end, pipeline->line_shift, pipeline->now.trace_branches,
+                         true);
 }
 
 /* Runs what summaries can from `*record` on. Returns whether they may get further if tried again.
