@@ -128,20 +128,24 @@ static void on_interrupt(int number)
     pmu_process_signal(running, number);
 }
 
-/* The first Ctrl-C is the program's to handle, and the second ends pmuemu. */
+/* The first Ctrl-C or kill is the program's to handle, and the second ends pmuemu. */
 static enum pmu_status run_to_end(struct program_run *run, struct pmu_process_stop *stop,
                                   struct pmu_error *error)
 {
-    struct sigaction before, ours = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
+    static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP};
+    enum { COUNT = sizeof passed_on / sizeof *passed_on };
+    struct sigaction before[COUNT], ours = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
     enum pmu_status status;
 
     running = run->process;
-    if (!sigaction(SIGINT, NULL, &before) && before.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &ours, NULL);
+    for (int i = 0; i < COUNT; i++)
+        if (!sigaction(passed_on[i], NULL, &before[i]) && before[i].sa_handler != SIG_IGN)
+            sigaction(passed_on[i], &ours, NULL);
     do
         status = pmu_process_run(run->process, UINT64_MAX, stop, error);
     while (!status && stop->state < PMU_PROCESS_EXITED);
-    sigaction(SIGINT, &before, NULL);
+    for (int i = 0; i < COUNT; i++)
+        sigaction(passed_on[i], &before[i], NULL);
     run->interrupted = interrupted;
     return status;
 }

@@ -6,6 +6,7 @@ import resource
 import signal
 import struct
 import subprocess
+import time
 import unittest
 import zlib
 
@@ -198,14 +199,15 @@ class Interruptions(RecordingTest):
             self.assert_untouched("run.rec")
 
     def test_ctrl_c(self):
-        for then in ("while :; do :; done", "read line"):
+        for then, number in (("while :; do :; done", signal.SIGINT), ("read line", signal.SIGTERM)):
             command = [PMUEMU, "stat", "--save", "run.rec", "-o", "counts", "--", "sh", "-c", f"echo; {then}"]
             with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                   stderr=subprocess.PIPE, text=True,
                                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as guest:
                 guest.stdout.readline()
-                guest.send_signal(signal.SIGINT)
-                self.assertEqual(guest.wait(60), 128 + signal.SIGINT)
+                time.sleep(0.2)
+                guest.send_signal(number)
+                self.assertEqual(guest.wait(60), 128 + number)
                 self.assertRegex(guest.stderr.read(), r"(?s)run.rec was not written.* instructions")
             self.assert_untouched("run.rec", "counts")
 

@@ -36,7 +36,7 @@ enum pmu_os_file_kind pmu_os_kind_of(const struct stat *status)
                                                                   : PMU_OS_FILE_HOST;
 }
 
-static int release(struct pmu_os_file *file)
+int pmu_os_file_release(struct pmu_os_file *file)
 {
     struct pmu_os_watch *watch, *next;
 
@@ -58,7 +58,7 @@ static int close_descriptor(struct pmu_os *os, int descriptor)
     if (!file)
         return -EBADF;
     os->files.table[descriptor] = (struct pmu_os_descriptor){0};
-    return release(file);
+    return pmu_os_file_release(file);
 }
 
 static int descriptor_limit(const struct pmu_os *os)
@@ -77,17 +77,16 @@ int pmu_os_duplicate(struct pmu_os *os, struct pmu_os_file *file, int lowest, bo
     return -EMFILE;
 }
 
-static int install_from(struct pmu_os *os, int host, enum pmu_os_file_kind kind, int flags,
-                        int lowest)
+struct pmu_os_file *pmu_os_file_new(struct pmu_os *os, int host, enum pmu_os_file_kind kind,
+                                    int flags)
 {
-    if (host < 0)
-        return -errno;
-
-    struct pmu_os_file *file = calloc(1, sizeof *file);
+    struct pmu_os_file *file = host < 0 ? NULL : calloc(1, sizeof *file);
     struct stat status;
+
     if (!file) {
-        close(host);
-        return -ENOMEM;
+        if (host >= 0)
+            close(host);
+        return NULL;
     }
     *file = (struct pmu_os_file){
         .kind = kind, .host = host, .references = 1, .flags = flags & STATUS_FLAGS};
@@ -98,9 +97,19 @@ static int install_from(struct pmu_os *os, int host, enum pmu_os_file_kind kind,
     file->number = file->kind == PMU_OS_FILE_HOST || file->kind == PMU_OS_FILE_RANDOM
                        ? pmu_os_inode_number(os, status.st_dev, status.st_ino, flags & O_EXCL)
                        : ++os->files.last_inode;
+    return file;
+}
+
+static int install_from(struct pmu_os *os, int host, enum pmu_os_file_kind kind, int flags,
+                        int lowest)
+{
+    struct pmu_os_file *file = pmu_os_file_new(os, host, kind, flags);
+
+    if (!file)
+        return -errno;
 
     int descriptor = pmu_os_duplicate(os, file, lowest, flags & O_CLOEXEC);
-    release(file);
+    pmu_os_file_release(file);
     return descriptor;
 }
 

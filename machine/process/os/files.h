@@ -65,10 +65,14 @@ void pmu_os_close_files(struct pmu_os *os, bool exec);
 /* Null if it is not open. */
 struct pmu_os_file *pmu_os_file(struct pmu_os *os, int descriptor);
 /*
- * Takes over `host`, or passes on errno if it is -1. O_EXCL in `flags` says that the file is new.
- * Returns the lowest free descriptor.
+ * Takes over `host`. O_EXCL in `flags` says that the file is new. Null, with errno set, if `host`
+ * is -1 or memory has run out.
  */
+struct pmu_os_file *pmu_os_file_new(struct pmu_os *os, int host, enum pmu_os_file_kind kind,
+                                    int flags);
+/* The same, and gives it the lowest free descriptor. */
 int pmu_os_install(struct pmu_os *os, int host, enum pmu_os_file_kind kind, int flags);
+int pmu_os_file_release(struct pmu_os_file *file);
 int pmu_os_duplicate(struct pmu_os *os, struct pmu_os_file *file, int lowest, bool close_on_exec);
 enum pmu_os_file_kind pmu_os_kind_of(const struct stat *status);
 
@@ -113,8 +117,8 @@ int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags);
 
 /* mapped.c: the files behind mappings. Shared pages are copies, which these keep in step. */
 
-/* Keeps a file open for as long as it is mapped. Returns its number for pmu_region.file. */
-int64_t pmu_os_hold_mapped(struct pmu_os *os, int host, bool shared);
+/* Keeps a file open for as long as it is mapped. False if out of memory. */
+bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared);
 /* Null if it is not mapped. */
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file);
 bool pmu_os_mapped_writable(struct pmu_os *os, uint64_t file);

@@ -1,4 +1,5 @@
 /* Lays a program out in memory as Linux does, with no randomisation and no vDSO. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,7 +25,8 @@ static struct pmu_region region_of(const struct pmu_os *os, const GElf_Phdr *seg
     };
 }
 
-static void map_segment(struct pmu_os *os, int host, const GElf_Phdr *segment, uint64_t bias)
+static void map_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf_Phdr *segment,
+                        uint64_t bias)
 {
     struct pmu_region region = region_of(os, segment, bias);
     uint64_t data_end = bias + segment->p_vaddr + segment->p_filesz;
@@ -35,15 +37,12 @@ static void map_segment(struct pmu_os *os, int host, const GElf_Phdr *segment, u
         .rights = region.rights};
 
     if (segment->p_filesz) {
-        int64_t file = pmu_os_hold_mapped(os, host, false);
-
         if ((segment->p_vaddr - segment->p_offset) & (region.page_size - 1))
             pmu_process_fail(os->process, PMU_ERR_INPUT, "%s was not linked for pages of %s",
                              os->process->program, pmu_format_size(region.page_size).text);
-        if (file < 0)
-            pmu_process_fail(os->process, PMU_ERR_SYSTEM, "%s: %s", os->process->program,
-                             strerror((int)-file));
-        region.file = file;
+        if (!pmu_os_hold_mapped(os, file, false))
+            pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+        region.file = file->number;
         pmu_os_map(os, &region, "");
     }
     if (segment->p_filesz && segment->p_memsz > segment->p_filesz) {
@@ -54,13 +53,14 @@ static void map_segment(struct pmu_os *os, int host, const GElf_Phdr *segment, u
         pmu_os_map(os, &zeroes, "");
 }
 
-static void copy_segment(struct pmu_os *os, int host, const GElf_Phdr *segment, uint64_t bias)
+static void copy_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf_Phdr *segment,
+                         uint64_t bias)
 {
     struct pmu_region region = region_of(os, segment, bias);
 
     for (uint64_t done = 0; done < segment->p_filesz;) {
         ssize_t size =
-            pread(host, os->buffer, pmu_min(segment->p_filesz - done, PMU_FACT_MAX_BYTES),
+            pread(file->host, os->buffer, pmu_min(segment->p_filesz - done, PMU_FACT_MAX_BYTES),
                   (off_t)(segment->p_offset + done));
 
         if (size <= 0) {
@@ -94,9 +94,18 @@ static void map_image(struct pmu_os *os, const struct pmu_os_image *image, uint6
                                                 os->image_end - os->image_start,
                                                 READ_WRITE | PMU_PAGE_EXECUTE, 0, 0, 0, page_size));
     }
+
+    struct pmu_os_file *file =
+        pmu_os_file_new(os, fcntl(image->host, F_DUPFD_CLOEXEC, 0), PMU_OS_FILE_HOST, O_RDONLY);
+    if (!file) {
+        pmu_process_fail(os->process, PMU_ERR_SYSTEM, "%s: %s", os->process->program,
+                         strerror(errno));
+        return;
+    }
     for (unsigned i = 0; i < image->header.e_phnum; i++)
         if (image->segments[i].p_type == PT_LOAD && image->segments[i].p_memsz)
-            (large ? copy_segment : map_segment)(os, image->host, &image->segments[i], bias);
+            (large ? copy_segment : map_segment)(os, file, &image->segments[i], bias);
+    pmu_os_file_release(file);
 }
 
 static uint64_t load_main(struct pmu_os *os, const struct pmu_os_image *image)

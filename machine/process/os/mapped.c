@@ -12,8 +12,7 @@
 
 struct pmu_os_mapped {
     struct pmu_os_mapped *next;
-    uint64_t number;
-    int host;
+    struct pmu_os_file *file;
     bool writable;
     /* Of each shared page as last read or written, so that a clean one is never written back. */
     struct pmu_index hashes;
@@ -24,7 +23,7 @@ static struct pmu_os_mapped *find(struct pmu_os *os, uint64_t number)
 {
     struct pmu_os_mapped *mapped;
 
-    LL_SEARCH_SCALAR(os->files.mapped, mapped, number, number);
+    LL_SEARCH_SCALAR(os->files.mapped, mapped, file->number, number);
     return mapped;
 }
 
@@ -40,37 +39,29 @@ static uint64_t hash_page(const struct pmu_os *os, const uint8_t *page)
     return hash;
 }
 
-int64_t pmu_os_hold_mapped(struct pmu_os *os, int host, bool shared)
+/* It shares the guest's host descriptor, since closing a copy would drop the guest's locks. */
+bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared)
 {
-    bool writable = shared && (fcntl(host, F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
-    struct stat status;
+    bool writable = shared && (file->flags & O_ACCMODE) == O_RDWR;
+    struct pmu_os_mapped *mapped = find(os, file->number);
 
-    if (fstat(host, &status))
-        return -errno;
-
-    uint64_t number = pmu_os_inode_number(os, status.st_dev, status.st_ino, false);
-    struct pmu_os_mapped *mapped = find(os, number);
     if (mapped && (mapped->writable || !writable))
-        return (int64_t)number;
-
-    int copy = fcntl(host, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return -ENFILE;
+        return true;
+    file->references++;
     if (mapped) {
-        close(mapped->host);
+        pmu_os_file_release(mapped->file);
     } else {
         mapped = calloc(1, sizeof *mapped);
         if (!mapped) {
-            close(copy);
-            return -ENOMEM;
+            pmu_os_file_release(file);
+            return false;
         }
-        mapped->number = number;
-        pmu_os_host_path(host, mapped->path);
+        pmu_os_host_path(file->host, mapped->path);
         LL_PREPEND(os->files.mapped, mapped);
     }
-    mapped->host = copy;
+    mapped->file = file;
     mapped->writable = writable;
-    return (int64_t)number;
+    return true;
 }
 
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file)
@@ -85,13 +76,27 @@ bool pmu_os_mapped_writable(struct pmu_os *os, uint64_t file)
     return find(os, file)->writable;
 }
 
+/* Under O_APPEND, even pwrite() goes to the end of the file. */
+static bool write_in_place(const struct pmu_os_file *file, const void *bytes, ssize_t size,
+                           uint64_t offset)
+{
+    if (file->flags & O_APPEND)
+        fcntl(file->host, F_SETFL, file->flags & ~O_APPEND);
+    errno = ENOSPC; /* what a short write means */
+
+    bool done = pwrite(file->host, bytes, size, (off_t)offset) == size;
+    if (file->flags & O_APPEND)
+        fcntl(file->host, F_SETFL, file->flags);
+    return done;
+}
+
 void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end)
 {
     struct pmu_os_mapped *mapped = find(os, file);
     uint64_t size = os->space->page_size, offset = start & -size;
     struct stat status;
 
-    if (!mapped || !mapped->writable || fstat(mapped->host, &status))
+    if (!mapped || !mapped->writable || fstat(mapped->file->host, &status))
         return;
     end = pmu_min(end, status.st_size);
     for (uint8_t *page; (page = pmu_space_shared_page(os->space, file, &offset, end, false));
@@ -101,8 +106,7 @@ void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint6
 
         if (hash == pmu_index_get(&mapped->hashes, offset))
             continue;
-        errno = ENOSPC; /* what a short write means */
-        if (pwrite(mapped->host, page, length, (off_t)offset) != length)
+        if (!write_in_place(mapped->file, page, length, offset))
             pmu_process_fail(os->process, PMU_ERR_SYSTEM, "cannot write a mapped page of %s: %s",
                              mapped->path, strerror(errno));
         pmu_index_set(&mapped->hashes, offset, hash);
@@ -112,7 +116,7 @@ void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint6
 void pmu_os_flush_all_mapped(struct pmu_os *os)
 {
     for (struct pmu_os_mapped *mapped = os->files.mapped; mapped; mapped = mapped->next)
-        pmu_os_flush_mapped(os, mapped->number, 0, INT64_MAX);
+        pmu_os_flush_mapped(os, mapped->file->number, 0, INT64_MAX);
 }
 
 void pmu_os_refresh_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end)
@@ -122,7 +126,7 @@ void pmu_os_refresh_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uin
 
     for (; mapped && pmu_space_shared_page(os->space, file, &offset, end, false); offset += size) {
         memset(os->buffer, 0, size);
-        if (pread(mapped->host, os->buffer, size, (off_t)offset) < 0)
+        if (pread(mapped->file->host, os->buffer, size, (off_t)offset) < 0)
             continue;
         pmu_index_set(&mapped->hashes, offset, hash_page(os, os->buffer));
         pmu_process_apply(os->process,
@@ -138,7 +142,7 @@ bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t
     uint64_t size = os->space->page_size, offset = region->offset + (va - region->start);
 
     pmu_os_flush_mapped(os, region->file, offset, offset + size);
-    if (pread(mapped->host, page, size, (off_t)offset) <= 0)
+    if (pread(mapped->file->host, page, size, (off_t)offset) <= 0)
         return false;
     if (region->shared && !peek)
         pmu_index_set(&mapped->hashes, offset, hash_page(os, page));
@@ -150,9 +154,9 @@ void pmu_os_release_mapped(void *context, uint64_t file)
     struct pmu_os *os = context;
     struct pmu_os_mapped *mapped = file ? find(os, file) : os->files.mapped;
 
-    pmu_os_flush_mapped(os, mapped->number, 0, INT64_MAX);
+    pmu_os_flush_mapped(os, mapped->file->number, 0, INT64_MAX);
     LL_DELETE(os->files.mapped, mapped);
-    close(mapped->host);
+    pmu_os_file_release(mapped->file);
     pmu_index_clear(&mapped->hashes);
     free(mapped);
 }

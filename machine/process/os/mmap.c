@@ -175,9 +175,8 @@ static int back_with_file(struct pmu_os *os, int descriptor, struct pmu_region *
     if (file->kind != PMU_OS_FILE_HOST || !S_ISREG(status.st_mode))
         return -ENODEV;
 
-    int64_t number = pmu_os_hold_mapped(os, file->host, region->shared);
-    region->file = number;
-    return number < 0 ? (int)number : 0;
+    region->file = file->number;
+    return pmu_os_hold_mapped(os, file, region->shared) ? 0 : -ENOMEM;
 }
 
 static void populate(struct pmu_os *os, const struct pmu_region *region)

@@ -204,7 +204,8 @@ static void mappings(void)
     SHOW(puts(text));
 
     /* The test reads this from the file, after the exit. */
-    one = mmap(NULL, page, READ_WRITE, MAP_SHARED, file, 0);
+    one = mmap(NULL, page, READ_WRITE, MAP_SHARED, open("m", O_RDWR | O_APPEND), 0);
+    munmap(own, page);
     one[0] = 'X';
 }
 
