@@ -3,6 +3,7 @@
 #include <endian.h>
 
 enum { SP = PMU_SPARC_O0 + 6, USABLE_WINDOWS = PMU_SPARC_WINDOWS - 2 };
+enum { GROUP = 8 }; /* the outs, the locals and the ins each lie together */
 
 uint64_t *pmu_sparc64_register(struct pmu_cpu *cpu, unsigned depth, unsigned reg)
 {
@@ -13,7 +14,7 @@ uint64_t *pmu_sparc64_register(struct pmu_cpu *cpu, unsigned depth, unsigned reg
 
     unsigned place =
         ((env->cwp + depth) * PMU_SPARC_WINDOW_WORDS + reg - PMU_SPARC_O0) % PMU_SPARC_FILE;
-    bool moved = env->cwp == PMU_SPARC_WINDOWS - 1 && place < 8;
+    bool moved = env->cwp == PMU_SPARC_WINDOWS - 1 && place < GROUP;
 
     return &env->file[place + (moved ? PMU_SPARC_FILE : 0)];
 }
@@ -21,8 +22,9 @@ uint64_t *pmu_sparc64_register(struct pmu_cpu *cpu, unsigned depth, unsigned reg
 uint64_t pmu_sparc64_window(struct pmu_cpu *cpu, unsigned depth,
                             uint64_t words[PMU_SPARC_WINDOW_WORDS])
 {
-    for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i++)
-        words[i] = *pmu_sparc64_register(cpu, depth, PMU_SPARC_L0 + i);
+    for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i += GROUP)
+        memcpy(&words[i], pmu_sparc64_register(cpu, depth, PMU_SPARC_L0 + i),
+               GROUP * sizeof *words);
     return *pmu_sparc64_register(cpu, depth, SP);
 }
 
@@ -72,6 +74,8 @@ void pmu_sparc64_fill(struct pmu_cpu *cpu)
 
     move_window(cpu, 1, image, false);
     for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i++)
-        *pmu_sparc64_register(cpu, 1, PMU_SPARC_L0 + i) = be64toh(image[i]);
+        image[i] = be64toh(image[i]);
+    for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i += GROUP)
+        memcpy(pmu_sparc64_register(cpu, 1, PMU_SPARC_L0 + i), &image[i], GROUP * sizeof *image);
     pmu_sparc64_keep_windows(cpu, 1);
 }

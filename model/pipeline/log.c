@@ -4,7 +4,7 @@
  */
 #include "model/pipeline/block.h"
 
-enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6 };
+enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6, SPARC_LINE_SHIFT = 5 };
 
 #define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
 
@@ -312,6 +312,12 @@ VECTOR_CLONES static struct stop run_usual(struct pmu_pipeline *pipeline, const 
     return run_summaries(pipeline, record, end, USUAL_LINE_SHIFT, false, false);
 }
 
+VECTOR_CLONES static struct stop run_sparc(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                           const uint64_t *end)
+{
+    return run_summaries(pipeline, record, end, SPARC_LINE_SHIFT, false, true);
+}
+
 VECTOR_CLONES static struct stop run_any(struct pmu_pipeline *pipeline, const uint64_t *record,
                                          const uint64_t *end)
 {
@@ -329,9 +335,10 @@ static bool run_some(struct pmu_pipeline *pipeline, const uint64_t **record, con
     if (now->branching || now->user != first->user)
         pmu_pipeline_arrive(pipeline, first->pc, first->user);
 
-    struct stop stop = pipeline->line_shift == USUAL_LINE_SHIFT && !now->trace_branches
-                           ? run_usual(pipeline, *record, end)
-                           : run_any(pipeline, *record, end);
+    unsigned known_shift = now->trace_branches ? 0 : pipeline->line_shift;
+    struct stop stop = known_shift == USUAL_LINE_SHIFT   ? run_usual(pipeline, *record, end)
+                       : known_shift == SPARC_LINE_SHIFT ? run_sparc(pipeline, *record, end)
+                                                         : run_any(pipeline, *record, end);
     bool ran = stop.record != *record;
     if (ran) {
         /* A summary counts a fetch of its first line, which the front end may have had. */

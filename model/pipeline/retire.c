@@ -301,7 +301,7 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
 
             now->string_lines[i] = edge >> shift;
             start = pmu_later(start,
-                              pmu_access(pipeline, &access, va, ceiling, &now->step.accesses[i]));
+                              access_data(pipeline, &access, va, ceiling, &now->step.accesses[i]));
             entered = true;
         }
         count = pmu_min(count, room / size + 1);
