@@ -18,7 +18,7 @@
 #include "base/bits.h"
 #include "machine/linux/agent/agent.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, SETTLING_MICROSECONDS = 1500000 };
 
 /* The host follows the page tables but takes no faults, so the pages must be present, and ours. */
 static void touch(volatile char *buffer, size_t size, bool write)
@@ -140,6 +140,8 @@ static void furnish(const char *busybox)
     /* All of them in /bin too, since the PATH of a user who is not root leaves out /sbin. */
     install_applets(busybox, NULL);
     install_applets(busybox, "/bin");
+    /* Until the kernel has timed the TSC for a second, it may have only coarse timers. */
+    usleep(SETTLING_MICROSECONDS);
 }
 
 static void receive(char *buffer, size_t size, uint64_t offset)
