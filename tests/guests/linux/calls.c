@@ -21,7 +21,7 @@ static __attribute__((noinline)) void outer(void)
 
 int main(void)
 {
-    for (int i = 0; i < 10000; i++)
+    for (int i = 0; i < 30000; i++)
         outer();
     return 0;
 }
