@@ -98,14 +98,20 @@ static void print_text(const struct check_run *run, const struct pmu_finding *fi
     FILE *out = run->messages;
 
     flockfile(out);
+    if (finding->line)
+        fprintf(out, "line %" PRIu64 ": ", finding->line);
     fprintf(out, "%s[%s]: %s\n  at %#" PRIx64 "%s%s", severity(finding), finding->check->name,
             finding->message, finding->pc, finding->symbol[0] ? " " : "", finding->symbol);
+    if (finding->caller)
+        fprintf(out, ", called from %#" PRIx64 "%s%s", finding->caller,
+                finding->caller_symbol[0] ? " " : "", finding->caller_symbol);
     if (pmu_package_cores(run->package) > 1)
         fprintf(out, " on core %u", finding->core);
     if (finding->count > 1)
         fprintf(out, ", %" PRIu64 " times", finding->count);
     if (finding->reg[0])
-        fprintf(out, "\n  %s = %#" PRIx64 ": %s", finding->reg, finding->value, finding->decoded);
+        fprintf(out, "\n  %s = %#" PRIx64 "%s%s", finding->reg, finding->value,
+                finding->value ? ": " : "", finding->value ? finding->decoded : "");
     fprintf(out, "\n  %s\n", finding->check->remedy);
     funlockfile(out);
 }
@@ -114,6 +120,17 @@ static void print_text(const struct check_run *run, const struct pmu_finding *fi
 static json_t *hexadecimal(uint64_t value)
 {
     return json_sprintf("%#" PRIx64, value);
+}
+
+/* Also null for a symbol that is not UTF-8, so that its finding survives. */
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_string(text) : NULL;
+}
+
+static void add(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value ? value : json_null());
 }
 
 static void print_json(FILE *out, const struct pmu_finding *finding)
@@ -125,14 +142,20 @@ static void print_json(FILE *out, const struct pmu_finding *finding)
                         hexadecimal(finding->address), "value", hexadecimal(finding->value),
                         "decoded", finding->decoded);
 
-    /* Text with a symbol that is not UTF-8 becomes null, and the finding survives. */
-    json_t *object = json_pack(
-        "{ss ss so? so so? si sI sI so? ss}", "name", finding->check->name, "severity",
-        severity(finding), "message", json_string(finding->message), "pc", hexadecimal(finding->pc),
-        "symbol", finding->symbol[0] ? json_string(finding->symbol) : NULL, "core",
-        (int)finding->core, "time", (json_int_t)finding->time, "count", (json_int_t)finding->count,
-        "register", reg, "remedy", finding->check->remedy);
+    json_t *object =
+        json_pack("{ss ss}", "name", finding->check->name, "severity", severity(finding));
 
+    add(object, "message", text_or_null(finding->message));
+    add(object, "remedy", json_string(finding->check->remedy));
+    add(object, "pc", hexadecimal(finding->pc));
+    add(object, "symbol", text_or_null(finding->symbol));
+    add(object, "caller", finding->caller ? hexadecimal(finding->caller) : NULL);
+    add(object, "caller_symbol", text_or_null(finding->caller_symbol));
+    add(object, "line", json_integer((json_int_t)finding->line));
+    add(object, "core", json_integer(finding->core));
+    add(object, "time", json_integer((json_int_t)finding->time));
+    add(object, "count", json_integer((json_int_t)finding->count));
+    add(object, "register", reg);
     flockfile(out);
     json_dumpf(object, out, JSON_COMPACT);
     fputc('\n', out);

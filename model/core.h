@@ -67,6 +67,7 @@ struct pmu_package {
     unsigned core_count;
     struct pmu_core *cores[PMU_MAX_CORES];
     unsigned running; /* the core that was last serviced */
+    uint64_t line;
     unsigned listener_count;
     struct pmu_listener listeners[PMU_MAX_LISTENERS];
     struct pmu_symbolizer symbolizer;

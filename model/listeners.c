@@ -33,12 +33,18 @@ void pmu_core_notify(struct pmu_core *core, const struct pmu_retired *step,
     if (!package->listener_count)
         return;
     notice->core = core;
+    notice->line = package->line;
     notice->pc = step ? step->pc : pmu_pipeline_pc(core->pipeline);
     notice->user = step ? step->user : pmu_pipeline_user(core->pipeline);
     notice->time = pmu_core_time(core);
     notice->step = pmu_pipeline_steps(core->pipeline);
     for (unsigned i = 0; i < package->listener_count; i++)
         package->listeners[i].notice(package->listeners[i].context, notice);
+}
+
+void pmu_package_set_line(struct pmu_package *package, uint64_t line)
+{
+    package->line = line;
 }
 
 void pmu_package_notify_imc_read(struct pmu_package *package, uint32_t offset, unsigned size,

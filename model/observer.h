@@ -90,5 +90,7 @@ uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline);
 /* The place last arrived at. */
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline);
 bool pmu_pipeline_user(const struct pmu_pipeline *pipeline);
+/* Where the predictor expects the next return to go. */
+uint64_t pmu_pipeline_expected_return(const struct pmu_pipeline *pipeline);
 
 #endif

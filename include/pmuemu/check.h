@@ -35,7 +35,11 @@ struct pmu_finding {
     uint64_t count;
     unsigned core;
     uint64_t pc, time;
+    uint64_t line;    /* of the scenario's statement, or 0 */
     char symbol[160]; /* from the package's symbolizer, or empty */
+    /* Where a small function that makes an access returns to, or 0; and its name. */
+    uint64_t caller;
+    char caller_symbol[160];
     uint32_t address;
     uint64_t value;
     char reg[PMU_NAME_SIZE];        /* empty if the part has no such register */

@@ -24,6 +24,7 @@ struct pmu_notice {
     bool user;
     uint64_t time; /* pmu_core_time() */
     uint64_t step; /* pmu_pipeline_steps() */
+    uint64_t line; /* from pmu_package_set_line() */
     uint32_t address;
     uint64_t value;
     unsigned size;
@@ -51,6 +52,9 @@ enum pmu_status pmu_package_listen(struct pmu_package *package, const struct pmu
                                    struct pmu_error *error);
 /* Removes the listeners that have this context. */
 void pmu_package_unlisten(struct pmu_package *package, const void *context);
+
+/* For a source that is a text: the line that is acting on the package from now on, or 0. */
+void pmu_package_set_line(struct pmu_package *package, uint64_t line);
 
 /* The memory controller calls this for each read of a counter, with all 64 bits of its count. */
 void pmu_package_notify_imc_read(struct pmu_package *package, uint32_t offset, unsigned size,

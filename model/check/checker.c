@@ -16,7 +16,7 @@ struct record {
     enum pmu_check_id id;
     uint64_t count;
     unsigned core;
-    uint64_t pc, time;
+    uint64_t pc, caller, time, line;
     uint32_t address, family; /* the second is the address of the first register of its array */
     uint64_t value;
     char message[320];
@@ -38,6 +38,28 @@ struct pmu_checker {
     struct record records[PMU_MAX_FINDINGS];
 };
 
+/*
+ * Kernels make all their accesses through one helper, so its caller is the place that matters. The
+ * return stack names it, and the top of the guest's stack must agree.
+ */
+static uint64_t find_caller(const struct pmu_case *found)
+{
+    enum { RSP = 4, HOST_REGISTERS = 18, STACK_WORDS = 4 };
+    const struct pmu_host *host = &found->core->host;
+    uint64_t expected = pmu_pipeline_expected_return(found->core->pipeline);
+    uint64_t registers[HOST_REGISTERS], word;
+
+    if (!found->accessing || !expected || !host->registers || !host->copy)
+        return 0;
+    host->registers(host->context, registers);
+    for (unsigned i = 0; i < STACK_WORDS; i++)
+        if (host->copy(host->context, registers[RSP] + i * sizeof word, &word, sizeof word,
+                       false) &&
+            word == expected)
+            return expected;
+    return 0;
+}
+
 void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_t address,
                      uint64_t value, const char *format, ...)
 {
@@ -51,12 +73,16 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
     if (checker->ignored >> id & 1)
         return;
     checker->failed |= pmu_check_get(id)->is_error;
+
+    uint64_t caller = find_caller(found);
+
     if (pmu_register_locate(found->core->profile, address, &at))
         family = at.row->address;
     for (size_t i = 0; i < checker->record_count; i++) {
         struct record *record = &checker->records[i];
 
-        if (record->id == id && record->pc == notice->pc && record->family == family) {
+        if (record->id == id && record->caller == caller && record->pc == notice->pc &&
+            record->line == notice->line && record->family == family) {
             record->count++;
             return;
         }
@@ -69,7 +95,9 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
         .count = 1,
         .core = found->core->index,
         .pc = notice->pc,
+        .caller = caller,
         .time = notice->time,
+        .line = notice->line,
         .address = address,
         .family = family,
         .value = value,
@@ -100,7 +128,7 @@ uint64_t pmu_case_peek(const struct pmu_case *found, uint32_t address)
 
 struct pmu_case pmu_case_earlier(const struct pmu_case *found, const struct pmu_notice *notice)
 {
-    return (struct pmu_case){found->checker, notice, found->core, found->history, {0}};
+    return (struct pmu_case){found->checker, notice, found->core, found->history, {0}, false};
 }
 
 static void check_imc(const struct pmu_case *found)
@@ -141,7 +169,7 @@ static void hear(void *context, const struct pmu_notice *notice)
 {
     struct pmu_checker *checker = context;
     struct pmu_core *core = notice->core;
-    struct pmu_case found = {checker, notice, core, &checker->cores[core->index], {0}};
+    struct pmu_case found = {checker, notice, core, &checker->cores[core->index], {0}, false};
     uint32_t address = notice->address;
     bool accessed = notice->kind == PMU_NOTICE_READ || notice->kind == PMU_NOTICE_WRITE;
 
@@ -152,6 +180,7 @@ static void hear(void *context, const struct pmu_notice *notice)
         check_imc(&found);
         return;
     }
+    found.accessing = accessed || notice->kind == PMU_NOTICE_RDPMC;
     if (notice->kind == PMU_NOTICE_RDPMC && core->profile->rdpmc_address)
         accessed = core->profile->rdpmc_address(notice->address, &address);
     if (accessed)
@@ -219,11 +248,15 @@ bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu
         .count = record->count,
         .core = record->core,
         .pc = record->pc,
+        .caller = record->caller,
         .time = record->time,
+        .line = record->line,
         .address = record->address,
         .value = record->value,
     };
     stpcpy(finding->symbol, pmu_package_symbol(package, record->pc).text);
+    if (record->caller)
+        stpcpy(finding->caller_symbol, pmu_package_symbol(package, record->caller).text);
     if (pmu_register_at(package->profile, record->address, &reg)) {
         stpcpy(finding->reg, reg.name);
         pmu_register_decode(&reg, record->value, finding->decoded, sizeof finding->decoded);

@@ -76,6 +76,7 @@ struct pmu_case {
     struct pmu_core *core;
     struct pmu_core_history *history;
     struct pmu_location at; /* of the register accessed; its row is null if there is none */
+    bool accessing;         /* the core is in the middle of that instruction */
 };
 
 /* Records a finding at the notice's instruction, about that register and value. */

@@ -270,3 +270,8 @@ bool pmu_pipeline_user(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.user;
 }
+
+uint64_t pmu_pipeline_expected_return(const struct pmu_pipeline *pipeline)
+{
+    return pipeline->predictor.learnt.returns[pipeline->predictor.learnt.top];
+}

@@ -58,6 +58,14 @@ class Findings(CheckTest):
             self.assertIn(part, report)
         self.assertEqual(self.pmuemu("run", "s.pmu").stderr, "")
 
+    def test_each_caller_of_a_helper_gets_a_finding_of_its_own(self):
+        found, _ = self.findings(
+            "define\nhelper: wrmsr\n ret\nend\nasm\n mov $0xc0000301, %ecx\n mov $0x40, %eax\n"
+            " xor %edx, %edx\n call helper\nfirst: call helper\nsecond: wrmsr\nend\n"
+        )
+        places = [(finding["symbol"], finding["caller_symbol"]) for finding in found]
+        self.assertEqual(places, [("helper", "first"), ("helper", "second"), ("second", None)])
+
     def test_a_check_can_be_turned_off_by_name(self):
         text = self.driver("reserved-bits")
         self.assertEqual(self.findings(text, "--no-check", "never-ran,reserved-bits"), ([], 0))

@@ -16,7 +16,7 @@ from harness import PMUEMU, ROOT, CommandTest
 from linux_harness import new_cache
 
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[0-9]*.md"))
-TRANSCRIPTS = [ROOT / "README.md", *LESSONS]
+TRANSCRIPTS = [ROOT / "README.md", *LESSONS, ROOT / "docs/checking.md", ROOT / "docs/explain.md"]
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 

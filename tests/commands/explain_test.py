@@ -66,7 +66,7 @@ class Explain(CommandTest):
             ("PERF_CTL0 user", "did you mean usr?"),
             ("PERF_CTL0 umask=0x100", "8 bits"),
             ("cycles 5", "takes no value"),
-            ("0x12399", "no register 0x12399"),
+            ("--cpu zen4 0x12399", "no register 0x12399"),
             ("pte", "give an entry's value"),
         ]:
             with self.subTest(words=words):

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <pmuemu/listener.h>
+
 #include "base/bits.h"
 #include "base/error.h"
 #include "base/lines.h"
@@ -230,6 +232,7 @@ bool pmu_scenario_check(struct pmu_scenario *scenario, enum pmu_status status)
 bool pmu_scenario_execute(struct pmu_scenario *scenario, const struct pmu_statement *statement)
 {
     scenario->line = statement->line;
+    pmu_package_set_line(scenario->bare->system->package, statement->line);
     if (scenario->options.cancel && *scenario->options.cancel)
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK, "interrupted");
     return statement->verb->run(scenario, statement->data);

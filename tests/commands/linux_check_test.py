@@ -1,0 +1,43 @@
+"""Stock kernels under --check: no error for correct code, and the one true error that they have."""
+
+import json
+import unittest
+
+from linux_harness import FULL, on_each_machine
+
+WORK = "busybox sha1sum /bin/busybox"
+RECORD = "perf record -B -N --no-bpf-event"
+# The notes that Linux truly earns; see docs/checking.md.
+EARNED = {"early-rdpmc", "bad-pebs-reload"}
+
+
+class Checked:
+    def findings(self, script, *options, status=0):
+        self.shell(script, "--check-json", "found.json", *options, status=status)
+        return [json.loads(line) for line in (self.folder / "found.json").read_text().splitlines()]
+
+
+class Perf(Checked):
+    def test_perf_earns_no_error(self):
+        script, options = f"perf stat -d {WORK}", []
+        if FULL:
+            script += f"; {RECORD} -a -b {WORK}; {RECORD} {WORK}"
+            options = ["--smp", "4", "--from-boot"]
+        found = self.findings(script, *options)
+        self.assertEqual([each for each in found if each["name"] not in EARNED], [])
+
+
+class SysRq(Checked):
+    def test_the_register_dump_reads_intel_s_registers(self):
+        found = self.findings("echo p > /proc/sysrq-trigger", status=None)
+        self.assertEqual({each["name"] for each in found}, {"absent-register"})
+        for address in ("0x38d", "0x38e", "0x38f", "0x390"):
+            (finding,) = [each for each in found if f"read of {address} " in each["message"]]
+            self.assertIn("perf_event_print_debug+", finding["caller_symbol"])
+
+
+on_each_machine(globals(), Perf)
+on_each_machine(globals(), SysRq, lambda kernel, cpu: (kernel, cpu) == ("6.12", "zen4"))
+
+if __name__ == "__main__":
+    unittest.main()
