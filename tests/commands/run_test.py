@@ -40,7 +40,7 @@ class Messages(RunTest):
             ("expect rcx == 0", "reg rcx"),
             ("expect event cycles > 0", "count cycles"),
             ("expect\u00a0reg rcx == 0", "not ASCII"),
-            ("expect fault print pmu 1", "s.pmu:1: "),
+            ("\x1b[32mcpu zen4", "control character 0x1b"),
             ("expect fault mode user", "cannot fault"),
             ("\nasm\n    nop\n", "s.pmu:2: ", 'no "end"'),
             ("end", "closes no block"),

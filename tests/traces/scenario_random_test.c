@@ -132,7 +132,7 @@ static void write_code(struct writer *writer)
     fputc('\n', writer->out);
 }
 
-static void write_statement(struct writer *writer)
+static void write_x86_statement(struct writer *writer)
 {
     static const char *const plain[] = {
         "mode user",
@@ -182,21 +182,41 @@ static void write_statement(struct writer *writer)
     }
 }
 
+/* Where every instruction is a word, a good share of random words are instructions. */
+static void write_other_statement(struct writer *writer)
+{
+    static const char *const plain[] = {"mode user", "mode kernel", "print pmu", "unmap 0 64K"};
+    uint64_t choice = below(writer, 8);
+
+    if (choice == 0)
+        fprintf(writer->out, "%s\n", PICK(writer, plain));
+    else if (choice < 3)
+        write_register(writer);
+    else
+        fprintf(writer->out, "code %016" PRIx64 "\n", test_random(&writer->seed));
+}
+
 static char *write_scenario(uint64_t seed)
 {
+    static const char *const cpus[] = {"zen4",       "broadwell",      "zen4",  "broadwell",
+                                       "zen4",       "broadwell",      "zen4",  "broadwell",
+                                       "cortex-a76", "ultrasparc-iv+", "mpc885"};
     struct writer writer = {.seed = seed};
     char *text;
     size_t size;
 
     writer.out = open_memstream(&text, &size);
-    ck_assert(!pmu_profile_find(seed % 2 ? "zen4" : "broadwell", &writer.profile, NULL));
+    ck_assert(!pmu_profile_find(cpus[seed % PMU_COUNT(cpus)], &writer.profile, NULL));
     while (pmu_register_get(writer.profile, writer.registers, &(struct pmu_register){0}))
         writer.registers++;
     while (pmu_event_get(writer.profile, writer.events, &(struct pmu_event){0}))
         writer.events++;
     fprintf(writer.out, "cpu %s\n", pmu_profile_name(writer.profile));
     for (int i = 0; i < STATEMENTS; i++)
-        write_statement(&writer);
+        if (pmu_profile_arch(writer.profile) == PMU_ARCH_X86_64)
+            write_x86_statement(&writer);
+        else
+            write_other_statement(&writer);
     fclose(writer.out);
     return text;
 }

@@ -48,12 +48,13 @@ static void offer_suggestion(void *context, const char *word)
     pmu_suggestion_offer(context, word);
 }
 
-static bool is_ascii(const char *text, size_t length)
+/* The first byte that is not printable ASCII, or 0. */
+static unsigned char odd_byte(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++)
-        if (!isascii(text[i]))
-            return false;
-    return true;
+        if (text[i] < ' ' || text[i] > '~')
+            return text[i];
+    return 0;
 }
 
 bool pmu_parse_expected(struct pmu_parser *parser, const char *what)
@@ -62,6 +63,7 @@ bool pmu_parse_expected(struct pmu_parser *parser, const char *what)
     struct pmu_suggestion near = {.word = name};
     size_t name_length = pmu_parse_peek(parser, name), length = strcspn(parser->at, BLANKS);
     const struct pmu_verb *verb = parser->verb;
+    unsigned char odd = odd_byte(parser->at, length);
 
     if (parser->completer || parser->status)
         return pmu_parse_fail(parser, "incomplete");
@@ -70,7 +72,12 @@ bool pmu_parse_expected(struct pmu_parser *parser, const char *what)
                  *verb->arguments ? " " : "", verb->arguments);
     if (!length)
         return pmu_parse_fail(parser, "the line ends where %s should be%s", what, hint);
-    if (!is_ascii(parser->at, length))
+    if (odd && isascii(odd))
+        return pmu_parse_fail(
+            parser,
+            "the control character 0x%02x, as in a terminal's colour codes, is where %s should be",
+            odd, what);
+    if (odd)
         snprintf(hint, sizeof hint,
                  "; it holds a character that is not ASCII, such as a no-break space or a curly "
                  "quote");
