@@ -356,6 +356,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_arm64_ops = {
     .seam = &pmu_arm64_seam,
+    PMU_RISC_OPS(check_code),
     .own_size = sizeof(struct pmu_risc),
     .reset = reset,
     .key = key_of,
@@ -364,17 +365,9 @@ const struct pmu_arch_ops pmu_arm64_ops = {
     .emulate = emulate,
     .attend = pmu_risc_attend,
     .exception = exception,
-    .idle = pmu_risc_idle,
-    .paging = pmu_risc_paging,
     .page_fault = page_fault,
     .misaligned = misaligned,
     .get = get,
     .set = set,
     .register_name = register_name,
-    .set_paging = pmu_risc_set_paging,
-    .enter = pmu_risc_enter,
-    .disassemble = pmu_risc_disassemble,
-    .check_code = check_code,
-    .check_size = sizeof check_code,
-    .check_end = sizeof check_code - PMU_WORD_BYTES,
 };

@@ -381,6 +381,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_ppc_ops = {
     .seam = &pmu_ppc_seam,
+    PMU_RISC_OPS(check_code),
     .own_size = sizeof(struct own),
     .reset = reset,
     .key = key_of,
@@ -389,17 +390,9 @@ const struct pmu_arch_ops pmu_ppc_ops = {
     .emulate = emulate,
     .attend = pmu_risc_attend,
     .exception = exception,
-    .idle = pmu_risc_idle,
-    .paging = pmu_risc_paging,
     .page_fault = page_fault,
     .misaligned = misaligned,
     .get = get,
     .set = set,
     .register_name = register_name,
-    .set_paging = pmu_risc_set_paging,
-    .enter = pmu_risc_enter,
-    .disassemble = pmu_risc_disassemble,
-    .check_code = check_code,
-    .check_size = sizeof check_code,
-    .check_end = sizeof check_code - PMU_WORD_BYTES,
 };

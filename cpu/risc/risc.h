@@ -33,6 +33,12 @@ void pmu_risc_enter(struct pmu_cpu *cpu, bool user);
 void pmu_risc_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                           char *text, size_t size);
 
+/* The last instruction of `check` is the one that raises. */
+#define PMU_RISC_OPS(check)                                                              \
+    .idle = pmu_risc_idle, .paging = pmu_risc_paging, .set_paging = pmu_risc_set_paging, \
+    .enter = pmu_risc_enter, .disassemble = pmu_risc_disassemble, .check_code = (check), \
+    .check_size = sizeof(check), .check_end = sizeof(check) - PMU_WORD_BYTES
+
 uint32_t pmu_risc_word(const struct pmu_seam_arch *arch, const uint8_t *bytes);
 /* The instruction at the PC, or 0. */
 uint32_t pmu_risc_current_word(struct pmu_cpu *cpu);

@@ -55,6 +55,8 @@ class ArchitecturesTest(CommandTest):
             first = self.stat("instructions,cycles", program, "word", status=3)
             self.assertEqual(first[0], expected)
             self.assertEqual(self.stat("instructions,cycles", program, "word", status=3), first)
+            # qemu-sparc64 7.2 loses uc_link, so it is no oracle for coroutines.
+            self.assertEqual(self.stat("cycles", program, status=4)[0], "turn 1\nturn 0\n")
 
             self.build(architecture, "library.c", "-lm")
             sysroot = f"--sysroot=/usr/{architecture.triplet}"

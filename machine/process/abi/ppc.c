@@ -75,7 +75,7 @@ static const char *const call_names[] = {
 };
 /* clang-format on */
 
-enum { R3 = 3, CR0_SO = 1 << 28, LINE_BYTES = 16, MMAP2_SHIFT = 12 };
+enum { R2 = 2, R3, ALIGNMENT = 16, CR0_SO = 1 << 28, LINE_BYTES = 16, MMAP2_SHIFT = 12 };
 
 static const unsigned registers[] = {
     PMU_ABI_EIGHT(0), PMU_ABI_EIGHT(8), PMU_ABI_EIGHT(16), PMU_ABI_EIGHT(24), PMU_REG_PC,
@@ -93,8 +93,7 @@ static void set_vector(struct pmu_cpu *cpu, const uint8_t *image)
 {
     uint64_t words[PMU_PPC_FPU_WORDS];
 
-    for (size_t i = 0; i < PMU_COUNT(words); i++)
-        words[i] = pmu_abi_load(&pmu_abi_ppc, image + i * sizeof *words, sizeof *words);
+    pmu_abi_swap_words(words, image, sizeof words);
     pmu_ppc_set_fpu(cpu, words);
 }
 
@@ -125,6 +124,20 @@ static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
     pmu_os_set_register(os, PMU_REG_FLAGS, failed ? cr | CR0_SO : cr & ~(uint64_t)CR0_SO);
 }
 
+/* The start of struct mcontext. */
+struct machine {
+    uint32_t registers[48];
+    uint64_t fpu[PMU_PPC_FPU_WORDS];
+};
+
+/* struct ucontext, up to its struct mcontext. */
+struct context {
+    uint32_t flags, link;
+    uint8_t alternate[12];
+    uint32_t padding[7], machine_va;
+    uint8_t mask[8], mask_extension[132];
+};
+
 /*
  * struct rt_sigframe, in arch/powerpc/kernel/signal_32.c, after the frame of its caller. Handlers
  * without SA_SIGINFO get it too, where Linux would give them an older form.
@@ -132,44 +145,63 @@ static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
 struct frame {
     uint32_t back_chain, caller[19];
     uint8_t info[PMU_ABI_SIGINFO_SIZE];
-    uint32_t context_flags, link;
-    uint8_t alternate[12];
-    uint32_t padding[7], registers_va;
-    uint8_t mask[8], mask_extension[132];
-    uint32_t registers[48];
-    uint64_t fpu[PMU_PPC_FPU_WORDS];
+    struct context context;
+    struct machine machine;
     uint8_t vectors[536], red_zone[224];
 };
 
 enum { PT_MSR = 33, PT_TRAP = 40, PT_DAR, PT_DSISR };
 
+static struct machine saved_machine(struct pmu_cpu *cpu)
+{
+    struct machine machine = {.registers[PT_MSR] = htobe32(pmu_cpu_get(cpu, PMU_PPC_MSR))};
+
+    for (size_t i = 0; i < PMU_COUNT(registers); i++)
+        machine.registers[place_of(i)] = htobe32(pmu_cpu_get(cpu, registers[i]));
+    pmu_ppc_get_fpu(cpu, machine.fpu);
+    pmu_abi_swap_words(machine.fpu, machine.fpu, sizeof machine.fpu);
+    return machine;
+}
+
+static int64_t load_context(struct pmu_os *os, uint64_t va)
+{
+    struct context context;
+    struct machine machine;
+
+    if (pmu_os_get(os, va, &context, sizeof context) ||
+        pmu_os_get(os, be32toh(context.machine_va), &machine, sizeof machine)) {
+        pmu_os_bad_frame(os);
+        return PMU_OS_NO_RESULT;
+    }
+    pmu_os_block(os, pmu_os_decode_set(os, context.mask));
+    pmu_os_set_vector(os, (const uint8_t *)machine.fpu);
+    for (size_t i = 0; i < PMU_COUNT(registers); i++)
+        pmu_os_set_register(os, registers[i], be32toh(machine.registers[place_of(i)]));
+    return PMU_OS_NO_RESULT;
+}
+
 static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *delivery)
 {
     static const uint32_t code[] = {0x380000ac, 0x44000002}; /* li r0, 172; sc */
     uint64_t back = pmu_abi_signal_return(os, code), stack = pmu_cpu_get(os->cpu, PMU_REG_SP);
-    uint32_t va = ((delivery->stack ? delivery->stack : stack) - sizeof(struct frame)) & -16;
+    uint32_t va = ((delivery->stack ? delivery->stack : stack) - sizeof(struct frame)) & -ALIGNMENT;
     struct frame frame = {.back_chain = htobe32(stack),
-                          .registers_va = htobe32(va + offsetof(struct frame, registers))};
+                          .context.machine_va = htobe32(va + offsetof(struct frame, machine)),
+                          .machine = saved_machine(os->cpu)};
 
-    for (size_t i = 0; i < PMU_COUNT(registers); i++)
-        frame.registers[place_of(i)] = htobe32(pmu_cpu_get(os->cpu, registers[i]));
-    frame.registers[PT_MSR] = htobe32(pmu_cpu_get(os->cpu, PMU_PPC_MSR));
     if (delivery->fault) {
-        frame.registers[PT_TRAP] = htobe32(delivery->fault->vector);
-        frame.registers[PT_DAR] = htobe32(delivery->fault->address);
-        frame.registers[PT_DSISR] = htobe32(delivery->fault->error_code);
+        frame.machine.registers[PT_TRAP] = htobe32(delivery->fault->vector);
+        frame.machine.registers[PT_DAR] = htobe32(delivery->fault->address);
+        frame.machine.registers[PT_DSISR] = htobe32(delivery->fault->error_code);
     }
-    pmu_ppc_get_fpu(os->cpu, frame.fpu);
-    for (size_t i = 0; i < PMU_COUNT(frame.fpu); i++)
-        frame.fpu[i] = htobe64(frame.fpu[i]);
-    memcpy(frame.mask, delivery->mask, sizeof frame.mask);
+    memcpy(frame.context.mask, delivery->mask, sizeof frame.context.mask);
+    memcpy(frame.context.alternate, delivery->alternate, sizeof frame.context.alternate);
     memcpy(frame.info, delivery->info, sizeof frame.info);
-    memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
     if (!back || pmu_os_put(os, va, &frame, offsetof(struct frame, red_zone)))
         return false;
     pmu_os_set_register(os, R3, delivery->signal);
     pmu_os_set_register(os, R3 + 1, va + offsetof(struct frame, info));
-    pmu_os_set_register(os, R3 + 2, va + offsetof(struct frame, context_flags));
+    pmu_os_set_register(os, R3 + 2, va + offsetof(struct frame, context));
     pmu_os_set_register(os, PMU_PPC_LR, back);
     enter_program(os, delivery->handler, va);
     return true;
@@ -177,17 +209,37 @@ static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *deli
 
 static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
 {
-    struct frame frame;
-
     (void)arg;
-    if (pmu_os_get(os, pmu_cpu_get(os->cpu, PMU_REG_SP), &frame, sizeof frame)) {
-        pmu_os_bad_frame(os);
-        return PMU_OS_NO_RESULT;
-    }
-    pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
-    pmu_os_set_vector(os, (const uint8_t *)frame.fpu);
-    for (size_t i = 0; i < PMU_COUNT(registers); i++)
-        pmu_os_set_register(os, registers[i], be32toh(frame.registers[place_of(i)]));
+    return load_context(os, pmu_cpu_get(os->cpu, PMU_REG_SP) + offsetof(struct frame, context));
+}
+
+/* What is saved is the state after a call that succeeded. */
+static int save_context(struct pmu_os *os, uint64_t va)
+{
+    uint64_t machine_va = (va + sizeof(struct context)) & -ALIGNMENT;
+    uint8_t mask[8];
+
+    finish_call(os, 0, false);
+
+    struct machine machine = saved_machine(os->cpu);
+
+    pmu_os_encode_set(os, os->signals.blocked, mask);
+    return pmu_os_put(os, machine_va, &machine, sizeof machine) |
+           pmu_os_put(os, va + offsetof(struct context, mask), mask, sizeof mask) |
+           pmu_os_put_numbers(os, va + offsetof(struct context, machine_va), sizeof(uint32_t),
+                              &machine_va, 1);
+}
+
+static int64_t sys_swapcontext(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t thread_pointer = pmu_cpu_get(os->cpu, R2);
+
+    if (arg[0] && save_context(os, arg[0]))
+        return -EFAULT;
+    if (!arg[1])
+        return 0;
+    load_context(os, arg[1]);
+    pmu_os_set_register(os, R2, thread_pointer);
     return PMU_OS_NO_RESULT;
 }
 
@@ -227,6 +279,7 @@ static int64_t widen_time(struct pmu_os *os, const uint64_t *arg)
 
 static const struct pmu_os_call calls[] = {
     {"rt_sigreturn", sys_rt_sigreturn, 0},
+    {"swapcontext", sys_swapcontext, 0},
     {"lseek", sys_lseek, 0},
     {"_llseek", pmu_abi_llseek, 0},
     {"mmap2", sys_mmap2, 0},

@@ -1,5 +1,6 @@
 #include "machine/process/abi/shared.h"
 
+#include <endian.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -34,6 +35,16 @@ void pmu_abi_program(struct pmu_core *core, const struct pmu_abi_setting *settin
     for (; settings->name; settings++)
         if (!pmu_register_find(pmu_core_profile(core), settings->name, &reg, NULL))
             pmu_core_wrmsr(core, reg.address, settings->value);
+}
+
+void pmu_abi_swap_words(void *to, const void *from, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word;
+
+        memcpy(&word, (const uint8_t *)from + at, sizeof word);
+        memcpy((uint8_t *)to + at, &(uint64_t){be64toh(word)}, sizeof word);
+    }
 }
 
 int64_t pmu_abi_llseek(struct pmu_os *os, const uint64_t *arg)

@@ -37,6 +37,9 @@ struct pmu_abi_setting {
 
 void pmu_abi_program(struct pmu_core *core, const struct pmu_abi_setting *settings);
 
+/* Copies 64-bit words between big-endian order and the host's. The two places may be one. */
+void pmu_abi_swap_words(void *to, const void *from, size_t size);
+
 int64_t pmu_abi_llseek(struct pmu_os *os, const uint64_t *arg);
 
 /* PowerPC and SPARC kept BSD's numbers for all requests but those of termios. */

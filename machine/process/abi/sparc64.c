@@ -92,8 +92,7 @@ static void set_vector(struct pmu_cpu *cpu, const uint8_t *image)
 {
     uint64_t words[PMU_SPARC_FPU_WORDS];
 
-    for (size_t i = 0; i < PMU_COUNT(words); i++)
-        words[i] = pmu_abi_load(&pmu_abi_sparc64, image + i * sizeof *words, sizeof *words);
+    pmu_abi_swap_words(words, image, sizeof words);
     pmu_sparc64_set_fpu(cpu, words);
 }
 

@@ -108,8 +108,7 @@ bool pmu_abi_sparc64_enter_handler(struct pmu_os *os, const struct pmu_abi_deliv
         frame.window[i] = saved(os, PMU_SPARC_L0 + i);
     }
     pmu_sparc64_get_fpu(os->cpu, frame.fpu);
-    for (size_t i = 0; i < PMU_COUNT(frame.fpu); i++)
-        frame.fpu[i] = htobe64(frame.fpu[i]);
+    pmu_abi_swap_words(frame.fpu, frame.fpu, sizeof frame.fpu);
     memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
     memcpy(frame.info, delivery->info, sizeof frame.info);
     memcpy(frame.mask, delivery->mask, sizeof frame.mask);

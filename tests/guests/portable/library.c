@@ -15,6 +15,7 @@
 #include <sys/statvfs.h>
 #include <sys/time.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static jmp_buf unwind;
@@ -122,6 +123,40 @@ static void take_signals(void)
     printf("interrupted, %u wrong, %d\n", wrong, sum * 2 == rounds);
 }
 
+static ucontext_t caller, coroutine;
+
+static void take_turns(int turns)
+{
+    while (turns--) {
+        printf("turn %d\n", turns);
+        swapcontext(&coroutine, &caller);
+    }
+}
+
+static void switch_stacks(void)
+{
+    static char stack[1 << 16];
+
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, (void (*)(void))take_turns, 1, 2);
+    for (int i = 0; i < 3; i++)
+        swapcontext(&caller, &coroutine);
+}
+
+static void load_without_faults(void)
+{
+#ifdef __sparc__
+    static const long untouched[4096] = {[4000] = 7};
+    long present, absent = 1;
+
+    __asm__ volatile("ldxa [%1] 0x82, %0" : "=r"(present) : "r"(&untouched[4000]));
+    __asm__ volatile("ldxa [%1] 0x82, %0" : "+r"(absent) : "r"(8L));
+    printf("no-fault %ld %ld\n", present, absent);
+#endif
+}
+
 static void wait_a_while(void)
 {
     struct timespec before, after;
@@ -135,10 +170,15 @@ static void wait_a_while(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 1) {
+        switch_stacks();
+        return 4;
+    }
     printf("%d %s\n", argc, argv[argc - 1]);
     compute();
     use_files();
     take_signals();
+    load_without_faults();
     wait_a_while();
     return 3;
 }
