@@ -5,7 +5,17 @@
 #include "cpu/x86/classify.h"
 
 /* Registers as dependencies. RSP is none: the real parts track it outside the dataflow. */
-enum { DEP_GENERAL = 1, DEP_FLAGS = DEP_GENERAL + 16, DEP_XMM, DEP_X87 = DEP_XMM + 16, DEP_MMX };
+enum {
+    DEP_GENERAL = 1,
+    DEP_FLAGS = DEP_GENERAL + 16,
+    DEP_XMM,
+    DEP_X87 = DEP_XMM + 16,
+    DEP_MMX,
+    DEP_LOCAL = DEP_MMX + 8,
+    LOCALS = 47,
+    DEP_GLOBAL = DEP_LOCAL + LOCALS,
+    GLOBALS = 37,
+};
 
 static ZyanStatus decode(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86)
 {
@@ -123,6 +133,19 @@ static struct pmu_address address_of(const struct x86_insn *x86, const ZydisDeco
     };
 }
 
+/*
+ * A load waits for a store only where the code itself shows that they meet: at a global, or at a
+ * local below the frame pointer. Such a place counts as a register.
+ */
+static uint8_t variable(const ZydisDecodedOperandMem *memory, uint64_t next_rip)
+{
+    if (memory->base == ZYDIS_REGISTER_RIP)
+        return DEP_GLOBAL + (next_rip + memory->disp.value) / 4 % GLOBALS;
+    if (memory->base == ZYDIS_REGISTER_RBP && !memory->index && memory->disp.value < 0)
+        return DEP_LOCAL + -memory->disp.value / 4 % LOCALS;
+    return 0;
+}
+
 static bool is_access(const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM;
@@ -141,6 +164,10 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
 
         if (!is_access(operand))
             continue;
+
+        uint8_t place = variable(&operand->mem, next_rip);
+        if (writes)
+            add_dependency(insn->writes, sizeof insn->writes, place);
         /* Of a string instruction's two, the one whose segment can be overridden. */
         if (!insn->access_count || operand->mem.segment != ZYDIS_REGISTER_ES)
             decoded->address = address_of(x86, operand, next_rip);
@@ -149,7 +176,7 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
                     : reads ? PMU_ACCESS_MODIFY
                             : PMU_ACCESS_STORE,
             .base = dependency(operand->mem.base),
-            .index = dependency(operand->mem.index),
+            .index = reads && place ? place : dependency(operand->mem.index),
             .size = pmu_max(operand->size / 8, 1),
         };
     }

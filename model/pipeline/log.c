@@ -12,6 +12,7 @@ enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6, SPARC_LINE_SHIFT = 5 };
 struct pace {
     int32_t dispatch, retire;
     uint64_t stamp;
+    uint32_t run;
 };
 
 /* A line can be in L1, and its page in the TLB, though the shortcuts to them are lost. */
@@ -173,6 +174,14 @@ PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_block *block, uint64_t
     };
 }
 
+PMU_INLINE void settle(struct pmu_pipeline *pipeline, struct pace *pace, uint64_t *totals,
+                       struct pmu_outcome outcome)
+{
+    outcome.run = pace->run;
+    pace->run = 0;
+    pmu_branch_settle(pipeline, outcome, &pace->dispatch, &pace->retire, totals);
+}
+
 /* Ends a block that has no branch of the usual kind. */
 static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block, uint64_t to)
 {
@@ -229,7 +238,7 @@ PMU_INLINE bool settles_delayed(struct pmu_pipeline *pipeline, struct pace *pace
     if (*waiting)
         totals[PMU_SIG_FETCHES + block->summary->page.page_class] -=
             (block->pc & PMU_MASK(pipeline->line_shift)) != 0;
-    pmu_branch_settle(pipeline, outcome, &pace->dispatch, &pace->retire, totals);
+    settle(pipeline, pace, totals, outcome);
     pipeline->now.delayed.kind = PMU_BRANCH_NONE;
     *waiting = NULL;
     return true;
@@ -247,7 +256,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
                                      bool delays)
 {
     struct pmu_progress *now = &pipeline->now;
-    struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp};
+    struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp, now->run};
     uint64_t *totals = pmu_totals(pipeline);
     uint32_t counts[PMU_SUMMED] = {0};
     int32_t limit = quiet_until(pipeline);
@@ -275,17 +284,15 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
         for (int lane = 0; lane < PMU_SUMMED; lane++)
             counts[lane] += summary->counts[lane];
 
+        pace.run += block->count;
         following = pmu_block_of(record = next);
         if (PMU_LIKELY(block->branch == PMU_BRANCH_CONDITIONAL)) {
-            pmu_branch_settle(
-                pipeline,
-                outcome_of(block, following->pc, done, PMU_BRANCH_CONDITIONAL, true, traced),
-                &pace.dispatch, &pace.retire, totals);
+            settle(pipeline, &pace, totals,
+                   outcome_of(block, following->pc, done, PMU_BRANCH_CONDITIONAL, true, traced));
         } else if (block->branch) {
-            pmu_branch_settle(
-                pipeline,
-                outcome_of(block, following->pc, done, block->branch, block->conditional, traced),
-                &pace.dispatch, &pace.retire, totals);
+            settle(
+                pipeline, &pace, totals,
+                outcome_of(block, following->pc, done, block->branch, block->conditional, traced));
         } else if (!delays ||
                    !settles_delayed(pipeline, &pace, totals, block, following, &waiting, traced)) {
             stop.unfinished = block;
@@ -297,6 +304,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
     now->flow.dispatch = pace.dispatch;
     now->flow.retire = pace.retire;
     now->stamp = pace.stamp;
+    now->run = pace.run;
     now->steps += counts[0];
 #pragma GCC unroll 8
     for (int lane = 0; lane < PMU_SUMMED; lane++)

@@ -16,6 +16,7 @@ enum {
     PMU_BRANCH_RING = 256,
     PMU_MISS_RING = 256,
     PMU_SHARER_LINES = 1 << 20,
+    PMU_LONG_RUN = 16,
     PMU_INSNS_PER_BRANCH = 6, /* turns the window from instructions into branches */
 };
 
@@ -65,8 +66,8 @@ struct pmu_progress {
     int32_t branch_done;
     struct pmu_delayed delayed;
 
-    uint64_t stamp; /* counts uses of lines in L1 */
-    uint32_t branch_count;
+    uint64_t stamp;             /* counts uses of lines in L1 */
+    uint32_t branch_count, run; /* `run`: instructions since the last branch */
     int32_t branch_retires[PMU_BRANCH_RING];
 
     struct pmu_miss {
@@ -222,6 +223,7 @@ static inline int32_t pmu_stall(int32_t *dispatch, int32_t *retire, int32_t time
 struct pmu_outcome {
     uint64_t from, to;
     uint32_t site;
+    uint32_t run; /* instructions since the last branch, this one included */
     int32_t done;
     uint8_t kind, length;
     bool conditional, taken, to_user, traced;
@@ -245,10 +247,16 @@ PMU_INLINE bool pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outc
         wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
                                     branch.from + branch.length, branch.to);
 
-    /* The window holds so many branches. */
-    uint32_t count = now->branch_count++;
-    now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = *retire;
-    *dispatch = pmu_later(*dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
+    /* The window is kept in branches. One that ends a long run stands for several. */
+    uint32_t weight = PMU_LIKELY(branch.run < PMU_LONG_RUN)
+                          ? 1
+                          : pmu_min(branch.run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING);
+    do {
+        uint32_t count = now->branch_count++;
+
+        now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = *retire;
+        *dispatch = pmu_later(*dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
+    } while (PMU_UNLIKELY(--weight));
 
     if (PMU_UNLIKELY(wrong)) {
         totals[PMU_SIG_BRANCH(branch.kind, branch.taken, true)]++;

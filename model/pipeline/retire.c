@@ -98,6 +98,8 @@ static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 
     branch.site = pmu_predictor_mix(branch.from);
     branch.traced = now->trace_branches;
+    branch.run = now->run;
+    now->run = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
     now->step.taken = branch.taken;
@@ -215,6 +217,7 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     totals[PMU_SIG_LOCKED] += step->locked;
     totals[insn->signal]++;
     now->pc = pc + insn->length;
+    now->run++;
     if (insn->flags & PMU_INSN_DELAYED) {
         now->delayed = pmu_delayed_of(pc, insn);
         step->branch = PMU_BRANCH_NONE;

@@ -1,0 +1,253 @@
+/* The caches, TLBs, predictor and timing, against arithmetic and plain reference models. */
+#include <pmuemu/core.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "mmu/tlb.h"
+#include "model/pipeline/cache.h"
+#include "tests/support/test.h"
+
+enum { PC = 0x1000, DATA = 0x1000000, LINE = 64, PAGE = 0x1000 };
+
+static struct pmu_package *package;
+static struct pmu_pipeline *pipeline;
+
+static void open_core(const char *profile, bool prefetch)
+{
+    struct pmu_config config = PMU_CONFIG_INIT;
+
+    config.no_prefetch = !prefetch;
+    config.cores = 2;
+    ck_assert(!pmu_profile_find(profile, &config.profile, NULL));
+    ck_assert(!pmu_package_new(&config, &package, NULL));
+    pipeline = pmu_core_pipeline(pmu_package_core(package, 0));
+}
+
+static void close_core(void)
+{
+    pmu_package_free(package);
+    package = NULL;
+}
+
+static uint64_t total(enum pmu_signal signal)
+{
+    return pmu_pipeline_total(pipeline, signal, true);
+}
+
+static void touch(struct pmu_pipeline *core, enum pmu_access_kind kind, uint64_t va)
+{
+    struct pmu_insn insn = {
+        .length = 1, .access_count = 1, .accesses = {{.kind = kind, .size = 8}}};
+
+    pmu_pipeline_retire(core, PC, true, &insn, &va);
+}
+
+static void branch(enum pmu_branch_kind kind, uint64_t from, uint64_t to)
+{
+    pmu_pipeline_retire(pipeline, from, true, &(struct pmu_insn){.length = 2, .branch = kind},
+                        NULL);
+    pmu_pipeline_arrive(pipeline, to, true);
+}
+
+static uint64_t mispredicts(enum pmu_branch_kind kind)
+{
+    return total(PMU_SIG_BRANCH(kind, false, true)) + total(PMU_SIG_BRANCH(kind, true, true));
+}
+
+START_TEST(both_kinds_of_cache_are_least_recently_used)
+{
+    enum { SETS = 4, MOST_WAYS = 12 };
+    unsigned ways = 1 + _i;
+    struct pmu_cache_geometry geometry = {.bytes = SETS * ways * LINE, .ways = ways};
+    static struct pmu_l1 l1;
+    struct pmu_cache outer = {0};
+    uint64_t seed = _i, last_used[SETS * MOST_WAYS * 2] = {0};
+
+    memset(&l1, 0, sizeof l1);
+    ck_assert(pmu_l1_init(&l1, &geometry, LINE) && pmu_cache_init(&outer, &geometry, LINE));
+    for (uint64_t time = 1; time < 3000; time++) {
+        uint64_t n = test_random(&seed) % (SETS * ways * 2);
+        uint64_t line = n % SETS + n / SETS * PMU_L1_GUESSES; /* rivals for the same guess */
+        unsigned newer = 0;
+
+        for (unsigned other = n % SETS; other < PMU_COUNT(last_used); other += SETS)
+            newer += last_used[other] > last_used[n];
+        bool expected = last_used[n] && newer < ways;
+        last_used[n] = time;
+
+        struct pmu_l1_way *way = pmu_l1_find(&l1, line);
+        if ((way != NULL) != expected || pmu_cache_use(&outer, line, PMU_LINE_CLEAN) != expected)
+            ck_abort_msg("access %lu should %s", time, expected ? "hit" : "miss");
+        if (way) {
+            way->stamp = time;
+        } else {
+            pmu_l1_insert(&l1, line, PMU_LINE_CLEAN, time);
+            pmu_cache_insert(&outer, line, PMU_LINE_CLEAN);
+        }
+    }
+    pmu_l1_release(&l1);
+    pmu_cache_release(&outer);
+}
+END_TEST
+
+START_TEST(a_tlb_front_never_outlives_its_entry)
+{
+    static const struct pmu_tlb_geometry arrays[PMU_TLB_ARRAYS] = {{8, 2, 1 << 12},
+                                                                   {3, 3, 1 << 21}};
+    static struct pmu_tlb tlb;
+    uint64_t seed = _i;
+
+    ck_assert(pmu_tlb_init(&tlb, arrays, _i % 2));
+    for (int i = 0; i < 2000; i++) {
+        uint64_t bits = test_random(&seed);
+        bool large = bits & 1;
+        uint64_t va = large ? PMU_BIT(30) + (bits >> 8) % (8 << 21) : (bits >> 8) % (24 << 12);
+        unsigned slot = pmu_tlb_find(&tlb, va);
+
+        if (!slot)
+            slot = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.page_shift = large ? 21 : 12});
+        pmu_tlb_show(&tlb, slot, va);
+        if (bits >> 60 == 0)
+            pmu_tlb_flush_page(&tlb, va);
+        for (unsigned n = 0; n < PMU_FRONT_PAGES; n++) {
+            bool backed = tlb.front[n].page == UINT64_MAX;
+
+            for (unsigned k = 1; !backed && k < tlb.count; k++)
+                backed = tlb.entries[k].used &&
+                         (tlb.front[n].page << 12 & tlb.entries[k].mask) == tlb.entries[k].va;
+            if (!backed)
+                ck_abort_msg("step %d left page %#lx at the front", i, tlb.front[n].page);
+        }
+    }
+    pmu_tlb_release(&tlb);
+}
+END_TEST
+
+START_TEST(a_tlb_holds_as_many_pages_as_it_has_entries)
+{
+    enum { ENTRIES = 72, ROUNDS = 5 };
+    unsigned pages = ENTRIES + _i;
+
+    open_core("zen4", false);
+    for (unsigned i = 0; i < ROUNDS * pages; i++)
+        touch(pipeline, PMU_ACCESS_LOAD, DATA + (uint64_t)(i % pages) * PAGE);
+    ck_assert_uint_eq(total(PMU_SIG_TLB_MISS(PMU_TLB_LOAD, true, PMU_PAGE_SMALL)), pages);
+    ck_assert_uint_eq(total(PMU_SIG_TLB_MISS(PMU_TLB_LOAD, false, PMU_PAGE_SMALL)),
+                      _i ? (ROUNDS - 1) * pages : 0);
+}
+END_TEST
+
+START_TEST(every_line_stored_is_read_and_written_back_once)
+{
+    enum { LINES = 1 << 20 };
+
+    open_core(_i % 2 ? "zen4" : "broadwell", _i / 2);
+    for (uint64_t line = 0; line < LINES; line++)
+        touch(pipeline, PMU_ACCESS_STORE, DATA + line * LINE);
+    for (uint64_t line = 0; line < LINES; line++)
+        touch(pipeline, PMU_ACCESS_FLUSH, DATA + line * LINE);
+    /* One more line holds the code. */
+    ck_assert_uint_eq(pmu_package_total(package, PMU_SIG_MEMORY_READS), LINES + 1);
+    ck_assert_uint_eq(pmu_package_total(package, PMU_SIG_MEMORY_WRITES), LINES);
+    /* The prefetcher needs two lines of each page to see the stream. */
+    ck_assert_uint_eq(total(PMU_SIG_SERVED(PMU_REQUEST_STORE, PMU_SOURCE_MEMORY)),
+                      _i / 2 ? LINES / (PAGE / LINE) * 2 : LINES);
+}
+END_TEST
+
+START_TEST(a_line_that_another_core_writes_comes_from_that_core)
+{
+    enum { ROUNDS = 10 };
+    struct pmu_translation page = {.va = DATA, .pa = DATA};
+
+    open_core(_i ? "zen4" : "broadwell", false);
+    struct pmu_pipeline *writer = pmu_core_pipeline(pmu_package_core(package, 1));
+    pmu_pipeline_map(writer, &page);
+    pmu_pipeline_map(pipeline, &page);
+    for (int i = 0; i < ROUNDS; i++) {
+        touch(writer, PMU_ACCESS_STORE, DATA);
+        touch(pipeline, PMU_ACCESS_LOAD, DATA);
+    }
+    ck_assert_uint_eq(total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_PEER)), ROUNDS);
+}
+END_TEST
+
+START_TEST(patterns_are_learnt_and_coin_tosses_are_not)
+{
+    enum { BRANCHES = 20000 };
+    uint64_t seed = 1;
+
+    open_core("zen4", true);
+    for (int i = 0; i < BRANCHES; i++) {
+        branch(PMU_BRANCH_CONDITIONAL, PC, i % 5 ? PC - 16 : PC + 2);
+        branch(PMU_BRANCH_INDIRECT_JUMP, PC + 8, PC + 0x100 + i % 5 * 32);
+    }
+    ck_assert_uint_lt(mispredicts(PMU_BRANCH_CONDITIONAL), BRANCHES / 100);
+    ck_assert_uint_lt(mispredicts(PMU_BRANCH_INDIRECT_JUMP), BRANCHES / 100);
+    for (int i = 0; i < BRANCHES; i++)
+        branch(PMU_BRANCH_CONDITIONAL, PC, test_random(&seed) & 1 ? PC - 16 : PC + 2);
+    ck_assert_double_eq_tol((double)mispredicts(PMU_BRANCH_CONDITIONAL) / BRANCHES, 0.5, 0.03);
+}
+END_TEST
+
+START_TEST(returns_deeper_than_the_stack_are_mispredicted)
+{
+    enum { STACK = 16, DEPTH = STACK + 5 };
+
+    open_core("broadwell", true);
+    for (uint64_t i = 0; i < DEPTH; i++)
+        branch(PMU_BRANCH_CALL, PC + 16 * i, PC + 16 * (i + 1));
+    for (uint64_t i = DEPTH; i--;)
+        branch(PMU_BRANCH_RETURN, PC + 16 * (i + 1) + 4, PC + 16 * i + 2);
+    ck_assert_uint_eq(mispredicts(PMU_BRANCH_RETURN), DEPTH - STACK);
+}
+END_TEST
+
+START_TEST(a_chain_costs_the_same_across_changes_of_epoch)
+{
+    /* Each link waits for memory, so that the run passes 2^32 slots. */
+    enum { LINKS = 3000000, MEMORY_CYCLES = 360 };
+    struct pmu_insn load = {
+        .length = 1, .writes = {1}, .access_count = 1, .accesses = {{.base = 1, .size = 8}}};
+
+    open_core("zen4", false);
+    pmu_pipeline_map(pipeline, &(struct pmu_translation){.va = DATA, .pa = DATA, .uncached = true});
+    pmu_pipeline_retire(pipeline, PC, true, &load, &(uint64_t){DATA});
+
+    uint64_t before = total(PMU_SIG_CYCLES);
+    for (int i = 0; i < LINKS; i++)
+        pmu_pipeline_retire(pipeline, PC, true, &load, &(uint64_t){DATA});
+    ck_assert_uint_eq(total(PMU_SIG_CYCLES) - before, (uint64_t)LINKS * MEMORY_CYCLES);
+}
+END_TEST
+
+START_TEST(chains_further_apart_than_the_window_do_not_overlap)
+{
+    enum { LENGTH = 1000, ROUNDS = 50 };
+    struct pmu_insn restart = {.length = 1, .writes = {1}};
+    struct pmu_insn link = {.length = 1, .unit = PMU_UNIT_ALU, .reads = {1}, .writes = {1}};
+
+    open_core("zen4", true);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < LENGTH; i++)
+            pmu_pipeline_retire(pipeline, PC, true, i ? &link : &restart, NULL);
+        branch(PMU_BRANCH_JUMP, PC + 8, PC);
+    }
+    /* A window of 320 could hide a third at most. */
+    ck_assert_uint_gt(total(PMU_SIG_CYCLES), ROUNDS * LENGTH * 2 / 3);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, close_core);
+    tcase_add_loop_test(tests, both_kinds_of_cache_are_least_recently_used, 0, 12);
+    tcase_add_loop_test(tests, a_tlb_front_never_outlives_its_entry, 0, 4);
+    tcase_add_loop_test(tests, a_tlb_holds_as_many_pages_as_it_has_entries, 0, 2);
+    tcase_add_loop_test(tests, every_line_stored_is_read_and_written_back_once, 0, 4);
+    tcase_add_loop_test(tests, a_line_that_another_core_writes_comes_from_that_core, 0, 2);
+    tcase_add_test(tests, patterns_are_learnt_and_coin_tosses_are_not);
+    tcase_add_test(tests, returns_deeper_than_the_stack_are_mispredicted);
+    tcase_add_test(tests, a_chain_costs_the_same_across_changes_of_epoch);
+    tcase_add_test(tests, chains_further_apart_than_the_window_do_not_overlap);
+}
