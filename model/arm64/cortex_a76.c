@@ -8,9 +8,9 @@ static uint64_t read_timer(const struct pmu_core *core, unsigned index)
     return pmu_core_time(core) / (core->profile->base_hz / TIMER_HZ);
 }
 
-#define CONSTANT(name, address, value, what)                                           \
-    {                                                                                  \
-        name, NULL, address, .flags = PMU_ROW_READ_ONLY, .reset = (value), .doc = what \
+#define CONSTANT(name, address, value, what)                                             \
+    {                                                                                    \
+        name, NULL, address, .flags = PMU_ROW_READ_ONLY, .reset = (value), .doc = (what) \
     }
 #define TIMER .flags = PMU_ROW_READ_ONLY, .read = read_timer, .live = PMU_ALL_BITS
 

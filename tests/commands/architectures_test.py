@@ -79,6 +79,10 @@ class ArchitecturesTest(CommandTest):
 
         self.each(check)
 
+    def test_programs_can_read_counters(self):
+        self.each(lambda architecture: self.stat(
+            "cycles", self.build(architecture, "counters.c", "-static"), status=11))
+
     def trace(self, architecture, program):
         """The exit status, and how often qemu ran each instruction, by objdump's text for it."""
         status = self.call(architecture.qemu, "-singlestep", "-d", "exec,nochain", "-D", "trace",

@@ -147,7 +147,7 @@ START_TEST(random_bytes_end_in_a_result_or_a_fault)
         unsigned access = R << i % 3 | (i & U);
         uint64_t va = i % 16 ? random_va(space, &seed) : test_random(&seed);
 
-        paging->root = test_random(&seed) % memory->size;
+        paging->root = test_random(&seed) % KIB(256);
         paging->controls = test_random(&seed);
 
         struct pmu_walk walk = memory_walk(memory, va, access);
