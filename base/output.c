@@ -150,25 +150,25 @@ static enum pmu_status give_up(struct pmu_output *output, struct pmu_error *erro
     return PMU_ERR_SYSTEM;
 }
 
-enum pmu_status pmu_output_open(const char *path, struct pmu_output **result,
+enum pmu_status pmu_output_open(const char *path, struct pmu_output **output,
                                 struct pmu_error *error)
 {
     size_t path_size = strlen(path) + 1;
-    struct pmu_output *output = calloc(1, sizeof *output + path_size);
+    struct pmu_output *made = calloc(1, sizeof *made + path_size);
 
-    if (!output)
+    if (!made)
         return pmu_fail_memory(error);
-    memcpy(output->path, path, path_size);
-    output->directory = AT_FDCWD;
+    memcpy(made->path, path, path_size);
+    made->directory = AT_FDCWD;
 
-    int fd = open_target(output);
+    int fd = open_target(made);
     if (fd >= 0)
-        output->stream = fdopen(fd, "w");
-    if (!output->stream) {
+        made->stream = fdopen(fd, "w");
+    if (!made->stream) {
         close_keeping_errno(fd);
-        return give_up(output, error);
+        return give_up(made, error);
     }
-    *result = output;
+    *output = made;
     return PMU_OK;
 }
 

@@ -221,9 +221,9 @@ size_t pmu_baseline_compare(const struct pmu_baseline *before, const struct pmu_
     struct comparison comparison = {tolerances, tolerance_count, out, 0, 0};
 
     for (size_t i = 0; i < now->count; i++) {
-        const char *event = now->counts[i].event;
+        struct pmu_baseline_count count = now->counts[i];
 
-        compare_counts(&comparison, event, pmu_baseline_find(before, event), &now->counts[i]);
+        compare_counts(&comparison, count.event, pmu_baseline_find(before, count.event), &count);
     }
     for (size_t i = 0; i < before->count; i++)
         if (!pmu_baseline_find(now, before->counts[i].event))

@@ -129,7 +129,7 @@ static enum pmu_status start(struct pmu_input *input, struct pmu_error *error)
     return PMU_OK;
 }
 
-enum pmu_status pmu_input_open(const char *path, struct pmu_input **result, struct pmu_error *error)
+enum pmu_status pmu_input_open(const char *path, struct pmu_input **input, struct pmu_error *error)
 {
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_CLOEXEC);
@@ -138,27 +138,27 @@ enum pmu_status pmu_input_open(const char *path, struct pmu_input **result, stru
     if (fd < 0)
         return pmu_fail(error, PMU_ERR_INPUT, "cannot read: %s", strerror(errno));
 
-    struct pmu_input *input = calloc(1, sizeof *input);
-    if (!input || !(input->gzip = gzdopen(fd, "r"))) {
+    struct pmu_input *made = calloc(1, sizeof *made);
+    if (!made || !(made->gzip = gzdopen(fd, "r"))) {
         close(fd);
-        free(input);
+        free(made);
         return pmu_fail_memory(error);
     }
     if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))
-        input->file_size = file.st_size;
+        made->file_size = file.st_size;
     else
         fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* only so that the writer waits less often */
-    input->worker.work = fill_slot;
-    input->worker.context = input;
-    input->archive = archive_read_new();
-    input->stored = malloc(PMU_INPUT_CHUNK);
+    made->worker.work = fill_slot;
+    made->worker.context = made;
+    made->archive = archive_read_new();
+    made->stored = malloc(PMU_INPUT_CHUNK);
 
     enum pmu_status status =
-        input->archive && input->stored ? start(input, error) : pmu_fail_memory(error);
+        made->archive && made->stored ? start(made, error) : pmu_fail_memory(error);
     if (status)
-        pmu_input_close(input);
+        pmu_input_close(made);
     else
-        *result = input;
+        *input = made;
     return status;
 }
 

@@ -116,30 +116,30 @@ static enum pmu_status identify(struct pmu_trace *trace, const struct pmu_chunk 
 }
 
 enum pmu_status pmu_trace_open(const char *path, enum pmu_trace_format format,
-                               struct pmu_trace **result, struct pmu_error *error)
+                               struct pmu_trace **trace, struct pmu_error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    struct pmu_trace *trace = calloc(1, sizeof *trace + strlen(name) + 1);
+    struct pmu_trace *made = calloc(1, sizeof *made + strlen(name) + 1);
 
-    if (!trace)
+    if (!made)
         return pmu_fail_memory(error);
-    memcpy(trace->name, name, strlen(name) + 1);
-    trace->format = format;
+    memcpy(made->name, name, strlen(name) + 1);
+    made->format = format;
 
     struct pmu_chunk start;
-    enum pmu_status status = pmu_input_open(path, &trace->input, error);
+    enum pmu_status status = pmu_input_open(path, &made->input, error);
     if (!status)
-        status = pmu_input_peek(trace->input, &start, error);
+        status = pmu_input_peek(made->input, &start, error);
     if (!status && !start.size)
         status = pmu_fail(error, PMU_ERR_INPUT, "the file is empty");
     if (!status && !format)
-        status = identify(trace, &start, error);
+        status = identify(made, &start, error);
     if (status) {
         pmu_error_prefix(error, "%s", name);
-        pmu_trace_close(trace);
+        pmu_trace_close(made);
         return status;
     }
-    *result = trace;
+    *trace = made;
     return PMU_OK;
 }
 

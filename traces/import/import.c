@@ -14,7 +14,7 @@ static const struct pmu_importer *const importers[PMU_TRACE_FORMATS] = {
 };
 
 enum pmu_status pmu_import_new(struct pmu_trace *trace, struct pmu_pipeline *pipeline,
-                               struct pmu_import **result, struct pmu_error *error)
+                               struct pmu_import **import, struct pmu_error *error)
 {
     const struct pmu_importer *importer = importers[pmu_trace_format(trace)];
 
@@ -22,20 +22,20 @@ enum pmu_status pmu_import_new(struct pmu_trace *trace, struct pmu_pipeline *pip
         return pmu_fail(error, PMU_ERR_INPUT, "%s: the %s format is not one to import",
                         pmu_trace_name(trace), pmu_trace_format_name(pmu_trace_format(trace)));
 
-    struct pmu_import *import = calloc(1, sizeof *import + importer->state_size);
-    if (!import)
+    struct pmu_import *made = calloc(1, sizeof *made + importer->state_size);
+    if (!made)
         return pmu_fail_memory(error);
-    import->importer = importer;
-    import->trace = trace;
-    import->pipeline = pipeline;
-    import->state = import + 1;
+    made->importer = importer;
+    made->trace = trace;
+    made->pipeline = pipeline;
+    made->state = made + 1;
     if (importer->line && pmu_lines_new(pmu_trace_name(trace), pmu_input_read,
-                                        pmu_trace_input(trace), &import->lines, error)) {
-        free(import);
+                                        pmu_trace_input(trace), &made->lines, error)) {
+        free(made);
         return PMU_ERR_MEMORY;
     }
     pmu_pipeline_arrive(pipeline, 0, true);
-    *result = import;
+    *import = made;
     return PMU_OK;
 }
 

@@ -32,25 +32,25 @@ struct pmu_msr_replay {
 };
 
 enum pmu_status pmu_msr_replay_new(struct pmu_trace *trace, const struct pmu_config *config,
-                                   struct pmu_msr_replay **result, struct pmu_error *error)
+                                   struct pmu_msr_replay **replay, struct pmu_error *error)
 {
     if (config->profile && pmu_profile_arch(config->profile) != PMU_ARCH_X86_64)
         return pmu_fail(error, PMU_ERR_INPUT, "%s has no MSRs; choose an x86 part",
                         pmu_profile_name(config->profile));
 
-    struct pmu_msr_replay *replay = calloc(1, sizeof *replay);
-    if (!replay || pmu_lines_new(pmu_trace_name(trace), pmu_input_read, pmu_trace_input(trace),
-                                 &replay->lines, error)) {
-        free(replay);
+    struct pmu_msr_replay *made = calloc(1, sizeof *made);
+    if (!made || pmu_lines_new(pmu_trace_name(trace), pmu_input_read, pmu_trace_input(trace),
+                               &made->lines, error)) {
+        free(made);
         return pmu_fail_memory(error);
     }
-    replay->name = pmu_trace_name(trace);
-    replay->config = *config;
-    replay->config.cores = 1;
-    replay->profile_settled = config->profile;
+    made->name = pmu_trace_name(trace);
+    made->config = *config;
+    made->config.cores = 1;
+    made->profile_settled = config->profile;
     if (!config->profile)
-        replay->config.profile = pmu_profile_default(PMU_ARCH_X86_64);
-    *result = replay;
+        made->config.profile = pmu_profile_default(PMU_ARCH_X86_64);
+    *replay = made;
     return PMU_OK;
 }
 
