@@ -43,6 +43,7 @@ target_include_directories(pmuemu-model PUBLIC include ${PROJECT_SOURCE_DIR})
 # The whole emulator.
 pmuemu_sources(emulator_sources cpu machine traces)
 include(Agent)
+include(Page)
 add_library(pmuemu-emulator STATIC ${emulator_sources})
 target_link_libraries(pmuemu-emulator PUBLIC
   pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS

@@ -175,7 +175,7 @@ void check_print(struct check_run *run)
     }
 }
 
-bool check_finish(struct check_run *run)
+bool check_finish(struct check_run *run, struct pmu_report *report)
 {
     bool failed = false;
 
@@ -185,6 +185,8 @@ bool check_finish(struct check_run *run)
         if (run->printed == PMU_MAX_FINDINGS)
             fprintf(run->messages, "pmuemu: only the first %d findings are kept\n",
                     PMU_MAX_FINDINGS);
+        if (report)
+            pmu_report_add_findings(report, run->checker);
         failed = pmu_checker_failed(run->checker);
     }
     pmu_checker_free(run->checker);

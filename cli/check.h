@@ -4,6 +4,7 @@
 
 #include <pmuemu/check.h>
 #include <pmuemu/output.h>
+#include <pmuemu/report.h>
 
 #include "cli/options.h"
 
@@ -34,7 +35,7 @@ enum pmu_status check_attach(struct check_run *run, const struct check_options *
                              struct pmu_package *package, FILE *messages, struct pmu_error *error);
 /* Prints the findings that are new since the last call. */
 void check_print(struct check_run *run);
-/* Prints the rest, and lets go. Returns whether any was an error. */
-bool check_finish(struct check_run *run);
+/* Prints the rest, gives all to `report` if there is one, and lets go. True if any was an error. */
+bool check_finish(struct check_run *run, struct pmu_report *report);
 
 #endif

@@ -57,6 +57,10 @@ const struct option_row model_option_rows[] = {
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
     {"msr-log", 0, "FILE", "log each RDMSR, WRMSR and RDPMC, as Linux's msr tracepoints do",
      option_text, FIELD(msr_log)},
+    {"html", 0, "FILE", "write a page that steps through the run and plots its events", option_text,
+     FIELD(report.html)},
+    {"timeline", 0, "FILE", "write those events as Chrome trace JSON, for Perfetto", option_text,
+     FIELD(report.timeline)},
     {"gdb", 0, NULL, "wait for gdb, on a socket that only you can open", option_flag,
      FIELD(gdb.on)},
     {"gdb-socket", 0, "FILE", "the same, with the socket at this path", option_text,
@@ -83,6 +87,8 @@ const char *model_exclusive_option(const struct model_options *options)
 {
     if (gdb_wanted(&options->gdb))
         return "--gdb";
+    if (options->report.html || options->report.timeline)
+        return options->report.html ? "--html" : "--timeline";
     return options->msr_log ? "--msr-log" : NULL;
 }
 
@@ -126,8 +132,11 @@ enum pmu_status model_attach(struct model_run *run, const struct model_target *t
 
     if (!status && run->options->msr_log)
         status = start_msr_log(run, error);
+    if (!status)
+        status = report_attach(&run->report, &run->options->report, &run->target.machine, error);
     if (!status && gdb_wanted(&run->options->gdb))
         status = gdb_attach(&run->options->gdb, &run->target.machine, &run->debugger, error);
+    run->abandoned = status;
     return status;
 }
 
@@ -140,7 +149,9 @@ enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
 
     enum pmu_status status = run->msr_log ? finish_msr_log(run, error) : PMU_OK;
 
-    run->failed = check_finish(&run->check);
+    run->failed = check_finish(&run->check, run->report.report);
+
+    enum pmu_status reported = report_finish(&run->report, !status && !run->abandoned, error);
     run->target = (struct model_target){0};
-    return status;
+    return status ? status : reported;
 }

@@ -16,6 +16,7 @@
 #include "cli/check.h"
 #include "cli/gdb.h"
 #include "cli/options.h"
+#include "cli/report.h"
 
 struct model_options {
     const char *cpu; /* null if not given */
@@ -26,6 +27,7 @@ struct model_options {
     struct check_options check;
     const char *msr_log;
     struct gdb_options gdb;
+    struct report_options report;
     struct pmu_resize resizes[PMU_PARTS];
 };
 
@@ -50,7 +52,9 @@ struct model_run {
     struct model_target target;
     struct check_run check;
     struct pmu_output *msr_log;
+    struct report_run report;
     struct pmu_debugger *debugger;
+    bool abandoned;  /* before model_finish(): the run failed, and no report is to replace a file */
     int wait_status; /* before model_finish(), for gdb: how the guest ended, if not with 0 */
     bool failed;     /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
 };

@@ -156,6 +156,7 @@ enum pmu_status command_parse(struct invocation *call, char **arguments, bool *w
 
     find_groups(call, parser.groups);
     call->operands = arguments;
+    call->model.report.title = (const char *const *)arguments;
     while (!status && *parser.next) {
         char *word = *parser.next++;
 

@@ -181,6 +181,7 @@ int program_close(struct program_run *run, const struct invocation *call, int st
 {
     struct pmu_error error;
 
+    run->model.abandoned = !run->ended;
     if (run->attached && model_finish(&run->model, &error))
         status = command_fail(call, "%s", error.message);
     pmu_recorder_free(run->recorder);

@@ -22,6 +22,7 @@ static int replay_main(struct invocation *call)
     struct pmu_error error;
     int status;
 
+    call->model.report.events = settings->counts.events.items;
     if (pmu_trace_open(call->operands[0], settings->format, &trace, &error))
         return command_fail(call, "%s", error.message);
     switch (pmu_trace_format(trace)) {

@@ -15,8 +15,13 @@ static enum pmu_status feed(struct pmu_import *import, const struct pmu_trace *t
     return status;
 }
 
+static bool can_count(void *import, const struct pmu_event *event)
+{
+    return pmu_import_can_count(import, event);
+}
+
 static enum pmu_status count_trace(struct pmu_trace *trace, struct count_report *report,
-                                   struct pmu_error *error)
+                                   struct pmu_report *picture, struct pmu_error *error)
 {
     struct pmu_counts *counts = &report->counts;
     struct pmu_import *import = NULL;
@@ -28,6 +33,8 @@ static enum pmu_status count_trace(struct pmu_trace *trace, struct count_report 
         for (size_t i = 0; i < counts->count; i++)
             counts->items[i].supported &= pmu_import_can_count(import, counts->items[i].event);
         counts->clock.supported = pmu_import_can_count(import, counts->clock.event);
+        if (picture)
+            pmu_report_filter(picture, can_count, import);
         status = count_report_finish(report, false, error);
     }
     pmu_import_free(import);
@@ -52,7 +59,8 @@ int replay_import(struct invocation *call, struct pmu_trace *trace)
     bool failed = model_attach(&model, &(struct model_target){.package = package}, &error) ||
                   count_report_open(&report, &settings->counts, pmu_package_core(package, 0), NULL,
                                     pmu_trace_name(trace), &error) ||
-                  count_trace(trace, &report, &error);
+                  count_trace(trace, &report, model.report.report, &error);
+    model.abandoned = failed;
     failed |= model_finish(&model, failed ? &(struct pmu_error){0} : &error) != PMU_OK;
     count_report_close(&report);
     pmu_package_free(package);

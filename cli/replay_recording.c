@@ -68,6 +68,7 @@ int replay_recording(struct invocation *call, struct pmu_trace *trace)
                                   .machine.process = pmu_replay_process(replay)};
     int status = model_attach(&model, &target, &error) ? command_fail(call, "%s", error.message)
                                                        : count(call, trace, replay, &report);
+    model.abandoned = status == EXIT_BAD_INPUT;
     if (model_finish(&model, &error))
         status = command_fail(call, "%s", error.message);
     count_report_close(&report);

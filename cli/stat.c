@@ -13,6 +13,9 @@ static int count_program(struct invocation *call)
     struct count_report report = {0};
     struct pmu_error error;
     int status = EXIT_OWN_FAILURE;
+
+    call->model.report.events = settings->counts.events.items;
+
     bool failed = program_open(&run, call, &settings->program, &error) ||
                   count_report_open(&report, &settings->counts, pmu_process_core(run.process), NULL,
                                     run.title, &error) ||

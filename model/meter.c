@@ -124,6 +124,11 @@ static uint64_t sampled_pc(const struct pmu_meter *meter, const struct pmu_retir
     return step->pc - (step->in_slot && of_branch ? sizeof(uint32_t) : 0);
 }
 
+void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period)
+{
+    meter->sampling.period = pmu_max(period, 1);
+}
+
 static void take_sample(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
     const struct pmu_retired_access *access =

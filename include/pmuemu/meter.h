@@ -57,5 +57,7 @@ struct pmu_sampling {
 /* Fails for a period of 0, and for an event that is unmodelled or belongs to no instruction. */
 enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampling *sampling,
                                  struct pmu_error *error);
+/* From its own callback: changes the distance to the next sample, and to those after it. */
+void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period);
 
 #endif

@@ -16,21 +16,29 @@ static bool is_control(const struct pmu_location *at)
            (role == PMU_ROLE_STATUS || !(at->row->flags & PMU_ROW_READ_ONLY));
 }
 
+bool pmu_controls_next(const struct pmu_profile *profile, struct pmu_controls *each)
+{
+    while (pmu_register_next(profile, &each->at)) {
+        struct pmu_register reg;
+
+        pmu_register_describe(&each->at, &reg);
+        if (is_control(&each->at) && !each->seen[reg.shared][each->at.slot])
+            return each->seen[reg.shared][each->at.slot] = true;
+    }
+    return false;
+}
+
 static void say_controls(FILE *out, struct pmu_core *core)
 {
-    bool shown[2][PMU_SLOTS] = {{false}};
-
-    for (struct pmu_location at = {0}; pmu_register_next(core->profile, &at);) {
+    for (struct pmu_controls each = {0}; pmu_controls_next(core->profile, &each);) {
         char decoded[PMU_DECODED_SIZE];
         struct pmu_register reg;
         uint64_t value;
 
-        pmu_register_describe(&at, &reg);
+        pmu_register_describe(&each.at, &reg);
         pmu_core_peek(core, reg.address, &value);
-        if (!is_control(&at) || shown[reg.shared][at.slot] ||
-            (value == reg.reset && at.row->role != PMU_ROLE_ENABLE))
+        if (value == reg.reset && each.at.row->role != PMU_ROLE_ENABLE)
             continue;
-        shown[reg.shared][at.slot] = true;
         pmu_register_decode(&reg, value, decoded, sizeof decoded);
         fprintf(out, "%-24s %#18" PRIx64 "  %s\n", reg.name, value, reg.field_count ? decoded : "");
     }

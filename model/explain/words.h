@@ -23,4 +23,12 @@ struct pmu_register_name {
 struct pmu_register_name pmu_words_register(const struct pmu_profile *profile, uint32_t address);
 struct pmu_register_name pmu_words_role(const struct pmu_profile *profile, enum pmu_role role);
 
+/* Steps through the PMU's control and status registers, but not their aliases, from all zeros. */
+struct pmu_controls {
+    struct pmu_location at;
+    bool seen[2][PMU_SLOTS];
+};
+
+bool pmu_controls_next(const struct pmu_profile *profile, struct pmu_controls *each);
+
 #endif

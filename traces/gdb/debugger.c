@@ -1,6 +1,7 @@
 /* Decides when the machine stops. */
 #include "traces/gdb/debugger.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -151,6 +152,25 @@ static void on_notice(void *context, const struct pmu_notice *notice)
             .signal = PMU_GDB_SIGTRAP, .core = pmu_core_index(notice->core), .notice = *notice};
 }
 
+/*
+ * A packaged kernel has no file with its symbols, so gdb gets one that is made from kallsyms. That
+ * can take longer than gdb would wait for an answer.
+ */
+static void make_symbol_file(struct pmu_debugger *debugger)
+{
+    struct pmu_symbols *symbols = pmu_machine_kernel_symbols(&debugger->machine);
+    char path[] = P_tmpdir "/pmuemu-symbols-XXXXXX";
+    int descriptor = symbols ? mkostemp(path, O_CLOEXEC) : -1;
+
+    if (descriptor < 0)
+        return;
+    if (pmu_gdb_write_symbols(symbols, descriptor))
+        stpcpy(debugger->symbol_file, path);
+    else
+        unlink(path);
+    close(descriptor);
+}
+
 enum pmu_status pmu_debugger_new(const struct pmu_target *target,
                                  const struct pmu_debugger_config *config,
                                  struct pmu_debugger **debugger, struct pmu_error *error)
@@ -170,6 +190,7 @@ enum pmu_status pmu_debugger_new(const struct pmu_target *target,
     made->awaits_gdb = true;
     made->watcher = (struct pmu_watcher){.context = made, .look = look};
     pmu_engine_watch(machine.engine, &made->watcher);
+    make_symbol_file(made);
 
     enum pmu_status status = pmu_gdb_listen(&made->link, config, error);
     if (!status)

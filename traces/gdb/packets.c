@@ -1,8 +1,6 @@
 /* Answers the packets of "GDB Remote Serial Protocol", in gdb's manual, in all-stop mode. */
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/bits.h"
 #include "machine/process/process.h"
@@ -329,30 +327,10 @@ static void read_auxv(struct exchange *exchange)
     transfer(exchange, auxv, size);
 }
 
-/* A packaged kernel has no file with its symbols, so gdb gets one that is made from kallsyms. */
-static const char *symbol_file(struct pmu_debugger *debugger)
-{
-    char *path = debugger->symbol_file;
-    struct pmu_symbols *symbols = pmu_machine_kernel_symbols(&debugger->machine);
-
-    if (*path || !symbols)
-        return path;
-    stpcpy(path, P_tmpdir "/pmuemu-symbols-XXXXXX");
-
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0 || !pmu_gdb_write_symbols(symbols, descriptor)) {
-        unlink(path);
-        *path = '\0';
-    }
-    if (descriptor >= 0)
-        close(descriptor);
-    return path;
-}
-
 static void read_program_name(struct exchange *exchange)
 {
     const struct pmu_process *process = exchange->debugger->machine.target.process;
-    const char *path = process ? pmu_process_program(process) : symbol_file(exchange->debugger);
+    const char *path = process ? pmu_process_program(process) : exchange->debugger->symbol_file;
 
     if (path && *path)
         transfer(exchange, path, strlen(path));
