@@ -5,6 +5,7 @@
 
 #include <pmuemu/check.h>
 #include <pmuemu/explain.h>
+#include <pmuemu/text.h>
 
 #include "cli/command.h"
 
@@ -206,6 +207,22 @@ static void print_page_title(const struct listing *listing, const struct topic *
            topic->per_cpu ? " --cpu " : "", topic->per_cpu ? cpu : "");
 }
 
+static int refuse_word(const struct invocation *call, const struct listing *listing)
+{
+    struct pmu_suggestion near = {.word = listing->word};
+    struct pmu_register reg;
+    struct pmu_event event;
+
+    for (const struct topic *topic = topics; topic->name; topic++)
+        pmu_suggestion_offer(&near, topic->name);
+    for (size_t i = 0; pmu_event_get(listing->profile, i, &event); i++)
+        pmu_suggestion_offer(&near, event.name);
+    for (size_t i = 0; pmu_register_get(listing->profile, i, &reg); i++)
+        pmu_suggestion_offer(&near, reg.name);
+    return command_fail(call, "no row for %s holds \"%s\"%s", pmu_profile_name(listing->profile),
+                        listing->word, pmu_suggestion_text(&near));
+}
+
 static int list_main(struct invocation *call)
 {
     const struct settings *settings = call->settings;
@@ -229,10 +246,7 @@ static int list_main(struct invocation *call)
         if (chosen->name ? topic == chosen : topic->by_default)
             topic->list(&listing);
     }
-    if (!listing.rows && *listing.word)
-        return command_fail(call, "nothing that %s has holds \"%s\"",
-                            pmu_profile_name(listing.profile), listing.word);
-    return EXIT_SUCCESS;
+    return listing.rows || !*listing.word ? EXIT_SUCCESS : refuse_word(call, &listing);
 }
 
 static const struct option_row options[] = {

@@ -7,8 +7,7 @@
 static bool same_event(const struct pmu_setup *a, const struct pmu_setup *b)
 {
     return a->code == b->code && a->filter == b->filter && a->overcount == b->overcount &&
-           a->boxes == b->boxes && a->user == b->user && a->kernel == b->kernel &&
-           a->box == b->box && a->boxes == b->boxes;
+           a->user == b->user && a->kernel == b->kernel && a->box == b->box && a->boxes == b->boxes;
 }
 
 static void compile(struct pmu_core *core, struct pmu_counter *counter)

@@ -52,7 +52,7 @@ struct pmu_event {
     bool user, kernel;        /* both, unless :u or :k says otherwise */
     unsigned precise;         /* how many times :p was given */
     uint64_t period;          /* from a period= term, or 0 */
-    const char *unit;         /* "", "MiB" or "msec": perf shows the count times `scale` */
+    const char *unit;         /* "", "MiB", "msec" or "ns": perf shows the count times `scale` */
     double scale;
     struct pmu_formula formula;
 };

@@ -37,12 +37,12 @@ static unsigned entries_since_call(struct pmu_core *core)
  * A snapshot starts where the driver stops the counters or, if it leaves them running, with the
  * call of the function that stops the LBR.
  */
-static void after_write(const struct pmu_case *found)
+static void after_write(const struct pmu_case *found, enum pmu_role role)
 {
     struct pmu_lbr_history *history = &found->history->lbr;
     const struct pmu_lbr_setup *setup = &found->core->lbr.setup;
 
-    if (found->at.row->role == PMU_ROLE_ENABLE) {
+    if (role == PMU_ROLE_ENABLE) {
         if (!history->disabled)
             history->inserts_at_disable = inserts(found);
         history->disabled = !found->notice->value;
@@ -99,7 +99,7 @@ void pmu_check_lbr(const struct pmu_case *found)
     enum pmu_role role = found->at.row ? found->at.row->role : PMU_ROLE_NONE;
 
     if (pmu_case_wrote(found))
-        after_write(found);
+        after_write(found, role);
     else if (pmu_case_read(found) && (role == PMU_ROLE_LBR_FROM || role == PMU_ROLE_LBR_TO))
         entry_read(found);
 }

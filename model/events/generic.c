@@ -29,13 +29,20 @@ static const struct common_event software_events[] = {
     {"cpu-migrations", "migrations", "always 0: a task stays on its core", 0},
     {"minor-faults", NULL, "page faults, since none waits for a disk", PMU_SIG_PAGE_FAULTS},
     {"major-faults", NULL, "always 0: no page fault waits for a disk", 0},
+    {"alignment-faults", NULL, "always 0: no kernel repairs an access", 0},
+    {"emulation-faults", NULL, "always 0: no kernel emulates an instruction", 0},
+    {"duration_time", NULL, "the model's time, halted or not", PMU_SIG_TIME},
 };
 
-static const char *const caches[][2] = {
-    {"L1-dcache", "L1 data cache"},  {"L1-icache", "L1 instruction cache"},
-    {"LLC", "last-level cache"},     {"dTLB", "data TLB"},
-    {"iTLB", "instruction TLB"},     {"branch", "branch predictor"},
-    {"node", "memory of this node"},
+/* The alias is that of the cache's load misses. */
+static const struct common_event caches[] = {
+    {"L1-dcache", "L1-dcache-misses", "the L1 data cache", 0},
+    {"L1-icache", "L1-icache-misses", "the L1 instruction cache", 0},
+    {"LLC", "LLC-misses", "the last-level cache", 0},
+    {"dTLB", "dTLB-misses", "the data TLB", 0},
+    {"iTLB", "iTLB-misses", "the instruction TLB", 0},
+    {"branch", NULL, "the branch predictor", 0},
+    {"node", "node-misses", "the memory of this node", 0},
 };
 
 static const char *const cache_operations[][2] = {
@@ -84,11 +91,12 @@ static bool visit_caches(const struct pmu_profile *profile, pmu_event_visitor *v
     for (size_t cache = 0; cache < PMU_COUNT(caches); cache++) {
         for (size_t kind = 0; kind < PMU_COUNT(cache_operations) * 2; kind++) {
             size_t operation = kind / 2, misses = kind % 2;
-            struct pmu_named_event event = {.doc = caches[cache][1],
+            struct pmu_named_event event = {.alias = kind == 1 ? caches[cache].alias : NULL,
+                                            .doc = caches[cache].doc,
                                             .type = PMU_EVENT_CACHE,
                                             .config = cache | operation << 8 | misses << 16};
 
-            stpcpy(stpcpy(stpcpy(event.name, caches[cache][0]), "-"),
+            stpcpy(stpcpy(stpcpy(event.name, caches[cache].name), "-"),
                    cache_operations[operation][misses]);
             map_to_code(profile, &event);
             if (visit(context, &event))

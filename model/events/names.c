@@ -83,11 +83,11 @@ static void complete_software(const struct pmu_profile *profile, unsigned signal
     event->pmu = "software";
     if (signal)
         formula->terms[formula->term_count++] = (struct pmu_term){signal, 1};
-    if (signal == PMU_SIG_REFERENCE_CYCLES) {
+    if (signal == PMU_SIG_REFERENCE_CYCLES || signal == PMU_SIG_TIME) {
         formula->multiplier = NANOSECONDS / HZ_STEP;
         formula->divisor = profile->base_hz / HZ_STEP;
-        event->unit = "msec";
-        event->scale = 1e-6;
+        event->unit = signal == PMU_SIG_TIME ? "ns" : "msec";
+        event->scale = signal == PMU_SIG_TIME ? 1 : 1e-6;
     }
     event->fidelity = pmu_formula_fidelity(formula);
 }

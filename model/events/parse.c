@@ -196,19 +196,31 @@ static enum pmu_status apply_modifiers(struct parser *parser, const char *modifi
     return PMU_OK;
 }
 
+/* Null if there is none, after offering each name to `near`. */
+static const struct pmu_event_unit *find_unit(const struct pmu_profile *profile,
+                                              struct pmu_suggestion *near)
+{
+    const struct pmu_event_unit *const *unit = profile->units;
+
+    do {
+        if (!strcasecmp(near->word, (*unit)->name) ||
+            ((*unit)->alias && !strcasecmp(near->word, (*unit)->alias)))
+            break;
+        pmu_suggestion_offer(near, (*unit)->name);
+    } while (*++unit);
+    return *unit;
+}
+
 /* What comes before the first slash: a unit, or else an event that the terms will change. */
 static enum pmu_status apply_head(struct parser *parser, const char *name, bool has_terms)
 {
     const struct pmu_profile *profile = parser->profile;
     struct pmu_suggestion near = {.word = name};
+    const struct pmu_event_unit *unit = has_terms ? find_unit(profile, &near) : NULL;
 
-    for (const struct pmu_event_unit *const *unit = profile->units; has_terms && *unit; unit++) {
-        if (!strcasecmp(name, (*unit)->name) ||
-            ((*unit)->alias && !strcasecmp(name, (*unit)->alias))) {
-            parser->named = blank_event(profile, *unit);
-            return PMU_OK;
-        }
-        pmu_suggestion_offer(&near, (*unit)->name);
+    if (unit) {
+        parser->named = blank_event(profile, unit);
+        return PMU_OK;
     }
     if (find_name(profile, NULL, name, &parser->named))
         return PMU_OK;

@@ -27,7 +27,7 @@ class List(CommandTest):
         listed = self.pmuemu("list", "--cpu", "broadwell", "events", "IMC").stdout
         self.assertEqual(len(re.findall(r"\n  uncore_imc/", listed)), listed.count("\n  "))
         self.assertIn("uncore_imc/data_reads/", listed)
-        self.assertIn("zzz", self.pmuemu("list", "zzz", status=2).stderr)
+        self.assertIn("did you mean events?", self.pmuemu("list", "evnts", status=2).stderr)
 
 
 class Explain(CommandTest):

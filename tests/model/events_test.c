@@ -35,6 +35,7 @@ static const struct spelling {
      PMU_MODELLED},
     {"zen4", "amd_df/event=0x1f,umask=0x7fe/", PMU_EVENT_UNCORE, 0x700fe1f, 0, true, true,
      PMU_MODELLED},
+    {"zen4", "dTLB-misses:u", PMU_EVENT_CACHE, 0x10003, 0, true, false, PMU_MODELLED},
     {"zen4", "faults", PMU_EVENT_SOFTWARE, 2, 0, true, true, PMU_EXACT},
     {"broadwell", "cpu/branches/k", PMU_EVENT_HARDWARE, 4, 0, false, true, PMU_EXACT},
     {"broadwell", "L1-dcache-stores", PMU_EVENT_CACHE, 0x100, 0, true, true, PMU_EXACT},

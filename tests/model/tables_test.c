@@ -89,7 +89,7 @@ START_TEST(a_random_write_faults_and_changes_nothing_or_keeps_no_reserved_bit)
     const struct pmu_profile *profile = pmu_profile_get(_i);
     struct pmu_register reg;
     struct part part;
-    uint64_t seed = 2, count = 0;
+    uint64_t seed = 2, count = 1;
 
     while (pmu_register_get(profile, count, &reg))
         count++;
