@@ -103,6 +103,10 @@ class Replays(RecordingTest):
         other = self.stat(program, events="ex_ret_cond", flags=("--l1d", "4K,2")).counts
         self.assertEqual(self.replay("run.rec", "-e", "ex_ret_cond")[0], other)
 
+    def test_record_saves_too(self):
+        self.pmuemu("record", "--save", "run.rec", "-o", "samples", "--", self.loop(1000))
+        self.assertEqual(self.replay("run.rec")[0]["instructions"], 42 + 2 * 1000)
+
     def test_a_long_loop_is_small(self):
         rounds = 5_000_000_000 if FULL else 50_000_000
         self.stat(self.loop(rounds), flags=("--save", "loop.rec"))

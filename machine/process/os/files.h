@@ -53,6 +53,7 @@ struct pmu_os_files {
     struct timespec host_start;
     struct pmu_os_identity *identities;
     uint64_t last_inode;
+    dev_t devices[64]; /* the host's, in the order they were met */
     struct pmu_os_mapped *mapped;
 };
 

@@ -14,8 +14,7 @@
 
 enum { BLOCK_SIZE = 4096, SECTOR_SIZE = 512, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
 
-/* Kinds of file are on devices of their own; the inode numbers alone tell files apart. */
-enum { DISK_DEVICE = 0x801, PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
+enum { FIRST_DISK = 0x801, PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
 
 struct pmu_os_identity {
     struct {
@@ -29,8 +28,10 @@ struct pmu_os_identity {
 uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created)
 {
     struct pmu_os_identity wanted = {.key = {device, inode}}, *identity;
+    uint64_t seed = device << 32 ^ inode;
+    unsigned hash = pmu_random(&seed);
 
-    HASH_FIND(hh, os->files.identities, &wanted.key, sizeof wanted.key, identity);
+    HASH_FIND_BYHASHVALUE(hh, os->files.identities, &wanted.key, sizeof wanted.key, hash, identity);
     if (identity && !created)
         return identity->number;
     wanted.number = ++os->files.last_inode;
@@ -39,7 +40,7 @@ uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool 
     identity = malloc(sizeof *identity);
     if (identity) {
         *identity = wanted;
-        HASH_ADD(hh, os->files.identities, key, sizeof identity->key, identity);
+        HASH_ADD_BYHASHVALUE(hh, os->files.identities, key, sizeof identity->key, hash, identity);
     }
     if (!identity || !identity->hh.tbl) {
         free(identity);
@@ -57,6 +58,18 @@ void pmu_os_forget_inodes(struct pmu_os *os)
         next = identity->hh.next;
         free(identity);
     }
+}
+
+/* File systems stay apart, for the programs that are told not to leave one. */
+static dev_t device_number(struct pmu_os_files *files, dev_t device)
+{
+    for (size_t i = 0; i < PMU_COUNT(files->devices); i++) {
+        if (!files->devices[i])
+            files->devices[i] = device;
+        if (files->devices[i] == device)
+            return FIRST_DISK + i;
+    }
+    return device;
 }
 
 static bool earlier(struct timespec a, struct timespec b)
@@ -114,7 +127,7 @@ static int host_status(struct pmu_os *os, int directory, const char *name, int f
         return -errno;
     clock_gettime(CLOCK_REALTIME, &now);
     status->st_ino = pmu_os_inode_number(os, status->st_dev, status->st_ino, false);
-    status->st_dev = DISK_DEVICE;
+    status->st_dev = device_number(&os->files, status->st_dev);
     /* A time that the host gave it during this run. */
     if (!earlier(status->st_mtim, os->files.host_start) && !earlier(now, status->st_mtim)) {
         status->st_mtim = (struct timespec){PMU_OS_EPOCH, 0};

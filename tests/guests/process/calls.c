@@ -127,6 +127,7 @@ static void files(void)
     struct dirent **names;
     for (int i = 0, count = scandir(".", &names, NULL, alphasort); i < count; i++)
         puts(names[i]->d_name);
+    SHOW(stat("/dev/null", &other) == 0 && other.st_dev != status.st_dev);
     SHOW(rmdir("../d"));
     SHOW(access("missing", F_OK));
     SHOW(read(open("/dev/zero", O_RDONLY), text, 9));
