@@ -365,6 +365,8 @@ const struct pmu_os_call pmu_os_io_calls[] = {
     {"pwritev", sys_pwritev, 0},
     {"preadv2", sys_preadv, 0},
     {"pwritev2", sys_pwritev, 0},
+    {"send", sys_sendto, 0},
+    {"recv", sys_recvfrom, 0},
     {"sendto", sys_sendto, 0},
     {"recvfrom", sys_recvfrom, 0},
     {"getsockname", socket_refusal, 0},
