@@ -225,8 +225,11 @@ size_t pmu_baseline_compare(const struct pmu_baseline *before, const struct pmu_
 
         compare_counts(&comparison, count.event, pmu_baseline_find(before, count.event), &count);
     }
-    for (size_t i = 0; i < before->count; i++)
-        if (!pmu_baseline_find(now, before->counts[i].event))
-            compare_counts(&comparison, before->counts[i].event, &before->counts[i], NULL);
+    for (size_t i = 0; i < before->count; i++) {
+        struct pmu_baseline_count count = before->counts[i];
+
+        if (!pmu_baseline_find(now, count.event))
+            compare_counts(&comparison, count.event, &count, NULL);
+    }
     return comparison.failures;
 }
