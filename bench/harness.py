@@ -10,6 +10,8 @@ import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 PMUEMU = os.environ.get("PMUEMU", str(ROOT / "build" / "pmuemu"))
+CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes",
+              "--cachegrind-out-file=/dev/null"]
 
 
 @dataclasses.dataclass

@@ -1,8 +1,6 @@
 """The stand-in for Linux beside Cachegrind, and recordings beside a plain stat."""
 
-from harness import PMUEMU
-
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes"]
+from harness import CACHEGRIND, PMUEMU
 
 
 def run(bench):
