@@ -254,6 +254,8 @@ void pmu_x86_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes,
 
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
     ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
+                              ZYDIS_SIGNEDNESS_UNSIGNED);
     ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
                               ZYDIS_PADDING_DISABLED);
     if (!ZYAN_SUCCESS(decode(x86_env(cpu)->mode, bytes, count, &x86)) ||

@@ -93,8 +93,8 @@ static void word_access(const struct pmu_profile *profile, const struct pmu_noti
 
     if (!pmu_register_at(profile, notice->address, &reg))
         snprintf(reg.name, sizeof reg.name, "0x%" PRIx32, notice->address);
-    else if (reg.field_count > 1)
-        pmu_register_decode(&reg, notice->value, fields, sizeof fields);
+    else
+        pmu_report_fields(&reg, notice->value, fields);
     if (notice->faulted && !writes)
         snprintf(text, SENTENCE_SIZE, "Reading %s faults", reg.name);
     else

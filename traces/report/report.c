@@ -54,6 +54,13 @@ json_t *pmu_report_place(struct pmu_report *report, uint64_t va)
     return *place.text ? pmu_report_text(report, place.text) : pmu_report_hex(report, va);
 }
 
+void pmu_report_fields(const struct pmu_register *reg, uint64_t value, char text[PMU_DECODED_SIZE])
+{
+    *text = '\0';
+    if (reg->field_count > 1 || (reg->field_count && reg->fields->lsb))
+        pmu_register_decode(reg, value, text, PMU_DECODED_SIZE);
+}
+
 json_int_t pmu_report_time(const struct pmu_report *report, uint64_t ticks)
 {
     return (json_int_t)(pmu_max(ticks, report->start_ticks) - report->start_ticks);
@@ -126,11 +133,12 @@ void pmu_report_add_findings(struct pmu_report *report, const struct pmu_checker
     for (size_t i = 0; pmu_checker_get(checker, i, &finding); i++)
         pmu_report_append(
             report, json_object_get(report->document, "findings"),
-            json_pack("{sI si so sb so so so sI}", "time", pmu_report_time(report, finding.time),
+            json_pack("{sI si so sb so so so so sI}", "time", pmu_report_time(report, finding.time),
                       "core", (int)finding.core, "name",
                       pmu_report_text(report, finding.check->name), "error",
                       finding.check->is_error, "text", pmu_report_text(report, finding.message),
-                      "remedy", pmu_report_text(report, finding.check->remedy), "place",
+                      "register", pmu_report_text(report, finding.reg), "remedy",
+                      pmu_report_text(report, finding.check->remedy), "place",
                       pmu_report_place(report, finding.pc), "count", (json_int_t)finding.count));
 }
 

@@ -35,6 +35,8 @@ json_t *pmu_report_text(struct pmu_report *report, const char *text);
 json_t *pmu_report_hex(struct pmu_report *report, uint64_t value);
 /* The symbol of a code address, or else the number. */
 json_t *pmu_report_place(struct pmu_report *report, uint64_t va);
+/* A register's value by fields, or "" where that would only repeat the number. */
+void pmu_report_fields(const struct pmu_register *reg, uint64_t value, char text[PMU_DECODED_SIZE]);
 /* From pmu_core_time() to ticks since the report began. */
 json_int_t pmu_report_time(const struct pmu_report *report, uint64_t ticks);
 

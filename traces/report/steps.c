@@ -155,9 +155,8 @@ static json_t *register_change(struct pmu_steps *steps, struct cell *cell, struc
     if (!first && value == cell->value)
         return NULL;
     cell->value = value;
-    if (cell->panel == CONTROL && pmu_register_at(report->machine.profile, cell->number, &reg) &&
-        reg.field_count > 1)
-        pmu_register_decode(&reg, value, fields, sizeof fields);
+    if (cell->panel == CONTROL && pmu_register_at(report->machine.profile, cell->number, &reg))
+        pmu_report_fields(&reg, value, fields);
     return json_pack("[i o o]", (int)(cell - steps->cells), pmu_report_hex(report, value),
                      pmu_report_text(report, fields));
 }
@@ -240,13 +239,27 @@ static void note_happenings(struct pmu_steps *steps, json_t *frame)
     }
 }
 
+/* "call 0x401136" becomes "call main". */
+static void name_target(const struct pmu_package *package, char *text, size_t size)
+{
+    char *operand = strstr(text, " 0x"), *end;
+
+    if (!operand++ || strchr(text, ','))
+        return;
+
+    struct pmu_place place = pmu_package_symbol(package, strtoull(operand, &end, 16));
+    if (*place.text && !*end)
+        snprintf(operand, size - (operand - text), "%s", place.text);
+}
+
 static void note_instruction(struct pmu_steps *steps, json_t *frame)
 {
     struct pmu_report *report = steps->report;
     uint64_t pc = pmu_cpu_get(steps->cpu, PMU_REG_PC);
-    char text[128];
+    char text[256];
 
     pmu_cpu_disassemble(steps->cpu, pc, text, sizeof text);
+    name_target(report->machine.target.package, text, sizeof text);
     pmu_report_set(report, frame, "place", pmu_report_place(report, pc));
     pmu_report_set(report, frame, "text", pmu_report_text(report, text));
 }

@@ -45,7 +45,8 @@ function stepView() {
     if (at == frames.length) return row("future", "", cut ? "(not followed further)" : "(the end)", "");
     if (at < 0 || at > frames.length) return row("", "", "", "");
     const kind = frames[at].kind ?? (frames[at].walks && "walk");
-    const line = row(style, frame ? text(frame.place) : "", frame ? text(frame.text) : "(the start)", kind ? tag(kind) : "");
+    const line = row(style, frame ? text(frame.place) : "", frame ? text(frame.text) : "(the start)", ...(kind ? [tag(kind)] : []));
+    line.cells[1].colSpan = kind ? 1 : 2;
     line.onclick = () => go(at);
     return line;
   }
@@ -54,10 +55,9 @@ function stepView() {
     const value = BigInt(text(hex)), left = (1n << BigInt(width)) - value;
     const state = text(where) ? `counts ${text(event)} ${text(where)}${interrupts ? ", and interrupts" : ""}` : "stopped";
     return html("div", { class: "cell", id: cell.name },
-      html("p", {}, html("b", {}, cell.name),
-        html("span", { class: `count ${changed}` }, left < value ? `\u2212${grouped(left)}` : grouped(value))),
-      html("p", { class: "soft" }, html("span", { class: "mono" }, text(hex)),
-        left < value ? `, ${grouped(left)} short of an overflow` : ""),
+      html("p", {}, html("b", {}, cell.name), html("span", { class: "soft mono" }, text(hex)),
+        html("span", { class: `count ${changed}`, title: `${grouped(left)} short of an overflow` },
+          left < value ? `\u2212${grouped(left)}` : grouped(value))),
       html("p", { class: "soft" }, state));
   }
 
@@ -76,9 +76,10 @@ function stepView() {
   }
 
   function controlCell(cell, [hex, fields], changed, before) {
-    return html("div", { class: "cell", id: cell.name },
-      html("p", {}, html("b", { title: cell.doc }, cell.name), html("span", { class: `mono ${changed}` }, text(hex))),
-      cell.lamps ? lamps(cell, BigInt(text(hex)), BigInt(text(before[0]))) : html("p", { class: "soft mono" }, text(fields)));
+    const name = html("b", { title: cell.doc }, cell.name), value = html("span", { class: `mono ${changed}` }, text(hex));
+    return html("div", { class: "cell", id: cell.name }, ...(cell.lamps
+      ? [name, lamps(cell, BigInt(text(hex)), BigInt(text(before[0])))]
+      : [html("p", {}, name, html("span", { class: "soft mono" }, text(fields)), value)]));
   }
 
   const generalCell = (cell, [hex], changed) =>

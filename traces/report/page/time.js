@@ -85,8 +85,8 @@ function timeView() {
     const path = plot.values.map((value, bin) => `V${(100 - (76 * value) / (peak || 1)).toFixed(1)}H${bin + 1}`).join("");
     plot.reading = html("b", {});
     return html("div", { class: "row" },
-      html("p", {}, html("b", {}, plot.name), plot.estimate ? " \u2248" : "",
-        html("small", {}, plot.summary ?? grouped(Math.round(plot.total)))),
+      html("p", {}, html("b", {}, plot.name),
+        html("small", {}, plot.estimate ? "\u2248 " : "", plot.summary ?? grouped(Math.round(plot.total)))),
       chart(plot.name, "area", `M0 100${path}V100`, html("small", {}, `peak ${figure(peak)}`)),
       html("p", {}, plot.reading, html("small", {}, plot.unit)));
   }
@@ -170,7 +170,7 @@ function timeView() {
   show("findings", data.findings.map((finding) => row("", duration(finding.time, end / 1000, end),
     html("span", { class: `tag ${finding.error ? "finding" : "note"}` }, finding.error ? "error" : "note"),
     html("div", {}, html("b", {}, text(finding.name)), finding.count > 1 ? ` (${grouped(finding.count)} times) ` : " ",
-      placeOf(finding), html("p", {}, text(finding.text)), html("p", { class: "soft" }, text(finding.remedy))))));
+      placeOf(finding), html("p", {}, [finding.register, finding.text].map(text).filter(Boolean).join(": ")), html("p", { class: "soft" }, text(finding.remedy))))));
   keys[0]();
   return keys;
 }
