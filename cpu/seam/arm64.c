@@ -28,7 +28,8 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
     const struct pmu_arm64_env *env = state;
     uint32_t page_size = 0;
 
-    uc_ctl_get_page_size(uc, &page_size);
+    /* Not uc_ctl_get_page_size(), which shifts a signed 2 out of range. */
+    uc_ctl(uc, UC_CTL(UC_CTL_UC_PAGE_SIZE, 1, (unsigned)UC_CTL_IO_READ), &page_size);
     if (page_size != 1 << PAGE_SHIFT)
         return "uc_struct";
     uc_reg_write(uc, UC_ARM64_REG_X1, &(uint64_t){1});
