@@ -157,7 +157,8 @@ struct editor *editor_new(struct pmu_scenario *scenario, bool interactive)
     el_set(editor->line, EL_EDITOR, "emacs");
     el_set(editor->line, EL_SIGNAL, 1);
     el_set(editor->line, EL_HIST, history, editor->history);
-    el_set(editor->line, EL_ADDFN, "complete", "complete a word", complete);
+    /* The narrow form of this call leaks its copies of the strings. */
+    el_wset(editor->line, EL_ADDFN, L"complete", L"complete a word", complete);
     el_set(editor->line, EL_BIND, "^I", "complete", NULL);
     el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_source(editor->line, NULL);

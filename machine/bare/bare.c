@@ -317,7 +317,7 @@ enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *r
 {
     enum pmu_status status = prepare(bare, run, error);
     uint64_t first_step = pmu_cpu_steps(bare->cpu), slice = FIRST_SLICE;
-    struct pmu_exit exit;
+    struct pmu_exit exit = {0};
 
     *result = (struct pmu_bare_result){.ending = PMU_BARE_FINISHED, .pc = run->start};
     if (status || run->start == run->end)

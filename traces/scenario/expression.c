@@ -139,7 +139,7 @@ static struct pmu_expression *parse_name(struct pmu_parser *parser)
 static struct pmu_expression *parse_operand(struct pmu_parser *parser)
 {
     bool wants_view = parser->wants_view;
-    uint64_t number;
+    uint64_t number = 0;
 
     parser->wants_view = false;
     if (++parser->operands > MOST_OPERANDS) {

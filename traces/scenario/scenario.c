@@ -175,10 +175,12 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
         scenario->paging =
             pmu_scenario_paging(profile, pmu_mmu_default_format(pmu_profile_arch(profile)));
 
-    enum pmu_status status = pmu_bare_new(&model, &scenario->paging, &scenario->bare, error);
+    struct pmu_bare *bare;
+    enum pmu_status status = pmu_bare_new(&model, &scenario->paging, &bare, error);
 
     if (status)
         return status;
+    scenario->bare = bare;
     scenario->settled = true;
     scenario->skid_is_fixed = model.skid >= 0;
     pmu_cpu_single_step(scenario->bare->cpu, scenario->options.single_step);
