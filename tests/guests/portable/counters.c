@@ -10,7 +10,7 @@ int main(void)
                      : "=r"(before), "=r"(after));
     return (int)(after - before);
 #elif defined(__sparc__)
-    __asm__ volatile("rd %%pic, %0\n" TEN_NOPS "rd %%pic, %1" : "=r"(before), "=r"(after));
+    __asm__ volatile("rd %%asr17, %0\n" TEN_NOPS "rd %%asr17, %1" : "=r"(before), "=r"(after));
     return (int)((after >> 32) - (before >> 32));
 #else
     /* The time base ticks every 16th cycle. A loop of one branch takes a cycle a round. */
