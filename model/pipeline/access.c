@@ -58,14 +58,12 @@ static void note_miss(struct pmu_pipeline *pipeline, enum pmu_source source, int
 {
     struct pmu_progress *now = &pipeline->now;
     uint64_t *totals = pmu_totals(pipeline);
-    uint32_t stalled = pmu_later(done - pmu_later(now->flow.retire, start), 0);
+    uint32_t stalled = pmu_cycles_in(&pipeline->costs, done - pmu_later(now->flow.retire, start));
 
     now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
-    stalled /= (uint32_t)pipeline->costs.cycle;
     totals[PMU_SIG_L1D_MISS_STALL_CYCLES] += stalled;
     totals[PMU_SIG_L2_MISS_STALL_CYCLES] += source > PMU_SOURCE_L2 ? stalled : 0;
-    totals[PMU_SIG_L1D_MISS_LATENCY] +=
-        (uint32_t)pmu_later(done - start, 0) / (uint32_t)pipeline->costs.cycle;
+    totals[PMU_SIG_L1D_MISS_LATENCY] += pmu_cycles_in(&pipeline->costs, done - start);
 }
 
 /* One line's share of an access. Adds what it met to `record`, and returns the time of its walk. */
@@ -154,7 +152,7 @@ int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *acces
         done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
     done = pmu_later(pmu_earlier(done, ceiling), hit);
 
-    record->latency = pmu_min((uint32_t)latency / (uint32_t)costs->cycle, UINT16_MAX);
+    record->latency = pmu_min(pmu_cycles_in(costs, latency), UINT16_MAX);
     if (misses)
         note_miss(pipeline, record->source, start, done);
     if (!pipeline->geometry->window)

@@ -46,7 +46,6 @@ struct pmu_summary {
     int32_t span;   /* the most that it can add to the time */
     uint32_t site;  /* of its branch, for the predictor */
     uint8_t line_count, tile_count, signal_count;
-    bool is_long; /* it has more than one tile, or signals */
     struct pmu_summary_access {
         uint8_t extent; /* size less one */
         uint8_t need;   /* enum pmu_line_state */
@@ -96,5 +95,12 @@ static inline const struct pmu_insn *pmu_insn_next(const struct pmu_insn *insn)
 
 /* Gives the block a summary, unless it has an instruction that needs more than one can say. */
 void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pipeline);
+
+/*
+ * Makes a block's accesses from `missed` on, and passes its instructions and steps. Its fetch has
+ * hit, and no look may be due. Returns when its last result is ready.
+ */
+int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
+                       const uint64_t *missed);
 
 #endif

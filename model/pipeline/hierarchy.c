@@ -1,16 +1,12 @@
-/* How lines move between L1, L2, L3, the other cores and memory. */
+/*
+ * How lines move between L1, L2, L3, the other cores and memory. Only a flush disturbs L1I, so a
+ * block's fetch can be settled before its accesses.
+ */
 #include "model/pipeline/pipeline.h"
 
 static enum pmu_line_state higher(enum pmu_line_state a, enum pmu_line_state b)
 {
     return a > b ? a : b;
-}
-
-static enum pmu_line_state lower_in_l1(struct pmu_pipeline *core, uint64_t line,
-                                       enum pmu_line_state ceiling)
-{
-    return higher(pmu_l1_lower(&core->data.l1, line, ceiling),
-                  pmu_l1_lower(&core->code.l1, line, ceiling));
 }
 
 /* Lowers a line in the private caches of a set of cores, and returns its highest state there. */
@@ -24,7 +20,7 @@ static enum pmu_line_state lower_in_cores(struct pmu_shared *shared, unsigned co
         struct pmu_pipeline *core = shared->cores[__builtin_ctz(cores)];
 
         if (core)
-            state = higher(state, higher(lower_in_l1(core, line, ceiling),
+            state = higher(state, higher(pmu_l1_lower(&core->data.l1, line, ceiling),
                                          pmu_cache_lower(&core->l2, line, ceiling)));
     }
     return state;
@@ -32,7 +28,7 @@ static enum pmu_line_state lower_in_cores(struct pmu_shared *shared, unsigned co
 
 /*
  * An inclusive cache does not see L1's hits, so the hottest lines look oldest to it. Like the real
- * parts, it asks before it evicts: a line that this core's L1 holds goes round again.
+ * parts, it asks before it evicts: a line that this core's L1D holds goes round again.
  */
 static struct pmu_victim insert_inclusive(struct pmu_pipeline *pipeline, struct pmu_cache *cache,
                                           uint64_t line, enum pmu_line_state state)
@@ -40,12 +36,11 @@ static struct pmu_victim insert_inclusive(struct pmu_pipeline *pipeline, struct 
     struct pmu_victim victim = pmu_cache_insert(cache, line, state);
 
     for (unsigned tries = 1; victim.state; tries++) {
-        if (!pmu_l1_find(&pipeline->data.l1, victim.line) &&
-            !pmu_l1_find(&pipeline->code.l1, victim.line))
+        if (!pmu_l1_find(&pipeline->data.l1, victim.line))
             break;
         if (tries >= cache->associativity) {
-            victim.state =
-                higher(victim.state, lower_in_l1(pipeline, victim.line, PMU_LINE_ABSENT));
+            victim.state = higher(victim.state,
+                                  pmu_l1_lower(&pipeline->data.l1, victim.line, PMU_LINE_ABSENT));
             break;
         }
         victim = pmu_cache_insert(cache, victim.line, victim.state);
@@ -109,8 +104,7 @@ static enum pmu_line_state snoop(struct pmu_pipeline *pipeline, uint64_t line, b
 static void read_memory(struct pmu_pipeline *pipeline)
 {
     struct pmu_progress *now = &pipeline->now;
-    int32_t backlog =
-        pmu_earlier(now->memory_free, now->flow.retire + pipeline->costs.longest_wait);
+    int32_t backlog = pmu_earlier(now->memory_free, pmu_ceiling(pipeline));
 
     now->memory_free = pmu_later(backlog, now->flow.dispatch) + pipeline->costs.memory_line;
     pipeline->shared->traffic.memory_reads++;
@@ -201,6 +195,7 @@ void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line)
 {
     struct pmu_shared *shared = pipeline->shared;
 
+    pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
     shared->traffic.memory_writes +=
         higher(lower_in_cores(shared, ~0U, line, PMU_LINE_ABSENT),
                pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT)) == PMU_LINE_DIRTY;

@@ -15,17 +15,30 @@ struct pace {
     uint32_t run;
 };
 
-/* A line can be in L1, and its page in the TLB, though the shortcuts to them are lost. */
-static struct pmu_l1_way *find_again(struct pmu_pipeline *pipeline, struct pmu_side *side,
-                                     uint64_t va, struct pmu_summary_access access)
+PMU_INLINE struct pace get_pace(const struct pmu_progress *now)
 {
-    const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
+    return (struct pace){now->flow.dispatch, now->flow.retire, now->stamp, now->run};
+}
 
-    if (front->page != va >> PMU_FRONT_SHIFT && !pmu_translate_again(pipeline, side, va))
+PMU_INLINE void put_pace(struct pmu_progress *now, const struct pace *pace)
+{
+    now->flow.dispatch = pace->dispatch;
+    now->flow.retire = pace->retire;
+    now->stamp = pace->stamp;
+    now->run = pace->run;
+}
+
+/* A line can be in L1I, and its page in the ITLB, though the shortcuts to them are lost. */
+static const struct pmu_l1_way *find_code(struct pmu_pipeline *pipeline, uint64_t va)
+{
+    struct pmu_side *code = &pipeline->code;
+    const struct pmu_tlb_front *front = &code->tlb.front[pmu_tlb_front_index(va)];
+
+    if (front->page != va >> PMU_FRONT_SHIFT && !pmu_translate_again(pipeline, code, va))
         return NULL;
-    if (!pmu_l1_find(&side->l1, (va + front->offset) >> pipeline->line_shift))
-        return NULL;
-    return pmu_side_hit(side, pipeline->line_shift, va, access.extent, access.need);
+    return front->page == va >> PMU_FRONT_SHIFT
+               ? pmu_l1_find(&code->l1, (va + front->offset) >> pipeline->line_shift)
+               : NULL;
 }
 
 PMU_INLINE struct pmu_l1_way *code_way(struct pmu_pipeline *pipeline,
@@ -51,8 +64,7 @@ static __attribute__((noinline)) bool place_code(struct pmu_pipeline *pipeline,
 
     summary->itlb_version = 0;
     for (size_t i = 0; i < PMU_COUNT(ends); i++) {
-        const struct pmu_l1_way *way = find_again(
-            pipeline, code, ends[i], (struct pmu_summary_access){.need = PMU_LINE_CLEAN});
+        const struct pmu_l1_way *way = find_code(pipeline, ends[i]);
 
         if (!way)
             return false;
@@ -67,8 +79,8 @@ static __attribute__((noinline)) bool place_code(struct pmu_pipeline *pipeline,
 }
 
 /*
- * The tests for hits also mark what they find as used. If a later access misses, the block is run
- * again the long way, which marks the same things in the same order.
+ * The tests for hits also mark what they find as used. If the block must go the long way after all,
+ * that marks the same things in the same order.
  */
 PMU_INLINE bool hits(struct pmu_side *side, struct pace *pace, unsigned line_shift, uint64_t va,
                      struct pmu_summary_access access)
@@ -128,18 +140,30 @@ PMU_INLINE int32_t apply_tile(int32_t *restrict ready, struct pace *restrict pac
     return lanes[PMU_LANE_DONE];
 }
 
-/* Returns when the block's last result is ready. */
-PMU_INLINE int32_t apply_summary(struct pmu_pipeline *pipeline, struct pace *pace, uint64_t *totals,
-                                 const struct pmu_summary *summary)
+/* These two return when the block's last result is ready. */
+
+PMU_INLINE int32_t apply_tiles(struct pmu_pipeline *pipeline, struct pace *pace,
+                               const struct pmu_summary *summary)
 {
     int32_t done = apply_tile(pipeline->now.flow.ready, pace, summary->tiles);
 
-    if (PMU_UNLIKELY(summary->is_long)) {
-        for (unsigned tile = 1; tile < summary->tile_count; tile++)
-            done = apply_tile(pipeline->now.flow.ready, pace, &summary->tiles[tile]);
-        for (unsigned i = 0; i < summary->signal_count; i++)
-            totals[summary->signals[i].signal] += summary->signals[i].count;
-    }
+    for (unsigned tile = 1; PMU_UNLIKELY(tile < summary->tile_count); tile++)
+        done = apply_tile(pipeline->now.flow.ready, pace, &summary->tiles[tile]);
+    return done;
+}
+
+/* `steps` are those that summaries have taken and not yet added. */
+PMU_INLINE int32_t pass_with_misses(struct pmu_pipeline *pipeline, struct pace *pace,
+                                    const uint64_t *record, const uint64_t *missed, uint32_t steps)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t steps_before = now->steps;
+
+    put_pace(now, pace);
+    now->steps += steps;
+    int32_t done = pmu_block_time(pipeline, record, missed);
+    now->steps = steps_before;
+    *pace = get_pace(now);
     return done;
 }
 
@@ -247,7 +271,6 @@ PMU_INLINE bool settles_delayed(struct pmu_pipeline *pipeline, struct pace *pace
 /* Why the summaries stopped. */
 struct stop {
     const uint64_t *record;             /* the first that has not run */
-    const uint64_t *missed;             /* its address that missed, if that is why */
     const struct pmu_block *unfinished; /* the block before it, if run_on() is still to do */
 };
 
@@ -256,7 +279,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
                                      bool delays)
 {
     struct pmu_progress *now = &pipeline->now;
-    struct pace pace = {now->flow.dispatch, now->flow.retire, now->stamp, now->run};
+    struct pace pace = get_pace(now);
     uint64_t *totals = pmu_totals(pipeline);
     uint32_t counts[PMU_SUMMED] = {0};
     int32_t limit = quiet_until(pipeline);
@@ -275,12 +298,17 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
 
         const uint64_t *missed =
             data_hits(pipeline, &pace, line_shift, summary->accesses, record + 1, next);
-        if (PMU_UNLIKELY(missed != next)) {
-            stop.missed = missed;
+        int32_t done;
+        if (PMU_LIKELY(missed == next))
+            done = apply_tiles(pipeline, &pace, summary);
+        else if (pace.retire + summary->span + (next - missed) * pipeline->costs.longest_wait <
+                 limit)
+            done = pass_with_misses(pipeline, &pace, record, missed, counts[0]);
+        else
             break;
-        }
 
-        int32_t done = apply_summary(pipeline, &pace, totals, summary);
+        for (unsigned i = 0; PMU_UNLIKELY(i < summary->signal_count); i++)
+            totals[summary->signals[i].signal] += summary->signals[i].count;
         for (int lane = 0; lane < PMU_SUMMED; lane++)
             counts[lane] += summary->counts[lane];
 
@@ -301,10 +329,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
     }
     if (waiting)
         stop.unfinished = waiting;
-    now->flow.dispatch = pace.dispatch;
-    now->flow.retire = pace.retire;
-    now->stamp = pace.stamp;
-    now->run = pace.run;
+    put_pace(now, &pace);
     now->steps += counts[0];
 #pragma GCC unroll 8
     for (int lane = 0; lane < PMU_SUMMED; lane++)
@@ -347,21 +372,16 @@ static bool run_some(struct pmu_pipeline *pipeline, const uint64_t **record, con
     struct stop stop = known_shift == USUAL_LINE_SHIFT   ? run_usual(pipeline, *record, end)
                        : known_shift == SPARC_LINE_SHIFT ? run_sparc(pipeline, *record, end)
                                                          : run_any(pipeline, *record, end);
-    bool ran = stop.record != *record;
-    if (ran) {
+    if (stop.record != *record) {
         /* A summary counts a fetch of its first line, which the front end may have had. */
         pmu_totals(pipeline)[PMU_SIG_FETCHES + first->summary->page.page_class] -=
             first->pc >> pipeline->line_shift == now->fetch_line;
         now->fetch_line = PMU_NO_LINE;
     }
     *record = stop.record;
-
-    const struct pmu_block *block = pmu_block_of(stop.record);
     if (stop.unfinished)
-        run_on(pipeline, stop.unfinished, block->pc);
-    return stop.unfinished || (ran && stop.missed &&
-                               find_again(pipeline, &pipeline->data, *stop.missed,
-                                          block->summary->accesses[stop.missed - stop.record - 1]));
+        run_on(pipeline, stop.unfinished, pmu_block_of(stop.record)->pc);
+    return stop.unfinished;
 }
 
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words)

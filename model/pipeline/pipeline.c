@@ -49,6 +49,7 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
     int32_t l2 = geometry->l2.bytes ? geometry->l2.latency * cycle : l3;
     struct pmu_costs costs = {
         .cycle = cycle,
+        .per_cycle = UINT32_MAX / cycle + UINT64_C(1),
         .sources = {geometry->l1d.latency * cycle, l2, l3, pmu_earlier(2 * l3, memory), memory},
         .mispredict = geometry->mispredict_penalty * cycle,
         .l2_tlb = geometry->l2_tlb_latency * cycle,

@@ -114,6 +114,12 @@ static inline uint64_t *pmu_totals(struct pmu_pipeline *pipeline)
     return pipeline->now.totals[pipeline->now.user];
 }
 
+/* The latest time at which memory may answer a step that begins now. */
+static inline int32_t pmu_ceiling(const struct pmu_pipeline *pipeline)
+{
+    return pipeline->now.flow.retire + pipeline->costs.longest_wait;
+}
+
 static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.epoch + (uint64_t)pipeline->now.flow.retire;

@@ -41,7 +41,7 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
     }
 }
 
-/* Starts the record of a step, and returns the latest time at which memory may answer it. */
+/* Starts the record of a step, and returns its ceiling. */
 static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_branch_kind branch)
 {
     struct pmu_retired *step = &pipeline->now.step;
@@ -52,7 +52,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->instruction = step->taken = step->mispredicted = step->in_slot = step->locked = false;
     step->target = 0;
     step->access_count = 0;
-    return pipeline->now.flow.retire + pipeline->costs.longest_wait;
+    return pmu_ceiling(pipeline);
 }
 
 static void change_level(struct pmu_pipeline *pipeline, bool user)
@@ -257,6 +257,31 @@ void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record
     }
 }
 
+int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
+                       const uint64_t *missed)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_block *block = pmu_block_of(record++);
+    const struct pmu_insn *insn = pmu_block_first(block);
+    struct pmu_retired_access unseen;
+    int32_t done = 0;
+
+    for (unsigned n = 0; n < block->count; n++, now->steps++, insn = pmu_insn_next(insn)) {
+        int32_t start = now->flow.dispatch;
+
+        for (unsigned i = 0; i < insn->access_count; i++, record++) {
+            const struct pmu_access *access = &insn->accesses[i];
+
+            start = pmu_later(start, record < missed
+                                         ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
+                                         : access_data(pipeline, access, *record,
+                                                       pmu_ceiling(pipeline), &unseen));
+        }
+        done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
+    }
+    return done;
+}
+
 static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
 {
     pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
@@ -268,7 +293,7 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
                          uint16_t size)
 {
     const struct pmu_access access = {.kind = kind, .size = size};
-    int32_t ceiling = pipeline->now.flow.retire + pipeline->costs.longest_wait;
+    int32_t ceiling = pmu_ceiling(pipeline);
     struct pmu_retired_access record;
 
     pmu_count_accesses(pmu_totals(pipeline), kind, 1);

@@ -165,6 +165,5 @@ void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pip
     summary->site = pmu_predictor_mix(last + 1 - block->branch_length);
     summary->line_count = (last >> pipeline->line_shift) - (block->pc >> pipeline->line_shift) + 1;
     summary->after = last + 1;
-    summary->is_long = tile_count > 1 || summary->signal_count;
     block->summary = summary;
 }

@@ -16,6 +16,7 @@
 /* The geometry's latencies, in slots. */
 struct pmu_costs {
     int32_t cycle;
+    uint64_t per_cycle; /* 2^32 / cycle, rounded up */
     int32_t units[PMU_UNIT_COUNT];
     int32_t sources[PMU_SOURCE_KINDS];
     int32_t mispredict, l2_tlb, walk, memory_line;
@@ -35,6 +36,12 @@ static inline int32_t pmu_later(int32_t a, int32_t b)
 static inline int32_t pmu_earlier(int32_t a, int32_t b)
 {
     return a < b ? a : b;
+}
+
+/* Whole cycles in a span of slots, with no division. */
+static inline uint32_t pmu_cycles_in(const struct pmu_costs *costs, int32_t slots)
+{
+    return pmu_later(slots, 0) * costs->per_cycle >> 32;
 }
 
 static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)

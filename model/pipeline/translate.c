@@ -26,7 +26,8 @@ static struct pmu_tlb_entry walk(struct pmu_pipeline *pipeline, enum pmu_tlb_sid
     }
     lookup->walk += found->entry_pas[0] ? read_entry(pipeline, side, found->entry_pas[0])
                                         : pipeline->costs.sources[PMU_SOURCE_L2];
-    pmu_totals(pipeline)[PMU_SIG_WALK_CYCLES + side] += lookup->walk / pipeline->costs.cycle;
+    pmu_totals(pipeline)[PMU_SIG_WALK_CYCLES + side] +=
+        pmu_cycles_in(&pipeline->costs, lookup->walk);
     return (struct pmu_tlb_entry){
         .offset = found->pa - found->va,
         .page_shift = found->tlb_shift,
