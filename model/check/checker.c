@@ -60,6 +60,13 @@ static uint64_t find_caller(const struct pmu_case *found)
     return 0;
 }
 
+/* An overflow or a record falls on whatever is running, so its address tells no two apart. */
+static bool is_placed(const struct pmu_notice *notice)
+{
+    return notice->kind != PMU_NOTICE_OVERFLOW && notice->kind != PMU_NOTICE_INTERRUPT &&
+           notice->kind != PMU_NOTICE_RECORD;
+}
+
 void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_t address,
                      uint64_t value, const char *format, ...)
 {
@@ -81,8 +88,9 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
     for (size_t i = 0; i < checker->record_count; i++) {
         struct record *record = &checker->records[i];
 
-        if (record->id == id && record->caller == caller && record->pc == notice->pc &&
-            record->line == notice->line && record->family == family) {
+        if (record->id == id && record->family == family &&
+            (!is_placed(notice) || (record->pc == notice->pc && record->caller == caller &&
+                                    record->line == notice->line))) {
             record->count++;
             return;
         }

@@ -66,6 +66,11 @@ class Findings(CheckTest):
         places = [(finding["symbol"], finding["caller_symbol"]) for finding in found]
         self.assertEqual(places, [("helper", "first"), ("helper", "second"), ("second", None)])
 
+    def test_a_mistake_that_shows_at_overflows_is_one_finding_wherever_they_land(self):
+        again = "wrmsr PERF_CTR0 -2\ncode" + " 90" * 16 + "\nwrmsr GLOBAL_STATUS_CLR 1\n"
+        (finding,), _ = self.findings(self.driver("pmi-masked") + again)
+        self.assertEqual(finding["count"], 2)
+
     def test_a_check_can_be_turned_off_by_name(self):
         text = self.driver("reserved-bits")
         self.assertEqual(self.findings(text, "--no-check", "never-ran,reserved-bits"), ([], 0))
