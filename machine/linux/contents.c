@@ -154,6 +154,31 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
     return PMU_OK;
 }
 
+/* The guest has its own files in these folders. */
+static bool is_system_path(const char *real)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/usr/", "/etc/", "/proc/", "/sys/"};
+
+    for (size_t i = 0; i < PMU_COUNT(folders); i++) {
+        if (!strncmp(real, folders[i], strlen(folders[i])))
+            return true;
+    }
+    return false;
+}
+
+void pmu_linux_suggest_paths(const struct pmu_linux *guest)
+{
+    const struct pmu_linux_listener *listener = &guest->config.listener;
+    struct pmu_path real;
+
+    for (const char *const *word = guest->config.arguments; listener->notice && *word; word++) {
+        if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
+            !is_system_path(real.text) && !pmu_plan_has(&guest->plan, real.text))
+            listener->notice(listener->context,
+                             pmu_path("the guest did not have %s: --add brings it", *word).text);
+    }
+}
+
 /* Modules come first, so that where they land in memory does not depend on the rest. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error)
 {

@@ -56,6 +56,8 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
 enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error);
 /* Plans the command and what comes with it. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
+/* After the command has failed: names any argument that is a file of the host's alone. */
+void pmu_linux_suggest_paths(const struct pmu_linux *guest);
 
 /* In boot.c. */
 

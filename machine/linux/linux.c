@@ -2,6 +2,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -288,6 +289,8 @@ enum pmu_status pmu_linux_run(struct pmu_linux *guest, int *wait_status, struct 
 
     if (!status && guest->phase == PMU_LINUX_PREPARING)
         status = advance(guest, error);
+    if (!status && WIFEXITED(guest->wait_status) && WEXITSTATUS(guest->wait_status))
+        pmu_linux_suggest_paths(guest);
     *wait_status = guest->wait_status;
     return status;
 }

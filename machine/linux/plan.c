@@ -55,6 +55,11 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(a, b);
 }
 
+bool pmu_plan_has(const struct pmu_plan *plan, const char *real)
+{
+    return tfind(real, &plan->paths, compare_paths);
+}
+
 static enum pmu_status take_room(struct pmu_plan *plan, const char *path, uint64_t bytes,
                                  struct pmu_error *error)
 {
@@ -83,7 +88,7 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
         (S_ISREG(info->st_mode) && access(path, R_OK)))
         return pmu_path_fail(error, "read", path);
     target->text[length] = '\0';
-    if (tfind(path, &plan->paths, compare_paths))
+    if (pmu_plan_has(plan, path))
         return PMU_OK;
     if (belongs_to_kernel(path) || (!length && !S_ISREG(info->st_mode) && !S_ISDIR(info->st_mode)))
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,

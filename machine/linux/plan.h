@@ -43,6 +43,9 @@ enum pmu_status pmu_plan_mirror(struct pmu_plan *plan, const char *path, struct 
 /* The same, with all that a folder holds, and the libraries and interpreters of programs. */
 enum pmu_status pmu_plan_bring(struct pmu_plan *plan, const char *path, struct pmu_error *error);
 
+/* `real` is absolute, with its links resolved. */
+bool pmu_plan_has(const struct pmu_plan *plan, const char *real);
+
 /* Links the start folder to whatever has been brought from the host's current folder. */
 enum pmu_status pmu_plan_link_current_folder(struct pmu_plan *plan, struct pmu_error *error);
 

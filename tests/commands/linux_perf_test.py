@@ -48,8 +48,8 @@ class Recording:
     def precise(self):
         """IBS can exclude nothing, not even guests, and on 6.1 cannot follow a task."""
         if self.cpu == "broadwell":
-            return "-e mem_uops_retired.all_loads:upp -c 2003"
-        return "-e cycles:pHG -c 8192" + " -a" * (self.kernel == "6.1")
+            return "-e mem_uops_retired.all_loads:upp -c 10007"
+        return "-e cycles:pHG -c 65536" + " -a" * (self.kernel == "6.1")
 
 
 class Counting:
@@ -112,24 +112,12 @@ class Counting:
 
 
 class Sampling(Recording):
-    def test_call_graphs_by_frame_pointer(self):
-        calls = self.guest("calls")
-        self.record("-g -e cycles:u -c 40009", calls)
-        chains = [tuple(sample[1:8:2]) for sample in self.samples("ip,sym", calls)]
-        self.assert_mostly(chains, ("leaf", "middle", "outer", "main"))
-
     def test_all_branches(self):
         calls = self.guest("calls")
         self.record("-b -e cycles:u -c 40009", calls)
         branches = self.branches(calls)
         self.assert_mostly(branches, ("leaf", "leaf"))
         self.assertLessEqual({("middle", "leaf"), ("leaf", "middle")}, set(branches))
-
-    def test_calls_alone(self):
-        calls = self.guest("calls")
-        self.record("-j any_call,u -e cycles:u -c 40009", calls)
-        ours = {pair for pair in self.branches(calls) if pair[0] in ("main", "outer", "middle", "leaf")}
-        self.assertEqual(ours, {("main", "outer"), ("outer", "middle"), ("middle", "leaf")})
 
     def test_page_sizes(self):
         pages = self.guest("pages")
@@ -145,7 +133,19 @@ class Sampling(Recording):
             self.assert_mostly(found, (f"{base + 5:x}", name, name), least=20)
 
 
-class SlowSampling(Recording):
+class MoreSampling(Recording):
+    def test_call_graphs_by_frame_pointer(self):
+        calls = self.guest("calls")
+        self.record("-g -e cycles:u -c 40009", calls)
+        chains = [tuple(sample[1:8:2]) for sample in self.samples("ip,sym", calls)]
+        self.assert_mostly(chains, ("leaf", "middle", "outer", "main"))
+
+    def test_calls_alone(self):
+        calls = self.guest("calls")
+        self.record("-j any_call,u -e cycles:u -c 40009", calls)
+        ours = {pair for pair in self.branches(calls) if pair[0] in ("main", "outer", "middle", "leaf")}
+        self.assertEqual(ours, {("main", "outer"), ("outer", "middle"), ("middle", "leaf")})
+
     def test_plain_record_and_report_in_the_guest(self):
         calls = self.guest("calls")
         report = self.shell(f"perf record {calls} >&2; perf report --stdio --sort sym; rm perf.data",
@@ -155,7 +155,7 @@ class SlowSampling(Recording):
 
     def test_perf_mem_gives_data_addresses(self):
         pages = self.guest("pages")
-        options = "-c 2003 --ldlat 3 -t load" if self.cpu == "broadwell" else "-c 4096 -a"
+        options = "-c 10007 --ldlat 3 -t load" if self.cpu == "broadwell" else "-c 65536 -a"
         self.record(options, pages, "12", tool="mem record")
         base = 1 << 28
         found = [sample[0] for sample in self.samples("addr,ip", pages) if int(sample[1], 16) == base + 5]
@@ -189,7 +189,7 @@ class BranchSnapshot:
 
 on_each_machine(globals(), Counting)
 on_each_machine(globals(), Sampling)
-on_each_machine(globals(), SlowSampling, lambda kernel, cpu: FULL)
+on_each_machine(globals(), MoreSampling, lambda kernel, cpu: FULL)
 on_each_machine(globals(), Broadwell, lambda kernel, cpu: cpu == "broadwell")
 on_each_machine(globals(), BranchSnapshot, lambda kernel, cpu: (kernel, cpu) == ("6.12", "zen4"))
 

@@ -113,6 +113,7 @@ class Endings(RunningTest):
         self.assertIn("no-such", self.linux("--", "no-such", status=127).stderr)
         (self.folder / "text").write_text("not executable")
         self.linux("--", "./text", status=126)
+        self.assertIn("./text: --add", self.linux("--", "cat", "./text", status=1).stderr)
 
     def test_a_signal_reaches_the_command(self):
         process = self.start("--", "sh", "-c", "trap 'exit 9' INT; echo ready; while :; do :; done")

@@ -7,7 +7,7 @@
 #include "tests/guests/linux/guest.h"
 
 __asm__(".pushsection .rodata\n"
-        "loop_start: mov $300000, %ecx\n"
+        "loop_start: mov $1000000, %ecx\n"
         "1: mov 0x800(%rdi), %rdi\n"
         "   dec %ecx\n"
         "   jnz 1b\n"
