@@ -23,7 +23,7 @@ struct pmu_pc_config {
     /* Gets each byte that the guest writes to the serial port. May be null. */
     void (*console)(void *context, uint8_t byte);
     /*
-     * Called between time slices, about a thousand times a second of host time or more often.
+     * Called between the cores' turns, which last at most 250,000 instructions.
      * Returning false pauses the run and changes nothing that the guest can see. If all cores are
      * halted, `idle_ns` is the guest time about to be skipped, or UINT64_MAX if no timer is set;
      * otherwise it is 0. May be null.

@@ -21,17 +21,8 @@ FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
 class MultibootTest(CommandTest):
     def setUp(self):
         super().setUp()
-        sources = ROOT / "tests" / "guests" / "multiboot"
-        elf = self.compile(
-            "multiboot/start.S",
-            *sorted(sources.glob("*.c")),
-            "-T",
-            sources / "link.ld",
-            f"-DN={1000000 if FULL else 100000}ul",
-            *"-O1 -ffreestanding -nostdlib -fno-pie -no-pie -mno-red-zone -mgeneral-regs-only".split(),
-            *"-fno-stack-protector -fcf-protection=none -Wl,-n,--build-id=none".split(),
-        )
-        self.call("objcopy", "-O", "elf32-i386", elf, "suite.flat")
+        makefile = ROOT / "tests" / "guests" / "multiboot" / "Makefile"
+        self.call("make", "-f", makefile, *([] if FULL else ["ROUNDS=100000"]))
 
     def boot(self, suite, *options, **more):
         return self.pmuemu("boot", "--append", suite, *options, "suite.flat", **more)

@@ -195,10 +195,35 @@ START_TEST(fast_forward_lasts_only_while_nothing_but_cycles_is_counted)
 }
 END_TEST
 
+START_TEST(any_access_to_a_device_stays_within_its_width)
+{
+    static const uint64_t bases[] = {0x40,  0x60,  0x70,       0xf0,       0x3f8,      0x510,
+                                     0x600, 0xcf8, 0xf8000000, 0xf80000f8, 0xfec00000, 0xfec00010};
+    struct machine machine = {0};
+    uint64_t seed = 1;
+
+    open_machine(&machine, 2);
+    for (int i = 0; i < 200000; i++) {
+        struct pmu_chipset *chipset = pmu_pc_chipset(machine.pc);
+        uint64_t random = test_random(&seed), value = test_random(&seed);
+        uint64_t address = bases[(random >> 32) % PMU_COUNT(bases)] + pmu_bits(random, 0, 4);
+        enum pmu_space space = address > UINT16_MAX ? PMU_SPACE_MEMORY : PMU_SPACE_PORTS;
+        unsigned size = 1 << pmu_bits(random, 4, 2);
+
+        machine.printed = 0;
+        pmu_chipset_write(chipset, 0, space, address, size, value);
+        if (pmu_chipset_read(chipset, 0, space, address, size) > PMU_MASK(8 * size))
+            ck_abort_msg("the read is too wide in round %d", i);
+    }
+    pmu_pc_free(machine.pc);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, pausing_and_restoring_change_no_time);
     tcase_add_test(tests, fast_forward_lasts_only_while_nothing_but_cycles_is_counted);
+    tcase_add_test(tests, any_access_to_a_device_stays_within_its_width);
     tcase_add_test(tests, a_wrong_snapshot_is_refused);
     tcase_add_loop_test(tests, a_bad_multiboot_header_is_explained, 0, PMU_COUNT(bad_headers));
 }

@@ -1,9 +1,5 @@
-/* What bare-metal PMU suites ask of a part, with the bounds that they allow. */
+/* What bare-metal PMU suites ask of a part, with their bounds, for a loop of N rounds. */
 #include "guest.h"
-
-#ifndef N
-#define N 1000000ul
-#endif
 
 enum { BOTH_RINGS = 3 << 16, INTERRUPT = 1 << 20, ENABLE = 1 << 22, PMI = 0x20, LINE = 64 };
 enum { INSTRUCTIONS = 0xc0, FIXED = 0x309, FIXED_CONTROL = 0x38d, PREDICTION_COMMAND = 0x49 };
