@@ -41,10 +41,6 @@ struct pmu_process_config {
                                  .memory_limit = PMU_PROCESS_DEFAULT_MEMORY, \
                                  .stdio = {0, 1, 2}})
 
-/* The architecture of what `config` would run, by its ELF header or its #! interpreter's. */
-enum pmu_status pmu_process_arch(const struct pmu_process_config *config, enum pmu_arch *arch,
-                                 struct pmu_error *error);
-
 /* Finds the program and builds a machine for it. */
 enum pmu_status pmu_process_new(const struct pmu_process_config *config,
                                 struct pmu_process **process, struct pmu_error *error);

@@ -104,18 +104,6 @@ static enum pmu_status inspect(const struct pmu_process_config *config, struct p
     return PMU_OK;
 }
 
-enum pmu_status pmu_process_arch(const struct pmu_process_config *config, enum pmu_arch *arch,
-                                 struct pmu_error *error)
-{
-    struct pmu_os_path path;
-    const struct pmu_abi *abi;
-    enum pmu_status status = inspect(config, &path, &abi, error);
-
-    if (!status)
-        *arch = abi->arch;
-    return status;
-}
-
 static enum pmu_status settle_page_sizes(struct pmu_os *os, struct pmu_error *error)
 {
     uint64_t *sizes[] = {&os->page_sizes.text, &os->page_sizes.heap, &os->page_sizes.stack};
