@@ -42,6 +42,7 @@ void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
 
     if (restarts && counter->running)
         counter->value += pmu_tally_advance(&counter->tally, core, NULL);
+    counter->has_run = runs || (counter->has_run && setup->code == counter->setup.code);
     counter->setup = *setup;
     counter->armed &= setup->precise;
     counter->compiled &= !changed;

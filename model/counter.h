@@ -34,6 +34,7 @@ struct pmu_counter {
     struct pmu_setup setup;
     struct pmu_formula formula; /* of the setup's event, once it has been enabled */
     bool compiled, modelled, running;
+    bool has_run; /* since its event was chosen */
     struct pmu_tally tally;
     uint64_t value; /* when the tally was last advanced; an uncore counter's does not wrap */
     uint64_t floor; /* an unfenced read cannot go back before this value */

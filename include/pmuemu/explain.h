@@ -40,7 +40,8 @@ void pmu_explain_lbr(FILE *out, struct pmu_core *core);
 
 /*
  * The conditions between a counter's event and its interrupt, and the first that fails. The
- * counter goes by its number in pmu_core_counter(), or by the name of its register or its select.
+ * counter goes by its number in pmu_core_counter(), or by the name of its register or its select,
+ * which may be the uncore's.
  */
 enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *counter,
                                 struct pmu_error *error);

@@ -168,7 +168,6 @@ static void remember(const struct pmu_core *core, struct pmu_core_history *histo
         counter->written &= counter->running || !core->counters[i].running;
         counter->setup = core->counters[i].setup;
         counter->running = core->counters[i].running;
-        counter->ran |= counter->running;
     }
     history->lbr.setup = core->lbr.setup;
 }

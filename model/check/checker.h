@@ -42,7 +42,6 @@ enum pmu_check_id {
 struct pmu_counter_history {
     struct pmu_setup setup; /* before the notice in hand */
     bool running;
-    bool ran;               /* since its event was chosen */
     struct pmu_setup idled; /* as it was while enabled, if it did not run */
     bool written;           /* since it last started */
     /* Its latest overflow, until the status bit is cleared: */

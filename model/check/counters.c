@@ -33,10 +33,8 @@ static void after_write(const struct pmu_case *found, unsigned index)
     struct pmu_counter_history *history = &found->history->counters[index];
     bool chosen = setup->code != history->setup.code;
 
-    if (chosen) {
-        history->ran = false;
+    if (chosen)
         history->idled.enabled = false;
-    }
     if (setup->enabled && !counter->running)
         history->idled = *setup;
     if (!setup->enabled || chosen)
@@ -74,7 +72,8 @@ static void counter_read(const struct pmu_case *found, unsigned index)
     const struct pmu_counter *counter = &found->core->counters[index];
 
     /* A handler may catch a counter half set up, and half of a pair counts nothing of its own. */
-    if (history->ran || !idled->enabled || found->history->handling || !counter->formula.term_count)
+    if (counter->has_run || !idled->enabled || found->history->handling ||
+        !counter->formula.term_count)
         return;
     if (!idled->user && !idled->kernel)
         PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,

@@ -10,6 +10,7 @@ enum {
     PMU_BROADWELL_FIXED_BIT = 32, /* of the first fixed counter, in the global registers */
     PMU_BROADWELL_BUFFER_BIT = 62,
     PMU_BROADWELL_UNCORE_COUNTERS = 11,
+    PMU_BROADWELL_UNCORE_ENABLE = 1 << 29,
 };
 
 enum {

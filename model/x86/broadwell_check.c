@@ -45,6 +45,18 @@ static void check_write(const struct pmu_case *found, unsigned index)
                    "counter %u is still running, and may have a record armed", index);
 }
 
+static void check_uncore_read(const struct pmu_case *found)
+{
+    const struct pmu_package *package = found->core->package;
+    const struct pmu_counter *counter = &package->uncore[found->at.row->first + found->at.index];
+    const struct pmu_setup *setup = &counter->setup;
+
+    if (setup->enabled && !counter->has_run &&
+        !(package->registers[PMU_SLOT_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE))
+        PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, setup,
+                          "its counter is read, but UNC_PERF_GLOBAL_CTRL.en has never let it run");
+}
+
 void pmu_broadwell_check(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
@@ -55,6 +67,9 @@ void pmu_broadwell_check(const struct pmu_case *found)
                         "%#" PRIx64 " is not mapped, so a record is lost", notice->value);
     else if (notice->kind == PMU_NOTICE_RECORD)
         check_period(found, PMU_CHECK_BAD_RELOAD, notice->counter, notice->value);
+    else if (pmu_case_read(found) && found->at.row->role == PMU_ROLE_COUNTER &&
+             found->at.table->group == PMU_GROUP_UNCORE)
+        check_uncore_read(found);
     else if (pmu_case_wrote(found))
         for (unsigned i = 0; i < PMU_BROADWELL_GENERAL; i++)
             check_write(found, i);

@@ -6,7 +6,7 @@
 
 enum { ARB_CTR0 = 0x3b0, ARB_SELECT0 = 0x3b2, CBOX_SELECT0 = 0x700, CBOX_CTR0 = 0x706 };
 enum { FIXED_CTRL = 0x394, FIXED_CTR = 0x395, CBOX_STRIDE = 0x10 };
-enum { BOXES = 4, COUNTER_BITS = 44, CLOCK_EVENT = 0xff, GLOBAL_ENABLE = 1 << 29 };
+enum { BOXES = 4, COUNTER_BITS = 44, CLOCK_EVENT = 0xff };
 
 /* Counter 0 of each slice, counter 1 of each slice, the arbiter's two, the clock. */
 enum { FIRST_ARB = 2 * BOXES, CLOCK = FIRST_ARB + 2 };
@@ -27,7 +27,7 @@ void pmu_broadwell_describe_uncore(const struct pmu_core *core, unsigned counter
     setup->unit = PMU_BROADWELL_CBOX_UNIT;
     setup->width = COUNTER_BITS;
     setup->enabled = select & PMU_SELECT_EN;
-    setup->allowed = registers[PMU_SLOT_ENABLE] & GLOBAL_ENABLE;
+    setup->allowed = registers[PMU_SLOT_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE;
     if (counter < FIRST_ARB) {
         setup->box = counter % BOXES;
         setup->boxes = slices(core);

@@ -340,17 +340,37 @@ START_TEST(a_part_without_the_freeze_says_so_and_goes_on_recording)
 }
 END_TEST
 
-static void assert_why(const char *verdict)
+static void assert_why_of(const char *counter, const char *verdict)
 {
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
-    ck_assert_int_eq(pmu_explain_why(out, part.core, "PERFEVTSEL1", NULL), PMU_OK);
+    ck_assert_int_eq(pmu_explain_why(out, part.core, counter, NULL), PMU_OK);
     fclose(out);
     ck_assert_msg(strstr(text, verdict), "%s", text);
     free(text);
 }
+
+static void assert_why(const char *verdict)
+{
+    assert_why_of("PERFEVTSEL1", verdict);
+}
+
+START_TEST(why_knows_aliases_the_uncore_and_ibs)
+{
+    part_open_exact(&part, "zen4");
+    assert_why_of("PERF_LEGACY_CTL2", "Counter 2 (PERF_CTR2)");
+    part_set(&part, "L3_PERF_CTL1", "event=4 umask=0xff en");
+    assert_why_of("L3_PERF_CTR1", "the uncore holds it back");
+    part_set(&part, "IBS_OP_CTL", "max_cnt=1 cnt_ctl en");
+    assert_why_of("IBS_OP_CTL", "its period has not run out");
+    part_nops(&part, 16);
+    assert_why_of("IBS_OP_CTL", "Every condition holds");
+    ck_assert_int_eq(pmu_explain_why(stdout, part.core, "LBR_SELECT", NULL), PMU_ERR_INPUT);
+    part_close(&part);
+}
+END_TEST
 
 START_TEST(why_names_the_first_condition_that_fails)
 {
@@ -396,5 +416,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_wandering_clock_parts_cycles_from_time);
     tcase_add_test(tests, locks_overcount_until_bit_54_is_set);
     tcase_add_test(tests, a_part_without_the_freeze_says_so_and_goes_on_recording);
+    tcase_add_test(tests, why_knows_aliases_the_uncore_and_ibs);
     tcase_add_test(tests, why_names_the_first_condition_that_fails);
 }

@@ -1,0 +1,187 @@
+/* Why a counter does or does not count, and interrupt. */
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include <pmuemu/text.h>
+
+#include "base/error.h"
+#include "model/explain/words.h"
+
+struct chain {
+    FILE *out;
+    char first_failure[256];
+};
+
+/* `format` describes the condition, and `otherwise` its failure. */
+__attribute__((format(printf, 4, 5))) static void
+link_up(struct chain *chain, bool holds, const char *otherwise, const char *format, ...)
+{
+    va_list arguments;
+
+    fputs(holds ? "  yes  " : "  NO   ", chain->out);
+    va_start(arguments, format);
+    vfprintf(chain->out, format, arguments);
+    va_end(arguments);
+    fputc('\n', chain->out);
+    if (!holds && !chain->first_failure[0])
+        snprintf(chain->first_failure, sizeof chain->first_failure, "%s", otherwise);
+}
+
+static void link_event(struct chain *chain, struct pmu_core *core, const struct pmu_setup *setup)
+{
+    const struct pmu_event_unit *unit = core->profile->units[setup->unit];
+    struct pmu_formula formula = {0};
+
+    link_up(chain, setup->enabled, "it does not count, because it is disabled", "%s enables it",
+            pmu_words_register(core->profile, setup->select_address).text);
+    link_up(chain, pmu_event_compile(unit, setup->code, setup->filter, &formula),
+            "it does not count, because pmuemu does not model its event",
+            "its event %s is modelled", pmu_event_label(unit, setup->code, setup->filter).text);
+}
+
+static void link_counting(struct chain *chain, struct pmu_core *core, const struct pmu_setup *setup)
+{
+    struct pmu_register_name global = pmu_words_role(core->profile, PMU_ROLE_ENABLE);
+
+    link_up(chain, !setup->misplaced, "it does not count, because the event needs another counter",
+            "this counter can count that event");
+    link_up(chain, !setup->guest_only, "it does not count, because there is never a guest",
+            "it is not limited to a guest");
+    link_up(chain, setup->user || setup->kernel,
+            "it does not count, because no privilege level is chosen",
+            "a privilege level is chosen: it counts %s",
+            pmu_words_levels(setup->user, setup->kernel));
+    if (global.text[0])
+        link_up(chain, setup->allowed,
+                "it does not count, because the global control holds it back",
+                "bit %u of %s lets it run", setup->status_bit, global.text);
+    link_up(chain, !setup->frozen, "it does not count, because an earlier overflow froze it",
+            "it is not frozen");
+}
+
+static void link_interrupt(struct chain *chain, struct pmu_core *core, unsigned index)
+{
+    const struct pmu_setup *setup = &core->counters[index].setup;
+    const struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
+    uint64_t left = pmu_later(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
+    bool user = pmu_pipeline_user(core->pipeline);
+
+    if (core->registers[PMU_SLOT_STATUS] >> setup->status_bit & 1)
+        link_up(chain, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
+    else if (user ? setup->user : setup->kernel)
+        link_up(chain, false, "it counts, but has not overflowed yet",
+                "it has overflowed: %" PRIu64 " more events are needed", left);
+    else
+        link_up(chain, false,
+                "it has not overflowed, and does not count at the present privilege level",
+                "it has overflowed: %" PRIu64 " more events are needed, and the core is %s", left,
+                pmu_words_levels(user, !user));
+    link_up(chain, setup->interrupts || setup->precise, "its overflow asks for no interrupt",
+            setup->precise ? "it writes records, and their buffer interrupts"
+                           : "it is set to interrupt");
+    if (flight->causes >> setup->status_bit & 1)
+        link_up(chain, false, "its interrupt is on its way",
+                "the skid has run out: %" PRIu64 " more instructions",
+                flight->step - pmu_min(flight->step, pmu_pipeline_steps(core->pipeline)));
+    if (core->wire.masked)
+        link_up(chain, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
+                "no further interrupt gets through, because LVTPC is masked", "LVTPC is unmasked");
+}
+
+static void link_uncore(struct chain *chain, const struct pmu_setup *setup)
+{
+    link_up(chain, setup->allowed, "it does not count, because the uncore holds it back",
+            "the uncore's global control, if any, is on, and the slice, core and thread that it "
+            "counts exist");
+}
+
+/* A counter of the core that keeps the period of a sampler. */
+static void link_sampler(struct chain *chain, struct pmu_core *core, unsigned index)
+{
+    const struct pmu_setup *setup = &core->counters[index].setup;
+
+    link_up(chain, setup->frozen, "its period has not run out yet",
+            "a sample is ready, and the next waits for software to take it");
+    if (core->wire.masked)
+        link_up(chain, !core->wire.masked(core->wire.context, PMU_INTERRUPT_IBS),
+                "no interrupt gets through, because its LVT entry is masked",
+                "its extended LVT entry is unmasked");
+}
+
+/* Whether the register is that counter's own or its select, under any of their addresses. */
+static bool belongs(const struct pmu_profile *profile, const struct pmu_location *at,
+                    const struct pmu_setup *setup, unsigned index)
+{
+    struct pmu_location select;
+
+    if (at->row->role == PMU_ROLE_COUNTER)
+        return at->row->first + at->index == index && setup->select_address;
+    return pmu_register_locate(profile, setup->select_address, &select) && select.slot == at->slot;
+}
+
+static enum pmu_status find_counter(struct pmu_core *core, const char *text, unsigned *index,
+                                    bool *uncore, struct pmu_error *error)
+{
+    const struct pmu_profile *profile = core->profile;
+    struct pmu_register reg;
+    struct pmu_location at;
+    uint64_t number;
+    bool numeric = pmu_parse_number(text, &number, NULL) == PMU_OK;
+
+    if (numeric && number < profile->counters) {
+        *index = (unsigned)number;
+        return PMU_OK;
+    }
+    if (pmu_register_find(profile, text, &reg, error))
+        return numeric ? pmu_fail(error, PMU_ERR_INPUT, "there is no counter %s: a %s core has %u",
+                                  text, profile->name, profile->counters)
+                       : PMU_ERR_INPUT;
+
+    const struct pmu_counter *counters = reg.shared ? core->package->uncore : core->counters;
+    unsigned count = reg.shared ? profile->uncore_counters : pmu_core_all_counters(core);
+
+    *uncore = reg.shared;
+    pmu_register_locate(profile, reg.address, &at);
+    for (*index = 0; *index < count; ++*index)
+        if (belongs(profile, &at, &counters[*index].setup, *index))
+            return PMU_OK;
+    return pmu_fail(error, PMU_ERR_INPUT, "%s is no counter that software programs", reg.name);
+}
+
+enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *counter,
+                                struct pmu_error *error)
+{
+    struct chain chain = {.out = out};
+    unsigned index = 0;
+    bool uncore = false;
+    enum pmu_status status = find_counter(core, counter, &index, &uncore, error);
+
+    if (status)
+        return status;
+
+    const struct pmu_setup *setup = &(uncore ? core->package->uncore : core->counters)[index].setup;
+    struct pmu_register_name name = pmu_words_register(core->profile, setup->address);
+    bool ordinary = !uncore && index < core->profile->counters;
+    uint64_t value = 0;
+
+    if (ordinary)
+        fprintf(out, "Counter %u (%s) stands at %#" PRIx64 ".\n", index, name.text,
+                pmu_counter_read(core, index));
+    else if (pmu_core_peek(core, setup->address, &value))
+        fprintf(out, "%s stands at %#" PRIx64 ".\n", name.text, value);
+    link_event(&chain, core, setup);
+    if (ordinary) {
+        link_counting(&chain, core, setup);
+        link_interrupt(&chain, core, index);
+    } else if (uncore) {
+        link_uncore(&chain, setup);
+    } else {
+        link_sampler(&chain, core, index);
+    }
+    if (chain.first_failure[0])
+        fprintf(out, "First to fail: %s.\n", chain.first_failure);
+    else
+        fprintf(out, "Every condition holds: it counts, and %s.\n",
+                uncore ? "the uncore raises no interrupts" : "its interrupt gets through");
+    return PMU_OK;
+}
