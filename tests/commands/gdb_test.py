@@ -189,9 +189,10 @@ class Scenarios(Debugging, CommandTest):
 
 class Kernels(Debugging, LinuxTest):
     def test_a_stop_in_the_pmi_handler_on_four_cores_changes_nothing(self):
-        script = ("taskset 4 perf record -q -b -c 100000 -o /tmp/data -- ls / >/dev/null; "
-                  "perf stat -a -A -x, -e instructions,cycles true; md5sum </proc/interrupts")
-        arguments = ("--smp", 4, "--", "sh", "-ec", script)
+        program = self.guest("sampled")
+        script = (f"perf stat -a -A -x, -e instructions,cycles taskset 4 {program}; "
+                  "cat /proc/interrupts")
+        arguments = ("--smp", 4, "--add", program, "--", "sh", "-ec", script)
         plain = self.linux(*arguments)
         self.start(*self.command("--gdb", *arguments), env=self.environment)
         session = self.gdb("break amd_pmu_v2_handle_irq if $_thread == 3", "continue",
@@ -201,6 +202,7 @@ class Kernels(Debugging, LinuxTest):
         self.assertRegex(session, r"\* 3 .*core 2.* in amd_pmu_v2_handle_irq")
         self.assertRegex(session, r"  4 .*core 3")
         self.assertRegex(session, r"PERF_CTR\d.*overflow")
+        self.assertRegex(session, r"15 +0x\w+ -> 0x")
         self.assertRegex(session, r"core \d: PMI for status 0x[0-9a-f]+ at")
         self.assertIn("asm_exc_nmi in section .text", session)
         self.assertIn("exited normally", session)

@@ -137,9 +137,9 @@ class Plots(Pages, CommandTest):
 
 class Kernels(Pages, LinuxTest):
     def test_pmis_are_marked_and_the_handler_can_be_stepped_through(self):
-        script = "perf record -q -c 100000 -o /tmp/data -- ls / >/dev/null; perf stat -x, true"
-        plain = self.shell(script)
-        self.assertEqual(self.shell(script, "--html", "page.html").stderr, plain.stderr)
+        program = self.guest("sampled")
+        self.assertEqual(self.linux("--smp", 4, "--html", "page.html", program).stdout,
+                         self.linux("--smp", 4, program).stdout)
         self.open()
         self.assertLess(self.page.stat().st_size, 5 * MIB)
         self.assertLess({"overflow", "interrupt", "write"}, set(browser.texts(".lane .tag")))

@@ -57,7 +57,7 @@ json_t *pmu_report_place(struct pmu_report *report, uint64_t va)
 void pmu_report_fields(const struct pmu_register *reg, uint64_t value, char text[PMU_DECODED_SIZE])
 {
     *text = '\0';
-    if (reg->field_count > 1 || (reg->field_count && reg->fields->lsb))
+    if (value && (reg->field_count > 1 || (reg->field_count && reg->fields->lsb)))
         pmu_register_decode(reg, value, text, PMU_DECODED_SIZE);
 }
 

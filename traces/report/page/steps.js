@@ -55,10 +55,10 @@ function stepView() {
     const value = BigInt(text(hex)), left = (1n << BigInt(width)) - value;
     const state = text(where) ? `counts ${text(event)} ${text(where)}${interrupts ? ", and interrupts" : ""}` : "stopped";
     return html("div", { class: "cell", id: cell.name },
-      html("p", {}, html("b", {}, cell.name), html("span", { class: "soft mono" }, text(hex)),
+      html("p", {}, html("b", {}, cell.name), html("span", { class: "soft" }),
         html("span", { class: `count ${changed}`, title: `${grouped(left)} short of an overflow` },
           left < value ? `\u2212${grouped(left)}` : grouped(value))),
-      html("p", { class: "soft" }, state));
+      html("p", { class: "soft" }, html("span", { class: "mono" }, text(hex)), `, ${state}`));
   }
 
   // The bits of the counters, and any other that is ever set.
@@ -127,7 +127,7 @@ function stepView() {
     const frame = frames[position], before = frames[Math.max(position - 1, 0)];
     $("position").value = position;
     $("progress").value = `step ${grouped(position)} of ${grouped(frames.length - 1)}`;
-    $("mode").textContent = before.user ? "in user mode" : "in the kernel";
+    $("mode").textContent = `${before.user ? "user mode" : "kernel"}${before.place ? `, ${text(before.place)}` : ""}`;
     show("code", Array.from({ length: 2 * ROWS_AROUND + 1 }, (_, n) => codeRow(position - ROWS_AROUND + n)));
     showHappenings(frame, before);
     showCells(frame, before);
