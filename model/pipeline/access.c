@@ -10,7 +10,7 @@ static void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t ceili
     struct pmu_lookup lookup = {.page = pipeline->code.shown[pmu_tlb_front_index(va)]};
 
     if (way) {
-        way->stamp = ++now->stamp;
+        way->stamp = now->code_stamp;
     } else {
         pmu_translate(pipeline, PMU_TLB_FETCH, va, &lookup);
 

@@ -36,10 +36,7 @@ static const uint8_t pmu_summed_signals[PMU_SUMMED] = {
 
 /* After its tiles come its accesses, and after those the signals that have no lane. */
 struct pmu_summary {
-    /* Where its first and last lines were in L1I, while the ITLB was as at `itlb_version`. */
-    uint64_t itlb_version;
-    uint64_t tags[2];
-    uint32_t ways[2]; /* as byte offsets */
+    uint64_t code_version; /* at which its fetch was last found to hit */
     struct pmu_shown page;
 
     uint64_t after; /* the address that follows it */

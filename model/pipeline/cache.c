@@ -137,11 +137,6 @@ void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state)
     pmu_state_bytes(state, cache->tags, cache_size(cache) * sizeof *cache->tags);
 }
 
-static uint32_t *cache_set(struct pmu_cache *cache, uint64_t line)
-{
-    return &cache->tags[(line & (PMU_BIT(cache->set_bits) - 1)) * cache->stride];
-}
-
 static uint32_t cache_tag(const struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
 {
     return (uint32_t)(line >> cache->set_bits) << 2 | state;
@@ -154,7 +149,7 @@ static inline int cache_rank(struct pmu_cache *cache, uint64_t line)
     if (!cache->tags)
         return -1;
 
-    const __m128i *set = (const __m128i *)cache_set(cache, line);
+    const __m128i *set = (const __m128i *)pmu_cache_set(cache, line);
     __m128i wanted = _mm_set1_epi32((int)cache_tag(cache, line, PMU_LINE_DIRTY));
     uint64_t found = 0;
     for (unsigned i = 0; i < cache->stride / LANES; i++) {
@@ -188,7 +183,7 @@ bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state s
 
     if (rank < 0)
         return false;
-    uint32_t *set = cache_set(cache, line);
+    uint32_t *set = pmu_cache_set(cache, line);
     push_front(cache, set, rank, set[rank] | state);
     return true;
 }
@@ -199,7 +194,7 @@ struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
     if (!cache->tags)
         return (struct pmu_victim){line, state};
 
-    uint32_t *set = cache_set(cache, line);
+    uint32_t *set = pmu_cache_set(cache, line);
     uint32_t last = set[cache->associativity - 1];
     push_front(cache, set, cache->associativity - 1, cache_tag(cache, line, state));
     return (struct pmu_victim){
@@ -215,7 +210,7 @@ enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,
 
     if (rank < 0)
         return PMU_LINE_ABSENT;
-    uint32_t *set = cache_set(cache, line);
+    uint32_t *set = pmu_cache_set(cache, line);
     enum pmu_line_state state = set[rank] & 3;
     if (ceiling == PMU_LINE_ABSENT) {
         memmove(set + rank, set + rank + 1, (cache->associativity - rank - 1) * sizeof *set);

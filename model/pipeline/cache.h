@@ -46,7 +46,7 @@ static inline enum pmu_line_state pmu_l1_way_state(const struct pmu_l1_way *way)
 /* Whether a way holds `line` in at least the state `need`. */
 static inline bool pmu_l1_serves(const struct pmu_l1_way *way, uint64_t line, unsigned need)
 {
-    return (way->tag ^ (line << 2 | PMU_LINE_DIRTY)) <= PMU_LINE_DIRTY - need;
+    return (way->tag ^ (line << 2 | PMU_LINE_DIRTY)) <= (need ^ PMU_LINE_DIRTY);
 }
 
 static inline struct pmu_l1_way *pmu_l1_guess(struct pmu_l1 *l1, uint64_t line)
@@ -78,6 +78,18 @@ bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *ge
                     unsigned line_bytes);
 void pmu_cache_release(struct pmu_cache *cache);
 void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state);
+
+static inline uint32_t *pmu_cache_set(const struct pmu_cache *cache, uint64_t line)
+{
+    return &cache->tags[(line & (((uint64_t)1 << cache->set_bits) - 1)) * cache->stride];
+}
+
+/* Gets the host's own cache ready for a lookup. */
+static inline void pmu_cache_expect(const struct pmu_cache *cache, uint64_t line)
+{
+    if (cache->tags)
+        __builtin_prefetch(pmu_cache_set(cache, line));
+}
 
 /* If the line is there, makes it the most recent and raises it to at least `state`. */
 bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state);

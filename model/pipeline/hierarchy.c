@@ -152,10 +152,22 @@ static enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_reques
     return source;
 }
 
-static void fill_l1(struct pmu_pipeline *pipeline, struct pmu_l1 *l1, uint64_t line,
-                    enum pmu_line_state state)
+static enum pmu_source request_code(struct pmu_pipeline *pipeline, uint64_t line)
 {
-    struct pmu_victim victim = pmu_l1_insert(l1, line, state, ++pipeline->now.stamp);
+    struct pmu_l1_way *way = pmu_l1_find(&pipeline->code.l1, line);
+
+    if (way) {
+        way->stamp = pipeline->now.code_stamp;
+        return PMU_SOURCE_L1;
+    }
+    pipeline->code_version++;
+    pmu_l1_insert(&pipeline->code.l1, line, PMU_LINE_CLEAN, ++pipeline->now.code_stamp);
+    return request_l2(pipeline, PMU_REQUEST_FETCH, line, false);
+}
+
+static void fill_l1d(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_line_state state)
+{
+    struct pmu_victim victim = pmu_l1_insert(&pipeline->data.l1, line, state, ++pipeline->now.stamp);
 
     if (victim.state != PMU_LINE_DIRTY)
         return;
@@ -169,9 +181,10 @@ enum pmu_source pmu_line_request(struct pmu_pipeline *pipeline, enum pmu_request
 {
     if (request >= PMU_REQUEST_L2_PREFETCH)
         return request_l2(pipeline, request, line, false);
+    if (request == PMU_REQUEST_FETCH)
+        return request_code(pipeline, line);
 
-    struct pmu_l1 *l1 = request == PMU_REQUEST_FETCH ? &pipeline->code.l1 : &pipeline->data.l1;
-    struct pmu_l1_way *way = pmu_l1_find(l1, line);
+    struct pmu_l1_way *way = pmu_l1_find(&pipeline->data.l1, line);
     enum pmu_line_state held = way ? pmu_l1_way_state(way) : PMU_LINE_ABSENT;
     enum pmu_line_state need = request == PMU_REQUEST_L1_PREFETCH ? PMU_LINE_PREFETCHED
                                : write                            ? PMU_LINE_DIRTY
@@ -180,7 +193,7 @@ enum pmu_source pmu_line_request(struct pmu_pipeline *pipeline, enum pmu_request
 
     if (!way) {
         source = request_l2(pipeline, request, line, write);
-        fill_l1(pipeline, l1, line, need);
+        fill_l1d(pipeline, line, need);
     } else if (request != PMU_REQUEST_L1_PREFETCH) {
         *way = (struct pmu_l1_way){line << 2 | higher(held, need), ++pipeline->now.stamp};
         if (write && held != PMU_LINE_DIRTY)
@@ -195,7 +208,7 @@ void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line)
 {
     struct pmu_shared *shared = pipeline->shared;
 
-    pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
+    pipeline->code_version += pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
     shared->traffic.memory_writes +=
         higher(lower_in_cores(shared, ~0U, line, PMU_LINE_ABSENT),
                pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT)) == PMU_LINE_DIRTY;
@@ -205,6 +218,7 @@ void pmu_hierarchy_flush(struct pmu_pipeline *pipeline)
 {
     struct pmu_shared *shared = pipeline->shared;
 
+    pipeline->code_version++;
     /* A line that is dirty at two levels is written twice. */
     shared->traffic.memory_writes += pmu_l1_clear(&pipeline->data.l1) +
                                      pmu_l1_clear(&pipeline->code.l1) +

@@ -2,6 +2,8 @@
  * Consumes the log: by summary where one applies, and otherwise an instruction at a time. Most of
  * pmuemu's time is spent in the loop here, which is bound by its count of host instructions.
  */
+#include <string.h>
+
 #include "model/pipeline/block.h"
 
 enum { RUNS_BEFORE_SUMMARY = 16, USUAL_LINE_SHIFT = 6, SPARC_LINE_SHIFT = 5 };
@@ -28,81 +30,36 @@ PMU_INLINE void put_pace(struct pmu_progress *now, const struct pace *pace)
     now->run = pace->run;
 }
 
-/* A line can be in L1I, and its page in the ITLB, though the shortcuts to them are lost. */
-static const struct pmu_l1_way *find_code(struct pmu_pipeline *pipeline, uint64_t va)
-{
-    struct pmu_side *code = &pipeline->code;
-    const struct pmu_tlb_front *front = &code->tlb.front[pmu_tlb_front_index(va)];
-
-    if (front->page != va >> PMU_FRONT_SHIFT && !pmu_translate_again(pipeline, code, va))
-        return NULL;
-    return front->page == va >> PMU_FRONT_SHIFT
-               ? pmu_l1_find(&code->l1, (va + front->offset) >> pipeline->line_shift)
-               : NULL;
-}
-
-PMU_INLINE struct pmu_l1_way *code_way(struct pmu_pipeline *pipeline,
-                                       const struct pmu_summary *summary, int which)
-{
-    return (struct pmu_l1_way *)((uint8_t *)pipeline->code.l1.ways + summary->ways[which]);
-}
-
-PMU_INLINE bool code_is_in_place(struct pmu_pipeline *pipeline, const struct pmu_summary *summary)
-{
-    return summary->itlb_version == pipeline->itlb_version &&
-           code_way(pipeline, summary, 0)->tag == summary->tags[0] &&
-           code_way(pipeline, summary, 1)->tag == summary->tags[1];
-}
-
-/* Notes where the block's first and last lines are now. False if either misses. */
-static __attribute__((noinline)) bool place_code(struct pmu_pipeline *pipeline,
-                                                 const struct pmu_block *block)
-{
-    struct pmu_summary *summary = block->summary;
-    struct pmu_side *code = &pipeline->code;
-    uint64_t ends[] = {block->pc, summary->after - 1};
-
-    summary->itlb_version = 0;
-    for (size_t i = 0; i < PMU_COUNT(ends); i++) {
-        const struct pmu_l1_way *way = find_code(pipeline, ends[i]);
-
-        if (!way)
-            return false;
-        summary->tags[i] = way->tag;
-        summary->ways[i] = (way - code->l1.ways) * sizeof *way;
-    }
-    summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = 0;
-    summary->page = code->shown[pmu_tlb_front_index(block->pc)];
-    summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = summary->line_count;
-    summary->itlb_version = pipeline->itlb_version;
-    return true;
-}
-
 /*
  * The tests for hits also mark what they find as used. If the block must go the long way after all,
  * that marks the same things in the same order.
  */
-PMU_INLINE bool hits(struct pmu_side *side, struct pace *pace, unsigned line_shift, uint64_t va,
-                     struct pmu_summary_access access)
-{
-    struct pmu_l1_way *way = pmu_side_hit(side, line_shift, va, access.extent, access.need);
 
-    if (way)
-        way->stamp = ++pace->stamp;
-    return way;
-}
-
-PMU_INLINE bool code_hits(struct pmu_pipeline *pipeline, struct pace *pace, unsigned line_shift,
-                          const struct pmu_block *block, const struct pmu_summary *summary)
+static __attribute__((noinline)) bool code_hits(struct pmu_pipeline *pipeline,
+                                                const struct pmu_block *block)
 {
-    if (PMU_UNLIKELY(!code_is_in_place(pipeline, summary)) && !place_code(pipeline, block))
+    struct pmu_summary *summary = block->summary;
+    struct pmu_side *code = &pipeline->code;
+    unsigned index = pmu_tlb_front_index(block->pc);
+
+    if (code->tlb.front[index].page != block->pc >> PMU_FRONT_SHIFT &&
+        !pmu_translate_again(pipeline, code, block->pc))
         return false;
-    code_way(pipeline, summary, 0)->stamp = ++pace->stamp;
-    for (unsigned line = 1; PMU_UNLIKELY(line + 1 < summary->line_count); line++)
-        if (!hits(&pipeline->code, pace, line_shift, block->pc + ((uint64_t)line << line_shift),
-                  (struct pmu_summary_access){.need = PMU_LINE_CLEAN}))
+
+    uint64_t line = (block->pc + code->tlb.front[index].offset) >> pipeline->line_shift;
+    for (unsigned left = summary->line_count; left--; line++) {
+        struct pmu_l1_way *way = pmu_l1_guess(&code->l1, line);
+
+        if (!pmu_l1_serves(way, line, PMU_LINE_CLEAN) && !(way = pmu_l1_find(&code->l1, line)))
             return false;
-    code_way(pipeline, summary, 1)->stamp = ++pace->stamp;
+        way->stamp = pipeline->now.code_stamp;
+    }
+    if (memcmp(&summary->page, &code->shown[index], sizeof summary->page)) {
+        summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = 0;
+        summary->page = code->shown[index];
+        summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = summary->line_count;
+    }
+    summary->code_version = pipeline->code_version;
     return true;
 }
 
@@ -111,9 +68,14 @@ PMU_INLINE const uint64_t *data_hits(struct pmu_pipeline *pipeline, struct pace 
                                      unsigned line_shift, const struct pmu_summary_access *access,
                                      const uint64_t *address, const uint64_t *end)
 {
-    while (address != end &&
-           PMU_LIKELY(hits(&pipeline->data, pace, line_shift, *address, *access++)))
-        address++;
+    for (; address != end; address++, access++) {
+        struct pmu_l1_way *way =
+            pmu_side_hit(&pipeline->data, line_shift, *address, access->extent, access->need);
+
+        if (PMU_UNLIKELY(!way))
+            break;
+        way->stamp = ++pace->stamp;
+    }
     return address;
 }
 
@@ -293,7 +255,8 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
         /* The next record tells where the block's branch went. */
         if (PMU_UNLIKELY(!summary) || PMU_UNLIKELY(next == end) ||
             PMU_UNLIKELY(pace.retire + summary->span >= limit) ||
-            !code_hits(pipeline, &pace, line_shift, block, summary))
+            (PMU_UNLIKELY(summary->code_version != pipeline->code_version) &&
+ !code_hits(pipeline, block)))
             break;
 
         const uint64_t *missed =

@@ -107,7 +107,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     }
     shared->cores[shared->core_count++] = pipeline;
     pipeline->geometry = geometry;
-    pipeline->itlb_version = (uint64_t)(uintptr_t)pipeline << 16;
+    pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
     pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
@@ -117,6 +117,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
 
     struct pmu_progress *now = &pipeline->now;
     now->flow.ready[0] = PMU_LONG_AGO;
+    now->code_stamp = 1;
     now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
     now->watch_step = now->watch_slot = UINT64_MAX;
     return pipeline;
@@ -150,7 +151,7 @@ static void side_state(struct pmu_side *side, struct pmu_state *state)
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
-    pipeline->itlb_version++;
+    pipeline->code_version++;
     side_state(&pipeline->code, state);
     side_state(&pipeline->data, state);
     pmu_tlb_state(&pipeline->l2_itlb, state);

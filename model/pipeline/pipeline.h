@@ -66,7 +66,11 @@ struct pmu_progress {
     int32_t branch_done;
     struct pmu_delayed delayed;
 
-    uint64_t stamp;             /* counts uses of lines in L1 */
+    /*
+     * Stamps for lines in L1D count uses. Those in L1I count its misses, which is nearly as good,
+     * and lets a block that has run since the last one run again without touching its lines.
+     */
+    uint64_t stamp, code_stamp;
     uint32_t branch_count, run; /* `run`: instructions since the last branch */
     int32_t branch_retires[PMU_BRANCH_RING];
 
@@ -97,8 +101,8 @@ struct pmu_pipeline {
     struct pmu_progress now;
     struct pmu_costs costs;
     unsigned line_shift, page_shift, window_branches, index;
-    /* Changes whenever the ITLB does. No two pipelines have the same. */
-    uint64_t itlb_version;
+    /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
+    uint64_t code_version;
     struct pmu_side code, data;
     struct pmu_predictor predictor;
     struct pmu_cache l2;

@@ -264,8 +264,12 @@ int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
     const struct pmu_block *block = pmu_block_of(record++);
     const struct pmu_insn *insn = pmu_block_first(block);
     struct pmu_retired_access unseen;
+    uint64_t line = (*missed + pipeline->data.tlb.front[pmu_tlb_front_index(*missed)].offset) >>
+                    pipeline->line_shift;
     int32_t done = 0;
 
+    pmu_cache_expect(&pipeline->l2, line);
+    pmu_cache_expect(&pipeline->shared->l3, line);
     for (unsigned n = 0; n < block->count; n++, now->steps++, insn = pmu_insn_next(insn)) {
         int32_t start = now->flow.dispatch;
 

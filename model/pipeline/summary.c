@@ -164,6 +164,7 @@ void pmu_block_summarize(struct pmu_block *block, const struct pmu_pipeline *pip
     summary->span = span;
     summary->site = pmu_predictor_mix(last + 1 - block->branch_length);
     summary->line_count = (last >> pipeline->line_shift) - (block->pc >> pipeline->line_shift) + 1;
+    summary->counts[PMU_SUMMED_FETCHES] = summary->line_count;
     summary->after = last + 1;
     block->summary = summary;
 }

@@ -58,7 +58,7 @@ static struct pmu_tlb_entry refill(struct pmu_pipeline *pipeline, struct pmu_sid
     unsigned slot = pmu_tlb_find(path->l2_tlb, va);
     struct pmu_tlb_entry page;
 
-    pipeline->itlb_version += side == PMU_TLB_FETCH;
+    pipeline->code_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
     lookup->walked = !slot;
     if (slot) {
@@ -77,10 +77,8 @@ static struct pmu_tlb_entry refill(struct pmu_pipeline *pipeline, struct pmu_sid
 
 bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va)
 {
-    unsigned slot = pmu_tlb_find(&path->tlb, va);
-
-    show(pipeline, path, slot, va);
-    return slot;
+    show(pipeline, path, pmu_tlb_find(&path->tlb, va), va);
+    return path->tlb.front[pmu_tlb_front_index(va)].page == va >> PMU_FRONT_SHIFT;
 }
 
 void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
@@ -108,7 +106,7 @@ void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uin
     struct pmu_tlb *tlbs[] = {&pipeline->code.tlb, &pipeline->data.tlb, &pipeline->l2_itlb,
                               &pipeline->l2_dtlb};
 
-    pipeline->itlb_version++;
+    pipeline->code_version++;
     for (size_t i = 0; i < PMU_COUNT(tlbs); i++) {
         if (what == PMU_FLUSH_PAGE)
             pmu_tlb_flush_page(tlbs[i], va);
