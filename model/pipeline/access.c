@@ -5,13 +5,10 @@ static void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t ceili
 {
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_costs *costs = &pipeline->costs;
-    struct pmu_l1_way *way =
-        pmu_side_hit(&pipeline->code, pipeline->line_shift, va, 0, PMU_LINE_CLEAN);
     struct pmu_lookup lookup = {.page = pipeline->code.shown[pmu_tlb_front_index(va)]};
 
-    if (way) {
-        way->stamp = now->code_stamp;
-    } else {
+    if (!pmu_side_hit(&pipeline->code, pipeline->line_shift, va, 0, pmu_line_slack(PMU_LINE_CLEAN),
+                      now->code_stamp)) {
         pmu_translate(pipeline, PMU_TLB_FETCH, va, &lookup);
 
         enum pmu_source source = pmu_line_request(

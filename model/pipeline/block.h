@@ -45,7 +45,7 @@ struct pmu_summary {
     uint8_t line_count, tile_count, signal_count;
     struct pmu_summary_access {
         uint8_t extent; /* size less one */
-        uint8_t need;   /* enum pmu_line_state */
+        uint8_t slack;
     } * accesses;
     uint32_t counts[PMU_SUMMED];
     struct pmu_summary_signal {

@@ -16,80 +16,69 @@ static size_t l1_size(const struct pmu_l1 *l1)
     return (size_t)(l1->set_mask + 1) * l1->associativity;
 }
 
-bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes)
+void pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes)
 {
     l1->set_mask = set_count(geometry, line_bytes) - 1;
     l1->associativity = geometry->ways;
-    l1->ways = calloc(l1_size(l1), sizeof *l1->ways);
     for (unsigned line = 0; line < PMU_L1_GUESSES; line++)
         l1->guesses[line] = (line & l1->set_mask) * l1->associativity;
-    return l1->ways;
-}
-
-void pmu_l1_release(struct pmu_l1 *l1)
-{
-    free(l1->ways);
 }
 
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state)
 {
-    pmu_state_bytes(state, l1->ways, l1_size(l1) * sizeof *l1->ways);
     PMU_STATE(state, l1->guesses);
     PMU_STATE(state, l1->residents);
+    pmu_state_bytes(state, l1->tags, l1_size(l1) * sizeof *l1->tags);
+    pmu_state_bytes(state, l1->stamps, l1_size(l1) * sizeof *l1->stamps);
 }
 
-static struct pmu_l1_way *l1_set(struct pmu_l1 *l1, uint64_t line)
+static unsigned first_way(const struct pmu_l1 *l1, uint64_t line)
 {
-    return &l1->ways[(line & l1->set_mask) * l1->associativity];
+    return (line & l1->set_mask) * l1->associativity;
 }
 
-struct pmu_l1_way *pmu_l1_search(struct pmu_l1 *l1, uint64_t line)
+int pmu_l1_search(struct pmu_l1 *l1, uint64_t line)
 {
-    struct pmu_l1_way *way = pmu_l1_guess(l1, line);
-
-    if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED))
-        return way;
-    way = l1_set(l1, line);
-    for (unsigned i = 0; i < l1->associativity; i++, way++) {
-        if (pmu_l1_serves(way, line, PMU_LINE_PREFETCHED)) {
-            l1->guesses[line % PMU_L1_GUESSES] = way - l1->ways;
-            return way;
+    for (unsigned way = first_way(l1, line), end = way + l1->associativity; way < end; way++) {
+        if (pmu_l1_serves(l1, way, line, pmu_line_slack(PMU_LINE_PREFETCHED))) {
+            l1->guesses[line % PMU_L1_GUESSES] = way;
+            return (int)way;
         }
     }
-    return NULL;
+    return PMU_NO_WAY;
 }
 
 struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,
                                 uint64_t stamp)
 {
-    struct pmu_l1_way *set = l1_set(l1, line);
+    size_t first = first_way(l1, line);
     uint64_t oldest = UINT64_MAX;
 
     /* With the index below the stamp, finding the oldest takes no branch. */
     for (unsigned i = 0; i < l1->associativity; i++)
-        oldest = pmu_min(oldest, set[i].stamp << 8 | i);
+        oldest = pmu_min(oldest, l1->stamps[first + i] << 8 | i);
 
-    struct pmu_l1_way *way = &set[oldest & 0xff];
-    struct pmu_victim victim = {way->tag >> 2, pmu_l1_way_state(way)};
-    *way = (struct pmu_l1_way){line << 2 | state, stamp};
+    size_t way = first + (oldest & 0xff);
+    struct pmu_victim victim = {l1->tags[way] >> 2, l1->tags[way] & 3};
+    l1->tags[way] = line << 2 | state;
+    l1->stamps[way] = stamp;
     l1->residents[victim.line % PMU_L1_GUESSES] -= victim.state != PMU_LINE_ABSENT;
     l1->residents[line % PMU_L1_GUESSES]++;
-    l1->guesses[line % PMU_L1_GUESSES] = way - l1->ways;
+    l1->guesses[line % PMU_L1_GUESSES] = way;
     return victim;
 }
 
 enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state ceiling)
 {
-    struct pmu_l1_way *way = pmu_l1_find(l1, line);
+    int way = pmu_l1_find(l1, line);
 
-    if (!way)
+    if (way == PMU_NO_WAY)
         return PMU_LINE_ABSENT;
-    enum pmu_line_state state = pmu_l1_way_state(way);
+    enum pmu_line_state state = l1->tags[way] & 3;
+    l1->tags[way] = line << 2 | pmu_min(state, ceiling);
     if (ceiling == PMU_LINE_ABSENT) {
-        *way = (struct pmu_l1_way){0};
+        l1->stamps[way] = 0;
         l1->residents[line % PMU_L1_GUESSES]--;
-    } else {
-        way->tag = line << 2 | pmu_min(state, ceiling);
     }
     return state;
 }
@@ -98,9 +87,9 @@ uint64_t pmu_l1_clear(struct pmu_l1 *l1)
 {
     uint64_t dirty = 0;
 
-    for (size_t i = 0; i < l1_size(l1); i++) {
-        dirty += pmu_l1_way_state(&l1->ways[i]) == PMU_LINE_DIRTY;
-        l1->ways[i] = (struct pmu_l1_way){0};
+    for (size_t way = 0; way < l1_size(l1); way++) {
+        dirty += (l1->tags[way] & 3) == PMU_LINE_DIRTY;
+        l1->tags[way] = l1->stamps[way] = 0;
     }
     memset(l1->residents, 0, sizeof l1->residents);
     return dirty;

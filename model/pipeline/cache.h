@@ -20,46 +20,46 @@ struct pmu_victim {
     enum pmu_line_state state;
 };
 
-enum { PMU_L1_GUESSES = 1 << 13 };
+enum { PMU_L1_LINES = 1 << 14, PMU_L1_GUESSES = 1 << 13, PMU_NO_WAY = -1 };
 
 /* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
 struct pmu_l1 {
-    struct pmu_l1_way {
-        uint64_t tag; /* the line number above the two bits of its state */
-        uint64_t stamp;
-    } * ways;
     unsigned set_mask, associativity;
     /* By line, in groups: the way last filled for the group, and how many lines it has here. */
     uint16_t guesses[PMU_L1_GUESSES];
     uint8_t residents[PMU_L1_GUESSES];
+    /* By way, set after set. A tag is the line number above the two bits of its state. */
+    uint64_t tags[PMU_L1_LINES], stamps[PMU_L1_LINES];
 };
 
-bool pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
-void pmu_l1_release(struct pmu_l1 *l1);
+/* `l1` comes zeroed. */
+void pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state);
 
-static inline enum pmu_line_state pmu_l1_way_state(const struct pmu_l1_way *way)
+/* How many states lie above `need`. */
+static inline unsigned pmu_line_slack(enum pmu_line_state need)
 {
-    return way->tag & 3;
+    return PMU_LINE_DIRTY - need;
 }
 
-/* Whether a way holds `line` in at least the state `need`. */
-static inline bool pmu_l1_serves(const struct pmu_l1_way *way, uint64_t line, unsigned need)
+/* Whether a way holds `line`, in a state no further than `slack` below dirty. */
+static inline bool pmu_l1_serves(const struct pmu_l1 *l1, size_t way, uint64_t line, uint64_t slack)
 {
-    return (way->tag ^ (line << 2 | PMU_LINE_DIRTY)) <= (need ^ PMU_LINE_DIRTY);
+    return (l1->tags[way] ^ (line << 2 | PMU_LINE_DIRTY)) <= slack;
 }
 
-static inline struct pmu_l1_way *pmu_l1_guess(struct pmu_l1 *l1, uint64_t line)
-{
-    return &l1->ways[l1->guesses[line % PMU_L1_GUESSES]];
-}
+int pmu_l1_search(struct pmu_l1 *l1, uint64_t line);
 
-struct pmu_l1_way *pmu_l1_search(struct pmu_l1 *l1, uint64_t line);
-
-/* The way that holds `line`, or null. It does not count as a use. */
-static inline struct pmu_l1_way *pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
+/* The way that holds `line`, or PMU_NO_WAY. It does not count as a use. */
+static inline int pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
 {
-    return l1->residents[line % PMU_L1_GUESSES] ? pmu_l1_search(l1, line) : NULL;
+    unsigned guess = l1->guesses[line % PMU_L1_GUESSES];
+
+    if (!l1->residents[line % PMU_L1_GUESSES])
+        return PMU_NO_WAY;
+    return pmu_l1_serves(l1, guess, line, pmu_line_slack(PMU_LINE_PREFETCHED))
+               ? (int)guess
+               : pmu_l1_search(l1, line);
 }
 
 struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,

@@ -2,10 +2,10 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "model/pipeline/cache.h"
 
 enum {
     MOST_WAYS = 64,
-    MOST_L1_LINES = 1 << 14,
     MOST_LINES = 1 << 24,
     MOST_TLB_ENTRIES = 1 << 15,
     MOST_PREDICTOR_BITS = 24,
@@ -21,7 +21,7 @@ static bool power_of_two(uint64_t value)
 static enum pmu_status check_cache(const struct pmu_cache_geometry *cache, const char *name,
                                    unsigned line_bytes, bool first_level, struct pmu_error *error)
 {
-    unsigned most_lines = first_level ? MOST_L1_LINES : MOST_LINES;
+    unsigned most_lines = first_level ? PMU_L1_LINES : MOST_LINES;
 
     if (!cache->bytes && !first_level)
         return PMU_OK;

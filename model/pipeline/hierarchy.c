@@ -36,7 +36,7 @@ static struct pmu_victim insert_inclusive(struct pmu_pipeline *pipeline, struct 
     struct pmu_victim victim = pmu_cache_insert(cache, line, state);
 
     for (unsigned tries = 1; victim.state; tries++) {
-        if (!pmu_l1_find(&pipeline->data.l1, victim.line))
+        if (pmu_l1_find(&pipeline->data.l1, victim.line) == PMU_NO_WAY)
             break;
         if (tries >= cache->associativity) {
             victim.state = higher(victim.state,
@@ -154,10 +154,10 @@ static enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_reques
 
 static enum pmu_source request_code(struct pmu_pipeline *pipeline, uint64_t line)
 {
-    struct pmu_l1_way *way = pmu_l1_find(&pipeline->code.l1, line);
+    int way = pmu_l1_find(&pipeline->code.l1, line);
 
-    if (way) {
-        way->stamp = pipeline->now.code_stamp;
+    if (way != PMU_NO_WAY) {
+        pipeline->code.l1.stamps[way] = pipeline->now.code_stamp;
         return PMU_SOURCE_L1;
     }
     pipeline->code_version++;
@@ -167,7 +167,8 @@ static enum pmu_source request_code(struct pmu_pipeline *pipeline, uint64_t line
 
 static void fill_l1d(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_line_state state)
 {
-    struct pmu_victim victim = pmu_l1_insert(&pipeline->data.l1, line, state, ++pipeline->now.stamp);
+    struct pmu_victim victim =
+        pmu_l1_insert(&pipeline->data.l1, line, state, ++pipeline->now.stamp);
 
     if (victim.state != PMU_LINE_DIRTY)
         return;
@@ -184,18 +185,20 @@ enum pmu_source pmu_line_request(struct pmu_pipeline *pipeline, enum pmu_request
     if (request == PMU_REQUEST_FETCH)
         return request_code(pipeline, line);
 
-    struct pmu_l1_way *way = pmu_l1_find(&pipeline->data.l1, line);
-    enum pmu_line_state held = way ? pmu_l1_way_state(way) : PMU_LINE_ABSENT;
+    struct pmu_l1 *l1 = &pipeline->data.l1;
+    int way = pmu_l1_find(l1, line);
+    enum pmu_line_state held = way == PMU_NO_WAY ? PMU_LINE_ABSENT : l1->tags[way] & 3;
     enum pmu_line_state need = request == PMU_REQUEST_L1_PREFETCH ? PMU_LINE_PREFETCHED
                                : write                            ? PMU_LINE_DIRTY
                                                                   : PMU_LINE_CLEAN;
     enum pmu_source source = PMU_SOURCE_L1;
 
-    if (!way) {
+    if (!held) {
         source = request_l2(pipeline, request, line, write);
         fill_l1d(pipeline, line, need);
     } else if (request != PMU_REQUEST_L1_PREFETCH) {
-        *way = (struct pmu_l1_way){line << 2 | higher(held, need), ++pipeline->now.stamp};
+        l1->tags[way] = line << 2 | higher(held, need);
+        l1->stamps[way] = ++pipeline->now.stamp;
         if (write && held != PMU_LINE_DIRTY)
             snoop(pipeline, line, true);
     }

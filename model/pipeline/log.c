@@ -48,11 +48,11 @@ static __attribute__((noinline)) bool code_hits(struct pmu_pipeline *pipeline,
 
     uint64_t line = (block->pc + code->tlb.front[index].offset) >> pipeline->line_shift;
     for (unsigned left = summary->line_count; left--; line++) {
-        struct pmu_l1_way *way = pmu_l1_guess(&code->l1, line);
+        int way = pmu_l1_find(&code->l1, line);
 
-        if (!pmu_l1_serves(way, line, PMU_LINE_CLEAN) && !(way = pmu_l1_find(&code->l1, line)))
+        if (way == PMU_NO_WAY)
             return false;
-        way->stamp = pipeline->now.code_stamp;
+        code->l1.stamps[way] = pipeline->now.code_stamp;
     }
     if (memcmp(&summary->page, &code->shown[index], sizeof summary->page)) {
         summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = 0;
@@ -68,14 +68,10 @@ PMU_INLINE const uint64_t *data_hits(struct pmu_pipeline *pipeline, struct pace 
                                      unsigned line_shift, const struct pmu_summary_access *access,
                                      const uint64_t *address, const uint64_t *end)
 {
-    for (; address != end; address++, access++) {
-        struct pmu_l1_way *way =
-            pmu_side_hit(&pipeline->data, line_shift, *address, access->extent, access->need);
-
-        if (PMU_UNLIKELY(!way))
+    for (; address != end; address++, access++)
+        if (!pmu_side_hit(&pipeline->data, line_shift, *address, access->extent, access->slack,
+                          ++pace->stamp))
             break;
-        way->stamp = ++pace->stamp;
-    }
     return address;
 }
 
@@ -256,7 +252,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
         if (PMU_UNLIKELY(!summary) || PMU_UNLIKELY(next == end) ||
             PMU_UNLIKELY(pace.retire + summary->span >= limit) ||
             (PMU_UNLIKELY(summary->code_version != pipeline->code_version) &&
- !code_hits(pipeline, block)))
+             !code_hits(pipeline, block)))
             break;
 
         const uint64_t *missed =

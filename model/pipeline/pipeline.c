@@ -67,8 +67,8 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
 static bool side_init(struct pmu_side *side, const struct pmu_geometry *geometry,
                       const struct pmu_tlb_geometry *tlb, const struct pmu_cache_geometry *l1)
 {
-    return pmu_tlb_init(&side->tlb, tlb, geometry->tlb_round_robin) &&
-           pmu_l1_init(&side->l1, l1, geometry->line_bytes);
+    pmu_l1_init(&side->l1, l1, geometry->line_bytes);
+    return pmu_tlb_init(&side->tlb, tlb, geometry->tlb_round_robin);
 }
 
 static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry *geometry)
@@ -132,8 +132,6 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
     pmu_tlb_release(&pipeline->data.tlb);
     pmu_tlb_release(&pipeline->l2_itlb);
     pmu_tlb_release(&pipeline->l2_dtlb);
-    pmu_l1_release(&pipeline->code.l1);
-    pmu_l1_release(&pipeline->data.l1);
     pmu_cache_release(&pipeline->l2);
     pmu_predictor_release(&pipeline->predictor);
     pmu_pages_release(&pipeline->pages);

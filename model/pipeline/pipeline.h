@@ -130,21 +130,22 @@ static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
 }
 
 /*
- * The quick test for the usual access: one that lies in a line that L1 has in the state `need`,
- * on a page at the TLB's front. If so, returns the way, which is still to be stamped.
+ * The quick way for the usual access: one that lies in a line that L1 has in a high enough state,
+ * on a page at the TLB's front. If so, stamps the line and returns true.
  */
-PMU_INLINE struct pmu_l1_way *pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va,
-                                           unsigned extent, unsigned need)
+PMU_INLINE bool pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va,
+                             uint64_t extent, uint64_t slack, uint64_t stamp)
 {
     const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
     uint64_t pa = va + front->offset;
-    struct pmu_l1_way *way = pmu_l1_guess(&side->l1, pa >> line_shift);
+    size_t way = side->l1.guesses[(pa >> line_shift) % PMU_L1_GUESSES];
 
     /* The guess lies in the set of the first byte, so it cannot hold a later line of the access. */
-    return PMU_LIKELY(front->page == va >> PMU_FRONT_SHIFT &&
-                      pmu_l1_serves(way, (pa + extent) >> line_shift, need))
-               ? way
-               : NULL;
+    if (PMU_UNLIKELY(front->page != va >> PMU_FRONT_SHIFT) ||
+        PMU_UNLIKELY(!pmu_l1_serves(&side->l1, way, (pa + extent) >> line_shift, slack)))
+        return false;
+    side->l1.stamps[way] = stamp;
+    return true;
 }
 
 /* Whether pmu_side_hit() can speak for an access. */
@@ -159,9 +160,9 @@ static inline unsigned pmu_access_extent(const struct pmu_access *access)
     return access->size - (access->size > 0);
 }
 
-static inline enum pmu_line_state pmu_access_needs(enum pmu_access_kind kind)
+static inline unsigned pmu_access_slack(const struct pmu_access *access)
 {
-    return pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN;
+    return pmu_line_slack(pmu_access_writes(access->kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN);
 }
 
 /* translate.c */

@@ -168,12 +168,11 @@ static inline int32_t access_data(struct pmu_pipeline *pipeline, const struct pm
                                   uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
 {
     struct pmu_side *data = &pipeline->data;
-    struct pmu_l1_way *way = pmu_side_hit(data, pipeline->line_shift, va, pmu_access_extent(access),
-                                          pmu_access_needs(access->kind));
 
-    if (!way || !pmu_access_is_plain(pipeline, access))
+    if (!pmu_access_is_plain(pipeline, access) ||
+        !pmu_side_hit(data, pipeline->line_shift, va, pmu_access_extent(access),
+                      pmu_access_slack(access), ++pipeline->now.stamp))
         return pmu_access(pipeline, access, va, ceiling, record);
-    way->stamp = ++pipeline->now.stamp;
     *record = (struct pmu_retired_access){
         .va = va,
         .pa = va + data->tlb.front[pmu_tlb_front_index(va)].offset,

@@ -112,8 +112,8 @@ static void add_counts(struct pmu_summary *summary, const struct pmu_block *bloc
             const struct pmu_access *access = &insn->accesses[i];
 
             pmu_count_accesses(totals, access->kind, 1);
-            *next++ = (struct pmu_summary_access){pmu_access_extent(access),
-                                                  pmu_access_needs(access->kind)};
+            *next++ =
+                (struct pmu_summary_access){pmu_access_extent(access), pmu_access_slack(access)};
         }
         totals[insn->signal]++;
         totals[PMU_SIG_LOCKED] += (insn->flags & PMU_INSN_LOCKED) != 0;

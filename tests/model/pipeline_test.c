@@ -64,7 +64,8 @@ START_TEST(both_kinds_of_cache_are_least_recently_used)
     uint64_t seed = _i, last_used[SETS * MOST_WAYS * 2] = {0};
 
     memset(&l1, 0, sizeof l1);
-    ck_assert(pmu_l1_init(&l1, &geometry, LINE) && pmu_cache_init(&outer, &geometry, LINE));
+    pmu_l1_init(&l1, &geometry, LINE);
+    ck_assert(pmu_cache_init(&outer, &geometry, LINE));
     for (uint64_t time = 1; time < 3000; time++) {
         uint64_t n = test_random(&seed) % (SETS * ways * 2);
         uint64_t line = n % SETS + n / SETS * PMU_L1_GUESSES; /* rivals for the same guess */
@@ -75,17 +76,17 @@ START_TEST(both_kinds_of_cache_are_least_recently_used)
         bool expected = last_used[n] && newer < ways;
         last_used[n] = time;
 
-        struct pmu_l1_way *way = pmu_l1_find(&l1, line);
-        if ((way != NULL) != expected || pmu_cache_use(&outer, line, PMU_LINE_CLEAN) != expected)
+        int way = pmu_l1_find(&l1, line);
+        if ((way != PMU_NO_WAY) != expected ||
+            pmu_cache_use(&outer, line, PMU_LINE_CLEAN) != expected)
             ck_abort_msg("access %lu should %s", time, expected ? "hit" : "miss");
-        if (way) {
-            way->stamp = time;
+        if (expected) {
+            l1.stamps[way] = time;
         } else {
             pmu_l1_insert(&l1, line, PMU_LINE_CLEAN, time);
             pmu_cache_insert(&outer, line, PMU_LINE_CLEAN);
         }
     }
-    pmu_l1_release(&l1);
     pmu_cache_release(&outer);
 }
 END_TEST
