@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -63,9 +62,19 @@ static bool all_zeroes(const uint8_t *bytes, size_t size)
     return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
 }
 
-static uint64_t checksum(const struct header *file, size_t size)
+/* It reads in pieces, since mapping the file would hold all of it in our memory at once. */
+static bool checksum(int fd, uint64_t *sum)
 {
-    return XXH3_64bits(&file->identity, size - offsetof(struct header, identity));
+    uint8_t piece[SMALLEST_CHUNK];
+    XXH3_state_t hash;
+    off_t offset = offsetof(struct header, identity);
+    ssize_t size;
+
+    XXH3_64bits_reset(&hash);
+    for (; (size = pread(fd, piece, sizeof piece, offset)) > 0; offset += size)
+        XXH3_64bits_update(&hash, piece, size);
+    *sum = XXH3_64bits_digest(&hash);
+    return size == 0;
 }
 
 /* The helpers that write fail as system calls do, with errno set. */
@@ -89,20 +98,12 @@ static bool write_contents(struct pmu_pc *pc, FILE *file, struct header *header)
     return !state.failed && !fflush(file);
 }
 
-static bool write_header(int fd, size_t size, const struct header *header)
+static bool write_header(int fd, const struct header *header)
 {
-    if (pwrite(fd, header, sizeof *header, 0) != sizeof *header)
-        return false;
+    uint64_t sum;
 
-    void *file = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-
-    if (file == MAP_FAILED)
-        return false;
-
-    uint64_t sum = checksum(file, size);
-
-    munmap(file, size);
-    return pwrite(fd, &sum, sizeof sum, 0) == sizeof sum;
+    return pwrite(fd, header, sizeof *header, 0) == sizeof *header && checksum(fd, &sum) &&
+           pwrite(fd, &sum, sizeof sum, 0) == sizeof sum;
 }
 
 static FILE *open_stream(int fd, const char *mode)
@@ -121,29 +122,25 @@ enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error)
     FILE *file = open_stream(fd, "w");
     enum pmu_status status = PMU_OK;
 
-    if (!file || !write_contents(pc, file, &header) || !write_header(fd, ftell(file), &header))
+    if (!file || !write_contents(pc, file, &header) || !write_header(fd, &header))
         status = pmu_fail(error, PMU_ERR_SYSTEM, "cannot write the snapshot: %s", strerror(errno));
     if (file)
         fclose(file);
     return status;
 }
 
-static enum pmu_status read_header(int fd, size_t size, struct header *header,
-                                   struct pmu_error *error)
+static enum pmu_status read_header(int fd, struct header *header, struct pmu_error *error)
 {
-    if (size < HEADER_BYTES)
-        return pmu_fail(error, PMU_ERR_INPUT, "the snapshot is cut short");
+    ssize_t size = pread(fd, header, sizeof *header, 0);
+    uint64_t sum;
 
-    struct header *file = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-
-    if (file == MAP_FAILED)
+    if (size < 0 || !checksum(fd, &sum))
         return pmu_fail(error, PMU_ERR_SYSTEM, "cannot read the snapshot: %s", strerror(errno));
-
-    bool whole = file->checksum == checksum(file, size);
-
-    memcpy(header, file, sizeof *header);
-    munmap(file, size);
-    return whole ? PMU_OK : pmu_fail(error, PMU_ERR_INPUT, "the snapshot is damaged");
+    if (size != sizeof *header)
+        return pmu_fail(error, PMU_ERR_INPUT, "the snapshot is cut short");
+    if (header->checksum != sum)
+        return pmu_fail(error, PMU_ERR_INPUT, "the snapshot is damaged");
+    return PMU_OK;
 }
 
 static enum pmu_status map_chunks(struct pmu_pc *pc, int fd, const struct header *header,
@@ -186,8 +183,7 @@ enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *erro
 {
     const struct identity identity = identify(pc);
     struct header header;
-    struct stat info;
-    enum pmu_status status = read_header(fd, fstat(fd, &info) ? 0 : info.st_size, &header, error);
+    enum pmu_status status = read_header(fd, &header, error);
 
     if (status)
         return status;

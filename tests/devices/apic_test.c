@@ -28,6 +28,7 @@ static void wait_ticks(uint64_t ticks)
 
 static bool wrmsr(unsigned core, uint32_t address, uint64_t value)
 {
+    ck_assert(pmu_chipset_has_msr(address));
     return pmu_chipset_wrmsr(rig.chipset, core, address, value);
 }
 
