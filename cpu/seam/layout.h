@@ -32,6 +32,9 @@ struct uc_tlb_head {
 
 enum { UC_BELOW_ENV = 16, UC_SCRATCH_BELOW_HEADS = 128, UC_FIRST_TLB_ENTRIES = 256 };
 
+/* Below the heads lies a CPUTLBDesc per index. With 64-bit addresses it ends with its `iotlb`. */
+enum { UC_TLB_DESCRIPTOR_BYTES = 696 };
+
 /* TranslationBlock, after its two guest words. */
 struct uc_block {
     uint32_t flags;

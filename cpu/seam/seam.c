@@ -153,10 +153,24 @@ enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error
     return PMU_OK;
 }
 
+/* Leaves null pointers, in case a later engine does free them. */
+static void free_engine_tlb(struct pmu_seam *seam)
+{
+    for (size_t i = 0; i < seam->arch->mmu_modes; i++) {
+        void **iotlb = (void **)((uint8_t *)tlb_heads(seam) - i * UC_TLB_DESCRIPTOR_BYTES) - 1;
+
+        free(*iotlb);
+        free(tlb_heads(seam)[i].table);
+        *iotlb = tlb_heads(seam)[i].table = NULL;
+    }
+}
+
 void pmu_seam_close(struct pmu_seam *seam)
 {
     if (seam->own_tlb)
         memcpy(tlb_heads(seam), seam->own_tlb, tlb_heads_size(seam));
+    if (seam->own_tlb && seam->arch->leaks_tlb)
+        free_engine_tlb(seam);
     if (seam->uc)
         uc_close(seam->uc);
     free(seam->own_tlb);

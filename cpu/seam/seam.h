@@ -25,6 +25,7 @@ struct pmu_seam_arch {
     uint8_t address_bytes, page_shift, mmu_modes;
     bool big_endian;
     bool aligned_only; /* accesses must be aligned unless they say otherwise */
+    bool leaks_tlb;    /* closing the engine does not free its own TLB */
     size_t state_size; /* the part of `env` that belongs to one CPU */
     int16_t pc_offset;
     bool pc_is_relative;    /* to the key's base */

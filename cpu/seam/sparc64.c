@@ -16,14 +16,6 @@ enum { FSR = 32, GSR, TRAP_LEVELS = 5 };
 /* sparc_def_t.features, which lies past what belongs to a CPU. */
 enum { FEATURES_OFFSET = 8368, FEATURES = 0x417fd, FEATURE_QUADS = 1 << 1 };
 
-#ifdef __SANITIZE_ADDRESS__
-/* Unicorn's sparc_release() leaves its TLB tables behind: 120 KiB for each engine closed. */
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:tlb_init_sparc64";
-}
-#endif
-
 uint64_t pmu_seam_get_ccr(struct pmu_sparc64_env *env)
 {
     return cpu_get_ccr_sparc64(env);
@@ -81,6 +73,7 @@ const struct pmu_seam_arch pmu_sparc64_seam = {
     .mmu_modes = 6,
     .big_endian = true,
     .aligned_only = true,
+    .leaks_tlb = true,
     .state_size = sizeof(struct pmu_sparc64_env),
     .pc_offset = offsetof(struct pmu_sparc64_env, pc),
     .next_pc_offset = offsetof(struct pmu_sparc64_env, npc),
