@@ -16,7 +16,7 @@
 
 struct uc_struct;
 
-enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 13, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
+enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 15, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
 
 /* What differs between the engine's targets. Offsets are into its CPU state, `env`. */
 struct pmu_seam_arch {
