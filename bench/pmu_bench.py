@@ -5,8 +5,8 @@ from harness import PMUEMU
 DRIVER = """cpu broadwell
 handler nmi
     push %rax; push %rcx; push %rdx
-    mov $0xc1, %ecx; mov $-PERIOD, %eax; wrmsr
-    mov $0x390, %ecx; mov $1, %eax; xor %edx, %edx; wrmsr
+    mov $0xc1, %ecx; mov $-PERIOD, %eax; xor %edx, %edx; wrmsr
+    mov $0x390, %ecx; mov $1, %eax; wrmsr
     mov $0xfee00340, %eax; movl $0x400, (%rax)
     pop %rdx; pop %rcx; pop %rax
     iretq

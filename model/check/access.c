@@ -60,8 +60,13 @@ static void check_counter_write(const struct pmu_case *found)
         (found->at.row->flags & PMU_ROW_SIGN_EXTENDS ? pmu_sign_extend(value, 32) : value) &
         ~beyond;
 
-    /* A negative value loses only copies of its sign. */
-    if (value != kept && value != (kept | beyond))
+    /*
+     * A negative value loses only copies of its sign. One that is negative in 32 bits, by up to
+     * 2^30, is the usual way to give a period to a register that extends it.
+     */
+    bool is_period = found->at.row->flags & PMU_ROW_SIGN_EXTENDS && value >> 30 == 3;
+
+    if (value != kept && value != (kept | beyond) && !is_period)
         PMU_REPORT(found, PMU_CHECK_TRUNCATED_WRITE,
                    "%#" PRIx64 " is written, but the counter takes %#" PRIx64, value, kept);
 }

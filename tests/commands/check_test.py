@@ -71,6 +71,11 @@ class Findings(CheckTest):
         (finding,), _ = self.findings(self.driver("pmi-masked") + again)
         self.assertEqual(finding["count"], 2)
 
+    def test_a_period_in_32_bits_is_no_truncation_but_a_large_count_is(self):
+        for value, count in [("0xfffff830", 0), ("-2000", 0), ("0x80000000", 1), ("0x100000005", 1)]:
+            found, _ = self.findings(f"cpu broadwell\nwrmsr PMC0 {value}\n")
+            self.assertEqual([each["name"] for each in found], ["truncated-write"] * count, value)
+
     def test_a_check_can_be_turned_off_by_name(self):
         text = self.driver("reserved-bits")
         self.assertEqual(self.findings(text, "--no-check", "never-ran,reserved-bits"), ([], 0))

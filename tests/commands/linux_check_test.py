@@ -7,7 +7,7 @@ from linux_harness import FULL, on_each_machine
 
 WORK = "busybox sha1sum /bin/busybox"
 RECORD = "perf record -B -N --no-bpf-event"
-# The notes that Linux truly earns; see docs/checking.md.
+# Linux does read running counters with no fence, and leaves PEBS's reload value unrounded.
 EARNED = {"early-rdpmc", "bad-pebs-reload"}
 
 
