@@ -53,6 +53,15 @@ static void check_refused_write(const struct pmu_case *found)
                    pmu_register_refusal(at, value));
 }
 
+/*
+ * The usual way to give a period to a register that takes 32 bits: EAX is negative by up to 2^30,
+ * and EDX is 0 or left as it was, which then makes no value that a counter could hold.
+ */
+static bool is_short_period(uint64_t value, uint64_t beyond)
+{
+    return (uint32_t)value >> 30 == 3 && (!(value >> 32) || (value & beyond && ~value & beyond));
+}
+
 static void check_counter_write(const struct pmu_case *found)
 {
     uint64_t value = found->notice->value, beyond = pmu_register_masks(&found->at).reserved;
@@ -60,13 +69,9 @@ static void check_counter_write(const struct pmu_case *found)
         (found->at.row->flags & PMU_ROW_SIGN_EXTENDS ? pmu_sign_extend(value, 32) : value) &
         ~beyond;
 
-    /*
-     * A negative value loses only copies of its sign. One that is negative in 32 bits, by up to
-     * 2^30, is the usual way to give a period to a register that extends it.
-     */
-    bool is_period = found->at.row->flags & PMU_ROW_SIGN_EXTENDS && value >> 30 == 3;
-
-    if (value != kept && value != (kept | beyond) && !is_period)
+    /* A negative value loses only copies of its sign. */
+    if (value != kept && value != (kept | beyond) &&
+        !(found->at.row->flags & PMU_ROW_SIGN_EXTENDS && is_short_period(value, beyond)))
         PMU_REPORT(found, PMU_CHECK_TRUNCATED_WRITE,
                    "%#" PRIx64 " is written, but the counter takes %#" PRIx64, value, kept);
 }

@@ -72,7 +72,14 @@ class Findings(CheckTest):
         self.assertEqual(finding["count"], 2)
 
     def test_a_period_in_32_bits_is_no_truncation_but_a_large_count_is(self):
-        for value, count in [("0xfffff830", 0), ("-2000", 0), ("0x80000000", 1), ("0x100000005", 1)]:
+        for value, count in [
+            ("0xfffff830", 0),
+            ("-2000", 0),
+            ("0x3c006005fffff830", 0),
+            ("0x80000000", 1),
+            ("0x100000005", 1),
+            ("0xff00fffff830", 1),
+        ]:
             found, _ = self.findings(f"cpu broadwell\nwrmsr PMC0 {value}\n")
             self.assertEqual([each["name"] for each in found], ["truncated-write"] * count, value)
 
