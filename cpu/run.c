@@ -185,7 +185,8 @@ static void recover(struct pmu_cpu *cpu)
             pmu_log_note(&cpu->log, PMU_NOTE_PART, cpu->log.cursor - code->words);
         note->detail = retired;
         note->words = code->words;
-        cpu->log.room -= cpu->log.room > 0;
+        /* The record is as long as if the whole block had run. */
+        cpu->log.room -= pmu_min(cpu->log.room, code->count - retired);
     }
     cpu->pending_link = NULL;
     cpu->alone = cpu->raised == PMU_RAISED_RESTART;
