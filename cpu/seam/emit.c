@@ -288,7 +288,8 @@ static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *t
         agreed &= !drop_unseen(&decoded->insn, seam->logged);
 
         /* It ends a block for reasons of its own, or has refused the instruction. */
-        bool ended = state->jump != UC_GOES_ON || memcmp(next_pc(progress), &pc, progress.word);
+        bool ended =
+            state->jump != UC_GOES_ON || memcmp(next_pc(progress), &pc, progress.word) != 0;
         if (ended && !decoded->last && !decoded->leaves) {
             decoded->leaves = true;
             draft->count = i + 1;

@@ -50,7 +50,8 @@ _Noreturn void pmu_seam_unwind(struct pmu_engine *engine);
         (__typeof__(symbol) *)found;                                       \
     })
 
-/* A function that is `ours` when `part` is ours. */
+/* A function that is `ours` when `part` is ours. Its lists come with their parentheses. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define SEAM_VALUE(type, symbol, parameters, arguments, part, ours)              \
     SEAM_EXPORT type symbol parameters                                           \
     {                                                                            \
@@ -65,6 +66,7 @@ _Noreturn void pmu_seam_unwind(struct pmu_engine *engine);
         else                                                 \
             SEAM_ORIGINAL(symbol) arguments;                 \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SEAM_EMITS_ACCESS(symbol, is_store)                                                 \
     SEAM_EXPORT void symbol(void *tcg, uintptr_t value, uintptr_t address, uintptr_t index, \

@@ -54,7 +54,7 @@ static __attribute__((noinline)) bool code_hits(struct pmu_pipeline *pipeline,
             return false;
         code->l1.stamps[way] = pipeline->now.code_stamp;
     }
-    if (memcmp(&summary->page, &code->shown[index], sizeof summary->page)) {
+    if (memcmp(&summary->page, &code->shown[index], sizeof summary->page) != 0) {
         summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = 0;
         summary->page = code->shown[index];
         summary->counts[PMU_SUMMED_FETCHES + summary->page.page_class] = summary->line_count;

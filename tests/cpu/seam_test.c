@@ -190,7 +190,8 @@ START_TEST(time_and_random_numbers_owe_nothing_to_the_host)
         results[i][0] = reg(PMU_X86_RBX);
         results[i][1] = reg(PMU_X86_RDX) << 32 | reg(PMU_X86_RAX);
     }
-    ck_assert_mem_eq(results[0], results[1], sizeof *results);
+    ck_assert_uint_eq(results[0][0], results[1][0]);
+    ck_assert_uint_eq(results[0][1], results[1][1]);
     ck_assert_uint_lt(results[0][1], rig_total(rig, PMU_SIG_CYCLES));
 }
 END_TEST
