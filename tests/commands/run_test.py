@@ -201,6 +201,9 @@ class Scenarios(CommandTest):
         examples = sorted((ROOT / "examples").glob("*.pmu"))
         self.pmuemu("run", ROOT / "tests" / "scenarios", *examples)
 
+    def test_the_example_driver_passes_the_checker(self):
+        self.pmuemu("run", "--check", ROOT / "examples" / "sampling-driver.pmu")
+
     def test_those_for_any_x86_hold_on_broadwell_too(self):
         self.pmuemu("run", "--cpu", "broadwell", ROOT / "tests" / "scenarios" / "x86")
 
