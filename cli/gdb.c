@@ -36,7 +36,10 @@ enum pmu_status gdb_attach(const struct gdb_options *options, const struct pmu_t
     config.kill = end_run;
 
     enum pmu_status status = pmu_debugger_new(target, &config, debugger, error);
-    if (!status)
-        command_warn("waiting for gdb: target remote %s", pmu_debugger_address(*debugger));
-    return status;
+    if (status)
+        return status;
+    if (pmu_debugger_symbol_file(*debugger))
+        command_warn("symbols for gdb: file %s", pmu_debugger_symbol_file(*debugger));
+    command_warn("waiting for gdb: target remote %s", pmu_debugger_address(*debugger));
+    return PMU_OK;
 }

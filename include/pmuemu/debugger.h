@@ -36,6 +36,11 @@ enum pmu_status pmu_debugger_new(const struct pmu_target *target,
 
 /* What follows "target remote". */
 const char *pmu_debugger_address(const struct pmu_debugger *debugger);
+/*
+ * A temporary file for gdb's "file" command, or null. It is not offered over the link, since gdb
+ * would then put it in the place of a vmlinux that its user had loaded.
+ */
+const char *pmu_debugger_symbol_file(const struct pmu_debugger *debugger);
 
 /*
  * Tells gdb how the guest ended, as waitpid() would. If a process died of a signal, gdb first gets

@@ -24,14 +24,18 @@ class Debugging:
                                       stderr=subprocess.PIPE, **options)
         self.addCleanup(self.guest.__exit__, None, None, None)
         self.addCleanup(self.guest.kill)
-        first = self.guest.stderr.readline()
-        self.assertIn("waiting for gdb: target remote ", first)
-        self.address = first.split()[-1]
+        self.advice = []  # commands for gdb
+        for line in self.guest.stderr:
+            self.assertIn(" for gdb: ", line)
+            self.advice.append(line.rstrip().partition(" for gdb: ")[2])
+            if "target remote" in line:
+                break
+        self.address = self.advice[-1].split()[-1]
         return self.address
 
     def gdb_command(self, *lines):
         script = self.folder / "script.gdb"
-        script.write_text("\n".join(["set sysroot", f"target remote {self.address}", *lines, ""]))
+        script.write_text("\n".join(["set sysroot", *self.advice, *lines, ""]))
         return [*GDB, "-x", script]
 
     def gdb(self, *lines):
@@ -185,6 +189,15 @@ class Scenarios(Debugging, CommandTest):
         self.assertRegex(session, r"PML4\[0\].*\n.*PDPT")
         self.assertIn("the cores are 0 to 0", session)
         self.ends(0)
+
+    def test_other_architectures_have_their_byte_order(self):
+        for cpu, nop in (("cortex-a76", "1f 20 03 d5"), ("ultrasparc-iv+", "01 00 00 00"),
+                         ("mpc885", "60 00 00 00")):
+            with self.subTest(cpu):
+                (self.folder / "a.pmu").write_text(f"cpu {cpu}\ncode {nop} {nop} {nop}\n")
+                self.start(PMUEMU, "run", "--gdb", "a.pmu")
+                self.assertRegex(self.gdb("stepi", "x/i $pc", "continue"), r"=> 0x\w+4:\s+nop")
+                self.ends(0)
 
 
 class Kernels(Debugging, LinuxTest):

@@ -152,19 +152,18 @@ static void on_notice(void *context, const struct pmu_notice *notice)
             .signal = PMU_GDB_SIGTRAP, .core = pmu_core_index(notice->core), .notice = *notice};
 }
 
-/*
- * A packaged kernel has no file with its symbols, so gdb gets one that is made from kallsyms. That
- * can take longer than gdb would wait for an answer.
- */
+/* A packaged kernel has no symbol file, and only from a file does gdb learn the byte order. */
 static void make_symbol_file(struct pmu_debugger *debugger)
 {
     struct pmu_symbols *symbols = pmu_machine_kernel_symbols(&debugger->machine);
     char path[] = P_tmpdir "/pmuemu-symbols-XXXXXX";
-    int descriptor = symbols ? mkostemp(path, O_CLOEXEC) : -1;
+    bool helps =
+        symbols || (debugger->arch != PMU_ARCH_X86_64 && !debugger->machine.target.process);
+    int descriptor = helps ? mkostemp(path, O_CLOEXEC) : -1;
 
     if (descriptor < 0)
         return;
-    if (pmu_gdb_write_symbols(symbols, descriptor))
+    if (pmu_gdb_write_symbols(debugger->arch, symbols, descriptor))
         stpcpy(debugger->symbol_file, path);
     else
         unlink(path);
@@ -206,6 +205,11 @@ enum pmu_status pmu_debugger_new(const struct pmu_target *target,
 const char *pmu_debugger_address(const struct pmu_debugger *debugger)
 {
     return debugger->link.address;
+}
+
+const char *pmu_debugger_symbol_file(const struct pmu_debugger *debugger)
+{
+    return *debugger->symbol_file ? debugger->symbol_file : NULL;
 }
 
 static unsigned gdb_signal(int signal)

@@ -90,7 +90,10 @@ void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out);
 
 /* symbols.c */
 
-/* Writes an x86-64 ELF file that holds nothing but the names. False if it cannot. */
-bool pmu_gdb_write_symbols(struct pmu_symbols *symbols, int descriptor);
+/*
+ * Writes an ELF file that holds nothing but the architecture and, if there are any, the names of a
+ * 64-bit kernel. False if it cannot.
+ */
+bool pmu_gdb_write_symbols(enum pmu_arch arch, struct pmu_symbols *symbols, int descriptor);
 
 #endif

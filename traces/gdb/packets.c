@@ -330,9 +330,9 @@ static void read_auxv(struct exchange *exchange)
 static void read_program_name(struct exchange *exchange)
 {
     const struct pmu_process *process = exchange->debugger->machine.target.process;
-    const char *path = process ? pmu_process_program(process) : exchange->debugger->symbol_file;
+    const char *path = process ? pmu_process_program(process) : NULL;
 
-    if (path && *path)
+    if (path)
         transfer(exchange, path, strlen(path));
     else
         answer(exchange, false);

@@ -137,9 +137,11 @@ static unsigned length_of(const struct run *run)
 void pmu_gdb_describe(FILE *out, enum pmu_arch arch, bool linux_process)
 {
     const struct run *runs = architectures[arch].runs;
+    /* gdb knows SPARC's 64-bit registers only as part of some system's ABI. */
+    bool has_linux_abi = linux_process || arch == PMU_ARCH_SPARC64;
 
     fprintf(out, "<?xml version='1.0'?><target><architecture>%s</architecture><osabi>%s</osabi>",
-            architectures[arch].name, linux_process ? "GNU/Linux" : "none");
+            architectures[arch].name, has_linux_abi ? "GNU/Linux" : "none");
     for (const struct run *run = runs; run->name; run++) {
         if (!run->type)
             fprintf(out, "%s<feature name='%s'>", run == runs ? "" : "</feature>", run->name);

@@ -1,4 +1,4 @@
-#include <libelf.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,56 +55,68 @@ static bool add_section(Elf *elf, Elf64_Shdr header, Elf_Data contents)
 enum { TEXT_NAME = 1, STRTAB_NAME = 7, SYMTAB_NAME = 15 };
 static const char section_names[] = "\0.text\0.strtab\0.symtab";
 
-static bool write_file(int descriptor, const struct table *table, Elf_Data names, Elf_Data symbols)
+static bool add_table(Elf *elf, const struct table *table, Elf_Data names, Elf_Data symbols)
 {
     uint64_t start = table->start & -sizeof(uint64_t);
-    Elf *elf = elf_version(EV_CURRENT) ? elf_begin(descriptor, ELF_C_WRITE, NULL) : NULL;
-    Elf64_Ehdr *header = elf64_newehdr(elf);
 
-    if (header) {
-        header->e_ident[EI_DATA] = ELFDATA2LSB;
-        header->e_type = ET_EXEC;
-        header->e_machine = EM_X86_64;
-        header->e_version = EV_CURRENT;
-        header->e_shstrndx = NAME_SECTION;
-    }
-
-    bool written =
-        header &&
-        add_section(elf,
-                    (Elf64_Shdr){.sh_name = TEXT_NAME,
-                                 .sh_type = SHT_NOBITS,
-                                 .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
-                                 .sh_addr = start},
-                    (Elf_Data){.d_size = table->end - start}) &&
-        add_section(elf, (Elf64_Shdr){.sh_name = STRTAB_NAME, .sh_type = SHT_STRTAB}, names) &&
-        add_section(elf,
-                    (Elf64_Shdr){.sh_name = SYMTAB_NAME,
-                                 .sh_type = SHT_SYMTAB,
-                                 .sh_link = NAME_SECTION,
-                                 .sh_info = 1, /* the first that is not local */
-                                 .sh_entsize = sizeof(Elf64_Sym)},
-                    symbols) &&
-        elf_update(elf, ELF_C_WRITE) > 0;
-    elf_end(elf);
-    return written;
+    elf64_getehdr(elf)->e_shstrndx = NAME_SECTION;
+    return add_section(elf,
+                       (Elf64_Shdr){.sh_name = TEXT_NAME,
+                                    .sh_type = SHT_NOBITS,
+                                    .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                                    .sh_addr = start},
+                       (Elf_Data){.d_size = table->end - start}) &&
+           add_section(elf, (Elf64_Shdr){.sh_name = STRTAB_NAME, .sh_type = SHT_STRTAB}, names) &&
+           add_section(elf,
+                       (Elf64_Shdr){.sh_name = SYMTAB_NAME,
+                                    .sh_type = SHT_SYMTAB,
+                                    .sh_link = NAME_SECTION,
+                                    .sh_info = 1, /* the first that is not local */
+                                    .sh_entsize = sizeof(Elf64_Sym)},
+                       symbols);
 }
 
-bool pmu_gdb_write_symbols(struct pmu_symbols *symbols, int descriptor)
+static bool add_header(Elf *elf, enum pmu_arch arch)
+{
+    static const struct {
+        uint8_t class, order;
+        uint16_t machine;
+    } kinds[] = {
+        [PMU_ARCH_X86_64] = {ELFCLASS64, ELFDATA2LSB, EM_X86_64},
+        [PMU_ARCH_ARM64] = {ELFCLASS64, ELFDATA2LSB, EM_AARCH64},
+        [PMU_ARCH_SPARC64] = {ELFCLASS64, ELFDATA2MSB, EM_SPARCV9},
+        [PMU_ARCH_PPC8XX] = {ELFCLASS32, ELFDATA2MSB, EM_PPC},
+    };
+    GElf_Ehdr header = {
+        .e_ident = {[EI_CLASS] = kinds[arch].class, [EI_DATA] = kinds[arch].order},
+        .e_type = ET_EXEC,
+        .e_machine = kinds[arch].machine,
+        .e_version = EV_CURRENT,
+    };
+
+    return gelf_newehdr(elf, kinds[arch].class) && gelf_update_ehdr(elf, &header);
+}
+
+bool pmu_gdb_write_symbols(enum pmu_arch arch, struct pmu_symbols *symbols, int descriptor)
 {
     Elf_Data names = {.d_type = ELF_T_BYTE}, entries = {.d_type = ELF_T_SYM};
     struct table table = {open_memstream((char **)&entries.d_buf, &entries.d_size),
                           open_memstream((char **)&names.d_buf, &names.d_size), UINT64_MAX, 0};
     bool written = table.symbols && table.names;
 
-    if (written) {
+    if (written && symbols) {
         fwrite(&(Elf64_Sym){0}, sizeof(Elf64_Sym), 1, table.symbols);
         fwrite(section_names, sizeof section_names, 1, table.names);
         pmu_symbols_visit(symbols, add_symbol, &table);
     }
     written &= table.symbols && !fclose(table.symbols);
     written &= table.names && !fclose(table.names);
-    written = written && table.end && write_file(descriptor, &table, names, entries);
+
+    Elf *elf = elf_version(EV_CURRENT) ? elf_begin(descriptor, ELF_C_WRITE, NULL) : NULL;
+    written = written && add_header(elf, arch) &&
+              (!table.end || add_table(elf, &table, names, entries)) &&
+              elf_update(elf, ELF_C_WRITE) > 0;
+    elf_end(elf);
     free(names.d_buf);
     free(entries.d_buf);
     return written;

@@ -45,7 +45,7 @@ struct pmu_steps {
     bool at_interrupt;
     json_t *frames; /* null until its first frame */
     json_t *events;
-    uint64_t last_step;
+    uint64_t last_step, last_pc, last_instructions;
     struct pmu_meter *walk_meters[2];
     uint64_t walked[MOST_WALKS];
     unsigned walk_count, lbr_count;
@@ -281,6 +281,16 @@ static void add_frame(struct pmu_steps *steps, bool last)
     note_happenings(steps, frame);
     pmu_report_append(report, steps->frames, frame);
     steps->last_step = pmu_cpu_steps(steps->cpu);
+    steps->last_pc = pmu_cpu_get(steps->cpu, PMU_REG_PC);
+    steps->last_instructions = pmu_core_both_totals(core, PMU_SIG_INSTRUCTIONS);
+}
+
+/* A repeated string instruction takes many steps, and is one frame. */
+static bool is_repeating(struct pmu_steps *steps)
+{
+    return pmu_cpu_get(steps->cpu, PMU_REG_PC) == steps->last_pc &&
+           pmu_core_both_totals(pmu_cpu_core(steps->cpu), PMU_SIG_INSTRUCTIONS) ==
+               steps->last_instructions;
 }
 
 static void add_walk(struct pmu_steps *steps, uint64_t va)
@@ -359,6 +369,8 @@ static uint64_t look(void *context, struct pmu_cpu *cpu)
     /* The machine has dealt with a fault, perhaps by bringing the instruction's page in. */
     if (count && pmu_cpu_steps(cpu) == steps->last_step)
         note_instruction(steps, json_array_get(steps->frames, count - 1));
+    else if (count && is_repeating(steps))
+        return UINT64_MAX;
     else if (count < WINDOW_FRAMES && !steps->report->out_of_memory)
         add_frame(steps, false);
     else
