@@ -47,6 +47,8 @@ static enum pmu_status give_order(struct pmu_linux *guest)
     given->modified = order->modified;
     given->argument_count = order->argument_count;
     snprintf(given->path, sizeof given->path, "%s", order->path);
+    guest->measured = guest->phase != PMU_LINUX_BOOTING &&
+                      (order->kind == PMU_ORDER_MODULE || order->kind == PMU_ORDER_RUN);
     if (order->kind == PMU_ORDER_RUN)
         guest->phase = PMU_LINUX_RUNNING;
     if (order->kind == PMU_ORDER_FILE &&
@@ -131,6 +133,7 @@ static enum pmu_status serve(struct pmu_linux *guest, struct pmu_agent_request *
     case PMU_CALL_EXITED:
         guest->wait_status = request->argument;
         guest->phase = PMU_LINUX_RETURNING;
+        guest->measured = false;
         return PMU_OK;
     default:
         return guest->phase == PMU_LINUX_RETURNING ? take_result(guest, request) : PMU_OK;
@@ -157,6 +160,7 @@ static void ring(void *context, uint64_t offset, unsigned wide, uint64_t address
 {
     struct pmu_linux *guest = context;
     struct pmu_agent_request request;
+    bool was_measured = guest->measured;
 
     if (offset || wide != sizeof(uint32_t) || guest->status ||
         pmu_pc_copy_virtual(guest->pc, address, &request, sizeof request, false) !=
@@ -171,7 +175,8 @@ static void ring(void *context, uint64_t offset, unsigned wide, uint64_t address
         answer(guest, &request);
         pmu_pc_copy_virtual(guest->pc, address, &request, sizeof request, true);
     }
-    if (guest->status || guest->phase == PMU_LINUX_BOOTED || guest->phase == PMU_LINUX_DONE)
+    if (guest->status || guest->measured != was_measured || guest->phase == PMU_LINUX_BOOTED ||
+        guest->phase == PMU_LINUX_DONE)
         pmu_pc_pause(guest->pc);
 }
 

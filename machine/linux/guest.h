@@ -25,6 +25,7 @@ struct pmu_linux {
     struct pmu_kernel kernel;
     struct pmu_pc *pc;
     enum pmu_linux_phase phase;
+    bool measured;      /* the user's code is running: a module's or the command's */
     struct pmu_key key; /* of all that affects the boot */
 
     struct pmu_plan plan;
@@ -41,7 +42,7 @@ struct pmu_linux {
     atomic_int signal; /* yet to be passed on */
     double deadline;   /* as pmu_host_seconds(), or INFINITY */
     bool killing;      /* the deadline is now the time that SIGKILL has to work */
-    bool timed_out;
+    bool timed_out, abandoned;
     uint64_t healthy_at_ns; /* the guest time just before its first oops */
     int wait_status;
     enum pmu_status status; /* the first failure inside a run, with `error` */

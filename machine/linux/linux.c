@@ -92,8 +92,10 @@ static bool poll_host(void *context, uint64_t idle_ns)
     show_progress(guest);
     if (guest->phase <= PMU_LINUX_RUNNING)
         watch_for_hang(guest);
-    if (!within_deadline(guest) || !pass_signal(guest))
+    if (!within_deadline(guest) || !pass_signal(guest)) {
+        guest->abandoned = true;
         return false;
+    }
     if (guest->phase == PMU_LINUX_RUNNING && pmu_pc_listening(guest->pc)) {
         char nudge = pmu_streams_poll(&guest->streams, pmu_pc_time_ns(guest->pc), idle_ns);
 
@@ -233,11 +235,28 @@ static enum pmu_status fail_trouble(const struct pmu_linux *guest, struct pmu_er
     return pmu_fail(error, PMU_ERR_INPUT, "the guest's kernel %s", deeds[guest->log.trouble]);
 }
 
+/* The boot and the moving of files need no model of the caches, and are much quicker without. */
+static enum pmu_status run_pc(struct pmu_linux *guest, struct pmu_pc_result *stop,
+                              struct pmu_error *error)
+{
+    enum pmu_status status;
+    bool measured;
+
+    do {
+        measured = guest->measured;
+        pmu_pc_fast_forward(guest->pc, !measured);
+        status = pmu_pc_run(guest->pc, stop, error);
+    } while (!status && stop->end == PMU_PC_PAUSED && guest->measured != measured &&
+             !guest->status && !guest->abandoned);
+    pmu_pc_fast_forward(guest->pc, false);
+    return status;
+}
+
 /* Runs until the boot is over, the job is done, or something else ends it. */
 static enum pmu_status advance(struct pmu_linux *guest, struct pmu_error *error)
 {
     struct pmu_pc_result stop;
-    enum pmu_status status = pmu_pc_run(guest->pc, &stop, error);
+    enum pmu_status status = run_pc(guest, &stop, error);
 
     if (status)
         return status;
@@ -268,11 +287,8 @@ enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error)
     if (guest->phase != PMU_LINUX_BOOTING)
         return PMU_OK;
 
-    pmu_pc_fast_forward(guest->pc, true);
-
     enum pmu_status status = advance(guest, error);
 
-    pmu_pc_fast_forward(guest->pc, false);
     if (guest->phase != PMU_LINUX_BOOTED)
         return status;
     guest->phase = PMU_LINUX_PREPARING;

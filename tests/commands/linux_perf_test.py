@@ -121,7 +121,7 @@ class Sampling(Recording):
 
     def test_page_sizes(self):
         pages = self.guest("pages")
-        sizes = {12: "4K", 21: "2M", **({30: "1G"} if FULL else {})}
+        sizes = {12: "4K", 21: "2M", **({30: "1024M"} if FULL else {})}
         machine = ["--memory", "3G", "--append", "hugepagesz=1G hugepages=1"] if FULL else []
         self.record(f"-d --data-page-size --code-page-size {self.precise}", pages,
                     " ".join(map(str, sizes)), machine=machine,
@@ -148,7 +148,7 @@ class MoreSampling(Recording):
 
     def test_plain_record_and_report_in_the_guest(self):
         calls = self.guest("calls")
-        report = self.shell(f"perf record {calls} >&2; perf report --stdio --sort sym; rm perf.data",
+        report = self.shell(f"perf record {calls}; perf report --stdio --sort sym; rm perf.data",
                             "--add", calls).stdout
         top = next(line for line in report.splitlines() if line.strip() and line[0] != "#")
         self.assertRegex(top, r"^ +[7-9]\d\.\d\d% +\[\.\] leaf")
