@@ -16,8 +16,9 @@ START_TEST(fields_do_not_overlap_and_registers_are_unique)
         uint64_t claimed = 0;
 
         pmu_register_describe(&at, &reg);
-        for (const struct pmu_field *field = reg.fields; field < reg.fields + reg.field_count;
-             field++) {
+        for (size_t i = 0; i < reg.field_count; i++) {
+            const struct pmu_field *field = &reg.fields[i];
+
             ck_assert_msg(field->name && field->doc && field->width, "%s", reg.name);
             ck_assert_msg(!(claimed & pmu_field_mask(field)), "%s.%s", reg.name, field->name);
             ck_assert(pmu_field_find(reg.fields, reg.field_count, field->name) == field);

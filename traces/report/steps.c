@@ -71,10 +71,12 @@ static json_t *list_lamps(struct pmu_report *report, const struct pmu_register *
 {
     json_t *lamps = json_array();
 
-    for (const struct pmu_field *field = reg->fields; field < reg->fields + reg->field_count;
-         field++)
+    for (size_t i = 0; i < reg->field_count; i++) {
+        const struct pmu_field *field = &reg->fields[i];
+
         for (int bit = field->lsb; bit < field->lsb + field->width; bit++)
             pmu_report_append(report, lamps, json_pack("[i s s]", bit, field->name, field->doc));
+    }
     return lamps;
 }
 
