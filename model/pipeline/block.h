@@ -10,6 +10,7 @@
 enum {
     PMU_TILE_INPUTS = 5,
     PMU_TILE_OUTPUTS = 6,
+    PMU_TILE_NARROW = 3, /* most tiles have no more of either */
     PMU_LANE_RETIRE = PMU_TILE_OUTPUTS,
     PMU_LANE_DONE, /* the last instruction's result */
     PMU_LANES,
@@ -22,6 +23,7 @@ enum {
 struct pmu_tile {
     int32_t delays[1 + PMU_TILE_INPUTS][PMU_LANES];
     uint8_t inputs[PMU_TILE_INPUTS], outputs[PMU_TILE_OUTPUTS];
+    bool is_narrow;
     int16_t uops, slots;
 };
 

@@ -75,27 +75,36 @@ PMU_INLINE const uint64_t *data_hits(struct pmu_pipeline *pipeline, struct pace 
     return address;
 }
 
-/* Returns when the tile's last result is ready. */
-PMU_INLINE int32_t apply_tile(int32_t *restrict ready, struct pace *restrict pace,
-                              const struct pmu_tile *restrict tile)
+/* The loops over lanes must reach the vectoriser whole, so they may not be unrolled. */
+PMU_INLINE int32_t apply_rows(int32_t *restrict ready, struct pace *restrict pace,
+                              const struct pmu_tile *restrict tile, int inputs, int outputs)
 {
     int32_t lanes[PMU_LANES];
 
+#pragma GCC unroll 1
     for (int lane = 0; lane < PMU_LANES; lane++)
         lanes[lane] = pace->dispatch + tile->delays[0][lane];
 #pragma GCC unroll 8
-    for (int i = 0; i < PMU_TILE_INPUTS; i++) {
+    for (int i = 0; i < inputs; i++) {
         int32_t time = ready[tile->inputs[i]];
 
+#pragma GCC unroll 1
         for (int lane = 0; lane < PMU_LANES; lane++)
             lanes[lane] = pmu_later(lanes[lane], time + tile->delays[1 + i][lane]);
     }
 #pragma GCC unroll 8
-    for (int lane = 0; lane < PMU_TILE_OUTPUTS; lane++)
+    for (int lane = 0; lane < outputs; lane++)
         ready[tile->outputs[lane]] = lanes[lane];
     pace->dispatch += tile->slots;
     pace->retire = pmu_later(pace->retire + tile->uops, lanes[PMU_LANE_RETIRE]);
     return lanes[PMU_LANE_DONE];
+}
+
+/* Returns when the tile's last result is ready. */
+PMU_INLINE int32_t apply_tile(int32_t *ready, struct pace *pace, const struct pmu_tile *tile)
+{
+    return tile->is_narrow ? apply_rows(ready, pace, tile, PMU_TILE_NARROW, PMU_TILE_NARROW)
+                           : apply_rows(ready, pace, tile, PMU_TILE_INPUTS, PMU_TILE_OUTPUTS);
 }
 
 /* These two return when the block's last result is ready. */

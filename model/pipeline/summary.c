@@ -83,6 +83,7 @@ static unsigned make_tiles(const struct pmu_block *block, const struct pmu_costs
             insn = pmu_insn_next(insn);
         if (!count)
             return 0;
+        tile->is_narrow = !tile->inputs[PMU_TILE_NARROW] && !tile->outputs[PMU_TILE_NARROW];
         for (unsigned row = 0; row <= PMU_TILE_INPUTS; row++)
             probe(tile, row, costs, first, count);
         for (unsigned lane = 0; lane < PMU_TILE_OUTPUTS; lane++)
