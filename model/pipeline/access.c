@@ -9,7 +9,7 @@ static void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t ceili
 
     if (!pmu_side_hit(&pipeline->code, pipeline->line_shift, va, 0, pmu_line_slack(PMU_LINE_CLEAN),
                       now->code_stamp)) {
-        pmu_translate(pipeline, PMU_TLB_FETCH, va, &lookup);
+        lookup = pmu_translate(pipeline, PMU_TLB_FETCH, va);
 
         enum pmu_source source = pmu_line_request(
             pipeline, PMU_REQUEST_FETCH, (va + lookup.offset) >> pipeline->line_shift, false);
@@ -64,15 +64,15 @@ static void note_miss(struct pmu_pipeline *pipeline, enum pmu_source source, int
 }
 
 /* One line's share of an access. Adds what it met to `record`, and returns the time of its walk. */
-static int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
+PMU_INLINE int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                      struct pmu_retired_access *record)
 {
     enum pmu_request request = kind == PMU_ACCESS_STORE      ? PMU_REQUEST_STORE
                                : kind == PMU_ACCESS_PREFETCH ? PMU_REQUEST_SOFTWARE_PREFETCH
                                                              : PMU_REQUEST_LOAD;
-    struct pmu_lookup lookup;
+    struct pmu_lookup lookup =
+        pmu_translate(pipeline, kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD, va);
 
-    pmu_translate(pipeline, kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD, va, &lookup);
     if (lookup.absent)
         return 0;
     uint64_t pa = va + lookup.offset;
@@ -95,7 +95,7 @@ static int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, u
     return lookup.walk;
 }
 
-static int32_t touch_further_lines(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+static __attribute__((noinline)) int32_t touch_further_lines(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
                                    struct pmu_retired_access *record)
 {
     uint64_t *totals = pmu_totals(pipeline);

@@ -6,6 +6,10 @@
 
 #include "base/bits.h"
 
+/* Calls a function whose first argument, a set's size, is a constant where it is a usual one. */
+#define WITH_USUAL_SIZES(size, function, ...) \
+    ((size) == 8 ? function(8, __VA_ARGS__) : (size) == 16 ? function(16, __VA_ARGS__) : function(size, __VA_ARGS__))
+
 static unsigned set_count(const struct pmu_cache_geometry *geometry, unsigned line_bytes)
 {
     return geometry->bytes / line_bytes / geometry->ways;
@@ -48,17 +52,24 @@ int pmu_l1_search(struct pmu_l1 *l1, uint64_t line)
     return PMU_NO_WAY;
 }
 
+/* With the index below the stamp, finding the oldest takes no branch. */
+PMU_INLINE unsigned oldest_of(unsigned ways, const uint64_t *stamps)
+{
+    uint64_t oldest = UINT64_MAX;
+
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < ways; i++)
+        oldest = pmu_min(oldest, stamps[i] << 8 | i);
+    return oldest & UINT8_MAX;
+}
+
 struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,
                                 uint64_t stamp)
 {
-    size_t first = first_way(l1, line);
-    uint64_t oldest = UINT64_MAX;
+    size_t way = first_way(l1, line);
 
-    /* With the index below the stamp, finding the oldest takes no branch. */
-    for (unsigned i = 0; i < l1->associativity; i++)
-        oldest = pmu_min(oldest, l1->stamps[first + i] << 8 | i);
+    way += WITH_USUAL_SIZES(l1->associativity, oldest_of, &l1->stamps[way]);
 
-    size_t way = first + (oldest & 0xff);
     struct pmu_victim victim = {l1->tags[way] >> 2, l1->tags[way] & 3};
     l1->tags[way] = line << 2 | state;
     l1->stamps[way] = stamp;
@@ -131,17 +142,15 @@ static uint32_t cache_tag(const struct pmu_cache *cache, uint64_t line, enum pmu
     return (uint32_t)(line >> cache->set_bits) << 2 | state;
 }
 
-/* The line's rank in its set, or -1. Where it is cannot be foreseen, so no branch depends on that.
- */
-static inline int cache_rank(struct pmu_cache *cache, uint64_t line)
+/* A dirty tag's rank in a set, clean there or not, or -1. No branch depends on where it is. */
+PMU_INLINE int rank_of(unsigned stride, const uint32_t *tags, uint32_t dirty_tag)
 {
-    if (!cache->tags)
-        return -1;
-
-    const __m128i *set = (const __m128i *)pmu_cache_set(cache, line);
-    __m128i wanted = _mm_set1_epi32((int)cache_tag(cache, line, PMU_LINE_DIRTY));
+    const __m128i *set = (const __m128i *)tags;
+    __m128i wanted = _mm_set1_epi32((int)dirty_tag);
     uint64_t found = 0;
-    for (unsigned i = 0; i < cache->stride / LANES; i++) {
+
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < stride / LANES; i++) {
         __m128i as_dirty = _mm_or_si128(set[i], _mm_set1_epi32(PMU_LINE_DIRTY - PMU_LINE_CLEAN));
 
         found |= (uint64_t)_mm_movemask_ps((__m128)_mm_cmpeq_epi32(as_dirty, wanted)) << i * LANES;
@@ -150,13 +159,13 @@ static inline int cache_rank(struct pmu_cache *cache, uint64_t line)
 }
 
 /* Moves the tags before `rank` back by one, over it, and puts `tag` first. */
-static inline void push_front(const struct pmu_cache *cache, uint32_t *tags, unsigned rank,
-                              uint32_t tag)
+PMU_INLINE void push_front(unsigned stride, uint32_t *tags, unsigned rank, uint32_t tag)
 {
     __m128i *set = (__m128i *)tags;
     __m128i carry = _mm_cvtsi32_si128((int)tag), ranks = _mm_setr_epi32(0, 1, 2, 3);
 
-    for (unsigned i = 0; i < cache->stride / LANES; i++) {
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < stride / LANES; i++) {
         __m128i old = set[i], stays = _mm_cmpgt_epi32(ranks, _mm_set1_epi32((int)rank));
         __m128i moved = _mm_or_si128(_mm_slli_si128(old, sizeof tag), carry);
 
@@ -166,6 +175,13 @@ static inline void push_front(const struct pmu_cache *cache, uint32_t *tags, uns
     }
 }
 
+PMU_INLINE int cache_rank(const struct pmu_cache *cache, uint64_t line)
+{
+    return cache->tags ? WITH_USUAL_SIZES(cache->stride, rank_of, pmu_cache_set(cache, line),
+                                          cache_tag(cache, line, PMU_LINE_DIRTY))
+                       : -1;
+}
+
 bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
 {
     int rank = cache_rank(cache, line);
@@ -173,7 +189,7 @@ bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state s
     if (rank < 0)
         return false;
     uint32_t *set = pmu_cache_set(cache, line);
-    push_front(cache, set, rank, set[rank] | state);
+    WITH_USUAL_SIZES(cache->stride, push_front, set, rank, set[rank] | state);
     return true;
 }
 
@@ -185,7 +201,7 @@ struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
 
     uint32_t *set = pmu_cache_set(cache, line);
     uint32_t last = set[cache->associativity - 1];
-    push_front(cache, set, cache->associativity - 1, cache_tag(cache, line, state));
+    WITH_USUAL_SIZES(cache->stride, push_front, set, cache->associativity - 1, cache_tag(cache, line, state));
     return (struct pmu_victim){
         (uint64_t)(last >> 2) << cache->set_bits | (line & (PMU_BIT(cache->set_bits) - 1)),
         last & 3,

@@ -139,7 +139,7 @@ static enum pmu_source miss_l2(struct pmu_pipeline *pipeline, uint64_t line, boo
     return peer == PMU_LINE_DIRTY ? PMU_SOURCE_PEER : hit ? PMU_SOURCE_L3 : PMU_SOURCE_MEMORY;
 }
 
-static enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_request request,
+PMU_INLINE enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_request request,
                                   uint64_t line, bool write)
 {
     enum pmu_source source = PMU_SOURCE_L2;

@@ -176,8 +176,23 @@ struct pmu_lookup {
 
 /* Brings a page back to the front if the first-level TLB has it. */
 bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va);
-void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
-                   struct pmu_lookup *lookup);
+void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                          enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup);
+
+static inline struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side,
+                                              uint64_t va)
+{
+    struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
+    unsigned index = pmu_tlb_front_index(va);
+
+    if (path->tlb.front[index].page == va >> PMU_FRONT_SHIFT)
+        return (struct pmu_lookup){.offset = path->tlb.front[index].offset, .page = path->shown[index]};
+
+    struct pmu_lookup lookup = {0};
+    pmu_translate_behind(pipeline, path, side, va, &lookup);
+    return lookup;
+}
+
 void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
 
 /* hierarchy.c */

@@ -163,15 +163,20 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
     pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
 }
 
+PMU_INLINE bool data_hit(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va)
+{
+    return pmu_access_is_plain(pipeline, access) &&
+           pmu_side_hit(&pipeline->data, pipeline->line_shift, va, pmu_access_extent(access),
+                        pmu_access_slack(access), ++pipeline->now.stamp);
+}
+
 /* As pmu_access(), with the usual case in line. */
-static inline int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
-                                  uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
+PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
+                               uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
 {
     struct pmu_side *data = &pipeline->data;
 
-    if (!pmu_access_is_plain(pipeline, access) ||
-        !pmu_side_hit(data, pipeline->line_shift, va, pmu_access_extent(access),
-                      pmu_access_slack(access), ++pipeline->now.stamp))
+    if (!data_hit(pipeline, access, va))
         return pmu_access(pipeline, access, va, ceiling, record);
     *record = (struct pmu_retired_access){
         .va = va,
@@ -274,11 +279,10 @@ int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
 
         for (unsigned i = 0; i < insn->access_count; i++, record++) {
             const struct pmu_access *access = &insn->accesses[i];
+            bool hit = record < missed || (record > missed && data_hit(pipeline, access, *record));
 
-            start = pmu_later(start, record < missed
-                                         ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
-                                         : access_data(pipeline, access, *record,
-                                                       pmu_ceiling(pipeline), &unseen));
+            start = pmu_later(start, hit ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
+                                         : pmu_access(pipeline, access, *record, pmu_ceiling(pipeline), &unseen));
         }
         done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
     }

@@ -17,7 +17,6 @@ static bool add_register(uint8_t *list, size_t size, uint8_t reg)
 
 static bool add_input(struct pmu_tile *tile, uint8_t reg)
 {
-    reg %= PMU_REGISTERS;
     return memchr(tile->outputs, reg, sizeof tile->outputs) ||
            add_register(tile->inputs, sizeof tile->inputs, reg);
 }
@@ -35,7 +34,7 @@ static bool add_insn(struct pmu_tile *tile, const struct pmu_insn *insn,
         fits &= add_input(&grown, insn->accesses[i].index);
     }
     for (size_t i = 0; i < sizeof insn->writes; i++)
-        fits &= add_register(grown.outputs, sizeof grown.outputs, insn->writes[i] % PMU_REGISTERS);
+        fits &= add_register(grown.outputs, sizeof grown.outputs, insn->writes[i]);
     grown.uops += pmu_insn_uops(insn);
     grown.slots += pmu_insn_slots(insn, costs);
     if (fits)

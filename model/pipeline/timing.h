@@ -10,6 +10,8 @@
 
 #include <pmuemu/pipeline.h>
 
+#include "base/bits.h"
+
 #define PMU_LONG_AGO (-(1 << 30))
 #define PMU_EPOCH_SLOTS (1 << 29)
 
@@ -25,7 +27,7 @@ struct pmu_costs {
 
 struct pmu_flow {
     int32_t dispatch, retire;
-    int32_t ready[PMU_REGISTERS + 1]; /* the first is never waited for, the last never read */
+    int32_t ready[UINT8_MAX + 1]; /* 0 is never waited for, and PMU_REGISTERS never read */
 };
 
 static inline int32_t pmu_later(int32_t a, int32_t b)
@@ -73,8 +75,8 @@ static inline bool pmu_access_writes(enum pmu_access_kind kind)
 /* When an access can start. */
 static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct pmu_access *access)
 {
-    return pmu_later(flow->dispatch, pmu_later(flow->ready[access->base % PMU_REGISTERS],
-                                               flow->ready[access->index % PMU_REGISTERS]));
+    return pmu_later(flow->dispatch, pmu_later(flow->ready[access->base],
+                                               flow->ready[access->index]));
 }
 
 /* When the instruction can go on, if the access hits in L1. */
@@ -86,15 +88,17 @@ static inline int32_t pmu_flow_hit(const struct pmu_flow *flow, const struct pmu
 }
 
 /* Passes an instruction whose accesses end at `start`. Returns when its result is ready. */
-static inline int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_costs *costs,
+PMU_INLINE int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_costs *costs,
                                        const struct pmu_insn *insn, int32_t start)
 {
+#pragma GCC unroll 4
     for (size_t i = 0; i < sizeof insn->reads; i++)
-        start = pmu_later(start, flow->ready[insn->reads[i] % PMU_REGISTERS]);
+        start = pmu_later(start, flow->ready[insn->reads[i]]);
 
     int32_t done = start + costs->units[insn->unit];
+#pragma GCC unroll 4
     for (size_t i = 0; i < sizeof insn->writes; i++)
-        flow->ready[insn->writes[i] % PMU_REGISTERS] = done;
+        flow->ready[insn->writes[i]] = done;
     flow->ready[0] = PMU_LONG_AGO;
     flow->dispatch += pmu_insn_slots(insn, costs);
     flow->retire = pmu_later(pmu_later(flow->retire + pmu_insn_uops(insn), flow->dispatch), done);

@@ -81,17 +81,9 @@ bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, u
     return path->tlb.front[pmu_tlb_front_index(va)].page == va >> PMU_FRONT_SHIFT;
 }
 
-void pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
-                   struct pmu_lookup *lookup)
+void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                          enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
-    struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
-    unsigned index = pmu_tlb_front_index(va);
-
-    *lookup =
-        (struct pmu_lookup){.offset = path->tlb.front[index].offset, .page = path->shown[index]};
-    if (path->tlb.front[index].page == va >> PMU_FRONT_SHIFT)
-        return;
-
     unsigned slot = pmu_tlb_find(&path->tlb, va);
     struct pmu_tlb_entry page =
         slot ? path->tlb.entries[slot] : refill(pipeline, path, side, va, lookup);
