@@ -65,7 +65,7 @@ static void note_miss(struct pmu_pipeline *pipeline, enum pmu_source source, int
 
 /* One line's share of an access. Adds what it met to `record`, and returns the time of its walk. */
 PMU_INLINE int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
-                     struct pmu_retired_access *record)
+                         struct pmu_retired_access *record)
 {
     enum pmu_request request = kind == PMU_ACCESS_STORE      ? PMU_REQUEST_STORE
                                : kind == PMU_ACCESS_PREFETCH ? PMU_REQUEST_SOFTWARE_PREFETCH
@@ -95,8 +95,9 @@ PMU_INLINE int32_t touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     return lookup.walk;
 }
 
-static __attribute__((noinline)) int32_t touch_further_lines(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                   struct pmu_retired_access *record)
+static __attribute__((noinline)) int32_t touch_further_lines(struct pmu_pipeline *pipeline,
+                                                             enum pmu_access_kind kind,
+                                                             struct pmu_retired_access *record)
 {
     uint64_t *totals = pmu_totals(pipeline);
     uint64_t va = record->va, last = va + record->size - 1;

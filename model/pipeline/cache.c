@@ -7,8 +7,10 @@
 #include "base/bits.h"
 
 /* Calls a function whose first argument, a set's size, is a constant where it is a usual one. */
-#define WITH_USUAL_SIZES(size, function, ...) \
-    ((size) == 8 ? function(8, __VA_ARGS__) : (size) == 16 ? function(16, __VA_ARGS__) : function(size, __VA_ARGS__))
+#define WITH_USUAL_SIZES(size, function, ...)   \
+    ((size) == 8    ? function(8, __VA_ARGS__)  \
+     : (size) == 16 ? function(16, __VA_ARGS__) \
+                    : function(size, __VA_ARGS__))
 
 static unsigned set_count(const struct pmu_cache_geometry *geometry, unsigned line_bytes)
 {
@@ -201,7 +203,8 @@ struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
 
     uint32_t *set = pmu_cache_set(cache, line);
     uint32_t last = set[cache->associativity - 1];
-    WITH_USUAL_SIZES(cache->stride, push_front, set, cache->associativity - 1, cache_tag(cache, line, state));
+    WITH_USUAL_SIZES(cache->stride, push_front, set, cache->associativity - 1,
+                     cache_tag(cache, line, state));
     return (struct pmu_victim){
         (uint64_t)(last >> 2) << cache->set_bits | (line & (PMU_BIT(cache->set_bits) - 1)),
         last & 3,

@@ -140,7 +140,7 @@ static enum pmu_source miss_l2(struct pmu_pipeline *pipeline, uint64_t line, boo
 }
 
 PMU_INLINE enum pmu_source request_l2(struct pmu_pipeline *pipeline, enum pmu_request request,
-                                  uint64_t line, bool write)
+                                      uint64_t line, bool write)
 {
     enum pmu_source source = PMU_SOURCE_L2;
 

@@ -63,16 +63,16 @@ static __attribute__((noinline)) bool code_hits(struct pmu_pipeline *pipeline,
     return true;
 }
 
-/* Returns the first address that misses, or `end`. */
-PMU_INLINE const uint64_t *data_hits(struct pmu_pipeline *pipeline, struct pace *pace,
+/* Returns the first address that misses, or null. */
+PMU_INLINE const uint64_t *data_miss(struct pmu_pipeline *pipeline, struct pace *pace,
                                      unsigned line_shift, const struct pmu_summary_access *access,
                                      const uint64_t *address, const uint64_t *end)
 {
     for (; address != end; address++, access++)
         if (!pmu_side_hit(&pipeline->data, line_shift, *address, access->extent, access->slack,
                           ++pace->stamp))
-            break;
-    return address;
+            return address;
+    return NULL;
 }
 
 /* The loops over lanes must reach the vectoriser whole, so they may not be unrolled. */
@@ -146,11 +146,11 @@ static int32_t quiet_until(const struct pmu_pipeline *pipeline)
     return pmu_earlier(now->flow.retire + (int32_t)pmu_min(room, PMU_EPOCH_SLOTS), PMU_EPOCH_SLOTS);
 }
 
-PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_block *block, uint64_t to, int32_t done,
-                                         enum pmu_branch_kind kind, bool conditional, bool traced)
+PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_block *block,
+                                         const struct pmu_summary *summary, uint64_t to,
+                                         int32_t done, enum pmu_branch_kind kind, bool conditional,
+                                         bool traced)
 {
-    const struct pmu_summary *summary = block->summary;
-
     return (struct pmu_outcome){
         .from = summary->after - block->branch_length,
         .to = to,
@@ -220,8 +220,8 @@ PMU_INLINE bool settles_delayed(struct pmu_pipeline *pipeline, struct pace *pace
         }
     }
 
-    struct pmu_outcome outcome = outcome_of(owner, following->pc, pace->retire, owner->delayed_kind,
-                                            owner->conditional, traced);
+    struct pmu_outcome outcome = outcome_of(owner, owner->summary, following->pc, pace->retire,
+                                            owner->delayed_kind, owner->conditional, traced);
 
     outcome.length = 2 * PMU_SLOT_BYTES;
     outcome.taken = owner->annuls ? *waiting != NULL : !owner->conditional | !falls_through;
@@ -265,9 +265,9 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
             break;
 
         const uint64_t *missed =
-            data_hits(pipeline, &pace, line_shift, summary->accesses, record + 1, next);
+            data_miss(pipeline, &pace, line_shift, summary->accesses, record + 1, next);
         int32_t done;
-        if (PMU_LIKELY(missed == next))
+        if (PMU_LIKELY(!missed))
             done = apply_tiles(pipeline, &pace, summary);
         else if (pace.retire + summary->span + (next - missed) * pipeline->costs.longest_wait <
                  limit)
@@ -284,11 +284,12 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
         following = pmu_block_of(record = next);
         if (PMU_LIKELY(block->branch == PMU_BRANCH_CONDITIONAL)) {
             settle(pipeline, &pace, totals,
-                   outcome_of(block, following->pc, done, PMU_BRANCH_CONDITIONAL, true, traced));
+                   outcome_of(block, summary, following->pc, done, PMU_BRANCH_CONDITIONAL, true,
+                              traced));
         } else if (block->branch) {
-            settle(
-                pipeline, &pace, totals,
-                outcome_of(block, following->pc, done, block->branch, block->conditional, traced));
+            settle(pipeline, &pace, totals,
+                   outcome_of(block, summary, following->pc, done, block->branch,
+                              block->conditional, traced));
         } else if (!delays ||
                    !settles_delayed(pipeline, &pace, totals, block, following, &waiting, traced)) {
             stop.unfinished = block;
@@ -306,7 +307,7 @@ PMU_INLINE struct stop run_summaries(struct pmu_pipeline *pipeline, const uint64
     return stop;
 }
 
-/* The usual case gets a loop with its constants built in and no calls to make room for. */
+/* The usual cases get loops with their constants built in. */
 VECTOR_CLONES static struct stop run_usual(struct pmu_pipeline *pipeline, const uint64_t *record,
                                            const uint64_t *end)
 {
@@ -326,8 +327,7 @@ VECTOR_CLONES static struct stop run_any(struct pmu_pipeline *pipeline, const ui
                          true);
 }
 
-/* Runs what summaries can from `*record` on. Returns whether they may get further if tried again.
- */
+/* Runs what summaries can from `*record` on. True if they may get further on another try. */
 static bool run_some(struct pmu_pipeline *pipeline, const uint64_t **record, const uint64_t *end)
 {
     struct pmu_progress *now = &pipeline->now;

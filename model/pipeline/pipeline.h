@@ -186,7 +186,8 @@ static inline struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enu
     unsigned index = pmu_tlb_front_index(va);
 
     if (path->tlb.front[index].page == va >> PMU_FRONT_SHIFT)
-        return (struct pmu_lookup){.offset = path->tlb.front[index].offset, .page = path->shown[index]};
+        return (struct pmu_lookup){.offset = path->tlb.front[index].offset,
+                                   .page = path->shown[index]};
 
     struct pmu_lookup lookup = {0};
     pmu_translate_behind(pipeline, path, side, va, &lookup);
@@ -245,6 +246,16 @@ static inline int32_t pmu_stall(int32_t *dispatch, int32_t *retire, int32_t time
     return lost;
 }
 
+/* Puts a branch in the window, and returns when the one that makes room for it retired. */
+PMU_INLINE int32_t pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint32_t count = now->branch_count++;
+
+    now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = retire;
+    return now->branch_retires[count % PMU_BRANCH_RING];
+}
+
 /* A branch whose outcome is known. `done` is when the core knew. */
 struct pmu_outcome {
     uint64_t from, to;
@@ -265,7 +276,6 @@ void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to,
 PMU_INLINE bool pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch,
                                   int32_t *dispatch, int32_t *retire, uint64_t *totals)
 {
-    struct pmu_progress *now = &pipeline->now;
     bool wrong = branch.conditional &&
                  pmu_predict_direction(&pipeline->predictor, branch.site, branch.taken);
 
@@ -274,22 +284,17 @@ PMU_INLINE bool pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outc
                                     branch.from + branch.length, branch.to);
 
     /* The window is kept in branches. One that ends a long run stands for several. */
-    uint32_t weight = PMU_LIKELY(branch.run < PMU_LONG_RUN)
-                          ? 1
-                          : pmu_min(branch.run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING);
-    do {
-        uint32_t count = now->branch_count++;
-
-        now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = *retire;
-        *dispatch = pmu_later(*dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
-    } while (PMU_UNLIKELY(--weight));
+    if (PMU_UNLIKELY(branch.run >= PMU_LONG_RUN))
+        for (uint64_t n = pmu_min(branch.run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING); --n;)
+            *dispatch = pmu_later(*dispatch, pmu_window_turn(pipeline, *retire));
+    *dispatch = pmu_later(*dispatch, pmu_window_turn(pipeline, *retire));
 
     if (PMU_UNLIKELY(wrong)) {
         totals[PMU_SIG_BRANCH(branch.kind, branch.taken, true)]++;
         totals[PMU_SIG_RECOVERY_SLOTS] +=
             pmu_stall(dispatch, retire, branch.done + pipeline->costs.mispredict);
     } else {
-        totals[PMU_SIG_BRANCH(branch.kind, branch.taken, false)]++;
+        totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, false)]++;
     }
     if (branch.traced && branch.taken)
         pmu_branch_trace(pipeline, branch.from, branch.to, branch.kind, branch.length, wrong,

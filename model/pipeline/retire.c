@@ -163,7 +163,8 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
     pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
 }
 
-PMU_INLINE bool data_hit(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va)
+PMU_INLINE bool data_hit(struct pmu_pipeline *pipeline, const struct pmu_access *access,
+                         uint64_t va)
 {
     return pmu_access_is_plain(pipeline, access) &&
            pmu_side_hit(&pipeline->data, pipeline->line_shift, va, pmu_access_extent(access),
@@ -281,8 +282,9 @@ int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
             const struct pmu_access *access = &insn->accesses[i];
             bool hit = record < missed || (record > missed && data_hit(pipeline, access, *record));
 
-            start = pmu_later(start, hit ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
-                                         : pmu_access(pipeline, access, *record, pmu_ceiling(pipeline), &unseen));
+            start = pmu_later(
+                start, hit ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
+                           : pmu_access(pipeline, access, *record, pmu_ceiling(pipeline), &unseen));
         }
         done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
     }

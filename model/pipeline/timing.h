@@ -75,8 +75,8 @@ static inline bool pmu_access_writes(enum pmu_access_kind kind)
 /* When an access can start. */
 static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct pmu_access *access)
 {
-    return pmu_later(flow->dispatch, pmu_later(flow->ready[access->base],
-                                               flow->ready[access->index]));
+    return pmu_later(flow->dispatch,
+                     pmu_later(flow->ready[access->base], flow->ready[access->index]));
 }
 
 /* When the instruction can go on, if the access hits in L1. */
@@ -89,7 +89,7 @@ static inline int32_t pmu_flow_hit(const struct pmu_flow *flow, const struct pmu
 
 /* Passes an instruction whose accesses end at `start`. Returns when its result is ready. */
 PMU_INLINE int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_costs *costs,
-                                       const struct pmu_insn *insn, int32_t start)
+                                    const struct pmu_insn *insn, int32_t start)
 {
 #pragma GCC unroll 4
     for (size_t i = 0; i < sizeof insn->reads; i++)
