@@ -244,23 +244,17 @@ void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size)
     }
 }
 
-static struct pmu_breakpoint *find_breakpoint(const struct pmu_engine *engine, uint64_t va,
-                                              bool waypoint)
+static uint64_t *find_waypoint(const struct pmu_engine *engine, uint64_t va)
 {
-    for (size_t i = 0; i < engine->breakpoint_count; i++)
-        if (engine->breakpoints[i].va == va && engine->breakpoints[i].waypoint == waypoint)
-            return &engine->breakpoints[i];
+    for (size_t i = 0; i < engine->waypoint_count; i++)
+        if (engine->waypoints[i] == va)
+            return &engine->waypoints[i];
     return NULL;
 }
 
-bool pmu_engine_stops_at(const struct pmu_engine *engine, uint64_t va)
+bool pmu_engine_has_waypoint(const struct pmu_engine *engine, uint64_t va)
 {
-    return find_breakpoint(engine, va, false);
-}
-
-bool pmu_engine_has_breakpoint(const struct pmu_engine *engine, uint64_t va)
-{
-    return pmu_engine_stops_at(engine, va) || find_breakpoint(engine, va, true);
+    return find_waypoint(engine, va);
 }
 
 static void drop_around(struct pmu_engine *engine, uint64_t va)
@@ -270,48 +264,25 @@ static void drop_around(struct pmu_engine *engine, uint64_t va)
             drop(engine, code);
 }
 
-static enum pmu_status add_breakpoint(struct pmu_engine *engine, struct pmu_breakpoint point,
-                                      struct pmu_error *error)
-{
-    struct pmu_breakpoint *grown =
-        reallocarray(engine->breakpoints, engine->breakpoint_count + 1, sizeof point);
-
-    if (!grown)
-        return pmu_fail_memory(error);
-    engine->breakpoints = grown;
-    grown[engine->breakpoint_count++] = point;
-    drop_around(engine, point.va);
-    return PMU_OK;
-}
-
-static void remove_breakpoint(struct pmu_engine *engine, uint64_t va, bool waypoint)
-{
-    struct pmu_breakpoint *found = find_breakpoint(engine, va, waypoint);
-
-    if (!found)
-        return;
-    *found = engine->breakpoints[--engine->breakpoint_count];
-    drop_around(engine, va);
-}
-
-enum pmu_status pmu_engine_add_breakpoint(struct pmu_engine *engine, uint64_t va,
-                                          struct pmu_error *error)
-{
-    return add_breakpoint(engine, (struct pmu_breakpoint){va, false}, error);
-}
-
-void pmu_engine_remove_breakpoint(struct pmu_engine *engine, uint64_t va)
-{
-    remove_breakpoint(engine, va, false);
-}
-
 enum pmu_status pmu_engine_add_waypoint(struct pmu_engine *engine, uint64_t va,
                                         struct pmu_error *error)
 {
-    return add_breakpoint(engine, (struct pmu_breakpoint){va, true}, error);
+    uint64_t *grown = reallocarray(engine->waypoints, engine->waypoint_count + 1, sizeof va);
+
+    if (!grown)
+        return pmu_fail_memory(error);
+    engine->waypoints = grown;
+    grown[engine->waypoint_count++] = va;
+    drop_around(engine, va);
+    return PMU_OK;
 }
 
 void pmu_engine_remove_waypoint(struct pmu_engine *engine, uint64_t va)
 {
-    remove_breakpoint(engine, va, true);
+    uint64_t *found = find_waypoint(engine, va);
+
+    if (!found)
+        return;
+    *found = engine->waypoints[--engine->waypoint_count];
+    drop_around(engine, va);
 }

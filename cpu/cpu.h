@@ -56,14 +56,13 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
                             struct pmu_error *error);
 
 enum pmu_exit_reason {
-    PMU_EXIT_LIMIT,      /* it took all the steps it was given */
-    PMU_EXIT_STOPPED,    /* pmu_cpu_stop() */
-    PMU_EXIT_BREAKPOINT, /* before the instruction at a breakpoint; running again passes it */
-    PMU_EXIT_HALTED,     /* after HLT; a run ends at once until an interrupt can be taken */
-    PMU_EXIT_SYSCALL,    /* the instruction has retired, and the PC is past it */
-    PMU_EXIT_EXCEPTION,  /* after a fault, the PC is at the instruction, which has not retired */
-    PMU_EXIT_SHUTDOWN,   /* a triple fault */
-    PMU_EXIT_NO_MEMORY,  /* the host ran out */
+    PMU_EXIT_LIMIT,     /* it took all the steps it was given */
+    PMU_EXIT_STOPPED,   /* pmu_cpu_stop() */
+    PMU_EXIT_HALTED,    /* after HLT; a run ends at once until an interrupt can be taken */
+    PMU_EXIT_SYSCALL,   /* the instruction has retired, and the PC is past it */
+    PMU_EXIT_EXCEPTION, /* after a fault, the PC is at the instruction, which has not retired */
+    PMU_EXIT_SHUTDOWN,  /* a triple fault */
+    PMU_EXIT_NO_MEMORY, /* the host ran out */
 };
 
 /* What an exception means, whatever the architecture calls it. */
@@ -104,11 +103,6 @@ void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow);
 void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on);
 /* Translates, runs and models one instruction at a time: the reference for the fast path. */
 void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on);
-
-/* Breakpoints belong to the engine. The guest cannot see them, and they change no count. */
-enum pmu_status pmu_engine_add_breakpoint(struct pmu_engine *engine, uint64_t va,
-                                          struct pmu_error *error);
-void pmu_engine_remove_breakpoint(struct pmu_engine *engine, uint64_t va);
 
 /* The level of the maskable interrupt line, and an NMI's edge. */
 void pmu_cpu_set_interrupt(struct pmu_cpu *cpu, bool pending);

@@ -79,7 +79,7 @@ void pmu_engine_free(struct pmu_engine *engine)
     pmu_engine_empty(engine);
     pmu_seam_close(&engine->seam);
     free(engine->reset_state);
-    free(engine->breakpoints);
+    free(engine->waypoints);
     free(engine);
 }
 

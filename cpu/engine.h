@@ -33,7 +33,7 @@ struct pmu_code {
     uint16_t bytes, words;
     uint8_t count;
     bool single; /* cut to one instruction */
-    bool leaves, straddles, at_breakpoint, dead;
+    bool leaves, straddles, at_waypoint, dead;
 
     struct pmu_link links[2], *incoming;
     struct pmu_code *next_in_frame[2], *older;
@@ -62,11 +62,8 @@ struct pmu_engine {
     struct pmu_code **buckets, *newest;
     size_t bucket_mask, block_count;
     uint64_t generations; /* handed out so far, to stamp the jump table's entries */
-    struct pmu_breakpoint {
-        uint64_t va;
-        bool waypoint;
-    } * breakpoints;
-    size_t breakpoint_count;
+    uint64_t *waypoints;
+    size_t waypoint_count;
     struct pmu_watcher *watchers;
 };
 
@@ -96,8 +93,6 @@ struct pmu_cpu {
 
     uint64_t service_at; /* the step before which the PMU wants nothing */
     bool single_step;
-    bool passing; /* the breakpoint at `passing_pc` has been reported */
-    uint64_t passing_pc;
 
     /* During a run. */
     struct pmu_exit *exit;
@@ -183,9 +178,7 @@ bool pmu_code_overlaps(const struct pmu_engine *engine, const struct pmu_code *c
                        uint64_t size);
 /* Drops the blocks made from a range of RAM. */
 void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size);
-/* The first counts waypoints too. */
-bool pmu_engine_has_breakpoint(const struct pmu_engine *engine, uint64_t va);
-bool pmu_engine_stops_at(const struct pmu_engine *engine, uint64_t va);
+bool pmu_engine_has_waypoint(const struct pmu_engine *engine, uint64_t va);
 
 /* translate.c */
 

@@ -19,17 +19,11 @@ void pmu_cpu_stop(struct pmu_cpu *cpu)
     cpu->stopping = true;
 }
 
-static void count_steps(struct pmu_cpu *cpu, uint64_t steps)
-{
-    cpu->state.steps += steps;
-    cpu->passing &= !steps;
-}
-
 struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps)
 {
     if (pmu_log_notes_full(&cpu->log))
         pmu_log_send(&cpu->log);
-    count_steps(cpu, steps);
+    cpu->state.steps += steps;
     return pmu_log_note(&cpu->log, kind, cpu->log.cursor);
 }
 
@@ -48,7 +42,7 @@ void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t a
     cpu->log.cursor[1] = address;
     cpu->log.cursor += code->words;
     cpu->log.room--;
-    count_steps(cpu, 1);
+    cpu->state.steps++;
 }
 
 struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
@@ -168,7 +162,7 @@ static void settle(struct pmu_cpu *cpu, unsigned unspent)
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     uint64_t steps = cpu->budget - scratch->budget - unspent;
 
-    count_steps(cpu, steps);
+    cpu->state.steps += steps;
     cpu->log.room -= steps;
     cpu->log.cursor = scratch->cursor;
     cpu->budget = 0;
@@ -202,7 +196,7 @@ static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t st
     struct pmu_link *link = cpu->pending_link;
     unsigned page_shift = cpu->ops->seam->page_shift;
 
-    if (code->single || code->at_breakpoint)
+    if (code->single || code->at_waypoint)
         return;
     *pmu_seam_jump(&cpu->engine->seam, code->key.pc) =
         (struct pmu_jump){code->key.pc, stamp, code->entry, code->key.base};
@@ -247,18 +241,11 @@ void pmu_engine_unwatch(struct pmu_engine *engine, struct pmu_watcher *watcher)
         LL_DELETE(engine->watchers, watcher);
 }
 
-static bool must_break(const struct pmu_cpu *cpu, uint64_t pc)
-{
-    return !(cpu->passing && cpu->passing_pc == pc) && pmu_engine_stops_at(cpu->engine, pc);
-}
-
 /* Returns how many of `steps` the watchers allow. */
 static uint64_t show_watchers(struct pmu_cpu *cpu, uint64_t steps)
 {
     uint64_t pc = cpu->ops->key(cpu).pc;
 
-    if (must_break(cpu, pc))
-        return steps;
     for (struct pmu_watcher *watcher = cpu->engine->watchers; watcher; watcher = watcher->next)
         steps = pmu_min(steps, watcher->look(watcher->context, cpu));
     if (cpu->ops->key(cpu).pc != pc)
@@ -284,12 +271,6 @@ static void advance(struct pmu_cpu *cpu)
         code = pmu_blocks_find(cpu, &key, true);
     if (!code) {
         pmu_cpu_leave(cpu, PMU_EXIT_NO_MEMORY);
-        return;
-    }
-    if (code->at_breakpoint && must_break(cpu, key.pc)) {
-        cpu->passing = true;
-        cpu->passing_pc = key.pc;
-        pmu_cpu_leave(cpu, PMU_EXIT_BREAKPOINT);
         return;
     }
     if (cpu->alone)

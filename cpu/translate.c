@@ -31,7 +31,7 @@ static void decode_in_page(struct pmu_cpu *cpu, struct pmu_draft *draft, unsigne
         struct pmu_decoded *decoded = &draft->decoded[draft->count];
         uint64_t pc = draft->key->pc + at;
 
-        if ((at && pmu_engine_has_breakpoint(cpu->engine, pc)) ||
+        if ((at && pmu_engine_has_waypoint(cpu->engine, pc)) ||
             !cpu->ops->decode(draft->key, pc, draft->bytes + at, draft->size - at, decoded) ||
             (at && decoded->operation))
             break;
@@ -99,7 +99,7 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
     code->pas[0] = pa;
     code->pas[1] = second_pa;
     code->single = single;
-    code->at_breakpoint = pmu_engine_has_breakpoint(engine, key->pc);
+    code->at_waypoint = pmu_engine_has_waypoint(engine, key->pc);
     code->links[0].from = code->links[1].from = code;
 
     bool made = pmu_code_describe(code, &draft);

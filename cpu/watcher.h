@@ -23,7 +23,7 @@ struct pmu_watcher {
 void pmu_engine_watch(struct pmu_engine *engine, struct pmu_watcher *watcher);
 void pmu_engine_unwatch(struct pmu_engine *engine, struct pmu_watcher *watcher);
 
-/* An address at which the watchers always get a look. Unlike a breakpoint, it ends no run. */
+/* An address at which the watchers always get a look. The guest cannot see it. */
 enum pmu_status pmu_engine_add_waypoint(struct pmu_engine *engine, uint64_t va,
                                         struct pmu_error *error);
 void pmu_engine_remove_waypoint(struct pmu_engine *engine, uint64_t va);

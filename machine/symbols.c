@@ -304,19 +304,6 @@ bool pmu_symbols_find(struct pmu_symbols *symbols, uint64_t address, struct pmu_
     return found;
 }
 
-bool pmu_symbols_address(struct pmu_symbols *symbols, const char *name, uint64_t *address)
-{
-    for (struct module *module = symbols->modules; module; module = module->next) {
-        prepare(module);
-        for (size_t i = 0; i < module->count; i++)
-            if (strcmp(module->entries[i].name, name) == 0) {
-                *address = module->entries[i].address;
-                return true;
-            }
-    }
-    return false;
-}
-
 void pmu_symbols_visit(struct pmu_symbols *symbols,
                        void (*visit)(void *context, const char *name, uint64_t address,
                                      uint64_t size),

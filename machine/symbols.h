@@ -49,7 +49,6 @@ struct pmu_symbol {
 };
 
 bool pmu_symbols_find(struct pmu_symbols *symbols, uint64_t address, struct pmu_symbol *symbol);
-bool pmu_symbols_address(struct pmu_symbols *symbols, const char *name, uint64_t *address);
 
 /* Every symbol in turn. */
 void pmu_symbols_visit(struct pmu_symbols *symbols,

@@ -79,8 +79,7 @@ enum pmu_status pmu_process_listen(struct pmu_process *process,
 enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error);
 
 enum pmu_process_state {
-    PMU_PROCESS_PAUSED,     /* out of steps, or stopped by a hook; it can run on */
-    PMU_PROCESS_BREAKPOINT, /* it can run on */
+    PMU_PROCESS_PAUSED, /* out of steps, or stopped by a hook; it can run on */
     PMU_PROCESS_EXITED,
     PMU_PROCESS_KILLED, /* by a signal; its registers and memory can still be read */
 };

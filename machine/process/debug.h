@@ -7,11 +7,10 @@
 #include "cpu/cpu.h"
 #include "machine/symbols.h"
 
-/* All four live as long as the process, across exec. */
+/* All three live as long as the process, across exec. */
 struct pmu_cpu *pmu_process_cpu(struct pmu_process *process);
 struct pmu_engine *pmu_process_engine(struct pmu_process *process);
 struct pmu_ram *pmu_process_ram(struct pmu_process *process);
-struct pmu_symbols *pmu_process_symbols(struct pmu_process *process);
 
 /*
  * Memory as a debugger sees it: any rights will do, and so will pages not yet touched. Reading

@@ -247,11 +247,6 @@ struct pmu_ram *pmu_process_ram(struct pmu_process *process)
     return process->ram;
 }
 
-struct pmu_symbols *pmu_process_symbols(struct pmu_process *process)
-{
-    return process->symbols;
-}
-
 size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, size_t size)
 {
     return pmu_space_read(&process->space, va, bytes, size);

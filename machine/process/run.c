@@ -119,9 +119,7 @@ static void run_steps(struct pmu_process *process, uint64_t steps)
         }
         if (now >= process->tick_step)
             tick(process);
-        if (reason == PMU_EXIT_BREAKPOINT)
-            process->stop.state = PMU_PROCESS_BREAKPOINT;
-        if (reason == PMU_EXIT_BREAKPOINT || reason == PMU_EXIT_STOPPED)
+        if (reason == PMU_EXIT_STOPPED)
             break;
     }
 }
@@ -153,8 +151,6 @@ enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
     sigaddset(&ours, SIGPIPE);
     sigaddset(&ours, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &ours, &before);
-    if (process->stop.state == PMU_PROCESS_BREAKPOINT)
-        process->stop.state = PMU_PROCESS_PAUSED;
     if (!pmu_process_start(process, error))
         run_steps(process, steps);
     while (sigtimedwait(&ours, NULL, &(struct timespec){0}) > 0)

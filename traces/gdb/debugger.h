@@ -75,8 +75,6 @@ enum pmu_gdb_outcome { PMU_GDB_STAY, PMU_GDB_RESUME, PMU_GDB_DETACH, PMU_GDB_KIL
 /* Answers gdb until it lets the machine go. */
 enum pmu_gdb_outcome pmu_gdb_serve(struct pmu_debugger *debugger);
 void pmu_gdb_send_stop(struct pmu_debugger *debugger);
-/* Shows text on gdb's console. */
-void pmu_gdb_print(struct pmu_debugger *debugger, const char *text);
 /* Returns the bytes copied. */
 size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
                     size_t size);

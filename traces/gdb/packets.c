@@ -338,7 +338,8 @@ static void read_program_name(struct exchange *exchange)
         answer(exchange, false);
 }
 
-void pmu_gdb_print(struct pmu_debugger *debugger, const char *text)
+/* Shows text on gdb's console. */
+static void print_on_console(struct pmu_debugger *debugger, const char *text)
 {
     enum { PIECE = 256 };
 
@@ -355,7 +356,7 @@ static void print_collected(struct exchange *exchange, void (*write)(struct exch
 {
     char *text = collect(exchange, write);
 
-    pmu_gdb_print(exchange->debugger, text);
+    print_on_console(exchange->debugger, text);
     free(text);
 }
 

@@ -69,7 +69,6 @@ struct pmu_abi_delivery {
     int signal; /* by the guest's numbers */
     uint64_t handler;
     uint64_t restorer; /* 0 if the program gave none */
-    bool wants_info;   /* SA_SIGINFO */
     uint64_t stack;    /* the top of the alternate stack, or 0 to stay on this one */
     /* In the guest's layouts, to be copied into the frame: siginfo_t, stack_t and sigset_t. */
     uint8_t info[PMU_ABI_SIGINFO_SIZE], alternate[24], mask[8];

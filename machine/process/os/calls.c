@@ -81,7 +81,8 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
     return make(os, os->calls[number], arg);
 }
 
-void pmu_os_finish_call(struct pmu_os *os, int64_t result)
+/* Gives the guest a result, or a negated errno. */
+static void finish_call(struct pmu_os *os, int64_t result)
 {
     if (result < 0)
         os->abi->finish_call(os, pmu_abi_to_guest(os->abi, PMU_ABI_ERRNO, -result), true);
@@ -99,5 +100,5 @@ void pmu_os_system_call(struct pmu_os *os)
         pmu_os_set_register(os, PMU_REG_PC,
                             pmu_cpu_get(os->cpu, PMU_REG_PC) - os->abi->call_length);
     else if (result != PMU_OS_NO_RESULT)
-        pmu_os_finish_call(os, result == PMU_OS_RESTART ? -EINTR : result);
+        finish_call(os, result == PMU_OS_RESTART ? -EINTR : result);
 }

@@ -93,8 +93,7 @@ struct pmu_os_path {
     struct pmu_os_file *file; /* the open file that it names, if any */
 };
 
-int pmu_os_resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path);
-/* The same for a name in guest memory. With AT_EMPTY_PATH in `flags`, "" names `directory`. */
+/* Resolves a name in guest memory. With AT_EMPTY_PATH in `flags`, "" names `directory`. */
 int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
                     struct pmu_os_path *path);
 /* `name` under the sysroot if it is there, and otherwise as it is. */

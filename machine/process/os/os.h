@@ -73,8 +73,6 @@ struct pmu_os {
 /* Makes a common call, for an ABI's own call that has rearranged its arguments. */
 int64_t pmu_os_invoke(struct pmu_os *os, const char *name, const uint64_t *arg);
 void pmu_os_system_call(struct pmu_os *os);
-/* Gives the guest a result, or a negated errno. */
-void pmu_os_finish_call(struct pmu_os *os, int64_t result);
 /* Tells the user, once. */
 __attribute__((format(printf, 2, 3))) void pmu_os_notice(struct pmu_os *os, const char *format,
                                                          ...);

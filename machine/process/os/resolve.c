@@ -118,7 +118,7 @@ static int resolve_virtual(struct pmu_os *os, struct pmu_os_path *path)
     return 0;
 }
 
-int pmu_os_resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path)
+static int resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path)
 {
     struct pmu_os_file *parent = *name == '/' ? NULL : pmu_os_file(os, directory);
 
@@ -150,11 +150,11 @@ int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
     int64_t length = !va && flags & AT_EMPTY_PATH ? 0 : pmu_os_get_string(os, va, name, PATH_MAX);
 
     if (length)
-        return length < 0 ? (int)length : pmu_os_resolve(os, directory, name, path);
+        return length < 0 ? (int)length : resolve(os, directory, name, path);
     if (!(flags & AT_EMPTY_PATH))
         return -ENOENT;
 
-    int result = pmu_os_resolve(os, directory, ".", path);
+    int result = resolve(os, directory, ".", path);
     if (result || directory == AT_FDCWD || path->virtual)
         return result;
     return name_file(pmu_os_file(os, directory), "", path);

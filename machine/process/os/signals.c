@@ -181,7 +181,6 @@ static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
         .signal = (int)pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal),
         .handler = action->handler,
         .restorer = action->flags & RESTORER_FLAG ? action->restorer : 0,
-        .wants_info = action->flags & SA_SIGINFO,
         .fault = fault,
     };
 

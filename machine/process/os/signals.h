@@ -79,9 +79,8 @@ void pmu_os_fire_timers(struct pmu_os *os);
  */
 int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers);
 /* A timespec, or with a `unit_ns` of 1000 a timeval. */
-int pmu_os_get_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds);
 int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t nanoseconds);
-/* The same, but a null pointer means PMU_OS_FOREVER. */
+/* Reads one. A null pointer means PMU_OS_FOREVER. */
 int pmu_os_get_timeout(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds);
 
 #endif

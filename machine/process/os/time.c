@@ -36,7 +36,7 @@ static struct pmu_abi_layout time_layout(const struct pmu_os *os, unsigned unit_
     return (struct pmu_abi_layout){2 * size, {{0, size}, {size, fraction}}};
 }
 
-int pmu_os_get_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds)
+static int get_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds)
 {
     struct pmu_abi_layout layout = time_layout(os, unit_ns);
     uint64_t field[PMU_ABI_MAX_FIELDS];
@@ -56,7 +56,7 @@ int pmu_os_get_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *
 int pmu_os_get_timeout(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds)
 {
     *nanoseconds = PMU_OS_FOREVER;
-    return va ? pmu_os_get_time(os, va, unit_ns, nanoseconds) : 0;
+    return va ? get_time(os, va, unit_ns, nanoseconds) : 0;
 }
 
 int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t nanoseconds)
@@ -172,9 +172,8 @@ static int64_t sys_clock_nanosleep(struct pmu_os *os, const uint64_t *arg)
 {
     clockid_t clock = (int)arg[0];
     uint64_t deadline_ns;
-    int result = counts_cpu(clock) || clock > CLOCK_TAI
-                     ? -EINVAL
-                     : pmu_os_get_time(os, arg[2], 1, &deadline_ns);
+    int result =
+        counts_cpu(clock) || clock > CLOCK_TAI ? -EINVAL : get_time(os, arg[2], 1, &deadline_ns);
 
     if (result)
         return result;
@@ -235,9 +234,9 @@ static int64_t set_timer(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t
     int result = timer ? 0 : -EINVAL;
 
     if (!result && new_va)
-        result = pmu_os_get_time(os, new_va, unit_ns, &interval_ns);
+        result = get_time(os, new_va, unit_ns, &interval_ns);
     if (!result && new_va)
-        result = pmu_os_get_time(os, new_va + value_offset, unit_ns, &value_ns);
+        result = get_time(os, new_va + value_offset, unit_ns, &value_ns);
     if (!result && old_va)
         result = pmu_os_put_time(os, old_va, unit_ns, timer->interval_ns) |
                  pmu_os_put_time(os, old_va + value_offset, unit_ns, time_left(os, timer, unit_ns));
