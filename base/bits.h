@@ -25,6 +25,12 @@ static inline uint64_t pmu_sign_extend(uint64_t value, unsigned width)
     return (uint64_t)((int64_t)(value << (64 - width)) >> (64 - width));
 }
 
+/* Reverses the low `size` bytes, for a size of 1 to 8. */
+static inline uint64_t pmu_swap_bytes(uint64_t value, unsigned size)
+{
+    return __builtin_bswap64(value) >> (64 - 8 * size);
+}
+
 static inline uint64_t pmu_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

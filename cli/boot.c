@@ -1,21 +1,21 @@
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <pmuemu/pc.h>
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 
 enum { NS_PER_MS = 1000000, LONGEST_WAIT_MS = 100 };
 
 struct boot_settings {
     const char *initrd, *append;
-    uint64_t cores, memory, timeout;
+    uint64_t cores, memory;
+    double timeout;
 };
 
 static const struct option_row boot_options[] = {
@@ -23,11 +23,11 @@ static const struct option_row boot_options[] = {
      offsetof(struct boot_settings, initrd)},
     {"append", 0, "ARGS", "add these words to the command line", option_text,
      offsetof(struct boot_settings, append)},
-    {"smp", 0, "N", "cores, from 1 to 8 (default 1)", option_positive,
+    {"smp", 0, "N", "cores, up to 8 (default: 1)", option_positive,
      offsetof(struct boot_settings, cores)},
-    {"memory", 0, "SIZE", "guest RAM (default 1G)", option_size,
+    {"memory", 0, "SIZE", "guest RAM, such as 512M or 4G (default: 1G)", option_size,
      offsetof(struct boot_settings, memory)},
-    {"timeout", 0, "SECONDS", "give up after this much host time", option_positive,
+    {"timeout", 0, "TIME", "fail after this much host time, such as 30 or 10m", option_seconds,
      offsetof(struct boot_settings, timeout)},
     {0},
 };
@@ -36,8 +36,7 @@ static const char panic_mark[] = "Kernel panic - not syncing";
 
 struct console {
     struct pmu_pc *pc;
-    uint64_t timeout;
-    struct timespec started;
+    double timeout, started;
     bool interactive, input_ended;
     size_t pending, panic_matched;
     char input[256];
@@ -85,11 +84,7 @@ static bool awaits_input(const struct console *console)
 
 static bool timed_out(const struct console *console)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    now.tv_sec -= console->started.tv_sec + (now.tv_nsec < console->started.tv_nsec);
-    return console->timeout && (uint64_t)now.tv_sec >= console->timeout;
+    return console->timeout > 0 && host_seconds() - console->started >= console->timeout;
 }
 
 static bool serve(void *context, uint64_t idle_ns)
@@ -117,7 +112,7 @@ static int report(const struct console *console, const struct pmu_pc_result *res
     if (panicked(console))
         command_warn("the guest's kernel panicked");
     else if (result->end == PMU_PC_PAUSED)
-        command_warn("the guest was still running after %" PRIu64 " s, at %s", console->timeout,
+        command_warn("the guest was still running after %g s, at %s", console->timeout,
                      result->place);
     else
         command_warn("core %u %s at %s", result->core,
@@ -158,13 +153,12 @@ static int run(struct invocation *call, struct model_run *model, struct console 
 static int boot_main(struct invocation *call)
 {
     const struct boot_settings *settings = call->settings;
-    struct console console = {.timeout = settings->timeout};
+    struct console console = {.timeout = settings->timeout, .started = host_seconds()};
     struct pmu_pc_config config = PMU_PC_CONFIG_INIT;
     struct model_run model;
     struct pmu_error error;
     int code;
 
-    clock_gettime(CLOCK_MONOTONIC, &console.started);
     if (model_configure(&model, &call->model, &error))
         return command_fail(call, "%s", error.message);
     config.model = model.config;
@@ -186,7 +180,7 @@ static int boot_main(struct invocation *call)
 const struct command boot_command = {
     .name = "boot",
     .operands = "IMAGE",
-    .summary = "Run a Multiboot image or a kernel, with its serial console on stdio",
+    .summary = "run a Multiboot image or a kernel, with its serial console on stdio",
     .description =
         "IMAGE is a Multiboot 1 image, such as a bare-metal test suite, or a bzImage or vmlinux "
         "with your own --initrd. To run a command under Linux, 'pmuemu linux' is easier.\n"

@@ -70,7 +70,7 @@ static int kernels_main(struct invocation *call)
 const struct command kernels_command = {
     .name = "kernels",
     .operands = "[list | fetch [VERSION]... | headers [KERNEL]]",
-    .summary = "Fetch and list kernels for 'pmuemu linux'",
+    .summary = "fetch and list kernels for 'pmuemu linux'",
     .description =
         "fetch has apt download the distribution's kernel and its headers (6.12 unless told), and "
         "unpacks them in ~/.cache/pmuemu/kernels. It needs no root and installs nothing. The "

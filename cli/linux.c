@@ -12,8 +12,6 @@
 #include "cli/progress.h"
 #include "cli/terminal.h"
 
-enum { EXIT_SIGNALLED = 128 };
-
 struct settings {
     const char *kernel, *out;
     struct option_list paths, modules, append, environment;
@@ -204,17 +202,6 @@ static enum pmu_status set_memory(void *field, const char *text, struct pmu_erro
     return status;
 }
 
-static enum pmu_status set_timeout(void *field, const char *text, struct pmu_error *error)
-{
-    char *unit;
-    double seconds = strtod(text, &unit);
-
-    if (unit == text || !(seconds >= 0) || (*unit && (!strchr("smh", *unit) || unit[1])))
-        return option_refuse(error, "give a time such as 30, 1.5s, 10m or 1h");
-    *(double *)field = seconds * (*unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1);
-    return PMU_OK;
-}
-
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct option_row options[] = {
@@ -232,7 +219,7 @@ static const struct option_row options[] = {
     {"env", 0, "NAME[=VALUE]", ENVIRONMENT_HELP, option_append, FIELD(environment)},
     {"smp", 0, "N", "cores, up to 8 (default: 1)", option_positive, FIELD(cores)},
     {"memory", 0, "SIZE", "guest RAM, such as 512M or 4G (default: 1G)", set_memory, FIELD(memory)},
-    {"timeout", 0, "SECONDS", "fail after this much of the host's time", set_timeout,
+    {"timeout", 0, "TIME", "fail after this much host time, such as 30 or 10m", option_seconds,
      FIELD(timeout)},
     {"verbose", 'v', NULL, "show the kernel's log on stderr", option_flag, FIELD(verbose)},
     {"no-cache", 0, NULL, "boot cold, and save no snapshot", option_flag, FIELD(no_cache)},
@@ -244,7 +231,7 @@ static const struct option_row options[] = {
 const struct command linux_command = {
     .name = "linux",
     .operands = "-- COMMAND [ARGUMENT]...",
-    .summary = "Boot Linux on the model and run a command in it",
+    .summary = "boot Linux on the model and run a command in it",
     .description =
         "The guest has the host's busybox and perf, and gets the command and each --add path with "
         "the libraries that they need. The command runs as root in an empty folder, and what it "

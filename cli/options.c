@@ -62,6 +62,17 @@ enum pmu_status option_size(void *field, const char *text, struct pmu_error *err
     return pmu_parse_size(text, field, error);
 }
 
+enum pmu_status option_seconds(void *field, const char *text, struct pmu_error *error)
+{
+    char *unit;
+    double seconds = strtod(text, &unit);
+
+    if (unit == text || !(seconds >= 0) || (*unit && (!strchr("smh", *unit) || unit[1])))
+        return option_refuse(error, "give a time such as 30, 1.5s, 10m or 1h");
+    *(double *)field = seconds * (*unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1);
+    return PMU_OK;
+}
+
 /* A table of options and the struct that its offsets refer to. */
 struct group {
     const struct option_row *rows;

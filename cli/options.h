@@ -32,6 +32,7 @@ option_setter option_append;   /* struct option_list */
 option_setter option_number;   /* uint64_t */
 option_setter option_positive; /* uint64_t, not 0 */
 option_setter option_size;     /* uint64_t, with K, M or G */
+option_setter option_seconds;  /* double, with s, m or h */
 
 /* Fills in the message and returns PMU_ERR_INPUT. */
 __attribute__((format(printf, 2, 3))) enum pmu_status option_refuse(struct pmu_error *error,

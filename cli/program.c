@@ -8,8 +8,6 @@
 
 #include <pmuemu/text.h>
 
-enum { EXIT_SIGNALLED = 128 };
-
 /* Global because a signal handler needs them. */
 static struct pmu_process *volatile running;
 static volatile sig_atomic_t interrupted;

@@ -10,7 +10,7 @@ enum { USUAL_COLUMNS = 80, LINE_BYTES = 256 };
 
 static const double quiet_seconds = 0.5, redraw_seconds = 0.1;
 
-static double seconds(void)
+double host_seconds(void)
 {
     struct timespec now;
 
@@ -20,14 +20,14 @@ static double seconds(void)
 
 struct progress progress_start(void)
 {
-    double now = seconds();
+    double now = host_seconds();
 
     return (struct progress){isatty(STDERR_FILENO), false, now, now + quiet_seconds};
 }
 
 void progress_show(struct progress *progress, const char *format, ...)
 {
-    double now = progress->enabled ? seconds() : 0;
+    double now = progress->enabled ? host_seconds() : 0;
     char line[LINE_BYTES];
     struct winsize window = {0};
     va_list arguments;

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include <pmuemu/output.h>
 
+#include "cli/progress.h"
 #include "cli/results.h"
 #include "cli/scenario.h"
 
@@ -82,14 +82,6 @@ static enum pmu_status add_operand(struct suite *suite, char *operand, struct pm
     return status;
 }
 
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static enum pmu_status read_path(struct pmu_scenario *scenario, const char *path,
                                  struct pmu_error *error)
 {
@@ -146,13 +138,13 @@ static void run_file(const struct suite *suite, struct result *result)
     size_t sizes[2];
     FILE *out = suite->buffered ? open_memstream(&result->output, &sizes[0]) : stdout;
     FILE *messages = suite->buffered ? open_memstream(&result->messages, &sizes[1]) : stderr;
-    double start = now();
+    double start = host_seconds();
 
     if (out && messages)
         run_scenario(suite, result, out, messages);
     else
         result->status = command_fail(suite->call, "out of memory");
-    result->seconds = now() - start;
+    result->seconds = host_seconds() - start;
     if (suite->buffered && out)
         fclose(out);
     if (suite->buffered && messages)

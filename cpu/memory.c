@@ -265,7 +265,7 @@ static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
 
 static uint64_t in_order(uint64_t value, const struct pmu_memory_op *op)
 {
-    return op->swapped ? __builtin_bswap64(value) >> (64 - 8 * op->size) : value;
+    return op->swapped ? pmu_swap_bytes(value, op->size) : value;
 }
 
 uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op)

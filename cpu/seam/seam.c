@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unicorn/unicorn.h>
 
+#include "base/bits.h"
 #include "base/error.h"
 #include "cpu/seam/overrides.h"
 
@@ -333,5 +334,5 @@ uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
     /* Past the end, the engine and our decoder disagree, and the block will be cut there. */
     if (at < draft->size && size <= draft->size - at)
         memcpy(&value, draft->bytes + at, size);
-    return seam->arch->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+    return seam->arch->big_endian ? pmu_swap_bytes(value, size) : value;
 }

@@ -3,6 +3,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <pmuemu/output.h>
 
 #include "base/error.h"
+#include "machine/linux/cache.h"
 #include "machine/linux/guest.h"
 
 /* Each snapshot has a log beside it. */
@@ -82,14 +84,14 @@ static int key_object(struct dl_phdr_info *object, size_t size, void *key)
 
     (void)size;
     if (!*name)
-        pmu_key_add_file(key, "/proc/self/exe");
+        pmu_cache_key_add_file(key, "/proc/self/exe");
     else if (strstr(basename(name), "pmuemu") || strstr(basename(name), "unicorn"))
-        pmu_key_add_file(key, name);
+        pmu_cache_key_add_file(key, name);
     return 0;
 }
 
 /* Whole, so that a field added to either struct is in the key. */
-static void key_model(struct pmu_key *key, struct pmu_config model)
+static void key_model(struct pmu_cache_key *key, struct pmu_config model)
 {
     const struct pmu_profile *profile = model.profile ?: pmu_profile_default(PMU_ARCH_X86_64);
     struct pmu_geometry geometry = *(model.geometry ?: pmu_profile_geometry(profile));
@@ -100,25 +102,25 @@ static void key_model(struct pmu_key *key, struct pmu_config model)
     __builtin_clear_padding(&model);
     __builtin_clear_padding(&geometry);
 #endif
-    pmu_key_add_text(key, pmu_profile_name(profile));
-    pmu_key_add(key, &model, sizeof model);
-    pmu_key_add(key, &geometry, sizeof geometry);
+    pmu_cache_key_add_text(key, pmu_profile_name(profile));
+    pmu_cache_key_add(key, &model, sizeof model);
+    pmu_cache_key_add(key, &geometry, sizeof geometry);
 }
 
 void pmu_linux_key_machine(struct pmu_linux *guest)
 {
-    struct pmu_key *key = &guest->key;
+    struct pmu_cache_key *key = &guest->key;
 
     dl_iterate_phdr(key_object, key);
     key_model(key, guest->config.model);
-    pmu_key_add(key, &guest->config.memory, sizeof guest->config.memory);
-    pmu_key_add_file(key, guest->kernel.image);
-    pmu_key_add_text(key, guest->config.append ?: "");
+    pmu_cache_key_add(key, &guest->config.memory, sizeof guest->config.memory);
+    pmu_cache_key_add_file(key, guest->kernel.image);
+    pmu_cache_key_add_text(key, guest->config.append ?: "");
 }
 
 enum pmu_status pmu_linux_restore(struct pmu_linux *guest)
 {
-    struct pmu_path snapshot = pmu_key_path(&guest->key, pmu_cache_path("snapshots").text);
+    struct pmu_path snapshot = pmu_cache_key_path(&guest->key, pmu_cache_path("snapshots").text);
     struct pmu_path log_path = pmu_path("%s.log", snapshot.text);
     struct pmu_bytes log = {0};
     int fd = open(snapshot.text, O_RDONLY | O_CLOEXEC);
@@ -158,7 +160,7 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
     if (status)
         return status;
 
-    struct pmu_path snapshot = pmu_key_path(&guest->key, folder.text);
+    struct pmu_path snapshot = pmu_cache_key_path(&guest->key, folder.text);
     struct pmu_path draft = pmu_path("%s/.XXXXXX", folder.text);
     int fd = mkostemp(draft.text, O_CLOEXEC);
 

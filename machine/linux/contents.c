@@ -1,9 +1,11 @@
 /* Decides what the guest gets: the system that is part of the boot, and then the job. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "machine/linux/cache.h"
 #include "machine/linux/guest.h"
 #include "machine/linux/modules.h"
 #include "machine/linux/needs.h"
@@ -71,7 +73,7 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
     guest->key = plan->content;
     for (size_t i = 0; i < PMU_COUNT(pmu_modules); i++) {
         if (pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
-            pmu_key_add_file(&guest->key, path.text);
+            pmu_cache_key_add_file(&guest->key, path.text);
     }
     return PMU_OK;
 }

@@ -4,10 +4,12 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "machine/linux/cache.h"
 
 enum { BLOCK_BYTES = 1 << 16, MOST_PACKAGES = 4 };
 
@@ -136,11 +138,11 @@ enum pmu_status pmu_deb_publish(const char *root, const char *name, struct pmu_e
 enum pmu_status pmu_deb_open(const char *path, struct pmu_path *root, struct pmu_error *error)
 {
     struct pmu_path folder = pmu_cache_path("packages"), staging;
-    struct pmu_key key = {0};
+    struct pmu_cache_key key = {0};
     enum pmu_status status;
 
-    pmu_key_add_file(&key, path);
-    *root = pmu_key_path(&key, folder.text);
+    pmu_cache_key_add_file(&key, path);
+    *root = pmu_cache_key_path(&key, folder.text);
     if (pmu_path_exists(root->text)) {
         pmu_cache_touch(root->text);
         return PMU_OK;

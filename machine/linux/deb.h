@@ -2,7 +2,7 @@
 #ifndef MACHINE_LINUX_DEB_H
 #define MACHINE_LINUX_DEB_H
 
-#include "machine/linux/files.h"
+#include "base/path.h"
 
 bool pmu_deb_recognise(const struct pmu_bytes *file);
 

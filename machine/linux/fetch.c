@@ -1,4 +1,5 @@
 /* Fetches kernels through apt, which knows the host's mirrors and checks their signatures. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/spawn.h"
+#include "machine/linux/cache.h"
 #include "machine/linux/deb.h"
 
 enum { MAX_PACKAGES = 8, RELEASE_BYTES = 65, NAME_BYTES = 128, MAX_APT_WORDS = 16 };

@@ -6,6 +6,7 @@
 
 #include <pmuemu/linux.h>
 
+#include "machine/linux/cache.h"
 #include "machine/linux/log.h"
 #include "machine/linux/plan.h"
 #include "machine/linux/results.h"
@@ -25,8 +26,8 @@ struct pmu_linux {
     struct pmu_kernel kernel;
     struct pmu_pc *pc;
     enum pmu_linux_phase phase;
-    bool measured;      /* the user's code is running: a module's or the command's */
-    struct pmu_key key; /* of all that affects the boot */
+    bool measured;            /* the user's code is running: a module's or the command's */
+    struct pmu_cache_key key; /* of all that affects the boot */
 
     struct pmu_plan plan;
     struct pmu_order *first_job; /* the orders before it are part of the boot */

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 
 #include <pmuemu/output.h>
 
+#include "machine/linux/cache.h"
 #include "machine/linux/debug.h"
 #include "machine/linux/guest.h"
 
@@ -85,14 +87,14 @@ static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
     }
 }
 
-static struct pmu_key key_table(const struct pmu_linux *guest)
+static struct pmu_cache_key key_table(const struct pmu_linux *guest)
 {
-    struct pmu_key key = guest->key;
+    struct pmu_cache_key key = guest->key;
 
     for (const struct pmu_order *order = guest->first_job; order; order = order->next) {
         if (order->kind == PMU_ORDER_MODULE) {
-            pmu_key_add(&key, order->payload, order->size);
-            pmu_key_add_text(&key, order->path);
+            pmu_cache_key_add(&key, order->payload, order->size);
+            pmu_cache_key_add_text(&key, order->path);
         }
     }
     return key;
@@ -100,10 +102,10 @@ static struct pmu_key key_table(const struct pmu_linux *guest)
 
 static void fill(const struct pmu_linux *guest)
 {
-    struct pmu_key key = key_table(guest);
+    struct pmu_cache_key key = key_table(guest);
     struct pmu_path folder = {""};
     bool cached = !guest->config.no_cache && !pmu_cache_open("symbols", &folder, NULL), whole;
-    struct pmu_path path = pmu_key_path(&key, folder.text);
+    struct pmu_path path = pmu_cache_key_path(&key, folder.text);
     struct pmu_output *copy = NULL;
     FILE *table = cached ? fopen(path.text, "re") : NULL;
 

@@ -10,6 +10,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "machine/linux/cache.h"
 #include "machine/linux/deb.h"
 
 /* From the setup header, in Linux's Documentation/arch/x86/boot.rst. */

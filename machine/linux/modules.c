@@ -4,6 +4,7 @@
 #include <archive.h>
 #include <elf.h>
 #include <libkmod.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

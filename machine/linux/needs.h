@@ -2,7 +2,7 @@
 #ifndef MACHINE_LINUX_NEEDS_H
 #define MACHINE_LINUX_NEEDS_H
 
-#include "machine/linux/files.h"
+#include "base/path.h"
 
 /* `complete` is false for a script's interpreter, which has needs of its own. */
 typedef enum pmu_status pmu_needs_visitor(void *context, const char *path, bool complete,

@@ -10,6 +10,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "machine/linux/cache.h"
 #include "machine/linux/needs.h"
 
 /* A file also costs the guest an inode and a directory entry. */
@@ -102,14 +103,14 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
     if (!order || !tsearch(order->path, &plan->paths, compare_paths))
         return pmu_fail_memory(error);
     order->mode = info->st_mode & ALLPERMS;
-    pmu_key_add_text(&plan->content, path);
-    pmu_key_add(&plan->content, &order->mode, sizeof order->mode);
+    pmu_cache_key_add_text(&plan->content, path);
+    pmu_cache_key_add(&plan->content, &order->mode, sizeof order->mode);
     if (order->kind != PMU_ORDER_FOLDER) {
         order->modified = info->st_mtime;
-        pmu_key_add_text(&plan->content, target->text);
+        pmu_cache_key_add_text(&plan->content, target->text);
     }
     if (order->kind == PMU_ORDER_FILE)
-        pmu_key_add_file(&plan->content, path);
+        pmu_cache_key_add_file(&plan->content, path);
     return take_room(plan, path, order->size, error);
 }
 

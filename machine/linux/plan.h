@@ -4,8 +4,9 @@
 
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "machine/linux/agent/protocol.h"
-#include "machine/linux/files.h"
+#include "machine/linux/cache.h"
 
 struct pmu_order {
     struct pmu_order *prev, *next;
@@ -21,10 +22,10 @@ struct pmu_order {
 /* Start from zero, and set `room`. */
 struct pmu_plan {
     struct pmu_order *orders;
-    void *paths;            /* a search tree of those that the guest will have */
-    uint64_t room;          /* bytes of guest memory that files may still take */
-    const char *libraries;  /* the guest's "LD_LIBRARY_PATH=...", or null */
-    struct pmu_key content; /* of the files, folders and links so far */
+    void *paths;                  /* a search tree of those that the guest will have */
+    uint64_t room;                /* bytes of guest memory that files may still take */
+    const char *libraries;        /* the guest's "LD_LIBRARY_PATH=...", or null */
+    struct pmu_cache_key content; /* of the files, folders and links so far */
 };
 
 void pmu_plan_release(struct pmu_plan *plan);

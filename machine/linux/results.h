@@ -9,8 +9,8 @@
 
 #include <pmuemu/linux.h>
 
+#include "base/path.h"
 #include "machine/linux/agent/protocol.h"
-#include "machine/linux/files.h"
 
 /* Start from zero, and call pmu_results_init(). */
 struct pmu_results {

@@ -7,8 +7,8 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "cpu/x86.h"
-#include "machine/linux/files.h"
 #include "machine/pc/acpi.h"
 
 enum { USABLE = 1, RESERVED = 2, PAGE = 0x1000, RESET_VECTOR = 0xffff0 };

@@ -14,7 +14,7 @@ static uint64_t in_byte_order(const struct pmu_scenario *scenario, uint64_t valu
     enum pmu_arch arch = scenario->bare->arch;
 
     if (arch == PMU_ARCH_SPARC64 || arch == PMU_ARCH_PPC8XX)
-        return __builtin_bswap64(value) >> (64 - 8 * size);
+        return pmu_swap_bytes(value, size);
     return value;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/path.h"
 
 /* Linux's limits. */
 enum { SCRIPT_LINE_SIZE = 256, MAX_SCRIPT_DEPTH = 5 };
@@ -16,6 +17,7 @@ int pmu_os_search_path(const char *name, const char *const *environment, char pa
                        struct pmu_error *error)
 {
     const char *list = "/bin:/usr/bin";
+    struct pmu_path found;
     struct stat status;
 
     if (strchr(name, '/'))
@@ -25,15 +27,9 @@ int pmu_os_search_path(const char *name, const char *const *environment, char pa
     for (; environment && *environment; environment++)
         if (strncmp(*environment, "PATH=", 5) == 0)
             list = *environment + 5;
-    for (;; list++) {
-        int length = (int)strcspn(list, ":");
-
-        snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? list : ".", name);
-        if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK))
-            return 0;
-        list += length;
-        if (!*list)
-            break;
+    if (pmu_path_search_in(list, name, &found)) {
+        memcpy(path, found.text, strlen(found.text) + 1);
+        return 0;
     }
     if (!stat(name, &status) && S_ISREG(status.st_mode))
         return refuse(error, ENOENT, "%s: not found in PATH; did you mean ./%s?", name, name);

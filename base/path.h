@@ -1,12 +1,10 @@
-/* The host's files: paths, the user's cache, and telling when a file has changed. */
-#ifndef MACHINE_LINUX_FILES_H
-#define MACHINE_LINUX_FILES_H
+/* The host's files: naming, finding and mapping them. */
+#ifndef BASE_PATH_H
+#define BASE_PATH_H
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
 
 #include <pmuemu/status.h>
 
@@ -19,6 +17,8 @@ __attribute__((format(printf, 1, 2))) struct pmu_path pmu_path(const char *forma
 bool pmu_path_exists(const char *path);
 /* Puts the current folder and a slash before a relative path. */
 struct pmu_path pmu_path_absolute(const char *path);
+/* Finds an executable file in a list of folders such as PATH. */
+bool pmu_path_search_in(const char *folders, const char *name, struct pmu_path *found);
 /* Finds a file as a shell finds a command: in PATH, unless the name has a slash. */
 bool pmu_path_search(const char *name, struct pmu_path *found);
 /* Creates a folder and those above it, unless it exists. False, with errno set, on failure. */
@@ -39,25 +39,5 @@ struct pmu_bytes {
 /* Maps a regular file that is not empty, for reading. */
 enum pmu_status pmu_bytes_map(const char *path, struct pmu_bytes *bytes, struct pmu_error *error);
 void pmu_bytes_unmap(struct pmu_bytes *bytes);
-
-/* Names whatever was made from some inputs, and changes when any of them does. Start from zero. */
-struct pmu_key {
-    uint64_t low, high;
-};
-
-void pmu_key_add(struct pmu_key *key, const void *bytes, size_t size);
-void pmu_key_add_text(struct pmu_key *key, const char *text);
-/* By its inode, size and times, which is far quicker than by its contents. */
-void pmu_key_add_file(struct pmu_key *key, const char *path);
-struct pmu_path pmu_key_path(const struct pmu_key *key, const char *folder);
-
-/* A folder of the user's cache, which need not exist. */
-struct pmu_path pmu_cache_path(const char *name);
-/* The same, created and with its links resolved. */
-enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error);
-/* Notes that an entry was used just now. */
-void pmu_cache_touch(const char *entry);
-/* Removes the entries least recently used until both bounds hold, but never the last one. */
-void pmu_cache_trim(const char *folder, unsigned most_entries, uint64_t most_bytes);
 
 #endif
