@@ -97,13 +97,13 @@ struct pmu_apic *pmu_chipset_apic(struct pmu_chipset *chipset, unsigned core)
     return &chipset->apics[core];
 }
 
-enum pmu_status pmu_chipset_add(struct pmu_chipset *chipset, enum pmu_space space,
+enum pmu_status pmu_chipset_add(struct pmu_chipset *chipset, enum pmu_bus_space space,
                                 const struct pmu_device *device, struct pmu_error *error)
 {
     return pmu_bus_add(&chipset->spaces[space], device, error);
 }
 
-uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_space space,
+uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_bus_space space,
                           uint64_t address, unsigned size)
 {
     uint64_t value;
@@ -116,7 +116,7 @@ uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_s
     return pmu_bus_read(&chipset->spaces[space], address, size);
 }
 
-void pmu_chipset_write(struct pmu_chipset *chipset, unsigned core, enum pmu_space space,
+void pmu_chipset_write(struct pmu_chipset *chipset, unsigned core, enum pmu_bus_space space,
                        uint64_t address, unsigned size, uint64_t value)
 {
     if (space != PMU_SPACE_MEMORY || !pmu_apic_write(&chipset->apics[core], address, size, value))

@@ -180,7 +180,7 @@ static uint64_t next_service(const struct pmu_core *core, uint64_t now)
     /* A slower clock makes reference cycles come sooner than was reckoned. */
     uint64_t step = horizon == PMU_NEVER
                         ? PMU_NEVER
-                        : pmu_min(pmu_later(now, horizon), core->clock.next_change);
+                        : pmu_min(pmu_add_or_never(now, horizon), core->clock.next_change);
 
     for (unsigned i = 0; i < PMU_INTERRUPTS; i++)
         step = pmu_min(step, core->flights[i].step);

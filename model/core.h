@@ -137,15 +137,15 @@ __attribute__((format(printf, 4, 5))) void pmu_core_unmodelled(struct pmu_core *
                                                                uint32_t address, uint64_t value,
                                                                const char *format, ...);
 
-struct pmu_place {
+struct pmu_place_name {
     char text[160];
 };
 
 /* "symbol+0x1c", or "" if the address has no name. */
-struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t va);
+struct pmu_place_name pmu_package_symbol(const struct pmu_package *package, uint64_t va);
 
 struct pmu_branch_text {
-    char text[3 * sizeof(struct pmu_place)];
+    char text[3 * sizeof(struct pmu_place_name)];
 };
 
 /* "0x1010 f+0x10 -> 0x2000 g, mispredicted" */

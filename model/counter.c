@@ -113,7 +113,7 @@ void pmu_counter_settle(struct pmu_core *core, unsigned index, const struct pmu_
 /* Events until it wraps or, if it is armed, until it records. */
 static uint64_t events_left(const struct pmu_core *core, const struct pmu_counter *counter)
 {
-    uint64_t left = pmu_later(PMU_MASK(counter->setup.width) - counter->value, 1);
+    uint64_t left = pmu_add_or_never(PMU_MASK(counter->setup.width) - counter->value, 1);
 
     return counter->armed ? 1 : left - pmu_min(left, pending(core, counter));
 }
@@ -138,8 +138,8 @@ uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
     /* A look finds the overflow itself; the source only has to stop where its interrupt lands. */
     bool may_not_skid = setup->precise || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
 
-    return pmu_later(pmu_tally_steps(&counter->tally, events_left(core, counter)),
-                     may_not_skid ? 0 : core->skid);
+    return pmu_add_or_never(pmu_tally_steps(&counter->tally, events_left(core, counter)),
+                            may_not_skid ? 0 : core->skid);
 }
 
 void pmu_counter_overflow(struct pmu_core *core, unsigned index, const struct pmu_retired *step)

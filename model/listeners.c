@@ -85,10 +85,10 @@ void pmu_package_set_symbolizer(struct pmu_package *package,
     package->symbolizer = symbolizer ? *symbolizer : (struct pmu_symbolizer){0};
 }
 
-struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t va)
+struct pmu_place_name pmu_package_symbol(const struct pmu_package *package, uint64_t va)
 {
     const struct pmu_symbolizer *symbolizer = &package->symbolizer;
-    struct pmu_place place;
+    struct pmu_place_name place;
 
     if (!symbolizer->name ||
         !symbolizer->name(symbolizer->context, va, place.text, sizeof place.text))
@@ -99,8 +99,8 @@ struct pmu_place pmu_package_symbol(const struct pmu_package *package, uint64_t 
 struct pmu_branch_text pmu_package_branch_text(const struct pmu_package *package,
                                                const struct pmu_branch_entry *entry)
 {
-    struct pmu_place from = pmu_package_symbol(package, entry->from);
-    struct pmu_place to = pmu_package_symbol(package, entry->to);
+    struct pmu_place_name from = pmu_package_symbol(package, entry->from);
+    struct pmu_place_name to = pmu_package_symbol(package, entry->to);
     struct pmu_branch_text text;
 
     snprintf(text.text, sizeof text.text, "%#" PRIx64 "%s%s -> %#" PRIx64 "%s%s%s", entry->from,

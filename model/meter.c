@@ -108,7 +108,7 @@ enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampl
                         event->name);
 
     meter->sampling = *sampling;
-    meter->next_sample = pmu_later(pmu_meter_read(meter), sampling->period);
+    meter->next_sample = pmu_add_or_never(pmu_meter_read(meter), sampling->period);
     meter->stack = (struct pmu_branch_stack){.depth = sampling->branch_depth};
     DL_DELETE(meter->core->meters, meter);
     add_to_core(meter);
@@ -165,7 +165,7 @@ void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, stru
             meter->count += pmu_tally_advance(&meter->tally, core, step);
             while (meter->count >= meter->next_sample) {
                 take_sample(meter, step);
-                meter->next_sample = pmu_later(meter->next_sample, meter->sampling.period);
+                meter->next_sample = pmu_add_or_never(meter->next_sample, meter->sampling.period);
             }
             meter->due = pmu_tally_due(&meter->tally, core,
                                        meter->sampling.period ? meter->next_sample - meter->count

@@ -245,11 +245,11 @@ struct pmu_due pmu_tally_due(const struct pmu_tally *tally, const struct pmu_cor
     struct pmu_due due = PMU_DUE_NEVER;
 
     if (tally->most_per_cycle && events != PMU_NEVER)
-        due.cycle = pmu_later(pmu_pipeline_cycles(core->pipeline),
-                              pmu_max(events / tally->most_per_cycle, 1));
+        due.cycle = pmu_add_or_never(pmu_pipeline_cycles(core->pipeline),
+                                     pmu_max(events / tally->most_per_cycle, 1));
     else
-        due.step = pmu_later(pmu_pipeline_steps(core->pipeline),
-                             looks_at_steps(tally) ? 1 : pmu_tally_steps(tally, events));
+        due.step = pmu_add_or_never(pmu_pipeline_steps(core->pipeline),
+                                    looks_at_steps(tally) ? 1 : pmu_tally_steps(tally, events));
     return due;
 }
 

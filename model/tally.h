@@ -31,7 +31,7 @@ static inline struct pmu_due pmu_due_first(struct pmu_due a, struct pmu_due b)
 }
 
 /* `start + distance`, or never if that is out of reach. */
-static inline uint64_t pmu_later(uint64_t start, uint64_t distance)
+static inline uint64_t pmu_add_or_never(uint64_t start, uint64_t distance)
 {
     return distance > PMU_NEVER - start ? PMU_NEVER : start + distance;
 }

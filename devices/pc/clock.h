@@ -4,13 +4,13 @@
 
 #include <stdint.h>
 
-struct pmu_clock {
+struct pmu_pc_clock {
     void *context;
     /* Periods of a clock of `hz` since power-on. It never runs backwards. */
     uint64_t (*read)(void *context, uint64_t hz);
 };
 
-static inline uint64_t pmu_clock_read(const struct pmu_clock *clock, uint64_t hz)
+static inline uint64_t pmu_pc_clock_read(const struct pmu_pc_clock *clock, uint64_t hz)
 {
     return clock->read(clock->context, hz);
 }

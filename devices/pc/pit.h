@@ -10,7 +10,7 @@
 #include "devices/pc/clock.h"
 
 struct pmu_pit {
-    struct pmu_clock clock;
+    struct pmu_pc_clock clock;
     struct {
         uint64_t loaded_at;
         uint16_t initial, latch;
@@ -20,7 +20,7 @@ struct pmu_pit {
     } state;
 };
 
-struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_clock *clock);
+struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_pc_clock *clock);
 struct pmu_device pmu_pit_control_port(struct pmu_pit *pit);
 
 #endif

@@ -18,7 +18,7 @@ enum {
 enum pmu_power_request { PMU_POWER_OFF, PMU_POWER_RESET, PMU_POWER_EXIT };
 
 struct pmu_power {
-    struct pmu_clock clock;
+    struct pmu_pc_clock clock;
     void *context;
     void (*request)(void *context, enum pmu_power_request request, uint32_t status);
 };

@@ -11,7 +11,7 @@ enum { POWER_ON = 1735689600 }; /* 2025-01-01 00:00:00 UTC */
 /* Negative if the register is no part of the date. */
 static int date_field(const struct pmu_rtc *rtc, unsigned index)
 {
-    time_t now = POWER_ON + pmu_clock_read(&rtc->clock, 1);
+    time_t now = POWER_ON + pmu_pc_clock_read(&rtc->clock, 1);
     struct tm date;
 
     gmtime_r(&now, &date);
@@ -68,7 +68,7 @@ static void rtc_write(void *context, uint64_t offset, unsigned wide, uint64_t va
         rtc->state.cmos[index] = value;
 }
 
-struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_clock *clock)
+struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_pc_clock *clock)
 {
     *rtc = (struct pmu_rtc){
         *clock,

@@ -43,7 +43,7 @@ struct pmu_device {
     void (*write)(void *context, uint64_t offset, unsigned wide, uint64_t value); /* may be null */
 };
 
-enum pmu_space {
+enum pmu_bus_space {
     PMU_SPACE_MEMORY,
     PMU_SPACE_PORTS,
     PMU_SPACE_PCI, /* see PMU_PCI_ADDRESS */
@@ -53,13 +53,13 @@ enum pmu_space {
     ((bus) << 16 | (device) << 11 | (function) << 8 | (offset))
 
 /* Fails if the device overlaps another, or if the space already holds 16. */
-enum pmu_status pmu_chipset_add(struct pmu_chipset *chipset, enum pmu_space space,
+enum pmu_status pmu_chipset_add(struct pmu_chipset *chipset, enum pmu_bus_space space,
                                 const struct pmu_device *device, struct pmu_error *error);
 
 /* Accesses by a core. Where no device answers, reads give all ones and writes are dropped. */
-uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_space space,
+uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_bus_space space,
                           uint64_t address, unsigned size);
-void pmu_chipset_write(struct pmu_chipset *chipset, unsigned core, enum pmu_space space,
+void pmu_chipset_write(struct pmu_chipset *chipset, unsigned core, enum pmu_bus_space space,
                        uint64_t address, unsigned size, uint64_t value);
 
 /* True for the APIC's MSRs: its base, the TSC deadline and the x2APIC range. */

@@ -133,13 +133,13 @@ enum pmu_status pmu_linux_restore(struct pmu_linux *guest)
         pmu_cache_touch(snapshot.text);
         pmu_cache_touch(log_path.text);
         for (size_t i = 0; i < log.size; i++)
-            pmu_log_put(&guest->log, ((const char *)log.data)[i]);
+            pmu_kernel_log_put(&guest->log, ((const char *)log.data)[i]);
     }
     pmu_bytes_unmap(&log);
     return restored ? PMU_OK : PMU_ERR_INPUT;
 }
 
-static enum pmu_status save_log(const struct pmu_log *log, const char *snapshot,
+static enum pmu_status save_log(const struct pmu_kernel_log *log, const char *snapshot,
                                 struct pmu_error *error)
 {
     struct pmu_output *output;

@@ -35,7 +35,7 @@ struct pmu_linux {
     int order_file; /* open on `order`, or -1 */
     char *buffer;   /* PMU_AGENT_MAX_BUFFER bytes and a null */
 
-    struct pmu_log log;
+    struct pmu_kernel_log log;
     struct pmu_streams streams;
     struct pmu_results results;
     struct pmu_symbols *symbols; /* null until they are asked for */

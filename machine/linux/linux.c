@@ -18,7 +18,7 @@ static void take_console(void *context, uint8_t byte)
 {
     struct pmu_linux *guest = context;
 
-    pmu_log_put(&guest->log, byte);
+    pmu_kernel_log_put(&guest->log, byte);
     if (guest->log.ended)
         pmu_pc_pause(guest->pc);
 }

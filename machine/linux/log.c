@@ -11,7 +11,7 @@ enum { FIRST_USER_PRIORITY = 8 };
 
 static const struct {
     const char *pattern;
-    enum pmu_log_trouble trouble;
+    enum pmu_kernel_log_trouble trouble;
 } signs[] = {
     {"------------\\[ cut here ]*", PMU_LOG_WARNED},
     {"WARNING: *", PMU_LOG_WARNED},
@@ -22,7 +22,7 @@ static const struct {
     {"PANIC: *", PMU_LOG_PANICKED},
 };
 
-static void judge(struct pmu_log *log, const char *message)
+static void judge(struct pmu_kernel_log *log, const char *message)
 {
     for (size_t i = 0; i < PMU_COUNT(signs); i++) {
         if (signs[i].trouble > log->trouble && !fnmatch(signs[i].pattern, message, 0))
@@ -33,7 +33,7 @@ static void judge(struct pmu_log *log, const char *message)
 }
 
 /* "<4>[    1.234567] MESSAGE", with the caller's id in a second bracket on some kernels. */
-static void take_line(struct pmu_log *log)
+static void take_line(struct pmu_kernel_log *log)
 {
     unsigned priority = FIRST_USER_PRIORITY;
     int prefix = 0;
@@ -50,7 +50,7 @@ static void take_line(struct pmu_log *log)
         log->listener->log(log->listener->context, line, log->trouble != PMU_LOG_QUIET);
 }
 
-void pmu_log_put(struct pmu_log *log, char byte)
+void pmu_kernel_log_put(struct pmu_kernel_log *log, char byte)
 {
     if (log->kept_size < sizeof log->kept)
         log->kept[log->kept_size++] = byte;

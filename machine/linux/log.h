@@ -6,13 +6,13 @@
 
 enum { PMU_LOG_LINE_BYTES = 1024, PMU_LOG_KEPT_BYTES = 1 << 20 };
 
-enum pmu_log_trouble { PMU_LOG_QUIET, PMU_LOG_WARNED, PMU_LOG_OOPSED, PMU_LOG_PANICKED };
+enum pmu_kernel_log_trouble { PMU_LOG_QUIET, PMU_LOG_WARNED, PMU_LOG_OOPSED, PMU_LOG_PANICKED };
 
 /* Start from zero, and set `listener`. */
-struct pmu_log {
+struct pmu_kernel_log {
     const struct pmu_linux_listener *listener;
-    enum pmu_log_trouble trouble; /* the worst so far */
-    bool ended;                   /* a panic has said its last */
+    enum pmu_kernel_log_trouble trouble; /* the worst so far */
+    bool ended;                          /* a panic has said its last */
     char line[PMU_LOG_LINE_BYTES];
     size_t length;
     char last[PMU_LOG_LINE_BYTES]; /* the latest message, without its prefixes */
@@ -20,6 +20,6 @@ struct pmu_log {
     size_t kept_size;
 };
 
-void pmu_log_put(struct pmu_log *log, char byte);
+void pmu_kernel_log_put(struct pmu_kernel_log *log, char byte);
 
 #endif

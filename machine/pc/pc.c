@@ -77,7 +77,7 @@ static void on_power(void *context, enum pmu_power_request request, uint32_t sta
 static enum pmu_status add_devices(struct pmu_pc *pc, struct pmu_error *error)
 {
     struct pmu_chipset *chipset = pc->system->chipset;
-    const struct pmu_clock clock = {pc, on_clock_read};
+    const struct pmu_pc_clock clock = {pc, on_clock_read};
 
     pc->power = (struct pmu_power){clock, pc, on_power};
 

@@ -206,9 +206,9 @@ bool pmu_process_ended(const struct pmu_process *process)
     return process->failure || process->stop.state >= PMU_PROCESS_EXITED;
 }
 
-struct pmu_place pmu_process_place(struct pmu_process *process)
+struct pmu_process_place pmu_process_place(struct pmu_process *process)
 {
-    struct pmu_place place;
+    struct pmu_process_place place;
 
     pmu_symbols_describe(process->symbols, pmu_cpu_get(process->cpu, PMU_REG_PC), place.text,
                          sizeof place.text);

@@ -106,10 +106,10 @@ void pmu_process_fail_memory(struct pmu_process *process);
 bool pmu_process_ended(const struct pmu_process *process);
 
 /* The address of the next instruction, and its symbol. */
-struct pmu_place {
+struct pmu_process_place {
     char text[320];
 };
-struct pmu_place pmu_process_place(struct pmu_process *process);
+struct pmu_process_place pmu_process_place(struct pmu_process *process);
 
 /* Lets time pass, and calls the ticks that fall in it. */
 void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds);

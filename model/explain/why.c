@@ -63,7 +63,7 @@ static void link_interrupt(struct chain *chain, struct pmu_core *core, unsigned 
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
     const struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
-    uint64_t left = pmu_later(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
+    uint64_t left = pmu_add_or_never(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
     bool user = pmu_pipeline_user(core->pipeline);
 
     if (core->registers[PMU_SLOT_STATUS] >> setup->status_bit & 1)

@@ -44,9 +44,9 @@ static bool append(struct pmu_core *core, unsigned which, void *record, size_t s
 
     if (!copy(core, va, &buffer, sizeof buffer, false))
         return false;
-    if (ring && pmu_later(buffer.index, size) > buffer.maximum)
+    if (ring && pmu_add_or_never(buffer.index, size) > buffer.maximum)
         buffer.index = buffer.base;
-    if (pmu_later(buffer.index, size) > buffer.maximum ||
+    if (pmu_add_or_never(buffer.index, size) > buffer.maximum ||
         !copy(core, buffer.index, record, size, true))
         return false;
     buffer.index += size;

@@ -207,7 +207,7 @@ START_TEST(any_access_to_a_device_stays_within_its_width)
         struct pmu_chipset *chipset = pmu_pc_chipset(machine.pc);
         uint64_t random = test_random(&seed), value = test_random(&seed);
         uint64_t address = bases[(random >> 32) % PMU_COUNT(bases)] + pmu_bits(random, 0, 4);
-        enum pmu_space space = address > UINT16_MAX ? PMU_SPACE_MEMORY : PMU_SPACE_PORTS;
+        enum pmu_bus_space space = address > UINT16_MAX ? PMU_SPACE_MEMORY : PMU_SPACE_PORTS;
         unsigned size = 1 << pmu_bits(random, 4, 2);
 
         machine.printed = 0;

@@ -69,7 +69,7 @@ static enum pmu_status show_walk(struct call *call)
 static enum pmu_status show_place(struct call *call)
 {
     uint64_t pc = pmu_cpu_get(call->debugger->machine.cpus[call->index], PMU_REG_PC);
-    struct pmu_place place = pmu_package_symbol(pmu_core_package(call->core), pc);
+    struct pmu_place_name place = pmu_package_symbol(pmu_core_package(call->core), pc);
 
     fprintf(call->out,
             "core %u is at 0x%" PRIx64 "%s%s after %" PRIu64 " instructions and %" PRIu64
@@ -245,7 +245,7 @@ void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out)
     if (!notice->core)
         return;
 
-    struct pmu_place place = pmu_package_symbol(debugger->machine.target.package, notice->pc);
+    struct pmu_place_name place = pmu_package_symbol(debugger->machine.target.package, notice->pc);
     fprintf(out, "core %u: ", debugger->stop.core);
     if (notice->kind == PMU_NOTICE_INTERRUPT)
         fprintf(out, "%s%s for status 0x%" PRIx64, notice->masked ? "masked " : "",

@@ -49,7 +49,7 @@ json_t *pmu_report_hex(struct pmu_report *report, uint64_t value)
 
 json_t *pmu_report_place(struct pmu_report *report, uint64_t va)
 {
-    struct pmu_place place = pmu_package_symbol(report->machine.target.package, va);
+    struct pmu_place_name place = pmu_package_symbol(report->machine.target.package, va);
 
     return *place.text ? pmu_report_text(report, place.text) : pmu_report_hex(report, va);
 }

@@ -249,7 +249,7 @@ static void name_target(const struct pmu_package *package, char *text, size_t si
     if (!operand++ || strchr(text, ','))
         return;
 
-    struct pmu_place place = pmu_package_symbol(package, strtoull(operand, &end, 16));
+    struct pmu_place_name place = pmu_package_symbol(package, strtoull(operand, &end, 16));
     if (*place.text && !*end)
         snprintf(operand, size - (operand - text), "%s", place.text);
 }

@@ -89,7 +89,8 @@ static bool parse_mmio(struct pmu_parser *parser, struct pmu_place *place)
     return pmu_parse_place_address(parser, place);
 }
 
-static bool parse_narrow(struct pmu_parser *parser, struct pmu_place *place, enum pmu_space space)
+static bool parse_narrow(struct pmu_parser *parser, struct pmu_place *place,
+                         enum pmu_bus_space space)
 {
     place->selector = space;
     if (place->size > sizeof(uint32_t))
