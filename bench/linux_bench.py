@@ -22,8 +22,8 @@ def initramfs(bench, command):
     shutil.rmtree(root, ignore_errors=True)
     for name in ("busybox", *(["perf"] if "perf" in command else [])):
         program = shutil.which(name)
-        for path, source in [(f"/bin/{name}", program),
-                             *((lib, lib) for lib in re.findall(r"\s(/\S+)", output("ldd", program)))]:
+        libraries = re.findall(r"\s(/\S+)", output("ldd", program))
+        for path, source in [(f"/bin/{name}", program), *zip(libraries, libraries)]:
             (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / path[1:])
     (root / "init").write_text(
@@ -35,8 +35,9 @@ def initramfs(bench, command):
 
 
 def qemu(image, archive, *options):
-    return ["qemu-system-x86_64", "-accel", "tcg", *options, "-cpu", "EPYC", "-m", "1G", "-nographic",
-            "-no-reboot", "-nic", "none", "-kernel", image, "-initrd", archive, "-append", ARGUMENTS]
+    return ["qemu-system-x86_64", "-accel", "tcg", *options, "-cpu", "EPYC", "-m", "1G",
+            "-nographic", "-no-reboot", "-nic", "none", "-kernel", image, "-initrd", archive,
+            "-append", ARGUMENTS]
 
 
 def beside_qemu(bench, version, image):
@@ -72,6 +73,6 @@ def run(bench):
             beside_qemu(bench, version, images[version])
         bench.table("linux: from the start to the result")
     else:
-        bench.note("linux: there is no qemu-system-x86_64 to compare with (Debian: qemu-system-x86).")
+        bench.note("linux: no qemu-system-x86_64 to compare with (Debian: qemu-system-x86).")
     alone(bench)
     bench.table("linux: from the snapshot")

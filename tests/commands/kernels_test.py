@@ -79,7 +79,8 @@ class Kernels(CommandTest):
 
     def test_a_bad_package_leaves_nothing(self):
         for members in ({"../../escaped": b"x"}, {"up": "../..", "up/escaped": b"x"}):
-            self.assertIn("cannot unpack", self.kernels("headers", self.package(members), status=2).stderr)
+            result = self.kernels("headers", self.package(members), status=2)
+            self.assertIn("cannot unpack", result.stderr)
         whole = (self.folder / self.package({"boot/vmlinuz-x": self.setup_header})).read_bytes()
         self.write("kernel.deb", whole[: len(whole) // 2])
         self.assertIn("cannot unpack", self.kernels("headers", "kernel.deb", status=2).stderr)

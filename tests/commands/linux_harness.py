@@ -62,7 +62,8 @@ class LinuxTest(CommandTest):
         """Builds tests/guests/linux/NAME.c or NAME.S."""
         if (ROOT / "tests" / "guests" / "linux" / f"{name}.S").exists():
             return self.compile(f"linux/{name}.S", "-nostdlib", "-static", *flags)
-        return self.compile(f"linux/{name}.c", f"-I{ROOT}", "-fno-omit-frame-pointer", "-no-pie", *flags)
+        return self.compile(f"linux/{name}.c", f"-I{ROOT}", "-fno-omit-frame-pointer", "-no-pie",
+                            *flags)
 
 
 def on_each_machine(namespace, tests, when=lambda kernel, cpu: True):

@@ -1,4 +1,4 @@
-"""Debian's kernels and the real perf, on the model. Expected values are worked out in the guests."""
+"""Debian's kernels and the real perf, on the model. The guests work out what to expect."""
 
 import collections
 import re
@@ -18,17 +18,17 @@ BANNERS = {
                   "full-width counters, Intel PMU driver.", "version: 3", "generic registers: 4",
                   "fixed-purpose events: 3"],
 }
-COMPLAINTS = r"(?i)WARNING:|unchecked MSR|unknown reason|firmware bug|firmware warn|broken bios|Call Trace"
+COMPLAINTS = r"(?i)WARNING:|unchecked MSR|unknown reason|firmware (bug|warn)|broken bios|Call Trace"
 
 
 class Recording:
     def record(self, options, program, arguments="", tool="record", before="", machine=()):
         """Samples a program into out/perf.data."""
-        self.shell(f"{before} {HIDE_KERNEL} perf {tool} {QUICKLY} {options} -- {program} {arguments}",
-                   *machine, "--add", program, "--out", "out")
+        command = f"perf {tool} {QUICKLY} {options} -- {program} {arguments}"
+        self.shell(f"{before} {HIDE_KERNEL} {command}", *machine, "--add", program, "--out", "out")
 
     def samples(self, fields, program):
-        """The host's perf reads the file, which is quicker than the guest's. A list for each sample."""
+        """The words of each sample, from the host's perf, which is quicker than the guest's."""
         text = self.call("perf", "script", "-f", "-i", "out/perf.data", "-F", fields,
                          "--comms", program.name).stdout
         blocks = text.split("\n\n") if "\n\n" in text else text.splitlines()
@@ -143,7 +143,8 @@ class MoreSampling(Recording):
     def test_calls_alone(self):
         calls = self.guest("calls")
         self.record("-j any_call,u -e cycles:u -c 40009", calls)
-        ours = {pair for pair in self.branches(calls) if pair[0] in ("main", "outer", "middle", "leaf")}
+        functions = ("main", "outer", "middle", "leaf")
+        ours = {pair for pair in self.branches(calls) if pair[0] in functions}
         self.assertEqual(ours, {("main", "outer"), ("outer", "middle"), ("middle", "leaf")})
 
     def test_plain_record_and_report_in_the_guest(self):
@@ -158,7 +159,8 @@ class MoreSampling(Recording):
         options = "-c 10007 --ldlat 3 -t load" if self.cpu == "broadwell" else "-c 65536 -a"
         self.record(options, pages, "12", tool="mem record")
         base = 1 << 28
-        found = [sample[0] for sample in self.samples("addr,ip", pages) if int(sample[1], 16) == base + 5]
+        samples = self.samples("addr,ip", pages)
+        found = [sample[0] for sample in samples if int(sample[1], 16) == base + 5]
         self.assert_mostly(found, f"{base + 0x800:x}", least=20)
 
 
@@ -166,7 +168,8 @@ class Broadwell(Recording):
     def test_call_graphs_from_the_lbr(self):
         calls = self.guest("calls", "-fomit-frame-pointer")
         self.record("--call-graph lbr -e cycles:u -c 40009", calls)
-        chains = [tuple(dict.fromkeys(sample[1::2]))[:4] for sample in self.samples("ip,sym", calls)]
+        samples = self.samples("ip,sym", calls)
+        chains = [tuple(dict.fromkeys(sample[1::2]))[:4] for sample in samples]
         self.assert_mostly(chains, ("leaf", "middle", "outer", "main"))
 
     def test_the_memory_controller_sees_a_stream(self):

@@ -23,7 +23,8 @@ class Repeating:
         self.assertEqual(runs[0].stdout, runs[1].stdout)
         self.assertEqual(runs[0].stderr, runs[1].stderr)
         self.call("cmp", "cold/perf.data", "restored/perf.data")
-        cpus = self.call("perf", "script", "-f", "-i", "cold/perf.data", "-F", "cpu", "--comms", "loop")
+        cpus = self.call("perf", "script", "-f", "-i", "cold/perf.data", "-F", "cpu",
+                         "--comms", "loop")
         self.assertGreater(len(cpus.stdout.split()), 100)
         self.assertEqual(len(set(cpus.stdout.split())), self.cores)
 

@@ -1,11 +1,9 @@
 """`pmuemu linux` as a way to run a command: its streams, files, status and failures."""
 
-import hashlib
 import os
 import pty
 import random
 import select
-import shutil
 import signal
 import subprocess
 import termios
@@ -43,12 +41,14 @@ class RunningTest(LinuxTest):
 class Streams(RunningTest):
     def test_binary_data_passes_both_ways_and_streams_stay_apart(self):
         data = random.Random(1).randbytes(300_000)
-        result = self.shell("cat; printf 'a\\r\\n\\0' >&2; exit 7", input=data, text=False, status=7)
+        result = self.shell("cat; printf 'a\\r\\n\\0' >&2; exit 7", input=data, text=False,
+                            status=7)
         self.assertEqual(result.stdout, data)
         self.assertEqual(result.stderr, b"a\r\n\0")
 
     def test_merged_streams_keep_their_order(self):
-        process = self.start("--", "sh", "-c", "echo 1; echo 2 >&2; echo 3", stderr=subprocess.STDOUT)
+        process = self.start("--", "sh", "-c", "echo 1; echo 2 >&2; echo 3",
+                             stderr=subprocess.STDOUT)
         self.assertEqual(process.stdout.read(), b"1\n2\n3\n")
 
     def test_perf_sees_no_pipe_unless_stdout_is_named(self):
@@ -123,8 +123,8 @@ class Endings(RunningTest):
 
     def test_a_timeout_fails_the_run_and_keeps_its_files(self):
         self.linux("--", "true")
-        result = self.shell("echo kept > file; while :; do :; done", "--timeout", "3", "--out", "out",
-                            status=EXIT_OWN_FAILURE)
+        result = self.shell("echo kept > file; while :; do :; done", "--timeout", "3",
+                            "--out", "out", status=EXIT_OWN_FAILURE)
         self.assertIn("timed out after 3 seconds", result.stderr)
         self.assertEqual((self.folder / "out" / "file").read_text(), "kept\n")
 
@@ -139,7 +139,8 @@ class Endings(RunningTest):
         (self.folder / "Kbuild").write_text("obj-m := trouble.o\n")
         headers = self.pmuemu("kernels", "headers", self.kernel).stdout.strip()
         self.call("make", "-C", headers, f"M={self.folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=")
-        for value, then, shown in (("warn", "", "WARNING: CPU"), ("oops", "sleep 9999999", "Oops: ")):
+        for value, then, shown in (("warn", "", "WARNING: CPU"),
+                                   ("oops", "sleep 9999999", "Oops: ")):
             result = self.shell(f"(echo {value} > /sys/module/trouble/parameters/cause) || :;"
                                 f"touch {value}; {then}", "--module", "trouble.ko", "--out", "out",
                                 status=EXIT_OWN_FAILURE)
@@ -228,10 +229,11 @@ class Contents(LinuxTest):
         (out / "file").write_text("old")
         (out / "folder").symlink_to(outside)
         (out / "dangling").symlink_to(outside / "new")
-        result = self.shell("echo new | tee file dangling; mkdir folder; touch folder/x; mkfifo fifo;"
-                            "touch setuid; chmod 4755 setuid", "--out", out)
+        result = self.shell("echo new | tee file dangling; mkdir folder; touch folder/x;"
+                            "mkfifo fifo; touch setuid; chmod 4755 setuid", "--out", out)
         self.assertEqual(list(outside.iterdir()), [])
-        self.assertEqual([(out / name).read_text() for name in ("file", "file.1")], ["old", "new\n"])
+        self.assertEqual((out / "file").read_text(), "old")
+        self.assertEqual((out / "file.1").read_text(), "new\n")
         self.assertTrue((out / "folder.1" / "x").exists())
         self.assertEqual((out / "setuid").stat().st_mode & 0o7000, 0)
         self.assertIn("file.1", result.stderr)
@@ -243,10 +245,8 @@ class Contents(LinuxTest):
         self.assertLessEqual({"crc8", "uio", "uio_pci_generic"}, set(result.stdout.split()))
 
     def test_an_added_program_replaces_an_applet(self):
-        program = shutil.which("sha1sum", path="/usr/bin")
-        result = self.shell(f"md5sum < {program}", "--add", program)
-        with open(program, "rb") as file:
-            self.assertEqual(result.stdout.split()[0], hashlib.md5(file.read()).hexdigest())
+        result = self.shell("sha1sum --version", "--add", "/usr/bin/sha1sum")
+        self.assertIn("coreutils", result.stdout)
 
 
 if __name__ == "__main__":
