@@ -202,7 +202,7 @@ uint64_t pmu_core_service(struct pmu_core *core)
 
 bool pmu_core_needs_pipeline(const struct pmu_core *core)
 {
-    bool needs = core->meters || core->lbr.setup.enabled || core->lbr.setup.traces;
+    bool needs = core->lbr.setup.enabled || core->lbr.setup.traces;
 
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++) {
         const struct pmu_counter *counter = &core->counters[i];

@@ -184,7 +184,10 @@ void pmu_core_unmask(struct pmu_core *core);
  */
 uint64_t pmu_core_service(struct pmu_core *core);
 
-/* False while the PMU is set to count nothing but time, which pmu_pipeline_skip() keeps up. */
+/*
+ * False while the PMU is set to count nothing but time, which pmu_pipeline_skip() keeps up. Meters
+ * have no say, since the guest would otherwise run differently with one.
+ */
 bool pmu_core_needs_pipeline(const struct pmu_core *core);
 
 #endif

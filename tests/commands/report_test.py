@@ -33,11 +33,15 @@ def setUpModule():
 
 
 class Pages:
+    page = None
+
     def open(self, **options):
         self.page = self.folder / "page.html"
         browser.open(self.page, **options)
 
     def tearDown(self):
+        if not self.page:
+            return
         self.assertEqual(browser.complaints(), [])
         self.assertEqual(browser.requests(), [self.page.as_uri()])
 

@@ -18,7 +18,7 @@ enum { MOST_EVENTS = 16, MOST_POINTS = 1024, FIRST_PERIOD = 4 };
 struct track {
     struct pmu_core *core;
     struct pmu_meter *clock, *meters[MOST_EVENTS];
-    uint64_t period;
+    uint64_t period, due; /* in cycles */
     size_t count;
     struct point {
         uint64_t ticks, totals[MOST_EVENTS];
@@ -45,15 +45,19 @@ static void tick(void *context, const struct pmu_sample *sample)
 {
     struct track *track = context;
 
-    if (sample->time == track->points[track->count - 1].ticks)
-        return;
+    (void)sample;
     add_point(track);
-    if (track->count <= MOST_POINTS)
-        return;
-    track->count = MOST_POINTS / 2 + 1;
-    for (size_t i = 1; i < track->count; i++)
-        track->points[i] = track->points[2 * i];
-    pmu_meter_set_period(track->clock, track->period *= 2);
+    if (track->count > MOST_POINTS) {
+        track->count = MOST_POINTS / 2 + 1;
+        for (size_t i = 1; i < track->count; i++)
+            track->points[i] = track->points[2 * i];
+        track->period *= 2;
+    }
+
+    /* One step can take many periods. */
+    uint64_t next = pmu_align_up(pmu_meter_read(track->clock) + 1, track->period);
+    pmu_meter_set_period(track->clock, next - track->due);
+    track->due = next;
 }
 
 /* What a core does not count itself moves on another thread, so its plot would not repeat. */
@@ -87,7 +91,7 @@ static enum pmu_status start_track(const struct pmu_rates *rates, struct track *
         status = pmu_meter_new(track->core, &rates->events[i], &track->meters[i], error);
     if (!status)
         status = pmu_meter_new(track->core, &cycles, &track->clock, error);
-    track->period = sampling.period;
+    track->period = track->due = sampling.period;
     add_point(track);
     return status ? status : pmu_meter_sample(track->clock, &sampling, error);
 }
