@@ -46,6 +46,8 @@ struct pmu_board {
     void (*counter_read)(void *context, uint64_t *value);
     /* Set where there is no guest kernel: these end the run instead of entering a handler. */
     bool takes_exceptions, takes_syscalls;
+    /* Optional: true for a vector whose handler INT enters all the same, as a single branch. */
+    bool (*has_handler)(void *context, unsigned vector);
 };
 
 enum { PMU_MSR_CR8 = 0x7ffffff8 };

@@ -73,6 +73,13 @@ static bool interrupt(void *context, unsigned vector)
     return self->system->interrupt(self->system->lines.context, vector);
 }
 
+static bool has_handler(void *context, unsigned vector)
+{
+    const struct pmu_processor *self = context;
+
+    return self->system->has_handler(self->system->lines.context, vector);
+}
+
 static void on_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
     const struct pmu_system *system = context;
@@ -102,6 +109,7 @@ static enum pmu_status add_processor(struct pmu_system *system, unsigned index,
         .counter_read = config->counter_read ? counter_read : NULL,
         .takes_exceptions = config->takes_exceptions,
         .takes_syscalls = config->takes_syscalls,
+        .has_handler = config->has_handler ? has_handler : NULL,
     };
 
     *processor = (struct pmu_processor){.system = system, .index = index};
@@ -120,6 +128,7 @@ enum pmu_status pmu_system_new(const struct pmu_system_config *config, struct pm
     made->lines = config->lines;
     made->counter_read = config->counter_read;
     made->interrupt = config->interrupt;
+    made->has_handler = config->has_handler;
 
     enum pmu_status status = pmu_package_new(config->model, &made->package, error);
 

@@ -21,6 +21,7 @@ struct pmu_system_config {
     /* Optional. As in struct pmu_board, with the context of `lines`. */
     void (*counter_read)(void *context, uint64_t *value);
     bool (*interrupt)(void *context, unsigned vector);
+    bool (*has_handler)(void *context, unsigned vector);
 };
 
 struct pmu_system {
@@ -37,6 +38,7 @@ struct pmu_system {
     struct pmu_cpu_lines lines;
     void (*counter_read)(void *context, uint64_t *value);
     bool (*interrupt)(void *context, unsigned vector);
+    bool (*has_handler)(void *context, unsigned vector);
 };
 
 /*

@@ -85,6 +85,12 @@ void pmu_x86_sysexit(struct pmu_cpu *cpu, const struct pmu_code *code)
     jump_with_stack(env, env->regs[PMU_X86_RDX], env->regs[PMU_X86_RCX]);
 }
 
+static bool enters_handler(const struct pmu_board *board, unsigned vector)
+{
+    return !board->takes_exceptions ||
+           (board->has_handler && board->has_handler(board->context, vector));
+}
+
 void pmu_x86_software_interrupt(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     enum x86_operation operation = code->first->operation;
@@ -95,7 +101,7 @@ void pmu_x86_software_interrupt(struct pmu_cpu *cpu, const struct pmu_code *code
 
     if (operation == X86_OP_INTO && !(pmu_seam_x86_flags(env) & X86_OF)) {
         pmu_x86_skip(cpu, code);
-    } else if (operation != X86_OP_INT || cpu->board.takes_exceptions) {
+    } else if (operation != X86_OP_INT || !enters_handler(&cpu->board, vector)) {
         pmu_x86_skip(cpu, code);
         pmu_x86_post(cpu, vector, PMU_FAULT_TRAP);
     } else {

@@ -51,6 +51,11 @@ static bool on_x86_interrupt(void *context, unsigned vector)
     return false;
 }
 
+static bool has_x86_handler(void *context, unsigned vector)
+{
+    return pmu_bare_x86_has_handler(context, vector);
+}
+
 static void on_x86_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
     const struct pmu_bare *bare = context;
@@ -69,6 +74,7 @@ static enum pmu_status new_x86_system(struct pmu_bare *bare, const struct pmu_co
         .takes_exceptions = true,
         .lines = {bare, on_x86_line},
         .interrupt = on_x86_interrupt,
+        .has_handler = has_x86_handler,
     };
 
     return pmu_system_new(&config, &bare->system, error);
