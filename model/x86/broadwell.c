@@ -131,7 +131,7 @@ const struct pmu_profile pmu_broadwell = {
                         [PMU_UNIT_SYSTEM] = 100},
         },
     .tables = (const struct pmu_table *const[]){&pmu_broadwell_counters, &pmu_broadwell_branches,
-                                                &pmu_x86_last_branches, &pmu_broadwell_debug_store,
+                                                &pmu_intel_last_branches, &pmu_broadwell_debug_store,
                                                 &pmu_broadwell_uncore, &pmu_x86_clocks,
                                                 &pmu_x86_system, &system_table, NULL},
     .units =

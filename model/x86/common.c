@@ -110,19 +110,27 @@ static void write_last(struct pmu_core *core, unsigned index, uint64_t value)
     core->lbr.last[index] = value;
 }
 
-#define LAST(number) .first = (number), .read = read_last, .write = write_last, .live = PMU_ALL_BITS
+#define LAST(number) .first = (number), .read = read_last, .live = PMU_ALL_BITS
 
-static const struct pmu_row last_branch_rows[] = {
-    {"LASTBRANCHFROMIP", NULL, 0x1db, LAST(0), .flags = PMU_ROW_READ_ONLY,
-     .doc = "The last branch taken while DEBUGCTL.lbr was set"},
-    {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), .flags = PMU_ROW_READ_ONLY,
+/* The vendors differ only in what a write does, to the last branch and to the last interrupt. */
+#define LAST_BRANCH_ROWS(branch_write, interrupt_write)                          \
+    {"LASTBRANCHFROMIP", NULL, 0x1db, LAST(0), branch_write,                     \
+     .doc = "The last branch taken while DEBUGCTL.lbr was set"},                 \
+    {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), branch_write,                       \
+     .doc = "The target of that branch"},                                        \
+    {"LASTINTFROMIP", "LER_FROM_LIP", 0x1dd, LAST(2), interrupt_write,           \
+     .doc = "The last branch before the last interrupt or exception"},           \
+    {"LASTINTTOIP", "LER_TO_LIP", 0x1de, LAST(3), interrupt_write,               \
      .doc = "The target of that branch"},
-    {"LASTINTFROMIP", "LER_FROM_LIP", 0x1dd, LAST(2),
-     .doc = "The last branch before the last interrupt or exception"},
-    {"LASTINTTOIP", "LER_TO_LIP", 0x1de, LAST(3), .doc = "The target of that branch"},
-};
 
-const struct pmu_table pmu_x86_last_branches = {PMU_ROWS(last_branch_rows),
+static const struct pmu_row intel_last_rows[] = {
+    LAST_BRANCH_ROWS(.flags = PMU_ROW_READ_ONLY, .write = write_last)};
+static const struct pmu_row amd_last_rows[] = {
+    LAST_BRANCH_ROWS(.write = pmu_x86_ignore_write, .write = pmu_x86_ignore_write)};
+
+const struct pmu_table pmu_intel_last_branches = {PMU_ROWS(intel_last_rows),
+                                                  .group = PMU_GROUP_BRANCHES};
+const struct pmu_table pmu_amd_last_branches = {PMU_ROWS(amd_last_rows),
                                                 .group = PMU_GROUP_BRANCHES};
 
 #define MTRR(name, address, ...)                                                                  \

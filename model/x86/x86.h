@@ -71,7 +71,8 @@ enum {
     PMU_SLOT_VENDOR = PMU_SLOT_UNCORE_SELECT + PMU_MAX_UNCORE_COUNTERS,
 };
 
-extern const struct pmu_table pmu_x86_clocks, pmu_x86_last_branches, pmu_x86_system;
+extern const struct pmu_table pmu_x86_clocks, pmu_x86_system;
+extern const struct pmu_table pmu_intel_last_branches, pmu_amd_last_branches;
 extern const struct pmu_event_unit pmu_x86_msr_unit;
 extern const struct pmu_field pmu_x86_count_field[1];
 

@@ -183,7 +183,7 @@ const struct pmu_profile pmu_zen4 = {
                         [PMU_UNIT_SYSTEM] = 100},
         },
     .tables = (const struct pmu_table *const[]){&pmu_zen4_counters, &pmu_zen4_branches,
-                                                &pmu_x86_last_branches, &pmu_zen4_ibs,
+                                                &pmu_amd_last_branches, &pmu_zen4_ibs,
                                                 &pmu_zen4_uncore, &pmu_x86_clocks, &clocks,
                                                 &pmu_x86_system, &system_table, NULL},
     .units = (const struct pmu_event_unit *const[]){&pmu_zen4_core_unit, &pmu_zen4_l3_unit,
