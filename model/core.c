@@ -69,6 +69,14 @@ void pmu_core_unmask(struct pmu_core *core)
         raise_interrupt(core, PMU_INTERRUPT_OVERFLOW, causes);
 }
 
+void pmu_core_debug_exception(struct pmu_core *core)
+{
+    if (!core->profile->debug_exception)
+        return;
+    core->profile->debug_exception(core);
+    pmu_lbr_refresh(core);
+}
+
 /* Lets a late NMI go once the counters that caused it have stopped. */
 static void release_late_interrupt(struct pmu_core *core)
 {

@@ -63,6 +63,8 @@ struct pmu_profile {
     void (*requested)(struct pmu_core *core);
     /* The bits of a control register that such a freeze would clear, as things stand. */
     uint64_t (*frozen_bits)(const struct pmu_core *core, uint32_t address);
+    /* The core is about to enter the handler of a debug exception. */
+    void (*debug_exception)(struct pmu_core *core);
     /* Right after the step that gave a precise counter its first event past the wrap. */
     void (*record)(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
     /* Right after a step that took a branch. */

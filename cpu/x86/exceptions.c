@@ -123,6 +123,8 @@ static void take_exception(struct pmu_cpu *cpu)
     /* The instruction will run again, and must not meet its breakpoint twice. */
     if (exception.fault != PMU_FAULT_TRAP)
         x86_env(cpu)->rflags |= X86_RF;
+    if (exception.vector == X86_DEBUG)
+        pmu_core_debug_exception(pmu_cpu_core(cpu));
     pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
     pmu_seam_x86_deliver(&cpu->engine->seam, exception.vector, exception.error_code, 0);
     own->delivering = X86_NO_VECTOR;

@@ -176,6 +176,8 @@ void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host);
  * held for that is raised during the call.
  */
 void pmu_core_unmask(struct pmu_core *core);
+/* x86: the source calls this before it enters the handler of a debug exception. */
+void pmu_core_debug_exception(struct pmu_core *core);
 
 /*
  * Does what is due between two instructions, such as raising an interrupt whose skid has run out.

@@ -130,10 +130,11 @@ const struct pmu_profile pmu_broadwell = {
                         [PMU_UNIT_MICROCODE] = 24,
                         [PMU_UNIT_SYSTEM] = 100},
         },
-    .tables = (const struct pmu_table *const[]){&pmu_broadwell_counters, &pmu_broadwell_branches,
-                                                &pmu_intel_last_branches, &pmu_broadwell_debug_store,
-                                                &pmu_broadwell_uncore, &pmu_x86_clocks,
-                                                &pmu_x86_system, &system_table, NULL},
+    .tables =
+        (const struct pmu_table *const[]){&pmu_broadwell_counters, &pmu_broadwell_branches,
+                                          &pmu_intel_last_branches, &pmu_broadwell_debug_store,
+                                          &pmu_broadwell_uncore, &pmu_x86_clocks, &pmu_x86_system,
+                                          &system_table, NULL},
     .units =
         (const struct pmu_event_unit *const[]){&pmu_broadwell_core_unit, &pmu_broadwell_cbox_unit,
                                                &pmu_broadwell_arb_unit, &pmu_broadwell_imc_unit,
@@ -150,6 +151,7 @@ const struct pmu_profile pmu_broadwell = {
     .describe_lbr = pmu_broadwell_describe_lbr,
     .requested = pmu_broadwell_requested,
     .frozen_bits = pmu_broadwell_frozen_bits,
+    .debug_exception = pmu_broadwell_debug_exception,
     .record = pmu_broadwell_record,
     .trace = pmu_broadwell_trace,
     .rdpmc_address = rdpmc_address,

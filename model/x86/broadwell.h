@@ -60,6 +60,7 @@ extern const struct pmu_table pmu_broadwell_counters, pmu_broadwell_branches;
 void pmu_broadwell_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
 void pmu_broadwell_describe_lbr(const struct pmu_core *core, struct pmu_lbr_setup *setup);
 void pmu_broadwell_requested(struct pmu_core *core);
+void pmu_broadwell_debug_exception(struct pmu_core *core);
 uint64_t pmu_broadwell_frozen_bits(const struct pmu_core *core, uint32_t address);
 
 /* broadwell_ds.c */

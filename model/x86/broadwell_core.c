@@ -85,6 +85,12 @@ void pmu_broadwell_requested(struct pmu_core *core)
     core->registers[PMU_SLOT_DEBUGCTL] &= ~pmu_broadwell_frozen_bits(core, PMU_MSR_DEBUGCTL);
 }
 
+/* So a debugger finds the branches that led to its breakpoint, and none of its own. */
+void pmu_broadwell_debug_exception(struct pmu_core *core)
+{
+    core->registers[PMU_SLOT_DEBUGCTL] &= ~(uint64_t)(PMU_DEBUGCTL_LBR | PMU_DEBUGCTL_BTF);
+}
+
 #define FIXED_FIELDS(n)                                                                   \
     PMU_FLAG("os" #n, 4 * (n), "fixed counter " #n " counts in the kernel"),              \
         PMU_FLAG("usr" #n, 4 * (n) + 1, "it counts in user mode"),                        \

@@ -113,15 +113,19 @@ static void write_last(struct pmu_core *core, unsigned index, uint64_t value)
 #define LAST(number) .first = (number), .read = read_last, .live = PMU_ALL_BITS
 
 /* The vendors differ only in what a write does, to the last branch and to the last interrupt. */
-#define LAST_BRANCH_ROWS(branch_write, interrupt_write)                          \
-    {"LASTBRANCHFROMIP", NULL, 0x1db, LAST(0), branch_write,                     \
-     .doc = "The last branch taken while DEBUGCTL.lbr was set"},                 \
-    {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), branch_write,                       \
-     .doc = "The target of that branch"},                                        \
-    {"LASTINTFROMIP", "LER_FROM_LIP", 0x1dd, LAST(2), interrupt_write,           \
-     .doc = "The last branch before the last interrupt or exception"},           \
-    {"LASTINTTOIP", "LER_TO_LIP", 0x1de, LAST(3), interrupt_write,               \
-     .doc = "The target of that branch"},
+#define LAST_BRANCH_ROWS(branch_write, interrupt_write)                                             \
+    {"LASTBRANCHFROMIP",                                                                            \
+     NULL,                                                                                          \
+     0x1db,                                                                                         \
+     LAST(0),                                                                                       \
+     branch_write,                                                                                  \
+     .doc = "The last branch taken while DEBUGCTL.lbr was set"},                                    \
+        {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), branch_write, .doc = "The target of that branch"}, \
+        {"LASTINTFROMIP", "LER_FROM_LIP",                                                           \
+         0x1dd,           LAST(2),                                                                  \
+         interrupt_write, .doc = "The last branch before the last interrupt or exception"},         \
+        {"LASTINTTOIP", "LER_TO_LIP",    0x1de,                                                     \
+         LAST(3),       interrupt_write, .doc = "The target of that branch"},
 
 static const struct pmu_row intel_last_rows[] = {
     LAST_BRANCH_ROWS(.flags = PMU_ROW_READ_ONLY, .write = write_last)};
