@@ -16,7 +16,9 @@ from harness import PMUEMU, ROOT, CommandTest
 from linux_harness import new_cache
 
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[0-9]*.md"))
-TRANSCRIPTS = [ROOT / "README.md", *LESSONS, ROOT / "docs/checking.md", ROOT / "docs/explain.md"]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+TRANSCRIPTS = [ROOT / "README.md", *LESSONS,
+               *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "replay"))]
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
@@ -30,6 +32,11 @@ def matches(shown, output):
         for line in map(str.rstrip, shown.splitlines())
     )
     return re.fullmatch(pattern + r"\n*", output) is not None
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
 class Docs(CommandTest):
@@ -62,10 +69,19 @@ class Docs(CommandTest):
                     page.write_text(text)
 
     def test_the_scenarios_in_the_pages_pass(self):
-        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for page in PAGES:
             for number, block in enumerate(blocks(page.read_text(), "pmu")):
                 (self.folder / f"{page.stem}-{number}.pmu").write_text(block[1])
         self.pmuemu("run", ".")
+
+    def test_links_lead_to_a_file_and_a_heading(self):
+        for page in PAGES:
+            for path, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text()):
+                with self.subTest(page=page.name, link=path):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
 
     def test_each_exercise_fails_until_it_has_its_answer(self):
         self.assertEqual(len(LESSONS), 8)
