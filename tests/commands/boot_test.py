@@ -13,9 +13,8 @@ import subprocess
 import termios
 import unittest
 
-from harness import PMUEMU, ROOT, X86_CPUS, CommandTest
+from harness import FULL, PMUEMU, ROOT, X86_CPUS, CommandTest
 
-FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
 
 
 class MultibootTest(CommandTest):

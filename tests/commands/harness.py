@@ -8,6 +8,7 @@ import unittest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PMUEMU = os.environ.get("PMUEMU", str(ROOT / "build" / "pmuemu"))
+FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
 X86_CPUS = ("zen4", "broadwell")
 
 

@@ -3,7 +3,8 @@
 import json
 import unittest
 
-from linux_harness import FULL, on_each_machine
+from harness import FULL
+from linux_harness import on_each_machine
 
 WORK = "busybox sha1sum /bin/busybox"
 RECORD = "perf record -B -N --no-bpf-event"

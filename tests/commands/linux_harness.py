@@ -4,9 +4,8 @@ import itertools
 import os
 import pathlib
 
-from harness import PMUEMU, ROOT, X86_CPUS, CommandTest
+from harness import FULL, PMUEMU, ROOT, X86_CPUS, CommandTest
 
-FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
 USER_CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
 KERNELS = USER_CACHE / "pmuemu" / "kernels"
 

@@ -6,8 +6,8 @@ import shutil
 import signal
 import unittest
 
-from harness import PMUEMU, ROOT
-from linux_harness import FULL, HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, counts, on_each_machine
+from harness import FULL, PMUEMU, ROOT
+from linux_harness import HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, counts, on_each_machine
 
 # What real parts log.
 BANNERS = {

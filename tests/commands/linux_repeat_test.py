@@ -5,7 +5,8 @@ import re
 import subprocess
 import unittest
 
-from linux_harness import (FULL, HIDE_KERNEL, LOOP_INSTRUCTIONS, MACHINES, QUICKLY, LinuxTest,
+from harness import FULL
+from linux_harness import (HIDE_KERNEL, LOOP_INSTRUCTIONS, MACHINES, QUICKLY, LinuxTest,
                            counts, new_cache, on_each_machine)
 
 

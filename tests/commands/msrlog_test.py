@@ -2,8 +2,8 @@
 
 import unittest
 
-from harness import CommandTest
-from linux_harness import FULL, HIDE_KERNEL, MACHINES, QUICKLY, LinuxTest
+from harness import FULL, CommandTest
+from linux_harness import HIDE_KERNEL, MACHINES, QUICKLY, LinuxTest
 
 # The registers' behaviour is from the vendors' manuals.
 BROADWELL_LOG = """\

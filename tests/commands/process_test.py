@@ -7,8 +7,8 @@ import subprocess
 import time
 import unittest
 
-from harness import PMUEMU
-from stat_harness import FULL, StatTest
+from harness import FULL, PMUEMU
+from stat_harness import StatTest
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 

@@ -10,8 +10,8 @@ import time
 import unittest
 import zlib
 
-from harness import PMUEMU, ROOT
-from stat_harness import EVENTS, FREESTANDING, FULL, StatTest, parse
+from harness import FULL, PMUEMU, ROOT
+from stat_harness import EVENTS, FREESTANDING, StatTest, parse
 
 VERSION_1 = ROOT / "tests" / "recordings" / "version-1.rec"
 VERSION_1_ROUNDS = 12_000_000

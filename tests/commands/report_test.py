@@ -6,8 +6,8 @@ import os
 import unittest
 
 from browser import Browser
-from harness import ROOT, CommandTest
-from linux_harness import FULL, LinuxTest
+from harness import FULL, ROOT, CommandTest
+from linux_harness import LinuxTest
 
 OVERFLOW = ROOT / "examples" / "overflow.pmu"
 HOSTILE = "</script><script>document.title='hacked'</script>"  # as in guests/report/loop.S

@@ -1,12 +1,10 @@
 """What the tests of stat and of recordings share."""
 
 import csv
-import os
 import random
 
 from harness import CommandTest
 
-FULL = bool(os.environ.get("PMUEMU_TEST_FULL"))
 FREESTANDING = ("-static", "-nostdlib")
 EVENTS = "instructions,cycles,branches,branch-misses,L1-dcache-load-misses,dTLB-load-misses,faults"
 

@@ -82,7 +82,7 @@ static void run_all(enum pmu_arch arch, uint64_t seed, bool single_step, struct 
     ck_assert(!pmu_cpu_new(engine, pmu_package_core(package, 0), &board, &cpu, NULL));
     pmu_cpu_single_step(cpu, single_step);
     fill(ram, arch, &seed);
-    for (unsigned start = 0; start < (getenv("PMUEMU_TEST_FULL") ? 4000 : 1000); start++) {
+    for (unsigned start = 0; start < (test_full() ? 4000 : 1000); start++) {
         uint64_t start_seed = test_random(&seed);
 
         pmu_cpu_enter(cpu, start % 2);
@@ -117,6 +117,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_fast_path_agrees_with_single_steps, 0,
-                        getenv("PMUEMU_TEST_FULL") ? 12 : 3);
+    tcase_add_loop_test(tests, the_fast_path_agrees_with_single_steps, 0, test_full() ? 12 : 3);
 }

@@ -403,7 +403,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_threshold_counts_what_a_cycle_by_cycle_record_does, 0, 20);
     tcase_add_test(tests, the_slots_add_up_to_the_width_of_each_cycle);
     tcase_add_loop_test(tests, waiting_for_the_horizon_misses_nothing_and_a_meter_agrees, 0,
-                        getenv("PMUEMU_TEST_FULL") ? 2000 : 100);
+                        test_full() ? 2000 : 100);
     tcase_add_test(tests, only_a_counter_that_interrupts_shortens_the_horizon);
     tcase_add_loop_test(tests, a_masked_pmi_waits_on_intel_until_the_unmask_or_its_acknowledgement,
                         0, 2);

@@ -2,8 +2,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bits.h"
+
+bool test_full(void)
+{
+    const char *value = getenv("PMUEMU_TEST_FULL");
+
+    return value && !strcmp(value, "1");
+}
 
 uint64_t test_random(uint64_t *state)
 {

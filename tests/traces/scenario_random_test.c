@@ -300,7 +300,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    int count = getenv("PMUEMU_TEST_FULL") ? FULL_TESTS : QUICK_TESTS;
+    int count = test_full() ? FULL_TESTS : QUICK_TESTS;
 
     tcase_add_loop_test(tests, random_scenarios_end_and_repeat, 0, count);
     tcase_add_loop_test(tests, damaged_scenarios_are_refused_by_line, 0, count);
