@@ -181,12 +181,12 @@ const struct command boot_command = {
     .name = "boot",
     .operands = "IMAGE",
     .summary = "run a Multiboot image or a kernel, with its serial console on stdio",
-    .description =
-        "IMAGE is a Multiboot 1 image, such as a bare-metal test suite, or a bzImage or vmlinux "
-        "with your own --initrd. To run a command under Linux, 'pmuemu linux' is easier.\n"
-        "The exit status is the value that the guest writes to port 0xF4, or 0 if it powers off or "
-        "reboots. It is 1 after a panic, a triple fault, a halt that nothing can end, or the "
-        "timeout. On a terminal, " TERMINAL_QUIT_KEY " quits.",
+    .description = "Boots IMAGE on the model, with its serial console on stdio. It is a Multiboot "
+                   "1 image, such as a bare-metal test suite, or a bzImage or vmlinux with your "
+                   "own --initrd. To run a command under Linux, 'pmuemu linux' is easier.\n"
+                   "The exit status is the value that the guest writes to port 0xF4, or 0 if it "
+                   "powers off or reboots. It is 1 after a panic, a triple fault, a halt that "
+                   "nothing can end, or the timeout. On a terminal, " TERMINAL_QUIT_KEY " quits.",
     .examples = "pmuemu boot --cpu broadwell x86/pmu.flat\n"
                 "pmuemu boot --smp 4 --initrd initrd.cpio --append rdinit=/bin/sh bzImage",
     .options = boot_options,

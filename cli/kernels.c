@@ -72,6 +72,7 @@ const struct command kernels_command = {
     .operands = "[list | fetch [VERSION]... | headers [KERNEL]]",
     .summary = "fetch and list kernels for 'pmuemu linux'",
     .description =
+        "Manages the kernels of 'pmuemu linux'. With no argument, it lists them.\n"
         "fetch has apt download the distribution's kernel and its headers (6.12 unless told), and "
         "unpacks them in ~/.cache/pmuemu/kernels. It needs no root and installs nothing. The "
         "newest version fetched is the default of 'pmuemu linux'.\n"

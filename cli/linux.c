@@ -233,9 +233,10 @@ const struct command linux_command = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .summary = "boot Linux on the model and run a command in it",
     .description =
-        "The guest has the host's busybox and perf, and gets the command and each --add path with "
-        "the libraries that they need. The command runs as root in an empty folder, and what it "
-        "leaves there comes back. Its stdin, stdout, stderr and exit status pass through.\n"
+        "Boots Linux on the model and runs COMMAND in it. The guest has the host's busybox and "
+        "perf, and gets the command and each --add path with the libraries that they need. The "
+        "command runs as root in an empty folder, and what it leaves there comes back. Its stdin, "
+        "stdout, stderr and exit status pass through.\n"
         "A kernel panic, oops or warning is shown and fails the run. The booted machine is cached, "
         "so only the first run waits for the boot. In an interactive command, " TERMINAL_QUIT_KEY
         " ends the run.",

@@ -59,10 +59,9 @@ const struct command replay_command = {
     .operands = "FILE",
     .summary = "replay a recording, another tool's trace or a log of MSR accesses",
     .description =
-        "The file may be compressed, and - is standard input. A recording made with --save runs "
-        "again without its files. A ChampSim, Valgrind lackey or Dinero trace goes through the "
-        "same "
-        "model; an event that its format cannot give shows as <not supported>.\n"
+        "Replays FILE on the model. It may be compressed, and - is stdin. A recording made with "
+        "--save runs again without its files. A ChampSim, Valgrind lackey or Dinero trace goes "
+        "through the same model; an event that its format cannot give shows as <not supported>.\n"
         "A log of Linux's msr tracepoints, from ftrace or perf script, is decoded and applied to "
         "the model CPU by CPU, and the first access on which the two disagree is named.\n"
         "Exits 1 for a divergence, a disagreement or a count that has moved from its baseline, and "

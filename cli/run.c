@@ -56,7 +56,7 @@ static bool is_scenario(const FTSENT *entry)
     return entry->fts_info != FTS_D && entry->fts_info != FTS_DP && dot && !strcasecmp(dot, ".pmu");
 }
 
-/* A file, or the scenarios below a directory, leaving out what is hidden. */
+/* A file, or the scenarios below a folder, leaving out what is hidden. */
 static enum pmu_status add_operand(struct suite *suite, char *operand, struct pmu_error *error)
 {
     FTS *tree = fts_open((char *[]){operand, NULL}, FTS_LOGICAL, by_name);
@@ -239,7 +239,7 @@ static const struct option_row options[] = {
     {"explain", 0, NULL, "print each statement, and what it changed", option_flag, FIELD(explain)},
     {"jobs", 'j', "N", "run N scenarios at once; the output keeps its order", option_positive,
      FIELD(jobs)},
-    {"tap", 0, NULL, "write the results to standard output as TAP", option_flag, FIELD(tap)},
+    {"tap", 0, NULL, "write the results to stdout as TAP", option_flag, FIELD(tap)},
     {"junit", 0, "FILE", "write the results to FILE as JUnit XML", option_text, FIELD(junit)},
     {"limit", 0, "N", SCENARIO_LIMIT_HELP, option_positive, FIELD(limit)},
     {"single-step", 0, NULL, "translate and model one instruction at a time; no result may change",
@@ -249,14 +249,13 @@ static const struct option_row options[] = {
 
 const struct command run_command = {
     .name = "run",
-    .operands = "FILE.pmu|DIRECTORY...",
+    .operands = "FILE.pmu|DIR...",
     .summary = "replay scenarios through Unicorn and check their expectations",
-    .description =
-        "Runs each scenario on a machine of its own. A directory stands for the .pmu files below "
-        "it, and - for standard input. --cpu and --skid override a scenario's own statements. "
-        "Type 'help' in 'pmuemu shell' for the statements.\n"
-        "Exits 0 if every expectation holds; 1 if one fails, or code faults or does not end; and 2 "
-        "if a scenario has a mistake in it.",
+    .description = "Runs each scenario on a machine of its own. A folder stands for the .pmu files "
+                   "below it, and - for stdin. --cpu and --skid override a scenario's own "
+                   "statements. Type `help` in 'pmuemu shell' for the statements.\n"
+                   "Exits 0 if every expectation holds; 1 if one fails, or code faults or does not "
+                   "end; and 2 if a scenario has a mistake in it.",
     .examples = "pmuemu run examples/first.pmu --explain\n"
                 "pmuemu run -j 4 --junit results.xml traces/",
     .options = options,
