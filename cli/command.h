@@ -15,7 +15,7 @@ enum {
     EXIT_MISMATCH = 1, /* a failed expectation or check, or a divergence */
     EXIT_BAD_INPUT = 2,
     EXIT_OWN_FAILURE = 125, /* of a command that passes its guest's status through */
-    EXIT_SIGNALLED = 128,   /* plus the number of the signal that killed a guest */
+    EXIT_SIGNALLED = 128,   /* plus the number of the signal that ended the run */
 };
 
 struct invocation {

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 
-enum { EXIT_KILLED = 128 + SIGKILL };
+enum { EXIT_KILLED = EXIT_SIGNALLED + SIGKILL };
 
 bool gdb_wanted(const struct gdb_options *options)
 {

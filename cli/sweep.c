@@ -12,7 +12,7 @@
 
 #include "cli/command.h"
 
-enum { MOST_ADDED = 6, NUMBER_SIZE = 24, DEFAULT_SKIDS = 64, SIGNALLED = 128 };
+enum { MOST_ADDED = 6, NUMBER_SIZE = 24, DEFAULT_SKIDS = 64 };
 
 struct range {
     bool given;
@@ -56,7 +56,7 @@ static int run_once(char **arguments, FILE *output)
     posix_spawn_file_actions_destroy(&actions);
     if ((errno = status) || waitpid(child, &status, 0) < 0)
         return -1;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
 }
 
 static void print_quoted(const char *word)
