@@ -22,7 +22,7 @@ function(pmuemu_shared_library name target description)
   add_library(shared-${target} SHARED ${objects} ${exports})
   target_link_libraries(shared-${target} PRIVATE ${ARGN})
   target_link_options(shared-${target} PRIVATE
-    LINKER:--version-script=${exports},-Bsymbolic-functions,--as-needed)
+    LINKER:--version-script=${exports},-Bsymbolic-functions,--as-needed,--no-undefined)
   set_target_properties(shared-${target} PROPERTIES
     OUTPUT_NAME ${name} EXPORT_NAME ${target} LINKER_LANGUAGE C LINK_DEPENDS ${exports}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN/pmuemu)
