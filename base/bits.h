@@ -47,10 +47,18 @@ static inline uint64_t pmu_align_up(uint64_t value, uint64_t alignment)
     return (value + alignment - 1) & -alignment;
 }
 
+/* 2^64 over the golden ratio: multiples of it lie far apart. */
+#define PMU_GOLDEN UINT64_C(0x9e3779b97f4a7c15)
+
+static inline uint32_t pmu_hash(uint64_t value)
+{
+    return value * PMU_GOLDEN >> 32;
+}
+
 /* SplitMix64: the one source of randomness, so that a seed repeats a run. */
 static inline uint64_t pmu_random(uint64_t *state)
 {
-    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t z = *state += PMU_GOLDEN;
 
     z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);

@@ -72,8 +72,7 @@ void pmu_blocks_reset(struct pmu_engine *engine)
 
 static struct pmu_code **bucket_of(const struct pmu_engine *engine, uint64_t pc, uint64_t pa)
 {
-    return &engine->buckets[((pc ^ pa << 20) * UINT64_C(0x9e3779b97f4a7c15) >> 32) &
-                            engine->bucket_mask];
+    return &engine->buckets[pmu_hash(pc ^ pa << 20) & engine->bucket_mask];
 }
 
 static void add_to_bucket(struct pmu_engine *engine, struct pmu_code *code)

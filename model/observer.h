@@ -37,8 +37,7 @@ struct pmu_branch {
 struct pmu_retired {
     uint64_t pc;
     bool user;
-    bool instruction; /* one retired with it */
-    uint8_t branch;   /* enum pmu_branch_kind */
+    uint8_t branch; /* enum pmu_branch_kind */
     bool taken, mispredicted;
     bool in_slot; /* the branch is the delayed one just before `pc` */
     uint64_t target;

@@ -23,7 +23,7 @@ static struct pmu_translation *locate(const struct pmu_pages *pages, uint64_t pa
 {
     /* Short runs of neighbours stay together, for the host's cache. */
     uint64_t page = page_va >> pages->shift;
-    uint64_t run = (page >> RUN_BITS) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint64_t run = pmu_hash(page >> RUN_BITS);
 
     for (size_t i = run << RUN_BITS | (page & PMU_MASK(RUN_BITS));; i += PMU_BIT(RUN_BITS) + 1) {
         struct pmu_translation *slot = &pages->slots[i & pages->mask];

@@ -39,7 +39,7 @@ void pmu_predictor_forget(struct pmu_predictor *predictor);
 
 static inline uint32_t pmu_predictor_mix(uint32_t value)
 {
-    return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    return pmu_hash(value);
 }
 
 /* These learn from a branch's outcome, and return whether it was mispredicted. */

@@ -10,8 +10,7 @@ void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t line)
 {
     unsigned frame_bits = FRAME_SHIFT - pipeline->line_shift;
     uint64_t frame = line >> frame_bits;
-    struct pmu_stream *stream =
-        &pipeline->now.streams[(frame * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PMU_STREAMS];
+    struct pmu_stream *stream = &pipeline->now.streams[pmu_hash(frame) % PMU_STREAMS];
     int64_t step = (int64_t)(line - stream->last);
 
     stream->last = line;

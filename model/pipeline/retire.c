@@ -49,7 +49,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->pc = pc;
     step->user = pipeline->now.user;
     step->branch = branch;
-    step->instruction = step->taken = step->mispredicted = step->in_slot = step->locked = false;
+    step->taken = step->mispredicted = step->in_slot = step->locked = false;
     step->target = 0;
     step->access_count = 0;
     return pmu_ceiling(pipeline);
@@ -214,7 +214,6 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
 
-    step->instruction = true;
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
     totals[PMU_SIG_INSTRUCTIONS]++;
@@ -389,7 +388,6 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
         if (string->last && done == string->count) {
             pass_uops(pipeline, STRING_UOPS, now->flow.dispatch);
             pmu_totals(pipeline)[PMU_SIG_INSTRUCTIONS]++;
-            now->step.instruction = true;
             now->pc += string->length;
             leave_string(now);
         }

@@ -98,7 +98,7 @@ static inline uint64_t word_at(const uint8_t *bytes)
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
-    unsigned __int128 product = (unsigned __int128)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * PMU_GOLDEN;
 
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
