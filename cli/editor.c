@@ -5,6 +5,7 @@
 #include <histedit.h>
 #include <limits.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,6 +136,16 @@ static void load_history(struct editor *editor)
     history(editor->history, &(HistEvent){0}, H_LOAD, path);
 }
 
+/* Ctrl-C is read as a key, because a signal that came just before the read would not end it. */
+static unsigned char cancel(EditLine *line, int key)
+{
+    (void)line;
+    (void)key;
+    fputs("^C", stdout);
+    raise(SIGINT);
+    return CC_EOF;
+}
+
 struct editor *editor_new(struct pmu_scenario *scenario, bool interactive)
 {
     struct editor *editor = calloc(1, sizeof *editor);
@@ -159,6 +170,9 @@ struct editor *editor_new(struct pmu_scenario *scenario, bool interactive)
     el_set(editor->line, EL_HIST, history, editor->history);
     /* The narrow form of this call leaks its copies of the strings. */
     el_wset(editor->line, EL_ADDFN, L"complete", L"complete a word", complete);
+    el_wset(editor->line, EL_ADDFN, L"cancel", L"drop the line", cancel);
+    el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
+    el_set(editor->line, EL_BIND, "^C", "cancel", NULL);
     el_set(editor->line, EL_BIND, "^I", "complete", NULL);
     el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_source(editor->line, NULL);
