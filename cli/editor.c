@@ -196,6 +196,10 @@ void editor_free(struct editor *editor)
 static bool read_edited(struct editor *editor)
 {
     int length;
+
+    /* libedit would show the prompt first, while Ctrl-C is still a signal. */
+    el_set(editor->line, EL_PREP_TERM, 1);
+
     const char *text = el_gets(editor->line, &length);
 
     if (!text)
