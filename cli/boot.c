@@ -6,6 +6,7 @@
 
 #include <pmuemu/pc.h>
 
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
@@ -84,7 +85,7 @@ static bool awaits_input(const struct console *console)
 
 static bool timed_out(const struct console *console)
 {
-    return console->timeout > 0 && host_seconds() - console->started >= console->timeout;
+    return console->timeout > 0 && pmu_host_seconds() - console->started >= console->timeout;
 }
 
 static bool serve(void *context, uint64_t idle_ns)
@@ -153,7 +154,7 @@ static int run(struct invocation *call, struct model_run *model, struct console 
 static int boot_main(struct invocation *call)
 {
     const struct boot_settings *settings = call->settings;
-    struct console console = {.timeout = settings->timeout, .started = host_seconds()};
+    struct console console = {.timeout = settings->timeout, .started = pmu_host_seconds()};
     struct pmu_pc_config config = PMU_PC_CONFIG_INIT;
     struct model_run model;
     struct pmu_error error;

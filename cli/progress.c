@@ -3,31 +3,24 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum { USUAL_COLUMNS = 80, LINE_BYTES = 256 };
 
 static const double quiet_seconds = 0.5, redraw_seconds = 0.1;
 
-double host_seconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + now.tv_nsec * 1e-9;
-}
-
 struct progress progress_start(void)
 {
-    double now = host_seconds();
+    double now = pmu_host_seconds();
 
     return (struct progress){isatty(STDERR_FILENO), false, now, now + quiet_seconds};
 }
 
 void progress_show(struct progress *progress, const char *format, ...)
 {
-    double now = progress->enabled ? host_seconds() : 0;
+    double now = progress->enabled ? pmu_host_seconds() : 0;
     char line[LINE_BYTES];
     struct winsize window = {0};
     va_list arguments;

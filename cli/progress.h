@@ -9,9 +9,6 @@ struct progress {
     double start, next; /* in seconds */
 };
 
-/* The host's monotonic clock. */
-double host_seconds(void);
-
 struct progress progress_start(void);
 
 /* Cheap enough to call often: it draws ten times a second, and not for the first half second. */

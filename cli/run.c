@@ -6,6 +6,7 @@
 
 #include <pmuemu/output.h>
 
+#include "base/clock.h"
 #include "cli/progress.h"
 #include "cli/results.h"
 #include "cli/scenario.h"
@@ -138,13 +139,13 @@ static void run_file(const struct suite *suite, struct result *result)
     size_t sizes[2];
     FILE *out = suite->buffered ? open_memstream(&result->output, &sizes[0]) : stdout;
     FILE *messages = suite->buffered ? open_memstream(&result->messages, &sizes[1]) : stderr;
-    double start = host_seconds();
+    double start = pmu_host_seconds();
 
     if (out && messages)
         run_scenario(suite, result, out, messages);
     else
         result->status = command_fail(suite->call, "out of memory");
-    result->seconds = host_seconds() - start;
+    result->seconds = pmu_host_seconds() - start;
     if (suite->buffered && out)
         fclose(out);
     if (suite->buffered && messages)

@@ -7,10 +7,10 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/bits.h"
+#include "base/clock.h"
 #include "machine/linux/agent/protocol.h"
 
 /* In guest time. The idle time before a probe doubles from the first to the longest. */
@@ -18,14 +18,6 @@ enum { FIRST_PROBE_NS = 5000000, LONGEST_PROBE_NS = 500000000, BUSY_PROBE_NS = 2
 
 /* In host seconds. A reader that has stalled holds up a signal only so long. */
 static const double longest_wait = 3600, reader_grace = 1;
-
-double pmu_host_seconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + now.tv_nsec * 1e-9;
-}
 
 static bool has_no_input(int fd)
 {

@@ -23,8 +23,6 @@ struct pmu_streams {
     struct winsize window;
 };
 
-double pmu_host_seconds(void);
-
 void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config *config,
                       const double *deadline, const atomic_int *signal);
 
