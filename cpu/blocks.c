@@ -1,9 +1,9 @@
 /* The cache of translated blocks: finding them, chaining them, and dropping them when outdated. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "cpu/engine.h"
 
 enum { FIRST_BUCKETS = 1 << 10, MOST_BLOCKS = 1 << 19, SMALLEST_FRAME_SHIFT = 12, PART_BITS = 6 };
@@ -16,11 +16,9 @@ static size_t frames_size(const struct pmu_engine *engine)
 bool pmu_blocks_init(struct pmu_engine *engine)
 {
     engine->frame_shift = pmu_max(engine->ops->seam->page_shift, SMALLEST_FRAME_SHIFT);
-    void *frames = mmap(NULL, frames_size(engine), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (frames == MAP_FAILED)
+    engine->frames = pmu_map_zeros(frames_size(engine));
+    if (!engine->frames)
         return false;
-    engine->frames = frames;
     engine->bucket_mask = FIRST_BUCKETS - 1;
     engine->buckets = calloc(FIRST_BUCKETS, sizeof(struct pmu_code *));
     engine->ram->engine = engine;
@@ -50,8 +48,7 @@ static void free_blocks(struct pmu_engine *engine)
 void pmu_blocks_release(struct pmu_engine *engine)
 {
     free_blocks(engine);
-    if (engine->frames)
-        munmap(engine->frames, frames_size(engine));
+    pmu_unmap(engine->frames, frames_size(engine));
     free(engine->buckets);
     engine->frames = NULL;
     engine->buckets = NULL;

@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "base/memory.h"
 #include "cpu/engine.h"
 
 enum { SLOW_WRITES_LIMIT = 1 << 12 };
@@ -56,12 +56,9 @@ static size_t tables_size(const struct pmu_cpu *cpu)
 
 bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
 {
-    void *tables = mmap(NULL, tables_size(cpu), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-    if (tables == MAP_FAILED)
+    cpu->tlb.tables = pmu_map_zeros(tables_size(cpu));
+    if (!cpu->tlb.tables)
         return false;
-    cpu->tlb.tables = tables;
     cpu->tlb.filled = malloc(entry_count(cpu) * sizeof *cpu->tlb.filled);
     /*
      * An entry of zeros stands for page 0. Only a table's first slot can be asked about that, and
@@ -77,8 +74,7 @@ bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
 
 void pmu_soft_tlb_release(struct pmu_cpu *cpu)
 {
-    if (cpu->tlb.tables)
-        munmap(cpu->tlb.tables, tables_size(cpu));
+    pmu_unmap(cpu->tlb.tables, tables_size(cpu));
     free(cpu->tlb.filled);
 }
 

@@ -2,19 +2,24 @@
 
 #include <stdlib.h>
 
-#include "base/bits.h"
-
-static const struct pmu_tlb_entry empty = {.va = 1};
-
-static bool holds(const struct pmu_tlb_entry *entry, uint64_t va)
+static struct pmu_tlb_fit best_fit(const struct pmu_tlb *tlb, unsigned page_shift)
 {
-    return (va & entry->mask) == entry->va;
+    struct pmu_tlb_fit fit = {0};
+
+    for (int i = 0; i < PMU_TLB_ARRAYS; i++) {
+        uint64_t fitting = tlb->arrays[i].page_sizes & PMU_MASK(page_shift + 1);
+
+        if (fitting >> fit.shift > 1)
+            fit = (struct pmu_tlb_fit){63 - __builtin_clzll(fitting), i};
+    }
+    return fit;
 }
 
 bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_TLB_ARRAYS],
                   bool round_robin)
 {
-    *tlb = (struct pmu_tlb){.round_robin = round_robin, .count = 1};
+    tlb->round_robin = round_robin;
+    tlb->count = 1;
     for (int i = 0; i < PMU_TLB_ARRAYS; i++) {
         if (!arrays[i].entries)
             continue;
@@ -22,19 +27,15 @@ bool pmu_tlb_init(struct pmu_tlb *tlb, const struct pmu_tlb_geometry arrays[PMU_
                                                 arrays[i].entries / arrays[i].ways, arrays[i].ways};
         tlb->count += arrays[i].entries;
     }
+    for (unsigned shift = 0; shift < PMU_COUNT(tlb->fits); shift++)
+        tlb->fits[shift] = best_fit(tlb, shift);
     /* Sparse enough that most misses meet an empty bucket. */
     tlb->bucket_mask = (8U << (31 - __builtin_clz(tlb->count))) - 1;
     tlb->entries = calloc(tlb->count, sizeof *tlb->entries);
     tlb->buckets = calloc(tlb->bucket_mask + 1, sizeof *tlb->buckets);
     tlb->hands = calloc(tlb->count, sizeof *tlb->hands);
     tlb->locals = calloc(tlb->count, sizeof *tlb->locals);
-    if (!tlb->entries || !tlb->buckets || !tlb->hands || !tlb->locals)
-        return false;
-    for (unsigned slot = 0; slot < tlb->count; slot++)
-        tlb->entries[slot] = empty;
-    for (unsigned i = 0; i < PMU_FRONT_PAGES; i++)
-        tlb->front[i].page = UINT64_MAX;
-    return true;
+    return tlb->entries && tlb->buckets && tlb->hands && tlb->locals;
 }
 
 void pmu_tlb_release(struct pmu_tlb *tlb)
@@ -54,58 +55,56 @@ void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state)
     PMU_STATE(state, tlb->local_count);
     PMU_STATE(state, tlb->sizes_held);
     PMU_STATE(state, tlb->front);
+    pmu_state_bytes(state, tlb->used, tlb->count * sizeof *tlb->used);
 }
 
-static uint16_t *bucket(struct pmu_tlb *tlb, uint64_t va, unsigned shift)
+static inline void leave_front(struct pmu_tlb *tlb, struct pmu_tlb_front *front)
 {
-    uint64_t page = va >> shift;
-
-    return &tlb->buckets[(page ^ page >> 16) & tlb->bucket_mask];
+    if (front->marks)
+        tlb->unmark(tlb->context, front->key - PMU_MASK(PMU_FRONT_SHIFT), front->marks);
+    front->key = front->marks = 0;
 }
 
-unsigned pmu_tlb_find(struct pmu_tlb *tlb, uint64_t va)
+struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va)
 {
-    for (uint64_t sizes = tlb->sizes_held; sizes; sizes &= sizes - 1) {
-        unsigned slot = *bucket(tlb, va, __builtin_ctzll(sizes));
+    unsigned index = pmu_tlb_front_index(va);
 
-        for (; slot; slot = tlb->entries[slot].next) {
-            if (holds(&tlb->entries[slot], va)) {
-                tlb->entries[slot].used = true;
-                return slot;
-            }
-        }
-    }
-    return 0;
+    leave_front(tlb, &tlb->front[index]);
+    tlb->front[index] = (struct pmu_tlb_front){
+        .key = pmu_tlb_front_key(va), .offset = tlb->entries[slot].offset, .slot = slot};
+    tlb->entries[slot].fronts |= PMU_BIT(index / PMU_FRONT_GROUP);
+    return &tlb->front[index];
 }
 
-static void hide_at(struct pmu_tlb_front *front, const struct pmu_tlb_entry *entry)
+static inline void hide_at(struct pmu_tlb *tlb, unsigned index, const struct pmu_tlb_entry *entry)
 {
-    front->page |= -(uint64_t)holds(entry, front->page << PMU_FRONT_SHIFT);
+    if (pmu_tlb_holds(entry, tlb->front[index].key))
+        leave_front(tlb, &tlb->front[index]);
 }
 
-static void hide(struct pmu_tlb *tlb, struct pmu_tlb_entry *entry)
+static void hide_large(struct pmu_tlb *tlb, const struct pmu_tlb_entry *entry)
 {
-    if (entry->shift == PMU_FRONT_SHIFT) {
-        hide_at(&tlb->front[pmu_tlb_front_index(entry->va)], entry);
-        return;
-    }
-    for (; entry->fronts; entry->fronts &= entry->fronts - 1)
+    for (uint64_t fronts = entry->fronts; fronts; fronts &= fronts - 1)
         for (int i = 0; i < PMU_FRONT_GROUP; i++)
-            hide_at(&tlb->front[__builtin_ctzll(entry->fronts) * PMU_FRONT_GROUP + i], entry);
+            hide_at(tlb, __builtin_ctzll(fronts) * PMU_FRONT_GROUP + i, entry);
 }
 
-static void evict(struct pmu_tlb *tlb, unsigned slot)
+PMU_INLINE void evict(struct pmu_tlb *tlb, unsigned slot)
 {
     struct pmu_tlb_entry *entry = &tlb->entries[slot];
 
     if (!entry->shift)
         return;
-    uint16_t *link = bucket(tlb, entry->va, entry->shift);
+    uint16_t *link = pmu_tlb_bucket(tlb, entry->va, entry->shift);
     while (*link != slot)
         link = &tlb->entries[*link].next;
     *link = entry->next;
-    hide(tlb, entry);
-    *entry = empty;
+    if (entry->fronts && entry->shift == PMU_FRONT_SHIFT)
+        hide_at(tlb, pmu_tlb_front_index(entry->va), entry);
+    else if (entry->fronts)
+        hide_large(tlb, entry);
+    entry->shift = 0;
+    tlb->used[slot] = false;
 }
 
 static unsigned set_of(const struct pmu_tlb_array *array, uint64_t page)
@@ -118,48 +117,37 @@ static unsigned choose_victim(struct pmu_tlb *tlb, const struct pmu_tlb_array *a
     unsigned first = array->first + set_of(array, page) * array->ways;
 
     for (unsigned way = tlb->hands[first];;) {
-        struct pmu_tlb_entry *entry = &tlb->entries[first + way];
         unsigned slot = first + way;
 
         way = way + 1 == array->ways ? 0 : way + 1;
-        if (!entry->used || tlb->round_robin) {
+        if (!tlb->used[slot] || tlb->round_robin) {
             tlb->hands[first] = way;
             return slot;
         }
-        entry->used = false;
-        hide(tlb, entry);
+        tlb->used[slot] = false;
     }
 }
 
 unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_entry *page)
 {
-    const struct pmu_tlb_array *array = NULL;
-    unsigned shift = 0;
+    struct pmu_tlb_fit fit = tlb->fits[page->page_shift];
+    unsigned shift = fit.shift;
 
-    for (int i = 0; i < PMU_TLB_ARRAYS; i++) {
-        uint64_t fitting = tlb->arrays[i].page_sizes & PMU_MASK(page->page_shift + 1);
-
-        if (fitting >> shift > 1) {
-            array = &tlb->arrays[i];
-            shift = 63 - __builtin_clzll(fitting);
-        }
-    }
-    if (!array)
+    if (!shift)
         return 0;
 
-    unsigned slot = choose_victim(tlb, array, va >> shift);
+    unsigned slot = choose_victim(tlb, &tlb->arrays[fit.array], va >> shift);
     struct pmu_tlb_entry *entry = &tlb->entries[slot];
     evict(tlb, slot);
 
-    uint16_t *head = bucket(tlb, va, shift);
+    uint16_t *head = pmu_tlb_bucket(tlb, va, shift);
     *entry = *page;
-    entry->mask = -PMU_BIT(shift);
-    entry->va = va & entry->mask;
+    entry->va = va & -PMU_BIT(shift);
     entry->shift = shift;
-    entry->used = true;
     entry->fronts = 0;
     entry->next = *head;
     *head = slot;
+    tlb->used[slot] = true;
     tlb->sizes_held |= PMU_BIT(shift);
     if (!page->global && tlb->local_count < tlb->count)
         tlb->locals[tlb->local_count++] = slot;

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void no_code(void)
+{
+}
+
 struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *insns,
                                 unsigned count)
 {
@@ -17,6 +21,7 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
 
     const struct pmu_insn *last = &insns[count - 1];
     *block = (struct pmu_block){
+        .entry = no_code,
         .pc = pc,
         .words = 1,
         .count = count,
@@ -27,7 +32,9 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     };
     const struct pmu_insn *branch = last - (count > 1 && !last->branch);
     if (branch->flags & PMU_INSN_DELAYED) {
-        block->branch = PMU_BRANCH_NONE;
+        bool settles = branch != last && !(branch->flags & PMU_INSN_ANNULS);
+
+        block->branch = settles ? branch->branch : PMU_BRANCH_NONE;
         block->branch_length = block->delayed_bytes = (last - branch + 1) * PMU_SLOT_BYTES;
         block->delayed_kind = branch->branch;
         block->conditional = pmu_insn_conditional(branch);
@@ -43,9 +50,19 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     return block;
 }
 
+void pmu_block_drop_code(struct pmu_block *block)
+{
+    pmu_arena_release(block->arena);
+    block->arena = NULL;
+    block->entry = no_code;
+    block->code_version = 0;
+    block->runs = 0;
+    block->outdated = false;
+}
+
 void pmu_block_free(struct pmu_block *block)
 {
     if (block)
-        free(block->summary);
+        pmu_arena_release(block->arena);
     free(block);
 }

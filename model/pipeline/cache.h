@@ -5,6 +5,7 @@
 #include <pmuemu/geometry.h>
 
 #include "base/state.h"
+#include "model/pipeline/lanes.h"
 
 /* In rising order: an access goes straight through when the line is in at least the state it needs.
  */
@@ -20,58 +21,122 @@ struct pmu_victim {
     enum pmu_line_state state;
 };
 
-enum { PMU_L1_LINES = 1 << 14, PMU_L1_GUESSES = 1 << 13, PMU_NO_WAY = -1 };
+enum { PMU_MOST_WAYS = 64, PMU_L1_LINES = 1 << 14, PMU_SHORTCUTS = 1 << 12, PMU_NO_WAY = -1 };
+
+/* Leads from a virtual line straight to its way and TLB slot, while a hit need only mark those. */
+struct pmu_shortcut {
+    uint64_t va; /* if it is closed, that of a line which has another shortcut */
+    uint16_t way, slot;
+    bool dirty;
+};
 
 /* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
 struct pmu_l1 {
     unsigned set_mask, associativity;
-    /* By line, in groups: the way last filled for the group, and how many lines it has here. */
-    uint16_t guesses[PMU_L1_GUESSES];
-    uint8_t residents[PMU_L1_GUESSES];
-    /* By way, set after set. A tag is the line number above the two bits of its state. */
-    uint64_t tags[PMU_L1_LINES], stamps[PMU_L1_LINES];
+    /* By way, set after set. */
+    _Alignas(64) uint64_t stamps[PMU_L1_LINES];
+    uint32_t keys[PMU_L1_LINES + PMU_LANES]; /* the low half of the line's number */
+    struct pmu_way {
+        uint32_t line_high;
+        uint16_t shortcut; /* no other leads here */
+        uint8_t state;
+    } ways[PMU_L1_LINES + PMU_LANES];
+    struct pmu_shortcut shortcuts[PMU_SHORTCUTS + 1]; /* the last stands for none */
 };
 
 /* `l1` comes zeroed. */
 void pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state);
 
-/* How many states lie above `need`. */
-static inline unsigned pmu_line_slack(enum pmu_line_state need)
+static inline void pmu_l1_close(struct pmu_l1 *l1, size_t shortcut)
 {
-    return PMU_LINE_DIRTY - need;
+    enum { LONGEST_LINE = 256 };
+
+    l1->shortcuts[shortcut].va = shortcut ? 0 : LONGEST_LINE;
 }
 
-/* Whether a way holds `line`, in a state no further than `slack` below dirty. */
-static inline bool pmu_l1_serves(const struct pmu_l1 *l1, size_t way, uint64_t line, uint64_t slack)
+static inline void pmu_l1_close_way(struct pmu_l1 *l1, size_t way)
 {
-    return (l1->tags[way] ^ (line << 2 | PMU_LINE_DIRTY)) <= slack;
+    /* It may lead elsewhere by now, but to look costs more than to open it again. */
+    pmu_l1_close(l1, l1->ways[way].shortcut);
+    l1->ways[way].shortcut = PMU_SHORTCUTS;
 }
 
-int pmu_l1_search(struct pmu_l1 *l1, uint64_t line);
+static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned slot, uint64_t va,
+                               unsigned line_shift)
+{
+    size_t index = (va >> line_shift) % PMU_SHORTCUTS;
+    struct pmu_shortcut *shortcut = &l1->shortcuts[index];
+
+    pmu_l1_close_way(l1, way);
+    l1->ways[way].shortcut = index;
+    shortcut->va = va >> line_shift << line_shift;
+    shortcut->way = way;
+    shortcut->slot = slot;
+    shortcut->dirty = l1->ways[way].state == PMU_LINE_DIRTY;
+}
+
+static inline size_t pmu_l1_first_way(const struct pmu_l1 *l1, uint64_t line)
+{
+    return (line & l1->set_mask) * l1->associativity;
+}
 
 /* The way that holds `line`, or PMU_NO_WAY. It does not count as a use. */
-static inline int pmu_l1_find(struct pmu_l1 *l1, uint64_t line)
+PMU_INLINE int pmu_l1_find(const struct pmu_l1 *l1, uint64_t line)
 {
-    unsigned guess = l1->guesses[line % PMU_L1_GUESSES];
+    size_t first = pmu_l1_first_way(l1, line), end = first + l1->associativity;
 
-    if (!l1->residents[line % PMU_L1_GUESSES])
-        return PMU_NO_WAY;
-    return pmu_l1_serves(l1, guess, line, pmu_line_slack(PMU_LINE_PREFETCHED))
-               ? (int)guess
-               : pmu_l1_search(l1, line);
+    /* The lanes may reach into the next set, whose keys differ. */
+    do {
+        for (unsigned found = pmu_lanes_equal(&l1->keys[first], 0, line); found;
+             found &= found - 1) {
+            size_t way = first + __builtin_ctz(found);
+
+            if (l1->ways[way].state && l1->ways[way].line_high == line >> 32)
+                return (int)way;
+        }
+    } while (PMU_UNLIKELY((first += PMU_LANES) < end));
+    return PMU_NO_WAY;
 }
 
-struct pmu_victim pmu_l1_insert(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state state,
-                                uint64_t stamp);
+size_t pmu_l1_oldest_of(const uint64_t *stamps, size_t count);
+
+/* The way that `line` would take. */
+PMU_INLINE size_t pmu_l1_oldest(const struct pmu_l1 *l1, uint64_t line)
+{
+    size_t first = pmu_l1_first_way(l1, line);
+
+    return first + (PMU_LIKELY(l1->associativity == PMU_LANES)
+                        ? pmu_lanes_least(&l1->stamps[first])
+                        : pmu_l1_oldest_of(&l1->stamps[first], l1->associativity));
+}
+
+PMU_INLINE struct pmu_victim pmu_l1_replace(struct pmu_l1 *l1, size_t way, uint64_t line,
+                                            enum pmu_line_state state, uint64_t stamp)
+{
+    struct pmu_victim victim = {(uint64_t)l1->ways[way].line_high << 32 | l1->keys[way],
+                                l1->ways[way].state};
+
+    pmu_l1_close_way(l1, way);
+    l1->keys[way] = line;
+    l1->ways[way].line_high = line >> 32;
+    l1->ways[way].state = state;
+    l1->stamps[way] = stamp;
+    return victim;
+}
+
 /* Lowers a line's state to at most `ceiling`, and returns what it was. */
 enum pmu_line_state pmu_l1_lower(struct pmu_l1 *l1, uint64_t line, enum pmu_line_state ceiling);
 
-/* An outer cache, built to be small: each set is a row of tags, most recently used first. */
+/*
+ * An outer cache, built to be small: each set is a row of tags, most recently used first. A tag is
+ * the line number less its set, above the two bits of its state.
+ */
 struct pmu_cache {
     uint32_t *tags; /* null if the level is absent */
+    uint64_t set_mask;
     unsigned set_bits, associativity;
-    unsigned stride; /* of the sets: whole vectors */
+    unsigned stride; /* of the sets: a multiple of PMU_LANES */
 };
 
 bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,
@@ -81,23 +146,86 @@ void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state);
 
 static inline uint32_t *pmu_cache_set(const struct pmu_cache *cache, uint64_t line)
 {
-    return &cache->tags[(line & (((uint64_t)1 << cache->set_bits) - 1)) * cache->stride];
+    return &cache->tags[(line & cache->set_mask) * cache->stride];
 }
 
-/* Gets the host's own cache ready for a lookup. */
-static inline void pmu_cache_expect(const struct pmu_cache *cache, uint64_t line)
+static inline uint32_t pmu_cache_tag(const struct pmu_cache *cache, uint64_t line,
+                                     enum pmu_line_state state)
 {
-    if (cache->tags)
-        __builtin_prefetch(pmu_cache_set(cache, line));
+    return (uint32_t)(line >> cache->set_bits) << 2 | state;
+}
+
+/* The line's place in its set, or -1. */
+PMU_INLINE int pmu_cache_rank(const struct pmu_cache *cache, uint64_t line)
+{
+    if (PMU_UNLIKELY(!cache->tags))
+        return -1;
+
+    const uint32_t *set = pmu_cache_set(cache, line);
+    uint32_t dirty = pmu_cache_tag(cache, line, PMU_LINE_DIRTY);
+    uint32_t either = PMU_LINE_DIRTY - PMU_LINE_CLEAN;
+    uint64_t found = pmu_lanes_equal(set, either, dirty);
+
+    for (unsigned first = PMU_LANES; first < cache->stride; first += PMU_LANES)
+        found |= (uint64_t)pmu_lanes_equal(set + first, either, dirty) << first;
+    return found ? __builtin_ctzll(found) : -1;
+}
+
+/* Moves the tags before `rank` back by one, over it, and puts `tag` first. */
+PMU_INLINE void pmu_cache_push(const struct pmu_cache *cache, uint32_t *set, int rank, uint32_t tag)
+{
+    for (int first = (int)cache->stride - PMU_LANES; first; first -= PMU_LANES)
+        pmu_lanes_push(set + first, rank - first, set[first - 1]);
+    pmu_lanes_push(set, rank, tag);
 }
 
 /* If the line is there, makes it the most recent and raises it to at least `state`. */
-bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state);
+PMU_INLINE bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_line_state state)
+{
+    int rank = pmu_cache_rank(cache, line);
+
+    if (rank < 0)
+        return false;
+
+    uint32_t *set = pmu_cache_set(cache, line);
+    pmu_cache_push(cache, set, rank, set[rank] | state);
+    return true;
+}
+
 /* The line must not be there. */
-struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
-                                   enum pmu_line_state state);
-enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,
-                                    enum pmu_line_state ceiling);
+PMU_INLINE struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
+                                              enum pmu_line_state state)
+{
+    if (PMU_UNLIKELY(!cache->tags))
+        return (struct pmu_victim){line, state};
+
+    uint32_t *set = pmu_cache_set(cache, line);
+    uint32_t last = set[cache->associativity - 1];
+    pmu_cache_push(cache, set, (int)cache->associativity - 1, pmu_cache_tag(cache, line, state));
+    return (struct pmu_victim){(uint64_t)(last >> 2) << cache->set_bits | (line & cache->set_mask),
+                               last & 3};
+}
+
+PMU_INLINE enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,
+                                               enum pmu_line_state ceiling)
+{
+    int rank = pmu_cache_rank(cache, line);
+
+    if (rank < 0)
+        return PMU_LINE_ABSENT;
+
+    uint32_t *set = pmu_cache_set(cache, line);
+    enum pmu_line_state state = set[rank] & 3;
+    if (ceiling != PMU_LINE_ABSENT) {
+        set[rank] = pmu_cache_tag(cache, line, pmu_min(state, ceiling));
+        return state;
+    }
+    /* A set's spare lanes are 0. */
+    for (int first = 0, stride = (int)cache->stride; first < stride; first += PMU_LANES)
+        pmu_lanes_pull(set + first, rank - first,
+                       first + PMU_LANES < stride ? set[first + PMU_LANES] : 0);
+    return state;
+}
 
 /* These empty a cache and return how many of its lines were dirty. */
 uint64_t pmu_l1_clear(struct pmu_l1 *l1);

@@ -2,12 +2,11 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "mmu/tlb.h"
 #include "model/pipeline/cache.h"
 
 enum {
-    MOST_WAYS = 64,
     MOST_LINES = 1 << 24,
-    MOST_TLB_ENTRIES = 1 << 15,
     MOST_PREDICTOR_BITS = 24,
     MOST_WIDTH = 16,
     MOST_LATENCY = 10000,
@@ -25,9 +24,9 @@ static enum pmu_status check_cache(const struct pmu_cache_geometry *cache, const
 
     if (!cache->bytes && !first_level)
         return PMU_OK;
-    if (cache->ways < 1 || cache->ways > MOST_WAYS)
+    if (cache->ways < 1 || cache->ways > PMU_MOST_WAYS)
         return pmu_fail(error, PMU_ERR_INPUT, "%s has %u ways; it can have 1 to %d", name,
-                        cache->ways, MOST_WAYS);
+                        cache->ways, PMU_MOST_WAYS);
 
     unsigned set_bytes = cache->ways * line_bytes;
     if (cache->bytes % set_bytes || !power_of_two(cache->bytes / set_bytes))
@@ -56,9 +55,9 @@ static enum pmu_status check_tlb(const struct pmu_tlb_geometry *arrays, const ch
                             arrays[i].entries, arrays[i].ways);
         entries += arrays[i].entries;
     }
-    if (entries > MOST_TLB_ENTRIES)
+    if (entries > PMU_MOST_TLB_ENTRIES)
         return pmu_fail(error, PMU_ERR_LIMIT, "%s has %u entries; the limit is %d", name, entries,
-                        MOST_TLB_ENTRIES);
+                        PMU_MOST_TLB_ENTRIES);
     return PMU_OK;
 }
 

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "model/pipeline/hierarchy.h"
+#include "model/pipeline/translate.h"
+
 struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry)
 {
     struct pmu_shared *shared = calloc(1, sizeof *shared);
@@ -96,7 +100,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     if (shared->core_count && !shared->sharers)
         return NULL;
 
-    struct pmu_pipeline *pipeline = calloc(1, sizeof *pipeline);
+    struct pmu_pipeline *pipeline = pmu_map_zeros(sizeof *pipeline);
     if (!pipeline)
         return NULL;
     pipeline->shared = shared;
@@ -107,6 +111,8 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     }
     shared->cores[shared->core_count++] = pipeline;
     pipeline->geometry = geometry;
+    pipeline->data.tlb.unmark = pmu_shortcuts_close;
+    pipeline->data.tlb.context = pipeline;
     pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
@@ -135,13 +141,13 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
     pmu_cache_release(&pipeline->l2);
     pmu_predictor_release(&pipeline->predictor);
     pmu_pages_release(&pipeline->pages);
-    free(pipeline);
+    pmu_arena_release(pipeline->arena);
+    pmu_unmap(pipeline, sizeof *pipeline);
 }
 
 static void side_state(struct pmu_side *side, struct pmu_state *state)
 {
     pmu_tlb_state(&side->tlb, state);
-    PMU_STATE(state, side->shown);
     pmu_l1_state(&side->l1, state);
 }
 

@@ -35,9 +35,6 @@ struct pmu_shared {
 struct pmu_side {
     struct pmu_tlb tlb;
     struct pmu_tlb *l2_tlb;
-    struct pmu_shown {
-        uint8_t page_class, perf_shift;
-    } shown[PMU_FRONT_PAGES]; /* beside the TLB's front */
     struct pmu_l1 l1;
 };
 
@@ -97,12 +94,23 @@ struct pmu_progress {
     uint64_t totals[2][PMU_SIG_COUNT];
 };
 
+/* The limits of a stretch of compiled code, and how it ended. */
+struct pmu_lap {
+    const uint64_t *end; /* of the log */
+    uint64_t step_limit;
+    int32_t steps_left; /* to that, after the running block */
+    int32_t time_limit;
+    const struct pmu_block *unfinished; /* the last block, if it has left its end to C */
+};
+
 struct pmu_pipeline {
+    /* Compiled code reaches what lies just before `now` with short instructions. */
+    struct pmu_lap lap;
+    /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
+    uint64_t code_version;
     struct pmu_progress now;
     struct pmu_costs costs;
     unsigned line_shift, page_shift, window_branches, index;
-    /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
-    uint64_t code_version;
     struct pmu_side code, data;
     struct pmu_predictor predictor;
     struct pmu_cache l2;
@@ -111,7 +119,11 @@ struct pmu_pipeline {
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
+    struct pmu_arena *arena; /* for the next block that it compiles */
 };
+
+/* Takes a user from an arena, which may be null. */
+void pmu_arena_release(struct pmu_arena *arena);
 
 static inline uint64_t *pmu_totals(struct pmu_pipeline *pipeline)
 {
@@ -129,94 +141,49 @@ static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
     return pipeline->now.epoch + (uint64_t)pipeline->now.flow.retire;
 }
 
-/*
- * The quick way for the usual access: one that lies in a line that L1 has in a high enough state,
- * on a page at the TLB's front. If so, stamps the line and returns true.
- */
-PMU_INLINE bool pmu_side_hit(struct pmu_side *side, unsigned line_shift, uint64_t va,
-                             uint64_t extent, uint64_t slack, uint64_t stamp)
-{
-    const struct pmu_tlb_front *front = &side->tlb.front[pmu_tlb_front_index(va)];
-    uint64_t pa = va + front->offset;
-    size_t way = side->l1.guesses[(pa >> line_shift) % PMU_L1_GUESSES];
-
-    /* The guess lies in the set of the first byte, so it cannot hold a later line of the access. */
-    if (PMU_UNLIKELY(front->page != va >> PMU_FRONT_SHIFT) ||
-        PMU_UNLIKELY(!pmu_l1_serves(&side->l1, way, (pa + extent) >> line_shift, slack)))
-        return false;
-    side->l1.stamps[way] = stamp;
-    return true;
-}
-
-/* Whether pmu_side_hit() can speak for an access. */
+/* Whether an access is of the kind that a shortcut can serve. */
 static inline bool pmu_access_is_plain(const struct pmu_pipeline *pipeline,
                                        const struct pmu_access *access)
 {
     return access->kind != PMU_ACCESS_FLUSH && access->size <= PMU_BIT(pipeline->line_shift);
 }
 
-static inline unsigned pmu_access_extent(const struct pmu_access *access)
+/* The highest offset in a line at which a plain access lies within it. */
+static inline uint64_t pmu_last_offset(const struct pmu_pipeline *pipeline, unsigned size)
 {
-    return access->size - (access->size > 0);
+    return PMU_BIT(pipeline->line_shift) - pmu_max(size, 1);
 }
 
-static inline unsigned pmu_access_slack(const struct pmu_access *access)
+/* Makes a plain access by its shortcut and returns that, or null if it has none. */
+PMU_INLINE const struct pmu_shortcut *pmu_data_hit(struct pmu_pipeline *pipeline,
+                                                   const struct pmu_access *access, uint64_t va)
 {
-    return pmu_line_slack(pmu_access_writes(access->kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN);
+    struct pmu_side *data = &pipeline->data;
+    const struct pmu_shortcut *shortcut =
+        &data->l1.shortcuts[(va >> pipeline->line_shift) % PMU_SHORTCUTS];
+
+    if (va - shortcut->va > pmu_last_offset(pipeline, access->size) ||
+        pmu_access_writes(access->kind) > shortcut->dirty)
+        return NULL;
+    data->l1.stamps[shortcut->way] = ++pipeline->now.stamp;
+    data->tlb.used[shortcut->slot] = true;
+    return shortcut;
 }
 
-/* translate.c */
-
-struct pmu_lookup {
-    uint64_t offset;
-    int32_t walk; /* its length in slots */
-    struct pmu_shown page;
-    bool missed, walked, absent, uncached;
-};
-
-/* Brings a page back to the front if the first-level TLB has it. */
-bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va);
-void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                          enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup);
-
-static inline struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side,
-                                              uint64_t va)
+/* If L1I has the line, marks it as used. */
+PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
 {
-    struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
-    unsigned index = pmu_tlb_front_index(va);
+    int way = pmu_l1_find(&pipeline->code.l1, line);
 
-    if (path->tlb.front[index].page == va >> PMU_FRONT_SHIFT)
-        return (struct pmu_lookup){.offset = path->tlb.front[index].offset,
-                                   .page = path->shown[index]};
-
-    struct pmu_lookup lookup = {0};
-    pmu_translate_behind(pipeline, path, side, va, &lookup);
-    return lookup;
+    if (way != PMU_NO_WAY)
+        pipeline->code.l1.stamps[way] = pipeline->now.code_stamp;
+    return way != PMU_NO_WAY;
 }
 
-void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
-
-/* hierarchy.c */
-
-/* Gets a line into L1, or for a walk or the L2 prefetcher into L2, and says where it was. */
-enum pmu_source pmu_line_request(struct pmu_pipeline *pipeline, enum pmu_request request,
-                                 uint64_t line, bool write);
-void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line);
-void pmu_hierarchy_flush(struct pmu_pipeline *pipeline);
-
-/* prefetch.c */
-
-/* Learns from a line that missed L1D, or that was prefetched and is now used. */
-void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t line);
-
-/* access.c */
+/* fetch.c */
 
 /* Fetches what the front end lacks of an instruction. Memory may delay it until `ceiling`. */
 void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling);
-
-/* Makes a data access, without counting it, and returns when its instruction can go on. */
-int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va,
-                   int32_t ceiling, struct pmu_retired_access *record);
 
 /* retire.c */
 
@@ -237,68 +204,68 @@ static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_in
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user);
 
 /* Holds the front end until `time`, and returns the slots that retirement loses by it. */
-static inline int32_t pmu_stall(int32_t *dispatch, int32_t *retire, int32_t time)
+static inline int32_t pmu_stall(struct pmu_flow *flow, int32_t time)
 {
-    int32_t lost = pmu_later(time - *retire, 0);
+    int32_t lost = pmu_later(time - flow->retire, 0);
 
-    *dispatch = pmu_later(*dispatch, time);
-    *retire += lost;
+    flow->dispatch = pmu_later(flow->dispatch, time);
+    flow->retire += lost;
     return lost;
 }
 
-/* Puts a branch in the window, and returns when the one that makes room for it retired. */
-PMU_INLINE int32_t pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire)
+/* The window is kept in branches. One that ends a long run of instructions stands for several. */
+static inline unsigned pmu_window_turns(uint32_t run)
+{
+    return run < PMU_LONG_RUN ? 1 : pmu_min(run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING);
+}
+
+/* Puts a branch in the window. Dispatch waits for the one that makes room for it to retire. */
+static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire)
 {
     struct pmu_progress *now = &pipeline->now;
     uint32_t count = now->branch_count++;
 
     now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = retire;
-    return now->branch_retires[count % PMU_BRANCH_RING];
+    now->flow.dispatch =
+        pmu_later(now->flow.dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
 }
 
 /* A branch whose outcome is known. `done` is when the core knew. */
 struct pmu_outcome {
     uint64_t from, to;
-    uint32_t site;
-    uint32_t run; /* instructions since the last branch, this one included */
     int32_t done;
     uint8_t kind, length;
-    bool conditional, taken, to_user, traced;
+    bool conditional, taken, to_user;
 };
 
-void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to, unsigned kind,
-                      unsigned length, bool wrong, bool to_user);
-
-/*
- * All that follows from a branch's outcome, on times and totals that the caller may be keeping in
- * registers. Returns whether it was mispredicted.
- */
-PMU_INLINE bool pmu_branch_settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch,
-                                  int32_t *dispatch, int32_t *retire, uint64_t *totals)
+/* Counts a branch, and if it was mispredicted holds the front end. That takes no host branch. */
+PMU_INLINE void pmu_branch_count(struct pmu_pipeline *pipeline, size_t kind, size_t taken,
+                                 bool wrong, int32_t done)
 {
-    bool wrong = branch.conditional &&
-                 pmu_predict_direction(&pipeline->predictor, branch.site, branch.taken);
+    uint64_t *totals = pmu_totals(pipeline);
+
+    totals[PMU_SIG_BRANCH(kind, taken, wrong)]++;
+    totals[PMU_SIG_RECOVERY_SLOTS] +=
+        pmu_stall(&pipeline->now.flow, (done + pipeline->costs.mispredict) & -(int32_t)wrong);
+}
+
+/* Predicts, counts and traces a branch. Returns whether it was mispredicted. */
+PMU_INLINE bool pmu_branch_judge(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+{
+    struct pmu_progress *now = &pipeline->now;
+    bool wrong =
+        branch.conditional &&
+        pmu_predict_direction(&pipeline->predictor, pmu_predictor_mix(branch.from), branch.taken);
 
     if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
         wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
                                     branch.from + branch.length, branch.to);
-
-    /* The window is kept in branches. One that ends a long run stands for several. */
-    if (PMU_UNLIKELY(branch.run >= PMU_LONG_RUN))
-        for (uint64_t n = pmu_min(branch.run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING); --n;)
-            *dispatch = pmu_later(*dispatch, pmu_window_turn(pipeline, *retire));
-    *dispatch = pmu_later(*dispatch, pmu_window_turn(pipeline, *retire));
-
-    if (PMU_UNLIKELY(wrong)) {
-        totals[PMU_SIG_BRANCH(branch.kind, branch.taken, true)]++;
-        totals[PMU_SIG_RECOVERY_SLOTS] +=
-            pmu_stall(dispatch, retire, branch.done + pipeline->costs.mispredict);
-    } else {
-        totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, false)]++;
-    }
-    if (branch.traced && branch.taken)
-        pmu_branch_trace(pipeline, branch.from, branch.to, branch.kind, branch.length, wrong,
-                         branch.to_user);
+    pmu_branch_count(pipeline, branch.kind, branch.taken, wrong, branch.done);
+    if (now->trace_branches && branch.taken)
+        pipeline->observer.branch(pipeline->observer.context,
+                                  &(struct pmu_branch){branch.from, branch.to, branch.kind,
+                                                       branch.length, wrong, now->user,
+                                                       branch.to_user});
     return wrong;
 }
 

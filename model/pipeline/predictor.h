@@ -42,6 +42,11 @@ static inline uint32_t pmu_predictor_mix(uint32_t value)
     return pmu_hash(value);
 }
 
+static inline uint8_t pmu_counter_sure_of(bool taken)
+{
+    return taken ? 4 : 1;
+}
+
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
 
 static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32_t site, bool taken)
@@ -51,7 +56,7 @@ static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32
 
     predictor->learnt.history = history * 2 + taken;
     /* A counter that is sure, and right, leaves nothing to learn. */
-    if (PMU_LIKELY(*global == 1 + 3 * taken))
+    if (PMU_LIKELY(*global == pmu_counter_sure_of(taken)))
         return false;
 
     uint8_t *local = &predictor->learnt.by_address[site % PMU_PREDICTOR_SITES];

@@ -1,35 +1,27 @@
-/*
- * The stream prefetcher. Two neighbouring lines used in turn start a stream, up or down. It stays
- * one line ahead in L1D and several ahead in L2, and stops at the end of a 4K frame.
- */
-#include "model/pipeline/pipeline.h"
+#include "model/pipeline/prefetch.h"
 
-enum { FRAME_SHIFT = 12, L2_DISTANCE = 8, L2_BURST = 2 };
+#include "model/pipeline/hierarchy.h"
 
-void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t line)
+enum { L2_DISTANCE = 8, L2_BURST = 2 };
+
+PMU_VECTOR_CLONES void pmu_prefetch_follow(struct pmu_pipeline *pipeline, struct pmu_stream *stream,
+                                           int step)
 {
-    unsigned frame_bits = FRAME_SHIFT - pipeline->line_shift;
-    uint64_t frame = line >> frame_bits;
-    struct pmu_stream *stream = &pipeline->now.streams[pmu_hash(frame) % PMU_STREAMS];
-    int64_t step = (int64_t)(line - stream->last);
+    unsigned frame_bits = PMU_STREAM_SHIFT - pipeline->line_shift;
+    uint64_t line = stream->last, frame = line >> frame_bits, next = line + step;
+    int way;
 
-    stream->last = line;
-    if (step != 1 && step != -1) {
-        stream->direction = 0;
-        return;
-    }
     if (stream->direction != step || (int64_t)(stream->ahead - line) * step < 1) {
-        stream->direction = (int)step;
-        stream->ahead = line + step;
+        stream->direction = step;
+        stream->ahead = next;
     }
-    if ((line + step) >> frame_bits == frame)
-        pmu_line_request(pipeline, PMU_REQUEST_L1_PREFETCH, line + step, false);
+    if (next >> frame_bits == frame && pmu_l1_find(&pipeline->data.l1, next) == PMU_NO_WAY)
+        pmu_request_l1d(pipeline, PMU_REQUEST_L1_PREFETCH, next, PMU_LINE_PREFETCHED, &way);
     for (int i = 0; i < L2_BURST && pipeline->l2.tags; i++) {
-        uint64_t next = stream->ahead + step;
-
+        next = stream->ahead + step;
         if ((int64_t)(next - line) * step > L2_DISTANCE || next >> frame_bits != frame)
             break;
         stream->ahead = next;
-        pmu_line_request(pipeline, PMU_REQUEST_L2_PREFETCH, next, false);
+        pmu_request_l2(pipeline, PMU_REQUEST_L2_PREFETCH, next, false);
     }
 }

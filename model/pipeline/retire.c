@@ -1,4 +1,5 @@
-/* One step at a time. This is the definition of the model; log.c is a quicker way to the same. */
+/* One step at a time. This is the definition of the model; jit/ is a quicker way to the same. */
+#include "model/pipeline/access.h"
 #include "model/pipeline/block.h"
 
 enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
@@ -84,28 +85,18 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
     flow->dispatch = flow->retire;
 }
 
-void pmu_branch_trace(struct pmu_pipeline *pipeline, uint64_t from, uint64_t to, unsigned kind,
-                      unsigned length, bool wrong, bool to_user)
-{
-    struct pmu_branch branch = {from, to, kind, length, wrong, pipeline->now.user, to_user};
-
-    pipeline->observer.branch(pipeline->observer.context, &branch);
-}
-
 static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
 
-    branch.site = pmu_predictor_mix(branch.from);
-    branch.traced = now->trace_branches;
-    branch.run = now->run;
+    for (unsigned turns = pmu_window_turns(now->run); turns; turns--)
+        pmu_window_turn(pipeline, now->flow.retire);
     now->run = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
     now->step.taken = branch.taken;
     now->step.target = branch.to;
-    now->step.mispredicted = pmu_branch_settle(pipeline, branch, &now->flow.dispatch,
-                                               &now->flow.retire, pmu_totals(pipeline));
+    now->step.mispredicted = pmu_branch_judge(pipeline, branch);
 }
 
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)
@@ -163,31 +154,27 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
     pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
 }
 
-PMU_INLINE bool data_hit(struct pmu_pipeline *pipeline, const struct pmu_access *access,
-                         uint64_t va)
-{
-    return pmu_access_is_plain(pipeline, access) &&
-           pmu_side_hit(&pipeline->data, pipeline->line_shift, va, pmu_access_extent(access),
-                        pmu_access_slack(access), ++pipeline->now.stamp);
-}
-
 /* As pmu_access(), with the usual case in line. */
 PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
                                uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
 {
-    struct pmu_side *data = &pipeline->data;
+    int32_t start = pmu_flow_address(&pipeline->now.flow, access);
+    const struct pmu_shortcut *shortcut =
+        pmu_access_is_plain(pipeline, access) ? pmu_data_hit(pipeline, access, va) : NULL;
 
-    if (!data_hit(pipeline, access, va))
-        return pmu_access(pipeline, access, va, ceiling, record);
+    if (!shortcut)
+        return pmu_access(pipeline, access, va, start, ceiling, record);
+
+    const struct pmu_tlb_entry *page = &pipeline->data.tlb.entries[shortcut->slot];
     *record = (struct pmu_retired_access){
         .va = va,
-        .pa = va + data->tlb.front[pmu_tlb_front_index(va)].offset,
+        .pa = va + page->offset,
         .size = access->size,
         .latency = pipeline->geometry->l1d.latency,
         .kind = access->kind,
-        .page_shift = data->shown[pmu_tlb_front_index(va)].perf_shift,
+        .page_shift = page->perf_shift,
     };
-    return pmu_flow_hit(&pipeline->now.flow, &pipeline->costs, access);
+    return start + pmu_hit_latency(&pipeline->costs, access->kind);
 }
 
 PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
@@ -259,35 +246,6 @@ void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record
         pc += insn->length;
         record += insn->access_count;
     }
-}
-
-int32_t pmu_block_time(struct pmu_pipeline *pipeline, const uint64_t *record,
-                       const uint64_t *missed)
-{
-    struct pmu_progress *now = &pipeline->now;
-    const struct pmu_block *block = pmu_block_of(record++);
-    const struct pmu_insn *insn = pmu_block_first(block);
-    struct pmu_retired_access unseen;
-    uint64_t line = (*missed + pipeline->data.tlb.front[pmu_tlb_front_index(*missed)].offset) >>
-                    pipeline->line_shift;
-    int32_t done = 0;
-
-    pmu_cache_expect(&pipeline->l2, line);
-    pmu_cache_expect(&pipeline->shared->l3, line);
-    for (unsigned n = 0; n < block->count; n++, now->steps++, insn = pmu_insn_next(insn)) {
-        int32_t start = now->flow.dispatch;
-
-        for (unsigned i = 0; i < insn->access_count; i++, record++) {
-            const struct pmu_access *access = &insn->accesses[i];
-            bool hit = record < missed || (record > missed && data_hit(pipeline, access, *record));
-
-            start = pmu_later(
-                start, hit ? pmu_flow_hit(&now->flow, &pipeline->costs, access)
-                           : pmu_access(pipeline, access, *record, pmu_ceiling(pipeline), &unseen));
-        }
-        done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
-    }
-    return done;
 }
 
 static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)

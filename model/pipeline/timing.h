@@ -1,7 +1,7 @@
 /*
  * Time as dataflow. An instruction starts once it is dispatched and its registers are ready, and
  * instructions retire in order. Everything here is additions and maxima, which is what lets
- * summary.c sum up a run of instructions exactly.
+ * jit/dataflow.c work most of it out beforehand.
  *
  * Times are in slots (`width` to a cycle) since an epoch that moves up now and then.
  */
@@ -27,7 +27,7 @@ struct pmu_costs {
 
 struct pmu_flow {
     int32_t dispatch, retire;
-    int32_t ready[UINT8_MAX + 1]; /* 0 is never waited for, and PMU_REGISTERS never read */
+    int32_t ready[UINT8_MAX + 1]; /* 0 is never waited for */
 };
 
 static inline int32_t pmu_later(int32_t a, int32_t b)
@@ -79,12 +79,10 @@ static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct
                      pmu_later(flow->ready[access->base], flow->ready[access->index]));
 }
 
-/* When the instruction can go on, if the access hits in L1. */
-static inline int32_t pmu_flow_hit(const struct pmu_flow *flow, const struct pmu_costs *costs,
-                                   const struct pmu_access *access)
+/* How long an access that hits in L1 holds up its instruction. */
+static inline int32_t pmu_hit_latency(const struct pmu_costs *costs, enum pmu_access_kind kind)
 {
-    return pmu_flow_address(flow, access) +
-           (pmu_access_reads(access->kind) ? costs->sources[PMU_SOURCE_L1] : 0);
+    return pmu_access_reads(kind) ? costs->sources[PMU_SOURCE_L1] : 0;
 }
 
 /* Passes an instruction whose accesses end at `start`. Returns when its result is ready. */

@@ -1,18 +1,19 @@
-/* Two levels of TLB, and the walks behind them. */
-#include "model/pipeline/pipeline.h"
+#include "model/pipeline/translate.h"
 
-static int32_t read_entry(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t pa)
+#include "model/pipeline/hierarchy.h"
+
+PMU_INLINE int32_t read_entry(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t pa)
 {
     enum pmu_request request =
         side == PMU_TLB_FETCH ? PMU_REQUEST_FETCH_WALK : PMU_REQUEST_DATA_WALK;
 
     return pipeline->costs
-        .sources[pmu_line_request(pipeline, request, pa >> pipeline->line_shift, false)];
+        .sources[pmu_request_l2(pipeline, request, pa >> pipeline->line_shift, false)];
 }
 
 /* Levels above the last two are taken to hit in the walker's own caches. */
-static struct pmu_tlb_entry walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va,
-                                 struct pmu_lookup *lookup)
+PMU_VECTOR_CLONES static struct pmu_tlb_entry
+walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
     const struct pmu_translation *found = pmu_pages_get(&pipeline->pages, va);
     uint64_t upper = found->entry_pas[1];
@@ -37,60 +38,69 @@ static struct pmu_tlb_entry walk(struct pmu_pipeline *pipeline, enum pmu_tlb_sid
     };
 }
 
-static struct pmu_shown shown_of(const struct pmu_pipeline *pipeline,
-                                 const struct pmu_tlb_entry *page)
+static struct pmu_tlb_front *show(struct pmu_side *path, unsigned slot, uint64_t va)
 {
-    return (struct pmu_shown){(page->page_shift > pipeline->page_shift) + (page->page_shift >= 30),
-                              page->perf_shift};
+    return slot && !path->tlb.entries[slot].uncached ? pmu_tlb_show(&path->tlb, slot, va) : NULL;
 }
 
-static void show(struct pmu_pipeline *pipeline, struct pmu_side *path, unsigned slot, uint64_t va)
-{
-    if (!slot || path->tlb.entries[slot].uncached)
-        return;
-    pmu_tlb_show(&path->tlb, slot, va);
-    path->shown[pmu_tlb_front_index(va)] = shown_of(pipeline, &path->tlb.entries[slot]);
-}
-
-static struct pmu_tlb_entry refill(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                                   enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
+/* Sets `*page`, and returns its slot in the first level, or 0. */
+static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enum pmu_tlb_side side,
+                       uint64_t va, struct pmu_tlb_entry *page, struct pmu_lookup *lookup)
 {
     unsigned slot = pmu_tlb_find(path->l2_tlb, va);
-    struct pmu_tlb_entry page;
 
     pipeline->code_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
     lookup->walked = !slot;
     if (slot) {
-        page = path->l2_tlb->entries[slot];
-        page.page_shift = page.shift;
+        *page = path->l2_tlb->entries[slot];
+        page->page_shift = page->shift;
     } else {
-        page = walk(pipeline, side, va, lookup);
-        if (lookup->absent)
-            return page;
-        pmu_tlb_insert(path->l2_tlb, va, &page);
+        *page = walk(pipeline, side, va, lookup);
+        if (!lookup->absent)
+            pmu_tlb_insert(path->l2_tlb, va, page);
     }
-    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, shown_of(pipeline, &page).page_class)]++;
-    show(pipeline, path, pmu_tlb_insert(&path->tlb, va, &page), va);
-    return page;
+    page->page_class = (page->page_shift > pipeline->page_shift) + (page->page_shift >= 30);
+    if (lookup->absent)
+        return 0;
+    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, page->page_class)]++;
+    return pmu_tlb_insert(&path->tlb, va, page);
 }
 
-bool pmu_translate_again(struct pmu_pipeline *pipeline, struct pmu_side *path, uint64_t va)
+struct pmu_tlb_front *pmu_translate_again(struct pmu_side *path, uint64_t va)
 {
-    show(pipeline, path, pmu_tlb_find(&path->tlb, va), va);
-    return path->tlb.front[pmu_tlb_front_index(va)].page == va >> PMU_FRONT_SHIFT;
+    return show(path, pmu_tlb_find(&path->tlb, va), va);
 }
 
 void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
                           enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
     unsigned slot = pmu_tlb_find(&path->tlb, va);
-    struct pmu_tlb_entry page =
-        slot ? path->tlb.entries[slot] : refill(pipeline, path, side, va, lookup);
-    show(pipeline, path, slot, va);
+    struct pmu_tlb_entry page;
+
+    if (slot)
+        page = path->tlb.entries[slot];
+    else
+        slot = refill(pipeline, path, side, va, &page, lookup);
+    lookup->front = show(path, slot, va);
     lookup->offset = page.offset;
-    lookup->page = shown_of(pipeline, &page);
+    lookup->page_class = page.page_class;
+    lookup->perf_shift = page.perf_shift;
     lookup->uncached = page.uncached;
+}
+
+void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)
+{
+    struct pmu_pipeline *pipeline = context;
+    unsigned shift = pipeline->line_shift;
+
+    for (; marks; marks &= marks - 1) {
+        uint64_t va = page_va | __builtin_ctzll(marks) << PMU_MARK_SHIFT;
+        uint64_t last = (va + PMU_MASK(PMU_MARK_SHIFT)) >> shift;
+
+        for (uint64_t line = va >> shift; line <= last; line++)
+            pmu_l1_close(&pipeline->data.l1, line % PMU_SHORTCUTS);
+    }
 }
 
 void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va)

@@ -68,7 +68,7 @@ START_TEST(both_kinds_of_cache_are_least_recently_used)
     ck_assert(pmu_cache_init(&outer, &geometry, LINE));
     for (uint64_t time = 1; time < 3000; time++) {
         uint64_t n = test_random(&seed) % (SETS * ways * 2);
-        uint64_t line = n % SETS + n / SETS * PMU_L1_GUESSES; /* rivals for the same guess */
+        uint64_t line = n % SETS + n / SETS * PMU_BIT(29); /* some have the same key */
         unsigned newer = 0;
 
         for (unsigned other = n % SETS; other < PMU_COUNT(last_used); other += SETS)
@@ -77,14 +77,13 @@ START_TEST(both_kinds_of_cache_are_least_recently_used)
         last_used[n] = time;
 
         int way = pmu_l1_find(&l1, line);
-        if ((way != PMU_NO_WAY) != expected ||
-            pmu_cache_use(&outer, line, PMU_LINE_CLEAN) != expected)
+        if ((way != PMU_NO_WAY) != expected || pmu_cache_use(&outer, n, PMU_LINE_CLEAN) != expected)
             ck_abort_msg("access %lu should %s", time, expected ? "hit" : "miss");
         if (expected) {
             l1.stamps[way] = time;
         } else {
-            pmu_l1_insert(&l1, line, PMU_LINE_CLEAN, time);
-            pmu_cache_insert(&outer, line, PMU_LINE_CLEAN);
+            pmu_l1_replace(&l1, pmu_l1_oldest(&l1, line), line, PMU_LINE_CLEAN, time);
+            pmu_cache_insert(&outer, n, PMU_LINE_CLEAN);
         }
     }
     pmu_cache_release(&outer);
@@ -98,6 +97,7 @@ START_TEST(a_tlb_front_never_outlives_its_entry)
     static struct pmu_tlb tlb;
     uint64_t seed = _i;
 
+    memset(&tlb, 0, sizeof tlb);
     ck_assert(pmu_tlb_init(&tlb, arrays, _i % 2));
     for (int i = 0; i < 2000; i++) {
         uint64_t bits = test_random(&seed);
@@ -111,13 +111,12 @@ START_TEST(a_tlb_front_never_outlives_its_entry)
         if (bits >> 60 == 0)
             pmu_tlb_flush_page(&tlb, va);
         for (unsigned n = 0; n < PMU_FRONT_PAGES; n++) {
-            bool backed = tlb.front[n].page == UINT64_MAX;
+            const struct pmu_tlb_front *front = &tlb.front[n];
+            const struct pmu_tlb_entry *entry = &tlb.entries[front->slot];
 
-            for (unsigned k = 1; !backed && k < tlb.count; k++)
-                backed = tlb.entries[k].used &&
-                         (tlb.front[n].page << 12 & tlb.entries[k].mask) == tlb.entries[k].va;
-            if (!backed)
-                ck_abort_msg("step %d left page %#lx at the front", i, tlb.front[n].page);
+            if (front->key &&
+                !(entry->shift && front->key >> entry->shift == entry->va >> entry->shift))
+                ck_abort_msg("step %d left page %#lx at the front", i, front->key);
         }
     }
     pmu_tlb_release(&tlb);

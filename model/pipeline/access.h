@@ -1,0 +1,125 @@
+/* A data access that has no shortcut, through the TLBs and caches, and the time that it takes. */
+#ifndef MODEL_PIPELINE_ACCESS_H
+#define MODEL_PIPELINE_ACCESS_H
+
+#include "model/pipeline/hierarchy.h"
+#include "model/pipeline/prefetch.h"
+#include "model/pipeline/translate.h"
+
+/* What an access met, over all its lines. */
+struct pmu_met {
+    int32_t walks;  /* in slots */
+    uint8_t source; /* the farthest */
+    bool tlb_miss, walked, uncached;
+};
+
+/* Brings a line into L1D for an instruction, and opens a shortcut if its page is at the front. */
+PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                      uint64_t va, uint64_t line, struct pmu_tlb_front *front)
+{
+    struct pmu_l1 *l1 = &pipeline->data.l1;
+    enum pmu_line_state need = pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN;
+    enum pmu_line_state held = PMU_LINE_ABSENT;
+    enum pmu_source source = PMU_SOURCE_L1;
+    int way = pmu_l1_find(l1, line);
+
+    if (way == PMU_NO_WAY) {
+        enum pmu_request request = kind == PMU_ACCESS_STORE      ? PMU_REQUEST_STORE
+                                   : kind == PMU_ACCESS_PREFETCH ? PMU_REQUEST_SOFTWARE_PREFETCH
+                                                                 : PMU_REQUEST_LOAD;
+
+        source = pmu_request_l1d(pipeline, request, line, need, &way);
+    } else {
+        held = l1->ways[way].state;
+        l1->ways[way].state = pmu_max(held, need);
+        l1->stamps[way] = ++pipeline->now.stamp;
+        if (need == PMU_LINE_DIRTY && held != PMU_LINE_DIRTY)
+            pmu_snoop(pipeline, line, true);
+    }
+    /* A write-back can make an inclusive cache take the line away again. */
+    if (front && l1->ways[way].state) {
+        pmu_l1_open(l1, way, front->slot, va, pipeline->line_shift);
+        front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
+    }
+    if (held <= PMU_LINE_PREFETCHED && kind != PMU_ACCESS_PREFETCH && pipeline->geometry->prefetch)
+        pmu_prefetch_train(pipeline, line);
+    return source;
+}
+
+/* A miss waits for a free buffer, and for every miss that is a whole window older. */
+PMU_INLINE int32_t pmu_wait_for_buffer(struct pmu_pipeline *pipeline, int32_t start)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint32_t tail = now->miss_tail, head = now->miss_head;
+    int32_t floor = now->miss_floor;
+
+    for (; tail != head; tail++) {
+        const struct pmu_miss *oldest = &now->misses[tail % PMU_MISS_RING];
+
+        if (head - tail < pipeline->geometry->miss_buffers &&
+            now->steps - oldest->step < pipeline->geometry->window)
+            break;
+        floor = pmu_later(floor, oldest->done);
+    }
+    now->miss_tail = tail;
+    now->miss_floor = floor;
+    return pmu_later(start, floor);
+}
+
+PMU_INLINE void pmu_note_miss(struct pmu_pipeline *pipeline, enum pmu_source source, int32_t start,
+                              int32_t done)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t *totals = pmu_totals(pipeline);
+    uint32_t stalled = pmu_cycles_in(&pipeline->costs, done - pmu_later(now->flow.retire, start));
+
+    now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
+    totals[PMU_SIG_L1D_MISS_STALL_CYCLES] += stalled;
+    totals[PMU_SIG_L2_MISS_STALL_CYCLES] += source > PMU_SOURCE_L2 ? stalled : 0;
+    totals[PMU_SIG_L1D_MISS_LATENCY] += pmu_cycles_in(&pipeline->costs, done - start);
+}
+
+/* Stores and prefetches do not wait for their lines. A miss hides the second-level TLB. */
+PMU_INLINE int32_t pmu_latency(const struct pmu_costs *costs, enum pmu_access_kind kind,
+                               struct pmu_met met)
+{
+    int32_t least = costs->sources[PMU_SOURCE_L1] + (met.tlb_miss ? costs->l2_tlb : 0);
+
+    return met.walks + (pmu_access_reads(kind) ? pmu_later(costs->sources[met.source], least) : 0);
+}
+
+/* When the instruction can go on. `reads_before` is the count of reads of memory at its start. */
+PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                   struct pmu_met met, uint64_t reads_before, int32_t start,
+                                   int32_t ceiling)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_costs *costs = &pipeline->costs;
+    bool used_memory = pipeline->shared->traffic.memory_reads != reads_before;
+    int32_t hit = start + pmu_hit_latency(costs, kind);
+
+    if (met.source == PMU_SOURCE_L1 && !met.tlb_miss && !used_memory)
+        return hit;
+
+    bool misses = pmu_access_reads(kind) && met.source != PMU_SOURCE_L1;
+    if (misses)
+        start = pmu_wait_for_buffer(pipeline, start);
+
+    /* Whatever asks memory for lines may run only one latency ahead of their arrival. */
+    int32_t done = start + pmu_latency(costs, kind, met);
+    if (used_memory)
+        done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
+    done = pmu_later(pmu_earlier(done, ceiling), hit);
+
+    if (misses)
+        pmu_note_miss(pipeline, met.source, start, done);
+    if (!pipeline->geometry->window)
+        now->flow.dispatch = pmu_later(now->flow.dispatch, done);
+    return done;
+}
+
+/* Makes any access from `start`, without counting it. Returns when its instruction can go on. */
+int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va,
+                   int32_t start, int32_t ceiling, struct pmu_retired_access *record);
+
+#endif

@@ -1,0 +1,32 @@
+/* The front end's way through the ITLB and caches, and the time that it loses there. */
+#include "model/pipeline/hierarchy.h"
+#include "model/pipeline/translate.h"
+
+PMU_INLINE void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t ceiling)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_costs *costs = &pipeline->costs;
+    struct pmu_lookup lookup = pmu_translate(pipeline, PMU_TLB_FETCH, va);
+    uint64_t line = (va + lookup.offset) >> pipeline->line_shift;
+    enum pmu_source source =
+        pmu_code_hit(pipeline, line) ? PMU_SOURCE_L1 : pmu_request_l1i(pipeline, line);
+    int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
+                    (lookup.missed ? costs->l2_tlb : 0);
+
+    pmu_totals(pipeline)[PMU_SIG_FETCH_SLOTS] +=
+        pmu_stall(&now->flow, pmu_earlier(now->flow.dispatch + delay, ceiling));
+    now->step.code_shift = lookup.perf_shift;
+    pmu_totals(pipeline)[PMU_SIG_FETCHES + lookup.page_class]++;
+}
+
+PMU_VECTOR_CLONES void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length,
+                                 int32_t ceiling)
+{
+    uint64_t last = (pc + length - (length > 0)) >> pipeline->line_shift;
+
+    for (uint64_t line = pc >> pipeline->line_shift; line <= last; line++) {
+        if (line != pipeline->now.fetch_line)
+            fetch_line(pipeline, line << pipeline->line_shift, ceiling);
+        pipeline->now.fetch_line = line;
+    }
+}

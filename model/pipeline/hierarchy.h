@@ -1,0 +1,59 @@
+/*
+ * How lines move between L1, L2, L3, the other cores and memory. Only a flush disturbs L1I, so a
+ * block's fetch can be settled before its accesses. The way to a hit in L2 is in line.
+ */
+#ifndef MODEL_PIPELINE_HIERARCHY_H
+#define MODEL_PIPELINE_HIERARCHY_H
+
+#include "model/pipeline/pipeline.h"
+
+/* Takes a line from the other cores for a write, or makes it clean there for a read. */
+enum pmu_line_state pmu_snoop_peers(struct pmu_pipeline *pipeline, uint64_t line, bool write);
+
+static inline enum pmu_line_state pmu_snoop(struct pmu_pipeline *pipeline, uint64_t line,
+                                            bool write)
+{
+    return pipeline->shared->sharers ? pmu_snoop_peers(pipeline, line, write) : PMU_LINE_ABSENT;
+}
+
+enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uint64_t line, bool write);
+/* For a dirty line that has left L1D. */
+void pmu_write_back(struct pmu_pipeline *pipeline, uint64_t line);
+
+/* These get a line into a cache, and say where it was. */
+
+PMU_INLINE enum pmu_source pmu_request_l2(struct pmu_pipeline *pipeline, enum pmu_request request,
+                                          uint64_t line, bool write)
+{
+    enum pmu_source source = PMU_SOURCE_L2;
+
+    if (!pmu_cache_use(&pipeline->l2, line, PMU_LINE_CLEAN))
+        source = pmu_miss_l2(pipeline, line, write);
+    else if (write)
+        pmu_snoop(pipeline, line, true);
+    pmu_totals(pipeline)[PMU_SIG_SERVED((size_t)request, source)]++;
+    return source;
+}
+
+/* For a line that L1D lacks. Sets `*way`. */
+PMU_INLINE enum pmu_source pmu_request_l1d(struct pmu_pipeline *pipeline, enum pmu_request request,
+                                           uint64_t line, enum pmu_line_state state, int *way)
+{
+    struct pmu_l1 *l1 = &pipeline->data.l1;
+    enum pmu_source source = pmu_request_l2(pipeline, request, line, state == PMU_LINE_DIRTY);
+
+    *way = (int)pmu_l1_oldest(l1, line);
+
+    struct pmu_victim victim = pmu_l1_replace(l1, *way, line, state, ++pipeline->now.stamp);
+    if (victim.state == PMU_LINE_DIRTY)
+        pmu_write_back(pipeline, victim.line);
+    return source;
+}
+
+/* For a line that L1I lacks. */
+enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline, uint64_t line);
+
+void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line);
+void pmu_hierarchy_flush(struct pmu_pipeline *pipeline);
+
+#endif

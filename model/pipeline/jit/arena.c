@@ -1,0 +1,140 @@
+/* Memory for compiled blocks, and the stubs at its start that lead between them and C. */
+#include <sys/mman.h>
+
+#include "model/pipeline/jit/jit.h"
+
+enum { PART_BYTES = 1 << 19, ARENA_BYTES = 2 * PART_BYTES, PAGE_BYTES = 1 << 12 };
+
+static void push_all(struct host_code *code, const uint8_t *regs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        emit_stack(code, PUSH, regs[i]);
+}
+
+static void pop_all(struct host_code *code, const uint8_t *regs, size_t count)
+{
+    while (count--)
+        emit_stack(code, POP, regs[count]);
+}
+
+/* LOAD or STORE. */
+static void move_times(struct host_code *code, unsigned op)
+{
+    emit(code, op, DISPATCH, IN_PIPELINE(now.flow.dispatch));
+    emit(code, op, RETIRE, IN_PIPELINE(now.flow.retire));
+}
+
+static void call_helper(struct host_code *code, uintptr_t helper)
+{
+    emit(code, LEA | WIDE, RDI, at(NOW, -(int32_t)offsetof(struct pmu_pipeline, now)));
+    emit_constant(code, RAX, helper);
+    emit_indirect(code, CALL_AT, in(RAX));
+}
+
+/* In a block the stack is aligned for a call, so a stub that is called pushes an odd number. */
+
+static void write_enter(struct pmu_arena *arena, struct host_code *code)
+{
+    static const uint8_t saved[] = {RBX, RBP, R12, R13, R14, R15};
+
+    arena->enter = (__typeof__(arena->enter))code->next;
+    push_all(code, saved, PMU_COUNT(saved));
+    emit(code, LEA | WIDE, NOW, at(RDI, offsetof(struct pmu_pipeline, now)));
+    emit(code, LOAD | WIDE, CURSOR, in(RSI));
+    emit(code, LOAD | WIDE, STAMP, IN_PIPELINE(now.stamp));
+    move_times(code, LOAD);
+    emit_indirect(code, CALL_AT, in(RDX));
+    move_times(code, STORE);
+    emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
+    emit(code, LOAD | WIDE, RAX, in(CURSOR));
+    pop_all(code, saved, PMU_COUNT(saved));
+    arena->leave = code->next;
+    emit_bytes(code, RETURN, 1);
+}
+
+static void write_fetch(struct pmu_arena *arena, struct host_code *code)
+{
+    arena->fetch = code->next;
+    emit_stack(code, PUSH, BLOCK);
+    emit(code, LOAD | WIDE, RSI, in(BLOCK));
+    call_helper(code, (uintptr_t)pmu_jit_fetch);
+    emit_stack(code, POP, BLOCK);
+    emit_n(code, CMP_N | BYTE, in(RAX), false);
+    emit_bytes(code, RETURN, 1);
+}
+
+static void write_access(struct pmu_arena *arena, struct host_code *code)
+{
+    _Static_assert(PMU_COUNT(time_regs) % 2, "the stack must stay aligned");
+    arena->access = code->next;
+    push_all(code, time_regs, PMU_COUNT(time_regs));
+    emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
+    emit(code, LOAD | WIDE, RSI, in(CURSOR));
+    emit(code, LOAD | WIDE, R8, in(RAX));
+    emit(code, LOAD, R9, in(DISPATCH));
+    call_helper(code, (uintptr_t)pmu_jit_access);
+    emit(code, LOAD | WIDE, STAMP, IN_PIPELINE(now.stamp));
+    pop_all(code, time_regs, PMU_COUNT(time_regs));
+    emit_bytes(code, RETURN, 1);
+}
+
+static const uint8_t *write_branch(struct host_code *code, uintptr_t helper)
+{
+    const uint8_t *start = code->next;
+
+    emit_stack(code, PUSH, BLOCK);
+    move_times(code, STORE);
+    emit(code, LOAD | WIDE, RSI, in(CURSOR));
+    call_helper(code, helper);
+    move_times(code, LOAD);
+    emit_stack(code, POP, BLOCK);
+    emit_bytes(code, RETURN, 1);
+    return start;
+}
+
+static struct pmu_arena *new_arena(void)
+{
+    uint8_t *memory = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        return NULL;
+
+    /* A write to a page of code stalls the host, so the header has a page to itself. */
+    struct pmu_arena *arena = (struct pmu_arena *)memory;
+    arena->users = 1;
+    arena->usual.next = memory + PAGE_BYTES;
+    arena->seldom.next = memory + PART_BYTES;
+    write_enter(arena, &arena->usual);
+    write_fetch(arena, &arena->usual);
+    write_access(arena, &arena->usual);
+    arena->branch = write_branch(&arena->usual, (uintptr_t)pmu_jit_branch);
+    arena->direction[false] = write_branch(&arena->usual, (uintptr_t)pmu_jit_not_taken);
+    arena->direction[true] = write_branch(&arena->usual, (uintptr_t)pmu_jit_taken);
+    return arena;
+}
+
+static bool has_room(const struct pmu_arena *arena, size_t bytes)
+{
+    const uint8_t *memory = (const uint8_t *)arena;
+
+    return arena->usual.next + bytes <= memory + PART_BYTES &&
+           arena->seldom.next + bytes <= memory + ARENA_BYTES;
+}
+
+struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes)
+{
+    if (!pipeline->arena || !has_room(pipeline->arena, bytes)) {
+        pmu_arena_release(pipeline->arena);
+        pipeline->arena = new_arena();
+    }
+    if (pipeline->arena)
+        pipeline->arena->users++;
+    return pipeline->arena;
+}
+
+void pmu_arena_release(struct pmu_arena *arena)
+{
+    if (arena && !--arena->users)
+        munmap(arena, ARENA_BYTES);
+}

@@ -1,0 +1,250 @@
+#include "model/pipeline/jit/dataflow.h"
+
+_Static_assert(PMU_COUNT(time_regs) > PMU_MAX_ACCESSES,
+               "each access keeps its register to the end");
+
+enum { MOST_TERMS = 1 + sizeof((struct pmu_insn){0}).reads + PMU_MAX_ACCESSES };
+
+/* The times that something waits for. */
+struct terms {
+    struct pmu_time times[MOST_TERMS];
+    uint8_t stored[MOST_TERMS]; /* guest registers whose times are in memory */
+    unsigned time_count, stored_count;
+};
+
+static void forget(struct pmu_dataflow *flow, enum host_reg reg)
+{
+    for (int other = 0; other < HOST_REGS; other++)
+        flow->lead[other][reg] = PMU_LONG_AGO;
+    flow->lead[reg][reg] = 0;
+}
+
+void pmu_dataflow_begin(struct pmu_dataflow *flow, struct host_code *code,
+                        const struct pmu_costs *costs)
+{
+    flow->code = code;
+    flow->costs = costs;
+    flow->slots = flow->uops = 0;
+    flow->regs_taken = flow->unstored_count = 0;
+    for (int reg = 0; reg < HOST_REGS; reg++) {
+        flow->owed[reg] = PMU_LONG_AGO;
+        for (int other = 0; other < HOST_REGS; other++)
+            flow->lead[reg][other] = PMU_LONG_AGO;
+    }
+    flow->lead[DISPATCH][DISPATCH] = 0;
+}
+
+static bool hides(const struct pmu_dataflow *flow, struct pmu_time a, struct pmu_time b)
+{
+    return flow->lead[a.reg][b.reg] + a.offset >= b.offset;
+}
+
+static void raise_to(struct host_code *code, enum host_reg reg, struct host_operand time)
+{
+    emit(code, CMP, reg, time);
+    emit(code, LOAD_IF + LESS, reg, time);
+}
+
+static enum host_reg whole(struct host_code *code, struct pmu_time time)
+{
+    if (!time.offset)
+        return time.reg;
+    emit(code, LEA, RAX, at(time.reg, time.offset));
+    return RAX;
+}
+
+static struct host_operand ready_of(uint8_t guest)
+{
+    struct host_operand ready = IN_PIPELINE(now.flow.ready);
+
+    ready.offset += guest * (int32_t)sizeof(int32_t);
+    return ready;
+}
+
+static struct pmu_time debt_of(const struct pmu_dataflow *flow, enum host_reg reg)
+{
+    return (struct pmu_time){reg, flow->owed[reg]};
+}
+
+/* Makes retirement wait for `time`, and lets it off what that hides. */
+static void owe(struct pmu_dataflow *flow, struct pmu_time time)
+{
+    time.offset -= flow->uops;
+    for (int reg = 0; reg < HOST_REGS; reg++) {
+        if (flow->owed[reg] == PMU_LONG_AGO)
+            continue;
+        if (hides(flow, debt_of(flow, reg), time))
+            return;
+        if (hides(flow, time, debt_of(flow, reg)))
+            flow->owed[reg] = PMU_LONG_AGO;
+    }
+    flow->owed[time.reg] = time.offset;
+}
+
+static void pay(struct pmu_dataflow *flow, enum host_reg reg)
+{
+    if (flow->owed[reg] != PMU_LONG_AGO)
+        raise_to(flow->code, RETIRE, in(whole(flow->code, debt_of(flow, reg))));
+    flow->owed[reg] = PMU_LONG_AGO;
+}
+
+static void store_times(struct pmu_dataflow *flow, enum host_reg reg)
+{
+    struct pmu_time last = {reg, 0};
+    enum host_reg value = reg;
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < flow->unstored_count; i++) {
+        struct pmu_unstored unstored = flow->unstored[i];
+
+        if (unstored.time.reg != reg) {
+            flow->unstored[kept++] = unstored;
+            continue;
+        }
+        if (unstored.time.offset != last.offset)
+            value = whole(flow->code, last = unstored.time);
+        emit(flow->code, STORE, value, ready_of(unstored.guest));
+    }
+    flow->unstored_count = kept;
+}
+
+/* The registers take turns. */
+static enum host_reg take_reg(struct pmu_dataflow *flow)
+{
+    enum host_reg reg = time_regs[flow->regs_taken++ % PMU_COUNT(time_regs)];
+
+    if (flow->regs_taken > PMU_COUNT(time_regs)) {
+        store_times(flow, reg);
+        pay(flow, reg);
+    }
+    forget(flow, reg);
+    return reg;
+}
+
+static struct pmu_unstored *find_unstored(struct pmu_dataflow *flow, uint8_t guest)
+{
+    for (unsigned i = 0; i < flow->unstored_count; i++)
+        if (flow->unstored[i].guest == guest)
+            return &flow->unstored[i];
+    return NULL;
+}
+
+static void add_time(const struct pmu_dataflow *flow, struct terms *terms, struct pmu_time time)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < terms->time_count; i++)
+        if (hides(flow, terms->times[i], time))
+            return;
+    for (unsigned i = 0; i < terms->time_count; i++)
+        if (!hides(flow, time, terms->times[i]))
+            terms->times[kept++] = terms->times[i];
+    terms->times[kept] = time;
+    terms->time_count = kept + 1;
+}
+
+/* Dispatch, the guest's registers `reads`, and `ends`. */
+static void gather(struct pmu_dataflow *flow, struct terms *terms, const uint8_t *reads,
+                   size_t read_count, const struct pmu_time *ends, size_t end_count)
+{
+    terms->times[0] = (struct pmu_time){DISPATCH, flow->slots};
+    terms->time_count = 1;
+    terms->stored_count = 0;
+    for (size_t i = 0; i < read_count; i++) {
+        if (!reads[i] || (i && memchr(reads, reads[i], i)))
+            continue;
+
+        const struct pmu_unstored *unstored = find_unstored(flow, reads[i]);
+        if (unstored)
+            add_time(flow, terms, unstored->time);
+        else
+            terms->stored[terms->stored_count++] = reads[i];
+    }
+    for (size_t i = 0; i < end_count; i++)
+        add_time(flow, terms, ends[i]);
+}
+
+static void compute(struct pmu_dataflow *flow, enum host_reg reg, const struct terms *terms)
+{
+    int32_t *lead = flow->lead[reg];
+
+    emit(flow->code, LEA, reg, at(terms->times[0].reg, terms->times[0].offset));
+    for (unsigned i = 1; i < terms->time_count; i++)
+        raise_to(flow->code, reg, in(whole(flow->code, terms->times[i])));
+    for (unsigned i = 0; i < terms->stored_count; i++)
+        raise_to(flow->code, reg, ready_of(terms->stored[i]));
+
+    for (int other = 0; other < HOST_REGS; other++)
+        lead[other] = PMU_LONG_AGO;
+    for (const struct pmu_time *time = terms->times; time < terms->times + terms->time_count;
+         time++)
+        for (int other = 0; other < HOST_REGS; other++)
+            lead[other] = pmu_later(lead[other], flow->lead[time->reg][other] + time->offset);
+    lead[reg] = 0;
+}
+
+enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access)
+{
+    const uint8_t reads[] = {access->base, access->index};
+    enum host_reg reg = take_reg(flow);
+    struct terms terms;
+
+    gather(flow, &terms, reads, sizeof reads, NULL, 0);
+    compute(flow, reg, &terms);
+    return reg;
+}
+
+void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
+{
+    pay(flow, DISPATCH);
+    forget(flow, DISPATCH);
+    flow->lead[done.reg][DISPATCH] = flow->slots - done.offset;
+}
+
+struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
+                                     const struct pmu_time *ends)
+{
+    struct terms terms;
+
+    gather(flow, &terms, insn->reads, sizeof insn->reads, ends, insn->access_count);
+    struct pmu_time done = terms.times[0];
+    if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH) {
+        done = (struct pmu_time){take_reg(flow), 0};
+        /* Again, as one of them may have been in that register. */
+        gather(flow, &terms, insn->reads, sizeof insn->reads, ends, insn->access_count);
+        compute(flow, done.reg, &terms);
+    }
+    done.offset += flow->costs->units[insn->unit];
+
+    for (size_t i = 0; i < sizeof insn->writes; i++) {
+        if (!insn->writes[i])
+            continue;
+
+        struct pmu_unstored *unstored = find_unstored(flow, insn->writes[i]);
+        if (!unstored)
+            unstored = &flow->unstored[flow->unstored_count++];
+        *unstored = (struct pmu_unstored){insn->writes[i], done};
+    }
+    flow->slots += pmu_insn_slots(insn, flow->costs);
+    flow->uops += pmu_insn_uops(insn);
+    owe(flow, done);
+    owe(flow, (struct pmu_time){DISPATCH, flow->slots});
+    return done;
+}
+
+void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg)
+{
+    emit(code, LEA, reg, at(RETIRE, flow->uops));
+    for (int owed = 0; owed < HOST_REGS; owed++)
+        if (flow->owed[owed] != PMU_LONG_AGO)
+            raise_to(code, reg,
+                     in(whole(code, (struct pmu_time){owed, flow->owed[owed] + flow->uops})));
+}
+
+void pmu_dataflow_end(struct pmu_dataflow *flow)
+{
+    while (flow->unstored_count)
+        store_times(flow, flow->unstored[0].time.reg);
+    pmu_dataflow_retirement(flow, flow->code, RETIRE);
+    emit_n(flow->code, ADD_N, in(DISPATCH), flow->slots);
+}

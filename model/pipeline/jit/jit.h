@@ -1,0 +1,81 @@
+/*
+ * A block that has run a few times is compiled: the model's work for it, with all that is known
+ * beforehand built in, becomes host code. That code deals with hits and right predictions, calls
+ * the helpers in C for the rest, and jumps straight to the block in the next record.
+ */
+#ifndef MODEL_PIPELINE_JIT_JIT_H
+#define MODEL_PIPELINE_JIT_JIT_H
+
+#include "model/pipeline/block.h"
+#include "model/pipeline/jit/assembler.h"
+
+/* What compiled code keeps in host registers. RAX, RCX and RDX are scratch; the rest hold times. */
+#define NOW RBX    /* &pipeline->now */
+#define CURSOR RBP /* the block's record on its way in, and the next one from then on */
+#define DISPATCH R12
+#define RETIRE R13
+#define STAMP R15
+#define BLOCK RDI /* on the way in and out */
+
+#define IN_PIPELINE(member) \
+    at(NOW, (int32_t)(offsetof(struct pmu_pipeline, member) - offsetof(struct pmu_pipeline, now)))
+#define IN_BLOCK(member) at(BLOCK, offsetof(struct pmu_block, member))
+
+static const uint8_t time_regs[] = {RSI, RDI, R8, R9, R10, R11, R14};
+
+/* An access within its block. It fits in a register. */
+struct pmu_site {
+    uint16_t size;
+    uint8_t kind;
+    uint8_t steps_left;  /* of the block, from its instruction on */
+    uint16_t words_left; /* of the record, from its address on */
+    uint16_t slots;      /* that dispatch has moved since the block began */
+};
+
+/* helpers.c */
+
+/* Whether the ITLB and L1I have all of the block. If so, marks that as used. */
+bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block);
+
+/* Makes an access that has no shortcut. Returns how much later than a hit it ends. */
+int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t start,
+                       int32_t retire, struct pmu_site site, int32_t dispatch);
+
+/* Judges the branch of `block`, which has taken its turn in the window. */
+void pmu_jit_branch(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
+                    const struct pmu_block *block);
+
+/* The same, for a conditional jump that is not to be traced. `site` is its address, mixed. */
+void pmu_jit_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
+                   uint32_t site);
+void pmu_jit_not_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
+                       uint32_t site);
+
+/* arena.c */
+
+/* Executable memory for many blocks. It goes when they all have, and no pipeline is filling it. */
+struct pmu_arena {
+    _Atomic unsigned users;
+    /* What seldom runs lies apart, so that the rest is dense in the host's caches. */
+    struct host_code usual, seldom;
+
+    /* Runs from `body` on. Returns the first record that has not run. */
+    const uint64_t *(*enter)(struct pmu_pipeline *pipeline, const uint64_t *cursor,
+                             const uint8_t *body);
+    /* The ways out of a block, and to the helpers. */
+    const uint8_t *leave;
+    const uint8_t *fetch;  /* takes BLOCK and keeps it; sets the zero flag on a miss */
+    const uint8_t *access; /* takes the start in EDX, retirement in ECX, the site in RAX */
+    /* These take the time in EDX and the last argument in RCX, and keep BLOCK. */
+    const uint8_t *branch, *direction[2];
+};
+
+/* Adds a user to an arena with `bytes` left in each part. Null if the host will not give one. */
+struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes);
+
+/* compile.c */
+
+/* Compiles a block that has just run, unless it has an instruction that needs retire.c. */
+void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block);
+
+#endif

@@ -1,0 +1,70 @@
+/* Operations on eight ways of a cache's set at once. None has a branch that depends on the data. */
+#ifndef MODEL_PIPELINE_LANES_H
+#define MODEL_PIPELINE_LANES_H
+
+#include <emmintrin.h>
+#include <string.h>
+
+#include "base/bits.h"
+
+/* For a function that has these in line: the loader picks its AVX2 version where the host can. */
+#define PMU_VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
+
+enum { PMU_LANES = 8 };
+
+typedef int32_t pmu_lanes __attribute__((vector_size(PMU_LANES * 4), aligned(4), may_alias));
+
+#define PMU_LANE_NUMBERS ((pmu_lanes){0, 1, 2, 3, 4, 5, 6, 7})
+
+/* A bit for each word that is `wanted` once the bits `ignored` are set in it. */
+PMU_INLINE unsigned pmu_lanes_equal(const uint32_t *words, uint32_t ignored, uint32_t wanted)
+{
+    pmu_lanes same = (*(const pmu_lanes *)words | (int32_t)ignored) == (int32_t)wanted;
+    __m128i halves = _mm_packs_epi32((__m128i)__builtin_shufflevector(same, same, 0, 1, 2, 3),
+                                     (__m128i)__builtin_shufflevector(same, same, 4, 5, 6, 7));
+
+    return _mm_movemask_epi8(_mm_packs_epi16(halves, _mm_setzero_si128()));
+}
+
+/* Each word up to `last` takes the value of the one before it, and the first takes `value`. */
+PMU_INLINE void pmu_lanes_push(uint32_t *words, int last, uint32_t value)
+{
+    pmu_lanes old = *(pmu_lanes *)words, stays = PMU_LANE_NUMBERS > last;
+    pmu_lanes moved =
+        __builtin_shufflevector(old, (pmu_lanes){0} + (int32_t)value, 8, 0, 1, 2, 3, 4, 5, 6);
+
+    *(pmu_lanes *)words = (old & stays) | (moved & ~stays);
+}
+
+/* Each word from `first` on takes the value of the one after it, and the last takes `value`. */
+PMU_INLINE void pmu_lanes_pull(uint32_t *words, int first, uint32_t value)
+{
+    pmu_lanes old = *(pmu_lanes *)words, stays = PMU_LANE_NUMBERS < first;
+    pmu_lanes moved =
+        __builtin_shufflevector(old, (pmu_lanes){0} + (int32_t)value, 1, 2, 3, 4, 5, 6, 7, 15);
+
+    *(pmu_lanes *)words = (old & stays) | (moved & ~stays);
+}
+
+/*
+ * The index of the first of the least, among numbers below 2^58. Only doubles have a vector minimum
+ * of this width. With bit 62 set they are normal ones, in the same order as the integers.
+ */
+PMU_INLINE size_t pmu_lanes_least(const uint64_t *numbers)
+{
+    __m128d pairs[PMU_LANES / 2];
+
+#pragma GCC unroll 4
+    for (int i = 0; i < PMU_LANES / 2; i++) {
+        __m128i pair = _mm_loadu_si128((const __m128i *)numbers + i);
+        int64_t label = (int64_t)PMU_BIT(62) + 2 * i;
+
+        pairs[i] = (__m128d)(_mm_slli_epi64(pair, 3) | _mm_set_epi64x(label + 1, label));
+    }
+
+    __m128d least = _mm_min_pd(_mm_min_pd(pairs[0], pairs[1]), _mm_min_pd(pairs[2], pairs[3]));
+    return _mm_cvtsi128_si64((__m128i)_mm_min_sd(least, _mm_unpackhi_pd(least, least))) &
+           (PMU_LANES - 1);
+}
+
+#endif

@@ -1,0 +1,305 @@
+/* Compiled blocks against the definition: random programs, on parts of random shapes. */
+#include <pmuemu/core.h>
+#include <string.h>
+
+#include "model/pipeline/block.h"
+#include "tests/support/test.h"
+
+enum {
+    BLOCKS = 40,
+    BATCHES = 60,
+    BATCH_RECORDS = 150,
+    PAGES = 12,
+    PAGE = 1 << 12,
+    LARGE = 1 << 21
+};
+enum { CODE = 0x400e00, DATA = 0x10000000 };
+
+struct block {
+    struct pmu_block *block;
+    uint64_t pc;
+    bool user;
+    unsigned count, target;
+    struct pmu_insn insns[PMU_MAX_BLOCK];
+};
+
+/* A core, a neighbour that shares its memory, and a digest of all that its observer is shown. */
+struct machine {
+    struct pmu_shared *shared;
+    struct pmu_pipeline *core, *neighbour;
+    uint64_t digest, looks, seed, longest_watch;
+};
+
+static uint64_t seed;
+
+static unsigned below(unsigned bound)
+{
+    return test_random(&seed) % bound;
+}
+
+static void digest(struct machine *machine, uint64_t value)
+{
+    machine->digest = (machine->digest ^ value) * PMU_GOLDEN + 1;
+}
+
+static void watch(struct machine *machine)
+{
+    uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_watch;
+    bool by_steps = test_random(&machine->seed) & 1;
+
+    pmu_pipeline_watch(machine->core,
+                       by_steps ? pmu_pipeline_steps(machine->core) + ahead : UINT64_MAX,
+                       by_steps ? UINT64_MAX : pmu_pipeline_cycles(machine->core) + 8 * ahead);
+}
+
+static void look(void *context, const struct pmu_retired *step)
+{
+    struct machine *machine = context;
+
+    machine->looks++;
+    digest(machine, step->pc ^ step->target << 20 ^ step->code_shift);
+    digest(machine, pmu_pipeline_steps(machine->core));
+    digest(machine, pmu_pipeline_cycles(machine->core));
+    for (unsigned i = 0; i < step->access_count; i++)
+        digest(machine, step->accesses[i].pa + step->accesses[i].latency);
+    watch(machine);
+}
+
+static void branch(void *context, const struct pmu_branch *taken)
+{
+    digest(context, taken->from ^ taken->to << 20);
+    digest(context, taken->kind | taken->length << 8 | taken->mispredicted << 16);
+}
+
+static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
+                         uint64_t longest_watch)
+{
+    struct pmu_observer observer = {machine, look, branch};
+
+    *machine = (struct machine){.shared = pmu_shared_new(geometry), .longest_watch = longest_watch};
+    machine->core = pmu_pipeline_new(machine->shared, &observer);
+    machine->neighbour = pmu_pipeline_new(machine->shared, &observer);
+    watch(machine);
+}
+
+static void close_machine(struct machine *machine)
+{
+    pmu_pipeline_free(machine->core);
+    pmu_pipeline_free(machine->neighbour);
+    pmu_shared_free(machine->shared);
+}
+
+static void shrink_cache(struct pmu_cache_geometry *cache, unsigned line_bytes, unsigned least_sets)
+{
+    static const uint16_t ways[] = {1, 2, 8, 8, 12, 16};
+
+    cache->ways = ways[below(PMU_COUNT(ways))];
+    cache->bytes = cache->ways * line_bytes * least_sets << below(3);
+}
+
+static struct pmu_geometry random_geometry(void)
+{
+    const struct pmu_profile *profile;
+
+    ck_assert(!pmu_profile_find(below(2) ? "zen4" : "broadwell", &profile, NULL));
+    struct pmu_geometry geometry = *pmu_profile_geometry(profile);
+
+    geometry.line_bytes = 16 << below(5);
+    shrink_cache(&geometry.l1i, geometry.line_bytes, 4);
+    shrink_cache(&geometry.l1d, geometry.line_bytes, 2);
+    shrink_cache(&geometry.l2, geometry.line_bytes, 4);
+    shrink_cache(&geometry.l3, geometry.line_bytes, 8);
+    geometry.l2.bytes *= below(4) != 0;
+    geometry.dtlb[0].entries = geometry.dtlb[0].ways = 4 + below(2 * PAGES);
+    geometry.itlb[0].entries = geometry.itlb[0].ways = 1 + below(3);
+    geometry.tlb_round_robin = !below(4);
+    geometry.width = 1 + below(8);
+    geometry.window = below(3) ? below(400) : 0;
+    geometry.direction_bits = below(12);
+    geometry.return_stack = below(8);
+    ck_assert(!pmu_geometry_check(&geometry, NULL));
+    return geometry;
+}
+
+/* Few registers make long chains; many make the compiler run out of the host's. */
+static uint8_t random_register(unsigned registers)
+{
+    return below(2) ? 0 : 1 + below(registers);
+}
+
+static struct pmu_insn random_insn(unsigned registers, bool crowded)
+{
+    struct pmu_insn insn = {
+        .length = 4,
+        .unit = below(4) ? below(PMU_UNIT_DIVIDE) : below(PMU_UNIT_COUNT),
+        .uops = below(8) ? 0 : below(256),
+        .signal = below(8) ? 0 : PMU_SIG_DIVIDES + below(8),
+        .flags = below(20) ? 0 : PMU_INSN_LOCKED,
+        .access_count = crowded     ? PMU_MAX_ACCESSES
+                        : below(20) ? below(2)
+                                    : below(PMU_MAX_ACCESSES),
+    };
+
+    for (size_t i = 0; i < sizeof insn.reads; i++)
+        insn.reads[i] = random_register(registers);
+    for (size_t i = 0; i < sizeof insn.writes; i++)
+        insn.writes[i] = random_register(registers);
+    for (unsigned i = 0; i < insn.access_count; i++)
+        insn.accesses[i] = (struct pmu_access){below(PMU_ACCESS_FLUSH), random_register(registers),
+                                               random_register(registers), below(17)};
+    return insn;
+}
+
+/* Returns the address after the block. */
+static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool delays)
+{
+    unsigned registers = below(2) ? 4 : PMU_REGISTERS - 1;
+    bool crowded = !below(BLOCKS);
+
+    *block = (struct block){.pc = pc, .user = user, .target = below(BLOCKS)};
+    block->count = crowded || !below(10) ? PMU_MAX_BLOCK - below(50) : 1 + below(5);
+    for (unsigned i = 0; i < block->count; i++)
+        block->insns[i] = random_insn(registers, crowded);
+
+    struct pmu_insn *last = &block->insns[block->count - 1];
+    last -= delays && block->count > 1 && below(3);
+    last->branch = below(2) ? PMU_BRANCH_CONDITIONAL : below(PMU_BRANCH_FAR);
+    if (last->branch) {
+        last->flags |= below(8) ? 0 : PMU_INSN_CONDITIONAL;
+        last->flags |= !delays ? 0 : PMU_INSN_DELAYED | (below(3) ? 0 : PMU_INSN_ANNULS);
+    }
+    block->block = pmu_block_new(pc, user, block->insns, block->count);
+    return pc + 4 * block->count;
+}
+
+/* Most branches have a habit, so that the predictor becomes sure of them. */
+static unsigned successor(const struct block *blocks, unsigned index)
+{
+    const struct block *block = &blocks[index];
+
+    if (!below(30))
+        return below(BLOCKS);
+    return block->block->branch && (block->target % 2 || !below(6)) ? block->target
+                                                                    : (index + 1) % BLOCKS;
+}
+
+static uint64_t random_address(uint64_t last)
+{
+    return below(4) ? last + below(12) : DATA + below(PAGES) * PAGE + below(below(2) ? 300 : PAGE);
+}
+
+/* Some pages of data share a frame, and the code's page changes size. */
+static void remap(struct machine *machines)
+{
+    uint64_t code_shift = below(2) ? 21 : 12;
+
+    for (uint64_t page = 0; page < 2 * PAGES; page++) {
+        struct pmu_translation translation = {
+            .va = page < PAGES ? DATA + page * PAGE : CODE + (page - PAGES) * PAGE,
+            .pa = page < PAGES ? below(2 * PAGES) * PAGE : LARGE + (page - PAGES) * PAGE,
+            .tlb_shift = page < PAGES ? 12 : code_shift,
+            .perf_shift = page < PAGES ? 12 : code_shift,
+            .uncached = page < PAGES && !below(40),
+        };
+
+        for (int i = 0; i < 2; i++) {
+            pmu_pipeline_flush(machines[i].core, page ? PMU_FLUSH_PAGE : PMU_FLUSH_ALL,
+                               translation.va);
+            pmu_pipeline_map(machines[i].core, &translation);
+            pmu_pipeline_map(machines[i].neighbour, &translation);
+        }
+    }
+}
+
+static void disturb(struct machine *machines)
+{
+    enum pmu_access_kind kind = below(PMU_ACCESS_FLUSH + 1);
+    uint64_t va = DATA + below(PAGES) * PAGE + below(300);
+    bool traced = !below(4), flushes = !below(20);
+
+    for (int i = 0; i < 2; i++) {
+        pmu_pipeline_access(machines[i].neighbour, kind, va, 8);
+        pmu_pipeline_trace_branches(machines[i].core, traced);
+        if (flushes)
+            pmu_pipeline_flush(machines[i].core, PMU_FLUSH_CACHES, 0);
+    }
+    if (!below(10))
+        remap(machines);
+}
+
+/* Feeds one machine by instructions and the other by a log. Returns the block that comes next. */
+static unsigned run_batch(struct machine *machines, const struct block *blocks, unsigned index)
+{
+    static uint64_t log[BATCH_RECORDS * (1 + PMU_MAX_BLOCK * PMU_MAX_ACCESSES)];
+    uint64_t *word = log, address = DATA;
+
+    for (unsigned records = 1 + below(BATCH_RECORDS); records--; index = successor(blocks, index)) {
+        const struct block *block = &blocks[index];
+
+        *word++ = (uintptr_t)block->block;
+        for (unsigned n = 0; n < block->count; n++) {
+            const uint64_t *addresses = word;
+
+            for (unsigned i = 0; i < block->insns[n].access_count; i++)
+                *word++ = address = random_address(address);
+            pmu_pipeline_retire(machines[0].core, block->pc + 4 * n, block->user, &block->insns[n],
+                                addresses);
+        }
+    }
+    pmu_pipeline_run(machines[1].core, log, word - log);
+    return index;
+}
+
+static void expect_same(const struct machine *machines, bool user, int batch)
+{
+    for (int signal = 0; signal < PMU_SIG_COUNT; signal++) {
+        uint64_t expected = pmu_pipeline_total(machines[0].core, signal, user);
+        uint64_t got = pmu_pipeline_total(machines[1].core, signal, user);
+
+        if (got != expected)
+            ck_abort_msg("batch %d, signal %d: %lu, not %lu", batch, signal, got, expected);
+    }
+    ck_assert_uint_eq(machines[1].digest, machines[0].digest);
+    ck_assert_mem_eq(pmu_shared_traffic(machines[1].shared), pmu_shared_traffic(machines[0].shared),
+                     sizeof(struct pmu_traffic));
+}
+
+START_TEST(compiled_blocks_agree_with_single_instructions)
+{
+    static struct block blocks[BLOCKS];
+    struct machine machines[2];
+    unsigned index = 0, compiled = 0;
+
+    seed = _i;
+    struct pmu_geometry geometry = random_geometry();
+    bool user = below(2), delays = !below(4);
+    uint64_t pc = CODE, longest_watch = below(2) ? 300 : 5000;
+
+    for (int i = 0; i < 2; i++)
+        open_machine(&machines[i], &geometry, longest_watch);
+    for (int i = 0; i < BLOCKS; i++)
+        pc = make_block(&blocks[i], pc, user, delays);
+    remap(machines);
+    for (int batch = 0; batch < BATCHES; batch++) {
+        index = run_batch(machines, blocks, index);
+        expect_same(machines, user, batch);
+        disturb(machines);
+        for (int i = 0; i < BLOCKS; i++)
+            compiled += blocks[i].block->arena != NULL;
+    }
+    ck_assert_uint_gt(compiled, BATCHES);
+    ck_assert_uint_gt(machines[0].looks, 0);
+
+    /* Blocks may outlive the pipeline that compiled them. */
+    for (int i = 0; i < 2; i++)
+        close_machine(&machines[i]);
+    for (int i = 0; i < BLOCKS; i++)
+        pmu_block_free(blocks[i].block);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, compiled_blocks_agree_with_single_instructions, 0,
+                        test_full() ? 5000 : 100);
+}
