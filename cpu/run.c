@@ -3,6 +3,7 @@
  * comes back here for anything else: system instructions, exceptions, interrupts, and the PMU.
  */
 #include <string.h>
+#include <xmmintrin.h>
 
 #include <utlist.h>
 
@@ -329,7 +330,10 @@ static __attribute__((noinline)) void run_turns(struct pmu_cpu *cpu)
 void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
 {
     struct pmu_engine *outer = pmu_seam_enter(cpu->engine);
+    unsigned caller_modes = _mm_getcsr();
 
+    /* The host does some of the guest's arithmetic, which the caller's modes must not change. */
+    _mm_setcsr(_MM_MASK_MASK);
     pmu_cpu_activate(cpu);
     *exit = (struct pmu_exit){0};
     cpu->exit = exit;
@@ -341,5 +345,6 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
     /* The machine may move the PC, so a last branch learns its outcome now. */
     pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
     cpu->exit = NULL;
+    _mm_setcsr(caller_modes);
     pmu_seam_enter(outer);
 }

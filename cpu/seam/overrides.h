@@ -19,6 +19,15 @@ static inline struct uc_block *pmu_seam_tb(const struct pmu_seam *seam, void *tb
     return (struct uc_block *)((uint8_t *)tb + 2 * (size_t)seam->arch->address_bytes);
 }
 
+/* Whether the dynamic linker binds `symbol` to the same file as this code. */
+static inline bool pmu_seam_reaches_ours(const char *symbol)
+{
+    Dl_info bound, ours;
+
+    return dladdr(dlsym(RTLD_DEFAULT, symbol), &bound) && dladdr(pmu_seam_reaches_ours, &ours) &&
+           bound.dli_fbase == ours.dli_fbase;
+}
+
 /* Null for a field that the engine's code always reads from memory. */
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset);
 void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
@@ -41,13 +50,19 @@ _Noreturn void pmu_seam_unwind(struct pmu_engine *engine);
 /* Whether the variable `part` (cpu, env or tcg) is that part of our engine. */
 #define SEAM_OWNS(part) (SEAM_ENGINE && (void *)SEAM->part == (void *)(part))
 
-#define SEAM_ORIGINAL(symbol)                                              \
-    ({                                                                     \
-        static void *_Atomic cached;                                       \
-        void *found = atomic_load_explicit(&cached, memory_order_relaxed); \
-        if (!found)                                                        \
-            cached = found = dlsym(RTLD_NEXT, #symbol);                    \
-        (__typeof__(symbol) *)found;                                       \
+static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
+{
+    void *found = atomic_load_explicit(cached, memory_order_relaxed);
+
+    if (!found)
+        *cached = found = dlsym(RTLD_NEXT, symbol);
+    return found;
+}
+
+#define SEAM_ORIGINAL(symbol)                                      \
+    ({                                                             \
+        static void *_Atomic cached;                               \
+        (__typeof__(symbol) *)pmu_seam_original(&cached, #symbol); \
     })
 
 /* A function that is `ours` when `part` is ours. Its lists come with their parentheses. */

@@ -89,10 +89,14 @@ enum {
     X86_ALL_FLAGS = 0x3f7fd5,
 };
 
+/* MXCSR's rounding, flush-to-zero and denormals-are-zero. */
+enum { X86_MXCSR_MODES = 0xe040 };
+
 extern const struct pmu_seam_arch pmu_seam_x86;
 
-/* Names a replaced helper that the engine would not reach, or returns null. */
+/* These name a replaced helper that the engine would not reach, or return null. */
 const char *pmu_seam_x86_check_cures(void);
+const char *pmu_seam_x86_check_sse(void);
 
 /* CF, PF, AF, ZF, SF and OF. */
 uint32_t pmu_seam_x86_flags(struct x86_env *env);

@@ -206,10 +206,5 @@ STRING_CURE(pcmpistrm, false, true)
 
 const char *pmu_seam_x86_check_cures(void)
 {
-    Dl_info bound, ours;
-
-    return dladdr(dlsym(RTLD_DEFAULT, "helper_fprem_x86_64"), &bound) && dladdr(st, &ours) &&
-                   bound.dli_fbase == ours.dli_fbase
-               ? NULL
-               : "helper_fprem";
+    return pmu_seam_reaches_ours("helper_fprem_x86_64") ? pmu_seam_x86_check_sse() : "helper_fprem";
 }

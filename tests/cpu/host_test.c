@@ -7,7 +7,8 @@
 #include "base/bits.h"
 #include "tests/cpu/rig.h"
 
-enum { TRIALS = 4000, PAGE = 0x1000, ARITHMETIC_FLAGS = 0x8d5, XMM_AT = 160 };
+enum { TRIALS = 4000, PAGE = 0x1000, ARITHMETIC_FLAGS = 0x8d5, MXCSR_AT = 24, XMM_AT = 160 };
+enum { MXCSR_MASKS = 0x1f80, MXCSR_MODES = 0xe040 };
 
 /* The registers that an instruction may use. RDI points at its memory, and RSP at the stack. */
 struct state {
@@ -179,13 +180,15 @@ static void choose(struct trial *trial, uint64_t *seed)
         trial->defined_flags &= ~1U;
 }
 
-/* Full of edge cases, but never a NaN, whether read as floats or as doubles. */
+/* Full of edge cases, as integers, floats or doubles: zeros, denormals and NaNs. */
 static uint64_t random_word(uint64_t *seed)
 {
     static const uint64_t masks[] = {0,          0xff,       0x0303030303030303,
                                      UINT32_MAX, UINT64_MAX, UINT64_MAX};
 
-    return test_random(seed) & masks[test_random(seed) % PMU_COUNT(masks)] & 0xfefffffffeffffff;
+    uint64_t exponents = test_random(seed) % 8 ? 0 : 0x7ff000007f800000;
+
+    return (test_random(seed) & masks[test_random(seed) % PMU_COUNT(masks)]) | exponents;
 }
 
 static void randomize(void *bytes, size_t size, uint64_t *seed)
@@ -231,6 +234,8 @@ START_TEST(results_and_flags_match_the_host)
         randomize(start.regs, sizeof start.regs, &seed);
         randomize(start.fpu + XMM_AT, (size_t)8 * 16, &seed);
         randomize(memory, sizeof memory, &seed);
+        uint32_t mxcsr = MXCSR_MASKS | (i % 4 ? 0 : test_random(&seed) & MXCSR_MODES);
+        memcpy(start.fpu + MXCSR_AT, &mxcsr, sizeof mxcsr);
         start.regs[0] ^= -(test_random(&seed) & 1);
         start.flags = test_random(&seed) & ARITHMETIC_FLAGS;
         memcpy(rig->memory + RIG_DATA, memory, sizeof memory);
