@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/bits.h"
+
 enum {
     /* A record can be as long as this for each step, and a block can need a note per page touched.
      */
@@ -142,6 +144,8 @@ static void start_thread(struct pmu_log *log)
 
 static void wait_until_waiting(struct pmu_log *log, uint64_t most)
 {
+    if (log->sent - log->consumed > most)
+        pthread_cond_broadcast(&log->changed);
     while (log->sent - log->consumed > most)
         pthread_cond_wait(&log->changed, &log->lock);
 }
@@ -157,7 +161,8 @@ void pmu_log_send(struct pmu_log *log)
     log->open->word_count = log->cursor - log->open->words;
     pthread_mutex_lock(&log->lock);
     uint64_t waiting = ++log->sent - log->consumed;
-    if (waiting == 1)
+    /* Waking the thread is dear. The longer since a drain, the more it may fall behind first. */
+    if (waiting == pmu_min(1 + log->sent / 16, PMU_BATCHES / 4))
         pthread_cond_broadcast(&log->changed);
     if (waiting == PMU_BATCHES)
         wait_until_waiting(log, PMU_BATCHES / 2);
@@ -167,9 +172,10 @@ void pmu_log_send(struct pmu_log *log)
 
 void pmu_log_drain(struct pmu_log *log)
 {
-    if (log->has_thread) {
+    if (log->sent) {
         pthread_mutex_lock(&log->lock);
         wait_until_waiting(log, 0);
+        log->sent = log->consumed = 0; /* so that short runs touch few of the batches */
         pthread_mutex_unlock(&log->lock);
     }
     log->open->word_count = log->cursor - log->open->words;

@@ -11,7 +11,7 @@
 enum {
     PMU_BATCH_STEPS = 1 << 15,
     PMU_BATCH_NOTES = 1 << 10,
-    PMU_BATCHES = 8,
+    PMU_BATCHES = 64, /* milliseconds of work: a busy host can be that slow to wake a thread */
 };
 
 struct pmu_note {
@@ -51,7 +51,7 @@ struct pmu_log {
 
     bool discards; /* nothing reaches the pipeline */
     bool may_thread, has_thread, closing;
-    uint64_t sent, consumed;
+    uint64_t sent, consumed; /* batches since the last drain */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -1,33 +1,5 @@
 #include "model/pipeline/access.h"
 
-/* One line's share of an access. */
-PMU_INLINE void touch(struct pmu_pipeline *pipeline, uint64_t va, struct pmu_met *met,
-                      struct pmu_retired_access *record)
-{
-    enum pmu_access_kind kind = record->kind;
-    struct pmu_lookup lookup =
-        pmu_translate(pipeline, kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD, va);
-
-    if (lookup.absent)
-        return;
-    uint64_t pa = va + lookup.offset, line = pa >> pipeline->line_shift;
-    if (va == record->va) {
-        record->pa = pa;
-        record->page_shift = lookup.perf_shift;
-    }
-    met->walks += lookup.walk;
-    met->tlb_miss |= lookup.missed;
-    met->walked |= lookup.walked;
-    met->uncached |= lookup.uncached;
-
-    if (lookup.uncached)
-        met->source = PMU_SOURCE_MEMORY;
-    else if (kind == PMU_ACCESS_FLUSH)
-        pmu_line_flush(pipeline, line);
-    else
-        met->source = pmu_max(met->source, pmu_demand(pipeline, kind, va, line, lookup.front));
-}
-
 static void count_split(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                         uint64_t last)
 {
@@ -49,7 +21,14 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
 
     *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
     do {
-        touch(pipeline, va + offset, &met, record);
+        struct pmu_lookup lookup =
+            pmu_translate(pipeline, pmu_tlb_side_of(access->kind), va + offset);
+
+        if (!offset && !lookup.absent) {
+            record->pa = va + lookup.offset;
+            record->page_shift = lookup.perf_shift;
+        }
+        pmu_touch(pipeline, access->kind, va + offset, &lookup, &met);
         offset += line_bytes - ((va + offset) & (line_bytes - 1));
     } while (offset < access->size);
     if ((va & (line_bytes - 1)) + access->size > line_bytes)

@@ -46,6 +46,31 @@ PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_ac
     return source;
 }
 
+static inline enum pmu_tlb_side pmu_tlb_side_of(enum pmu_access_kind kind)
+{
+    return kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD;
+}
+
+/* One line's share of an access. */
+PMU_INLINE void pmu_touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
+                          const struct pmu_lookup *lookup, struct pmu_met *met)
+{
+    uint64_t line = (va + lookup->offset) >> pipeline->line_shift;
+
+    if (lookup->absent)
+        return;
+    met->walks += lookup->walk;
+    met->tlb_miss |= lookup->missed;
+    met->walked |= lookup->walked;
+    met->uncached |= lookup->uncached;
+    if (lookup->uncached)
+        met->source = PMU_SOURCE_MEMORY;
+    else if (kind == PMU_ACCESS_FLUSH)
+        pmu_line_flush(pipeline, line);
+    else
+        met->source = pmu_max(met->source, pmu_demand(pipeline, kind, va, line, lookup->front));
+}
+
 /* A miss waits for a free buffer, and for every miss that is a whole window older. */
 PMU_INLINE int32_t pmu_wait_for_buffer(struct pmu_pipeline *pipeline, int32_t start)
 {

@@ -192,6 +192,15 @@ PMU_INLINE bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_l
     return true;
 }
 
+/* What `line` would push out of a cache that is present. */
+PMU_INLINE struct pmu_victim pmu_cache_oldest(const struct pmu_cache *cache, uint64_t line)
+{
+    uint32_t last = pmu_cache_set(cache, line)[cache->associativity - 1];
+
+    return (struct pmu_victim){(uint64_t)(last >> 2) << cache->set_bits | (line & cache->set_mask),
+                               last & 3};
+}
+
 /* The line must not be there. */
 PMU_INLINE struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t line,
                                               enum pmu_line_state state)
@@ -199,11 +208,10 @@ PMU_INLINE struct pmu_victim pmu_cache_insert(struct pmu_cache *cache, uint64_t 
     if (PMU_UNLIKELY(!cache->tags))
         return (struct pmu_victim){line, state};
 
-    uint32_t *set = pmu_cache_set(cache, line);
-    uint32_t last = set[cache->associativity - 1];
-    pmu_cache_push(cache, set, (int)cache->associativity - 1, pmu_cache_tag(cache, line, state));
-    return (struct pmu_victim){(uint64_t)(last >> 2) << cache->set_bits | (line & cache->set_mask),
-                               last & 3};
+    struct pmu_victim victim = pmu_cache_oldest(cache, line);
+    pmu_cache_push(cache, pmu_cache_set(cache, line), (int)cache->associativity - 1,
+                   pmu_cache_tag(cache, line, state));
+    return victim;
 }
 
 PMU_INLINE enum pmu_line_state pmu_cache_lower(struct pmu_cache *cache, uint64_t line,

@@ -113,6 +113,9 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
     enum pmu_line_state state = higher(peer, PMU_LINE_CLEAN);
     bool hit;
 
+    /* L2's victim is bound for L3, whose set the host can be fetching meanwhile. */
+    if (pipeline->l2.tags && shared->l3.tags)
+        __builtin_prefetch(pmu_cache_set(&shared->l3, pmu_cache_oldest(&pipeline->l2, line).line));
     if (pipeline->geometry->l3_inclusive) {
         hit = pmu_cache_use(&shared->l3, line, state);
         if (!hit)

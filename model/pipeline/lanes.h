@@ -20,10 +20,9 @@ typedef int32_t pmu_lanes __attribute__((vector_size(PMU_LANES * 4), aligned(4),
 PMU_INLINE unsigned pmu_lanes_equal(const uint32_t *words, uint32_t ignored, uint32_t wanted)
 {
     pmu_lanes same = (*(const pmu_lanes *)words | (int32_t)ignored) == (int32_t)wanted;
-    __m128i halves = _mm_packs_epi32((__m128i)__builtin_shufflevector(same, same, 0, 1, 2, 3),
-                                     (__m128i)__builtin_shufflevector(same, same, 4, 5, 6, 7));
 
-    return _mm_movemask_epi8(_mm_packs_epi16(halves, _mm_setzero_si128()));
+    return _mm_movemask_ps((__m128)__builtin_shufflevector(same, same, 0, 1, 2, 3)) |
+           _mm_movemask_ps((__m128)__builtin_shufflevector(same, same, 4, 5, 6, 7)) << 4;
 }
 
 /* Each word up to `last` takes the value of the one before it, and the first takes `value`. */

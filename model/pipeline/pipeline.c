@@ -124,6 +124,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     struct pmu_progress *now = &pipeline->now;
     now->flow.ready[0] = PMU_LONG_AGO;
     now->code_stamp = 1;
+    pipeline->totals = now->totals[now->user];
     now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
     now->watch_step = now->watch_slot = UINT64_MAX;
     return pipeline;
@@ -155,6 +156,7 @@ static void side_state(struct pmu_side *side, struct pmu_state *state)
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
+    pipeline->totals = pipeline->now.totals[pipeline->now.user];
     pipeline->code_version++;
     side_state(&pipeline->code, state);
     side_state(&pipeline->data, state);

@@ -109,6 +109,7 @@ struct pmu_pipeline {
     /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
     uint64_t code_version;
     struct pmu_progress now;
+    uint64_t *totals; /* those of the present privilege level */
     struct pmu_costs costs;
     unsigned line_shift, page_shift, window_branches, index;
     struct pmu_side code, data;
@@ -127,7 +128,7 @@ void pmu_arena_release(struct pmu_arena *arena);
 
 static inline uint64_t *pmu_totals(struct pmu_pipeline *pipeline)
 {
-    return pipeline->now.totals[pipeline->now.user];
+    return pipeline->totals;
 }
 
 /* The latest time at which memory may answer a step that begins now. */

@@ -67,6 +67,7 @@ static void change_level(struct pmu_pipeline *pipeline, bool user)
     pmu_totals(pipeline)[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
     now->level_start = slots;
     now->user = user;
+    pipeline->totals = now->totals[user];
     pmu_totals(pipeline)[PMU_SIG_KERNEL_ENTRIES] += !user;
 }
 

@@ -78,14 +78,14 @@ static void write_access(struct pmu_arena *arena, struct host_code *code)
     emit_bytes(code, RETURN, 1);
 }
 
-static const uint8_t *write_branch(struct host_code *code, uintptr_t helper)
+static const uint8_t *write_judge(struct host_code *code, pmu_judge *judge)
 {
     const uint8_t *start = code->next;
 
     emit_stack(code, PUSH, BLOCK);
     move_times(code, STORE);
     emit(code, LOAD | WIDE, RSI, in(CURSOR));
-    call_helper(code, helper);
+    call_helper(code, (uintptr_t)judge);
     move_times(code, LOAD);
     emit_stack(code, POP, BLOCK);
     emit_bytes(code, RETURN, 1);
@@ -108,9 +108,8 @@ static struct pmu_arena *new_arena(void)
     write_enter(arena, &arena->usual);
     write_fetch(arena, &arena->usual);
     write_access(arena, &arena->usual);
-    arena->branch = write_branch(&arena->usual, (uintptr_t)pmu_jit_branch);
-    arena->direction[false] = write_branch(&arena->usual, (uintptr_t)pmu_jit_not_taken);
-    arena->direction[true] = write_branch(&arena->usual, (uintptr_t)pmu_jit_taken);
+    for (int i = 0; i < PMU_JUDGES; i++)
+        arena->judges[i] = write_judge(&arena->usual, pmu_jit_judges[i]);
     return arena;
 }
 

@@ -187,48 +187,42 @@ static void compile_way_out(struct compiler *compiler, bool taken)
     emit_indirect(compiler->usual, JUMP_AT, IN_BLOCK(entry));
 }
 
-static uint32_t site_of(const struct pmu_block *block)
-{
-    return pmu_predictor_mix(pmu_block_branch_pc(block));
-}
-
-/* With the history in EAX and its counter's address in RCX. */
-static void compile_direction(struct compiler *compiler, bool taken, struct pmu_time done)
-{
-    struct host_code *usual = compiler->usual, *seldom = compiler->seldom;
-
-    emit_n(usual, CMP_N | BYTE, at(RCX, 0), pmu_counter_sure_of(taken));
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, seldom->next);
-    emit(usual, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
-    emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
-    compile_way_out(compiler, taken);
-
-    emit(seldom, LEA, RDX, at(done.reg, done.offset));
-    emit_constant(seldom, RCX, site_of(compiler->block));
-    emit_branch(seldom, CALL, compiler->arena->direction[taken]);
-    emit_indirect(seldom, JUMP_AT, IN_BLOCK(entry));
-}
-
 static const uint8_t *compile_judge(struct compiler *compiler, struct host_code *code,
-                                    struct pmu_time done)
+                                    unsigned judge, struct pmu_time done)
 {
     const uint8_t *start = code->next;
 
     emit(code, LEA, RDX, at(done.reg, done.offset));
     emit_constant(code, RCX, (uintptr_t)compiler->block);
-    emit_branch(code, CALL, compiler->arena->branch);
+    emit_branch(code, CALL, compiler->arena->judges[judge]);
     emit_indirect(code, JUMP_AT, IN_BLOCK(entry));
     return start;
 }
 
-/* These follow predictor.h where it is sure and right, and otherwise call it. */
+/* These follow predictor.h where it is sure and right, and otherwise go to a judge. */
+
+/* With the history in EAX and its counter's address in RCX. */
+static void compile_direction(struct compiler *compiler, bool taken, struct pmu_time done)
+{
+    struct host_code *usual = compiler->usual;
+    const uint8_t *judge = compile_judge(
+        compiler, compiler->seldom, taken ? PMU_BRANCH_CONDITIONAL : PMU_JUDGE_NOT_TAKEN, done);
+
+    if (taken)
+        compile_unless_traced(compiler, judge);
+    emit_n(usual, CMP_N | BYTE, at(RCX, 0), pmu_counter_sure_of(taken));
+    emit_branch(usual, JUMP_IF + NOT_EQUAL, judge);
+    emit(usual, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
+    emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
+    compile_way_out(compiler, taken);
+}
 
 static void compile_conditional(struct compiler *compiler, struct pmu_time done)
 {
     struct host_code *usual = compiler->usual;
 
     emit(usual, LOAD, RAX, IN_PIPELINE(predictor.learnt.history));
-    emit_constant(usual, RCX, site_of(compiler->block));
+    emit_constant(usual, RCX, pmu_predictor_mix(pmu_block_branch_pc(compiler->block)));
     emit(usual, XOR, RCX, in(RAX));
     emit_n(usual, AND_N, in(RCX), (int32_t)compiler->pipeline->predictor.direction_mask);
     emit(usual, ADD | WIDE, RCX, IN_PIPELINE(predictor.by_history));
@@ -237,7 +231,6 @@ static void compile_conditional(struct compiler *compiler, struct pmu_time done)
     uint8_t *if_taken = emit_branch(usual, JUMP_IF + NOT_EQUAL, usual->next);
     compile_direction(compiler, false, done);
     aim(if_taken, usual->next);
-    compile_unless_traced(compiler, compile_judge(compiler, compiler->seldom, done));
     compile_direction(compiler, true, done);
 }
 
@@ -290,11 +283,13 @@ static void compile_branch(struct compiler *compiler, struct pmu_time done)
 
     if (block->branch == PMU_BRANCH_CONDITIONAL) {
         compile_conditional(compiler, done);
-    } else if (block->conditional || block->branch == PMU_BRANCH_INDIRECT_JUMP ||
+    } else if (block->conditional) {
+        compile_judge(compiler, usual, PMU_JUDGE_ANY, done);
+    } else if (block->branch == PMU_BRANCH_INDIRECT_JUMP ||
                block->branch == PMU_BRANCH_INDIRECT_CALL) {
-        compile_judge(compiler, usual, done);
+        compile_judge(compiler, usual, block->branch, done);
     } else {
-        const uint8_t *judge = compile_judge(compiler, compiler->seldom, done);
+        const uint8_t *judge = compile_judge(compiler, compiler->seldom, block->branch, done);
 
         compile_unless_traced(compiler, judge);
         if (block->branch == PMU_BRANCH_CALL)

@@ -27,20 +27,31 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
     return true;
 }
 
-/* What pmu_access() comes to within one line, on a page at the front. */
+/* What pmu_access() comes to within one line. */
 PMU_INLINE int32_t delay_in_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                 uint64_t va, struct pmu_tlb_front *front, int32_t start)
+                                 uint64_t va, const struct pmu_lookup *lookup,
+                                 uint64_t reads_before, int32_t start)
 {
-    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
-    uint64_t line = (va + front->offset) >> pipeline->line_shift;
-    struct pmu_met met = {.source = pmu_demand(pipeline, kind, va, line, front)};
+    struct pmu_met met = {0};
 
+    pmu_touch(pipeline, kind, va, lookup, &met);
     return pmu_access_time(pipeline, kind, met, reads_before, start, pmu_ceiling(pipeline)) -
            start - pmu_hit_latency(&pipeline->costs, kind);
 }
 
+PMU_VECTOR_CLONES static int32_t delay_behind_front(struct pmu_pipeline *pipeline,
+                                                    enum pmu_access_kind kind, uint64_t va,
+                                                    int32_t start)
+{
+    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
+    struct pmu_lookup lookup = {0};
+
+    pmu_translate_behind(pipeline, &pipeline->data, pmu_tlb_side_of(kind), va, &lookup);
+    return delay_in_line(pipeline, kind, va, &lookup, reads_before, start);
+}
+
 static __attribute__((noinline)) int32_t
-delay_anywhere(struct pmu_pipeline *pipeline, struct pmu_site site, uint64_t va, int32_t start)
+delay_across_lines(struct pmu_pipeline *pipeline, struct pmu_site site, uint64_t va, int32_t start)
 {
     const struct pmu_access access = {.kind = site.kind, .size = site.size};
     struct pmu_retired_access unseen;
@@ -60,46 +71,56 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     now->flow.dispatch = dispatch + site.slots;
     now->flow.retire = retire;
     now->steps = pipeline->lap.step_limit - pipeline->lap.steps_left - site.steps_left;
-    if (!front || (va & PMU_MASK(pipeline->line_shift)) > pmu_last_offset(pipeline, site.size))
-        return delay_anywhere(pipeline, site, va, start);
-    return site.kind == PMU_ACCESS_LOAD ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, front, start)
-                                        : delay_in_line(pipeline, site.kind, va, front, start);
+    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift))
+        return delay_across_lines(pipeline, site, va, start);
+    if (!front)
+        return delay_behind_front(pipeline, site.kind, va, start);
+
+    const struct pmu_lookup lookup = {.offset = front->offset, .front = front};
+    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
+    return site.kind == PMU_ACCESS_LOAD
+               ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, &lookup, reads_before, start)
+           : site.kind == PMU_ACCESS_STORE
+               ? delay_in_line(pipeline, PMU_ACCESS_STORE, va, &lookup, reads_before, start)
+               : delay_in_line(pipeline, site.kind, va, &lookup, reads_before, start);
 }
 
-void pmu_jit_branch(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                    const struct pmu_block *block)
+PMU_INLINE void judge(struct pmu_pipeline *pipeline, const struct pmu_block *block, int32_t done,
+                      uint64_t to, enum pmu_branch_kind kind, bool conditional, bool taken)
 {
-    uint64_t to = pmu_block_of(cursor)->pc;
-
     pmu_branch_judge(pipeline, (struct pmu_outcome){
                                    .from = pmu_block_branch_pc(block),
                                    .to = to,
                                    .done = done,
-                                   .kind = block->branch,
+                                   .kind = kind,
                                    .length = block->branch_length,
-                                   .conditional = block->conditional,
-                                   .taken = !block->conditional | (to != pmu_block_after(block)),
+                                   .conditional = conditional,
+                                   .taken = taken,
                                    .to_user = block->user,
                                });
 }
 
-PMU_INLINE void judge_direction(struct pmu_pipeline *pipeline, int32_t done, uint32_t site,
-                                bool taken)
-{
-    pmu_branch_count(pipeline, PMU_BRANCH_CONDITIONAL, taken,
-                     pmu_predict_direction(&pipeline->predictor, site, taken), done);
-}
+#define JUDGE(name, ...)                                                                  \
+    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done, \
+                     const struct pmu_block *block)                                       \
+    {                                                                                     \
+        uint64_t to = pmu_block_of(cursor)->pc;                                           \
+                                                                                          \
+        judge(pipeline, block, done, to, __VA_ARGS__);                                    \
+    }
 
-void pmu_jit_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                   uint32_t site)
-{
-    (void)cursor;
-    judge_direction(pipeline, done, site, true);
-}
+JUDGE(judge_not_taken, PMU_BRANCH_CONDITIONAL, true, false)
+JUDGE(judge_taken, PMU_BRANCH_CONDITIONAL, true, true)
+JUDGE(judge_jump, PMU_BRANCH_JUMP, false, true)
+JUDGE(judge_indirect_jump, PMU_BRANCH_INDIRECT_JUMP, false, true)
+JUDGE(judge_call, PMU_BRANCH_CALL, false, true)
+JUDGE(judge_indirect_call, PMU_BRANCH_INDIRECT_CALL, false, true)
+JUDGE(judge_return, PMU_BRANCH_RETURN, false, true)
+JUDGE(judge_any, block->branch, true, to != pmu_block_after(block))
 
-void pmu_jit_not_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                       uint32_t site)
-{
-    (void)cursor;
-    judge_direction(pipeline, done, site, false);
-}
+pmu_judge *const pmu_jit_judges[PMU_JUDGES] = {
+    [PMU_JUDGE_NOT_TAKEN] = judge_not_taken, [PMU_BRANCH_CONDITIONAL] = judge_taken,
+    [PMU_BRANCH_JUMP] = judge_jump,          [PMU_BRANCH_INDIRECT_JUMP] = judge_indirect_jump,
+    [PMU_BRANCH_CALL] = judge_call,          [PMU_BRANCH_INDIRECT_CALL] = judge_indirect_call,
+    [PMU_BRANCH_RETURN] = judge_return,      [PMU_JUDGE_ANY] = judge_any,
+};

@@ -41,15 +41,14 @@ bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block);
 int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t start,
                        int32_t retire, struct pmu_site site, int32_t dispatch);
 
-/* Judges the branch of `block`, which has taken its turn in the window. */
-void pmu_jit_branch(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                    const struct pmu_block *block);
+/* Predicts, counts and traces the branch of `block`, which has taken its turn in the window. */
+typedef void pmu_judge(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
+                       const struct pmu_block *block);
 
-/* The same, for a conditional jump that is not to be traced. `site` is its address, mixed. */
-void pmu_jit_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                   uint32_t site);
-void pmu_jit_not_taken(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                       uint32_t site);
+/* A taken branch has the judge of its kind, unless it is a call, say, that may fall through. */
+enum { PMU_JUDGE_NOT_TAKEN = PMU_BRANCH_NONE, PMU_JUDGE_ANY = PMU_BRANCH_FAR, PMU_JUDGES };
+
+extern pmu_judge *const pmu_jit_judges[PMU_JUDGES];
 
 /* arena.c */
 
@@ -66,8 +65,7 @@ struct pmu_arena {
     const uint8_t *leave;
     const uint8_t *fetch;  /* takes BLOCK and keeps it; sets the zero flag on a miss */
     const uint8_t *access; /* takes the start in EDX, retirement in ECX, the site in RAX */
-    /* These take the time in EDX and the last argument in RCX, and keep BLOCK. */
-    const uint8_t *branch, *direction[2];
+    const uint8_t *judges[PMU_JUDGES]; /* take the time in EDX and the block in RCX; keep BLOCK */
 };
 
 /* Adds a user to an arena with `bytes` left in each part. Null if the host will not give one. */
