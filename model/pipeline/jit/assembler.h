@@ -25,7 +25,8 @@ enum {
     LEA = 0x8d,
     LOAD_BYTE = 0x0fb6,
     LOAD_WORD = 0x0fb7,
-    LOAD_IF = 0x0f40, /* plus a condition */
+    PREFETCH = 0x0f18, /* with register 0 */
+    LOAD_IF = 0x0f40,  /* plus a condition */
 };
 
 /* Between an operand and a constant. */

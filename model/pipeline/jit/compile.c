@@ -4,6 +4,8 @@
 /* Bounds on the code in either part of an arena. */
 enum { BYTES_PER_BLOCK = 1024, BYTES_PER_INSN = 160, BYTES_PER_ACCESS = 256 };
 
+enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
+
 struct compiler {
     const struct pmu_pipeline *pipeline;
     struct pmu_block *block;
@@ -54,6 +56,9 @@ static void compile_way_in(struct compiler *compiler)
     emit_bytes(seldom, RETURN, 1);
     emit_n(usual, SUB_N, IN_PIPELINE(lap.steps_left), block->count);
     emit_branch(usual, JUMP_IF + NOT_GREATER, give_steps_back);
+    /* The log comes from another core's cache, or from further still. */
+    for (int32_t back = 0; back < record_bytes; back += HOST_LINE)
+        emit(usual, PREFETCH, 0, at(CURSOR, LOG_AHEAD - back));
 }
 
 /* log.c adds an instruction and a micro-op for each step. */
