@@ -17,7 +17,7 @@
 #include "base/error.h"
 #include "traces/worker.h"
 
-enum { SLOTS = 8, ZLIB_BUFFER = 1 << 15, PIPE_BYTES = 1 << 20 };
+enum { SLOTS = 32, ZLIB_BUFFER = 1 << 15, PIPE_BYTES = 1 << 20 };
 
 struct slot {
     struct pmu_chunk chunk;

@@ -7,9 +7,6 @@
 
 #include "base/bits.h"
 
-/* For a function that has these in line: the loader picks its AVX2 version where the host can. */
-#define PMU_VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
-
 enum { PMU_LANES = 8 };
 
 typedef int32_t pmu_lanes __attribute__((vector_size(PMU_LANES * 4), aligned(4), may_alias));

@@ -4,7 +4,7 @@
  */
 #include "model/pipeline/jit/jit.h"
 
-enum { RUNS_BEFORE_COMPILING = 16, LONGEST_LAP = 1 << 30 };
+enum { RUNS_BEFORE_COMPILING = 8, LONGEST_LAP = 1 << 30 };
 
 /* Sets the limits of a lap, so that it ends before the next look and within the epoch. */
 static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)

@@ -1,43 +1,27 @@
 /*
- * ChampSim's records, one for each instruction. They come far faster than the pipeline takes single
- * instructions, so a straight run of them is decoded once, into a block, and known again by a hash.
- * The pipeline takes the log of those blocks on a second thread.
+ * ChampSim's records come far faster than the pipeline takes single instructions, so a straight run
+ * of them is decoded once, into a block, and known again by its shape or else by a hash. The
+ * pipeline takes the log of those blocks on a second thread.
  */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/bits.h"
 #include "base/error.h"
-#include "traces/import/importer.h"
+#include "traces/import/champsim/shape.h"
 #include "traces/worker.h"
-
-/* Offsets in a record. An address or register of 0 is an empty slot. */
-enum { AT_IP = 0, AT_BRANCH = 8, AT_TAKEN = 9, AT_WRITES = 10 };
-enum { INPUTS = 4, MAX_OUTPUTS = 4, MAX_RECORD = 96 };
-
-struct layout {
-    unsigned size;
-    unsigned outputs; /* slots for registers written, and for stores */
-    unsigned at_stores, at_loads;
-};
-
-static const struct layout standard = {64, 2, 16, 32}, cloudsuite = {96, 4, 24, 56};
-
-enum { REGISTER_SP = 6, REGISTER_FLAGS = 25, REGISTER_IP = 26 };
-enum { USES_SP = 1 << 0, USES_FLAGS = 1 << 1, USES_IP = 1 << 2, USES_OTHER = 1 << 3 };
 
 enum {
     MAX_LENGTH = 15,
     LENGTH_BITS = 16,
     CALL_DEPTH = 256,
+    USES_PER_SHAPE = 4, /* so that little is lost on code whose accesses come and go */
     /* A small table stays in the host's cache. The least has room for a chunk above half full. */
-    LEAST_TABLE = 1 << 13,
+    LEAST_TABLE = 1 << 15,
     MOST_TABLE = 1 << 18,
     MOST_DECODED = 1 << 20,
-    BATCHES = 4,
-    BATCH_WORDS = 1 << 15,
-    BATCH_GAPS = 1 << 12,
+    BATCHES = 32,
+    BATCH_WORDS = 1 << 14,
+    BATCH_GAPS = 1 << 10,
     BLOCK_WORDS = 2 + PMU_MAX_BLOCK * (INPUTS + MAX_OUTPUTS),
 };
 
@@ -46,6 +30,7 @@ struct entry {
     struct pmu_block *block;
     uint16_t words; /* in its log record. Compared too, so that no collision can derail the log */
     uint8_t branch; /* the kind of its last instruction */
+    uint8_t uses;
 };
 
 struct batch {
@@ -65,6 +50,7 @@ struct champsim {
 
     size_t blocks, decoded, table_size;
     struct entry table[MOST_TABLE];
+    struct pmu_shapes shapes;
 
     /* A taken branch does not show its length. That of a call is learnt when it returns. */
     uint8_t lengths[1 << LENGTH_BITS];
@@ -81,158 +67,16 @@ struct run {
     unsigned count;
     uint16_t words;
     uint8_t last_length;
-    bool ends_in_branch;
+    bool ends_in_branch, ends_in_store;
+    uint8_t branch; /* the kind of its last instruction */
     uint64_t hash;
 };
-
-/* The hot functions are compiled once for each layout. */
-#define FOR_LAYOUT static inline __attribute__((always_inline))
-
-static inline uint64_t word_at(const uint8_t *bytes)
-{
-    uint64_t word;
-
-    memcpy(&word, bytes, sizeof word);
-    return le64toh(word);
-}
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
     unsigned __int128 product = (unsigned __int128)(hash ^ word) * PMU_GOLDEN;
 
     return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static bool is_valid(const uint8_t *record)
-{
-    return word_at(record + AT_IP) && record[AT_BRANCH] <= 1 && record[AT_TAKEN] <= 1;
-}
-
-static bool matches(const struct pmu_chunk *start, const struct layout *layout)
-{
-    enum { SAMPLE = 64 };
-    size_t count = pmu_min(start->size / layout->size, SAMPLE);
-
-    for (size_t i = 0; i < count; i++)
-        if (!is_valid(start->bytes + i * layout->size))
-            return false;
-    return count;
-}
-
-bool pmu_champsim_matches(const struct pmu_chunk *start)
-{
-    return matches(start, &standard);
-}
-
-bool pmu_cloudsuite_matches(const struct pmu_chunk *start)
-{
-    return matches(start, &cloudsuite);
-}
-
-static unsigned uses(const uint8_t *registers, unsigned count)
-{
-    unsigned set = 0;
-
-    for (unsigned i = 0; i < count; i++)
-        set |= registers[i] == REGISTER_SP      ? USES_SP
-               : registers[i] == REGISTER_FLAGS ? USES_FLAGS
-               : registers[i] == REGISTER_IP    ? USES_IP
-               : registers[i]                   ? USES_OTHER
-                                                : 0;
-    return set;
-}
-
-/* As in ChampSim, the registers tell the kind of a branch, and its flag is ignored. */
-static void classify_branch(struct pmu_insn *insn, unsigned reads, bool writes_sp)
-{
-    if (!(reads & ~USES_IP))
-        insn->branch = PMU_BRANCH_JUMP;
-    else if (reads == USES_OTHER)
-        insn->branch = PMU_BRANCH_INDIRECT_JUMP;
-    else if ((reads & (USES_SP | USES_IP)) == USES_IP && !writes_sp)
-        insn->branch = PMU_BRANCH_CONDITIONAL;
-    else if (reads == (USES_SP | USES_IP) && writes_sp)
-        insn->branch = PMU_BRANCH_CALL;
-    else if (reads == (USES_SP | USES_IP | USES_OTHER) && writes_sp)
-        insn->branch = PMU_BRANCH_INDIRECT_CALL;
-    else if ((reads & (USES_SP | USES_IP)) == USES_SP && writes_sp)
-        insn->branch = PMU_BRANCH_RETURN;
-    else {
-        insn->branch = PMU_BRANCH_INDIRECT_JUMP;
-        insn->flags = PMU_INSN_CONDITIONAL;
-    }
-}
-
-/* Neither IP nor, thanks to a core's stack engine, SP makes one instruction wait for another. */
-static void copy_dependencies(uint8_t *to, unsigned room, const uint8_t *from, unsigned count)
-{
-    for (unsigned i = 0, used = 0; i < count && used < room; i++)
-        if (from[i] && from[i] != REGISTER_SP && from[i] != REGISTER_IP)
-            to[used++] = 1 + (from[i] - 1) % (PMU_REGISTERS - 1);
-}
-
-/*
- * Logs the addresses of a record, loads first, and returns a bit for each slot that was in use. A
- * first store to the address of the first load makes one access with it, and sets MODIFIES.
- */
-enum { MODIFIES = 1 << (INPUTS + MAX_OUTPUTS) };
-
-static inline unsigned log_address(uint64_t **log, uint64_t address)
-{
-    **log = address;
-    *log += address != 0;
-    return address != 0;
-}
-
-FOR_LAYOUT unsigned log_accesses(uint64_t **log, const uint8_t *record, const struct layout *layout)
-{
-    const uint8_t *loads = record + layout->at_loads, *stores = record + layout->at_stores;
-    bool same = word_at(loads) == word_at(stores);
-    unsigned slots = same * MODIFIES | log_address(log, word_at(loads));
-    uint64_t further = word_at(loads + 8) | word_at(loads + 16) | word_at(loads + 24);
-
-    for (unsigned i = 1; i < layout->outputs; i++)
-        further |= word_at(stores + 8 * i);
-    for (unsigned i = 1; PMU_UNLIKELY(further) && i < INPUTS; i++)
-        slots |= log_address(log, word_at(loads + 8 * i)) << i;
-    slots |= log_address(log, word_at(stores) * !same) << INPUTS;
-    for (unsigned i = 1; PMU_UNLIKELY(further) && i < layout->outputs; i++)
-        slots |= log_address(log, word_at(stores + 8 * i)) << (INPUTS + i);
-    return slots;
-}
-
-static enum pmu_status decode(const uint8_t *record, const struct layout *layout,
-                              struct pmu_insn *insn, struct pmu_error *error)
-{
-    const uint8_t *writes = record + AT_WRITES, *reads = writes + layout->outputs;
-    unsigned written = uses(writes, layout->outputs);
-    uint64_t addresses[INPUTS + MAX_OUTPUTS], *end = addresses;
-    unsigned slots = log_accesses(&end, record, layout);
-
-    if (!is_valid(record))
-        return pmu_fail(error, PMU_ERR_INPUT,
-                        "its address is 0 or a flag is neither 0 nor 1, so the file is damaged or "
-                        "not made of %u-byte ChampSim records",
-                        layout->size);
-    if (end - addresses > PMU_MAX_ACCESSES)
-        return pmu_fail(error, PMU_ERR_LIMIT, "it has more than the limit of %d accesses",
-                        PMU_MAX_ACCESSES);
-    if (written & USES_IP)
-        classify_branch(insn, uses(reads, INPUTS), written & USES_SP);
-    copy_dependencies(insn->reads, PMU_COUNT(insn->reads), reads, INPUTS);
-    copy_dependencies(insn->writes, PMU_COUNT(insn->writes), writes, layout->outputs);
-    insn->unit = end > addresses && !(written & USES_FLAGS) ? PMU_UNIT_MOVE : PMU_UNIT_ALU;
-    for (unsigned i = 0; i < INPUTS + layout->outputs; i++)
-        if (slots & 1U << i)
-            insn->accesses[insn->access_count++] = (struct pmu_access){
-                .kind = i >= INPUTS                  ? PMU_ACCESS_STORE
-                        : i == 0 && slots & MODIFIES ? PMU_ACCESS_MODIFY
-                                                     : PMU_ACCESS_LOAD,
-                .base = insn->reads[0],
-                .index = insn->reads[1],
-                .size = 1,
-            };
-    return PMU_OK;
 }
 
 static enum pmu_status add_block(struct champsim *champsim, struct entry *entry, struct run run,
@@ -243,7 +87,7 @@ static enum pmu_status add_block(struct champsim *champsim, struct entry *entry,
 
     memset(insns, 0, run.count * sizeof *insns);
     for (unsigned i = 0; i < run.count; i++, record += layout->size) {
-        enum pmu_status status = decode(record, layout, &insns[i], error);
+        enum pmu_status status = pmu_champsim_decode(record, layout, &insns[i], error);
 
         if (status) {
             pmu_error_prefix(error, "record %" PRIu64, champsim->records + i + 1);
@@ -272,6 +116,7 @@ static void drop_blocks(struct champsim *champsim)
             entry->block = NULL;
             champsim->blocks--;
         }
+    pmu_shapes_clear(&champsim->shapes);
     champsim->decoded = 0;
 }
 
@@ -297,7 +142,7 @@ static inline uint8_t *learnt_length(struct champsim *champsim, uint64_t ip)
 
 /* The length of a run's last instruction, chosen so that it falls through only if it did. */
 static inline uint8_t last_length(struct champsim *champsim, const struct run *run,
-                                  uint64_t distance, bool stores)
+                                  uint64_t distance)
 {
     enum { USUAL_JUMP = 2, USUAL_CALL = 5 };
 
@@ -305,7 +150,7 @@ static inline uint8_t last_length(struct champsim *champsim, const struct run *r
         return is_length(distance) ? (uint8_t)distance : 1;
 
     uint8_t learnt = *learnt_length(champsim, word_at(run->last));
-    uint8_t length = learnt ? learnt : stores ? USUAL_CALL : USUAL_JUMP;
+    uint8_t length = learnt ? learnt : run->ends_in_store ? USUAL_CALL : USUAL_JUMP;
     return length == distance ? length + 1 : length;
 }
 
@@ -322,7 +167,7 @@ FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const
 
         distance = word_at(record + layout->size) - word_at(record);
         slots = log_accesses(&log, record, layout);
-        run.hash = mix(run.hash, word_at(record + AT_BRANCH)) + (slots << 8);
+        run.hash = mix(run.hash, word_at(record + AT_BRANCH) | TAKEN_BIT) + (slots << 8);
         if (layout->outputs > standard.outputs) /* its registers reach into another word */
             run.hash = mix(run.hash, word_at(record + AT_BRANCH + 2));
         for (unsigned i = 0; i < layout->outputs; i++)
@@ -332,7 +177,8 @@ FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const
             break;
         run.hash += distance;
     }
-    run.last_length = last_length(champsim, &run, distance, slots >> INPUTS & 1);
+    run.ends_in_store = slots >> INPUTS & 1;
+    run.last_length = last_length(champsim, &run, distance);
     run.hash = mix(run.hash, run.last_length);
     run.words = log - words;
     return run;
@@ -369,10 +215,10 @@ static void submit(struct champsim *champsim, unsigned backlog)
     open_batch(champsim)->words = open_batch(champsim)->gap_count = 0;
 }
 
-static inline void follow_branch(struct champsim *champsim, const struct run *run, uint8_t kind,
-                                 uint64_t next)
+static inline void follow_branch(struct champsim *champsim, const struct run *run, uint64_t next)
 {
     uint64_t ip = word_at(run->last);
+    uint8_t kind = run->branch;
 
     if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL) {
         champsim->calls[champsim->depth++ % CALL_DEPTH] = ip;
@@ -388,6 +234,59 @@ static inline void follow_branch(struct champsim *champsim, const struct run *ru
     }
 }
 
+/* Logs the run at `first` if it is the one last seen at that address. */
+PMU_INLINE bool recognize_run(struct champsim *champsim, uint64_t *words, const uint8_t *first,
+                              const uint8_t *end, struct run *run)
+{
+    const struct pmu_shape *shape = pmu_shape_at(&champsim->shapes, first);
+
+    if (!shape->count || shape->count * standard.size > end - first ||
+        !pmu_shape_matches(shape, first, words + 1))
+        return false;
+    *run = (struct run){
+        .last = first + (shape->count - 1) * standard.size,
+        .count = shape->count,
+        .words = 1 + shape->access_count,
+        .ends_in_branch = shape->branch,
+        .ends_in_store = shape->ends_in_store,
+        .branch = shape->branch,
+    };
+
+    const struct pmu_ending *ending = &shape->endings[run->last[AT_TAKEN]];
+    words[0] = (uintptr_t)ending->block;
+    return ending->length ==
+           last_length(champsim, run, word_at(run->last + standard.size) - word_at(run->last));
+}
+
+/* Logs any run, and decodes it if it is new. */
+FOR_LAYOUT enum pmu_status look_up_run(struct champsim *champsim, uint64_t *words,
+                                       const uint8_t *first, const uint8_t *end,
+                                       const struct layout *layout, struct run *run,
+                                       struct pmu_error *error)
+{
+    *run = scan_run(champsim, words, first, end, layout);
+
+    struct entry *entry = find_entry(champsim, run);
+    if (PMU_UNLIKELY(!entry->block)) {
+        enum pmu_status status = add_block(champsim, entry, *run, layout, error);
+
+        if (status)
+            return status;
+    }
+    words[0] = (uintptr_t)entry->block;
+    run->branch = entry->branch;
+    /* The end of a chunk may have cut the run short. */
+    if (layout == &standard && entry->uses++ % USES_PER_SHAPE == 1 &&
+        run->last + layout->size != end) {
+        struct pmu_shape *shape = pmu_shape_learn(&champsim->shapes, first, run->count);
+
+        shape->branch = run->branch;
+        shape->ends_in_store = run->ends_in_store;
+        shape->endings[run->last[AT_TAKEN]] = (struct pmu_ending){entry->block, run->last_length};
+    }
+    return PMU_OK;
+}
+
 /* Feeds the records up to `end`, where one more must follow. */
 FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record,
                                 const uint8_t *end, const struct layout *layout,
@@ -395,20 +294,19 @@ FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record
 {
     while (record < end) {
         struct batch *batch = open_batch(champsim);
-        struct run run = scan_run(champsim, batch->log + batch->words, record, end, layout);
-        struct entry *entry = find_entry(champsim, &run);
+        uint64_t *words = batch->log + batch->words;
+        struct run run;
 
-        if (PMU_UNLIKELY(!entry->block)) {
-            enum pmu_status status = add_block(champsim, entry, run, layout, error);
+        if (layout != &standard || !recognize_run(champsim, words, record, end, &run)) {
+            enum pmu_status status = look_up_run(champsim, words, record, end, layout, &run, error);
 
             if (status)
                 return status;
         }
-        batch->log[batch->words] = (uintptr_t)entry->block;
         batch->words += run.words;
         champsim->records += run.count;
         record = run.last + layout->size;
-        follow_branch(champsim, &run, entry->branch, word_at(record));
+        follow_branch(champsim, &run, word_at(record));
         if (batch->words >= BATCH_WORDS || batch->gap_count == BATCH_GAPS)
             submit(champsim, BATCHES - 1);
     }
@@ -426,8 +324,9 @@ static const struct layout *layout_of(const struct pmu_import *import)
     return import->importer == &pmu_champsim_importer ? &standard : &cloudsuite;
 }
 
-static enum pmu_status feed_records(struct pmu_import *import, const uint8_t *record,
-                                    const uint8_t *end, struct pmu_error *error)
+PMU_VECTOR_CLONES static enum pmu_status feed_records(struct pmu_import *import,
+                                                      const uint8_t *record, const uint8_t *end,
+                                                      struct pmu_error *error)
 {
     return layout_of(import) == &standard ? feed(import->state, record, end, &standard, error)
                                           : feed(import->state, record, end, &cloudsuite, error);
