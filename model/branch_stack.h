@@ -17,6 +17,25 @@ static inline unsigned pmu_branch_stack_slot(const struct pmu_branch_stack *stac
     return stack->top >= age ? stack->top - age : stack->top + stack->depth - age;
 }
 
+static inline bool pmu_branch_is_wanted(const struct pmu_branch_filter *filter,
+                                        const struct pmu_branch *branch)
+{
+    return (branch->to_user ? filter->user : filter->kernel) & filter->kinds >> branch->kind;
+}
+
+/* How many of the first of these would only pass through the stack, as later ones overwrite them.
+ */
+static inline size_t pmu_branch_stack_passing(const struct pmu_branch_stack *stack,
+                                              const struct pmu_branch_filter *filter,
+                                              const struct pmu_branch *branches, size_t count)
+{
+    if (filter->call_stack || count <= stack->depth)
+        return 0;
+    for (unsigned room = stack->depth; room && count;)
+        room -= pmu_branch_is_wanted(filter, &branches[--count]);
+    return count;
+}
+
 /* Returns the entry that it filled, or null if the branch adds none. */
 static inline struct pmu_branch_entry *
 pmu_branch_stack_offer(struct pmu_branch_stack *stack, const struct pmu_branch_filter *filter,

@@ -156,13 +156,13 @@ static void look(void *context, const struct pmu_retired *step)
     pmu_core_watch(core);
 }
 
-static void branch_taken(void *context, const struct pmu_branch *branch)
+static void branches_taken(void *context, const struct pmu_branch *branches, size_t count)
 {
     struct pmu_core *core = context;
 
-    pmu_lbr_branch(core, branch);
+    pmu_lbr_branches(core, branches, count);
     if (core->meters_want_branches)
-        pmu_meters_branch(core, branch);
+        pmu_meters_branches(core, branches, count);
 }
 
 /* What needs the guest's registers or memory cannot be done during a look. */
@@ -260,7 +260,7 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_conf
     if (!core)
         return NULL;
     core->pipeline =
-        pmu_pipeline_new(package->shared, &(struct pmu_observer){core, look, branch_taken});
+        pmu_pipeline_new(package->shared, &(struct pmu_observer){core, look, branches_taken});
     if (!core->pipeline) {
         free(core);
         return NULL;

@@ -116,12 +116,12 @@ void pmu_clock_wander(struct pmu_core *core);
 /* lbr.c */
 
 void pmu_lbr_refresh(struct pmu_core *core);
-void pmu_lbr_branch(struct pmu_core *core, const struct pmu_branch *branch);
+void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count);
 
 /* meter.c: these keep `meters_due` right. */
 
 void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, struct pmu_due now);
-void pmu_meters_branch(struct pmu_core *core, const struct pmu_branch *branch);
+void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count);
 void pmu_meters_clock_changed(struct pmu_core *core);
 /* Around a jump of the totals, which the meters must not count. */
 void pmu_meters_pause(struct pmu_core *core);

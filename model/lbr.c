@@ -15,24 +15,19 @@ void pmu_lbr_refresh(struct pmu_core *core)
                                                     core->meters_want_branches);
 }
 
-void pmu_lbr_branch(struct pmu_core *core, const struct pmu_branch *branch)
+static void keep_last(struct pmu_lbr *lbr, const struct pmu_branch *branch)
 {
-    const struct pmu_lbr_format *format = &core->profile->lbr;
-    struct pmu_lbr *lbr = &core->lbr;
-
-    if (lbr->setup.traces)
-        lbr->traced = *branch;
-    if (lbr->setup.keeps_last) {
-        if (branch->kind >= PMU_BRANCH_INTERRUPT) {
-            lbr->last[2] = lbr->last[0];
-            lbr->last[3] = lbr->last[1];
-        }
-        lbr->last[0] = branch->from;
-        lbr->last[1] = branch->to;
+    if (branch->kind >= PMU_BRANCH_INTERRUPT) {
+        lbr->last[2] = lbr->last[0];
+        lbr->last[3] = lbr->last[1];
     }
-    if (!lbr->setup.enabled || lbr->setup.frozen)
-        return;
+    lbr->last[0] = branch->from;
+    lbr->last[1] = branch->to;
+}
 
+static void insert(struct pmu_lbr *lbr, const struct pmu_lbr_format *format,
+                   const struct pmu_branch *branch)
+{
     struct pmu_branch_entry *entry =
         pmu_branch_stack_offer(&lbr->stack, &lbr->setup.filter, branch);
 
@@ -42,6 +37,35 @@ void pmu_lbr_branch(struct pmu_core *core, const struct pmu_branch *branch)
     entry->from |= (uint64_t)branch->mispredicted << MISPREDICTED_BIT;
     entry->to = (entry->to & format->to_mask) | format->to_flags;
     lbr->inserts[branch->from_user]++;
+}
+
+/* For branches that leave no trace but the top of the stack and the count of inserts. */
+static void pass_through(struct pmu_lbr *lbr, const struct pmu_branch *branches, size_t count)
+{
+    size_t inserts = 0;
+
+    for (size_t i = 0; i < count; i++)
+        inserts += pmu_branch_is_wanted(&lbr->setup.filter, &branches[i]);
+    lbr->inserts[branches->from_user] += inserts;
+    lbr->stack.top = (lbr->stack.top + inserts) % lbr->stack.depth;
+}
+
+void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count)
+{
+    struct pmu_lbr *lbr = &core->lbr;
+
+    if (lbr->setup.traces)
+        lbr->traced = branches[count - 1];
+    if (lbr->setup.keeps_last)
+        keep_last(lbr, &branches[count - 1]);
+    if (!lbr->setup.enabled || lbr->setup.frozen)
+        return;
+
+    size_t first = pmu_branch_stack_passing(&lbr->stack, &lbr->setup.filter, branches, count);
+    if (first)
+        pass_through(lbr, branches, first);
+    for (size_t i = first; i < count; i++)
+        insert(lbr, &core->profile->lbr, &branches[i]);
 }
 
 unsigned pmu_core_lbr(struct pmu_core *core, struct pmu_branch_entry entries[PMU_MAX_BRANCHES])

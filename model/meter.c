@@ -175,11 +175,17 @@ void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, stru
     }
 }
 
-void pmu_meters_branch(struct pmu_core *core, const struct pmu_branch *branch)
+void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count)
 {
-    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next)
-        if (meter->stack.depth)
-            pmu_branch_stack_offer(&meter->stack, &meter->sampling.branch_filter, branch);
+    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
+        const struct pmu_branch_filter *filter = &meter->sampling.branch_filter;
+
+        if (!meter->stack.depth)
+            continue;
+        for (size_t i = pmu_branch_stack_passing(&meter->stack, filter, branches, count); i < count;
+             i++)
+            pmu_branch_stack_offer(&meter->stack, filter, &branches[i]);
+    }
 }
 
 void pmu_meters_clock_changed(struct pmu_core *core)

@@ -60,8 +60,11 @@ struct pmu_observer {
     void *context;
     /* After the first step that reaches what pmu_pipeline_watch() asked for. */
     void (*look)(void *context, const struct pmu_retired *step);
-    /* For each taken branch while pmu_pipeline_trace_branches() is on, before any look at it. */
-    void (*branch)(void *context, const struct pmu_branch *branch);
+    /*
+     * The taken branches, oldest first, while pmu_pipeline_trace_branches() is on, and before any
+     * look at them. Several at once are all near branches, at one privilege level.
+     */
+    void (*branches)(void *context, const struct pmu_branch *branches, size_t count);
 };
 
 /* Adds a core to `shared`, which must outlive it. Returns null if out of memory or of places. */

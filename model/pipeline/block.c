@@ -57,6 +57,7 @@ void pmu_block_drop_code(struct pmu_block *block)
     block->entry = no_code;
     block->code_version = 0;
     block->runs = 0;
+    block->slot_turns = 0;
     block->outdated = false;
 }
 

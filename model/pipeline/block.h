@@ -10,11 +10,10 @@ struct pmu_block {
     uint64_t pc;
     uint64_t code_version;   /* at which its fetch was last found to hit */
     struct pmu_arena *arena; /* that holds its code, or null */
-    int32_t span;            /* the most that it can add to the time, if its accesses hit */
     uint16_t words;          /* of its record in the log */
     uint16_t bytes;
     uint8_t count, runs;
-    uint8_t body_offset;            /* from `entry`, past the tests of whether it may run */
+    uint8_t slot_turns; /* if its code is for an annulling branch's slot: those of the window */
     uint8_t page_class, perf_shift; /* of its page */
     bool outdated;                  /* its code is for another class of page */
     bool user, conditional;
@@ -43,19 +42,18 @@ static inline uint64_t pmu_block_branch_pc(const struct pmu_block *block)
     return pmu_block_after(block) - block->branch_length;
 }
 
+/* One instruction, and no branch. */
+static inline bool pmu_block_is_lone(const struct pmu_block *block)
+{
+    return block->count == 1 && !block->branch && !block->delayed_bytes;
+}
+
 static inline unsigned pmu_block_lines(const struct pmu_block *block,
                                        const struct pmu_pipeline *pipeline)
 {
     unsigned shift = pipeline->line_shift;
 
     return ((pmu_block_after(block) - 1) >> shift) - (block->pc >> shift) + 1;
-}
-
-/* The most that it can add to the time, whatever its accesses meet. */
-static inline int32_t pmu_block_worst_span(const struct pmu_block *block,
-                                           const struct pmu_pipeline *pipeline)
-{
-    return block->span + (block->words - 1) * pipeline->costs.longest_wait;
 }
 
 static inline size_t pmu_insn_packed_size(const struct pmu_insn *insn)

@@ -10,7 +10,8 @@ enum { RUNS_BEFORE_COMPILING = 8, LONGEST_LAP = 1 << 30 };
 static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)
 {
     const struct pmu_progress *now = &pipeline->now;
-    uint64_t steps = pmu_min(now->watch_step - pmu_min(now->watch_step, now->steps), LONGEST_LAP);
+    uint64_t steps = pmu_min(now->watch_step - pmu_min(now->watch_step, now->steps),
+                             now->trace_branches ? PMU_TRAIL / 2 : LONGEST_LAP);
     uint64_t slots = now->watch_slot - pmu_min(now->watch_slot, now->epoch);
 
     pipeline->lap = (struct pmu_lap){
@@ -19,29 +20,6 @@ static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)
         .steps_left = (int32_t)steps,
         .time_limit = (int32_t)pmu_min(slots, PMU_EPOCH_SLOTS),
     };
-}
-
-/* The stamps that this leaves are those of the accesses, which come next in the same order. */
-static bool accesses_hit(struct pmu_pipeline *pipeline, const uint64_t *record)
-{
-    const struct pmu_block *block = pmu_block_of(record++);
-    const struct pmu_insn *insn = pmu_block_first(block);
-
-    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn))
-        for (unsigned i = 0; i < insn->access_count; i++)
-            if (!pmu_data_hit(pipeline, &insn->accesses[i], *record++))
-                return false;
-    return true;
-}
-
-static bool fits_lap(struct pmu_pipeline *pipeline, const uint64_t *record)
-{
-    struct pmu_block *block = pmu_block_of(record);
-    int32_t room = pipeline->lap.time_limit - pipeline->now.flow.retire;
-
-    return block->count < pipeline->lap.steps_left && block->span < room &&
-           (block->code_version == pipeline->code_version || pmu_jit_fetch(pipeline, block)) &&
-           (pmu_block_worst_span(block, pipeline) < room || accesses_hit(pipeline, record));
 }
 
 /* Ends a block that settles no branch by itself. */
@@ -71,46 +49,47 @@ static void lengthen_run(struct pmu_pipeline *pipeline, const struct pmu_block *
              pmu_window_turns(now->run + block->count) - pmu_window_turns(block->count);
          turns; turns--)
         pmu_window_turn(pipeline, retire);
-    now->run = 0;
 }
 
 /* Returns the first record that has not run. */
-static const uint64_t *run_lap(struct pmu_pipeline *pipeline, const uint64_t *record)
+static const uint64_t *run_lap(struct pmu_pipeline *pipeline, const uint64_t *record,
+                               const uint64_t *end)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_lap *lap = &pipeline->lap;
     const struct pmu_block *first = pmu_block_of(record);
     uint64_t *totals = pmu_totals(pipeline), steps = now->steps;
-    bool ends_long_run = first->branch && now->run + first->count >= PMU_LONG_RUN && now->run;
+    /* If a run of earlier blocks makes a difference to this one, it goes alone. */
+    bool ends_long_run = now->run && now->run + first->count + first->annuls >= PMU_LONG_RUN;
 
-    if (ends_long_run)
-        lap->end = record; /* so that it runs alone */
-    else if (first->branch)
-        now->run = 0;
-    /* The code counts a fetch of its first line, which the front end may have had. */
-    totals[PMU_SIG_FETCHES + first->page_class] -=
-        first->pc >> pipeline->line_shift == now->fetch_line;
-    now->fetch_line = PMU_NO_LINE;
-    lap->steps_left -= first->count;
+    plan_lap(pipeline, ends_long_run ? record + first->words + 1 : end);
 
-    record = first->arena->enter(pipeline, record + first->words,
-                                 (const uint8_t *)first->entry + first->body_offset);
+    const uint64_t *next = first->arena->enter(pipeline, record);
+    if (next == record)
+        return record;
 
     now->steps = lap->step_limit - lap->steps_left;
     totals[PMU_SIG_INSTRUCTIONS] += now->steps - steps;
     totals[PMU_SIG_UOPS] += now->steps - steps;
-    if (ends_long_run)
-        lengthen_run(pipeline, first);
+    /* The code counts a fetch of its first line, which the front end may have had. */
+    totals[PMU_SIG_FETCHES + first->page_class] -=
+        first->pc >> pipeline->line_shift == now->fetch_line;
+    now->fetch_line = PMU_NO_LINE;
+    if (lap->unfinished != first || next != record + first->words) {
+        if (ends_long_run)
+            lengthen_run(pipeline, first);
+        now->run = 0;
+    }
     if (lap->unfinished)
-        run_on(pipeline, lap->unfinished, pmu_block_of(record)->pc);
-    return record;
+        run_on(pipeline, lap->unfinished, pmu_block_of(next)->pc);
+    return next;
 }
 
 /* Compiled code cannot settle a branch in mid-block, so a slot to come must be a block alone. */
 static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
 {
     return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
-           (block->count > 1 || block->branch || block->delayed_bytes);
+           !pmu_block_is_lone(block);
 }
 
 static void run_slowly(struct pmu_pipeline *pipeline, const uint64_t *record)
@@ -128,20 +107,26 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
 {
     struct pmu_progress *now = &pipeline->now;
 
+    pipeline->holds_trail = true;
     for (const uint64_t *record = log, *end = log + words; record < end;) {
         const struct pmu_block *block = pmu_block_of(record);
 
+        if (pipeline->trail_end - pipeline->trail > PMU_TRAIL / 4)
+            pmu_trail_show(pipeline);
         if (now->branching || now->user != block->user)
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
         /* The next record tells where the block's branch went. */
         if (block->arena && record + block->words < end && !hides_slot(now, block)) {
-            plan_lap(pipeline, end);
-            if (fits_lap(pipeline, record)) {
-                record = run_lap(pipeline, record);
+            const uint64_t *next = run_lap(pipeline, record, end);
+
+            if (next != record) {
+                record = next;
                 continue;
             }
         }
         run_slowly(pipeline, record);
         record += block->words;
     }
+    pipeline->holds_trail = false;
+    pmu_trail_show(pipeline);
 }

@@ -124,6 +124,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     struct pmu_progress *now = &pipeline->now;
     now->flow.ready[0] = PMU_LONG_AGO;
     now->code_stamp = 1;
+    pipeline->trail_end = pipeline->trail;
     pipeline->totals = now->totals[now->user];
     now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
     now->watch_step = now->watch_slot = UINT64_MAX;

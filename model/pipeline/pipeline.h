@@ -16,6 +16,7 @@ enum {
     PMU_BRANCH_RING = 256,
     PMU_MISS_RING = 256,
     PMU_SHARER_LINES = 1 << 20,
+    PMU_TRAIL = 1 << 12,
     PMU_LONG_RUN = 16,
     PMU_INSNS_PER_BRANCH = 6, /* turns the window from instructions into branches */
 };
@@ -106,6 +107,7 @@ struct pmu_lap {
 struct pmu_pipeline {
     /* Compiled code reaches what lies just before `now` with short instructions. */
     struct pmu_lap lap;
+    struct pmu_branch *trail_end;
     /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
     uint64_t code_version;
     struct pmu_progress now;
@@ -121,6 +123,8 @@ struct pmu_pipeline {
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
     struct pmu_arena *arena; /* for the next block that it compiles */
+    bool holds_trail;        /* within a log, near branches wait there for a look or for its end */
+    struct pmu_branch trail[PMU_TRAIL]; /* taken branches that the observer has yet to see */
 };
 
 /* Takes a user from an arena, which may be null. */
@@ -263,11 +267,18 @@ PMU_INLINE bool pmu_branch_judge(struct pmu_pipeline *pipeline, struct pmu_outco
                                     branch.from + branch.length, branch.to);
     pmu_branch_count(pipeline, branch.kind, branch.taken, wrong, branch.done);
     if (now->trace_branches && branch.taken)
-        pipeline->observer.branch(pipeline->observer.context,
-                                  &(struct pmu_branch){branch.from, branch.to, branch.kind,
-                                                       branch.length, wrong, now->user,
-                                                       branch.to_user});
+        *pipeline->trail_end++ = (struct pmu_branch){
+            branch.from, branch.to, branch.kind, branch.length, wrong, now->user, branch.to_user};
     return wrong;
+}
+
+/* Hands the observer the branches that have been traced. */
+static inline void pmu_trail_show(struct pmu_pipeline *pipeline)
+{
+    if (pipeline->trail_end != pipeline->trail)
+        pipeline->observer.branches(pipeline->observer.context, pipeline->trail,
+                                    pipeline->trail_end - pipeline->trail);
+    pipeline->trail_end = pipeline->trail;
 }
 
 #endif

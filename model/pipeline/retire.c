@@ -38,6 +38,7 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
         move_epoch(pipeline);
     if (PMU_UNLIKELY(now->steps >= now->watch_step || pmu_slots(pipeline) >= now->watch_slot)) {
         now->watch_step = now->watch_slot = UINT64_MAX;
+        pmu_trail_show(pipeline);
         pipeline->observer.look(pipeline->observer.context, &now->step);
     }
 }
@@ -63,6 +64,7 @@ static void change_level(struct pmu_pipeline *pipeline, bool user)
 
     if (user == now->user)
         return;
+    pmu_trail_show(pipeline);
     now->slots[now->user] += slots - now->level_start;
     pmu_totals(pipeline)[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
     now->level_start = slots;
@@ -97,7 +99,11 @@ static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
     now->step.branch = branch.kind;
     now->step.taken = branch.taken;
     now->step.target = branch.to;
+    if (branch.kind >= PMU_BRANCH_FAR)
+        pmu_trail_show(pipeline);
     now->step.mispredicted = pmu_branch_judge(pipeline, branch);
+    if (branch.kind >= PMU_BRANCH_FAR || !pipeline->holds_trail)
+        pmu_trail_show(pipeline);
 }
 
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)

@@ -65,16 +65,19 @@ static void look(void *context, const struct pmu_retired *step)
     watch(machine);
 }
 
-static void branch(void *context, const struct pmu_branch *taken)
+static void branches(void *context, const struct pmu_branch *taken, size_t count)
 {
-    digest(context, taken->from ^ taken->to << 20);
-    digest(context, taken->kind | taken->length << 8 | taken->mispredicted << 16);
+    for (; count--; taken++) {
+        digest(context, taken->from ^ taken->to << 20);
+        digest(context, taken->kind | taken->length << 8 | taken->mispredicted << 16 |
+                            taken->from_user << 17 | taken->to_user << 18);
+    }
 }
 
 static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
                          uint64_t longest_watch)
 {
-    struct pmu_observer observer = {machine, look, branch};
+    struct pmu_observer observer = {machine, look, branches};
 
     *machine = (struct machine){.shared = pmu_shared_new(geometry), .longest_watch = longest_watch};
     machine->core = pmu_pipeline_new(machine->shared, &observer);
@@ -151,22 +154,25 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
 }
 
 /* Returns the address after the block. */
-static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool delays)
+static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool delays, bool slot)
 {
     unsigned registers = below(2) ? 4 : PMU_REGISTERS - 1;
     bool crowded = !below(BLOCKS);
 
     *block = (struct block){.pc = pc, .user = user, .target = below(BLOCKS)};
     block->count = crowded || !below(10) ? PMU_MAX_BLOCK - below(50) : 1 + below(5);
+    block->count = slot ? 1 : block->count;
     for (unsigned i = 0; i < block->count; i++)
         block->insns[i] = random_insn(registers, crowded);
 
     struct pmu_insn *last = &block->insns[block->count - 1];
-    last -= delays && block->count > 1 && below(3);
-    last->branch = below(2) ? PMU_BRANCH_CONDITIONAL : below(PMU_BRANCH_FAR);
+    last -= delays && block->count > 1 && below(2);
+    last->branch = slot       ? PMU_BRANCH_NONE
+                   : below(2) ? PMU_BRANCH_CONDITIONAL
+                              : below(PMU_BRANCH_FAR);
     if (last->branch) {
         last->flags |= below(8) ? 0 : PMU_INSN_CONDITIONAL;
-        last->flags |= !delays ? 0 : PMU_INSN_DELAYED | (below(3) ? 0 : PMU_INSN_ANNULS);
+        last->flags |= !delays ? 0 : PMU_INSN_DELAYED | (below(2) ? 0 : PMU_INSN_ANNULS);
     }
     block->block = pmu_block_new(pc, user, block->insns, block->count);
     return pc + 4 * block->count;
@@ -179,8 +185,9 @@ static unsigned successor(const struct block *blocks, unsigned index)
 
     if (!below(30))
         return below(BLOCKS);
-    return block->block->branch && (block->target % 2 || !below(6)) ? block->target
-                                                                    : (index + 1) % BLOCKS;
+    return (block->block->branch || block->block->slot_turns) && (block->target % 2 || !below(6))
+               ? block->target
+               : (index + 1) % BLOCKS;
 }
 
 static uint64_t random_address(uint64_t last)
@@ -278,7 +285,8 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
     for (int i = 0; i < 2; i++)
         open_machine(&machines[i], &geometry, longest_watch);
     for (int i = 0; i < BLOCKS; i++)
-        pc = make_block(&blocks[i], pc, user, delays);
+        pc = make_block(&blocks[i], pc, user, delays,
+                        i && blocks[i - 1].block->delayed_bytes == PMU_SLOT_BYTES && below(8));
     remap(machines);
     for (int batch = 0; batch < BATCHES; batch++) {
         index = run_batch(machines, blocks, index);

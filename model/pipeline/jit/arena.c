@@ -43,7 +43,8 @@ static void write_enter(struct pmu_arena *arena, struct host_code *code)
     emit(code, LOAD | WIDE, CURSOR, in(RSI));
     emit(code, LOAD | WIDE, STAMP, IN_PIPELINE(now.stamp));
     move_times(code, LOAD);
-    emit_indirect(code, CALL_AT, in(RDX));
+    emit(code, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    emit_indirect(code, CALL_AT, IN_BLOCK(entry));
     move_times(code, STORE);
     emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
     emit(code, LOAD | WIDE, RAX, in(CURSOR));

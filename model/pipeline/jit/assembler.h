@@ -23,6 +23,7 @@ enum {
     STORE = 0x89,
     LOAD = 0x8b,
     LEA = 0x8d,
+    MULTIPLY = 0x0faf,
     LOAD_BYTE = 0x0fb6,
     LOAD_WORD = 0x0fb7,
     PREFETCH = 0x0f18, /* with register 0 */
@@ -64,6 +65,12 @@ static inline struct host_operand in(enum host_reg reg)
 static inline struct host_operand at(enum host_reg base, int32_t offset)
 {
     return (struct host_operand){true, base, NO_INDEX, 0, offset};
+}
+
+static inline struct host_operand plus(struct host_operand operand, size_t bytes)
+{
+    operand.offset += (int32_t)bytes;
+    return operand;
 }
 
 static inline struct host_operand indexed(struct host_operand array, enum host_reg index,

@@ -55,10 +55,7 @@ static enum host_reg whole(struct host_code *code, struct pmu_time time)
 
 static struct host_operand ready_of(uint8_t guest)
 {
-    struct host_operand ready = IN_PIPELINE(now.flow.ready);
-
-    ready.offset += guest * (int32_t)sizeof(int32_t);
-    return ready;
+    return plus(IN_PIPELINE(now.flow.ready), guest * sizeof(int32_t));
 }
 
 static struct pmu_time debt_of(const struct pmu_dataflow *flow, enum host_reg reg)

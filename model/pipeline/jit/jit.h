@@ -58,9 +58,8 @@ struct pmu_arena {
     /* What seldom runs lies apart, so that the rest is dense in the host's caches. */
     struct host_code usual, seldom;
 
-    /* Runs from `body` on. Returns the first record that has not run. */
-    const uint64_t *(*enter)(struct pmu_pipeline *pipeline, const uint64_t *cursor,
-                             const uint8_t *body);
+    /* Runs blocks for as long as they can. Returns the first record that has not run. */
+    const uint64_t *(*enter)(struct pmu_pipeline *pipeline, const uint64_t *record);
     /* The ways out of a block, and to the helpers. */
     const uint8_t *leave;
     const uint8_t *fetch;  /* takes BLOCK and keeps it; sets the zero flag on a miss */

@@ -1,0 +1,27 @@
+/* What the files that write a block's code share. */
+#ifndef MODEL_PIPELINE_JIT_COMPILER_H
+#define MODEL_PIPELINE_JIT_COMPILER_H
+
+#include "model/pipeline/jit/dataflow.h"
+
+struct pmu_compiler {
+    const struct pmu_pipeline *pipeline;
+    struct pmu_block *block;
+    const struct pmu_arena *arena;
+    struct host_code *usual, *seldom;
+    struct pmu_dataflow flow;
+};
+
+static inline void pmu_compile_count(struct pmu_compiler *compiler, unsigned signal, uint64_t n)
+{
+    struct host_operand totals =
+        compiler->block->user ? IN_PIPELINE(now.totals[1]) : IN_PIPELINE(now.totals[0]);
+
+    if (n)
+        emit_n(compiler->usual, ADD_N | WIDE, plus(totals, signal * sizeof(uint64_t)), (int32_t)n);
+}
+
+/* All that follows the block's instructions, the last of which has its result at `done`. */
+void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done);
+
+#endif
