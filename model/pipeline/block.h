@@ -56,6 +56,14 @@ static inline unsigned pmu_block_lines(const struct pmu_block *block,
     return ((pmu_block_after(block) - 1) >> shift) - (block->pc >> shift) + 1;
 }
 
+/* Those that its code counts. A slot comes after its branch, whose line the front end still has. */
+static inline unsigned pmu_block_fetches(const struct pmu_block *block,
+                                         const struct pmu_pipeline *pipeline)
+{
+    return pmu_block_lines(block, pipeline) -
+           (block->slot_turns && block->pc & PMU_MASK(pipeline->line_shift));
+}
+
 static inline size_t pmu_insn_packed_size(const struct pmu_insn *insn)
 {
     return offsetof(struct pmu_insn, accesses) + insn->access_count * sizeof *insn->accesses;
@@ -70,6 +78,10 @@ static inline const struct pmu_insn *pmu_insn_next(const struct pmu_insn *insn)
 {
     return (const struct pmu_insn *)((const uint8_t *)insn + pmu_insn_packed_size(insn));
 }
+
+/* Retires the instructions of the block in `record` from `first` up to `end`, one at a time. */
+void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
+                      unsigned end);
 
 /* Makes it a block that has never run. */
 void pmu_block_drop_code(struct pmu_block *block);

@@ -38,6 +38,12 @@ static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block,
         pmu_delayed_arrive(pipeline, after, to, block->user);
 }
 
+/* Whether the blocks since the last branch make a difference to this one. If so it runs alone. */
+static bool ends_long_run(const struct pmu_progress *now, const struct pmu_block *block)
+{
+    return now->run && now->run + block->count + block->annuls >= PMU_LONG_RUN;
+}
+
 /* Compiled code takes a branch's run to be its own block. This adds the turns for the rest. */
 static void lengthen_run(struct pmu_pipeline *pipeline, const struct pmu_block *block)
 {
@@ -51,6 +57,59 @@ static void lengthen_run(struct pmu_pipeline *pipeline, const struct pmu_block *
         pmu_window_turn(pipeline, retire);
 }
 
+/* Accounts for the whole blocks of a lap, from `record` up to `next`. */
+static void end_lap(struct pmu_pipeline *pipeline, const uint64_t *record, const uint64_t *next)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_block *first = pmu_block_of(record), *unfinished = pipeline->lap.unfinished;
+
+    /* The code counts a fetch of its first line, which the front end may have had. */
+    pmu_totals(pipeline)[PMU_SIG_FETCHES + first->page_class] -=
+        first->pc >> pipeline->line_shift == now->fetch_line;
+    now->fetch_line = PMU_NO_LINE;
+    if (unfinished != first || next != record + first->words) {
+        if (ends_long_run(now, first))
+            lengthen_run(pipeline, first);
+        now->run = 0;
+    }
+    if (unfinished)
+        run_on(pipeline, unfinished, pmu_block_of(next)->pc);
+}
+
+/* The block's code has counted all of it but its steps, and timed all but `left` instructions. */
+static void finish_broken(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned left)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_block *block = pmu_block_of(record);
+    const struct pmu_insn *insn = pmu_block_first(block);
+    uint64_t *totals = pmu_totals(pipeline),
+             *fetches = &totals[PMU_SIG_FETCHES + block->page_class];
+    uint64_t first_line = block->pc >> pipeline->line_shift, pc = block->pc;
+    unsigned done = block->count - left;
+
+    totals[PMU_SIG_INSTRUCTIONS] += block->count;
+    totals[PMU_SIG_UOPS] += block->count;
+    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
+        if (n >= done) {
+            pmu_count_insn(totals, insn, -1);
+            continue;
+        }
+        if (insn->flags & PMU_INSN_DELAYED)
+            now->delayed = pmu_delayed_of(pc, insn);
+        pc += insn->length;
+    }
+    *fetches -= pmu_block_fetches(block, pipeline);
+    if (pc != block->pc) {
+        *fetches -= first_line == now->fetch_line;
+        now->fetch_line = (pc - 1) >> pipeline->line_shift;
+        *fetches += now->fetch_line - first_line + 1;
+        now->step.code_shift = block->perf_shift;
+    }
+    now->steps += done;
+    now->run += done;
+    pmu_block_retire(pipeline, record, done, block->count);
+}
+
 /* Returns the first record that has not run. */
 static const uint64_t *run_lap(struct pmu_pipeline *pipeline, const uint64_t *record,
                                const uint64_t *end)
@@ -59,30 +118,19 @@ static const uint64_t *run_lap(struct pmu_pipeline *pipeline, const uint64_t *re
     struct pmu_lap *lap = &pipeline->lap;
     const struct pmu_block *first = pmu_block_of(record);
     uint64_t *totals = pmu_totals(pipeline), steps = now->steps;
-    /* If a run of earlier blocks makes a difference to this one, it goes alone. */
-    bool ends_long_run = now->run && now->run + first->count + first->annuls >= PMU_LONG_RUN;
 
-    plan_lap(pipeline, ends_long_run ? record + first->words + 1 : end);
+    plan_lap(pipeline, ends_long_run(now, first) ? record + first->words + 1 : end);
 
     const uint64_t *next = first->arena->enter(pipeline, record);
-    if (next == record)
-        return record;
-
     now->steps = lap->step_limit - lap->steps_left;
     totals[PMU_SIG_INSTRUCTIONS] += now->steps - steps;
     totals[PMU_SIG_UOPS] += now->steps - steps;
-    /* The code counts a fetch of its first line, which the front end may have had. */
-    totals[PMU_SIG_FETCHES + first->page_class] -=
-        first->pc >> pipeline->line_shift == now->fetch_line;
-    now->fetch_line = PMU_NO_LINE;
-    if (lap->unfinished != first || next != record + first->words) {
-        if (ends_long_run)
-            lengthen_run(pipeline, first);
-        now->run = 0;
-    }
-    if (lap->unfinished)
-        run_on(pipeline, lap->unfinished, pmu_block_of(next)->pc);
-    return next;
+    if (next != record)
+        end_lap(pipeline, record, next);
+    if (!lap->broken_off)
+        return next;
+    finish_broken(pipeline, next, lap->broken_off);
+    return next + pmu_block_of(next)->words;
 }
 
 /* Compiled code cannot settle a branch in mid-block, so a slot to come must be a block alone. */

@@ -102,6 +102,7 @@ struct pmu_lap {
     int32_t steps_left; /* to that, after the running block */
     int32_t time_limit;
     const struct pmu_block *unfinished; /* the last block, if it has left its end to C */
+    uint8_t broken_off; /* instructions left of the next block, if a miss in it found no time */
 };
 
 struct pmu_pipeline {
@@ -197,6 +198,17 @@ static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kin
     totals[PMU_SIG_LOADS] += pmu_access_reads(kind) * count;
     totals[PMU_SIG_STORES] += pmu_access_writes(kind) * count;
     totals[PMU_SIG_MODIFIES] += (kind == PMU_ACCESS_MODIFY) * count;
+}
+
+/* What an instruction counts as, wherever and whenever it runs. `times` may be -1. */
+PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_insn *insn, uint64_t times)
+{
+    for (unsigned i = 0; i < insn->access_count; i++)
+        pmu_count_accesses(totals, insn->accesses[i].kind, times);
+    totals[PMU_SIG_INSTRUCTIONS] += times;
+    totals[PMU_SIG_UOPS] += pmu_insn_uops(insn) * times;
+    totals[PMU_SIG_LOCKED] += insn->flags & PMU_INSN_LOCKED ? times : 0;
+    totals[insn->signal] += times;
 }
 
 static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_insn *insn)

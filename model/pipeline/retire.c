@@ -197,23 +197,17 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
         (pc + insn->length - 1) >> pipeline->line_shift != now->fetch_line)
         pmu_fetch(pipeline, pc, insn->length, ceiling);
 
-    uint64_t *totals = pmu_totals(pipeline);
     int32_t start = now->flow.dispatch;
-    for (unsigned i = 0; i < insn->access_count; i++) {
-        pmu_count_accesses(totals, insn->accesses[i].kind, 1);
+    for (unsigned i = 0; i < insn->access_count; i++)
         start = pmu_later(start, access_data(pipeline, &insn->accesses[i], addresses[i], ceiling,
                                              &step->accesses[i]));
-    }
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
 
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
-    totals[PMU_SIG_INSTRUCTIONS]++;
-    totals[PMU_SIG_UOPS] += pmu_insn_uops(insn);
-    totals[PMU_SIG_LOCKED] += step->locked;
-    totals[insn->signal]++;
+    pmu_count_insn(pmu_totals(pipeline), insn, 1);
     now->pc = pc + insn->length;
     now->run++;
     if (insn->flags & PMU_INSN_DELAYED) {
@@ -241,18 +235,26 @@ void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     retire(pipeline, pc, insn, addresses);
 }
 
-void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)
+void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
+                      unsigned end)
 {
     const struct pmu_block *block = pmu_block_of(record++);
     const struct pmu_insn *insn = pmu_block_first(block);
+    uint64_t pc = block->pc;
 
-    for (uint64_t pc = block->pc; count--; insn = pmu_insn_next(insn)) {
+    for (unsigned n = 0; n < end; n++, insn = pmu_insn_next(insn)) {
         if (pipeline->now.branching || block->user != pipeline->now.user)
             pmu_pipeline_arrive(pipeline, pc, block->user);
-        retire(pipeline, pc, insn, record);
+        if (n >= first)
+            retire(pipeline, pc, insn, record);
         pc += insn->length;
         record += insn->access_count;
     }
+}
+
+void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)
+{
+    pmu_block_retire(pipeline, record, 0, count);
 }
 
 static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)

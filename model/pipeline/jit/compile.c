@@ -2,78 +2,25 @@
 #include "model/pipeline/jit/compiler.h"
 
 /* Bounds on the code in either part of an arena. */
-enum { BYTES_PER_BLOCK = 2048, BYTES_PER_INSN = 160, BYTES_PER_ACCESS = 320 };
+enum {
+    BYTES_PER_BLOCK = 2048,
+    BYTES_PER_INSN = 160,
+    BYTES_PER_ACCESS = 256 + 16 * PMU_MOST_UNSTORED
+};
 
 enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
 
-/* The test of pmu_data_hit(), for the address `word` words from CURSOR. Leaves its place in RCX. */
-static void compile_has_shortcut(const struct pmu_compiler *compiler, struct host_code *code,
-                                 const struct pmu_access *access, int32_t word,
-                                 const uint8_t *if_not)
+static void compile_has_time(struct host_code *code, enum host_reg now, int32_t span,
+                             const uint8_t *if_not)
 {
-    enum { ENTRY_BYTES = sizeof(struct pmu_shortcut) };
-
-    emit(code, LOAD | WIDE, RAX, at(CURSOR, word * (int32_t)sizeof(uint64_t)));
-    emit(code, LOAD, RCX, in(RAX));
-    emit_shift_right(code, RCX, compiler->pipeline->line_shift - __builtin_ctz(ENTRY_BYTES));
-    emit_n(code, AND_N, in(RCX), (PMU_SHORTCUTS - 1) * ENTRY_BYTES);
-    emit(code, SUB | WIDE, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].va), RCX, 1));
-    emit_n(code, CMP_N | WIDE, in(RAX), (int32_t)pmu_last_offset(compiler->pipeline, access->size));
-    emit_branch(code, JUMP_IF + ABOVE, if_not);
-    if (pmu_access_writes(access->kind)) {
-        emit_n(code, CMP_N | BYTE, indexed(IN_PIPELINE(data.l1.shortcuts[0].dirty), RCX, 1), false);
-        emit_branch(code, JUMP_IF + EQUAL, if_not);
-    }
+    emit(code, LEA, RAX, at(now, span));
+    emit(code, CMP, RAX, IN_PIPELINE(lap.time_limit));
+    emit_branch(code, JUMP_IF + NOT_LESS, if_not);
 }
 
-static void compile_take_shortcut(struct host_code *code)
-{
-    emit(code, LOAD_WORD, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].slot), RCX, 1));
-    emit(code, LOAD_WORD, RCX, indexed(IN_PIPELINE(data.l1.shortcuts[0].way), RCX, 1));
-    emit_store_byte(code, indexed(IN_PIPELINE(data.tlb.used), RAX, sizeof(bool)), true);
-    emit_n(code, ADD_N | WIDE, in(STAMP), 1);
-    emit(code, STORE | WIDE, STAMP, indexed(IN_PIPELINE(data.l1.stamps), RCX, sizeof(uint64_t)));
-}
-
-/*
- * Where there is no time for every access to miss, those before the first without a shortcut are
- * let off. Any after it may lose their lines to it.
+/* Leaves unless the block can run to its end with no miss, and the next record tells where it went.
  */
-static void compile_time_test(struct pmu_compiler *compiler, int32_t span)
-{
-    const struct pmu_block *block = compiler->block;
-    const struct pmu_insn *insn = pmu_block_first(block);
-    struct host_code *usual = compiler->usual, *seldom = compiler->seldom;
-    int32_t wait = compiler->pipeline->costs.longest_wait, accesses = block->words - 1, word = 1;
-
-    emit(usual, LEA, RAX, at(RETIRE, span + accesses * wait));
-    emit(usual, CMP, RAX, IN_PIPELINE(lap.time_limit));
-    uint8_t *in_doubt = emit_branch(usual, JUMP_IF + NOT_LESS, compiler->arena->leave);
-    if (!accesses)
-        return;
-
-    /* Takes in EDX the number of accesses that may miss. */
-    const uint8_t *decide = seldom->next;
-    emit_constant(seldom, RAX, wait);
-    emit(seldom, MULTIPLY, RDX, in(RAX));
-    emit(seldom, LEA, RAX, indexed(at(RETIRE, span), RDX, 1));
-    emit(seldom, CMP, RAX, IN_PIPELINE(lap.time_limit));
-    emit_branch(seldom, JUMP_IF + LESS, usual->next);
-    emit_bytes(seldom, RETURN, 1);
-
-    aim(in_doubt, seldom->next);
-    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
-        for (unsigned i = 0; i < insn->access_count; i++, word++) {
-            emit_constant(seldom, RDX, block->words - word);
-            compile_has_shortcut(compiler, seldom, &insn->accesses[i], word, decide);
-        }
-    }
-    emit_constant(seldom, RDX, 0);
-    emit_branch(seldom, JUMP, decide);
-}
-
-/* Leaves unless the block can surely run to its end, and the next record tells where it went. */
-static void compile_way_in(struct pmu_compiler *compiler, int32_t span)
+static void compile_way_in(struct pmu_compiler *compiler)
 {
     const struct pmu_block *block = compiler->block;
     struct host_code *usual = compiler->usual, *seldom = compiler->seldom;
@@ -90,9 +37,9 @@ static void compile_way_in(struct pmu_compiler *compiler, int32_t span)
     emit_branch(seldom, JUMP_IF + NOT_EQUAL, usual->next);
     emit_bytes(seldom, RETURN, 1);
 
-    compile_time_test(compiler, span);
+    compile_has_time(usual, RETIRE, compiler->span, compiler->arena->leave);
 
-    const uint8_t *give_steps_back = seldom->next;
+    compiler->back_out = seldom->next;
     emit_n(seldom, ADD_N, IN_PIPELINE(lap.steps_left), block->count);
     emit_n(usual, ADD_N | WIDE, in(CURSOR), record_bytes);
     emit(usual, CMP | WIDE, CURSOR, IN_PIPELINE(lap.end));
@@ -100,7 +47,7 @@ static void compile_way_in(struct pmu_compiler *compiler, int32_t span)
     emit_n(seldom, SUB_N | WIDE, in(CURSOR), record_bytes);
     emit_bytes(seldom, RETURN, 1);
     emit_n(usual, SUB_N, IN_PIPELINE(lap.steps_left), block->count);
-    emit_branch(usual, JUMP_IF + NOT_GREATER, give_steps_back);
+    emit_branch(usual, JUMP_IF + NOT_GREATER, compiler->back_out);
     /* The log comes from another core's cache, or from further still. */
     for (int32_t back = 0; back < record_bytes; back += HOST_LINE)
         emit(usual, PREFETCH, 0, at(CURSOR, LOG_AHEAD - back));
@@ -113,20 +60,53 @@ static void compile_counts(struct pmu_compiler *compiler)
     const struct pmu_insn *insn = pmu_block_first(block);
     uint64_t totals[PMU_SIG_UOPS + 1] = {0};
 
-    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
-        for (unsigned i = 0; i < insn->access_count; i++)
-            pmu_count_accesses(totals, insn->accesses[i].kind, 1);
-        totals[insn->signal]++;
-        totals[PMU_SIG_LOCKED] += (insn->flags & PMU_INSN_LOCKED) != 0;
-        totals[PMU_SIG_UOPS] += pmu_insn_uops(insn) - 1;
-    }
-    for (unsigned signal = PMU_SIG_NONE + 1; signal < PMU_COUNT(totals); signal++)
+    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn))
+        pmu_count_insn(totals, insn, 1);
+    totals[PMU_SIG_UOPS] -= block->count;
+    for (unsigned signal = PMU_SIG_INSTRUCTIONS + 1; signal < PMU_COUNT(totals); signal++)
         pmu_compile_count(compiler, signal, totals[signal]);
-
-    /* A slot comes after its branch, whose line the front end still has. */
-    bool has_line = block->slot_turns && block->pc & PMU_MASK(compiler->pipeline->line_shift);
     pmu_compile_count(compiler, PMU_SIG_FETCHES + block->page_class,
-                      pmu_block_lines(block, compiler->pipeline) - has_line);
+                      pmu_block_fetches(block, compiler->pipeline));
+}
+
+/* As pmu_data_hit(), going to `slow` where that fails. */
+static void compile_shortcut(struct pmu_compiler *compiler, struct pmu_site site,
+                             const uint8_t *slow)
+{
+    enum { ENTRY_BYTES = sizeof(struct pmu_shortcut) };
+    struct host_code *usual = compiler->usual;
+
+    emit(usual, LOAD | WIDE, RAX, at(CURSOR, -site.words_left * (int32_t)sizeof(uint64_t)));
+    emit(usual, LOAD, RCX, in(RAX));
+    emit_shift_right(usual, RCX, compiler->pipeline->line_shift - __builtin_ctz(ENTRY_BYTES));
+    emit_n(usual, AND_N, in(RCX), (PMU_SHORTCUTS - 1) * ENTRY_BYTES);
+    emit(usual, SUB | WIDE, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].va), RCX, 1));
+    emit_n(usual, CMP_N | WIDE, in(RAX), (int32_t)pmu_last_offset(compiler->pipeline, site.size));
+    emit_branch(usual, JUMP_IF + ABOVE, slow);
+    if (pmu_access_writes(site.kind)) {
+        emit_n(usual, CMP_N | BYTE, indexed(IN_PIPELINE(data.l1.shortcuts[0].dirty), RCX, 1),
+               false);
+        emit_branch(usual, JUMP_IF + EQUAL, slow);
+    }
+    emit(usual, LOAD_WORD, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].slot), RCX, 1));
+    emit(usual, LOAD_WORD, RCX, indexed(IN_PIPELINE(data.l1.shortcuts[0].way), RCX, 1));
+    emit_store_byte(usual, indexed(IN_PIPELINE(data.tlb.used), RAX, sizeof(bool)), true);
+    emit_n(usual, ADD_N | WIDE, in(STAMP), 1);
+    emit(usual, STORE | WIDE, STAMP, indexed(IN_PIPELINE(data.l1.stamps), RCX, sizeof(uint64_t)));
+}
+
+/* Leaves with all as it was before an instruction, whose time of retirement is in ECX. */
+static const uint8_t *compile_break(struct pmu_compiler *compiler, struct pmu_site site)
+{
+    struct host_code *seldom = compiler->seldom;
+    const uint8_t *start = seldom->next;
+
+    pmu_dataflow_store(&compiler->flow, seldom);
+    emit(seldom, LOAD, RETIRE, in(RCX));
+    emit_n(seldom, ADD_N, in(DISPATCH), site.slots);
+    emit_store_byte(seldom, IN_PIPELINE(lap.broken_off), site.steps_left);
+    emit_branch(seldom, JUMP, compiler->back_out);
+    return start;
 }
 
 /* Returns when the instruction can go on. */
@@ -144,11 +124,14 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler,
 
     if (in_order)
         pmu_dataflow_hold_dispatch(flow, done);
-    compile_has_shortcut(compiler, compiler->usual, access, -(int32_t)words_left, seldom->next);
-    compile_take_shortcut(compiler->usual);
 
-    memcpy(&packed, &site, sizeof packed);
+    const uint8_t *if_no_time = compile_break(compiler, site);
+    compile_shortcut(compiler, site, seldom->next);
+
+    /* An instruction's accesses have one ceiling, so only its first miss can fail this test. */
     pmu_dataflow_retirement(flow, seldom, RCX);
+    compile_has_time(seldom, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
+    memcpy(&packed, &site, sizeof packed);
     emit(seldom, LOAD, RDX, in(done.reg));
     emit_constant(seldom, RAX, packed);
     emit_branch(seldom, CALL, compiler->arena->access);
@@ -232,12 +215,13 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block)
     struct pmu_compiler compiler;
     compiler.pipeline = pipeline;
     compiler.block = block;
+    compiler.span = span;
     compiler.arena = block->arena;
     compiler.usual = &block->arena->usual;
     compiler.seldom = &block->arena->seldom;
 
     block->entry = (void (*)(void))compiler.usual->next;
-    compile_way_in(&compiler, span);
+    compile_way_in(&compiler);
     compile_counts(&compiler);
     pmu_compile_ending(&compiler, compile_insns(&compiler));
 }

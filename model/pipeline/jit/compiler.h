@@ -9,6 +9,8 @@ struct pmu_compiler {
     struct pmu_block *block;
     const struct pmu_arena *arena;
     struct host_code *usual, *seldom;
+    int32_t span;            /* the most that the block can add to the time, if its accesses hit */
+    const uint8_t *back_out; /* undoes the way in, and leaves */
     struct pmu_dataflow flow;
 };
 

@@ -85,24 +85,32 @@ static void pay(struct pmu_dataflow *flow, enum host_reg reg)
     flow->owed[reg] = PMU_LONG_AGO;
 }
 
-static void store_times(struct pmu_dataflow *flow, enum host_reg reg)
+/* Results are in order, so those of one instruction share their sum. */
+static void store(struct host_code *code, const struct pmu_unstored *list, size_t count)
 {
-    struct pmu_time last = {reg, 0};
-    enum host_reg value = reg;
-    unsigned kept = 0;
+    enum host_reg value = RAX;
 
-    for (unsigned i = 0; i < flow->unstored_count; i++) {
-        struct pmu_unstored unstored = flow->unstored[i];
+    for (size_t i = 0; i < count; i++) {
+        struct pmu_time time = list[i].time;
 
-        if (unstored.time.reg != reg) {
-            flow->unstored[kept++] = unstored;
-            continue;
-        }
-        if (unstored.time.offset != last.offset)
-            value = whole(flow->code, last = unstored.time);
-        emit(flow->code, STORE, value, ready_of(unstored.guest));
+        if (!i || time.reg != list[i - 1].time.reg || time.offset != list[i - 1].time.offset)
+            value = whole(code, time);
+        emit(code, STORE, value, ready_of(list[i].guest));
     }
-    flow->unstored_count = kept;
+}
+
+static void drop_unstored(struct pmu_dataflow *flow, const struct pmu_unstored *unstored)
+{
+    size_t index = unstored - flow->unstored;
+
+    memmove(&flow->unstored[index], unstored + 1,
+            (--flow->unstored_count - index) * sizeof *unstored);
+}
+
+static void store_early(struct pmu_dataflow *flow, const struct pmu_unstored *unstored)
+{
+    store(flow->code, unstored, 1);
+    drop_unstored(flow, unstored);
 }
 
 /* The registers take turns. */
@@ -111,7 +119,9 @@ static enum host_reg take_reg(struct pmu_dataflow *flow)
     enum host_reg reg = time_regs[flow->regs_taken++ % PMU_COUNT(time_regs)];
 
     if (flow->regs_taken > PMU_COUNT(time_regs)) {
-        store_times(flow, reg);
+        for (unsigned i = flow->unstored_count; i--;)
+            if (flow->unstored[i].time.reg == reg)
+                store_early(flow, &flow->unstored[i]);
         pay(flow, reg);
     }
     forget(flow, reg);
@@ -217,10 +227,12 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
         if (!insn->writes[i])
             continue;
 
-        struct pmu_unstored *unstored = find_unstored(flow, insn->writes[i]);
-        if (!unstored)
-            unstored = &flow->unstored[flow->unstored_count++];
-        *unstored = (struct pmu_unstored){insn->writes[i], done};
+        const struct pmu_unstored *outdated = find_unstored(flow, insn->writes[i]);
+        if (outdated)
+            drop_unstored(flow, outdated);
+        else if (flow->unstored_count == PMU_MOST_UNSTORED)
+            store_early(flow, flow->unstored);
+        flow->unstored[flow->unstored_count++] = (struct pmu_unstored){insn->writes[i], done};
     }
     flow->slots += pmu_insn_slots(insn, flow->costs);
     flow->uops += pmu_insn_uops(insn);
@@ -238,10 +250,14 @@ void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, 
                      in(whole(code, (struct pmu_time){owed, flow->owed[owed] + flow->uops})));
 }
 
+void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code)
+{
+    store(code, flow->unstored, flow->unstored_count);
+}
+
 void pmu_dataflow_end(struct pmu_dataflow *flow)
 {
-    while (flow->unstored_count)
-        store_times(flow, flow->unstored[0].time.reg);
+    pmu_dataflow_store(flow, flow->code);
     pmu_dataflow_retirement(flow, flow->code, RETIRE);
     emit_n(flow->code, ADD_N, in(DISPATCH), flow->slots);
 }

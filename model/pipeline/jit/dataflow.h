@@ -7,6 +7,8 @@
 
 #include "model/pipeline/jit/jit.h"
 
+enum { PMU_MOST_UNSTORED = 12 };
+
 struct pmu_time {
     uint8_t reg;
     int32_t offset;
@@ -22,7 +24,7 @@ struct pmu_dataflow {
     struct pmu_unstored {
         uint8_t guest;
         struct pmu_time time;
-    } unstored[PMU_MAX_BLOCK * sizeof((struct pmu_insn){0}).writes];
+    } unstored[PMU_MOST_UNSTORED];
     unsigned unstored_count;
 
     /* By host register, with PMU_LONG_AGO for none. Register a is at least b plus lead[a][b]. */
@@ -47,8 +49,10 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
 /* Writes code that puts the time of retirement so far in `reg`. */
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg);
 
-/* Brings DISPATCH, RETIRE and the guest's registers up to date. The last result stays where it is.
- */
+/* Writes code that brings the times of the guest's registers up to date. */
+void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code);
+
+/* Brings those, DISPATCH and RETIRE up to date. The last result stays where it is. */
 void pmu_dataflow_end(struct pmu_dataflow *flow);
 
 #endif
