@@ -12,8 +12,9 @@ struct pmu_block {
     struct pmu_arena *arena; /* that holds its code, or null */
     uint16_t words;          /* of its record in the log */
     uint16_t bytes;
-    uint8_t count, runs;
-    uint8_t slot_turns; /* if its code is for an annulling branch's slot: those of the window */
+    uint8_t count;
+    uint8_t runs, period; /* on its way to being compiled */
+    uint8_t slot_turns;   /* if its code is for an annulling branch's slot: those of the window */
     uint8_t page_class, perf_shift; /* of its page */
     bool outdated;                  /* its code is for another class of page */
     bool user, conditional;

@@ -4,7 +4,10 @@
  */
 #include "model/pipeline/jit/jit.h"
 
-enum { RUNS_BEFORE_COMPILING = 8, LONGEST_LAP = 1 << 30 };
+/* A block is hot after so many runs in one period. Given all the time, any block would be. */
+enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX };
+
+enum { LONGEST_LAP = 1 << 30 };
 
 /* Sets the limits of a lap, so that it ends before the next look and within the epoch. */
 static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)
@@ -140,15 +143,20 @@ static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *b
            !pmu_block_is_lone(block);
 }
 
-static void run_slowly(struct pmu_pipeline *pipeline, const uint64_t *record)
+static void warm_up(struct pmu_pipeline *pipeline, struct pmu_block *block)
 {
-    struct pmu_block *block = pmu_block_of(record);
+    uint8_t period = pipeline->now.steps >> PERIOD_SHIFT;
 
     if (block->outdated)
         pmu_block_drop_code(block);
-    pmu_pipeline_run_part(pipeline, record, block->count);
-    if (block->runs < RUNS_BEFORE_COMPILING && ++block->runs == RUNS_BEFORE_COMPILING)
+    if (block->runs == TRIED)
+        return;
+    block->runs = block->period == period ? block->runs + 1 : 1;
+    block->period = period;
+    if (block->runs == HOT_RUNS) {
+        block->runs = TRIED;
         pmu_jit_compile(pipeline, block);
+    }
 }
 
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words)
@@ -157,7 +165,7 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
 
     pipeline->holds_trail = true;
     for (const uint64_t *record = log, *end = log + words; record < end;) {
-        const struct pmu_block *block = pmu_block_of(record);
+        struct pmu_block *block = pmu_block_of(record);
 
         if (pipeline->trail_end - pipeline->trail > PMU_TRAIL / 4)
             pmu_trail_show(pipeline);
@@ -172,8 +180,10 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
                 continue;
             }
         }
-        run_slowly(pipeline, record);
+        pmu_block_retire(pipeline, record, 0, block->count);
         record += block->words;
+        if (record < end)
+            warm_up(pipeline, block);
     }
     pipeline->holds_trail = false;
     pmu_trail_show(pipeline);

@@ -103,6 +103,25 @@ class ChampSimTest(ReplayTest):
         self.assertEqual(self.counts(self.write(trace), ["instructions", LOADS, STORES]),
                          [200000, 800000, 400000])
 
+    def test_a_familiar_run_may_change_in_any_slot_or_register(self):
+        chance = random.Random(2)
+        usual = [dict(loads=[0x100]), dict(), dict(loads=[0x200], stores=[0x200]),
+                 dict(loads=[0x300], stores=[0x400]), dict(loads=[0, 0x500])]
+        unusual = [*usual, dict(stores=[0x100]), dict(stores=[0, 0x100]), dict(loads=[0, 0, 0, 8]),
+                   dict(writes=[IP], reads=[IP, FLAGS])]
+        records = []
+        for _ in range(20000):
+            run = [chance.choice(unusual) if chance.random() < 0.02 else shape for shape in usual]
+            records += [*run, dict(writes=[IP], reads=[IP], taken=True)]
+        body = [(0x1000 + n % 6 * 4, record) for n, record in enumerate(records)]
+        counts = [self.counts(self.write(b"".join(champsim(ip, **record, cloudsuite=cloudsuite)
+                                                  for ip, record in body)),
+                              ["branches", LOADS, STORES, "uops_retired.all", "cycles"])
+                  for cloudsuite in (False, True)]
+        self.assertEqual(counts[0][:3], [sum(sum(map(bool, record.get(field, ()))) for record in records)
+                                         for field in ("writes", "loads", "stores")])
+        self.assertEqual(counts[0], counts[1])
+
     def test_dependencies_set_the_cycles(self):
         for register, least, most in ((lambda n: 8, 1, 1.05), (lambda n: 8 + n, 0.2, 0.35)):
             body = b"".join(champsim(0x1000 + 3 * n, [register(n)], [register(n)]) for n in range(16))
@@ -247,7 +266,7 @@ class InputTest(ReplayTest):
     def test_memory_does_not_grow_with_the_trace(self):
         self.write(champsim_loop(20000))
         peaks = [int(self.call("sh", "-c", f"cat {'trace ' * copies} | time -f %M {PMUEMU} replay -o counts -").stderr)
-                 for copies in (5, 50)]
+                 for copies in (25, 250)]
         self.assertLess(peaks[1], peaks[0] + 2048)
 
 
