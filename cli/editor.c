@@ -171,7 +171,8 @@ struct editor *editor_new(struct pmu_scenario *scenario, bool interactive)
     /* The narrow form of this call leaks its copies of the strings. */
     el_wset(editor->line, EL_ADDFN, L"complete", L"complete a word", complete);
     el_wset(editor->line, EL_ADDFN, L"cancel", L"drop the line", cancel);
-    el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
+    /* The first takes the key from the terminal; the second keeps libedit from giving it back. */
+    el_set(editor->line, EL_SETTY, "-d", "intr=", "-intr", NULL);
     el_set(editor->line, EL_BIND, "^C", "cancel", NULL);
     el_set(editor->line, EL_BIND, "^I", "complete", NULL);
     el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);

@@ -80,6 +80,8 @@ class Terminal(CommandTest):
         self.type("end\n", "42")
         self.assertIn("interrupted", self.type(CTRL_C))
         self.type("nonsense", "nonsense")
+        # As a signal, it would be lost if it came just before the shell's next read.
+        self.assertEqual(termios.tcgetattr(self.master)[-1][termios.VINTR], b"\0")
         self.type(CTRL_C)
         self.assertIn("1+1 = 2", self.type("print 1+1\n"))
         os.write(self.master, CTRL_D.encode())
