@@ -12,10 +12,18 @@
 
 /* For the few functions that a hot loop must not call. */
 #define PMU_INLINE static inline __attribute__((always_inline))
-/* For a function that works on vectors: the loader picks its AVX2 version where the host can. */
-#define PMU_VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
 #define PMU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PMU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/*
+ * For a function that works on vectors: the loader picks its AVX2 version where the host can.
+ * Clang 14 cannot call such a function from another file.
+ */
+#ifdef __clang__
+#define PMU_VECTOR_CLONES
+#else
+#define PMU_VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
+#endif
 
 static inline uint64_t pmu_bits(uint64_t value, unsigned lsb, unsigned width)
 {
