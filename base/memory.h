@@ -2,8 +2,9 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
-#include <stddef.h>
 #include <sys/mman.h>
+
+#include "base/bits.h"
 
 /* Null on failure, with errno set. */
 static inline void *pmu_map_zeros(size_t size)
@@ -12,6 +13,14 @@ static inline void *pmu_map_zeros(size_t size)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+/* For memory that will all be used: fewer faults, and fewer misses in the host's TLB. */
+static inline void pmu_prefer_huge_pages(void *bytes, size_t size)
+{
+    size_t lead = pmu_min(-(uintptr_t)bytes % PMU_BIT(21), size);
+
+    madvise((char *)bytes + lead, size - lead, MADV_HUGEPAGE);
 }
 
 static inline void pmu_unmap(void *bytes, size_t size)

@@ -1,30 +1,28 @@
 #include "cpu/log.h"
 
 #include <signal.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/bits.h"
+#include "base/memory.h"
 
 enum {
     /* A record can be as long as this for each step, and a block can need a note per page touched.
      */
     BATCH_WORDS = (PMU_BATCH_STEPS + PMU_MAX_BLOCK) * (1 + PMU_MAX_ACCESSES),
     BATCH_NOTES = PMU_BATCH_NOTES + 16 * PMU_MAX_BLOCK,
+    RING_BYTES = 12 << 20,
+    NOTE_BYTES = sizeof(struct pmu_note) * BATCH_NOTES * PMU_BATCHES,
 };
 
-static void open_batch(struct pmu_log *log)
+static void open_batch(struct pmu_log *log, uint64_t *words)
 {
-    log->open = &log->batches[log->sent % PMU_BATCHES];
-    log->open->note_count = 0;
-    log->cursor = log->open->words;
-    log->room = PMU_BATCH_STEPS;
-}
+    size_t index = log->sent % PMU_BATCHES;
 
-static bool allocate(struct pmu_batch *batch)
-{
-    batch->words = malloc(BATCH_WORDS * sizeof *batch->words);
-    batch->notes = malloc(BATCH_NOTES * sizeof *batch->notes);
-    return batch->words && batch->notes;
+    log->open = &log->batches[index];
+    *log->open = (struct pmu_batch){.words = words, .notes = log->notes + index * BATCH_NOTES};
+    log->cursor = words;
+    log->room = PMU_BATCH_STEPS;
 }
 
 bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline)
@@ -33,10 +31,12 @@ bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline)
         .pipeline = pipeline,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
+        .words = pmu_map_zeros(RING_BYTES),
+        .notes = pmu_map_zeros(NOTE_BYTES),
     };
-    if (!allocate(&log->batches[0]))
+    if (!log->words || !log->notes)
         return false;
-    open_batch(log);
+    open_batch(log, log->words);
     return true;
 }
 
@@ -49,10 +49,8 @@ void pmu_log_release(struct pmu_log *log)
         pthread_mutex_unlock(&log->lock);
         pthread_join(log->thread, NULL);
     }
-    for (int i = 0; i < PMU_BATCHES; i++) {
-        free(log->batches[i].words);
-        free(log->batches[i].notes);
-    }
+    pmu_unmap(log->words, RING_BYTES);
+    pmu_unmap(log->notes, NOTE_BYTES);
 }
 
 struct pmu_note *pmu_log_note(struct pmu_log *log, int kind, const uint64_t *place)
@@ -117,10 +115,7 @@ static void *consume_batches(void *context)
         pthread_mutex_unlock(&log->lock);
         consume(pipeline, &batch);
         pthread_mutex_lock(&log->lock);
-
-        /* The producer waits for half of the ring, or all of it. */
-        uint64_t waiting = log->sent - ++log->consumed;
-        if (waiting == 0 || waiting == PMU_BATCHES / 2)
+        if (++log->consumed == log->awaited)
             pthread_cond_broadcast(&log->changed);
     }
     pthread_mutex_unlock(&log->lock);
@@ -131,23 +126,32 @@ static void *consume_batches(void *context)
 static void start_thread(struct pmu_log *log)
 {
     sigset_t all, before;
-    bool ready = true;
 
-    for (int i = 1; i < PMU_BATCHES; i++)
-        ready &= log->batches[i].words || allocate(&log->batches[i]);
+    pmu_prefer_huge_pages(log->words, RING_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    log->has_thread = ready && !pthread_create(&log->thread, NULL, consume_batches, log);
+    log->has_thread = !pthread_create(&log->thread, NULL, consume_batches, log);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     log->may_thread = log->has_thread;
 }
 
-static void wait_until_waiting(struct pmu_log *log, uint64_t most)
+/* With the lock held. */
+static void await(struct pmu_log *log, uint64_t consumed)
 {
-    if (log->sent - log->consumed > most)
+    log->awaited = consumed;
+    if (log->consumed < consumed)
         pthread_cond_broadcast(&log->changed);
-    while (log->sent - log->consumed > most)
+    while (log->consumed < consumed)
         pthread_cond_wait(&log->changed, &log->lock);
+}
+
+/* Whether the longest batch could start at `words`. */
+static bool has_room(const struct pmu_log *log, const uint64_t *words)
+{
+    const uint64_t *oldest = log->batches[log->consumed % PMU_BATCHES].words;
+    uint64_t waiting = log->sent - log->consumed;
+
+    return !waiting || (waiting < PMU_BATCHES && (oldest < words || oldest >= words + BATCH_WORDS));
 }
 
 void pmu_log_send(struct pmu_log *log)
@@ -158,28 +162,35 @@ void pmu_log_send(struct pmu_log *log)
         pmu_log_drain(log);
         return;
     }
-    log->open->word_count = log->cursor - log->open->words;
+
+    size_t size = log->open->word_count = log->cursor - log->open->words;
+    bool wraps = (log->cursor + BATCH_WORDS - log->words) * sizeof *log->words > RING_BYTES;
+    uint64_t *next = wraps ? log->words : log->cursor;
+
     pthread_mutex_lock(&log->lock);
-    uint64_t waiting = ++log->sent - log->consumed;
+    log->sent++;
     /* Waking the thread is dear. The longer since a drain, the more it may fall behind first. */
-    if (waiting == pmu_min(1 + log->sent / 16, PMU_BATCHES / 4))
+    if (log->sent - log->consumed == pmu_min(1 + log->sent / 16, PMU_BATCHES / 4))
         pthread_cond_broadcast(&log->changed);
-    if (waiting == PMU_BATCHES)
-        wait_until_waiting(log, PMU_BATCHES / 2);
+    while (!has_room(log, next))
+        await(log, log->sent - (log->sent - log->consumed) / 2);
     pthread_mutex_unlock(&log->lock);
-    open_batch(log);
+
+    /* Takes the lines from the other core all at once, so that generated code does not wait. */
+    memset(next, 0, size * sizeof *next);
+    open_batch(log, next);
 }
 
 void pmu_log_drain(struct pmu_log *log)
 {
     if (log->sent) {
         pthread_mutex_lock(&log->lock);
-        wait_until_waiting(log, 0);
-        log->sent = log->consumed = 0; /* so that short runs touch few of the batches */
+        await(log, log->sent);
+        log->sent = log->consumed = 0;
         pthread_mutex_unlock(&log->lock);
     }
     log->open->word_count = log->cursor - log->open->words;
     if (!log->discards)
         consume(log->pipeline, log->open);
-    open_batch(log);
+    open_batch(log, log->words);
 }

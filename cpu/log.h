@@ -48,10 +48,12 @@ struct pmu_log {
     uint64_t *cursor;
     uint64_t room; /* the steps that the open batch can still take */
     struct pmu_batch batches[PMU_BATCHES];
+    uint64_t *words; /* a ring, in which each batch starts where the last one ended */
+    struct pmu_note *notes;
 
     bool discards; /* nothing reaches the pipeline */
     bool may_thread, has_thread, closing;
-    uint64_t sent, consumed; /* batches since the last drain */
+    uint64_t sent, consumed, awaited; /* batches since the last drain */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "traces/import/champsim/shape.h"
 #include "traces/worker.h"
 
@@ -213,6 +214,7 @@ static void submit(struct champsim *champsim, unsigned backlog)
     while (worker->submitted - worker->awaited > backlog)
         pmu_worker_await(worker);
     open_batch(champsim)->words = open_batch(champsim)->gap_count = 0;
+    memset(open_batch(champsim)->log, 0, BATCH_WORDS * sizeof(uint64_t)); /* as in cpu/log.c */
 }
 
 static inline void follow_branch(struct champsim *champsim, const struct run *run, uint64_t next)
@@ -350,8 +352,10 @@ static void begin(struct pmu_import *import, bool worth_a_thread)
     champsim->table_size = LEAST_TABLE;
     champsim->worker.work = run_batch;
     champsim->worker.context = import;
-    if (worth_a_thread)
+    if (worth_a_thread) {
+        pmu_prefer_huge_pages(champsim->batches, sizeof champsim->batches);
         pmu_worker_start(&champsim->worker);
+    }
 }
 
 static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_chunk *chunk,
