@@ -242,6 +242,9 @@ PMU_INLINE bool recognize_run(struct champsim *champsim, uint64_t *words, const 
 {
     const struct pmu_shape *shape = pmu_shape_at(&champsim->shapes, first);
 
+    /* Reading the trace empties the host's caches. The shapes that follow are likely next. */
+    for (size_t line = 3; line < 6; line++)
+        __builtin_prefetch((const char *)shape + 64 * line);
     if (!shape->count || shape->count * standard.size > end - first ||
         !pmu_shape_matches(shape, first, words + 1))
         return false;
@@ -294,8 +297,7 @@ FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record
                                 const uint8_t *end, const struct layout *layout,
                                 struct pmu_error *error)
 {
-    while (record < end) {
-        struct batch *batch = open_batch(champsim);
+    for (struct batch *batch = open_batch(champsim); record < end;) {
         uint64_t *words = batch->log + batch->words;
         struct run run;
 
@@ -309,8 +311,10 @@ FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record
         champsim->records += run.count;
         record = run.last + layout->size;
         follow_branch(champsim, &run, word_at(record));
-        if (batch->words >= BATCH_WORDS || batch->gap_count == BATCH_GAPS)
+        if (batch->words >= BATCH_WORDS || batch->gap_count == BATCH_GAPS) {
             submit(champsim, BATCHES - 1);
+            batch = open_batch(champsim);
+        }
     }
     /* Starting afresh keeps memory flat, however much code there is. */
     if (champsim->blocks >= champsim->table_size / 2 || champsim->decoded >= MOST_DECODED) {

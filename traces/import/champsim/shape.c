@@ -23,7 +23,7 @@ static struct pmu_shape *make_room(struct pmu_shapes *shapes, const uint8_t *fir
 static struct pmu_shape *add_shape(struct pmu_shapes *shapes, const uint8_t *first, unsigned count)
 {
     uint16_t places[PMU_MAX_BLOCK * PMU_MAX_ACCESSES];
-    unsigned access_count = 0, zero_words = 0;
+    unsigned access_count = 0;
 
     for (unsigned at = 0; at < count * standard.size; at += standard.size) {
         uint64_t addresses[INPUTS + MAX_OUTPUTS], *end = addresses;
@@ -36,14 +36,13 @@ static struct pmu_shape *add_shape(struct pmu_shapes *shapes, const uint8_t *fir
                                                      : standard.at_stores + 8 * (i - INPUTS)) +
                                          (slots & MODIFIES ? PMU_SHAPE_MODIFIES : 0);
     }
-    for (unsigned at = 0; at < count * standard.size; at += sizeof(uint64_t))
-        zero_words += !word_at(first + at);
 
     struct pmu_shape *shape =
         make_room(shapes, first,
                   sizeof *shape + count * sizeof *shape->heads + access_count * sizeof *places);
-    *shape =
-        (struct pmu_shape){.count = count, .access_count = access_count, .zero_words = zero_words};
+    *shape = (struct pmu_shape){.count = count, .access_count = access_count};
+    for (size_t word = 0; word < count * standard.size / sizeof(uint64_t); word++)
+        shape->zero_words[word % 2] += !word_at(first + word * sizeof(uint64_t));
     for (unsigned i = 0; i < count; i++)
         shape->heads[i] = pmu_shape_head(first + i * standard.size);
     memcpy(&shape->heads[count], places, access_count * sizeof *places);

@@ -12,7 +12,7 @@ enum { PMU_SHAPE_MODIFIES = 1 };
 struct pmu_shape {
     uint8_t count;
     uint16_t access_count;
-    uint16_t zero_words;
+    uint16_t zero_words[2]; /* among the even words of the run, and the odd ones */
 
     /* These are the importer's to fill in. */
     uint8_t branch;
@@ -67,7 +67,6 @@ PMU_INLINE bool pmu_shape_matches(const struct pmu_shape *shape, const uint8_t *
     const uint16_t *places = (const uint16_t *)&shape->heads[shape->count];
     pmu_two_words differences = {0};
     pmu_four_words zeros = {0};
-    size_t wrong = 0;
 
     for (size_t i = 0, count = shape->count; i < count; i++) {
         const uint8_t *record = first + i * standard.size;
@@ -76,6 +75,12 @@ PMU_INLINE bool pmu_shape_matches(const struct pmu_shape *shape, const uint8_t *
         differences |= pmu_shape_head(record) ^ shape->heads[i];
         zeros -= (pmu_four_words)((halves[0] == 0) + (halves[1] == 0));
     }
+
+    /* With the expected slots in use, the count of zeros shows that no others are. */
+    differences |= (__builtin_shufflevector(zeros, zeros, 0, 1) +
+                    __builtin_shufflevector(zeros, zeros, 2, 3)) ^
+                   (pmu_two_words) { shape->zero_words[0], shape->zero_words[1] };
+    size_t wrong = differences[0] | differences[1];
     for (size_t i = 0, count = shape->access_count; i < count; i++) {
         size_t place = places[i];
         const uint8_t *record = first + (place & -(size_t)standard.size);
@@ -84,10 +89,7 @@ PMU_INLINE bool pmu_shape_matches(const struct pmu_shape *shape, const uint8_t *
         log[i] = word_at(first + (place & ~(size_t)PMU_SHAPE_MODIFIES));
         wrong |= (log[i] == 0) | (same ^ (place & PMU_SHAPE_MODIFIES));
     }
-
-    /* With the expected slots in use, the count of zeros shows that no others are. */
-    return !(wrong | differences[0] | differences[1] |
-             (zeros[0] + zeros[1] + zeros[2] + zeros[3] - shape->zero_words));
+    return !wrong;
 }
 
 #endif
