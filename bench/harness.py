@@ -45,6 +45,7 @@ class Bench:
         self.runs = runs
         self.quick = quick
         self._rows = []
+        self._ticks = _ticks()
 
     def call(self, command):
         """Runs a command once and returns its Cost."""
@@ -106,10 +107,20 @@ class Bench:
             _print_cells(row.case, *cells)
         if mean:
             _print_cells("**Geometric mean**", *[""] * 6, *_speeds([r for r in rows if r.peer]))
+        before, self._ticks = self._ticks, _ticks()
+        busy, stolen = (now - then for now, then in zip(self._ticks, before))
+        if stolen > busy / 200:
+            self.note(f"Other virtual machines took {stolen / (busy + stolen):.0%} of the time asked for.")
 
     def note(self, text):
         """Prints a paragraph, for a figure that fits no table."""
         print(f"\n{text}", flush=True)
+
+
+def _ticks():
+    """The time that all cores have been busy, and that the hypervisor has kept them waiting."""
+    user, nice, system, _, _, _, _, stolen = map(int, pathlib.Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system, stolen
 
 
 def _typical(costs):

@@ -13,8 +13,8 @@ def run(bench):
         bench.call(f"{generator} {millions * MILLION} > trace")
         bench.compare(f"ChampSim, {millions} M records", [*replay, "trace"], ["cat", "trace"], "cat")
 
-    millions = 1 if bench.quick else 5
-    for tool in ("xz", "gzip", "zstd"):
+    cases = [(tool, 1 if bench.quick else 5) for tool in ("xz", "gzip", "zstd")]
+    for tool, millions in cases + ([] if bench.quick else [("zstd", 20)]):
         bench.call(f"{generator} {millions * MILLION} | {tool} -1 > packed")
         bench.compare(f"ChampSim, {millions} M records, {tool}", [*replay, "packed"],
                       [tool, "-dc", "packed"], f"{tool} -dc")
