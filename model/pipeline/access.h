@@ -30,6 +30,7 @@ PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_ac
 
         source = pmu_request_l1d(pipeline, request, line, need, &way);
     } else {
+        pmu_l1_close_way(l1, way);
         held = l1->ways[way].state;
         l1->ways[way].state = pmu_max(held, need);
         l1->stamps[way] = ++pipeline->now.stamp;

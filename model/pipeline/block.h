@@ -16,7 +16,8 @@ struct pmu_block {
     uint8_t runs, period; /* on its way to being compiled */
     uint8_t slot_turns;   /* if its code is for an annulling branch's slot: those of the window */
     uint8_t page_class, perf_shift; /* of its page */
-    bool outdated;                  /* its code is for another class of page */
+    uint8_t demands;                /* that its code meets */
+    bool outdated; /* its code is for another class of page, or for fewer demands */
     bool user, conditional;
     /* The kind of branch that its end settles, and how far before the end that starts. */
     uint8_t branch, branch_length;

@@ -62,13 +62,13 @@ static inline void pmu_l1_close_way(struct pmu_l1 *l1, size_t way)
     l1->ways[way].shortcut = PMU_SHORTCUTS;
 }
 
+/* The way must have no shortcut. */
 static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned slot, uint64_t va,
                                unsigned line_shift)
 {
     size_t index = (va >> line_shift) % PMU_SHORTCUTS;
     struct pmu_shortcut *shortcut = &l1->shortcuts[index];
 
-    pmu_l1_close_way(l1, way);
     l1->ways[way].shortcut = index;
     shortcut->va = va >> line_shift << line_shift;
     shortcut->way = way;

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "mmu/tlb.h"
 #include "model/pipeline/cache.h"
+#include "model/pipeline/predictor.h"
 
 enum {
     MOST_LINES = 1 << 24,
-    MOST_PREDICTOR_BITS = 24,
     MOST_WIDTH = 16,
     MOST_LATENCY = 10000,
 };
@@ -71,8 +71,8 @@ enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct p
         {"the base page's shift", geometry->page_shift, 12, 16},
         {"the width", geometry->width, 1, MOST_WIDTH},
         {"the memory latency", geometry->memory_latency, 1, MOST_LATENCY},
-        {"the predictor's direction bits", geometry->direction_bits, 0, MOST_PREDICTOR_BITS},
-        {"the predictor's target bits", geometry->target_bits, 0, MOST_PREDICTOR_BITS},
+        {"the predictor's direction bits", geometry->direction_bits, 0, PMU_MOST_PREDICTOR_BITS},
+        {"the predictor's target bits", geometry->target_bits, 0, PMU_MOST_PREDICTOR_BITS},
     };
     const struct pmu_cache_geometry *caches[] = {&geometry->l1i, &geometry->l1d, &geometry->l2,
                                                  &geometry->l3};

@@ -7,16 +7,31 @@
 /* A block is hot after so many runs in one period. Given all the time, any block would be. */
 enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX };
 
-enum { LONGEST_LAP = 1 << 30 };
+/* Code that meets fewer demands is outdated, which each block finds on its next way in. */
+static void note_demands(struct pmu_pipeline *pipeline)
+{
+    const struct pmu_progress *now = &pipeline->now;
+    uint8_t demands = pipeline->demands | (now->watch_slot != UINT64_MAX ? PMU_DEMAND_TIME : 0) |
+                      (now->trace_branches ? PMU_DEMAND_TRAIL : 0);
+
+    pipeline->code_version += demands != pipeline->demands;
+    pipeline->demands = demands;
+}
 
 /* Sets the limits of a lap, so that it ends before the next look and within the epoch. */
 static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)
 {
     const struct pmu_progress *now = &pipeline->now;
     uint64_t steps = pmu_min(now->watch_step - pmu_min(now->watch_step, now->steps),
-                             now->trace_branches ? PMU_TRAIL / 2 : LONGEST_LAP);
+                             now->trace_branches ? PMU_TRAIL / 2 : PMU_LONGEST_LAP);
     uint64_t slots = now->watch_slot - pmu_min(now->watch_slot, now->epoch);
 
+    note_demands(pipeline);
+    pmu_window_rewind(pipeline);
+    /* Code that does not watch the time is kept within the epoch by its steps. */
+    uint64_t room = pmu_later(PMU_EPOCH_SLOTS - 1 - now->flow.retire, 0);
+    if (!(pipeline->demands & PMU_DEMAND_TIME) && steps * pipeline->step_slots > room)
+        steps = room / pipeline->step_slots;
     pipeline->lap = (struct pmu_lap){
         .end = end,
         .step_limit = now->steps + steps,
@@ -51,8 +66,7 @@ static bool ends_long_run(const struct pmu_progress *now, const struct pmu_block
 static void lengthen_run(struct pmu_pipeline *pipeline, const struct pmu_block *block)
 {
     struct pmu_progress *now = &pipeline->now;
-    int32_t retire =
-        now->branch_retires[(now->branch_count - 1 + pipeline->window_branches) % PMU_BRANCH_RING];
+    int32_t retire = now->branch_retires[now->window_start - 1 + pipeline->window_branches];
 
     for (unsigned turns =
              pmu_window_turns(now->run + block->count) - pmu_window_turns(block->count);

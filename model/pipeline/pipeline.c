@@ -68,6 +68,17 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
     return costs;
 }
 
+static int32_t step_slots(const struct pmu_costs *costs)
+{
+    enum { MOST_UOPS = UINT8_MAX };
+    int32_t slowest = 0;
+
+    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
+        slowest = pmu_later(slowest, costs->units[unit]);
+    return costs->longest_wait + costs->sources[PMU_SOURCE_L1] + pmu_later(slowest, MOST_UOPS) +
+           costs->mispredict + 3 * costs->cycle;
+}
+
 static bool side_init(struct pmu_side *side, const struct pmu_geometry *geometry,
                       const struct pmu_tlb_geometry *tlb, const struct pmu_cache_geometry *l1)
 {
@@ -116,10 +127,11 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
+    pipeline->step_slots = step_slots(&pipeline->costs);
     pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
     pipeline->page_shift = geometry->page_shift;
     pipeline->window_branches =
-        pmu_min(geometry->window / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING - 1);
+        pmu_min(geometry->window / PMU_INSNS_PER_BRANCH, PMU_MOST_WINDOW - 1);
 
     struct pmu_progress *now = &pipeline->now;
     now->flow.ready[0] = PMU_LONG_AGO;
@@ -219,22 +231,11 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
     }
 }
 
-static uint32_t step_slots(const struct pmu_costs *costs)
-{
-    enum { MOST_UOPS = UINT8_MAX };
-    int32_t slowest = 0;
-
-    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
-        slowest = pmu_later(slowest, costs->units[unit]);
-    return costs->longest_wait + costs->sources[PMU_SOURCE_L1] + pmu_later(slowest, MOST_UOPS) +
-           costs->mispredict + 3 * costs->cycle;
-}
-
 uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
     /* An access of 1K, with a walk and prefetches for its lines. */
     enum { MOST_LINES = 64 };
-    uint32_t slots = step_slots(&pipeline->costs), cycles = slots / pipeline->costs.cycle + 1;
+    uint32_t slots = pipeline->step_slots, cycles = slots / pipeline->costs.cycle + 1;
 
     if (signal >= PMU_SIG_LOADS && signal <= PMU_SIG_STORE_SPLITS_LINE)
         return PMU_MAX_ACCESSES;

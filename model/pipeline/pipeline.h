@@ -13,7 +13,8 @@
 enum {
     PMU_STREAMS = 32,
     PMU_WALK_CACHE = 64,
-    PMU_BRANCH_RING = 256,
+    PMU_MOST_WINDOW = 256,     /* in branches */
+    PMU_LONGEST_LAP = 1 << 13, /* in steps */
     PMU_MISS_RING = 256,
     PMU_SHARER_LINES = 1 << 20,
     PMU_TRAIL = 1 << 12,
@@ -69,8 +70,8 @@ struct pmu_progress {
      * and lets a block that has run since the last one run again without touching its lines.
      */
     uint64_t stamp, code_stamp;
-    uint32_t branch_count, run; /* `run`: instructions since the last branch */
-    int32_t branch_retires[PMU_BRANCH_RING];
+    uint32_t run;          /* instructions since the last branch */
+    uint32_t window_start; /* in `branch_retires` */
 
     struct pmu_miss {
         uint64_t step;
@@ -93,7 +94,13 @@ struct pmu_progress {
     /* By privilege. Slots and cycles are added when it changes, since `level_start`. */
     uint64_t level_start, slots[2];
     uint64_t totals[2][PMU_SIG_COUNT];
+
+    /* The window moves along this, and is put back to the start between laps. */
+    int32_t branch_retires[PMU_MOST_WINDOW + 2 * PMU_LONGEST_LAP];
 };
+
+/* What compiled code does only once it has been asked for. */
+enum { PMU_DEMAND_TIME = 1 << 0, PMU_DEMAND_TRAIL = 1 << 1 };
 
 /* The limits of a stretch of compiled code, and how it ended. */
 struct pmu_lap {
@@ -101,6 +108,7 @@ struct pmu_lap {
     uint64_t step_limit;
     int32_t steps_left; /* to that, after the running block */
     int32_t time_limit;
+    int32_t start;                      /* of the access that is on its way to a helper */
     const struct pmu_block *unfinished; /* the last block, if it has left its end to C */
     uint8_t broken_off; /* instructions left of the next block, if a miss in it found no time */
 };
@@ -123,6 +131,8 @@ struct pmu_pipeline {
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
+    uint8_t demands;         /* the PMU_DEMAND_ bits that have ever been made of it */
+    int32_t step_slots;      /* the most that one step can add to the time */
     struct pmu_arena *arena; /* for the next block that it compiles */
     bool holds_trail;        /* within a log, near branches wait there for a look or for its end */
     struct pmu_branch trail[PMU_TRAIL]; /* taken branches that the observer has yet to see */
@@ -233,18 +243,31 @@ static inline int32_t pmu_stall(struct pmu_flow *flow, int32_t time)
 /* The window is kept in branches. One that ends a long run of instructions stands for several. */
 static inline unsigned pmu_window_turns(uint32_t run)
 {
-    return run < PMU_LONG_RUN ? 1 : pmu_min(run / PMU_INSNS_PER_BRANCH, PMU_BRANCH_RING);
+    return run < PMU_LONG_RUN ? 1 : pmu_min(run / PMU_INSNS_PER_BRANCH, PMU_MOST_WINDOW);
+}
+
+/* Makes room for the turns of a whole lap. */
+static inline void pmu_window_rewind(struct pmu_pipeline *pipeline)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    if (PMU_LIKELY(now->window_start < PMU_LONGEST_LAP))
+        return;
+    memcpy(now->branch_retires, &now->branch_retires[now->window_start],
+           pipeline->window_branches * sizeof *now->branch_retires);
+    now->window_start = 0;
 }
 
 /* Puts a branch in the window. Dispatch waits for the one that makes room for it to retire. */
 static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire)
 {
     struct pmu_progress *now = &pipeline->now;
-    uint32_t count = now->branch_count++;
 
-    now->branch_retires[(count + pipeline->window_branches) % PMU_BRANCH_RING] = retire;
-    now->flow.dispatch =
-        pmu_later(now->flow.dispatch, now->branch_retires[count % PMU_BRANCH_RING]);
+    pmu_window_rewind(pipeline);
+
+    int32_t *window = &now->branch_retires[now->window_start++];
+    window[pipeline->window_branches] = retire;
+    now->flow.dispatch = pmu_later(now->flow.dispatch, window[0]);
 }
 
 /* A branch whose outcome is known. `done` is when the core knew. */

@@ -32,14 +32,12 @@ bool pmu_predictor_init(struct pmu_predictor *predictor, const struct pmu_geomet
     predictor->return_depth = geometry->return_stack ? geometry->return_stack : 1;
     for (unsigned state = 0; state < PMU_PREDICTOR_STATES; state++)
         predictor->training[state] = train(state / 8, state / 2 % 4, state % 2);
-    predictor->by_history = calloc((size_t)predictor->direction_mask + 1, 1);
     predictor->targets = calloc(target_bytes(predictor), 1);
-    return predictor->by_history && predictor->targets;
+    return predictor->targets;
 }
 
 void pmu_predictor_release(struct pmu_predictor *predictor)
 {
-    free(predictor->by_history);
     free(predictor->targets);
 }
 

@@ -14,9 +14,9 @@
 
 /* A counter by history is 0 until trained, then 1 to 4. A counter by address is 0 to 3. */
 enum { PMU_PREDICTOR_STATES = 5 * 4 * 2, PMU_PREDICTOR_SITES = 1 << 14 };
+enum { PMU_MOST_PREDICTOR_BITS = 24 };
 
 struct pmu_predictor {
-    uint8_t *by_history;
     struct pmu_target {
         uint32_t site, target;
     } * targets; /* the first half by history, the second by address */
@@ -30,8 +30,10 @@ struct pmu_predictor {
         uint64_t returns[256];
         uint8_t by_address[PMU_PREDICTOR_SITES];
     } learnt;
+    uint8_t by_history[1 << PMU_MOST_PREDICTOR_BITS];
 };
 
+/* `predictor` comes zeroed. */
 bool pmu_predictor_init(struct pmu_predictor *predictor, const struct pmu_geometry *geometry);
 void pmu_predictor_release(struct pmu_predictor *predictor);
 void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);

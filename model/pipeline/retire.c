@@ -23,8 +23,8 @@ static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
     move_back(&now->memory_free, by);
     for (int i = 1; i < PMU_REGISTERS; i++)
         move_back(&now->flow.ready[i], by);
-    for (int i = 0; i < PMU_BRANCH_RING; i++)
-        move_back(&now->branch_retires[i], by);
+    for (unsigned i = 0; i < pipeline->window_branches; i++)
+        move_back(&now->branch_retires[now->window_start + i], by);
     for (int i = 0; i < PMU_MISS_RING; i++)
         move_back(&now->misses[i].done, by);
 }

@@ -45,7 +45,8 @@ static void digest(struct machine *machine, uint64_t value)
 static void watch(struct machine *machine)
 {
     uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_watch;
-    bool by_steps = test_random(&machine->seed) & 1;
+    /* The first looks are all by steps, for the code that does not watch the time. */
+    bool by_steps = test_random(&machine->seed) & 1 || pmu_pipeline_steps(machine->core) < 10000;
 
     pmu_pipeline_watch(machine->core,
                        by_steps ? pmu_pipeline_steps(machine->core) + ahead : UINT64_MAX,

@@ -206,7 +206,7 @@ END_TEST
 START_TEST(a_chain_costs_the_same_across_changes_of_epoch)
 {
     /* Each link waits for memory, so that the run passes 2^32 slots. */
-    enum { LINKS = 3000000, MEMORY_CYCLES = 360 };
+    enum { LINKS = 3000000, BATCH = 30000, MEMORY_CYCLES = 360 };
     struct pmu_insn load = {
         .length = 1, .writes = {1}, .access_count = 1, .accesses = {{.base = 1, .size = 8}}};
 
@@ -218,6 +218,18 @@ START_TEST(a_chain_costs_the_same_across_changes_of_epoch)
     for (int i = 0; i < LINKS; i++)
         pmu_pipeline_retire(pipeline, PC, true, &load, &(uint64_t){DATA});
     ck_assert_uint_eq(total(PMU_SIG_CYCLES) - before, (uint64_t)LINKS * MEMORY_CYCLES);
+
+    /* The same as a loop in a log. Its jump retires in the same cycle as the load. */
+    static uint64_t log[2 * BATCH];
+    struct pmu_insn loop[] = {load, {.length = 2, .branch = PMU_BRANCH_JUMP}};
+    struct pmu_block *block = pmu_block_new(PC, true, loop, PMU_COUNT(loop));
+
+    for (size_t i = 0; i < PMU_COUNT(log); i++)
+        log[i] = i % 2 ? DATA : (uintptr_t)block;
+    for (int i = 0; i < LINKS / BATCH; i++)
+        pmu_pipeline_run(pipeline, log, PMU_COUNT(log));
+    ck_assert_uint_eq(total(PMU_SIG_CYCLES) - before, 2 * (uint64_t)LINKS * MEMORY_CYCLES);
+    pmu_block_free(block);
 }
 END_TEST
 

@@ -43,9 +43,15 @@ static void write_enter(struct pmu_arena *arena, struct host_code *code)
     emit(code, LOAD | WIDE, CURSOR, in(RSI));
     emit(code, LOAD | WIDE, STAMP, IN_PIPELINE(now.stamp));
     move_times(code, LOAD);
+    emit(code, LOAD, RAX, IN_PIPELINE(now.window_start));
+    emit(code, LEA | WIDE, WINDOW, indexed(IN_PIPELINE(now.branch_retires), RAX, sizeof(int32_t)));
     emit(code, LOAD | WIDE, BLOCK, at(CURSOR, 0));
     emit_indirect(code, CALL_AT, IN_BLOCK(entry));
     move_times(code, STORE);
+    emit(code, LEA | WIDE, RAX, IN_PIPELINE(now.branch_retires));
+    emit(code, SUB, WINDOW, in(RAX));
+    emit_shift_right(code, WINDOW, __builtin_ctz(sizeof(int32_t)));
+    emit(code, STORE, WINDOW, IN_PIPELINE(now.window_start));
     emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
     emit(code, LOAD | WIDE, RAX, in(CURSOR));
     pop_all(code, saved, PMU_COUNT(saved));
@@ -71,6 +77,7 @@ static void write_access(struct pmu_arena *arena, struct host_code *code)
     push_all(code, time_regs, PMU_COUNT(time_regs));
     emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
     emit(code, LOAD | WIDE, RSI, in(CURSOR));
+    emit(code, LOAD, RDX, IN_PIPELINE(lap.start));
     emit(code, LOAD | WIDE, R8, in(RAX));
     emit(code, LOAD, R9, in(DISPATCH));
     call_helper(code, (uintptr_t)pmu_jit_access);

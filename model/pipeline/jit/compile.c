@@ -37,7 +37,8 @@ static void compile_way_in(struct pmu_compiler *compiler)
     emit_branch(seldom, JUMP_IF + NOT_EQUAL, usual->next);
     emit_bytes(seldom, RETURN, 1);
 
-    compile_has_time(usual, RETIRE, compiler->span, compiler->arena->leave);
+    if (block->demands & PMU_DEMAND_TIME)
+        compile_has_time(usual, RETIRE, compiler->span, compiler->arena->leave);
 
     compiler->back_out = seldom->next;
     emit_n(seldom, ADD_N, IN_PIPELINE(lap.steps_left), block->count);
@@ -125,14 +126,16 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler,
     if (in_order)
         pmu_dataflow_hold_dispatch(flow, done);
 
-    const uint8_t *if_no_time = compile_break(compiler, site);
+    const uint8_t *if_no_time =
+        compiler->block->demands & PMU_DEMAND_TIME ? compile_break(compiler, site) : NULL;
     compile_shortcut(compiler, site, seldom->next);
 
     /* An instruction's accesses have one ceiling, so only its first miss can fail this test. */
     pmu_dataflow_retirement(flow, seldom, RCX);
-    compile_has_time(seldom, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
+    if (if_no_time)
+        compile_has_time(seldom, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
     memcpy(&packed, &site, sizeof packed);
-    emit(seldom, LOAD, RDX, in(done.reg));
+    emit(seldom, STORE, done.reg, IN_PIPELINE(lap.start));
     emit_constant(seldom, RAX, packed);
     emit_branch(seldom, CALL, compiler->arena->access);
     emit(seldom, ADD, done.reg, in(RAX));
@@ -207,6 +210,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block)
         return;
     /* If the front has another page there by now, pmu_jit_fetch() will see. */
     block->page_class = itlb->entries[itlb->front[pmu_tlb_front_index(block->pc)].slot].page_class;
+    block->demands = pipeline->demands;
     if (is_slot(block, &pipeline->now)) {
         block->slot_turns = pmu_window_turns(pipeline->now.run);
         block->branch_length = 2 * PMU_SLOT_BYTES;

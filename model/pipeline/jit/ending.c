@@ -7,20 +7,17 @@
 /* As pmu_window_turn(). */
 static void compile_window_turns(struct pmu_compiler *compiler, unsigned turns)
 {
-    _Static_assert(PMU_BRANCH_RING == 1 << 8, "a byte wraps with the ring");
     struct host_code *usual = compiler->usual;
-    struct host_operand ring = IN_PIPELINE(now.branch_retires);
+    size_t length = compiler->pipeline->window_branches * sizeof(int32_t);
 
-    while (turns--) {
-        emit(usual, LOAD_BYTE, RAX, IN_PIPELINE(now.branch_count));
-        emit(usual, LEA, RCX, at(RAX, (int32_t)compiler->pipeline->window_branches));
-        emit(usual, LOAD_BYTE, RCX, in(RCX));
-        emit(usual, STORE, RETIRE, indexed(ring, RCX, sizeof(int32_t)));
-        emit(usual, LOAD, RCX, indexed(ring, RAX, sizeof(int32_t)));
-        emit(usual, CMP, DISPATCH, in(RCX));
-        emit(usual, LOAD_IF + LESS, DISPATCH, in(RCX));
-        emit_n(usual, ADD_N, IN_PIPELINE(now.branch_count), 1);
+    for (unsigned turn = 0; turn < turns; turn++) {
+        struct host_operand oldest = plus(at(WINDOW, 0), turn * sizeof(int32_t));
+
+        emit(usual, STORE, RETIRE, plus(oldest, length));
+        emit(usual, CMP, DISPATCH, oldest);
+        emit(usual, LOAD_IF + LESS, DISPATCH, oldest);
     }
+    emit_n(usual, ADD_N | WIDE, in(WINDOW), (int32_t)(turns * sizeof(int32_t)));
 }
 
 static void compile_next(struct host_code *code)
@@ -67,7 +64,7 @@ static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind ki
 static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kind kind, bool taken)
 {
     pmu_compile_count(compiler, PMU_SIG_BRANCH(kind, taken, false), 1);
-    if (taken) {
+    if (taken && compiler->block->demands & PMU_DEMAND_TRAIL) {
         emit_n(compiler->usual, CMP_N | BYTE, IN_PIPELINE(now.trace_branches), false);
         emit_branch(compiler->usual, JUMP_IF + NOT_EQUAL, compiler->seldom->next);
         compile_trace(compiler, kind);
@@ -82,7 +79,7 @@ static void compile_falls_through(struct pmu_compiler *compiler)
     emit(compiler->usual, CMP | WIDE, RDX, IN_BLOCK(pc));
 }
 
-/* Puts the history in EAX, and the address of its counter in RCX. */
+/* Puts the history in EAX, and the number of its counter in RCX. */
 static void compile_counter(struct pmu_compiler *compiler)
 {
     struct host_code *usual = compiler->usual;
@@ -91,7 +88,6 @@ static void compile_counter(struct pmu_compiler *compiler)
     emit_constant(usual, RCX, pmu_predictor_mix(pmu_block_branch_pc(compiler->block)));
     emit(usual, XOR, RCX, in(RAX));
     emit_n(usual, AND_N, in(RCX), (int32_t)compiler->pipeline->predictor.direction_mask);
-    emit(usual, ADD | WIDE, RCX, IN_PIPELINE(predictor.by_history));
 }
 
 static void compile_direction(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
@@ -99,7 +95,8 @@ static void compile_direction(struct pmu_compiler *compiler, bool taken, struct 
     struct host_code *usual = compiler->usual;
     unsigned judge = taken ? PMU_BRANCH_CONDITIONAL : PMU_JUDGE_NOT_TAKEN;
 
-    emit_n(usual, CMP_N | BYTE, at(RCX, 0), pmu_counter_sure_of(taken));
+    emit_n(usual, CMP_N | BYTE, indexed(IN_PIPELINE(predictor.by_history), RCX, 1),
+           pmu_counter_sure_of(taken));
     emit_branch(usual, JUMP_IF + NOT_EQUAL, compile_judge(compiler, compiler->seldom, judge, done));
     emit(usual, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
     emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
@@ -215,8 +212,8 @@ void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done)
 {
     const struct pmu_block *block = compiler->block;
 
-    if (done.reg == BLOCK) {
-        emit(compiler->usual, LOAD, RSI, in(BLOCK));
+    if (done.reg == BLOCK || done.reg == RDX) {
+        emit(compiler->usual, LOAD, RSI, in(done.reg));
         done.reg = RSI;
     }
     emit(compiler->usual, LOAD | WIDE, BLOCK, at(CURSOR, 0));

@@ -12,7 +12,7 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
 
     /* The code counts its fetches by the page's class. */
     const struct pmu_tlb_entry *page = &code->tlb.entries[front->slot];
-    if (block->page_class != page->page_class) {
+    if (block->page_class != page->page_class || pipeline->demands & ~block->demands) {
         block->outdated = true;
         return false;
     }

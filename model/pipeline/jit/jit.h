@@ -9,11 +9,12 @@
 #include "model/pipeline/block.h"
 #include "model/pipeline/jit/assembler.h"
 
-/* What compiled code keeps in host registers. RAX, RCX and RDX are scratch; the rest hold times. */
+/* What compiled code keeps in host registers. RAX and RCX are scratch; the rest hold times. */
 #define NOW RBX    /* &pipeline->now */
 #define CURSOR RBP /* the block's record on its way in, and the next one from then on */
 #define DISPATCH R12
 #define RETIRE R13
+#define WINDOW R14 /* the address of its start */
 #define STAMP R15
 #define BLOCK RDI /* on the way in and out */
 
@@ -21,7 +22,7 @@
     at(NOW, (int32_t)(offsetof(struct pmu_pipeline, member) - offsetof(struct pmu_pipeline, now)))
 #define IN_BLOCK(member) at(BLOCK, offsetof(struct pmu_block, member))
 
-static const uint8_t time_regs[] = {RSI, RDI, R8, R9, R10, R11, R14};
+static const uint8_t time_regs[] = {RSI, RDI, R8, R9, R10, R11, RDX};
 
 /* An access within its block. It fits in a register. */
 struct pmu_site {
@@ -63,7 +64,7 @@ struct pmu_arena {
     /* The ways out of a block, and to the helpers. */
     const uint8_t *leave;
     const uint8_t *fetch;  /* takes BLOCK and keeps it; sets the zero flag on a miss */
-    const uint8_t *access; /* takes the start in EDX, retirement in ECX, the site in RAX */
+    const uint8_t *access; /* takes the start in lap.start, retirement in ECX, the site in RAX */
     const uint8_t *judges[PMU_JUDGES]; /* take the time in EDX and the block in RCX; keep BLOCK */
 };
 
