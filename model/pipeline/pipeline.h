@@ -201,8 +201,6 @@ PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
 /* Fetches what the front end lacks of an instruction. Memory may delay it until `ceiling`. */
 void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling);
 
-/* retire.c */
-
 static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
 {
     totals[PMU_SIG_LOADS] += pmu_access_reads(kind) * count;

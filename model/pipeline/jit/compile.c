@@ -54,7 +54,7 @@ static void compile_way_in(struct pmu_compiler *compiler)
         emit(usual, PREFETCH, 0, at(CURSOR, LOG_AHEAD - back));
 }
 
-/* log.c adds an instruction and a micro-op for each step. */
+/* lap.c adds an instruction and a micro-op for each step. */
 static void compile_counts(struct pmu_compiler *compiler)
 {
     const struct pmu_block *block = compiler->block;

@@ -71,6 +71,12 @@ struct pmu_arena {
 /* Adds a user to an arena with `bytes` left in each part. Null if the host will not give one. */
 struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes);
 
+/* lap.c */
+
+/* Runs from a compiled block on, short of any look. Returns the first record that has not run. */
+const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *record,
+                            const uint64_t *end);
+
 /* compile.c */
 
 /* Compiles a block that has just run, unless it has an instruction that needs retire.c. */
