@@ -13,6 +13,7 @@
 
 enum {
     MAX_LENGTH = 15,
+    RUN_AND_NEXT = PMU_MAX_BLOCK + 1, /* a run needs the address of the record after it */
     LENGTH_BITS = 16,
     CALL_DEPTH = 256,
     USES_PER_SHAPE = 4, /* so that little is lost on code whose accesses come and go */
@@ -46,8 +47,9 @@ struct batch {
 
 struct champsim {
     uint64_t records; /* that have been fed */
-    /* The last record of a chunk waits here for the next, as it needs that one's address. */
-    uint8_t held[2 * MAX_RECORD];
+    /* The end of a chunk waits here for the start of the next, so that no run is cut short. */
+    uint8_t held[(2 * RUN_AND_NEXT + 1) * MAX_RECORD];
+    size_t held_bytes;
 
     size_t blocks, decoded, table_size;
     struct entry table[MOST_TABLE];
@@ -280,9 +282,7 @@ FOR_LAYOUT enum pmu_status look_up_run(struct champsim *champsim, uint64_t *word
     }
     words[0] = (uintptr_t)entry->block;
     run->branch = entry->branch;
-    /* The end of a chunk may have cut the run short. */
-    if (layout == &standard && entry->uses++ % USES_PER_SHAPE == 1 &&
-        run->last + layout->size != end) {
+    if (layout == &standard && entry->uses++ % USES_PER_SHAPE == 1) {
         struct pmu_shape *shape = pmu_shape_learn(&champsim->shapes, first, run->count);
 
         shape->branch = run->branch;
@@ -292,12 +292,18 @@ FOR_LAYOUT enum pmu_status look_up_run(struct champsim *champsim, uint64_t *word
     return PMU_OK;
 }
 
-/* Feeds the records up to `end`, where one more must follow. */
-FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record,
-                                const uint8_t *end, const struct layout *layout,
-                                struct pmu_error *error)
+/* Records to feed: the runs from `next` that start before `stop`. The one at `end` is only looked
+ * at. */
+struct stretch {
+    const uint8_t *next, *stop, *end;
+};
+
+FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, struct stretch *stretch,
+                                const struct layout *layout, struct pmu_error *error)
 {
-    for (struct batch *batch = open_batch(champsim); record < end;) {
+    const uint8_t *record = stretch->next, *stop = stretch->stop, *end = stretch->end;
+
+    for (struct batch *batch = open_batch(champsim); record < stop;) {
         uint64_t *words = batch->log + batch->words;
         struct run run;
 
@@ -316,6 +322,7 @@ FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, const uint8_t *record
             batch = open_batch(champsim);
         }
     }
+    stretch->next = record;
     /* Starting afresh keeps memory flat, however much code there is. */
     if (champsim->blocks >= champsim->table_size / 2 || champsim->decoded >= MOST_DECODED) {
         submit(champsim, 0);
@@ -330,21 +337,11 @@ static const struct layout *layout_of(const struct pmu_import *import)
     return import->importer == &pmu_champsim_importer ? &standard : &cloudsuite;
 }
 
-PMU_VECTOR_CLONES static enum pmu_status feed_records(struct pmu_import *import,
-                                                      const uint8_t *record, const uint8_t *end,
-                                                      struct pmu_error *error)
+PMU_VECTOR_CLONES static enum pmu_status
+feed_records(struct pmu_import *import, struct stretch *stretch, struct pmu_error *error)
 {
-    return layout_of(import) == &standard ? feed(import->state, record, end, &standard, error)
-                                          : feed(import->state, record, end, &cloudsuite, error);
-}
-
-static enum pmu_status feed_held(struct pmu_import *import, uint64_t next, struct pmu_error *error)
-{
-    struct champsim *champsim = import->state;
-    uint8_t *after = champsim->held + layout_of(import)->size;
-
-    memcpy(after + AT_IP, &(uint64_t){htole64(next)}, sizeof next);
-    return feed_records(import, champsim->held, after, error);
+    return layout_of(import) == &standard ? feed(import->state, stretch, &standard, error)
+                                          : feed(import->state, stretch, &cloudsuite, error);
 }
 
 static void begin(struct pmu_import *import, bool worth_a_thread)
@@ -373,23 +370,41 @@ static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_ch
                         "the file is truncated: its last record has %zu of its %u bytes",
                         chunk->size % size, size);
 
-    const uint8_t *last = chunk->bytes + chunk->size - size;
-    enum pmu_status status = PMU_OK;
-
-    if (import->tells)
-        status = feed_held(import, word_at(chunk->bytes), error);
-    else
+    if (!import->tells)
         begin(import, chunk->size == PMU_INPUT_CHUNK);
-    memcpy(champsim->held, last, size);
-    return status ? status : feed_records(import, chunk->bytes, last, error);
+
+    size_t margin = pmu_min(RUN_AND_NEXT * size, chunk->size);
+    uint8_t *seam = champsim->held + champsim->held_bytes;
+    memcpy(seam, chunk->bytes, margin);
+    champsim->held_bytes += margin;
+    if (margin == chunk->size) /* only the last chunk is short */
+        return PMU_OK;
+
+    struct stretch stretch = {champsim->held, seam, seam + margin - size};
+    enum pmu_status status = feed_records(import, &stretch, error);
+    if (status)
+        return status;
+
+    const uint8_t *end = chunk->bytes + chunk->size;
+    stretch = (struct stretch){chunk->bytes + (stretch.next - seam), end - margin, end - size};
+    status = feed_records(import, &stretch, error);
+    if (status)
+        return status;
+    champsim->held_bytes = end - stretch.next;
+    memcpy(champsim->held, stretch.next, champsim->held_bytes);
+    return PMU_OK;
 }
 
 static enum pmu_status finish(struct pmu_import *import, struct pmu_error *error)
 {
     struct champsim *champsim = import->state;
-    uint64_t next = word_at(champsim->held) + 1; /* the trace does not say */
-    enum pmu_status status = feed_held(import, next, error);
+    uint8_t *end = champsim->held + champsim->held_bytes;
+    uint64_t next = word_at(end - layout_of(import)->size) + 1; /* the trace does not say */
 
+    memcpy(end + AT_IP, &(uint64_t){htole64(next)}, sizeof next);
+
+    enum pmu_status status =
+        feed_records(import, &(struct stretch){champsim->held, end, end}, error);
     submit(champsim, 0);
     pmu_pipeline_arrive(import->pipeline, next, true);
     return status;
