@@ -1,6 +1,7 @@
 #include "mmu/tlb.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct pmu_tlb_fit best_fit(const struct pmu_tlb *tlb, unsigned page_shift)
 {
@@ -58,28 +59,10 @@ void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state)
     pmu_state_bytes(state, tlb->used, tlb->count * sizeof *tlb->used);
 }
 
-static inline void leave_front(struct pmu_tlb *tlb, struct pmu_tlb_front *front)
-{
-    if (front->marks)
-        tlb->unmark(tlb->context, front->key - PMU_MASK(PMU_FRONT_SHIFT), front->marks);
-    front->key = front->marks = 0;
-}
-
-struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va)
-{
-    unsigned index = pmu_tlb_front_index(va);
-
-    leave_front(tlb, &tlb->front[index]);
-    tlb->front[index] = (struct pmu_tlb_front){
-        .key = pmu_tlb_front_key(va), .offset = tlb->entries[slot].offset, .slot = slot};
-    tlb->entries[slot].fronts |= PMU_BIT(index / PMU_FRONT_GROUP);
-    return &tlb->front[index];
-}
-
 static inline void hide_at(struct pmu_tlb *tlb, unsigned index, const struct pmu_tlb_entry *entry)
 {
     if (pmu_tlb_holds(entry, tlb->front[index].key))
-        leave_front(tlb, &tlb->front[index]);
+        pmu_tlb_leave_front(tlb, &tlb->front[index]);
 }
 
 static void hide_large(struct pmu_tlb *tlb, const struct pmu_tlb_entry *entry)
@@ -112,25 +95,45 @@ static unsigned set_of(const struct pmu_tlb_array *array, uint64_t page)
     return array->sets & (array->sets - 1) ? page % array->sets : page & (array->sets - 1);
 }
 
+enum { SWEEP = sizeof(uint64_t) };
+
+/* Clears the leading marks, up to SWEEP and up to `most` of them, and returns how many. No branch.
+ */
+static unsigned pass_used(bool *used, unsigned most)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    uint64_t marks;
+
+    memcpy(&marks, used, sizeof marks);
+
+    uint64_t unused = marks ^ ones;
+    unsigned count = pmu_min(unused ? __builtin_ctzll(unused) / 8 : SWEEP, most);
+    marks &= UINT64_MAX << 4 * count << 4 * count;
+    memcpy(used, &marks, sizeof marks);
+    return count;
+}
+
 static unsigned choose_victim(struct pmu_tlb *tlb, const struct pmu_tlb_array *array, uint64_t page)
 {
     unsigned first = array->first + set_of(array, page) * array->ways;
+    unsigned way = tlb->hands[first];
 
-    for (unsigned way = tlb->hands[first];;) {
-        unsigned slot = first + way;
+    while (!tlb->round_robin) {
+        unsigned left = array->ways - way, passed = pass_used(&tlb->used[first + way], left);
 
-        way = way + 1 == array->ways ? 0 : way + 1;
-        if (!tlb->used[slot] || tlb->round_robin) {
-            tlb->hands[first] = way;
-            return slot;
-        }
-        tlb->used[slot] = false;
+        way += passed;
+        if (passed == left)
+            way = 0;
+        else if (passed < SWEEP)
+            break;
     }
+    tlb->hands[first] = way + 1 == array->ways ? 0 : way + 1;
+    return first + way;
 }
 
 unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_entry *page)
 {
-    struct pmu_tlb_fit fit = tlb->fits[page->page_shift];
+    struct pmu_tlb_fit fit = tlb->fits[page->shift];
     unsigned shift = fit.shift;
 
     if (!shift)

@@ -17,7 +17,7 @@ struct pmu_tlb_entry {
     uint64_t fronts; /* by group: where the front may lead to it */
     uint16_t next;   /* in its hash chain */
     uint8_t shift;   /* of the piece; 0 if the entry is empty */
-    uint8_t page_shift, perf_shift, page_class;
+    uint8_t perf_shift, page_class;
     bool global, uncached;
 };
 
@@ -54,7 +54,8 @@ struct pmu_tlb {
     void (*unmark)(void *context, uint64_t va, uint64_t marks);
     void *context;
     _Alignas(64) struct pmu_tlb_front front[PMU_FRONT_PAGES];
-    bool used[1 + PMU_MOST_TLB_ENTRIES]; /* by slot: since the hand last passed */
+    bool
+        used[1 + PMU_MOST_TLB_ENTRIES + sizeof(uint64_t)]; /* by slot: since the hand last passed */
 };
 
 /* `tlb` comes zeroed. */
@@ -84,9 +85,26 @@ static inline struct pmu_tlb_front *pmu_tlb_at_front(struct pmu_tlb *tlb, uint64
     return front;
 }
 
-/* Leads from the front to a slot that pmu_tlb_find() or pmu_tlb_insert() has just given for `va`.
- */
-struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va);
+static inline void pmu_tlb_leave_front(struct pmu_tlb *tlb, struct pmu_tlb_front *front)
+{
+    if (front->marks)
+        tlb->unmark(tlb->context, front->key - PMU_MASK(PMU_FRONT_SHIFT), front->marks);
+    front->key = front->marks = 0;
+}
+
+/* Leads from the front to a slot that has just been found or filled for `va`. */
+static inline struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va)
+{
+    unsigned index = pmu_tlb_front_index(va);
+    struct pmu_tlb_front *front = &tlb->front[index];
+
+    pmu_tlb_leave_front(tlb, front);
+    front->key = pmu_tlb_front_key(va);
+    front->offset = tlb->entries[slot].offset;
+    front->slot = slot;
+    tlb->entries[slot].fronts |= PMU_BIT(index / PMU_FRONT_GROUP);
+    return front;
+}
 
 static inline bool pmu_tlb_holds(const struct pmu_tlb_entry *entry, uint64_t va)
 {

@@ -63,8 +63,8 @@ static __attribute__((noinline)) void pass_on(void *env, void *result, void *sou
     ((void (*)(void *, void *, void *))pmu_seam_original(cached, symbol))(env, result, source);
 }
 
-/* `feature` is what the host needs, and `size` that of the result, which is an operand too. */
-#define BINARY(name, mnemonic, feature, in_modes, size, load_source)                         \
+/* `feature` is what the host needs, and `size` that of the result, which is the first operand. */
+#define BINARY(name, mnemonic, feature, in_modes, size, load_first, load_source)             \
     SEAM_EXPORT void helper_##name##_x86_64(struct x86_env *env, void *result, void *source) \
     {                                                                                        \
         static void *_Atomic original;                                                       \
@@ -74,21 +74,22 @@ static __attribute__((noinline)) void pass_on(void *env, void *result, void *sou
             return;                                                                          \
         }                                                                                    \
                                                                                              \
-        __m128i value = load_##size(result), other = load_source(source);                    \
+        __m128i value = load_first(result), other = load_source(source);                     \
         in_modes(env, __asm__ volatile(#mnemonic " %1, %0" : "+x"(value) : "x"(other)));     \
         store(result, value, size);                                                          \
     }
 
 #define FLOAT(name, size, source_size) \
-    BINARY(name, name, "sse2", IN_GUEST_MODES, size, load_##source_size)
+    BINARY(name, name, "sse2", IN_GUEST_MODES, size, load_##size, load_##source_size)
 #define FLOATS(name) \
     FLOAT(name##ss, 4, 4) FLOAT(name##sd, 8, 8) FLOAT(name##ps, 16, 16) FLOAT(name##pd, 16, 16)
-#define FLOATS_ACROSS(name)                                         \
-    BINARY(name##ps, name##ps, "sse3", IN_GUEST_MODES, 16, load_16) \
-    BINARY(name##pd, name##pd, "sse3", IN_GUEST_MODES, 16, load_16)
-#define SHIFT(name) BINARY(name##_xmm, name, "sse2", IN_ANY_MODES, 16, load_count)
+#define FLOATS_ACROSS(name)                                                  \
+    BINARY(name##ps, name##ps, "sse3", IN_GUEST_MODES, 16, load_16, load_16) \
+    BINARY(name##pd, name##pd, "sse3", IN_GUEST_MODES, 16, load_16, load_16)
+#define SHIFT(name) BINARY(name##_xmm, name, "sse2", IN_ANY_MODES, 16, load_16, load_count)
 #define SPELT(name, mnemonic, feature) \
-    BINARY(name##_xmm, mnemonic, feature, IN_ANY_MODES, 16, load_16)
+    BINARY(name##_xmm, mnemonic, feature, IN_ANY_MODES, 16, load_16, load_16)
+#define LOW_HALVES(name) BINARY(name##_xmm, name, "sse2", IN_ANY_MODES, 16, load_8, load_8)
 #define SSE2(name) SPELT(name, name, "sse2")
 #define SSSE3(name) SPELT(name, name, "ssse3")
 #define SSE4(name) SPELT(name, name, "sse4.1")
@@ -160,8 +161,8 @@ SSE2(pmaxub) SSE4(pmaxuw) SSE4(pmaxud) SSE4(pmaxsb) SSE2(pmaxsw) SSE4(pmaxsd)
 SSE2(pmullw) SSE2(pmulhw) SSE2(pmulhuw) SSE2(pmuludq) SSE4(pmulld) SSE4(pmuldq) SSSE3(pmulhrsw)
 SSE2(pmaddwd) SSSE3(pmaddubsw) SSE2(pavgb) SSE2(pavgw) SSE2(psadbw)
 SSE2(packsswb) SSE2(packssdw) SSE2(packuswb) SSE4(packusdw) SSSE3(pshufb)
-SSE2(punpcklbw) SSE2(punpcklwd) SSE2(punpckldq) SSE2(punpcklqdq)
-SSE2(punpckhqdq) SSE2(punpckhbw) SSE2(punpckhwd) SSE2(punpckhdq)
+LOW_HALVES(punpcklbw) LOW_HALVES(punpcklwd) LOW_HALVES(punpckldq) LOW_HALVES(punpcklqdq)
+SSE2(punpckhbw) SSE2(punpckhwd) SSE2(punpckhdq) SSE2(punpckhqdq)
 AES(aesenc) AES(aesenclast) AES(aesdec) AES(aesdeclast)
     /* clang-format on */
 

@@ -256,16 +256,22 @@ static inline void pmu_window_rewind(struct pmu_pipeline *pipeline)
     now->window_start = 0;
 }
 
-/* Puts a branch in the window. Dispatch waits for the one that makes room for it to retire. */
-static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire)
+/*
+ * Puts a branch in the window, `turns` times. Dispatch waits for those that make room for it to
+ * retire, and they do so in order.
+ */
+static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire, size_t turns)
 {
     struct pmu_progress *now = &pipeline->now;
 
     pmu_window_rewind(pipeline);
 
-    int32_t *window = &now->branch_retires[now->window_start++];
-    window[pipeline->window_branches] = retire;
-    now->flow.dispatch = pmu_later(now->flow.dispatch, window[0]);
+    int32_t *window = &now->branch_retires[now->window_start],
+            *end = window + pipeline->window_branches;
+    for (size_t turn = 0; turn < turns; turn++)
+        end[turn] = retire;
+    now->window_start += turns;
+    now->flow.dispatch = pmu_later(now->flow.dispatch, window[turns - 1]);
 }
 
 /* A branch whose outcome is known. `done` is when the core knew. */

@@ -92,8 +92,7 @@ static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
 
-    for (unsigned turns = pmu_window_turns(now->run); turns; turns--)
-        pmu_window_turn(pipeline, now->flow.retire);
+    pmu_window_turn(pipeline, now->flow.retire, pmu_window_turns(now->run));
     now->run = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;

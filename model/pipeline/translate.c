@@ -31,7 +31,7 @@ walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va, struct 
         pmu_cycles_in(&pipeline->costs, lookup->walk);
     return (struct pmu_tlb_entry){
         .offset = found->pa - found->va,
-        .page_shift = found->tlb_shift,
+        .shift = found->tlb_shift,
         .perf_shift = found->perf_shift,
         .global = found->global,
         .uncached = found->uncached,
@@ -43,28 +43,45 @@ static struct pmu_tlb_front *show(struct pmu_side *path, unsigned slot, uint64_t
     return slot && !path->tlb.entries[slot].uncached ? pmu_tlb_show(&path->tlb, slot, va) : NULL;
 }
 
-/* Sets `*page`, and returns its slot in the first level, or 0. */
+static uint8_t class_of(const struct pmu_pipeline *pipeline, unsigned page_shift)
+{
+    return (page_shift > pipeline->page_shift) + (page_shift >= 30);
+}
+
+static void describe(struct pmu_lookup *lookup, const struct pmu_tlb_entry *page,
+                     uint8_t page_class)
+{
+    lookup->offset = page->offset;
+    lookup->page_class = page_class;
+    lookup->perf_shift = page->perf_shift;
+    lookup->uncached = page->uncached;
+}
+
+/* Returns the page's slot in the first level, or 0. */
 static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enum pmu_tlb_side side,
-                       uint64_t va, struct pmu_tlb_entry *page, struct pmu_lookup *lookup)
+                       uint64_t va, struct pmu_lookup *lookup)
 {
     unsigned slot = pmu_tlb_find(path->l2_tlb, va);
+    const struct pmu_tlb_entry *page = &path->l2_tlb->entries[slot];
+    struct pmu_tlb_entry walked;
 
     pipeline->code_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
     lookup->walked = !slot;
-    if (slot) {
-        *page = path->l2_tlb->entries[slot];
-        page->page_shift = page->shift;
-    } else {
-        *page = walk(pipeline, side, va, lookup);
-        if (!lookup->absent)
-            pmu_tlb_insert(path->l2_tlb, va, page);
+    if (!slot) {
+        walked = walk(pipeline, side, va, lookup);
+        page = &walked;
     }
-    page->page_class = (page->page_shift > pipeline->page_shift) + (page->page_shift >= 30);
+    describe(lookup, page, class_of(pipeline, page->shift));
     if (lookup->absent)
         return 0;
-    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, page->page_class)]++;
-    return pmu_tlb_insert(&path->tlb, va, page);
+    if (!slot)
+        pmu_tlb_insert(path->l2_tlb, va, page);
+    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, lookup->page_class)]++;
+    slot = pmu_tlb_insert(&path->tlb, va, page);
+    if (slot)
+        path->tlb.entries[slot].page_class = lookup->page_class;
+    return slot;
 }
 
 struct pmu_tlb_front *pmu_translate_again(struct pmu_side *path, uint64_t va)
@@ -76,17 +93,12 @@ void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
                           enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
     unsigned slot = pmu_tlb_find(&path->tlb, va);
-    struct pmu_tlb_entry page;
 
     if (slot)
-        page = path->tlb.entries[slot];
+        describe(lookup, &path->tlb.entries[slot], path->tlb.entries[slot].page_class);
     else
-        slot = refill(pipeline, path, side, va, &page, lookup);
+        slot = refill(pipeline, path, side, va, lookup);
     lookup->front = show(path, slot, va);
-    lookup->offset = page.offset;
-    lookup->page_class = page.page_class;
-    lookup->perf_shift = page.perf_shift;
-    lookup->uncached = page.uncached;
 }
 
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)

@@ -106,7 +106,7 @@ START_TEST(a_tlb_front_never_outlives_its_entry)
         unsigned slot = pmu_tlb_find(&tlb, va);
 
         if (!slot)
-            slot = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.page_shift = large ? 21 : 12});
+            slot = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.shift = large ? 21 : 12});
         pmu_tlb_show(&tlb, slot, va);
         if (bits >> 60 == 0)
             pmu_tlb_flush_page(&tlb, va);

@@ -9,14 +9,12 @@ static void compile_window_turns(struct pmu_compiler *compiler, unsigned turns)
 {
     struct host_code *usual = compiler->usual;
     size_t length = compiler->pipeline->window_branches * sizeof(int32_t);
+    struct host_operand last_out = plus(at(WINDOW, 0), (turns - 1) * sizeof(int32_t));
 
-    for (unsigned turn = 0; turn < turns; turn++) {
-        struct host_operand oldest = plus(at(WINDOW, 0), turn * sizeof(int32_t));
-
-        emit(usual, STORE, RETIRE, plus(oldest, length));
-        emit(usual, CMP, DISPATCH, oldest);
-        emit(usual, LOAD_IF + LESS, DISPATCH, oldest);
-    }
+    for (unsigned turn = 0; turn < turns; turn++)
+        emit(usual, STORE, RETIRE, plus(at(WINDOW, 0), length + turn * sizeof(int32_t)));
+    emit(usual, CMP, DISPATCH, last_out);
+    emit(usual, LOAD_IF + LESS, DISPATCH, last_out);
     emit_n(usual, ADD_N | WIDE, in(WINDOW), (int32_t)(turns * sizeof(int32_t)));
 }
 

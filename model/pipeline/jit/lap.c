@@ -61,10 +61,10 @@ static void lengthen_run(struct pmu_pipeline *pipeline, const struct pmu_block *
 {
     struct pmu_progress *now = &pipeline->now;
     int32_t retire = now->branch_retires[now->window_start - 1 + pipeline->window_branches];
+    unsigned turns = pmu_window_turns(now->run + block->count) - pmu_window_turns(block->count);
 
-    for (unsigned turn = pmu_window_turns(block->count);
-         turn < pmu_window_turns(now->run + block->count); turn++)
-        pmu_window_turn(pipeline, retire);
+    if (turns)
+        pmu_window_turn(pipeline, retire, turns);
 }
 
 /* Accounts for the whole blocks of a lap, from `record` up to `next`. */
