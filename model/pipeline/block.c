@@ -40,6 +40,8 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
         block->conditional = pmu_insn_conditional(branch);
         block->annuls = branch->flags & PMU_INSN_ANNULS;
     }
+    block->is_straight = count > 1 && !block->branch && !block->delayed_bytes;
+
     uint8_t *next = block->insns;
     for (unsigned i = 0; i < count; i++) {
         memcpy(next, &insns[i], pmu_insn_packed_size(&insns[i]));

@@ -19,6 +19,7 @@ struct pmu_block {
     uint8_t demands;                /* that its code meets */
     bool outdated; /* its code is for another class of page, or for fewer demands */
     bool user, conditional;
+    bool is_straight; /* it has no branch, and is too long to be a slot */
     /* The kind of branch that its end settles, and how far before the end that starts. */
     uint8_t branch, branch_length;
     /* A delayed branch: how far before the end it starts, or 0, and what struct pmu_delayed needs.

@@ -110,6 +110,7 @@ struct pmu_lap {
     int32_t time_limit;
     int32_t start;                      /* of the access that is on its way to a helper */
     const struct pmu_block *unfinished; /* the last block, if it has left its end to C */
+    uint32_t run;                       /* instructions in the straight blocks that led to it */
     uint8_t broken_off; /* instructions left of the next block, if a miss in it found no time */
 };
 

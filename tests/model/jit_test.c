@@ -168,9 +168,9 @@ static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool del
 
     struct pmu_insn *last = &block->insns[block->count - 1];
     last -= delays && block->count > 1 && below(2);
-    last->branch = slot       ? PMU_BRANCH_NONE
-                   : below(2) ? PMU_BRANCH_CONDITIONAL
-                              : below(PMU_BRANCH_FAR);
+    last->branch = slot || !below(5) ? PMU_BRANCH_NONE
+                   : below(2)        ? PMU_BRANCH_CONDITIONAL
+                                     : below(PMU_BRANCH_FAR);
     if (last->branch) {
         last->flags |= below(8) ? 0 : PMU_INSN_CONDITIONAL;
         last->flags |= !delays ? 0 : PMU_INSN_DELAYED | (below(2) ? 0 : PMU_INSN_ANNULS);

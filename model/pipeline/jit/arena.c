@@ -1,9 +1,8 @@
 /* Memory for compiled blocks, and the stubs at its start that lead between them and C. */
-#include <sys/mman.h>
-
+#include "base/memory.h"
 #include "model/pipeline/jit/jit.h"
 
-enum { PART_BYTES = 1 << 19, ARENA_BYTES = 2 * PART_BYTES, PAGE_BYTES = 1 << 12 };
+enum { PART_BYTES = 1 << 20, ARENA_BYTES = 2 * PART_BYTES, PAGE_BYTES = 1 << 12 };
 
 static void push_all(struct host_code *code, const uint8_t *regs, size_t count)
 {
@@ -100,13 +99,15 @@ static const uint8_t *write_judge(struct host_code *code, pmu_judge *judge)
     return start;
 }
 
-static struct pmu_arena *new_arena(void)
+static struct pmu_arena *new_arena(bool for_much_code)
 {
     uint8_t *memory = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (memory == MAP_FAILED)
         return NULL;
+    if (for_much_code)
+        pmu_prefer_huge_pages(memory, ARENA_BYTES);
 
     /* A write to a page of code stalls the host, so the header has a page to itself. */
     struct pmu_arena *arena = (struct pmu_arena *)memory;
@@ -132,8 +133,10 @@ static bool has_room(const struct pmu_arena *arena, size_t bytes)
 struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes)
 {
     if (!pipeline->arena || !has_room(pipeline->arena, bytes)) {
-        pmu_arena_release(pipeline->arena);
-        pipeline->arena = new_arena();
+        struct pmu_arena *full = pipeline->arena;
+
+        pipeline->arena = new_arena(full != NULL);
+        pmu_arena_release(full);
     }
     if (pipeline->arena)
         pipeline->arena->users++;

@@ -23,6 +23,7 @@ enum {
     STORE = 0x89,
     LOAD = 0x8b,
     LEA = 0x8d,
+    LOAD_BYTE = 0x0fb6,
     LOAD_WORD = 0x0fb7,
     PREFETCH = 0x0f18, /* with register 0 */
     LOAD_IF = 0x0f40,  /* plus a condition */

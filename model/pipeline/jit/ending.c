@@ -171,6 +171,30 @@ static void compile_unfinished(struct pmu_compiler *compiler, const struct pmu_b
     emit(compiler->usual, STORE | WIDE, RAX, IN_PIPELINE(lap.unfinished));
 }
 
+/* A straight block may lead into another, which then finishes it. */
+static void compile_straight(struct pmu_compiler *compiler)
+{
+    const struct pmu_block *block = compiler->block;
+    struct host_code *usual = compiler->usual;
+    bool had_line = block->pc & PMU_MASK(compiler->pipeline->line_shift);
+
+    emit(usual, LOAD | WIDE, RAX, IN_PIPELINE(lap.unfinished));
+    emit_n(usual, CMP_N | WIDE, in(RAX), 0);
+    uint8_t *if_first = emit_branch(usual, JUMP_IF + EQUAL, usual->next);
+    emit(usual, LOAD_BYTE, RAX, at(RAX, offsetof(struct pmu_block, count)));
+    emit(usual, ADD, RAX, IN_PIPELINE(lap.run));
+    emit(usual, STORE, RAX, IN_PIPELINE(lap.run));
+    pmu_compile_count(compiler, PMU_SIG_FETCHES + block->page_class, -(uint64_t)had_line);
+
+    aim(if_first, usual->next);
+    compile_unfinished(compiler, block);
+    compile_falls_through(compiler);
+    emit_branch(usual, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
+    emit_n(usual, CMP_N | BYTE, IN_BLOCK(is_straight), false);
+    emit_branch(usual, JUMP_IF + EQUAL, compiler->arena->leave);
+    compile_next(usual);
+}
+
 /* A delayed branch is settled as the last of it retires. Returns that time. */
 static struct pmu_time compile_delay_ends(struct pmu_compiler *compiler)
 {
@@ -222,6 +246,8 @@ void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done)
     } else if (block->annuls && block->delayed_bytes == PMU_SLOT_BYTES &&
                block->delayed_kind == PMU_BRANCH_CONDITIONAL) {
         compile_annulling(compiler);
+    } else if (block->is_straight) {
+        compile_straight(compiler);
     } else {
         compile_unfinished(compiler, block);
         emit_bytes(compiler->usual, RETURN, 1);

@@ -53,7 +53,8 @@ static void run_on(struct pmu_pipeline *pipeline, const struct pmu_block *block,
 /* Whether the blocks since the last branch make a difference to this one. If so it runs alone. */
 static bool ends_long_run(const struct pmu_progress *now, const struct pmu_block *block)
 {
-    return now->run && now->run + block->count + block->annuls >= PMU_LONG_RUN;
+    return now->run && !block->is_straight &&
+           now->run + block->count + block->annuls >= PMU_LONG_RUN;
 }
 
 /* Compiled code takes a branch's run to be its own block. This adds the turns for the rest. */
@@ -77,11 +78,12 @@ static void end_lap(struct pmu_pipeline *pipeline, const uint64_t *record, const
     pmu_totals(pipeline)[PMU_SIG_FETCHES + first->page_class] -=
         first->pc >> pipeline->line_shift == now->fetch_line;
     now->fetch_line = PMU_NO_LINE;
-    if (unfinished != first || next != record + first->words) {
+    if (!first->is_straight && (unfinished != first || next != record + first->words)) {
         if (ends_long_run(now, first))
             lengthen_run(pipeline, first);
         now->run = 0;
     }
+    now->run += pipeline->lap.run;
     if (unfinished)
         run_on(pipeline, unfinished, pmu_block_of(next)->pc);
 }
