@@ -138,7 +138,10 @@ class MoreSampling(Recording):
         calls = self.guest("calls")
         self.record("-g -e cycles:u -c 40009", calls)
         chains = [tuple(sample[1:8:2]) for sample in self.samples("ip,sym", calls)]
-        self.assert_mostly(chains, ("leaf", "middle", "outer", "main"))
+        # A fixed period can fall into step with the loop, and favour a few places outside leaf().
+        in_leaf = [chain for chain in chains if chain[:1] == ("leaf",)]
+        self.assertGreater(len(in_leaf), len(chains) / 2)
+        self.assert_mostly(in_leaf, ("leaf", "middle", "outer", "main"))
 
     def test_calls_alone(self):
         calls = self.guest("calls")

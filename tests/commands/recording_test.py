@@ -175,7 +175,12 @@ class BadFiles(RecordingTest):
                 self.refused(data[:at], "truncated")
                 flipped = bytearray(data)
                 flipped[at] ^= 1 << chance.randrange(8)
-                self.refused(flipped, "damaged|truncated|format|version")
+                # A zstd frame has a few bits that mean nothing.
+                unpacked = subprocess.run(["zstd", "-dc"], input=flipped, capture_output=True)
+                if not unpacked.returncode and unpacked.stdout == plain:
+                    self.assertEqual(self.replay(self.file(flipped)), self.replay(VERSION_1))
+                else:
+                    self.refused(flipped, "damaged|truncated|format|version")
 
     def test_nonsense_with_a_good_checksum(self):
         entries = decode(self.unpack(VERSION_1))
