@@ -136,12 +136,10 @@ class Sampling(Recording):
 class MoreSampling(Recording):
     def test_call_graphs_by_frame_pointer(self):
         calls = self.guest("calls")
-        self.record("-g -e cycles:u -c 40009", calls)
+        # Some periods, like 40009, fall into step with the loop and favour places outside leaf().
+        self.record("-g -e cycles:u -c 30011", calls)
         chains = [tuple(sample[1:8:2]) for sample in self.samples("ip,sym", calls)]
-        # A fixed period can fall into step with the loop, and favour a few places outside leaf().
-        in_leaf = [chain for chain in chains if chain[:1] == ("leaf",)]
-        self.assertGreater(len(in_leaf), len(chains) / 2)
-        self.assert_mostly(in_leaf, ("leaf", "middle", "outer", "main"))
+        self.assert_mostly(chains, ("leaf", "middle", "outer", "main"))
 
     def test_calls_alone(self):
         calls = self.guest("calls")
