@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/progress.h"
 #include "cli/terminal.h"
 
 enum { NS_PER_MS = 1000000, LONGEST_WAIT_MS = 100 };

@@ -7,7 +7,6 @@
 #include <pmuemu/output.h>
 
 #include "base/clock.h"
-#include "cli/progress.h"
 #include "cli/results.h"
 #include "cli/scenario.h"
 

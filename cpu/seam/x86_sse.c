@@ -134,6 +134,14 @@ static __attribute__((noinline)) void pass_on(void *env, void *result, void *sou
                   env->cc_src = below * X86_CF | unordered * X86_PF | equal * X86_ZF;              \
               }))
 
+const char *pmu_seam_x86_check_sse(void)
+{
+    return pmu_seam_reaches_ours("helper_addsd_x86_64") ? NULL : "helper_addsd";
+}
+
+SEAM_VALUE(uint32_t, helper_pmovmskb_xmm_x86_64, (struct x86_env * env, void *source),
+           (env, source), env, _mm_movemask_epi8(load_16(source)))
+
 /* clang-format off */
 FLOATS(add) FLOATS(sub) FLOATS(mul) FLOATS(div) FLOATS(sqrt) FLOATS(min) FLOATS(max)
 FLOATS(cmpeq) FLOATS(cmplt) FLOATS(cmple) FLOATS(cmpunord)
@@ -165,11 +173,3 @@ LOW_HALVES(punpcklbw) LOW_HALVES(punpcklwd) LOW_HALVES(punpckldq) LOW_HALVES(pun
 SSE2(punpckhbw) SSE2(punpckhwd) SSE2(punpckhdq) SSE2(punpckhqdq)
 AES(aesenc) AES(aesenclast) AES(aesdec) AES(aesdeclast)
     /* clang-format on */
-
-    SEAM_VALUE(uint32_t, helper_pmovmskb_xmm_x86_64, (struct x86_env * env, void *source),
-               (env, source), env, _mm_movemask_epi8(load_16(source)))
-
-        const char *pmu_seam_x86_check_sse(void)
-{
-    return pmu_seam_reaches_ours("helper_addsd_x86_64") ? NULL : "helper_addsd";
-}

@@ -158,7 +158,7 @@ static inline uint8_t last_length(struct champsim *champsim, const struct run *r
 }
 
 /* Finds the run that starts at `first` and ends before `end`, and logs its addresses. */
-FOR_LAYOUT struct run scan_run(struct champsim *champsim, uint64_t *words, const uint8_t *first,
+PMU_INLINE struct run scan_run(struct champsim *champsim, uint64_t *words, const uint8_t *first,
                                const uint8_t *end, const struct layout *layout)
 {
     struct run run = {.first = first, .last = first, .hash = mix(0, word_at(first))};
@@ -266,7 +266,7 @@ PMU_INLINE bool recognize_run(struct champsim *champsim, uint64_t *words, const 
 }
 
 /* Logs any run, and decodes it if it is new. */
-FOR_LAYOUT enum pmu_status look_up_run(struct champsim *champsim, uint64_t *words,
+PMU_INLINE enum pmu_status look_up_run(struct champsim *champsim, uint64_t *words,
                                        const uint8_t *first, const uint8_t *end,
                                        const struct layout *layout, struct run *run,
                                        struct pmu_error *error)
@@ -298,7 +298,7 @@ struct stretch {
     const uint8_t *next, *stop, *end;
 };
 
-FOR_LAYOUT enum pmu_status feed(struct champsim *champsim, struct stretch *stretch,
+PMU_INLINE enum pmu_status feed(struct champsim *champsim, struct stretch *stretch,
                                 const struct layout *layout, struct pmu_error *error)
 {
     const uint8_t *record = stretch->next, *stop = stretch->stop, *end = stretch->end;

@@ -19,12 +19,10 @@ struct layout {
     unsigned at_stores, at_loads;
 };
 
+/* The hot functions are inlined, and so compiled once for each layout. */
 static const struct layout standard = {64, 2, 16, 32}, cloudsuite = {96, 4, 24, 56};
 
 enum { REGISTER_SP = 6, REGISTER_FLAGS = 25, REGISTER_IP = 26 };
-
-/* The hot functions are compiled once for each layout. */
-#define FOR_LAYOUT static inline __attribute__((always_inline))
 
 static inline uint64_t word_at(const uint8_t *bytes)
 {
@@ -47,7 +45,7 @@ static inline unsigned log_address(uint64_t **log, uint64_t address)
     return address != 0;
 }
 
-FOR_LAYOUT unsigned log_accesses(uint64_t **log, const uint8_t *record, const struct layout *layout)
+PMU_INLINE unsigned log_accesses(uint64_t **log, const uint8_t *record, const struct layout *layout)
 {
     const uint8_t *loads = record + layout->at_loads, *stores = record + layout->at_stores;
     bool same = word_at(loads) == word_at(stores);
