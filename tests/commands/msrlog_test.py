@@ -44,6 +44,12 @@ class MsrLogTest(CommandTest):
                      BROADWELL_LOG.upper(), BROADWELL_LOG.replace(" ", "\t").rstrip()):
             self.assertEqual(self.replay(text).stdout, clean.stdout)
 
+    def test_no_break_spaces_do_not_hide_an_access(self):
+        write, read = log((0, "write_msr: 38d, value b0")), log((0, "read_msr: 38d, value 0"))
+        result = self.replay(write + read.replace(" ", "\u00a0"), status=2)
+        self.assertRegex(result.stderr, "log:2: .*no-break space")
+        self.replay(write + read.replace(" read", "\u00a0read"), status=1)
+
     def test_the_first_disagreement_is_named(self):
         edited = BROADWELL_LOG.replace("(186), value 5300c0", "(186), value 1300c0")
         result = self.replay(edited.replace("value 1 #GP", "value 1"), "--quiet", status=1)

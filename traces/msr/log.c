@@ -45,13 +45,19 @@ void pmu_msr_log_stop(struct pmu_package *package, FILE *out)
     pmu_package_unlisten(package, out);
 }
 
+/* A character outside ASCII ends a word too, so that it cannot hide an access. */
+static bool ends_word(char c)
+{
+    return c == ':' || pmu_is_blank(c) || (unsigned char)c > 0x7f;
+}
+
 /* Returns where the last event name that is followed by a colon starts, or null. */
 static const char *find_event(const char *line, enum pmu_notice_kind *kind)
 {
     for (const char *colon = line + strlen(line); (colon = memrchr(line, ':', colon - line));) {
         const char *word = colon;
 
-        while (word > line && word[-1] != ':' && !pmu_is_blank(word[-1]))
+        while (word > line && !ends_word(word[-1]))
             word--;
         for (unsigned i = 0; i < PMU_COUNT(event_names); i++)
             if (pmu_scan_word(word, event_names[i]) == colon) {
@@ -110,6 +116,9 @@ enum pmu_status pmu_msr_log_parse(const char *line, enum pmu_msr_line *kind,
         *kind = is_loss(line) ? PMU_MSR_LINE_LOSS : PMU_MSR_LINE_OTHER;
         return PMU_OK;
     }
+    if (strstr(event, "\xc2\xa0"))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "the access holds a no-break space; replace it with a plain one");
     if (!scan_access(strchr(event, ':') + 1, access))
         return pmu_fail(error, PMU_ERR_INPUT,
                         "\"%.60s\" is cut short or damaged: an access reads \"%s: 38f, value 3\"",
