@@ -28,7 +28,25 @@ enum {
     PMU_X86_EFER,
     PMU_X86_FS_BASE,
     PMU_X86_GS_BASE,
+    PMU_X86_XCR0,       /* pmu_cpu_enter() turns on x87, SSE and AVX state */
+    PMU_X86_EXTENSIONS, /* enum pmu_x86_extension; at first, what the part's CPUID offers */
 };
+
+/* Sets of instructions that not every part has. Recordings hold these numbers. */
+enum pmu_x86_extension {
+    PMU_X86_AVX = 1 << 0, /* with AVX2, FMA and F16C */
+    PMU_X86_SSE4A = 1 << 1,
+    PMU_X86_SHA = 1 << 2,
+    PMU_X86_VAES = 1 << 3,
+    PMU_X86_VPCLMULQDQ = 1 << 4,
+    PMU_X86_CLFLUSHOPT = 1 << 5,
+    PMU_X86_CLWB = 1 << 6,
+    PMU_X86_RDPID = 1 << 7,
+    PMU_X86_XSAVEC = 1 << 8, /* with XGETBV of the state in use */
+};
+
+/* Bits of XCR0 and of an XSAVE header. */
+enum { PMU_X86_STATE_X87 = 1, PMU_X86_STATE_SSE = 2, PMU_X86_STATE_AVX = 4 };
 
 enum pmu_x86_segment_register {
     PMU_X86_ES,
@@ -68,5 +86,22 @@ void pmu_x86_deliver(struct pmu_cpu *cpu, const struct pmu_exit *exit);
 /* The x87 and SSE registers, in FXSAVE's layout. */
 void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t bytes[512]);
 void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t bytes[512]);
+
+/* The standard layout of XSAVE64, whose first 512 bytes are FXSAVE's. Intel SDM 1, 13.4. */
+struct pmu_x86_xsave {
+    uint16_t control, status;
+    uint8_t in_use, reserved; /* a bit for each x87 register that is not empty */
+    uint16_t opcode;
+    uint64_t instruction, operand;
+    uint32_t mxcsr, mxcsr_mask;
+    uint8_t stack[8][16], xmm[16][16], unused[48], for_software[48];
+    uint64_t present, compacted, reserved_header[6]; /* XSTATE_BV and XCOMP_BV */
+    uint8_t ymm_high[16][16];
+};
+
+/* Fills in every register, and marks all as present. */
+void pmu_x86_get_xsave(struct pmu_cpu *cpu, struct pmu_x86_xsave *image);
+/* Registers that are not marked as present get their initial values. MXCSR is always taken. */
+void pmu_x86_set_xsave(struct pmu_cpu *cpu, const struct pmu_x86_xsave *image);
 
 #endif

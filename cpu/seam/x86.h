@@ -34,7 +34,8 @@ struct x86_env {
         uint16_t words[8];
         uint64_t halves[2];
     } xmm[32];
-    uint8_t unused_avx[0x788];
+    uint8_t unused_avx[0x780];
+    uint64_t extensions; /* ours, where the engine has registers of AVX-512 */
 
     uint64_t sysenter_cs, sysenter_esp, sysenter_eip, star, unused_svm;
     uint64_t lstar, cstar, fmask, kernel_gs_base, unused_tsc[3], tsc_aux, xcr0;

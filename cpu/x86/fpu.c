@@ -47,3 +47,29 @@ void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t bytes[512])
         memcpy(env->xmm[i].bytes, image.xmm[i], sizeof image.xmm[i]);
     pmu_seam_x86_update_rounding(env);
 }
+
+void pmu_x86_get_xsave(struct pmu_cpu *cpu, struct pmu_x86_xsave *image)
+{
+    *image = (struct pmu_x86_xsave){.present = 7};
+    pmu_x86_get_fpu(cpu, (uint8_t *)image);
+    for (unsigned i = 0; i < 16; i++)
+        memcpy(image->ymm_high[i], x86_env(cpu)->xmm[i].bytes + 16, 16);
+}
+
+void pmu_x86_set_xsave(struct pmu_cpu *cpu, const struct pmu_x86_xsave *image)
+{
+    struct pmu_x86_xsave copy = *image;
+
+    if (!(copy.present & PMU_X86_STATE_X87)) {
+        memset(&copy, 0, offsetof(struct pmu_x86_xsave, mxcsr));
+        memset(copy.stack, 0, sizeof copy.stack);
+        copy.control = 0x37f;
+    }
+    if (!(copy.present & PMU_X86_STATE_SSE))
+        memset(copy.xmm, 0, sizeof copy.xmm);
+    if (!(copy.present & PMU_X86_STATE_AVX))
+        memset(copy.ymm_high, 0, sizeof copy.ymm_high);
+    pmu_x86_set_fpu(cpu, (uint8_t *)&copy);
+    for (unsigned i = 0; i < 16; i++)
+        memcpy(x86_env(cpu)->xmm[i].bytes + 16, copy.ymm_high[i], 16);
+}

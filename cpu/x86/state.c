@@ -286,6 +286,7 @@ static const struct {
     [PMU_X86_EFER] = FIELD("efer", efer),
     [PMU_X86_FS_BASE] = FIELD("fs_base", segments[PMU_X86_FS].base),
     [PMU_X86_GS_BASE] = FIELD("gs_base", segments[PMU_X86_GS].base),
+    [PMU_X86_XCR0] = FIELD(NULL, xcr0), [PMU_X86_EXTENSIONS] = FIELD(NULL, extensions),
 };
 /* clang-format on */
 
