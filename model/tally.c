@@ -89,7 +89,7 @@ void pmu_tally_bound(struct pmu_tally *tally, const struct pmu_core *core)
 {
     const struct pmu_formula *formula = &tally->formula;
     uint64_t ticks_per_cycle = (core->profile->base_hz - 1) / core->clock.hz + 1;
-    uint64_t per_step = 0, per_cycle = 0, per_branch = 0;
+    uint64_t per_step = 0, per_cycle = 0, per_branch = 0, per_float = 0;
     bool only_time = true;
 
     for (unsigned i = 0; i < formula->term_count; i++) {
@@ -106,16 +106,18 @@ void pmu_tally_bound(struct pmu_tally *tally, const struct pmu_core *core)
             weight *= ticks_per_cycle;
         only_time &= is_time(signal);
         per_cycle += weight;
-        /* A step holds one branch at most, of whichever kind. */
+        /* A step holds one branch and one kind of arithmetic at most. */
         if (signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES)
             per_branch = pmu_max(per_branch, weight);
+        else if (signal >= PMU_SIG_FLOAT && signal < PMU_SIG_CYCLES)
+            per_float = pmu_max(per_float, weight);
         else
             per_step += weight * signal_step_limit(core, signal);
     }
 
     uint64_t scale = formula->divisor ? formula->multiplier / formula->divisor + 1 : 1;
 
-    tally->most_per_step = (per_step + per_branch) * scale;
+    tally->most_per_step = (per_step + per_branch + per_float) * scale;
     tally->most_per_cycle = only_time && !formula->threshold ? per_cycle * scale : 0;
     if (formula->threshold)
         tally->most_per_step = signal_step_limit(core, PMU_SIG_CYCLES);

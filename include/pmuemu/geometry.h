@@ -29,9 +29,10 @@ enum pmu_unit {
     PMU_UNIT_MULTIPLY,
     PMU_UNIT_DIVIDE,
     PMU_UNIT_VECTOR,
-    PMU_UNIT_FLOAT_ADD,
+    PMU_UNIT_FLOAT_ADD, /* these four are in the order of enum pmu_float_op */
     PMU_UNIT_FLOAT_MULTIPLY,
     PMU_UNIT_FLOAT_DIVIDE,
+    PMU_UNIT_FLOAT_MULTIPLY_ADD,
     PMU_UNIT_LOCKED,
     PMU_UNIT_MICROCODE, /* RDTSC, RDPMC, far transfers, saving state */
     PMU_UNIT_SYSTEM,    /* CPUID, WRMSR, control registers, ports; taking an interrupt */

@@ -47,6 +47,24 @@ enum pmu_tlb_side { PMU_TLB_LOAD, PMU_TLB_STORE, PMU_TLB_FETCH, PMU_TLB_SIDES };
 /* The base page; anything larger, below 1G; 1G and more. */
 enum pmu_page_class { PMU_PAGE_SMALL, PMU_PAGE_LARGE, PMU_PAGE_GIANT, PMU_PAGE_CLASSES };
 
+enum pmu_float_op {
+    PMU_FLOAT_ADD,
+    PMU_FLOAT_MULTIPLY,
+    PMU_FLOAT_DIVIDE,       /* and square root */
+    PMU_FLOAT_MULTIPLY_ADD, /* two operations on each element */
+    PMU_FLOAT_OPS,
+};
+
+enum pmu_float_shape {
+    PMU_FLOAT_SCALAR_DOUBLE,
+    PMU_FLOAT_SCALAR_SINGLE,
+    PMU_FLOAT_PACKED_DOUBLE, /* 128 bits */
+    PMU_FLOAT_PACKED_SINGLE,
+    PMU_FLOAT_PACKED_DOUBLE_256,
+    PMU_FLOAT_PACKED_SINGLE_256,
+    PMU_FLOAT_SHAPES,
+};
+
 enum pmu_signal {
     PMU_SIG_NONE,
 
@@ -73,7 +91,7 @@ enum pmu_signal {
     PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */
 
     /* Modelled. A slot is one micro-op's share of a cycle: there are `width` in each. */
-    PMU_SIG_CYCLES = PMU_SIG_FLOAT + 3 * 4,
+    PMU_SIG_CYCLES = PMU_SIG_FLOAT + PMU_FLOAT_OPS * PMU_FLOAT_SHAPES,
     PMU_SIG_UOPS,
     PMU_SIG_FETCH_SLOTS,    /* lost while waiting for instructions */
     PMU_SIG_RECOVERY_SLOTS, /* lost after a mispredicted branch */
@@ -102,15 +120,7 @@ enum pmu_signal {
     PMU_SIG_COUNT,
 };
 
-enum pmu_float_op { PMU_FLOAT_ADD, PMU_FLOAT_MULTIPLY, PMU_FLOAT_DIVIDE /* and square root */ };
-enum pmu_float_shape {
-    PMU_FLOAT_SCALAR_DOUBLE,
-    PMU_FLOAT_SCALAR_SINGLE,
-    PMU_FLOAT_PACKED_DOUBLE, /* 128 bits */
-    PMU_FLOAT_PACKED_SINGLE,
-};
-
-#define PMU_SIG_FLOAT_OF(op, shape) (PMU_SIG_FLOAT + (op)*4 + (shape))
+#define PMU_SIG_FLOAT_OF(op, shape) (PMU_SIG_FLOAT + (op)*PMU_FLOAT_SHAPES + (shape))
 /* A first-level TLB miss, which the second level answered or which `walked`. */
 #define PMU_SIG_TLB_MISS(side, walked, page_class) \
     (PMU_SIG_TLB + ((side)*2 + (walked)) * PMU_PAGE_CLASSES + (page_class))

@@ -94,6 +94,7 @@ const struct pmu_profile pmu_cortex_a76 = {
                         [PMU_UNIT_FLOAT_ADD] = 2,
                         [PMU_UNIT_FLOAT_MULTIPLY] = 3,
                         [PMU_UNIT_FLOAT_DIVIDE] = 12,
+                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 3,
                         [PMU_UNIT_LOCKED] = 10,
                         [PMU_UNIT_MICROCODE] = 12,
                         [PMU_UNIT_SYSTEM] = 50},

@@ -106,9 +106,10 @@ static void say_pages(FILE *out, unsigned pages)
 
 static void say_floats(FILE *out, unsigned ops, unsigned shapes)
 {
-    static const char *const op_names[] = {"additions", "multiplications", "divisions"};
-    static const char *const shape_names[] = {"one double", "one single", "two doubles",
-                                              "four singles"};
+    static const char *const op_names[] = {"additions", "multiplications", "divisions",
+                                           "multiply-adds"};
+    static const char *const shape_names[] = {"one double",   "one single",   "two doubles",
+                                              "four singles", "four doubles", "eight singles"};
 
     LIST(out, op_names, ops);
     fputs(" of ", out);
@@ -180,7 +181,7 @@ static const struct grid {
     unsigned base, rows, columns;
     void (*say)(FILE *out, unsigned rows, unsigned columns);
 } grids[] = {
-    {PMU_SIG_FLOAT, 3, 4, say_floats},
+    {PMU_SIG_FLOAT, PMU_FLOAT_OPS, PMU_FLOAT_SHAPES, say_floats},
     {PMU_SIG_FETCHES, 1, PMU_PAGE_CLASSES, say_fetches},
     {PMU_SIG_TLB, 2 * PMU_TLB_SIDES, PMU_PAGE_CLASSES, say_tlb_misses},
     {PMU_SIG_LINES, PMU_REQUEST_KINDS, PMU_SOURCE_KINDS, say_lines},

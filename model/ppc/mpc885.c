@@ -204,6 +204,7 @@ const struct pmu_profile pmu_mpc885 = {
                         [PMU_UNIT_FLOAT_ADD] = 200,
                         [PMU_UNIT_FLOAT_MULTIPLY] = 220,
                         [PMU_UNIT_FLOAT_DIVIDE] = 250,
+                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 220,
                         [PMU_UNIT_LOCKED] = 4,
                         [PMU_UNIT_MICROCODE] = 4,
                         [PMU_UNIT_SYSTEM] = 10},

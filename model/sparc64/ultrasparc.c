@@ -229,6 +229,7 @@ const struct pmu_profile pmu_ultrasparc = {
                         [PMU_UNIT_FLOAT_ADD] = 4,
                         [PMU_UNIT_FLOAT_MULTIPLY] = 4,
                         [PMU_UNIT_FLOAT_DIVIDE] = 20,
+                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 4,
                         [PMU_UNIT_LOCKED] = 30,
                         [PMU_UNIT_MICROCODE] = 15,
                         [PMU_UNIT_SYSTEM] = 40},

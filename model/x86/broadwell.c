@@ -126,6 +126,7 @@ const struct pmu_profile pmu_broadwell = {
                         [PMU_UNIT_FLOAT_ADD] = 3,
                         [PMU_UNIT_FLOAT_MULTIPLY] = 3,
                         [PMU_UNIT_FLOAT_DIVIDE] = 14,
+                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 5,
                         [PMU_UNIT_LOCKED] = 18,
                         [PMU_UNIT_MICROCODE] = 24,
                         [PMU_UNIT_SYSTEM] = 100},

@@ -49,9 +49,10 @@ enum {
         0xbc, PMU_UMASK_HAS((bit) | 0x08), PMU_LINES(requests, PMU_FROM_MEMORY)                \
     }
 
-#define ARITHMETIC(shape)                                                                \
-    {                                                                                    \
-        0xc7, PMU_UMASK_HAS(1 << (shape)), PMU_FLOATS(PMU_ANY_FLOAT_OP, 1 << (shape), 1) \
+#define ARITHMETIC(shape)                                                                  \
+    {0xc7, PMU_UMASK_HAS(1 << (shape)), PMU_FLOATS(PMU_PLAIN_FLOAT_OPS, 1 << (shape), 1)}, \
+    {                                                                                      \
+        0xc7, PMU_UMASK_HAS(1 << (shape)), PMU_FLOATS(PMU_MULTIPLY_ADDS, 1 << (shape), 2)  \
     }
 
 static const struct pmu_rule rules[] = {
@@ -69,6 +70,8 @@ static const struct pmu_rule rules[] = {
     ARITHMETIC(PMU_FLOAT_SCALAR_SINGLE),
     ARITHMETIC(PMU_FLOAT_PACKED_DOUBLE),
     ARITHMETIC(PMU_FLOAT_PACKED_SINGLE),
+    ARITHMETIC(PMU_FLOAT_PACKED_DOUBLE_256),
+    ARITHMETIC(PMU_FLOAT_PACKED_SINGLE_256),
     {0xc7, PMU_ANY_UMASK, PMU_NOTHING},
 
     /* Branches. Interrupts and exceptions count only as far ones. */

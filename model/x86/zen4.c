@@ -178,6 +178,7 @@ const struct pmu_profile pmu_zen4 = {
                         [PMU_UNIT_FLOAT_ADD] = 3,
                         [PMU_UNIT_FLOAT_MULTIPLY] = 3,
                         [PMU_UNIT_FLOAT_DIVIDE] = 13,
+                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 4,
                         [PMU_UNIT_LOCKED] = 8,
                         [PMU_UNIT_MICROCODE] = 30,
                         [PMU_UNIT_SYSTEM] = 100},

@@ -17,12 +17,15 @@
         event, PMU_UMASK_HAS(0x20), PMU_LINES(PMU_FOR_L1_PREFETCHES, sources) \
     }
 
-#define FLOPS(bit, op)                                                                      \
-    {PMU_ZEN4_FLOPS, PMU_UMASK_HAS(bit), PMU_FLOATS(1 << (op), PMU_SCALARS, 1)},            \
-        {PMU_ZEN4_FLOPS, PMU_UMASK_HAS(bit), PMU_FLOATS(1 << (op), PMU_PACKED_DOUBLES, 2)}, \
-    {                                                                                       \
-        PMU_ZEN4_FLOPS, PMU_UMASK_HAS(bit), PMU_FLOATS(1 << (op), PMU_PACKED_SINGLES, 4)    \
+#define FLOPS_OF(bit, op, shapes, times)                                         \
+    {                                                                            \
+        PMU_ZEN4_FLOPS, PMU_UMASK_HAS(bit), PMU_FLOATS(1 << (op), shapes, times) \
     }
+#define FLOPS(bit, op, per_element)                              \
+    FLOPS_OF(bit, op, PMU_ONE_ELEMENT, per_element),             \
+        FLOPS_OF(bit, op, PMU_TWO_ELEMENTS, 2 * (per_element)),  \
+        FLOPS_OF(bit, op, PMU_FOUR_ELEMENTS, 4 * (per_element)), \
+        FLOPS_OF(bit, op, PMU_EIGHT_ELEMENTS, 8 * (per_element))
 
 #define ITLB_HITS(bit, pages)                                                                   \
     {0x094, PMU_UMASK_HAS(bit), PMU_FETCHES(pages)},                                            \
@@ -56,11 +59,12 @@ static const struct pmu_rule rules[] = {
     {0x02c, PMU_ANY_UMASK, PMU_BRANCHES(PMU_INTERRUPTS_TAKEN, PMU_TAKEN)},
     {0x02b, PMU_ANY_UMASK, PMU_NOTHING},
 
-    /* Classes of instruction. The engine has no fused or bfloat arithmetic. */
+    /* Classes of instruction. Arithmetic on bfloats needs AVX-512. */
     {0x002, PMU_UMASK_HAS(0x07), PMU_SIGNAL(PMU_SIG_X87)},
-    FLOPS(0x01, PMU_FLOAT_ADD),
-    FLOPS(0x02, PMU_FLOAT_MULTIPLY),
-    FLOPS(0x04, PMU_FLOAT_DIVIDE),
+    FLOPS(0x01, PMU_FLOAT_ADD, 1),
+    FLOPS(0x02, PMU_FLOAT_MULTIPLY, 1),
+    FLOPS(0x04, PMU_FLOAT_DIVIDE, 1),
+    FLOPS(0x08, PMU_FLOAT_MULTIPLY_ADD, 2),
     {PMU_ZEN4_FLOPS, PMU_ANY_UMASK, PMU_NOTHING},
     {0x026, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_CLFLUSH)},
     {0x027, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_CPUID)},
