@@ -28,7 +28,7 @@ enum pmu_access_kind {
 };
 
 /* Registers matter only as dependencies. Number them 1 to PMU_REGISTERS - 1; 0 is none. */
-enum { PMU_REGISTERS = 128, PMU_MAX_ACCESSES = 6, PMU_MAX_BLOCK = 64 };
+enum { PMU_REGISTERS = 128, PMU_MAX_ACCESSES = 8, PMU_MAX_BLOCK = 64 };
 
 struct pmu_access {
     uint8_t kind;        /* enum pmu_access_kind */

@@ -233,7 +233,7 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
 
 uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
-    /* An access of 1K, with a walk and prefetches for its lines. */
+    /* An access of 1K with prefetches, or a gather that walks four levels for each of 16 pages. */
     enum { MOST_LINES = 64 };
     uint32_t slots = pipeline->step_slots, cycles = slots / pipeline->costs.cycle + 1;
 

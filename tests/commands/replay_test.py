@@ -73,6 +73,10 @@ class ChampSimTest(ReplayTest):
             events = ["instructions", "branches", "br_inst_retired.near_taken", LOADS, STORES, MISSES]
             self.assertEqual(self.counts(trace, events), [120000, 40000, 39999, 80000, 40000, 40001])
 
+    def test_a_record_may_fill_every_slot(self):
+        record = champsim(0x1000, loads=range(64, 320, 64), stores=range(320, 576, 64), cloudsuite=True)
+        self.assertEqual(self.counts(self.write(record * 1000), [LOADS, STORES]), [4000, 4000])
+
     def test_the_registers_give_the_kind_of_branch(self):
         kinds = [([IP], [IP]), ([IP], [OTHER]), ([IP], [IP, FLAGS]), ([IP, SP], [IP, SP]),
                  ([IP, SP], [IP, SP, OTHER]), ([IP, SP], [SP])]

@@ -141,7 +141,7 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
         .flags = below(20) ? 0 : PMU_INSN_LOCKED,
         .access_count = crowded     ? PMU_MAX_ACCESSES
                         : below(20) ? below(2)
-                                    : below(PMU_MAX_ACCESSES),
+                                    : below(PMU_MAX_ACCESSES + 1),
     };
 
     for (size_t i = 0; i < sizeof insn.reads; i++)
@@ -150,7 +150,7 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
         insn.writes[i] = random_register(registers);
     for (unsigned i = 0; i < insn.access_count; i++)
         insn.accesses[i] = (struct pmu_access){below(PMU_ACCESS_FLUSH), random_register(registers),
-                                               random_register(registers), below(17)};
+                                               random_register(registers), below(33)};
     return insn;
 }
 

@@ -250,6 +250,21 @@ START_TEST(chains_further_apart_than_the_window_do_not_overlap)
 }
 END_TEST
 
+START_TEST(a_wide_access_is_one_and_splits_only_past_the_end_of_its_line)
+{
+    enum { SIZE = 32 };
+    struct pmu_insn insn = {
+        .length = 1, .access_count = 1, .accesses = {{.kind = PMU_ACCESS_LOAD, .size = SIZE}}};
+
+    open_core("zen4", false);
+    for (uint64_t va = DATA; va < DATA + PAGE; va++)
+        pmu_pipeline_retire(pipeline, PC, true, &insn, &va);
+    ck_assert_uint_eq(total(PMU_SIG_LOADS), PAGE);
+    ck_assert_uint_eq(total(PMU_SIG_LOAD_SPLITS_LINE), PAGE / LINE * (SIZE - 1));
+    ck_assert_uint_eq(total(PMU_SIG_LOAD_SPLITS_PAGE), SIZE - 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, close_core);
@@ -258,6 +273,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_tlb_holds_as_many_pages_as_it_has_entries, 0, 2);
     tcase_add_loop_test(tests, every_line_stored_is_read_and_written_back_once, 0, 4);
     tcase_add_loop_test(tests, a_line_that_another_core_writes_comes_from_that_core, 0, 2);
+    tcase_add_test(tests, a_wide_access_is_one_and_splits_only_past_the_end_of_its_line);
     tcase_add_test(tests, patterns_are_learnt_and_coin_tosses_are_not);
     tcase_add_test(tests, returns_deeper_than_the_stack_are_mispredicted);
     tcase_add_test(tests, a_chain_costs_the_same_across_changes_of_epoch);

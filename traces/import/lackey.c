@@ -13,11 +13,14 @@ struct record {
     uint64_t address, size;
 };
 
+/* Any more accesses push these out ahead of their instruction, so counts depend on the number. */
+enum { MOST_HELD = 6 };
+
 /* An instruction is held until the next, which tells whether it jumped or repeats. */
 struct lackey {
     uint64_t pc;
     struct pmu_insn insn; /* its length is 0 before the first */
-    uint64_t addresses[PMU_MAX_ACCESSES];
+    uint64_t addresses[MOST_HELD];
 };
 
 static bool parse(const char *text, struct record *record)
@@ -95,7 +98,7 @@ static void add_access(struct pmu_import *import, const struct record *record)
     if (kind == PMU_ACCESS_MODIFY && insn->access_count == 1 &&
         insn->accesses[0].kind == PMU_ACCESS_LOAD && lackey->addresses[0] == record->address)
         insn->access_count = 0;
-    if (insn->access_count == PMU_MAX_ACCESSES)
+    if (insn->access_count == MOST_HELD)
         pass_accesses(import);
     lackey->addresses[insn->access_count] = record->address;
     insn->accesses[insn->access_count++] =

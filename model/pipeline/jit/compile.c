@@ -157,11 +157,17 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
 
     pmu_dataflow_begin(&compiler->flow, compiler->usual, &compiler->pipeline->costs);
     for (unsigned left = block->count; left; left--, insn = pmu_insn_next(insn)) {
-        struct pmu_time ends[PMU_MAX_ACCESSES];
+        struct pmu_time ends[PMU_MOST_ENDS];
+        size_t held = 0;
 
-        for (unsigned i = 0; i < insn->access_count; i++)
-            ends[i] = compile_access(compiler, &insn->accesses[i], left, words_left--);
-        done = pmu_dataflow_execute(&compiler->flow, insn, ends);
+        for (unsigned i = 0; i < insn->access_count; i++) {
+            if (held == PMU_MOST_ENDS) {
+                ends[0] = pmu_dataflow_join(&compiler->flow, ends, held);
+                held = 1;
+            }
+            ends[held++] = compile_access(compiler, &insn->accesses[i], left, words_left--);
+        }
+        done = pmu_dataflow_execute(&compiler->flow, insn, ends, held);
     }
     pmu_dataflow_end(&compiler->flow);
     return done;

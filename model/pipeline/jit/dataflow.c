@@ -1,9 +1,6 @@
 #include "model/pipeline/jit/dataflow.h"
 
-_Static_assert(PMU_COUNT(time_regs) > PMU_MAX_ACCESSES,
-               "each access keeps its register to the end");
-
-enum { MOST_TERMS = 1 + sizeof((struct pmu_insn){0}).reads + PMU_MAX_ACCESSES };
+enum { MOST_TERMS = 1 + sizeof((struct pmu_insn){0}).reads + PMU_MOST_ENDS };
 
 /* The times that something waits for. */
 struct terms {
@@ -201,6 +198,17 @@ enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_a
     return reg;
 }
 
+struct pmu_time pmu_dataflow_join(struct pmu_dataflow *flow, const struct pmu_time *ends,
+                                  size_t count)
+{
+    enum host_reg reg = take_reg(flow);
+    struct terms terms;
+
+    gather(flow, &terms, NULL, 0, ends, count);
+    compute(flow, reg, &terms);
+    return (struct pmu_time){reg, 0};
+}
+
 void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
 {
     pay(flow, DISPATCH);
@@ -209,16 +217,16 @@ void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
 }
 
 struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
-                                     const struct pmu_time *ends)
+                                     const struct pmu_time *ends, size_t end_count)
 {
     struct terms terms;
 
-    gather(flow, &terms, insn->reads, sizeof insn->reads, ends, insn->access_count);
+    gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
     struct pmu_time done = terms.times[0];
     if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH) {
         done = (struct pmu_time){take_reg(flow), 0};
         /* Again, as one of them may have been in that register. */
-        gather(flow, &terms, insn->reads, sizeof insn->reads, ends, insn->access_count);
+        gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
         compute(flow, done.reg, &terms);
     }
     done.offset += flow->costs->units[insn->unit];

@@ -8,6 +8,8 @@
 #include "model/pipeline/jit/jit.h"
 
 enum { PMU_MOST_UNSTORED = 12 };
+/* Each end of an access keeps its register, and one more is needed for the latest of them. */
+enum { PMU_MOST_ENDS = PMU_COUNT(time_regs) - 1 };
 
 struct pmu_time {
     uint8_t reg;
@@ -39,12 +41,16 @@ void pmu_dataflow_begin(struct pmu_dataflow *flow, struct host_code *code,
 /* Puts the access's start in a register of its own, which a miss may move later. */
 enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access);
 
+/* Puts the latest of an instruction's `ends` in one register, which frees theirs. */
+struct pmu_time pmu_dataflow_join(struct pmu_dataflow *flow, const struct pmu_time *ends,
+                                  size_t count);
+
 /* Says that from here on DISPATCH may have moved up to `done`. */
 void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done);
 
 /* Passes an instruction whose accesses end at `ends`. Returns when its result is ready. */
 struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
-                                     const struct pmu_time *ends);
+                                     const struct pmu_time *ends, size_t end_count);
 
 /* Writes code that puts the time of retirement so far in `reg`. */
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg);

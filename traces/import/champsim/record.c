@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 
+_Static_assert(INPUTS + MAX_OUTPUTS <= PMU_MAX_ACCESSES,
+               "an instruction holds a record's accesses");
+
 enum { USES_SP = 1 << 0, USES_FLAGS = 1 << 1, USES_IP = 1 << 2, USES_OTHER = 1 << 3 };
 
 static bool is_valid(const uint8_t *record)
@@ -85,9 +88,6 @@ enum pmu_status pmu_champsim_decode(const uint8_t *record, const struct layout *
                         "its address is 0 or a flag is neither 0 nor 1, so the file is damaged or "
                         "not made of %u-byte ChampSim records",
                         layout->size);
-    if (end - addresses > PMU_MAX_ACCESSES)
-        return pmu_fail(error, PMU_ERR_LIMIT, "it has more than the limit of %d accesses",
-                        PMU_MAX_ACCESSES);
     if (written & USES_IP)
         classify_branch(insn, uses(reads, INPUTS), written & USES_SP);
     copy_dependencies(insn->reads, PMU_COUNT(insn->reads), reads, INPUTS);
