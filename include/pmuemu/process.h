@@ -93,7 +93,7 @@ struct pmu_process_stop {
 
 /*
  * Runs for at most `steps` steps; UINT64_MAX means to the end. How a run is cut into slices
- * changes no count. It fails where the program needs what pmuemu lacks (a fork, a thread, AVX),
+ * changes no count. It fails where the program needs what pmuemu lacks (a fork, a thread, AVX-512),
  * outgrows its memory limit, or would wait forever. The counts so far can still be read.
  */
 enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,

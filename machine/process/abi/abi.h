@@ -8,6 +8,7 @@
 #include "cpu/cpu.h"
 
 struct pmu_os;
+struct pmu_os_pending;
 
 enum { PMU_ABI_SIGNALS = 64, PMU_ABI_ARGUMENTS = 6 };
 
@@ -116,6 +117,9 @@ struct pmu_abi {
     void (*finish_call)(struct pmu_os *os, uint64_t value, bool failed);
     /* Optional: true if this exception was a request to the kernel, and has been served. */
     bool (*serve_trap)(struct pmu_os *os, const struct pmu_exit *exit);
+    /* Optional: changes the signal for an exception whose kind of fault does not say enough. */
+    void (*name_fault)(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                       struct pmu_os_pending *signal);
 
     /* Builds the frame and sets the registers. False if the stack cannot be written. */
     bool (*enter_handler)(struct pmu_os *os, const struct pmu_abi_delivery *delivery);

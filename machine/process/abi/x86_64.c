@@ -2,8 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "cpu/x86.h"
-#include "machine/process/os/os.h"
+#include "machine/process/abi/x86_64_signals.h"
 
 /* clang-format off */
 static const char *const call_names[] = {
@@ -65,30 +64,29 @@ static const char *const call_names[] = {
 };
 /* clang-format on */
 
-enum { FPU_SIZE = 512, FPU_ALIGNMENT = 64, RED_ZONE = 128, CR4_PCE = 1 << 8 };
-
-enum {
-    FLAGS_AT_START = 0x202,
-    FLAGS_OF_USER = 0x40dd5,        /* AC, OF, DF, TF, SF, ZF, AF, PF and CF */
-    FLAGS_OFF_IN_HANDLER = 0x10500, /* RF, DF and TF */
-};
+enum { CR4_PCE = 1 << 8, HWCAP2_FSGSBASE = 1 << 1 };
 
 /* R11 gets the flags at each system call, undefined ones too, so it is not hashed. */
 static const unsigned registers[] = {
-    PMU_REG_PC,  PMU_X86_RAX, PMU_X86_RCX,   PMU_X86_RDX,     PMU_X86_RBX,
-    PMU_X86_RSP, PMU_X86_RBP, PMU_X86_RSI,   PMU_X86_RDI,     PMU_X86_R8,
-    PMU_X86_R9,  PMU_X86_R10, PMU_X86_R12,   PMU_X86_R13,     PMU_X86_R14,
-    PMU_X86_R15, PMU_X86_R11, PMU_REG_FLAGS, PMU_X86_FS_BASE, PMU_X86_GS_BASE,
+    PMU_REG_PC,      PMU_X86_RAX,     PMU_X86_RCX,  PMU_X86_RDX,        PMU_X86_RBX, PMU_X86_RSP,
+    PMU_X86_RBP,     PMU_X86_RSI,     PMU_X86_RDI,  PMU_X86_R8,         PMU_X86_R9,  PMU_X86_R10,
+    PMU_X86_R12,     PMU_X86_R13,     PMU_X86_R14,  PMU_X86_R15,        PMU_X86_R11, PMU_REG_FLAGS,
+    PMU_X86_FS_BASE, PMU_X86_GS_BASE, PMU_X86_XCR0, PMU_X86_EXTENSIONS,
 };
 
-/* The x87 control word and MXCSR, with every exception masked. */
-static const uint8_t initial_fpu[FPU_SIZE] = {[0] = 0x7f, [1] = 0x03, [24] = 0x80, [25] = 0x1f};
+static void set_vector(struct pmu_cpu *cpu, const uint8_t *image)
+{
+    struct pmu_x86_xsave fpu;
+
+    memcpy(&fpu, image, sizeof fpu);
+    pmu_x86_set_xsave(cpu, &fpu);
+}
 
 static void reset(struct pmu_cpu *cpu)
 {
     for (size_t i = 0; i < PMU_COUNT(registers); i++)
-        pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? FLAGS_AT_START : 0);
-    pmu_x86_set_fpu(cpu, initial_fpu);
+        pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? PMU_ABI_X86_64_FLAGS : 0);
+    pmu_x86_set_xsave(cpu, &pmu_abi_x86_64_initial_fpu);
     pmu_cpu_set(cpu, PMU_X86_CR4, pmu_cpu_get(cpu, PMU_X86_CR4) | CR4_PCE);
 }
 
@@ -119,6 +117,9 @@ static void start_counters(struct pmu_core *core)
 
 static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
 {
+    /* These change nothing here, but a replay on another part needs them. */
+    pmu_os_set_register(os, PMU_X86_XCR0, pmu_cpu_get(os->cpu, PMU_X86_XCR0));
+    pmu_os_set_register(os, PMU_X86_EXTENSIONS, pmu_cpu_get(os->cpu, PMU_X86_EXTENSIONS));
     pmu_os_set_register(os, PMU_X86_RSP, stack);
     pmu_os_set_register(os, PMU_REG_PC, entry);
 }
@@ -138,96 +139,34 @@ static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
     pmu_os_set_register(os, PMU_X86_RAX, failed ? -value : value);
 }
 
-static const unsigned saved_registers[] = {
-    PMU_X86_R8,  PMU_X86_R9,  PMU_X86_R10, PMU_X86_R11, PMU_X86_R12, PMU_X86_R13,
-    PMU_X86_R14, PMU_X86_R15, PMU_X86_RDI, PMU_X86_RSI, PMU_X86_RBP, PMU_X86_RBX,
-    PMU_X86_RDX, PMU_X86_RAX, PMU_X86_RCX, PMU_X86_RSP, PMU_REG_PC,
-};
-
-/* struct rt_sigframe, in arch/x86/include/asm/sigframe.h. */
-struct frame {
-    uint64_t return_address;
-    uint64_t context_flags, link;
-    uint8_t alternate[24];
-    uint64_t registers[PMU_COUNT(saved_registers)], flags;
-    uint16_t cs, gs, fs, ss;
-    uint64_t error_code, vector, old_mask, cr2, fpu, reserved[8];
-    uint8_t mask[8];
-    uint8_t info[PMU_ABI_SIGINFO_SIZE];
-};
-
-static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *delivery)
-{
-    uint64_t top = delivery->stack ? delivery->stack : pmu_cpu_get(os->cpu, PMU_X86_RSP) - RED_ZONE;
-    struct frame frame = {.return_address = delivery->restorer,
-                          .flags = pmu_cpu_get(os->cpu, PMU_REG_FLAGS),
-                          .cs = 0x33,
-                          .ss = 0x2b,
-                          .fpu = (top - FPU_SIZE) & -(uint64_t)FPU_ALIGNMENT};
-    /* Aligned as after a call. */
-    uint64_t va = ((frame.fpu - sizeof frame) & -UINT64_C(16)) - 8;
-    uint8_t fpu[FPU_SIZE] = {0};
-
-    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
-        frame.registers[i] = pmu_cpu_get(os->cpu, saved_registers[i]);
-    if (delivery->fault) {
-        frame.error_code = delivery->fault->error_code;
-        frame.vector = delivery->fault->vector;
-        frame.cr2 = delivery->fault->fault == PMU_FAULT_PAGE ? delivery->fault->address : 0;
-    }
-    memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
-    memcpy(frame.mask, delivery->mask, sizeof frame.mask);
-    memcpy(frame.info, delivery->info, sizeof frame.info);
-    pmu_x86_get_fpu(os->cpu, fpu);
-    if (pmu_os_put(os, frame.fpu, fpu, sizeof fpu) || pmu_os_put(os, va, &frame, sizeof frame))
-        return false;
-    pmu_os_set_vector(os, initial_fpu);
-    pmu_os_set_register(os, PMU_X86_RDI, delivery->signal);
-    pmu_os_set_register(os, PMU_X86_RSI, va + offsetof(struct frame, info));
-    pmu_os_set_register(os, PMU_X86_RDX, va + offsetof(struct frame, context_flags));
-    pmu_os_set_register(os, PMU_X86_RAX, 0);
-    pmu_os_set_register(os, PMU_REG_FLAGS, frame.flags & ~(uint64_t)FLAGS_OFF_IN_HANDLER);
-    enter_program(os, delivery->handler, va);
-    return true;
-}
-
-static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t va = pmu_cpu_get(os->cpu, PMU_X86_RSP) - offsetof(struct frame, context_flags);
-    struct frame frame;
-    uint8_t fpu[FPU_SIZE];
-
-    (void)arg;
-    if (pmu_os_get(os, va, &frame, sizeof frame) ||
-        (frame.fpu && pmu_os_get(os, frame.fpu, fpu, sizeof fpu))) {
-        pmu_os_bad_frame(os);
-        return PMU_OS_NO_RESULT;
-    }
-    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
-        pmu_os_set_register(os, saved_registers[i], frame.registers[i]);
-    pmu_os_set_register(os, PMU_REG_FLAGS, FLAGS_AT_START | (frame.flags & FLAGS_OF_USER));
-    pmu_os_set_vector(os, frame.fpu ? fpu : initial_fpu);
-    pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
-    return PMU_OS_NO_RESULT;
-}
-
 static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
 {
     enum { SET_GS = 0x1001, SET_FS, GET_FS, GET_GS };
+    enum { GET_SUPPORTED_STATE = 0x1021, GET_PERMITTED_STATE, REQUEST_STATE, KINDS_OF_STATE = 19 };
     unsigned base = arg[0] == SET_FS || arg[0] == GET_FS ? PMU_X86_FS_BASE : PMU_X86_GS_BASE;
 
-    if (arg[0] == GET_FS || arg[0] == GET_GS)
+    switch (arg[0]) {
+    case GET_FS:
+    case GET_GS:
         return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){pmu_cpu_get(os->cpu, base)}, 1);
-    if (arg[0] != SET_FS && arg[0] != SET_GS)
+    case SET_FS:
+    case SET_GS:
+        if (arg[1] >= os->abi->user_end)
+            return -EPERM;
+        pmu_os_set_register(os, base, arg[1]);
+        return 0;
+    case GET_SUPPORTED_STATE:
+    case GET_PERMITTED_STATE:
+        return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){PMU_ABI_X86_64_STATE}, 1);
+    case REQUEST_STATE: /* only AMX's can be asked for */
+        return arg[1] < KINDS_OF_STATE ? -EOPNOTSUPP : -EINVAL;
+    default:
         return -EINVAL;
-    if (arg[1] >= os->abi->user_end)
-        return -EPERM;
-    pmu_os_set_register(os, base, arg[1]);
-    return 0;
+    }
 }
 
 static const struct pmu_os_call calls[] = {
-    {"rt_sigreturn", sys_rt_sigreturn, 0},
+    {"rt_sigreturn", pmu_abi_x86_64_sigreturn, 0},
     {"arch_prctl", sys_arch_prctl, 0},
     {0},
 };
@@ -237,7 +176,8 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .word = 8,
-    .missing_instructions = "it has no AVX, FMA or SHA, so build for -march=x86-64-v2",
+    .missing_instructions =
+        "it has no AVX-512 or GFNI, nor what CPUID leaves out, so build for -march=x86-64-v3",
     .pagings =
         (const struct pmu_paging[]){
             {.format = PMU_PAGING_X86_4LEVEL, .controls = PMU_PAGING_WP | PMU_PAGING_NXE}, {0}},
@@ -245,13 +185,16 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .user_end = 0x7ffffffff000,
     .mmap_top = 0x7fff00000000,
     .pie_base = 0x555555554000,
-    /* CPUID leaf 1's EDX, up to SSE2. */
-    .auxv = (const uint64_t[][2]){{AT_HWCAP, 0x078bfbff}, {AT_NULL, 0}},
+    /* AT_HWCAP is CPUID leaf 1's EDX, up to SSE2. */
+    .auxv = (const uint64_t[][2]){{AT_MINSIGSTKSZ, PMU_ABI_X86_64_MIN_SIGNAL_STACK},
+                                  {AT_HWCAP, 0x078bfbff},
+                                  {AT_HWCAP2, HWCAP2_FSGSBASE},
+                                  {AT_NULL, 0}},
     .registers = registers,
     .register_count = PMU_COUNT(registers),
     .digest_count = 16,
-    .vector_size = FPU_SIZE,
-    .set_vector = pmu_x86_set_fpu,
+    .vector_size = sizeof(struct pmu_x86_xsave),
+    .set_vector = set_vector,
     .start_counters = start_counters,
     .reset = reset,
     .enter_program = enter_program,
@@ -261,7 +204,8 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .call_length = 2,
     .read_call = read_call,
     .finish_call = finish_call,
-    .enter_handler = enter_handler,
+    .name_fault = pmu_abi_x86_64_name_fault,
+    .enter_handler = pmu_abi_x86_64_enter_handler,
     .stat = {144,
              {{0, 8},
               {8, 8},

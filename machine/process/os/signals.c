@@ -199,6 +199,26 @@ static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
         pmu_os_bad_frame(os);
 }
 
+static bool is_handled(const struct pmu_os *os, int signal)
+{
+    return os->signals.actions[signal].handler > IGNORE && !(os->signals.blocked & BIT(signal));
+}
+
+/* For a signal that can be neither ignored nor put off. */
+static void force(struct pmu_os *os, struct pmu_os_pending signal, const struct pmu_exit *fault,
+                  const char *detail)
+{
+    if (is_handled(os, signal.signal))
+        enter_handler(os, signal, fault);
+    else
+        die(os, signal.signal, detail);
+}
+
+void pmu_os_refuse_frame(struct pmu_os *os, const char *why)
+{
+    force(os, (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0}, NULL, why);
+}
+
 void pmu_os_deliver(struct pmu_os *os)
 {
     struct pmu_os_signals *signals = &os->signals;
@@ -271,20 +291,17 @@ void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch
 {
     uint64_t pc = pmu_cpu_get(os->cpu, PMU_REG_PC);
     struct pmu_os_pending signal = signal_for(exit, touch, pc);
-    bool handled = os->signals.actions[signal.signal].handler > IGNORE &&
-                   !(os->signals.blocked & BIT(signal.signal));
     char detail[160] = "";
 
+    if (os->abi->name_fault)
+        os->abi->name_fault(os->cpu, exit, &signal);
     if (exit->fault == PMU_FAULT_PAGE)
         describe_access(os, exit, touch, detail, sizeof detail);
     else if (exit->fault != PMU_FAULT_TRAP)
         pmu_cpu_disassemble(os->cpu, pc, detail, sizeof detail);
     if (exit->fault == PMU_FAULT_UNSUPPORTED)
-        report_unsupported(os, detail, handled);
-    if (handled)
-        enter_handler(os, signal, exit);
-    else
-        die(os, signal.signal, detail);
+        report_unsupported(os, detail, is_handled(os, signal.signal));
+    force(os, signal, exit, detail);
 }
 
 void pmu_os_reset_signals(struct pmu_os *os)

@@ -63,6 +63,8 @@ void pmu_os_encode_set(const struct pmu_os *os, uint64_t set, uint8_t bytes[8]);
 uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8]);
 /* Kills the process with SIGSEGV, for an ABI that finds a signal frame unusable. */
 void pmu_os_bad_frame(struct pmu_os *os);
+/* Sends SIGSEGV at once, for a frame that sigreturn can read but cannot accept. */
+void pmu_os_refuse_frame(struct pmu_os *os, const char *why);
 void pmu_os_reset_signals(struct pmu_os *os);
 
 /* signal_calls.c */
