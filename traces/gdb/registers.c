@@ -20,7 +20,6 @@ enum source {
     SELECTOR, /* `at` is a segment register */
     X87_TAGS,
     SPARC_STATE,
-    CONSTANT, /* `at` is the value */
     /* Ignores what gdb writes to it, as gdb must before it moves the PC. */
     ORIG_RAX,
 };
@@ -32,6 +31,7 @@ struct run {
     uint16_t at;
     uint8_t count, first, stride; /* `stride` is that of `at` */
     uint8_t skip;                 /* numbers left out after each name */
+    const char *suffix;           /* optional: follows the number */
 };
 
 /* clang-format off */
@@ -39,6 +39,7 @@ struct run {
 #define ONE(name_, type_, bytes_, source_, at_) \
     {.name = (name_), .type = (type_), .bytes = (bytes_), .source = (source_), .at = (at_)}
 #define WORD(name, bytes, source, at) ONE(name, "int", bytes, source, at)
+#define XSAVE(member) offsetof(struct pmu_x86_xsave, member)
 
 static const struct run x86_runs[] = {
     FEATURE("org.gnu.gdb.i386.core"),
@@ -51,12 +52,18 @@ static const struct run x86_runs[] = {
     WORD("cs", 4, SELECTOR, PMU_X86_CS), WORD("ss", 4, SELECTOR, PMU_X86_SS),
     WORD("ds", 4, SELECTOR, PMU_X86_DS), WORD("es", 4, SELECTOR, PMU_X86_ES),
     WORD("fs", 4, SELECTOR, PMU_X86_FS), WORD("gs", 4, SELECTOR, PMU_X86_GS),
-    {"st", "i387_ext", 10, FPU, 32, .count = 8, .stride = 16},
-    WORD("fctrl", 4, FPU_HALF, 0), WORD("fstat", 4, FPU_HALF, 2), WORD("ftag", 4, X87_TAGS, 4),
-    WORD("fiseg", 4, CONSTANT, 0), WORD("fioff", 4, CONSTANT, 0), WORD("foseg", 4, CONSTANT, 0),
-    WORD("fooff", 4, CONSTANT, 0), WORD("fop", 4, CONSTANT, 0),
+    {"st", "i387_ext", 10, FPU, XSAVE(stack), .count = 8, .stride = 16},
+    WORD("fctrl", 4, FPU_HALF, XSAVE(control)), WORD("fstat", 4, FPU_HALF, XSAVE(status)),
+    WORD("ftag", 4, X87_TAGS, 0),
+    /* In 64-bit mode, the segments are the upper halves of the pointers. */
+    WORD("fiseg", 4, FPU, XSAVE(instruction) + 4), WORD("fioff", 4, FPU, XSAVE(instruction)),
+    WORD("foseg", 4, FPU, XSAVE(operand) + 4), WORD("fooff", 4, FPU, XSAVE(operand)),
+    WORD("fop", 4, FPU_HALF, XSAVE(opcode)),
     FEATURE("org.gnu.gdb.i386.sse"),
-    {"xmm", "lanes", 16, FPU, 160, .count = 16, .stride = 16}, WORD("mxcsr", 4, FPU, 24),
+    {"xmm", "lanes", 16, FPU, XSAVE(xmm), .count = 16, .stride = 16},
+    WORD("mxcsr", 4, FPU, XSAVE(mxcsr)),
+    FEATURE("org.gnu.gdb.i386.avx"),
+    {"ymm", "uint128", 16, FPU, XSAVE(ymm_high), .count = 16, .stride = 16, .suffix = "h"},
     FEATURE("org.gnu.gdb.i386.linux"),
     WORD("orig_rax", 8, ORIG_RAX, 0),
     FEATURE("org.gnu.gdb.i386.segments"),
@@ -150,7 +157,7 @@ void pmu_gdb_describe(FILE *out, enum pmu_arch arch, bool linux_process)
         for (unsigned i = 0; i < length_of(run); i++) {
             fprintf(out, "<reg name='%s", run->name);
             if (run->count)
-                fprintf(out, "%u", run->first + i * (run->skip + 1));
+                fprintf(out, "%u%s", run->first + i * (run->skip + 1), run->suffix ?: "");
             fprintf(out, "' bitsize='%d' type='%s'/>", run->bytes * 8, run->type);
         }
     }
@@ -172,8 +179,9 @@ static struct run find(enum pmu_arch arch, uint64_t number)
 }
 
 union fpu {
-    uint8_t bytes[sizeof(struct pmu_arm64_fpu)];
+    uint8_t bytes[sizeof(struct pmu_x86_xsave)];
     uint64_t words[PMU_SPARC_FPU_WORDS];
+    struct pmu_x86_xsave x86;
     struct pmu_arm64_fpu arm64;
 };
 
@@ -181,7 +189,7 @@ static void move_fpu(struct pmu_cpu *cpu, enum pmu_arch arch, union fpu *fpu, bo
 {
     switch (arch) {
     case PMU_ARCH_X86_64:
-        set ? pmu_x86_set_fpu(cpu, fpu->bytes) : pmu_x86_get_fpu(cpu, fpu->bytes);
+        set ? pmu_x86_set_xsave(cpu, &fpu->x86) : pmu_x86_get_xsave(cpu, &fpu->x86);
         break;
     case PMU_ARCH_ARM64:
         set ? pmu_arm64_set_fpu(cpu, &fpu->arm64) : pmu_arm64_get_fpu(cpu, &fpu->arm64);
@@ -236,16 +244,13 @@ size_t pmu_gdb_get_register(struct pmu_cpu *cpu, enum pmu_arch arch, uint64_t nu
     case SPARC_STATE:
         *value = pmu_cpu_get(cpu, PMU_REG_FLAGS) << 32 | pmu_cpu_get(cpu, PMU_SPARC_ASI) << 24;
         break;
-    case CONSTANT:
-        *value = reg.at;
-        break;
     case ORIG_RAX:
         *value = UINT64_MAX;
         break;
     default:
         move_fpu(cpu, arch, &fpu, false);
         if (reg.source == X87_TAGS)
-            *value = x87_tags(fpu.bytes[reg.at]);
+            *value = x87_tags(fpu.x86.in_use);
         else
             memcpy(value, fpu.bytes + reg.at, size_in_fpu(&reg));
     }
