@@ -15,8 +15,10 @@ from stat_harness import EVENTS, FREESTANDING, StatTest, parse
 
 VERSION_1 = ROOT / "tests" / "recordings" / "version-1.rec"
 VERSION_1_ROUNDS = 12_000_000
+# Of guests/process/dynamic.c on Debian 12, by a release whose parts had no AVX.
+VERSION_1_GLIBC = VERSION_1.with_name("version-1-glibc.rec")
 MAGIC = b"pmuemu-recording"
-CHECKPOINT, END, PAGE, REGISTER = 5, 6, 8, 18
+CHECKPOINT, END, PAGE, REGISTER, EVENT_LIST = 5, 6, 8, 18, 68
 
 
 def decode(data):
@@ -47,7 +49,7 @@ def pack(entries):
                     for kind, fields, data in entries)
 
 
-def encode(entries, version=1):
+def encode(entries, version=2):
     payload = pack(entries)
     data = MAGIC + struct.pack("<II", version, len(payload)) + payload
     return data + struct.pack("<I", zlib.crc32(data))
@@ -117,6 +119,17 @@ class Replays(RecordingTest):
         self.assertEqual(counts["instructions"], 42 + 2 * VERSION_1_ROUNDS)
         self.assertRegex(messages, r"\A(.*changed estimate.*\n)?\Z")
 
+    def test_a_program_that_saw_no_avx_runs_as_it_did(self):
+        entries = decode(self.unpack(VERSION_1_GLIBC))
+        _, (count,), text = [entry for entry in entries if entry[0] == EVENT_LIST][-1]
+        totals = struct.unpack(f"<{count}Q", entries[-1][2][8:])
+        exact = {name: total for letter, name, total in zip(text, text[count:].decode().split(","), totals)
+                 if letter == ord("e")}
+        self.assertEqual(len(exact), 5)
+        self.assertEqual(self.replay(VERSION_1_GLIBC, "-e", ",".join(exact))[0], exact)
+        self.assertEqual(self.replay(VERSION_1_GLIBC, "--cpu", "broadwell", "-e", "instructions"),
+                         ({"instructions": exact["instructions"]}, ""))
+
 
 class Differences(RecordingTest):
     def setUp(self):
@@ -166,7 +179,7 @@ class BadFiles(RecordingTest):
         packed, plain = VERSION_1.read_bytes(), self.unpack(VERSION_1)
         self.refused(b"", "empty")
         self.refused(b"\x7fELF" + bytes(100), "not a trace")
-        self.refused(encode(decode(plain), version=2), "version 2.*newer release")
+        self.refused(encode(decode(plain), version=3), "version 3.*newer release")
         self.refused(plain + b"more", "past the end")
         chance = random.Random(1)
         for data in (packed, plain):
@@ -185,7 +198,7 @@ class BadFiles(RecordingTest):
     def test_nonsense_with_a_good_checksum(self):
         entries = decode(self.unpack(VERSION_1))
         next(entry for entry in entries if entry[0] == REGISTER)[1][0] = 99
-        self.assertIn("does not fit", self.replay(self.file(encode(entries)), status=2)[1])
+        self.assertIn("does not fit", self.replay(self.file(encode(entries, version=1)), status=2)[1])
 
 
 class Interruptions(RecordingTest):

@@ -7,7 +7,7 @@
 #include "machine/process/facts.h"
 #include "traces/input.h"
 
-enum { PMU_RECORDING_VERSION = 1 };
+enum { PMU_RECORDING_VERSION = 2 };
 
 enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 
@@ -44,7 +44,7 @@ struct pmu_recording_reader {
     struct pmu_input *input;
     uint8_t *block;
     size_t size, used;
-    uint32_t crc;
+    uint32_t version, crc;
     uint64_t blocks, steps;
 };
 

@@ -128,10 +128,12 @@ static void apply_changes(struct pmu_replay *replay, bool between_steps)
     for (; !process->failure && !pmu_recording_is_moment(replay->next.kind); read_next(replay)) {
         if (replay->next.kind == PMU_FACT_PAGE)
             keep_page(replay);
-        else if (between_steps)
-            pmu_process_apply(process, &replay->next);
-        else
+        else if (!between_steps)
             malformed(replay, "a change follows a reading");
+        else if (replay->reader.version == 1)
+            pmu_replay_apply_version_1(process, &replay->next);
+        else
+            pmu_process_apply(process, &replay->next);
     }
     if (process->failure)
         return;

@@ -42,7 +42,6 @@ enum pmu_status pmu_recording_open(struct pmu_recording_reader *reader, struct p
                                    struct pmu_error *error)
 {
     char magic[sizeof PMU_RECORDING_MAGIC] = "";
-    uint32_t version;
 
     *reader = (struct pmu_recording_reader){input, .block = malloc(PMU_RECORDING_MAX_BLOCK)};
     if (!reader->block)
@@ -52,12 +51,12 @@ enum pmu_status pmu_recording_open(struct pmu_recording_reader *reader, struct p
     if (!status && strcmp(magic, PMU_RECORDING_MAGIC) != 0)
         return pmu_fail(error, PMU_ERR_INPUT, "not a recording; make one with --save");
     if (!status)
-        status = take_word(reader, &version, error);
-    if (!status && version > PMU_RECORDING_VERSION)
+        status = take_word(reader, &reader->version, error);
+    if (!status && reader->version > PMU_RECORDING_VERSION)
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "a recording of version %" PRIu32 ", but this pmuemu reads up to version "
                         "%d; use a newer release",
-                        version, PMU_RECORDING_VERSION);
+                        reader->version, PMU_RECORDING_VERSION);
     return status;
 }
 

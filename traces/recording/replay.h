@@ -24,4 +24,7 @@ struct pmu_replay {
 /* Makes the replay the outside of its process. `next` is the first entry after the head. */
 void pmu_replay_attach(struct pmu_replay *replay);
 
+/* As pmu_process_apply(), adding what that version leaves unsaid. */
+void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_fact *fact);
+
 #endif
