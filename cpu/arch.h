@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 
 struct pmu_code;
+struct pmu_seam;
 struct pmu_seam_arch;
 
 /* All that a translation depends on, apart from the code. */
@@ -14,6 +15,7 @@ struct pmu_key {
     uint32_t flags; /* the engine's translation flags */
     uint8_t mmu_index;
     bool user;
+    uint16_t extensions; /* the optional instructions, which all CPUs of an engine share */
 };
 
 /* A field from PMU_WINDOW_FIELDS on is in SPARC's current window, and only for generated code. */
@@ -27,6 +29,14 @@ struct pmu_address {
     int64_t displacement;
 };
 
+/* Host code of our own, which a block calls in place of the engine's version of an instruction. */
+struct pmu_stub {
+    const void
+        *entry;     /* it takes the address of the access; with several, their place in the log */
+    int16_t result; /* the register that gets what it returns, or PMU_NO_FIELD */
+    bool reads_flags, writes_flags;
+};
+
 struct pmu_decoded {
     struct pmu_insn insn;
     bool last;     /* the block ends with it; set for every branch */
@@ -37,6 +47,13 @@ struct pmu_decoded {
     uint8_t alignment_bits; /* that its access must have, and that the engine does not check */
     struct pmu_address address;
     uint32_t replacement; /* if not 0, the word that the engine translates in its place */
+    bool holds_traps;     /* no debug trap comes between it and the next instruction */
+    bool stubbed;         /* it needs a stub, which is made just before the translation */
+    struct pmu_stub stub;
+
+    /* For the engine's x86 target, which misreads some encodings and overwrites too much. */
+    uint8_t respelt[15]; /* unless all 0, an encoding of the same length that it does read */
+    uint16_t kept_if[2]; /* by ZF afterwards: the general registers that keep their values */
 
     /* Not 0: the architecture carries it out in C, and the rest is its own. */
     uint8_t operation;
@@ -57,6 +74,13 @@ struct pmu_arch_ops {
     /* False if the instruction goes on past `size` bytes. An invalid one gets an operation. */
     bool (*decode)(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
                    struct pmu_decoded *decoded);
+    /* Writes the stub of the instruction at `bytes` to `place`, and returns its end. */
+    uint8_t *(*make_stub)(const struct pmu_seam *seam, const struct pmu_key *key, uint64_t pc,
+                          const uint8_t *bytes, struct pmu_decoded *decoded, uint8_t *place);
+    /* Optional: after generated code has left `code` for the run loop. It may raise. */
+    void (*check_target)(struct pmu_cpu *cpu, const struct pmu_code *code);
+    /* If not null, these surround generated code, which then has the host's FPU to itself. */
+    void (*borrow_fpu)(struct pmu_cpu *cpu), (*return_fpu)(struct pmu_cpu *cpu);
     /* Carries out an operation in at most `steps` steps: it retires, makes progress or raises. */
     void (*emulate)(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
 

@@ -64,7 +64,9 @@ enum pmu_exit_reason {
     PMU_EXIT_SYSCALL,   /* the instruction has retired, and the PC is past it */
     PMU_EXIT_EXCEPTION, /* after a fault, the PC is at the instruction, which has not retired */
     PMU_EXIT_SHUTDOWN,  /* a triple fault */
+    /* From here on, for pmu_cpu_check_host(): */
     PMU_EXIT_NO_MEMORY, /* the host ran out */
+    PMU_EXIT_OLD_HOST,  /* the host's processor lacks the instruction at the PC, and must run it */
 };
 
 /* What an exception means, whatever the architecture calls it. */
@@ -90,6 +92,9 @@ struct pmu_exit {
 
 /* Runs for at most `steps` steps, as <pmuemu/pipeline.h> counts them. */
 void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit);
+/* Fails if the run ended for want of something on the host. */
+enum pmu_status pmu_cpu_check_host(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                                   struct pmu_error *error);
 /* Ends the run after the current instruction. */
 void pmu_cpu_stop(struct pmu_cpu *cpu);
 /* Steps taken so far. It does not wait for the model. */

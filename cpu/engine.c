@@ -1,11 +1,14 @@
 /* Making engines and CPUs, and the calls that only pass through to an architecture. */
 #include "cpu/engine.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
+
+enum { OWN_ALIGNMENT = 64 }; /* so that no vector register spans two of the host's lines */
 
 static const struct pmu_arch_ops *const architectures[PMU_ARCH_PPC8XX + 1] = {
     [PMU_ARCH_X86_64] = &pmu_x86_ops,
@@ -110,13 +113,14 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
     made->core = core;
     made->board = *board;
     made->env = made->parked = malloc(ops->seam->state_size);
-    made->own = calloc(1, ops->own_size);
+    made->own = aligned_alloc(OWN_ALIGNMENT, pmu_align_up(ops->own_size, OWN_ALIGNMENT));
     if (!made->parked || !made->own || !pmu_soft_tlb_init(made) ||
         !pmu_log_init(&made->log, core ? pmu_core_pipeline(core) : NULL)) {
         free_cpu(made);
         return pmu_fail_memory(error);
     }
     memcpy(made->env, engine->reset_state, ops->seam->state_size);
+    memset(made->own, 0, ops->own_size);
     ops->reset(made);
     if (core)
         pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy});
@@ -150,6 +154,23 @@ void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)
     PMU_STATE(state, cpu->state);
     /* Also when saving, so that the machine goes on as one restored from here would. */
     pmu_soft_tlb_flush(cpu, true, 0);
+}
+
+enum pmu_status pmu_cpu_check_host(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                                   struct pmu_error *error)
+{
+    char text[96];
+
+    if (exit->reason != PMU_EXIT_OLD_HOST)
+        return exit->reason == PMU_EXIT_NO_MEMORY ? pmu_fail_memory(error) : PMU_OK;
+
+    uint64_t pc = cpu->ops->key(cpu).pc;
+    pmu_cpu_disassemble(cpu, pc, text, sizeof text);
+    return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                    "this computer's processor cannot carry out the guest's \"%s\" at 0x%" PRIx64
+                    ". --cpu broadwell needs a host with AVX2, FMA, F16C, BMI2 and AES; zen4 also "
+                    "needs SHA, VAES and VPCLMULQDQ if the guest uses them",
+                    text, pc);
 }
 
 uint64_t pmu_cpu_steps(const struct pmu_cpu *cpu)

@@ -102,7 +102,8 @@ struct pmu_cpu {
     bool alone;     /* it runs by itself, with the model up to date */
     int64_t budget; /* given to the generated code that is running; 0 if none is */
     struct pmu_link
-        *pending_link; /* the exit just taken, which may be chained to what comes next */
+        *pending_link;  /* the exit just taken, which may be chained to what comes next */
+    bool catches_traps; /* of the host's FPU */
     bool flush_pending;
     enum pmu_flush flush_what;
     uint64_t flush_va;
@@ -137,6 +138,13 @@ struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps);
 void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind);
 uint64_t pmu_cpu_address(struct pmu_cpu *cpu, const struct pmu_address *address);
 
+/* To the generated code that is running, or back from it for our own use. */
+static inline void pmu_cpu_lend_fpu(struct pmu_cpu *cpu, bool lend)
+{
+    if (cpu->ops->borrow_fpu && cpu->budget)
+        (lend ? cpu->ops->borrow_fpu : cpu->ops->return_fpu)(cpu);
+}
+
 /* engine.c */
 
 /* Gives the engine this CPU's state. */
@@ -153,7 +161,8 @@ void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
 void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
 
 struct pmu_memory_op {
-    uint8_t size, mmu_index, alignment_bits;
+    uint16_t size; /* at most a page */
+    uint8_t mmu_index, alignment_bits;
     bool swapped; /* big-endian */
     bool probe;   /* only to learn the translation: it neither faults nor reads */
     uintptr_t host_pc;
@@ -162,6 +171,16 @@ struct pmu_memory_op {
 /* The physical address for an access of one PMU_PAGE_ kind. Raises the page fault, if any. */
 uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
                               const struct pmu_memory_op *op);
+void pmu_memory_read(struct pmu_cpu *cpu, uint64_t va, void *bytes, const struct pmu_memory_op *op);
+void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
+                      const struct pmu_memory_op *op);
+/*
+ * Raises whatever a write would, and copies what it would replace in RAM to `bytes`. The write can
+ * then go ahead with no host_pc.
+ */
+void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
+                        const struct pmu_memory_op *op);
+/* Up to 8 bytes, as a number. */
 uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op);
 void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
                       const struct pmu_memory_op *op);

@@ -259,6 +259,44 @@ static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
     return count;
 }
 
+/* A device sees at most 8 bytes at a time. */
+static void use_device(struct pmu_cpu *cpu, const struct piece *piece, uint8_t *read,
+                       const uint8_t *written)
+{
+    const struct pmu_board *board = &cpu->board;
+
+    pmu_cpu_lend_fpu(cpu, false);
+    for (unsigned at = 0; at < piece->size; at += sizeof(uint64_t)) {
+        unsigned size = pmu_min(piece->size - at, sizeof(uint64_t));
+        uint64_t value = read ? UINT64_MAX : 0; /* all ones is what an empty bus reads as */
+
+        if (written && board->mmio_write) {
+            memcpy(&value, written + at, size);
+            pmu_cpu_core(cpu);
+            board->mmio_write(board->context, piece->pa + at, size, value);
+        } else if (read && board->mmio_read) {
+            pmu_cpu_core(cpu);
+            value = board->mmio_read(board->context, piece->pa + at, size);
+        }
+        if (read)
+            memcpy(read + at, &value, size);
+    }
+    pmu_cpu_lend_fpu(cpu, true);
+}
+
+void pmu_memory_read(struct pmu_cpu *cpu, uint64_t va, void *bytes, const struct pmu_memory_op *op)
+{
+    struct piece pieces[2];
+    unsigned count = locate(cpu, va, PMU_PAGE_READ, op, pieces);
+
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        if (pieces[i].bytes)
+            memcpy((uint8_t *)bytes + done, pieces[i].bytes, pieces[i].size);
+        else
+            use_device(cpu, &pieces[i], (uint8_t *)bytes + done, NULL);
+    }
+}
+
 static uint64_t in_order(uint64_t value, const struct pmu_memory_op *op)
 {
     return op->swapped ? pmu_swap_bytes(value, op->size) : value;
@@ -266,23 +304,11 @@ static uint64_t in_order(uint64_t value, const struct pmu_memory_op *op)
 
 uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op)
 {
-    struct piece pieces[2];
     uint64_t value = 0;
 
     if (op->probe)
         return pmu_memory_translate(cpu, va, PMU_PAGE_READ, op);
-    unsigned count = locate(cpu, va, PMU_PAGE_READ, op, pieces);
-    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
-        uint64_t part = UINT64_MAX; /* what an empty bus reads as */
-
-        if (pieces[i].bytes) {
-            memcpy(&part, pieces[i].bytes, pieces[i].size);
-        } else if (cpu->board.mmio_read) {
-            pmu_cpu_core(cpu);
-            part = cpu->board.mmio_read(cpu->board.context, pieces[i].pa, pieces[i].size);
-        }
-        value |= (part & PMU_MASK(8 * pieces[i].size)) << 8 * done;
-    }
+    pmu_memory_read(cpu, va, &value, op);
     return in_order(value, op);
 }
 
@@ -304,26 +330,48 @@ static void before_store(struct pmu_cpu *cpu, const struct piece *piece, uintptr
     pmu_blocks_overwrite(engine, pa, size);
 }
 
-void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
-                      const struct pmu_memory_op *op)
+static unsigned locate_for_write(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op,
+                                 struct piece pieces[2])
 {
-    struct piece pieces[2];
     unsigned count = locate(cpu, va, PMU_PAGE_WRITE, op, pieces);
 
     for (unsigned i = 0; i < count; i++)
         if (pieces[i].bytes)
             before_store(cpu, &pieces[i], op->host_pc);
-    value = in_order(value, op);
-    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
-        uint64_t part = value >> 8 * done & PMU_MASK(8 * pieces[i].size);
+    return count;
+}
 
-        if (pieces[i].bytes) {
-            memcpy(pieces[i].bytes, &part, pieces[i].size);
-        } else if (cpu->board.mmio_write) {
-            pmu_cpu_core(cpu);
-            cpu->board.mmio_write(cpu->board.context, pieces[i].pa, pieces[i].size, part);
-        }
+void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
+                        const struct pmu_memory_op *op)
+{
+    struct piece pieces[2];
+    unsigned count = locate_for_write(cpu, va, op, pieces);
+
+    memset(bytes, 0, op->size);
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size)
+        if (pieces[i].bytes)
+            memcpy((uint8_t *)bytes + done, pieces[i].bytes, pieces[i].size);
+}
+
+void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
+                      const struct pmu_memory_op *op)
+{
+    struct piece pieces[2];
+    unsigned count = locate_for_write(cpu, va, op, pieces);
+
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        if (pieces[i].bytes)
+            memcpy(pieces[i].bytes, (const uint8_t *)bytes + done, pieces[i].size);
+        else
+            use_device(cpu, &pieces[i], NULL, (const uint8_t *)bytes + done);
     }
+}
+
+void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
+                      const struct pmu_memory_op *op)
+{
+    value = in_order(value, op);
+    pmu_memory_write(cpu, va, &value, op);
 }
 
 size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write)

@@ -2,6 +2,7 @@
  * The run loop. Generated code runs from block to block until its budget of steps is spent, and
  * comes back here for anything else: system instructions, exceptions, interrupts, and the PMU.
  */
+#include <fpu_control.h>
 #include <string.h>
 #include <xmmintrin.h>
 
@@ -163,6 +164,7 @@ static void settle(struct pmu_cpu *cpu, unsigned unspent)
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     uint64_t steps = cpu->budget - scratch->budget - unspent;
 
+    pmu_cpu_lend_fpu(cpu, false);
     cpu->state.steps += steps;
     cpu->log.room -= steps;
     cpu->log.cursor = scratch->cursor;
@@ -219,12 +221,16 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
     seam->scratch->stamp = cpu->generation << 32 ^ code->key.flags;
     seam->scratch->cursor = cpu->log.cursor;
     seam->scratch->budget = cpu->budget = (int64_t)budget;
+    seam->scratch->own = cpu->own;
     open_ways_in(cpu, code, seam->scratch->stamp);
+    pmu_cpu_lend_fpu(cpu, true);
 
     unsigned way_out;
     struct pmu_code *last = pmu_seam_execute(seam, code->entry, &way_out);
     bool refused = way_out == PMU_OUT_BUDGET;
 
+    if (!refused && cpu->ops->check_target)
+        cpu->ops->check_target(cpu, seam->scratch->running);
     settle(cpu, refused ? last->count : 0);
     if (refused)
         cpu->ops->rewind(cpu, &last->key);
@@ -331,14 +337,16 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
 {
     struct pmu_engine *outer = pmu_seam_enter(cpu->engine);
     unsigned caller_modes = _mm_getcsr();
+    fpu_control_t caller_x87, x87;
 
     /* The host does some of the guest's arithmetic, which the caller's modes must not change. */
     _mm_setcsr(_MM_MASK_MASK);
+    _FPU_GETCW(caller_x87);
     pmu_cpu_activate(cpu);
     *exit = (struct pmu_exit){0};
     cpu->exit = exit;
     cpu->end = cpu->state.steps + pmu_min(steps, UINT64_MAX - cpu->state.steps);
-    cpu->leaving = cpu->stopping = cpu->alone = false;
+    cpu->leaving = cpu->stopping = cpu->alone = cpu->catches_traps = false;
     cpu->pending_link = NULL;
     run_turns(cpu);
     settle_flush(cpu);
@@ -346,5 +354,8 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
     pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
     cpu->exit = NULL;
     _mm_setcsr(caller_modes);
+    _FPU_GETCW(x87);
+    if (x87 != caller_x87)
+        _FPU_SETCW(caller_x87);
     pmu_seam_enter(outer);
 }

@@ -65,6 +65,17 @@ bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft)
     return code->block;
 }
 
+/* They go among the engine's own code, and are dropped with it. */
+static void make_stubs(struct pmu_engine *engine, struct pmu_draft *draft)
+{
+    uint8_t **place = pmu_seam_next_code(&engine->seam);
+
+    for (unsigned i = 0, at = 0; i < draft->count; at += draft->decoded[i++].insn.length)
+        if (draft->decoded[i].stubbed)
+            *place = engine->ops->make_stub(&engine->seam, draft->key, draft->key->pc + at,
+                                            draft->bytes + at, &draft->decoded[i], *place);
+}
+
 static struct pmu_code *allocate(const struct pmu_draft *draft, bool keeps_first)
 {
     size_t size =
@@ -106,6 +117,7 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
     if (made && !decoded[0].operation) {
         if (pmu_seam_code_is_full(&engine->seam))
             pmu_blocks_reset(engine);
+        make_stubs(engine, &draft);
         made = pmu_seam_translate(&engine->seam, &draft, code);
     }
     if (!made) {

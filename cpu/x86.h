@@ -43,6 +43,11 @@ enum pmu_x86_extension {
     PMU_X86_CLWB = 1 << 6,
     PMU_X86_RDPID = 1 << 7,
     PMU_X86_XSAVEC = 1 << 8, /* with XGETBV of the state in use */
+    /*
+     * On no part. It brings back two faults that the registers in a recording of version 1 depend
+     * on: arithmetic raises no exceptions, and BSF, BSR and CMPXCHG always write their registers.
+     */
+    PMU_X86_AS_RECORDING_1 = 1 << 15,
 };
 
 /* Bits of XCR0 and of an XSAVE header. */
@@ -82,10 +87,6 @@ bool pmu_x86_write_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t value);
 
 /* Makes the next run begin by entering the guest's handler for the exception that ended one. */
 void pmu_x86_deliver(struct pmu_cpu *cpu, const struct pmu_exit *exit);
-
-/* The x87 and SSE registers, in FXSAVE's layout. */
-void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t bytes[512]);
-void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t bytes[512]);
 
 /* The standard layout of XSAVE64, whose first 512 bytes are FXSAVE's. Intel SDM 1, 13.4. */
 struct pmu_x86_xsave {

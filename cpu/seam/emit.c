@@ -2,81 +2,7 @@
  * Drives the engine's translator, and adds our own intermediate code: a test of the budget and a
  * record in the log for each block, an address for each access, and a lookup for each jump.
  */
-#include "cpu/seam/overrides.h"
-
-static void op1(struct pmu_seam *seam, int op, uintptr_t a)
-{
-    seam->calls.tcg_gen_op1(seam->tcg, op, a);
-}
-
-static void op2(struct pmu_seam *seam, int op, uintptr_t a, uintptr_t b)
-{
-    seam->calls.tcg_gen_op2(seam->tcg, op, a, b);
-}
-
-static void op3(struct pmu_seam *seam, int op, uintptr_t a, uintptr_t b, uintptr_t c)
-{
-    seam->calls.tcg_gen_op3(seam->tcg, op, a, b, c);
-}
-
-static pmu_temp new_temp(struct pmu_seam *seam, int type)
-{
-    return seam->calls.tcg_temp_new_internal(seam->tcg, type, false);
-}
-
-static void free_temp(struct pmu_seam *seam, pmu_temp temp)
-{
-    seam->calls.tcg_temp_free_internal(seam->tcg, temp);
-}
-
-static pmu_temp constant(struct pmu_seam *seam, uint64_t value)
-{
-    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
-
-    op2(seam, UC_OP_MOVI, temp, value);
-    return temp;
-}
-
-/* temp = temp OP operand, which is then freed. */
-static void combine(struct pmu_seam *seam, int op, pmu_temp temp, pmu_temp operand)
-{
-    op3(seam, op, temp, temp, operand);
-    free_temp(seam, operand);
-}
-
-static pmu_temp load(struct pmu_seam *seam, pmu_temp base, intptr_t offset)
-{
-    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
-
-    op3(seam, UC_OP_LD, temp, base, offset);
-    return temp;
-}
-
-/* Frees `value`. */
-static void store(struct pmu_seam *seam, pmu_temp value, pmu_temp base, intptr_t offset)
-{
-    op3(seam, UC_OP_ST, value, base, offset);
-    free_temp(seam, value);
-}
-
-static intptr_t from_env(const struct pmu_seam *seam, const void *place)
-{
-    return (const uint8_t *)place - seam->env;
-}
-
-/* A new temporary with a guest register, which the engine may have in a host register. */
-static pmu_temp read_field(struct pmu_seam *seam, int offset)
-{
-    const struct pmu_global *global = pmu_seam_global(seam, offset);
-    pmu_temp temp = new_temp(seam, UC_TYPE_I64);
-
-    if (global)
-        op2(seam, global->wide ? UC_OP_MOV : UC_OP_WIDEN, temp, global->temp);
-    else
-        op3(seam, seam->arch->address_bytes == 8 ? UC_OP_LD : UC_OP_LD32U, temp, seam->env_temp,
-            offset);
-    return temp;
-}
+#include "cpu/seam/emit.h"
 
 static void emit_entry(struct pmu_seam *seam, void *no_budget)
 {
@@ -101,11 +27,14 @@ static void place_label(struct pmu_seam *seam, void *label)
     op1(seam, UC_OP_LABEL, (uintptr_t)label);
 }
 
+static intptr_t from_cursor(const struct pmu_seam *seam, unsigned access)
+{
+    return ((intptr_t)seam->first_word + access - seam->code->words) * (intptr_t)sizeof(uint64_t);
+}
+
 static void log_address(struct pmu_seam *seam, unsigned access, pmu_temp address)
 {
-    intptr_t word = (intptr_t)seam->first_word + access - seam->code->words;
-
-    op3(seam, UC_OP_ST, address, seam->cursor_temp, word * (intptr_t)sizeof(uint64_t));
+    op3(seam, UC_OP_ST, address, seam->cursor_temp, from_cursor(seam, access));
     seam->logged |= 1U << access;
 }
 
@@ -149,9 +78,8 @@ static void emit_probe(struct pmu_seam *seam, pmu_temp address)
     free_temp(seam, narrow);
 }
 
-static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decoded)
+static pmu_temp compute(struct pmu_seam *seam, const struct pmu_address *address)
 {
-    const struct pmu_address *address = &decoded->address;
     pmu_temp sum = constant(seam, address->displacement);
 
     if (address->base != PMU_NO_FIELD)
@@ -165,6 +93,12 @@ static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decod
     combine(seam, UC_OP_AND, sum, constant(seam, PMU_MASK(address->bits)));
     if (address->segment != PMU_NO_FIELD)
         combine(seam, UC_OP_ADD, sum, read_field(seam, address->segment));
+    return sum;
+}
+
+static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decoded)
+{
+    pmu_temp sum = compute(seam, &decoded->address);
 
     log_address(seam, 0, sum);
     emit_probe(seam, sum);
@@ -173,6 +107,26 @@ static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decod
         emit_probe(seam, sum);
     }
     free_temp(seam, sum);
+}
+
+void pmu_seam_emit_stub(struct pmu_seam *seam)
+{
+    const struct pmu_decoded *decoded = seam->decoded;
+    const struct pmu_global *result = pmu_seam_global(seam, decoded->stub.result);
+    unsigned accesses = decoded->insn.access_count;
+    pmu_temp argument = 0;
+
+    if (accesses == 1) {
+        argument = compute(seam, &decoded->address);
+        log_address(seam, 0, argument);
+    } else if (accesses) {
+        argument = constant(seam, from_cursor(seam, 0));
+        op3(seam, UC_OP_ADD, argument, argument, seam->cursor_temp);
+        seam->logged = PMU_MASK(accesses);
+    }
+    call(seam, (uintptr_t)decoded->stub.entry, result ? result->temp : 0, &argument, accesses > 0);
+    if (accesses)
+        free_temp(seam, argument);
 }
 
 static void emit_save_flags(struct pmu_seam *seam)
@@ -272,6 +226,7 @@ static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *t
         struct pmu_decoded *decoded = &draft->decoded[i];
 
         seam->decoded = decoded;
+        seam->pc = pc;
         seam->logged = 0;
         state->count++;
         pc += decoded->insn.length;
@@ -280,9 +235,11 @@ static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *t
             emit_save_flags(seam);
         if (decoded->computed)
             emit_computed(seam, decoded);
-        if (decoded->skipped)
+        if (decoded->skipped || decoded->stubbed)
             memcpy(next_pc(progress), &pc, progress.word);
-        else
+        if (seam->arch->translate && !decoded->skipped)
+            seam->arch->translate(seam, translator, progress.base);
+        else if (!decoded->skipped)
             translator->translate_insn(progress.base, seam->cpu);
         seam->first_word += decoded->insn.access_count;
         agreed &= !drop_unseen(&decoded->insn, seam->logged);

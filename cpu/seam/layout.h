@@ -66,6 +66,7 @@ struct uc_translator {
 /* TCGOpcode. The engine's emitters for these are inline, so we cannot call them. */
 enum {
     UC_OP_LABEL = 1,
+    UC_OP_CALL = 2,
     UC_OP_MOV = 63,
     UC_OP_MOVI = 64,
     UC_OP_MOVCOND = 66,
@@ -84,6 +85,16 @@ enum {
     UC_OP_GOTO_POINTER = 132,
     UC_OP_GUEST_LOAD = 135,
 };
+
+/* TCGOp. A call's words are its result, its arguments, the function and its flags. */
+struct uc_op {
+    uint8_t opcode, argument_count : 4, result_count : 4;
+    void *links[2];
+    uintptr_t words[];
+};
+
+/* Its flags: guest registers are up to date in `env` during the call, and it leaves them alone. */
+enum { UC_CALL_ONLY_READS = 2 };
 
 enum { UC_TYPE_I32, UC_TYPE_I64 };
 enum { UC_IF_LESS = 2, UC_IF_EQUAL = 8 };

@@ -19,15 +19,6 @@ static inline struct uc_block *pmu_seam_tb(const struct pmu_seam *seam, void *tb
     return (struct uc_block *)((uint8_t *)tb + 2 * (size_t)seam->arch->address_bytes);
 }
 
-/* Whether the dynamic linker binds `symbol` to the same file as this code. */
-static inline bool pmu_seam_reaches_ours(const char *symbol)
-{
-    Dl_info bound, ours;
-
-    return dladdr(dlsym(RTLD_DEFAULT, symbol), &bound) && dladdr(pmu_seam_reaches_ours, &ours) &&
-           bound.dli_fbase == ours.dli_fbase;
-}
-
 /* Null for a field that the engine's code always reads from memory. */
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset);
 void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,

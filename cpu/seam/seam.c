@@ -19,6 +19,11 @@ struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine)
     return before;
 }
 
+struct pmu_cpu *pmu_seam_running_cpu(void)
+{
+    return pmu_seam_current ? pmu_seam_current->active : NULL;
+}
+
 enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, const char *what)
 {
     unsigned major, minor, version = uc_version(&major, &minor);
@@ -46,6 +51,7 @@ static enum pmu_status find_calls(struct pmu_seam *seam, struct pmu_error *error
         CALL(gen_new_label),         CALL(tcg_gen_op1),
         CALL(tcg_gen_op2),           CALL(tcg_gen_op3),
         CALL(tcg_gen_op6),           CALL(tcg_gen_brcondi_i64),
+        CALL(tcg_emit_op),
     };
 #undef CALL
 
@@ -185,6 +191,22 @@ void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables)
             (PMU_SOFT_TLB_ENTRIES - 1) * (uintptr_t)PMU_SOFT_ENTRY_BYTES,
             (uint8_t *)tables + i * PMU_SOFT_TLB_ENTRIES * (uintptr_t)PMU_SOFT_ENTRY_BYTES,
         };
+}
+
+int32_t pmu_seam_tlb_field(const struct pmu_seam *seam, unsigned mmu_index)
+{
+    return (int32_t)((uint8_t *)&tlb_heads(seam)[mmu_index].table - seam->env);
+}
+
+uint8_t **pmu_seam_next_code(struct pmu_seam *seam)
+{
+    return (uint8_t **)(seam->tcg + UC_TCG_NEXT_CODE);
+}
+
+bool pmu_seam_holds_code(const struct pmu_seam *seam, uintptr_t host_pc)
+{
+    return host_pc >= (uintptr_t)pointer_at(seam->tcg, UC_TCG_BUFFER) &&
+           host_pc < (uintptr_t)pointer_at(seam->tcg, UC_TCG_NEXT_CODE);
 }
 
 /* We make room before the engine would have to, so that it never drops code by itself. */
@@ -331,8 +353,11 @@ uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
 
     if (seam->decoded->replacement)
         return seam->decoded->replacement;
+    uint64_t within = guest_address(seam, va) - seam->pc;
+    if (seam->decoded->respelt[0] && within + size <= seam->decoded->insn.length)
+        memcpy(&value, seam->decoded->respelt + within, size);
     /* Past the end, the engine and our decoder disagree, and the block will be cut there. */
-    if (at < draft->size && size <= draft->size - at)
+    else if (at < draft->size && size <= draft->size - at)
         memcpy(&value, draft->bytes + at, size);
     return seam->arch->big_endian ? pmu_swap_bytes(value, size) : value;
 }

@@ -15,6 +15,7 @@
 #include "cpu/arch.h"
 
 struct uc_struct;
+struct uc_translator;
 
 enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 15, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
 
@@ -33,6 +34,8 @@ struct pmu_seam_arch {
     int16_t flag_offsets[PMU_FLAG_WORDS]; /* of the lazy flags, for fragile instructions */
     uint8_t flag_count;
     void (*prepare)(struct uc_struct *uc); /* optional: before the engine sets itself up */
+    /* Optional: translates pmu_seam.decoded, by the engine's translator or otherwise. */
+    void (*translate)(struct pmu_seam *seam, const struct uc_translator *translator, void *context);
     /* Sets registers through the public API, and returns the one that the mirror lacks, or null. */
     const char *(*check_mirror)(struct uc_struct *uc, void *env);
 };
@@ -44,6 +47,8 @@ struct pmu_scratch {
     const struct pmu_code *running;
     uint64_t stamp; /* of the entries in the jump table that hold now */
     uint64_t flags[PMU_FLAG_WORDS];
+    void *own;           /* pmu_cpu.own, for stubs */
+    uint64_t stub_flags; /* on their way to or from a stub */
 };
 
 /* Returns and jumps out of a page look here for their targets, without leaving generated code. */
@@ -86,6 +91,7 @@ struct pmu_seam {
         pmu_temp (*tcg_temp_new_internal)(void *tcg, int type, bool local);
         void (*tcg_temp_free_internal)(void *tcg, pmu_temp temp);
         void *(*gen_new_label)(void *tcg);
+        void *(*tcg_emit_op)(void *tcg, int op);
         void (*tcg_gen_op1)(void *tcg, int op, uintptr_t a);
         void (*tcg_gen_op2)(void *tcg, int op, uintptr_t a, uintptr_t b);
         void (*tcg_gen_op3)(void *tcg, int op, uintptr_t a, uintptr_t b, uintptr_t c);
@@ -107,12 +113,16 @@ struct pmu_seam {
     struct pmu_draft *draft;
     struct pmu_code *code;
     const struct pmu_decoded *decoded; /* the instruction being translated */
+    uint64_t pc;                       /* its address */
     unsigned first_word, logged;       /* its place in the record; its accesses logged, by bit */
     bool out_of_memory;
 };
 
 /* Says whose engine this thread is in, for the overrides, and returns whose it was. */
 struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine);
+
+/* The CPU that this thread is running, or null. A signal handler may ask. */
+struct pmu_cpu *pmu_seam_running_cpu(void);
 
 enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error);
 void pmu_seam_close(struct pmu_seam *seam);
@@ -122,6 +132,9 @@ enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, co
 /* Sets the block's entry and tb. False if the host is out of memory. */
 bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, struct pmu_code *code);
 bool pmu_seam_code_is_full(const struct pmu_seam *seam);
+/* Where the engine puts its next block. Move it on to take room there. */
+uint8_t **pmu_seam_next_code(struct pmu_seam *seam);
+bool pmu_seam_holds_code(const struct pmu_seam *seam, uintptr_t host_pc);
 void pmu_seam_drop_code(struct pmu_seam *seam);
 /* Points one of a block's two direct exits at generated code, or if null back at the run loop. */
 void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry);
@@ -157,6 +170,8 @@ struct pmu_soft_entry {
 };
 
 void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables);
+/* The offset from `env` of the pointer to an MMU index's table. */
+int32_t pmu_seam_tlb_field(const struct pmu_seam *seam, unsigned mmu_index);
 
 enum { PMU_SOFT_ENTRY_BYTES = 64 };
 

@@ -7,13 +7,8 @@
 PMU_SEAM_OVERRIDES(x86_64)
 
 uint32_t cpu_cc_compute_all_x86_64(struct x86_env *env, int op);
-void update_fp_status_x86_64(struct x86_env *env);
-void update_mxcsr_status_x86_64(struct x86_env *env);
 void x86_cpu_do_interrupt_x86_64(void *cpu);
 void do_interrupt_x86_hardirq_x86_64(struct x86_env *env, int vector, int is_hardware);
-
-/* CCOp: how to read the lazy flags. The one for subtraction is followed by its wider forms. */
-enum { CC_OP_FLAGS = 1, CC_OP_SUBTRACT = 14 };
 
 uint32_t pmu_seam_x86_flags(struct x86_env *env)
 {
@@ -22,21 +17,15 @@ uint32_t pmu_seam_x86_flags(struct x86_env *env)
 
 void pmu_seam_x86_set_flags(struct x86_env *env, uint32_t flags)
 {
-    env->cc_op = CC_OP_FLAGS;
+    env->cc_op = X86_CC_FLAGS;
     env->cc_src = flags;
 }
 
 void pmu_seam_x86_compare(struct x86_env *env, uint64_t a, uint64_t b, unsigned size)
 {
-    env->cc_op = CC_OP_SUBTRACT + __builtin_ctz(size);
+    env->cc_op = X86_CC_SUBTRACT + __builtin_ctz(size);
     env->cc_dst = a - b;
     env->cc_src = b;
-}
-
-void pmu_seam_x86_update_rounding(struct x86_env *env)
-{
-    update_fp_status_x86_64(env);
-    update_mxcsr_status_x86_64(env);
 }
 
 void pmu_seam_x86_deliver(struct pmu_seam *seam, unsigned vector, uint32_t error_code,
@@ -78,8 +67,6 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
         ROW("CPUX86State.regs", UC_X86_REG_R15, 0, regs[15]),
         ROW("CPUX86State.segs", UC_X86_REG_GS_BASE, 0, segments[PMU_X86_GS].base),
         ROW("CPUX86State.cr", UC_X86_REG_CR2, 0, cr[2]),
-        ROW("CPUX86State.fpregs", UC_X86_REG_FP1, 0, fp_regs[1]),
-        ROW("CPUX86State.xmm_regs", UC_X86_REG_XMM7, 0, xmm[7]),
         ROW("CPUX86State.lstar", UC_X86_REG_MSR, 0xc0000082, lstar),
         ROW("CPUX86State.tsc_aux", UC_X86_REG_MSR, 0xc0000103, tsc_aux),
     };
@@ -94,7 +81,7 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
             return rows[i].name;
         *field = 0;
     }
-    return pmu_seam_x86_check_cures();
+    return NULL;
 }
 
 const struct pmu_seam_arch pmu_seam_x86 = {
@@ -111,5 +98,6 @@ const struct pmu_seam_arch pmu_seam_x86 = {
     .flag_offsets = {offsetof(struct x86_env, cc_dst), offsetof(struct x86_env, cc_src),
                      offsetof(struct x86_env, cc_src2), offsetof(struct x86_env, cc_op)},
     .flag_count = 4,
+    .translate = pmu_seam_x86_translate,
     .check_mirror = check_mirror,
 };

@@ -20,22 +20,7 @@ struct x86_env {
     uint64_t efer;
     int32_t unused_marker;
 
-    uint32_t fp_top;
-    uint16_t fp_status, fp_control;
-    uint8_t fp_empty[8];
-    union x86_fp_register {
-        long double value;
-        uint8_t bytes[16];
-    } fp_regs[8];
-    uint8_t unused_fp_internals[0x40];
-    uint32_t mxcsr;
-    union x86_xmm {
-        uint8_t bytes[64];
-        uint16_t words[8];
-        uint64_t halves[2];
-    } xmm[32];
-    uint8_t unused_avx[0x780];
-    uint64_t extensions; /* ours, where the engine has registers of AVX-512 */
+    uint8_t unused_fpu[0x1064]; /* the x87 and vector registers are ours: struct x86_fpu */
 
     uint64_t sysenter_cs, sysenter_esp, sysenter_eip, star, unused_svm;
     uint64_t lstar, cstar, fmask, kernel_gs_base, unused_tsc[3], tsc_aux, xcr0;
@@ -66,8 +51,15 @@ enum {
     X86_MODE_CODE64 = 1 << 15,
     X86_MODE_OSFXSR = 1 << 22,
     X86_MODE_SMAP = 1 << 23,
+    /* The engine does not know these, but keeps them. */
+    X86_MODE_OSXSAVE = 1 << 27,
+    X86_MODE_AVX = 1 << 28,
+    X86_MODE_ALIGNMENT = 1 << 29, /* CR0.AM */
     X86_MODE2_NMI_BLOCKED = 1 << 2,
 };
+
+/* x86_env.cc_op: how to read the lazy flags. Subtraction is followed by its wider forms. */
+enum { X86_CC_UNKNOWN, X86_CC_FLAGS, X86_CC_SUBTRACT = 14 };
 
 enum { X86_MMU_KERNEL_SMAP, X86_MMU_USER, X86_MMU_KERNEL, X86_MMU_MODES };
 
@@ -90,23 +82,19 @@ enum {
     X86_ALL_FLAGS = 0x3f7fd5,
 };
 
-/* MXCSR's rounding, flush-to-zero and denormals-are-zero. */
-enum { X86_MXCSR_MODES = 0xe040 };
+/* The host's register that points to `env` while generated code runs: RBP. */
+enum { X86_ENV_REGISTER = 5 };
 
 extern const struct pmu_seam_arch pmu_seam_x86;
 
-/* These name a replaced helper that the engine would not reach, or return null. */
-const char *pmu_seam_x86_check_cures(void);
-const char *pmu_seam_x86_check_sse(void);
+void pmu_seam_x86_translate(struct pmu_seam *seam, const struct uc_translator *translator,
+                            void *context);
 
 /* CF, PF, AF, ZF, SF and OF. */
 uint32_t pmu_seam_x86_flags(struct x86_env *env);
 void pmu_seam_x86_set_flags(struct x86_env *env, uint32_t flags);
 /* Sets them as CMP of two values of `size` bytes would. */
 void pmu_seam_x86_compare(struct x86_env *env, uint64_t a, uint64_t b, unsigned size);
-
-/* Passes the rounding modes in fp_control and mxcsr on to the engine's arithmetic. */
-void pmu_seam_x86_update_rounding(struct x86_env *env);
 
 /*
  * Enters a handler through the IDT, or raises the fault that this causes. `length` is that of an

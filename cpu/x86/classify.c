@@ -7,6 +7,7 @@ enum trait {
     COMPUTED = 1 << 3,
     UNALIGNED = 1 << 4, /* an SSE instruction whose 16 bytes may lie anywhere */
     ZEROES = 1 << 5,    /* when both sources are one register */
+    FLUSHES = 1 << 6,
 };
 
 /* Unit 0 is a move, so rows give theirs plus one, and no unit means the usual for the category. */
@@ -18,34 +19,60 @@ struct row {
 #define UNIT(name) .unit = (PMU_UNIT_##name + 1)
 #define OP(name) .operation = X86_OP_##name
 #define SERIALIZING UNIT(SYSTEM), .traits = FENCE
-#define SAVES_STATE UNIT(MICROCODE), .traits = COMPUTED
 #define PREFETCHES(kind) .signal = PMU_SIG_PREFETCH_##kind, .traits = SKIPPED | COMPUTED
-#define FLOAT(name, shape, op) \
-    M(name) = {UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##shape)}
-#define PACKED(name, op) FLOAT(name##PD, PACKED_DOUBLE, op), FLOAT(name##PS, PACKED_SINGLE, op)
-#define FLOATS(name, op) \
-    FLOAT(name##SD, SCALAR_DOUBLE, op), FLOAT(name##SS, SCALAR_SINGLE, op), PACKED(name, op)
+#define FLUSHES_LINE UNIT(LOCKED), .traits = FLUSHES
+#define AND_VEX(name, ...) M(name) = {__VA_ARGS__}, M(V##name) = {__VA_ARGS__}
+#define AND_64(name, ...) M(name) = {__VA_ARGS__}, M(name##64) = {__VA_ARGS__}
+/* The signal is that for 128 bits. */
+#define FLOAT(shape, op) \
+    UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##shape)
+#define PACKED(name, op) \
+    AND_VEX(name##PD, FLOAT(PACKED_DOUBLE, op)), AND_VEX(name##PS, FLOAT(PACKED_SINGLE, op))
+#define FLOATS(name, op)                                                                      \
+    AND_VEX(name##SD, FLOAT(SCALAR_DOUBLE, op)), AND_VEX(name##SS, FLOAT(SCALAR_SINGLE, op)), \
+        PACKED(name, op)
+#define ESTIMATE(shape) \
+    UNIT(FLOAT_MULTIPLY), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_DIVIDE, PMU_FLOAT_##shape)
+#define FUSED(name, suffix, shape)                       \
+    M(name##132##suffix) = {FLOAT(shape, MULTIPLY_ADD)}, \
+    M(name##213##suffix) = {FLOAT(shape, MULTIPLY_ADD)}, \
+    M(name##231##suffix) = {FLOAT(shape, MULTIPLY_ADD)}
+#define FUSED_PACKED(name) FUSED(name, PD, PACKED_DOUBLE), FUSED(name, PS, PACKED_SINGLE)
+#define FUSED_FLOATS(name) \
+    FUSED(name, SD, SCALAR_DOUBLE), FUSED(name, SS, SCALAR_SINGLE), FUSED_PACKED(name)
+/* Moving data between the halves of a register takes about as long as an addition. */
+#define CROSSES(name) M(name) = {UNIT(FLOAT_ADD)}
 
 /* clang-format off */
 static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(MUL) = {UNIT(MULTIPLY)}, M(IMUL) = {UNIT(MULTIPLY)}, M(MULX) = {UNIT(MULTIPLY)},
-    M(CRC32) = {UNIT(MULTIPLY)}, M(PEXT) = {UNIT(MULTIPLY)}, M(PMULLW) = {UNIT(MULTIPLY)},
-    M(PMULLD) = {UNIT(MULTIPLY)}, M(PMULHW) = {UNIT(MULTIPLY)}, M(PMULHUW) = {UNIT(MULTIPLY)},
-    M(PMULUDQ) = {UNIT(MULTIPLY)}, M(PMULDQ) = {UNIT(MULTIPLY)}, M(PMADDWD) = {UNIT(MULTIPLY)},
+    M(CRC32) = {UNIT(MULTIPLY)}, M(PEXT) = {UNIT(MULTIPLY)}, M(PDEP) = {UNIT(MULTIPLY)},
+    AND_VEX(PMULLW, UNIT(MULTIPLY)), AND_VEX(PMULLD, UNIT(MULTIPLY)),
+    AND_VEX(PMULHW, UNIT(MULTIPLY)), AND_VEX(PMULHUW, UNIT(MULTIPLY)),
+    AND_VEX(PMULUDQ, UNIT(MULTIPLY)), AND_VEX(PMULDQ, UNIT(MULTIPLY)),
+    AND_VEX(PMADDWD, UNIT(MULTIPLY)),
     M(DIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
     M(IDIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
 
     FLOATS(ADD, ADD), FLOATS(SUB, ADD), FLOATS(MIN, ADD), FLOATS(MAX, ADD),
     PACKED(HADD, ADD), PACKED(HSUB, ADD), PACKED(ADDSUB, ADD),
     FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, DIVIDE),
+    FUSED_FLOATS(VFMADD), FUSED_FLOATS(VFMSUB), FUSED_FLOATS(VFNMADD), FUSED_FLOATS(VFNMSUB),
+    FUSED_PACKED(VFMADDSUB), FUSED_PACKED(VFMSUBADD), PACKED(DP, MULTIPLY_ADD),
+    AND_VEX(RCPPS, ESTIMATE(PACKED_SINGLE)), AND_VEX(RCPSS, ESTIMATE(SCALAR_SINGLE)),
+    AND_VEX(RSQRTPS, ESTIMATE(PACKED_SINGLE)), AND_VEX(RSQRTSS, ESTIMATE(SCALAR_SINGLE)),
     M(FMUL) = {UNIT(FLOAT_MULTIPLY)}, M(FMULP) = {UNIT(FLOAT_MULTIPLY)},
     M(FDIV) = {UNIT(FLOAT_DIVIDE)}, M(FDIVP) = {UNIT(FLOAT_DIVIDE)},
     M(FDIVR) = {UNIT(FLOAT_DIVIDE)}, M(FDIVRP) = {UNIT(FLOAT_DIVIDE)},
     M(FSQRT) = {UNIT(FLOAT_DIVIDE)},
     M(FLD) = {UNIT(MOVE)}, M(FST) = {UNIT(MOVE)}, M(FSTP) = {UNIT(MOVE)}, M(FXCH) = {UNIT(MOVE)},
 
-    M(XOR) = {.traits = ZEROES}, M(SUB) = {.traits = ZEROES}, M(PXOR) = {.traits = ZEROES},
-    M(XORPS) = {.traits = ZEROES}, M(XORPD) = {.traits = ZEROES},
+    CROSSES(VPERMD), CROSSES(VPERMQ), CROSSES(VPERMPS), CROSSES(VPERMPD), CROSSES(VPERM2F128),
+    CROSSES(VPERM2I128), CROSSES(VEXTRACTF128), CROSSES(VEXTRACTI128),
+    M(VLDDQU) = {UNIT(MOVE)}, M(VZEROUPPER) = {UNIT(MOVE)}, M(VZEROALL) = {UNIT(MOVE)},
+
+    M(XOR) = {.traits = ZEROES}, M(SUB) = {.traits = ZEROES}, AND_VEX(PXOR, .traits = ZEROES),
+    AND_VEX(XORPS, .traits = ZEROES), AND_VEX(XORPD, .traits = ZEROES),
 
     M(MOVUPS) = {.traits = UNALIGNED}, M(MOVUPD) = {.traits = UNALIGNED},
     M(MOVDQU) = {.traits = UNALIGNED}, M(LDDQU) = {UNIT(MOVE), .traits = UNALIGNED},
@@ -59,16 +86,19 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(PREFETCHT0) = {PREFETCHES(TEMPORAL)}, M(PREFETCHT1) = {PREFETCHES(TEMPORAL)},
     M(PREFETCHT2) = {PREFETCHES(TEMPORAL)}, M(PREFETCH) = {PREFETCHES(TEMPORAL)},
     M(PREFETCHW) = {PREFETCHES(WRITE)}, M(PREFETCHNTA) = {PREFETCHES(NONTEMPORAL)},
-    M(CLFLUSH) = {UNIT(LOCKED), .signal = PMU_SIG_CLFLUSH, .traits = SKIPPED | COMPUTED},
+    M(CLFLUSH) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH},
+    M(CLFLUSHOPT) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH}, M(CLWB) = {FLUSHES_LINE},
 
-    /* The engine makes the accesses of these inside its helpers. */
-    M(CMPXCHG8B) = {.traits = COMPUTED}, M(CMPXCHG16B) = {.traits = COMPUTED},
-    M(MASKMOVQ) = {.traits = COMPUTED}, M(MASKMOVDQU) = {.traits = COMPUTED | UNALIGNED},
-    M(FXSAVE) = {SAVES_STATE}, M(FXSAVE64) = {SAVES_STATE},
-    M(FXRSTOR) = {SAVES_STATE}, M(FXRSTOR64) = {SAVES_STATE},
-    M(XSAVE) = {SAVES_STATE}, M(XSAVE64) = {SAVES_STATE},
-    M(XSAVEOPT) = {SAVES_STATE}, M(XSAVEOPT64) = {SAVES_STATE},
-    M(XRSTOR) = {SAVES_STATE}, M(XRSTOR64) = {SAVES_STATE},
+    /* The engine makes the accesses of these inside its helpers, or there may be none to make. */
+    M(CMPXCHG8B) = {.traits = COMPUTED}, M(CMPXCHG16B) = {.traits = COMPUTED | UNALIGNED},
+    M(MASKMOVQ) = {.traits = COMPUTED}, AND_VEX(MASKMOVDQU, .traits = COMPUTED | UNALIGNED),
+    M(VMASKMOVPS) = {.traits = COMPUTED}, M(VMASKMOVPD) = {.traits = COMPUTED},
+    M(VPMASKMOVD) = {.traits = COMPUTED}, M(VPMASKMOVQ) = {.traits = COMPUTED},
+
+    AND_64(FXSAVE, UNIT(MICROCODE)), AND_64(FXRSTOR, UNIT(MICROCODE)),
+    AND_64(XSAVE, UNIT(MICROCODE)), AND_64(XSAVEOPT, UNIT(MICROCODE)),
+    AND_64(XSAVEC, UNIT(MICROCODE)), AND_64(XRSTOR, UNIT(MICROCODE)),
+    M(XGETBV) = {OP(XGETBV)}, M(XSETBV) = {SERIALIZING, OP(XSETBV)}, M(RDPID) = {OP(RDPID)},
 
     M(STI) = {UNIT(ALU), .traits = LEAVES}, M(CLI) = {UNIT(ALU)},
     M(STAC) = {UNIT(ALU), .traits = LEAVES}, M(CLAC) = {UNIT(ALU), .traits = LEAVES},
@@ -85,25 +115,16 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(SYSCALL) = {OP(SYSCALL)}, M(SYSRET) = {OP(SYSRET)},
     M(SYSENTER) = {OP(SYSENTER)}, M(SYSEXIT) = {OP(SYSEXIT)},
     M(INT) = {OP(INT)}, M(INT3) = {OP(INT)}, M(INTO) = {OP(INTO)}, M(INT1) = {OP(INT1)},
-    M(BZHI) = {OP(BZHI)}, M(BEXTR) = {OP(BEXTR)}, M(BLSI) = {OP(BLSI)},
-    M(PDEP) = {UNIT(MULTIPLY), OP(PDEP)},
     M(UD0) = {OP(INVALID)}, M(UD1) = {OP(INVALID)}, M(UD2) = {OP(INVALID)},
     M(RSM) = {OP(INVALID)}, M(MONITOR) = {OP(UNSUPPORTED)}, M(MWAIT) = {OP(UNSUPPORTED)},
 };
 
-/* The engine would take some of the others for something else: 128-bit AVX for SSE, say. */
-#define HAS(name) [ZYDIS_ISA_EXT_##name] = true
-static const bool supported[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
-    HAS(BASE), HAS(LONGMODE), HAS(X87), HAS(MMX), HAS(SSE), HAS(SSE2), HAS(SSE3), HAS(SSSE3),
-    HAS(SSE4), HAS(SSE4A), HAS(AES), HAS(PCLMULQDQ), HAS(MOVBE), HAS(LZCNT), HAS(BMI1), HAS(BMI2),
-    HAS(ADOX_ADCX), HAS(XSAVE), HAS(XSAVEOPT), HAS(RDWRFSGS), HAS(SMAP), HAS(RDRAND), HAS(RDSEED),
-    HAS(RDTSCP), HAS(CLFSH), HAS(PAUSE), HAS(AMD3DNOW_PREFETCH),
-};
 /* clang-format on */
 
 bool pmu_x86_is_zeroing(const struct x86_insn *x86)
 {
-    const ZydisDecodedOperand *operands = x86->operands;
+    const ZydisDecodedOperand *operands =
+        x86->operands + (x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX);
 
     return rows[x86->insn.mnemonic].traits & ZEROES && operands[0].size >= 32 &&
            operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -151,11 +172,18 @@ static enum pmu_unit usual_unit(const struct x86_insn *x86)
     case ZYDIS_CATEGORY_SSE:
     case ZYDIS_CATEGORY_MMX:
     case ZYDIS_CATEGORY_LOGICAL_FP:
+    case ZYDIS_CATEGORY_AVX:
+    case ZYDIS_CATEGORY_AVX2:
+    case ZYDIS_CATEGORY_AVX2GATHER:
+    case ZYDIS_CATEGORY_BROADCAST:
         return PMU_UNIT_VECTOR;
     case ZYDIS_CATEGORY_X87_ALU:
     case ZYDIS_CATEGORY_AES:
     case ZYDIS_CATEGORY_PCLMULQDQ:
     case ZYDIS_CATEGORY_STTNI:
+    case ZYDIS_CATEGORY_SHA:
+    case ZYDIS_CATEGORY_VAES:
+    case ZYDIS_CATEGORY_VPCLMULQDQ:
         return PMU_UNIT_FLOAT_ADD;
     case ZYDIS_CATEGORY_CONVERT:
         return x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_BASE ||
@@ -196,8 +224,6 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
     const ZydisDecodedInstruction *insn = &x86->insn;
     bool escaped = insn->opcode_map == ZYDIS_OPCODE_MAP_0F;
 
-    if (!supported[insn->meta.isa_ext])
-        return X86_OP_UNSUPPORTED;
     if (insn->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
         (insn->meta.category == ZYDIS_CATEGORY_STRINGOP && pmu_x86_is_repeated(x86)))
         return string_operation(x86);
@@ -210,33 +236,29 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
     return rows[insn->mnemonic].operation;
 }
 
-/* Plain arithmetic stores first and then sets the flags. The rest may do it the other way. */
-static bool is_fragile(const struct x86_insn *x86, const struct pmu_insn *insn)
+/* In bits. */
+static unsigned alignment_of(const struct x86_insn *x86, const struct pmu_key *key, unsigned size)
 {
-    const ZydisAccessedFlags *flags = x86->insn.cpu_flags;
-    ZydisInstructionCategory category = x86->insn.meta.category;
+    bool demanded = x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX
+                        ? x86->insn.meta.exception_class == ZYDIS_EXCEPTION_CLASS_AVX1
+                        : size == 16 && !(rows[x86->insn.mnemonic].traits & UNALIGNED);
 
-    if (!insn->access_count || !flags || !((flags->tested | flags->modified) & X86_ARITHMETIC))
-        return false;
-    return flags->tested & X86_ARITHMETIC ||
-           (category != ZYDIS_CATEGORY_BINARY && category != ZYDIS_CATEGORY_LOGICAL);
+    return demanded ? (unsigned)__builtin_ctz(size) : x86_checked_alignment(key, size);
 }
 
-static void classify_access(const struct x86_insn *x86, struct pmu_decoded *decoded)
+static void classify_access(const struct x86_insn *x86, const struct pmu_key *key,
+                            struct pmu_decoded *decoded)
 {
     struct pmu_insn *insn = &decoded->insn;
     struct pmu_access *access = &insn->accesses[0];
     unsigned traits = rows[x86->insn.mnemonic].traits;
-    bool x87 = x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_X87;
 
-    decoded->computed = traits & COMPUTED || (x87 && access->size > sizeof(double));
-    decoded->fragile = is_fragile(x86, insn);
-    if (traits & SKIPPED) {
-        access->kind = insn->signal == PMU_SIG_CLFLUSH ? PMU_ACCESS_FLUSH : PMU_ACCESS_PREFETCH;
+    decoded->computed = traits & COMPUTED;
+    if (traits & (SKIPPED | FLUSHES)) {
+        access->kind = traits & FLUSHES ? PMU_ACCESS_FLUSH : PMU_ACCESS_PREFETCH;
         access->size = 1;
     }
-    if (access->size == 16 && !insn->branch && !(traits & (UNALIGNED | COMPUTED)))
-        decoded->alignment_bits = 4;
+    decoded->alignment_bits = alignment_of(x86, key, access->size);
     if (x86->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK || x86->insn.mnemonic == ZYDIS_MNEMONIC_XCHG) {
         insn->flags |= PMU_INSN_LOCKED;
         insn->unit = PMU_UNIT_LOCKED;
@@ -245,21 +267,42 @@ static void classify_access(const struct x86_insn *x86, struct pmu_decoded *deco
     if (access->kind == PMU_ACCESS_MODIFY && access->size > 16)
         access->kind = PMU_ACCESS_STORE;
     if (access->kind == PMU_ACCESS_MODIFY || insn->access_count > 1)
-        insn->uops = 2;
+        insn->uops = pmu_max(insn->access_count, 2);
 }
 
-void pmu_x86_classify(const struct x86_insn *x86, struct pmu_decoded *decoded)
+static uint8_t signal_of(const struct x86_insn *x86)
+{
+    enum { WIDER = PMU_FLOAT_PACKED_DOUBLE_256 - PMU_FLOAT_PACKED_DOUBLE };
+    unsigned signal = rows[x86->insn.mnemonic].signal;
+
+    if (pmu_x86_is_x87(x86))
+        return PMU_SIG_X87;
+    return signal >= PMU_SIG_FLOAT && x86->operands[0].size == 256 ? signal + WIDER : signal;
+}
+
+static bool loads_ss(const struct x86_insn *x86)
+{
+    return (x86->insn.mnemonic == ZYDIS_MNEMONIC_MOV || x86->insn.mnemonic == ZYDIS_MNEMONIC_POP) &&
+           x86->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           x86->operands[0].reg.value == ZYDIS_REGISTER_SS;
+}
+
+void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
+                      struct pmu_decoded *decoded)
 {
     enum { MICROCODE_UOPS = 20 };
     const struct row *row = &rows[x86->insn.mnemonic];
     struct pmu_insn *insn = &decoded->insn;
-    bool x87 = x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_X87;
 
-    decoded->operation = operation_of(x86);
+    decoded->stubbed = pmu_x86_needs_stub(x86);
+    decoded->operation = pmu_x86_refusal(x86, key, decoded->stubbed);
+    if (!decoded->operation)
+        decoded->operation = operation_of(x86);
+    decoded->holds_traps = loads_ss(x86);
     decoded->skipped = row->traits & SKIPPED;
     insn->branch = branch_kind(x86);
     insn->unit = row->unit ? row->unit - 1U : usual_unit(x86);
-    insn->signal = x87 ? PMU_SIG_X87 : row->signal;
+    insn->signal = signal_of(x86);
     insn->flags = row->traits & FENCE ? PMU_INSN_FENCE : 0;
     if (insn->branch == PMU_BRANCH_FAR || decoded->operation >= X86_OP_WRITE_CR) {
         insn->unit = insn->branch ? PMU_UNIT_MICROCODE : PMU_UNIT_SYSTEM;
@@ -269,7 +312,7 @@ void pmu_x86_classify(const struct x86_insn *x86, struct pmu_decoded *decoded)
     if (insn->branch == PMU_BRANCH_FAR)
         insn->access_count = 0;
     if (insn->access_count)
-        classify_access(x86, decoded);
+        classify_access(x86, key, decoded);
     if (insn->unit >= PMU_UNIT_MICROCODE)
         insn->uops = MICROCODE_UOPS;
     decoded->last = insn->branch;

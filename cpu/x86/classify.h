@@ -11,16 +11,81 @@ struct x86_insn {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/* `decoded` comes with its accesses. */
-void pmu_x86_classify(const struct x86_insn *x86, struct pmu_decoded *decoded);
+/* decode.c */
 
+ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86);
+/* A general register's encoding, or -1. */
+int pmu_x86_general_number(ZydisRegister reg);
+/* That of its register, or of a gather's indices, or X86_IN_MEMORY. */
+uint8_t pmu_x86_operand_number(const ZydisDecodedOperand *operand);
+struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
+                                      const ZydisDecodedOperand *operand, uint64_t next_rip);
+
+/* classify.c */
+
+/* `decoded` comes with its accesses. */
+void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
+                      struct pmu_decoded *decoded);
 /* XOR of a register with itself and the like, which the real parts know not to wait for. */
 bool pmu_x86_is_zeroing(const struct x86_insn *x86);
+
+/* extensions.c */
+
+/* The operation that stands in for an instruction that may not run, or X86_OP_NONE. */
+enum x86_operation pmu_x86_refusal(const struct x86_insn *x86, const struct pmu_key *key,
+                                   bool stubbed);
+
+/* calls.c */
+
+enum x86_x87_use {
+    X86_X87_USED = 1,     /* it works on the x87's state, of which the MMX registers are a part */
+    X86_X87_WAITS = 2,    /* it first takes any pending exception */
+    X86_X87_RECORDED = 4, /* it becomes the last instruction, to which the x87's pointers refer */
+};
+
+unsigned pmu_x86_x87_use(const struct x86_insn *x86);
+bool pmu_x86_needs_stub(const struct x86_insn *x86);
+/* How many elements a gather has. */
+unsigned pmu_x86_gathered(const struct x86_insn *x86);
+/* The routine is null if the host runs the instruction itself. */
+void pmu_x86_describe_call(const struct x86_insn *x86, const struct pmu_key *key, uint64_t pc,
+                           const struct pmu_decoded *decoded, struct x86_call *call);
+
+/* cures.c */
+
+/* For an instruction that the engine translates. */
+void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const uint8_t *bytes,
+                  struct pmu_decoded *decoded);
 
 static inline bool pmu_x86_is_repeated(const struct x86_insn *x86)
 {
     return x86->insn.attributes &
            (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+}
+
+static inline bool pmu_x86_is_x87(const struct x86_insn *x86)
+{
+    return x86->insn.meta.category == ZYDIS_CATEGORY_X87_ALU ||
+           x86->insn.meta.category == ZYDIS_CATEGORY_FCMOV;
+}
+
+/* Or FXRSTOR. */
+static inline bool pmu_x86_is_fxsave(const struct x86_insn *x86)
+{
+    return x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE ||
+           x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE64;
+}
+
+static inline bool pmu_x86_is_a(const ZydisDecodedOperand *operand, ZydisRegisterClass class)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           ZydisRegisterGetClass(operand->reg.value) == class;
+}
+
+static inline bool pmu_x86_is_vector(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           operand->reg.value >= ZYDIS_REGISTER_XMM0 && operand->reg.value <= ZYDIS_REGISTER_YMM31;
 }
 
 #endif

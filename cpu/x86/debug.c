@@ -45,14 +45,17 @@ bool pmu_x86_debug_before(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
     struct x86_own *own = x86_own(cpu);
-    bool resuming = env->rflags & X86_RF || cpu->alone;
+    bool resuming = env->rflags & X86_RF || cpu->alone || own->held;
 
     env->rflags &= ~X86_RF;
     own->stepping = env->rflags & X86_TF;
-    if (!own->stepping && !(own->dr[7] & DR7_ENABLES))
+    if (!own->stepping && !(own->dr[7] & DR7_ENABLES)) {
+        own->held = false;
         return false;
+    }
     cpu->careful = true;
-    own->watched = 0;
+    if (!own->held)
+        own->watched = 0;
 
     unsigned found = resuming ? 0 : hits(own, cpu->ops->key(cpu).pc, 1, 1 << ON_EXECUTE);
     if (found)
@@ -74,6 +77,10 @@ void pmu_x86_stepped(struct pmu_cpu *cpu, const struct pmu_code *code, const uin
         if (insn->accesses[i].kind <= PMU_ACCESS_MODIFY)
             pmu_x86_debug_access(cpu, addresses[i], insn->accesses[i].size,
                                  insn->accesses[i].kind != PMU_ACCESS_LOAD);
+    /* Of several loads of SS in a row, only the first holds its traps. */
+    own->held = code->first->holds_traps && !own->held;
+    if (own->held)
+        return;
     if ((own->watched || own->stepping) && !cpu->leaving && own->pending.vector == X86_NO_VECTOR)
         trap(cpu, own->watched | (own->stepping ? DR6_STEP : 0));
     own->watched = 0;

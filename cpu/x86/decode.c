@@ -17,7 +17,7 @@ enum {
     GLOBALS = 37,
 };
 
-static ZyanStatus decode(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86)
+ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86)
 {
     bool code64 = mode & X86_MODE_CODE64;
     ZydisDecoder decoder;
@@ -38,8 +38,7 @@ static ZyanStatus decode(uint32_t mode, const uint8_t *bytes, size_t size, struc
     return ZydisDecoderDecodeFull(&decoder, bytes, size, &x86->insn, x86->operands);
 }
 
-/* A general register's encoding, or -1. */
-static int general_number(ZydisRegister reg)
+int pmu_x86_general_number(ZydisRegister reg)
 {
     ZydisRegisterClass class = ZydisRegisterGetClass(reg);
 
@@ -50,12 +49,13 @@ static int general_number(ZydisRegister reg)
 
 static uint8_t dependency(ZydisRegister reg)
 {
-    int general = general_number(reg);
+    int general = pmu_x86_general_number(reg);
 
     if (general >= 0)
         return general == PMU_X86_RSP ? 0 : DEP_GENERAL + general;
     switch (ZydisRegisterGetClass(reg)) {
     case ZYDIS_REGCLASS_XMM:
+    case ZYDIS_REGCLASS_YMM:
         return DEP_XMM + ZydisRegisterGetId(reg);
     case ZYDIS_REGCLASS_MMX:
         return DEP_MMX + ZydisRegisterGetId(reg);
@@ -108,13 +108,13 @@ static void find_dependencies(const struct x86_insn *x86, struct pmu_insn *insn)
 
 static int16_t register_field(ZydisRegister reg)
 {
-    int number = general_number(reg);
+    int number = pmu_x86_general_number(reg);
 
     return (int16_t)(number < 0 ? PMU_NO_FIELD : number * (int)sizeof(uint64_t));
 }
 
-static struct pmu_address address_of(const struct x86_insn *x86, const ZydisDecodedOperand *operand,
-                                     uint64_t next_rip)
+struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
+                                      const ZydisDecodedOperand *operand, uint64_t next_rip)
 {
     const ZydisDecodedOperandMem *memory = &operand->mem;
     unsigned segment = memory->segment - ZYDIS_REGISTER_ES;
@@ -148,7 +148,9 @@ static uint8_t variable(const ZydisDecodedOperandMem *memory, uint64_t next_rip)
 
 static bool is_access(const ZydisDecodedOperand *operand)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM;
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM ||
+            operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB);
 }
 
 static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
@@ -170,7 +172,7 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
             add_dependency(insn->writes, sizeof insn->writes, place);
         /* Of a string instruction's two, the one whose segment can be overridden. */
         if (!insn->access_count || operand->mem.segment != ZYDIS_REGISTER_ES)
-            decoded->address = address_of(x86, operand, next_rip);
+            decoded->address = pmu_x86_address_of(x86, operand, next_rip);
         insn->accesses[insn->access_count++] = (struct pmu_access){
             .kind = !writes ? PMU_ACCESS_LOAD
                     : reads ? PMU_ACCESS_MODIFY
@@ -180,10 +182,16 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
             .size = pmu_max(operand->size / 8, 1),
         };
     }
+    /* The real parts make a load for each element, whatever the mask. */
+    if (x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_AVX2GATHER)
+        while (insn->access_count < pmu_x86_gathered(x86))
+            insn->accesses[insn->access_count++] = insn->accesses[0];
 }
 
-static uint8_t operand_number(const ZydisDecodedOperand *operand)
+uint8_t pmu_x86_operand_number(const ZydisDecodedOperand *operand)
 {
+    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+        return ZydisRegisterGetId(operand->mem.index);
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? ZydisRegisterGetId(operand->reg.value)
                                                         : X86_IN_MEMORY;
 }
@@ -198,12 +206,9 @@ static void find_operands(const struct x86_insn *x86, struct pmu_decoded *decode
     decoded->size = insn->operand_width / 8;
     decoded->immediate = insn->raw.imm[0].value.u & UINT8_MAX;
     for (unsigned i = 0; i < insn->operand_count_visible && i < sizeof decoded->operands; i++)
-        decoded->operands[i ^ swapped] = operand_number(&x86->operands[i]);
+        decoded->operands[i ^ swapped] = pmu_x86_operand_number(&x86->operands[i]);
 
-    if (operation == X86_OP_PDEP) {
-        decoded->operands[1] = operand_number(&x86->operands[2]);
-        decoded->operands[2] = operand_number(&x86->operands[1]);
-    } else if (operation == X86_OP_IN || operation == X86_OP_OUT) {
+    if (operation == X86_OP_IN || operation == X86_OP_OUT) {
         decoded->size = x86->operands[operation == X86_OP_OUT].size / 8;
         decoded->immediate |= insn->raw.imm[0].size ? 0 : X86_PORT_IN_DX;
     } else if (operation == X86_OP_BRANCH_TO_NEXT) {
@@ -216,15 +221,14 @@ static void find_operands(const struct x86_insn *x86, struct pmu_decoded *decode
                              : pmu_x86_is_repeated(x86)                ? X86_WHILE_EQUAL
                                                                        : X86_ONCE;
     }
-    if (operation < X86_OP_BZHI || operation > X86_OP_PDEP)
-        decoded->insn.access_count = 0;
+    decoded->insn.access_count = 0;
 }
 
 bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
                     struct pmu_decoded *decoded)
 {
     struct x86_insn x86;
-    ZyanStatus status = decode(key->flags, bytes, size, &x86);
+    ZyanStatus status = pmu_x86_parse(key->flags, bytes, size, &x86);
 
     if (status == ZYDIS_STATUS_NO_MORE_DATA)
         return false;
@@ -240,9 +244,11 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
         find_dependencies(&x86, &decoded->insn);
         find_accesses(&x86, pc - key->base + x86.insn.length, decoded);
     }
-    pmu_x86_classify(&x86, decoded);
+    pmu_x86_classify(&x86, key, decoded);
     if (decoded->operation)
         find_operands(&x86, decoded);
+    else if (!decoded->stubbed && !decoded->skipped)
+        pmu_x86_cure(&x86, key, bytes, decoded);
     return true;
 }
 
@@ -258,7 +264,7 @@ void pmu_x86_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes,
                               ZYDIS_SIGNEDNESS_UNSIGNED);
     ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
                               ZYDIS_PADDING_DISABLED);
-    if (!ZYAN_SUCCESS(decode(x86_env(cpu)->mode, bytes, count, &x86)) ||
+    if (!ZYAN_SUCCESS(pmu_x86_parse(x86_env(cpu)->mode, bytes, count, &x86)) ||
         !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &x86.insn, x86.operands,
                                                       x86.insn.operand_count_visible, text, size,
                                                       va, NULL)))

@@ -38,12 +38,42 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     pmu_core_cpuid(cpu->core, leaf, env->regs[PMU_X86_RCX], values);
     if (leaf == 1)
         values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);
+    /* The size of an XSAVE area follows XCR0. */
+    if (leaf == 0xd && (uint32_t)env->regs[PMU_X86_RCX] <= 1 && !(env->xcr0 & PMU_X86_STATE_AVX))
+        values[1] = pmu_min(values[1], offsetof(struct pmu_x86_xsave, ymm_high));
     for (size_t i = 0; i < PMU_COUNT(results); i += 2) {
         uint64_t pair = as_board_has_it(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
 
         env->regs[results[i]] = (uint32_t)pair;
         env->regs[results[i + 1]] = pair >> 32;
     }
+}
+
+static uint64_t take_halves(const struct x86_env *env)
+{
+    return env->regs[PMU_X86_RDX] << 32 | (uint32_t)env->regs[PMU_X86_RAX];
+}
+
+static void read_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    struct x86_env *env = x86_env(cpu);
+    uint32_t number = env->regs[PMU_X86_RCX];
+
+    protect(cpu, !number || (number == 1 && code->key.extensions & PMU_X86_XSAVEC));
+    give_halves(env, number ? env->xcr0 & pmu_x86_state_in_use(cpu) : env->xcr0);
+}
+
+static void write_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    struct x86_env *env = x86_env(cpu);
+
+    (void)code;
+    protect(cpu, !(uint32_t)env->regs[PMU_X86_RCX] && pmu_x86_write_xcr0(cpu, take_halves(env)));
+}
+
+static void read_processor_id(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    x86_env(cpu)->regs[code->first->operands[0]] = x86_env(cpu)->tsc_aux;
 }
 
 static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -76,7 +106,7 @@ static void move_msr(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
     uint32_t address = env->regs[PMU_X86_RCX];
-    uint64_t value = env->regs[PMU_X86_RDX] << 32 | (uint32_t)env->regs[PMU_X86_RAX];
+    uint64_t value = take_halves(env);
 
     if (code->first->operation == X86_OP_WRMSR) {
         protect(cpu, pmu_x86_write_msr(cpu, address, value));
@@ -171,62 +201,6 @@ static void use_port(struct pmu_cpu *cpu, const struct pmu_code *code)
                              pmu_x86_port(cpu, port, decoded->size, NULL));
 }
 
-static uint64_t deposit(uint64_t bits, uint64_t mask)
-{
-    uint64_t result = 0;
-
-    for (; mask; mask &= mask - 1, bits >>= 1)
-        result |= bits & 1 ? mask & -mask : 0;
-    return result;
-}
-
-static uint64_t low_bits(uint64_t value, unsigned count)
-{
-    return count < 64 ? value & (PMU_BIT(count) - 1) : value;
-}
-
-static uint64_t bit_source(struct pmu_cpu *cpu, const struct pmu_code *code)
-{
-    const struct pmu_decoded *decoded = code->first;
-    struct pmu_memory_op op = {.size = decoded->size, .mmu_index = code->key.mmu_index};
-
-    if (decoded->operands[1] != X86_IN_MEMORY)
-        return low_bits(x86_env(cpu)->regs[decoded->operands[1]], 8 * decoded->size);
-    uint64_t va = pmu_cpu_address(cpu, &decoded->address);
-    pmu_x86_debug_access(cpu, va, decoded->size, false);
-    return pmu_memory_load(cpu, va, &op);
-}
-
-/* The BMI instructions that the engine miscomputes. */
-static void manipulate_bits(struct pmu_cpu *cpu, const struct pmu_code *code)
-{
-    const struct pmu_decoded *decoded = code->first;
-    struct x86_env *env = x86_env(cpu);
-    uint64_t source = bit_source(cpu, code), other = env->regs[decoded->operands[2]], result;
-    unsigned width = 8 * decoded->size, index = other & UINT8_MAX;
-    bool carry = false;
-
-    switch (decoded->operation) {
-    case X86_OP_BZHI:
-        result = low_bits(source, index);
-        carry = index >= width;
-        break;
-    case X86_OP_BEXTR:
-        result = index < width ? low_bits(source >> index, pmu_bits(other, 8, 8)) : 0;
-        break;
-    case X86_OP_BLSI:
-        result = source & -source;
-        carry = source != 0;
-        break;
-    default:
-        env->regs[decoded->operands[0]] = deposit(other, source);
-        return;
-    }
-    env->regs[decoded->operands[0]] = result;
-    pmu_seam_x86_set_flags(env, (carry ? X86_CF : 0) | (result ? 0 : X86_ZF) |
-                                    (result >> (width - 1) ? X86_SF : 0));
-}
-
 static bool condition_holds(uint32_t flags, unsigned condition)
 {
     static const uint16_t tested[] = {X86_OF, X86_CF, X86_ZF, X86_CF | X86_ZF,
@@ -238,6 +212,8 @@ static bool condition_holds(uint32_t flags, unsigned condition)
 
 static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu_code *) = {
     [X86_OP_CPUID] = cpuid,
+    [X86_OP_XGETBV] = read_xcr,
+    [X86_OP_RDPID] = read_processor_id,
     [X86_OP_RDTSC] = read_counter,
     [X86_OP_RDTSCP] = read_counter,
     [X86_OP_RDPMC] = read_counter,
@@ -249,13 +225,10 @@ static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu
     [X86_OP_INT1] = pmu_x86_software_interrupt,
     [X86_OP_IN] = use_port,
     [X86_OP_OUT] = use_port,
-    [X86_OP_BZHI] = manipulate_bits,
-    [X86_OP_BEXTR] = manipulate_bits,
-    [X86_OP_BLSI] = manipulate_bits,
-    [X86_OP_PDEP] = manipulate_bits,
     [X86_OP_HLT] = halt,
     [X86_OP_RDMSR] = move_msr,
     [X86_OP_WRMSR] = move_msr,
+    [X86_OP_XSETBV] = write_xcr,
     [X86_OP_SYSRET] = pmu_x86_sysret,
     [X86_OP_SYSEXIT] = pmu_x86_sysexit,
     [X86_OP_INVLPG] = invalidate,
@@ -276,18 +249,23 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
                      operation == X86_OP_INVALID ? PMU_FAULT_ILLEGAL : PMU_FAULT_UNSUPPORTED);
         return;
     }
+    if (operation == X86_OP_NO_FPU)
+        pmu_x86_fault(cpu, X86_NO_FPU);
+    if (operation == X86_OP_OLD_HOST) {
+        pmu_cpu_leave(cpu, PMU_EXIT_OLD_HOST);
+        return;
+    }
     if (operation >= X86_OP_MOVS && operation <= X86_OP_OUTS) {
         pmu_x86_string(cpu, code, steps);
         return;
     }
     protect(cpu, operation < X86_OP_HLT || !x86_cpl(cpu));
 
-    uint64_t address = decoded->insn.access_count ? pmu_cpu_address(cpu, &decoded->address) : 0;
     if (handlers[operation])
         handlers[operation](cpu, code);
     if (decoded->insn.branch != PMU_BRANCH_FAR && handlers[operation] != pmu_x86_software_interrupt)
         pmu_x86_skip(cpu, code);
-    pmu_cpu_retire(cpu, code, address);
+    pmu_cpu_retire(cpu, code, 0);
     if (operation == X86_OP_BRANCH_TO_NEXT &&
         condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate))
         pmu_cpu_arrive(cpu, PMU_NOTE_TAKEN);

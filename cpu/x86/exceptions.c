@@ -3,32 +3,6 @@
 
 enum { ERROR_IN_IDT = 1 << 1 };
 
-void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector)
-{
-    x86_env(cpu)->error_code = 0;
-    pmu_cpu_raise(cpu, (int)vector, 0);
-}
-
-void pmu_x86_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
-{
-    (void)va;
-    pmu_cpu_restore(cpu, host_pc);
-    pmu_x86_fault(cpu, X86_PROTECTION);
-}
-
-void pmu_x86_page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                        const struct pmu_walk *walk, uintptr_t host_pc)
-{
-    struct x86_env *env = x86_env(cpu);
-
-    if (walk->stop == PMU_WALK_OUT_OF_RANGE)
-        pmu_x86_misaligned(cpu, va, host_pc);
-    env->cr[2] = va;
-    env->error_code = (int32_t)walk->fault_code;
-    x86_own(cpu)->pending.access = access;
-    pmu_cpu_raise(cpu, X86_PAGE_FAULT, host_pc);
-}
-
 static void post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault, uint32_t error_code,
                  bool nested)
 {
@@ -65,7 +39,10 @@ static enum pmu_fault fault_of(unsigned vector)
         return PMU_FAULT_ILLEGAL;
     case X86_DIVIDE:
     case X86_MATH_FAULT:
+    case X86_SIMD_FAULT:
         return PMU_FAULT_ARITHMETIC;
+    case X86_ALIGNMENT_CHECK:
+        return PMU_FAULT_ALIGNMENT;
     case X86_DEBUG:
         return PMU_FAULT_TRAP;
     default:
@@ -120,6 +97,7 @@ static void take_exception(struct pmu_cpu *cpu)
 
     own->pending.vector = X86_NO_VECTOR;
     own->delivering = exception.vector;
+    own->held = false;
     /* The instruction will run again, and must not meet its breakpoint twice. */
     if (exception.fault != PMU_FAULT_TRAP)
         x86_env(cpu)->rflags |= X86_RF;

@@ -1,75 +1,108 @@
-/* The x87 and SSE registers as an FXSAVE image. Intel SDM 1, 10.5.1. */
+/* Lends the host's FPU to the guest, and turns its traps into the guest's. */
+#include <signal.h>
+#include <ucontext.h>
+#include <xmmintrin.h>
+
 #include "cpu/x86/internal.h"
 
-struct image {
-    uint16_t control, status;
-    uint8_t in_use, unused_pointers[19];
-    uint32_t mxcsr, mxcsr_mask;
-    uint8_t stack[8][16], xmm[16][16], unused_rest[96];
-};
-
-enum { TOP_SHIFT = 11, TOP_MASK = 7 << TOP_SHIFT, FP_BYTES = 10, MXCSR_MASK = 0xffff };
-
-void pmu_x86_get_fpu(struct pmu_cpu *cpu, uint8_t bytes[512])
+void pmu_x86_reset_fpu(struct pmu_cpu *cpu)
 {
-    const struct x86_env *env = x86_env(cpu);
-    struct image image = {
-        .control = env->fp_control,
-        .status = (env->fp_status & ~TOP_MASK) | env->fp_top << TOP_SHIFT,
-        .mxcsr = env->mxcsr,
-        .mxcsr_mask = MXCSR_MASK,
-    };
-
-    for (unsigned i = 0; i < 8; i++) {
-        image.in_use |= !env->fp_empty[i] << i;
-        memcpy(image.stack[i], env->fp_regs[(env->fp_top + i) % 8].bytes, FP_BYTES);
-    }
-    for (unsigned i = 0; i < 16; i++)
-        memcpy(image.xmm[i], env->xmm[i].bytes, sizeof image.xmm[i]);
-    memcpy(bytes, &image, sizeof image);
+    *x86_fpu(cpu) = (struct x86_fpu){.mxcsr = X86_MXCSR_MASKS};
+    pmu_x86_reset_x87(x86_fpu(cpu));
 }
 
-void pmu_x86_set_fpu(struct pmu_cpu *cpu, const uint8_t bytes[512])
+void pmu_x86_load_x87(struct x86_fpu *fpu)
 {
-    struct x86_env *env = x86_env(cpu);
-    struct image image;
-
-    memcpy(&image, bytes, sizeof image);
-    env->fp_control = image.control;
-    env->fp_status = image.status & ~TOP_MASK;
-    env->fp_top = pmu_bits(image.status, TOP_SHIFT, 3);
-    env->mxcsr = image.mxcsr & MXCSR_MASK;
-    for (unsigned i = 0; i < 8; i++) {
-        env->fp_empty[i] = !(image.in_use >> i & 1);
-        memcpy(env->fp_regs[(env->fp_top + i) % 8].bytes, image.stack[i], FP_BYTES);
-    }
-    for (unsigned i = 0; i < 16; i++)
-        memcpy(env->xmm[i].bytes, image.xmm[i], sizeof image.xmm[i]);
-    pmu_seam_x86_update_rounding(env);
+    if (!fpu->has_x87)
+        __asm__ volatile("frstor %0" : : "m"(fpu->x87));
+    fpu->has_x87 = true;
 }
 
-void pmu_x86_get_xsave(struct pmu_cpu *cpu, struct pmu_x86_xsave *image)
+/* FNSAVE also leaves the host's x87 as C expects it. */
+void pmu_x86_save_x87(struct x86_fpu *fpu)
 {
-    *image = (struct pmu_x86_xsave){.present = 7};
-    pmu_x86_get_fpu(cpu, (uint8_t *)image);
-    for (unsigned i = 0; i < 16; i++)
-        memcpy(image->ymm_high[i], x86_env(cpu)->xmm[i].bytes + 16, 16);
+    if (!fpu->has_x87)
+        return;
+    __asm__ volatile("fnsave %0" : "=m"(fpu->x87));
+    memset(fpu->x87.unused_pointers, 0, sizeof fpu->x87.unused_pointers);
+    fpu->has_x87 = false;
 }
 
-void pmu_x86_set_xsave(struct pmu_cpu *cpu, const struct pmu_x86_xsave *image)
+/* Stands in for the stub that trapped, which keeps nothing on the stack. */
+static __attribute__((noinline)) void raise_simd_fault(void)
 {
-    struct pmu_x86_xsave copy = *image;
+    struct pmu_cpu *cpu = pmu_seam_running_cpu();
+    bool handled = x86_env(cpu)->cr[4] & X86_CR4_OSXMMEXCPT;
 
-    if (!(copy.present & PMU_X86_STATE_X87)) {
-        memset(&copy, 0, offsetof(struct pmu_x86_xsave, mxcsr));
-        memset(copy.stack, 0, sizeof copy.stack);
-        copy.control = 0x37f;
+    pmu_x86_fault_at(cpu, handled ? X86_SIMD_FAULT : X86_UNDEFINED,
+                     (uintptr_t)__builtin_return_address(0));
+}
+
+static struct sigaction other_handler;
+
+static void on_trap(int signal, siginfo_t *info, void *context)
+{
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    struct pmu_cpu *cpu = pmu_seam_running_cpu();
+    bool sent = info->si_code <= 0;
+
+    if (!sent && cpu && registers[REG_TRAPNO] == X86_SIMD_FAULT &&
+        pmu_seam_holds_code(&cpu->engine->seam, registers[REG_RIP])) {
+        registers[REG_RIP] = (greg_t)raise_simd_fault;
+        return;
     }
-    if (!(copy.present & PMU_X86_STATE_SSE))
-        memset(copy.xmm, 0, sizeof copy.xmm);
-    if (!(copy.present & PMU_X86_STATE_AVX))
-        memset(copy.ymm_high, 0, sizeof copy.ymm_high);
-    pmu_x86_set_fpu(cpu, (uint8_t *)&copy);
-    for (unsigned i = 0; i < 16; i++)
-        memcpy(x86_env(cpu)->xmm[i].bytes + 16, copy.ymm_high[i], 16);
+    /* Not ours. A fault will come again by itself. */
+    sigaction(signal, &other_handler, NULL);
+    if (sent)
+        raise(signal);
+}
+
+/*
+ * Which flags an unmasked exception leaves, and whether there is one, cannot be told from a masked
+ * run. So a guest that unmasks one makes the host trap too. Few do, and only they get a handler.
+ */
+static void catch_traps(struct pmu_cpu *cpu)
+{
+    struct sigaction ours = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK}, before;
+    sigset_t signals;
+
+    sigaction(SIGFPE, &ours, &before);
+    if (before.sa_sigaction != on_trap)
+        other_handler = before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGFPE);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    cpu->catches_traps = true;
+}
+
+static bool raises_exceptions(struct pmu_cpu *cpu)
+{
+    return !(x86_own(cpu)->extensions & PMU_X86_AS_RECORDING_1);
+}
+
+void pmu_x86_borrow_fpu(struct pmu_cpu *cpu)
+{
+    struct x86_fpu *fpu = x86_fpu(cpu);
+    uint32_t mxcsr = fpu->mxcsr | (raises_exceptions(cpu) ? 0 : X86_MXCSR_MASKS);
+
+    if (PMU_UNLIKELY(~mxcsr & X86_MXCSR_MASKS) && !cpu->catches_traps)
+        catch_traps(cpu);
+    if (!fpu->has_mxcsr && _mm_getcsr() != mxcsr)
+        _mm_setcsr(mxcsr);
+    fpu->has_mxcsr = true;
+}
+
+/* The flags stay in the host's MXCSR, where they do no harm and save loading it next time. */
+void pmu_x86_return_fpu(struct pmu_cpu *cpu)
+{
+    struct x86_fpu *fpu = x86_fpu(cpu);
+
+    if (!fpu->has_mxcsr)
+        return;
+    fpu->has_mxcsr = false;
+    if (raises_exceptions(cpu))
+        fpu->mxcsr = _mm_getcsr();
+    if ((fpu->mxcsr & ~X86_MXCSR_FLAGS) != X86_MXCSR_MASKS)
+        _mm_setcsr(X86_MXCSR_MASKS);
+    pmu_x86_save_x87(fpu);
 }

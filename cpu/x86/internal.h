@@ -4,14 +4,18 @@
 
 #include "cpu/engine.h"
 #include "cpu/seam/x86.h"
+#include "cpu/x86/fpu.h"
 
 enum {
     X86_CR0_PE = 1 << 0,
     X86_CR0_MP = 1 << 1,
+    X86_CR0_EM = 1 << 2,
+    X86_CR0_TS = 1 << 3,
     X86_CR0_FPU = 7 << 1, /* MP, EM and TS */
     X86_CR0_ET = 1 << 4,
     X86_CR0_NE = 1 << 5,
     X86_CR0_WP = 1 << 16,
+    X86_CR0_AM = 1 << 18,
     X86_CR4_TSD = 1 << 2,
     X86_CR4_DE = 1 << 3,
     X86_CR4_PSE = 1 << 4,
@@ -39,11 +43,15 @@ enum x86_vector {
     X86_BREAKPOINT = 3,
     X86_OVERFLOW = 4,
     X86_UNDEFINED = 6,
+    X86_NO_FPU = 7,
     X86_DOUBLE_FAULT = 8,
     X86_BAD_TSS = 10,
+    X86_STACK_FAULT = 12,
     X86_PROTECTION = 13,
     X86_PAGE_FAULT = 14,
     X86_MATH_FAULT = 16,
+    X86_ALIGNMENT_CHECK = 17,
+    X86_SIMD_FAULT = 19,
     X86_NO_VECTOR = 256,
 };
 
@@ -52,7 +60,11 @@ enum x86_operation {
     X86_OP_NONE,
     X86_OP_INVALID,
     X86_OP_UNSUPPORTED,
+    X86_OP_NO_FPU,
+    X86_OP_OLD_HOST,
     X86_OP_CPUID,
+    X86_OP_XGETBV,
+    X86_OP_RDPID, /* operands: the register */
     X86_OP_RDTSC,
     X86_OP_RDTSCP,
     X86_OP_RDPMC,
@@ -65,12 +77,6 @@ enum x86_operation {
     X86_OP_IN, /* immediate: the port, or X86_PORT_IN_DX */
     X86_OP_OUT,
     X86_OP_BRANCH_TO_NEXT, /* immediate: the condition's code */
-
-    /* operands: the result, the source that may be X86_IN_MEMORY, and the other source. */
-    X86_OP_BZHI,
-    X86_OP_BEXTR,
-    X86_OP_BLSI,
-    X86_OP_PDEP,
 
     /* immediate: enum x86_repeat. */
     X86_OP_MOVS,
@@ -85,6 +91,7 @@ enum x86_operation {
     X86_OP_HLT,
     X86_OP_RDMSR,
     X86_OP_WRMSR,
+    X86_OP_XSETBV,
     X86_OP_SYSRET,
     X86_OP_SYSEXIT,
     X86_OP_INVLPG,
@@ -101,12 +108,15 @@ enum x86_repeat { X86_ONCE, X86_WHILE_EQUAL, X86_WHILE_UNEQUAL };
 
 /* What a CPU has beyond the engine's state. */
 struct x86_own {
+    struct x86_fpu fpu;
+    uint64_t extensions; /* enum pmu_x86_extension */
     uint64_t dr[8];
     uint64_t random;
     struct pmu_exit pending; /* an exception to deliver, if its vector is not X86_NO_VECTOR */
     unsigned delivering;     /* the exception whose handler is being entered */
     bool stepping;           /* TF was set when this instruction began */
     uint8_t watched;         /* the data breakpoints that it has met */
+    bool held;               /* the last instruction loaded SS, so its traps wait for this one */
 };
 
 static inline struct x86_env *x86_env(struct pmu_cpu *cpu)
@@ -117,6 +127,25 @@ static inline struct x86_env *x86_env(struct pmu_cpu *cpu)
 static inline struct x86_own *x86_own(struct pmu_cpu *cpu)
 {
     return cpu->own;
+}
+
+static inline struct x86_fpu *x86_fpu(struct pmu_cpu *cpu)
+{
+    return &x86_own(cpu)->fpu;
+}
+
+/* The bits of an address that must be 0 for an operand of `size` bytes, if #AC is on. */
+static inline unsigned x86_checked_alignment(const struct pmu_key *key, unsigned size)
+{
+    enum { ON = X86_MODE_ALIGNMENT | X86_AC | X86_MODE_CPL };
+
+    if ((key->flags & ON) != ON)
+        return 0;
+    /* Far pointers and images of the x87 go by their widest fields. Intel SDM 3A, table 6-7. */
+    return size == 10                               ? 3
+           : size == 6 || size == 28 || size == 108 ? 2
+           : size % 16                              ? __builtin_ctz(size)
+                                                    : 0;
 }
 
 static inline unsigned x86_cpl(struct pmu_cpu *cpu)
@@ -131,6 +160,16 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
 void pmu_x86_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                          char *text, size_t size);
 
+/* extensions.c */
+
+/* The PMU_X86_ extensions that a core's CPUID offers. */
+unsigned pmu_x86_extensions_of(const struct pmu_core *core);
+
+/* stub.c */
+
+uint8_t *pmu_x86_make_stub(const struct pmu_seam *seam, const struct pmu_key *key, uint64_t pc,
+                           const uint8_t *bytes, struct pmu_decoded *decoded, uint8_t *place);
+
 /* state.c */
 
 uint64_t pmu_x86_rflags(struct x86_env *env);
@@ -142,17 +181,24 @@ void pmu_x86_set_flat(struct pmu_cpu *cpu, unsigned code, unsigned stack, unsign
                       bool code64);
 /* False means #GP. */
 bool pmu_x86_write_cr(struct pmu_cpu *cpu, unsigned number, uint64_t value);
+bool pmu_x86_write_xcr0(struct pmu_cpu *cpu, uint64_t value);
 bool pmu_x86_is_canonical(struct x86_env *env, uint64_t va);
 
-/* exceptions.c */
+/* faults.c */
 
 _Noreturn void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector);
-/* Ends the run with an exception, or has it delivered before the next instruction. */
-void pmu_x86_post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault);
-void pmu_x86_exception(struct pmu_cpu *cpu, int index);
+/* From generated code, or what that has called. */
+_Noreturn void pmu_x86_fault_at(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc);
 void pmu_x86_page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
                         const struct pmu_walk *walk, uintptr_t host_pc);
 void pmu_x86_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc);
+void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code);
+
+/* exceptions.c */
+
+/* Ends the run with an exception, or has it delivered before the next instruction. */
+void pmu_x86_post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault);
+void pmu_x86_exception(struct pmu_cpu *cpu, int index);
 bool pmu_x86_attend(struct pmu_cpu *cpu);
 bool pmu_x86_idle(struct pmu_cpu *cpu);
 

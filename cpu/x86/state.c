@@ -15,8 +15,8 @@ enum {
         0x7ff | X86_CR4_LA57 | X86_CR4_FSGSBASE | X86_CR4_OSXSAVE | X86_CR4_SMEP | X86_CR4_SMAP,
     CR4_PAGING =
         X86_CR4_PSE | X86_CR4_PAE | X86_CR4_PGE | X86_CR4_LA57 | X86_CR4_SMEP | X86_CR4_SMAP,
-    XCR0_X87 = 1,
-    XCR0_SSE = 2,
+    XCR0_SSE = PMU_X86_STATE_X87 | PMU_X86_STATE_SSE,
+    XCR0_AVX = XCR0_SSE | PMU_X86_STATE_AVX,
 };
 
 uint64_t pmu_x86_rflags(struct x86_env *env)
@@ -54,6 +54,9 @@ static void update_mode(struct x86_env *env)
     mode |= env->cr[0] & X86_CR0_PE ? X86_MODE_PROTECTED : 0;
     mode |= env->cr[4] & X86_CR4_OSFXSR ? X86_MODE_OSFXSR : 0;
     mode |= env->cr[4] & X86_CR4_SMAP ? X86_MODE_SMAP : 0;
+    mode |= env->cr[4] & X86_CR4_OSXSAVE ? X86_MODE_OSXSAVE : 0;
+    mode |= env->cr[4] & X86_CR4_OSXSAVE && env->xcr0 == XCR0_AVX ? X86_MODE_AVX : 0;
+    mode |= env->cr[0] & X86_CR0_AM ? X86_MODE_ALIGNMENT : 0;
     mode |= is_long ? X86_MODE_LONG : 0;
     mode |= segments[PMU_X86_SS].flags & SEGMENT_BIG ? X86_MODE_STACK32 : 0;
     if (is_long && segments[PMU_X86_CS].flags & SEGMENT_LONG) {
@@ -140,6 +143,16 @@ bool pmu_x86_write_cr(struct pmu_cpu *cpu, unsigned number, uint64_t value)
     return true;
 }
 
+bool pmu_x86_write_xcr0(struct pmu_cpu *cpu, uint64_t value)
+{
+    if (value != PMU_X86_STATE_X87 && value != XCR0_SSE &&
+        (value != XCR0_AVX || !(x86_own(cpu)->extensions & PMU_X86_AVX)))
+        return false;
+    x86_env(cpu)->xcr0 = value;
+    update_mode(cpu->env);
+    return true;
+}
+
 static void reset_core(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
@@ -159,6 +172,8 @@ static void reset_core(struct pmu_cpu *cpu)
     update_mode(env);
     pmu_seam_x86_take_exception(env);
     *own = (struct x86_own){
+        .fpu = own->fpu,
+        .extensions = own->extensions,
         .random = own->random,
         .pending.vector = X86_NO_VECTOR,
         .delivering = X86_NO_VECTOR,
@@ -167,16 +182,13 @@ static void reset_core(struct pmu_cpu *cpu)
 
 static void reset(struct pmu_cpu *cpu)
 {
-    enum { FP_CONTROL_AT_INIT = 0x37f, MXCSR_AT_RESET = 0x1f80 };
-    struct x86_env *env = x86_env(cpu);
-
+    x86_env(cpu)->xcr0 = PMU_X86_STATE_X87;
     reset_core(cpu);
-    x86_own(cpu)->random = cpu->core ? (uint64_t)pmu_core_index(cpu->core) << 56 : 0;
-    env->xcr0 = XCR0_X87;
-    env->fp_control = FP_CONTROL_AT_INIT;
-    env->mxcsr = MXCSR_AT_RESET;
-    memset(env->fp_empty, true, sizeof env->fp_empty);
-    pmu_seam_x86_update_rounding(env);
+    pmu_x86_reset_fpu(cpu);
+    if (cpu->core) {
+        x86_own(cpu)->random = (uint64_t)pmu_core_index(cpu->core) << 56;
+        x86_own(cpu)->extensions = pmu_x86_extensions_of(cpu->core);
+    }
 }
 
 void pmu_x86_start(struct pmu_cpu *cpu, uint8_t vector)
@@ -206,6 +218,7 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
                      : smap            ? X86_MMU_KERNEL_SMAP
                                        : X86_MMU_KERNEL,
         .user = x86_cpl(cpu) != 0,
+        .extensions = x86_own(cpu)->extensions,
     };
 }
 
@@ -242,7 +255,7 @@ static void set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
     unsigned controls = paging->controls;
     enum pmu_paging_format format = paging->format;
 
-    env->cr[0] = (env->cr[0] & X86_CR0_FPU) | X86_CR0_PE | X86_CR0_ET | X86_CR0_NE |
+    env->cr[0] = (env->cr[0] & (X86_CR0_FPU | X86_CR0_AM)) | X86_CR0_PE | X86_CR0_ET | X86_CR0_NE |
                  (format ? X86_CR0_PG : 0) | (controls & PMU_PAGING_WP ? X86_CR0_WP : 0);
     env->cr[3] = paging->root;
     env->cr[4] = (env->cr[4] & ~CR4_PAGING) | X86_CR4_PGE |
@@ -260,10 +273,10 @@ static void enter(struct pmu_cpu *cpu, bool user)
 {
     struct x86_env *env = x86_env(cpu);
 
-    env->cr[0] = (env->cr[0] & ~X86_CR0_FPU) | X86_CR0_MP;
+    env->cr[0] = (env->cr[0] & ~X86_CR0_FPU) | X86_CR0_MP | X86_CR0_AM;
     env->cr[4] |= X86_CR4_OSFXSR | X86_CR4_OSXMMEXCPT | X86_CR4_OSXSAVE | X86_CR4_FSGSBASE;
     env->efer |= X86_EFER_SCE;
-    env->xcr0 = XCR0_X87 | XCR0_SSE;
+    env->xcr0 = x86_own(cpu)->extensions & PMU_X86_AVX ? XCR0_AVX : XCR0_SSE;
     pmu_x86_set_flat(cpu, user ? 0x30 : 0x10, user ? 0x28 : 0x18, user ? 3 : 0, true);
 }
 
@@ -286,7 +299,7 @@ static const struct {
     [PMU_X86_EFER] = FIELD("efer", efer),
     [PMU_X86_FS_BASE] = FIELD("fs_base", segments[PMU_X86_FS].base),
     [PMU_X86_GS_BASE] = FIELD("gs_base", segments[PMU_X86_GS].base),
-    [PMU_X86_XCR0] = FIELD(NULL, xcr0), [PMU_X86_EXTENSIONS] = FIELD(NULL, extensions),
+    [PMU_X86_XCR0] = FIELD(NULL, xcr0),
 };
 /* clang-format on */
 
@@ -297,6 +310,8 @@ static uint64_t *register_place(struct pmu_cpu *cpu, unsigned reg)
 
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 {
+    if (reg == PMU_X86_EXTENSIONS)
+        return x86_own(cpu)->extensions;
     return reg == PMU_REG_FLAGS ? pmu_x86_rflags(cpu->env) : *register_place(cpu, reg);
 }
 
@@ -306,7 +321,14 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
         pmu_x86_set_rflags(cpu->env, value);
         return;
     }
-    *register_place(cpu, reg) = value;
+    if (reg == PMU_X86_EXTENSIONS) {
+        x86_own(cpu)->extensions = value;
+        pmu_blocks_reset(cpu->engine);
+        return;
+    }
+    *register_place(cpu, reg) = reg == PMU_X86_XCR0 ? value & XCR0_AVX : value;
+    if (reg == PMU_X86_XCR0)
+        update_mode(cpu->env);
     if (reg >= PMU_X86_CR0 && reg <= PMU_X86_EFER && reg != PMU_X86_CR2) {
         update_mode(cpu->env);
         pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
@@ -328,6 +350,10 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .key = key_of,
     .rewind = rewind_to,
     .decode = pmu_x86_decode,
+    .make_stub = pmu_x86_make_stub,
+    .check_target = pmu_x86_check_target,
+    .borrow_fpu = pmu_x86_borrow_fpu,
+    .return_fpu = pmu_x86_return_fpu,
     .emulate = pmu_x86_emulate,
     .attend = pmu_x86_attend,
     .stepped = pmu_x86_stepped,

@@ -24,6 +24,8 @@ static void locate(struct run *run, struct operand *operand, uint64_t offset_roo
 
     if (!operand->used)
         return;
+    if (operand->va % PMU_BIT(run->op.alignment_bits))
+        pmu_x86_fault(run->cpu, X86_ALIGNMENT_CHECK);
     operand->pa = pmu_memory_translate(run->cpu, operand->va,
                                        operand->written ? PMU_PAGE_WRITE : PMU_PAGE_READ, &run->op);
 
@@ -155,7 +157,9 @@ void pmu_x86_string(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         .cpu = cpu,
         .operation = decoded->operation,
         .repeat = decoded->immediate,
-        .op = {.size = decoded->size, .mmu_index = code->key.mmu_index},
+        .op = {.size = decoded->size,
+               .mmu_index = code->key.mmu_index,
+               .alignment_bits = x86_checked_alignment(&code->key, decoded->size)},
         .stride = env->direction * decoded->size,
         .count = pmu_min(left, steps),
     };

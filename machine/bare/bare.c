@@ -340,8 +340,9 @@ enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *r
         slice = pmu_min(2 * slice, pmu_min(serve_timer(bare) / TICKS_PER_STEP + 1, LONGEST_SLICE));
         pmu_cpu_allow_thread(bare->cpu, slice == LONGEST_SLICE);
         pmu_cpu_run(bare->cpu, pmu_min(slice, run->steps - taken), &exit);
-        if (exit.reason == PMU_EXIT_NO_MEMORY)
-            return pmu_fail_memory(error);
+        status = pmu_cpu_check_host(bare->cpu, &exit, error);
+        if (status)
+            return status;
         result->pc = pmu_cpu_get(bare->cpu, PMU_REG_PC);
     } while (go_on(bare, run, &exit, result));
     pmu_pipeline_drain(pmu_core_pipeline(pmu_cpu_core(bare->cpu)));

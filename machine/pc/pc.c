@@ -200,8 +200,8 @@ enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, stru
             end_run(pc, PMU_PC_HALTED, 0);
         else if (exit.reason == PMU_EXIT_SHUTDOWN)
             end_run(pc, PMU_PC_TRIPLE_FAULT, 0);
-        else if (exit.reason == PMU_EXIT_NO_MEMORY)
-            return pmu_fail_memory(error);
+        else if (exit.reason >= PMU_EXIT_NO_MEMORY)
+            return pmu_cpu_check_host(pmu_scheduler_cpu(&pc->scheduler), &exit, error);
     }
     *result = pc->result;
     result->core = pc->scheduler.state.current;

@@ -92,8 +92,11 @@ static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
         pmu_process_fail_memory(process);
     if (exit.reason == PMU_EXIT_SYSCALL)
         process->system_calls++;
-    if (exit.reason == PMU_EXIT_NO_MEMORY)
-        pmu_process_fail(process, PMU_ERR_MEMORY, "out of memory");
+
+    struct pmu_error error;
+    enum pmu_status status = pmu_cpu_check_host(process->cpu, &exit, &error);
+    if (status)
+        pmu_process_fail(process, status, "%s", error.message);
     if (exit.reason == PMU_EXIT_HALTED || exit.reason == PMU_EXIT_SHUTDOWN)
         pmu_process_fail(process, PMU_ERR_ENGINE, "the CPU stopped at %s",
                          pmu_process_place(process).text);

@@ -125,12 +125,12 @@ static const struct {
     unsigned vector;
     enum pmu_fault fault;
 } refused[] = {
-    {"c5 f9 fe c1", false, UNDEFINED, PMU_FAULT_UNSUPPORTED}, /* vpaddd on 128 bits */
-    {"c5 f8 77", false, UNDEFINED, PMU_FAULT_UNSUPPORTED},    /* vzeroupper */
-    {"0f 0b", false, UNDEFINED, PMU_FAULT_ILLEGAL},           /* ud2 */
-    {"e4 80", true, PROTECTION, PMU_FAULT_PROTECTION},        /* in $0x80, %al */
-    {"0f 28 47 08", true, PROTECTION, PMU_FAULT_PROTECTION},  /* movaps 8(%rdi), %xmm0 */
-    {"0f 32", false, PROTECTION, PMU_FAULT_PROTECTION},       /* rdmsr of an MSR that is absent */
+    {"62 f1 7d 48 fe c1", false, UNDEFINED, PMU_FAULT_UNSUPPORTED}, /* vpaddd on 512 bits */
+    {"0f 38 c8 c1", false, UNDEFINED, PMU_FAULT_ILLEGAL},    /* sha1nexte, which Broadwell lacks */
+    {"0f 0b", false, UNDEFINED, PMU_FAULT_ILLEGAL},          /* ud2 */
+    {"e4 80", true, PROTECTION, PMU_FAULT_PROTECTION},       /* in $0x80, %al */
+    {"0f 28 47 08", true, PROTECTION, PMU_FAULT_PROTECTION}, /* movaps 8(%rdi), %xmm0 */
+    {"0f 32", false, PROTECTION, PMU_FAULT_PROTECTION},      /* rdmsr of an MSR that is absent */
 };
 
 START_TEST(what_hardware_refuses_does_not_run)

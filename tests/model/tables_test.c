@@ -181,6 +181,10 @@ static const struct {
     {"broadwell", 4, 3, {0x04004163, 0x03c0003f, 0xfff, 2}},
     {"broadwell", 0xb, 1, {1, 2, 0x201, 0}},
     {"broadwell", 0x80000008, 0, {0x3027, 0, 0, 0}},
+    /* The layout of XSAVE's area is that of Intel SDM 1, 13.4. */
+    {"broadwell", 0xd, 0, {7, 0x340, 0x340, 0}},
+    {"broadwell", 0xd, 1, {1, 0, 0, 0}},
+    {"zen4", 0xd, 2, {0x100, 0x240, 0, 0}},
 };
 
 START_TEST(cpuid_is_that_of_the_real_part)
@@ -193,6 +197,30 @@ START_TEST(cpuid_is_that_of_the_real_part)
     part_open(&part, dumped[_i].cpu, config);
     pmu_core_cpuid(part.core, dumped[_i].leaf, dumped[_i].subleaf, values);
     ck_assert_mem_eq(values, dumped[_i].values, sizeof values);
+    part_close(&part);
+}
+END_TEST
+
+/* From the same dumps. */
+static const struct {
+    const char *cpu;
+    uint32_t leaf, reg, features;
+} real_features[] = {
+    {"broadwell", 1, 2, 0x7ffafbbf},     {"broadwell", 1, 3, 0xbfebfbff},
+    {"broadwell", 7, 1, 0x021c27ab},     {"broadwell", 7, 2, 0},
+    {"broadwell", 0x80000001, 2, 0x121}, {"zen4", 1, 3, 0x178bfbff},
+    {"zen4", 0x80000001, 2, 0x75c237ff}, {"zen4", 0x80000001, 3, 0x2fd3fbff},
+    {"zen4", 0x80000008, 1, 0x791ef257},
+};
+
+START_TEST(cpuid_offers_nothing_that_the_real_part_lacks)
+{
+    struct part part;
+    uint32_t values[4];
+
+    part_open(&part, real_features[_i].cpu, (struct pmu_config)PMU_CONFIG_INIT);
+    pmu_core_cpuid(part.core, real_features[_i].leaf, 0, values);
+    ck_assert_uint_eq(values[real_features[_i].reg] & ~real_features[_i].features, 0);
     part_close(&part);
 }
 END_TEST
@@ -212,4 +240,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_bit_faults_or_is_dropped_as_on_the_real_part, 0,
                         PMU_COUNT(probed));
     tcase_add_loop_test(tests, cpuid_is_that_of_the_real_part, 0, PMU_COUNT(dumped));
+    tcase_add_loop_test(tests, cpuid_offers_nothing_that_the_real_part_lacks, 0,
+                        PMU_COUNT(real_features));
 }

@@ -20,7 +20,7 @@ void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_fa
     } else if (pmu_process_apply(process, fact) && x86 && fact->kind == PMU_FACT_EXEC) {
         /* The program sizes its buffers for XSAVE by the CPUID that it saw. */
         pmu_cpu_set(cpu, PMU_X86_XCR0, STATE);
-        pmu_cpu_set(cpu, PMU_X86_EXTENSIONS, PMU_X86_SSE4A);
+        pmu_cpu_set(cpu, PMU_X86_EXTENSIONS, PMU_X86_SSE4A | PMU_X86_AS_RECORDING_1);
         pmu_cpu_set(cpu, PMU_X86_CR0,
                     pmu_cpu_get(cpu, PMU_X86_CR0) & ~(uint64_t)CR0_CHECKS_ALIGNMENT);
     }

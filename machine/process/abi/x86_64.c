@@ -84,7 +84,8 @@ static void set_vector(struct pmu_cpu *cpu, const uint8_t *image)
 
 static void reset(struct pmu_cpu *cpu)
 {
-    for (size_t i = 0; i < PMU_COUNT(registers); i++)
+    /* The last two are settings of the part. */
+    for (size_t i = 0; registers[i] != PMU_X86_XCR0; i++)
         pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? PMU_ABI_X86_64_FLAGS : 0);
     pmu_x86_set_xsave(cpu, &pmu_abi_x86_64_initial_fpu);
     pmu_cpu_set(cpu, PMU_X86_CR4, pmu_cpu_get(cpu, PMU_X86_CR4) | CR4_PCE);

@@ -1,0 +1,106 @@
+/*
+ * The x87 and vector registers. The engine never sees them: an instruction that uses them becomes
+ * a stub, which runs the same instruction on the host or calls a routine in C.
+ */
+#ifndef CPU_X86_FPU_H
+#define CPU_X86_FPU_H
+
+#include "cpu/engine.h"
+
+union x86_vector_register {
+    uint8_t bytes[32];
+    uint32_t singles[8];
+    uint64_t quads[4];
+};
+
+enum {
+    X87_INVALID = 1 << 0,
+    X87_DENORMAL = 1 << 1,
+    X87_ZERO_DIVIDE = 1 << 2,
+    X87_EXCEPTIONS = 0x3f,      /* flags in the status word, and masks in the control word */
+    X87_PENDING = 0x8080,       /* ES, and B, which copies it */
+    X87_ROUNDED_UP = 1 << 9,    /* C1 */
+    X87_OUT_OF_RANGE = 1 << 10, /* C2 */
+    X87_TOP_SHIFT = 11,
+    X87_TOP = 7 << X87_TOP_SHIFT,
+    X87_CONTROL_AT_INIT = 0x37f,
+    X87_REGISTER_BYTES = 10,
+    X86_VECTOR_ALIGNMENT = 4, /* in bits, and the least that any instruction demands */
+    X86_MXCSR_FLAGS = 0x3f,
+    X86_MXCSR_MASKS = 0x1f80,
+    X86_MXCSR_BITS = 0xffff,
+};
+
+/* As FNSAVE stores it. The pointers would be the host's, so struct x86_fpu has the real ones. */
+struct x87_image {
+    uint16_t control, unused_1, status, unused_2, tags, unused_3;
+    uint32_t unused_pointers[4];
+    uint8_t stack[8][X87_REGISTER_BYTES];
+};
+
+struct x86_fpu {
+    union x86_vector_register ymm[16];
+    union x86_vector_register staged; /* an operand that a stub cannot reach in place */
+    uint64_t address;                 /* of the running stub's operand, where it needs that later */
+
+    struct x87_image x87;
+    uint64_t instruction, operand; /* FIP and FDP */
+    uint16_t opcode;               /* FOP */
+    uint32_t mxcsr;
+
+    /*
+     * While generated code runs, the host's MXCSR is the guest's. So is the host's x87, from the
+     * first instruction that needs it.
+     */
+    bool has_mxcsr, has_x87;
+};
+
+/* A routine's instruction, as its stub holds it. */
+struct x86_call {
+    uint64_t va;             /* of the access; for a gather, its place in the log */
+    struct pmu_memory_op op; /* and how to make it */
+    uint64_t pc;
+    struct pmu_address address;
+    void (*routine)(struct pmu_cpu *cpu, const struct x86_call *call);
+    uint8_t operands[3]; /* register numbers, or X86_IN_MEMORY; a gather has its index second */
+    uint8_t immediates[2];
+    uint8_t size, element; /* in bytes: the largest vector, and what the mask or index steps by */
+    uint8_t opcode, modrm;
+    bool has_immediates, vex, wide, code64; /* `wide` is REX.W */
+};
+
+typedef void x86_routine(struct pmu_cpu *cpu, const struct x86_call *call);
+
+/* fpu.c */
+
+void pmu_x86_reset_fpu(struct pmu_cpu *cpu);
+void pmu_x86_borrow_fpu(struct pmu_cpu *cpu);
+void pmu_x86_return_fpu(struct pmu_cpu *cpu);
+/* These move the x87 state into the host's registers and out, unless it is there already. */
+void pmu_x86_load_x87(struct x86_fpu *fpu);
+void pmu_x86_save_x87(struct x86_fpu *fpu);
+
+/* xsave.c */
+
+x86_routine pmu_x86_fxsave, pmu_x86_fxrstor, pmu_x86_xsave, pmu_x86_xsavec, pmu_x86_xrstor,
+    pmu_x86_ldmxcsr, pmu_x86_stmxcsr;
+/* XINUSE: the PMU_X86_STATE_ bits of the registers that differ from their initial values. */
+unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu);
+
+/* x87.c */
+
+x86_routine pmu_x86_fninit, pmu_x86_fnsave, pmu_x86_frstor;
+void pmu_x86_reset_x87(struct x86_fpu *fpu);
+/* Takes the two words from an image in memory, as the processor would. */
+void pmu_x86_set_x87_words(struct x86_fpu *fpu, uint16_t control, uint16_t status);
+
+/* transcendental.c */
+
+x86_routine pmu_x86_transcendental;
+
+/* vector.c */
+
+x86_routine pmu_x86_gather, pmu_x86_masked_move, pmu_x86_masked_bytes, pmu_x86_estimate,
+    pmu_x86_extract_field, pmu_x86_insert_field, pmu_x86_store_scalar, pmu_x86_touch;
+
+#endif
