@@ -1,12 +1,12 @@
 /* The profile. CPUID is that of a Core i7-5500U, less what pmuemu does not run or model. */
 #include "model/x86/broadwell.h"
 
+#include "model/x86/features.h"
+
 enum {
-    /* A 64-bit debug store with privilege filters, PERF_CAPABILITIES, the TSC deadline timer */
-    FEATURES_ECX = PMU_CPUID_1_ECX | 1 << 2 | 1 << 4 | 1 << 15 | 1 << 24,
-    /* The debug store, self-snoop */
-    FEATURES_EDX = PMU_CPUID_1_EDX | 1 << 21 | 1 << 27,
-    TSC_ADJUST = 1 << 1,
+    FEATURES_ECX = CPUID_COMMON_1_ECX | CPUID_DEBUG_STORE_64 | CPUID_DEBUG_STORE_FILTERS |
+                   CPUID_PERF_CAPABILITIES | CPUID_TSC_DEADLINE,
+    FEATURES_EDX = CPUID_COMMON_1_EDX | CPUID_DEBUG_STORE | CPUID_SELF_SNOOP,
     /* Version 3, with all 7 architectural events */
     GENERAL_COUNTERS = 3 | PMU_BROADWELL_GENERAL << 8 | PMU_X86_COUNTER_BITS << 16 | 7 << 24,
     FIXED_COUNTERS = PMU_BROADWELL_FIXED | PMU_X86_COUNTER_BITS << 5,
@@ -17,17 +17,23 @@ static const struct pmu_cpuid_leaf leaves[] = {
     {0, {0x14, 0, 0, 0}},
     {1, {0x000306d4, 0, FEATURES_ECX, FEATURES_EDX}},
     {2, {0x76036301, 0x00f0b5ff, 0, 0x00c30000}},
-    {6, {PMU_CPUID_ALWAYS_RUNNING_TIMER, 0, PMU_CPUID_APERF_MPERF, 0}},
-    {7, {0, PMU_CPUID_7_EBX | TSC_ADJUST, 0, 0}},
+    {6, {CPUID_ALWAYS_RUNNING_TIMER, 0, CPUID_APERF_MPERF, 0}},
+    {7, {0, CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST, 0, 0}},
     {0xa, {GENERAL_COUNTERS, 0, 0, FIXED_COUNTERS}},
     {0x80000000, {0x80000008, 0, 0, 0}},
-    {0x80000001, {0, 0, PMU_CPUID_EXTENDED_ECX, PMU_CPUID_EXTENDED_EDX}},
+    {0x80000001, {0, 0, CPUID_COMMON_EXTENDED_ECX, CPUID_COMMON_EXTENDED_EDX}},
     {0x80000006, {0, 0, 0x01006040, 0}},
-    {0x80000007, {0, 0, 0, PMU_CPUID_INVARIANT_TSC}},
+    {0x80000007, {0, 0, 0, CPUID_INVARIANT_TSC}},
 };
 
-static const struct pmu_cpuid part = {"GenuineIntel", "Intel(R) Core(TM) i7-5500U CPU @ 2.40GHz", 4,
-                                      leaves, PMU_COUNT(leaves)};
+static const struct pmu_cpuid part = {
+    .vendor = "GenuineIntel",
+    .brand = "Intel(R) Core(TM) i7-5500U CPU @ 2.40GHz",
+    .cache_leaf = 4,
+    .xsave_forms = CPUID_XSAVEOPT,
+    .leaves = leaves,
+    .leaf_count = PMU_COUNT(leaves),
+};
 
 static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {

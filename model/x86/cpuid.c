@@ -1,9 +1,10 @@
 /* The leaves of CPUID that follow from the package, or are alike on every part. */
 #include <string.h>
 
+#include "model/x86/features.h"
 #include "model/x86/x86.h"
 
-enum { XSAVE_X87_AND_SSE = 3, XSAVE_BYTES = 576, XSAVEOPT = 1, HTT = 1 << 28, VIRTUAL_BITS = 48 };
+enum { VIRTUAL_BITS = 48 };
 enum {
     DATA_CACHE = 1,
     INSTRUCTION_CACHE,
@@ -59,6 +60,23 @@ static void describe_topology(const struct pmu_core *core, uint32_t level, uint3
     out[PMU_ECX] |= (level + 1) << 8;
 }
 
+/* The sizes are for all state enabled: the model does not know XCR0. */
+static void describe_xsave(const struct pmu_cpuid *part, uint32_t subleaf, uint32_t out[4])
+{
+    enum { AVX_STATE = 2, AVX_OFFSET = 576, AVX_BYTES = 256, ALL_BYTES = AVX_OFFSET + AVX_BYTES };
+
+    if (subleaf == 0) {
+        out[PMU_EAX] = PMU_MASK(AVX_STATE + 1);
+        out[PMU_EBX] = out[PMU_ECX] = ALL_BYTES;
+    } else if (subleaf == 1) {
+        out[PMU_EAX] = part->xsave_forms;
+        out[PMU_EBX] = part->xsave_forms & CPUID_XSAVEC ? ALL_BYTES : 0;
+    } else if (subleaf == AVX_STATE) {
+        out[PMU_EAX] = AVX_BYTES;
+        out[PMU_EBX] = AVX_OFFSET;
+    }
+}
+
 void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, uint32_t leaf,
                    uint32_t subleaf, uint32_t out[4])
 {
@@ -77,12 +95,11 @@ void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, ui
     } else if (leaf == 1) {
         out[PMU_EBX] = core->index << 24 | 1U << pmu_x86_core_bits(core) << 16 |
                        core->package->geometry.line_bytes / 8U << 8;
-        out[PMU_EDX] |= core->package->core_count > 1 ? HTT : 0;
+        out[PMU_EDX] |= core->package->core_count > 1 ? CPUID_HTT : 0;
     } else if (leaf == 0xb) {
         describe_topology(core, subleaf, out);
-    } else if (leaf == 0xd && subleaf <= 1) {
-        out[PMU_EAX] = subleaf ? XSAVEOPT : XSAVE_X87_AND_SSE;
-        out[PMU_EBX] = out[PMU_ECX] = subleaf ? 0 : XSAVE_BYTES;
+    } else if (leaf == 0xd) {
+        describe_xsave(part, subleaf, out);
     } else if (leaf >= 0x80000002 && leaf <= 0x80000004) {
         memcpy(brand, part->brand, strlen(part->brand));
         memcpy(out, brand[leaf - 0x80000002], sizeof brand[0]);

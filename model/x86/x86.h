@@ -97,28 +97,10 @@ struct pmu_cpuid_leaf {
 
 struct pmu_cpuid {
     const char *vendor, *brand;
-    uint32_t cache_leaf; /* the one that describes each cache in a subleaf */
+    uint32_t cache_leaf;  /* the one that describes each cache in a subleaf */
+    uint32_t xsave_forms; /* EAX of subleaf 1 of leaf 0xd */
     const struct pmu_cpuid_leaf *leaves;
     size_t leaf_count;
-};
-
-/* The features of both parts that the engine can run, as CPUID's bits. */
-enum {
-    /* SSE3, PCLMULQDQ, SSSE3, CMPXCHG16B, SSE4.1, SSE4.2, x2APIC, MOVBE, POPCNT, AES, XSAVE, RDRAND
-     */
-    PMU_CPUID_1_ECX = 0x46f82203,
-    /* FPU, DE, PSE, TSC, MSR, PAE, MCE, CX8, APIC, SEP, MTRR, PGE, MCA, CMOV, PAT, PSE36, CLFLUSH,
-       MMX, FXSR, SSE, SSE2 */
-    PMU_CPUID_1_EDX = 0x078bfbfd,
-    /* FSGSBASE, BMI1, SMEP, BMI2, ERMS, RDSEED, ADX, SMAP */
-    PMU_CPUID_7_EBX = 0x001c0389,
-    /* LAHF, LZCNT, PREFETCHW */
-    PMU_CPUID_EXTENDED_ECX = 0x00000121,
-    /* SYSCALL, NX, 1G pages, RDTSCP, long mode */
-    PMU_CPUID_EXTENDED_EDX = 0x2c100800,
-    PMU_CPUID_ALWAYS_RUNNING_TIMER = 1 << 2, /* leaf 6, EAX */
-    PMU_CPUID_APERF_MPERF = 1 << 0,          /* leaf 6, ECX */
-    PMU_CPUID_INVARIANT_TSC = 1 << 8,        /* leaf 0x80000007, EDX */
 };
 
 /* The part's constant leaves, with its name, topology, caches and address sizes filled in. */

@@ -1,14 +1,20 @@
 /* The profile. CPUID is that of an EPYC 4124P, less what pmuemu does not run or model. */
 #include "model/x86/zen4.h"
 
+#include "model/x86/features.h"
+
 enum {
     SIGNATURE = 0x00a60f12,
-    /* CMP legacy, extended APIC, CR8, IBS, topology extensions; core, DF and L3 counters */
-    EXTENDED_ECX = PMU_CPUID_EXTENDED_ECX | 0x11c0041a,
-    /* The first leaf's older bits over again, and MMX extensions */
-    EXTENDED_EDX = PMU_CPUID_EXTENDED_EDX | (PMU_CPUID_1_EDX & 0x0183f3ff) | 1 << 22,
-    /* IRPERF, FXSAVE keeps error pointers, IBPB, IBRS, STIBP, SSBD */
-    FEATURES_8_EBX = 0x0100d006,
+    FEATURES_7_EBX = CPUID_COMMON_7_EBX | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,
+    FEATURES_7_ECX = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,
+    EXTENDED_ECX = CPUID_COMMON_EXTENDED_ECX | CPUID_CMP_LEGACY | CPUID_EXTENDED_APIC |
+                   CPUID_LOCK_MOV_CR8 | CPUID_SSE4A | CPUID_IBS | CPUID_TOPOLOGY_EXTENSIONS |
+                   CPUID_CORE_COUNTERS | CPUID_DF_COUNTERS | CPUID_L3_COUNTERS,
+    /* AMD gives the first leaf's older bits over again. */
+    REPEATED_EDX = CPUID_COMMON_1_EDX & ~(CPUID_SYSENTER | CPUID_CLFLUSH | CPUID_SSE | CPUID_SSE2),
+    EXTENDED_EDX = CPUID_COMMON_EXTENDED_EDX | REPEATED_EDX | CPUID_MMX_EXTENSIONS,
+    FEATURES_8_EBX = CPUID_IRPERF | CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS |
+                     CPUID_STIBP | CPUID_SSBD,
     /*
      * LFENCE serialises, and a null selector clears the base. The rest say that return and
      * scheduler speculation leak nothing, which is true here and keeps thunks out of the LBR.
@@ -24,13 +30,13 @@ enum {
 
 static const struct pmu_cpuid_leaf leaves[] = {
     {0, {0x10, 0, 0, 0}},
-    {1, {SIGNATURE, 0, PMU_CPUID_1_ECX, PMU_CPUID_1_EDX}},
-    {6, {PMU_CPUID_ALWAYS_RUNNING_TIMER, 0, PMU_CPUID_APERF_MPERF, 0}},
-    {7, {0, PMU_CPUID_7_EBX, 0, 0}},
+    {1, {SIGNATURE, 0, CPUID_COMMON_1_ECX, CPUID_COMMON_1_EDX}},
+    {6, {CPUID_ALWAYS_RUNNING_TIMER, 0, CPUID_APERF_MPERF, 0}},
+    {7, {0, FEATURES_7_EBX, FEATURES_7_ECX, 0}},
     {0x80000001, {SIGNATURE, 0, EXTENDED_ECX, EXTENDED_EDX}},
     {0x80000005, {0xff48ff40, 0xff48ff40, 0x20080140, 0x20080140}},
     {0x80000006, {0x5c002200, 0x6c004200, 0x04006140, 0x00809140}},
-    {0x80000007, {0, 0, 0, PMU_CPUID_INVARIANT_TSC}},
+    {0x80000007, {0, 0, 0, CPUID_INVARIANT_TSC}},
     {0x80000008, {0, FEATURES_8_EBX, 0, 0}},
     {0x80000019, {0xf048f040, 0xf0400000, 0, 0}},
     {0x8000001b, {IBS_CAPABILITIES, 0, 0, 0}},
@@ -38,8 +44,14 @@ static const struct pmu_cpuid_leaf leaves[] = {
     {0x80000022, {PERFMON_V2_AND_LBR, PERFMON_SIZES, PMU_MASK(PMU_ZEN4_UMCS), 0}},
 };
 
-static const struct pmu_cpuid part = {"AuthenticAMD", "AMD EPYC 4124P 4-Core Processor", 0x8000001d,
-                                      leaves, PMU_COUNT(leaves)};
+static const struct pmu_cpuid part = {
+    .vendor = "AuthenticAMD",
+    .brand = "AMD EPYC 4124P 4-Core Processor",
+    .cache_leaf = 0x8000001d,
+    .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1,
+    .leaves = leaves,
+    .leaf_count = PMU_COUNT(leaves),
+};
 
 static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {
