@@ -153,8 +153,9 @@ static const struct {
     const char *code;
     long double st1, st0, expected;
 } x87[] = {
-    {"d9 f8", 7, 0x1p200L, 4},                                      /* fprem: 2^3 is 1 modulo 7 */
-    {"d9 f5", 7, 0x1p200L, -3},                                     /* fprem1 */
+    /* These two repeat while C2 is set: fnstsw %ax; test $4, %ah; jnz */
+    {"d9 f8 df e0 f6 c4 04 75 f7", 7, 0x1p200L, 4},                 /* fprem: 2^3 is 1 modulo 7 */
+    {"d9 f5 df e0 f6 c4 04 75 f7", 7, 0x1p200L, -3},                /* fprem1 */
     {"d9 f1", 1, 3, 1.584962500721156181453738943947816509L},       /* fyl2x */
     {"d9 f9", 1, 0.25L, 0.321928094887362347870319429489390176L},   /* fyl2xp1 */
     {"d9 f0", 0, 0.5L, 0.414213562373095048801688724209698079L},    /* f2xm1 */
