@@ -1,0 +1,242 @@
+/*
+ * Every form of every user-mode instruction must do what the host's processor does.
+ *
+ * PMUEMU_SWEEP_ONLY=add,vaddps narrows it to those mnemonics, and shows several examples of each.
+ * "invalid" stands for what the decoder rejects. PMUEMU_SWEEP_SEED=N draws other trials.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/x86/report.h"
+
+enum { MNEMONICS = ZYDIS_MNEMONIC_MAX_VALUE + 1, ATTEMPTS = 16, NARROW_EXAMPLES = 8 };
+enum { FEWEST_FORMS = 9000, FEWEST_TRIALS = 100000, FEWEST_GRANTS = 2000 };
+
+#if defined(__has_feature)
+#define SANITIZED __has_feature(address_sanitizer)
+#elif defined(__SANITIZE_ADDRESS__)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
+/* Translating costs more than running, so each encoding is run on several sets of values. */
+struct effort {
+    unsigned encodings, values;
+};
+
+static struct {
+    const char *only;
+    uint64_t seed;
+    struct guest *guest;
+    struct trial trial;
+    struct state host_end, guest_end;
+
+    uint64_t forms[KINDS], excluded_forms, trials, faults, differences;
+    struct tally {
+        uint64_t trials, differences;
+        char *examples;
+        size_t size;
+        FILE *out;
+    } tallies[MNEMONICS];
+} sweep;
+
+static struct effort effort_for(const struct form *form)
+{
+    bool full = test_full();
+
+    if (form->kind != OFFERED)
+        return (struct effort){full ? 8 : 1, 1};
+
+    struct effort effort = form->redundant ? (struct effort){full ? 48 : 4, 3}
+                                           : (struct effort){full ? 256 : 32, full ? 6 : 4};
+    if (form->floating && !form->redundant)
+        effort.values *= 2;
+    if (SANITIZED)
+        effort.encodings /= 4;
+    return effort;
+}
+
+static void tell_of_crash(void)
+{
+    printf("The test crashed in this trial:\n");
+    print_trial(stdout, &sweep.trial);
+    fflush(stdout);
+}
+
+/* A locked access across cache lines stops all processors, so the host does it without the lock. */
+static struct code code_for_host(const struct trial *trial)
+{
+    enum { LOCK = 0xf0, NULL_SEGMENT = 0x3e, GS = 0x65, LINE = 64 };
+    struct code code = trial->code;
+    uint8_t *prefixes = code.bytes + (trial->address - code.address);
+    size_t count = trial->insn.info.raw.prefix_count;
+
+    if (!trial->access_count || trial->accesses[0].address % LINE + trial->accesses[0].size <= LINE)
+        return code;
+    for (size_t i = 0; i < count; i++)
+        if (prefixes[i] == LOCK)
+            prefixes[i] = memchr(prefixes, GS, count) ? GS : NULL_SEGMENT;
+    return code;
+}
+
+static void note_difference(struct tally *tally, const struct outcome *outcome)
+{
+    sweep.differences++;
+    if (tally->differences++ >= (sweep.only ? NARROW_EXAMPLES : 1))
+        return;
+    if (tally->out)
+        fprintf(tally->out, "\n");
+    else
+        tally->out = open_memstream(&tally->examples, &tally->size);
+    print_trial(tally->out, outcome->trial);
+    print_differences(tally->out, outcome);
+}
+
+static void run_trial(const struct trial *trial)
+{
+    struct outcome outcome = {trial, &sweep.host_end, &sweep.guest_end};
+    struct tally *tally = &sweep.tallies[trial->form->mnemonic];
+    struct code code = code_for_host(trial);
+
+    if (trial->insn.kind == NOT_OFFERED)
+        expect_undefined(&outcome);
+    else
+        host_run(&code, &trial->start, outcome.host);
+    guest_run(sweep.guest, &trial->code, trial->withheld, &trial->start, outcome.guest);
+    if (trial->insn.kind != NOT_OFFERED)
+        exclusions_forgive(&outcome);
+
+    sweep.trials++;
+    sweep.faults += trial->insn.kind == OFFERED && faulted(&outcome);
+    tally->trials++;
+    if (states_differ(outcome.host, outcome.guest))
+        note_difference(tally, &outcome);
+}
+
+/* Returns how many of the trials could be run. */
+static unsigned run_encoding(const struct form *form, unsigned number, unsigned values,
+                             uint64_t *seed)
+{
+    struct trial *trial = &sweep.trial;
+    unsigned count = 0;
+
+    if (!trial_encode(trial, form, number, seed))
+        return 0;
+    for (unsigned i = 0; i < (trial->insn.kind == OFFERED ? values : 1); i++) {
+        if (!trial_fill(trial, seed) || exclusions_skip(trial))
+            continue;
+        trial_assemble(trial);
+        run_trial(trial);
+        count++;
+    }
+    return count;
+}
+
+/* A form's trials depend on no other's, so a narrowed run repeats them. */
+static void run_form(const struct form *form, size_t index)
+{
+    struct effort effort = effort_for(form);
+    uint64_t seed = sweep.seed << 32 | index;
+    unsigned first = below(&seed, 512), done = 0;
+
+    if (form->kind == HOST_LACKS) {
+        sweep.forms[HOST_LACKS]++;
+        return;
+    }
+    for (unsigned i = 0; i < effort.encodings || (!done && i < ATTEMPTS); i++)
+        for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++)
+            if (run_encoding(form, first + i + attempt / 4, effort.values, &seed)) {
+                done += sweep.trial.insn.kind == form->kind;
+                break;
+            }
+    sweep.forms[form->kind] += done > 0;
+    sweep.excluded_forms += !done;
+}
+
+static bool is_wanted(const struct form *form)
+{
+    const char *name = ZydisMnemonicGetString(form->mnemonic);
+
+    for (const char *next = sweep.only; next; next = strchr(next, ',')) {
+        next += *next == ',';
+        if (strcspn(next, ",") == strlen(name) && !strncasecmp(next, name, strlen(name)))
+            return true;
+    }
+    return !sweep.only;
+}
+
+static void print_what_host_lacks(void)
+{
+    for (ZydisISAExt extension = 0; extension <= ZYDIS_ISA_EXT_MAX_VALUE; extension++)
+        if (extension_kind(extension) == HOST_LACKS)
+            printf("The host lacks %s, which is not compared.\n", ZydisISAExtGetString(extension));
+}
+
+static void print_tallies(void)
+{
+    for (ZydisMnemonic mnemonic = 0; mnemonic < (ZydisMnemonic)MNEMONICS; mnemonic++) {
+        struct tally *tally = &sweep.tallies[mnemonic];
+
+        if (!tally->out)
+            continue;
+        fclose(tally->out);
+        printf("%s: %lu of %lu trials differ\n%s", ZydisMnemonicGetString(mnemonic),
+               tally->differences, tally->trials, tally->examples);
+        free(tally->examples);
+    }
+}
+
+static void print_totals(void)
+{
+    printf("Forms: %lu compared with the host, %lu rejected by the decoder, %lu not offered, "
+           "%lu that the host lacks, %lu excluded.\n",
+           sweep.forms[OFFERED], sweep.forms[REJECTED], sweep.forms[NOT_OFFERED],
+           sweep.forms[HOST_LACKS], sweep.excluded_forms);
+    printf("Trials: %lu, with %lu faults and %u pages granted. %lu differ.\n", sweep.trials,
+           sweep.faults, guest_grants(sweep.guest), sweep.differences);
+}
+
+START_TEST(every_form_matches_the_host)
+{
+    const char *seed = getenv("PMUEMU_SWEEP_SEED");
+    size_t count;
+
+    if (extension_kind(ZYDIS_ISA_EXT_AVX) != OFFERED)
+        ck_abort_msg("the sweep needs a host with AVX");
+    sweep.only = getenv("PMUEMU_SWEEP_ONLY");
+    sweep.seed = seed ? strtoull(seed, NULL, 0) : 0;
+    sweep.guest = guest_new(host_fs_base());
+    host_open(tell_of_crash);
+
+    struct form *forms = forms_find(&count);
+    for (size_t i = 0; i < count; i++)
+        if (is_wanted(&forms[i]))
+            run_form(&forms[i], i);
+    free(forms);
+
+    print_tallies();
+    if (test_full() && !sweep.only)
+        exclusions_print();
+    print_what_host_lacks();
+    print_totals();
+    fflush(stdout);
+
+    unsigned grants = guest_grants(sweep.guest);
+    guest_free(sweep.guest);
+    ck_assert_msg(sweep.trials, "no trial was run");
+    ck_assert_msg(!sweep.differences, "%lu trials differ from the host", sweep.differences);
+    if (!sweep.only) {
+        ck_assert_uint_ge(sweep.forms[OFFERED], FEWEST_FORMS);
+        ck_assert_uint_ge(sweep.trials, FEWEST_TRIALS);
+        ck_assert_uint_ge(grants, FEWEST_GRANTS);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    if (test_full())
+        tcase_set_timeout(tests, 3600);
+    tcase_add_test(tests, every_form_matches_the_host);
+}
