@@ -110,6 +110,8 @@ void print_differences(FILE *out, const struct outcome *outcome)
                 print_part(out, outcome, part, i);
     if (flags[0] != flags[1])
         print_pair(out, "flags", &flags[0], &flags[1], sizeof *flags);
+    if (host->vector == guest->vector && host->vector != BREAKPOINT)
+        fprintf(out, "    both raise exception %lu\n", host->vector);
     print_memory(out, host->memory, guest->memory);
 }
 
@@ -123,6 +125,8 @@ static void print_instruction(FILE *out, const uint8_t *bytes, size_t size, uint
         return;
     memcpy(insn.bytes, bytes, size);
     instruction_decode(&insn);
+    if (insn.too_long)
+        snprintf(text, sizeof text, "(too long)");
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, ZYAN_TRUE);
     if (insn.kind != REJECTED)

@@ -9,7 +9,7 @@
 
 #include "tests/x86/report.h"
 
-enum { MNEMONICS = ZYDIS_MNEMONIC_MAX_VALUE + 1, ATTEMPTS = 16, NARROW_EXAMPLES = 8 };
+enum { MNEMONICS = ZYDIS_MNEMONIC_MAX_VALUE + 1, VECTORS = 20, ATTEMPTS = 16, NARROW_EXAMPLES = 4 };
 enum { FEWEST_FORMS = 9000, FEWEST_TRIALS = 100000, FEWEST_GRANTS = 2000 };
 
 #if defined(__has_feature)
@@ -35,6 +35,7 @@ static struct {
     uint64_t forms[KINDS], excluded_forms, trials, faults, differences;
     struct tally {
         uint64_t trials, differences;
+        uint32_t by_vectors[VECTORS][VECTORS];
         char *examples;
         size_t size;
         FILE *out;
@@ -80,10 +81,19 @@ static struct code code_for_host(const struct trial *trial)
     return code;
 }
 
+/* One wrong exception may be common to all instructions, and must not hide their own faults. */
+static bool is_worth_showing(struct tally *tally, const struct outcome *outcome)
+{
+    uint64_t ours = outcome->guest->vector % VECTORS, theirs = outcome->host->vector % VECTORS;
+
+    return tally->by_vectors[theirs][ours]++ < (sweep.only ? NARROW_EXAMPLES : 1);
+}
+
 static void note_difference(struct tally *tally, const struct outcome *outcome)
 {
     sweep.differences++;
-    if (tally->differences++ >= (sweep.only ? NARROW_EXAMPLES : 1))
+    tally->differences++;
+    if (!is_worth_showing(tally, outcome))
         return;
     if (tally->out)
         fprintf(tally->out, "\n");
