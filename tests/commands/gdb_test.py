@@ -169,6 +169,17 @@ end
 expect reg rbx == 0
 """
 
+VECTORS = """
+cpu broadwell
+asm
+    fld1
+    vpcmpeqd %ymm12, %ymm12, %ymm12
+    vextracti128 $1, %ymm12, %xmm0
+    vmovq %xmm0, %rbx
+end
+expect reg rbx == 42
+"""
+
 
 class Scenarios(Debugging, CommandTest):
     def test_monitor_commands(self):
@@ -188,6 +199,14 @@ class Scenarios(Debugging, CommandTest):
         self.assertRegex(session, r"PERF_CTL0 \(0xc0010200\) on zen4 = 0x5300c0")
         self.assertRegex(session, r"PML4\[0\].*\n.*PDPT")
         self.assertIn("the cores are 0 to 0", session)
+        self.ends(0)
+
+    def test_ymm_registers_can_be_read_and_changed_and_x87_names_its_last_instruction(self):
+        (self.folder / "a.pmu").write_text(VECTORS)
+        self.start(PMUEMU, "run", "--gdb", "a.pmu")
+        session = self.gdb("set $first = $pc", "stepi 2", "print $ymm12.v4_int64",
+                           "print $fioff == (int)$first", "set $ymm12.v4_int64[2] = 42", "continue")
+        self.assertIn("$1 = {-1, -1, -1, -1}\n$2 = 1", session)
         self.ends(0)
 
     def test_other_architectures_have_their_byte_order(self):

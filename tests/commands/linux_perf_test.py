@@ -101,6 +101,19 @@ class Counting:
                          ["threads 400000", "signals 5", "steps 23", "writes 100", "accesses 200",
                           "calls 100", "seccomp 77", "msr 1"])
 
+    def test_threads_keep_their_ymm_registers_across_signals_pmis_and_moves(self):
+        program = self.guest("vectors", "-pthread")
+        output = self.shell(f"{program}; busybox dmesg", "--smp", 2, "--add", program).stdout
+        for line in output.splitlines()[:3]:
+            moves, signals, wrong = map(int, line.split())
+            self.assertEqual((moves, wrong), (20, 0))
+            # 20 rounds of 100,000 instructions, at a period of 30,011.
+            self.assertAlmostEqual(signals, 66, delta=3)
+        self.assertIn("Supporting XSAVE feature 0x004: 'AVX registers'", output)
+        layout = "compacted" if self.cpu == "zen4" else "standard"
+        self.assertIn(f"features 0x7, context size is 832 bytes, using '{layout}' format", output)
+        self.assertNotRegex(output, COMPLAINTS)
+
     def test_the_example_module_counts_its_loop(self):
         shutil.copytree(ROOT / "examples" / "module", self.folder / "module")
         self.call("make", "-C", "module", f"KERNEL={self.kernel}", f"PMUEMU={PMUEMU}")

@@ -7,7 +7,7 @@ import subprocess
 import time
 import unittest
 
-from harness import FULL, PMUEMU
+from harness import FULL, PMUEMU, X86_CPUS
 from stat_harness import StatTest
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -49,6 +49,14 @@ class AsOnLinux(StatTest):
                 self.assertEqual(self.stat(program, family, cwd=ours).stdout,
                                  self.call(program, family, cwd=native).stdout)
         self.assertEqual((self.folder / "mappings-ours/m").read_bytes()[:3], b"XSU")
+
+    def test_signal_frames_exceptions_and_the_state_of_the_vector_registers(self):
+        program = self.compile("process/frames.c", "-mxsave", "-mno-red-zone")
+        for part in "frames", "exceptions", "queries", "exec":
+            expected = self.call(program, part).stdout
+            for cpu in X86_CPUS:
+                with self.subTest(part=part, cpu=cpu):
+                    self.assertEqual(self.stat(program, part, flags=("--cpu", cpu)).stdout, expected)
 
     def test_each_way_of_linking_and_each_page_size(self):
         for linking in ("-static", "-static-pie", "-no-pie", "-pie"):
@@ -143,7 +151,7 @@ class Trouble(StatTest):
         for what, status, message in (
             ("fork", 125, r"tried to fork .*pmuemu linux"),
             ("thread", 125, r"tried to start a thread"),
-            ("avx", 125, r'"vpaddd .*main\+0x.*AVX'),
+            ("avx512", 125, r'"vpaddd .*main\+0x.*AVX-512'),
             ("pause", 125, r"wait forever in pause"),
             ("hog", 125, r"memory limit of 16M.*--memory"),
             ("crash", 128 + signal.SIGSEGV, r"SIGSEGV.* 0x\w+ \(scribble\+0x0 in trouble\): write to address 0x10,"),

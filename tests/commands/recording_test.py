@@ -88,8 +88,10 @@ class Replays(RecordingTest):
 
     def test_signals_timers_mappings_exec_and_a_crash(self):
         calls, trouble = self.compile("process/calls.c"), self.compile("process/trouble.c", "-w")
+        frames = self.compile("process/frames.c", "-mxsave", "-mno-red-zone")
         for command in ((calls, "memory"), (calls, "mappings"), (calls, "signals"), (calls, "timers"),
-                        ("env", trouble, "crash"), (trouble, "shrink")):
+                        ("env", trouble, "crash"), (trouble, "shrink"), (frames, "frames"),
+                        (frames, "exceptions")):
             with self.subTest(command=command):
                 live = self.stat(*command, flags=("--save", "run.rec"), status=None).counts
                 self.assertEqual(self.replay("run.rec")[0], live)

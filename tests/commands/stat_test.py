@@ -1,12 +1,13 @@
 """pmuemu stat: its counts, beside Cachegrind's and arithmetic, and the ways it prints them."""
 
 import csv
+import itertools
 import json
 import re
 import unittest
 
 from harness import X86_CPUS
-from stat_harness import FREESTANDING, StatTest
+from stat_harness import FREESTANDING, V3, StatTest
 
 ROUNDS = 5_000_000
 L1D = "32768,8,64"  # of both CPUs
@@ -23,11 +24,11 @@ class Counts(StatTest):
     def test_they_agree_with_cachegrind(self):
         conditional = {"zen4": "ex_ret_cond", "broadwell": "br_inst_retired.conditional"}
         misses = {"zen4": "ls_any_fills_from_sys.all", "broadwell": "l1d.replacement"}
-        for kernel in ("sort", "scatter", "multiply"):
-            program = self.compile("process/kernels.c", f"-DKERNEL={kernel}", *FREESTANDING)
+        for kernel, level in itertools.product(("sort", "scatter", "multiply", "blend"), ((), V3)):
+            program = self.compile("process/kernels.c", f"-DKERNEL={kernel}", *level, *FREESTANDING)
             expected = self.cachegrind(program)
             for cpu in X86_CPUS:
-                with self.subTest(kernel=kernel, cpu=cpu):
+                with self.subTest(kernel=kernel, level=level, cpu=cpu):
                     counts = self.stat(program, flags=("--cpu", cpu, "--no-prefetch"),
                                        events=f"instructions:u,{conditional[cpu]},{misses[cpu]}").counts
                     self.assertEqual(counts["instructions:u"], expected["Ir"])

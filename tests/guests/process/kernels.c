@@ -52,6 +52,21 @@ uint32_t multiply(void)
     return (uint32_t)c[5][7];
 }
 
+/* With AVX2, a compiler makes shifts, comparisons, blends and conversions of this. */
+uint32_t blend(void)
+{
+    uint32_t sum = 0;
+
+    for (int round = 0; round < 20; round++)
+        for (uint32_t i = 0; i < SIZE; i++) {
+            uint32_t mixed = (data[i] + i) * 2654435761U >> i % 8;
+            uint32_t scaled = (int)((float)(int)i * 0.75F);
+
+            sum += data[i] = scaled + (mixed & 1 ? mixed >> 3 : mixed);
+        }
+    return sum;
+}
+
 __attribute__((force_align_arg_pointer)) void _start(void)
 {
     volatile uint32_t result = KERNEL();

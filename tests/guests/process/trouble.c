@@ -100,8 +100,8 @@ int main(int argc, char **argv)
         return pthread_create(&thread, NULL, idle, NULL);
     if (!strcmp(what, "unsupported"))
         return syscall(SYS_io_setup, 1, NULL) + syscall(SYS_io_setup, 1, NULL) + syscall(9999) + 3;
-    if (!strcmp(what, "avx"))
-        __asm__ volatile("vpaddd %ymm0, %ymm1, %ymm2");
+    if (!strcmp(what, "avx512"))
+        __asm__ volatile("vpaddd %zmm0, %zmm1, %zmm2");
     if (!strcmp(what, "crash"))
         scribble((int *)(long)(argc * 8));
     if (!strcmp(what, "abort"))
