@@ -3,7 +3,7 @@
 
 #include "tests/x86/trial.h"
 
-enum { LOCK = 0xf0, ADDRESS_SIZE = 0x67, GS = 0x65, CS = 0x2e, REX = 0x40, SIB = 4, NO_BASE = 5 };
+enum { LOCK = 0xf0, ADDRESS_SIZE = 0x67, GS = 0x65, CS = 0x2e, REX = 0x40 };
 
 /* Sixteen encodings in a row have every register in each field, and 256 have every pair. */
 static struct fields choose_fields(const struct form *form, unsigned number, uint64_t *seed)
@@ -131,7 +131,8 @@ bool trial_encode(struct trial *trial, const struct form *form, unsigned number,
         instruction_patch(insn, insn->info.raw.disp.offset, insn->info.raw.disp.size,
                           random_integer(seed, insn->info.raw.disp.size));
     choose_immediates(insn, number, seed);
-    if (insn->kind == OFFERED && one_in(seed, 64))
+    /* The length of a branch with the prefix 66 depends on the vendor. */
+    if (insn->kind == OFFERED && !(form->sized && insn->info.meta.branch_type) && one_in(seed, 64))
         stretch(insn, seed);
     trial->form = form;
     trial->address = choose_address(insn, seed);

@@ -83,13 +83,17 @@ static bool splits_lock(const struct outcome *outcome)
     return outcome->trial->access_count && access->address % 64 + access->size > 64;
 }
 
+static bool checks_alignment(const struct outcome *outcome)
+{
+    return outcome->trial->start.flags & AC && outcome->trial->access_count;
+}
+
 static bool checks_wide_operand(const struct outcome *outcome)
 {
-    const struct trial *trial = outcome->trial;
+    const struct access *access = &outcome->trial->accesses[0];
 
-    return trial->start.flags & AC && trial->access_count &&
-           (trial->form->gathers ||
-            (trial->accesses[0].size > X87_BYTES && trial->accesses[0].address % 32));
+    return checks_alignment(outcome) &&
+           (outcome->trial->form->gathers || (access->size > X87_BYTES && access->address % 32));
 }
 
 static bool is_pending(const struct outcome *outcome)
@@ -106,6 +110,20 @@ static bool has_rival_faults(const struct outcome *outcome)
                  instruction_uses(insn, ZYDIS_REGCLASS_MMX);
 
     return (waits && is_pending(outcome)) + checked + may_fault(outcome) > 1;
+}
+
+static bool store_has_rival_faults(const struct outcome *outcome)
+{
+    enum { MXCSR_MASKS_SHIFT = 7 };
+    const struct pmu_x86_xsave *fpu = &outcome->trial->start.fpu;
+    unsigned masks = outcome->trial->form->vex ? fpu->mxcsr >> MXCSR_MASKS_SHIFT : fpu->control;
+
+    return ~masks & X87_EXCEPTIONS && (may_fault(outcome) || checks_alignment(outcome));
+}
+
+static bool is_unusual_fence(const struct outcome *outcome)
+{
+    return insn_of(outcome)->info.raw.modrm.rm && !host_is_intel();
 }
 
 static bool converts_memory(const struct outcome *outcome)
@@ -172,13 +190,17 @@ static bool field_overflows(const struct outcome *outcome)
     return (field[0] + 63) % 64 + 1 + field[1] % 64 > 64;
 }
 
-static bool is_newly_assigned(const struct outcome *outcome)
+/* Intel adds instructions only in certain places. */
+static bool is_unknown_to_decoder(const struct outcome *outcome)
 {
-    static const uint8_t growing[] = {0x00, 0x01, 0x78, 0x79, 0xae, 0xc7};
-    static const uint8_t escapes[] = {0x62, 0x8f, 0xd5};
+    static const uint8_t growing[] = {0x00, 0x01, 0xae, 0xc7}, escapes[] = {0x62, 0xd5};
     const struct form *form = outcome->trial->form;
 
-    if (form->kind != REJECTED || outcome->host->vector == UNDEFINED)
+    if (insn_of(outcome)->too_long || outcome->host->vector == UNDEFINED)
+        return false;
+    if (!host_is_intel())
+        return true;
+    if (form->kind != REJECTED)
         return false;
     return form->vex || form->map > 1 ||
            (form->map ? memchr(growing, form->opcode, sizeof growing)
@@ -294,22 +316,30 @@ static const struct exclusion exclusions[] = {
      "These enter the host's kernel, or do as it has set them up to"},
     {ALL, loads_segment, SKIP, "Far transfers and segment loads read the host's descriptor tables"},
     {ONLY(M(IRET), M(IRETD), M(IRETQ), M(LSS), M(LFS), M(LGS), M(LAR), M(LSL), M(VERR), M(VERW)),
-     ALWAYS, SKIP, "IRET and the instructions that take a selector read them too"},
+     ALWAYS, SKIP, "IRET and the instructions that take a selector read those tables too"},
     {ONLY(M(WRFSBASE)), ALWAYS, SKIP, "The test's own C library needs FS. WRGSBASE stands for it"},
     {ONLY(M(WRGSBASE)), needs_57_bits, SKIP, "What is canonical depends on the host's paging"},
     {ONLY(M(XCHG)), splits_lock, SKIP,
      "The host's kernel may punish a split lock. Other instructions run there without their LOCK"},
     {ALL, is_short_branch, SKIP, "AMD honours the prefix 66 on a near branch, and Intel does not"},
     {ONLY(M(NOP)), has_no_memory, SKIP, "0F 0D on a register is a NOP on Intel, and #UD on AMD"},
+    {ONLY(M(LFENCE), M(MFENCE), M(SFENCE)), is_unusual_fence, SKIP,
+     "Only Intel says that a fence ignores ModRM.rm"},
     {ONLY(M(MOVSXD)), reads_16_or_32_bits, SKIP,
      "For a 16-bit MOVSXD, Intel reads two bytes and AMD four"},
     {ONLY(M(ENTER)), overflows_stack, SKIP, "Only Intel says that ENTER probes the final RSP"},
     {ALL, checks_wide_operand, SKIP, "#AC on vectors and state images is up to the implementation"},
-    {ALL, has_rival_faults, SKIP, "So is the order of #MF, #AC and the faults of an address"},
+    {ONLY(M(VCVTPH2PS), M(VCVTPS2PH), M(MASKMOVQ)), checks_alignment, SKIP,
+     "The manuals differ on #AC for these vectors of eight bytes"},
+    {ALL, has_rival_faults, SKIP,
+     "The order of #MF, #AC and the faults of an address is up to the implementation"},
+    {ONLY(M(FST), M(FSTP), M(FIST), M(FISTP), M(FISTTP), M(FBSTP), M(VCVTPS2PH)),
+     store_has_rival_faults, SKIP,
+     "A store that an unmasked exception cancels may or may not have its address checked"},
     {ONLY(WIDE(FXSAVE), XSAVES, RESTORES), is_partly_bad, SKIP,
-     "So is whether the unused parts of a state image are touched"},
+     "The unused parts of a state image may or may not be touched"},
     {ONLY(M(MASKMOVQ), WITH_VEX(MASKMOVDQU)), may_fault, SKIP,
-     "So is whether these fault on bytes that the mask leaves out"},
+     "These may or may not fault on bytes that the mask leaves out"},
     {ONLY(WITH_VEX(LDMXCSR)), sets_bit_17, SKIP, "Bit 17 of MXCSR exists only on AMD"},
     {ONLY(M(CVTPI2PS), M(CVTPI2PD)), converts_memory_while_pending, SKIP,
      "The manuals differ on whether these count as MMX when their source is memory"},
@@ -317,7 +347,7 @@ static const struct exclusion exclusions[] = {
     {ONLY(M(FSTPNCE)), pops_empty, SKIP, "Neither manual says if this alias of FSTP underflows"},
     {ONLY(M(EXTRQ), M(INSERTQ)), field_overflows, SKIP, "Undefined for a field beyond bit 63"},
 
-    {ONLY(M(INVALID)), is_newly_assigned, expect_undefined,
+    {ONLY(M(INVALID)), is_unknown_to_decoder, expect_undefined,
      "A host may have instructions that the decoder does not know. The guest must raise #UD"},
     {ALL, ALWAYS, any_undefined_flags, "Flags that either manual calls undefined"},
     {ONLY(M(DIV), M(IDIV)), faulted, any_flags, "A division leaves them undefined if it faults too"},
@@ -337,8 +367,8 @@ static const struct exclusion exclusions[] = {
     {ALL, both_strings_fault, any_address, "Either string may fault first"},
     {ONLY(M(CALL), M(ENTER), MASKED), faulted, any_memory, "They may store before they fault"},
     {ONLY(MASKED), faulted, any_address_in_page, "A masked move may fault at any of its bytes"},
-    {ALL, is_piecemeal, any_address_in_page, "So may an operand that takes several accesses"},
-    {ALL, is_piecemeal, any_memory, "Some of those accesses may have been made"},
+    {ALL, is_piecemeal, any_address_in_page, "An operand in pieces may fault at any of them"},
+    {ALL, is_piecemeal, any_memory, "An operand in pieces may be partly stored when it faults"},
     {ONLY(RESTORES, M(FRSTOR), M(FLDENV)), faulted, any_fpu, "The state may be partly restored"},
     {ALL, gather_faulted, any_outputs, "A gather that faults may have done any other elements"},
     {ALL, mmx_faulted, any_x87, "An MMX instruction may change TOP and the tags before it faults"},

@@ -6,7 +6,7 @@
 #include "base/bits.h"
 #include "tests/support/test.h"
 
-enum { MOST_FORMS = 1 << 17, MAPS = 4, VEX_MAPS = 32, SIB = 4 };
+enum { MOST_FORMS = 1 << 17, MAPS = 4, VEX_MAPS = 32 };
 
 struct list {
     struct form *forms;
@@ -29,6 +29,26 @@ static const ZydisDecoder *decoder(void)
     return &shared;
 }
 
+/* With 32-bit addresses, Zydis 4.0 takes a SIB byte that has no base, under REX.B, for R13D. */
+static void mend_missing_base(struct instruction *insn)
+{
+    const ZydisDecodedInstructionRaw *raw = &insn->info.raw;
+
+    if (!(insn->info.attributes & ZYDIS_ATTRIB_HAS_SIB) || raw->modrm.mod ||
+        raw->sib.base != NO_BASE)
+        return;
+    for (unsigned i = 0; i < insn->info.operand_count; i++) {
+        ZydisDecodedOperand *operand = &insn->operands[i];
+
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operand->mem.base == ZYDIS_REGISTER_R13D) {
+            operand->mem.base = ZYDIS_REGISTER_NONE;
+            operand->mem.disp.has_displacement = true;
+            operand->mem.disp.value = raw->disp.value;
+        }
+    }
+}
+
 void instruction_decode(struct instruction *insn)
 {
     ZyanStatus status = ZydisDecoderDecodeFull(decoder(), insn->bytes, sizeof insn->bytes,
@@ -38,6 +58,7 @@ void instruction_decode(struct instruction *insn)
     if (ZYAN_SUCCESS(status)) {
         insn->length = insn->info.length;
         insn->kind = extension_kind(insn->info.meta.isa_ext);
+        mend_missing_base(insn);
     } else {
         memset(&insn->info, 0, sizeof insn->info);
         insn->kind = REJECTED;

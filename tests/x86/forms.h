@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 enum { LONGEST = ZYDIS_MAX_INSTRUCTION_LENGTH };
+/* Values of ModRM.rm and SIB.base that name no register. */
+enum { SIB = 4, NO_BASE = 5 };
 
 enum kind {
     OFFERED,     /* the guest has it, and so has the host */

@@ -10,7 +10,7 @@
 #include "tests/x86/report.h"
 
 enum { MNEMONICS = ZYDIS_MNEMONIC_MAX_VALUE + 1, VECTORS = 20, ATTEMPTS = 16, NARROW_EXAMPLES = 4 };
-enum { FEWEST_FORMS = 9000, FEWEST_TRIALS = 100000, FEWEST_GRANTS = 2000 };
+enum { FEWEST_FORMS = 11500, FEWEST_TRIALS = 150000, FEWEST_GRANTS = 10000 };
 
 #if defined(__has_feature)
 #define SANITIZED __has_feature(address_sanitizer)
@@ -32,7 +32,7 @@ static struct {
     struct trial trial;
     struct state host_end, guest_end;
 
-    uint64_t forms[KINDS], excluded_forms, trials, faults, differences;
+    uint64_t forms[KINDS], excluded_forms, missed_forms, skipped, trials, faults, differences;
     struct tally {
         uint64_t trials, differences;
         uint32_t by_vectors[VECTORS][VECTORS];
@@ -134,8 +134,12 @@ static unsigned run_encoding(const struct form *form, unsigned number, unsigned 
     if (!trial_encode(trial, form, number, seed))
         return 0;
     for (unsigned i = 0; i < (trial->insn.kind == OFFERED ? values : 1); i++) {
-        if (!trial_fill(trial, seed) || exclusions_skip(trial))
+        if (!trial_fill(trial, seed))
             continue;
+        if (exclusions_skip(trial)) {
+            sweep.skipped++;
+            continue;
+        }
         trial_assemble(trial);
         run_trial(trial);
         count++;
@@ -147,7 +151,7 @@ static unsigned run_encoding(const struct form *form, unsigned number, unsigned 
 static void run_form(const struct form *form, size_t index)
 {
     struct effort effort = effort_for(form);
-    uint64_t seed = sweep.seed << 32 | index;
+    uint64_t seed = sweep.seed << 32 | index, skipped = sweep.skipped;
     unsigned first = below(&seed, 512), done = 0;
 
     if (form->kind == HOST_LACKS) {
@@ -160,8 +164,12 @@ static void run_form(const struct form *form, size_t index)
                 done += sweep.trial.insn.kind == form->kind;
                 break;
             }
-    sweep.forms[form->kind] += done > 0;
-    sweep.excluded_forms += !done;
+    if (done)
+        sweep.forms[form->kind]++;
+    else if (sweep.skipped > skipped)
+        sweep.excluded_forms++;
+    else
+        sweep.missed_forms++;
 }
 
 static bool is_wanted(const struct form *form)
@@ -236,6 +244,7 @@ START_TEST(every_form_matches_the_host)
     guest_free(sweep.guest);
     ck_assert_msg(sweep.trials, "no trial was run");
     ck_assert_msg(!sweep.differences, "%lu trials differ from the host", sweep.differences);
+    ck_assert_uint_eq(sweep.missed_forms, 0);
     if (!sweep.only) {
         ck_assert_uint_ge(sweep.forms[OFFERED], FEWEST_FORMS);
         ck_assert_uint_ge(sweep.trials, FEWEST_TRIALS);
