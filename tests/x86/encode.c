@@ -5,13 +5,16 @@
 
 enum { LOCK = 0xf0, ADDRESS_SIZE = 0x67, GS = 0x65, CS = 0x2e, REX = 0x40 };
 
-/* Sixteen encodings in a row have every register in each field, and 256 have every pair. */
+/*
+ * Every ninth encoding has one register twice. The others walk through the registers: 16 of them
+ * have every register in each field, and 256 have every pair.
+ */
 static struct fields choose_fields(const struct form *form, unsigned number, uint64_t *seed)
 {
-    unsigned round = number / 16;
-    struct fields fields = {.reg = number % 16, .rm = (number + round) % 16};
+    unsigned step = number - number / 9, round = step / 16;
+    struct fields fields = {.reg = step % 16, .rm = (step + round) % 16};
 
-    fields.vvvv = form->has_vvvv ? (3 * number + 5 * round) % 16 : 0;
+    fields.vvvv = form->has_vvvv ? (3 * step + 5 * round) % 16 : 0;
     fields.base = fields.rm;
     fields.index = below(seed, 16);
     fields.mod = below(seed, 3);
@@ -25,8 +28,8 @@ static struct fields choose_fields(const struct form *form, unsigned number, uin
     } else if (!one_in(seed, 8)) {
         fields.index %= 8; /* REX.X would do nothing, and leave no room for high bytes */
     }
-    if (one_in(seed, 8))
-        fields.reg = fields.base;
+    if (number % 9 == 8)
+        *(form->has_vvvv && one_in(seed, 2) ? &fields.vvvv : &fields.reg) = fields.base;
     while (!pmu_bits(form->modrms, fields.reg % 8 * 8 + fields.rm % 8, 1)) {
         fields.reg = (fields.reg & 8) | below(seed, 8);
         if (!form->memory)

@@ -190,10 +190,25 @@ static bool field_overflows(const struct outcome *outcome)
     return (field[0] + 63) % 64 + 1 + field[1] % 64 > 64;
 }
 
+static bool may_reach_hypervisor(const struct outcome *outcome)
+{
+    static const uint8_t opcodes[] = {0x01, 0x37, 0x78, 0x79};
+    const struct form *form = outcome->trial->form;
+
+    return !form->vex && form->map == 1 && !insn_of(outcome)->too_long &&
+           memchr(opcodes, form->opcode, sizeof opcodes);
+}
+
+/* Marks the rows whose trials the host does not run. */
+static void guest_alone(const struct outcome *outcome)
+{
+    (void)outcome;
+}
+
 /* Intel adds instructions only in certain places. */
 static bool is_unknown_to_decoder(const struct outcome *outcome)
 {
-    static const uint8_t growing[] = {0x00, 0x01, 0xae, 0xc7}, escapes[] = {0x62, 0xd5};
+    static const uint8_t growing[] = {0x00, 0xae, 0xc7}, escapes[] = {0x62, 0xd5};
     const struct form *form = outcome->trial->form;
 
     if (insn_of(outcome)->too_long || outcome->host->vector == UNDEFINED)
@@ -347,6 +362,8 @@ static const struct exclusion exclusions[] = {
     {ONLY(M(FSTPNCE)), pops_empty, SKIP, "Neither manual says if this alias of FSTP underflows"},
     {ONLY(M(EXTRQ), M(INSERTQ)), field_overflows, SKIP, "Undefined for a field beyond bit 63"},
 
+    {ONLY(M(INVALID)), may_reach_hypervisor, guest_alone,
+     "With a stray prefix, VMCALL and its kin still reach a hypervisor. The guest must raise #UD"},
     {ONLY(M(INVALID)), is_unknown_to_decoder, expect_undefined,
      "A host may have instructions that the decoder does not know. The guest must raise #UD"},
     {ALL, ALWAYS, any_undefined_flags, "Flags that either manual calls undefined"},
@@ -415,12 +432,23 @@ static bool applies(const struct exclusion *exclusion, const struct outcome *out
     return true;
 }
 
-bool exclusions_skip(const struct trial *trial)
+static bool any_applies(const struct trial *trial, void (*forgive)(const struct outcome *outcome))
 {
-    for (size_t i = 0; trial->insn.kind == OFFERED && i < PMU_COUNT(exclusions); i++)
-        if (!exclusions[i].forgive && applies(&exclusions[i], &(struct outcome){.trial = trial}))
+    for (size_t i = 0; i < PMU_COUNT(exclusions); i++)
+        if (exclusions[i].forgive == forgive &&
+            applies(&exclusions[i], &(struct outcome){.trial = trial}))
             return true;
     return false;
+}
+
+bool exclusions_skip(const struct trial *trial)
+{
+    return trial->insn.kind == OFFERED && any_applies(trial, SKIP);
+}
+
+bool exclusions_spare_host(const struct trial *trial)
+{
+    return trial->insn.kind == NOT_OFFERED || any_applies(trial, guest_alone);
 }
 
 void exclusions_forgive(const struct outcome *outcome)

@@ -173,6 +173,7 @@ static void describe(struct form *form, unsigned modrm, const struct instruction
 {
     form->mnemonic = insn->info.mnemonic;
     form->kind = insn->kind;
+    form->has_byte = insn->info.raw.imm[0].size == 8 && !insn->info.raw.imm[0].is_relative;
     form->lockable = insn->info.attributes & ZYDIS_ATTRIB_ACCEPTS_LOCK;
     form->redundant = insn->kind == OFFERED && is_redundant(form, modrm, insn);
     for (unsigned i = 0; i < insn->info.operand_count; i++) {

@@ -41,6 +41,7 @@ struct form {
     bool has_vvvv, gathers, lockable;
     bool redundant; /* it has a prefix or bit that changes nothing */
     bool floating;
+    bool has_byte; /* an immediate of eight bits */
 };
 
 /* Register numbers are from 0 to 15. */

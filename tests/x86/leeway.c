@@ -52,6 +52,25 @@ static unsigned undefined_by_shift(const struct trial *trial)
     }
 }
 
+static unsigned undefined_by_manuals(const ZydisDecodedInstruction *info)
+{
+    switch (info->mnemonic) {
+    /* Intel keeps ZF, and AMD does not say. */
+    case M(BT):
+    case M(BTS):
+    case M(BTR):
+    case M(BTC):
+        return ARITHMETIC & ~CF;
+    /* The decoder's tables leave more open than the manuals do. */
+    case M(SBB):
+        return 0;
+    case M(BEXTR):
+        return AF | SF | PF;
+    default:
+        return info->cpu_flags->undefined;
+    }
+}
+
 unsigned undefined_flags(const struct trial *trial)
 {
     const ZydisDecodedInstruction *info = &trial->insn.info;
@@ -60,6 +79,8 @@ unsigned undefined_flags(const struct trial *trial)
     /* These may write no flag after all. */
     if (!flags || instruction_repeats(&trial->insn) || info->meta.isa_ext == ZYDIS_ISA_EXT_X87)
         return trial->lead_undefined;
+
+    unsigned written = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
     switch (info->meta.category) {
     case ZYDIS_CATEGORY_SHIFT:
     case ZYDIS_CATEGORY_ROTATE:
@@ -68,14 +89,8 @@ unsigned undefined_flags(const struct trial *trial)
     case ZYDIS_CATEGORY_RDSEED:
         return CF; /* the host may run dry */
     default:
-        break;
+        return ARITHMETIC & (undefined_by_manuals(info) | (trial->lead_undefined & ~written));
     }
-    /* Intel keeps ZF, and AMD does not say. */
-    if (info->mnemonic == M(BT) || info->mnemonic == M(BTS) || info->mnemonic == M(BTR) ||
-        info->mnemonic == M(BTC))
-        return ARITHMETIC & ~CF;
-    return ARITHMETIC & (flags->undefined | (trial->lead_undefined &
-                                             ~(flags->modified | flags->set_0 | flags->set_1)));
 }
 
 void any_undefined_flags(const struct outcome *outcome)

@@ -49,12 +49,14 @@ static struct effort effort_for(const struct form *form)
     if (form->kind != OFFERED)
         return (struct effort){full ? 8 : 1, 1};
 
-    struct effort effort = form->redundant ? (struct effort){full ? 48 : 4, 3}
-                                           : (struct effort){full ? 256 : 32, full ? 6 : 4};
+    struct effort effort = form->redundant ? (struct effort){full ? 48 : 3, 3}
+                                           : (struct effort){full ? 288 : 36, full ? 6 : 4};
     if (form->floating && !form->redundant)
         effort.values *= 2;
+    if (form->has_byte && !form->redundant && full)
+        effort.encodings *= 2;
     if (SANITIZED)
-        effort.encodings /= 4;
+        effort.encodings = (effort.encodings + 3) / 4;
     return effort;
 }
 
@@ -109,13 +111,13 @@ static void run_trial(const struct trial *trial)
     struct tally *tally = &sweep.tallies[trial->form->mnemonic];
     struct code code = code_for_host(trial);
 
-    if (trial->insn.kind == NOT_OFFERED)
-        expect_undefined(&outcome);
-    else
-        host_run(&code, &trial->start, outcome.host);
     guest_run(sweep.guest, &trial->code, trial->withheld, &trial->start, outcome.guest);
-    if (trial->insn.kind != NOT_OFFERED)
+    if (exclusions_spare_host(trial)) {
+        expect_undefined(&outcome);
+    } else {
+        host_run(&code, &trial->start, outcome.host);
         exclusions_forgive(&outcome);
+    }
 
     sweep.trials++;
     sweep.faults += trial->insn.kind == OFFERED && faulted(&outcome);
@@ -160,8 +162,9 @@ static void run_form(const struct form *form, size_t index)
     }
     for (unsigned i = 0; i < effort.encodings || (!done && i < ATTEMPTS); i++)
         for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++)
-            if (run_encoding(form, first + i + attempt / 4, effort.values, &seed)) {
-                done += sweep.trial.insn.kind == form->kind;
+            if (run_encoding(form, first + i + attempt / 4, effort.values, &seed) &&
+                sweep.trial.insn.kind == form->kind) {
+                done++;
                 break;
             }
     if (done)
