@@ -1,4 +1,4 @@
-/* Layouts and numbers inside Unicorn 2.1.2, built for an x86-64 host, that all targets share. */
+/* Layouts and numbers inside Unicorn 2.1.2 and 2.1.4 on an x86-64 host, for all targets. */
 #ifndef CPU_SEAM_LAYOUT_H
 #define CPU_SEAM_LAYOUT_H
 

@@ -24,14 +24,22 @@ struct pmu_cpu *pmu_seam_running_cpu(void)
     return pmu_seam_current ? pmu_seam_current->active : NULL;
 }
 
+/* A byte each for the major, minor and patch numbers, and 0xff unless it is a release candidate. */
+static unsigned engine_version(void)
+{
+    unsigned major, minor;
+
+    return uc_version(&major, &minor);
+}
+
 enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, const char *what)
 {
-    unsigned major, minor, version = uc_version(&major, &minor);
+    unsigned version = engine_version();
 
     return pmu_fail(error, PMU_ERR_ENGINE,
                     "Unicorn %u.%u.%u fails the seam check: %s %s. Use conda-forge's Unicorn 2.1.2 "
                     "(scripts/setup installs it), and link pmuemu before Unicorn",
-                    major, minor, version >> 8 & 0xff, problem, what);
+                    version >> 24, version >> 16 & 0xff, version >> 8 & 0xff, problem, what);
 }
 
 static enum pmu_status find_calls(struct pmu_seam *seam, struct pmu_error *error)
@@ -128,12 +136,11 @@ static uc_err start_engine(struct pmu_engine *engine)
 enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error)
 {
     struct pmu_seam *seam = &engine->seam;
-    unsigned major, minor;
 
     seam->arch = engine->ops->seam;
-    uc_version(&major, &minor);
-    if (major != 2 || minor != 1)
-        return pmu_seam_refuse(error, "pmuemu knows the inside of", "2.1 only");
+    /* Any release may move a private field, so only those that the tests have run will do. */
+    if (engine_version() != 0x020102ff && engine_version() != 0x020104ff)
+        return pmu_seam_refuse(error, "pmuemu knows the inside of", "2.1.2 and 2.1.4 only");
 
     enum pmu_status status = find_calls(seam, error);
     if (status)

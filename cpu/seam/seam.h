@@ -161,6 +161,7 @@ static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
  * Generated code looks up each access in a table of CPUTLBEntry, which we own. An entry starts with
  * four guest words: three tags, and one that only the engine's slow path reads, where we keep the
  * log2 of the page's size. What to add for the host address follows, in a stride of 64 bytes.
+ * With 32-bit guests, 2.1.4 has that 8 bytes further on than 2.1.2, so we put it in both places.
  */
 enum { PMU_TAG_READ, PMU_TAG_WRITE, PMU_TAG_EXECUTE };
 
@@ -199,7 +200,7 @@ static inline void pmu_seam_set_entry(const struct pmu_seam_arch *arch, void *ta
     }
     memcpy(words, (uint32_t[]){entry->tags[0], entry->tags[1], entry->tags[2], entry->shift},
            4 * sizeof *words);
-    *(uintptr_t *)&words[4] = entry->addend;
+    *(uintptr_t *)&words[4] = *(uintptr_t *)&words[6] = entry->addend;
 }
 
 #endif

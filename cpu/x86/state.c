@@ -340,8 +340,15 @@ static const char *register_name(unsigned reg)
     return reg < PMU_COUNT(registers) ? registers[reg].name : NULL;
 }
 
-/* In real mode: dec %ax; mov %ax, 0x100; mov 0x100, %bx; div %cl */
-static const uint8_t check_code[] = {0x48, 0xa3, 0x00, 0x01, 0x8b, 0x1e, 0x00, 0x01, 0xf6, 0xf1};
+/* In real mode. It divides by 0 only if the flags of a stub reach the engine's code. */
+static const uint8_t check_code[] = {
+    0x40,                   /* inc %ax */
+    0xa3, 0x00, 0x01,       /* mov %ax, 0x100 */
+    0x8b, 0x1e, 0x00, 0x01, /* mov 0x100, %bx */
+    0xd9, 0xe8, 0xdb, 0xe8, /* fld1; fucomi %st(0) */
+    0x0f, 0x95, 0xc1,       /* setne %cl */
+    0xf6, 0xf1,             /* div %cl */
+};
 
 const struct pmu_arch_ops pmu_x86_ops = {
     .seam = &pmu_seam_x86,
