@@ -1,16 +1,5 @@
 #include "model/pipeline/access.h"
 
-static void count_split(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
-                        uint64_t last)
-{
-    uint64_t *totals = pmu_totals(pipeline);
-
-    totals[PMU_SIG_LOAD_SPLITS_LINE] += pmu_access_reads(kind);
-    totals[PMU_SIG_LOAD_SPLITS_PAGE] +=
-        pmu_access_reads(kind) && (va ^ last) >> pipeline->page_shift;
-    totals[PMU_SIG_STORE_SPLITS_LINE] += pmu_access_writes(kind);
-}
-
 PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *access,
                                      uint64_t va, int32_t start, int32_t ceiling,
                                      struct pmu_retired_access *record)
@@ -32,7 +21,7 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
         offset += line_bytes - ((va + offset) & (line_bytes - 1));
     } while (offset < access->size);
     if ((va & (line_bytes - 1)) + access->size > line_bytes)
-        count_split(pipeline, access->kind, va, va + access->size - 1);
+        pmu_count_split(pipeline, access->kind, va, va + access->size - 1);
 
     bool was_slow = met.source != PMU_SOURCE_L1 || met.tlb_miss ||
                     pipeline->shared->traffic.memory_reads != reads_before;

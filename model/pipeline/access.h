@@ -144,6 +144,17 @@ PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_acces
     return done;
 }
 
+PMU_INLINE void pmu_count_split(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                uint64_t va, uint64_t last)
+{
+    uint64_t *totals = pmu_totals(pipeline);
+
+    totals[PMU_SIG_LOAD_SPLITS_LINE] += pmu_access_reads(kind);
+    totals[PMU_SIG_LOAD_SPLITS_PAGE] +=
+        pmu_access_reads(kind) && (va ^ last) >> pipeline->page_shift;
+    totals[PMU_SIG_STORE_SPLITS_LINE] += pmu_access_writes(kind);
+}
+
 /* Makes any access from `start`, without counting it. Returns when its instruction can go on. */
 int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va,
                    int32_t start, int32_t ceiling, struct pmu_retired_access *record);

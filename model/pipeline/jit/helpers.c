@@ -50,6 +50,11 @@ PMU_VECTOR_CLONES static int32_t delay_behind_front(struct pmu_pipeline *pipelin
     return delay_in_line(pipeline, kind, va, &lookup, reads_before, start);
 }
 
+PMU_INLINE bool hits(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va)
+{
+    return pmu_data_hit(pipeline, &(struct pmu_access){.kind = kind, .size = 1}, va);
+}
+
 static __attribute__((noinline)) int32_t
 delay_across_lines(struct pmu_pipeline *pipeline, struct pmu_site site, uint64_t va, int32_t start)
 {
@@ -71,8 +76,13 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     now->flow.dispatch = dispatch + site.slots;
     now->flow.retire = retire;
     now->steps = pipeline->lap.step_limit - pipeline->lap.steps_left - site.steps_left;
-    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift))
-        return delay_across_lines(pipeline, site, va, start);
+    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift)) {
+        /* Vectors often span two lines that both hit. Using the first again changes nothing. */
+        if (!hits(pipeline, site.kind, va) || !hits(pipeline, site.kind, va + site.size - 1))
+            return delay_across_lines(pipeline, site, va, start);
+        pmu_count_split(pipeline, site.kind, va, va + site.size - 1);
+        return 0;
+    }
     if (!front)
         return delay_behind_front(pipeline, site.kind, va, start);
 
