@@ -276,6 +276,11 @@ static bool is_piecemeal(const struct outcome *outcome)
            (access->size > LARGEST_REGISTER || access->size & (access->size - 1));
 }
 
+static bool access_faulted(const struct outcome *outcome)
+{
+    return faulted(outcome) && may_fault(outcome);
+}
+
 static bool mmx_faulted(const struct outcome *outcome)
 {
     return faulted(outcome) && !is_pending(outcome) &&
@@ -387,6 +392,8 @@ static const struct exclusion exclusions[] = {
     {ALL, is_piecemeal, any_address_in_page, "An operand in pieces may fault at any of them"},
     {ALL, is_piecemeal, any_memory, "An operand in pieces may be partly stored when it faults"},
     {ONLY(RESTORES, M(FRSTOR), M(FLDENV)), faulted, any_fpu, "The state may be partly restored"},
+    {ONLY(M(VCVTPS2PH)), access_faulted, any_fpu,
+     "Intel's processors set its flags in MXCSR even if the store faults, which no manual allows"},
     {ALL, gather_faulted, any_outputs, "A gather that faults may have done any other elements"},
     {ALL, mmx_faulted, any_x87, "An MMX instruction may change TOP and the tags before it faults"},
     {ONLY(M(CVTPI2PS), M(CVTPI2PD)), converts_memory, any_x87,

@@ -50,7 +50,7 @@ static struct effort effort_for(const struct form *form)
         return (struct effort){full ? 8 : 1, 1};
 
     struct effort effort = form->redundant ? (struct effort){full ? 48 : 3, 3}
-                                           : (struct effort){full ? 288 : 36, full ? 6 : 4};
+                                           : (struct effort){full ? 288 : 27, full ? 6 : 4};
     if (form->floating && !form->redundant)
         effort.values *= 2;
     if (form->has_byte && !form->redundant && full)
