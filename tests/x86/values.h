@@ -8,7 +8,7 @@
 
 static inline uint64_t below(uint64_t *seed, uint64_t limit)
 {
-    return pmu_random(seed) % limit;
+    return (unsigned __int128)pmu_random(seed) * limit >> 64;
 }
 
 static inline bool one_in(uint64_t *seed, uint64_t n)
