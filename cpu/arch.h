@@ -52,8 +52,11 @@ struct pmu_decoded {
     struct pmu_stub stub;
 
     /* For the engine's x86 target, which misreads some encodings and overwrites too much. */
-    uint8_t respelt[15]; /* unless all 0, an encoding of the same length that it does read */
+    uint8_t
+        respelt[15]; /* unless it starts with 0, an encoding of the same length that it does read */
     uint16_t kept_if[2]; /* by ZF afterwards: the general registers that keep their values */
+    bool short_frame;    /* a 16-bit ENTER, which keeps the rest of RBP */
+    bool stores_cc_op; /* the engine looks for the kind of its flags in `env` before it is there */
 
     /* Not 0: the architecture carries it out in C, and the rest is its own. */
     uint8_t operation;

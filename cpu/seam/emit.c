@@ -65,15 +65,15 @@ int pmu_seam_emit_access(struct pmu_seam *seam, uintptr_t handle, int op, bool i
     return op;
 }
 
-/* A load that cannot fault and reads nothing, so that the model hears of the page. */
-static void emit_probe(struct pmu_seam *seam, pmu_temp address)
+/* A load whose value is dropped. */
+static void emit_load(struct pmu_seam *seam, pmu_temp address, unsigned op)
 {
     pmu_temp ignored = new_temp(seam, UC_TYPE_I64), narrow = new_temp(seam, UC_TYPE_I32);
 
     if (seam->arch->address_bytes != 8)
         op2(seam, UC_OP_NARROW, narrow, address);
     op3(seam, UC_OP_GUEST_LOAD, ignored, seam->arch->address_bytes == 8 ? address : narrow,
-        UC_MEMORY_PROBE << UC_MEMORY_INDEX_BITS | seam->draft->key->mmu_index);
+        op << UC_MEMORY_INDEX_BITS | seam->draft->key->mmu_index);
     free_temp(seam, ignored);
     free_temp(seam, narrow);
 }
@@ -101,10 +101,13 @@ static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decod
     pmu_temp sum = compute(seam, &decoded->address);
 
     log_address(seam, 0, sum);
-    emit_probe(seam, sum);
+    if (decoded->alignment_bits)
+        emit_load(seam, sum, decoded->alignment_bits << UC_MEMORY_ALIGN_SHIFT);
+    /* A probe cannot fault and reads nothing. It lets the model hear of the page. */
+    emit_load(seam, sum, UC_MEMORY_PROBE);
     if (decoded->insn.accesses[0].size > 1) {
         combine(seam, UC_OP_ADD, sum, constant(seam, decoded->insn.accesses[0].size - 1));
-        emit_probe(seam, sum);
+        emit_load(seam, sum, UC_MEMORY_PROBE);
     }
     free_temp(seam, sum);
 }

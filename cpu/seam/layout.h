@@ -67,6 +67,7 @@ struct uc_translator {
 enum {
     UC_OP_LABEL = 1,
     UC_OP_CALL = 2,
+    UC_OP_MOVI_32 = 6,
     UC_OP_MOV = 63,
     UC_OP_MOVI = 64,
     UC_OP_MOVCOND = 66,

@@ -66,6 +66,17 @@ static void keep_register(struct pmu_seam *seam, pmu_temp reg, pmu_temp before, 
     free_temp(seam, before);
 }
 
+static void translate_short_frame(struct pmu_seam *seam, const struct uc_translator *translator,
+                                  void *context)
+{
+    pmu_temp rbp = GLOBAL(regs[PMU_X86_RBP]), rest = constant(seam, ~(uint64_t)UINT16_MAX);
+
+    op3(seam, UC_OP_AND, rest, rest, rbp);
+    translator->translate_insn(context, seam->cpu);
+    combine(seam, UC_OP_AND, rbp, constant(seam, UINT16_MAX));
+    combine(seam, UC_OP_OR, rbp, rest);
+}
+
 void pmu_seam_x86_translate(struct pmu_seam *seam, const struct uc_translator *translator,
                             void *context)
 {
@@ -76,6 +87,12 @@ void pmu_seam_x86_translate(struct pmu_seam *seam, const struct uc_translator *t
         call_stub(seam, context);
         return;
     }
+    if (seam->decoded->short_frame) {
+        translate_short_frame(seam, translator, context);
+        return;
+    }
+    if (seam->decoded->stores_cc_op && *known_cc_op(context) != X86_CC_UNKNOWN)
+        op2(seam, UC_OP_MOVI_32, GLOBAL(cc_op), *known_cc_op(context));
     for (int zero = 0; zero < 2; zero++) {
         if (kept_if[zero]) {
             before[zero] = new_temp(seam, UC_TYPE_I64);

@@ -38,12 +38,22 @@ static const struct routine routines[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 };
 /* clang-format on */
 
-static bool uses_class(const struct x86_insn *x86, ZydisRegisterClass class)
+static bool uses_mmx(const struct x86_insn *x86)
 {
     for (unsigned i = 0; i < x86->insn.operand_count; i++)
-        if (pmu_x86_is_a(&x86->operands[i], class))
+        if (pmu_x86_is_a(&x86->operands[i], ZYDIS_REGCLASS_MMX))
             return true;
     return false;
+}
+
+bool pmu_x86_is_simd(const struct x86_insn *x86)
+{
+    for (unsigned i = 0; i < x86->insn.operand_count; i++)
+        if (pmu_x86_is_vector(&x86->operands[i]))
+            return true;
+    /* Some name no vector register: LDMXCSR, VZEROUPPER, a conversion from memory. */
+    return x86->insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE ||
+           (x86->insn.meta.category == ZYDIS_CATEGORY_CONVERT && uses_mmx(x86));
 }
 
 unsigned pmu_x86_x87_use(const struct x86_insn *x86)
@@ -68,7 +78,7 @@ unsigned pmu_x86_x87_use(const struct x86_insn *x86)
     default:
         if (pmu_x86_is_x87(x86))
             return X86_X87_USED | X86_X87_WAITS | X86_X87_RECORDED;
-        return uses_class(x86, ZYDIS_REGCLASS_MMX) ? X86_X87_USED | X86_X87_WAITS : 0;
+        return uses_mmx(x86) ? X86_X87_USED | X86_X87_WAITS : 0;
     }
 }
 
@@ -82,19 +92,11 @@ bool pmu_x86_needs_stub(const struct x86_insn *x86)
     case ZYDIS_MNEMONIC_CRC32:
     case ZYDIS_MNEMONIC_PDEP:
     case ZYDIS_MNEMONIC_PEXT:
-    /* These name no register. */
-    case ZYDIS_MNEMONIC_STMXCSR:
-    case ZYDIS_MNEMONIC_VSTMXCSR:
-    case ZYDIS_MNEMONIC_VZEROALL:
-    case ZYDIS_MNEMONIC_VZEROUPPER:
         return true;
-    /* The engine forgets the immediate when it works out an address from RIP. */
-    case ZYDIS_MNEMONIC_RORX:
-        return x86->operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY;
     default:
         return x86->insn.meta.isa_ext != ZYDIS_ISA_EXT_BASE &&
                (routines[x86->insn.mnemonic].routine || pmu_x86_x87_use(x86) ||
-                uses_class(x86, ZYDIS_REGCLASS_XMM) || uses_class(x86, ZYDIS_REGCLASS_YMM));
+                pmu_x86_is_simd(x86));
     }
 }
 

@@ -85,7 +85,8 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(PAUSE) = {UNIT(MICROCODE), .traits = SKIPPED | FENCE},
     M(PREFETCHT0) = {PREFETCHES(TEMPORAL)}, M(PREFETCHT1) = {PREFETCHES(TEMPORAL)},
     M(PREFETCHT2) = {PREFETCHES(TEMPORAL)}, M(PREFETCH) = {PREFETCHES(TEMPORAL)},
-    M(PREFETCHW) = {PREFETCHES(WRITE)}, M(PREFETCHNTA) = {PREFETCHES(NONTEMPORAL)},
+    M(PREFETCHW) = {PREFETCHES(WRITE)}, M(PREFETCHWT1) = {PREFETCHES(WRITE)},
+    M(PREFETCHNTA) = {PREFETCHES(NONTEMPORAL)},
     M(CLFLUSH) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH},
     M(CLFLUSHOPT) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH}, M(CLWB) = {FLUSHES_LINE},
 
@@ -115,6 +116,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(SYSCALL) = {OP(SYSCALL)}, M(SYSRET) = {OP(SYSRET)},
     M(SYSENTER) = {OP(SYSENTER)}, M(SYSEXIT) = {OP(SYSEXIT)},
     M(INT) = {OP(INT)}, M(INT3) = {OP(INT)}, M(INTO) = {OP(INTO)}, M(INT1) = {OP(INT1)},
+    M(WRFSBASE) = {OP(WRITE_BASE)}, M(WRGSBASE) = {OP(WRITE_BASE)},
     M(UD0) = {OP(INVALID)}, M(UD1) = {OP(INVALID)}, M(UD2) = {OP(INVALID)},
     M(RSM) = {OP(INVALID)}, M(MONITOR) = {OP(UNSUPPORTED)}, M(MWAIT) = {OP(UNSUPPORTED)},
 };
@@ -233,6 +235,10 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
     if (insn->meta.category == ZYDIS_CATEGORY_COND_BR && insn->opcode >> 4 == (escaped ? 8 : 7) &&
         !insn->raw.imm[0].value.s)
         return X86_OP_BRANCH_TO_NEXT;
+    /* The engine takes the count of bytes to pop for a signed one. */
+    if (insn->mnemonic == ZYDIS_MNEMONIC_RET && insn->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR &&
+        insn->raw.imm[0].value.u > INT16_MAX)
+        return X86_OP_RETURN;
     return rows[insn->mnemonic].operation;
 }
 

@@ -44,6 +44,8 @@ enum x86_x87_use {
 };
 
 unsigned pmu_x86_x87_use(const struct x86_insn *x86);
+/* Whether it uses the XMM or YMM registers, or MXCSR. */
+bool pmu_x86_is_simd(const struct x86_insn *x86);
 bool pmu_x86_needs_stub(const struct x86_insn *x86);
 /* How many elements a gather has. */
 unsigned pmu_x86_gathered(const struct x86_insn *x86);

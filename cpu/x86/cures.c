@@ -35,36 +35,91 @@ static void find_kept_registers(const struct x86_insn *x86, struct pmu_decoded *
     }
 }
 
-/* The engine heeds prefixes that the processor ignores, and lacks the second encoding of TEST. */
-static void respell(const struct x86_insn *x86, const uint8_t *bytes, struct pmu_decoded *decoded)
+enum { REX = 0x40, REX_R = 4, SIZE_PREFIX = 0x66, LOCK_PREFIX = 0xf0, DS_PREFIX = 0x3e };
+
+/* Whether a prefix changes nothing here, though the engine may think that it does. */
+static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
 {
-    enum { DS_PREFIX = 0x3e, REX = 0x40, MODRM_REG = 7 << 3 };
+    uint8_t prefix = insn->raw.prefixes[i].value;
+    ZydisPrefixType type = insn->raw.prefixes[i].type;
+
+    /* One thread runs all CPUs, and the engine's locked NEG sets the wrong flags. */
+    if (prefix == LOCK_PREFIX)
+        return insn->mnemonic == ZYDIS_MNEMONIC_NEG;
+    if (insn->machine_mode != ZYDIS_MACHINE_MODE_LONG_64 || type == ZYDIS_PREFIX_TYPE_MANDATORY)
+        return false;
+    if (prefix == SIZE_PREFIX &&
+        (insn->operand_width > 16 || insn->meta.isa_ext == ZYDIS_ISA_EXT_RDWRFSGS))
+        return true;
+    return type == ZYDIS_PREFIX_TYPE_IGNORED ||
+           (prefix >> 4 == REX >> 4 &&
+            (insn->mnemonic == ZYDIS_MNEMONIC_LAHF || insn->mnemonic == ZYDIS_MNEMONIC_SAHF));
+}
+
+/* The prefixes that count move up to the opcode, behind segment prefixes that change nothing. */
+static void respell_prefixes(const struct x86_insn *x86, uint8_t *bytes)
+{
+    static const uint8_t segments[] = {0x26, 0x2e, 0x36, DS_PREFIX, 0x64, 0x65};
     const ZydisDecodedInstruction *insn = &x86->insn;
-    bool names_ah = insn->mnemonic == ZYDIS_MNEMONIC_LAHF || insn->mnemonic == ZYDIS_MNEMONIC_SAHF;
-    bool code64 = insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64;
-    uint8_t respelt[sizeof decoded->respelt];
     unsigned spare = insn->raw.prefix_count;
 
-    memcpy(respelt, bytes, insn->length);
-    if (insn->mnemonic == ZYDIS_MNEMONIC_TEST && insn->opcode >> 1 == 0xf6 >> 1)
-        respelt[insn->raw.modrm.offset] &= ~MODRM_REG;
-    /* Those that count move up to the opcode. In 64-bit mode a DS prefix before them is harmless.
-     */
-    for (unsigned i = spare; code64 && i--;)
-        if (insn->raw.prefixes[i].type != ZYDIS_PREFIX_TYPE_IGNORED &&
-            !(names_ah && bytes[i] >> 4 == REX >> 4))
-            respelt[--spare] = bytes[i];
-    if (code64)
-        memset(respelt, DS_PREFIX, spare);
-    if (memcmp(respelt, bytes, insn->length) != 0)
-        memcpy(decoded->respelt, respelt, insn->length);
+    for (unsigned i = spare; i--;)
+        if (!is_idle(insn, i))
+            bytes[--spare] = bytes[i];
+    if (spare)
+        memset(bytes,
+               insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64
+                   ? DS_PREFIX
+                   : segments[x86->operands[0].mem.segment - ZYDIS_REGISTER_ES],
+               spare);
+}
+
+static bool is_relative_to_rip(const ZydisDecodedInstruction *insn)
+{
+    return insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64 && !insn->raw.modrm.mod &&
+           insn->raw.modrm.rm == 5;
+}
+
+static void respell(const struct x86_insn *x86, uint8_t *bytes)
+{
+    enum { MODRM_REG = 7 << 3 };
+    const ZydisDecodedInstruction *insn = &x86->insn;
+
+    switch (insn->mnemonic) {
+    case ZYDIS_MNEMONIC_TEST: /* the engine lacks F6 /1 and F7 /1 */
+        if (insn->opcode >> 1 == 0xf6 >> 1)
+            bytes[insn->raw.modrm.offset] &= ~MODRM_REG;
+        break;
+    case ZYDIS_MNEMONIC_MOV: /* it refuses REX.R on C6 and C7 */
+        if (insn->opcode >> 1 == 0xc6 >> 1 && insn->attributes & ZYDIS_ATTRIB_HAS_REX)
+            bytes[insn->raw.rex.offset] &= ~REX_R;
+        break;
+    case ZYDIS_MNEMONIC_RORX: /* it forgets that RIP lies past the immediate */
+    case ZYDIS_MNEMONIC_SHLD:
+    case ZYDIS_MNEMONIC_SHRD:
+        if (is_relative_to_rip(insn) && insn->raw.imm[0].size)
+            memcpy(bytes + insn->raw.disp.offset, &(uint32_t){insn->raw.disp.value + 1},
+                   sizeof(uint32_t));
+        break;
+    default:
+        break;
+    }
+    respell_prefixes(x86, bytes);
 }
 
 void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const uint8_t *bytes,
                   struct pmu_decoded *decoded)
 {
+    ZydisMnemonic mnemonic = x86->insn.mnemonic;
+
     decoded->fragile = is_fragile(x86, &decoded->insn);
     if (!(key->extensions & PMU_X86_AS_RECORDING_1))
         find_kept_registers(x86, decoded);
-    respell(x86, bytes, decoded);
+    decoded->short_frame = mnemonic == ZYDIS_MNEMONIC_ENTER && x86->insn.operand_width == 16;
+    decoded->stores_cc_op = mnemonic == ZYDIS_MNEMONIC_LOOPE || mnemonic == ZYDIS_MNEMONIC_LOOPNE ||
+                            mnemonic == ZYDIS_MNEMONIC_CMPXCHG8B ||
+                            mnemonic == ZYDIS_MNEMONIC_CMPXCHG16B;
+    respell(x86, memcpy(decoded->respelt, bytes, x86->insn.length));
+    if (!memcmp(decoded->respelt, bytes, x86->insn.length))
+        decoded->respelt[0] = 0;
 }

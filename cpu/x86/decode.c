@@ -17,6 +17,24 @@ enum {
     GLOBALS = 37,
 };
 
+/* With 32-bit addresses and REX.B, Zydis 4.0 takes a SIB that has no base for one with R13D. */
+static void mend_address(struct x86_insn *x86)
+{
+    const ZydisDecodedInstruction *insn = &x86->insn;
+
+    if (!(insn->attributes & ZYDIS_ATTRIB_HAS_SIB) || insn->raw.modrm.mod)
+        return;
+    for (unsigned i = 0; i < insn->operand_count_visible; i++) {
+        ZydisDecodedOperand *operand = &x86->operands[i];
+
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operand->mem.base == ZYDIS_REGISTER_R13D) {
+            operand->mem.base = ZYDIS_REGISTER_NONE;
+            operand->mem.disp.value = insn->raw.disp.value;
+        }
+    }
+}
+
 ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86)
 {
     bool code64 = mode & X86_MODE_CODE64;
@@ -35,7 +53,11 @@ ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struc
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_CLDEMOTE, ZYAN_FALSE);
     /* The engine honours a size prefix on a near branch, as AMD does. */
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_AMD_BRANCHES, ZYAN_TRUE);
-    return ZydisDecoderDecodeFull(&decoder, bytes, size, &x86->insn, x86->operands);
+
+    ZyanStatus status = ZydisDecoderDecodeFull(&decoder, bytes, size, &x86->insn, x86->operands);
+    if (ZYAN_SUCCESS(status))
+        mend_address(x86);
+    return status;
 }
 
 int pmu_x86_general_number(ZydisRegister reg)
@@ -119,6 +141,9 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
     const ZydisDecodedOperandMem *memory = &operand->mem;
     unsigned segment = memory->segment - ZYDIS_REGISTER_ES;
     bool flat = x86->insn.machine_mode == ZYDIS_MACHINE_MODE_LONG_64 && segment < PMU_X86_FS;
+    bool on_stack = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+                    segment == PMU_X86_SS &&
+                    pmu_x86_general_number(memory->base) / 2 == PMU_X86_RSP / 2; /* RSP or RBP */
     bool relative = memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP;
 
     return (struct pmu_address){
@@ -128,7 +153,7 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
                                   : (int)(offsetof(struct x86_env, segments[0].base) +
                                           segment * sizeof(struct pmu_x86_segment))),
         .shift = memory->scale ? __builtin_ctz(memory->scale) : 0,
-        .bits = x86->insn.address_width,
+        .bits = on_stack ? x86->insn.stack_width : x86->insn.address_width,
         .displacement = (int64_t)(memory->disp.value + (relative ? next_rip : 0)),
     };
 }
@@ -204,13 +229,16 @@ static void find_operands(const struct x86_insn *x86, struct pmu_decoded *decode
     bool swapped = operation == X86_OP_WRITE_CR || operation == X86_OP_WRITE_DR;
 
     decoded->size = insn->operand_width / 8;
-    decoded->immediate = insn->raw.imm[0].value.u & UINT8_MAX;
+    decoded->immediate =
+        insn->raw.imm[0].value.u & (operation == X86_OP_RETURN ? UINT16_MAX : UINT8_MAX);
     for (unsigned i = 0; i < insn->operand_count_visible && i < sizeof decoded->operands; i++)
         decoded->operands[i ^ swapped] = pmu_x86_operand_number(&x86->operands[i]);
 
     if (operation == X86_OP_IN || operation == X86_OP_OUT) {
         decoded->size = x86->operands[operation == X86_OP_OUT].size / 8;
         decoded->immediate |= insn->raw.imm[0].size ? 0 : X86_PORT_IN_DX;
+    } else if (operation == X86_OP_WRITE_BASE) {
+        decoded->immediate = insn->mnemonic == ZYDIS_MNEMONIC_WRFSBASE ? PMU_X86_FS : PMU_X86_GS;
     } else if (operation == X86_OP_BRANCH_TO_NEXT) {
         decoded->immediate = insn->opcode & 0xf;
     } else if (operation == X86_OP_INT && insn->mnemonic == ZYDIS_MNEMONIC_INT3) {
@@ -221,7 +249,8 @@ static void find_operands(const struct x86_insn *x86, struct pmu_decoded *decode
                              : pmu_x86_is_repeated(x86)                ? X86_WHILE_EQUAL
                                                                        : X86_ONCE;
     }
-    decoded->insn.access_count = 0;
+    if (operation != X86_OP_RETURN)
+        decoded->insn.access_count = 0;
 }
 
 bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
@@ -236,7 +265,8 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
     if (!ZYAN_SUCCESS(status)) {
         /* Any of these bytes may be the one to blame, so a write to any must outdate the block. */
         decoded->insn.length = pmu_min(size, ZYDIS_MAX_INSTRUCTION_LENGTH);
-        decoded->operation = X86_OP_INVALID;
+        decoded->operation =
+            status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG ? X86_OP_TOO_LONG : X86_OP_INVALID;
         return true;
     }
     decoded->insn.length = x86.insn.length;

@@ -76,6 +76,38 @@ static void read_processor_id(struct pmu_cpu *cpu, const struct pmu_code *code)
     x86_env(cpu)->regs[code->first->operands[0]] = x86_env(cpu)->tsc_aux;
 }
 
+static void write_base(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    struct x86_env *env = x86_env(cpu);
+    uint64_t base = env->regs[decoded->operands[0]] & PMU_MASK(decoded->size == 8 ? 64 : 32);
+
+    if (!(env->cr[4] & X86_CR4_FSGSBASE))
+        pmu_x86_fault(cpu, X86_UNDEFINED);
+    protect(cpu, pmu_x86_is_canonical(env, base));
+    env->segments[decoded->immediate].base = base;
+}
+
+static void return_near(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+    struct x86_env *env = x86_env(cpu);
+    uint64_t va = pmu_cpu_address(cpu, &decoded->address);
+    struct pmu_memory_op op = {.size = decoded->size,
+                               .mmu_index = code->key.mmu_index,
+                               .alignment_bits = decoded->alignment_bits};
+
+    if (!pmu_x86_is_canonical(env, va))
+        pmu_x86_fault(cpu, X86_STACK_FAULT);
+
+    uint64_t target = pmu_memory_load(cpu, va, &op);
+    protect(cpu, pmu_x86_is_canonical(env, target));
+    pmu_x86_debug_access(cpu, va, op.size, false);
+    pmu_x86_set_register(env, PMU_X86_RSP, decoded->address.bits / 8,
+                         env->regs[PMU_X86_RSP] + op.size + decoded->immediate);
+    env->rip = target;
+}
+
 static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     enum x86_operation operation = code->first->operation;
@@ -218,6 +250,8 @@ static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu
     [X86_OP_RDTSCP] = read_counter,
     [X86_OP_RDPMC] = read_counter,
     [X86_OP_RANDOM] = random_number,
+    [X86_OP_WRITE_BASE] = write_base,
+    [X86_OP_RETURN] = return_near,
     [X86_OP_SYSCALL] = pmu_x86_syscall,
     [X86_OP_SYSENTER] = pmu_x86_sysenter,
     [X86_OP_INT] = pmu_x86_software_interrupt,
@@ -249,8 +283,8 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
                      operation == X86_OP_INVALID ? PMU_FAULT_ILLEGAL : PMU_FAULT_UNSUPPORTED);
         return;
     }
-    if (operation == X86_OP_NO_FPU)
-        pmu_x86_fault(cpu, X86_NO_FPU);
+    if (operation == X86_OP_TOO_LONG || operation == X86_OP_NO_FPU)
+        pmu_x86_fault(cpu, operation == X86_OP_NO_FPU ? X86_NO_FPU : X86_PROTECTION);
     if (operation == X86_OP_OLD_HOST) {
         pmu_cpu_leave(cpu, PMU_EXIT_OLD_HOST);
         return;
@@ -261,11 +295,13 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
     }
     protect(cpu, operation < X86_OP_HLT || !x86_cpl(cpu));
 
+    uint64_t address = decoded->insn.access_count ? pmu_cpu_address(cpu, &decoded->address) : 0;
     if (handlers[operation])
         handlers[operation](cpu, code);
-    if (decoded->insn.branch != PMU_BRANCH_FAR && handlers[operation] != pmu_x86_software_interrupt)
+    if (decoded->insn.branch != PMU_BRANCH_FAR && operation != X86_OP_RETURN &&
+        handlers[operation] != pmu_x86_software_interrupt)
         pmu_x86_skip(cpu, code);
-    pmu_cpu_retire(cpu, code, 0);
+    pmu_cpu_retire(cpu, code, address);
     if (operation == X86_OP_BRANCH_TO_NEXT &&
         condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate))
         pmu_cpu_arrive(cpu, PMU_NOTE_TAKEN);

@@ -125,18 +125,68 @@ void pmu_x86_encode(struct host_code *code, const struct x86_insn *x86)
     }
 }
 
-void pmu_x86_encode_move(struct host_code *code, enum x86_move move, unsigned reg,
-                         struct host_operand place)
+void pmu_x86_encode_vector(struct host_code *code, unsigned op, unsigned reg,
+                           struct host_operand operand)
 {
-    enum { MOVUPS_LOAD = 0x10, MOVUPS_STORE = 0x11, ESCAPE = 0x0f00 };
-    unsigned opcode = move & X86_MOVE_STORES ? MOVUPS_STORE : MOVUPS_LOAD;
+    bool has_66 = op & X86_VECTOR_66, blends = op & X86_VECTOR_0F3A;
+    struct fields fields = {
+        .reg = reg,
+        .rm = operand.base,
+        .vvvv = op & X86_VECTOR_COMBINES ? reg : 0,
+        .prefix = has_66 ? 0x66 : 0,
+        .is_256 = op & X86_VECTOR_256,
+    };
 
-    if (!(move & X86_MOVE_VEX)) {
-        emit(code, ESCAPE | opcode, reg, place);
-        return;
+    if (op & X86_VECTOR_VEX)
+        emit_vex(code, &fields, blends ? MAP_0F3A : MAP_0F, has_66);
+    else
+        emit_legacy(code, &fields, blends ? MAP_0F3A : MAP_0F);
+    operand.base %= 8;
+    emit(code, op & UINT8_MAX, reg % 8, operand);
+}
+
+/* Keeps the elements of `source` that a mask of four bits selects, in each half. */
+static void emit_select(struct host_code *code, unsigned form, unsigned reg,
+                        struct host_operand source, unsigned mask)
+{
+    enum { BLENDPS = 0x0c | X86_VECTOR_66 | X86_VECTOR_0F3A | X86_VECTOR_COMBINES };
+
+    pmu_x86_encode_vector(code, X86_XORPS | form, reg, in(reg));
+    pmu_x86_encode_vector(code, BLENDPS | form, reg, source);
+    emit_bytes(code, mask << 4 | mask, 1);
+}
+
+static void emit_shuffle(struct host_code *code, unsigned form, unsigned reg, unsigned order)
+{
+    enum { PSHUFD = 0x70 | X86_VECTOR_66 };
+
+    pmu_x86_encode_vector(code, PSHUFD | form, reg, in(!reg));
+    emit_bytes(code, order, 1);
+}
+
+/* A mask of two doubles, as one of four singles. */
+static unsigned widened(unsigned mask)
+{
+    return (mask & 1) * 3 + (mask & 2) * 6;
+}
+
+void pmu_x86_encode_dot_product(struct host_code *code, const struct x86_insn *x86, unsigned form,
+                                const struct host_operand sources[2])
+{
+    enum { ADDPS = 0x58, MULPS = 0x59, DPPD = 0x41, NEIGHBOURS = 0xb1, PAIRS = 0x4e };
+    bool doubles = x86->insn.opcode == DPPD;
+    unsigned arithmetic = form | X86_VECTOR_COMBINES | (doubles ? X86_VECTOR_66 : 0);
+    unsigned masks = x86->insn.raw.imm[0].value.u & UINT8_MAX, sum = !doubles;
+
+    for (unsigned reg = 0; reg < 2; reg++)
+        emit_select(code, form, reg, sources[reg], doubles ? widened(masks >> 4) : masks >> 4);
+    pmu_x86_encode_vector(code, MULPS | arithmetic, 0, in(1));
+    if (!doubles) {
+        emit_shuffle(code, form, 1, NEIGHBOURS);
+        pmu_x86_encode_vector(code, ADDPS | arithmetic, 1, in(0));
     }
-    emit_vex(code, &(struct fields){.reg = reg, .rm = place.base, .is_256 = move & X86_MOVE_256},
-             MAP_0F, 0);
-    place.base %= 8;
-    emit(code, opcode, reg % 8, place);
+    emit_shuffle(code, form, !sum, PAIRS);
+    pmu_x86_encode_vector(code, ADDPS | arithmetic, sum, in(!sum));
+    emit_select(code, form, X86_DOT_PRODUCT_REGISTER, in(sum),
+                doubles ? widened(masks) : masks % 16);
 }

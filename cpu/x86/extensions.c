@@ -47,7 +47,7 @@ static const struct set sets[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
     ALWAYS(BASE), ALWAYS(LONGMODE), ALWAYS(X87), ALWAYS(MMX), ALWAYS(SSE), ALWAYS(SSE2),
     ALWAYS(MOVBE), ALWAYS(LZCNT), ALWAYS(ADOX_ADCX), ALWAYS(XSAVE), ALWAYS(XSAVEOPT),
     ALWAYS(RDWRFSGS), ALWAYS(SMAP), ALWAYS(RDRAND), ALWAYS(RDSEED), ALWAYS(RDTSCP), ALWAYS(CLFSH),
-    ALWAYS(PAUSE), ALWAYS(AMD3DNOW_PREFETCH),
+    ALWAYS(PAUSE), ALWAYS(AMD3DNOW_PREFETCH), ALWAYS(PREFETCHWT1),
     SET(SSE3, 0, SSE3), SET(SSSE3, 0, SSSE3), SET(SSE4, 0, SSE4_2), SET(AES, 0, AES),
     SET(PCLMULQDQ, 0, PCLMULQDQ), SET(BMI1, 0, BMI1), SET(BMI2, 0, BMI2),
     WITH_AVX(AVX, AVX2), WITH_AVX(AVX2, AVX2), WITH_AVX(AVX2GATHER, AVX2), WITH_AVX(AVXAES, AES),
@@ -57,26 +57,6 @@ static const struct set sets[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
     OPTIONAL(XSAVEC, SSE2),
 };
 /* clang-format on */
-
-static bool uses_avx(const struct x86_insn *x86)
-{
-    ZydisISAExt set = x86->insn.meta.isa_ext;
-
-    return x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && set != ZYDIS_ISA_EXT_BMI1 &&
-           set != ZYDIS_ISA_EXT_BMI2;
-}
-
-static bool uses_sse(const struct x86_insn *x86)
-{
-    for (unsigned i = 0; i < x86->insn.operand_count; i++) {
-        const ZydisDecodedOperand *operand = &x86->operands[i];
-
-        if (pmu_x86_is_vector(operand) || (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                                           operand->reg.value == ZYDIS_REGISTER_MXCSR))
-            return true;
-    }
-    return false;
-}
 
 /* Intel SDM 3A, tables 2-2 and 13-1. */
 static enum x86_operation refusal_by_mode(const struct x86_insn *x86, uint32_t mode)
@@ -89,7 +69,7 @@ static enum x86_operation refusal_by_mode(const struct x86_insn *x86, uint32_t m
     if (insn->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX &&
         (!(mode & X86_MODE_PROTECTED) || mode & X86_VM))
         return X86_OP_INVALID;
-    if (uses_avx(x86))
+    if (insn->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && pmu_x86_is_simd(x86))
         return mode & X86_MODE_AVX ? if_switched : X86_OP_INVALID;
     if (insn->meta.category == ZYDIS_CATEGORY_XSAVE ||
         insn->meta.category == ZYDIS_CATEGORY_XSAVEOPT)
@@ -100,7 +80,7 @@ static enum x86_operation refusal_by_mode(const struct x86_insn *x86, uint32_t m
         return cr0 & X86_CR0_MP ? if_switched : X86_OP_NONE;
     if (pmu_x86_is_x87(x86) || pmu_x86_is_fxsave(x86))
         return emulated ? X86_OP_NO_FPU : if_switched;
-    if (uses_sse(x86))
+    if (pmu_x86_is_simd(x86))
         return emulated || !(mode & X86_MODE_OSFXSR) ? X86_OP_INVALID : if_switched;
     if (pmu_x86_x87_use(x86))
         return emulated ? X86_OP_INVALID : if_switched;

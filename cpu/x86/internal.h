@@ -60,6 +60,7 @@ enum x86_operation {
     X86_OP_NONE,
     X86_OP_INVALID,
     X86_OP_UNSUPPORTED,
+    X86_OP_TOO_LONG,
     X86_OP_NO_FPU,
     X86_OP_OLD_HOST,
     X86_OP_CPUID,
@@ -68,7 +69,9 @@ enum x86_operation {
     X86_OP_RDTSC,
     X86_OP_RDTSCP,
     X86_OP_RDPMC,
-    X86_OP_RANDOM, /* operands: the register */
+    X86_OP_RANDOM,     /* operands: the register */
+    X86_OP_WRITE_BASE, /* operands: the register; immediate: the segment */
+    X86_OP_RETURN,     /* immediate: the bytes to pop */
     X86_OP_SYSCALL,
     X86_OP_SYSENTER,
     X86_OP_INT, /* immediate: the vector */

@@ -87,6 +87,7 @@ static void call_routine(uint64_t va, const struct x86_call *constant, uintptr_t
 
     call.va = va;
     call.op.host_pc = host_pc;
+    check_vector(cpu, va, &call.op);
     call.routine(cpu, &call);
     pmu_x86_borrow_fpu(cpu);
 }
@@ -205,12 +206,28 @@ static bool is_vex(const struct stub *stub)
     return stub->x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
 }
 
-static void move_vector(struct stub *stub, unsigned move, const ZydisDecodedOperand *operand)
+static unsigned vector_form(const struct stub *stub, bool whole)
 {
-    unsigned number = ZydisRegisterGetId(operand->reg.value);
+    return is_vex(stub) ? X86_VECTOR_VEX | (whole ? X86_VECTOR_256 : 0) : 0;
+}
 
-    pmu_x86_encode_move(&stub->code, move | (is_vex(stub) ? X86_MOVE_VEX : 0), number,
-                        plus(FPU(ymm), number * sizeof(union x86_vector_register)));
+static unsigned number_of(const ZydisDecodedOperand *operand)
+{
+    return ZydisRegisterGetId(operand->reg.value);
+}
+
+static struct host_operand place_of(const ZydisDecodedOperand *vector)
+{
+    return vector->type == ZYDIS_OPERAND_TYPE_MEMORY
+               ? at(RDI, 0)
+               : plus(FPU(ymm), number_of(vector) * sizeof(union x86_vector_register));
+}
+
+/* With VEX it clears the upper half of an XMM register, and SSE leaves that alone. */
+static void store_vector(struct stub *stub, unsigned reg, const ZydisDecodedOperand *operand)
+{
+    pmu_x86_encode_vector(&stub->code, X86_STORE_VECTOR | vector_form(stub, true), reg,
+                          place_of(operand));
 }
 
 static void load_operand(struct stub *stub, const ZydisDecodedOperand *operand)
@@ -220,8 +237,10 @@ static void load_operand(struct stub *stub, const ZydisDecodedOperand *operand)
     if (pmu_x86_is_vector(operand)) {
         /* SSE keeps the rest of a register that it writes a part of. */
         if (!only_written || (!is_vex(stub) && operand->size < 8 * HALF))
-            move_vector(stub, pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM) ? X86_MOVE_256 : 0,
-                        operand);
+            pmu_x86_encode_vector(&stub->code,
+                                  X86_LOAD_VECTOR |
+                                      vector_form(stub, pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM)),
+                                  number_of(operand), place_of(operand));
         return;
     }
 
@@ -237,7 +256,7 @@ static void store_operand(struct stub *stub, const ZydisDecodedOperand *operand)
     int number = pmu_x86_general_number(operand->reg.value);
 
     if (pmu_x86_is_vector(operand)) {
-        move_vector(stub, X86_MOVE_STORES | (is_vex(stub) ? X86_MOVE_256 : 0), operand);
+        store_vector(stub, number_of(operand), operand);
     } else if (number >= 0) {
         stub->decoded->stub.result = (int16_t)(number * sizeof(uint64_t));
         if (pmu_x86_host_register(operand) != RAX)
@@ -269,18 +288,20 @@ static void store_flags(struct stub *stub, uint32_t defined)
 
 static void run_instruction(struct stub *stub)
 {
-    enum { VZEROUPPER = 0x77f8c5 };
     const struct x86_insn *x86 = stub->x86;
     const ZydisDecodedOperand *operands = x86->operands, *end = operands + x86->insn.operand_count;
     const ZydisAccessedFlags *flags = x86->insn.cpu_flags;
-    uint32_t written = flags ? (flags->modified | flags->set_1) & X86_ARITHMETIC : 0;
-    bool uses_ymm = false;
+    uint32_t written =
+        flags && flags->modified & X86_ARITHMETIC ? X86_ARITHMETIC & ~flags->undefined : 0;
 
-    for (const ZydisDecodedOperand *operand = operands; operand < end; operand++) {
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+    for (const ZydisDecodedOperand *operand = operands; operand < end; operand++)
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            !pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM))
             load_operand(stub, operand);
-        uses_ymm |= operand->size == 256 || pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM);
-    }
+    /* These come last, as another operand may be the low half of one. */
+    for (const ZydisDecodedOperand *operand = operands; operand < end; operand++)
+        if (pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM))
+            load_operand(stub, operand);
     /* FCOMI leaves them alone if it has an unmasked exception. */
     if (stub->x87 && flags && (flags->tested | written) & X86_ARITHMETIC)
         load_flags(stub);
@@ -291,11 +312,53 @@ static void run_instruction(struct stub *stub)
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             store_operand(stub, operand);
-    /* The host's own SSE code would be slow with upper halves in use. */
-    if (uses_ymm)
-        emit_bytes(&stub->code, VZEROUPPER, 3);
     if (stub->x87 & X86_X87_RECORDED)
         record_x87(stub);
+}
+
+static void run_dot_product(struct stub *stub)
+{
+    const ZydisDecodedOperand *result = stub->x86->operands, *sources = result + is_vex(stub);
+
+    pmu_x86_encode_dot_product(&stub->code, stub->x86, vector_form(stub, result->size == 256),
+                               (struct host_operand[]){place_of(sources), place_of(sources + 1)});
+    store_vector(stub, X86_DOT_PRODUCT_REGISTER, result);
+}
+
+/*
+ * CVTPI2PS and CVTPI2PD from memory. The vendors' manuals differ on whether they then count as MMX,
+ * so the host runs their SSE2 twins, which leave its x87 alone.
+ */
+static void convert_pair(struct stub *stub)
+{
+    enum { MOVLPS_LOAD = 0x12, MOVLPS_STORE = 0x13, CVTDQ2PS = 0x5b, CVTDQ2PD = 0xe6, F3 = 0xf3 };
+    struct host_code *code = &stub->code;
+    bool doubles = stub->x86->insn.mnemonic == ZYDIS_MNEMONIC_CVTPI2PD;
+
+    pmu_x86_encode_vector(code, X86_XORPS, 0, in(0));
+    pmu_x86_encode_vector(code, MOVLPS_LOAD, 0, at(RDI, 0));
+    if (doubles)
+        emit_bytes(code, F3, 1);
+    pmu_x86_encode_vector(code, doubles ? CVTDQ2PD : CVTDQ2PS, 0, in(0));
+    pmu_x86_encode_vector(code, doubles ? X86_STORE_VECTOR : MOVLPS_STORE, 0,
+                          place_of(stub->x86->operands));
+}
+
+static void run_body(struct stub *stub)
+{
+    enum { VZEROUPPER = 0x77f8c5 };
+    const ZydisDecodedInstruction *insn = &stub->x86->insn;
+
+    if (insn->opcode_map == ZYDIS_OPCODE_MAP_0F3A && insn->opcode >> 1 == 0x40 >> 1)
+        run_dot_product(stub);
+    else if (!stub->x87 && (insn->mnemonic == ZYDIS_MNEMONIC_CVTPI2PS ||
+                            insn->mnemonic == ZYDIS_MNEMONIC_CVTPI2PD))
+        convert_pair(stub);
+    else
+        run_instruction(stub);
+    /* The host's own SSE code would be slow with upper halves in use. */
+    if (is_vex(stub) && insn->raw.vex.L)
+        emit_bytes(&stub->code, VZEROUPPER, 3);
 }
 
 static void run_natively(struct stub *stub)
@@ -305,14 +368,14 @@ static void run_natively(struct stub *stub)
     bool stores = insn->access_count && insn->accesses[0].kind == PMU_ACCESS_STORE;
     uint8_t *missed = insn->access_count ? look_up(stub, stores) : NULL, *body = code->next;
 
-    run_instruction(stub);
+    run_body(stub);
     emit_bytes(code, RETURN, 1);
     if (!missed)
         return;
     aim(missed, code->next);
     stage(stub, stores);
     if (stores) {
-        run_instruction(stub);
+        run_body(stub);
         emit_constant(code, RDI, pack(&stub->op));
         go_to(code, JUMP_AT, (uintptr_t)finish_store);
     } else {
@@ -323,15 +386,14 @@ static void run_natively(struct stub *stub)
 /* VZEROUPPER and VZEROALL. Outside 64-bit mode they reach only the first eight registers. */
 static void zero_vectors(struct stub *stub)
 {
-    enum { XORPS = 0x0f57 };
     const ZydisDecodedInstruction *insn = &stub->x86->insn;
     size_t end = sizeof(union x86_vector_register) *
                  (insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64 ? 16 : 8);
     size_t step = insn->mnemonic == ZYDIS_MNEMONIC_VZEROALL ? HALF : 2 * HALF;
 
-    emit(&stub->code, XORPS, 0, in(RAX));
+    pmu_x86_encode_vector(&stub->code, X86_XORPS, 0, in(0));
     for (size_t offset = step - HALF; offset < end; offset += step)
-        pmu_x86_encode_move(&stub->code, X86_MOVE_STORES, 0, plus(FPU(ymm), offset));
+        pmu_x86_encode_vector(&stub->code, X86_STORE_VECTOR, 0, plus(FPU(ymm), offset));
     emit_bytes(&stub->code, RETURN, 1);
 }
 

@@ -99,7 +99,8 @@ static long double register_value(const struct x87_image *x87, unsigned i)
     long double value = 0;
 
     memcpy(&value, x87->stack[i], X87_REGISTER_BYTES);
-    return value;
+    /* The C library misreads a pseudo-denormal, which any arithmetic turns into a normal number. */
+    return value + 0;
 }
 
 /* Lets the x87 round a result as the guest wants. Returns the flags that this raises. */
