@@ -53,7 +53,6 @@ static bool grant(struct guest *guest, const struct pmu_exit *exit)
     set_rights(guest, page,
                exit->access & (PMU_PAGE_WRITE | PMU_PAGE_EXECUTE) ? full_rights(page)
                                                                   : PMU_PAGE_READ);
-    guest->rig->faults++;
     return true;
 }
 
@@ -77,11 +76,6 @@ void guest_free(struct guest *guest)
 {
     rig_free(guest->rig);
     free(guest);
-}
-
-unsigned guest_grants(const struct guest *guest)
-{
-    return guest->rig->faults;
 }
 
 /* Code that has not changed keeps its translation. */
@@ -121,20 +115,21 @@ static void get_state(struct rig *rig, struct state *state)
     memcpy(state->memory, rig->memory + LOW_DATA, DATA_SIZE);
 }
 
-void guest_run(struct guest *guest, const struct code *code, unsigned withheld,
-               const struct state *start, struct state *end)
+unsigned guest_run(struct guest *guest, const struct code *code, unsigned withheld,
+                   const struct state *start, struct state *end)
 {
     struct pmu_exit exit;
-    unsigned faults = 0;
+    unsigned runs = 0;
 
     load(guest, code);
     withhold(guest, withheld);
     set_state(guest->rig, start);
     do
         pmu_cpu_run(guest->rig->cpu, MOST_STEPS, &exit);
-    while (faults++ < 2 * DATA_PAGES && grant(guest, &exit));
+    while (runs++ < 2 * DATA_PAGES && grant(guest, &exit));
     get_state(guest->rig, end);
     end->vector = exit.reason == PMU_EXIT_EXCEPTION ? exit.vector : NO_VECTOR;
     end->address = end->vector == PAGE_FAULT ? exit.address : 0;
     pmu_cpu_wake(guest->rig->cpu);
+    return runs - 1;
 }

@@ -52,8 +52,8 @@ static struct {
 /* A fault of our own happens again on return, and then meets the former handler. */
 void host_stray(int number)
 {
-    sigaction(number, &host.former[number], NULL);
     host.crashed();
+    sigaction(number, &host.former[number], NULL);
 }
 
 static void catch_signals(void)

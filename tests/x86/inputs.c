@@ -95,6 +95,18 @@ static void set_low_half(uint64_t *reg, uint32_t value)
     *reg = (*reg & ~(uint64_t)UINT32_MAX) | value;
 }
 
+/* The one quotient that overflows the host's own wider division too: the least number over -1. */
+static void overflow_division(struct trial *trial)
+{
+    const ZydisDecodedOperand *divisor = &trial->insn.operands[0];
+    uint64_t *regs = trial->start.regs;
+
+    regs[PMU_X86_RDX] = PMU_BIT(divisor->size - 1);
+    regs[PMU_X86_RAX] = divisor->size == 8 ? PMU_BIT(15) : 0;
+    if (divisor->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        register_write(&trial->start, divisor->reg.value, (const uint8_t *)&(int64_t){-1});
+}
+
 /* Values that most numbers would not do for. */
 static void shape_registers(struct trial *trial, uint64_t *seed)
 {
@@ -109,6 +121,8 @@ static void shape_registers(struct trial *trial, uint64_t *seed)
         /* The host has more components than the guest. */
         set_low_half(&regs[PMU_X86_RAX], one_in(seed, 2) ? ALL_STATE : below(seed, ALL_STATE));
         set_low_half(&regs[PMU_X86_RDX], 0);
+    } else if (info->mnemonic == M(IDIV) && one_in(seed, 16)) {
+        overflow_division(trial);
     } else if (info->mnemonic == M(BEXTR) && one_in(seed, 2)) {
         set_low_half(&regs[general_number(trial->insn.operands[2].reg.value)],
                      below(seed, 70) << 8 | below(seed, 70));

@@ -104,6 +104,10 @@ void print_differences(FILE *out, const struct outcome *outcome)
     uint32_t flags[] = {host->flags & COMPARED_FLAGS, guest->flags & COMPARED_FLAGS};
     unsigned shown = 0;
 
+    if (guest->vector == CRASHED) {
+        fprintf(out, "    differs: the engine crashed\n");
+        return;
+    }
     for (const struct part *part = parts; part < parts + PMU_COUNT(parts); part++)
         for (size_t i = 0; i < part->count; i++)
             if (part_differs(host, guest, part, i) && shown++ < MOST_PARTS)

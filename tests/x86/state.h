@@ -30,7 +30,8 @@ enum { X87_EXCEPTIONS = 0x3f, X87_PENDING = 0x8080, TOP_SHIFT = 11, X87_BYTES = 
 enum { C0 = 0x100, C1 = 0x200, C2 = 0x400, C3 = 0x4000 };
 
 enum { BREAKPOINT = 3, UNDEFINED = 6, STACK_FAULT = 12, PROTECTION = 13, PAGE_FAULT = 14 };
-enum { NO_VECTOR = 256 };
+/* Ends of the guest's run that are no exception. */
+enum { NO_VECTOR = 256, CRASHED };
 
 struct state {
     _Alignas(64) struct pmu_x86_xsave fpu;
@@ -46,7 +47,7 @@ struct code {
     uint8_t bytes[32];
 };
 
-/* `crashed` is called when the test itself, or the engine, is about to die of a signal. */
+/* `crashed` is called on a signal that is not a trial's. If it returns, the signal is fatal. */
 void host_open(void (*crashed)(void));
 void host_run(const struct code *code, const struct state *start, struct state *end);
 uint64_t host_fs_base(void);
@@ -54,11 +55,12 @@ uint64_t host_fs_base(void);
 struct guest;
 struct guest *guest_new(uint64_t fs_base);
 void guest_free(struct guest *guest);
-/* `withheld` has a bit for each page of data that the guest gets only by faulting for it. */
-void guest_run(struct guest *guest, const struct code *code, unsigned withheld,
-               const struct state *start, struct state *end);
-/* How many page faults have been answered with the page. */
-unsigned guest_grants(const struct guest *guest);
+/*
+ * `withheld` has a bit for each page of data that the guest gets only by faulting for it. Returns
+ * the number of such faults.
+ */
+unsigned guest_run(struct guest *guest, const struct code *code, unsigned withheld,
+                   const struct state *start, struct state *end);
 
 /* Where an address lies in `memory`. DATA_SIZE or more means that it does not. */
 static inline uint64_t data_offset(uint64_t address)

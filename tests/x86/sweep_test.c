@@ -4,6 +4,7 @@
  * PMUEMU_SWEEP_ONLY=add,vaddps narrows it to those mnemonics, and shows several examples of each.
  * "invalid" stands for what the decoder rejects. PMUEMU_SWEEP_SEED=N draws other trials.
  */
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,10 +30,13 @@ static struct {
     const char *only;
     uint64_t seed;
     struct guest *guest;
+    volatile bool in_guest;
+    jmp_buf recovery;
     struct trial trial;
     struct state host_end, guest_end;
 
-    uint64_t forms[KINDS], excluded_forms, missed_forms, skipped, trials, faults, differences;
+    uint64_t forms[KINDS], excluded_forms, missed_forms, skipped, trials, faults, grants,
+        differences;
     struct tally {
         uint64_t trials, differences;
         uint32_t by_vectors[VECTORS][VECTORS];
@@ -60,11 +64,25 @@ static struct effort effort_for(const struct form *form)
     return effort;
 }
 
-static void tell_of_crash(void)
+static void on_crash(void)
 {
-    printf("The test crashed in this trial:\n");
-    print_trial(stdout, &sweep.trial);
-    fflush(stdout);
+    if (sweep.in_guest)
+        _longjmp(sweep.recovery, 1);
+}
+
+/* A crash of the engine is one more difference. That engine is in no state to be freed. */
+static void run_on_guest(const struct trial *trial, struct state *end)
+{
+    sweep.in_guest = true;
+    if (_setjmp(sweep.recovery)) {
+        sweep.in_guest = false;
+        sweep.guest = guest_new(host_fs_base());
+        *end = trial->start;
+        end->vector = CRASHED;
+        return;
+    }
+    sweep.grants += guest_run(sweep.guest, &trial->code, trial->withheld, &trial->start, end);
+    sweep.in_guest = false;
 }
 
 /* A locked access across cache lines stops all processors, so the host does it without the lock. */
@@ -111,7 +129,7 @@ static void run_trial(const struct trial *trial)
     struct tally *tally = &sweep.tallies[trial->form->mnemonic];
     struct code code = code_for_host(trial);
 
-    guest_run(sweep.guest, &trial->code, trial->withheld, &trial->start, outcome.guest);
+    run_on_guest(trial, outcome.guest);
     if (exclusions_spare_host(trial)) {
         expect_undefined(&outcome);
     } else {
@@ -214,8 +232,8 @@ static void print_totals(void)
            "%lu that the host lacks, %lu excluded.\n",
            sweep.forms[OFFERED], sweep.forms[REJECTED], sweep.forms[NOT_OFFERED],
            sweep.forms[HOST_LACKS], sweep.excluded_forms);
-    printf("Trials: %lu, with %lu faults and %u pages granted. %lu differ.\n", sweep.trials,
-           sweep.faults, guest_grants(sweep.guest), sweep.differences);
+    printf("Trials: %lu, with %lu faults and %lu pages granted. %lu differ.\n", sweep.trials,
+           sweep.faults, sweep.grants, sweep.differences);
 }
 
 START_TEST(every_form_matches_the_host)
@@ -228,7 +246,7 @@ START_TEST(every_form_matches_the_host)
     sweep.only = getenv("PMUEMU_SWEEP_ONLY");
     sweep.seed = seed ? strtoull(seed, NULL, 0) : 0;
     sweep.guest = guest_new(host_fs_base());
-    host_open(tell_of_crash);
+    host_open(on_crash);
 
     struct form *forms = forms_find(&count);
     for (size_t i = 0; i < count; i++)
@@ -243,7 +261,6 @@ START_TEST(every_form_matches_the_host)
     print_totals();
     fflush(stdout);
 
-    unsigned grants = guest_grants(sweep.guest);
     guest_free(sweep.guest);
     ck_assert_msg(sweep.trials, "no trial was run");
     ck_assert_msg(!sweep.differences, "%lu trials differ from the host", sweep.differences);
@@ -251,7 +268,7 @@ START_TEST(every_form_matches_the_host)
     if (!sweep.only) {
         ck_assert_uint_ge(sweep.forms[OFFERED], FEWEST_FORMS);
         ck_assert_uint_ge(sweep.trials, FEWEST_TRIALS);
-        ck_assert_uint_ge(grants, FEWEST_GRANTS);
+        ck_assert_uint_ge(sweep.grants, FEWEST_GRANTS);
     }
 }
 END_TEST
