@@ -8,6 +8,7 @@ import unittest
 
 from harness import FULL, PMUEMU, ROOT
 from linux_harness import HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, counts, on_each_machine
+from stat_harness import FREESTANDING, V3
 
 # What real parts log.
 BANNERS = {
@@ -100,6 +101,14 @@ class Counting:
         self.assertEqual(self.linux("--", self.guest("features")).stdout.splitlines(),
                          ["threads 400000", "signals 5", "steps 23", "writes 100", "accesses 200",
                           "calls 100", "seccomp 77", "msr 1"])
+
+    def test_programs_for_x86_64_v3_run_and_perf_counts_their_arithmetic(self):
+        corners = self.compile("process/corners.c", *V3, "-lm")
+        product = self.compile("process/product.c", "-DTYPE=double", "-DSIDE=64", *V3, *FREESTANDING)
+        event, expected = {"zen4": ("fp_ret_sse_avx_ops.all:u", 2 * 64**3),
+                           "broadwell": ("fp_arith_inst_retired.256b_packed_double:u", 2 * 64**3 / 4)}[self.cpu]
+        result = self.shell(f"{corners} rotate; perf stat -x, -e {event} {product}", "--add", corners, "--add", product)
+        self.assertEqual((result.stdout, counts(result.stderr)), ("0x44112233\n", {event: expected}))
 
     def test_threads_keep_their_ymm_registers_across_signals_pmis_and_moves(self):
         program = self.guest("vectors", "-pthread")

@@ -48,7 +48,7 @@ class Corners(StatTest):
         ordinary, special = self.stat(self.compile("process/corners.c", "-lm"), "extended").stdout.splitlines()
         with decimal.localcontext(prec=40):
             two = decimal.Decimal(2)
-            expected = [round(value * 2**shift) for value, shift in ((two.ln(), 64), ((two / 2).exp(), 62), (two.sqrt(), 63))]
+            expected = [round(two.ln() * 2**64), round((two / 2).exp() * 2**62), round(two.sqrt() * 2**63)]
         self.assertEqual([int(word.partition("p")[0].replace(".", ""), 16) for word in ordinary.split()], expected)
         self.assertEqual(special, "-inf inf 0 -inf")
 
