@@ -101,5 +101,12 @@ enum x86_operation pmu_x86_refusal(const struct x86_insn *x86, const struct pmu_
         return X86_OP_NONE;
 
     enum x86_operation refusal = refusal_by_mode(x86, key->flags);
-    return !refusal && stubbed && !x86_cpu_active(set->host) ? X86_OP_OLD_HOST : refusal;
+    if (refusal)
+        return refusal;
+    if (stubbed)
+        return x86_cpu_active(set->host) ? X86_OP_NONE : X86_OP_OLD_HOST;
+    /* In 16-bit code the engine would take VEX for LES or LDS. */
+    return x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && !(key->flags & X86_MODE_CODE32)
+               ? X86_OP_UNSUPPORTED
+               : X86_OP_NONE;
 }

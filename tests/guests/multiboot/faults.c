@@ -79,6 +79,34 @@ static void check_debug_registers(void)
     CHECK(READ(dr6) & 0xf, 1);
 }
 
+uint16_t stack_selector;
+CODE(step_over_mov_ss, "mov %ss, %eax; pushf; orl $0x100, (%rsp); popf; mov %eax, %ss; nop");
+CODE(after_the_step, "ud2");
+CODE(load_watched_ss, "mov stack_selector, %ss");
+CODE(behind_mov_ss, "nop");
+CODE(after_the_shadow, "ud2");
+
+/* Intel SDM 3A, 6.8.3: its traps wait for the next instruction, which has no breakpoint. */
+static void check_that_mov_ss_holds_debug_traps(void)
+{
+    enum { ACCESSES_OF_2_BYTES = 0x7 << 20 | 1 << 2, EXECUTION = 1 << 0 };
+    struct frame frame = try_kernel(step_over_mov_ss);
+
+    CHECK(frame.vector, DEBUG);
+    CHECK(frame.rip, (uint64_t)after_the_step);
+
+    asm volatile("mov %%ss, %0" : "=m"(stack_selector));
+    WRITE(dr6, 0);
+    WRITE(dr0, behind_mov_ss);
+    WRITE(dr1, &stack_selector);
+    WRITE(dr7, ACCESSES_OF_2_BYTES | EXECUTION);
+    frame = try_kernel(load_watched_ss);
+    WRITE(dr7, 0);
+    CHECK(frame.vector, DEBUG);
+    CHECK(frame.rip, (uint64_t)after_the_shadow);
+    CHECK(READ(dr6) & 0xf, 2);
+}
+
 CODE(rewrite_next_instruction, "incb 1f + 1; 1: mov $0, %eax; ud2");
 
 static void check_a_store_into_the_running_block(void)
@@ -211,6 +239,7 @@ void faults_suite(void)
     check_flags_across_a_page_fault();
     check_fetch_from_an_absent_page();
     check_debug_registers();
+    check_that_mov_ss_holds_debug_traps();
     check_a_store_into_the_running_block();
     check_an_interrupt_from_mmio_repeats_nothing();
     check_faults_while_delivering();
