@@ -52,6 +52,31 @@ uint32_t pmu_seam_x86_take_exception(struct x86_env *env)
     return (uint32_t)env->error_code;
 }
 
+/* The engine's own would divide the most negative number by -1, and so trap on the host. */
+static void divide_signed(struct x86_env *env, uint64_t operand, unsigned bits, void *host_pc)
+{
+    enum { DIVIDE_ERROR = 0 };
+    uint64_t *rax = &env->regs[PMU_X86_RAX], *rdx = &env->regs[PMU_X86_RDX], mask = PMU_MASK(bits);
+    int64_t dividend = (int64_t)pmu_sign_extend(*rdx << bits | (*rax & mask), 2 * bits);
+    int64_t divisor = (int64_t)pmu_sign_extend(operand, bits);
+    uint64_t quotient = divisor && dividend != INT64_MIN ? dividend / divisor : INT64_MIN;
+    uint64_t kept = bits < 32 ? ~mask : 0;
+
+    if (quotient != pmu_sign_extend(quotient, bits)) {
+        env->error_code = 0;
+        pmu_cpu_raise(SEAM_ENGINE->active, DIVIDE_ERROR, (uintptr_t)host_pc);
+    }
+    *rax = (*rax & kept) | (quotient & mask);
+    *rdx = (*rdx & kept) | ((dividend - quotient * divisor) & mask);
+}
+
+#define DIVIDES(symbol, bits)                                                        \
+    SEAM_VOID(symbol, (struct x86_env * env, uint64_t operand), (env, operand), env, \
+              divide_signed(env, operand, bits, __builtin_return_address(0)))
+
+DIVIDES(helper_idivw_AX_x86_64, 16)
+DIVIDES(helper_idivl_EAX_x86_64, 32)
+
 static const char *check_mirror(struct uc_struct *uc, void *state)
 {
 #define ROW(name, reg, msr, field)                      \

@@ -148,6 +148,19 @@ START_TEST(what_hardware_refuses_does_not_run)
 }
 END_TEST
 
+START_TEST(dividing_the_most_negative_number_by_minus_one_faults_only_the_guest)
+{
+    static const char *const divisions[] = {"66 f7 fb", "f7 fb", "48 f7 fb"}; /* idiv %bx to %rbx */
+
+    pmu_cpu_set(rig->cpu, PMU_X86_RDX, PMU_BIT((16 << _i) - 1));
+    pmu_cpu_set(rig->cpu, PMU_X86_RBX, UINT64_MAX);
+    rig_emit(rig, "90");
+    rig_emit(rig, divisions[_i]);
+    ck_assert_int_eq(rig_run(rig, UINT64_MAX).fault, PMU_FAULT_ARITHMETIC);
+    ck_assert_uint_eq(reg(PMU_REG_PC), RIG_CODE + 1);
+}
+END_TEST
+
 /* The expected values are identities, or digits from tables of constants. */
 static const struct {
     const char *code;
@@ -225,6 +238,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, code_written_through_another_mapping_is_not_stale);
     tcase_add_test(tests, each_access_counts_once_however_the_engine_makes_it);
     tcase_add_loop_test(tests, what_hardware_refuses_does_not_run, 0, PMU_COUNT(refused));
+    tcase_add_loop_test(tests, dividing_the_most_negative_number_by_minus_one_faults_only_the_guest,
+                        0, 3);
     tcase_add_loop_test(tests, x87_results_have_all_their_bits, 0, PMU_COUNT(x87));
     tcase_add_test(tests, time_and_random_numbers_owe_nothing_to_the_host);
     tcase_add_test(tests, code_that_keeps_changing_outlasts_the_code_buffer);
