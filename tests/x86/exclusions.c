@@ -156,6 +156,17 @@ static bool overflows_stack(const struct outcome *outcome)
     return !may_fault(outcome) && (is_bad(push, -frame) || trial->start.flags & AC);
 }
 
+static bool overlaps_by_alias(const struct outcome *outcome)
+{
+    const struct trial *trial = outcome->trial;
+    uint64_t to = trial->accesses[0].address, from = trial->accesses[1].address;
+    uint64_t count = trial->start.regs[PMU_X86_RCX] & PMU_MASK(trial->insn.info.address_width);
+    uint64_t span = pmu_min(count, DATA_SIZE) * trial->accesses[0].size;
+
+    return instruction_repeats(&trial->insn) && (to ^ from) >> 32 &&
+           data_offset(to) - data_offset(from) + span < 2 * span;
+}
+
 static bool sets_bit_17(const struct outcome *outcome)
 {
     uint32_t value;
@@ -347,6 +358,8 @@ static const struct exclusion exclusions[] = {
      "Only Intel says that a fence ignores ModRM.rm"},
     {ONLY(M(MOVSXD)), reads_16_or_32_bits, SKIP,
      "For a 16-bit MOVSXD, Intel reads two bytes and AMD four"},
+    {ONLY(M(MOVSB), M(MOVSW), M(MOVSD), M(MOVSQ)), overlaps_by_alias, SKIP,
+     "A fast REP MOVS may miss that its strings overlap through two mappings of a page"},
     {ONLY(M(ENTER)), overflows_stack, SKIP, "Only Intel says that ENTER probes the final RSP"},
     {ALL, checks_wide_operand, SKIP, "#AC on vectors and state images is up to the implementation"},
     {ONLY(M(VCVTPH2PS), M(VCVTPS2PH), M(MASKMOVQ)), checks_alignment, SKIP,
@@ -411,7 +424,6 @@ static const struct exclusion exclusions[] = {
      any_close_estimate, "The guest gives Intel's estimates, and the manuals only a bound"},
     {ONLY(WITH_VEX(DPPS), WITH_VEX(DPPD)), is_not_intel, any_nan,
      "The guest passes on the NaN that Intel does, and the manuals leave it open"},
-    {ONLY(M(VCVTPS2PH)), faulted, any_fpu, "It may set its flags in MXCSR before its store faults"},
     {ONLY(M(FNSTENV), M(FNSAVE)), completed, any_environment_pointers,
      "Parts differ in when they keep FIP, FDP and FOP, and the gaps are reserved"},
     {ONLY(WIDE(FXSAVE), XSAVES), completed, any_image_pointers,
