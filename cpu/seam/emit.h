@@ -78,9 +78,9 @@ static inline pmu_temp read_field(struct pmu_seam *seam, int offset)
     return temp;
 }
 
-/* Calls a function that may fault, but that writes no guest register. `result` may be 0. */
-static inline void call(struct pmu_seam *seam, uintptr_t function, pmu_temp result,
-                        const pmu_temp *arguments, unsigned count)
+/* `result` may be 0. With no flags, the function may read and write any guest register. */
+static inline void call_with_flags(struct pmu_seam *seam, uintptr_t function, pmu_temp result,
+                                   const pmu_temp *arguments, unsigned count, unsigned flags)
 {
     struct uc_op *op = seam->calls.tcg_emit_op(seam->tcg, UC_OP_CALL);
     uintptr_t *word = op->words;
@@ -92,7 +92,14 @@ static inline void call(struct pmu_seam *seam, uintptr_t function, pmu_temp resu
     for (unsigned i = 0; i < count; i++)
         *word++ = arguments[i];
     word[0] = function;
-    word[1] = UC_CALL_ONLY_READS;
+    word[1] = flags;
+}
+
+/* Calls a function that may fault, but that writes no guest register. */
+static inline void call(struct pmu_seam *seam, uintptr_t function, pmu_temp result,
+                        const pmu_temp *arguments, unsigned count)
+{
+    call_with_flags(seam, function, result, arguments, count, UC_CALL_ONLY_READS);
 }
 
 /* Logs the accesses of the instruction being translated, and calls its stub. */
