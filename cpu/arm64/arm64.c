@@ -1,6 +1,7 @@
 /* arm64 at EL0 and EL1: registers, exceptions, and the system instructions. */
 #include "cpu/seam/arm64.h"
 
+#include "cpu/arm64/absent.h"
 #include "cpu/risc/risc.h"
 
 enum operation {
@@ -13,7 +14,8 @@ enum operation {
     WAIT,
     READ,
     WRITE,
-    SYSTEM
+    SYSTEM,
+    SIGNED_BOUND,
 };
 
 /* A system register or instruction, as bits 20:5 of the word name it. */
@@ -29,7 +31,6 @@ enum {
     FPSR = SYSTEM_CODE(3, 3, 4, 4, 1),
     TPIDR_EL0 = SYSTEM_CODE(3, 3, 13, 0, 2),
     DC_ZVA = SYSTEM_CODE(1, 3, 7, 4, 1),
-    DC_CIVAC = SYSTEM_CODE(1, 3, 7, 14, 1),
 };
 
 enum { ZERO = 31, CRN_CACHE = 7, CRN_TLB = 8, OP1_EL0 = 3, ZEROED_BYTES = 64 };
@@ -60,22 +61,10 @@ static enum operation system_operation(uint32_t word)
 
 static bool is_hint_or_barrier(uint32_t word)
 {
-    return pmu_matches(word, 0xffffe01f, 0xd503201f);
-}
+    static const uint8_t barriers = 0x74; /* by op2: CLREX, DSB, DMB and ISB */
 
-/* The translator aborts on the gaps in two groups of half-precision instructions. */
-static bool is_half_precision_gap(uint32_t word)
-{
-    /* Sets of opcodes. Those of one source go by whether it is scalar, and then by U and a. */
-    static const uint32_t two_sources = 0x75fdc7df;
-    static const uint32_t one_source[2][4] = {{0x3f000000, 0x2f00f000, 0x3f000000, 0xae00b000},
-                                              {0x3f000000, 0xaf007000, 0x3f000000, 0x2e003000}};
-    unsigned variant = pmu_bits(word, 29, 1) << 1 | pmu_bits(word, 23, 1);
-
-    if (pmu_matches(word, 0x9f60c400, 0x0e400400))
-        return !pmu_bits(two_sources, variant << 3 | pmu_bits(word, 11, 3), 1);
-    return pmu_matches(word, 0x8f7e0c00, 0x0e780800) &&
-           !pmu_bits(one_source[pmu_bits(word, 28, 1)][variant], pmu_bits(word, 12, 5), 1);
+    return pmu_matches(word, 0xfffff01f, 0xd503201f) ||
+           (pmu_matches(word, 0xfffff01f, 0xd503301f) && barriers >> pmu_bits(word, 5, 3) & 1);
 }
 
 static enum operation operation_of(uint32_t word)
@@ -90,11 +79,10 @@ static enum operation operation_of(uint32_t word)
         return BREAK;
     if (word == 0xd69f03e0 || pmu_matches(word, 0xffe0001e, 0xd4000002)) /* ERET, HVC, SMC */
         return PRIVILEGED;
-    /* The engine has SVE, pointer authentication and semihosting, and the part has none. */
-    if (pmu_matches(word, 0x1e000000, 0x04000000) || pmu_matches(word, 0xff000000, 0xd4000000) ||
-        pmu_matches(word, 0xfe000800, 0xd6000800) || pmu_matches(word, 0xffffc000, 0xdac10000))
-        return UNDEFINED;
-    return is_half_precision_gap(word) ? UNDEFINED : NONE;
+    /* LDSMAX and LDSMIN: the engine compares as unsigned what is narrower than 64 bits. */
+    if (pmu_matches(word, 0x3f20ec00, 0x38204000) && word >> 30 != 3)
+        return SIGNED_BOUND;
+    return pmu_arm64_is_absent(word) ? UNDEFINED : NONE;
 }
 
 static int16_t field_of(uint32_t word, unsigned lsb)
@@ -124,6 +112,12 @@ static struct pmu_address hidden_address(uint64_t pc, uint32_t word,
     return address;
 }
 
+/* LDAR, STLR, their LO forms and LDAPR, whose alignment the engine does not check. */
+static bool is_ordered(uint32_t word)
+{
+    return pmu_matches(word, 0x3fa00000, 0x08800000) || pmu_matches(word, 0x3f20fc00, 0x3820c000);
+}
+
 static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
                    struct pmu_decoded *decoded)
 {
@@ -140,6 +134,8 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
     pmu_risc_classify(decoded, word, operation_of(word));
     decoded->skipped =
         is_hint_or_barrier(word) && !pmu_matches(word, 0xfffff0ff, 0xd503305f); /* CLREX */
+    if (is_ordered(word))
+        decoded->alignment_bits = word >> 30;
     if (insn->access_count &&
         (insn->accesses[0].kind == PMU_ACCESS_PREFETCH ||
          (insn->accesses[0].kind == PMU_ACCESS_STORE && insn->flags & PMU_INSN_LOCKED)))
@@ -188,25 +184,60 @@ static void write_register(struct pmu_cpu *cpu, unsigned code, uint64_t value)
     }
 }
 
+static uint64_t untagged(struct pmu_cpu *cpu, uint64_t pointer)
+{
+    return pmu_risc(cpu)->paging.controls & PMU_PAGING_TBI ? pmu_sign_extend(pointer, 56) : pointer;
+}
+
+/* The cache operations that EL0 may use all take an address, and fault as an access would. */
+static void check_line(struct pmu_cpu *cpu, unsigned code, uint64_t va)
+{
+    static const uint16_t known = 0x5c30; /* by CRm: ZVA, IVAU, CVAC, CVAU, CVAP and CIVAC */
+
+    if (code % 8 != 1 || !pmu_bits(known, pmu_bits(code, 3, 4), 1))
+        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_ARM64_UNKNOWN);
+    pmu_memory_translate(cpu, va, code == DC_ZVA ? PMU_PAGE_WRITE : PMU_PAGE_READ,
+                         &(struct pmu_memory_op){0});
+}
+
 /* DC, IC and TLBI. Returns the address of the access, if there is one. */
 static uint64_t maintain(struct pmu_cpu *cpu, unsigned code, uint64_t operand)
 {
     unsigned crn = pmu_bits(code, 7, 4);
     uint8_t line[ZEROED_BYTES] = {0};
-    uint64_t va =
-        pmu_risc(cpu)->paging.controls & PMU_PAGING_TBI ? pmu_sign_extend(operand, 56) : operand;
+    uint64_t va = untagged(cpu, operand);
 
     if ((crn != CRN_CACHE && crn != CRN_TLB) || pmu_bits(code, 3, 4) == 8 /* AT */ ||
         (!pmu_risc(cpu)->privileged && (crn == CRN_TLB || pmu_bits(code, 11, 3) != OP1_EL0)))
         pmu_risc_raise_privileged(cpu, PMU_ARM64_UNKNOWN);
+    if (crn == CRN_CACHE && pmu_bits(code, 11, 3) == OP1_EL0)
+        check_line(cpu, code, va);
     va &= -(uint64_t)sizeof line;
-    if (code == DC_ZVA || code == DC_CIVAC)
-        pmu_risc_copy(cpu, va, line, sizeof line, code == DC_ZVA);
+    if (code == DC_ZVA)
+        pmu_risc_copy(cpu, va, line, sizeof line, true);
     else if (crn == CRN_TLB && code & 1) /* by address */
         pmu_cpu_flush(cpu, PMU_FLUSH_PAGE, pmu_sign_extend(operand << 12, 56));
     else if (crn == CRN_TLB)
         pmu_cpu_flush(cpu, code & 2 ? PMU_FLUSH_LOCAL : PMU_FLUSH_ALL, 0);
     return va;
+}
+
+/* LDSMAX and LDSMIN. Returns what memory held. */
+static uint64_t bound_memory(struct pmu_cpu *cpu, uint32_t word, uint64_t va)
+{
+    unsigned size = 1 << (word >> 30), source = pmu_bits(word, 16, 5);
+    uint64_t bound = source == ZERO ? 0 : env_of(cpu)->x[source], held = 0;
+
+    if (va % size)
+        cpu->ops->misaligned(cpu, va, 0);
+    pmu_memory_translate(cpu, va, PMU_PAGE_WRITE, &(struct pmu_memory_op){0});
+    pmu_risc_copy(cpu, va, &held, size, false);
+
+    bool below =
+        (int64_t)pmu_sign_extend(held, 8 * size) < (int64_t)pmu_sign_extend(bound, 8 * size);
+
+    pmu_risc_copy(cpu, va, below == pmu_bits(word, 12, 1) ? &held : &bound, size, true);
+    return held;
 }
 
 static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
@@ -243,6 +274,10 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         break;
     case SYSTEM:
         address = maintain(cpu, code_of(word), *operand);
+        break;
+    case SIGNED_BOUND:
+        address = untagged(cpu, env->x[pmu_bits(word, 5, 5)]);
+        *operand = bound_memory(cpu, word, address);
         break;
     default:
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_ARM64_UNKNOWN);

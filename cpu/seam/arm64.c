@@ -6,6 +6,14 @@
 
 PMU_SEAM_OVERRIDES(aarch64)
 
+/* A scalar FCVTZS of a half to fixed point would spread its sign over the next lane. */
+SEAM_EXPORT uint32_t helper_vfp_toshh_aarch64(uint32_t half, uint32_t shift, void *status)
+{
+    uint32_t fixed = SEAM_ORIGINAL(helper_vfp_toshh_aarch64)(half, shift, status);
+
+    return SEAM_ENGINE ? (uint16_t)fixed : fixed;
+}
+
 enum { PAGE_SHIFT = 12, ONLY_CARRY = 0x20000000 };
 
 /*
