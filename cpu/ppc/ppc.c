@@ -3,7 +3,7 @@
 
 #include <endian.h>
 
-#include "cpu/risc/risc.h"
+#include "cpu/ppc/float.h"
 
 enum operation {
     NONE,
@@ -21,13 +21,18 @@ enum operation {
 /* The extended opcodes of primary opcode 31. */
 enum {
     TW = 4,
+    MFCR = 19,
+    DCBST = 54,
     MFMSR = 83,
+    MTCRF = 144,
     STWCX = 150,
     MTMSR = 146,
     TLBIE = 306,
+    ECIWX = 310,
     MFSPR = 339,
     TLBIA = 370,
     MFTB = 371,
+    ECOWX = 438,
     MTSPR = 467,
     LSWX = 533,
     TLBSYNC = 566,
@@ -46,6 +51,7 @@ enum {
     EXTENDED = 31,
     LMW = 46,
     STMW = 47,
+    NOP_WORD = 0x60000000,
     ISYNC_WORD = 0x4c00012c,
     RFI_WORD = 0x4c000064
 };
@@ -93,6 +99,9 @@ static enum operation operation_of(uint32_t word)
     if (word >> 26 == LMW || word >> 26 == STMW)
         return MULTIPLE;
     switch (extended_of(word)) {
+    case ECIWX: /* the engine takes these two for a plain load and store */
+    case ECOWX:
+        return INVALID;
     case MFSPR:
         return engines ? NONE : READ_SPR;
     case MFTB:
@@ -119,6 +128,23 @@ static enum operation operation_of(uint32_t word)
     }
 }
 
+/* What the engine translates in the word's place, or 0. */
+static uint32_t replacement_of(uint32_t word)
+{
+    enum { ONE_FIELD = 1 << 20 };
+
+    switch (extended_of(word)) {
+    case MFCR: /* later parts have a form for one field, which this one runs as the plain one */
+        return word & 0xffe007ff;
+    case MTCRF:
+        return word & ~ONE_FIELD;
+    case ICBI: /* stores outdate code by themselves, which leaves only the fault */
+        return word ^ (ICBI ^ DCBST) << 1;
+    default:
+        return 0;
+    }
+}
+
 static struct pmu_address address_of(uint32_t word, const struct pmu_access *access)
 {
     return (struct pmu_address){
@@ -140,8 +166,9 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
     *decoded = (struct pmu_decoded){0};
     pmu_ppc_decode(word, &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word));
-    decoded->skipped =
-        word == ISYNC_WORD || extended == SYNC || extended == EIEIO || extended == ICBI;
+    decoded->replacement = replacement_of(word);
+    pmu_risc_use_routine(decoded, pmu_ppc_float_routine(word), NOP_WORD);
+    decoded->skipped = word == ISYNC_WORD || extended == SYNC || extended == EIEIO;
     if (decoded->insn.access_count &&
         (decoded->operation || extended == STWCX || access->kind == PMU_ACCESS_PREFETCH))
         pmu_risc_compute_address(decoded, address_of(word, access));
@@ -158,7 +185,8 @@ static void move_multiple(struct pmu_cpu *cpu, const struct pmu_decoded *decoded
     size_t size = access->index ? env->xer & XER_BYTE_COUNT : access->size;
     bool stores = access->kind == PMU_ACCESS_STORE;
 
-    if (!extended_of(word) && address % sizeof *image)
+    /* For a program, Linux's handler does the instruction. */
+    if (!extended_of(word) && address % sizeof *image && pmu_risc(cpu)->privileged)
         pmu_risc_raise_misaligned(cpu, PMU_PPC_ALIGNMENT, address, 0);
     if (!stores)
         pmu_risc_copy(cpu, address, image, size, false);

@@ -74,6 +74,13 @@ void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address ad
     decoded->address.segment = PMU_NO_FIELD;
 }
 
+void pmu_risc_use_routine(struct pmu_decoded *decoded, pmu_risc_routine *routine, uint32_t nop)
+{
+    decoded->stub.entry = (const void *)routine;
+    if (routine)
+        decoded->replacement = nop;
+}
+
 static _Noreturn void raise_exit(struct pmu_cpu *cpu, struct pmu_exit exit, uintptr_t host_pc)
 {
     pmu_risc(cpu)->raised = exit;
@@ -102,6 +109,14 @@ void pmu_risc_raise_misaligned(struct pmu_cpu *cpu, unsigned vector, uint64_t va
     raise_exit(cpu,
                (struct pmu_exit){.fault = PMU_FAULT_ALIGNMENT, .vector = vector, .address = va},
                host_pc);
+}
+
+void pmu_risc_raise_float(struct pmu_cpu *cpu, unsigned vector, unsigned causes, uintptr_t host_pc)
+{
+    raise_exit(
+        cpu,
+        (struct pmu_exit){.fault = PMU_FAULT_ARITHMETIC, .vector = vector, .error_code = causes},
+        host_pc);
 }
 
 void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector)

@@ -48,12 +48,24 @@ void pmu_risc_classify(struct pmu_decoded *decoded, uint32_t word, unsigned oper
 /* For an access that the engine makes only sometimes, or never. */
 void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address address);
 
+/*
+ * Our own version of an instruction that makes no access, which its block calls. It must not touch
+ * the PC or lazy flags. `host_pc` is for an exception.
+ */
+typedef void pmu_risc_routine(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc);
+
+/* Does nothing if `routine` is null. The engine translates `nop` in the instruction's place. */
+void pmu_risc_use_routine(struct pmu_decoded *decoded, pmu_risc_routine *routine, uint32_t nop);
+
 /* These unwind to the run loop, whose call of pmu_arch_ops.exception leads to pmu_risc_report(). */
 _Noreturn void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigned vector);
 _Noreturn void pmu_risc_raise_page_fault(struct pmu_cpu *cpu, unsigned vector, unsigned access,
                                          const struct pmu_walk *walk, uintptr_t host_pc);
 _Noreturn void pmu_risc_raise_misaligned(struct pmu_cpu *cpu, unsigned vector, uint64_t va,
                                          uintptr_t host_pc);
+/* `causes` goes in pmu_exit.error_code, as in cpu/risc/exceptions.h. */
+_Noreturn void pmu_risc_raise_float(struct pmu_cpu *cpu, unsigned vector, unsigned causes,
+                                    uintptr_t host_pc);
 /* An instruction that only privileged code may use, and that pmuemu lacks. */
 _Noreturn void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector);
 /* Ends the run with pmu_risc.raised. */

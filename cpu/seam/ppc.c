@@ -3,6 +3,7 @@
 #include <unicorn/unicorn.h>
 
 #include "cpu/seam/overrides.h"
+#include "cpu/seam/risc.h"
 
 PMU_SEAM_OVERRIDES(ppc)
 
@@ -16,8 +17,10 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
     uc_reg_write(uc, UC_PPC_REG_PC, &(uint32_t){4});
     uc_reg_write(uc, UC_PPC_REG_CTR, &(uint32_t){5});
     uc_reg_write(uc, UC_PPC_REG_FPSCR, &(uint32_t){3});
+    uc_reg_write(uc, UC_PPC_REG_FPR1, &(uint64_t){6});
 
-    bool found = env->msr == msr && env->pc == 4 && env->ctr == 5 && env->fpscr == 3;
+    bool found =
+        env->msr == msr && env->pc == 4 && env->ctr == 5 && env->fpscr == 3 && env->f[1].bits == 6;
 
     uc_reg_write(uc, UC_PPC_REG_FPSCR, &(uint32_t){0});
     return found ? NULL : "CPUPPCState";
@@ -35,21 +38,6 @@ const struct pmu_seam_arch pmu_ppc_seam = {
     .big_endian = true,
     .state_size = sizeof(struct pmu_ppc_env),
     .pc_offset = offsetof(struct pmu_ppc_env, pc),
+    .translate = pmu_seam_risc_translate,
     .check_mirror = check_mirror,
 };
-
-enum { FPSCR = PMU_PPC_FPU_WORDS - 1 };
-
-void pmu_ppc_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_PPC_FPU_WORDS])
-{
-    for (int i = 0; i < FPSCR; i++)
-        pmu_seam_copy_register(cpu, UC_PPC_REG_FPR0 + i, &words[i], false);
-    words[FPSCR] = ((const struct pmu_ppc_env *)cpu->env)->fpscr;
-}
-
-void pmu_ppc_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_PPC_FPU_WORDS])
-{
-    for (int i = 0; i < FPSCR; i++)
-        pmu_seam_copy_register(cpu, UC_PPC_REG_FPR0 + i, &(uint64_t){words[i]}, true);
-    pmu_seam_copy_register(cpu, UC_PPC_REG_FPSCR, &(uint32_t){words[FPSCR]}, true);
-}

@@ -15,7 +15,11 @@ struct pmu_ppc_env {
     uint32_t reserved_address, reserved_values[2];
     uint32_t msr, temporaries[4];
     uint32_t pc;
-    uint8_t before_fpscr[71048];
+    uint8_t before_floats[69980];
+    struct {
+        uint64_t vector_half, bits;
+    } f[32];
+    uint8_t before_fpscr[556];
     uint32_t fpscr;
 };
 

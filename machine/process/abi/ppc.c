@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "machine/process/abi/shared.h"
 
@@ -199,6 +200,9 @@ static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *deli
     memcpy(frame.info, delivery->info, sizeof frame.info);
     if (!back || pmu_os_put(os, va, &frame, offsetof(struct frame, red_zone)))
         return false;
+    /* Or the handler's first floating-point instruction might trap again. */
+    frame.machine.fpu[PMU_PPC_FPU_WORDS - 1] = 0;
+    pmu_os_set_vector(os, (const uint8_t *)frame.machine.fpu);
     pmu_os_set_register(os, R3, delivery->signal);
     pmu_os_set_register(os, R3 + 1, va + offsetof(struct frame, info));
     pmu_os_set_register(os, R3 + 2, va + offsetof(struct frame, context));
@@ -277,7 +281,18 @@ static int64_t widen_time(struct pmu_os *os, const uint64_t *arg)
     return pmu_os_invoke(os, name, arg);
 }
 
+/* The mode makes no difference, since Linux's emulation of an FPU traps in all of them. */
+static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
+{
+    if (arg[0] == PR_SET_FPEXC)
+        return arg[1] > PR_FP_EXC_PRECISE ? -EINVAL : 0;
+    if (arg[0] == PR_GET_FPEXC)
+        return pmu_os_put_numbers(os, arg[1], sizeof(uint32_t), &(uint64_t){PR_FP_EXC_PRECISE}, 1);
+    return pmu_os_invoke(os, "prctl", arg);
+}
+
 static const struct pmu_os_call calls[] = {
+    {"prctl", sys_prctl, 0},
     {"rt_sigreturn", sys_rt_sigreturn, 0},
     {"swapcontext", sys_swapcontext, 0},
     {"lseek", sys_lseek, 0},
@@ -333,6 +348,7 @@ const struct pmu_abi pmu_abi_ppc = {
     .call_length = 4,
     .read_call = read_call,
     .finish_call = finish_call,
+    .name_fault = pmu_abi_name_float_trap,
     .enter_handler = enter_handler,
     /* clang-format off */
     .constants = {

@@ -6,6 +6,8 @@
 
 #include <pmuemu/registers.h>
 
+#include "cpu/risc/exceptions.h"
+
 void pmu_abi_read_arguments(struct pmu_cpu *cpu, unsigned first, uint64_t arg[PMU_ABI_ARGUMENTS])
 {
     for (unsigned i = 0; i < PMU_ABI_ARGUMENTS; i++)
@@ -53,4 +55,17 @@ int64_t pmu_abi_llseek(struct pmu_os *os, const uint64_t *arg)
 
     return result < 0 ? result
                       : pmu_os_put_numbers(os, arg[3], sizeof result, &(uint64_t){result}, 1);
+}
+
+void pmu_abi_name_float_trap(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                             struct pmu_os_pending *signal)
+{
+    (void)cpu;
+    if (exit->fault != PMU_FAULT_ARITHMETIC || !exit->error_code)
+        return;
+    signal->code = exit->error_code & PMU_IEEE_INVALID     ? FPE_FLTINV
+                   : exit->error_code & PMU_IEEE_OVERFLOW  ? FPE_FLTOVF
+                   : exit->error_code & PMU_IEEE_UNDERFLOW ? FPE_FLTUND
+                   : exit->error_code & PMU_IEEE_DIVISION  ? FPE_FLTDIV
+                                                           : FPE_FLTRES;
 }

@@ -49,4 +49,8 @@ int64_t pmu_abi_llseek(struct pmu_os *os, const uint64_t *arg);
     {FIOCLEX, 0x20006601}, {FIONCLEX, 0x20006602}
 /* clang-format on */
 
+/* For pmu_abi.name_fault: says which floating-point exception trapped, if one did. */
+void pmu_abi_name_float_trap(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                             struct pmu_os_pending *signal);
+
 #endif

@@ -1,0 +1,13 @@
+/* IEEE 754's exceptions, in the order of both FSR and FPSCR. */
+#ifndef CPU_RISC_EXCEPTIONS_H
+#define CPU_RISC_EXCEPTIONS_H
+
+enum {
+    PMU_IEEE_INEXACT = 1,
+    PMU_IEEE_DIVISION = 2,
+    PMU_IEEE_UNDERFLOW = 4,
+    PMU_IEEE_OVERFLOW = 8,
+    PMU_IEEE_INVALID = 16,
+};
+
+#endif
