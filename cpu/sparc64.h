@@ -26,6 +26,9 @@ enum { PMU_SPARC_STACK_BIAS = 2047, PMU_SPARC_WINDOW_WORDS = 16 };
 
 /* pmu_exit.vector is the trap type. TA with Linux's three numbers is PMU_EXIT_SYSCALL. */
 enum {
+    PMU_SPARC_FLOAT_TRAP = 0x21,
+    PMU_SPARC_OTHER_FLOAT_TRAP,
+    PMU_SPARC_TAG_OVERFLOW,
     PMU_SPARC_SOFTWARE_TRAP = 0x100,
     PMU_SPARC_SYSCALL = PMU_SPARC_SOFTWARE_TRAP + 0x6d,
     PMU_SPARC_GET_CONTEXT,
@@ -36,7 +39,7 @@ enum {
 uint64_t pmu_sparc64_window(struct pmu_cpu *cpu, unsigned depth,
                             uint64_t words[PMU_SPARC_WINDOW_WORDS]);
 
-/* The 32 doubles, then FSR and GSR. */
+/* The 32 doubles, then FSR and GSR. Setting them clears FSR.ftt. */
 enum { PMU_SPARC_FPU_WORDS = 34 };
 
 void pmu_sparc64_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_SPARC_FPU_WORDS]);

@@ -2,7 +2,8 @@
 
 #include <unicorn/unicorn.h>
 
-#include "cpu/seam/overrides.h"
+#include "cpu/seam/emit.h"
+#include "cpu/seam/risc.h"
 
 PMU_SEAM_OVERRIDES(sparc64)
 
@@ -10,6 +11,7 @@ PMU_SEAM_OVERRIDES(sparc64)
 uint64_t cpu_get_ccr_sparc64(void *env);
 void cpu_put_ccr_sparc64(void *env, uint64_t ccr);
 uint64_t helper_ldxfsr_sparc64(void *env, uint64_t old, uint64_t fsr);
+void helper_save_sparc64(void *env);
 
 enum { FSR = 32, GSR, TRAP_LEVELS = 5 };
 
@@ -26,6 +28,28 @@ void pmu_seam_set_ccr(struct pmu_sparc64_env *env, uint64_t ccr)
     cpu_put_ccr_sparc64(env, ccr & UINT8_MAX);
 }
 
+void pmu_seam_sparc64_save(struct pmu_sparc64_env *env)
+{
+    helper_save_sparc64(env);
+}
+
+/* No instruction of this target is fragile, so the place for saved flags is free. */
+uint64_t pmu_seam_sparc64_before_link(struct pmu_cpu *cpu)
+{
+    return cpu->engine->seam.scratch->flags[0];
+}
+
+static void translate(struct pmu_seam *seam, const struct uc_translator *translator, void *context)
+{
+    uint32_t word = seam->decoded->immediate;
+    unsigned link = pmu_bits(word, 25, 5);
+
+    if ((word & 0xc1f80000) == 0x81c00000 && link) /* JMPL */
+        store(seam, read_field(seam, pmu_seam_sparc64_field(link)), seam->env_temp,
+              from_env(seam, &seam->scratch->flags[0]));
+    pmu_seam_risc_translate(seam, translator, context);
+}
+
 void pmu_sparc64_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_SPARC_FPU_WORDS])
 {
     const struct pmu_sparc64_env *env = cpu->env;
@@ -40,7 +64,8 @@ void pmu_sparc64_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_SPARC_FPU
     struct pmu_sparc64_env *env = cpu->env;
 
     memcpy(env->doubles, words, sizeof env->doubles);
-    env->fsr = helper_ldxfsr_sparc64(env, env->fsr, words[FSR]);
+    env->fsr =
+        helper_ldxfsr_sparc64(env, env->fsr & ~(uint64_t)PMU_SPARC_FSR_TRAP_TYPE, words[FSR]);
     env->gsr = words[GSR];
 }
 
@@ -77,5 +102,6 @@ const struct pmu_seam_arch pmu_sparc64_seam = {
     .state_size = sizeof(struct pmu_sparc64_env),
     .pc_offset = offsetof(struct pmu_sparc64_env, pc),
     .next_pc_offset = offsetof(struct pmu_sparc64_env, npc),
+    .translate = translate,
     .check_mirror = check_mirror,
 };

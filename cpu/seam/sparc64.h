@@ -36,7 +36,22 @@ enum {
     PMU_SPARC_ASI_SHIFT = 24,
 };
 
+enum { PMU_SPARC_FSR_TRAP_TYPE = 7 << 14 };
+
 extern const struct pmu_seam_arch pmu_sparc64_seam;
+
+/* For struct pmu_address. */
+static inline int16_t pmu_seam_sparc64_field(unsigned reg)
+{
+    if (reg >= PMU_SPARC_O0)
+        return PMU_WINDOW_FIELDS + (reg - PMU_SPARC_O0) * sizeof(uint64_t);
+    return reg ? (int)(reg * sizeof(uint64_t)) : PMU_NO_FIELD;
+}
+
+/* What the last JMPL overwrote with its link. */
+uint64_t pmu_seam_sparc64_before_link(struct pmu_cpu *cpu);
+/* Moves to the next window, which must be free. */
+void pmu_seam_sparc64_save(struct pmu_sparc64_env *env);
 
 /* The condition codes are lazy, and only the engine can work them out. */
 uint64_t pmu_seam_get_ccr(struct pmu_sparc64_env *env);

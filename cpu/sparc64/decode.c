@@ -132,7 +132,7 @@ static void decode_arithmetic(uint32_t word, struct pmu_insn *insn)
 
 static unsigned double_bytes(unsigned asi)
 {
-    if ((asi & 0xe6) == 0xe0 || (asi & 0xf6) == 0x70)
+    if ((asi & 0x76) == 0x70 || (asi & 0xfe) == 0xe0)
         return BLOCK_BYTES;
     return (asi & 0xf4) == 0xd0 ? 1 + (asi >> 1 & 1) : 8; /* the short floating-point ASIs */
 }
@@ -187,11 +187,15 @@ static void decode_memory(uint32_t word, unsigned asi, struct pmu_insn *insn)
     struct pmu_access access = {forms[op3 / 32][op3 % 16].kind, gpr(word, RS1),
                                 compares ? 0 : second(word), forms[op3 / 32][op3 % 16].size};
 
+    unsigned space = has_immediate(word) ? asi : pmu_bits(word, 5, 8);
+
+    if (op3 == 0x37 && space >> 4 == 0xc) /* a partial store has its mask there */
+        access.index = 0;
     if (op3 == 0x33 || op3 == 0x37)
-        access.size = double_bytes(has_immediate(word) ? asi : pmu_bits(word, 5, 8));
+        access.size = double_bytes(space);
     else if ((op3 == 0x21 || op3 == 0x25) && gpr(word, RD) == 1) /* all of FSR */
         access.size = 8;
-    if (access.size)
+    if (access.size && op3 != 0x31 && op3 != 0x35) /* FSR has no alternate space */
         pmu_insn_transfers(insn, access, is_float ? fpr(word, RD) : gpr(word, RD));
 }
 

@@ -1,6 +1,5 @@
 /* sparc64: delay slots, address spaces, traps and state registers. */
-#include <endian.h>
-
+#include "cpu/sparc64/spaces.h"
 #include "cpu/sparc64/windows.h"
 
 enum operation {
@@ -12,38 +11,32 @@ enum operation {
     FLUSH_WINDOWS,
     READ_STATE,
     WRITE_STATE,
-    STORE_QUAD,
+    SPLIT_QUAD,
+    MOVE_QUAD,
+    STORE_PART,
     LOAD_NOTHING,
+    EDGE,
 };
 
 enum { ARITHMETIC = 2, MEMORY = 3 };
-enum {
-    STQF = 0x26,
-    RD_ASR = 0x28,
-    WR_ASR = 0x30,
-    LDDA = 0x13,
-    LDFA = 0x30,
-    LDDFA = 0x33,
-    STDFA = 0x37,
-    PREFETCHA = 0x3d
-};
+enum { RD_ASR = 0x28, WR_ASR = 0x30, JMPL = 0x38, RETURN = 0x39 };
 enum { ASR_Y, ASR_CCR = 2, ASR_ASI, ASR_PC = 5, ASR_FPRS, ASR_MEMBAR = 15, ASR_GSR = 19 };
-enum { RD = 25, RS1 = 14, RS2 = 0, IMMEDIATE = 1 << 13, ASI_LSB = 5 };
 enum {
-    ASI_PRIMARY = 0x80,
-    ASI_NO_FAULT = 2,
-    ASI_VARIANTS = 0x0b /* and secondary, little-endian */
+    RD = PMU_SPARC_RD,
+    RS1 = PMU_SPARC_RS1,
+    RS2 = PMU_SPARC_RS2,
+    IMMEDIATE = PMU_SPARC_IMMEDIATE
 };
+enum { FSR_INVALID_REGISTER = 6 << 14 };
 enum { BLOCK_BYTES = 64, FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
 
+#define NOP_WORD UINT32_C(0x01000000)
 #define TA_WORD UINT32_C(0x91d02000)
 
 enum {
     TRAP_FETCH_ERROR = 0x0a,
     TRAP_ILLEGAL = 0x10,
     TRAP_PRIVILEGED_OPCODE = 0x11,
-    TRAP_FLOAT = 0x21,
-    TRAP_TAG_OVERFLOW = 0x23,
     TRAP_DIVISION = 0x28,
     TRAP_DATA_EXCEPTION = 0x30,
     TRAP_PRIVILEGED_ACTION = 0x37,
@@ -70,43 +63,38 @@ static unsigned op3_of(uint32_t word)
     return pmu_bits(word, 19, 6);
 }
 
-static bool has_space(uint32_t word)
-{
-    return word >> 30 == MEMORY && op3_of(word) & 0x10 && op3_of(word) != PREFETCHA;
-}
-
-static unsigned space_of(uint32_t word, unsigned asi)
-{
-    return word & IMMEDIATE ? asi : pmu_bits(word, ASI_LSB, 8);
-}
-
-static bool is_no_fault(unsigned space)
-{
-    return (space & ~ASI_VARIANTS) == ASI_PRIMARY && space & ASI_NO_FAULT;
-}
-
-/* The engine's translator does these spaces inline. For others it would consult its own MMU. */
-static bool space_suits(uint32_t word, unsigned space, const struct pmu_access *access)
-{
-    bool is_double = op3_of(word) == LDDFA || op3_of(word) == STDFA;
-
-    if (is_no_fault(space))
-        return access->kind == PMU_ACCESS_LOAD;
-    return (space & ~ASI_VARIANTS) == ASI_PRIMARY ||
-           (is_double &&
-            ((space & 0xf6) == 0xf0 || (space & 0xfe) == 0xe0 || (space & 0xf4) == 0xd0));
-}
-
 /*
  * Encodings that would crash the translator: BPr, MOVr and FMOVr with no such condition, and a
- * block of registers that does not start at a multiple of 16.
+ * block of registers that does not start at a multiple of 16. It would ignore a MEMBAR with a
+ * destination.
  */
 static bool is_malformed(uint32_t word, const struct pmu_insn *insn)
 {
     if (insn->access_count)
         return insn->accesses[0].size == BLOCK_BYTES && pmu_bits(word, RD + 1, 3);
     return pmu_matches(word, 0xc7c00000, 0x00c00000) || pmu_matches(word, 0xc1f80c00, 0x81780000) ||
-           pmu_matches(word, 0xc1f82f80, 0x81a80080);
+           pmu_matches(word, 0xc1f82f80, 0x81a80080) ||
+           (pmu_matches(word, 0xc1ffc000, 0x8143c000) && pmu_bits(word, RD, 5));
+}
+
+/* The engine does the spaces that are left inline. For others it would consult its own MMU. */
+static enum operation memory_operation(uint32_t word, const struct pmu_key *key,
+                                       const struct pmu_access *access)
+{
+    unsigned space = pmu_sparc64_space(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8));
+
+    if (!access->size)
+        return ILLEGAL;
+    if (pmu_sparc64_moves_quad(word) && word >> RD & 2)
+        return SPLIT_QUAD;
+    if (!pmu_sparc64_space_suits(word, space, access))
+        return BAD_SPACE;
+    if (pmu_sparc64_is_partial_store(word, space))
+        return word & IMMEDIATE ? ILLEGAL : STORE_PART;
+    if (key->flags & LOADS_NOTHING_FLAG)
+        return LOAD_NOTHING;
+    /* The engine stores a quad's first half twice, and swaps each half by itself. */
+    return pmu_sparc64_moves_quad(word) ? MOVE_QUAD : NONE;
 }
 
 static enum operation operation_of(uint32_t word, const struct pmu_key *key,
@@ -126,23 +114,18 @@ static enum operation operation_of(uint32_t word, const struct pmu_key *key,
                                                                                        : READ_STATE;
     if (word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR)
         return (engines | 1 << ASR_ASI) >> pmu_bits(word, RD, 5) & 1 ? NONE : WRITE_STATE;
-    /* The engine stores a quad's first half twice. */
-    if (word >> 30 == MEMORY && op3_of(word) == STQF)
-        return STORE_QUAD;
-    if (has_space(word) &&
-        !space_suits(word, space_of(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8)),
-                     insn->accesses))
-        return BAD_SPACE;
-    return key->flags & LOADS_NOTHING_FLAG ? LOAD_NOTHING : NONE;
+    if (pmu_sparc64_vis_sets_flags(word))
+        return EDGE;
+    if (pmu_sparc64_float_splits_quad(word))
+        return SPLIT_QUAD;
+    return word >> 30 == MEMORY ? memory_operation(word, key, insn->accesses) : NONE;
 }
 
-static int16_t field_of(uint32_t word, unsigned lsb)
+static pmu_risc_routine *routine_of(uint32_t word)
 {
-    unsigned reg = pmu_bits(word, lsb, 5);
+    pmu_risc_routine *routine = pmu_sparc64_float_routine(word);
 
-    if (reg >= PMU_SPARC_O0)
-        return PMU_WINDOW_FIELDS + (reg - PMU_SPARC_O0) * sizeof(uint64_t);
-    return reg ? (int)(reg * sizeof(uint64_t)) : PMU_NO_FIELD;
+    return routine ? routine : pmu_sparc64_vis_routine(word);
 }
 
 static bool follows_delayed_branch(const uint8_t *bytes)
@@ -171,16 +154,18 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
 
     pmu_sparc64_decode(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8), &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word, key, insn));
+    pmu_risc_use_routine(decoded, routine_of(word), NOP_WORD);
     decoded->last = in_slot || (is_branch_form && word & 1 << 29) || insn->branch == PMU_BRANCH_FAR;
     decoded->leaves =
         word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR && pmu_bits(word, RD, 5) == ASR_ASI;
-    if (has_space(word) && !(word & IMMEDIATE) && is_no_fault(space_of(word, 0)))
-        decoded->replacement = word & ~(ASI_NO_FAULT << ASI_LSB);
+    if (pmu_sparc64_is_no_fault(pmu_sparc64_space(word, 0)))
+        decoded->replacement = word & ~(PMU_SPARC_ASI_NO_FAULT << PMU_SPARC_ASI_LSB);
     if (insn->access_count && insn->accesses[0].kind == PMU_ACCESS_PREFETCH)
         pmu_risc_compute_address(
             decoded, (struct pmu_address){
-                         .base = field_of(word, RS1),
-                         .index = word & IMMEDIATE ? PMU_NO_FIELD : field_of(word, RS2),
+                         .base = pmu_seam_sparc64_field(pmu_bits(word, RS1, 5)),
+                         .index = word & IMMEDIATE ? PMU_NO_FIELD
+                                                   : pmu_seam_sparc64_field(pmu_bits(word, RS2, 5)),
                          .displacement = word & IMMEDIATE ? (int64_t)pmu_sign_extend(word, 13) : 0,
                          .bits = 64,
                      });
@@ -218,38 +203,6 @@ static void move_state(struct pmu_cpu *cpu, unsigned asr, uint64_t *value, bool 
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
 }
 
-/* Bit 0 of the field is bit 5 of the register's number. */
-static uint64_t *double_of(struct pmu_cpu *cpu, uint32_t word)
-{
-    return &env_of(cpu)->doubles[pmu_bits(word, RD, 1) << 4 | pmu_bits(word, RD + 1, 4)];
-}
-
-static void store_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
-{
-    if (pmu_bits(word, RD + 1, 1))
-        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
-    if (address % sizeof(uint32_t))
-        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, address, 0);
-
-    uint64_t image[] = {htobe64(double_of(cpu, word)[0]), htobe64(double_of(cpu, word)[1])};
-
-    pmu_risc_copy(cpu, address, image, sizeof image, true);
-}
-
-static void load_nothing(struct pmu_cpu *cpu, uint32_t word)
-{
-    unsigned rd = pmu_bits(word, RD, 5);
-
-    if (op3_of(word) == LDFA)
-        env_of(cpu)->doubles[rd / 2] &= rd % 2 ? ~PMU_MASK(32) : PMU_MASK(32);
-    else if (op3_of(word) > LDFA)
-        *double_of(cpu, word) = 0;
-    else
-        set(cpu, rd, 0);
-    if (op3_of(word) == LDDA)
-        set(cpu, rd | 1, 0);
-}
-
 static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
 {
     struct pmu_sparc64_env *env = env_of(cpu);
@@ -265,13 +218,12 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     case MISALIGNED_PC:
         pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, env->pc, 0);
     case BAD_SPACE:
-        if (space_of(word, env->asi) < ASI_PRIMARY)
+        if (pmu_sparc64_space(word, env->asi) < PMU_SPARC_ASI_PRIMARY)
             pmu_risc_raise_privileged(cpu, TRAP_PRIVILEGED_ACTION);
-        /* Partial stores are real. */
-        pmu_risc_raise(cpu,
-                       space_of(word, env->asi) >> 4 == 0xc ? PMU_FAULT_UNSUPPORTED
-                                                            : PMU_FAULT_PROTECTION,
-                       TRAP_DATA_EXCEPTION);
+        pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, TRAP_DATA_EXCEPTION);
+    case SPLIT_QUAD:
+        env->fsr = (env->fsr & ~(uint64_t)PMU_SPARC_FSR_TRAP_TYPE) | FSR_INVALID_REGISTER;
+        pmu_risc_raise(cpu, PMU_FAULT_ARITHMETIC, PMU_SPARC_OTHER_FLOAT_TRAP);
     case CALL:
         own->trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
         pmu_risc_system_call(cpu, own->trap);
@@ -287,16 +239,36 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     case WRITE_STATE:
         move_state(cpu, pmu_bits(word, RD, 5), &value, true);
         break;
-    case STORE_QUAD:
-        store_quad(cpu, word, address);
+    case EDGE:
+        routine_of(word)(cpu, word, 0);
+        break;
+    case MOVE_QUAD:
+        pmu_sparc64_move_quad(cpu, word, address);
+        break;
+    case STORE_PART:
+        address = first_operand(cpu, word);
+        pmu_sparc64_store_part(cpu, word, address, second_operand(cpu, word));
         break;
     default:
-        load_nothing(cpu, word);
+        pmu_sparc64_load_nothing(cpu, word);
     }
     own->loads_nothing = false;
     env->pc = env->npc;
     env->npc += PMU_WORD_BYTES;
     pmu_cpu_retire(cpu, code, address);
+}
+
+/* The engine links, or restores the window, before it looks at a jump's target. */
+static _Noreturn void raise_misaligned(struct pmu_cpu *cpu)
+{
+    uint32_t word = pmu_risc_current_word(cpu);
+
+    if (word >> 30 == ARITHMETIC && op3_of(word) == JMPL)
+        set(cpu, pmu_bits(word, RD, 5), pmu_seam_sparc64_before_link(cpu));
+    else if (word >> 30 == ARITHMETIC && op3_of(word) == RETURN)
+        pmu_seam_sparc64_save(env_of(cpu));
+    pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED,
+                              first_operand(cpu, word) + second_operand(cpu, word), 0);
 }
 
 static void exception(struct pmu_cpu *cpu, int index)
@@ -311,11 +283,11 @@ static void exception(struct pmu_cpu *cpu, int index)
         pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, TRAP_FETCH_ERROR);
     else if (index == TRAP_PRIVILEGED_OPCODE)
         pmu_risc_raise_privileged(cpu, index);
-    else if (index == TRAP_DIVISION || index == TRAP_FLOAT || index == TRAP_TAG_OVERFLOW ||
-             index == TRAP_SOFTWARE_DIVISION)
+    else if (index == TRAP_DIVISION || index == PMU_SPARC_FLOAT_TRAP ||
+             index == PMU_SPARC_TAG_OVERFLOW || index == TRAP_SOFTWARE_DIVISION)
         pmu_risc_raise(cpu, PMU_FAULT_ARITHMETIC, index);
     else if (index == PMU_SPARC_MISALIGNED)
-        pmu_risc_raise(cpu, PMU_FAULT_ALIGNMENT, index);
+        raise_misaligned(cpu);
     else
         pmu_risc_raise(cpu, index == TRAP_BREAKPOINT ? PMU_FAULT_TRAP : PMU_FAULT_ILLEGAL, index);
 }
@@ -352,7 +324,8 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
         .pc = env->pc,
         .base = env->npc,
         .flags = PMU_SPARC_FPU_ON |
-                 (is_no_fault(asi) ? asi & ~ASI_NO_FAULT : asi) << PMU_SPARC_ASI_SHIFT |
+                 (pmu_sparc64_is_no_fault(asi) ? asi & ~PMU_SPARC_ASI_NO_FAULT : asi)
+                     << PMU_SPARC_ASI_SHIFT |
                  asi << PMU_SPARC_ASI_FLAG_LSB | (own->risc.privileged ? PMU_SPARC_SPARE_FLAG : 0) |
                  (own->loads_nothing ? LOADS_NOTHING_FLAG : 0),
         .user = !own->risc.privileged,
@@ -391,7 +364,7 @@ static bool at_no_fault_load(struct pmu_cpu *cpu)
 {
     uint32_t word = pmu_risc_current_word(cpu);
 
-    return has_space(word) && is_no_fault(space_of(word, env_of(cpu)->asi));
+    return pmu_sparc64_is_no_fault(pmu_sparc64_space(word, env_of(cpu)->asi));
 }
 
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
@@ -440,7 +413,7 @@ static void reset(struct pmu_cpu *cpu)
     for (unsigned reg = 0; reg <= PMU_SPARC_CANRESTORE; reg++)
         set(cpu, reg, 0);
     set(cpu, PMU_REG_PC, 0);
-    set(cpu, PMU_SPARC_ASI, ASI_PRIMARY | ASI_NO_FAULT);
+    set(cpu, PMU_SPARC_ASI, PMU_SPARC_ASI_PRIMARY | PMU_SPARC_ASI_NO_FAULT);
     set(cpu, PMU_SPARC_FPRS, FPRS_ENABLED);
     env_of(cpu)->cleanwin = PMU_SPARC_WINDOWS - 1;
 }

@@ -145,6 +145,20 @@ static bool serve_trap(struct pmu_os *os, const struct pmu_exit *exit)
     return serves;
 }
 
+static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit,
+                       struct pmu_os_pending *signal)
+{
+    enum { EMT_TAGOVF = 1 };
+
+    pmu_abi_name_float_trap(cpu, exit, signal);
+    if (exit->vector == PMU_SPARC_OTHER_FLOAT_TRAP)
+        signal->code = FPE_FLTUNK;
+    if (exit->vector == PMU_SPARC_TAG_OVERFLOW) {
+        signal->signal = SIGSTKFLT;
+        signal->code = EMT_TAGOVF;
+    }
+}
+
 static int64_t sys_getpagesize(struct pmu_os *os, const uint64_t *arg)
 {
     (void)arg;
@@ -167,7 +181,7 @@ const struct pmu_abi pmu_abi_sparc64 =
         .elf_machine = EM_SPARCV9,
         .word = 8,
         .big_endian = true,
-        .missing_instructions = "it has no partial stores, so build without VIS",
+        .missing_instructions = "it runs what an UltraSPARC IV+ does in user mode",
         .pagings = (const struct pmu_paging[]){{.format = PMU_PAGING_SUN4U}, {0}},
         .huge_page = 8 << 20,
         .user_end = 0x7ff00000000,
@@ -189,6 +203,7 @@ const struct pmu_abi pmu_abi_sparc64 =
         .call_length = 4,
         .read_call = read_call,
         .finish_call = finish_call,
+        .name_fault = name_fault,
         .serve_trap = serve_trap,
         .enter_handler = pmu_abi_sparc64_enter_handler,
         .narrow_timeval = true,

@@ -114,6 +114,9 @@ bool pmu_abi_sparc64_enter_handler(struct pmu_os *os, const struct pmu_abi_deliv
     memcpy(frame.mask, delivery->mask, sizeof frame.mask);
     if (!back || pmu_os_put(os, va, &frame, sizeof frame))
         return false;
+    /* Saving FSR clears its trap type, which only the frame shows. */
+    if (delivery->fault && delivery->fault->fault == PMU_FAULT_ARITHMETIC)
+        pmu_os_set_vector(os, (const uint8_t *)frame.fpu);
     pmu_os_set_register(os, PMU_SPARC_O0, delivery->signal);
     pmu_os_set_register(os, PMU_SPARC_O0 + 1, va + offsetof(struct frame, info));
     pmu_os_set_register(os, PMU_SPARC_O0 + 2, va + offsetof(struct frame, info));
