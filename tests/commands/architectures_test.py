@@ -64,6 +64,14 @@ class ArchitecturesTest(CommandTest):
 
         self.each(check)
 
+    def test_programs_see_rounding_modes_exceptions_and_traps(self):
+        def check(architecture):
+            for level in "-O0", "-O2":
+                program = self.build(architecture, "floats.c", level, "-frounding-math", "-static", "-lm")
+                self.assertEqual(self.stat("instructions", program, status=0)[0], "done\n", level)
+
+        self.each(check)
+
     def test_page_sizes_change_misses_and_nothing_else(self):
         def check(architecture):
             program = self.build(architecture, "freestanding.c", "-static", "-nostartfiles",
