@@ -29,7 +29,7 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
 int pmu_seam_emit_access(struct pmu_seam *seam, uintptr_t handle, int op, bool is_store);
 void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit);
 uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size);
-uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, unsigned size, int mmu_index);
+uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, uint64_t va, unsigned size, int mmu_index);
 uint64_t pmu_seam_load(struct pmu_engine *engine, uint64_t va, uint32_t op, uintptr_t host_pc);
 void pmu_seam_store(struct pmu_engine *engine, uint64_t va, uint64_t value, uint32_t op,
                     uintptr_t host_pc);
@@ -91,16 +91,17 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
     SEAM_VOID(symbol, (void *env, uint64_t va, uint64_t value, uint32_t op, uintptr_t pc), \
               (env, va, value, op, pc), env, pmu_seam_store(SEAM_ENGINE, va, value, op, pc))
 
-#define SEAM_HELPER_LOAD(symbol, type)                                                             \
-    SEAM_VALUE(                                                                                    \
-        uint64_t, symbol, (void *env, uint64_t va, int index, uintptr_t pc), (env, va, index, pc), \
-        env,                                                                                       \
-        (type)pmu_seam_load(SEAM_ENGINE, va, pmu_seam_helper_op(SEAM, sizeof(type), index), pc))
+#define SEAM_HELPER_LOAD(symbol, type)                                              \
+    SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va, int index, uintptr_t pc), \
+               (env, va, index, pc), env,                                           \
+               (type)pmu_seam_load(SEAM_ENGINE, va,                                 \
+                                   pmu_seam_helper_op(SEAM, va, sizeof(type), index), pc))
 
-#define SEAM_HELPER_STORE(symbol, size)                                                  \
-    SEAM_VOID(symbol, (void *env, uint64_t va, uint64_t value, int index, uintptr_t pc), \
-              (env, va, value, index, pc), env,                                          \
-              pmu_seam_store(SEAM_ENGINE, va, value, pmu_seam_helper_op(SEAM, size, index), pc))
+#define SEAM_HELPER_STORE(symbol, size)                                            \
+    SEAM_VOID(                                                                     \
+        symbol, (void *env, uint64_t va, uint64_t value, int index, uintptr_t pc), \
+        (env, va, value, index, pc), env,                                          \
+        pmu_seam_store(SEAM_ENGINE, va, value, pmu_seam_helper_op(SEAM, va, size, index), pc))
 
 #define SEAM_FETCH(symbol, size)                                           \
     SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va), (env, va), env, \

@@ -346,10 +346,12 @@ void pmu_seam_store(struct pmu_engine *engine, uint64_t va, uint64_t value, uint
     pmu_memory_store(engine->active, guest_address(&engine->seam, va), value, &decoded);
 }
 
-uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, unsigned size, int mmu_index)
+uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, uint64_t va, unsigned size, int mmu_index)
 {
     unsigned op = __builtin_ctz(size) | (seam->arch->big_endian ? UC_MEMORY_SWAPPED : 0);
 
+    if (seam->arch->helper_index)
+        mmu_index = seam->arch->helper_index(seam, va, mmu_index);
     return op << UC_MEMORY_INDEX_BITS | mmu_index;
 }
 

@@ -36,6 +36,8 @@ struct pmu_seam_arch {
     void (*prepare)(struct uc_struct *uc); /* optional: before the engine sets itself up */
     /* Optional: translates pmu_seam.decoded, by the engine's translator or otherwise. */
     void (*translate)(struct pmu_seam *seam, const struct uc_translator *translator, void *context);
+    /* Optional: corrects the MMU index of an access that a helper makes. */
+    int (*helper_index)(const struct pmu_seam *seam, uint64_t va, int mmu_index);
     /* Sets registers through the public API, and returns the one that the mirror lacks, or null. */
     const char *(*check_mirror)(struct uc_struct *uc, void *env);
 };

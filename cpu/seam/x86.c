@@ -77,6 +77,24 @@ static void divide_signed(struct x86_env *env, uint64_t operand, unsigned bits, 
 DIVIDES(helper_idivw_AX_x86_64, 16)
 DIVIDES(helper_idivl_EAX_x86_64, 32)
 
+/*
+ * In a far call, a far return or IRET, the engine uses a program's stack with the kernel's rights,
+ * as it does the descriptor tables. That would fault under SMAP, and could read the kernel's data.
+ */
+static int helper_index(const struct pmu_seam *seam, uint64_t va, int mmu_index)
+{
+    enum { LARGEST_FRAME = 5 * 8 };
+    const struct x86_env *env = (const struct x86_env *)seam->env;
+    uint64_t top = env->regs[PMU_X86_RSP];
+
+    if ((env->mode & X86_MODE_CPL) != 3 || !SEAM_ENGINE->active->budget)
+        return mmu_index;
+    if (!(env->mode & X86_MODE_CODE64))
+        top = (top & PMU_MASK(env->mode & X86_MODE_STACK32 ? 32 : 16)) +
+              env->segments[PMU_X86_SS].base;
+    return va - top + LARGEST_FRAME < 2 * LARGEST_FRAME ? X86_MMU_USER : mmu_index;
+}
+
 static const char *check_mirror(struct uc_struct *uc, void *state)
 {
 #define ROW(name, reg, msr, field)                      \
@@ -124,5 +142,6 @@ const struct pmu_seam_arch pmu_seam_x86 = {
                      offsetof(struct x86_env, cc_src2), offsetof(struct x86_env, cc_op)},
     .flag_count = 4,
     .translate = pmu_seam_x86_translate,
+    .helper_index = helper_index,
     .check_mirror = check_mirror,
 };

@@ -55,6 +55,7 @@ enum {
     X86_MODE_OSXSAVE = 1 << 27,
     X86_MODE_AVX = 1 << 28,
     X86_MODE_ALIGNMENT = 1 << 29, /* CR0.AM */
+    X86_KEY_NULL_FS_SHIFT = 30,   /* only in a key; GS has the next bit */
     X86_MODE2_NMI_BLOCKED = 1 << 2,
 };
 

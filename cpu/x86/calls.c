@@ -7,7 +7,7 @@ struct routine {
 };
 
 /* clang-format off */
-#define M(name, ...) [ZYDIS_MNEMONIC_##name] = {__VA_ARGS__}
+#define M(name, ...) [ZYDIS_MNEMONIC_##name] = {.routine = __VA_ARGS__}
 #define AND_64(name, ...) M(name, __VA_ARGS__), M(name##64, __VA_ARGS__)
 #define AND_VEX(name, ...) M(name, __VA_ARGS__), M(V##name, __VA_ARGS__)
 #define GATHERS(name, single, twice) \

@@ -286,11 +286,23 @@ static uint8_t signal_of(const struct x86_insn *x86)
     return signal >= PMU_SIG_FLOAT && x86->operands[0].size == 256 ? signal + WIDER : signal;
 }
 
-static bool loads_ss(const struct x86_insn *x86)
+static bool loads_segment(const struct x86_insn *x86)
 {
-    return (x86->insn.mnemonic == ZYDIS_MNEMONIC_MOV || x86->insn.mnemonic == ZYDIS_MNEMONIC_POP) &&
-           x86->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           x86->operands[0].reg.value == ZYDIS_REGISTER_SS;
+    for (unsigned i = 0; i < x86->insn.operand_count; i++)
+        if (x86->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+            pmu_x86_is_a(&x86->operands[i], ZYDIS_REGCLASS_SEGMENT))
+            return true;
+    return false;
+}
+
+static bool uses_null_segment(const struct x86_insn *x86, const struct pmu_key *key)
+{
+    ZyanU64 attributes = x86->insn.attributes;
+    unsigned used = attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS   ? 1
+                    : attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ? 2
+                                                               : 0;
+
+    return used & key->flags >> X86_KEY_NULL_FS_SHIFT;
 }
 
 void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
@@ -304,7 +316,9 @@ void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
     decoded->operation = pmu_x86_refusal(x86, key, decoded->stubbed);
     if (!decoded->operation)
         decoded->operation = operation_of(x86);
-    decoded->holds_traps = loads_ss(x86);
+    if (!decoded->operation && insn->access_count && !(row->traits & SKIPPED) &&
+        uses_null_segment(x86, key))
+        decoded->operation = X86_OP_FORBIDDEN;
     decoded->skipped = row->traits & SKIPPED;
     insn->branch = branch_kind(x86);
     insn->unit = row->unit ? row->unit - 1U : usual_unit(x86);
@@ -323,4 +337,9 @@ void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
         insn->uops = MICROCODE_UOPS;
     decoded->last = insn->branch;
     decoded->leaves = row->traits & LEAVES || insn->branch == PMU_BRANCH_FAR;
+    if (loads_segment(x86)) {
+        decoded->leaves = true;
+        decoded->holds_traps = pmu_x86_is_a(x86->operands, ZYDIS_REGCLASS_SEGMENT) &&
+                               x86->operands[0].reg.value == ZYDIS_REGISTER_SS;
+    }
 }

@@ -21,6 +21,11 @@ uint8_t pmu_x86_operand_number(const ZydisDecodedOperand *operand);
 struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
                                       const ZydisDecodedOperand *operand, uint64_t next_rip);
 
+/* faults.c */
+
+/* False if the instruction there is invalid, or not mapped. */
+bool pmu_x86_parse_at(struct pmu_cpu *cpu, uint64_t pc, struct x86_insn *x86);
+
 /* classify.c */
 
 /* `decoded` comes with its accesses. */
@@ -76,6 +81,15 @@ static inline bool pmu_x86_is_fxsave(const struct x86_insn *x86)
 {
     return x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE ||
            x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE64;
+}
+
+/* Whether it is what a push, a call or their kin write, or a pop reads. */
+static inline bool pmu_x86_is_on_stack(const ZydisDecodedOperand *operand)
+{
+    int base = pmu_x86_general_number(operand->mem.base);
+
+    return operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+           (base == PMU_X86_RSP || base == PMU_X86_RBP);
 }
 
 static inline bool pmu_x86_is_a(const ZydisDecodedOperand *operand, ZydisRegisterClass class)

@@ -35,7 +35,9 @@ static void find_kept_registers(const struct x86_insn *x86, struct pmu_decoded *
     }
 }
 
-enum { REX = 0x40, REX_R = 4, SIZE_PREFIX = 0x66, LOCK_PREFIX = 0xf0, DS_PREFIX = 0x3e };
+enum { REX = 0x40, REX_R = 4, SIZE_PREFIX = 0x66, LOCK_PREFIX = 0xf0 };
+
+static const uint8_t segment_prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65};
 
 /* Whether a prefix changes nothing here, though the engine may think that it does. */
 static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
@@ -48,6 +50,9 @@ static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
         return insn->mnemonic == ZYDIS_MNEMONIC_NEG;
     if (insn->machine_mode != ZYDIS_MACHINE_MODE_LONG_64 || type == ZYDIS_PREFIX_TYPE_MANDATORY)
         return false;
+    /* In 64-bit mode the engine would add the base of ES, SS or DS. That of CS is 0. */
+    if (memchr(segment_prefixes, prefix, PMU_X86_FS))
+        return true;
     if (prefix == SIZE_PREFIX &&
         (insn->operand_width > 16 || insn->meta.isa_ext == ZYDIS_ISA_EXT_RDWRFSGS))
         return true;
@@ -59,7 +64,6 @@ static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
 /* The prefixes that count move up to the opcode, behind segment prefixes that change nothing. */
 static void respell_prefixes(const struct x86_insn *x86, uint8_t *bytes)
 {
-    static const uint8_t segments[] = {0x26, 0x2e, 0x36, DS_PREFIX, 0x64, 0x65};
     const ZydisDecodedInstruction *insn = &x86->insn;
     unsigned spare = insn->raw.prefix_count;
 
@@ -68,9 +72,9 @@ static void respell_prefixes(const struct x86_insn *x86, uint8_t *bytes)
             bytes[--spare] = bytes[i];
     if (spare)
         memset(bytes,
-               insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64
-                   ? DS_PREFIX
-                   : segments[x86->operands[0].mem.segment - ZYDIS_REGISTER_ES],
+               segment_prefixes[insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64
+                                    ? PMU_X86_CS
+                                    : x86->operands[0].mem.segment - ZYDIS_REGISTER_ES],
                spare);
 }
 

@@ -141,9 +141,6 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
     const ZydisDecodedOperandMem *memory = &operand->mem;
     unsigned segment = memory->segment - ZYDIS_REGISTER_ES;
     bool flat = x86->insn.machine_mode == ZYDIS_MACHINE_MODE_LONG_64 && segment < PMU_X86_FS;
-    bool on_stack = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
-                    segment == PMU_X86_SS &&
-                    pmu_x86_general_number(memory->base) / 2 == PMU_X86_RSP / 2; /* RSP or RBP */
     bool relative = memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP;
 
     return (struct pmu_address){
@@ -153,7 +150,7 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
                                   : (int)(offsetof(struct x86_env, segments[0].base) +
                                           segment * sizeof(struct pmu_x86_segment))),
         .shift = memory->scale ? __builtin_ctz(memory->scale) : 0,
-        .bits = on_stack ? x86->insn.stack_width : x86->insn.address_width,
+        .bits = pmu_x86_is_on_stack(operand) ? x86->insn.stack_width : x86->insn.address_width,
         .displacement = (int64_t)(memory->disp.value + (relative ? next_rip : 0)),
     };
 }
@@ -266,7 +263,7 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
         /* Any of these bytes may be the one to blame, so a write to any must outdate the block. */
         decoded->insn.length = pmu_min(size, ZYDIS_MAX_INSTRUCTION_LENGTH);
         decoded->operation =
-            status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG ? X86_OP_TOO_LONG : X86_OP_INVALID;
+            status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG ? X86_OP_FORBIDDEN : X86_OP_INVALID;
         return true;
     }
     decoded->insn.length = x86.insn.length;

@@ -283,7 +283,7 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
                      operation == X86_OP_INVALID ? PMU_FAULT_ILLEGAL : PMU_FAULT_UNSUPPORTED);
         return;
     }
-    if (operation == X86_OP_TOO_LONG || operation == X86_OP_NO_FPU)
+    if (operation == X86_OP_FORBIDDEN || operation == X86_OP_NO_FPU)
         pmu_x86_fault(cpu, operation == X86_OP_NO_FPU ? X86_NO_FPU : X86_PROTECTION);
     if (operation == X86_OP_OLD_HOST) {
         pmu_cpu_leave(cpu, PMU_EXIT_OLD_HOST);

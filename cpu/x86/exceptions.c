@@ -176,5 +176,8 @@ bool pmu_x86_attend(struct pmu_cpu *cpu)
         pmu_cpu_leave(cpu, PMU_EXIT_HALTED);
         return true;
     }
-    return pmu_x86_debug_before(cpu);
+    if (pmu_x86_debug_before(cpu))
+        return true;
+    pmu_x86_check_segments(cpu);
+    return false;
 }

@@ -19,7 +19,7 @@ void pmu_x86_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
     pmu_x86_fault_at(cpu, X86_ALIGNMENT_CHECK, host_pc);
 }
 
-static bool parse_at(struct pmu_cpu *cpu, uint64_t pc, struct x86_insn *x86)
+bool pmu_x86_parse_at(struct pmu_cpu *cpu, uint64_t pc, struct x86_insn *x86)
 {
     uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
     size_t size = pmu_cpu_copy(cpu, pc, bytes, sizeof bytes, false);
@@ -34,7 +34,7 @@ static const ZydisDecodedOperand *find_operand(struct pmu_cpu *cpu, uint64_t va,
     const ZydisDecodedOperand *nearest = NULL;
     uint64_t least = UINT64_MAX;
 
-    if (!pmu_cpu_restore(cpu, host_pc) || !parse_at(cpu, cpu->ops->key(cpu).pc, x86))
+    if (!pmu_cpu_restore(cpu, host_pc) || !pmu_x86_parse_at(cpu, cpu->ops->key(cpu).pc, x86))
         return NULL;
     for (unsigned i = 0; i < x86->insn.operand_count; i++) {
         const ZydisDecodedOperand *operand = &x86->operands[i];
@@ -76,21 +76,23 @@ void pmu_x86_page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
     pmu_cpu_raise(cpu, X86_PAGE_FAULT, host_pc);
 }
 
-/* A near branch to an address that is not canonical faults itself, so it is taken back. */
+/* A near branch to an address that CS cannot have faults itself, so it is taken back. */
 void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
     uint64_t pc = code->key.pc + code->bytes - code->lengths[code->count - 1];
+    bool allowed = x86_has_segments(env) ? env->rip <= env->segments[PMU_X86_CS].limit
+                                         : pmu_x86_is_canonical(env, env->rip);
     struct x86_insn x86;
 
-    if (PMU_LIKELY(pmu_x86_is_canonical(env, env->rip)) || !parse_at(cpu, pc, &x86) ||
+    if (PMU_LIKELY(allowed) || !pmu_x86_parse_at(cpu, pc, &x86) ||
         (x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NEAR &&
          x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_SHORT))
         return;
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_CALL)
-        env->regs[PMU_X86_RSP] += sizeof(uint64_t);
+        env->regs[PMU_X86_RSP] += x86.insn.operand_width / 8;
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_RET)
-        env->regs[PMU_X86_RSP] -= sizeof(uint64_t) + x86.insn.raw.imm[0].value.u;
+        env->regs[PMU_X86_RSP] -= x86.insn.operand_width / 8 + x86.insn.raw.imm[0].value.u;
     env->rip = pc - code->key.base;
     pmu_x86_fault(cpu, X86_PROTECTION);
 }

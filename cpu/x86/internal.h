@@ -60,7 +60,7 @@ enum x86_operation {
     X86_OP_NONE,
     X86_OP_INVALID,
     X86_OP_UNSUPPORTED,
-    X86_OP_TOO_LONG,
+    X86_OP_FORBIDDEN, /* #GP: it is too long, or uses a null segment */
     X86_OP_NO_FPU,
     X86_OP_OLD_HOST,
     X86_OP_CPUID,
@@ -137,6 +137,14 @@ static inline struct x86_fpu *x86_fpu(struct pmu_cpu *cpu)
     return &x86_own(cpu)->fpu;
 }
 
+enum { X86_SEGMENT_PRESENT = 1 << 15 };
+
+/* Whether segments have limits and rights in this mode. */
+static inline bool x86_has_segments(const struct x86_env *env)
+{
+    return (env->mode & (X86_MODE_CODE64 | X86_MODE_PROTECTED)) == X86_MODE_PROTECTED;
+}
+
 /* The bits of an address that must be 0 for an operand of `size` bytes, if #AC is on. */
 static inline unsigned x86_checked_alignment(const struct pmu_key *key, unsigned size)
 {
@@ -204,6 +212,11 @@ void pmu_x86_post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault);
 void pmu_x86_exception(struct pmu_cpu *cpu, int index);
 bool pmu_x86_attend(struct pmu_cpu *cpu);
 bool pmu_x86_idle(struct pmu_cpu *cpu);
+
+/* segments.c */
+
+/* Before an instruction. Raises #GP or #SS if it would break a segment's rules. */
+void pmu_x86_check_segments(struct pmu_cpu *cpu);
 
 /* debug.c */
 

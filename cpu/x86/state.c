@@ -202,6 +202,15 @@ void pmu_x86_start(struct pmu_cpu *cpu, uint8_t vector)
     pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
 }
 
+static uint32_t null_segments(const struct x86_env *env)
+{
+    uint32_t nulls = 0;
+
+    for (int reg = PMU_X86_FS; x86_has_segments(env) && reg <= PMU_X86_GS; reg++)
+        nulls |= !(env->segments[reg].flags & X86_SEGMENT_PRESENT) << (reg - PMU_X86_FS);
+    return nulls << X86_KEY_NULL_FS_SHIFT;
+}
+
 static struct pmu_key key_of(struct pmu_cpu *cpu)
 {
     const struct x86_env *env = x86_env(cpu);
@@ -213,7 +222,8 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
     return (struct pmu_key){
         .pc = base + env->rip,
         .base = base,
-        .flags = (env->mode & ~X86_MODE_SHADOW) | (env->rflags & (X86_IOPL | X86_VM | X86_AC)),
+        .flags = (env->mode & ~X86_MODE_SHADOW) | (env->rflags & (X86_IOPL | X86_VM | X86_AC)) |
+                 null_segments(env),
         .mmu_index = x86_cpl(cpu) == 3 ? X86_MMU_USER
                      : smap            ? X86_MMU_KERNEL_SMAP
                                        : X86_MMU_KERNEL,

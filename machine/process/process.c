@@ -101,7 +101,8 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     struct pmu_board board = {.context = process,
                               .counter_read = counter_read,
                               .takes_exceptions = true,
-                              .takes_syscalls = true};
+                              .takes_syscalls = true,
+                              .has_handler = shape->abi->has_handler};
     struct pmu_core *core = pmu_package_core(process->package, 0);
     enum pmu_status status = pmu_ram_new(&layout, &process->ram, error);
 
@@ -115,6 +116,7 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
         shape->abi->start_counters(core);
     pmu_cpu_allow_thread(process->cpu, true);
     process->space.cpu = process->cpu;
+    process->space.kernel_page = shape->abi->kernel_page;
     process->space.frames =
         (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
     process->space.owner = (struct pmu_space_owner){process, read_page, release_file, brought_in};

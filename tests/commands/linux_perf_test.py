@@ -102,6 +102,10 @@ class Counting:
                          ["threads 400000", "signals 5", "steps 23", "writes 100", "accesses 200",
                           "calls 100", "seccomp 77", "msr 1"])
 
+    def test_segments_have_the_limits_and_rights_that_they_have_on_the_host(self):
+        command = (self.compile("process/segments.c", "-no-pie"), "limits")
+        self.assertEqual(self.linux("--", *command, timeout=120).stdout.splitlines(), self.call(*command).stdout.splitlines())
+
     def test_programs_for_x86_64_v3_run_and_perf_counts_their_arithmetic(self):
         corners = self.compile("process/corners.c", *V3, "-lm")
         product = self.compile("process/product.c", "-DTYPE=double", "-DSIDE=64", *V3, *FREESTANDING)

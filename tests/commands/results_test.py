@@ -44,6 +44,17 @@ class Corners(StatTest):
                 with self.subTest(corner=corner, cpu=cpu):
                     self.assertEqual(self.stat(program, corner, flags=("--cpu", cpu)).stdout.splitlines(), expected)
 
+    def test_selectors_far_transfers_and_privileged_instructions_do_as_on_the_host(self):
+        program = self.compile("process/segments.c", "-no-pie")
+        self.assertEqual(self.stat(program).stdout.splitlines(), self.call(program).stdout.splitlines())
+
+    def test_32_bit_code_is_refused_by_name(self):
+        (self.folder / "call.s").write_text(".globl _start\n_start: mov $1, %eax; int $0x80\n")
+        self.call("cc", "-static", "-nostdlib", "-o", "call", "call.s")
+        self.assertRegex(self.pmuemu("stat", "./call", status=125).stderr, "32-bit system call.*pmuemu linux")
+        program = self.compile("process/segments.c", "-no-pie")
+        self.assertRegex(self.pmuemu("stat", program, "limits", status=125).stderr, "32-bit code.*pmuemu linux")
+
     def test_long_doubles_have_64_bits_and_their_special_values(self):
         ordinary, special = self.stat(self.compile("process/corners.c", "-lm"), "extended").stdout.splitlines()
         with decimal.localcontext(prec=40):

@@ -76,6 +76,8 @@ struct pmu_abi_delivery {
     const struct pmu_exit *fault; /* null unless it comes from one */
 };
 
+struct pmu_kernel_page;
+
 struct pmu_abi {
     enum pmu_arch arch;
     const char *name; /* as uname gives it */
@@ -99,6 +101,9 @@ struct pmu_abi {
     size_t vector_size;
     void (*set_vector)(struct pmu_cpu *cpu, const uint8_t *image); /* optional */
 
+    const struct pmu_kernel_page *kernel_page; /* optional */
+    /* Optional: as in struct pmu_board. There is no table of handlers, so such a trap faults. */
+    bool (*has_handler)(void *context, unsigned vector);
     /* Optional: programs the counters that user code can read. */
     void (*start_counters)(struct pmu_core *core);
     /* Puts the registers as exec leaves them. It is the one call that may set them directly. */

@@ -82,13 +82,52 @@ static void set_vector(struct pmu_cpu *cpu, const uint8_t *image)
     pmu_x86_set_xsave(cpu, &fpu);
 }
 
+/*
+ * The part of Linux's GDT that a program can use. 32-bit code is not present, so that a jump to it
+ * can be refused. The last entry's limit is the number of the CPU.
+ */
+static const uint64_t descriptors[] = {
+    [4] = 0x00cf7b000000ffff, /* 32-bit code, data, 64-bit code */
+    [5] = 0x00cff3000000ffff,
+    [6] = 0x00affb000000ffff,
+    [15] = 0x0040f50000000000,
+};
+static const struct pmu_kernel_page gdt = {0xfffffe0000001000, descriptors, sizeof descriptors};
+
+enum { BREAKPOINT = 3, OVERFLOW = 4, NOT_PRESENT = 11, CALL_32 = 0x80, TSS_SELECTOR = 0x40 };
+
+static bool is_kernels_vector(void *context, unsigned vector)
+{
+    (void)context;
+    return vector != BREAKPOINT && vector != OVERFLOW && vector != CALL_32;
+}
+
+static bool refuse_32_bits(struct pmu_os *os, const struct pmu_exit *exit)
+{
+    if (exit->vector != CALL_32 && exit->vector != NOT_PRESENT)
+        return false;
+    pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
+                     "%s used %s at %s, which only pmuemu linux can run", os->name,
+                     exit->vector == CALL_32 ? "a 32-bit system call" : "a 32-bit code segment",
+                     pmu_process_place(os->process).text);
+    return true;
+}
+
 static void reset(struct pmu_cpu *cpu)
 {
+    static const uint8_t unused_segments[] = {PMU_X86_DS, PMU_X86_ES,   PMU_X86_FS,
+                                              PMU_X86_GS, PMU_X86_LDTR, PMU_X86_IDTR};
+
     /* The last two are settings of the part. */
     for (size_t i = 0; registers[i] != PMU_X86_XCR0; i++)
         pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? PMU_ABI_X86_64_FLAGS : 0);
     pmu_x86_set_xsave(cpu, &pmu_abi_x86_64_initial_fpu);
     pmu_cpu_set(cpu, PMU_X86_CR4, pmu_cpu_get(cpu, PMU_X86_CR4) | CR4_PCE);
+    pmu_x86_set_segment(cpu, PMU_X86_GDTR,
+                        &(struct pmu_x86_segment){.base = gdt.va, .limit = gdt.size - 1});
+    pmu_x86_set_segment(cpu, PMU_X86_TR, &(struct pmu_x86_segment){.selector = TSS_SELECTOR});
+    for (size_t i = 0; i < PMU_COUNT(unused_segments); i++)
+        pmu_x86_set_segment(cpu, unused_segments[i], &(struct pmu_x86_segment){0});
 }
 
 /* What RDPMC reads. A part refuses the registers of the other vendor, and that changes nothing. */
@@ -196,6 +235,9 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .digest_count = 16,
     .vector_size = sizeof(struct pmu_x86_xsave),
     .set_vector = set_vector,
+    .kernel_page = &gdt,
+    .has_handler = is_kernels_vector,
+    .serve_trap = refuse_32_bits,
     .start_counters = start_counters,
     .reset = reset,
     .enter_program = enter_program,

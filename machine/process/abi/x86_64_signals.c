@@ -58,12 +58,15 @@ static int float_code(unsigned unmasked)
 void pmu_abi_x86_64_name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit,
                                struct pmu_os_pending *signal)
 {
-    enum { BREAKPOINT = 3, STACK = 12, X87 = 16, ALIGNMENT = 17, SIMD = 19 };
+    enum { BREAKPOINT = 3, OVERFLOW = 4, STACK = 12, X87 = 16, ALIGNMENT = 17, SIMD = 19 };
     struct pmu_x86_xsave fpu;
 
     switch (exit->vector) {
     case BREAKPOINT:
         *signal = (struct pmu_os_pending){SIGTRAP, SI_KERNEL, 0};
+        break;
+    case OVERFLOW:
+        *signal = (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0};
         break;
     case STACK:
         *signal = (struct pmu_os_pending){SIGBUS, SI_KERNEL, 0};
@@ -123,6 +126,8 @@ bool pmu_abi_x86_64_enter_handler(struct pmu_os *os, const struct pmu_abi_delive
         frame.error_code = delivery->fault->error_code;
         frame.vector = delivery->fault->vector;
         frame.cr2 = delivery->fault->fault == PMU_FAULT_PAGE ? delivery->fault->address : 0;
+        /* Linux does not tell which of its own pages are present. */
+        frame.error_code |= frame.cr2 >= os->abi->user_end;
     }
     memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
     memcpy(&frame.old_mask, delivery->mask, sizeof frame.old_mask);

@@ -274,12 +274,27 @@ static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, struct page
     return enter_page(space, *page, region->rights) ? PMU_TOUCH_DONE : PMU_TOUCH_NO_MEMORY;
 }
 
+static enum pmu_touch bring_in_kernel_page(struct pmu_space *space)
+{
+    const struct pmu_kernel_page *page = space->kernel_page;
+    uint64_t pa = pmu_frames_take(&space->frames, space->page_size);
+
+    if (!pa ||
+        pmu_builder_map(&space->builder, page->va, pa, space->page_size, PMU_PAGE_READ, NULL))
+        return PMU_TOUCH_NO_MEMORY;
+    memcpy(pmu_ram_at(space->frames.ram, pa, page->size, true), page->bytes, page->size);
+    return PMU_TOUCH_DONE;
+}
+
 enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned access)
 {
     const struct pmu_region *region = pmu_space_find(space, va);
     unsigned needed = access & (PMU_PAGE_WRITE | PMU_PAGE_EXECUTE);
     struct page page = find_page(space, va);
 
+    if (space->kernel_page && access == PMU_PAGE_READ &&
+        va - space->kernel_page->va < space->kernel_page->size)
+        return bring_in_kernel_page(space);
     if (region && (page.size || !region->rights || needed & ~region->rights))
         return PMU_TOUCH_DENIED;
     return bring_in(space, va, &page);

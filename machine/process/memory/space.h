@@ -22,6 +22,13 @@ struct pmu_region {
     bool shared;     /* with the other shared mappings of its file */
 };
 
+/* Data that the CPU itself reads while a program runs. It is mapped when first needed. */
+struct pmu_kernel_page {
+    uint64_t va;
+    const void *bytes;
+    size_t size;
+};
+
 /* Supplies the contents of mapped files, and hears of page faults. */
 struct pmu_space_owner {
     void *context;
@@ -39,6 +46,7 @@ struct pmu_space {
     struct pmu_paging paging;
     struct pmu_frames frames;
     struct pmu_space_owner owner;
+    const struct pmu_kernel_page *kernel_page; /* or null */
 
     uint64_t page_size;  /* the base page */
     uint64_t page_sizes; /* bit n: the format has pages of 2^n bytes */
