@@ -2,8 +2,8 @@
 #ifndef CPU_X86_ENCODE_H
 #define CPU_X86_ENCODE_H
 
+#include "base/assembler.h"
 #include "cpu/x86/classify.h"
-#include "model/pipeline/jit/assembler.h"
 
 /* The host's register that stands for an operand in a general register. */
 enum host_reg pmu_x86_host_register(const ZydisDecodedOperand *operand);

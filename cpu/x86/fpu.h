@@ -80,6 +80,18 @@ void pmu_x86_return_fpu(struct pmu_cpu *cpu);
 void pmu_x86_load_x87(struct x86_fpu *fpu);
 void pmu_x86_save_x87(struct x86_fpu *fpu);
 
+/* slow.c. `host_pc` is the place in the block that the stub returns to. */
+
+/* An access as a constant for a stub to pass. */
+uint32_t pmu_x86_pack(const struct pmu_memory_op *op);
+/* For an operand that the software TLB does not give in one piece. They return x86_fpu.staged. */
+void *pmu_x86_stage_load(uint64_t va, uint32_t packed, uintptr_t host_pc);
+void *pmu_x86_stage_store(uint64_t va, uint32_t packed, uintptr_t host_pc);
+void pmu_x86_finish_store(uint32_t packed);
+void pmu_x86_call_routine(uint64_t va, const struct x86_call *constant, uintptr_t host_pc);
+/* A stub jumps here, so that its own return address says where. */
+void pmu_x86_raise_math_fault(void);
+
 /* xsave.c */
 
 x86_routine pmu_x86_fxsave, pmu_x86_fxrstor, pmu_x86_xsave, pmu_x86_xsavec, pmu_x86_xrstor,

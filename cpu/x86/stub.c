@@ -23,83 +23,6 @@ struct stub {
     unsigned x87; /* enum x86_x87_use */
 };
 
-/* What stubs call. Each gets the place in the block that the stub returns to, as `host_pc`. */
-
-static struct pmu_memory_op unpack(uint32_t packed, uintptr_t host_pc)
-{
-    return (struct pmu_memory_op){.size = (uint8_t)packed,
-                                  .mmu_index = (uint8_t)(packed >> 8),
-                                  .alignment_bits = packed >> 16,
-                                  .host_pc = host_pc};
-}
-
-static uint32_t pack(const struct pmu_memory_op *op)
-{
-    return op->size | op->mmu_index << 8 | op->alignment_bits << 16;
-}
-
-/* A vector that must be aligned raises #GP. Any other misalignment is for the alignment check. */
-static void check_vector(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op)
-{
-    if (op->alignment_bits >= X86_VECTOR_ALIGNMENT && va % PMU_BIT(op->alignment_bits))
-        pmu_x86_fault_at(cpu, X86_PROTECTION, op->host_pc);
-}
-
-static void *stage_load(uint64_t va, uint32_t packed, uintptr_t host_pc)
-{
-    struct pmu_cpu *cpu = pmu_seam_running_cpu();
-    struct x86_fpu *fpu = x86_fpu(cpu);
-    struct pmu_memory_op op = unpack(packed, host_pc);
-    bool had_x87 = fpu->has_x87;
-
-    check_vector(cpu, va, &op);
-    pmu_memory_read(cpu, va, &fpu->staged, &op);
-    /* A device takes the FPU back while it answers. */
-    if (had_x87)
-        pmu_x86_load_x87(fpu);
-    return &fpu->staged;
-}
-
-/* The old bytes are staged too, as an x87 store with an unmasked exception writes nothing. */
-static void *stage_store(uint64_t va, uint32_t packed, uintptr_t host_pc)
-{
-    struct pmu_cpu *cpu = pmu_seam_running_cpu();
-    struct pmu_memory_op op = unpack(packed, host_pc);
-
-    check_vector(cpu, va, &op);
-    pmu_memory_prepare(cpu, va, &x86_fpu(cpu)->staged, &op);
-    x86_fpu(cpu)->address = va;
-    return &x86_fpu(cpu)->staged;
-}
-
-static void finish_store(uint32_t packed)
-{
-    struct pmu_cpu *cpu = pmu_seam_running_cpu();
-    struct pmu_memory_op op = unpack(packed, 0);
-
-    pmu_memory_write(cpu, x86_fpu(cpu)->address, &x86_fpu(cpu)->staged, &op);
-}
-
-static void call_routine(uint64_t va, const struct x86_call *constant, uintptr_t host_pc)
-{
-    struct pmu_cpu *cpu = pmu_seam_running_cpu();
-    struct x86_call call = *constant;
-
-    call.va = va;
-    call.op.host_pc = host_pc;
-    check_vector(cpu, va, &call.op);
-    call.routine(cpu, &call);
-    pmu_x86_borrow_fpu(cpu);
-}
-
-static __attribute__((noinline)) void raise_math_fault(void)
-{
-    pmu_x86_fault_at(pmu_seam_running_cpu(), X86_MATH_FAULT,
-                     (uintptr_t)__builtin_return_address(0));
-}
-
-/* The pieces of a stub. */
-
 static struct host_operand in_scratch(const struct stub *stub, const void *field)
 {
     return at(ENV, (int32_t)((const uint8_t *)field - stub->seam->env));
@@ -134,7 +57,7 @@ static void enter_x87(struct stub *stub)
         emit_bytes(code, FNSTSW_AX, 2);
         emit_bytes(code, TEST_AL | (X87_PENDING & UINT8_MAX) << 8, 2);
         skip = emit_branch(code, JUMP_IF + EQUAL, code->next);
-        go_to(code, JUMP_AT, (uintptr_t)raise_math_fault);
+        go_to(code, JUMP_AT, (uintptr_t)pmu_x86_raise_math_fault);
         aim(skip, code->next);
     }
     if (stub->x87 & X86_X87_RECORDED && stub->decoded->insn.access_count)
@@ -193,10 +116,10 @@ static void stage(struct stub *stub, bool stores)
 {
     struct host_code *code = &stub->code;
 
-    emit_constant(code, RSI, pack(&stub->op));
+    emit_constant(code, RSI, pmu_x86_pack(&stub->op));
     emit(code, LOAD | WIDE, RDX, at(RSP, 0));
     emit_stack(code, PUSH, OWN);
-    go_to(code, CALL_AT, (uintptr_t)(stores ? stage_store : stage_load));
+    go_to(code, CALL_AT, (uintptr_t)(stores ? pmu_x86_stage_store : pmu_x86_stage_load));
     emit_stack(code, POP, OWN);
     emit(code, LOAD | WIDE, RDI, in(RAX));
 }
@@ -376,8 +299,8 @@ static void run_natively(struct stub *stub)
     stage(stub, stores);
     if (stores) {
         run_body(stub);
-        emit_constant(code, RDI, pack(&stub->op));
-        go_to(code, JUMP_AT, (uintptr_t)finish_store);
+        emit_constant(code, RDI, pmu_x86_pack(&stub->op));
+        go_to(code, JUMP_AT, (uintptr_t)pmu_x86_finish_store);
     } else {
         emit_branch(code, JUMP, body);
     }
@@ -403,7 +326,7 @@ static void pass_to_routine(struct stub *stub, const struct x86_call *call)
         record_x87(stub);
     emit_constant(&stub->code, RSI, (uintptr_t)call);
     emit(&stub->code, LOAD | WIDE, RDX, at(RSP, 0));
-    go_to(&stub->code, JUMP_AT, (uintptr_t)call_routine);
+    go_to(&stub->code, JUMP_AT, (uintptr_t)pmu_x86_call_routine);
 }
 
 static uint8_t *aligned(uint8_t *place)

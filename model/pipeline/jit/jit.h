@@ -6,8 +6,8 @@
 #ifndef MODEL_PIPELINE_JIT_JIT_H
 #define MODEL_PIPELINE_JIT_JIT_H
 
+#include "base/assembler.h"
 #include "model/pipeline/block.h"
-#include "model/pipeline/jit/assembler.h"
 
 /* What compiled code keeps in host registers. RAX and RCX are scratch; the rest hold times. */
 #define NOW RBX    /* &pipeline->now */

@@ -1,6 +1,6 @@
-/* Encodes the few x86-64 instructions that compiled blocks use. Intel SDM 2, chapter 2. */
-#ifndef MODEL_PIPELINE_JIT_ASSEMBLER_H
-#define MODEL_PIPELINE_JIT_ASSEMBLER_H
+/* Encodes the few x86-64 instructions that our generated code uses. Intel SDM 2, chapter 2. */
+#ifndef BASE_ASSEMBLER_H
+#define BASE_ASSEMBLER_H
 
 #include <stdbool.h>
 #include <string.h>
