@@ -251,6 +251,7 @@ static void fill(void *bytes, size_t size, uint64_t *seed)
 static struct result run_in_mode(unsigned bits, const uint8_t *bytes, size_t size, uint64_t seed)
 {
     enum { CODE = 0x809b00, BIG = 1 << 22, LONG = 1 << 21, ARITHMETIC_FLAGS = 0x8d5 };
+    struct pmu_x86_segment stack = pmu_x86_get_segment(rig->cpu, PMU_X86_SS);
     struct result result = {0};
 
     rig_restart(rig);
@@ -259,6 +260,7 @@ static struct result run_in_mode(unsigned bits, const uint8_t *bytes, size_t siz
                                                   CODE | (bits == 64   ? LONG
                                                           : bits == 32 ? BIG
                                                                        : 0)});
+    pmu_x86_set_segment(rig->cpu, PMU_X86_DS, &stack);
     pmu_cpu_set(rig->cpu, PMU_REG_PC, bits == 16 ? 0 : RIG_CODE);
     pmu_cpu_set(rig->cpu, PMU_REG_FLAGS, test_random(&seed) & ARITHMETIC_FLAGS);
     for (unsigned reg = 0; reg < PMU_COUNT(result.regs); reg++)
