@@ -56,16 +56,17 @@ void host_stray(int number)
     sigaction(number, &host.former[number], NULL);
 }
 
+static const struct sigaction catching = {.sa_sigaction = host_catch,
+                                          .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+
 static void catch_signals(void)
 {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
     static uint8_t stack[1 << 18];
-    struct sigaction action = {.sa_sigaction = host_catch,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
 
     ck_assert(!sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL));
     for (size_t i = 0; i < PMU_COUNT(numbers); i++)
-        ck_assert(!sigaction(numbers[i], &action, &host.former[numbers[i]]));
+        ck_assert(!sigaction(numbers[i], &catching, &host.former[numbers[i]]));
 }
 
 static void reserve(uint64_t start, uint64_t end)
@@ -158,6 +159,9 @@ void host_run(const struct code *code, const struct state *start, struct state *
     load(code);
     memcpy(host.data, start->memory, DATA_SIZE);
     syscall(SYS_arch_prctl, ARCH_SET_GS, start->gs_base);
+    /* The emulator may have put its own handler, in C, before ours. */
+    if (start->flags & AC)
+        sigaction(SIGFPE, &catching, NULL);
     read_context(&host_enter(&entry, &start->fpu)->uc_mcontext, end);
     end->gs_base = segment_base(ARCH_GET_GS);
     memcpy(end->memory, host.data, DATA_SIZE);

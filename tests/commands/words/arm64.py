@@ -60,7 +60,7 @@ EXCLUSIONS = (
               of_the_model),
     Exclusion(r"mrs x, mdccsr", "Linux traps the debug channel", refused),
     Exclusion(r"sys ", "qemu's cache operations never fault, and it lacks DC CVAP", cache_operation),
-    Exclusion(r"(br|blr|ret) ", "qemu keeps the top byte of a target in the upper half", untagged_target),
+    Exclusion(r"(br|blr|ret)\b", "qemu keeps the top byte of a target in the upper half", untagged_target),
     Exclusion(r"ldapr", "qemu does not check its alignment", aligned),
     Exclusion(r"fcvtzs h, h, #", "qemu spreads the sign over the next lane", one_half),
     Exclusion(r"casp", "qemu writes SP for a pair that ends with XZR", keeps_sp),
