@@ -78,6 +78,11 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(MOVDQU) = {.traits = UNALIGNED}, M(LDDQU) = {UNIT(MOVE), .traits = UNALIGNED},
     M(PCMPESTRI) = {.traits = UNALIGNED}, M(PCMPESTRM) = {.traits = UNALIGNED},
     M(PCMPISTRI) = {.traits = UNALIGNED}, M(PCMPISTRM) = {.traits = UNALIGNED},
+    /* As on AMD's parts, the only ones here with SHA. Intel's demand alignment. */
+    M(SHA1MSG1) = {.traits = UNALIGNED}, M(SHA1MSG2) = {.traits = UNALIGNED},
+    M(SHA1NEXTE) = {.traits = UNALIGNED}, M(SHA1RNDS4) = {.traits = UNALIGNED},
+    M(SHA256MSG1) = {.traits = UNALIGNED}, M(SHA256MSG2) = {.traits = UNALIGNED},
+    M(SHA256RNDS2) = {.traits = UNALIGNED},
 
     M(NOP) = {UNIT(MOVE), .traits = SKIPPED}, M(SFENCE) = {UNIT(ALU), .traits = SKIPPED},
     M(LFENCE) = {UNIT(ALU), .traits = SKIPPED | FENCE},

@@ -1,5 +1,6 @@
 #include "tests/x86/exclusions.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -126,6 +127,31 @@ static bool is_unusual_fence(const struct outcome *outcome)
     return insn_of(outcome)->info.raw.modrm.rm && !host_is_intel();
 }
 
+static bool repeats_on_amd(const struct outcome *outcome)
+{
+    return (has_prefix(outcome, 0xf2) || has_prefix(outcome, 0xf3)) && !host_is_intel();
+}
+
+static bool names_r8_on_amd(const struct outcome *outcome)
+{
+    return insn_of(outcome)->info.raw.rex.B && !host_is_intel();
+}
+
+static bool misaligns_sha_on_intel(const struct outcome *outcome)
+{
+    return insn_of(outcome)->info.meta.isa_ext == ZYDIS_ISA_EXT_SHA &&
+           outcome->trial->access_count && outcome->trial->accesses[0].address % 16 &&
+           host_is_intel();
+}
+
+static bool is_long_ud_on_amd(const struct outcome *outcome)
+{
+    ZydisMnemonic mnemonic = outcome->trial->form->mnemonic;
+
+    return (mnemonic == M(UD0) || mnemonic == M(UD1)) && insn_of(outcome)->too_long &&
+           outcome->host->vector == UNDEFINED && !host_is_intel();
+}
+
 static bool converts_memory(const struct outcome *outcome)
 {
     return outcome->trial->form->memory;
@@ -175,12 +201,23 @@ static bool sets_bit_17(const struct outcome *outcome)
     return value >> 16 == 2;
 }
 
-static bool is_out_of_range(const struct outcome *outcome)
+/* Of ST(0). Arithmetic turns a pseudo-denormal into the normal number that it stands for. */
+static long double magnitude(const struct outcome *outcome)
 {
     long double x = 0;
 
     memcpy(&x, outcome->trial->start.fpu.stack[0], X87_BYTES);
-    return fabsl(x) > (insn_of(outcome)->info.mnemonic == M(F2XM1) ? 1 : 0.29L);
+    return fabsl(x + 0);
+}
+
+static bool is_out_of_range(const struct outcome *outcome)
+{
+    return magnitude(outcome) > (insn_of(outcome)->info.mnemonic == M(F2XM1) ? 1 : 0.29L);
+}
+
+static bool is_least_normal(const struct outcome *outcome)
+{
+    return magnitude(outcome) == LDBL_MIN;
 }
 
 static bool pops_empty(const struct outcome *outcome)
@@ -356,6 +393,10 @@ static const struct exclusion exclusions[] = {
     {ONLY(M(NOP)), has_no_memory, SKIP, "0F 0D on a register is a NOP on Intel, and #UD on AMD"},
     {ONLY(M(LFENCE), M(MFENCE), M(SFENCE)), is_unusual_fence, SKIP,
      "Only Intel says that a fence ignores ModRM.rm"},
+    {ONLY(M(LOOPE), M(LOOPNE)), repeats_on_amd, SKIP,
+     "A REP prefix is reserved here. On AMD it chooses the condition"},
+    {ONLY(M(PAUSE)), names_r8_on_amd, SKIP, "With REX.B it is PAUSE on Intel, and XCHG on AMD"},
+    {ALL, misaligns_sha_on_intel, SKIP, "SHA takes any address on AMD, which the guest follows"},
     {ONLY(M(MOVSXD)), reads_16_or_32_bits, SKIP,
      "For a 16-bit MOVSXD, Intel reads two bytes and AMD four"},
     {ONLY(M(MOVSB), M(MOVSW), M(MOVSD), M(MOVSQ)), overlaps_by_alias, SKIP,
@@ -377,6 +418,8 @@ static const struct exclusion exclusions[] = {
     {ONLY(M(CVTPI2PS), M(CVTPI2PD)), converts_memory_while_pending, SKIP,
      "The manuals differ on whether these count as MMX when their source is memory"},
     {ONLY(M(F2XM1), M(FYL2XP1)), is_out_of_range, SKIP, "Undefined outside their ranges"},
+    {ONLY(M(FSIN), M(FSINCOS)), is_least_normal, SKIP,
+     "For the least normal number, the last bit of its sine decides whether that underflows"},
     {ONLY(M(FSTPNCE)), pops_empty, SKIP, "Neither manual says if this alias of FSTP underflows"},
     {ONLY(M(EXTRQ), M(INSERTQ)), field_overflows, SKIP, "Undefined for a field beyond bit 63"},
 
@@ -384,6 +427,8 @@ static const struct exclusion exclusions[] = {
      "With a stray prefix, VMCALL and its kin still reach a hypervisor. The guest must raise #UD"},
     {ONLY(M(INVALID)), is_unknown_to_decoder, expect_undefined,
      "A host may have instructions that the decoder does not know. The guest must raise #UD"},
+    {ALL, is_long_ud_on_amd, any_vector,
+     "AMD counts no ModRM in UD0 and UD1, so fewer of them are too long"},
     {ALL, ALWAYS, any_undefined_flags, "Flags that either manual calls undefined"},
     {ONLY(M(DIV), M(IDIV)), faulted, any_flags, "A division leaves them undefined if it faults too"},
     {ONLY(M(BSWAP)), is_16_bits, any_outputs, "A 16-bit BSWAP is undefined"},
@@ -414,7 +459,7 @@ static const struct exclusion exclusions[] = {
     {ALL, ALWAYS, any_unused_x87, "Empty x87 registers, and reserved bits of the control word"},
     {ALL, completed, any_undefined_codes, "Condition codes that the manuals call undefined"},
     {ONLY(M(FCOMI), M(FCOMIP), M(FUCOMI), M(FUCOMIP)), completed, any_c1,
-     "The manuals clear C1, and Intel's processors keep it"},
+     "The manuals clear C1, and the processors keep it"},
     {ONLY(M(FPREM), M(FPREM1)), is_incomplete, any_partial_remainder,
      "How far a partial remainder gets is up to the implementation"},
     {ONLY(M(FPREM), M(FPREM1)), has_no_quotient, any_quotient, "No result, and so no quotient"},

@@ -39,6 +39,7 @@ void any_memory(const struct outcome *outcome);
 void any_selector_padding(const struct outcome *outcome);
 void any_address_in_page(const struct outcome *outcome);
 void any_address(const struct outcome *outcome);
+void any_vector(const struct outcome *outcome);
 void any_segment_fault(const struct outcome *outcome);
 void any_fpu(const struct outcome *outcome);
 void any_x87(const struct outcome *outcome);

@@ -180,12 +180,17 @@ void any_address(const struct outcome *outcome)
     TAKE(outcome, address);
 }
 
+void any_vector(const struct outcome *outcome)
+{
+    TAKE(outcome, vector);
+}
+
 void any_segment_fault(const struct outcome *outcome)
 {
     uint64_t ours = outcome->guest->vector, theirs = outcome->host->vector;
 
     if (pmu_min(ours, theirs) == STACK_FAULT && pmu_max(ours, theirs) == PROTECTION)
-        TAKE(outcome, vector);
+        any_vector(outcome);
 }
 
 void any_fpu(const struct outcome *outcome)
