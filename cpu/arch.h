@@ -18,6 +18,9 @@ struct pmu_key {
     uint16_t extensions; /* the optional instructions, which all CPUs of an engine share */
 };
 
+/* Among the extensions, after pmu_cpu_run_as_recording_1(). */
+enum { PMU_AS_RECORDING_1 = 1 << 15 };
+
 /* A field from PMU_WINDOW_FIELDS on is in SPARC's current window, and only for generated code. */
 enum { PMU_NO_FIELD = -1, PMU_WINDOW_FIELDS = 0x4000 };
 

@@ -111,6 +111,12 @@ void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on);
 /* Translates, runs and models one instruction at a time: the reference for the fast path. */
 void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on);
 
+/*
+ * Brings back those wrong results of the release that wrote recordings of version 1 on which a
+ * program's registers or path may depend. Most are in floating point. Call it before the first run.
+ */
+void pmu_cpu_run_as_recording_1(struct pmu_cpu *cpu);
+
 /* The level of the maskable interrupt line, and an NMI's edge. */
 void pmu_cpu_set_interrupt(struct pmu_cpu *cpu, bool pending);
 void pmu_cpu_raise_nmi(struct pmu_cpu *cpu);

@@ -183,6 +183,11 @@ void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow)
     cpu->log.may_thread = allow;
 }
 
+void pmu_cpu_run_as_recording_1(struct pmu_cpu *cpu)
+{
+    cpu->as_recording_1 = PMU_AS_RECORDING_1;
+}
+
 void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on)
 {
     cpu->single_step = on;

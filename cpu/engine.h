@@ -93,6 +93,7 @@ struct pmu_cpu {
 
     uint64_t service_at; /* the step before which the PMU wants nothing */
     bool single_step;
+    uint16_t as_recording_1; /* PMU_AS_RECORDING_1, or 0 */
 
     /* During a run. */
     struct pmu_exit *exit;

@@ -43,11 +43,6 @@ enum pmu_x86_extension {
     PMU_X86_CLWB = 1 << 6,
     PMU_X86_RDPID = 1 << 7,
     PMU_X86_XSAVEC = 1 << 8, /* with XGETBV of the state in use */
-    /*
-     * On no part. It brings back two faults that the registers in a recording of version 1 depend
-     * on: arithmetic raises no exceptions, and BSF, BSR and CMPXCHG always write their registers.
-     */
-    PMU_X86_AS_RECORDING_1 = 1 << 15,
 };
 
 /* Bits of XCR0 and of an XSAVE header. */

@@ -70,5 +70,8 @@ void pmu_ppc_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_PPC_FPU_WORDS
 
     for (size_t i = 0; i < PMU_COUNT(env->f); i++)
         env->f[i].bits = words[i];
-    env->fpscr = words[PMU_COUNT(env->f)];
+    if (cpu->as_recording_1)
+        pmu_seam_ppc_set_fpscr(cpu, words[PMU_COUNT(env->f)]);
+    else
+        env->fpscr = words[PMU_COUNT(env->f)];
 }

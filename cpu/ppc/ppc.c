@@ -167,7 +167,7 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
     pmu_ppc_decode(word, &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word));
     decoded->replacement = replacement_of(word);
-    pmu_risc_use_routine(decoded, pmu_ppc_float_routine(word), NOP_WORD);
+    pmu_risc_use_routine(key, decoded, pmu_ppc_float_routine(word), NOP_WORD);
     decoded->skipped = word == ISYNC_WORD || extended == SYNC || extended == EIEIO;
     if (decoded->insn.access_count &&
         (decoded->operation || extended == STWCX || access->kind == PMU_ACCESS_PREFETCH))
@@ -315,7 +315,10 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
 {
     bool privileged = pmu_risc(cpu)->privileged;
 
-    return (struct pmu_key){.pc = env_of(cpu)->pc, .flags = privileged, .user = !privileged};
+    return (struct pmu_key){.pc = env_of(cpu)->pc,
+                            .flags = privileged,
+                            .user = !privileged,
+                            .extensions = cpu->as_recording_1};
 }
 
 static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)

@@ -74,11 +74,13 @@ void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address ad
     decoded->address.segment = PMU_NO_FIELD;
 }
 
-void pmu_risc_use_routine(struct pmu_decoded *decoded, pmu_risc_routine *routine, uint32_t nop)
+void pmu_risc_use_routine(const struct pmu_key *key, struct pmu_decoded *decoded,
+                          pmu_risc_routine *routine, uint32_t nop)
 {
+    if (!routine || key->extensions & PMU_AS_RECORDING_1)
+        return;
     decoded->stub.entry = (const void *)routine;
-    if (routine)
-        decoded->replacement = nop;
+    decoded->replacement = nop;
 }
 
 static _Noreturn void raise_exit(struct pmu_cpu *cpu, struct pmu_exit exit, uintptr_t host_pc)

@@ -55,7 +55,8 @@ void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address ad
 typedef void pmu_risc_routine(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc);
 
 /* Does nothing if `routine` is null. The engine translates `nop` in the instruction's place. */
-void pmu_risc_use_routine(struct pmu_decoded *decoded, pmu_risc_routine *routine, uint32_t nop);
+void pmu_risc_use_routine(const struct pmu_key *key, struct pmu_decoded *decoded,
+                          pmu_risc_routine *routine, uint32_t nop);
 
 /* These unwind to the run loop, whose call of pmu_arch_ops.exception leads to pmu_risc_report(). */
 _Noreturn void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigned vector);

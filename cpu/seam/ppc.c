@@ -41,3 +41,8 @@ const struct pmu_seam_arch pmu_ppc_seam = {
     .translate = pmu_seam_risc_translate,
     .check_mirror = check_mirror,
 };
+
+void pmu_seam_ppc_set_fpscr(struct pmu_cpu *cpu, uint32_t value)
+{
+    pmu_seam_copy_register(cpu, UC_PPC_REG_FPSCR, &value, true);
+}

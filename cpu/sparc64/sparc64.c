@@ -154,7 +154,7 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
 
     pmu_sparc64_decode(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8), &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word, key, insn));
-    pmu_risc_use_routine(decoded, routine_of(word), NOP_WORD);
+    pmu_risc_use_routine(key, decoded, routine_of(word), NOP_WORD);
     decoded->last = in_slot || (is_branch_form && word & 1 << 29) || insn->branch == PMU_BRANCH_FAR;
     decoded->leaves =
         word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR && pmu_bits(word, RD, 5) == ASR_ASI;
@@ -329,6 +329,7 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
                  asi << PMU_SPARC_ASI_FLAG_LSB | (own->risc.privileged ? PMU_SPARC_SPARE_FLAG : 0) |
                  (own->loads_nothing ? LOADS_NOTHING_FLAG : 0),
         .user = !own->risc.privileged,
+        .extensions = cpu->as_recording_1,
     };
 }
 

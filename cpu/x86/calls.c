@@ -136,6 +136,6 @@ void pmu_x86_describe_call(const struct x86_insn *x86, const struct pmu_key *key
     };
     for (unsigned i = 0; i < insn->operand_count_visible && i < sizeof call->operands; i++)
         call->operands[i] = pmu_x86_operand_number(&x86->operands[i]);
-    if (key->extensions & PMU_X86_AS_RECORDING_1 && insn->mnemonic == ZYDIS_MNEMONIC_STMXCSR)
-        call->routine = pmu_x86_stmxcsr;
+    if (key->extensions & PMU_AS_RECORDING_1)
+        pmu_x86_call_as_recording_1(x86, call);
 }

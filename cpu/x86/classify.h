@@ -58,6 +58,11 @@ unsigned pmu_x86_gathered(const struct x86_insn *x86);
 void pmu_x86_describe_call(const struct x86_insn *x86, const struct pmu_key *key, uint64_t pc,
                            const struct pmu_decoded *decoded, struct x86_call *call);
 
+/* recording_1.c */
+
+/* Changes the routine of an instruction that was wrong in the release that wrote version 1. */
+void pmu_x86_call_as_recording_1(const struct x86_insn *x86, struct x86_call *call);
+
 /* cures.c */
 
 /* For an instruction that the engine translates. */

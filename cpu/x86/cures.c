@@ -117,7 +117,7 @@ void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const u
     ZydisMnemonic mnemonic = x86->insn.mnemonic;
 
     decoded->fragile = is_fragile(x86, &decoded->insn);
-    if (!(key->extensions & PMU_X86_AS_RECORDING_1))
+    if (!(key->extensions & PMU_AS_RECORDING_1))
         find_kept_registers(x86, decoded);
     decoded->short_frame = mnemonic == ZYDIS_MNEMONIC_ENTER && x86->insn.operand_width == 16;
     decoded->stores_cc_op = mnemonic == ZYDIS_MNEMONIC_LOOPE || mnemonic == ZYDIS_MNEMONIC_LOOPNE ||

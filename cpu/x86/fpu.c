@@ -75,15 +75,10 @@ static void catch_traps(struct pmu_cpu *cpu)
     cpu->catches_traps = true;
 }
 
-static bool raises_exceptions(struct pmu_cpu *cpu)
-{
-    return !(x86_own(cpu)->extensions & PMU_X86_AS_RECORDING_1);
-}
-
 void pmu_x86_borrow_fpu(struct pmu_cpu *cpu)
 {
     struct x86_fpu *fpu = x86_fpu(cpu);
-    uint32_t mxcsr = fpu->mxcsr | (raises_exceptions(cpu) ? 0 : X86_MXCSR_MASKS);
+    uint32_t mxcsr = fpu->mxcsr | (cpu->as_recording_1 ? X86_MXCSR_MASKS : 0);
 
     if (PMU_UNLIKELY(~mxcsr & X86_MXCSR_MASKS) && !cpu->catches_traps)
         catch_traps(cpu);
@@ -100,7 +95,7 @@ void pmu_x86_return_fpu(struct pmu_cpu *cpu)
     if (!fpu->has_mxcsr)
         return;
     fpu->has_mxcsr = false;
-    if (raises_exceptions(cpu))
+    if (!cpu->as_recording_1)
         fpu->mxcsr = _mm_getcsr();
     if ((fpu->mxcsr & ~X86_MXCSR_FLAGS) != X86_MXCSR_MASKS)
         _mm_setcsr(X86_MXCSR_MASKS);

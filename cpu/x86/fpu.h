@@ -31,6 +31,20 @@ enum {
     X86_MXCSR_BITS = 0xffff,
 };
 
+/* By their second bytes. */
+enum x87_function {
+    F2XM1 = 0xf0,
+    FYL2X,
+    FPTAN,
+    FPATAN,
+    FPREM1 = 0xf5,
+    FPREM = 0xf8,
+    FYL2XP1,
+    FSINCOS = 0xfb,
+    FSIN = 0xfe,
+    FCOS,
+};
+
 /* As FNSAVE stores it. The pointers would be the host's, so struct x86_fpu has the real ones. */
 struct x87_image {
     uint16_t control, unused_1, status, unused_2, tags, unused_3;
@@ -95,7 +109,7 @@ void pmu_x86_raise_math_fault(void);
 /* xsave.c */
 
 x86_routine pmu_x86_fxsave, pmu_x86_fxrstor, pmu_x86_xsave, pmu_x86_xsavec, pmu_x86_xrstor,
-    pmu_x86_ldmxcsr, pmu_x86_stmxcsr;
+    pmu_x86_ldmxcsr;
 /* XINUSE: the PMU_X86_STATE_ bits of the registers that differ from their initial values. */
 unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu);
 

@@ -228,7 +228,7 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
                      : smap            ? X86_MMU_KERNEL_SMAP
                                        : X86_MMU_KERNEL,
         .user = x86_cpl(cpu) != 0,
-        .extensions = x86_own(cpu)->extensions,
+        .extensions = x86_own(cpu)->extensions | cpu->as_recording_1,
     };
 }
 

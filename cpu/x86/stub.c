@@ -43,7 +43,7 @@ static void go_to(struct host_code *code, unsigned op, uintptr_t function)
 /* The host's x87 would trap on a pending exception, so the stub looks for one first. */
 static void enter_x87(struct stub *stub)
 {
-    enum { FRSTOR = 0xdd, FRSTOR_REG = 4, FNCLEX = 0xe2db, FNSTSW_AX = 0xe0df, TEST_AL = 0xa8 };
+    enum { FRSTOR = 0xdd, FRSTOR_REG = 4, FNSTSW_AX = 0xe0df, TEST_AL = 0xa8 };
     struct host_code *code = &stub->code;
 
     emit_n(code, CMP_N | BYTE, FPU(has_x87), 0);
@@ -51,8 +51,6 @@ static void enter_x87(struct stub *stub)
     emit(code, FRSTOR, FRSTOR_REG, FPU(x87));
     emit_store_byte(code, FPU(has_x87), true);
     aim(skip, code->next);
-    if (stub->extensions & PMU_X86_AS_RECORDING_1)
-        emit_bytes(code, FNCLEX, 2);
     if (stub->x87 & X86_X87_WAITS) {
         emit_bytes(code, FNSTSW_AX, 2);
         emit_bytes(code, TEST_AL | (X87_PENDING & UINT8_MAX) << 8, 2);
@@ -211,6 +209,7 @@ static void store_flags(struct stub *stub, uint32_t defined)
 
 static void run_instruction(struct stub *stub)
 {
+    enum { FNCLEX = 0xe2db };
     const struct x86_insn *x86 = stub->x86;
     const ZydisDecodedOperand *operands = x86->operands, *end = operands + x86->insn.operand_count;
     const ZydisAccessedFlags *flags = x86->insn.cpu_flags;
@@ -237,6 +236,8 @@ static void run_instruction(struct stub *stub)
             store_operand(stub, operand);
     if (stub->x87 & X86_X87_RECORDED)
         record_x87(stub);
+    if (stub->x87 & X86_X87_RECORDED && stub->extensions & PMU_AS_RECORDING_1)
+        emit_bytes(&stub->code, FNCLEX, 2);
 }
 
 static void run_dot_product(struct stub *stub)

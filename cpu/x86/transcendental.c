@@ -19,18 +19,6 @@ LIBM(sin, quad);
 LIBM(cos, quad);
 LIBM(remquo, quad, quad, int *);
 
-/* By their second bytes. */
-enum function {
-    F2XM1 = 0xf0,
-    FYL2X,
-    FPTAN,
-    FPATAN,
-    FYL2XP1 = 0xf9,
-    FSINCOS = 0xfb,
-    FSIN = 0xfe,
-    FCOS,
-};
-
 enum { UNDERFLOW = 1 << 4, INEXACT = 1 << 5, FULL_PRECISION = 3 << 8 };
 
 #define LN_2 ((quad)0xb17217f7d1cf79abp-64L + (quad)0xc9e3b39803f2f6afp-128L)
@@ -71,7 +59,7 @@ static quad sine(quad angle, int right_angles)
 }
 
 /* Outside their domains, F2XM1 and FYL2XP1 give back the operand, as on Intel's parts. */
-static struct scaled evaluate(enum function function, long double x, long double y)
+static struct scaled evaluate(enum x87_function function, long double x, long double y)
 {
     struct scaled operand = function == FPATAN ? enlarged(y, ilogbl(x)) : enlarged(x, 0);
 
@@ -125,7 +113,7 @@ static uint16_t round_into(uint8_t *reg, struct scaled result, uint16_t control)
            ((status & INEXACT ? status : summed) & X87_ROUNDED_UP);
 }
 
-static void run_on_host(enum function function)
+static void run_on_host(enum x87_function function)
 {
 #define RUN(name)                \
     case name:                   \
@@ -140,6 +128,8 @@ static void run_on_host(enum function function)
         RUN(FSINCOS);
         RUN(FSIN);
         RUN(FCOS);
+    default:
+        break;
     }
 #undef RUN
 }
@@ -150,7 +140,7 @@ static bool is_ordinary(long double value)
 }
 
 /* Whether the host went on to compute something that depends on its vendor. */
-static bool has_computed(enum function function, const struct x87_image *after, long double x,
+static bool has_computed(enum x87_function function, const struct x87_image *after, long double x,
                          long double y)
 {
     bool binary = function == FYL2X || function == FYL2XP1 || function == FPATAN;
@@ -167,7 +157,7 @@ void pmu_x86_transcendental(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     struct x86_fpu *fpu = x86_fpu(cpu);
     struct x87_image *x87 = &fpu->x87;
-    enum function function = call->modrm;
+    enum x87_function function = call->modrm;
 
     pmu_x86_return_fpu(cpu);
 

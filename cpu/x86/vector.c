@@ -166,6 +166,17 @@ static uint32_t estimate(uint32_t value, bool root)
     return sign | (uint32_t)biased << FRACTION_BITS | fraction << (FRACTION_BITS - ESTIMATE_BITS);
 }
 
+/* As the engine has them, for pmu_cpu_run_as_recording_1(). */
+static uint32_t quotient(uint32_t value, bool root)
+{
+    float x;
+
+    memcpy(&x, &value, sizeof x);
+    x = 1 / (root ? sqrtf(x) : x);
+    memcpy(&value, &x, sizeof x);
+    return value;
+}
+
 void pmu_x86_estimate(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     enum { RSQRT = 0x52, HALF = 16 };
@@ -181,7 +192,8 @@ void pmu_x86_estimate(struct pmu_cpu *cpu, const struct x86_call *call)
         memset(result.bytes + HALF, 0, HALF);
     pmu_x86_return_fpu(cpu);
     for (unsigned i = 0; i < (scalar ? 1 : call->size / sizeof(float)); i++)
-        result.singles[i] = estimate(source.singles[i], call->opcode == RSQRT);
+        result.singles[i] =
+            (cpu->as_recording_1 ? quotient : estimate)(source.singles[i], call->opcode == RSQRT);
     *vector(cpu, call->operands[0]) = result;
 }
 

@@ -163,12 +163,6 @@ void pmu_x86_ldmxcsr(struct pmu_cpu *cpu, const struct x86_call *call)
     x86_fpu(cpu)->has_mxcsr = false;
 }
 
-/* Only for PMU_X86_AS_RECORDING_1. Otherwise the host's MXCSR has the guest's value. */
-void pmu_x86_stmxcsr(struct pmu_cpu *cpu, const struct x86_call *call)
-{
-    pmu_memory_store(cpu, call->va, x86_fpu(cpu)->mxcsr, &call->op);
-}
-
 static unsigned requested(struct pmu_cpu *cpu)
 {
     return x86_env(cpu)->regs[PMU_X86_RAX] & x86_env(cpu)->xcr0;

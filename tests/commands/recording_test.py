@@ -121,6 +121,13 @@ class Replays(RecordingTest):
         self.assertEqual(counts["instructions"], 42 + 2 * VERSION_1_ROUNDS)
         self.assertRegex(messages, r"\A(.*changed estimate.*\n)?\Z")
 
+    def test_a_program_that_saw_wrong_results_runs_as_it_did(self):
+        """Of guests/portable/once_wrong.c, by the release that wrote version 1."""
+        for architecture in "x86_64", "powerpc", "sparc64":
+            recording = VERSION_1.with_name(f"version-1-{architecture}.rec")
+            (instructions,) = struct.unpack_from("<Q", decode(self.unpack(recording))[-1][2])
+            self.assertEqual(self.replay(recording, "-e", "instructions")[0], {"instructions": instructions})
+
     def test_a_program_that_saw_no_avx_runs_as_it_did(self):
         entries = decode(self.unpack(VERSION_1_GLIBC))
         _, (count,), text = [entry for entry in entries if entry[0] == EVENT_LIST][-1]

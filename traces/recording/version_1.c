@@ -1,4 +1,4 @@
-/* Version 1 was written for x86 parts with no AVX, and does not say so. */
+/* Version 1 was written for x86 parts with no AVX, and by a release with some wrong results. */
 #include <string.h>
 
 #include "cpu/x86.h"
@@ -12,6 +12,7 @@ void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_fa
     struct pmu_cpu *cpu = process->cpu;
     bool x86 = process->shape.abi->arch == PMU_ARCH_X86_64;
 
+    pmu_cpu_run_as_recording_1(cpu);
     if (x86 && fact->kind == PMU_FACT_VECTOR && fact->size == FXSAVE_BYTES) {
         struct pmu_x86_xsave image = {.present = STATE};
 
@@ -20,7 +21,7 @@ void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_fa
     } else if (pmu_process_apply(process, fact) && x86 && fact->kind == PMU_FACT_EXEC) {
         /* The program sizes its buffers for XSAVE by the CPUID that it saw. */
         pmu_cpu_set(cpu, PMU_X86_XCR0, STATE);
-        pmu_cpu_set(cpu, PMU_X86_EXTENSIONS, PMU_X86_SSE4A | PMU_X86_AS_RECORDING_1);
+        pmu_cpu_set(cpu, PMU_X86_EXTENSIONS, PMU_X86_SSE4A);
         pmu_cpu_set(cpu, PMU_X86_CR0,
                     pmu_cpu_get(cpu, PMU_X86_CR0) & ~(uint64_t)CR0_CHECKS_ALIGNMENT);
     }
