@@ -30,7 +30,7 @@ enum {
 };
 
 /* Between an operand and a constant. */
-enum { ADD_N = 0, AND_N = 4, SUB_N = 5, CMP_N = 7 };
+enum { ADD_N = 0, ADD_WITH_CARRY_N = 2, AND_N = 4, SUB_N = 5, CMP_N = 7 };
 
 enum host_condition {
     BELOW = 0x2,

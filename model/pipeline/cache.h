@@ -30,6 +30,15 @@ struct pmu_shortcut {
     bool dirty;
 };
 
+/* Higher bits are folded in, or arrays that lie a power of two apart would share their shortcuts.
+ */
+enum { PMU_SHORTCUT_FOLD = 8 };
+
+static inline size_t pmu_shortcut_of(uint64_t virtual_line)
+{
+    return (virtual_line ^ virtual_line >> PMU_SHORTCUT_FOLD) % PMU_SHORTCUTS;
+}
+
 /* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
 struct pmu_l1 {
     unsigned set_mask, associativity;
@@ -66,7 +75,7 @@ static inline void pmu_l1_close_way(struct pmu_l1 *l1, size_t way)
 static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned slot, uint64_t va,
                                unsigned line_shift)
 {
-    size_t index = (va >> line_shift) % PMU_SHORTCUTS;
+    size_t index = pmu_shortcut_of(va >> line_shift);
     struct pmu_shortcut *shortcut = &l1->shortcuts[index];
 
     l1->ways[way].shortcut = index;
@@ -189,6 +198,19 @@ PMU_INLINE bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_l
 
     uint32_t *set = pmu_cache_set(cache, line);
     pmu_cache_push(cache, set, rank, set[rank] | state);
+    return true;
+}
+
+/* The same, for a line that is likely to be the most recent already. */
+PMU_INLINE bool pmu_cache_use_again(struct pmu_cache *cache, uint64_t line,
+                                    enum pmu_line_state state)
+{
+    uint32_t either = PMU_LINE_DIRTY - PMU_LINE_CLEAN;
+
+    if (!cache->tags ||
+        (*pmu_cache_set(cache, line) | either) != pmu_cache_tag(cache, line, PMU_LINE_DIRTY))
+        return pmu_cache_use(cache, line, state);
+    *pmu_cache_set(cache, line) |= state;
     return true;
 }
 

@@ -140,7 +140,7 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
 PMU_VECTOR_CLONES void pmu_write_back(struct pmu_pipeline *pipeline, uint64_t line)
 {
     pmu_totals(pipeline)[PMU_SIG_L1D_WRITEBACKS]++;
-    if (!pmu_cache_use(&pipeline->l2, line, PMU_LINE_DIRTY))
+    if (!pmu_cache_use_again(&pipeline->l2, line, PMU_LINE_DIRTY))
         fill_l2(pipeline, line, PMU_LINE_DIRTY);
 }
 

@@ -27,7 +27,10 @@ PMU_INLINE enum pmu_source pmu_request_l2(struct pmu_pipeline *pipeline, enum pm
 {
     enum pmu_source source = PMU_SOURCE_L2;
 
-    if (!pmu_cache_use(&pipeline->l2, line, PMU_LINE_CLEAN))
+    /* A stream has brought its line into L2 a moment before. */
+    if (request == PMU_REQUEST_L1_PREFETCH
+            ? !pmu_cache_use_again(&pipeline->l2, line, PMU_LINE_CLEAN)
+            : !pmu_cache_use(&pipeline->l2, line, PMU_LINE_CLEAN))
         source = pmu_miss_l2(pipeline, line, write);
     else if (write)
         pmu_snoop(pipeline, line, true);

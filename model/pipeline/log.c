@@ -11,8 +11,9 @@ static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *b
            !pmu_block_is_lone(block);
 }
 
-static void warm_up(struct pmu_pipeline *pipeline, struct pmu_block *block)
+static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
 {
+    struct pmu_block *block = pmu_block_of(record);
     uint8_t period = pipeline->now.steps >> PERIOD_SHIFT;
 
     if (block->outdated)
@@ -23,7 +24,7 @@ static void warm_up(struct pmu_pipeline *pipeline, struct pmu_block *block)
     block->period = period;
     if (block->runs == HOT_RUNS) {
         block->runs = TRIED;
-        pmu_jit_compile(pipeline, block);
+        pmu_jit_compile(pipeline, record);
     }
 }
 
@@ -49,9 +50,9 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
             }
         }
         pmu_block_retire(pipeline, record, 0, block->count);
+        if (record + block->words < end)
+            warm_up(pipeline, record);
         record += block->words;
-        if (record < end)
-            warm_up(pipeline, block);
     }
     pipeline->holds_trail = false;
     pmu_trail_show(pipeline);

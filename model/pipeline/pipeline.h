@@ -177,7 +177,7 @@ PMU_INLINE const struct pmu_shortcut *pmu_data_hit(struct pmu_pipeline *pipeline
 {
     struct pmu_side *data = &pipeline->data;
     const struct pmu_shortcut *shortcut =
-        &data->l1.shortcuts[(va >> pipeline->line_shift) % PMU_SHORTCUTS];
+        &data->l1.shortcuts[pmu_shortcut_of(va >> pipeline->line_shift)];
 
     if (va - shortcut->va > pmu_last_offset(pipeline, access->size) ||
         pmu_access_writes(access->kind) > shortcut->dirty)

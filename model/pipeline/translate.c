@@ -111,7 +111,7 @@ void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)
         uint64_t last = (va + PMU_MASK(PMU_MARK_SHIFT)) >> shift;
 
         for (uint64_t line = va >> shift; line <= last; line++)
-            pmu_l1_close(&pipeline->data.l1, line % PMU_SHORTCUTS);
+            pmu_l1_close(&pipeline->data.l1, pmu_shortcut_of(line));
     }
 }
 

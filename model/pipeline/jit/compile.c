@@ -5,7 +5,7 @@
 enum {
     BYTES_PER_BLOCK = 2048,
     BYTES_PER_INSN = 160,
-    BYTES_PER_ACCESS = 256 + 16 * PMU_MOST_UNSTORED
+    BYTES_PER_ACCESS = 384 + 16 * PMU_MOST_UNSTORED
 };
 
 enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
@@ -70,15 +70,28 @@ static void compile_counts(struct pmu_compiler *compiler)
                       pmu_block_fetches(block, compiler->pipeline));
 }
 
-/* As pmu_data_hit(), going to `slow` where that fails. */
-static void compile_shortcut(struct pmu_compiler *compiler, struct pmu_site site,
+static struct host_operand address_of(struct pmu_site site)
+{
+    return at(CURSOR, -site.words_left * (int32_t)sizeof(uint64_t));
+}
+
+/* As pmu_data_hit(), `offset` bytes into the access. It goes to `slow` where that fails. */
+static void compile_shortcut(struct pmu_compiler *compiler, struct pmu_site site, int32_t offset,
                              const uint8_t *slow)
 {
     enum { ENTRY_BYTES = sizeof(struct pmu_shortcut) };
     struct host_code *usual = compiler->usual;
 
-    emit(usual, LOAD | WIDE, RAX, at(CURSOR, -site.words_left * (int32_t)sizeof(uint64_t)));
-    emit(usual, LOAD, RCX, in(RAX));
+    _Static_assert(PMU_SHORTCUT_FOLD == 8, "a load can do the shift");
+    emit(usual, LOAD | WIDE, RAX, address_of(site));
+    if (offset) {
+        emit_n(usual, ADD_N | WIDE, in(RAX), offset);
+        emit(usual, LOAD, RCX, in(RAX));
+        emit_shift_right(usual, RCX, PMU_SHORTCUT_FOLD);
+    } else {
+        emit(usual, LOAD, RCX, plus(address_of(site), 1));
+    }
+    emit(usual, XOR, RCX, in(RAX));
     emit_shift_right(usual, RCX, compiler->pipeline->line_shift - __builtin_ctz(ENTRY_BYTES));
     emit_n(usual, AND_N, in(RCX), (PMU_SHORTCUTS - 1) * ENTRY_BYTES);
     emit(usual, SUB | WIDE, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].va), RCX, 1));
@@ -96,6 +109,49 @@ static void compile_shortcut(struct pmu_compiler *compiler, struct pmu_site site
     emit(usual, STORE | WIDE, STAMP, indexed(IN_PIPELINE(data.l1.stamps), RCX, sizeof(uint64_t)));
 }
 
+/*
+ * Makes an access by its first byte and then its last, with no branch on whether their lines
+ * differ. Using a line twice changes nothing. An access across pages goes to `slow`.
+ */
+static void compile_ends(struct pmu_compiler *compiler, struct pmu_site site, const uint8_t *slow)
+{
+    const struct pmu_pipeline *pipeline = compiler->pipeline;
+    struct host_code *usual = compiler->usual;
+    unsigned splits =
+        site.kind == PMU_ACCESS_LOAD ? PMU_SIG_LOAD_SPLITS_LINE : PMU_SIG_STORE_SPLITS_LINE;
+    struct pmu_site byte = {.size = 1, .kind = site.kind, .words_left = site.words_left};
+
+    emit(usual, LOAD, RAX, address_of(site));
+    emit(usual, LEA, RCX, at(RAX, site.size - 1));
+    emit(usual, XOR, RCX, in(RAX));
+    emit_n(usual, CMP_N, in(RCX), 1 << pipeline->page_shift);
+    emit_branch(usual, JUMP_IF + NOT_BELOW, slow);
+    compile_shortcut(compiler, byte, 0, slow);
+    compile_shortcut(compiler, byte, site.size - 1, slow);
+    emit(usual, LOAD, RCX, address_of(site));
+    emit_n(usual, AND_N, in(RCX), (int32_t)PMU_MASK(pipeline->line_shift));
+    emit_constant(usual, RAX, pmu_last_offset(pipeline, site.size));
+    emit(usual, CMP, RAX, in(RCX));
+    emit_n(usual, ADD_WITH_CARRY_N | WIDE, pmu_total_of(compiler, splits), 0);
+}
+
+/*
+ * A wide access that was misaligned once will often span lines, and the host cannot guess when. It
+ * must be `alone` in its instruction, which could otherwise break off after the split was counted.
+ */
+static void compile_hit(struct pmu_compiler *compiler, struct pmu_site site, bool alone,
+                        const uint8_t *slow)
+{
+    enum { WIDE_BYTES = 8 };
+    uint64_t last_time = compiler->record[compiler->block->words - site.words_left];
+
+    if (alone && site.size >= WIDE_BYTES && last_time % site.size &&
+        (site.kind == PMU_ACCESS_LOAD || site.kind == PMU_ACCESS_STORE))
+        compile_ends(compiler, site, slow);
+    else
+        compile_shortcut(compiler, site, 0, slow);
+}
+
 /* Leaves with all as it was before an instruction, whose time of retirement is in ECX. */
 static const uint8_t *compile_break(struct pmu_compiler *compiler, struct pmu_site site)
 {
@@ -111,7 +167,7 @@ static const uint8_t *compile_break(struct pmu_compiler *compiler, struct pmu_si
 }
 
 /* Returns when the instruction can go on. */
-static struct pmu_time compile_access(struct pmu_compiler *compiler,
+static struct pmu_time compile_access(struct pmu_compiler *compiler, const struct pmu_insn *insn,
                                       const struct pmu_access *access, unsigned steps_left,
                                       unsigned words_left)
 {
@@ -128,7 +184,7 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler,
 
     const uint8_t *if_no_time =
         compiler->block->demands & PMU_DEMAND_TIME ? compile_break(compiler, site) : NULL;
-    compile_shortcut(compiler, site, seldom->next);
+    compile_hit(compiler, site, insn->access_count == 1, seldom->next);
 
     /* An instruction's accesses have one ceiling, so only its first miss can fail this test. */
     pmu_dataflow_retirement(flow, seldom, RCX);
@@ -165,7 +221,7 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
                 ends[0] = pmu_dataflow_join(&compiler->flow, ends, held);
                 held = 1;
             }
-            ends[held++] = compile_access(compiler, &insn->accesses[i], left, words_left--);
+            ends[held++] = compile_access(compiler, insn, &insn->accesses[i], left, words_left--);
         }
         done = pmu_dataflow_execute(&compiler->flow, insn, ends, held);
     }
@@ -203,8 +259,9 @@ static bool is_slot(const struct pmu_block *block, const struct pmu_progress *no
            pmu_block_is_lone(block) && now->run <= PMU_MAX_BLOCK + 1;
 }
 
-void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block)
+void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
 {
+    struct pmu_block *block = pmu_block_of(record);
     const struct pmu_tlb *itlb = &pipeline->code.tlb;
     int32_t span = span_of(block, pipeline);
 
@@ -225,6 +282,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block)
     struct pmu_compiler compiler;
     compiler.pipeline = pipeline;
     compiler.block = block;
+    compiler.record = record;
     compiler.span = span;
     compiler.arena = block->arena;
     compiler.usual = &block->arena->usual;

@@ -7,6 +7,7 @@
 struct pmu_compiler {
     const struct pmu_pipeline *pipeline;
     struct pmu_block *block;
+    const uint64_t *record; /* of its last run */
     const struct pmu_arena *arena;
     struct host_code *usual, *seldom;
     int32_t span;            /* the most that the block can add to the time, if its accesses hit */
@@ -14,13 +15,16 @@ struct pmu_compiler {
     struct pmu_dataflow flow;
 };
 
+static inline struct host_operand pmu_total_of(const struct pmu_compiler *compiler, unsigned signal)
+{
+    return plus(compiler->block->user ? IN_PIPELINE(now.totals[1]) : IN_PIPELINE(now.totals[0]),
+                signal * sizeof(uint64_t));
+}
+
 static inline void pmu_compile_count(struct pmu_compiler *compiler, unsigned signal, uint64_t n)
 {
-    struct host_operand totals =
-        compiler->block->user ? IN_PIPELINE(now.totals[1]) : IN_PIPELINE(now.totals[0]);
-
     if (n)
-        emit_n(compiler->usual, ADD_N | WIDE, plus(totals, signal * sizeof(uint64_t)), (int32_t)n);
+        emit_n(compiler->usual, ADD_N | WIDE, pmu_total_of(compiler, signal), (int32_t)n);
 }
 
 /* All that follows the block's instructions, the last of which has its result at `done`. */

@@ -27,6 +27,13 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
     return true;
 }
 
+PMU_INLINE int32_t delay_of(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                            struct pmu_met met, uint64_t reads_before, int32_t start)
+{
+    return pmu_access_time(pipeline, kind, met, reads_before, start, pmu_ceiling(pipeline)) -
+           start - pmu_hit_latency(&pipeline->costs, kind);
+}
+
 /* What pmu_access() comes to within one line. */
 PMU_INLINE int32_t delay_in_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
                                  uint64_t va, const struct pmu_lookup *lookup,
@@ -35,8 +42,7 @@ PMU_INLINE int32_t delay_in_line(struct pmu_pipeline *pipeline, enum pmu_access_
     struct pmu_met met = {0};
 
     pmu_touch(pipeline, kind, va, lookup, &met);
-    return pmu_access_time(pipeline, kind, met, reads_before, start, pmu_ceiling(pipeline)) -
-           start - pmu_hit_latency(&pipeline->costs, kind);
+    return delay_of(pipeline, kind, met, reads_before, start);
 }
 
 PMU_VECTOR_CLONES static int32_t delay_behind_front(struct pmu_pipeline *pipeline,
@@ -50,19 +56,25 @@ PMU_VECTOR_CLONES static int32_t delay_behind_front(struct pmu_pipeline *pipelin
     return delay_in_line(pipeline, kind, va, &lookup, reads_before, start);
 }
 
-PMU_INLINE bool hits(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va)
+/* And in two. One of them is likely to have a shortcut. */
+PMU_VECTOR_CLONES static int32_t delay_across_lines(struct pmu_pipeline *pipeline,
+                                                    enum pmu_access_kind kind, uint64_t va,
+                                                    uint64_t last, int32_t start)
 {
-    return pmu_data_hit(pipeline, &(struct pmu_access){.kind = kind, .size = 1}, va);
-}
+    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
+    struct pmu_met met = {0};
 
-static __attribute__((noinline)) int32_t
-delay_across_lines(struct pmu_pipeline *pipeline, struct pmu_site site, uint64_t va, int32_t start)
-{
-    const struct pmu_access access = {.kind = site.kind, .size = site.size};
-    struct pmu_retired_access unseen;
+    for (uint64_t end = va;; end = last) {
+        if (!pmu_data_hit(pipeline, &(struct pmu_access){.kind = kind, .size = 1}, end)) {
+            struct pmu_lookup lookup = pmu_translate(pipeline, pmu_tlb_side_of(kind), end);
 
-    return pmu_access(pipeline, &access, va, start, pmu_ceiling(pipeline), &unseen) - start -
-           pmu_hit_latency(&pipeline->costs, site.kind);
+            pmu_touch(pipeline, kind, end, &lookup, &met);
+        }
+        if (end == last)
+            break;
+    }
+    pmu_count_split(pipeline, kind, va, last);
+    return delay_of(pipeline, kind, met, reads_before, start);
 }
 
 PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor,
@@ -76,13 +88,8 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     now->flow.dispatch = dispatch + site.slots;
     now->flow.retire = retire;
     now->steps = pipeline->lap.step_limit - pipeline->lap.steps_left - site.steps_left;
-    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift)) {
-        /* Vectors often span two lines that both hit. Using the first again changes nothing. */
-        if (!hits(pipeline, site.kind, va) || !hits(pipeline, site.kind, va + site.size - 1))
-            return delay_across_lines(pipeline, site, va, start);
-        pmu_count_split(pipeline, site.kind, va, va + site.size - 1);
-        return 0;
-    }
+    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift))
+        return delay_across_lines(pipeline, site.kind, va, va + site.size - 1, start);
     if (!front)
         return delay_behind_front(pipeline, site.kind, va, start);
 

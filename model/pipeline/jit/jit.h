@@ -79,7 +79,7 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
 
 /* compile.c */
 
-/* Compiles a block that has just run, unless it has an instruction that needs retire.c. */
-void pmu_jit_compile(struct pmu_pipeline *pipeline, struct pmu_block *block);
+/* Compiles the block that has just run, unless it has an instruction that needs retire.c. */
+void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record);
 
 #endif
