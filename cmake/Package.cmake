@@ -57,7 +57,7 @@ add_custom_target(manual ALL DEPENDS pmuemu.1 pmuemu.bash)
 install(FILES ${PROJECT_BINARY_DIR}/pmuemu.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/pmuemu.bash RENAME pmuemu
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -290,7 +290,7 @@ START_TEST(an_instruction_does_the_same_in_each_mode)
     unsigned completed = 0, trials = test_full() ? 100000 : 8000;
 
     for (unsigned trial = 0; trial < trials; trial++) {
-        uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+        uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
         size_t size = 0;
 
         while (!size)
