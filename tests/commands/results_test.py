@@ -13,6 +13,7 @@ TRANSCENDENTAL = "acos acosh asin asinh atan atan2 atanh exp exp10 exp2 log log1
 # These compute further with such a result, and the last three subtract terms of about 1.
 DERIVED = "cosh erf erfc expm1 pow sinh tanh tgamma lgamma y0 y1".split()
 EXPONENT_OF_1 = 0x3FFF
+LEAST_NORMAL, UNDERFLOW = 1 << 63, 0x10
 
 
 def rank(number):
@@ -79,7 +80,9 @@ class Libm(StatTest):
         for (label, mode, flags, result, x, y), found in zip(native, ours):
             name, kind = label.rstrip(b"\0").decode().split()
             near = 0 < abs(rank(result) - rank(found[3])) <= tolerance(name, kind, result)
-            if found[2] != flags or not (found[3] == result or near):
+            # The last bit may also decide whether a result is tiny.
+            open_flags = UNDERFLOW * (near and max(abs(rank(result)), abs(rank(found[3]))) == LEAST_NORMAL)
+            if (found[2] ^ flags) & ~open_flags or not (found[3] == result or near):
                 wrong.append(f"{name} {kind}, mode {mode}, of {x[::-1].hex()} and {y[::-1].hex()}: "
                              f"{found[3][::-1].hex()} flags {found[2]:#x} for {result[::-1].hex()} flags {flags:#x}")
         self.assertFalse(len(wrong), "\n".join(["", *wrong[:40]]))
