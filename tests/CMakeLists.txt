@@ -31,6 +31,7 @@ pmuemu_unit_tests(model pfm)
 pmuemu_unit_tests(devices)
 pmuemu_unit_tests(cpu pmuemu-emulator)
 pmuemu_unit_tests(x86 cpu-support m)
+pmuemu_unit_tests(host pmuemu-emulator)
 pmuemu_unit_tests(machine pmuemu-emulator)
 pmuemu_unit_tests(traces pmuemu-emulator)
 

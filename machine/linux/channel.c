@@ -13,6 +13,8 @@
 
 enum { PAGE_BYTES = 4096 };
 
+_Static_assert((int)PMU_AGENT_MAX_DEPTH == PMU_RESULTS_MAX_DEPTH,
+               "the agent stops where the host would");
 _Static_assert(PMU_AGENT_PORT == PMU_PC_FREE_PORTS, "the agent rings a free port");
 
 static bool is_mapped(struct pmu_pc *pc, uint64_t start, uint64_t size)

@@ -6,10 +6,10 @@
 
 #include <pmuemu/linux.h>
 
+#include "host/results.h"
 #include "machine/linux/cache.h"
 #include "machine/linux/log.h"
 #include "machine/linux/plan.h"
-#include "machine/linux/results.h"
 #include "machine/linux/streams.h"
 
 enum pmu_linux_phase {

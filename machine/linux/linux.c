@@ -158,7 +158,9 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
         return status;
     pmu_linux_name_addresses(guest);
     guest->next_order = guest->phase == PMU_LINUX_BOOTING ? guest->plan.orders : guest->first_job;
-    return pmu_results_init(&guest->results, config->out, &config->listener, error);
+    return pmu_results_init(
+        &guest->results, config->out,
+        (struct pmu_notifier){config->listener.context, config->listener.notice}, error);
 }
 
 enum pmu_status pmu_linux_new(const struct pmu_linux_config *config, struct pmu_linux **guest,

@@ -2,22 +2,30 @@
  * Writes the files that the command left. The guest is not trusted: each name is one component,
  * is made relative to an open folder, follows no link and replaces nothing.
  */
-#ifndef MACHINE_LINUX_RESULTS_H
-#define MACHINE_LINUX_RESULTS_H
+#ifndef HOST_RESULTS_H
+#define HOST_RESULTS_H
 
+#include <stdint.h>
 #include <sys/types.h>
 
-#include <pmuemu/linux.h>
-
 #include "base/path.h"
-#include "machine/linux/agent/protocol.h"
+
+#define PMU_RESULTS_FOLDER "pmuemu-out"
+
+enum { PMU_RESULTS_MAX_DEPTH = 256 };
+
+/* Tells the user something. */
+struct pmu_notifier {
+    void *context;
+    void (*notice)(void *context, const char *message); /* may be null */
+};
 
 /* Start from zero, and call pmu_results_init(). */
 struct pmu_results {
-    const struct pmu_linux_listener *listener;
+    struct pmu_notifier notifier;
     struct pmu_path path; /* of the innermost folder */
     unsigned depth;       /* 0 until there is a folder */
-    int folders[PMU_AGENT_MAX_DEPTH + 1];
+    int folders[PMU_RESULTS_MAX_DEPTH + 1];
     bool writing; /* `file`, under the name `draft` until it is whole */
     int file;
     char name[NAME_MAX + 1], draft[NAME_MAX + 1];
@@ -25,12 +33,14 @@ struct pmu_results {
 
 /* Creates `out` at once. If it is null, a new folder is made when the first entry comes. */
 enum pmu_status pmu_results_init(struct pmu_results *results, const char *out,
-                                 const struct pmu_linux_listener *listener,
-                                 struct pmu_error *error);
+                                 struct pmu_notifier notifier, struct pmu_error *error);
 /* Removes a file that is not whole. */
 void pmu_results_release(struct pmu_results *results);
 
-/* These answer the agent's calls of the same names. */
+/* Control characters in the guest's names are kept from the user's terminal. */
+void pmu_results_notify(const struct pmu_results *results, struct pmu_path message);
+
+/* An entry starts a file or a folder, or is a whole link. The end is of the innermost of those. */
 enum pmu_status pmu_results_entry(struct pmu_results *results, const char *name, mode_t mode,
                                   const char *target, struct pmu_error *error);
 enum pmu_status pmu_results_data(struct pmu_results *results, const void *bytes, size_t size,

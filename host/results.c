@@ -1,4 +1,4 @@
-#include "machine/linux/results.h"
+#include "host/results.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,17 +12,14 @@
 
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, SUFFIX_BYTES = 12 };
 
-static const char default_name[] = "pmuemu-out";
-
-/* Control characters in the guest's names must not reach the user's terminal. */
-static void notify(const struct pmu_results *results, struct pmu_path message)
+void pmu_results_notify(const struct pmu_results *results, struct pmu_path message)
 {
     for (char *at = message.text; *at; at++) {
         if ((unsigned char)*at < ' ')
             *at = '?';
     }
-    if (results->listener->notice)
-        results->listener->notice(results->listener->context, message.text);
+    if (results->notifier.notice)
+        results->notifier.notice(results->notifier.context, message.text);
 }
 
 static enum pmu_status fail(const struct pmu_results *results, const char *name,
@@ -74,8 +71,8 @@ static int create_beside(const struct pmu_results *results, const char *name, st
     int result = create_free(innermost(results), name, entry, chosen);
 
     if (result >= 0 && strcmp(chosen, name) != 0)
-        notify(results, pmu_path("%s/%s exists already, so the new one is %s", results->path.text,
-                                 name, chosen));
+        pmu_results_notify(results, pmu_path("%s/%s exists already, so the new one is %s",
+                                             results->path.text, name, chosen));
     return result;
 }
 
@@ -94,19 +91,20 @@ static enum pmu_status open_default(struct pmu_results *results, struct pmu_erro
     const char *temporary = getenv("TMPDIR");
     struct entry folder = {S_IFDIR | ACCESSPERMS, NULL};
 
-    if (create_free(AT_FDCWD, default_name, folder, results->path.text) < 0) {
-        results->path = pmu_path("%s/%s.XXXXXX", temporary ? temporary : P_tmpdir, default_name);
+    if (create_free(AT_FDCWD, PMU_RESULTS_FOLDER, folder, results->path.text) < 0) {
+        results->path =
+            pmu_path("%s/%s.XXXXXX", temporary ? temporary : P_tmpdir, PMU_RESULTS_FOLDER);
         if (!mkdtemp(results->path.text))
             return pmu_path_fail(error, "create", results->path.text);
     }
-    notify(results, pmu_path("the command's files are in %s", results->path.text));
+    pmu_results_notify(results, pmu_path("the command's files are in %s", results->path.text));
     return open_top(results, error);
 }
 
 enum pmu_status pmu_results_init(struct pmu_results *results, const char *out,
-                                 const struct pmu_linux_listener *listener, struct pmu_error *error)
+                                 struct pmu_notifier notifier, struct pmu_error *error)
 {
-    results->listener = listener;
+    results->notifier = notifier;
     if (!out)
         return PMU_OK;
     results->path = pmu_path("%s", out);
@@ -132,9 +130,9 @@ static enum pmu_status enter(struct pmu_results *results, const char *name, mode
 {
     char chosen[NAME_MAX + 1];
 
-    if (results->depth > PMU_AGENT_MAX_DEPTH)
+    if (results->depth > PMU_RESULTS_MAX_DEPTH)
         return pmu_fail(error, PMU_ERR_LIMIT, "the command's folders nest more than %d deep",
-                        PMU_AGENT_MAX_DEPTH);
+                        PMU_RESULTS_MAX_DEPTH);
 
     int folder = openat(innermost(results), name, FOLDER_FLAGS | O_NOFOLLOW);
 
@@ -161,7 +159,8 @@ enum pmu_status pmu_results_entry(struct pmu_results *results, const char *name,
     if (results->writing || !is_component(name))
         return fail_protocol(error);
     if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode)) {
-        notify(results, pmu_path("%s stays behind: it is no file, folder or link", name));
+        pmu_results_notify(results,
+                           pmu_path("%s stays behind: it is no file, folder or link", name));
         return PMU_OK;
     }
     if (!results->depth && (status = open_default(results, error)))

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/bits.h"
-#include "machine/linux/results.h"
+#include "host/results.h"
 #include "tests/support/test.h"
 
 enum { RUNS = 20, CALLS = 200 };
@@ -44,7 +44,7 @@ static void make_random_call(struct pmu_results *results, const char *outside, u
 START_TEST(nothing_is_written_outside_or_over_a_file)
 {
     char top[] = "/tmp/pmuemu-results-XXXXXX";
-    const struct pmu_linux_listener deaf = {0};
+    const struct pmu_notifier deaf = {0};
     struct pmu_results results = {0};
     uint64_t seed = _i;
     struct stat info;
@@ -53,7 +53,7 @@ START_TEST(nothing_is_written_outside_or_over_a_file)
 
     struct pmu_path out = pmu_path("%s/out", top), old = pmu_path("%s/out/old", top);
 
-    ck_assert(!pmu_results_init(&results, out.text, &deaf, NULL));
+    ck_assert(!pmu_results_init(&results, out.text, deaf, NULL));
     ck_assert(!mknod(old.text, S_IFREG | 0644, 0));
     for (int i = 0; i < CALLS; i++)
         make_random_call(&results, top, &seed);
