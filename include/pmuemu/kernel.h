@@ -5,6 +5,9 @@
 #ifndef PMUEMU_KERNEL_H
 #define PMUEMU_KERNEL_H
 
+#include <signal.h>
+#include <stdbool.h>
+
 #include <pmuemu/status.h>
 
 enum { PMU_KERNEL_PATH_MAX = 4097 };
@@ -18,7 +21,8 @@ struct pmu_kernel {
 
 /*
  * `name` is a bzImage, a vmlinux, a build tree, a Debian package (packed or not) or a fetched
- * version such as "6.12". Null means the newest fetched version.
+ * version such as "6.12". Null means the newest fetched version, or with none, the host's own
+ * kernel. Modules in the cache get the index that modprobe needs, which takes some seconds once.
  */
 enum pmu_status pmu_kernel_find(const char *name, struct pmu_kernel *kernel,
                                 struct pmu_error *error);
@@ -28,6 +32,24 @@ enum pmu_status pmu_kernel_find(const char *name, struct pmu_kernel *kernel,
  * headers, and unpacks it into the cache. It needs no root. A version that is there stays.
  */
 enum pmu_status pmu_kernel_fetch(const char *version, struct pmu_error *error);
+
+struct pmu_kernel_request {
+    const char *version; /* null: 6.12, or the newest if there is none or `suite` is given */
+    const char *suite;   /* of Debian, such as "unstable"; null: the host's own sources */
+    /* Both optional. Setting `stop` fails the fetch after the step in hand. */
+    const volatile sig_atomic_t *stop;
+    void (*starting)(const struct pmu_kernel_request *request); /* before apt first runs */
+};
+
+struct pmu_kernel_outcome {
+    char version[8];
+    bool kept; /* it was in the cache already */
+};
+
+/* The same, with more to choose. A fetch that fails leaves the cache as it was. */
+enum pmu_status pmu_kernel_fetch_request(const struct pmu_kernel_request *request,
+                                         struct pmu_kernel_outcome *outcome,
+                                         struct pmu_error *error);
 
 /* Visits the fetched versions, oldest first. */
 void pmu_kernel_list(void (*visit)(void *context, const char *version), void *context);

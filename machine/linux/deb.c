@@ -8,10 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bits.h"
 #include "base/error.h"
 #include "machine/linux/cache.h"
 
 enum { BLOCK_BYTES = 1 << 16, MOST_PACKAGES = 4 };
+
+/* From Linux 6.19 on, the first is empty and depends on the others. */
+const char *const pmu_deb_kernel_parts[] = {"linux-image-", "linux-binary-", "linux-modules-",
+                                            "linux-base-", NULL};
 
 bool pmu_deb_recognise(const struct pmu_bytes *file)
 {
@@ -135,13 +140,34 @@ enum pmu_status pmu_deb_publish(const char *root, const char *name, struct pmu_e
     return PMU_OK;
 }
 
+/* The package, and then its kernel's other parts. Returns their number. */
+static size_t list_parts(const char *path, struct pmu_path parts[])
+{
+    const char *name = basename(path), *rest = NULL;
+    size_t count = 0;
+
+    parts[count++] = pmu_path("%s", path);
+    for (const char *const *part = pmu_deb_kernel_parts; *part; part++) {
+        if (strstr(name, *part) == name)
+            rest = name + strlen(*part);
+    }
+    for (const char *const *part = pmu_deb_kernel_parts; rest && *part; part++) {
+        parts[count] = pmu_path("%.*s%s%s", (int)(name - path), path, *part, rest);
+        count += strcmp(parts[count].text, path) != 0 && pmu_path_exists(parts[count].text);
+    }
+    return count;
+}
+
 enum pmu_status pmu_deb_open(const char *path, struct pmu_path *root, struct pmu_error *error)
 {
     struct pmu_path folder = pmu_cache_path("packages"), staging;
     struct pmu_cache_key key = {0};
+    struct pmu_path parts[PMU_COUNT(pmu_deb_kernel_parts)];
+    size_t count = list_parts(path, parts);
     enum pmu_status status;
 
-    pmu_cache_key_add_file(&key, path);
+    for (size_t i = 0; i < count; i++)
+        pmu_cache_key_add_file(&key, parts[i].text);
     *root = pmu_cache_key_path(&key, folder.text);
     if (pmu_path_exists(root->text)) {
         pmu_cache_touch(root->text);
@@ -149,7 +175,9 @@ enum pmu_status pmu_deb_open(const char *path, struct pmu_path *root, struct pmu
     }
     if ((status = pmu_deb_stage("packages", &staging, error)))
         return status;
-    if (!(status = pmu_deb_unpack(path, staging.text, error)))
+    for (size_t i = 0; !status && i < count; i++)
+        status = pmu_deb_unpack(parts[i].text, staging.text, error);
+    if (!status)
         status = pmu_deb_publish(staging.text, root->text, error);
     pmu_path_remove_tree(staging.text);
     pmu_cache_trim(folder.text, MOST_PACKAGES, UINT64_MAX);

@@ -2,56 +2,22 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <elf.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/bits.h"
 #include "base/error.h"
 #include "machine/linux/cache.h"
 #include "machine/linux/deb.h"
-
-/* From the setup header, in Linux's Documentation/arch/x86/boot.rst. */
-enum { SETUP_MAGIC_AT = 0x202, SETUP_VERSION_POINTER_AT = 0x20e, SETUP_VERSION_BASE = 0x200 };
+#include "machine/linux/depmod.h"
+#include "machine/linux/image.h"
 
 static void set_path(char field[PMU_KERNEL_PATH_MAX], const char *path)
 {
     if (!realpath(path, field))
         field[0] = '\0';
-}
-
-/* The offset of the text that starts with the release, or 0. */
-static size_t find_release(const struct pmu_bytes *image)
-{
-    static const char banner[] = "Linux version ";
-    const unsigned char *start = image->data, *end = start + image->size, *at = start;
-
-    if (image->size < SETUP_VERSION_POINTER_AT + 2)
-        return 0;
-    if (!memcmp(start + SETUP_MAGIC_AT, "HdrS", 4))
-        return SETUP_VERSION_BASE + start[SETUP_VERSION_POINTER_AT] +
-               (start[SETUP_VERSION_POINTER_AT + 1] << 8);
-    if (memcmp(start, ELFMAG, SELFMAG) != 0)
-        return 0;
-    while ((at = memmem(at, end - at, banner, strlen(banner)))) {
-        at += strlen(banner);
-        if (at < end && isdigit(*at))
-            return at - start;
-    }
-    return 0;
-}
-
-static bool read_release(const struct pmu_bytes *image, struct pmu_kernel *kernel)
-{
-    const unsigned char *bytes = image->data;
-    size_t at = find_release(image), length = 0;
-
-    while (at && at < image->size && isgraph(bytes[at]) && length < sizeof kernel->release - 1)
-        kernel->release[length++] = bytes[at++];
-    kernel->release[length] = '\0';
-    return length;
 }
 
 static bool try_modules(struct pmu_kernel *kernel, const char *folder)
@@ -90,23 +56,6 @@ static void find_modules(struct pmu_kernel *kernel)
     pmu_kernel_list(try_fetched, kernel);
 }
 
-static enum pmu_status find_in_folder(const char *folder, struct pmu_path *image,
-                                      struct pmu_error *error)
-{
-    /* A vmlinux comes first because it needs no decompressing. */
-    static const struct {
-        const char *folder, *pattern;
-    } places[] = {{".", "vmlinux"}, {"arch/x86/boot", "bzImage"}, {"boot", "vmlinuz*"}};
-
-    for (size_t i = 0; i < PMU_COUNT(places); i++) {
-        if (pmu_path_match(pmu_path("%s/%s", folder, places[i].folder).text, places[i].pattern,
-                           image))
-            return PMU_OK;
-    }
-    return pmu_fail(error, PMU_ERR_INPUT,
-                    "it holds no vmlinux, arch/x86/boot/bzImage or boot/vmlinuz-*");
-}
-
 static bool is_package(const char *path)
 {
     struct pmu_bytes file = {0};
@@ -124,34 +73,54 @@ static enum pmu_status find_image(const char *path, struct pmu_path *image, stru
 
     if (is_package(path) && (status = pmu_deb_open(path, &folder, error)))
         return status;
-    if (stat(folder.text, &info) || !S_ISDIR(info.st_mode))
+    if (stat(folder.text, &info) || !S_ISDIR(info.st_mode) ||
+        pmu_image_in_folder(folder.text, image))
         return PMU_OK;
-    if ((status = find_in_folder(folder.text, image, error)))
-        pmu_error_prefix(error, "no kernel in %s", path);
-    return status;
+    return pmu_fail(error, PMU_ERR_INPUT,
+                    "no kernel in %s: it holds no vmlinux, arch/x86/boot/bzImage, boot/vmlinuz-* "
+                    "or usr/lib/modules/*/vmlinuz",
+                    path);
+}
+
+static void prefer_fetched(void *image, const char *version)
+{
+    pmu_image_in_folder(pmu_path("%s/%s", pmu_cache_path("kernels").text, version).text, image);
+}
+
+static enum pmu_status locate_default(struct pmu_path *image, struct pmu_error *error)
+{
+    static const char advice[] = "run 'pmuemu kernels fetch', or give --kernel";
+
+    image->text[0] = '\0';
+    pmu_kernel_list(prefer_fetched, image);
+    if (image->text[0])
+        return PMU_OK;
+    if (!pmu_image_of_host(image))
+        return pmu_fail(error, PMU_ERR_INPUT, "there is no kernel yet: %s", advice);
+    if (access(image->text, R_OK))
+        return pmu_fail(error, PMU_ERR_INPUT, "you may not read the host's kernel, %s: %s",
+                        image->text, advice);
+    return PMU_OK;
 }
 
 static enum pmu_status locate(const char *name, struct pmu_path *path, struct pmu_error *error)
 {
-    struct pmu_path fetched = pmu_cache_path("kernels");
-
-    if (!name) {
-        if (pmu_path_match(fetched.text, "*", path))
-            return PMU_OK;
-        return pmu_fail(error, PMU_ERR_INPUT,
-                        "there is no kernel yet: run 'pmuemu kernels fetch', or give --kernel");
-    }
+    if (!name)
+        return locate_default(path, error);
     *path = pmu_path("%s", name);
     if (pmu_path_exists(name))
         return PMU_OK;
     if (!isdigit((unsigned char)name[0]) || strchr(name, '/'))
         return pmu_path_fail(error, "open the kernel", name);
-    *path = pmu_path("%s/%s", fetched.text, name);
-    if (pmu_path_exists(path->text))
+
+    struct pmu_path fetched = pmu_path("%s/%s", pmu_cache_path("kernels").text, name);
+
+    if (pmu_image_in_folder(fetched.text, path))
         return PMU_OK;
-    return pmu_fail(error, PMU_ERR_INPUT,
-                    "kernel %s is no file and has not been fetched: run 'pmuemu kernels fetch %s'",
-                    name, name);
+    return pmu_fail(error, PMU_ERR_INPUT, "kernel %s %s: run 'pmuemu kernels fetch %s'", name,
+                    pmu_path_exists(fetched.text) ? "was fetched without its image"
+                                                  : "is no file and has not been fetched",
+                    name);
 }
 
 enum pmu_status pmu_kernel_find(const char *name, struct pmu_kernel *kernel,
@@ -166,7 +135,7 @@ enum pmu_status pmu_kernel_find(const char *name, struct pmu_kernel *kernel,
         (status = pmu_bytes_map(image.text, &bytes, error)))
         return status;
 
-    bool known = read_release(&bytes, kernel);
+    bool known = pmu_image_read_release(&bytes, kernel);
 
     pmu_bytes_unmap(&bytes);
     if (!known)
@@ -176,6 +145,8 @@ enum pmu_status pmu_kernel_find(const char *name, struct pmu_kernel *kernel,
                         image.text);
     set_path(kernel->image, image.text);
     find_modules(kernel);
+    /* Only the guest's modprobe needs the index, and it says so if there is none. */
+    pmu_depmod(kernel, NULL);
     return PMU_OK;
 }
 

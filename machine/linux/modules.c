@@ -1,4 +1,4 @@
-/* A package that is not installed has no modules.dep, so this starts from modules.order. */
+/* A build tree has no modules.dep, so this starts from modules.order. */
 #include "machine/linux/modules.h"
 
 #include <archive.h>
@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <pmuemu/text.h>
 
@@ -64,82 +66,101 @@ bool pmu_modules_find(const struct pmu_kernel *kernel, const char *name, struct 
     return pmu_path_match(folder.text, pmu_path("%s.ko*", basename(line.text)).text, file);
 }
 
-static enum pmu_status decompress(struct archive *archive, struct pmu_order *order,
-                                  struct pmu_error *error)
+static enum pmu_status decompress(struct archive *archive, const char *file,
+                                  struct pmu_bytes *module, struct pmu_error *error)
 {
     struct archive_entry *entry;
     la_ssize_t got = -1;
 
     archive_read_support_filter_all(archive);
     archive_read_support_format_raw(archive);
-    if (!archive_read_open_filename(archive, order->label, BLOCK_BYTES) &&
+    if (!archive_read_open_filename(archive, file, BLOCK_BYTES) &&
         !archive_read_next_header(archive, &entry)) {
         for (size_t capacity = BLOCK_BYTES; got && capacity <= MAX_MODULE_BYTES; capacity *= 2) {
-            char *grown = realloc(order->payload, capacity);
+            char *grown = realloc(module->data, capacity);
 
             if (!grown)
                 return pmu_fail_memory(error);
-            order->payload = grown;
-            if ((got = archive_read_data(archive, grown + order->size, capacity - order->size)) < 0)
+            module->data = grown;
+            if ((got = archive_read_data(archive, grown + module->size, capacity - module->size)) <
+                0)
                 break;
-            order->size += got;
+            module->size += got;
         }
     }
-    if (got || order->size < SELFMAG || memcmp(order->payload, ELFMAG, SELFMAG) != 0)
-        return pmu_fail(error, PMU_ERR_INPUT, "%s is not a kernel module", order->label);
+    if (got || module->size < SELFMAG || memcmp(module->data, ELFMAG, SELFMAG) != 0)
+        return pmu_fail(error, PMU_ERR_INPUT, "%s is not a kernel module", file);
     return PMU_OK;
 }
 
+/* The order takes the module's bytes. */
 static enum pmu_status add_order(const struct planner *planner, const char *file,
-                                 const char *parameters)
+                                 const char *parameters, struct pmu_bytes *module)
 {
     struct pmu_order *order = pmu_plan_order(planner->plan, PMU_ORDER_MODULE, parameters, NULL, 0);
-    struct archive *archive = archive_read_new();
-    enum pmu_status status;
 
-    if (!order || !archive || !(order->label = strdup(file))) {
-        status = pmu_fail_memory(planner->error);
-    } else {
-        order->mode = planner->flags;
-        status = decompress(archive, order, planner->error);
-    }
-    archive_read_free(archive);
-    return status;
+    if (!order || !(order->label = strdup(file)))
+        return pmu_fail_memory(planner->error);
+    order->mode = planner->flags;
+    order->payload = module->data;
+    order->size = module->size;
+    module->data = NULL;
+    return PMU_OK;
 }
 
-/* Names with commas between them. */
-static struct pmu_path read_dependencies(const struct planner *planner, const char *file)
+/*
+ * Names with commas between them. libkmod reads only files, and only the kinds of compression
+ * that it was built for, so it gets a plain copy.
+ */
+static enum pmu_status read_dependencies(const struct planner *planner,
+                                         const struct pmu_bytes *bytes, struct pmu_path *names)
 {
-    struct pmu_path names = {""};
+    int copy = memfd_create("module", MFD_CLOEXEC);
     struct kmod_module *module;
     struct kmod_list *facts = NULL, *fact;
+    enum pmu_status status = PMU_OK;
 
-    if (kmod_module_new_from_path(planner->kmod, file, &module) < 0)
-        return names;
-    kmod_module_get_info(module, &facts);
-    kmod_list_foreach(fact, facts)
-    {
-        if (!strcmp(kmod_module_info_get_key(fact), "depends"))
-            names = pmu_path("%s", kmod_module_info_get_value(fact));
+    if (copy < 0 || write(copy, bytes->data, bytes->size) != (ssize_t)bytes->size ||
+        kmod_module_new_from_path(planner->kmod, pmu_path("/proc/self/fd/%d", copy).text, &module) <
+            0) {
+        status = pmu_path_fail(planner->error, "read", "a module's dependencies");
+    } else {
+        kmod_module_get_info(module, &facts);
+        kmod_list_foreach(fact, facts)
+        {
+            if (!strcmp(kmod_module_info_get_key(fact), "depends"))
+                *names = pmu_path("%s", kmod_module_info_get_value(fact));
+        }
+        kmod_module_info_free_list(facts);
+        kmod_module_unref(module);
     }
-    kmod_module_info_free_list(facts);
-    kmod_module_unref(module);
-    return names;
+    if (copy >= 0)
+        close(copy);
+    return status;
 }
 
 /* A dependency that the kernel lacks may be another of the user's modules, given earlier. */
 static enum pmu_status plan_file(const struct planner *planner, const char *file,
                                  const char *parameters, unsigned depth)
 {
-    struct pmu_path names = read_dependencies(planner, file), needed;
-    enum pmu_status status = PMU_OK;
+    struct archive *archive = archive_read_new();
+    struct pmu_bytes module = {0};
+    struct pmu_path names = {""}, needed;
     char *rest = names.text;
+    enum pmu_status status = archive ? decompress(archive, file, &module, planner->error)
+                                     : pmu_fail_memory(planner->error);
 
+    archive_read_free(archive);
+    if (!status)
+        status = read_dependencies(planner, &module, &names);
     for (char *name; !status && depth < MAX_DEPENDENCY_DEPTH && (name = strsep(&rest, ","));) {
         if (*name && pmu_modules_find(planner->kernel, name, &needed))
             status = plan_file(planner, needed.text, "", depth + 1);
     }
-    return status ? status : add_order(planner, file, parameters);
+    if (!status)
+        status = add_order(planner, file, parameters, &module);
+    free(module.data);
+    return status;
 }
 
 static enum pmu_status plan_request(const struct planner *planner, const char *request)

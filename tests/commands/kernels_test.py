@@ -1,13 +1,13 @@
 """The forms in which a kernel may be given, as `pmuemu kernels` resolves them."""
 
-import io
+import gzip
 import os
 import pathlib
-import tarfile
 import unittest
 
-from harness import CommandTest
-from linux_harness import KERNELS, new_cache
+from harness import PMUEMU, CommandTest
+from kernel_packages import image_of, kernel_packages, write_package
+from linux_harness import KERNELS, LinuxTest, new_cache
 
 IMAGE = next(KERNELS.glob("6.1/boot/vmlinuz-*"))
 RELEASE = IMAGE.name.removeprefix("vmlinuz-")
@@ -30,18 +30,9 @@ class Kernels(CommandTest):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_bytes(data)
 
-    def package(self, members):
-        """A .deb of files (bytes) and symbolic links (text)."""
-        with tarfile.open(self.folder / "data.tar.xz", "w:xz") as archive:
-            for name, content in members.items():
-                member = tarfile.TarInfo(name)
-                if isinstance(content, str):
-                    member.type, member.linkname, content = tarfile.SYMTYPE, content, b""
-                member.size = len(content)
-                archive.addfile(member, io.BytesIO(content))
-        self.write("debian-binary", b"2.0\n")
-        self.call("ar", "rc", "kernel.deb", "debian-binary", "data.tar.xz")
-        return "kernel.deb"
+    def package(self, members, name="kernel.deb"):
+        write_package(self.folder / name, members)
+        return name
 
     def test_the_newest_fetched_version_is_the_default(self):
         versions = [line.split()[0] for line in self.kernels().stdout.splitlines()]
@@ -49,10 +40,33 @@ class Kernels(CommandTest):
         self.assertEqual(self.headers(), self.headers(versions[-1]))
         self.assertEqual(self.kernels("fetch", "6.1").stderr, "")
 
+    def on_host(self, installed, *arguments, **options):
+        """Runs `pmuemu kernels` with an empty cache, on a host that has only these files."""
+        if self.call("unshare", "-rm", "true", status=None).returncode:
+            self.skipTest("this host forbids the mount namespace that hides its own kernels")
+        (self.folder / "host/boot").mkdir(parents=True, exist_ok=True)
+        for name, data in installed.items():
+            self.write(f"host/{name}", data)
+        script = """mount --bind host/boot /boot
+                    for folder in /usr/lib/modules /lib/modules; do
+                        [ ! -d $folder ] || mount -t tmpfs none $folder
+                    done
+                    exec "$@" """
+        environment = {**self.environment, "XDG_CACHE_HOME": str(self.folder / "empty")}
+        return self.call("unshare", "-rm", "sh", "-ec", script, "sh", PMUEMU, "kernels", *arguments,
+                         env=environment, **options)
+
     def test_an_empty_cache_says_what_to_do(self):
-        os.unlink(self.folder / "pmuemu" / "kernels")
-        self.assertIn("pmuemu kernels fetch", self.kernels("headers", status=2).stderr)
         self.assertIn("not a version", self.kernels("fetch", "../6.1", status=2).stderr)
+        self.assertIn("pmuemu kernels fetch", self.on_host({}, "headers", status=2).stderr)
+
+    def test_with_nothing_fetched_the_default_is_the_hosts_kernel(self):
+        older = {f"boot/vmlinuz-{name}": image_of(name) for name in ("998.9.0", "998.10.0")}
+        self.assertEqual(self.on_host(older).stdout.split(),
+                         ["host", "998.10.0", "/boot/vmlinuz-998.10.0"])
+        running = os.uname().release
+        listed = self.on_host({f"boot/vmlinuz-{running}": image_of(running)}).stdout
+        self.assertEqual(listed.split()[1], running)
 
     def test_a_lone_image_gets_the_modules_of_its_release(self):
         self.write("bzImage", self.setup_header)
@@ -77,6 +91,23 @@ class Kernels(CommandTest):
         self.assertEqual((headers / "Makefile").read_text(), "all:")
         self.assertIn((self.folder / "pmuemu" / "packages").resolve(), headers.parents)
 
+    def test_a_split_package_brings_the_parts_beside_it(self):
+        release = "7.2.13+deb14-amd64"
+        for name, (_, members) in kernel_packages(release, split=True).items():
+            self.package(members, f"{name}_7.2.13-1_amd64.deb")
+        for part in ("image", "binary"):
+            package = f"linux-{part}-{release}_7.2.13-1_amd64.deb"
+            self.assertIn(f"no headers for {release}",
+                          self.kernels("headers", package, status=2).stderr)
+        indexes = list(self.folder.glob(f"pmuemu/packages/*/usr/lib/modules/{release}/modules.dep"))
+        self.assertEqual(["msr.ko" in index.read_text() for index in indexes], [True, True])
+
+    def test_the_hosts_own_folders_are_not_indexed(self):
+        self.write("root/boot/vmlinuz-x", self.setup_header)
+        self.write(f"root/lib/modules/{RELEASE}/modules.order")
+        self.kernels("headers", "root", status=2)
+        self.assertEqual(os.listdir(self.folder / "root/lib/modules" / RELEASE), ["modules.order"])
+
     def test_a_bad_package_leaves_nothing(self):
         for members in ({"../../escaped": b"x"}, {"up": "../..", "up/escaped": b"x"}):
             result = self.kernels("headers", self.package(members), status=2)
@@ -86,6 +117,22 @@ class Kernels(CommandTest):
         self.assertIn("cannot unpack", self.kernels("headers", "kernel.deb", status=2).stderr)
         self.assertEqual(sorted(os.listdir(self.folder / "pmuemu")), ["kernels", "packages"])
         self.assertEqual(os.listdir(self.folder / "pmuemu" / "packages"), [])
+
+
+class CompressedModules(LinuxTest):
+    kernel, cpu = "tree", "broadwell"
+
+    def test_a_gzipped_module_comes_with_those_it_needs(self):
+        tree = self.folder / "tree"
+        (tree / "drivers").mkdir(parents=True)
+        names = ("uio_pci_generic.ko", "uio.ko")
+        (tree / "modules.order").write_text("".join(f"drivers/{name}\n" for name in names))
+        for name in names:
+            module = KERNELS / "6.1/lib/modules" / RELEASE / "kernel/drivers/uio" / name
+            (tree / "drivers" / f"{name}.gz").write_bytes(gzip.compress(module.read_bytes()))
+        (tree / "vmlinux").write_bytes(IMAGE.read_bytes())
+        loaded = self.shell("cut -d' ' -f1 /proc/modules", "--module", "uio_pci_generic").stdout
+        self.assertEqual(loaded.split(), ["uio_pci_generic", "uio"])
 
 
 if __name__ == "__main__":
