@@ -104,6 +104,8 @@ class Arm64(Part):
         groups = 0x08df0000, 0x5e280000, 0x9eae0000, 0xf83f0000, 0xd61f0000, 0xd71f0000, 0xd65f03e0, 0xd69f03e0
         return ([start | code << 5 for start, count in system for code in range(count)] +
                 [start | code << 10 | low for start in groups for code in range(64) for low in (0, 31)] +
+                [0x38bfc000 | size << 30 for size in range(4)] + [0xcec08000, 0xcec08400] +  # LDAPR, SHA512SU0, SM4E
+                [0xf8200400 | key << 23 | back << 11 for key in (0, 1) for back in (0, 1)] +  # LDRAA, LDRAB
                 [0xd4000000 | opc << 21 | low for opc in range(8) for low in range(4)])
 
     def rare_words(self):

@@ -96,7 +96,7 @@ class Ppc(Part):
         rt, ra, rb, rc = (31 << lsb for lsb in (21, 16, 11, 6))
         if word >> 26 == 31:
             masks = {19: ra | rb, 144: 1 << 20, 598: rt | ra | rb, 854: rt | ra | rb, 982: rt, 1014: rt}
-            has_flag = bits(word, 1, 10) not in (*masks, 339, 371, 467, 533, 597, 661, 725)
+            has_flag = bits(word, 1, 10) not in (*masks, 4, 339, 371, 467, 533, 597, 661, 725)
             return [masks.get(bits(word, 1, 10), 0) | (not has_flag)]
         masks = {"fadd": rc, "fsub": rc, "fdiv": rc, "fmul": rb, "fsqrt": ra | rc, "fre": ra | rc, "frsqrte": ra | rc,
                  "frsp": ra, "fctiw": ra, "fctiwz": ra, "fcmpu": 3 << 21 | 1, "fcmpo": 3 << 21 | 1, "mffs": ra | rb,

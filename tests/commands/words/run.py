@@ -14,7 +14,7 @@ from words.forms import UNDEFINED, describe
 from words.part import DATA, DATA_END, DIED, FLOATS, PAGE, PROGRAM, SLOT, SLOT_PAGE
 
 POOL_WORDS, CONTROL_SETS, WINDOW_BYTES, BATCH = 16384 if FULL else 2048, 1024, 256, 100000
-NO_REGISTER, SIGILL = 0xffff, 4
+NO_REGISTER, SIGILL, MOST_FAILURES = 0xffff, 4, 200
 
 # `plain` is `words` without reserved bits, for qemu.
 Trial = collections.namedtuple("Trial", "words plain text form window starts patches")
@@ -228,16 +228,25 @@ class Runner:
                 self.ran[trial.form] = trial.words[1]
                 if ours:
                     self.acted.add(mnemonic(trial.form))
-            if ours != theirs or self.exclusions_of(trial.form):
-                self.consult_manual(Outcome(part, trial, self.state_before(trial), first, ours, theirs))
+            if (ours != theirs or self.exclusions_of(trial.form)) and self.difference(trial, first, ours, theirs):
+                self.try_again(trial, first, ours)
 
-    def consult_manual(self, outcome):
+    def try_again(self, trial, first, ours):
+        """qemu-ppc can carry a floating-point trap over into later trials, so a new qemu has the last word."""
+        if len(self.failures) < MOST_FAILURES:
+            (theirs,) = self.on_qemu(self.encode([trial], True), [first])
+            self.part.tidy(trial, theirs)
+            if outcome := self.difference(trial, first, ours, theirs):
+                self.failures.append(outcome)
+
+    def difference(self, trial, first, ours, theirs):
+        """The Outcome, unless it is as qemu or the manual says."""
+        outcome = Outcome(self.part, trial, self.state_before(trial), first, ours, theirs)
         for rule in self.exclusions_of(outcome.trial.form) * self.part.is_reached(outcome):
             was = list(outcome.expected)
             rule.expect(outcome)
             self.excluded[rule.reason] += outcome.expected != was
-        if outcome.got != outcome.expected:
-            self.failures.append(outcome)
+        return outcome if outcome.got != outcome.expected else None
 
     def idle_forms(self):
         return sorted(form for form in self.ran

@@ -120,7 +120,7 @@ class Sparc64(Part):
     def reserved_fields(self, word):
         op3, rs1, rs2 = bits(word, 19, 6), 31 << 14, 31
         if word >> 30 == 2 and op3 in (0x34, 0x36):
-            return [0x3e07c018] if bits(word, 5, 9) == 0x81 else [rs1, rs2, rs1 | rs2]
+            return [0x3e07c018] if op3 == 0x36 and bits(word, 5, 9) == 0x81 else [rs1, rs2, rs1 | rs2]
         if word >> 30 == 2 and op3 == 0x35:
             return [7 << 27] * (bits(word, 8, 6) == 0xa)
         if word >> 30 == 2 and 0x25 <= op3 <= 0x27:
