@@ -20,11 +20,12 @@
 
 /* The helpers in this file fail as system calls do, with errno set. */
 
-enum { MAX_LINKS = 40, COPY_BYTES = 1 << 30 };
+enum { MAX_LINKS = 40, COPY_BYTES = 1 << 30, PRIVATE_MODE = S_IRUSR | S_IWUSR };
 
 struct pmu_output {
     FILE *stream;
-    bool direct;         /* written as it goes */
+    bool direct; /* written as it goes */
+    bool is_private;
     int directory;       /* the one that holds `name`, once links are followed */
     char name[PATH_MAX]; /* of the file to be */
     char spare_name[32]; /* the file's name between getting one and taking its place */
@@ -102,7 +103,7 @@ static int open_direct(struct pmu_output *output, const struct stat *target)
 static int create_spare(const struct pmu_output *output)
 {
     return openat(output->directory, output->spare_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                  DEFFILEMODE);
+                  output->is_private ? PRIVATE_MODE : DEFFILEMODE);
 }
 
 static int open_nameless(struct pmu_output *output)
@@ -177,6 +178,11 @@ FILE *pmu_output_stream(const struct pmu_output *output)
     return output->stream;
 }
 
+void pmu_output_keep_private(struct pmu_output *output)
+{
+    output->is_private = true;
+}
+
 /* Gives a file the owner and mode of the one that it is to replace, and puts it on the disk. */
 static bool settle(const struct pmu_output *output, int fd)
 {
@@ -187,6 +193,8 @@ static bool settle(const struct pmu_output *output, int fd)
         (void)!fchown(fd, earlier.st_uid, earlier.st_gid);
         fchmod(fd, earlier.st_mode & ACCESSPERMS);
     }
+    if (output->is_private)
+        fchmod(fd, PRIVATE_MODE);
     return fdatasync(fd) == 0;
 }
 

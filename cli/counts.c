@@ -76,7 +76,9 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
         pmu_counts_write(stream_of(report), &report->counts, &report->format);
     }
 
-    enum pmu_status status = pmu_output_commit(report->output, error);
+    enum pmu_status status = !report->output && (fflush(stderr) || ferror(stderr))
+                                 ? option_refuse(error, "cannot write the counts to stderr")
+                                 : pmu_output_commit(report->output, error);
     report->output = NULL;
     return status ? status : baseline_finish(&report->baseline, &report->counts, error);
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <pmuemu/process.h>
+
 static bool same_name(const char *a, const char *b)
 {
     size_t length = strcspn(a, "=");
@@ -12,15 +14,24 @@ static bool same_name(const char *a, const char *b)
     return length == strcspn(b, "=") && !strncmp(a, b, length);
 }
 
-static bool is_usual(const char *variable)
-{
-    static const char *const patterns[] = {"PATH=*", "HOME=*", "TERM=*", "LANG=*", "LC_*", "TZ=*"};
+static const char *const fixed[] = {"HOME=" PMU_PROCESS_HERMETIC_HOME, "LANG=C.UTF-8", "TERM=dumb",
+                                    "TZ=UTC"};
 
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++) {
-        if (!fnmatch(patterns[i], variable, 0))
-            return true;
-    }
-    return false;
+enum { FIXED = sizeof fixed / sizeof *fixed };
+
+static bool chooses_code(const char *variable)
+{
+    return !fnmatch(
+        "@(PATH|LD_*|GLIBC_TUNABLES|GCONV_PATH|PYTHON@(PATH|HOME)|PERL?(5)LIB|RUBYLIB|"
+        "GEM_@(PATH|HOME)|NODE_PATH|CLASSPATH|JAVA_HOME|LUA_?(C)PATH|TCLLIBPATH|R_LIBS)=*",
+        variable, FNM_EXTMATCH);
+}
+
+static bool passes(enum environment_kind kind, const char *variable)
+{
+    return kind == ENVIRONMENT_ALL || chooses_code(variable) ||
+           (kind == ENVIRONMENT_USUAL &&
+            !fnmatch("@(HOME|TERM|LANG|LC_*|TZ)=*", variable, FNM_EXTMATCH));
 }
 
 /* The last request for this variable's name, or null. */
@@ -33,14 +44,18 @@ static const char *last_request(const struct option_list *asked, const char *var
     return NULL;
 }
 
+/* PATH differs most from user to user. It comes last, where its length moves no other. */
 static int compare(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    int order = same_name(first, "PATH") - same_name(second, "PATH");
+
+    return order ? order : strcmp(first, second);
 }
 
-const char **environment_for_guest(const struct option_list *asked)
+const char **environment_of_kind(enum environment_kind kind, const struct option_list *asked)
 {
-    size_t most = asked->count + 1, count = 0;
+    size_t most = asked->count + FIXED + 1, count = 0;
 
     for (char **variable = environ; *variable; variable++)
         most++;
@@ -52,8 +67,12 @@ const char **environment_for_guest(const struct option_list *asked)
     for (char **variable = environ; *variable; variable++) {
         const char *request = last_request(asked, *variable);
 
-        if (request ? !strchr(request, '=') : is_usual(*variable))
+        if (request ? !strchr(request, '=') : passes(kind, *variable))
             list[count++] = *variable;
+    }
+    for (size_t i = 0; kind == ENVIRONMENT_HERMETIC && i < FIXED; i++) {
+        if (!last_request(asked, fixed[i]))
+            list[count++] = fixed[i];
     }
     for (size_t i = 0; i < asked->count; i++) {
         if (strchr(asked->items[i], '=') && last_request(asked, asked->items[i]) == asked->items[i])

@@ -79,8 +79,14 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
 
     if (status)
         return status;
+    if (options->out && !options->hermetic)
+        return option_refuse(error,
+                             "--out needs --hermetic; without that, the program writes in place");
 
-    const char **environment = environment_for_guest(&options->environment);
+    const char **environment = environment_of_kind(options->hermetic ? ENVIRONMENT_HERMETIC
+                                                   : options->save   ? ENVIRONMENT_USUAL
+                                                                     : ENVIRONMENT_ALL,
+                                                   &options->environment);
     if (!environment)
         return option_refuse(error, "out of memory");
     raise_descriptor_limit();
@@ -94,6 +100,8 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
     config.page_sizes = options->page_sizes;
     config.inherit = true;
     config.tty = options->tty;
+    config.hermetic = options->hermetic;
+    config.out = options->out;
     status = pmu_process_new(&config, &run->process, error);
     free((void *)environment);
     if (status)
@@ -159,6 +167,8 @@ int program_finish(struct program_run *run, const struct invocation *call)
         status = pmu_recorder_finish(run->recorder, &error);
 
     int failure = status ? command_fail(call, "%s", error.message) : 0;
+    if (pmu_process_hand_back(run->process, &error))
+        failure = command_fail(call, "%s", error.message);
     if (run->recorder && (status || run->interrupted))
         command_warn("%s was not written", run->options->save);
     run->model.wait_status = W_EXITCODE(failure, 0);
@@ -173,6 +183,25 @@ int program_finish(struct program_run *run, const struct invocation *call)
     if (stop.code != SIGPIPE && stop.code != SIGINT)
         command_warn("%s", stop.cause.message);
     return EXIT_SIGNALLED + stop.code;
+}
+
+void program_warn_of_varying(const struct program_run *run)
+{
+    static const char *const names[] = {"the date", "random numbers", "the times of new files",
+                                        "a disk's free space"};
+    unsigned left = pmu_process_varying(run->process);
+    char list[128] = "";
+
+    for (size_t used = 0; left; left &= left - 1)
+        used += snprintf(list + used, sizeof list - used, "%s%s",
+                         !used               ? ""
+                         : left & (left - 1) ? ", "
+                                             : " and ",
+                         names[__builtin_ctz(left)]);
+    if (*list)
+        command_warn(
+            "the program used %s, so counts may vary from run to run; --hermetic makes them repeat",
+            list);
 }
 
 int program_close(struct program_run *run, const struct invocation *call, int status)

@@ -15,10 +15,10 @@
 
 struct program_options {
     struct option_list environment;
-    const char *sysroot, *save;
+    const char *sysroot, *save, *out;
     uint64_t memory;
     struct pmu_page_sizes page_sizes;
-    bool tty;
+    bool tty, hermetic;
 };
 
 option_setter option_page_sizes; /* struct pmu_page_sizes */
@@ -26,6 +26,11 @@ option_setter option_page_sizes; /* struct pmu_page_sizes */
 /* clang-format off */
 /* Rows for a command whose `type` of settings has these options as its member `program`. */
 #define PROGRAM_OPTION_ROWS(type)                                                                 \
+    {"hermetic", 0, NULL, "make the run repeat exactly: fix the date, user, variables and "       \
+     "randomness, and keep its writes from the host's files", option_flag,                        \
+     offsetof(type, program.hermetic)},                                                           \
+    {"out", 0, "DIR", "where a hermetic run's files go (default: a new folder)", option_text,     \
+     offsetof(type, program.out)},                                                                \
     {"env", 0, "NAME[=VALUE]", ENVIRONMENT_HELP, option_append,                                   \
      offsetof(type, program.environment)},                                                        \
     {"sysroot", 0, "DIR", "look in DIR first for the dynamic loader, libraries and other files",  \
@@ -65,6 +70,9 @@ enum pmu_status program_start(struct program_run *run, const char *const *events
  * pass on. The model is then up to date.
  */
 int program_finish(struct program_run *run, const struct invocation *call);
+
+/* After the counts: names what the program used that may vary from run to run, if anything. */
+void program_warn_of_varying(const struct program_run *run);
 
 /* Writes the model's reports and frees the process. Returns `status`, or a worse one. */
 int program_close(struct program_run *run, const struct invocation *call, int status);

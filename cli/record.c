@@ -90,6 +90,8 @@ static int record_program(struct invocation *call)
         if (write_profile(settings, sampler, output, &error))
             status = command_fail(call, "%s", error.message);
         output = NULL;
+        if (!settings->quiet)
+            program_warn_of_varying(&run);
     }
     pmu_sampler_free(sampler);
     pmu_output_discard(output);
@@ -140,7 +142,8 @@ const struct command record_command = {
         "Runs a single-threaded Linux program on the model, with no kernel, and writes its samples "
         "for perf report, annotate and script. They have no skid, and hold addresses, page sizes "
         "and branch stacks even where the real part could not give them.\n"
-        "The program reads and writes the host's files, so this is no sandbox. Its input, output "
+        "Without --hermetic, the program reads and writes the host's files in place. Its input, "
+        "output "
         "and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu record -- ./a.out && perf report\n"
                 "pmuemu record -b -c 10000 -- ./a.out\n"

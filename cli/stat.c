@@ -9,14 +9,16 @@ struct settings {
 static int count_program(struct invocation *call)
 {
     const struct settings *settings = call->settings;
+    struct program_options program = settings->program;
     struct program_run run = {0};
     struct count_report report = {0};
     struct pmu_error error;
     int status = EXIT_OWN_FAILURE;
 
     call->model.report.events = settings->counts.events.items;
+    program.hermetic |= settings->counts.baseline.path != NULL;
 
-    bool failed = program_open(&run, call, &settings->program, &error) ||
+    bool failed = program_open(&run, call, &program, &error) ||
                   count_report_open(&report, &settings->counts, pmu_process_core(run.process), NULL,
                                     run.title, &error) ||
                   count_report_follow(&report, run.process, &error) ||
@@ -24,9 +26,11 @@ static int count_program(struct invocation *call)
 
     if (!failed) {
         status = program_finish(&run, call);
-        if (status >= EXIT_OWN_FAILURE) /* or killed by a signal */
+        /* A program that is killed by a signal gives more than our own failure does. */
+        if (status >= EXIT_OWN_FAILURE || (status && settings->counts.baseline.update))
             baseline_skip(&report.baseline);
         failed = count_report_finish(&report, run.interrupted, &error);
+        program_warn_of_varying(&run);
     }
     if (failed)
         status = command_fail(call, "%s", error.message);
@@ -48,9 +52,9 @@ const struct command stat_command = {
     .summary = "count the events of a Linux program, as perf stat does",
     .description =
         "Runs a single-threaded Linux program on the model, with no kernel, and prints its counts "
-        "on stderr. Any number of events are counted at once, and the same input always gives the "
-        "same counts.\n"
-        "The program reads and writes the host's files, so this is no sandbox. Its input, output "
+        "on stderr. Any number of events are counted at once. With --hermetic, which --baseline "
+        "implies, the same input always gives the same counts.\n"
+        "Otherwise the program reads and writes the host's files in place. Its input, output "
         "and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu stat -- gzip -k notes.txt\n"
                 "pmuemu stat -e instructions,L1-dcache-load-misses -x, -o counts.csv -- ./a.out\n"

@@ -24,6 +24,9 @@ enum pmu_status pmu_output_open(const char *path, struct pmu_output **output,
  */
 FILE *pmu_output_stream(const struct pmu_output *output);
 
+/* Lets only the file's owner read it, whatever an earlier file allowed. */
+void pmu_output_keep_private(struct pmu_output *output);
+
 /* Puts the file in place. Frees the output, on failure too. Does nothing with NULL. */
 enum pmu_status pmu_output_commit(struct pmu_output *output, struct pmu_error *error);
 

@@ -1,9 +1,9 @@
 /*
- * A single-threaded Linux program on one modelled core, with pmuemu in the kernel's place. Files
- * are the host's; time, ids and randomness are the model's, so that a run repeats exactly.
+ * A single-threaded Linux program on one modelled core, with pmuemu in the kernel's place. It
+ * gets the host's files, date and randomness, unless the run is hermetic. See docs/stat.md.
  *
  *     pmu_process_new, pmu_process_listen (optional), pmu_process_start,
- *     pmu_process_run until the process has ended, pmu_process_free
+ *     pmu_process_run until the process has ended, pmu_process_hand_back, pmu_process_free
  */
 #ifndef PMUEMU_PROCESS_H
 #define PMUEMU_PROCESS_H
@@ -14,6 +14,9 @@ struct pmu_process;
 
 /* What every program is told of itself. */
 enum { PMU_PROCESS_PID = 1000 };
+
+/* An empty folder that a hermetic run has, for HOME. Hidden folders in it are not handed back. */
+#define PMU_PROCESS_HERMETIC_HOME "/home/pmuemu"
 
 #define PMU_PROCESS_DEFAULT_MEMORY (UINT64_C(4) << 30)
 
@@ -34,6 +37,9 @@ struct pmu_process_config {
     int stdio[3]; /* host descriptors, which stay the caller's; -1 leaves one closed */
     bool inherit; /* also pass on every other descriptor that is not close-on-exec */
     bool tty;     /* let a terminal look like one, where it would otherwise look like a pipe */
+    /* Fixes the date, user, inodes and randomness, and keeps writes in a private layer. */
+    bool hermetic;
+    const char *out; /* where those are handed back; null: a new folder */
 };
 
 #define PMU_PROCESS_CONFIG_INIT                                              \
@@ -99,6 +105,9 @@ struct pmu_process_stop {
 enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
                                 struct pmu_process_stop *stop, struct pmu_error *error);
 
+/* Writes out the files that a hermetic run has made or changed, once. Listeners hear where. */
+enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error);
+
 /*
  * Sends a signal, by the host's number, which the program sees within a million steps. It is
  * safe in a signal handler; one installed without SA_RESTART also ends a wait for input.
@@ -108,6 +117,16 @@ void pmu_process_signal(struct pmu_process *process, int signal);
 /* Both wait for the model to catch up. */
 struct pmu_core *pmu_process_core(struct pmu_process *process);
 struct pmu_package *pmu_process_package(struct pmu_process *process);
+
+/* What a program can use that may differ in the next run. A hermetic run has none of it. */
+enum pmu_process_varying {
+    PMU_VARYING_DATE = 1,
+    PMU_VARYING_RANDOMNESS = 2,
+    PMU_VARYING_NEW_FILES = 4, /* the inodes and times of files that changed during the run */
+    PMU_VARYING_FREE_SPACE = 8,
+};
+
+unsigned pmu_process_varying(const struct pmu_process *process);
 
 /* What a kernel would count. */
 struct pmu_process_usage {

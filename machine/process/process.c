@@ -217,6 +217,18 @@ struct pmu_process_place pmu_process_place(struct pmu_process *process)
     return place;
 }
 
+enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error)
+{
+    const struct pmu_outside *outside = &process->outside;
+
+    return outside->hand_back ? outside->hand_back(outside->context, error) : PMU_OK;
+}
+
+unsigned pmu_process_varying(const struct pmu_process *process)
+{
+    return process->varying;
+}
+
 void pmu_process_signal(struct pmu_process *process, int signal)
 {
     if (signal >= 1 && signal <= PMU_ABI_SIGNALS)

@@ -32,6 +32,7 @@ struct pmu_outside {
     bool (*read_page)(void *context, const struct pmu_region *region, uint64_t va, void *page,
                       bool peek);
     void (*release_file)(void *context, uint64_t file);
+    enum pmu_status (*hand_back)(void *context, struct pmu_error *error); /* optional */
     void (*free)(void *context);
 };
 
@@ -74,6 +75,7 @@ struct pmu_process {
     enum pmu_status failure; /* sticks */
     struct pmu_error error;
     uint64_t slept_ticks, sleeps, page_faults, system_calls;
+    unsigned varying;              /* enum pmu_process_varying */
     _Atomic uint64_t sent_signals; /* bit n - 1 for signal n */
 
     /* Kept by os/ for debuggers. */

@@ -44,7 +44,7 @@ class ArchitecturesTest(CommandTest):
         return self.compile(f"portable/{source}", *flags, compiler=f"{architecture.triplet}-gcc")
 
     def stat(self, events, *arguments, status):
-        result = self.pmuemu("stat", "-x,", "-e", events, *arguments, status=status)
+        result = self.pmuemu("stat", "--hermetic", "-x,", "-e", events, *arguments, status=status)
         return result.stdout, [int(line.split(",")[0]) for line in result.stderr.splitlines()]
 
     def test_programs_give_the_output_of_qemu(self):

@@ -2,25 +2,29 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import time
 import unittest
 
 from harness import FULL, PMUEMU, X86_CPUS
-from stat_harness import StatTest
+from stat_harness import HERMETIC, StatTest
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+VARYING = re.compile(rb"pmuemu: the program used .*--hermetic.*\n\Z")
 
 
 class AsOnLinux(StatTest):
     def same_as_native(self, *command, repeat=False, **options):
         options = {"env": ENVIRONMENT, "text": False, **options}
         native = self.call(*command, status=None, **options)
-        first = self.stat(*command, status=native.returncode, **options)
-        self.assertEqual((first.stdout, first.stderr), (native.stdout, native.stderr))
+        plain = self.stat(*command, status=native.returncode, **options)
+        self.assertEqual((plain.stdout, VARYING.sub(b"", plain.stderr)), (native.stdout, native.stderr))
         if repeat:
-            self.assertEqual(self.stat(*command, status=None, **options).counts, first.counts)
+            first, second = (self.stat(*command, flags=HERMETIC, status=native.returncode, **options) for _ in "12")
+            self.assertEqual((first.stdout, first.stderr), (native.stdout, native.stderr))
+            self.assertEqual(second.counts, first.counts)
 
     def test_the_distributions_programs_repeat(self):
         words = self.write_words("words", 20000 if FULL else 600)
@@ -46,8 +50,12 @@ class AsOnLinux(StatTest):
                 native, ours = (self.folder / f"{family}-{side}" for side in ("native", "ours"))
                 native.mkdir()
                 ours.mkdir()
-                self.assertEqual(self.stat(program, family, cwd=ours).stdout,
-                                 self.call(program, family, cwd=native).stdout)
+                expected = self.call(program, family, cwd=native).stdout
+                self.assertEqual(self.stat(program, family, cwd=ours, flags=(*HERMETIC, "--out", f"../{family}")).stdout,
+                                 expected)
+                self.assertEqual(os.listdir(ours), [])
+                self.assertEqual(self.stat(program, family, cwd=ours).stdout, expected)
+                self.call("diff", "-r", "--no-dereference", native, family)
         self.assertEqual((self.folder / "mappings-ours/m").read_bytes()[:3], b"XSU")
 
     def test_signal_frames_exceptions_and_the_state_of_the_vector_registers(self):
@@ -97,10 +105,13 @@ class AsOnLinux(StatTest):
         (self.folder / "root/etc/passwd").write_text("theirs\n")
         self.assertEqual(self.stat("cat", "/etc/passwd", flags=("--sysroot", "root")).stdout, "theirs\n")
 
-    def test_only_a_few_variables_are_inherited(self):
-        environment = {**ENVIRONMENT, "LC_ALL": "C", "SECRET": "1", "ASKED": "2"}
-        seen = self.stat("env", env=environment, flags=("--env", "ASKED", "--env", "NEW=3")).stdout.split()
-        self.assertEqual(sorted(seen), ["ASKED=2", "LANG=C.UTF-8", "LC_ALL=C", "NEW=3", "PATH=/usr/bin:/bin"])
+    def test_a_recording_or_a_hermetic_run_gets_only_a_few_variables(self):
+        environment = {**ENVIRONMENT, "LC_ALL": "C", "SECRET": "1", "ASKED": "2", "PYTHONPATH": "lib"}
+        always = ["ASKED=2", "LANG=C.UTF-8", "NEW=3", "PATH=/usr/bin:/bin", "PYTHONPATH=lib"]
+        for flags, more in (((), ["LC_ALL=C", "SECRET=1"]), (("--save", "rec"), ["LC_ALL=C"]),
+                            (HERMETIC, ["HOME=/home/pmuemu", "TERM=dumb", "TZ=UTC"])):
+            seen = self.stat("env", env=environment, flags=(*flags, "--env", "ASKED", "--env", "NEW=3")).stdout
+            self.assertCountEqual(seen.split(), always + more)
 
     def test_other_descriptors_are_inherited(self):
         result = self.call("bash", "-c", f"{PMUEMU} stat -- cat <(echo piped)")
@@ -110,11 +121,11 @@ class AsOnLinux(StatTest):
 class Repeats(StatTest):
     def test_nothing_of_the_host_shows(self):
         program = self.compile("process/outside.c")
-        first, second = (self.stat(program, input="abcdef") for _ in range(2))
+        first, second = (self.stat(program, flags=HERMETIC, input="abcdef") for _ in range(2))
         self.assertEqual((first.stdout, first.counts), (second.stdout, second.counts))
 
         def counts(stdout, pieces):
-            command = [PMUEMU, "stat", "-x,", "--", program]
+            command = [PMUEMU, "stat", *HERMETIC, "-x,", "--", program]
             with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=subprocess.PIPE,
                                   cwd=self.folder, bufsize=0) as guest:
                 for piece in pieces:
@@ -137,8 +148,8 @@ class Repeats(StatTest):
 
     def test_timers_do_not_depend_on_intervals_or_events(self):
         program = self.compile("process/calls.c")
-        plain = self.stat(program, "timers").counts["instructions"]
-        rows = self.pmuemu("stat", "-x,", "-I", "1", "-e", "instructions", "--", program, "timers").stderr
+        plain = self.stat(program, "timers", flags=HERMETIC).counts["instructions"]
+        rows = self.pmuemu("stat", *HERMETIC, "-x,", "-I", "1", "-e", "instructions", "--", program, "timers").stderr
         self.assertEqual(sum(int(row.split(",")[1]) for row in rows.splitlines()), plain)
 
     def test_sleeping_takes_no_time(self):

@@ -11,7 +11,7 @@ import unittest
 import zlib
 
 from harness import FULL, PMUEMU, ROOT
-from stat_harness import EVENTS, FREESTANDING, StatTest, parse
+from stat_harness import EVENTS, FREESTANDING, HERMETIC, StatTest, parse
 
 VERSION_1 = ROOT / "tests" / "recordings" / "version-1.rec"
 VERSION_1_ROUNDS = 12_000_000
@@ -98,13 +98,13 @@ class Replays(RecordingTest):
 
     def test_another_model_changes_estimates_alone(self):
         program = self.compile("process/outside.c")
-        live = self.stat(program, flags=("--save", "run.rec", "--l1d", "4K,2")).counts
+        live = self.stat(program, flags=(*HERMETIC, "--save", "run.rec", "--l1d", "4K,2")).counts
         self.assertEqual(self.replay("run.rec"), (live, ""))
         for flags in (("--l1d", "32K,8"), ("--cpu", "broadwell"), ("--no-prefetch",), ("--l2", "64K")):
             counts, messages = self.replay("run.rec", *flags)
             self.assertEqual((counts["instructions"], messages), (live["instructions"], ""))
             self.assertNotEqual(counts["cycles"], live["cycles"])
-        other = self.stat(program, events="ex_ret_cond", flags=("--l1d", "4K,2")).counts
+        other = self.stat(program, events="ex_ret_cond", flags=(*HERMETIC, "--l1d", "4K,2")).counts
         self.assertEqual(self.replay("run.rec", "-e", "ex_ret_cond")[0], other)
 
     def test_record_saves_too(self):

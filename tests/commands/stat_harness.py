@@ -6,6 +6,7 @@ import random
 from harness import CommandTest
 
 FREESTANDING = ("-static", "-nostdlib")
+HERMETIC = ("--hermetic",)
 V3 = ("-O3", "-march=x86-64-v3")
 EVENTS = "instructions,cycles,branches,branch-misses,L1-dcache-load-misses,dTLB-load-misses,faults"
 

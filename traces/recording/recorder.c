@@ -112,6 +112,8 @@ enum pmu_status pmu_recorder_new(struct pmu_process *process, const char *path, 
 
     enum pmu_status status = pmu_output_open(path, &made->output, error);
     if (!status) {
+        /* It holds all that the program read. */
+        pmu_output_keep_private(made->output);
         made->writer = pmu_recording_writer_new(pmu_output_stream(made->output));
         status = made->writer && made->path ? write_head(made, title, events, error)
                                             : pmu_fail_memory(error);

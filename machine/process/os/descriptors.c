@@ -12,7 +12,7 @@
 #include <utlist.h>
 
 #include "base/error.h"
-#include "machine/process/os/os.h"
+#include "machine/process/os/hermetic.h"
 
 enum {
     STATUS_FLAGS = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_PATH,
@@ -42,6 +42,9 @@ int pmu_os_file_release(struct pmu_os_file *file)
 
     if (--file->references)
         return 0;
+
+    if (file->node)
+        pmu_os_layer_close(file);
 
     int result = (int)pmu_os_result(close(file->host));
     LL_FOREACH_SAFE (file->watches, watch, next)
@@ -119,8 +122,8 @@ int pmu_os_install(struct pmu_os *os, int host, enum pmu_os_file_kind kind, int 
 }
 
 /*
- * Programs do different work for a file, a pipe and a terminal. So that counts do not depend on
- * where the output goes, it always looks like a pipe, and so does input that is not a file.
+ * Programs do different work for a file, a pipe and a terminal. What is not a file looks like a
+ * pipe. So does all output of a hermetic run, whose counts must not depend on where that goes.
  */
 static int inherit(struct pmu_os *os, int host, int descriptor)
 {
@@ -131,11 +134,15 @@ static int inherit(struct pmu_os *os, int host, int descriptor)
         return 0;
 
     bool output = descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO;
-    bool stream = output || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+    bool stream =
+        (output && os->files.view) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     if (stream && descriptor <= STDERR_FILENO && !(os->tty && isatty(host)))
         flags = output ? O_WRONLY : O_RDONLY;
-    return install_from(os, fcntl(host, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
-                        stream ? PMU_OS_FILE_STREAM : PMU_OS_FILE_HOST, flags, descriptor);
+    descriptor = install_from(os, fcntl(host, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+                              stream ? PMU_OS_FILE_STREAM : PMU_OS_FILE_HOST, flags, descriptor);
+    if (descriptor >= 0)
+        pmu_os_file(os, descriptor)->inherited = true;
+    return descriptor;
 }
 
 enum pmu_status pmu_os_open_files(struct pmu_os *os, const struct pmu_process_config *config,
@@ -143,9 +150,9 @@ enum pmu_status pmu_os_open_files(struct pmu_os *os, const struct pmu_process_co
 {
     int result = 0;
 
-    os->files.umask = os->files.host_umask = umask(S_IRWXG | S_IRWXO);
-    umask(os->files.umask);
-    clock_gettime(CLOCK_REALTIME, &os->files.host_start);
+    os->files.host_umask = umask(S_IRWXG | S_IRWXO);
+    umask(os->files.host_umask);
+    os->files.umask = os->files.view ? S_IWGRP | S_IWOTH : os->files.host_umask;
     os->files.directory = open(".", O_PATH | O_CLOEXEC);
     if (os->files.directory < 0)
         return pmu_fail(error, PMU_ERR_SYSTEM, "the working directory: %s", strerror(errno));

@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "machine/process/os/hermetic.h"
 #include "machine/process/os/program.h"
 
 /* Linux's limits with an 8M stack: for one string, and for a list with its pointers. */
@@ -58,6 +60,35 @@ static int get_strings(struct pmu_os *os, uint64_t list, struct pmu_os_strings *
     return 0;
 }
 
+/* The loader reads the host's files, so it gets one of the layer's by a descriptor. */
+static int exec_in_layer(struct pmu_os *os, const struct pmu_os_request *request,
+                         struct pmu_os_path *path, struct pmu_os_strings *environment)
+{
+    struct pmu_node *node;
+    struct pmu_path name;
+    struct stat status;
+    int result = pmu_os_layer_status(os, path, true, &status);
+
+    if (result || !S_ISREG(status.st_mode) || !(status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return result ? result : -EACCES;
+    if ((result = pmu_os_layer_find(os, path, true, &node)) ||
+        (result = pmu_view_open(os->files.view, node, O_RDONLY)))
+        return result;
+    snprintf(path->name, sizeof path->name, "/proc/self/fd/%d", pmu_node_descriptor(node));
+    result = pmu_os_exec(os, request, environment, NULL);
+    pmu_view_close(node);
+
+    char *program =
+        !result && !pmu_path_exists(os->process->program) && pmu_node_path(node, &name) > 0
+            ? strdup(name.text)
+            : NULL;
+    if (program) {
+        free(os->process->program);
+        os->process->program = program;
+    }
+    return result;
+}
+
 static int64_t sys_execveat(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_strings arguments = {0}, environment = {0};
@@ -77,7 +108,8 @@ static int64_t sys_execveat(struct pmu_os *os, const uint64_t *arg)
     if (!result && !arguments.count && !pmu_os_strings_add(&arguments, ""))
         result = -ENOMEM;
     if (!result)
-        result = pmu_os_exec(os, &request, &environment, NULL);
+        result = path.from ? exec_in_layer(os, &request, &path, &environment)
+                           : pmu_os_exec(os, &request, &environment, NULL);
     free(arguments.text);
     free(environment.text);
     return result ? result : PMU_OS_NO_RESULT;

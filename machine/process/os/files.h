@@ -9,6 +9,8 @@
 
 #include <pmuemu/process.h>
 
+#include "host/view.h"
+
 struct pmu_os;
 struct pmu_region;
 
@@ -36,11 +38,18 @@ struct pmu_os_file {
     enum pmu_os_file_kind kind;
     int host;
     unsigned references;
-    int flags;       /* as F_GETFL gives them */
-    bool terminal;   /* on the host */
-    uint64_t number; /* the guest's inode number */
+    int flags;     /* as F_GETFL gives them */
+    bool terminal; /* on the host */
+    bool inherited;
+    uint64_t number; /* the same for all that are open on one file */
     char *virtual_path;
     struct pmu_os_watch *watches;
+
+    /* In a hermetic run. */
+    struct pmu_node *node;
+    struct pmu_view *view; /* if it has the node's contents open */
+    char *listing;         /* of a folder, as getdents64() gives it */
+    size_t listing_size;
 };
 
 struct pmu_os_files {
@@ -50,11 +59,15 @@ struct pmu_os_files {
     } table[PMU_OS_MAX_DESCRIPTORS];
     int directory; /* the working one, on the host */
     mode_t umask, host_umask;
-    struct timespec host_start;
     struct pmu_os_identity *identities;
     uint64_t last_inode;
-    dev_t devices[64]; /* the host's, in the order they were met */
     struct pmu_os_mapped *mapped;
+
+    /* Null unless the run is hermetic. Then `folder` is the working one. */
+    struct pmu_view *view;
+    struct pmu_node *start, *folder;
+    char checkout[PATH_MAX];
+    struct pmu_results results;
 };
 
 /* descriptors.c */
@@ -87,6 +100,7 @@ static inline int64_t pmu_os_result(int64_t host_result)
 /* A path as the host's *at() calls take it, unless it names something of ours. */
 struct pmu_os_path {
     int directory;
+    struct pmu_node *from; /* if not null, in place of `directory`; with no name it is the file */
     char name[PATH_MAX];
     bool virtual;             /* then `name` is absolute, with "self" for the process's id */
     bool link;                /* it is one of the links in /proc/self, and has been followed */
@@ -96,6 +110,8 @@ struct pmu_os_path {
 /* Resolves a name in guest memory. With AT_EMPTY_PATH in `flags`, "" names `directory`. */
 int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
                     struct pmu_os_path *path);
+/* What follows a folder in a path: "" or "/...". Null if the path is not in it. */
+const char *pmu_os_below(const char *path, const char *folder);
 /* `name` under the sysroot if it is there, and otherwise as it is. */
 void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX]);
 /* The absolute path of a host descriptor. Returns its length. */
@@ -103,11 +119,9 @@ int pmu_os_host_path(int host, char path[PATH_MAX]);
 
 /* status.c */
 
-/* The guest's number for a host inode. One that was just `created` gets a new one. */
+/* Our number for a host inode. One that was just `created` gets a new one. */
 uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created);
 void pmu_os_forget_inodes(struct pmu_os *os);
-/* Waits until whatever the host writes gets a later time than the files that were there before. */
-void pmu_os_mark_host_time(struct pmu_os *os);
 
 /* procfs.c */
 

@@ -1,6 +1,7 @@
 /* Moves values between the guest and the host. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "machine/process/os/os.h"
 
@@ -102,8 +103,37 @@ int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word)
     return (int64_t)pmu_sign_extend(word, os->abi->word * 8);
 }
 
+void pmu_os_vary(struct pmu_os *os, enum pmu_process_varying what)
+{
+    if (!os->files.view)
+        os->process->varying |= what;
+}
+
+/* glibc's malloc asks once for a word, with which it marks freed blocks. No count depends on it. */
+static bool seeds_malloc(struct pmu_os *os, size_t size)
+{
+    uint64_t arg[PMU_ABI_ARGUMENTS];
+
+    os->abi->read_call(os->cpu, arg);
+    if (os->seeded_malloc || strcmp(os->call_name, "getrandom") != 0 || size != os->abi->word ||
+        arg[2] != GRND_NONBLOCK || arg[0] >= os->stack_start)
+        return false;
+    return os->seeded_malloc = true;
+}
+
 void pmu_os_random(struct pmu_os *os, void *bytes, size_t size)
 {
+    if (!seeds_malloc(os, size))
+        pmu_os_vary(os, PMU_VARYING_RANDOMNESS);
+    pmu_os_fill_randomly(os, bytes, size);
+}
+
+void pmu_os_fill_randomly(struct pmu_os *os, void *bytes, size_t size)
+{
+    if (!os->files.view) {
+        arc4random_buf(bytes, size);
+        return;
+    }
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
         uint64_t word = pmu_random(&os->random);
 

@@ -1,4 +1,5 @@
-/* Who the process is, and the machine that it is on. The user and groups are the host's. */
+/* Who the process is, and the machine that it is on. The user is the host's, or root if hermetic.
+ */
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -9,8 +10,16 @@
 enum { SOFT, HARD };
 enum { DEFAULT_STACK = 8 << 20, NORMAL_PRIORITY = 20, MAX_GROUPS = 1024, LAST_CAPABILITY = 40 };
 
-void pmu_os_default_limits(struct pmu_os *os)
+void pmu_os_set_identity(struct pmu_os *os)
 {
+    os->date.tv_sec = PMU_VIEW_EPOCH;
+    snprintf(os->hostname, sizeof os->hostname, "pmuemu");
+    if (!os->files.view) {
+        gethostname(os->hostname, sizeof os->hostname - 1);
+        clock_gettime(CLOCK_REALTIME, &os->date);
+        os->user = (struct pmu_os_ids){getuid(), geteuid()};
+        os->group = (struct pmu_os_ids){getgid(), getegid()};
+    }
     memset(os->limits, 0xff, sizeof os->limits);
     os->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
     os->limits[RLIMIT_CORE][SOFT] = 0;
@@ -64,8 +73,9 @@ static int64_t sys_setrlimit(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
 {
-    struct utsname name = {"Linux", PMU_OS_HOSTNAME, PMU_OS_RELEASE, "#1 pmuemu", "", "(none)"};
+    struct utsname name = {"Linux", "", PMU_OS_RELEASE, "#1 pmuemu", "", "(none)"};
 
+    snprintf(name.nodename, sizeof name.nodename, "%s", os->hostname);
     snprintf(name.machine, sizeof name.machine, "%s", os->abi->name);
     return pmu_os_put(os, arg[0], &name, sizeof name);
 }
@@ -87,17 +97,17 @@ static int64_t sys_sysinfo(struct pmu_os *os, const uint64_t *arg)
                                                             1, unit});
 }
 
-#define HOST_ID(name)                                                 \
+#define ID(name, id)                                                  \
     static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
     {                                                                 \
-        (void)os, (void)arg;                                          \
-        return name();                                                \
+        (void)arg;                                                    \
+        return os->id;                                                \
     }
 
-HOST_ID(getuid)
-HOST_ID(geteuid)
-HOST_ID(getgid)
-HOST_ID(getegid)
+ID(getuid, user.real)
+ID(geteuid, user.effective)
+ID(getgid, group.real)
+ID(getegid, group.effective)
 
 static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
 {
@@ -106,14 +116,14 @@ static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
 
 static int64_t sys_getresuid(struct pmu_os *os, const uint64_t *arg)
 {
-    return put_int(os, arg[0], getuid()) | put_int(os, arg[1], geteuid()) |
-           put_int(os, arg[2], geteuid());
+    return put_int(os, arg[0], os->user.real) | put_int(os, arg[1], os->user.effective) |
+           put_int(os, arg[2], os->user.effective);
 }
 
 static int64_t sys_getresgid(struct pmu_os *os, const uint64_t *arg)
 {
-    return put_int(os, arg[0], getgid()) | put_int(os, arg[1], getegid()) |
-           put_int(os, arg[2], getegid());
+    return put_int(os, arg[0], os->group.real) | put_int(os, arg[1], os->group.effective) |
+           put_int(os, arg[2], os->group.effective);
 }
 
 /* Setting an id to what it is already is all that is allowed. */
@@ -127,14 +137,12 @@ static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
 
 static int64_t sys_setresuid(struct pmu_os *os, const uint64_t *arg)
 {
-    (void)os;
-    return keep_ids(arg, 3, geteuid());
+    return keep_ids(arg, 3, os->user.effective);
 }
 
 static int64_t sys_setresgid(struct pmu_os *os, const uint64_t *arg)
 {
-    (void)os;
-    return keep_ids(arg, 3, getegid());
+    return keep_ids(arg, 3, os->group.effective);
 }
 
 PMU_OS_OLDER_FORM(setuid, setresuid, arg[0], arg[0], arg[0])
@@ -145,7 +153,7 @@ PMU_OS_OLDER_FORM(setregid, setresgid, arg[0], arg[1], arg[1])
 static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
 {
     gid_t groups[MAX_GROUPS];
-    int count = getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
+    int count = os->files.view ? 0 : getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
 
     for (int i = 0; (int)arg[0] && i < count; i++)
         if (put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))

@@ -9,6 +9,7 @@
 #include "machine/process/os/program.h"
 
 enum { READ_WRITE = PMU_PAGE_READ | PMU_PAGE_WRITE, STACK_ALIGNMENT = 16, RANDOM_BYTES = 16 };
+enum { HERMETIC_ALIGNMENT = 16 << 10 };
 
 static struct pmu_region region_of(const struct pmu_os *os, const GElf_Phdr *segment, uint64_t bias)
 {
@@ -191,15 +192,15 @@ static void build_auxv(struct pmu_os *os, const struct pmu_os_image *image, uint
     add_auxv(os, AT_BASE, loader_bias);
     add_auxv(os, AT_FLAGS, 0);
     add_auxv(os, AT_ENTRY, bias + image->header.e_entry);
-    add_auxv(os, AT_UID, getuid());
-    add_auxv(os, AT_EUID, geteuid());
-    add_auxv(os, AT_GID, getgid());
-    add_auxv(os, AT_EGID, getegid());
+    add_auxv(os, AT_UID, os->user.real);
+    add_auxv(os, AT_EUID, os->user.effective);
+    add_auxv(os, AT_GID, os->group.real);
+    add_auxv(os, AT_EGID, os->group.effective);
     add_auxv(os, AT_SECURE, 0);
     add_auxv(os, AT_EXECFN, name);
     *stack &= -(uint64_t)STACK_ALIGNMENT;
     add_auxv(os, AT_PLATFORM, push(os, stack, os->abi->name, strlen(os->abi->name) + 1));
-    pmu_os_random(os, random, sizeof random);
+    pmu_os_fill_randomly(os, random, sizeof random);
     add_auxv(os, AT_RANDOM, push(os, stack, random, sizeof random));
     add_auxv(os, AT_NULL, 0);
 }
@@ -249,6 +250,7 @@ static bool forget_old_program(struct pmu_os *os, const struct pmu_os_program *p
         pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
     snprintf(os->name, sizeof os->name, "%s", basename(name));
     os->image_start = os->image_end = 0;
+    os->seeded_malloc = false;
     pmu_os_close_files(os, true);
     pmu_os_reset_signals(os);
     return pmu_process_apply(os->process, PMU_FACT(PMU_FACT_EXEC, os->name, strlen(os->name), 0));
@@ -267,6 +269,9 @@ void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const 
     uint64_t stack = os->stack_end - os->abi->word;
     uint64_t name_va = push(os, &stack, name, strlen(name) + 1);
 
+    /* So that no address depends on the length of the last variable. */
+    if (os->files.view)
+        stack -= (stack - os->environment.size) % HERMETIC_ALIGNMENT;
     push(os, &stack, os->environment.text, os->environment.size);
 
     uint64_t arguments_va = push(os, &stack, program->arguments.text, program->arguments.size);

@@ -7,20 +7,22 @@
 #include <pmuemu/text.h>
 
 #include "base/error.h"
+#include "machine/process/os/hermetic.h"
 #include "machine/process/os/program.h"
 
 static void start(void *context)
 {
     struct pmu_os *os = context;
     struct pmu_os_path path = {.directory = os->files.directory};
-    struct pmu_os_request request = {os->first_program, &path, &os->arguments, os->sysroot,
-                                     path.directory};
+    char name[PATH_MAX];
+    struct pmu_os_request request = {name, &path, &os->arguments, os->sysroot, path.directory};
     struct pmu_error error;
 
     snprintf(path.name, sizeof path.name, "%s", os->first_program);
+    snprintf(name, sizeof name, "%s", os->first_program);
+    pmu_os_to_guest(os, name);
     if (pmu_os_exec(os, &request, NULL, &error))
         pmu_process_fail(os->process, PMU_ERR_INPUT, "%s", error.message);
-    pmu_os_mark_host_time(os);
 }
 
 static uint64_t due(void *context)
@@ -51,6 +53,17 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
     }
 }
 
+static enum pmu_status hand_back(void *context, struct pmu_error *error)
+{
+    struct pmu_os *os = context;
+    struct pmu_os_files *files = &os->files;
+
+    pmu_os_flush_all_mapped(os);
+    pmu_os_close_files(os, false);
+    return pmu_view_hand_back(files->view, files->start, PMU_PROCESS_HERMETIC_HOME, &files->results,
+                              error);
+}
+
 static void free_os(void *context)
 {
     struct pmu_os *os = context;
@@ -59,6 +72,7 @@ static void free_os(void *context)
     while (os->files.mapped)
         pmu_os_release_mapped(os, 0);
     pmu_os_forget_inodes(os);
+    pmu_os_close_view(os);
     if (os->files.directory >= 0)
         close(os->files.directory);
     for (size_t i = 0; i < PMU_OS_MAX_NOTICES; i++)
@@ -72,12 +86,19 @@ static void free_os(void *context)
     free(os);
 }
 
-static bool copy_strings(struct pmu_os_strings *strings, const char *const *list)
+static bool copy_strings(struct pmu_os *os, const struct pmu_process_config *config)
 {
-    for (; list && *list; list++)
-        if (!pmu_os_strings_add(strings, *list))
-            return false;
-    return true;
+    char name[PATH_MAX];
+
+    snprintf(name, sizeof name, "%s", config->arguments[0]);
+    pmu_os_to_guest(os, name);
+
+    bool done = pmu_os_strings_add(&os->arguments, name);
+    for (const char *const *word = config->arguments + 1; done && *word; word++)
+        done = pmu_os_strings_add(&os->arguments, *word);
+    for (const char *const *word = config->environment; done && word && *word; word++)
+        done = pmu_os_add_variable(os, *word);
+    return done;
 }
 
 /* Finds the program, and checks that it can be loaded. */
@@ -134,6 +155,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
                                             .attend = attend,
                                             .read_page = pmu_os_read_mapped,
                                             .release_file = pmu_os_release_mapped,
+                                            .hand_back = config->hermetic ? hand_back : NULL,
                                             .free = free_os};
     os->process = process;
     os->abi = process->shape.abi;
@@ -143,18 +165,18 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
     os->tty = config->tty;
     os->random = process->shape.model.seed;
     os->signals.timer_step = UINT64_MAX;
-    pmu_os_default_limits(os);
+    os->files.directory = -1;
 
-    enum pmu_status status = pmu_os_open_files(os, config, error);
-    if (status)
+    enum pmu_status status = config->hermetic ? pmu_os_open_view(os, config->out, error) : PMU_OK;
+    pmu_os_set_identity(os);
+    if (status || (status = pmu_os_open_files(os, config, error)))
         return status;
     os->sysroot = config->sysroot ? realpath(config->sysroot, NULL) : NULL;
     os->first_program = strdup(program);
     os->calls = calloc(os->abi->call_count, sizeof(const struct pmu_os_call *));
     os->buffer = malloc(PMU_FACT_MAX_BYTES);
     if ((config->sysroot && !os->sysroot) || !os->first_program || !os->calls || !os->buffer ||
-        !copy_strings(&os->arguments, config->arguments) ||
-        !copy_strings(&os->environment, config->environment))
+        !copy_strings(os, config))
         return pmu_fail_memory(error);
     return settle_page_sizes(os, error);
 }

@@ -20,18 +20,14 @@ enum {
     PMU_OS_NO_RESULT = -513, /* the call has set the registers itself */
 };
 
-/*
- * The clock starts at 2035-01-01 00:00:00 UTC, so that no file seems to come from the future, on a
- * machine that has been up for a while.
- */
-enum { PMU_OS_EPOCH = 2051222400, PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
+/* The machine has been up for a while. */
+enum { PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
 
 enum { PMU_OS_NAME_SIZE = 16, PMU_OS_MAX_NOTICES = 32, PMU_OS_LOWEST_MAP = 0x10000 };
 
 enum { PMU_OS_PARENT_PID = PMU_PROCESS_PID - 1 };
 
 #define PMU_OS_RELEASE "6.12.0"
-#define PMU_OS_HOSTNAME "pmuemu"
 
 /* Strings that each end in a NUL, one after the other. */
 struct pmu_os_strings {
@@ -48,7 +44,13 @@ struct pmu_os {
     char *sysroot;
     struct pmu_page_sizes page_sizes;
     bool tty;
-    uint64_t random;
+    char hostname[HOST_NAME_MAX + 1];
+    struct timespec date; /* at the start */
+    struct pmu_os_ids {
+        uint32_t real, effective;
+    } user, group;
+    uint64_t random; /* of a hermetic run */
+    bool seeded_malloc;
     char *first_program; /* as found in PATH */
     struct pmu_os_strings arguments, environment;
     char name[PMU_OS_NAME_SIZE];
@@ -115,6 +117,11 @@ void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value);
 void pmu_os_set_vector(struct pmu_os *os, const uint8_t *image);
 /* An argument that is a signed long. */
 int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word);
+/* Notes that the program has used something of the host's that varies, unless it is hermetic. */
+void pmu_os_vary(struct pmu_os *os, enum pmu_process_varying what);
+/* For what every program is given, whether it looks or not. */
+void pmu_os_fill_randomly(struct pmu_os *os, void *bytes, size_t size);
+/* For what it asks for. */
 void pmu_os_random(struct pmu_os *os, void *bytes, size_t size);
 bool pmu_os_strings_add(struct pmu_os_strings *strings, const char *text);
 
@@ -129,6 +136,11 @@ void pmu_os_grow_stack(struct pmu_os *os);
 
 /* identity.c */
 
-void pmu_os_default_limits(struct pmu_os *os);
+/* Sets the date, the ids and the limits, once there is any view. */
+void pmu_os_set_identity(struct pmu_os *os);
+
+/* attributes.c */
+
+int64_t pmu_os_attribute_call(struct pmu_os *os, const uint64_t *arg);
 
 #endif

@@ -6,17 +6,23 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "machine/process/os/os.h"
+#include "machine/process/os/hermetic.h"
 
 enum { PERMISSIONS = 07777 };
 
-/* A path that the host may act on. Nothing of ours can be changed. */
+/* A hermetic run may write to a file that it inherits, but do nothing else to it. */
+static bool is_changeable(const struct pmu_os *os, const struct pmu_os_file *file)
+{
+    return file->kind == PMU_OS_FILE_HOST && !(file->inherited && os->files.view);
+}
+
+/* A path that the host or the layer may act on. Nothing of ours can be changed. */
 static int get_host_path(struct pmu_os *os, uint64_t directory, uint64_t va, int flags,
                          struct pmu_os_path *path)
 {
     int result = pmu_os_get_path(os, (int)directory, va, flags, path);
 
-    if (!result && (path->virtual || (path->file && path->file->kind != PMU_OS_FILE_HOST)))
+    if (!result && (path->virtual || (path->file && !is_changeable(os, path->file))))
         return -EACCES;
     return result;
 }
@@ -68,11 +74,8 @@ static int open_host(struct pmu_os *os, const struct pmu_os_path *path, int flag
     if (is_new && mode & os->files.host_umask)
         fchmod(host, mode);
 
-    int descriptor = pmu_os_install(os, host, pmu_os_kind_of(&status),
-                                    (flags & ~O_EXCL) | (is_new ? O_EXCL : 0));
-    if (descriptor >= 0 && flags & O_TRUNC)
-        pmu_os_refresh_mapped(os, pmu_os_file(os, descriptor)->number, 0, INT64_MAX);
-    return descriptor;
+    return pmu_os_install(os, host, pmu_os_kind_of(&status),
+                          (flags & ~O_EXCL) | (is_new ? O_EXCL : 0));
 }
 
 static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int flags,
@@ -87,7 +90,14 @@ static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int
         return pmu_os_open_virtual(os, path.name, flags);
     if (path.file && path.file->kind != PMU_OS_FILE_HOST)
         return pmu_os_duplicate(os, path.file, 0, flags & O_CLOEXEC);
-    return open_host(os, &path, flags, mode & PERMISSIONS & ~os->files.umask);
+    if (path.file && !is_changeable(os, path.file) && flags & (O_ACCMODE | O_TRUNC) &&
+        (path.file->flags & O_ACCMODE) == O_RDONLY)
+        return -EACCES;
+    result = (path.from ? pmu_os_layer_open : open_host)(os, &path, flags,
+                                                         mode & PERMISSIONS & ~os->files.umask);
+    if (result >= 0 && flags & O_TRUNC)
+        pmu_os_refresh_mapped(os, pmu_os_file(os, result)->number, 0, INT64_MAX);
+    return result;
 }
 
 static int64_t sys_openat(struct pmu_os *os, const uint64_t *arg)
@@ -113,6 +123,17 @@ static int64_t sys_truncate(struct pmu_os *os, const uint64_t *arg)
     return result;
 }
 
+/* As for root. */
+static int access_layer(struct pmu_os *os, const struct pmu_os_path *path, int wanted, int flags)
+{
+    struct stat status;
+    int result = pmu_os_layer_status(os, path, !(flags & AT_SYMLINK_NOFOLLOW), &status);
+
+    if (result || !(wanted & X_OK))
+        return result;
+    return S_ISDIR(status.st_mode) || status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? 0 : -EACCES;
+}
+
 static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_path path;
@@ -127,12 +148,14 @@ static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
     }
     if (path.file && path.file->kind != PMU_OS_FILE_HOST)
         return arg[2] & X_OK ? -EACCES : 0;
+    if (path.from)
+        return access_layer(os, &path, (int)arg[2], (int)arg[3]);
     return pmu_os_result(faccessat(path.directory, path.name, (int)arg[2],
                                    link_flags(&path, arg[3]) | ((int)arg[3] & AT_EACCESS)));
 }
 
 /* Returns the length of what a link says. */
-static int64_t read_link(const struct pmu_os_path *path, char target[PATH_MAX])
+static int64_t read_link(struct pmu_os *os, const struct pmu_os_path *path, char target[PATH_MAX])
 {
     if (path->virtual)
         return pmu_os_virtual_mode(path->name) ? -EINVAL : -ENOENT;
@@ -141,6 +164,8 @@ static int64_t read_link(const struct pmu_os_path *path, char target[PATH_MAX])
     if (path->file &&
         (path->file->kind == PMU_OS_FILE_STREAM || path->file->kind == PMU_OS_FILE_PRIVATE))
         return snprintf(target, PATH_MAX, "pipe:[%" PRIu64 "]", path->file->number);
+    if (path->from)
+        return pmu_os_layer_read_link(os, path, target);
     if (path->link && strncmp(path->name, "/proc/", strlen("/proc/")) != 0)
         return snprintf(target, PATH_MAX, "%s", path->name);
     return pmu_os_result(readlinkat(path->directory, path->name, target, PATH_MAX));
@@ -153,7 +178,7 @@ static int64_t sys_readlinkat(struct pmu_os *os, const uint64_t *arg)
     int64_t length = (int)arg[3] > 0 ? pmu_os_get_path(os, (int)arg[0], arg[1], 0, &path) : -EINVAL;
 
     if (!length)
-        length = read_link(&path, target);
+        length = read_link(os, &path, target);
     if (length < 0)
         return length;
     length = (int64_t)pmu_min(length, (int)arg[3]);
@@ -166,6 +191,8 @@ static int64_t sys_mkdirat(struct pmu_os *os, const uint64_t *arg)
     mode_t mode = arg[2] & ~os->files.umask;
     int result = get_host_path(os, arg[0], arg[1], 0, &path);
 
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, S_IFDIR | (mode & PERMISSIONS), NULL);
     return result ? result : created(os, &path, mkdirat(path.directory, path.name, mode), mode);
 }
 
@@ -175,6 +202,8 @@ static int64_t sys_mknodat(struct pmu_os *os, const uint64_t *arg)
     mode_t mode = arg[2] & ~os->files.umask;
     int result = get_host_path(os, arg[0], arg[1], 0, &path);
 
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, mode & S_IFMT ? mode : S_IFREG | mode, NULL);
     return result ? result
                   : created(os, &path, mknodat(path.directory, path.name, mode, (uint32_t)arg[3]),
                             mode);
@@ -188,6 +217,8 @@ static int64_t sys_symlinkat(struct pmu_os *os, const uint64_t *arg)
 
     if (result >= 0)
         result = get_host_path(os, arg[1], arg[2], 0, &path);
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, S_IFLNK | ACCESSPERMS, target);
     return result ? result : created(os, &path, symlinkat(target, path.directory, path.name), 0);
 }
 
@@ -204,6 +235,8 @@ static int64_t sys_unlinkat(struct pmu_os *os, const uint64_t *arg)
     struct pmu_os_path path;
     int result = get_entry(os, arg, &path);
 
+    if (!result && path.from)
+        return pmu_os_layer_remove(os, &path, (int)arg[2]);
     return result ? result : pmu_os_result(unlinkat(path.directory, path.name, (int)arg[2]));
 }
 
@@ -214,6 +247,8 @@ static int64_t sys_renameat2(struct pmu_os *os, const uint64_t *arg)
 
     if (!result)
         result = get_entry(os, arg + 2, &to);
+    if (!result && to.from)
+        return pmu_os_layer_rename(os, &from, &to, arg[4]);
     return result
                ? result
                : pmu_os_result(renameat2(from.directory, from.name, to.directory, to.name, arg[4]));
@@ -228,6 +263,8 @@ static int64_t sys_linkat(struct pmu_os *os, const uint64_t *arg)
         result = get_entry(os, arg + 2, &to);
     if (result)
         return result;
+    if (to.from)
+        return pmu_os_layer_link(os, &from, &to, arg[4] & AT_SYMLINK_FOLLOW);
     return pmu_os_result(linkat(from.directory, from.name, to.directory, to.name,
                                 from.link || arg[4] & AT_SYMLINK_FOLLOW ? AT_SYMLINK_FOLLOW : 0));
 }
@@ -235,8 +272,12 @@ static int64_t sys_linkat(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_fchmodat2(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_path path;
+    struct pmu_node *node;
     int result = get_host_path(os, arg[0], arg[1], (int)arg[3], &path);
 
+    if (!result && path.from &&
+        !(result = pmu_os_layer_find(os, &path, !link_flags(&path, arg[3]), &node)))
+        return pmu_view_set_mode(node, arg[2]);
     return result ? result
                   : pmu_os_result(
                         fchmodat(path.directory, path.name, arg[2], link_flags(&path, arg[3])));
@@ -245,11 +286,26 @@ static int64_t sys_fchmodat2(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_fchownat(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_path path;
+    struct pmu_node *node;
     int result = get_host_path(os, arg[0], arg[1], (int)arg[4], &path);
 
+    if (!result && path.from &&
+        !(result = pmu_os_layer_find(os, &path, !link_flags(&path, arg[4]), &node))) {
+        pmu_view_set_owner(node, arg[2], arg[3]);
+        return 0;
+    }
     return result ? result
                   : pmu_os_result(fchownat(path.directory, path.name, arg[2], arg[3],
                                            link_flags(&path, arg[4])));
+}
+
+/* `times` may be null. */
+static int64_t set_times(struct pmu_os *os, const struct pmu_os_path *path,
+                         const struct timespec *times, int flags)
+{
+    if (path->from)
+        return pmu_os_layer_set_time(os, path, !flags, times ? &times[1] : NULL);
+    return pmu_os_result(utimensat(path->directory, path->name, times, flags));
 }
 
 static int64_t sys_utimensat(struct pmu_os *os, const uint64_t *arg)
@@ -266,7 +322,17 @@ static int64_t sys_utimensat(struct pmu_os *os, const uint64_t *arg)
     for (size_t i = 0; i < 2; i++)
         times[i] = (struct timespec){(time_t)pmu_sign_extend(field[2 * i], os->time_size * 8),
                                      (uint32_t)field[2 * i + 1]};
-    return pmu_os_result(utimensat(path.directory, path.name, times, link_flags(&path, arg[3])));
+    return set_times(os, &path, times, link_flags(&path, arg[3]));
+}
+
+static int enter_layer(struct pmu_os *os, const struct pmu_os_path *path)
+{
+    struct pmu_node *node;
+    int result = path->from ? pmu_os_layer_find(os, path, true, &node) : -ENOTDIR;
+
+    if (!result && !(result = pmu_view_look_up(os->files.view, node, ".", &node)))
+        os->files.folder = node;
+    return result;
 }
 
 static int64_t change_directory(struct pmu_os *os, uint64_t directory, uint64_t va, int flags)
@@ -276,6 +342,8 @@ static int64_t change_directory(struct pmu_os *os, uint64_t directory, uint64_t 
 
     if (result)
         return result;
+    if (os->files.view)
+        return enter_layer(os, &path);
 
     int host = openat(path.directory, path.name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (host < 0)
@@ -303,7 +371,8 @@ static int64_t sys_getcwd(struct pmu_os *os, const uint64_t *arg)
 {
     char path[PATH_MAX];
     struct stat status;
-    int length = pmu_os_host_path(os->files.directory, path);
+    int length = os->files.view ? pmu_os_layer_path(os, os->files.folder, path)
+                                : pmu_os_host_path(os->files.directory, path);
 
     if (length < 0 || fstat(os->files.directory, &status) || !status.st_nlink)
         return -ENOENT;
@@ -354,7 +423,7 @@ static int64_t set_coarse_times(struct pmu_os *os, const uint64_t *arg, unsigned
     for (size_t i = 0; i < 2; i++)
         times[i] = (struct timespec){pmu_os_signed(os, field[i * fields_per_time]),
                                      fields_per_time == 2 ? (uint32_t)field[2 * i + 1] * 1000L : 0};
-    return pmu_os_result(utimensat(path.directory, path.name, arg[1] ? times : NULL, 0));
+    return set_times(os, &path, arg[1] ? times : NULL, 0);
 }
 
 static int64_t sys_utime(struct pmu_os *os, const uint64_t *arg)
@@ -406,19 +475,19 @@ const struct pmu_os_call pmu_os_path_calls[] = {
     {"fchdir", sys_fchdir, 0},
     {"getcwd", sys_getcwd, 0},
     {"umask", sys_umask, 0},
-    /* As on a kernel too old for the one, and a file system without the others. */
+    {"getxattr", pmu_os_attribute_call, 0},
+    {"lgetxattr", pmu_os_attribute_call, 0},
+    {"fgetxattr", pmu_os_attribute_call, 0},
+    {"listxattr", pmu_os_attribute_call, 0},
+    {"llistxattr", pmu_os_attribute_call, 0},
+    {"flistxattr", pmu_os_attribute_call, 0},
+    {"setxattr", pmu_os_attribute_call, 0},
+    {"lsetxattr", pmu_os_attribute_call, 0},
+    {"fsetxattr", pmu_os_attribute_call, 0},
+    {"removexattr", pmu_os_attribute_call, 0},
+    {"lremovexattr", pmu_os_attribute_call, 0},
+    {"fremovexattr", pmu_os_attribute_call, 0},
+    /* As on a kernel that is too old for it. */
     {"openat2", NULL, -ENOSYS},
-    {"getxattr", NULL, -EOPNOTSUPP},
-    {"lgetxattr", NULL, -EOPNOTSUPP},
-    {"fgetxattr", NULL, -EOPNOTSUPP},
-    {"listxattr", NULL, -EOPNOTSUPP},
-    {"llistxattr", NULL, -EOPNOTSUPP},
-    {"flistxattr", NULL, -EOPNOTSUPP},
-    {"setxattr", NULL, -EOPNOTSUPP},
-    {"lsetxattr", NULL, -EOPNOTSUPP},
-    {"fsetxattr", NULL, -EOPNOTSUPP},
-    {"removexattr", NULL, -EOPNOTSUPP},
-    {"lremovexattr", NULL, -EOPNOTSUPP},
-    {"fremovexattr", NULL, -EOPNOTSUPP},
     {0},
 };

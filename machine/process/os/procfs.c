@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "machine/process/os/os.h"
+#include "machine/process/os/hermetic.h"
 
 enum { KIB = 1024, MAPS_NAME_COLUMN = 73 };
 
@@ -23,7 +23,11 @@ static void write_maps(struct pmu_os *os, FILE *out)
 {
     for (size_t i = 0; i < os->space->region_count; i++) {
         const struct pmu_region *region = &os->space->regions[i];
-        const char *name = pmu_os_region_name(os, region);
+        char name[PATH_MAX];
+
+        snprintf(name, sizeof name, "%s", pmu_os_region_name(os, region));
+        pmu_os_to_guest(os, name);
+
         int width =
             fprintf(out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %s %" PRIu64 " ",
                     region->start, region->end, region->rights & PMU_PAGE_READ ? 'r' : '-',
@@ -43,8 +47,10 @@ static void write_status(struct pmu_os *os, FILE *out)
     fprintf(out, "Name:\t%s\nUmask:\t%04o\nState:\tR (running)\n", os->name, os->files.umask);
     fprintf(out, "Tgid:\t%d\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n", PMU_PROCESS_PID,
             PMU_PROCESS_PID, PMU_OS_PARENT_PID);
-    fprintf(out, "Uid:\t%u\t%u\t%u\t%u\n", getuid(), geteuid(), geteuid(), geteuid());
-    fprintf(out, "Gid:\t%u\t%u\t%u\t%u\n", getgid(), getegid(), getegid(), getegid());
+    fprintf(out, "Uid:\t%u\t%u\t%u\t%u\n", os->user.real, os->user.effective, os->user.effective,
+            os->user.effective);
+    fprintf(out, "Gid:\t%u\t%u\t%u\t%u\n", os->group.real, os->group.effective, os->group.effective,
+            os->group.effective);
     fprintf(out, "VmSize:\t%8" PRIu64 " kB\nVmHWM:\t%8" PRIu64 " kB\nVmRSS:\t%8" PRIu64 " kB\n",
             size, os->space->frames.peak / KIB, resident);
     fprintf(out, "Threads:\t1\nCpus_allowed:\t1\nCpus_allowed_list:\t0\n");
@@ -121,6 +127,18 @@ static void write_uptime(struct pmu_os *os, FILE *out)
             hundredths % 100, PMU_OS_UPTIME);
 }
 
+static void write_totals(struct pmu_os *os, FILE *out)
+{
+    pmu_os_vary(os, PMU_VARYING_DATE);
+    fprintf(out, "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\nbtime %ld\n",
+            os->date.tv_sec - PMU_OS_UPTIME);
+}
+
+static void write_hostname(struct pmu_os *os, FILE *out)
+{
+    fprintf(out, "%s\n", os->hostname);
+}
+
 static void write_uuid(struct pmu_os *os, FILE *out)
 {
     uint16_t part[8];
@@ -155,8 +173,8 @@ static const struct virtual_file {
     {"/proc/self/statm", NULL, write_statm},
     {"/proc/self/status", NULL, write_status},
     {"/proc/self/task/1000/", "", NULL},
-    {"/proc/stat", "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\nbtime 2051221400\n", NULL},
-    {"/proc/sys/kernel/hostname", PMU_OS_HOSTNAME "\n", NULL},
+    {"/proc/stat", NULL, write_totals},
+    {"/proc/sys/kernel/hostname", NULL, write_hostname},
     {"/proc/sys/kernel/ngroups_max", "65536\n", NULL},
     {"/proc/sys/kernel/osrelease", PMU_OS_RELEASE "\n", NULL},
     {"/proc/sys/kernel/random/uuid", NULL, write_uuid},

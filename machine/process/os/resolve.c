@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "machine/process/os/os.h"
+#include "machine/process/os/hermetic.h"
 
 /* Other names for things in /proc/self, tried in order. The number is PMU_PROCESS_PID. */
 static const char *const aliases[][2] = {
@@ -14,8 +14,7 @@ static const char *const aliases[][2] = {
     {"/proc/mounts", "/proc/self/mounts"}, {"/etc/mtab", "/proc/self/mounts"},
 };
 
-/* What follows a folder in a path: "" or "/...". Null if the path is not in it. */
-static const char *below(const char *path, const char *folder)
+const char *pmu_os_below(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
 
@@ -54,8 +53,8 @@ static void tidy(char path[PATH_MAX])
     }
     *out = '\0';
     for (size_t i = 0; i < PMU_COUNT(aliases); i++)
-        if (below(path, aliases[i][0]))
-            join(path, aliases[i][1], below(path, aliases[i][0]));
+        if (pmu_os_below(path, aliases[i][0]))
+            join(path, aliases[i][1], pmu_os_below(path, aliases[i][0]));
 }
 
 void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX])
@@ -85,13 +84,24 @@ int pmu_os_host_path(int host, char path[PATH_MAX])
     return (int)pmu_os_result(length);
 }
 
-/* `rest` may point into the path. */
-static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_path *path)
+/* A node if there is one, and otherwise a host descriptor. `rest` may point into the path. */
+static int name_below(struct pmu_node *node, int host, const char *rest, struct pmu_os_path *path)
 {
     path->link = !*rest;
-    path->file = *rest ? NULL : file;
-    name_descriptor(file->host, rest, path->name);
+    if (*rest && path->from && !node)
+        return -ENOTDIR;
+    path->from = node;
+    if (node)
+        join(path->name, *rest ? "." : "", rest);
+    else
+        name_descriptor(host, rest, path->name);
     return 0;
+}
+
+static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_path *path)
+{
+    path->file = *rest ? NULL : file;
+    return name_below(file->node, file->host, rest, path);
 }
 
 /* `path` holds a tidy name in /proc or /sys. */
@@ -100,21 +110,20 @@ static int resolve_virtual(struct pmu_os *os, struct pmu_os_path *path)
     const char *rest;
     char *end;
 
-    if ((rest = below(path->name, "/proc/self/fd")) && *rest) {
+    if ((rest = pmu_os_below(path->name, "/proc/self/fd")) && *rest) {
         long descriptor = strtol(rest + 1, &end, 10);
         struct pmu_os_file *file =
             descriptor < PMU_OS_MAX_DESCRIPTORS ? pmu_os_file(os, (int)descriptor) : NULL;
 
-        return file && end > rest + 1 && below(end, "") ? name_file(file, end, path) : -ENOENT;
+        return file && end > rest + 1 && pmu_os_below(end, "") ? name_file(file, end, path)
+                                                               : -ENOENT;
     }
-    if ((rest = below(path->name, "/proc/self/cwd"))) {
-        path->link = !*rest;
-        name_descriptor(os->files.directory, rest, path->name);
-    } else if (strcmp(path->name, "/proc/self/exe") == 0) {
+    if ((rest = pmu_os_below(path->name, "/proc/self/cwd")))
+        return name_below(os->files.folder, os->files.directory, rest, path);
+    if (strcmp(path->name, "/proc/self/exe") == 0)
         path->link = join(path->name, "", os->process->program);
-    } else {
+    else
         path->virtual = true;
-    }
     return 0;
 }
 
@@ -123,6 +132,7 @@ static int resolve(struct pmu_os *os, int directory, const char *name, struct pm
     struct pmu_os_file *parent = *name == '/' ? NULL : pmu_os_file(os, directory);
 
     path->directory = parent ? parent->host : os->files.directory;
+    path->from = parent && parent->node ? parent->node : os->files.folder;
     path->virtual = path->link = false;
     path->file = NULL;
     if (*name != '/' && !parent && directory != AT_FDCWD)
@@ -131,15 +141,17 @@ static int resolve(struct pmu_os *os, int directory, const char *name, struct pm
     if (parent && parent->virtual_path &&
         !(join(path->name, "/", name) && join(path->name, parent->virtual_path, path->name)))
         return -ENAMETOOLONG;
+    /* A folder that was inherited would lead round the layer. */
     if (*path->name != '/')
-        return 0;
+        return path->from && parent && !parent->node ? -ENOTDIR : 0;
     tidy(path->name);
-    if (below(path->name, "/proc") || below(path->name, "/sys"))
+    if (pmu_os_below(path->name, "/proc") || pmu_os_below(path->name, "/sys"))
         return resolve_virtual(os, path);
     if (*name == '/')
         pmu_os_apply_sysroot(os->sysroot, name, path->name);
     else if (!*path->name)
         join(path->name, "/", "");
+    pmu_os_to_host(os, path->name);
     return 0;
 }
 
@@ -154,8 +166,7 @@ int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
     if (!(flags & AT_EMPTY_PATH))
         return -ENOENT;
 
+    struct pmu_os_file *file = pmu_os_file(os, directory);
     int result = resolve(os, directory, ".", path);
-    if (result || directory == AT_FDCWD || path->virtual)
-        return result;
-    return name_file(pmu_os_file(os, directory), "", path);
+    return !file || path->virtual ? result : name_file(file, "", path);
 }

@@ -1,4 +1,4 @@
-/* What the guest learns about files, with everything that differs from run to run replaced. */
+/* What the guest learns about files: the truth, but for pipes and in a hermetic run. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,11 +10,11 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-#include "machine/process/os/os.h"
+#include "machine/process/os/hermetic.h"
 
-enum { BLOCK_SIZE = 4096, SECTOR_SIZE = 512, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
+enum { BLOCK_SIZE = 4096, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
 
-enum { FIRST_DISK = 0x801, PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
+enum { PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
 
 struct pmu_os_identity {
     struct {
@@ -60,46 +60,19 @@ void pmu_os_forget_inodes(struct pmu_os *os)
     }
 }
 
-/* File systems stay apart, for the programs that are told not to leave one. */
-static dev_t device_number(struct pmu_os_files *files, dev_t device)
-{
-    for (size_t i = 0; i < PMU_COUNT(files->devices); i++) {
-        if (!files->devices[i])
-            files->devices[i] = device;
-        if (files->devices[i] == device)
-            return FIRST_DISK + i;
-    }
-    return device;
-}
-
-static bool earlier(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
-}
-
-/* Files are stamped from the coarse clock, which trails by up to a tick. */
-void pmu_os_mark_host_time(struct pmu_os *os)
-{
-    enum { PAUSE_US = 500, MAX_PAUSES = 100 };
-    struct timespec coarse;
-
-    for (int i = 0; i < MAX_PAUSES; i++) {
-        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
-        if (!earlier(coarse, os->files.host_start))
-            break;
-        usleep(PAUSE_US);
-    }
-}
-
-static struct stat made_up_status(dev_t device, uint64_t number, mode_t mode)
+static struct stat made_up_status(const struct pmu_os *os, dev_t device, uint64_t number,
+                                  mode_t mode)
 {
     return (struct stat){.st_dev = device,
                          .st_ino = number,
                          .st_mode = mode,
                          .st_nlink = 1,
-                         .st_uid = geteuid(),
-                         .st_gid = getegid(),
-                         .st_mtim = {PMU_OS_EPOCH, 0}};
+                         .st_uid = os->user.effective,
+                         .st_gid = os->group.effective,
+                         .st_blksize = BLOCK_SIZE,
+                         .st_atim = os->date,
+                         .st_mtim = os->date,
+                         .st_ctim = os->date};
 }
 
 static uint64_t virtual_number(struct pmu_os *os, const char *path)
@@ -114,24 +87,31 @@ static int virtual_status(struct pmu_os *os, const char *path, struct stat *stat
 {
     mode_t mode = pmu_os_virtual_mode(path);
 
-    *status = made_up_status(VIRTUAL_DEVICE, mode ? virtual_number(os, path) : 0, mode);
+    *status = made_up_status(os, VIRTUAL_DEVICE, mode ? virtual_number(os, path) : 0, mode);
     return mode ? 0 : -ENOENT;
 }
 
-static int host_status(struct pmu_os *os, int directory, const char *name, int flags,
-                       struct stat *status)
+/* Files are stamped from a coarse clock, which trails by up to a tick. */
+static bool is_new(const struct pmu_os *os, const struct stat *status)
 {
-    struct timespec now;
+    enum { LONGEST_TICK_NS = 10000000 };
 
-    if (fstatat(directory, name, status, flags))
+    return (double)(status->st_ctim.tv_sec - os->date.tv_sec) * PMU_NS_PER_SECOND +
+               (double)(status->st_ctim.tv_nsec - os->date.tv_nsec) >
+           -LONGEST_TICK_NS;
+}
+
+/* A file that is in no folder of a hermetic run's keeps only its type and size. */
+static int host_status(struct pmu_os *os, const struct pmu_os_file *file, struct stat *status)
+{
+    if (fstat(file->host, status))
         return -errno;
-    clock_gettime(CLOCK_REALTIME, &now);
-    status->st_ino = pmu_os_inode_number(os, status->st_dev, status->st_ino, false);
-    status->st_dev = device_number(&os->files, status->st_dev);
-    /* A time that the host gave it during this run. */
-    if (!earlier(status->st_mtim, os->files.host_start) && !earlier(now, status->st_mtim)) {
-        status->st_mtim = (struct timespec){PMU_OS_EPOCH, 0};
-        status->st_blocks = (blkcnt_t)pmu_align_up(status->st_size, BLOCK_SIZE) / SECTOR_SIZE;
+    if (os->files.view) {
+        off_t size = status->st_size;
+
+        *status = made_up_status(os, VIRTUAL_DEVICE, file->number,
+                                 (status->st_mode & S_IFMT) | S_IRUSR | S_IWUSR);
+        status->st_size = size;
     }
     return 0;
 }
@@ -141,14 +121,14 @@ static int file_status(struct pmu_os *os, const struct pmu_os_file *file, struct
     if (file->kind == PMU_OS_FILE_VIRTUAL)
         return virtual_status(os, file->virtual_path, status);
     if (file->kind == PMU_OS_FILE_HOST || file->kind == PMU_OS_FILE_RANDOM)
-        return host_status(os, file->host, "", AT_EMPTY_PATH, status);
+        return host_status(os, file, status);
     if (fstat(file->host, status))
         return -errno;
 
     bool disguised = file->kind == PMU_OS_FILE_STREAM && !(os->tty && file->terminal);
     dev_t device = disguised ? 0 : status->st_rdev;
     mode_t type = disguised ? S_IFIFO : status->st_mode & S_IFMT;
-    *status = made_up_status(PIPE_DEVICE, file->number, type | S_IRUSR | S_IWUSR);
+    *status = made_up_status(os, PIPE_DEVICE, file->number, type | S_IRUSR | S_IWUSR);
     status->st_rdev = device;
     return 0;
 }
@@ -161,17 +141,26 @@ static int get_status(struct pmu_os *os, int directory, uint64_t va, int flags, 
     if (result)
         return result;
     if (path.link && flags & AT_SYMLINK_NOFOLLOW && !(flags & AT_EMPTY_PATH)) {
-        *status = made_up_status(VIRTUAL_DEVICE, 0, S_IFLNK | ACCESSPERMS);
+        *status = made_up_status(os, VIRTUAL_DEVICE, 0, S_IFLNK | ACCESSPERMS);
         return 0;
     }
-    if (path.file)
-        return file_status(os, path.file, status);
     if (path.virtual)
         return virtual_status(os, path.name, status);
-    return host_status(os, path.directory, path.name, flags & AT_SYMLINK_NOFOLLOW, status);
+    if (path.from)
+        return pmu_os_layer_status(os, &path, !(flags & AT_SYMLINK_NOFOLLOW), status);
+    result = path.file ? file_status(os, path.file, status)
+                       : (int)pmu_os_result(fstatat(path.directory, path.name, status,
+                                                    flags & AT_SYMLINK_NOFOLLOW));
+    /* The C library looks at each file that it opens, for no more than its type and block size. */
+    if (!result && !path.file && is_new(os, status))
+        pmu_os_vary(os, PMU_VARYING_NEW_FILES);
+    return result;
 }
 
-/* A file's three times are all its time of change: reading it would move its time of access. */
+#define TIMES(s)                                                                      \
+    (s).st_atim.tv_sec, (s).st_atim.tv_nsec, (s).st_mtim.tv_sec, (s).st_mtim.tv_nsec, \
+        (s).st_ctim.tv_sec, (s).st_ctim.tv_nsec
+
 static int64_t sys_newfstatat(struct pmu_os *os, const uint64_t *arg)
 {
     struct stat s;
@@ -179,13 +168,10 @@ static int64_t sys_newfstatat(struct pmu_os *os, const uint64_t *arg)
 
     if (result)
         return result;
-
-    uint64_t seconds = s.st_mtim.tv_sec, ns = s.st_mtim.tv_nsec;
-    return pmu_os_put_struct(
-        os, arg[2], &os->abi->stat,
-        (uint64_t[PMU_ABI_MAX_FIELDS]){s.st_dev, s.st_ino, s.st_nlink, s.st_mode, s.st_uid,
-                                       s.st_gid, s.st_rdev, s.st_size, BLOCK_SIZE, s.st_blocks,
-                                       seconds, ns, seconds, ns, seconds, ns});
+    return pmu_os_put_struct(os, arg[2], &os->abi->stat,
+                             (uint64_t[PMU_ABI_MAX_FIELDS]){
+                                 s.st_dev, s.st_ino, s.st_nlink, s.st_mode, s.st_uid, s.st_gid,
+                                 s.st_rdev, s.st_size, s.st_blksize, s.st_blocks, TIMES(s)});
 }
 
 PMU_OS_OLDER_FORM(stat, newfstatat, AT_FDCWD, arg[0], arg[1])
@@ -201,8 +187,8 @@ PMU_OS_OLDER_FORM(fstat, newfstatat, arg[0], 0, arg[1], AT_EMPTY_PATH)
 static const struct pmu_abi_layout statx_layout = {
     sizeof(struct statx),
     {STATX(mask), STATX(blksize), STATX(nlink), STATX(uid), STATX(gid), STATX(mode), STATX(ino),
-     STATX(size), STATX(blocks), STATX(atime.tv_sec), STATX(atime.tv_nsec), STATX(ctime.tv_sec),
-     STATX(ctime.tv_nsec), STATX(mtime.tv_sec), STATX(mtime.tv_nsec), STATX(rdev_major),
+     STATX(size), STATX(blocks), STATX(atime.tv_sec), STATX(atime.tv_nsec), STATX(mtime.tv_sec),
+     STATX(mtime.tv_nsec), STATX(ctime.tv_sec), STATX(ctime.tv_nsec), STATX(rdev_major),
      STATX(rdev_minor), STATX(dev_major), STATX(dev_minor)},
 };
 
@@ -213,36 +199,65 @@ static int64_t sys_statx(struct pmu_os *os, const uint64_t *arg)
 
     if (result)
         return result;
-
-    uint64_t seconds = s.st_mtim.tv_sec, ns = s.st_mtim.tv_nsec;
     return pmu_os_put_struct(
         os, arg[4], &statx_layout,
-        (uint64_t[PMU_ABI_MAX_FIELDS]){STATX_BASIC_STATS, BLOCK_SIZE, s.st_nlink, s.st_uid,
+        (uint64_t[PMU_ABI_MAX_FIELDS]){STATX_BASIC_STATS, s.st_blksize, s.st_nlink, s.st_uid,
                                        s.st_gid, s.st_mode, s.st_ino, s.st_size, s.st_blocks,
-                                       seconds, ns, seconds, ns, seconds, ns, major(s.st_rdev),
-                                       minor(s.st_rdev), major(s.st_dev), minor(s.st_dev)});
+                                       TIMES(s), major(s.st_rdev), minor(s.st_rdev),
+                                       major(s.st_dev), minor(s.st_dev)});
 }
 
-/* Every file system is a half-full ext4, since the room on the real one changes all the time. */
+/* Ours, and all those of a hermetic run, are a half-full ext4. */
+static int get_file_system(struct pmu_os *os, int directory, uint64_t va, int flags,
+                           struct statfs *system)
+{
+    enum { EXT4_MAGIC = 0xef53, FLAGS_VALID = 0x20, FREE = DISK_BLOCKS / 2 };
+    struct pmu_os_path path;
+    struct stat status;
+    int result = pmu_os_get_path(os, directory, va, flags, &path);
+
+    *system = (struct statfs){.f_type = EXT4_MAGIC,
+                              .f_bsize = BLOCK_SIZE,
+                              .f_blocks = DISK_BLOCKS,
+                              .f_bfree = FREE,
+                              .f_bavail = FREE,
+                              .f_files = DISK_BLOCKS,
+                              .f_ffree = FREE,
+                              .f_namelen = NAME_MAX,
+                              .f_frsize = BLOCK_SIZE,
+                              .f_flags = FLAGS_VALID};
+    if (result || os->files.view || path.virtual ||
+        (path.file && path.file->kind != PMU_OS_FILE_HOST))
+        return result ? result : get_status(os, directory, va, flags, &status);
+
+    int host = openat(path.directory, path.name, O_PATH | O_CLOEXEC);
+    if (host < 0)
+        return -errno;
+    result = (int)pmu_os_result(fstatfs(host, system));
+    close(host);
+    pmu_os_vary(os, PMU_VARYING_FREE_SPACE);
+    return result;
+}
+
 static int64_t put_statfs(struct pmu_os *os, int directory, uint64_t va, int flags, uint64_t to,
                           unsigned count_size)
 {
-    enum { EXT4_MAGIC = 0xef53, FLAGS_VALID = 0x20, FREE = DISK_BLOCKS / 2, SPARE_WORDS = 4 };
-    const uint64_t kind[] = {EXT4_MAGIC, BLOCK_SIZE};
-    const uint64_t counts[] = {DISK_BLOCKS, FREE, FREE, DISK_BLOCKS, FREE};
-    const uint64_t rest[3 + SPARE_WORDS] = {NAME_MAX, BLOCK_SIZE, FLAGS_VALID};
+    enum { SPARE_WORDS = 4 };
+    struct statfs s;
+    int result = get_file_system(os, directory, va, flags, &s);
+    const uint64_t kind[] = {s.f_type, s.f_bsize};
+    const uint64_t counts[] = {s.f_blocks, s.f_bfree, s.f_bavail, s.f_files, s.f_ffree};
+    const uint64_t rest[3 + SPARE_WORDS] = {s.f_namelen, s.f_frsize, s.f_flags};
     unsigned word = os->abi->word;
-    uint64_t id = 0, counts_va = to + PMU_COUNT(kind) * word;
+    uint64_t counts_va = to + PMU_COUNT(kind) * word;
     uint64_t id_va = counts_va + PMU_COUNT(counts) * count_size;
-    struct stat status;
-    int result = get_status(os, directory, va, flags, &status);
 
     if (result)
         return result;
     return pmu_os_put_numbers(os, to, word, kind, PMU_COUNT(kind)) |
            pmu_os_put_numbers(os, counts_va, count_size, counts, PMU_COUNT(counts)) |
-           pmu_os_put(os, id_va, &id, sizeof id) |
-           pmu_os_put_numbers(os, id_va + sizeof id, word, rest, PMU_COUNT(rest));
+           pmu_os_put(os, id_va, &s.f_fsid, sizeof s.f_fsid) |
+           pmu_os_put_numbers(os, id_va + sizeof s.f_fsid, word, rest, PMU_COUNT(rest));
 }
 
 static int64_t sys_statfs(struct pmu_os *os, const uint64_t *arg)
@@ -290,22 +305,20 @@ static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
     size_t size = pmu_min((uint32_t)arg[2], PMU_FACT_MAX_BYTES);
-    struct stat status;
 
-    if (!file || fstat(file->host, &status))
+    if (!file)
         return -EBADF;
     memset(os->buffer, 0, size);
 
     bool virtual = file->virtual_path && S_ISDIR(pmu_os_virtual_mode(file->virtual_path));
-    int64_t length = virtual ? read_virtual_entry(os, file, size)
-                             : pmu_os_result(getdents64(file->host, os->buffer, size));
+    int64_t length = virtual      ? read_virtual_entry(os, file, size)
+                     : file->node ? pmu_os_layer_list(os, file, size)
+                                  : pmu_os_result(getdents64(file->host, os->buffer, size));
     for (int64_t at = 0; at < length;) {
         struct dirent64 *entry = (struct dirent64 *)(os->buffer + at);
-        uint64_t number = virtual ? entry->d_ino
-                                  : pmu_os_inode_number(os, status.st_dev, entry->d_ino, false);
 
         at += entry->d_reclen;
-        pmu_abi_store(os->abi, &entry->d_ino, sizeof entry->d_ino, number);
+        pmu_abi_store(os->abi, &entry->d_ino, sizeof entry->d_ino, entry->d_ino);
         /* A 32-bit C library refuses an entry whose position does not fit a long. */
         pmu_abi_store(os->abi, &entry->d_off, sizeof entry->d_off,
                       entry->d_off & PMU_MASK(os->abi->word * 8 - 1));

@@ -12,15 +12,29 @@ static bool counts_cpu(clockid_t clock)
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
+static bool is_calendar(clockid_t clock)
+{
+    return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
+           clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
+}
+
 static uint64_t read_clock(struct pmu_os *os, clockid_t clock)
 {
     struct pmu_process_usage usage = pmu_process_usage(os->process);
-    bool calendar = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
-                    clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
 
     if (counts_cpu(clock))
         return usage.running_ns;
-    return usage.elapsed_ns + (calendar ? PMU_OS_EPOCH : PMU_OS_UPTIME) * PMU_NS_PER_SECOND;
+    if (!is_calendar(clock))
+        return usage.elapsed_ns + PMU_OS_UPTIME * PMU_NS_PER_SECOND;
+    return usage.elapsed_ns + os->date.tv_sec * PMU_NS_PER_SECOND + os->date.tv_nsec;
+}
+
+/* For the program to see. */
+static uint64_t tell_time(struct pmu_os *os, clockid_t clock)
+{
+    if (is_calendar(clock))
+        pmu_os_vary(os, PMU_VARYING_DATE);
+    return read_clock(os, clock);
 }
 
 static uint64_t time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline_ns)
@@ -120,7 +134,7 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
 static int64_t sys_clock_gettime(struct pmu_os *os, const uint64_t *arg)
 {
     return (int)arg[0] > CLOCK_TAI ? -EINVAL
-                                   : pmu_os_put_time(os, arg[1], 1, read_clock(os, (int)arg[0]));
+                                   : pmu_os_put_time(os, arg[1], 1, tell_time(os, (int)arg[0]));
 }
 
 static int64_t sys_clock_getres(struct pmu_os *os, const uint64_t *arg)
@@ -132,12 +146,12 @@ static int64_t sys_gettimeofday(struct pmu_os *os, const uint64_t *arg)
 {
     if (arg[1] && pmu_os_put(os, arg[1], &(struct timezone){0}, sizeof(struct timezone)))
         return -EFAULT;
-    return arg[0] ? pmu_os_put_time(os, arg[0], NS_PER_US, read_clock(os, CLOCK_REALTIME)) : 0;
+    return arg[0] ? pmu_os_put_time(os, arg[0], NS_PER_US, tell_time(os, CLOCK_REALTIME)) : 0;
 }
 
 static int64_t sys_time(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t seconds = read_clock(os, CLOCK_REALTIME) / PMU_NS_PER_SECOND;
+    uint64_t seconds = tell_time(os, CLOCK_REALTIME) / PMU_NS_PER_SECOND;
 
     return arg[0] && pmu_os_put_numbers(os, arg[0], os->time_size, &seconds, 1) ? -EFAULT
                                                                                 : (int64_t)seconds;
