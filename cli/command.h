@@ -57,6 +57,10 @@ __attribute__((format(printf, 2, 3))) int command_fail(const struct invocation *
 /* Fills in the settings, model options and operands from what follows the command's name. */
 enum pmu_status command_parse(struct invocation *call, char **arguments, bool *wants_help,
                               struct pmu_error *error);
+/* The values of an option that takes text, ending with a null pointer. `single` may hold them. */
+const char *const *command_texts(struct invocation *call, const char *name, const char *single[2]);
+/* Refuses to overwrite an input, another output or a file of another kind. */
+enum pmu_status command_check_outputs(struct invocation *call, struct pmu_error *error);
 /* Frees what parsing allocated. */
 void command_release(struct invocation *call);
 

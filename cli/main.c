@@ -40,7 +40,7 @@ static int run_main(struct invocation *call)
 {
     struct pmu_error error;
 
-    if (check_open(&call->model.check, &error))
+    if (command_check_outputs(call, &error) || check_open(&call->model.check, &error))
         return command_fail(call, "%s", error.message);
 
     int status = call->command->main(call);

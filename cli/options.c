@@ -187,6 +187,26 @@ enum pmu_status command_parse(struct invocation *call, char **arguments, bool *w
     return status ? status : check_operands(call, error);
 }
 
+const char *const *command_texts(struct invocation *call, const char *name, const char *single[2])
+{
+    struct group groups[GROUPS];
+
+    single[0] = single[1] = NULL;
+    find_groups(call, groups);
+    for (struct group *group = groups; group < groups + GROUPS; group++)
+        for (const struct option_row *row = group->rows; row->name; row++) {
+            void *field = group->settings + row->offset;
+
+            if (strcmp(row->name, name) != 0)
+                continue;
+            if (row->set != option_append)
+                single[0] = *(const char **)field;
+            else if (((struct option_list *)field)->count)
+                return ((struct option_list *)field)->items;
+        }
+    return single;
+}
+
 void command_release(struct invocation *call)
 {
     struct group groups[GROUPS];

@@ -1,9 +1,5 @@
 #include "cli/report.h"
 
-#include <string.h>
-
-#include "cli/options.h"
-
 enum pmu_status report_attach(struct report_run *run, const struct report_options *options,
                               const struct pmu_target *target, struct pmu_error *error)
 {
@@ -12,8 +8,6 @@ enum pmu_status report_attach(struct report_run *run, const struct report_option
 
     if (!options->html && !options->timeline)
         return PMU_OK;
-    if (options->html && options->timeline && !strcmp(options->html, options->timeline))
-        return option_refuse(error, "--html and --timeline need a file each");
     config.title = options->title;
     config.events = options->events;
     config.steps = options->html;
