@@ -18,6 +18,18 @@ static enum pmu_status set_skid(void *field, const char *text, struct pmu_error 
     return PMU_OK;
 }
 
+static enum pmu_status set_mhz(void *field, const char *text, struct pmu_error *error)
+{
+    uint64_t mhz;
+
+    if (option_positive(&mhz, text, error))
+        return PMU_ERR_INPUT;
+    if (mhz > UINT32_MAX)
+        return option_refuse(error, "%s is too large", text);
+    *(unsigned *)field = mhz;
+    return PMU_OK;
+}
+
 static enum pmu_status set_resize(void *field, const char *text, struct pmu_error *error)
 {
     const char *comma = strchrnul(text, ',');
@@ -44,6 +56,8 @@ const struct option_row model_option_rows[] = {
      option_text, FIELD(cpu)},
     {"skid", 0, "N", "instructions between an overflow and its interrupt; 0 is exact (default: 8)",
      set_skid, FIELD(skid)},
+    {"mhz", 0, "N", "for linux and boot: a slower clock, so that a guest's busy second ends soon",
+     set_mhz, FIELD(mhz)},
     {"check", 0, NULL, "report the mistakes of the guest's PMU driver; an error fails the run",
      option_flag, FIELD(check.on)},
     {"check-json", 0, "FILE", "the same, written to FILE as one JSON object on each line",
@@ -97,6 +111,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
 {
     *run = (struct model_run){.options = options, .config = PMU_CONFIG_INIT};
     run->config.skid = options->skid;
+    run->config.mhz = options->mhz;
     run->config.inject = options->inject;
     run->config.seed = options->seed;
     run->config.no_prefetch = options->no_prefetch;
@@ -130,6 +145,8 @@ enum pmu_status model_attach(struct model_run *run, const struct model_target *t
     enum pmu_status status = check_attach(&run->check, &run->options->check, target->package,
                                           target->messages ? target->messages : stderr, error);
 
+    if (!status && run->options->mhz && !target->machine.pc && !target->machine.guest)
+        status = option_refuse(error, "--mhz is only for linux and boot");
     if (!status && run->options->msr_log)
         status = start_msr_log(run, error);
     if (!status)

@@ -21,6 +21,7 @@
 struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
+    unsigned mhz;    /* 0 if not given */
     bool no_prefetch;
     unsigned inject;
     uint64_t seed;

@@ -40,7 +40,7 @@ enum { SVR_ENABLE = 1 << 8, ERROR_ILLEGAL_VECTOR = 1 << 6, FIRST_VECTOR = 16 };
 enum { LVT_MASKED = 1 << 16, LVT_PERIODIC = 1 << 17, LVT_TSC_DEADLINE = 1 << 18 };
 enum { LVT_STATUS = 1 << 12 | 1 << 14, ICR_ASSERT = 1 << 14 };
 enum { TO_SELF = 1, TO_ALL, TO_OTHERS };
-enum { VECTOR_WORDS = 8, BUS_HZ = 100000000, CPUID_TSC_DEADLINE = 1 << 24 };
+enum { VECTOR_WORDS = 8, CPUID_TSC_DEADLINE = 1 << 24 };
 
 enum {
     READ = 1 << 0,
@@ -517,7 +517,7 @@ void pmu_apic_init(struct pmu_apic *apic, struct pmu_core *core, const struct pm
         .has_tsc_deadline = features[2] & CPUID_TSC_DEADLINE,
         .masks_pmi = pmu_profile_has(profile, PMU_TRAIT_MASKS_LVTPC),
         .base = PMU_APIC_BASE | BASE_ENABLE | (id ? 0 : BASE_BSP),
-        .timer.bus_ticks = pmu_profile_base_hz(profile) / BUS_HZ,
+        .timer.bus_ticks = pmu_profile_bus_ratio(profile),
     };
     reset(apic);
     pmu_core_set_wire(core, &(struct pmu_wire){apic, raise_from_pmu, masked_for_pmu});

@@ -276,6 +276,8 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_conf
     for (unsigned i = 0; i < PMU_INTERRUPTS; i++)
         core->flights[i].step = PMU_NEVER;
     pmu_registers_reset(core);
+    if (core->profile->reset)
+        core->profile->reset(core);
     inject_at_reset(core);
     pmu_core_refresh(core, NULL);
     return core;

@@ -61,6 +61,7 @@ enum { PMU_MAX_UNMODELLED = 256 };
 
 struct pmu_package {
     const struct pmu_profile *profile;
+    struct pmu_profile slowed; /* what `profile` points to, if pmu_config.mhz was set */
     struct pmu_geometry geometry;
     unsigned inject;
     struct pmu_shared *shared;

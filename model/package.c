@@ -1,8 +1,11 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "model/core.h"
 #include "model/snapshot.h"
+
+enum { MHZ = 1000000 };
 
 static enum pmu_status check_config(const struct pmu_config *config,
                                     const struct pmu_profile *profile, struct pmu_error *error)
@@ -18,7 +21,21 @@ static enum pmu_status check_config(const struct pmu_config *config,
     if (config->skid > PMU_MAX_SKID)
         return pmu_fail(error, PMU_ERR_LIMIT, "a skid of %d is too long; the most is %d",
                         config->skid, PMU_MAX_SKID);
+    if (config->mhz && profile->arch != PMU_ARCH_X86_64)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED, "%s has only one base frequency",
+                        profile->name);
+    if (config->mhz && (config->mhz < PMU_MIN_MHZ || config->mhz > profile->base_hz / MHZ))
+        return pmu_fail(error, PMU_ERR_LIMIT, "%s runs at %d to %" PRIu64 " MHz, not %u",
+                        profile->name, PMU_MIN_MHZ, profile->base_hz / MHZ, config->mhz);
     return PMU_OK;
+}
+
+/* The base frequency stays a whole multiple of the bus's, which moves as little as that allows. */
+static struct pmu_profile slow_down(struct pmu_profile profile, unsigned mhz)
+{
+    profile.base_hz = (uint64_t)mhz * MHZ;
+    profile.bus_hz = profile.base_hz / pmu_max(pmu_profile_bus_ratio(&profile), 1);
+    return profile;
 }
 
 enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_package **package,
@@ -41,6 +58,10 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
     if (!made)
         return pmu_fail_memory(error);
     made->profile = profile;
+    if (config->mhz) {
+        made->slowed = slow_down(*profile, config->mhz);
+        made->profile = &made->slowed;
+    }
     made->geometry = geometry;
     made->geometry.prefetch &= !config->no_prefetch;
     made->inject = config->inject;

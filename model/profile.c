@@ -78,6 +78,11 @@ uint64_t pmu_profile_base_hz(const struct pmu_profile *profile)
     return profile->base_hz;
 }
 
+unsigned pmu_profile_bus_ratio(const struct pmu_profile *profile)
+{
+    return (profile->base_hz + profile->bus_hz / 2) / profile->bus_hz;
+}
+
 unsigned pmu_profile_pa_bits(const struct pmu_profile *profile)
 {
     return profile->pa_bits;

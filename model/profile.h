@@ -59,6 +59,8 @@ struct pmu_profile {
     /* All optional. `step` is null where the counter wrapped between instructions. */
     /* Replaces pmu_counter_overflow(), which it may call. */
     void (*wrapped)(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
+    /* Sets the registers whose values at reset are not fixed. */
+    void (*reset)(struct pmu_core *core);
     /* An overflow interrupt has been requested: the moment to freeze. */
     void (*requested)(struct pmu_core *core);
     /* The bits of a control register that such a freeze would clear, as things stand. */

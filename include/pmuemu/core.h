@@ -22,6 +22,8 @@ const char *pmu_profile_name(const struct pmu_profile *profile);
 enum pmu_arch pmu_profile_arch(const struct pmu_profile *profile);
 const struct pmu_geometry *pmu_profile_geometry(const struct pmu_profile *profile);
 uint64_t pmu_profile_base_hz(const struct pmu_profile *profile);
+/* The base frequency over that of the bus, to the nearest whole number. */
+unsigned pmu_profile_bus_ratio(const struct pmu_profile *profile);
 unsigned pmu_profile_pa_bits(const struct pmu_profile *profile);
 /* Every profile in turn, then null. */
 const struct pmu_profile *pmu_profile_get(size_t index);
@@ -53,7 +55,7 @@ const char *pmu_injection_name(enum pmu_injection injection);
 const char *pmu_injection_doc(enum pmu_injection injection);
 bool pmu_profile_can_inject(const struct pmu_profile *profile, enum pmu_injection injection);
 
-enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000 };
+enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000, PMU_MIN_MHZ = 10 };
 
 /* Start from PMU_CONFIG_INIT. */
 struct pmu_config {
@@ -66,6 +68,8 @@ struct pmu_config {
     bool no_prefetch;
     unsigned inject; /* enum pmu_injection bits */
     uint64_t seed;
+    /* For a PC or a package alone: a lower base frequency, which pmu_core_profile() then has. */
+    unsigned mhz; /* 0: the profile's */
 };
 
 #define PMU_CONFIG_INIT \

@@ -19,7 +19,7 @@ enum { MAX_CHUNKS = 1 << 15, SMALLEST_CHUNK = 1 << 16, HEADER_BYTES = SMALLEST_C
 
 struct identity {
     char version[32], profile[32];
-    uint64_t memory, cores;
+    uint64_t memory, cores, base_hz;
 };
 
 struct header {
@@ -31,7 +31,8 @@ struct header {
 
 static struct identity identify(const struct pmu_pc *pc)
 {
-    struct identity identity = {"pmuemu " PMUEMU_VERSION, "", pc->config.memory, pc->system->cores};
+    struct identity identity = {"pmuemu " PMUEMU_VERSION, "", pc->config.memory, pc->system->cores,
+                                pmu_profile_base_hz(pc->profile)};
 
     snprintf(identity.profile, sizeof identity.profile, "%s", pmu_profile_name(pc->profile));
     return identity;

@@ -1,6 +1,8 @@
 /* The profile. CPUID is that of a Core i7-5500U, less what pmuemu does not run or model. */
 #include "model/x86/broadwell.h"
 
+#include <stdio.h>
+
 #include "model/x86/features.h"
 
 enum {
@@ -11,6 +13,7 @@ enum {
     GENERAL_COUNTERS = 3 | PMU_BROADWELL_GENERAL << 8 | PMU_X86_COUNTER_BITS << 16 | 7 << 24,
     FIXED_COUNTERS = PMU_BROADWELL_FIXED | PMU_X86_COUNTER_BITS << 5,
     RDPMC_FIXED = 1 << 30,
+    MHZ = 1000000,
 };
 
 static const struct pmu_cpuid_leaf leaves[] = {
@@ -28,16 +31,33 @@ static const struct pmu_cpuid_leaf leaves[] = {
 
 static const struct pmu_cpuid part = {
     .vendor = "GenuineIntel",
-    .brand = "Intel(R) Core(TM) i7-5500U CPU @ 2.40GHz",
+    .brand = "Intel(R) Core(TM) i7-5500U CPU",
     .cache_leaf = 4,
     .xsave_forms = CPUID_XSAVEOPT,
     .leaves = leaves,
     .leaf_count = PMU_COUNT(leaves),
 };
 
+/* The brand string ends with the base frequency, and software takes the TSC's rate from it. */
+static void write_brand(unsigned mhz, char brand[PMU_X86_BRAND_BYTES])
+{
+    if (mhz % 10)
+        snprintf(brand, PMU_X86_BRAND_BYTES, "%s @ %uMHz", part.brand, mhz);
+    else
+        snprintf(brand, PMU_X86_BRAND_BYTES, "%s @ %u.%02uGHz", part.brand, mhz / 1000,
+                 mhz % 1000 / 10);
+}
+
 static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {
-    pmu_x86_cpuid(core, &part, leaf, subleaf, out);
+    struct pmu_cpuid named = part;
+    char brand[PMU_X86_BRAND_BYTES];
+
+    if (pmu_x86_is_brand_leaf(leaf)) {
+        write_brand(core->profile->base_hz / MHZ, brand);
+        named.brand = brand;
+    }
+    pmu_x86_cpuid(core, &named, leaf, subleaf, out);
     if (leaf == part.cache_leaf && out[PMU_EAX])
         out[PMU_EAX] |= ((1U << pmu_x86_core_bits(core)) - 1) << 26;
 }
@@ -64,25 +84,44 @@ static const struct pmu_field misc_fields[] = {
         name, NULL, address, .flags = PMU_ROW_READ_ONLY, .reset = (value), .doc = (what) \
     }
 
-/* Every frequency ratio is 24, that of the base frequency: software cannot move the clock. */
+enum { PLATFORM_INFO = 0xce, PERF_STATUS = 0x198, PERF_CTL = 0x199, TURBO_RATIO_LIMIT = 0x1ad };
+enum { BASE_RATIO = 24, LOWEST_RATIO = 5 };
+
+#define PLATFORM_INFO_FOR(base, lowest) \
+    (0x3bf3010000 | (base) << 8 | (uint64_t)(lowest) << 40 | (uint64_t)(lowest) << 48)
+
+/* Every frequency ratio is that of the base frequency: software cannot move the clock. */
 static const struct pmu_row system_rows[] = {
     CONSTANT("PLATFORM_ID", 0x17, UINT64_C(6) << 50, "Which microcode fits"),
     CONSTANT("SMI_COUNT", 0x34, 0, "System management interrupts, of which there are none"),
     CONSTANT("FEATURE_CONTROL", 0x3a, 1, "Locked, with VMX off"),
     {"BIOS_SIGN_ID", "UCODE_REV", 0x8b, .reset = UINT64_C(0x2f) << 32,
      .write = pmu_x86_ignore_write, .doc = "The microcode's revision, in the upper half"},
-    CONSTANT("PLATFORM_INFO", 0xce, 0x0005053bf3011800, "Bits 15:8: the base frequency / 100 MHz"),
-    CONSTANT("PERF_STATUS", 0x198, 0x1800, "The frequency ratio in force"),
-    {"PERF_CTL", NULL, 0x199, .reset = 0x1800,
+    CONSTANT("PLATFORM_INFO", PLATFORM_INFO, PLATFORM_INFO_FOR(BASE_RATIO, LOWEST_RATIO),
+             "Bits 15:8: the base frequency / 100 MHz"),
+    CONSTANT("PERF_STATUS", PERF_STATUS, BASE_RATIO << 8, "The frequency ratio in force"),
+    {"PERF_CTL", NULL, PERF_CTL, .reset = BASE_RATIO << 8,
      .doc = "The frequency ratio that software asks for, stored but with no effect"},
     {"MISC_ENABLE", NULL, 0x1a0, PMU_FIELDS(misc_fields), .reset = 0x850089,
      .doc = "Features that are present or enabled"},
-    CONSTANT("TURBO_RATIO_LIMIT", 0x1ad, 0x18181818, "The highest frequency ratios"),
+    CONSTANT("TURBO_RATIO_LIMIT", TURBO_RATIO_LIMIT, BASE_RATIO * 0x01010101,
+             "The highest frequency ratios"),
     {"CORE_PERF_LIMIT_REASONS", NULL, 0x690,
      .doc = "Why the clock was held down, stored but with no effect"},
 };
 
 static const struct pmu_table system_table = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
+
+/* The rows give the ratios of the real part, which pmu_config.mhz lowers. */
+static void reset(struct pmu_core *core)
+{
+    uint64_t ratio = pmu_profile_bus_ratio(core->profile), lowest = pmu_min(ratio, LOWEST_RATIO);
+
+    pmu_core_poke(core, PLATFORM_INFO, PLATFORM_INFO_FOR(ratio, lowest));
+    pmu_core_poke(core, PERF_STATUS, ratio << 8);
+    pmu_core_poke(core, PERF_CTL, ratio << 8);
+    pmu_core_poke(core, TURBO_RATIO_LIMIT, ratio * 0x01010101);
+}
 
 #define PAGES_4K PMU_BIT(12)
 #define PAGES_2M PMU_BIT(21)
@@ -156,6 +195,7 @@ const struct pmu_profile pmu_broadwell = {
     .describe = pmu_broadwell_describe,
     .describe_uncore = pmu_broadwell_describe_uncore,
     .describe_lbr = pmu_broadwell_describe_lbr,
+    .reset = reset,
     .requested = pmu_broadwell_requested,
     .frozen_bits = pmu_broadwell_frozen_bits,
     .debug_exception = pmu_broadwell_debug_exception,

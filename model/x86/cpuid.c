@@ -100,7 +100,7 @@ void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, ui
         describe_topology(core, subleaf, out);
     } else if (leaf == 0xd) {
         describe_xsave(part, subleaf, out);
-    } else if (leaf >= 0x80000002 && leaf <= 0x80000004) {
+    } else if (pmu_x86_is_brand_leaf(leaf)) {
         memcpy(brand, part->brand, strlen(part->brand));
         memcpy(out, brand[leaf - 0x80000002], sizeof brand[0]);
     } else if (leaf == 0x80000008) {

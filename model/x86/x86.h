@@ -103,6 +103,13 @@ struct pmu_cpuid {
     size_t leaf_count;
 };
 
+enum { PMU_X86_BRAND_BYTES = 48 };
+
+static inline bool pmu_x86_is_brand_leaf(uint32_t leaf)
+{
+    return leaf >= 0x80000002 && leaf <= 0x80000004;
+}
+
 /* The part's constant leaves, with its name, topology, caches and address sizes filled in. */
 void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, uint32_t leaf,
                    uint32_t subleaf, uint32_t out[4]);

@@ -14,8 +14,11 @@ static void record(void *context, unsigned core, enum pmu_cpu_line line, unsigne
 
 void rig_open(struct rig *rig, const char *cpu)
 {
-    struct pmu_config config = PMU_CONFIG_INIT;
+    rig_open_with(rig, cpu, PMU_CONFIG_INIT);
+}
 
+void rig_open_with(struct rig *rig, const char *cpu, struct pmu_config config)
+{
     *rig = (struct rig){0};
     config.cores = RIG_CORES;
     config.skid = 0;

@@ -36,6 +36,7 @@ struct rig {
 
 /* Every APIC is software-enabled. */
 void rig_open(struct rig *rig, const char *cpu);
+void rig_open_with(struct rig *rig, const char *cpu, struct pmu_config config);
 void rig_close(struct rig *rig);
 
 uint32_t rig_read_apic(struct rig *rig, unsigned core, unsigned offset);
