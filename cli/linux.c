@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <pmuemu/linux.h>
@@ -14,10 +15,10 @@
 
 struct settings {
     const char *kernel, *out;
-    struct option_list paths, modules, append, environment;
+    struct option_list paths, writable, modules, append, environment;
     uint64_t cores, memory;
     double timeout;
-    bool no_cache, verbose, from_boot;
+    bool isolated, no_cache, verbose, from_boot;
 };
 
 struct session {
@@ -48,6 +49,16 @@ static void catch_signals(void)
             sigaction(passed_on[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+/* Each file that the command writes takes one. */
+static void allow_descriptors(void)
+{
+    struct rlimit limit;
+
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 /* Ctrl-C is now the guest's, and the key that still raises SIGINT here ends the command. */
@@ -111,6 +122,7 @@ static enum pmu_status run_guest(const struct pmu_linux_config *config, struct m
         return status;
     signalled_guest = guest;
     catch_signals();
+    allow_descriptors();
     if (!from_boot)
         status = pmu_linux_boot(guest, error);
     if (!status)
@@ -148,6 +160,8 @@ static struct pmu_linux_config configure(const struct invocation *call, const st
     config.no_cache = settings->no_cache || settings->from_boot;
     config.arguments = (const char *const *)call->operands;
     config.paths = settings->paths.items;
+    config.writable = settings->writable.items;
+    config.isolated = settings->isolated;
     config.modules = settings->modules.items;
     config.out = settings->out;
     config.timeout = settings->timeout;
@@ -209,12 +223,19 @@ static const struct option_row options[] = {
      "a bzImage, a vmlinux, a build tree, a .deb, or a version from 'pmuemu kernels' (default: the "
      "newest of those)",
      option_text, FIELD(kernel)},
-    {"add", 0, "PATH", "bring a file or folder along, to the same path", option_append,
-     FIELD(paths)},
+    {"rw", 0, "DIR",
+     "let the command write to this folder of the host's, and give it the host's date",
+     option_append, FIELD(writable)},
+    {"isolated", 0, NULL,
+     "of the host's files, show only busybox, perf, the command and each --add path", option_flag,
+     FIELD(isolated)},
+    {"add", 0, "PATH", "with --isolated, bring a file or folder along, to the same path",
+     option_append, FIELD(paths)},
     {"module", 0, "MODULE", "load a module, by name or file; parameters follow it after a space",
      option_append, FIELD(modules)},
-    {"out", 0, "DIR", "where the files that the command leaves go (default: a new folder)",
-     option_text, FIELD(out)},
+    {"out", 0, "DIR",
+     "where the files that the command makes or changes go (default: a new folder)", option_text,
+     FIELD(out)},
     {"append", 0, "ARGS", "more kernel arguments", option_append, FIELD(append)},
     {"env", 0, "NAME[=VALUE]", ENVIRONMENT_HELP, option_append, FIELD(environment)},
     {"smp", 0, "N", "cores, up to 8 (default: 1)", option_positive, FIELD(cores)},
@@ -233,15 +254,17 @@ const struct command linux_command = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .summary = "boot Linux on the model and run a command in it",
     .description =
-        "Boots Linux on the model and runs COMMAND in it. The guest has the host's busybox and "
-        "perf, and gets the command and each --add path with the libraries that they need. The "
-        "command runs as root in an empty folder, and what it leaves there comes back. Its stdin, "
-        "stdout, stderr and exit status pass through.\n"
+        "Boots Linux on the model and runs COMMAND in it, as root, in the current folder. The "
+        "guest "
+        "sees the host's files and tools, but changes them only below --rw: what else it writes "
+        "comes back in a folder of its own. Stdin, stdout, stderr and the exit status pass "
+        "through.\n"
         "A kernel panic, oops or warning is shown and fails the run. The booted machine is cached, "
         "so only the first run waits for the boot. In an interactive command, " TERMINAL_QUIT_KEY
         " ends the run.",
     .examples = "pmuemu linux -- perf stat ls\n"
-                "pmuemu linux --cpu broadwell --add ./prog --out results -- perf record -b ./prog\n"
+                "pmuemu linux --cpu broadwell --out results -- perf record -b ./prog\n"
+                "pmuemu linux --rw . -- make check\n"
                 "pmuemu linux --kernel ~/linux --module ./driver.ko -- sh",
     .options = options,
     .settings_size = sizeof(struct settings),

@@ -122,6 +122,11 @@ int pmu_node_descriptor(const struct pmu_node *node)
     return node->descriptor;
 }
 
+int pmu_node_sync(const struct pmu_node *node)
+{
+    return node->writable ? pmu_view_result(fsync(node->descriptor)) : 0;
+}
+
 void pmu_view_touch(struct pmu_view *view, struct pmu_node *node)
 {
     node->modified = view->now;

@@ -113,14 +113,21 @@ enum pmu_status pmu_results_init(struct pmu_results *results, const char *out,
     return open_top(results, error);
 }
 
-void pmu_results_release(struct pmu_results *results)
+void pmu_results_unwind(struct pmu_results *results)
 {
     if (results->writing) {
         close(results->file);
         unlinkat(innermost(results), results->draft, 0);
         results->writing = false;
     }
-    while (results->depth)
+    while (results->depth > 1)
+        pmu_results_end(results, 0, NULL);
+}
+
+void pmu_results_release(struct pmu_results *results)
+{
+    pmu_results_unwind(results);
+    if (results->depth)
         close(results->folders[--results->depth]);
 }
 

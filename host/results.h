@@ -34,7 +34,9 @@ struct pmu_results {
 /* Creates `out` at once. If it is null, a new folder is made when the first entry comes. */
 enum pmu_status pmu_results_init(struct pmu_results *results, const char *out,
                                  struct pmu_notifier notifier, struct pmu_error *error);
-/* Removes a file that is not whole. */
+/* Removes a file that is not whole, and leaves every folder that was entered. */
+void pmu_results_unwind(struct pmu_results *results);
+/* The same, and closes the top. */
 void pmu_results_release(struct pmu_results *results);
 
 /* Control characters in the guest's names are kept from the user's terminal. */

@@ -82,18 +82,20 @@ enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
     return PMU_OK;
 }
 
-static int make_up_folder(struct pmu_view *view, struct pmu_view_place *place)
+static int make_up(struct pmu_view *view, struct pmu_view_place *place, mode_t mode)
 {
     struct pmu_entry *entry = pmu_entry_get(place->folder, place->name);
 
-    if (!entry || !(place->node = pmu_node_new(view, FOLDER_MODE)))
+    if (!entry || !(place->node = pmu_node_new(view, mode)))
         return -ENOMEM;
     place->node->modified = (struct timespec){FOLDER_TIME, 0};
+    place->node->links = 1;
     pmu_entry_set(entry, place->node);
     return 0;
 }
 
-int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin)
+int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const char *target,
+                     struct pmu_node **node)
 {
     struct pmu_view_place place = {.node = view->nodes[PMU_VIEW_ROOT]};
     struct pmu_path parts = pmu_path("%s", path);
@@ -104,12 +106,21 @@ int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin)
 
         result = pmu_view_resolve(view, place.node, name, rest, &place);
         if (!result && !(rest && place.node))
-            result = make_up_folder(view, &place);
+            result = make_up(view, &place, rest ? FOLDER_MODE : mode);
     }
+    *node = place.node;
+    return result || !target || (place.node->target = strdup(target)) ? result : -ENOMEM;
+}
+
+int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin)
+{
+    struct pmu_node *node;
+    int result = pmu_view_make_up(view, path, FOLDER_MODE, NULL, &node);
+
     if (result || !origin)
         return result;
-    place.node->on_host = true;
-    return (place.node->origin = realpath(origin, NULL)) ? 0 : -errno;
+    node->on_host = true;
+    return (node->origin = realpath(origin, NULL)) ? 0 : -errno;
 }
 
 uint64_t pmu_node_number(const struct pmu_node *node)

@@ -41,6 +41,9 @@ enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
  * that lead there are made up if need be. None of this counts as a change.
  */
 int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin);
+/* The same for a link to `target`, or for a file that has no contents and cannot be opened. */
+int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const char *target,
+                     struct pmu_node **node);
 
 /* The root's is 1. */
 uint64_t pmu_node_number(const struct pmu_node *node);
@@ -88,6 +91,8 @@ int pmu_view_open(struct pmu_view *view, struct pmu_node *node, int flags);
 void pmu_view_close(struct pmu_node *node);
 /* The host's descriptor for an open file, for pread() and its kin. The next open may change it. */
 int pmu_node_descriptor(const struct pmu_node *node);
+/* As fsync(), for an open file. The layer has no need of it. */
+int pmu_node_sync(const struct pmu_node *node);
 /* Call it after changing the contents. */
 void pmu_view_touch(struct pmu_view *view, struct pmu_node *node);
 

@@ -1,5 +1,7 @@
 /*
  * Boots Linux on the PC, runs one command in it, and brings back its streams, status and files.
+ * The command starts in the current folder of the host's own tree, and its changes go to a private
+ * layer, which holds a host descriptor for each file.
  * The booted machine is kept in the user's cache, and a run from there gives the same results as
  * a cold one. See docs/linux.md.
  *
@@ -40,11 +42,13 @@ struct pmu_linux_config {
 
     const char *const *arguments; /* the first is looked up in the host's PATH, then the guest's */
     const char *const *environment; /* all of it */
-    const char *const *paths;       /* files and folders to bring along */
-    const char *const *modules;     /* each a name or a file, and then any parameters */
-    const char *out;                /* for the command's files; null: a new folder */
-    int stdio[3];                   /* host descriptors, which stay the caller's */
-    double timeout;                 /* host seconds from pmu_linux_new(); 0: none */
+    bool isolated; /* of the host's files, show only busybox, perf, the command and `paths` */
+    const char *const *paths;    /* files and folders to bring along */
+    const char *const *writable; /* folders whose changes reach the host at once */
+    const char *const *modules;  /* each a name or a file, and then any parameters */
+    const char *out;             /* for the command's files; null: a new folder */
+    int stdio[3];                /* host descriptors, which stay the caller's */
+    double timeout;              /* host seconds from pmu_linux_new(); 0: none */
     struct pmu_linux_listener listener;
 };
 

@@ -21,6 +21,8 @@ enum { MOST_CACHED_FILES = 64, CPIO_OVERHEAD = 4096 };
 static const char kernel_arguments[] =
     /* Every message reaches the host, with its priority, from the first one on. */
     "console=ttyS0,115200 earlyprintk=serial ignore_loglevel console_msg_format=syslog panic=-1 "
+    /* Some tools read this and give up, though root is not bound by it. */
+    "sysctl.kernel.perf_event_paranoid=-1 "
     /* These only save time: the ciphers' self-tests, and those of a source of entropy for them. */
     "cryptomgr.notests initcall_blacklist=jent_mod_init";
 

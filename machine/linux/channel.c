@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fuse.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 #include "base/error.h"
 #include "machine/linux/guest.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, SECOND_NS = 1000000000 };
 
 _Static_assert((int)PMU_AGENT_MAX_DEPTH == PMU_RESULTS_MAX_DEPTH,
                "the agent stops where the host would");
@@ -47,7 +48,7 @@ static enum pmu_status give_order(struct pmu_linux *guest)
     given->kind = order->kind;
     given->mode = order->mode;
     given->size = order->size;
-    given->modified = order->modified;
+    given->time = order->time;
     given->argument_count = order->argument_count;
     snprintf(given->path, sizeof given->path, "%s", order->path);
     guest->measured = guest->phase != PMU_LINUX_BOOTING &&
@@ -83,16 +84,30 @@ static enum pmu_status report_failure(struct pmu_linux *guest, int cause)
         return pmu_fail(&guest->error, PMU_ERR_INPUT, "Linux %s refused %s: %s%s%s",
                         guest->kernel.release, order->label, strerror(cause),
                         *said ? "\nIts last message: " : "", said);
+    if (order && order->kind == PMU_ORDER_ROOT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
+        return pmu_fail(&guest->error, PMU_ERR_UNSUPPORTED,
+                        "Linux %s has no FUSE, which shows it the host's files: build it with "
+                        "CONFIG_FUSE_FS=y, or =m with its modules at hand, or use --isolated",
+                        guest->kernel.release);
     return pmu_fail(&guest->error, PMU_ERR_SYSTEM, "in the guest, %s failed%s%s: %s", guest->buffer,
                     order ? " for " : "", order ? order->path : "", strerror(cause));
 }
 
-static enum pmu_status take_output(struct pmu_linux *guest, struct pmu_agent_request *request)
+bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size)
 {
-    if (pmu_streams_output(&guest->streams, request->argument, guest->buffer, request->size))
-        return PMU_OK;
-    request->result = -1;
-    return errno == EPIPE ? PMU_OK : pmu_path_fail(&guest->error, "write", "the command's output");
+    if (pmu_streams_output(&guest->streams, stream, bytes, size))
+        return true;
+    if (errno != EPIPE)
+        guest->status = pmu_path_fail(&guest->error, "write", "the command's output");
+    return false;
+}
+
+static size_t serve_files(struct pmu_linux *guest, size_t size, uint64_t date_ns)
+{
+    if (!guest->fuse)
+        return 0;
+    pmu_view_set_time(guest->view, (struct timespec){date_ns / SECOND_NS, date_ns % SECOND_NS});
+    return pmu_fuse_serve(guest->fuse, guest->buffer, size);
 }
 
 static enum pmu_status take_result(struct pmu_linux *guest, const struct pmu_agent_request *request)
@@ -132,7 +147,12 @@ static enum pmu_status serve(struct pmu_linux *guest, struct pmu_agent_request *
     case PMU_CALL_FAILED:
         return report_failure(guest, request->argument);
     case PMU_CALL_OUTPUT:
-        return take_output(guest, request);
+        request->result =
+            pmu_linux_output(guest, request->argument, guest->buffer, request->size) ? 0 : -1;
+        return guest->status;
+    case PMU_CALL_FUSE_REQUEST:
+        request->result = serve_files(guest, request->size, request->argument);
+        return guest->status;
     case PMU_CALL_EXITED:
         guest->wait_status = request->argument;
         guest->phase = PMU_LINUX_RETURNING;
@@ -147,6 +167,13 @@ static void answer(struct pmu_linux *guest, struct pmu_agent_request *request)
 {
     bool fills = request->call < PMU_CALL_FAILED;
 
+    request->answered = true;
+    if (request->call == PMU_CALL_FUSE_REPLY) {
+        if (guest->fuse && request->size <= sizeof(struct fuse_out_header) + PMU_AGENT_FUSE_DATA)
+            pmu_pc_copy_virtual(guest->pc, request->buffer, (void *)pmu_fuse_reply(guest->fuse),
+                                request->size, true);
+        return;
+    }
     /* What an earlier call left in the buffer would differ between a cold and a restored run. */
     if (fills)
         memset(guest->buffer, 0, request->size);
@@ -156,7 +183,6 @@ static void answer(struct pmu_linux *guest, struct pmu_agent_request *request)
     guest->status = serve(guest, request);
     if (fills)
         pmu_pc_copy_virtual(guest->pc, request->buffer, guest->buffer, request->size, true);
-    request->answered = true;
 }
 
 static void ring(void *context, uint64_t offset, unsigned wide, uint64_t address)

@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/bits.h"
 #include "base/error.h"
@@ -9,6 +11,7 @@
 #include "machine/linux/guest.h"
 #include "machine/linux/modules.h"
 #include "machine/linux/needs.h"
+#include "machine/linux/perf.h"
 
 /* The files leave the kernel an eighth of the memory, and this much more. */
 #define KERNEL_BYTES (UINT64_C(96) << 20)
@@ -19,7 +22,7 @@ static const char *const usual_places[] = {"/bin", "/sbin", "/lib", "/usr/bin", 
 static const char library_index[] = "/etc/ld.so.cache";
 
 /* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
-static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore"};
+static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
 
 static bool find_tool(const char *name, struct pmu_path *path)
 {
@@ -30,14 +33,16 @@ static bool find_tool(const char *name, struct pmu_path *path)
 static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
 {
     static const char usual[] = "/usr/bin/perf";
-    const struct pmu_linux_listener *listener = &guest->config.listener;
     struct pmu_path perf, real;
 
     if (!find_tool("perf", &perf)) {
-        if (listener->notice)
-            listener->notice(listener->context, "the guest has no perf, as there is none in PATH "
-                                                "(Debian's package is linux-perf)");
+        pmu_linux_notify(guest, pmu_path("the guest has no perf, as there is none in PATH "
+                                         "(Debian's package is linux-perf)"));
         return PMU_OK;
+    }
+    if (pmu_perf_unwrap(perf.text, &guest->perf)) {
+        guest->perf_wrapper = pmu_path_absolute(perf.text);
+        perf = guest->perf;
     }
 
     enum pmu_status status = pmu_plan_bring(&guest->plan, perf.text, error);
@@ -60,6 +65,11 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
         return pmu_fail(error, PMU_ERR_INPUT,
                         "the guest needs the host's busybox, and there is none in PATH (Debian's "
                         "package is busybox-static)");
+    if (!*guest->kernel.modules)
+        pmu_linux_notify(guest, pmu_path("found no modules for Linux %s, so the guest has only the "
+                                         "drivers that are built in: give --kernel a package or a "
+                                         "build tree",
+                                         guest->kernel.release));
     plan->room = memory - pmu_min(memory, KERNEL_BYTES);
     for (size_t i = 0; !status && i < PMU_COUNT(usual_places); i++) {
         if (pmu_path_exists(usual_places[i]))
@@ -99,23 +109,57 @@ static const char *find_variable(const struct pmu_linux *guest, const char *pref
     return NULL;
 }
 
+const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name)
+{
+    const char *variable = find_variable(guest, pmu_path("%s=", name).text);
+
+    return variable ? strchr(variable, '=') + 1 : NULL;
+}
+
 static enum pmu_status plan_paths(struct pmu_linux *guest, struct pmu_error *error)
 {
-    const char *home = find_variable(guest, "HOME=/");
-    enum pmu_status status = PMU_OK;
-    bool relative = false;
+    const char *home = pmu_linux_variable(guest, "HOME");
     struct pmu_path real;
     struct stat info;
+    enum pmu_status status = pmu_plan_mirror(&guest->plan, guest->folder.text, &real, error);
 
-    if (pmu_path_exists(library_index))
+    if (!status && pmu_path_exists(library_index))
         status = pmu_plan_mirror(&guest->plan, library_index, &real, error);
-    if (!status && home && !stat(home = strchr(home, '/'), &info) && S_ISDIR(info.st_mode))
+    if (!status && home && *home == '/' && !stat(home, &info) && S_ISDIR(info.st_mode))
         status = pmu_plan_mirror(&guest->plan, home, &real, error);
-    for (const char *const *path = guest->config.paths; !status && path && *path; path++) {
+    for (const char *const *path = guest->config.paths; !status && path && *path; path++)
         status = pmu_plan_bring(&guest->plan, *path, error);
-        relative |= **path != '/';
+    return status;
+}
+
+/* Files that are written through to the host must get its date. */
+static enum pmu_status choose_start(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *const *writable = guest->config.writable;
+
+    guest->date = (struct timespec){PMU_VIEW_EPOCH, 0};
+    if (writable && *writable) {
+        if (guest->config.isolated)
+            return pmu_fail(error, PMU_ERR_INPUT,
+                            "an isolated guest cannot write to the host: leave out --rw or "
+                            "--isolated");
+        clock_gettime(CLOCK_REALTIME, &guest->date);
     }
-    return status || !relative ? status : pmu_plan_link_current_folder(&guest->plan, error);
+    return getcwd(guest->folder.text, PATH_MAX)
+               ? PMU_OK
+               : pmu_path_fail(error, "start in", "the current folder");
+}
+
+static enum pmu_status plan_start(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *home = pmu_linux_variable(guest, "HOME") ?: "";
+    struct pmu_order *order =
+        pmu_plan_order(&guest->plan, PMU_ORDER_START, guest->folder.text, home, strlen(home));
+
+    if (!order)
+        return pmu_fail_memory(error);
+    order->time = guest->date;
+    return PMU_OK;
 }
 
 static uint32_t put_words(FILE *stream, const char *const *words)
@@ -127,6 +171,17 @@ static uint32_t put_words(FILE *stream, const char *const *words)
     return count;
 }
 
+/* In the host's tree, busybox stands in for the tools that the host lacks. */
+static void put_environment(FILE *stream, const struct pmu_linux *guest)
+{
+    const char *path = guest->view ? find_variable(guest, "PATH=") : NULL;
+
+    for (const char *const *word = guest->config.environment; word && *word; word++)
+        fprintf(stream, "%s%s%c", *word, *word == path ? ":" PMU_AGENT_APPLETS : "", '\0');
+    if (guest->view && !path)
+        fprintf(stream, "PATH=/bin:/usr/bin:%s%c", PMU_AGENT_APPLETS, '\0');
+}
+
 /* A command that the host lacks is left for the guest to find, or to say that it cannot. */
 static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *error)
 {
@@ -136,11 +191,14 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
     size_t size;
 
     if (pmu_path_search(name, &program)) {
+        if (!strcmp(pmu_path_absolute(program.text).text, guest->perf_wrapper.text))
+            program = guest->perf;
         if ((status = pmu_needs_check(program.text, error)) ||
-            (status = pmu_plan_bring(&guest->plan, program.text, error)))
+            (!guest->view && (status = pmu_plan_bring(&guest->plan, program.text, error))))
             return status;
-        program = pmu_path_absolute(program.text);
     }
+    if ((status = plan_start(guest, error)))
+        return status;
 
     struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_RUN, program.text, NULL, 0);
     FILE *words = order ? open_memstream(&order->payload, &size) : NULL;
@@ -149,7 +207,7 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
         return pmu_fail_memory(error);
     order->mode = guest->streams.flags;
     order->argument_count = put_words(words, guest->config.arguments);
-    put_words(words, guest->config.environment);
+    put_environment(words, guest);
     if (fclose(words))
         return pmu_fail_memory(error);
     order->size = size;
@@ -170,14 +228,12 @@ static bool is_system_path(const char *real)
 
 void pmu_linux_suggest_paths(const struct pmu_linux *guest)
 {
-    const struct pmu_linux_listener *listener = &guest->config.listener;
     struct pmu_path real;
 
-    for (const char *const *word = guest->config.arguments; listener->notice && *word; word++) {
+    for (const char *const *word = guest->config.arguments; !guest->view && *word; word++) {
         if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
             !is_system_path(real.text) && !pmu_plan_has(&guest->plan, real.text))
-            listener->notice(listener->context,
-                             pmu_path("the guest did not have %s: --add brings it", *word).text);
+            pmu_linux_notify(guest, pmu_path("the guest did not have %s: --add brings it", *word));
     }
 }
 
@@ -185,12 +241,15 @@ void pmu_linux_suggest_paths(const struct pmu_linux *guest)
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error)
 {
     const struct pmu_order *last_of_boot = guest->plan.orders->prev;
-    enum pmu_status status = PMU_OK;
+    enum pmu_status status = choose_start(guest, error);
 
     guest->plan.libraries = find_variable(guest, "LD_LIBRARY_PATH=");
     for (const char *const *module = guest->config.modules; !status && module && *module; module++)
         status = pmu_modules_plan(&guest->plan, &guest->kernel, *module, 0, error);
-    if (status || (status = plan_paths(guest, error)) || (status = plan_command(guest, error)))
+    if (!status)
+        status =
+            guest->config.isolated ? plan_paths(guest, error) : pmu_linux_plan_root(guest, error);
+    if (status || (status = plan_command(guest, error)))
         return status;
     guest->first_job = last_of_boot->next;
     return PMU_OK;

@@ -8,6 +8,7 @@
 
 #include "host/results.h"
 #include "machine/linux/cache.h"
+#include "machine/linux/fuse.h"
 #include "machine/linux/log.h"
 #include "machine/linux/plan.h"
 #include "machine/linux/streams.h"
@@ -28,6 +29,15 @@ struct pmu_linux {
     enum pmu_linux_phase phase;
     bool measured;            /* the user's code is running: a module's or the command's */
     struct pmu_cache_key key; /* of all that affects the boot */
+
+    struct pmu_path perf, perf_wrapper; /* the script that stands for it in PATH, or "" */
+    struct pmu_path folder;             /* where the command starts */
+    struct timespec date;               /* and when */
+
+    /* Null in an isolated guest. */
+    struct pmu_view *view;
+    struct pmu_node *start;
+    struct pmu_fuse *fuse;
 
     struct pmu_plan plan;
     struct pmu_order *first_job; /* the orders before it are part of the boot */
@@ -50,6 +60,11 @@ struct pmu_linux {
     struct pmu_error error;
 };
 
+/* In linux.c. */
+
+/* Control characters, which the guest may have put in it, are kept from the user's terminal. */
+void pmu_linux_notify(const struct pmu_linux *guest, struct pmu_path message);
+
 /* In contents.c. */
 
 /* Plans the files that every guest has, and sets the key. */
@@ -60,6 +75,15 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
 /* After the command has failed: names any argument that is a file of the host's alone. */
 void pmu_linux_suggest_paths(const struct pmu_linux *guest);
+/* Its value in the command's environment, or null. */
+const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
+
+/* In root.c. */
+
+/* Plans for the host's tree to be the root. */
+enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *error);
+/* Writes out the private layer, if there is one. It needs nothing of the machine. */
+enum pmu_status pmu_linux_hand_back(struct pmu_linux *guest, struct pmu_error *error);
 
 /* In boot.c. */
 
@@ -73,6 +97,8 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
 /* In channel.c. */
 
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
+/* False if nobody reads the stream any more, or if the run has failed over it. */
+bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size);
 
 /* In kallsyms.c. */
 

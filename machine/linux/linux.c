@@ -15,6 +15,11 @@ enum { OOPS_GRACE_NS = 1000000000 };
 /* Host seconds for a killed command to die, and then for its files to come back. */
 static const double kill_grace = 3, return_grace = 30;
 
+void pmu_linux_notify(const struct pmu_linux *guest, struct pmu_path message)
+{
+    pmu_results_notify(&guest->results, message);
+}
+
 static void take_console(void *context, uint8_t byte)
 {
     struct pmu_linux *guest = context;
@@ -148,6 +153,8 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
     guest->order_file = -1;
     guest->deadline = config->timeout > 0 ? pmu_host_seconds() + config->timeout : INFINITY;
     guest->log.listener = &config->listener;
+    guest->results.notifier =
+        (struct pmu_notifier){config->listener.context, config->listener.notice};
     pmu_streams_init(&guest->streams, config, &guest->deadline, &guest->signal);
     if (!(guest->buffer = malloc(PMU_AGENT_MAX_BUFFER + 1)))
         return pmu_fail_memory(error);
@@ -158,9 +165,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
         return status;
     pmu_linux_name_addresses(guest);
     guest->next_order = guest->phase == PMU_LINUX_BOOTING ? guest->plan.orders : guest->first_job;
-    return pmu_results_init(
-        &guest->results, config->out,
-        (struct pmu_notifier){config->listener.context, config->listener.notice}, error);
+    return pmu_results_init(&guest->results, config->out, guest->results.notifier, error);
 }
 
 enum pmu_status pmu_linux_new(const struct pmu_linux_config *config, struct pmu_linux **guest,
@@ -190,6 +195,8 @@ void pmu_linux_free(struct pmu_linux *guest)
     if (guest->order_file >= 0)
         close(guest->order_file);
     pmu_results_release(&guest->results);
+    pmu_fuse_free(guest->fuse);
+    pmu_view_free(guest->view);
     pmu_plan_release(&guest->plan);
     pmu_pc_free(guest->pc);
     pmu_symbols_free(guest->symbols);
@@ -302,12 +309,46 @@ enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error)
     return PMU_OK;
 }
 
+/* The kernel tells only its log. */
+static void explain_deaths(const struct pmu_linux *guest)
+{
+    const struct pmu_kernel_log *log = &guest->log;
+    bool illegal = WIFSIGNALED(guest->wait_status) && WTERMSIG(guest->wait_status) == SIGILL;
+    const struct pmu_profile *profile =
+        guest->config.model.profile ?: pmu_profile_default(PMU_ARCH_X86_64);
+
+    if (*log->illegal || illegal)
+        pmu_linux_notify(guest,
+                         pmu_path("%s died of an illegal instruction: it may have been built for "
+                                  "features that the emulated %s lacks, as with -march=native",
+                                  *log->illegal ? log->illegal : "the command",
+                                  pmu_profile_name(profile)));
+    if (log->out_of_memory)
+        pmu_linux_notify(guest, pmu_path("the guest ran out of its %" PRIu64 " MiB of memory%s%s: "
+                                         "raise --memory",
+                                         guest->config.memory >> 20,
+                                         *log->starved ? " and killed " : "", log->starved));
+}
+
+/* However the command has ended, its files come back. */
+static enum pmu_status run_command(struct pmu_linux *guest, struct pmu_error *error)
+{
+    enum pmu_status status = advance(guest, error);
+    struct pmu_error later;
+    enum pmu_status returned = pmu_linux_hand_back(guest, status ? &later : error);
+
+    if (status && returned)
+        pmu_linux_notify(guest, pmu_path("%s", later.message));
+    return status ? status : returned;
+}
+
 enum pmu_status pmu_linux_run(struct pmu_linux *guest, int *wait_status, struct pmu_error *error)
 {
     enum pmu_status status = pmu_linux_boot(guest, error);
 
     if (!status && guest->phase == PMU_LINUX_PREPARING)
-        status = advance(guest, error);
+        status = run_command(guest, error);
+    explain_deaths(guest);
     if (!status && WIFEXITED(guest->wait_status) && WEXITSTATUS(guest->wait_status))
         pmu_linux_suggest_paths(guest);
     *wait_status = guest->wait_status;

@@ -30,6 +30,12 @@ static void judge(struct pmu_kernel_log *log, const char *message)
     }
     if (!fnmatch("---\\[ end Kernel panic *", message, 0))
         log->ended = true;
+    if (!fnmatch("traps: * trap invalid opcode *", message, 0))
+        sscanf(message, "traps: %15[^[]", log->illegal);
+    if (!fnmatch("Out of memory*", message, 0)) {
+        log->out_of_memory = true;
+        sscanf(message, "Out of memory: Killed process %*d (%15[^)]", log->starved);
+    }
 }
 
 /* "<4>[    1.234567] MESSAGE", with the caller's id in a second bracket on some kernels. */

@@ -12,7 +12,10 @@ enum pmu_kernel_log_trouble { PMU_LOG_QUIET, PMU_LOG_WARNED, PMU_LOG_OOPSED, PMU
 struct pmu_kernel_log {
     const struct pmu_linux_listener *listener;
     enum pmu_kernel_log_trouble trouble; /* the worst so far */
-    bool ended;                          /* a panic has said its last */
+    bool out_of_memory;
+    /* The last programs to die of that and of an illegal instruction, or "". */
+    char starved[16], illegal[16];
+    bool ended; /* a panic has said its last */
     char line[PMU_LOG_LINE_BYTES];
     size_t length;
     char last[PMU_LOG_LINE_BYTES]; /* the latest message, without its prefixes */

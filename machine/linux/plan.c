@@ -106,7 +106,7 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
     pmu_cache_key_add_text(&plan->content, path);
     pmu_cache_key_add(&plan->content, &order->mode, sizeof order->mode);
     if (order->kind != PMU_ORDER_FOLDER) {
-        order->modified = info->st_mtime;
+        order->time = info->st_mtim;
         pmu_cache_key_add_text(&plan->content, target->text);
     }
     if (order->kind == PMU_ORDER_FILE)
@@ -240,23 +240,4 @@ static enum pmu_status bring(struct bringing *bringing, const char *path, struct
 enum pmu_status pmu_plan_bring(struct pmu_plan *plan, const char *path, struct pmu_error *error)
 {
     return bring(&(struct bringing){plan, 0}, path, error);
-}
-
-enum pmu_status pmu_plan_link_current_folder(struct pmu_plan *plan, struct pmu_error *error)
-{
-    struct pmu_path folder = pmu_path_absolute("");
-    size_t length = strlen(folder.text);
-
-    for (struct pmu_order *order = plan->orders, *last = order->prev;; order = order->next) {
-        const char *path = order->path;
-
-        if (order->kind <= PMU_ORDER_LINK && !strncmp(path, folder.text, length) &&
-            !strchr(path + length, '/') &&
-            !pmu_plan_order(plan, PMU_ORDER_LINK,
-                            pmu_path(PMU_AGENT_START_FOLDER "/%s", path + length).text, path,
-                            strlen(path)))
-            return pmu_fail_memory(error);
-        if (order == last)
-            return PMU_OK;
-    }
 }

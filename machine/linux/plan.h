@@ -12,7 +12,7 @@ struct pmu_order {
     struct pmu_order *prev, *next;
     enum pmu_order_kind kind;
     uint32_t mode, argument_count;
-    int64_t modified;
+    struct timespec time;
     char *path;
     char *label;   /* for messages; null: the path */
     char *payload; /* null for a file, which is read when its turn comes */
@@ -46,8 +46,5 @@ enum pmu_status pmu_plan_bring(struct pmu_plan *plan, const char *path, struct p
 
 /* `real` is absolute, with its links resolved. */
 bool pmu_plan_has(const struct pmu_plan *plan, const char *real);
-
-/* Links the start folder to whatever has been brought from the host's current folder. */
-enum pmu_status pmu_plan_link_current_folder(struct pmu_plan *plan, struct pmu_error *error);
 
 #endif

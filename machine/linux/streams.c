@@ -52,7 +52,9 @@ void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config
     } else if (!streams->live) {
         streams->flags = has_no_input(stdio[0]) ? PMU_RUN_NO_INPUT : PMU_RUN_INPUT_PIPE;
     }
-    if (names_stdout(config->arguments))
+    if (!config->isolated)
+        streams->flags |= PMU_RUN_OUTPUT_FILE;
+    else if (names_stdout(config->arguments))
         streams->flags |= PMU_RUN_OUTPUT_PIPE;
 }
 

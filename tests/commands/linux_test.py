@@ -52,8 +52,9 @@ class Streams(RunningTest):
         self.assertEqual(process.stdout.read(), b"1\n2\n3\n")
 
     def test_perf_sees_no_pipe_unless_stdout_is_named(self):
-        self.shell("test ! -p /proc/$$/fd/0; test ! -p /proc/self/fd/$((0 + 1))")
-        self.assertEqual(self.shell("echo named > /dev/stdout").stdout, "named\n")
+        for mode in ([], ["--isolated"]):
+            self.shell("test ! -p /proc/$$/fd/0; test ! -p /proc/self/fd/$((0 + 1))", *mode)
+            self.assertEqual(self.shell("echo named > /dev/stdout", *mode).stdout, "named\n")
 
     def test_the_writers_timing_does_not_show(self):
         outputs = []
@@ -113,7 +114,8 @@ class Endings(RunningTest):
         self.assertIn("no-such", self.linux("--", "no-such", status=127).stderr)
         (self.folder / "text").write_text("not executable")
         self.linux("--", "./text", status=126)
-        self.assertIn("./text: --add", self.linux("--", "cat", "./text", status=1).stderr)
+        self.assertIn("./text: --add",
+                      self.linux("--isolated", "--", "cat", "./text", status=1).stderr)
 
     def test_a_signal_reaches_the_command(self):
         process = self.start("--", "sh", "-c", "trap 'exit 9' INT; echo ready; while :; do :; done")
@@ -164,8 +166,14 @@ class Endings(RunningTest):
             huge.truncate(1 << 30)
         for arguments, cause in [
             (["--add", "absent"], "absent: No such file"),
-            (["--add", "/dev/null"], "only ordinary files"),
-            (["--add", "huge"], "raise --memory"),
+            (["--isolated", "--add", "/dev/null"], "only ordinary files"),
+            (["--isolated", "--add", "huge"], "raise --memory"),
+            (["--isolated", "--add", "absent"], "absent: No such file"),
+            (["--add", "/dev/null"], "its own /dev"),
+            (["--rw", "absent"], "absent: No such file"),
+            (["--rw", "huge"], "Not a directory"),
+            (["--rw", "/proc/sys"], "its own /dev, /proc"),
+            (["--rw", ".", "--isolated"], "leave out --rw or --isolated"),
             (["--module", "cpuidd"], "did you mean cpuid"),
             (["--module", "junk.ko"], "not a kernel module"),
             (["--kernel", "junk.ko"], "not a Linux kernel"),
@@ -183,17 +191,20 @@ class Endings(RunningTest):
 
 class Contents(LinuxTest):
     def test_the_guest_is_furnished_and_starts_in_an_empty_folder(self):
-        result = self.shell("ls -A; cut -d' ' -f2,3 /proc/mounts; ls -d /tmp /dev/cpu/0/msr")
-        lines = result.stdout.splitlines()
-        self.assertTrue(lines[0].startswith("/ "))
-        for line in ("/proc proc", "/sys sysfs", "/dev devtmpfs", "/dev/pts devpts", "/tmp",
-                     "/sys/kernel/tracing tracefs", "/sys/kernel/debug debugfs", "/sys/fs/bpf bpf"):
-            self.assertIn(line, lines)
-        self.assertEqual((result.stderr, list(self.folder.iterdir())), ("", []))
+        for mode in ([], ["--isolated"]):
+            result = self.shell("ls -A; cut -d' ' -f2,3 /proc/mounts; ls -d /tmp /dev/cpu/0/msr", *mode)
+            lines = result.stdout.splitlines()
+            self.assertTrue(lines[0].startswith("/"))
+            self.assertIn("/", [line.split()[0] for line in lines])
+            for line in ("/proc proc", "/sys sysfs", "/dev devtmpfs", "/dev/pts devpts", "/tmp",
+                         "/sys/kernel/tracing tracefs", "/sys/kernel/debug debugfs",
+                         "/sys/fs/bpf bpf"):
+                self.assertIn(line, lines)
+            self.assertEqual((result.stderr, list(self.folder.iterdir())), ("", []))
 
     def test_few_variables_are_inherited(self):
         self.environment.update(SECRET="1", WANTED="2", LC_TIME="C")
-        result = self.linux("--env", "WANTED", "--env", "HOME=/root", "--", "env")
+        result = self.linux("--env", "WANTED", "--env", "HOME=/root", "--isolated", "--", "env")
         self.assertEqual(result.stdout.split(),
                          ["HOME=/root", "LC_TIME=C", "PATH=/usr/bin:/bin", "WANTED=2"])
 
@@ -207,7 +218,8 @@ class Contents(LinuxTest):
         script = self.folder / "a script"
         script.write_text("#!/usr/bin/env bash\necho ${BASH_VERSION:+bash}; ./link\n")
         script.chmod(0o755)
-        self.assertEqual(self.linux("--add", "link", "--", script, status=42).stdout, "bash\n")
+        result = self.linux("--isolated", "--add", "link", "--", script, status=42)
+        self.assertEqual(result.stdout, "bash\n")
         self.assertFalse((self.folder / "pmuemu-out").exists())
 
     def test_a_folder_goes_in_and_comes_back_whole(self):
@@ -216,11 +228,13 @@ class Contents(LinuxTest):
         (tree / "data").write_bytes(random.Random(2).randbytes((3 << 20) + 5))
         (tree / "nothing").touch(0o755)
         (tree / "link").symlink_to("data")
-        result = self.shell(f"cp -a {tree} .; truncate -s 1024G sparse", "--add", tree)
-        self.assertIn("pmuemu-out", result.stderr)
-        self.call("diff", "-r", "--no-dereference", tree, "pmuemu-out/tree")
-        self.assertTrue(os.access(self.folder / "pmuemu-out/tree/nothing", os.X_OK))
-        self.assertEqual((self.folder / "pmuemu-out/sparse").stat().st_size, 1 << 40)
+        for mode, out in (([], "pmuemu-out"), (["--isolated"], "pmuemu-out.1")):
+            result = self.shell("cp -a tree copy; truncate -s 1024G sparse", "--add", tree, *mode)
+            self.assertIn(out, result.stderr)
+            self.assertEqual(sorted(os.listdir(self.folder / out)), ["copy", "sparse"])
+            self.call("diff", "-r", "--no-dereference", tree, f"{out}/copy")
+            self.assertTrue(os.access(self.folder / out / "copy/nothing", os.X_OK))
+            self.assertEqual((self.folder / out / "sparse").stat().st_size, 1 << 40)
 
     def test_results_replace_nothing_and_follow_no_link(self):
         outside, out = self.folder / "outside", self.folder / "out"
@@ -245,7 +259,7 @@ class Contents(LinuxTest):
         self.assertLessEqual({"crc8", "uio", "uio_pci_generic"}, set(result.stdout.split()))
 
     def test_an_added_program_replaces_an_applet(self):
-        result = self.shell("sha1sum --version", "--add", "/usr/bin/sha1sum")
+        result = self.shell("sha1sum --version", "--isolated", "--add", "/usr/bin/sha1sum")
         self.assertIn("coreutils", result.stdout)
 
 

@@ -8,11 +8,24 @@
 #include "machine/linux/agent/protocol.h"
 
 int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, uint64_t argument);
+/* For another thread, with a request of its own. That must lie in the lowest 4 GiB. */
+int64_t agent_call_with(volatile struct pmu_agent_request *request, enum pmu_agent_call call,
+                        const void *buffer, size_t size, uint64_t argument);
 
 /* Reports errno, which ends the run. */
 _Noreturn void agent_fail(const char *what);
 /* Passes on a result that is not negative. */
 int agent_check(int result, const char *what);
+
+/* The calling thread then runs as soon as it has work. */
+void agent_raise_priority(void);
+
+/* Starts the thread that agent_enter_host() needs. */
+void agent_start_relay(void);
+void agent_enter_host(unsigned flags);
+bool agent_is_in_host(void);
+/* Waits until the host has all that was written. */
+void agent_flush_host(void);
 
 /* Runs the command to its end, relaying its streams, and returns its wait status. */
 int agent_run(const struct pmu_agent_order *order, char *strings);
@@ -20,7 +33,9 @@ int agent_run(const struct pmu_agent_order *order, char *strings);
 /* True if a task of process `first` or a later one is asleep until this file has input. */
 bool agent_has_waiter(int fd, int first);
 
-/* Sends back what the start folder holds. */
+/* Carries out PMU_ORDER_START. What changes from then on is a result. */
+void agent_start(const struct pmu_agent_order *order, const char *home);
+/* Sends back those that the host does not have yet. */
 void agent_send_results(void);
 
 #endif

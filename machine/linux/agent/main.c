@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,21 +32,27 @@ static void touch(volatile char *buffer, size_t size, bool write)
     }
 }
 
-int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, uint64_t argument)
+int64_t agent_call_with(volatile struct pmu_agent_request *request, enum pmu_agent_call call,
+                        const void *buffer, size_t size, uint64_t argument)
 {
-    /* Static, for an address that fits the port's 32 bits. */
-    static _Alignas(64) volatile struct pmu_agent_request request;
-
     do {
         touch((char *)buffer, size, call < PMU_CALL_FAILED);
-        request = (struct pmu_agent_request){
+        *request = (struct pmu_agent_request){
             .call = call, .buffer = (uintptr_t)buffer, .size = size, .argument = argument};
         __asm__ volatile("outl %0, %1"
                          :
-                         : "a"((uint32_t)(uintptr_t)&request), "d"((uint16_t)PMU_AGENT_PORT)
+                         : "a"((uint32_t)(uintptr_t)request), "d"((uint16_t)PMU_AGENT_PORT)
                          : "memory");
-    } while (!request.answered);
-    return request.result;
+    } while (!request->answered);
+    return request->result;
+}
+
+int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, uint64_t argument)
+{
+    /* Static, for an address that fits the port's 32 bits. */
+    static _Alignas(64) struct pmu_agent_request request;
+
+    return agent_call_with(&request, call, buffer, size, argument);
 }
 
 void agent_fail(const char *what)
@@ -59,6 +66,12 @@ int agent_check(int result, const char *what)
     if (result < 0)
         agent_fail(what);
     return result;
+}
+
+void agent_raise_priority(void)
+{
+    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                       &(struct sched_param){sched_get_priority_max(SCHED_FIFO)});
 }
 
 static void mount_all(void)
@@ -118,9 +131,9 @@ static void install_applets(const char *busybox, const char *folder)
 
 static void furnish(const char *busybox)
 {
-    static const char *const folders[] = {
-        "/bin", "/sbin", "/usr", "/usr/bin", "/usr/sbin",           "/etc",
-        "/mnt", "/root", "/run", "/tmp",     PMU_AGENT_START_FOLDER};
+    static const char *const folders[] = {"/bin",      "/sbin", "/usr",        "/usr/bin",
+                                          "/usr/sbin", "/etc",  "/mnt",        "/root",
+                                          "/run",      "/tmp",  "/run/pmuemu", PMU_AGENT_APPLETS};
     static const char *const links[][2] = {{"/dev/fd", "/proc/self/fd"},
                                            {"/dev/stdin", "fd/0"},
                                            {"/dev/stdout", "fd/1"},
@@ -140,6 +153,8 @@ static void furnish(const char *busybox)
     /* All of them in /bin too, since the PATH of a user who is not root leaves out /sbin. */
     install_applets(busybox, NULL);
     install_applets(busybox, "/bin");
+    install_applets(busybox, PMU_AGENT_APPLETS);
+    agent_start_relay();
     /* Until the kernel has timed the TSC for a second, it may have only coarse timers. */
     usleep(SETTLING_MICROSECONDS);
 }
@@ -164,7 +179,7 @@ static char *receive_payload(const struct pmu_agent_order *order)
 
 static void set_time(const struct pmu_agent_order *order)
 {
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = order->modified}};
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, order->time};
 
     utimensat(AT_FDCWD, order->path, times, AT_SYMLINK_NOFOLLOW);
 }
@@ -224,6 +239,12 @@ static void carry_out(const struct pmu_agent_order *order)
         break;
     case PMU_ORDER_MODULE:
         load_module(order, payload);
+        break;
+    case PMU_ORDER_ROOT:
+        agent_enter_host(order->mode);
+        break;
+    case PMU_ORDER_START:
+        agent_start(order, payload);
         break;
     case PMU_ORDER_RUN:
         agent_call(PMU_CALL_EXITED, NULL, 0, agent_run(order, payload));

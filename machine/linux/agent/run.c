@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,7 +93,10 @@ static void open_streams(struct run *run, unsigned flags)
         open_terminal(run);
     } else {
         open_input(run, flags);
-        open_output(run, STDOUT_FILENO, flags & PMU_RUN_OUTPUT_PIPE);
+        if (flags & PMU_RUN_OUTPUT_FILE)
+            run->stdio[1] = agent_check(open(PMU_AGENT_OUTPUT, O_WRONLY), PMU_AGENT_OUTPUT);
+        else
+            open_output(run, STDOUT_FILENO, flags & PMU_RUN_OUTPUT_PIPE);
     }
     if (flags & PMU_RUN_TERMINAL_ERRORS)
         run->stdio[2] = run->stdio[1];
@@ -273,13 +275,11 @@ int agent_run(const struct pmu_agent_order *order, char *strings)
 
     for (int i = 0; i < WATCHES; i++)
         watch(&run, i, -1);
-    agent_check(chdir(PMU_AGENT_START_FOLDER), "chdir");
     open_nudges(&run);
     open_signals(&run);
     open_streams(&run, order->mode);
     /* Output then leaves at once, and is not lost if the command goes on to crash the kernel. */
-    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
-                       &(struct sched_param){sched_get_priority_max(SCHED_FIFO)});
+    agent_raise_priority();
     run.command = agent_check(fork(), "fork");
     if (!run.command)
         become_command(&run, order, words);
