@@ -84,7 +84,7 @@ static enum pmu_status report_failure(struct pmu_linux *guest, int cause)
         return pmu_fail(&guest->error, PMU_ERR_INPUT, "Linux %s refused %s: %s%s%s",
                         guest->kernel.release, order->label, strerror(cause),
                         *said ? "\nIts last message: " : "", said);
-    if (order && order->kind == PMU_ORDER_ROOT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
+    if (order && order->kind == PMU_ORDER_MOUNT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
         return pmu_fail(&guest->error, PMU_ERR_UNSUPPORTED,
                         "Linux %s has no FUSE, which shows it the host's files: build it with "
                         "CONFIG_FUSE_FS=y, or =m with its modules at hand, or use --isolated",
@@ -104,10 +104,11 @@ bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, siz
 
 static size_t serve_files(struct pmu_linux *guest, size_t size, uint64_t date_ns)
 {
-    if (!guest->fuse)
-        return 0;
-    pmu_view_set_time(guest->view, (struct timespec){date_ns / SECOND_NS, date_ns % SECOND_NS});
-    return pmu_fuse_serve(guest->fuse, guest->buffer, size);
+    if (guest->phase == PMU_LINUX_BOOTING)
+        guest->replier = guest->boot_fuse;
+    else if ((guest->replier = guest->fuse))
+        pmu_view_set_time(guest->view, (struct timespec){date_ns / SECOND_NS, date_ns % SECOND_NS});
+    return guest->replier ? pmu_fuse_serve(guest->replier, guest->buffer, size) : 0;
 }
 
 static enum pmu_status take_result(struct pmu_linux *guest, const struct pmu_agent_request *request)
@@ -169,8 +170,8 @@ static void answer(struct pmu_linux *guest, struct pmu_agent_request *request)
 
     request->answered = true;
     if (request->call == PMU_CALL_FUSE_REPLY) {
-        if (guest->fuse && request->size <= sizeof(struct fuse_out_header) + PMU_AGENT_FUSE_DATA)
-            pmu_pc_copy_virtual(guest->pc, request->buffer, (void *)pmu_fuse_reply(guest->fuse),
+        if (guest->replier && request->size <= sizeof(struct fuse_out_header) + PMU_AGENT_FUSE_DATA)
+            pmu_pc_copy_virtual(guest->pc, request->buffer, (void *)pmu_fuse_reply(guest->replier),
                                 request->size, true);
         return;
     }

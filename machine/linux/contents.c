@@ -1,4 +1,5 @@
 /* Decides what the guest gets: the system that is part of the boot, and then the job. */
+#include <paths.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,8 @@ static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *erro
         guest->perf_wrapper = pmu_path_absolute(perf.text);
         perf = guest->perf;
     }
+    if (!guest->config.isolated)
+        return pmu_plan_bring(&guest->cached, perf.text, error);
 
     enum pmu_status status = pmu_plan_bring(&guest->plan, perf.text, error);
 
@@ -70,17 +73,21 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
                                          "drivers that are built in: give --kernel a package or a "
                                          "build tree",
                                          guest->kernel.release));
-    plan->room = memory - pmu_min(memory, KERNEL_BYTES);
+    plan->room = guest->cached.room = memory - pmu_min(memory, KERNEL_BYTES);
     for (size_t i = 0; !status && i < PMU_COUNT(usual_places); i++) {
         if (pmu_path_exists(usual_places[i]))
             status = pmu_plan_mirror(plan, usual_places[i], &path, error);
     }
+    if (!status && !guest->config.isolated && pmu_path_exists(_PATH_BSHELL))
+        status = pmu_plan_bring(&guest->cached, _PATH_BSHELL, error);
     if (status || (status = pmu_plan_bring(plan, busybox.text, error)) ||
         (status = plan_perf(guest, error)))
         return status;
     if (!pmu_plan_order(plan, PMU_ORDER_FURNISH, pmu_path_absolute(busybox.text).text, NULL, 0))
         return pmu_fail_memory(error);
     guest->key = plan->content;
+    pmu_cache_key_add(&guest->key, &guest->config.isolated, sizeof guest->config.isolated);
+    pmu_cache_key_add(&guest->key, &guest->cached.content, sizeof guest->cached.content);
     for (size_t i = 0; i < PMU_COUNT(pmu_modules); i++) {
         if (pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
             pmu_cache_key_add_file(&guest->key, path.text);
@@ -95,7 +102,7 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
     for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++)
         status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i], PMU_MODULE_OPTIONAL,
                                   error);
-    return status;
+    return status || guest->config.isolated ? status : pmu_linux_plan_mount(guest, error);
 }
 
 /* The "NAME=VALUE" of the guest's environment that starts with `prefix`, or null. */
@@ -197,7 +204,8 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
             (!guest->view && (status = pmu_plan_bring(&guest->plan, program.text, error))))
             return status;
     }
-    if ((status = plan_start(guest, error)))
+    if ((guest->view && (status = pmu_linux_plan_reading(guest, program.text, error))) ||
+        (status = plan_start(guest, error)))
         return status;
 
     struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_RUN, program.text, NULL, 0);

@@ -34,10 +34,12 @@ struct pmu_linux {
     struct pmu_path folder;             /* where the command starts */
     struct timespec date;               /* and when */
 
-    /* Null in an isolated guest. */
-    struct pmu_view *view;
+    /* Null in an isolated guest. The boot has a view of its own, which knows nothing of the job. */
+    struct pmu_view *view, *boot_view;
+    struct pmu_fuse *fuse, *boot_fuse;
+    struct pmu_fuse *replier; /* the one of those that had the last request */
     struct pmu_node *start;
-    struct pmu_fuse *fuse;
+    struct pmu_plan cached; /* the host's files that the booted guest has read */
 
     struct pmu_plan plan;
     struct pmu_order *first_job; /* the orders before it are part of the boot */
@@ -80,8 +82,14 @@ const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
 
 /* In root.c. */
 
-/* Plans for the host's tree to be the root. */
+/* Plans for a cold boot to mount the host's tree, and to read the `cached` files. */
+enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans for that tree to be the root. */
 enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans for the guest to read the files that the command line names, before anything is measured.
+ */
+enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
+                                       struct pmu_error *error);
 /* Writes out the private layer, if there is one. It needs nothing of the machine. */
 enum pmu_status pmu_linux_hand_back(struct pmu_linux *guest, struct pmu_error *error);
 

@@ -37,7 +37,7 @@ static void *run_twin(void *context)
     config.kernel = original->kernel;
     config.append = original->append;
     config.no_cache = original->no_cache;
-    config.isolated = true;
+    config.isolated = original->isolated;
     config.modules = original->modules;
     config.timeout = original->timeout;
     config.arguments = (const char *[]){"busybox", "cat", "/proc/kallsyms", NULL};

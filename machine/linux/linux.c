@@ -197,6 +197,9 @@ void pmu_linux_free(struct pmu_linux *guest)
     pmu_results_release(&guest->results);
     pmu_fuse_free(guest->fuse);
     pmu_view_free(guest->view);
+    pmu_fuse_free(guest->boot_fuse);
+    pmu_view_free(guest->boot_view);
+    pmu_plan_release(&guest->cached);
     pmu_plan_release(&guest->plan);
     pmu_pc_free(guest->pc);
     pmu_symbols_free(guest->symbols);

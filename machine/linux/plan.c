@@ -107,6 +107,7 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
     pmu_cache_key_add(&plan->content, &order->mode, sizeof order->mode);
     if (order->kind != PMU_ORDER_FOLDER) {
         order->time = info->st_mtim;
+        pmu_cache_key_add(&plan->content, &order->time, sizeof order->time);
         pmu_cache_key_add_text(&plan->content, target->text);
     }
     if (order->kind == PMU_ORDER_FILE)

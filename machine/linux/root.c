@@ -7,6 +7,89 @@
 #include "base/error.h"
 #include "machine/linux/guest.h"
 
+enum { PAGE_BYTES = 4096 };
+
+static bool lies_in(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
+}
+
+static bool is_guests_own(const char *real)
+{
+    return lies_in(real, "/dev") || lies_in(real, "/proc") || lies_in(real, "/sys");
+}
+
+/*
+ * A booted guest knows the cached files by number, and the snapshot's key covers all else that it
+ * knows of them. So each view meets those first, in the same order.
+ */
+static struct pmu_view *new_view(const struct pmu_linux *guest, struct timespec date)
+{
+    struct pmu_view *view = pmu_view_new(false);
+    struct pmu_view_place place;
+
+    if (!view)
+        return NULL;
+    pmu_view_set_time(view, date);
+    for (const struct pmu_order *file = guest->cached.orders; file; file = file->next) {
+        if (pmu_view_resolve(view, NULL, file->path, false, &place) == -ENOMEM) {
+            pmu_view_free(view);
+            return NULL;
+        }
+    }
+    return view;
+}
+
+static bool order_reading(struct pmu_plan *plan, const char *path, uint64_t size)
+{
+    struct pmu_order *order = pmu_plan_order(plan, PMU_ORDER_CACHE, path, NULL, 0);
+
+    if (order)
+        order->mode = pmu_align_up(size, PAGE_BYTES) / PAGE_BYTES;
+    return order;
+}
+
+enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *error)
+{
+    bool planned =
+        (guest->boot_view = new_view(guest, (struct timespec){PMU_VIEW_EPOCH, 0})) &&
+        (guest->boot_fuse = pmu_fuse_new(guest->boot_view, (struct pmu_fuse_stream){0})) &&
+        pmu_plan_order(&guest->plan, PMU_ORDER_MOUNT, PMU_AGENT_MOUNT, NULL, 0);
+
+    for (const struct pmu_order *file = guest->cached.orders; planned && file; file = file->next)
+        planned = order_reading(&guest->plan, pmu_path(PMU_AGENT_MOUNT "%s", file->path).text,
+                                file->size);
+    return planned ? PMU_OK : pmu_fail_memory(error);
+}
+
+/* False if out of memory. A file that would crowd the guest is left for the command to read. */
+static bool read_ahead(struct pmu_linux *guest, const char *path)
+{
+    struct pmu_path real;
+    struct stat info;
+
+    if (stat(path, &info) || !S_ISREG(info.st_mode) ||
+        (uint64_t)info.st_size > guest->cached.room / 2 || !realpath(path, real.text) ||
+        pmu_plan_has(&guest->cached, real.text) || is_guests_own(real.text))
+        return true;
+    guest->cached.room -= info.st_size;
+    return order_reading(&guest->plan, real.text, info.st_size);
+}
+
+enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
+                                       struct pmu_error *error)
+{
+    bool planned = read_ahead(guest, program);
+
+    for (const char *const *path = guest->config.paths; planned && path && *path; path++)
+        planned = read_ahead(guest, *path);
+    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++)
+        planned = read_ahead(guest, *word);
+    return planned ? PMU_OK : pmu_fail_memory(error);
+}
+
 static int write_output(void *guest, char *bytes, size_t size)
 {
     return pmu_linux_output(guest, 1, bytes, size) ? 0 : -EPIPE;
@@ -53,13 +136,6 @@ static int furnish(struct pmu_linux *guest, struct pmu_node **output)
     return result ? result : show_modules(guest);
 }
 
-static bool lies_in(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-
-    return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
-}
-
 /* The guest has a /dev/shm of its own, unless the user names something in the host's. */
 static enum pmu_status check_path(const char *path, const char *verb, struct pmu_order *order,
                                   struct pmu_error *error)
@@ -70,8 +146,7 @@ static enum pmu_status check_path(const char *path, const char *verb, struct pmu
         return pmu_path_fail(error, verb, path);
     if (lies_in(real.text, "/dev/shm"))
         order->mode |= PMU_ROOT_SHARED_MEMORY;
-    else if (lies_in(real.text, "/dev") || lies_in(real.text, "/proc") ||
-             lies_in(real.text, "/sys"))
+    else if (is_guests_own(real.text))
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "cannot %s %s: the guest has its own /dev, /proc and /sys", verb,
                         real.text);
@@ -85,9 +160,8 @@ enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *e
     struct pmu_fuse_stream output = {.context = guest, .write = write_output};
     struct pmu_view_place place;
 
-    if (!order || !(guest->view = pmu_view_new(false)))
+    if (!order || !(guest->view = new_view(guest, guest->date)))
         return pmu_fail_memory(error);
-    pmu_view_set_time(guest->view, guest->date);
 
     enum pmu_status status = check_path(guest->folder.text, "start in", order, error);
 

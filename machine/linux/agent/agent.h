@@ -20,8 +20,9 @@ int agent_check(int result, const char *what);
 /* The calling thread then runs as soon as it has work. */
 void agent_raise_priority(void);
 
-/* Starts the thread that agent_enter_host() needs. */
-void agent_start_relay(void);
+/* These carry out PMU_ORDER_MOUNT, PMU_ORDER_CACHE and PMU_ORDER_ROOT. */
+void agent_mount_host(void);
+void agent_cache(const char *path, size_t pages);
 void agent_enter_host(unsigned flags);
 bool agent_is_in_host(void);
 /* Waits until the host has all that was written. */

@@ -154,7 +154,6 @@ static void furnish(const char *busybox)
     install_applets(busybox, NULL);
     install_applets(busybox, "/bin");
     install_applets(busybox, PMU_AGENT_APPLETS);
-    agent_start_relay();
     /* Until the kernel has timed the TSC for a second, it may have only coarse timers. */
     usleep(SETTLING_MICROSECONDS);
 }
@@ -239,6 +238,12 @@ static void carry_out(const struct pmu_agent_order *order)
         break;
     case PMU_ORDER_MODULE:
         load_module(order, payload);
+        break;
+    case PMU_ORDER_MOUNT:
+        agent_mount_host();
+        break;
+    case PMU_ORDER_CACHE:
+        agent_cache(order->path, order->mode);
         break;
     case PMU_ORDER_ROOT:
         agent_enter_host(order->mode);

@@ -15,6 +15,7 @@
 
 #define PMU_AGENT_APPLETS "/run/pmuemu/bin"
 #define PMU_AGENT_OUTPUT "/run/pmuemu/stdout"
+#define PMU_AGENT_MOUNT "/mnt" /* of the host's tree, until it becomes the root */
 #define PMU_AGENT_FUSE_DEVICE "/dev/fuse"
 #define PMU_AGENT_OUTSIDE "outside" /* among the results, for what is not below the start */
 
@@ -71,7 +72,9 @@ enum pmu_order_kind {
     PMU_ORDER_LINK,    /* the payload is its target */
     PMU_ORDER_FURNISH, /* make what every system has, and the applets of the busybox at `path` */
     PMU_ORDER_MODULE,  /* the payload is its image, and `path` its parameters */
-    PMU_ORDER_ROOT,    /* make the host's tree the root */
+    PMU_ORDER_MOUNT,   /* mount the host's tree */
+    PMU_ORDER_CACHE,   /* read the link at `path`, or as much of the file as `mode` has pages */
+    PMU_ORDER_ROOT,    /* make that mount the root */
     PMU_ORDER_START, /* enter the folder `path` and set the date; the payload is the home folder */
     PMU_ORDER_RUN,   /* `path`, with a payload of arguments and then environment strings */
 };

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -32,7 +31,7 @@ static struct {
 } message;
 
 static int device = -1;
-static sem_t mounted;
+static bool is_root;
 
 static void relay_request(size_t size)
 {
@@ -59,8 +58,6 @@ static void *relay(void *unused)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     agent_raise_priority();
-    while (sem_wait(&mounted))
-        continue;
     for (ssize_t size;
          (size = read(device, message.bytes, sizeof message.bytes)) > 0 || errno != ENODEV;) {
         if (size > 0)
@@ -69,15 +66,44 @@ static void *relay(void *unused)
     return unused;
 }
 
-void agent_start_relay(void)
+void agent_mount_host(void)
 {
+    char options[128];
     pthread_t thread;
 
+    device = agent_check(open(PMU_AGENT_FUSE_DEVICE, O_RDWR | O_CLOEXEC), PMU_AGENT_FUSE_DEVICE);
+    snprintf(options, sizeof options,
+             "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other,default_permissions", device);
+    agent_check(mount("host", PMU_AGENT_MOUNT, "fuse", MS_NODEV | MS_NOATIME, options), "mount");
     madvise(&message, sizeof message, MADV_DONTFORK);
     mlock(&message, sizeof message);
-    sem_init(&mounted, 0, 0);
     if ((errno = pthread_create(&thread, NULL, relay, NULL)))
         agent_fail("pthread_create");
+}
+
+/* The relay serves requests in order, and this one always reaches it. */
+static void wait_for_relay(const char *path)
+{
+    struct statfs unused;
+
+    statfs(path, &unused);
+}
+
+/* Whatever fails here will fail again for the command, which can say so. */
+void agent_cache(const char *path, size_t pages)
+{
+    enum { MOST_AT_ONCE = 32 }; /* the kernel's default window */
+    char target;
+    int fd = readlink(path, &target, 1) < 0 && pages ? open(path, O_RDONLY) : -1;
+
+    if (fd < 0)
+        return;
+    for (size_t page = 0; page < pages; page += MOST_AT_ONCE)
+        readahead(fd, (off_t)page * PAGE_BYTES, (size_t)MOST_AT_ONCE * PAGE_BYTES);
+    close(fd);
+    /* No request may be on its way when the snapshot is taken. */
+    if (!is_root)
+        wait_for_relay(PMU_AGENT_MOUNT);
 }
 
 /* To the same place below the current folder. */
@@ -89,14 +115,8 @@ static void carry_over(const char *folder, unsigned long how)
 void agent_enter_host(unsigned flags)
 {
     static const char *const kernels[] = {"/proc", "/sys", "/dev"};
-    char options[128];
 
-    device = agent_check(open(PMU_AGENT_FUSE_DEVICE, O_RDWR | O_CLOEXEC), PMU_AGENT_FUSE_DEVICE);
-    snprintf(options, sizeof options,
-             "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other,default_permissions", device);
-    agent_check(mount("host", "/mnt", "fuse", MS_NODEV | MS_NOATIME, options), "mount");
-    sem_post(&mounted);
-    agent_check(chdir("/mnt"), "chdir");
+    agent_check(chdir(PMU_AGENT_MOUNT), "chdir");
     if (flags & PMU_ROOT_SHARED_MEMORY)
         agent_check(mount("dev/shm", "/dev/shm", NULL, MS_BIND, NULL), "/dev/shm");
     carry_over(PMU_AGENT_APPLETS, MS_BIND);
@@ -104,18 +124,17 @@ void agent_enter_host(unsigned flags)
         carry_over(kernels[i], MS_MOVE);
     agent_check(mount(".", "/", NULL, MS_MOVE, NULL), "mount");
     agent_check(chroot("."), "chroot");
+    is_root = true;
 }
 
 bool agent_is_in_host(void)
 {
-    return device >= 0;
+    return is_root;
 }
 
 void agent_flush_host(void)
 {
-    struct statfs unused;
-
-    /* The first only queues the pages that were written through mappings. The second waits. */
+    /* This only queues the pages that were written through mappings. */
     syncfs(open("/", O_RDONLY));
-    statfs("/", &unused);
+    wait_for_relay("/");
 }
