@@ -54,11 +54,20 @@ def beside_qemu(bench, version, image):
 
 def alone(bench):
     work = ["--", "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"]
-    cases = [("a shell loop, 1 core", work), ("the same, 3 more cores idle", ["--smp", "4", *work]),
+    cases = [("`true`", ["--", "true"]), ("`true`, isolated", ["--isolated", "--", "true"]),
+             ("`perf stat true`", ["--", "perf", "stat", "true"]),
+             ("a shell loop, 1 core", work),
+             ("the same, 3 more cores idle", ["--smp", "4", *work]),
              ("the same, 1 core, `--check`", ["--check", *work])]
     if not bench.quick:
-        (bench.folder / "data").write_bytes(os.urandom(256 << 20))
-        cases += [("`--add` of 256 MiB", ["--add", bench.folder / "data", "--", "true"]),
+        data = bench.folder / "data"
+        data.write_bytes(os.urandom(256 << 20))
+        read = ["--", "dd", f"if={data}", "of=/dev/null", "bs=128k"]
+        cases += [("`--add` of 256 MiB, isolated", ["--isolated", "--add", data, "--", "true"]),
+                  ("reading it, isolated", ["--isolated", "--add", data, *read]),
+                  ("reading it from the host's tree", read),
+                  ("the same, not named on the command line",
+                   ["--env", f"DATA={data}", "--", "sh", "-c", "dd if=$DATA of=/dev/null bs=128k"]),
                   ("`sleep 100`", ["--", "sleep", "100"])]
     for case, arguments in cases:
         bench.call([PMUEMU, "linux", *arguments])

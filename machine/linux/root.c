@@ -85,8 +85,11 @@ enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *prog
 
     for (const char *const *path = guest->config.paths; planned && path && *path; path++)
         planned = read_ahead(guest, *path);
-    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++)
-        planned = read_ahead(guest, *word);
+    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++) {
+        const char *equals = strchr(*word, '=');
+
+        planned = read_ahead(guest, *word) && (!equals || read_ahead(guest, equals + 1));
+    }
     return planned ? PMU_OK : pmu_fail_memory(error);
 }
 

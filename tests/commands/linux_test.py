@@ -206,7 +206,7 @@ class Contents(LinuxTest):
         self.environment.update(SECRET="1", WANTED="2", LC_TIME="C")
         result = self.linux("--env", "WANTED", "--env", "HOME=/root", "--isolated", "--", "env")
         self.assertEqual(result.stdout.split(),
-                         ["HOME=/root", "LC_TIME=C", "PATH=/usr/bin:/bin", "WANTED=2"])
+                         ["HOME=/root", "LC_TIME=C", "WANTED=2", "PATH=/usr/bin:/bin"])
 
     def test_a_script_brings_its_interpreter_and_a_program_its_libraries(self):
         (self.folder / "lib").mkdir()

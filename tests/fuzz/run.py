@@ -94,6 +94,26 @@ def kernel_seeds():
             multiboot(1 << 16, 0x100000, 0x100000, 0, 0x101000, 0x100020) + b"\xf4"]
 
 
+def fuse_seeds():
+    """After lookups that make the folder a, the file b and the link c nodes 4, 5 and 6."""
+    def request(opcode, node, layout="", *values, names=b""):
+        body = struct.pack(f"<{layout}", *values) + names
+        return struct.pack("<IIQQ16x", 40 + len(body), opcode, 1, node) + body
+
+    start = b"".join(request(1, 2, names=name) for name in (b"a\0", b"b\0", b"c\0"))
+    start += request(14, 5, "I4x", 2) + request(27, 2, "8x")
+    return [start + more for more in (
+        request(26, 0, "4I", 7, 38, 1 << 17, 0), request(3, 5), request(5, 6), request(17, 1),
+        request(4, 5, "I12xQ64x", 0x2F, 3), request(6, 4, names=b"d\0../b\0"),
+        request(8, 4, "I12x", 0o10644, names=b"d\0"), request(9, 4, "I4x", 0o755, names=b"d\0"),
+        request(10, 2, names=b"b\0") + request(18, 5), request(11, 2, names=b"a\0"),
+        request(12, 2, "Q", 4, names=b"b\0d\0"), request(45, 2, "QI4x", 2, 2, names=b"a\0b\0"),
+        request(13, 4, "Q", 5, names=b"d\0"), request(15, 5, "8xQI20x", 1, 9),
+        request(16, 5, "8xQI20x", 1, 2, names=b"hi"), request(16, 3, "16xI20x", 2, names=b"hi"),
+        request(28, 2, "16xI20x", 64) + request(29, 2, "24x"), request(43, 5, "8xQQ8x", 1, 99),
+        request(35, 4, "II8x", 2, 0o644, names=b"d\0"), request(20, 5))]
+
+
 def main(fuzzer, *options):
     name = pathlib.Path(fuzzer).name.removeprefix("fuzz-")
     with tempfile.TemporaryDirectory() as corpus:
