@@ -108,11 +108,12 @@ static enum pmu_status visit_libraries(const char *path, const char *loader, con
     enum pmu_status status = pmu_spawn(&spawn, error);
     char *rest = spawn.output;
 
-    /* "\tlibc.so.6 => /lib/libc.so.6 (0x7f00)", or the path alone. */
+    /* "\tlibc.so.6 => /lib/libc.so.6 (0x7f00)", or the path alone. It may be relative. */
     for (char *line; !status && (line = strsep(&rest, "\n"));) {
-        char *start = strchr(line, '/'), *end = strrchr(line, '(');
+        char *arrow = strstr(line, " => "), *end = strrchr(line, '(');
+        const char *start = arrow ? arrow + strlen(" => ") : line + 1;
 
-        if (line[0] == '\t' && start && end > start) {
+        if (line[0] == '\t' && end && end > start) {
             end[-1] = '\0';
             if (pmu_path_exists(start))
                 status = visit(context, start, true, error);

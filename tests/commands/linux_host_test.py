@@ -110,7 +110,7 @@ class Tools(HostTest):
                             f"perf record {QUICKLY} -e cycles:u ./calls;"
                             "perf annotate --stdio -s leaf", "--out", "out")
         self.assertRegex(result.stdout, r"(?s)^first\n.*<leaf>:.* [1-9]\d*\.\d\d +: +[0-9a-f]+: +\w")
-        self.assertEqual(self.returned(), {"perf.data"})
+        self.assertEqual((self.folder / "out/perf.data").read_bytes()[:8], b"PERFILE2")
 
     def test_the_library_path_chooses_the_library(self):
         self.write("main.c", "int answer(void); int main(void) { return answer(); }")
