@@ -125,6 +125,7 @@ struct pmu_translation {
  * Tells the pipeline what its TLB misses on this page will find, up to the next flush of more than
  * a page. A page that it was
  * never told of is a base page in a frame of its own, at the same offset within 2M as its address.
+ * Once such pages lie in 32,768 stretches of 2M, two later ones may, rarely, share a frame.
  */
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation);
 

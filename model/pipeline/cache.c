@@ -90,6 +90,13 @@ bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *ge
     return cache->tags;
 }
 
+unsigned pmu_cache_pa_bits(const struct pmu_cache_geometry *geometry)
+{
+    enum { TAG_BITS = 30, WIDEST = 52 };
+
+    return geometry->bytes ? TAG_BITS + __builtin_ctz(geometry->bytes / geometry->ways) : WIDEST;
+}
+
 void pmu_cache_release(struct pmu_cache *cache)
 {
     pmu_unmap(cache->tags, cache_size(cache) * sizeof *cache->tags);

@@ -150,6 +150,8 @@ struct pmu_cache {
 
 bool pmu_cache_init(struct pmu_cache *cache, const struct pmu_cache_geometry *geometry,
                     unsigned line_bytes);
+/* The bits of a physical address that its tags tell apart. */
+unsigned pmu_cache_pa_bits(const struct pmu_cache_geometry *geometry);
 void pmu_cache_release(struct pmu_cache *cache);
 void pmu_cache_state(struct pmu_cache *cache, struct pmu_state *state);
 

@@ -6,10 +6,11 @@
 #include "base/bits.h"
 
 enum { FIRST_SIZE = 1 << 10, TRIM_COUNT = 1 << 15, RUN_BITS = 3, REGION_SHIFT = 21 };
+enum { MOST_FILED_REGIONS = 1 << 15 };
 
-bool pmu_pages_init(struct pmu_pages *pages, unsigned shift)
+bool pmu_pages_init(struct pmu_pages *pages, unsigned shift, unsigned pa_bits)
 {
-    *pages = (struct pmu_pages){.mask = FIRST_SIZE - 1, .shift = shift};
+    *pages = (struct pmu_pages){.mask = FIRST_SIZE - 1, .shift = shift, .pa_bits = pa_bits};
     pages->slots = calloc(FIRST_SIZE, sizeof *pages->slots);
     return pages->slots;
 }
@@ -71,15 +72,29 @@ void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *transl
     slot->tlb_shift = pmu_min(pmu_max(slot->tlb_shift, pages->shift), 62);
 }
 
-/* A region is filed under an address that lies in the hole of every address space. */
+/*
+ * The first regions get frames in turn from the lower half of memory, and are filed under an
+ * address that lies in the hole of every address space. So that the file stays small, later ones
+ * are folded into the upper half, where two can meet only if they lie in different folds.
+ */
 static uint64_t region_pa(struct pmu_pages *pages, uint64_t va)
 {
-    uint64_t key = va >> REGION_SHIFT << pages->shift | PMU_BIT(62);
+    unsigned half_bits = pages->pa_bits - 1 - REGION_SHIFT;
+    uint64_t region = va >> REGION_SHIFT, key = region << pages->shift | PMU_BIT(62);
+    const struct pmu_translation *filed = locate(pages, key);
 
-    if (!locate(pages, key)->tlb_shift)
-        pmu_pages_put(pages,
-                      &(struct pmu_translation){.va = key, .pa = pages->regions++ << REGION_SHIFT});
-    return locate(pages, key)->pa;
+    if (filed->tlb_shift)
+        return filed->pa;
+    if (pages->regions < pmu_min(MOST_FILED_REGIONS, PMU_BIT(half_bits))) {
+        uint64_t pa = pages->regions++ << REGION_SHIFT;
+
+        pmu_pages_put(pages, &(struct pmu_translation){.va = key, .pa = pa});
+        return pa;
+    }
+
+    uint64_t frame = (region + pmu_hash(region >> half_bits)) & PMU_MASK(half_bits);
+
+    return (PMU_BIT(half_bits) | frame) << REGION_SHIFT;
 }
 
 const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va)

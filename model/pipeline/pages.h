@@ -10,12 +10,13 @@
 struct pmu_pages {
     struct pmu_translation *slots; /* open addressing; tlb_shift is 0 in an empty one */
     size_t mask, count;
-    unsigned shift;
+    unsigned shift, pa_bits;
     uint64_t regions; /* of memory, handed to pages that the source never described */
     struct pmu_translation undescribed;
 };
 
-bool pmu_pages_init(struct pmu_pages *pages, unsigned shift);
+/* Pages that the source never described get addresses of at most `pa_bits` bits. */
+bool pmu_pages_init(struct pmu_pages *pages, unsigned shift, unsigned pa_bits);
 void pmu_pages_release(struct pmu_pages *pages);
 void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *translation);
 const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va);

@@ -96,7 +96,9 @@ static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry
            pmu_tlb_init(&pipeline->l2_dtlb, geometry->l2_dtlb, geometry->tlb_round_robin) &&
            pmu_cache_init(&pipeline->l2, &geometry->l2, geometry->line_bytes) &&
            pmu_predictor_init(&pipeline->predictor, geometry) &&
-           pmu_pages_init(&pipeline->pages, geometry->page_shift);
+           pmu_pages_init(
+               &pipeline->pages, geometry->page_shift,
+               pmu_min(pmu_cache_pa_bits(&geometry->l2), pmu_cache_pa_bits(&geometry->l3)));
 }
 
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
