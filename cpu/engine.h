@@ -73,6 +73,14 @@ struct pmu_soft_tlb {
     uint64_t large_start, large_end; /* bounds of the pages larger than the engine's */
 };
 
+/* A page on which the guest has a breakpoint. An instruction that uses it so runs carefully. */
+struct pmu_guard {
+    uint64_t page;
+    unsigned kinds; /* PMU_PAGE_READ, _WRITE and _EXECUTE; 0 if it is not in use */
+};
+
+enum { PMU_GUARDS = 4 };
+
 struct pmu_cpu {
     struct pmu_engine *engine;
     const struct pmu_arch_ops *ops;
@@ -93,6 +101,8 @@ struct pmu_cpu {
 
     uint64_t service_at; /* the step before which the PMU wants nothing */
     bool single_step;
+    bool guarding; /* any of `guards` is in use */
+    struct pmu_guard guards[PMU_GUARDS];
     uint16_t as_recording_1; /* PMU_AS_RECORDING_1, or 0 */
 
     /* During a run. */
@@ -101,6 +111,7 @@ struct pmu_cpu {
     bool leaving, stopping;
     bool careful;   /* the next instruction runs by itself, and the architecture looks at it */
     bool alone;     /* it runs by itself, with the model up to date */
+    bool tripped;   /* it was taken back because it met a guard */
     int64_t budget; /* given to the generated code that is running; 0 if none is */
     struct pmu_link
         *pending_link;  /* the exit just taken, which may be chained to what comes next */
@@ -118,6 +129,7 @@ enum {
     PMU_RAISED_RESTART = -1,
     PMU_RAISED_SHUTDOWN = -2,
     PMU_RAISED_NO_CODE = -3, /* a fetch from outside RAM; the architecture makes it an exception */
+    PMU_RAISED_GUARD = -4,
 };
 
 /*
@@ -160,6 +172,9 @@ void pmu_soft_tlb_release(struct pmu_cpu *cpu);
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
 /* Sends stores to a frame down the slow path. */
 void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
+/* Between instructions. */
+void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds);
+bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind);
 
 struct pmu_memory_op {
     uint16_t size; /* at most a page */

@@ -1,7 +1,7 @@
 /*
  * Guest memory as code sees it. Generated code looks in a software TLB by itself and comes here on
- * a miss, for a device, and for a store to a page that holds code. That TLB is no part of the
- * model, but each fill tells the model what a walk finds.
+ * a miss, for a device, for a guarded page, and for a store to a page that holds code. That TLB is
+ * no part of the model, but each fill tells the model what a walk finds.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static uint64_t page_size(const struct pmu_cpu *cpu)
     return PMU_BIT(cpu->ops->seam->page_shift);
 }
 
-/* In a tag for stores, a bit that makes generated code miss. */
+/* In a tag for loads or stores, a bit that makes generated code miss. */
 static uint64_t guard_bit(const struct pmu_cpu *cpu)
 {
     return page_size(cpu) / 2;
@@ -129,12 +129,43 @@ static struct pmu_frame *frame_of(const struct pmu_cpu *cpu, uint64_t pa)
     return &cpu->engine->frames[pa >> cpu->engine->frame_shift];
 }
 
+void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds)
+{
+    struct pmu_guard *guard = &cpu->guards[index];
+    uint64_t page = va & -page_size(cpu);
+
+    if (guard->kinds == kinds && (!kinds || guard->page == page))
+        return;
+    *guard = (struct pmu_guard){page, kinds};
+    cpu->guarding = false;
+    for (unsigned i = 0; i < PMU_GUARDS; i++)
+        cpu->guarding |= cpu->guards[i].kinds != 0;
+    /* The tags of a page that is no longer guarded mend themselves at their next use. */
+    if (kinds) {
+        pmu_soft_tlb_flush(cpu, false, page);
+        cpu->pending_link = NULL;
+    }
+}
+
+bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind)
+{
+    for (unsigned i = 0; cpu->guarding && i < PMU_GUARDS; i++)
+        if (cpu->guards[i].kinds & kind && cpu->guards[i].page == (va & -page_size(cpu)))
+            return true;
+    return false;
+}
+
+static uint64_t read_tag(const struct pmu_cpu *cpu, uint64_t page)
+{
+    return pmu_guarded(cpu, page, PMU_PAGE_READ) ? page | guard_bit(cpu) : page;
+}
+
 static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
 {
     struct pmu_frame *frame = frame_of(cpu, pa);
 
     frame->fast_writable |= !frame->blocks;
-    return frame->blocks ? page | guard_bit(cpu) : page;
+    return frame->blocks || pmu_guarded(cpu, page, PMU_PAGE_WRITE) ? page | guard_bit(cpu) : page;
 }
 
 static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct pmu_walk *walk)
@@ -150,7 +181,7 @@ static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct p
     }
 
     struct pmu_soft_entry entry = {
-        .tags[PMU_TAG_READ] = walk->rights & PMU_PAGE_READ ? page : UINT64_MAX,
+        .tags[PMU_TAG_READ] = walk->rights & PMU_PAGE_READ ? read_tag(cpu, page) : UINT64_MAX,
         .tags[PMU_TAG_WRITE] =
             walk->rights & PMU_PAGE_WRITE ? write_tag(cpu, page, walk->pa) : UINT64_MAX,
         .tags[PMU_TAG_EXECUTE] = walk->rights & PMU_PAGE_EXECUTE ? page : UINT64_MAX,
@@ -222,10 +253,13 @@ uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
 
     if (*tag == page)
         return pa;
+    if (PMU_UNLIKELY(cpu->guarding) && !cpu->careful && kind != PMU_PAGE_EXECUTE && !op->probe &&
+        pmu_guarded(cpu, va, kind) && pmu_cpu_restore(cpu, op->host_pc))
+        pmu_cpu_raise(cpu, PMU_RAISED_GUARD, 0);
     if (*tag != (page | guard_bit(cpu)))
         return miss(cpu, slot, va, kind, op);
-    if (!frame_of(cpu, pa)->blocks) {
-        *tag = write_tag(cpu, page, pa);
+    if (kind == PMU_PAGE_READ || !frame_of(cpu, pa)->blocks) {
+        *tag = kind == PMU_PAGE_READ ? read_tag(cpu, page) : write_tag(cpu, page, pa);
         set_entry(cpu, slot, &entry);
     }
     return pa;

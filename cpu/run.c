@@ -187,9 +187,10 @@ static void recover(struct pmu_cpu *cpu)
     }
     cpu->pending_link = NULL;
     cpu->alone = cpu->raised == PMU_RAISED_RESTART;
+    cpu->tripped = cpu->raised == PMU_RAISED_GUARD;
     if (cpu->raised == PMU_RAISED_SHUTDOWN)
         pmu_cpu_leave(cpu, PMU_EXIT_SHUTDOWN);
-    else if (!cpu->alone)
+    else if (!cpu->alone && !cpu->tripped)
         cpu->ops->exception(cpu, cpu->raised);
 }
 
@@ -282,6 +283,9 @@ static void advance(struct pmu_cpu *cpu)
     }
     if (cpu->alone)
         pmu_cpu_core(cpu);
+    /* Only generated code can be taken back when it meets a guard. */
+    if (cpu->guarding && !code->entry)
+        single = cpu->careful = true;
 
     const uint64_t *record = cpu->log.cursor;
     if (code->entry) {
@@ -290,7 +294,7 @@ static void advance(struct pmu_cpu *cpu)
         cpu->pending_link = NULL;
         cpu->ops->emulate(cpu, code, single ? 1 : steps);
     }
-    cpu->alone = false;
+    cpu->alone = cpu->tripped = false;
     if (cpu->careful && cpu->ops->stepped)
         cpu->ops->stepped(cpu, code, code->entry ? record + 1 : NULL);
 }
@@ -346,7 +350,7 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
     *exit = (struct pmu_exit){0};
     cpu->exit = exit;
     cpu->end = cpu->state.steps + pmu_min(steps, UINT64_MAX - cpu->state.steps);
-    cpu->leaving = cpu->stopping = cpu->alone = cpu->catches_traps = false;
+    cpu->leaving = cpu->stopping = cpu->alone = cpu->tripped = cpu->catches_traps = false;
     cpu->pending_link = NULL;
     run_turns(cpu);
     settle_flush(cpu);

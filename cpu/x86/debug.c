@@ -1,6 +1,7 @@
 /*
- * The trap flag and the debug registers. While either is in use, the CPU runs one instruction at
- * a time, and each is checked against what the log says it touched. Intel SDM 3B, 17.2 and 17.3.
+ * The trap flag and the debug registers. Under the first, and where an instruction uses a page that
+ * holds a breakpoint, the CPU runs one instruction at a time, and each is checked against what the
+ * log says it touched. Intel SDM 3B, 17.2 and 17.3.
  */
 #include "cpu/x86/internal.h"
 
@@ -41,6 +42,20 @@ static void trap(struct pmu_cpu *cpu, unsigned causes)
     pmu_x86_post(cpu, X86_DEBUG, PMU_FAULT_TRAP);
 }
 
+static void place_guards(struct pmu_cpu *cpu)
+{
+    static const unsigned kinds[] = {
+        [ON_EXECUTE] = PMU_PAGE_EXECUTE,
+        [ON_WRITE] = PMU_PAGE_WRITE,
+        [ON_ACCESS] = PMU_PAGE_READ | PMU_PAGE_WRITE,
+    };
+    const uint64_t *dr = x86_own(cpu)->dr;
+
+    for (unsigned i = 0; i < BREAKPOINTS; i++)
+        pmu_guard_set(cpu, i, dr[i],
+                      pmu_bits(dr[7], 2 * i, 2) ? kinds[pmu_bits(dr[7], 16 + 4 * i, 2)] : 0);
+}
+
 bool pmu_x86_debug_before(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
@@ -49,15 +64,21 @@ bool pmu_x86_debug_before(struct pmu_cpu *cpu)
 
     env->rflags &= ~X86_RF;
     own->stepping = env->rflags & X86_TF;
-    if (!own->stepping && !(own->dr[7] & DR7_ENABLES)) {
+    if (cpu->guarding || own->dr[7] & DR7_ENABLES)
+        place_guards(cpu);
+    if (!own->stepping && !cpu->guarding) {
         own->held = false;
         return false;
     }
-    cpu->careful = true;
+
+    uint64_t pc = cpu->ops->key(cpu).pc;
+
+    cpu->careful |= own->stepping || own->held || cpu->alone || cpu->tripped ||
+                    pmu_guarded(cpu, pc, PMU_PAGE_EXECUTE);
     if (!own->held)
         own->watched = 0;
 
-    unsigned found = resuming ? 0 : hits(own, cpu->ops->key(cpu).pc, 1, 1 << ON_EXECUTE);
+    unsigned found = resuming ? 0 : hits(own, pc, 1, 1 << ON_EXECUTE);
     if (found)
         trap(cpu, found);
     return found;
