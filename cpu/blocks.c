@@ -152,7 +152,7 @@ static bool second_page_is_same(struct pmu_cpu *cpu, const struct pmu_code *code
 {
     uint64_t va = code->key.pc + piece_size(cpu->engine, code, 0);
 
-    return pmu_memory_translate(cpu, va, PMU_PAGE_EXECUTE, op) == code->pas[1];
+    return pmu_memory_translate(cpu, va, PMU_PAGE_EXECUTE, op) == code->pas[1] && !code->dead;
 }
 
 struct pmu_code *pmu_blocks_find(struct pmu_cpu *cpu, const struct pmu_key *key, bool single)

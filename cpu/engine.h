@@ -14,6 +14,8 @@ struct pmu_ram {
     uint8_t *bytes;
     struct pmu_ram_layout layout;
     struct pmu_engine *engine; /* whose translations a write may outdate */
+    uint64_t shared_page_size;
+    struct pmu_ram_observer observer;
 };
 
 /* A jump from one block straight into another. */
@@ -32,7 +34,8 @@ struct pmu_code {
     struct pmu_block *block;
     uint16_t bytes, words;
     uint8_t count;
-    bool single; /* cut to one instruction */
+    uint8_t atomic_size; /* of the widest access by a locked instruction, or 0 */
+    bool single;         /* cut to one instruction */
     bool leaves, straddles, at_waypoint, dead;
 
     struct pmu_link links[2], *incoming;
@@ -45,6 +48,7 @@ struct pmu_code {
 /* What is known of a physical page. */
 struct pmu_frame {
     struct pmu_code *blocks;
+    uint8_t *shared;    /* as pmu_ram_share() set it */
     uint64_t occupied;  /* by sixty-fourths: the parts that may hold code */
     uint32_t writes;    /* that took the slow path because of the code */
     bool fast_writable; /* some TLB may let stores through to it */
@@ -119,6 +123,7 @@ struct pmu_cpu {
     bool flush_pending;
     enum pmu_flush flush_what;
     uint64_t flush_va;
+    uint8_t pair[16]; /* an atomic store to a shared frame, as its halves arrive */
     int raised;
     jmp_buf unwind;
 };
@@ -200,6 +205,29 @@ void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
 uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op);
 void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
                       const struct pmu_memory_op *op);
+
+/* shared.c. Each call may raise a page fault, or have the instruction run again. */
+
+static inline bool pmu_is_shared(const struct pmu_engine *engine, uint64_t pa)
+{
+    return pa < engine->ram->layout.end && engine->frames[pa >> engine->frame_shift].shared;
+}
+
+/* Within one page. */
+struct pmu_shared_access {
+    uint64_t va, pa;
+    size_t size;
+    unsigned kind; /* one PMU_PAGE_ bit */
+    uintptr_t host_pc;
+};
+
+/* Brings the frame's copy up to date. */
+void pmu_shared_fetch(struct pmu_cpu *cpu, struct pmu_shared_access access);
+/* Raises the fault that a store would. */
+void pmu_shared_prepare(struct pmu_cpu *cpu, struct pmu_shared_access access);
+/* To the file and the copy. Only an access that is `whole`, in this page, can be atomic. */
+void pmu_shared_store(struct pmu_cpu *cpu, struct pmu_shared_access access, const void *bytes,
+                      bool whole);
 
 /* blocks.c */
 

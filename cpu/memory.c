@@ -1,7 +1,7 @@
 /*
  * Guest memory as code sees it. Generated code looks in a software TLB by itself and comes here on
- * a miss, for a device, for a guarded page, and for a store to a page that holds code. That TLB is
- * no part of the model, but each fill tells the model what a walk finds.
+ * a miss, for a device, a guarded page or a shared frame, and for a store to a page that holds
+ * code. That TLB is no part of the model, but each fill tells the model what a walk finds.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "cpu/engine.h"
 
-enum { SLOW_WRITES_LIMIT = 1 << 12 };
+enum { SLOW_WRITES_LIMIT = 1 << 12, LONGEST_BLOCK = 16 * PMU_MAX_BLOCK };
 
 static uint64_t page_size(const struct pmu_cpu *cpu)
 {
@@ -155,9 +155,11 @@ bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind)
     return false;
 }
 
-static uint64_t read_tag(const struct pmu_cpu *cpu, uint64_t page)
+static uint64_t read_tag(const struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
 {
-    return pmu_guarded(cpu, page, PMU_PAGE_READ) ? page | guard_bit(cpu) : page;
+    return frame_of(cpu, pa)->shared || pmu_guarded(cpu, page, PMU_PAGE_READ)
+               ? page | guard_bit(cpu)
+               : page;
 }
 
 static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
@@ -165,7 +167,9 @@ static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
     struct pmu_frame *frame = frame_of(cpu, pa);
 
     frame->fast_writable |= !frame->blocks;
-    return frame->blocks || pmu_guarded(cpu, page, PMU_PAGE_WRITE) ? page | guard_bit(cpu) : page;
+    return frame->blocks || frame->shared || pmu_guarded(cpu, page, PMU_PAGE_WRITE)
+               ? page | guard_bit(cpu)
+               : page;
 }
 
 static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct pmu_walk *walk)
@@ -181,7 +185,8 @@ static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct p
     }
 
     struct pmu_soft_entry entry = {
-        .tags[PMU_TAG_READ] = walk->rights & PMU_PAGE_READ ? read_tag(cpu, page) : UINT64_MAX,
+        .tags[PMU_TAG_READ] =
+            walk->rights & PMU_PAGE_READ ? read_tag(cpu, page, walk->pa) : UINT64_MAX,
         .tags[PMU_TAG_WRITE] =
             walk->rights & PMU_PAGE_WRITE ? write_tag(cpu, page, walk->pa) : UINT64_MAX,
         .tags[PMU_TAG_EXECUTE] = walk->rights & PMU_PAGE_EXECUTE ? page : UINT64_MAX,
@@ -243,8 +248,8 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, unsigned k
     return walk.pa;
 }
 
-uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
-                              const struct pmu_memory_op *op)
+static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
+                          const struct pmu_memory_op *op)
 {
     uint32_t slot = slot_of(cpu, op->mmu_index, va);
     struct pmu_soft_entry entry = get_entry(cpu, slot);
@@ -258,9 +263,22 @@ uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
         pmu_cpu_raise(cpu, PMU_RAISED_GUARD, 0);
     if (*tag != (page | guard_bit(cpu)))
         return miss(cpu, slot, va, kind, op);
-    if (kind == PMU_PAGE_READ || !frame_of(cpu, pa)->blocks) {
-        *tag = kind == PMU_PAGE_READ ? read_tag(cpu, page) : write_tag(cpu, page, pa);
+    if (!frame_of(cpu, pa)->shared && (kind == PMU_PAGE_READ || !frame_of(cpu, pa)->blocks)) {
+        *tag = kind == PMU_PAGE_READ ? read_tag(cpu, page, pa) : write_tag(cpu, page, pa);
         set_entry(cpu, slot, &entry);
+    }
+    return pa;
+}
+
+uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
+                              const struct pmu_memory_op *op)
+{
+    uint64_t pa = translate(cpu, va, kind, op);
+
+    if (kind == PMU_PAGE_EXECUTE && pmu_is_shared(cpu->engine, pa)) {
+        uint64_t size = pmu_min(LONGEST_BLOCK, page_size(cpu) - va % page_size(cpu));
+
+        pmu_shared_fetch(cpu, (struct pmu_shared_access){va, pa, size, kind, 0});
     }
     return pa;
 }
@@ -270,7 +288,14 @@ struct piece {
     uint64_t pa;
     unsigned size;
     uint8_t *bytes; /* null for a device */
+    bool shared;
 };
+
+static struct pmu_shared_access shared_access(const struct piece *piece, uint64_t va, unsigned kind,
+                                              const struct pmu_memory_op *op)
+{
+    return (struct pmu_shared_access){va, piece->pa, piece->size, kind, op->host_pc};
+}
 
 /* Finds both pieces before either is touched, so that a fault leaves nothing behind. */
 static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
@@ -284,9 +309,10 @@ static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
     for (unsigned i = 0; i < count; i++) {
         struct piece *piece = &pieces[i];
 
-        piece->pa = pmu_memory_translate(cpu, i ? va + first : va, kind, op);
+        piece->pa = translate(cpu, i ? va + first : va, kind, op);
         piece->size = i ? op->size - first : first;
         piece->bytes = pmu_ram_at(cpu->engine->ram, piece->pa, piece->size, false);
+        piece->shared = pmu_is_shared(cpu->engine, piece->pa);
         if (!piece->bytes)
             pmu_cpu_isolate(cpu, op->host_pc);
     }
@@ -324,6 +350,8 @@ void pmu_memory_read(struct pmu_cpu *cpu, uint64_t va, void *bytes, const struct
     unsigned count = locate(cpu, va, PMU_PAGE_READ, op, pieces);
 
     for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        if (pieces[i].shared)
+            pmu_shared_fetch(cpu, shared_access(&pieces[i], va + done, PMU_PAGE_READ, op));
         if (pieces[i].bytes)
             memcpy((uint8_t *)bytes + done, pieces[i].bytes, pieces[i].size);
         else
@@ -369,9 +397,12 @@ static unsigned locate_for_write(struct pmu_cpu *cpu, uint64_t va, const struct 
 {
     unsigned count = locate(cpu, va, PMU_PAGE_WRITE, op, pieces);
 
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; va += pieces[i++].size) {
+        if (pieces[i].shared && count > 1)
+            pmu_shared_prepare(cpu, shared_access(&pieces[i], va, PMU_PAGE_WRITE, op));
         if (pieces[i].bytes)
             before_store(cpu, &pieces[i], op->host_pc);
+    }
     return count;
 }
 
@@ -382,9 +413,14 @@ void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
     unsigned count = locate_for_write(cpu, va, op, pieces);
 
     memset(bytes, 0, op->size);
-    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size)
+    for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
+        if (pieces[i].shared) {
+            pmu_shared_prepare(cpu, shared_access(&pieces[i], va + done, PMU_PAGE_WRITE, op));
+            pmu_shared_fetch(cpu, shared_access(&pieces[i], va + done, PMU_PAGE_WRITE, op));
+        }
         if (pieces[i].bytes)
             memcpy((uint8_t *)bytes + done, pieces[i].bytes, pieces[i].size);
+    }
 }
 
 void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
@@ -394,7 +430,10 @@ void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
     unsigned count = locate_for_write(cpu, va, op, pieces);
 
     for (unsigned i = 0, done = 0; i < count; done += pieces[i++].size) {
-        if (pieces[i].bytes)
+        if (pieces[i].shared)
+            pmu_shared_store(cpu, shared_access(&pieces[i], va + done, PMU_PAGE_WRITE, op),
+                             (const uint8_t *)bytes + done, count == 1);
+        else if (pieces[i].bytes)
             memcpy(pieces[i].bytes, (const uint8_t *)bytes + done, pieces[i].size);
         else
             use_device(cpu, &pieces[i], NULL, (const uint8_t *)bytes + done);

@@ -200,7 +200,9 @@ static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t st
     struct pmu_link *link = cpu->pending_link;
     unsigned page_shift = cpu->ops->seam->page_shift;
 
-    if (code->single || code->at_waypoint)
+    /* Code in a shared frame is compared with its file each time that it is looked up. */
+    if (code->single || code->at_waypoint || pmu_is_shared(cpu->engine, code->pas[0]) ||
+        pmu_is_shared(cpu->engine, code->pas[code->straddles]))
         return;
     *pmu_seam_jump(&cpu->engine->seam, code->key.pc) =
         (struct pmu_jump){code->key.pc, stamp, code->entry, code->key.base};

@@ -50,12 +50,15 @@ bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft)
     code->words = 1;
     code->bytes = 0;
     code->fragile = 0;
+    code->atomic_size = 0;
     for (unsigned i = 0; i < draft->count; i++) {
         insns[i] = draft->decoded[i].insn;
         code->lengths[i] = insns[i].length;
         code->words += insns[i].access_count;
         code->bytes += insns[i].length;
         code->fragile |= (uint64_t)draft->decoded[i].fragile << i;
+        if (insns[i].flags & PMU_INSN_LOCKED)
+            code->atomic_size = pmu_max(code->atomic_size, insns[i].accesses[0].size);
     }
     code->leaves = draft->decoded[draft->count - 1].leaves;
     if (code->first)

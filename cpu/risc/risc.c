@@ -153,8 +153,15 @@ void pmu_risc_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, b
     for (unsigned i = 0; i < 2 && sizes[i]; i++) {
         uint8_t *guest = pmu_ram_at(cpu->engine->ram, pas[i], sizes[i], write);
         uint8_t *host = (uint8_t *)bytes + i * first;
+        bool shared = pmu_is_shared(cpu->engine, pas[i]);
+        struct pmu_shared_access access = {va + i * first, pas[i], sizes[i],
+                                           write ? PMU_PAGE_WRITE : PMU_PAGE_READ, 0};
 
-        if (guest)
+        if (shared && !write)
+            pmu_shared_fetch(cpu, access);
+        if (shared && write)
+            pmu_shared_store(cpu, access, host, false);
+        else if (guest)
             memcpy(write ? guest : host, write ? host : guest, sizes[i]);
         else if (!write)
             memset(host, UINT8_MAX, sizes[i]); /* what an empty bus reads as */

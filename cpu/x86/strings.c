@@ -12,7 +12,7 @@ struct run {
     int stride;
     uint64_t count;
     struct operand {
-        bool used, written;
+        bool used, written, shared;
         uint64_t va, pa;
     } source, destination;
 };
@@ -28,11 +28,19 @@ static void locate(struct run *run, struct operand *operand, uint64_t offset_roo
         pmu_x86_fault(run->cpu, X86_ALIGNMENT_CHECK);
     operand->pa = pmu_memory_translate(run->cpu, operand->va,
                                        operand->written ? PMU_PAGE_WRITE : PMU_PAGE_READ, &run->op);
+    operand->shared = pmu_is_shared(run->cpu->engine, operand->pa);
 
     uint64_t room = pmu_min(run->stride > 0 ? PAGE_SIZE - offset : offset + size, offset_room);
     if (offset + size > PAGE_SIZE || !pmu_ram_at(run->cpu->engine->ram, operand->pa, size, false))
         room = 0;
     run->count = pmu_min(run->count, pmu_max(room / size, 1));
+}
+
+static struct pmu_shared_access shared_access(const struct operand *operand, uint64_t back,
+                                              uint64_t size)
+{
+    return (struct pmu_shared_access){operand->va - back, operand->pa - back, size,
+                                      operand->written ? PMU_PAGE_WRITE : PMU_PAGE_READ, 0};
 }
 
 /* Moves or fills the whole run at once, where that gives the same bytes. */
@@ -47,14 +55,20 @@ static bool run_in_bulk(struct run *run)
     if (run->count == 1 || run->operation > X86_OP_STOS || (run->source.used && lead < size))
         return false;
 
-    uint8_t *bytes = pmu_ram_at(ram, run->destination.pa - back, size, true);
+    if (run->source.shared)
+        pmu_shared_fetch(run->cpu, shared_access(&run->source, back, size));
+
+    uint8_t staged[PAGE_SIZE], *copy = pmu_ram_at(ram, run->destination.pa - back, size, true);
+    uint8_t *bytes = run->destination.shared ? staged : copy;
     if (run->source.used) {
         memmove(bytes, pmu_ram_at(ram, run->source.pa - back, size, false), size);
-        return true;
+    } else {
+        memcpy(bytes, &value, run->op.size);
+        for (uint64_t done = run->op.size; done < size; done *= 2)
+            memcpy(bytes + done, bytes, pmu_min(done, size - done));
     }
-    memcpy(bytes, &value, run->op.size);
-    for (uint64_t done = run->op.size; done < size; done *= 2)
-        memcpy(bytes + done, bytes, pmu_min(done, size - done));
+    if (run->destination.shared)
+        pmu_shared_store(run->cpu, shared_access(&run->destination, back, size), bytes, false);
     return true;
 }
 
@@ -88,6 +102,9 @@ static bool run_elements(struct run *run)
 {
     if (run_in_bulk(run))
         return true;
+    /* Any element in a shared frame may fault, or find new bytes there. */
+    if (run->source.shared || run->destination.shared)
+        run->count = 1;
     for (uint64_t i = 0; i < run->count; i++) {
         if (!run_element(run, i)) {
             run->count = i + 1;

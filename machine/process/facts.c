@@ -104,8 +104,7 @@ static bool label(struct pmu_process *process, const struct pmu_fact *fact)
 
 static void replace_shared_page(struct pmu_space *space, const struct pmu_fact *fact)
 {
-    uint64_t offset = fact->shared_page.offset;
-    void *page = pmu_space_shared_page(space, fact->shared_page.file, &offset, offset + 1, true);
+    void *page = pmu_space_shared_page(space, fact->shared_page.file, fact->shared_page.offset);
 
     if (page)
         memcpy(page, fact->bytes, fact->size);
@@ -175,7 +174,8 @@ bool pmu_process_apply(struct pmu_process *process, const struct pmu_fact *fact)
     if (touch == PMU_TOUCH_NO_MEMORY)
         pmu_process_fail_memory(process);
     /* Afterwards, so that the pages which a write brought in come before it. */
-    pmu_process_journal(process, fact);
+    if (touch != PMU_TOUCH_DENIED)
+        pmu_process_journal(process, fact);
     return !touch;
 }
 
@@ -190,6 +190,17 @@ void pmu_process_mark(struct pmu_process *process, enum pmu_fact_kind kind)
     if (process->journal.write)
         pmu_process_journal(process, PMU_FACT(kind, NULL, 0, pmu_cpu_steps(process->cpu),
                                               pmu_process_digest(process)));
+}
+
+void pmu_process_mark_fault(struct pmu_process *process, const struct pmu_exit *exit,
+                            enum pmu_touch touch)
+{
+    uint8_t byte;
+
+    /* A replay loses no page, so to it this is a signal, with the page brought in by a write. */
+    pmu_process_mark(process, touch == PMU_TOUCH_LOST ? PMU_FACT_INTERRUPT : PMU_FACT_EXCEPTION);
+    if (touch == PMU_TOUCH_LOST && pmu_cpu_copy(process->cpu, exit->address, &byte, 1, false))
+        pmu_process_journal(process, PMU_FACT(PMU_FACT_WRITE, &byte, 1, exit->address));
 }
 
 /* FNV-1a over little-endian words, folded to 32 bits. Recordings hold it, so it cannot change. */

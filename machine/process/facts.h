@@ -17,6 +17,8 @@ enum pmu_fact_kind {
     PMU_FACT_EXCEPTION = 2,
     PMU_FACT_INTERRUPT = 3, /* a signal arrives between two steps */
     PMU_FACT_READING = 4,   /* an instruction reads a clock, a counter or the CPU's identity */
+    /* The next step finds new bytes in a shared mapping: moment.value is their address. */
+    PMU_FACT_SHARED_BYTES = 7,
 
     /* A page of a mapped file, which the program is about to touch: `range.start`, bytes. */
     PMU_FACT_PAGE = 8,
@@ -32,7 +34,7 @@ enum pmu_fact_kind {
     PMU_FACT_PROTECT = 23,     /* range.start, .size and .rights */
     PMU_FACT_DISCARD = 24,     /* range.start and .size */
     PMU_FACT_MOVE = 25,        /* move */
-    PMU_FACT_SHARED_PAGE = 26, /* a write to a file shows in its mappings: shared_page, bytes */
+    PMU_FACT_SHARED_PAGE = 26, /* only in recordings up to version 2: shared_page, bytes */
     PMU_FACT_LABEL = 27,       /* tells listeners of a range; the bytes are its name */
     PMU_FACT_SLEEP = 28,       /* nanoseconds */
     PMU_FACT_EXIT = 29,        /* code */

@@ -25,6 +25,13 @@ static bool read_page(void *context, const struct pmu_region *region, uint64_t v
     return true;
 }
 
+static void *share_page(void *context, uint64_t file, uint64_t offset)
+{
+    const struct pmu_outside *outside = &((struct pmu_process *)context)->outside;
+
+    return outside->share_page ? outside->share_page(outside->context, file, offset) : NULL;
+}
+
 static void release_file(void *context, uint64_t file)
 {
     struct pmu_process *process = context;
@@ -119,7 +126,8 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     process->space.kernel_page = shape->abi->kernel_page;
     process->space.frames =
         (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
-    process->space.owner = (struct pmu_space_owner){process, read_page, release_file, brought_in};
+    process->space.owner =
+        (struct pmu_space_owner){process, read_page, share_page, release_file, brought_in};
     process->symbols = pmu_symbols_new();
     pmu_package_set_symbolizer(process->package,
                                &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});

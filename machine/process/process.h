@@ -28,9 +28,10 @@ struct pmu_outside {
     void (*attend)(void *context, const struct pmu_exit *exit, enum pmu_touch touch);
     /* Optional: may replace what an instruction has read. */
     void (*reading)(void *context, uint64_t *value);
-    /* As in struct pmu_space_owner. The second is optional. */
+    /* As in struct pmu_space_owner. All but the first are optional. */
     bool (*read_page)(void *context, const struct pmu_region *region, uint64_t va, void *page,
                       bool peek);
+    void *(*share_page)(void *context, uint64_t file, uint64_t offset);
     void (*release_file)(void *context, uint64_t file);
     enum pmu_status (*hand_back)(void *context, struct pmu_error *error); /* optional */
     void (*free)(void *context);
@@ -96,6 +97,8 @@ bool pmu_process_apply(struct pmu_process *process, const struct pmu_fact *fact)
 
 /* Journals a moment other than a reading. */
 void pmu_process_mark(struct pmu_process *process, enum pmu_fact_kind kind);
+void pmu_process_mark_fault(struct pmu_process *process, const struct pmu_exit *exit,
+                            enum pmu_touch touch);
 void pmu_process_journal(struct pmu_process *process, const struct pmu_fact *fact);
 
 /* A hash of the program counter and the general registers. */

@@ -134,11 +134,28 @@ static enum pmu_status report(const struct pmu_process *process, struct pmu_erro
     return process->failure;
 }
 
+static void journal_shared_bytes(void *context, uint64_t va, const void *bytes, size_t size,
+                                 bool timed)
+{
+    struct pmu_process *process = context;
+
+    if (!timed && process->journal.write)
+        pmu_process_fail(process, PMU_ERR_UNSUPPORTED,
+                         "cannot record the instruction near %s, which read a shared mapping that "
+                         "had been changed from outside; run it without --save",
+                         pmu_process_place(process).text);
+    pmu_process_journal(
+        process, PMU_FACT(PMU_FACT_SHARED_BYTES, bytes, size, pmu_cpu_steps(process->cpu), va));
+}
+
 enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error)
 {
     if (!process->started) {
         process->started = true;
         process->checkpoint_step = process->journal.period ? process->journal.period : UINT64_MAX;
+        if (process->journal.write)
+            pmu_ram_observe(process->ram,
+                            &(struct pmu_ram_observer){process, journal_shared_bytes});
         process->outside.start(process->outside.context);
     }
     return report(process, error);
@@ -147,13 +164,17 @@ enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error 
 enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
                                 struct pmu_process_stop *stop, struct pmu_error *error)
 {
-    sigset_t ours, before;
+    sigset_t ours, bus_errors, before;
 
     /* A write made for the program must fail, and not kill the host. */
     sigemptyset(&ours);
     sigaddset(&ours, SIGPIPE);
     sigaddset(&ours, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &ours, &before);
+    sigemptyset(&bus_errors);
+    sigaddset(&bus_errors, SIGBUS);
+    if (sigismember(&before, SIGBUS))
+        pthread_sigmask(SIG_UNBLOCK, &bus_errors, NULL);
     if (!pmu_process_start(process, error))
         run_steps(process, steps);
     while (sigtimedwait(&ours, NULL, &(struct timespec){0}) > 0)

@@ -7,7 +7,7 @@
 #include "machine/process/facts.h"
 #include "traces/input.h"
 
-enum { PMU_RECORDING_VERSION = 2 };
+enum { PMU_RECORDING_VERSION = 3 };
 
 enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 
@@ -25,7 +25,7 @@ enum {
 
 static inline bool pmu_recording_is_moment(unsigned kind)
 {
-    return kind >= PMU_FACT_SYSCALL && kind <= PMU_RECORDING_END;
+    return kind >= PMU_FACT_SYSCALL && kind <= PMU_FACT_SHARED_BYTES;
 }
 
 /* Names in the file, by enum pmu_part. */

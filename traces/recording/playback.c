@@ -7,9 +7,13 @@
 #include "traces/recording/replay.h"
 
 static const char *const moment_names[] = {
-    [PMU_FACT_SYSCALL] = "a system call",        [PMU_FACT_EXCEPTION] = "an exception",
-    [PMU_FACT_INTERRUPT] = "a signal",           [PMU_FACT_READING] = "a read of a counter",
-    [PMU_RECORDING_CHECKPOINT] = "a checkpoint", [PMU_RECORDING_END] = "its end",
+    [PMU_FACT_SYSCALL] = "a system call",
+    [PMU_FACT_EXCEPTION] = "an exception",
+    [PMU_FACT_INTERRUPT] = "a signal",
+    [PMU_FACT_READING] = "a read of a counter",
+    [PMU_RECORDING_CHECKPOINT] = "a checkpoint",
+    [PMU_RECORDING_END] = "its end",
+    [PMU_FACT_SHARED_BYTES] = "a change to a shared mapping",
 };
 
 static void malformed(struct pmu_replay *replay, const char *what)
@@ -201,6 +205,29 @@ static void pass(struct pmu_replay *replay, unsigned kind)
     apply_changes(replay, true);
 }
 
+/* The page may be one that the next step will bring in. */
+static void change_shared_bytes(struct pmu_replay *replay)
+{
+    struct pmu_space *space = &replay->process->space;
+    uint64_t va = replay->next.moment.value, within = va & (space->page_size - 1);
+    const struct pmu_region *region = pmu_space_find(space, va);
+    uint8_t *page = NULL;
+
+    if (region && region->shared) {
+        page = pmu_space_shared_page(space, region->file,
+                                     region->offset + (va - within - region->start));
+        page = page ? page : page_copy(pmu_index_get(&replay->pages, va - within));
+    }
+    if (!page || replay->next.size > space->page_size - within) {
+        malformed(replay, "a change to a shared mapping has no place");
+        return;
+    }
+    memcpy(page + within, replay->next.bytes, replay->next.size);
+    pmu_process_journal(replay->process, &replay->next);
+    read_next(replay);
+    apply_changes(replay, false);
+}
+
 static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
 {
     struct pmu_replay *replay = context;
@@ -215,6 +242,8 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
         return;
     else if (kind == PMU_FACT_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
         pass(replay, kind);
+    else if (kind == PMU_FACT_SHARED_BYTES)
+        change_shared_bytes(replay);
     else
         diverge(replay, "none");
 }

@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
 
 #include "base/bits.h"
 
@@ -19,9 +21,10 @@ enum { FLUSH_CEILING = 33 };
 enum { MAX_BASE_PAGE = 64 << 10 };
 
 struct pmu_space_file {
-    struct pmu_space_file *next;
+    UT_hash_handle hh;
     uint64_t number;
     size_t regions;
+    bool on_host;            /* stores to its shared pages reach the host's file */
     struct pmu_index frames; /* of its shared pages, by offset */
 };
 
@@ -139,7 +142,7 @@ static struct pmu_space_file *find_file(const struct pmu_space *space, uint64_t 
 {
     struct pmu_space_file *file;
 
-    LL_SEARCH_SCALAR(space->mapped_files, file, number, number);
+    HASH_FIND_BYHASHVALUE(hh, space->mapped_files, &number, sizeof number, pmu_hash(number), file);
     return file;
 }
 
@@ -154,7 +157,11 @@ bool pmu_pages_hold_file(struct pmu_space *space, uint64_t file)
         if (!held)
             return false;
         held->number = file;
-        LL_PREPEND(space->mapped_files, held);
+        HASH_ADD_BYHASHVALUE(hh, space->mapped_files, number, sizeof file, pmu_hash(file), held);
+        if (!held->hh.tbl) {
+            free(held);
+            return false;
+        }
     }
     held->regions++;
     return true;
@@ -168,20 +175,21 @@ void pmu_pages_release_file(struct pmu_space *space, uint64_t file)
         return;
     space->owner.release(space->owner.context, file);
     for (uint64_t offset = 0, pa; (pa = pmu_index_next(&held->frames, &offset, INT64_MAX));
-         offset += space->page_size)
+         offset += space->page_size) {
+        pmu_ram_share(space->frames.ram, pa, space->page_size, NULL);
         pmu_frames_give(&space->frames, pa, space->page_size);
+    }
     pmu_index_clear(&held->frames);
-    LL_DELETE(space->mapped_files, held);
+    HASH_DEL(space->mapped_files, held);
     free(held);
 }
 
-void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t *offset, uint64_t end,
-                            bool write)
+void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t offset)
 {
     const struct pmu_space_file *held = find_file(space, file);
-    uint64_t pa = held ? pmu_index_next(&held->frames, offset, end) : 0;
+    uint64_t pa = held ? pmu_index_get(&held->frames, offset) : 0;
 
-    return pa ? pmu_ram_at(space->frames.ram, pa, space->page_size, write) : NULL;
+    return pa ? pmu_ram_at(space->frames.ram, pa, space->page_size, true) : NULL;
 }
 
 static void *table_at(void *context, uint64_t pa, uint64_t size, bool write)
@@ -245,9 +253,17 @@ static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_r
         pmu_frames_give(&space->frames, page.pa, page.size);
         return PMU_TOUCH_PAST_FILE;
     }
-    if (page.shared && !pmu_index_set(&find_file(space, region->file)->frames,
-                                      file_offset(region, page.va), page.pa))
+    if (!page.shared)
+        return PMU_TOUCH_DONE;
+
+    struct pmu_space_file *file = find_file(space, region->file);
+    uint64_t offset = file_offset(region, page.va);
+    if (!pmu_index_set(&file->frames, offset, page.pa))
         return PMU_TOUCH_NO_MEMORY;
+
+    void *on_host = space->owner.share(space->owner.context, region->file, offset);
+    pmu_ram_share(space->frames.ram, page.pa, page.size, on_host);
+    file->on_host |= on_host != NULL;
     return PMU_TOUCH_DONE;
 }
 
@@ -295,8 +311,10 @@ enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned ac
     if (space->kernel_page && access == PMU_PAGE_READ &&
         va - space->kernel_page->va < space->kernel_page->size)
         return bring_in_kernel_page(space);
-    if (region && (page.size || !region->rights || needed & ~region->rights))
+    if (region && (!region->rights || needed & ~region->rights))
         return PMU_TOUCH_DENIED;
+    if (page.size)
+        return page.shared ? PMU_TOUCH_LOST : PMU_TOUCH_DENIED;
     return bring_in(space, va, &page);
 }
 
@@ -328,8 +346,7 @@ static bool read_piece(struct pmu_space *space, uint64_t va, void *bytes, size_t
             return true;
         }
     }
-    memcpy(bytes, pmu_ram_at(space->frames.ram, page.pa + (va - page.va), size, false), size);
-    return true;
+    return pmu_ram_read(space->frames.ram, page.pa + (va - page.va), bytes, size);
 }
 
 size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t size)
@@ -344,17 +361,29 @@ size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t 
     return done;
 }
 
+static bool is_read_only_on_host(const struct pmu_space *space, uint64_t va)
+{
+    const struct pmu_region *region = pmu_space_find(space, va);
+
+    return !(region->rights & PMU_PAGE_WRITE) && find_file(space, region->file)->on_host;
+}
+
 enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void *bytes, size_t size)
 {
+    bool lost = false;
+
     for (size_t done = 0, piece; done < size; done += piece, va += piece) {
         struct page page = find_page(space, va);
         enum pmu_touch result = page.size ? PMU_TOUCH_DONE : bring_in(space, va, &page);
 
         if (result)
             return result;
+        if (page.shared && is_read_only_on_host(space, va))
+            return PMU_TOUCH_DENIED;
         piece = pmu_min(size - done, page.va + page.size - va);
-        memcpy(pmu_ram_at(space->frames.ram, page.pa + (va - page.va), piece, true),
-               (const uint8_t *)bytes + done, piece);
+        /* It goes on, as a replay will. */
+        lost |= !pmu_ram_write(space->frames.ram, page.pa + (va - page.va),
+                               (const uint8_t *)bytes + done, piece);
     }
-    return PMU_TOUCH_DONE;
+    return lost ? PMU_TOUCH_LOST : PMU_TOUCH_DONE;
 }

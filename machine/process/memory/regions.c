@@ -1,116 +1,81 @@
-/* The regions of a space, as a sorted array. */
-#include <stdlib.h>
-#include <string.h>
-
+/* The regions of a space. */
 #include "base/bits.h"
 #include "machine/process/memory/pages.h"
+#include "machine/process/memory/tree.h"
 
-/* The first region that ends above `va`. */
-static size_t search(const struct pmu_space *space, uint64_t va)
+const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t va)
 {
-    size_t low = 0, high = space->region_count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (space->regions[middle].end <= va)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return pmu_tree_next(space->regions, va);
 }
 
 const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t va)
 {
-    size_t i = search(space, va);
+    const struct pmu_region *region = pmu_space_next(space, va);
 
-    return i < space->region_count && space->regions[i].start <= va ? &space->regions[i] : NULL;
+    return region && region->start <= va ? region : NULL;
 }
 
 bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end)
 {
-    size_t i = search(space, start);
+    const struct pmu_region *region = pmu_space_next(space, start);
 
-    return i == space->region_count || space->regions[i].start >= end;
+    return !region || region->start >= end;
 }
 
 uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
                              uint64_t size, uint64_t alignment)
 {
-    for (size_t i = search(space, ceiling);; i--) {
-        uint64_t top =
-            i < space->region_count ? pmu_min(space->regions[i].start, ceiling) : ceiling;
-        uint64_t bottom = i ? pmu_max(space->regions[i - 1].end, floor) : floor;
-        uint64_t start = (top - size) & -alignment;
-
-        if (size <= top && start >= bottom)
-            return start;
-        if (bottom == floor)
-            return 0;
-    }
+    return pmu_tree_find_room(space->regions, floor, ceiling, size, alignment);
 }
 
 uint64_t pmu_space_span(const struct pmu_space *space, uint64_t va, uint64_t size, unsigned rights)
 {
     uint64_t at = va;
 
-    for (size_t i = search(space, va); i < space->region_count && at - va < size; i++) {
-        const struct pmu_region *region = &space->regions[i];
-        unsigned allowed = region->rights ? region->rights | PMU_PAGE_READ : 0;
-
-        if (region->start > at || rights & ~allowed)
+    for (const struct pmu_region *region; at - va < size && (region = pmu_space_find(space, at));
+         at = region->end)
+        if (rights & ~(region->rights ? region->rights | PMU_PAGE_READ : 0))
             break;
-        at = region->end;
-    }
     return pmu_min(at - va, size);
 }
 
-static bool insert(struct pmu_space *space, size_t i, struct pmu_region region)
+static bool insert(struct pmu_space *space, const struct pmu_region *region)
 {
-    if (space->region_count == space->region_capacity) {
-        size_t capacity = space->region_capacity * 2 + 32;
-        struct pmu_region *regions = reallocarray(space->regions, capacity, sizeof region);
-
-        if (!regions)
-            return false;
-        space->regions = regions;
-        space->region_capacity = capacity;
-    }
-    if (!pmu_pages_hold_file(space, region.file))
+    if (!pmu_pages_hold_file(space, region->file))
         return false;
-    memmove(&space->regions[i + 1], &space->regions[i], (space->region_count - i) * sizeof region);
-    space->regions[i] = region;
+    if (!pmu_tree_insert(&space->regions, region)) {
+        pmu_pages_release_file(space, region->file);
+        return false;
+    }
     space->region_count++;
     return true;
 }
 
-static void erase(struct pmu_space *space, size_t first, size_t end)
+/* No region straddles either end. */
+static void erase(struct pmu_space *space, uint64_t start, uint64_t end)
 {
-    if (first == end)
-        return;
-    for (size_t i = first; i < end; i++)
-        pmu_pages_release_file(space, space->regions[i].file);
-    memmove(&space->regions[first], &space->regions[end],
-            (space->region_count - end) * sizeof *space->regions);
-    space->region_count -= end - first;
+    for (const struct pmu_region *region;
+         (region = pmu_space_next(space, start)) && region->start < end; space->region_count--) {
+        pmu_pages_release_file(space, region->file);
+        pmu_tree_erase(&space->regions, region->start);
+    }
 }
 
 /* Makes `va` a boundary of both regions and pages. */
 static bool cut(struct pmu_space *space, uint64_t va)
 {
-    size_t i = search(space, va);
+    const struct pmu_region *lower = pmu_space_find(space, va);
 
-    if (i == space->region_count || space->regions[i].start >= va)
+    if (!lower || lower->start == va)
         return true;
 
-    struct pmu_region upper = space->regions[i];
+    struct pmu_region upper = *lower;
     upper.offset += upper.file ? va - upper.start : 0;
     upper.start = va;
-    if (!pmu_pages_cut(space, va) || !insert(space, i + 1, upper))
+    if (!pmu_pages_cut(space, va))
         return false;
-    space->regions[i].end = va;
-    return true;
+    pmu_tree_set_end(space->regions, lower->start, va);
+    return insert(space, &upper);
 }
 
 static bool continues(const struct pmu_region *lower, const struct pmu_region *upper)
@@ -124,14 +89,17 @@ static bool continues(const struct pmu_region *lower, const struct pmu_region *u
 /* Joins what can be joined in a range and at its ends. */
 static void merge(struct pmu_space *space, uint64_t start, uint64_t end)
 {
-    size_t i = pmu_max(search(space, start), 1);
+    const struct pmu_region *lower = pmu_space_next(space, start ? start - 1 : 0), *upper;
 
-    while (i < space->region_count && space->regions[i].start <= end) {
-        if (continues(&space->regions[i - 1], &space->regions[i])) {
-            space->regions[i - 1].end = space->regions[i].end;
-            erase(space, i, i + 1);
+    while (lower && (upper = pmu_space_next(space, lower->end)) && upper->start <= end) {
+        uint64_t joined_start = lower->start, joined_end = upper->end;
+
+        if (continues(lower, upper)) {
+            erase(space, upper->start, joined_end);
+            pmu_tree_set_end(space->regions, joined_start, joined_end);
+            lower = pmu_space_next(space, joined_start);
         } else {
-            i++;
+            lower = upper;
         }
     }
 }
@@ -149,7 +117,7 @@ bool pmu_space_unmap(struct pmu_space *space, uint64_t start, uint64_t end)
     if (!cut(space, start) || !cut(space, end))
         return false;
     pmu_pages_drop(space, start, end);
-    erase(space, search(space, start), search(space, end));
+    erase(space, start, end);
     return true;
 }
 
@@ -161,8 +129,7 @@ bool pmu_space_map(struct pmu_space *space, const struct pmu_region *region)
     if (!pmu_pages_hold_file(space, added.file))
         return false;
 
-    bool done = pmu_space_unmap(space, added.start, added.end) &&
-                insert(space, search(space, added.start), added);
+    bool done = pmu_space_unmap(space, added.start, added.end) && insert(space, &added);
     pmu_pages_release_file(space, added.file);
     merge(space, added.start, added.end);
     return done;
@@ -177,8 +144,9 @@ bool pmu_space_protect(struct pmu_space *space, uint64_t start, uint64_t end, un
         return true;
     if (!cut(space, start) || !cut(space, end))
         return false;
-    for (size_t i = search(space, start), last = search(space, end); i < last; i++)
-        space->regions[i].rights = rights;
+    for (struct pmu_region *region = pmu_tree_next(space->regions, start);
+         region && region->start < end; region = pmu_tree_next(space->regions, region->end))
+        region->rights = rights;
     merge(space, start, end);
     return pmu_pages_remap(space, start, end, start, rights);
 }
@@ -197,10 +165,7 @@ bool pmu_space_move(struct pmu_space *space, uint64_t start, uint64_t end, uint6
 
 void pmu_space_close(struct pmu_space *space)
 {
-    erase(space, 0, space->region_count);
-    free(space->regions);
-    space->regions = NULL;
-    space->region_capacity = 0;
+    erase(space, 0, UINT64_MAX);
     pmu_index_clear(&space->pages);
 }
 

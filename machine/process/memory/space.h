@@ -35,6 +35,8 @@ struct pmu_space_owner {
     /* Fills a zeroed base page, for the guest or just to `peek`. False past the file's end. */
     bool (*read)(void *context, const struct pmu_region *region, uint64_t va, void *page,
                  bool peek);
+    /* For a shared page: where the host has it mapped, or null if it is only a copy. */
+    void *(*share)(void *context, uint64_t file, uint64_t offset);
     /* The last region of a file is going, and its shared pages with it. */
     void (*release)(void *context, uint64_t file);
     void (*brought_in)(void *context, uint64_t va, uint64_t page_size);
@@ -51,8 +53,8 @@ struct pmu_space {
     uint64_t page_size;  /* the base page */
     uint64_t page_sizes; /* bit n: the format has pages of 2^n bytes */
     struct pmu_builder builder;
-    struct pmu_region *regions; /* in order */
-    size_t region_count, region_capacity;
+    struct pmu_tree *regions;
+    size_t region_count;
     struct pmu_index pages;
     struct pmu_space_file *mapped_files;
 };
@@ -72,6 +74,8 @@ bool pmu_space_move(struct pmu_space *space, uint64_t start, uint64_t end, uint6
 
 /* The region that holds `va`, or null. It lasts until the next change. */
 const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t va);
+/* The same, or else the first above it. */
+const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t va);
 bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end);
 /* The highest aligned place for `size` bytes between two addresses, or 0. */
 uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
@@ -84,6 +88,7 @@ enum pmu_touch {
     PMU_TOUCH_UNMAPPED,
     PMU_TOUCH_DENIED,
     PMU_TOUCH_PAST_FILE,
+    PMU_TOUCH_LOST, /* the page is in, but its file has shrunk or has no room for it */
     PMU_TOUCH_NO_MEMORY,
 };
 
@@ -93,13 +98,15 @@ enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned ac
 /* The size of the page that holds `va`, or 0 if it has not been touched. */
 uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va);
 
-/* Both ignore rights. Reading brings in no page, and returns the bytes copied. */
+/*
+ * Both ignore rights, but for that to write to a host's file. Reading brings in no page, and
+ * returns the bytes copied.
+ */
 size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t size);
 enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void *bytes,
                                size_t size);
 
-/* Advances `offset` to the next page below `end` that shared mappings of a file hold, or null. */
-void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t *offset, uint64_t end,
-                            bool write);
+/* The copy of a page that the shared mappings of a file hold, for writing, or null. */
+void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t offset);
 
 #endif

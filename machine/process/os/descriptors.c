@@ -245,9 +245,6 @@ static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint6
         .l_whence = (short)field[PMU_FLOCK_WHENCE],
         .l_start = (off_t)field[PMU_FLOCK_START],
         .l_len = (off_t)field[PMU_FLOCK_LENGTH]};
-    /* Whoever gets the lock next must find what was written under it. */
-    if (range.l_type == F_UNLCK)
-        pmu_os_flush_all_mapped(os);
     if (fcntl(host, command, &range))
         return -errno;
     if (command != F_GETLK && command != F_OFD_GETLK)
@@ -306,7 +303,6 @@ static int64_t sys_flock(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
 
-    pmu_os_flush_all_mapped(os);
     return file ? pmu_os_result(flock(file->host, (int)arg[1])) : -EBADF;
 }
 

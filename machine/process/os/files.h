@@ -129,20 +129,20 @@ void pmu_os_forget_inodes(struct pmu_os *os);
 mode_t pmu_os_virtual_mode(const char *path);
 int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags);
 
-/* mapped.c: the files behind mappings. Shared pages are copies, which these keep in step. */
+/* mapped.c: the files behind mappings. */
 
 /* Keeps a file open for as long as it is mapped. False if out of memory. */
 bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared);
 /* Null if it is not mapped. */
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file);
-bool pmu_os_mapped_writable(struct pmu_os *os, uint64_t file);
+/* Readies a held file for a shared mapping, or fails as the host does. */
+int pmu_os_allow_shared(struct pmu_os *os, const struct pmu_region *region);
+int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file);
+int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size);
+void *pmu_os_share_mapped(void *context, uint64_t file, uint64_t offset);
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
                         bool peek);
 /* File 0 stands for any. */
 void pmu_os_release_mapped(void *context, uint64_t file);
-/* Before a range of a file is used, and after it has changed. */
-void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end);
-void pmu_os_refresh_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end);
-void pmu_os_flush_all_mapped(struct pmu_os *os);
 
 #endif

@@ -74,25 +74,7 @@ static int64_t transfer_private(struct pmu_os *os, const struct channel *channel
     return PMU_OS_RESTART;
 }
 
-static int64_t transfer_mapped(struct pmu_os *os, const struct channel *channel, size_t size)
-{
-    const struct pmu_os_file *file = channel->file;
-    struct stat status = {0};
-    uint64_t start = channel->offset;
-
-    if (channel->writing && file->flags & O_APPEND && !fstat(file->host, &status))
-        start = status.st_size;
-    else if (channel->offset == AT_POSITION)
-        start = lseek(file->host, 0, SEEK_CUR);
-    pmu_os_flush_mapped(os, file->number, start, start + size);
-
-    int64_t result = pmu_os_result(host_transfer(channel, os->buffer, size));
-    if (channel->writing)
-        pmu_os_refresh_mapped(os, file->number, start, start + size);
-    return result;
-}
-
-/* Between the file and os->buffer, whose contents a write does not keep. */
+/* Between the file and os->buffer. */
 static int64_t transfer_buffer(struct pmu_os *os, struct channel *channel, size_t size)
 {
     const struct pmu_os_file *file = channel->file;
@@ -104,8 +86,6 @@ static int64_t transfer_buffer(struct pmu_os *os, struct channel *channel, size_
         result = transfer_stream(os, channel, size);
     else if (file->kind == PMU_OS_FILE_PRIVATE)
         result = transfer_private(os, channel, size);
-    else if (pmu_os_mapped_path(os, file->number))
-        result = transfer_mapped(os, channel, size);
     else
         result = pmu_os_result(host_transfer(channel, os->buffer, size));
     if (result == -EPIPE || result == -EFBIG)
@@ -306,43 +286,33 @@ static int64_t sys_sendfile(struct pmu_os *os, const uint64_t *arg)
 }
 
 /* The host's descriptor for a file that has a size. */
-static int sized_file(struct pmu_os *os, uint64_t descriptor, uint64_t *number)
+static int sized_file(struct pmu_os *os, uint64_t descriptor)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)descriptor);
 
     if (!file)
         return -EBADF;
-    *number = file->number;
-    pmu_os_flush_mapped(os, file->number, 0, INT64_MAX);
     return file->kind == PMU_OS_FILE_HOST ? file->host : -EINVAL;
 }
 
 static int64_t sys_ftruncate(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t number;
-    int host = sized_file(os, arg[0], &number);
+    int host = sized_file(os, arg[0]);
 
-    if (host < 0 || ftruncate(host, (off_t)arg[1]))
-        return host < 0 ? host : -errno;
-    pmu_os_refresh_mapped(os, number, arg[1], INT64_MAX);
-    return 0;
+    return host < 0 ? host : pmu_os_result(ftruncate(host, (off_t)arg[1]));
 }
 
 static int64_t sys_fallocate(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t number;
-    int host = sized_file(os, arg[0], &number);
+    int host = sized_file(os, arg[0]);
 
-    if (host < 0 || fallocate(host, (int)arg[1], (off_t)arg[2], (off_t)arg[3]))
-        return host < 0 ? host : -errno;
-    pmu_os_refresh_mapped(os, number, arg[2], INT64_MAX);
-    return 0;
+    return host < 0 ? host
+                    : pmu_os_result(fallocate(host, (int)arg[1], (off_t)arg[2], (off_t)arg[3]));
 }
 
 static int64_t sys_fsync(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t number;
-    int host = sized_file(os, arg[0], &number);
+    int host = sized_file(os, arg[0]);
 
     return host < 0 ? host : pmu_os_result(fsync(host));
 }

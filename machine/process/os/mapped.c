@@ -1,66 +1,77 @@
 /*
- * Files are never mapped on the host, where shrinking one would crash pmuemu. The guest gets
- * copies of their pages, and the shared ones that it has changed are written back.
+ * The files behind mappings. A private page is a copy. A shared one stands for a page of the host's
+ * own mapping, which is made in windows so that few are needed.
  */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
-#include <utlist.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
 
 #include "machine/process/os/os.h"
 
+enum { WINDOW = 64 << 20 };
+
 struct pmu_os_mapped {
-    struct pmu_os_mapped *next;
+    UT_hash_handle hh;
+    uint64_t number;
     struct pmu_os_file *file;
-    bool writable;
-    /* Of each shared page as last read or written, so that a clean one is never written back. */
-    struct pmu_index hashes;
-    char path[PATH_MAX];
+    bool writable;            /* the windows are */
+    struct pmu_index windows; /* their addresses, by offset */
+    char path[];
 };
 
 static struct pmu_os_mapped *find(struct pmu_os *os, uint64_t number)
 {
     struct pmu_os_mapped *mapped;
 
-    LL_SEARCH_SCALAR(os->files.mapped, mapped, file->number, number);
+    HASH_FIND_BYHASHVALUE(hh, os->files.mapped, &number, sizeof number, pmu_hash(number), mapped);
     return mapped;
 }
 
-static uint64_t hash_page(const struct pmu_os *os, const uint8_t *page)
+static struct pmu_os_mapped *add(struct pmu_os *os, struct pmu_os_file *file)
 {
-    uint64_t hash = 0;
+    char path[PATH_MAX];
 
-    for (uint64_t offset = 0, word; offset < os->space->page_size; offset += sizeof word) {
-        memcpy(&word, page + offset, sizeof word);
-        word ^= hash;
-        hash = pmu_random(&word);
-    }
-    return hash;
+    pmu_os_host_path(file->host, path);
+
+    size_t size = strlen(path) + 1;
+    struct pmu_os_mapped *mapped = calloc(1, sizeof *mapped + size);
+    if (!mapped)
+        return NULL;
+    mapped->number = file->number;
+    memcpy(mapped->path, path, size);
+    HASH_ADD_BYHASHVALUE(hh, os->files.mapped, number, sizeof mapped->number,
+                         pmu_hash(mapped->number), mapped);
+    if (mapped->hh.tbl)
+        return mapped;
+    free(mapped);
+    return NULL;
+}
+
+static bool can_write(const struct pmu_os_file *file)
+{
+    return (file->flags & O_ACCMODE) == O_RDWR;
 }
 
 /* It shares the guest's host descriptor, since closing a copy would drop the guest's locks. */
 bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared)
 {
-    bool writable = shared && (file->flags & O_ACCMODE) == O_RDWR;
     struct pmu_os_mapped *mapped = find(os, file->number);
 
-    if (mapped && (mapped->writable || !writable))
+    if (mapped && (can_write(mapped->file) || !shared || !can_write(file)))
         return true;
-    file->references++;
-    if (mapped) {
+    if (mapped)
         pmu_os_file_release(mapped->file);
-    } else {
-        mapped = calloc(1, sizeof *mapped);
-        if (!mapped) {
-            pmu_os_file_release(file);
-            return false;
-        }
-        pmu_os_host_path(file->host, mapped->path);
-        LL_PREPEND(os->files.mapped, mapped);
-    }
+    else
+        mapped = add(os, file);
+    if (!mapped)
+        return false;
+    file->references++;
     mapped->file = file;
-    mapped->writable = writable;
     return true;
 }
 
@@ -71,92 +82,119 @@ const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file)
     return mapped ? mapped->path : NULL;
 }
 
-bool pmu_os_mapped_writable(struct pmu_os *os, uint64_t file)
+static uint8_t *window_at(uint64_t word)
 {
-    return find(os, file)->writable;
+    return (uint8_t *)(uintptr_t)word;
 }
 
-/* Under O_APPEND, even pwrite() goes to the end of the file. */
-static bool write_in_place(const struct pmu_os_file *file, const void *bytes, ssize_t size,
-                           uint64_t offset)
+static uint8_t *next_window(const struct pmu_os_mapped *mapped, uint64_t *offset)
 {
-    if (file->flags & O_APPEND)
-        fcntl(file->host, F_SETFL, file->flags & ~O_APPEND);
-    errno = ENOSPC; /* what a short write means */
-
-    bool done = pwrite(file->host, bytes, size, (off_t)offset) == size;
-    if (file->flags & O_APPEND)
-        fcntl(file->host, F_SETFL, file->flags);
-    return done;
+    return window_at(pmu_index_next(&mapped->windows, offset, INT64_MAX));
 }
 
-void pmu_os_flush_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end)
+static void *map_window(const struct pmu_os_mapped *mapped, void *at, uint64_t offset,
+                        bool writable)
+{
+    return mmap(at, WINDOW, PROT_READ | (writable ? PROT_WRITE : 0),
+                MAP_SHARED | (at ? MAP_FIXED : 0), mapped->file->host, (off_t)offset);
+}
+
+/* Null, with errno set, if the host refuses. */
+static uint8_t *host_address(struct pmu_os_mapped *mapped, uint64_t offset)
+{
+    uint64_t start = offset & -(uint64_t)WINDOW;
+    uint8_t *window = window_at(pmu_index_get(&mapped->windows, start));
+
+    if (!window) {
+        window = map_window(mapped, NULL, start, mapped->writable);
+        if (window == MAP_FAILED)
+            return NULL;
+        if (!pmu_index_set(&mapped->windows, start, (uintptr_t)window)) {
+            munmap(window, WINDOW);
+            return NULL;
+        }
+        pmu_ram_catch_bus_errors();
+    }
+    return window + (offset - start);
+}
+
+static void fail(struct pmu_os *os, const struct pmu_os_mapped *mapped)
+{
+    pmu_process_fail(os->process, PMU_ERR_SYSTEM,
+                     "cannot map %s on the host: %s; see ulimit -v and vm.max_map_count",
+                     mapped->path, strerror(errno));
+}
+
+static int make_writable(struct pmu_os *os, struct pmu_os_mapped *mapped)
+{
+    /* A trial, as a MAP_FIXED that fails may take the old window with it. */
+    uint8_t *window = map_window(mapped, NULL, 0, true);
+
+    if (window == MAP_FAILED)
+        return -errno;
+    munmap(window, WINDOW);
+    for (uint64_t offset = 0; (window = next_window(mapped, &offset)); offset += WINDOW)
+        if (map_window(mapped, window, offset, true) == MAP_FAILED)
+            fail(os, mapped);
+    mapped->writable = true;
+    return 0;
+}
+
+int pmu_os_allow_shared(struct pmu_os *os, const struct pmu_region *region)
+{
+    struct pmu_os_mapped *mapped = find(os, region->file);
+    int result = region->rights & PROT_WRITE && !mapped->writable ? make_writable(os, mapped) : 0;
+
+    return result || host_address(mapped, region->offset) ? result : -errno;
+}
+
+void *pmu_os_share_mapped(void *context, uint64_t file, uint64_t offset)
+{
+    struct pmu_os_mapped *mapped = find(context, file);
+    void *page = host_address(mapped, offset);
+
+    if (!page)
+        fail(context, mapped);
+    return page;
+}
+
+int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file)
 {
     struct pmu_os_mapped *mapped = find(os, file);
-    uint64_t size = os->space->page_size, offset = start & -size;
-    struct stat status;
 
-    if (!mapped || !mapped->writable || fstat(mapped->file->host, &status))
-        return;
-    end = pmu_min(end, status.st_size);
-    for (uint8_t *page; (page = pmu_space_shared_page(os->space, file, &offset, end, false));
-         offset += size) {
-        uint64_t hash = hash_page(os, page);
-        ssize_t length = (ssize_t)pmu_min(size, status.st_size - offset);
-
-        if (hash == pmu_index_get(&mapped->hashes, offset))
-            continue;
-        if (!write_in_place(mapped->file, page, length, offset))
-            pmu_process_fail(os->process, PMU_ERR_SYSTEM, "cannot write a mapped page of %s: %s",
-                             mapped->path, strerror(errno));
-        pmu_index_set(&mapped->hashes, offset, hash);
-    }
+    return mapped->writable ? (int)pmu_os_result(fdatasync(mapped->file->host)) : 0;
 }
 
-void pmu_os_flush_all_mapped(struct pmu_os *os)
+int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size)
 {
-    for (struct pmu_os_mapped *mapped = os->files.mapped; mapped; mapped = mapped->next)
-        pmu_os_flush_mapped(os, mapped->file->number, 0, INT64_MAX);
-}
+    struct pmu_os_file *held = find(os, file)->file;
 
-void pmu_os_refresh_mapped(struct pmu_os *os, uint64_t file, uint64_t start, uint64_t end)
-{
-    struct pmu_os_mapped *mapped = find(os, file);
-    uint64_t size = os->space->page_size, offset = start & -size;
-
-    for (; mapped && pmu_space_shared_page(os->space, file, &offset, end, false); offset += size) {
-        memset(os->buffer, 0, size);
-        if (pread(mapped->file->host, os->buffer, size, (off_t)offset) < 0)
-            continue;
-        pmu_index_set(&mapped->hashes, offset, hash_page(os, os->buffer));
-        pmu_process_apply(os->process,
-                          PMU_FACT(PMU_FACT_SHARED_PAGE, os->buffer, size, file, offset));
-    }
+    if (!can_write(held))
+        return -EACCES;
+    return (int)pmu_os_result(fallocate(held->host, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                        (off_t)offset, (off_t)size));
 }
 
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
                         bool peek)
 {
     struct pmu_os *os = context;
-    struct pmu_os_mapped *mapped = find(os, region->file);
-    uint64_t size = os->space->page_size, offset = region->offset + (va - region->start);
+    uint64_t offset = region->offset + (va - region->start);
 
-    pmu_os_flush_mapped(os, region->file, offset, offset + size);
-    if (pread(mapped->file->host, page, size, (off_t)offset) <= 0)
-        return false;
-    if (region->shared && !peek)
-        pmu_index_set(&mapped->hashes, offset, hash_page(os, page));
-    return true;
+    (void)peek;
+    return pread(find(os, region->file)->file->host, page, os->space->page_size, (off_t)offset) > 0;
 }
 
 void pmu_os_release_mapped(void *context, uint64_t file)
 {
     struct pmu_os *os = context;
     struct pmu_os_mapped *mapped = file ? find(os, file) : os->files.mapped;
+    uint8_t *window;
 
-    pmu_os_flush_mapped(os, mapped->file->number, 0, INT64_MAX);
-    LL_DELETE(os->files.mapped, mapped);
+    for (uint64_t offset = 0; (window = next_window(mapped, &offset)); offset += WINDOW)
+        munmap(window, WINDOW);
+    pmu_index_clear(&mapped->windows);
+    HASH_DEL(os->files.mapped, mapped);
     pmu_os_file_release(mapped->file);
-    pmu_index_clear(&mapped->hashes);
     free(mapped);
 }

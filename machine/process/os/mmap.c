@@ -176,7 +176,15 @@ static int back_with_file(struct pmu_os *os, int descriptor, struct pmu_region *
         return -ENODEV;
 
     region->file = file->number;
-    return pmu_os_hold_mapped(os, file, region->shared) ? 0 : -ENOMEM;
+
+    bool was_held = pmu_os_mapped_path(os, file->number);
+    if (!pmu_os_hold_mapped(os, file, region->shared))
+        return -ENOMEM;
+
+    int result = region->shared ? pmu_os_allow_shared(os, region) : 0;
+    if (result && !was_held)
+        pmu_os_release_mapped(os, file->number);
+    return result;
 }
 
 static void populate(struct pmu_os *os, const struct pmu_region *region)
@@ -256,10 +264,9 @@ static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
         struct pmu_region part = part_of(region, start, pmu_min(region->end, end) - start);
         bool becomes_code = rights & ~part.rights & PROT_EXEC;
 
-        if (rights & PROT_WRITE && part.shared && part.file &&
-            !pmu_os_mapped_writable(os, part.file))
-            return -EACCES;
         part.rights = rights;
+        if (part.shared && part.file && pmu_os_allow_shared(os, &part))
+            return -EACCES;
         change(os, PMU_FACT_PROTECT, part.start, part.end, rights);
         if (becomes_code)
             pmu_os_label(os, &part, pmu_os_region_name(os, &part));
@@ -352,8 +359,11 @@ static int64_t sys_msync(struct pmu_os *os, const uint64_t *arg)
         if (!region)
             return -ENOMEM;
 
-        uint64_t offset = part_of(region, start, 0).offset;
-        pmu_os_flush_mapped(os, region->file, offset, offset + (end - start));
+        int result = region->file && region->shared && arg[2] & MS_SYNC
+                         ? pmu_os_sync_mapped(os, region->file)
+                         : 0;
+        if (result)
+            return result;
     }
     return 0;
 }

@@ -40,17 +40,15 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
         pmu_process_mark(os->process, PMU_FACT_SYSCALL);
         pmu_os_system_call(os);
     } else if (exit->reason == PMU_EXIT_EXCEPTION) {
-        pmu_process_mark(os->process, PMU_FACT_EXCEPTION);
+        pmu_process_mark_fault(os->process, exit, touch);
         if (!os->abi->serve_trap || !os->abi->serve_trap(os, exit))
             pmu_os_fault(os, exit, touch);
     } else if (pmu_os_pending(os) & ~os->signals.blocked) {
         pmu_process_mark(os->process, PMU_FACT_INTERRUPT);
     }
     pmu_os_deliver(os);
-    if (pmu_process_ended(os->process)) {
-        pmu_os_flush_all_mapped(os);
+    if (pmu_process_ended(os->process))
         pmu_os_close_files(os, false);
-    }
 }
 
 static enum pmu_status hand_back(void *context, struct pmu_error *error)
@@ -58,7 +56,6 @@ static enum pmu_status hand_back(void *context, struct pmu_error *error)
     struct pmu_os *os = context;
     struct pmu_os_files *files = &os->files;
 
-    pmu_os_flush_all_mapped(os);
     pmu_os_close_files(os, false);
     return pmu_view_hand_back(files->view, files->start, PMU_PROCESS_HERMETIC_HOME, &files->results,
                               error);
@@ -154,6 +151,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
                                             .due = due,
                                             .attend = attend,
                                             .read_page = pmu_os_read_mapped,
+                                            .share_page = pmu_os_share_mapped,
                                             .release_file = pmu_os_release_mapped,
                                             .hand_back = config->hermetic ? hand_back : NULL,
                                             .free = free_os};

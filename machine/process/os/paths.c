@@ -93,11 +93,8 @@ static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int
     if (path.file && !is_changeable(os, path.file) && flags & (O_ACCMODE | O_TRUNC) &&
         (path.file->flags & O_ACCMODE) == O_RDONLY)
         return -EACCES;
-    result = (path.from ? pmu_os_layer_open : open_host)(os, &path, flags,
-                                                         mode & PERMISSIONS & ~os->files.umask);
-    if (result >= 0 && flags & O_TRUNC)
-        pmu_os_refresh_mapped(os, pmu_os_file(os, result)->number, 0, INT64_MAX);
-    return result;
+    return (path.from ? pmu_os_layer_open : open_host)(os, &path, flags,
+                                                       mode & PERMISSIONS & ~os->files.umask);
 }
 
 static int64_t sys_openat(struct pmu_os *os, const uint64_t *arg)

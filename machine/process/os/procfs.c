@@ -14,15 +14,16 @@ static uint64_t virtual_bytes(const struct pmu_os *os)
 {
     uint64_t total = 0;
 
-    for (size_t i = 0; i < os->space->region_count; i++)
-        total += os->space->regions[i].end - os->space->regions[i].start;
+    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
+         region = pmu_space_next(os->space, region->end))
+        total += region->end - region->start;
     return total;
 }
 
 static void write_maps(struct pmu_os *os, FILE *out)
 {
-    for (size_t i = 0; i < os->space->region_count; i++) {
-        const struct pmu_region *region = &os->space->regions[i];
+    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
+         region = pmu_space_next(os->space, region->end)) {
         char name[PATH_MAX];
 
         snprintf(name, sizeof name, "%s", pmu_os_region_name(os, region));

@@ -244,7 +244,7 @@ static struct pmu_os_pending signal_for(const struct pmu_exit *exit, enum pmu_to
 {
     switch (exit->fault) {
     case PMU_FAULT_PAGE:
-        if (touch == PMU_TOUCH_PAST_FILE)
+        if (touch == PMU_TOUCH_PAST_FILE || touch == PMU_TOUCH_LOST)
             return (struct pmu_os_pending){SIGBUS, BUS_ADRERR, exit->address};
         return (struct pmu_os_pending){
             SIGSEGV, touch == PMU_TOUCH_DENIED ? SEGV_ACCERR : SEGV_MAPERR, exit->address};
@@ -270,6 +270,8 @@ static void describe_access(struct pmu_os *os, const struct pmu_exit *exit, enum
                                                          : "read of";
     const char *why = touch == PMU_TOUCH_DENIED      ? "which its mapping forbids"
                       : touch == PMU_TOUCH_PAST_FILE ? "past the end of the mapped file"
+                      : touch == PMU_TOUCH_LOST
+                          ? "which its file no longer holds, or has no room for"
                       : os->stack_start - exit->address < NEAR_STACK ? "a stack overflow"
                                                                      : "which is not mapped";
 
