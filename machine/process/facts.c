@@ -49,6 +49,7 @@ static bool valid(const struct pmu_process *process, const struct pmu_fact *fact
     case PMU_FACT_UNMAP:
     case PMU_FACT_PROTECT:
     case PMU_FACT_DISCARD:
+    case PMU_FACT_POPULATE:
         return valid_range(process, fact->range.start, fact->range.size);
     case PMU_FACT_MOVE:
         return valid_move(process, fact);
@@ -169,6 +170,9 @@ bool pmu_process_apply(struct pmu_process *process, const struct pmu_fact *fact)
     }
     if (fact->kind == PMU_FACT_WRITE)
         touch = pmu_space_write(&process->space, fact->range.start, fact->bytes, fact->size);
+    else if (fact->kind == PMU_FACT_POPULATE)
+        touch = pmu_space_populate(&process->space, fact->range.start,
+                                   fact->range.start + fact->range.size);
     else if (!change(process, fact))
         touch = PMU_TOUCH_NO_MEMORY;
     if (touch == PMU_TOUCH_NO_MEMORY)

@@ -39,6 +39,7 @@ enum pmu_fact_kind {
     PMU_FACT_SLEEP = 28,       /* nanoseconds */
     PMU_FACT_EXIT = 29,        /* code */
     PMU_FACT_KILL = 30,        /* code; the bytes are the cause */
+    PMU_FACT_POPULATE = 31,    /* brings pages in, with no faults: range.start and .size */
 };
 
 enum { PMU_FACT_FIELDS = 7, PMU_FACT_MAX_BYTES = 1 << 20 };

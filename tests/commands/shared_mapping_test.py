@@ -149,6 +149,14 @@ class SharedMappings(StatTest):
             file.write(b"\7")
         self.assertEqual(self.stat(self.build(), "scatter", "file").stdout, "7\nend\n")
 
+    def test_semaphores_wake_either_side(self):
+        program = self.build()
+        self.call(program, "semaphores", "file")
+        process = self.start_counting(program, "ping", "file", save=True)
+        self.finish(self.start(program, "pong", "file"))
+        self.finish(process)
+        self.check_replay()
+
     def test_sqlite_with_a_write_ahead_log(self):
         native = sqlite3.connect(self.folder / "db", isolation_level=None, timeout=60)
         self.addCleanup(native.close)

@@ -20,12 +20,13 @@ struct pmu_os_call {
     int64_t result; /* of a call that needs no `run` */
 };
 
-/* Families of constants. The first four are sets of bits. */
+/* Families of constants. The first five are sets of bits. */
 enum pmu_abi_family {
     PMU_ABI_OPEN_FLAGS,
     PMU_ABI_MAP_FLAGS,
     PMU_ABI_ACTION_FLAGS,
     PMU_ABI_POLL_EVENTS,
+    PMU_ABI_LOCK_FLAGS, /* of mlockall() */
     PMU_ABI_ERRNO,
     PMU_ABI_SIGNAL,
     PMU_ABI_MASK_HOW, /* SIG_BLOCK and its kin */

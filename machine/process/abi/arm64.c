@@ -50,7 +50,8 @@ static const char *const call_names[] = {
     "sched_getattr", "renameat2", "seccomp", "getrandom", "memfd_create", "bpf", "execveat",
     "userfaultfd", "membarrier", "mlock2", "copy_file_range", "preadv2", "pwritev2",
     "pkey_mprotect", "pkey_alloc", "pkey_free", "statx", "io_pgetevents", "rseq", "kexec_file_load",
-    [435] = "clone3", "close_range", "openat2", [439] = "faccessat2", [452] = "fchmodat2",
+    [435] = "clone3", "close_range", "openat2", [439] = "faccessat2", [441] = "epoll_pwait2",
+    [452] = "fchmodat2",
 };
 /* clang-format on */
 
@@ -176,6 +177,7 @@ static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
         pmu_os_set_register(os, registers[i], frame.registers[i]);
     pmu_os_set_vector(os, (const uint8_t *)&frame.fpu);
     pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
+    pmu_os_set_stack(os, frame.alternate);
     return PMU_OS_NO_RESULT;
 }
 

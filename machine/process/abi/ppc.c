@@ -47,7 +47,7 @@ static const char *const call_names[] = {
     [236] = "epoll_create", "epoll_ctl", "epoll_wait", "remap_file_pages", "timer_create",
     "timer_settime", "timer_gettime", "timer_getoverrun", "timer_delete", "clock_settime",
     "clock_gettime", "clock_getres", "clock_nanosleep", "swapcontext", [250] = "tgkill", "utimes",
-    "statfs64", "fstatfs64", "fadvise64", "rtas", "sys_debug_setcontext", [258] = "migrate_pages",
+    "statfs64", "fstatfs64", "fadvise64_64", "rtas", "sys_debug_setcontext", [258] = "migrate_pages",
     "mbind", "get_mempolicy", "set_mempolicy", "mq_open", "mq_unlink", "mq_timedsend",
     "mq_timedreceive", "mq_notify", "mq_getsetattr", "kexec_load", "add_key", "request_key",
     "keyctl", "waitid", "ioprio_set", "ioprio_get", "inotify_init", "inotify_add_watch",
@@ -55,7 +55,7 @@ static const char *const call_names[] = {
     "vmsplice", "openat", "mkdirat", "mknodat", "fchownat", "futimesat", "newfstatat", "unlinkat",
     "renameat", "linkat", "symlinkat", "readlinkat", "fchmodat", "faccessat", "get_robust_list",
     [300] = "set_robust_list", "move_pages", "getcpu", "epoll_pwait", "utimensat", "signalfd",
-    "timerfd_create", "eventfd", "sync_file_range", "fallocate", "subpage_prot", "timerfd_settime",
+    "timerfd_create", "eventfd", "sync_file_range2", "fallocate", "subpage_prot", "timerfd_settime",
     "timerfd_gettime", "signalfd4", "eventfd2", "epoll_create1", "dup3", "pipe2", "inotify_init1",
     "perf_event_open", "preadv", "pwritev", "rt_tgsigqueueinfo", "fanotify_init", "fanotify_mark",
     "prlimit64", "socket", "bind", "connect", "listen", "accept", "getsockname", "getpeername",
@@ -72,7 +72,7 @@ static const char *const call_names[] = {
     "utimensat_time64", "pselect6_time64", "ppoll_time64", [416] = "io_pgetevents_time64",
     "recvmmsg_time64", "mq_timedsend_time64", "mq_timedreceive_time64", "semtimedop_time64",
     "rt_sigtimedwait_time64", "futex_time64", "sched_rr_get_interval_time64", [435] = "clone3",
-    "close_range", "openat2", [439] = "faccessat2", [452] = "fchmodat2",
+    "close_range", "openat2", [439] = "faccessat2", [441] = "epoll_pwait2", [452] = "fchmodat2",
 };
 /* clang-format on */
 
@@ -213,8 +213,14 @@ static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *deli
 
 static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
 {
+    uint64_t va = pmu_cpu_get(os->cpu, PMU_REG_SP) + offsetof(struct frame, context);
+    struct context context;
+
     (void)arg;
-    return load_context(os, pmu_cpu_get(os->cpu, PMU_REG_SP) + offsetof(struct frame, context));
+    load_context(os, va);
+    if (!pmu_os_get(os, va, &context, sizeof context))
+        pmu_os_set_stack(os, context.alternate);
+    return PMU_OS_NO_RESULT;
 }
 
 /* What is saved is the state after a call that succeeded. */
@@ -268,6 +274,11 @@ REARRANGED(pwrite64, pwrite64, arg[0], arg[1], arg[2], PAIR(4))
 REARRANGED(truncate64, truncate, arg[0], PAIR(2))
 REARRANGED(ftruncate64, ftruncate, arg[0], PAIR(2))
 REARRANGED(fallocate, fallocate, arg[0], arg[1], PAIR(2), PAIR(4))
+REARRANGED(fadvise64, fadvise64, arg[0], PAIR(2), (int32_t)arg[4], arg[5])
+REARRANGED(fadvise64_64, fadvise64, arg[0], PAIR(2), PAIR(4), arg[1])
+REARRANGED(sync_file_range2, sync_file_range, arg[0], PAIR(2), PAIR(4), arg[1])
+REARRANGED(ftruncate, ftruncate, arg[0], (int32_t)arg[1])
+REARRANGED(truncate, truncate, arg[0], (int32_t)arg[1])
 
 /* The common call that this one is named after, with 64-bit times. */
 static int64_t widen_time(struct pmu_os *os, const uint64_t *arg)
@@ -303,6 +314,11 @@ static const struct pmu_os_call calls[] = {
     {"truncate64", sys_truncate64, 0},
     {"ftruncate64", sys_ftruncate64, 0},
     {"fallocate", sys_fallocate, 0},
+    {"fadvise64", sys_fadvise64, 0},
+    {"fadvise64_64", sys_fadvise64_64, 0},
+    {"sync_file_range2", sys_sync_file_range2, 0},
+    {"ftruncate", sys_ftruncate, 0},
+    {"truncate", sys_truncate, 0},
     {"clock_gettime64", widen_time, 0},
     {"clock_getres_time64", widen_time, 0},
     {"clock_nanosleep_time64", widen_time, 0},
@@ -355,6 +371,8 @@ const struct pmu_abi pmu_abi_ppc = {
         PMU_ABI_CONSTANTS(PMU_ABI_OPEN_FLAGS, {O_DIRECTORY, 0x4000}, {O_NOFOLLOW, 0x8000},
                           {PMU_HOST_LARGEFILE, 0x10000}, {O_DIRECT, 0x20000}),
         PMU_ABI_CONSTANTS(PMU_ABI_MAP_FLAGS, {MAP_NORESERVE, 0x40}, {MAP_LOCKED, 0x80}),
+        PMU_ABI_CONSTANTS(PMU_ABI_LOCK_FLAGS, {MCL_CURRENT, 0x2000}, {MCL_FUTURE, 0x4000},
+                          {MCL_ONFAULT, 0x8000}),
         PMU_ABI_CONSTANTS(PMU_ABI_FCNTL, {F_GETLK, 12}, {F_SETLK, 13}, {F_SETLKW, 14}),
         PMU_ABI_CONSTANTS(PMU_ABI_IOCTL, PMU_ABI_BSD_REQUESTS, {TCGETS, 0x402c7413},
                           {TCSETS, 0x802c7414}, {TCSETSW, 0x802c7415}, {TCSETSF, 0x802c7416},

@@ -65,7 +65,7 @@ static const char *const call_names[] = {
     "pwritev2", "statx", "io_pgetevents", "pkey_mprotect", "pkey_alloc", "pkey_free", "rseq",
     [392] = "semtimedop", "semget", "semctl", "shmget", "shmctl", "shmat", "shmdt", "msgget",
     [400] = "msgsnd", "msgrcv", "msgctl", [436] = "close_range", "openat2", [439] = "faccessat2",
-    [452] = "fchmodat2",
+    [441] = "epoll_pwait2", [452] = "fchmodat2",
     [GET_CONTEXT] = "getcontext", "setcontext",
 };
 /* clang-format on */
@@ -165,7 +165,14 @@ static int64_t sys_getpagesize(struct pmu_os *os, const uint64_t *arg)
     return (int64_t)os->space->page_size;
 }
 
+/* A restorer comes before the size of the mask. */
+static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
+{
+    return pmu_os_invoke(os, "rt_sigaction", PMU_OS_ARGS(arg[0], arg[1], arg[2], arg[4]));
+}
+
 static const struct pmu_os_call calls[] = {
+    {"rt_sigaction", sys_rt_sigaction, 0},
     {"rt_sigreturn", pmu_abi_sparc64_sigreturn, 0},
     {"getcontext", pmu_abi_sparc64_get_context, 0},
     {"setcontext", pmu_abi_sparc64_set_context, 0},
@@ -224,7 +231,8 @@ const struct pmu_abi pmu_abi_sparc64 =
         /* Those that the calls here can give. */
         PMU_ABI_CONSTANTS(PMU_ABI_ERRNO, {ENOTSOCK, 38}, {EMSGSIZE, 40}, {ENOPROTOOPT, 42},
             {EPROTONOSUPPORT, 43}, {ESOCKTNOSUPPORT, 44}, {EOPNOTSUPP, 45}, {EAFNOSUPPORT, 47},
-            {ECONNRESET, 54}, {ENOBUFS, 55}, {ENOTCONN, 57}, {ETIMEDOUT, 60}, {ELOOP, 62},
+            {ECONNRESET, 54}, {ENOBUFS, 55}, {EISCONN, 56}, {ENOTCONN, 57},
+            {ETIMEDOUT, 60}, {ELOOP, 62},
             {ENAMETOOLONG, 63}, {ENOTEMPTY, 66}, {EDQUOT, 69}, {ESTALE, 70}, {EDEADLK, 78},
             {ENOLCK, 79}, {ENOSYS, 90}, {EOVERFLOW, 92}, {ENODATA, 111}, {ELIBBAD, 112},
             {EILSEQ, 122}),
@@ -234,6 +242,8 @@ const struct pmu_abi pmu_abi_sparc64 =
             {SIGUSR1, 30}, {SIGUSR2, 31}),
         PMU_ABI_CONSTANTS(PMU_ABI_MASK_HOW, {SIG_BLOCK, 1}, {SIG_UNBLOCK, 2}, {SIG_SETMASK, 4}),
         PMU_ABI_CONSTANTS(PMU_ABI_RLIMIT, {RLIMIT_NOFILE, 6}, {RLIMIT_NPROC, 7}),
+        PMU_ABI_CONSTANTS(PMU_ABI_LOCK_FLAGS, {MCL_CURRENT, 0x2000}, {MCL_FUTURE, 0x4000},
+            {MCL_ONFAULT, 0x8000}),
         PMU_ABI_CONSTANTS(PMU_ABI_FCNTL, {F_GETOWN, 5}, {F_SETOWN, 6}, {F_GETLK, 7}, {F_SETLK, 8},
             {F_SETLKW, 9}),
         PMU_ABI_CONSTANTS(PMU_ABI_LOCK_TYPE, {F_RDLCK, 1}, {F_WRLCK, 2}, {F_UNLCK, 3}),

@@ -142,6 +142,7 @@ int64_t pmu_abi_sparc64_sigreturn(struct pmu_os *os, const uint64_t *arg)
     pmu_os_set_register(os, PMU_SPARC_Y, be32toh(frame.y));
     pmu_os_set_vector(os, (const uint8_t *)frame.fpu);
     pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
+    pmu_os_set_stack(os, frame.alternate);
     return finish(os, reload_window(os));
 }
 

@@ -202,6 +202,7 @@ int64_t pmu_abi_x86_64_sigreturn(struct pmu_os *os, const uint64_t *arg)
         pmu_os_set_register(os, saved_registers[i], frame.registers[i]);
     pmu_os_set_register(os, PMU_REG_FLAGS, PMU_ABI_X86_64_FLAGS | (frame.flags & FLAGS_OF_USER));
     pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
+    pmu_os_set_stack(os, frame.alternate);
     if (!restore_fpu(os, frame.fpu))
         pmu_os_refuse_frame(os, "the floating-point state in its signal frame is invalid");
     return PMU_OS_NO_RESULT;

@@ -267,7 +267,7 @@ static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_r
     return PMU_TOUCH_DONE;
 }
 
-static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, struct page *page)
+static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, bool fault, struct page *page)
 {
     const struct pmu_region *region = pmu_space_find(space, va);
 
@@ -286,7 +286,8 @@ static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, struct page
         if (result)
             return result;
     }
-    space->owner.brought_in(space->owner.context, va, page->size);
+    if (fault)
+        space->owner.brought_in(space->owner.context, va, page->size);
     return enter_page(space, *page, region->rights) ? PMU_TOUCH_DONE : PMU_TOUCH_NO_MEMORY;
 }
 
@@ -315,7 +316,22 @@ enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned ac
         return PMU_TOUCH_DENIED;
     if (page.size)
         return page.shared ? PMU_TOUCH_LOST : PMU_TOUCH_DENIED;
-    return bring_in(space, va, &page);
+    return bring_in(space, va, true, &page);
+}
+
+enum pmu_touch pmu_space_populate(struct pmu_space *space, uint64_t start, uint64_t end)
+{
+    for (const struct pmu_region *region; (region = pmu_space_next(space, start)) &&
+                                          (start = pmu_max(start, region->start)) < end;) {
+        struct page page = find_page(space, start);
+        enum pmu_touch result =
+            page.size || !region->rights ? PMU_TOUCH_DONE : bring_in(space, start, false, &page);
+
+        if (result)
+            return result;
+        start = region->rights ? page.va + page.size : region->end;
+    }
+    return PMU_TOUCH_DONE;
 }
 
 uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va)
@@ -374,7 +390,7 @@ enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void 
 
     for (size_t done = 0, piece; done < size; done += piece, va += piece) {
         struct page page = find_page(space, va);
-        enum pmu_touch result = page.size ? PMU_TOUCH_DONE : bring_in(space, va, &page);
+        enum pmu_touch result = page.size ? PMU_TOUCH_DONE : bring_in(space, va, true, &page);
 
         if (result)
             return result;

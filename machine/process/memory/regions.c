@@ -22,6 +22,11 @@ bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t en
     return !region || region->start >= end;
 }
 
+uint64_t pmu_space_size(const struct pmu_space *space)
+{
+    return pmu_tree_size(space->regions);
+}
+
 uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
                              uint64_t size, uint64_t alignment)
 {

@@ -77,6 +77,8 @@ const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t 
 /* The same, or else the first above it. */
 const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t va);
 bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end);
+/* Of all its regions. */
+uint64_t pmu_space_size(const struct pmu_space *space);
 /* The highest aligned place for `size` bytes between two addresses, or 0. */
 uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
                              uint64_t size, uint64_t alignment);
@@ -94,6 +96,9 @@ enum pmu_touch {
 
 /* Handles a page fault. */
 enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned access);
+
+/* Brings in the pages that have any rights, up to the first that fails. These are no faults. */
+enum pmu_touch pmu_space_populate(struct pmu_space *space, uint64_t start, uint64_t end);
 
 /* The size of the page that holds `va`, or 0 if it has not been touched. */
 uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va);

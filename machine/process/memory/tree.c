@@ -10,13 +10,18 @@ enum { LOWER, HIGHER };
 struct pmu_tree {
     struct pmu_region region;
     struct pmu_tree *sides[2];
-    uint64_t start, end, widest_gap; /* of the subtree */
+    uint64_t start, end, size, widest_gap; /* of the subtree */
     unsigned height;
 };
 
 static unsigned height(const struct pmu_tree *tree)
 {
     return tree ? tree->height : 0;
+}
+
+uint64_t pmu_tree_size(const struct pmu_tree *tree)
+{
+    return tree ? tree->size : 0;
 }
 
 static struct pmu_tree *measure(struct pmu_tree *tree)
@@ -27,6 +32,8 @@ static struct pmu_tree *measure(struct pmu_tree *tree)
 
     tree->start = lower ? lower->start : tree->region.start;
     tree->end = higher ? higher->end : tree->region.end;
+    tree->size =
+        tree->region.end - tree->region.start + pmu_tree_size(lower) + pmu_tree_size(higher);
     tree->widest_gap = pmu_max(below, above);
     tree->height = 1 + pmu_max(height(lower), height(higher));
     return tree;

@@ -6,9 +6,10 @@
 #include "machine/process/os/os.h"
 
 static const struct pmu_os_call *const common_calls[] = {
-    pmu_os_descriptor_calls, pmu_os_exec_calls, pmu_os_identity_calls, pmu_os_io_calls,
-    pmu_os_memory_calls,     pmu_os_path_calls, pmu_os_poll_calls,     pmu_os_signal_calls,
-    pmu_os_status_calls,     pmu_os_time_calls,
+    pmu_os_descriptor_calls, pmu_os_exec_calls,    pmu_os_identity_calls, pmu_os_io_calls,
+    pmu_os_memory_calls,     pmu_os_path_calls,    pmu_os_poll_calls,     pmu_os_signal_calls,
+    pmu_os_status_calls,     pmu_os_time_calls,    pmu_os_advice_calls,   pmu_os_epoll_calls,
+    pmu_os_futex_calls,      pmu_os_setting_calls, pmu_os_copy_calls,
 };
 
 void pmu_os_notice(struct pmu_os *os, const char *format, ...)
@@ -78,7 +79,7 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
     if (!os->calls[number])
         os->calls[number] = find_common(os->call_name);
     os->time_size = os->abi->word;
-    return make(os, os->calls[number], arg);
+    return pmu_os_flags_are_known(os, arg) ? make(os, os->calls[number], arg) : -EINVAL;
 }
 
 /* Gives the guest a result, or a negated errno. */

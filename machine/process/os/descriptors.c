@@ -9,14 +9,15 @@
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "base/error.h"
 #include "machine/process/os/hermetic.h"
 
 enum {
-    STATUS_FLAGS = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_PATH,
-    SETTABLE_FLAGS = O_APPEND | O_NONBLOCK,
+    STATUS_FLAGS = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_PATH | O_DIRECT | O_NOATIME |
+                   O_NOFOLLOW | O_TMPFILE, /* which has O_DIRECTORY in it */
+    SETTABLE_FLAGS = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME,
+    PATH_FLAGS = O_PATH | O_NOFOLLOW | O_DIRECTORY,
     SOCKET_TYPE_MASK = 0xf,
     PIPE_CAPACITY = 64 << 10,
     KERNEL_TERMIOS_SIZE = 36,
@@ -38,17 +39,14 @@ enum pmu_os_file_kind pmu_os_kind_of(const struct stat *status)
 
 int pmu_os_file_release(struct pmu_os_file *file)
 {
-    struct pmu_os_watch *watch, *next;
-
     if (--file->references)
         return 0;
 
+    pmu_os_end_watches(file);
     if (file->node)
         pmu_os_layer_close(file);
 
     int result = (int)pmu_os_result(close(file->host));
-    LL_FOREACH_SAFE (file->watches, watch, next)
-        free(watch);
     free(file->virtual_path);
     free(file);
     return result;
@@ -91,8 +89,10 @@ struct pmu_os_file *pmu_os_file_new(struct pmu_os *os, int host, enum pmu_os_fil
             close(host);
         return NULL;
     }
-    *file = (struct pmu_os_file){
-        .kind = kind, .host = host, .references = 1, .flags = flags & STATUS_FLAGS};
+    *file = (struct pmu_os_file){.kind = kind,
+                                 .host = host,
+                                 .references = 1,
+                                 .flags = flags & (flags & O_PATH ? PATH_FLAGS : STATUS_FLAGS)};
     if (!fstat(host, &status) && S_ISCHR(status.st_mode))
         file->terminal = isatty(host);
     if (file->terminal)
@@ -188,6 +188,8 @@ static int64_t sys_close(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_close_range(struct pmu_os *os, const uint64_t *arg)
 {
+    if ((uint32_t)arg[0] > (uint32_t)arg[1])
+        return -EINVAL;
     for (uint32_t i = arg[0]; i <= (uint32_t)arg[1] && i < PMU_OS_MAX_DESCRIPTORS; i++) {
         if (arg[2] & CLOSE_RANGE_CLOEXEC)
             os->files.table[i].close_on_exec = true;
@@ -224,12 +226,16 @@ static int64_t sys_dup2(struct pmu_os *os, const uint64_t *arg)
     return sys_dup3(os, PMU_OS_ARGS(arg[0], arg[1]));
 }
 
+/* O_DIRECT makes packets in a pipe. On a file it is kept but unused, as buffers are not aligned. */
 static int set_flags(struct pmu_os_file *file, int flags)
 {
-    file->flags = (file->flags & ~SETTABLE_FLAGS) | (flags & SETTABLE_FLAGS);
-    return file->kind == PMU_OS_FILE_HOST
-               ? (int)pmu_os_result(fcntl(file->host, F_SETFL, file->flags))
-               : 0;
+    int wanted = (file->flags & ~SETTABLE_FLAGS) | (flags & SETTABLE_FLAGS);
+
+    if ((file->kind == PMU_OS_FILE_HOST && fcntl(file->host, F_SETFL, wanted & ~O_DIRECT)) ||
+        (file->kind == PMU_OS_FILE_PRIVATE && fcntl(file->host, F_SETFL, wanted | O_NONBLOCK)))
+        return -errno;
+    file->flags = wanted;
+    return 0;
 }
 
 static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint64_t va)
@@ -240,11 +246,13 @@ static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint6
     if (pmu_os_get_struct(os, va, layout, field))
         return -EFAULT;
 
+    unsigned bits = 8 * layout->fields[PMU_FLOCK_START].size;
     struct flock range = {
         .l_type = (short)pmu_abi_to_host(os->abi, PMU_ABI_LOCK_TYPE, field[PMU_FLOCK_TYPE]),
         .l_whence = (short)field[PMU_FLOCK_WHENCE],
-        .l_start = (off_t)field[PMU_FLOCK_START],
-        .l_len = (off_t)field[PMU_FLOCK_LENGTH]};
+        .l_start = (off_t)pmu_sign_extend(field[PMU_FLOCK_START], bits),
+        .l_len = (off_t)pmu_sign_extend(field[PMU_FLOCK_LENGTH], bits),
+        .l_pid = (pid_t)field[PMU_FLOCK_PID]};
     if (fcntl(host, command, &range))
         return -errno;
     if (command != F_GETLK && command != F_OFD_GETLK)
@@ -253,7 +261,7 @@ static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint6
     field[PMU_FLOCK_WHENCE] = range.l_whence;
     field[PMU_FLOCK_START] = range.l_start;
     field[PMU_FLOCK_LENGTH] = range.l_len;
-    field[PMU_FLOCK_PID] = 0;
+    field[PMU_FLOCK_PID] = range.l_pid < 0 ? UINT32_MAX : 0;
     return pmu_os_put_struct(os, va, layout, field);
 }
 
@@ -278,7 +286,9 @@ static int64_t sys_fcntl(struct pmu_os *os, const uint64_t *arg)
     case F_GETFL:
         return pmu_abi_to_guest(os->abi, PMU_ABI_OPEN_FLAGS, file->flags);
     case F_SETFL:
-        return set_flags(file, open_flags(os, arg[2]));
+        if (open_flags(os, arg[2]) & O_ASYNC && file->kind != PMU_OS_FILE_HOST)
+            return pmu_os_unsupported(os, "flags", arg[2], EINVAL);
+        return file->flags & O_PATH ? -EBADF : set_flags(file, open_flags(os, arg[2]));
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
@@ -337,7 +347,7 @@ static int64_t sys_ioctl(struct pmu_os *os, const uint64_t *arg)
     uint64_t value;
     int waiting = 0;
 
-    if (!file)
+    if (!file || file->flags & O_PATH)
         return -EBADF;
     switch (request) {
     case FIOCLEX:
@@ -379,9 +389,10 @@ static int64_t sys_pipe2(struct pmu_os *os, const uint64_t *arg)
 {
     int flags = open_flags(os, arg[1]), host[2];
 
-    if (pipe2(host, O_CLOEXEC | O_NONBLOCK))
+    if (pipe2(host, O_CLOEXEC | O_NONBLOCK | (flags & O_DIRECT)))
         return -errno;
-    return install_pair(os, host, (int[]){flags | O_RDONLY, flags | O_WRONLY}, arg[0]);
+    return install_pair(os, host, (int[]){(flags & ~O_DIRECT) | O_RDONLY, flags | O_WRONLY},
+                        arg[0]);
 }
 
 static int64_t sys_pipe(struct pmu_os *os, const uint64_t *arg)
@@ -395,8 +406,8 @@ static int64_t sys_socketpair(struct pmu_os *os, const uint64_t *arg)
 
     if (arg[0] != AF_UNIX)
         return -EOPNOTSUPP;
-    if (socketpair(AF_UNIX, (int)(arg[1] & SOCKET_TYPE_MASK) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0,
-                   host))
+    if (socketpair(AF_UNIX, (int)(arg[1] & SOCKET_TYPE_MASK) | SOCK_CLOEXEC | SOCK_NONBLOCK,
+                   (int)arg[2], host))
         return -errno;
     return install_pair(os, host, (int[]){flags, flags}, arg[3]);
 }
@@ -411,10 +422,15 @@ static int64_t sys_socket(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_eventfd2(struct pmu_os *os, const uint64_t *arg)
 {
     int host = eventfd(arg[0], EFD_CLOEXEC | EFD_NONBLOCK | (int)(arg[1] & EFD_SEMAPHORE));
+    int descriptor = pmu_os_install(os, host, PMU_OS_FILE_PRIVATE,
+                                    (open_flags(os, arg[1]) & ~O_ACCMODE) | O_RDWR);
 
-    return pmu_os_install(os, host, PMU_OS_FILE_PRIVATE,
-                          (open_flags(os, arg[1]) & ~O_ACCMODE) | O_RDWR);
+    if (descriptor >= 0)
+        pmu_os_file(os, descriptor)->is_counter = true;
+    return descriptor;
 }
+
+PMU_OS_OLDER_FORM(eventfd, eventfd2, arg[0])
 
 static int64_t sys_memfd_create(struct pmu_os *os, const uint64_t *arg)
 {
@@ -422,11 +438,10 @@ static int64_t sys_memfd_create(struct pmu_os *os, const uint64_t *arg)
     int64_t length = pmu_os_get_string(os, arg[0], name, sizeof name);
 
     if (length < 0)
-        return length;
+        return length == -EFAULT ? -EFAULT : -EINVAL;
     if (arg[1] & MFD_HUGETLB)
         return pmu_os_unsupported(os, "flags", arg[1], EINVAL);
-    return pmu_os_install(os, memfd_create(name, MFD_CLOEXEC | (arg[1] & MFD_ALLOW_SEALING)),
-                          PMU_OS_FILE_HOST,
+    return pmu_os_install(os, memfd_create(name, MFD_CLOEXEC | (uint32_t)arg[1]), PMU_OS_FILE_HOST,
                           O_RDWR | O_EXCL | (arg[1] & MFD_CLOEXEC ? O_CLOEXEC : 0));
 }
 
@@ -443,6 +458,7 @@ const struct pmu_os_call pmu_os_descriptor_calls[] = {
     {"pipe2", sys_pipe2, 0},
     {"socketpair", sys_socketpair, 0},
     {"socket", sys_socket, 0},
+    {"eventfd", sys_eventfd, 0},
     {"eventfd2", sys_eventfd2, 0},
     {"memfd_create", sys_memfd_create, 0},
     {0},

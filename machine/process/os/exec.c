@@ -32,6 +32,8 @@ int pmu_os_exec(struct pmu_os *os, const struct pmu_os_request *request,
     if (!result) {
         if (environment)
             swap(&os->environment, environment);
+        pmu_os_forget_marks(os);
+        os->settings.undumpable = os->settings.keeps_capabilities = false;
         pmu_os_load(os, &program, request->name);
         swap(&os->arguments, &program.arguments);
     }
@@ -101,6 +103,8 @@ static int64_t sys_execveat(struct pmu_os *os, const uint64_t *arg)
         snprintf(name, sizeof name, "/dev/fd/%d", (int)arg[0]);
     if (!result && path.virtual)
         result = -EACCES;
+    if (!result && arg[4] & AT_SYMLINK_NOFOLLOW && *name && pmu_os_is_link(os, (int)arg[0], arg[1]))
+        result = -ELOOP;
     if (!result)
         result = get_strings(os, arg[2], &arguments);
     if (!result)

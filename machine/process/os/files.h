@@ -24,15 +24,6 @@ enum pmu_os_file_kind {
     PMU_OS_FILE_VIRTUAL, /* in /proc or /sys; a directory holds its names, one a line */
 };
 
-/* One descriptor that an epoll instance watches. */
-struct pmu_os_watch {
-    struct pmu_os_watch *next;
-    int descriptor;
-    uint64_t file; /* its number, to notice that the descriptor was closed and used again */
-    uint32_t events;
-    uint64_t data;
-};
-
 /* An open file description. */
 struct pmu_os_file {
     enum pmu_os_file_kind kind;
@@ -43,7 +34,9 @@ struct pmu_os_file {
     bool inherited;
     uint64_t number; /* the same for all that are open on one file */
     char *virtual_path;
-    struct pmu_os_watch *watches;
+    bool is_counter, is_epoll;               /* made by eventfd() or by epoll_create() */
+    struct pmu_os_watch *watches, *watchers; /* those that it holds, and those on it */
+    uint64_t transfers;
 
     /* In a hermetic run. */
     struct pmu_node *node;
@@ -122,6 +115,18 @@ int pmu_os_host_path(int host, char path[PATH_MAX]);
 /* Our number for a host inode. One that was just `created` gets a new one. */
 uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created);
 void pmu_os_forget_inodes(struct pmu_os *os);
+bool pmu_os_is_link(struct pmu_os *os, int directory, uint64_t va);
+
+/* poll.c */
+
+/* Which of the events of poll() a file has now. */
+unsigned pmu_os_readiness(const struct pmu_os_file *file, unsigned events);
+
+/* epoll.c */
+
+bool pmu_os_has_events(const struct pmu_os_file *epoll);
+/* As the file is closed. */
+void pmu_os_end_watches(struct pmu_os_file *file);
 
 /* procfs.c */
 

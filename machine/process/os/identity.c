@@ -1,14 +1,13 @@
 /* Who the process is, and the machine that it is on. The user is the host's, or root if hermetic.
  */
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "machine/process/os/os.h"
 
 enum { SOFT, HARD };
-enum { DEFAULT_STACK = 8 << 20, NORMAL_PRIORITY = 20, MAX_GROUPS = 1024, LAST_CAPABILITY = 40 };
+enum { DEFAULT_STACK = 8 << 20, MAX_GROUPS = 1024 };
 
 void pmu_os_set_identity(struct pmu_os *os)
 {
@@ -31,7 +30,7 @@ static bool is_self(uint64_t pid)
     return !(int)pid || (int)pid == PMU_PROCESS_PID;
 }
 
-/* Only the limits on the stack and on descriptors have an effect. */
+/* A long of all ones means no limit, whatever its size. */
 static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64_t new_va,
                               uint64_t old_va, unsigned size)
 {
@@ -47,12 +46,17 @@ static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64
         return -EFAULT;
     if (!new_va)
         return 0;
+    for (int i = SOFT; i <= HARD; i++)
+        wanted[i] = wanted[i] == PMU_MASK(8 * size) ? RLIM_INFINITY : wanted[i];
     if (wanted[SOFT] > wanted[HARD])
         return -EINVAL;
-    if (wanted[HARD] > limit[HARD])
+    if (wanted[HARD] > limit[HARD] &&
+        (os->user.effective ||
+         (resource == RLIMIT_NOFILE && wanted[HARD] > PMU_OS_MAX_DESCRIPTORS)))
         return -EPERM;
     memcpy(limit, wanted, sizeof wanted);
     pmu_os_grow_stack(os);
+    pmu_os_fire_timers(os);
     return 0;
 }
 
@@ -153,70 +157,16 @@ PMU_OS_OLDER_FORM(setregid, setresgid, arg[0], arg[1], arg[1])
 static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
 {
     gid_t groups[MAX_GROUPS];
+
+    if ((int)arg[0] < 0)
+        return -EINVAL;
+
     int count = os->files.view ? 0 : getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
 
     for (int i = 0; (int)arg[0] && i < count; i++)
         if (put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))
             return -EFAULT;
     return pmu_os_result(count);
-}
-
-static int64_t set_name(struct pmu_os *os, uint64_t va)
-{
-    char name[PMU_OS_NAME_SIZE] = "";
-
-    if (pmu_os_get_string(os, va, name, sizeof name - 1) == -EFAULT)
-        return -EFAULT;
-    strncpy(os->name, name, sizeof os->name);
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_NAME, name, strlen(name), 0));
-    return 0;
-}
-
-static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
-{
-    switch ((int)arg[0]) {
-    case PR_SET_NAME:
-        return set_name(os, arg[1]);
-    case PR_GET_NAME:
-        return pmu_os_put(os, arg[1], os->name, sizeof os->name);
-    case PR_GET_DUMPABLE:
-        return 1;
-    case PR_CAPBSET_READ:
-        return arg[1] > LAST_CAPABILITY ? -EINVAL : 1;
-    case PR_SET_DUMPABLE:
-    case PR_SET_PDEATHSIG:
-    case PR_SET_TIMERSLACK:
-    case PR_SET_NO_NEW_PRIVS:
-    case PR_SET_THP_DISABLE:
-    case PR_GET_THP_DISABLE:
-    case PR_SET_VMA:
-    case PR_SET_PTRACER:
-        return 0;
-    default:
-        return pmu_os_unsupported(os, "option", arg[0], EINVAL);
-    }
-}
-
-static int64_t sys_sched_getaffinity(struct pmu_os *os, const uint64_t *arg)
-{
-    if ((uint32_t)arg[1] < os->abi->word)
-        return -EINVAL;
-    return pmu_os_put_numbers(os, arg[2], os->abi->word, &(uint64_t){1}, 1) ? -EFAULT
-                                                                            : os->abi->word;
-}
-
-static int64_t sys_sched_setaffinity(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t cpus;
-
-    return pmu_os_get_numbers(os, arg[2], os->abi->word, &cpus, 1) ? -EFAULT
-           : cpus & 1                                              ? 0
-                                                                   : -EINVAL;
-}
-
-static int64_t sys_sched_getparam(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_int(os, arg[1], 0);
 }
 
 static int64_t sys_getcpu(struct pmu_os *os, const uint64_t *arg)
@@ -243,32 +193,14 @@ const struct pmu_os_call pmu_os_identity_calls[] = {
     {"setreuid", sys_setreuid, 0},
     {"setregid", sys_setregid, 0},
     {"getgroups", sys_getgroups, 0},
-    {"prctl", sys_prctl, 0},
-    {"sched_getaffinity", sys_sched_getaffinity, 0},
-    {"sched_setaffinity", sys_sched_setaffinity, 0},
-    {"sched_getparam", sys_sched_getparam, 0},
     {"getcpu", sys_getcpu, 0},
     {"getpid", NULL, PMU_PROCESS_PID},
     {"gettid", NULL, PMU_PROCESS_PID},
     {"getpgrp", NULL, PMU_PROCESS_PID},
-    {"getpgid", NULL, PMU_PROCESS_PID},
-    {"getsid", NULL, PMU_PROCESS_PID},
     {"set_tid_address", NULL, PMU_PROCESS_PID},
     {"getppid", NULL, PMU_OS_PARENT_PID},
-    {"setpgid", NULL, 0},
     {"setsid", NULL, -EPERM},
     {"setgroups", NULL, -EPERM},
-    /* With nothing else to run, scheduling has no effect. */
-    {"getpriority", NULL, NORMAL_PRIORITY},
-    {"setpriority", NULL, 0},
-    {"sched_yield", NULL, 0},
-    {"sched_getscheduler", NULL, 0},
-    {"sched_setscheduler", NULL, 0},
-    {"sched_setparam", NULL, 0},
-    {"sched_get_priority_max", NULL, 0},
-    {"sched_get_priority_min", NULL, 0},
-    {"personality", NULL, 0},
-    {"set_robust_list", NULL, 0},
     /* Every C library asks, and does without. */
     {"rseq", NULL, -ENOSYS},
     {0},

@@ -167,12 +167,9 @@ int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file)
 
 int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size)
 {
-    struct pmu_os_file *held = find(os, file)->file;
-
-    if (!can_write(held))
-        return -EACCES;
-    return (int)pmu_os_result(fallocate(held->host, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                        (off_t)offset, (off_t)size));
+    return (int)pmu_os_result(fallocate(find(os, file)->file->host,
+                                        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                                        (off_t)size));
 }
 
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,

@@ -6,13 +6,19 @@
 
 #include <pmuemu/text.h>
 
-#include "machine/process/os/os.h"
+#include "machine/process/os/memory.h"
 
 _Static_assert(PROT_READ == PMU_PAGE_READ && PROT_WRITE == PMU_PAGE_WRITE &&
                    PROT_EXEC == PMU_PAGE_EXECUTE,
                "protections are used as rights");
 
 enum { ALL_RIGHTS = PROT_READ | PROT_WRITE | PROT_EXEC };
+
+/* What MAP_SHARED_VALIDATE accepts. No file here is on persistent memory, for MAP_SYNC. */
+#define KNOWN_FLAGS                                                                          \
+    (MAP_TYPE | MAP_FIXED | MAP_ANONYMOUS | MAP_32BIT | MAP_GROWSDOWN | MAP_DENYWRITE |      \
+     MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | MAP_STACK | \
+     MAP_HUGETLB | 0x1f << MAP_HUGE_SHIFT)
 
 #define MAX_STACK (UINT64_C(1) << 30)
 #define LOW_CEILING (UINT64_C(1) << 31) /* of MAP_32BIT */
@@ -45,11 +51,21 @@ bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *
     return true;
 }
 
-static void change(struct pmu_os *os, enum pmu_fact_kind kind, uint64_t start, uint64_t end,
+bool pmu_os_change(struct pmu_os *os, enum pmu_fact_kind kind, uint64_t start, uint64_t end,
                    uint64_t detail)
 {
-    if (start < end)
-        pmu_process_apply(os->process, PMU_FACT(kind, NULL, 0, start, end - start, detail));
+    if (kind == PMU_FACT_UNMAP)
+        pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, 0);
+    return start >= end ||
+           pmu_process_apply(os->process, PMU_FACT(kind, NULL, 0, start, end - start, detail));
+}
+
+/* For a range that has just been mapped. */
+static void give_marks(struct pmu_os *os, uint64_t start, uint64_t end, unsigned marks)
+{
+    pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, marks);
+    if ((marks & PMU_OS_LOCKS) == PMU_OS_LOCKED)
+        pmu_os_change(os, PMU_FACT_POPULATE, start, end, 0);
 }
 
 /* The part of a region that starts at `va`, or what would continue it there. */
@@ -96,15 +112,66 @@ static bool crowded(const struct pmu_os *os)
     return os->space->region_count >= PMU_SPACE_MAX_REGIONS;
 }
 
-/* Gives the end of a range that starts on a page and lies in user space. */
-static bool get_range(const struct pmu_os *os, uint64_t start, uint64_t size, uint64_t *end)
+static bool is_data(const struct pmu_os *os, const struct pmu_region *region)
+{
+    return region->rights & PROT_WRITE && !region->shared && region->start != os->stack_start;
+}
+
+static bool exceeds_data_limit(const struct pmu_os *os, uint64_t more)
+{
+    uint64_t limit = os->limits[RLIMIT_DATA][0];
+
+    if (pmu_space_size(os->space) + more <= limit)
+        return false;
+    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
+         region = pmu_space_next(os->space, region->end))
+        more += is_data(os, region) ? region->end - region->start : 0;
+    return more > limit;
+}
+
+/* With so many more bytes, of the region's kind. */
+static bool exceeds_limits(const struct pmu_os *os, const struct pmu_region *region, uint64_t more)
+{
+    return more && (pmu_space_size(os->space) + more > os->limits[RLIMIT_AS][0] ||
+                    (is_data(os, region) && exceeds_data_limit(os, more)));
+}
+
+static uint64_t unmapped_bytes(const struct pmu_os *os, uint64_t start, uint64_t end)
+{
+    uint64_t size = end - start;
+
+    for (const struct pmu_region *region = pmu_space_next(os->space, start);
+         region && region->start < end; region = pmu_space_next(os->space, region->end))
+        size -= pmu_min(region->end, end) - pmu_max(region->start, start);
+    return size;
+}
+
+bool pmu_os_grow_down(struct pmu_os *os, uint64_t va)
+{
+    enum { GUARD_PAGES = 256 };
+    const struct pmu_region *above = pmu_space_next(os->space, va);
+    uint64_t start = va & -os->space->page_size, guard = GUARD_PAGES * os->space->page_size;
+    unsigned marks = above ? pmu_os_marks_at(os, above->start) : 0;
+
+    if (!(marks & PMU_OS_GROWS_DOWN) || start < PMU_OS_LOWEST_MAP + guard ||
+        above->end - start > os->limits[RLIMIT_STACK][0] ||
+        !pmu_space_vacant(os->space, start - guard, start) ||
+        exceeds_limits(os, above, above->start - start))
+        return false;
+
+    struct pmu_region deeper = part_of(above, start, above->start - start);
+    pmu_os_mark(os, deeper.start, deeper.end, 0, marks);
+    return pmu_os_map(os, &deeper, "");
+}
+
+bool pmu_os_get_range(const struct pmu_os *os, uint64_t start, uint64_t size, uint64_t *end)
 {
     *end = start + pmu_align_up(size, os->space->page_size);
     return !(start & (os->space->page_size - 1)) && start <= os->abi->user_end &&
            size <= os->abi->user_end - start;
 }
 
-static bool all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end)
+bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end)
 {
     return pmu_space_span(os->space, start, end - start, 0) == end - start;
 }
@@ -120,10 +187,13 @@ static int64_t sys_brk(struct pmu_os *os, const uint64_t *arg)
     if (arg[0] < os->heap_start || arg[0] > os->stack_start || added.end > os->stack_start)
         return (int64_t)os->brk;
     if (added.end > added.start &&
-        (crowded(os) || overcommits(os, added.end - added.start) ||
+        (crowded(os) || exceeds_limits(os, &added, added.end - added.start) ||
+         overcommits(os, added.end - added.start) ||
+         (os->future_marks && !pmu_os_may_lock(os, added.end - added.start)) ||
          !pmu_space_vacant(os->space, added.start, added.end) || !pmu_os_map(os, &added, "[heap]")))
         return (int64_t)os->brk;
-    change(os, PMU_FACT_UNMAP, added.end, added.start, 0);
+    give_marks(os, added.start, added.end, os->future_marks);
+    pmu_os_change(os, PMU_FACT_UNMAP, added.end, added.start, 0);
     os->brk = arg[0];
     return (int64_t)os->brk;
 }
@@ -146,7 +216,7 @@ static int64_t place(struct pmu_os *os, uint64_t hint, uint64_t size, uint64_t p
     hint &= -alignment;
     if (fixed && hint < PMU_OS_LOWEST_MAP)
         return -EPERM;
-    if (hint >= PMU_OS_LOWEST_MAP && get_range(os, hint, size, &end)) {
+    if (hint >= PMU_OS_LOWEST_MAP && pmu_os_get_range(os, hint, size, &end)) {
         if (pmu_space_vacant(os->space, hint, end) || (fixed && !(flags & MAP_FIXED_NOREPLACE)))
             return (int64_t)hint;
         if (fixed)
@@ -187,11 +257,29 @@ static int back_with_file(struct pmu_os *os, int descriptor, struct pmu_region *
     return result;
 }
 
-static void populate(struct pmu_os *os, const struct pmu_region *region)
+static int check_flags(struct pmu_os *os, int flags, const uint64_t *arg)
 {
-    for (uint64_t va = region->start; va < region->end; va += os->space->page_size)
-        if (!pmu_space_resident(os->space, va) && pmu_os_put(os, va, "", 1))
-            break;
+    bool anonymous = flags & MAP_ANONYMOUS;
+    int type = flags & MAP_TYPE;
+
+    if (arg[5] & (os->space->page_size - 1))
+        return -EINVAL;
+    if (!anonymous && !pmu_os_file(os, (int)arg[4]))
+        return -EBADF;
+    if (!arg[1] || !type || type > (anonymous ? MAP_PRIVATE : MAP_SHARED_VALIDATE) ||
+        (flags & MAP_GROWSDOWN && (!anonymous || type != MAP_PRIVATE)))
+        return -EINVAL;
+    return type == MAP_SHARED_VALIDATE && flags & ~KNOWN_FLAGS ? -EOPNOTSUPP : 0;
+}
+
+static unsigned marks_for(struct pmu_os *os, int flags, int descriptor)
+{
+    bool read_only = (flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
+                     (pmu_os_file(os, descriptor)->flags & O_ACCMODE) != O_RDWR;
+
+    return os->future_marks | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
+           (flags & MAP_GROWSDOWN ? PMU_OS_GROWS_DOWN : 0) |
+           (read_only ? PMU_OS_NEVER_WRITABLE : 0);
 }
 
 static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
@@ -204,14 +292,15 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
                                 .offset = anonymous ? 0 : arg[5],
                                 .rights = arg[2] & ALL_RIGHTS,
                                 .shared = flags & MAP_SHARED};
+    int result = check_flags(os, flags, arg);
 
+    if (result)
+        return result;
     if (flags & MAP_HUGETLB) {
         unit = region.page_size = huge_shift ? PMU_BIT(huge_shift) : os->abi->huge_page;
         if (!anonymous || !(unit & os->space->page_sizes) || unit == os->space->page_size)
             return -EINVAL;
     }
-    if (!arg[1] || !(flags & (MAP_SHARED | MAP_PRIVATE)) || region.offset & (unit - 1))
-        return -EINVAL;
     if (arg[1] > os->abi->user_end || crowded(os))
         return -ENOMEM;
     if (region.offset > INT64_MAX - 2 * os->abi->user_end)
@@ -222,14 +311,23 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
         overcommits(os, size))
         return -ENOMEM;
 
+    unsigned marks = marks_for(os, flags, (int)arg[4]);
+    if (marks & PMU_OS_LOCKED && !pmu_os_may_lock(os, size))
+        return os->limits[RLIMIT_MEMLOCK][0] ? -EAGAIN : -EPERM;
+
     int64_t start = place(os, arg[0], size, region.page_size, flags);
-    int result = start < 0 || anonymous ? 0 : back_with_file(os, (int)arg[4], &region);
-    if (start < 0 || result)
-        return result ? result : start;
+    if (start < 0)
+        return start;
     region.start = start;
     region.end = start + size;
-    if (pmu_os_map(os, &region, "") && anonymous && flags & MAP_POPULATE)
-        populate(os, &region);
+    if (exceeds_limits(os, &region, unmapped_bytes(os, region.start, region.end)))
+        return -ENOMEM;
+    if (!anonymous && (result = back_with_file(os, (int)arg[4], &region)))
+        return result;
+    pmu_os_map(os, &region, "");
+    give_marks(os, region.start, region.end, marks);
+    if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE)
+        pmu_os_change(os, PMU_FACT_POPULATE, region.start, region.end, 0);
     return start;
 }
 
@@ -238,11 +336,11 @@ static int64_t sys_munmap(struct pmu_os *os, const uint64_t *arg)
     const struct pmu_region *region = pmu_space_find(os->space, arg[0]);
     uint64_t end;
 
-    if (!arg[1] || !get_range(os, arg[0], arg[1], &end))
+    if (!arg[1] || !pmu_os_get_range(os, arg[0], arg[1], &end))
         return -EINVAL;
     if (crowded(os) && region && region->start < arg[0] && end < region->end)
         return -ENOMEM;
-    change(os, PMU_FACT_UNMAP, arg[0], end, 0);
+    pmu_os_change(os, PMU_FACT_UNMAP, arg[0], end, 0);
     return 0;
 }
 
@@ -253,21 +351,32 @@ static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
 
     if (start & (os->space->page_size - 1))
         return -EINVAL;
-    if (!get_range(os, start, arg[1], &end) || !all_mapped(os, start, end) || crowded(os))
+    if (!pmu_os_get_range(os, start, arg[1], &end) || !pmu_os_all_mapped(os, start, end) ||
+        crowded(os))
         return -ENOMEM;
     if (start >= os->image_start && end <= os->image_end)
         return 0;
-    if (arg[2] & PROT_GROWSDOWN && start >= os->stack_start)
-        start = os->stack_start;
+    if (arg[2] & PROT_GROWSDOWN && start < end) {
+        if (start >= os->stack_start)
+            start = os->stack_start;
+        else if (pmu_os_marks_at(os, start) & PMU_OS_GROWS_DOWN)
+            start = pmu_space_find(os->space, start)->start;
+        else
+            return -EINVAL;
+    }
     while (start < end && !pmu_process_ended(os->process)) {
         const struct pmu_region *region = pmu_space_find(os->space, start);
         struct pmu_region part = part_of(region, start, pmu_min(region->end, end) - start);
         bool becomes_code = rights & ~part.rights & PROT_EXEC;
 
         part.rights = rights;
+        if (is_data(os, &part) && !is_data(os, region) && exceeds_data_limit(os, part.end - start))
+            return -ENOMEM;
+        if (rights & PROT_WRITE && pmu_os_marked(os, start, part.end, PMU_OS_NEVER_WRITABLE))
+            return -EACCES;
         if (part.shared && part.file && pmu_os_allow_shared(os, &part))
             return -EACCES;
-        change(os, PMU_FACT_PROTECT, part.start, part.end, rights);
+        pmu_os_change(os, PMU_FACT_PROTECT, part.start, part.end, rights);
         if (becomes_code)
             pmu_os_label(os, &part, pmu_os_region_name(os, &part));
         start = part.end;
@@ -285,121 +394,75 @@ static int64_t remap_target(struct pmu_os *os, const struct pmu_region *old, uin
         return arg[4] < old->end && old->start < arg[4] + size
                    ? -EINVAL
                    : place(os, arg[4], size, old->page_size, MAP_FIXED);
-    if (get_range(os, old->start, size, &end) &&
+    if (!(arg[3] & MREMAP_DONTUNMAP) && old->start < old->end &&
+        pmu_os_get_range(os, old->start, size, &end) &&
         (end <= old->end || pmu_space_vacant(os->space, old->end, end)))
         return (int64_t)old->start;
     return arg[3] & MREMAP_MAYMOVE ? place(os, 0, size, old->page_size, 0) : -ENOMEM;
 }
 
-static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
+static int check_remap(struct pmu_os *os, const uint64_t *arg, uint64_t size, uint64_t *end)
 {
     const struct pmu_region *region = pmu_space_find(os->space, arg[0]);
-    uint64_t size = pmu_align_up(arg[2], os->space->page_size), end;
 
-    if (arg[3] & ~(uint64_t)(MREMAP_MAYMOVE | MREMAP_FIXED))
-        return pmu_os_unsupported(os, "flags", arg[3], EINVAL);
-    if (!arg[1] || !size || size > os->abi->user_end || arg[3] == MREMAP_FIXED ||
-        !get_range(os, arg[0], arg[1], &end))
+    if (!size || size > os->abi->user_end || (arg[3] && !(arg[3] & MREMAP_MAYMOVE)) ||
+        !pmu_os_get_range(os, arg[0], arg[1], end) ||
+        (arg[3] & MREMAP_DONTUNMAP && size != *end - arg[0]))
         return -EINVAL;
-    if (!region || end > region->end)
+    if (!region || pmu_min(*end, arg[0] + size) > region->end)
         return -EFAULT;
+    /* An old size of 0 asks for a second mapping of the same pages. */
+    if (!arg[1] && !region->shared)
+        return -EINVAL;
+    if ((!arg[1] || arg[3] & MREMAP_DONTUNMAP) && region->shared && !region->file)
+        return (int)pmu_os_unsupported(os, "shared anonymous memory and flags", arg[3], EINVAL);
+    return 0;
+}
 
-    struct pmu_region old = part_of(region, arg[0], end - arg[0]);
+static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t size = pmu_align_up(arg[2], os->space->page_size), end;
+    int result = check_remap(os, arg, size, &end);
+
+    if (result)
+        return result;
+
+    struct pmu_region old = part_of(pmu_space_find(os->space, arg[0]), arg[0], end - arg[0]);
     uint64_t kept = pmu_min(size, end - old.start);
-    if (crowded(os) || (!old.file && old.rights & PROT_WRITE && overcommits(os, size - kept)))
+    unsigned marks = pmu_os_marks_at(os, old.start);
+    bool stays = arg[3] & MREMAP_DONTUNMAP;
+    if (marks & PMU_OS_LOCKED && size > kept && !pmu_os_may_lock(os, size - kept))
+        return -EAGAIN;
+    if (crowded(os) || exceeds_limits(os, &old, stays ? size : size - kept) ||
+        (!old.file && old.rights & PROT_WRITE && overcommits(os, size - kept)))
         return -ENOMEM;
 
     int64_t to = remap_target(os, &old, size, arg);
     if (to < 0)
         return to;
-    change(os, PMU_FACT_UNMAP, old.start + kept, old.end, 0);
-    if ((uint64_t)to != old.start) {
-        change(os, PMU_FACT_MOVE, old.start, old.start + kept, to);
-        old.start = to;
-        old.end = to + kept;
-        pmu_os_label(os, &old, pmu_os_region_name(os, &old));
+
+    struct pmu_region moved = old;
+    moved.start = to;
+    moved.end = to + kept;
+    pmu_os_change(os, PMU_FACT_UNMAP, old.start + kept, old.end, 0);
+    if (moved.start != old.start && kept) {
+        pmu_os_change(os, PMU_FACT_MOVE, old.start, old.start + kept, to);
+        pmu_os_mark(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_ALL_MARKS, 0);
+        pmu_os_mark(os, moved.start, moved.end, PMU_OS_ALL_MARKS, marks);
+        pmu_os_label(os, &moved, pmu_os_region_name(os, &moved));
     }
+    if (stays)
+        pmu_os_map(os, &old, "");
     if (size > kept) {
-        struct pmu_region added = part_of(&old, to + kept, size - kept);
+        struct pmu_region added = part_of(&moved, moved.end, size - kept);
 
         pmu_os_map(os, &added, "");
+        give_marks(os, added.start, added.end, marks);
     }
     return to;
 }
 
-static int64_t sys_madvise(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t start = arg[0], end;
-
-    if (!get_range(os, start, arg[1], &end))
-        return -EINVAL;
-    if (!all_mapped(os, start, end))
-        return -ENOMEM;
-    if ((int)arg[2] == MADV_REMOVE)
-        return pmu_os_unsupported(os, "advice", arg[2], EINVAL);
-    while ((int)arg[2] == MADV_DONTNEED && start < end) {
-        const struct pmu_region *region = pmu_space_find(os->space, start);
-        uint64_t stop = pmu_min(region->end, end);
-
-        if (!region->shared)
-            change(os, PMU_FACT_DISCARD, start, stop, 0);
-        start = stop;
-    }
-    return 0;
-}
-
-static int64_t sys_msync(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t start = arg[0], end;
-
-    if (!get_range(os, start, arg[1], &end))
-        return -EINVAL;
-    for (const struct pmu_region *region; start < end; start = region->end) {
-        region = pmu_space_find(os->space, start);
-        if (!region)
-            return -ENOMEM;
-
-        int result = region->file && region->shared && arg[2] & MS_SYNC
-                         ? pmu_os_sync_mapped(os, region->file)
-                         : 0;
-        if (result)
-            return result;
-    }
-    return 0;
-}
-
-static int64_t sys_mincore(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t end;
-
-    if (!get_range(os, arg[0], arg[1], &end))
-        return -EINVAL;
-    if (!all_mapped(os, arg[0], end))
-        return -ENOMEM;
-    for (uint64_t va = arg[0], to = arg[2]; va < end; va += os->space->page_size, to++)
-        if (pmu_os_put(os, to, &(uint8_t){pmu_space_resident(os->space, va) != 0}, 1))
-            return -EFAULT;
-    return 0;
-}
-
 const struct pmu_os_call pmu_os_memory_calls[] = {
-    {"brk", sys_brk, 0},
-    {"mmap", sys_mmap, 0},
-    {"munmap", sys_munmap, 0},
-    {"mprotect", sys_mprotect, 0},
-    {"mremap", sys_mremap, 0},
-    {"madvise", sys_madvise, 0},
-    {"msync", sys_msync, 0},
-    {"mincore", sys_mincore, 0},
-    /* Nothing is ever swapped out, and there is one thread and one node. */
-    {"mlock", NULL, 0},
-    {"mlock2", NULL, 0},
-    {"munlock", NULL, 0},
-    {"mlockall", NULL, 0},
-    {"munlockall", NULL, 0},
-    {"membarrier", NULL, 0},
-    {"mbind", NULL, -ENOSYS},
-    {"get_mempolicy", NULL, -ENOSYS},
-    {"set_mempolicy", NULL, -ENOSYS},
-    {0},
+    {"brk", sys_brk, 0},           {"mmap", sys_mmap, 0},     {"munmap", sys_munmap, 0},
+    {"mprotect", sys_mprotect, 0}, {"mremap", sys_mremap, 0}, {0},
 };

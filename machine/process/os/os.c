@@ -41,7 +41,8 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
         pmu_os_system_call(os);
     } else if (exit->reason == PMU_EXIT_EXCEPTION) {
         pmu_process_mark_fault(os->process, exit, touch);
-        if (!os->abi->serve_trap || !os->abi->serve_trap(os, exit))
+        if (!(touch == PMU_TOUCH_UNMAPPED && pmu_os_grow_down(os, exit->address)) &&
+            !(os->abi->serve_trap && os->abi->serve_trap(os, exit)))
             pmu_os_fault(os, exit, touch);
     } else if (pmu_os_pending(os) & ~os->signals.blocked) {
         pmu_process_mark(os->process, PMU_FACT_INTERRUPT);
@@ -69,6 +70,7 @@ static void free_os(void *context)
     while (os->files.mapped)
         pmu_os_release_mapped(os, 0);
     pmu_os_forget_inodes(os);
+    pmu_os_forget_marks(os);
     pmu_os_close_view(os);
     if (os->files.directory >= 0)
         close(os->files.directory);

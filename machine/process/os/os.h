@@ -35,6 +35,14 @@ struct pmu_os_strings {
     size_t size, count;
 };
 
+/* Each is 0 until the program sets it. */
+struct pmu_os_settings {
+    uint64_t undumpable, death_signal, slack_ns, no_new_privileges, no_huge_pages;
+    uint64_t keeps_capabilities, reaper, priority;
+    uint32_t personality;
+    int nice, policy;
+};
+
 struct pmu_os {
     struct pmu_process *process;
     const struct pmu_abi *abi;
@@ -55,6 +63,7 @@ struct pmu_os {
     struct pmu_os_strings arguments, environment;
     char name[PMU_OS_NAME_SIZE];
     uint64_t limits[RLIM_NLIMITS][2];
+    struct pmu_os_settings settings;
 
     const struct pmu_os_call **calls; /* by number, as they are first made */
     const char *call_name;
@@ -65,6 +74,9 @@ struct pmu_os {
     uint64_t heap_start, brk;
     uint64_t stack_start, stack_end;
     uint64_t image_start, image_end; /* of a program in large pages, whose rights cannot change */
+    struct pmu_tree *marks;
+    unsigned future_marks; /* of mlockall() */
+    unsigned barriers;     /* the commands of membarrier() that it has registered for */
 
     struct pmu_os_files files;
     struct pmu_os_signals signals;
@@ -83,7 +95,13 @@ int64_t pmu_os_unsupported(struct pmu_os *os, const char *what, uint64_t value, 
 
 extern const struct pmu_os_call pmu_os_descriptor_calls[], pmu_os_exec_calls[],
     pmu_os_identity_calls[], pmu_os_io_calls[], pmu_os_memory_calls[], pmu_os_path_calls[],
-    pmu_os_poll_calls[], pmu_os_signal_calls[], pmu_os_status_calls[], pmu_os_time_calls[];
+    pmu_os_poll_calls[], pmu_os_signal_calls[], pmu_os_status_calls[], pmu_os_time_calls[],
+    pmu_os_advice_calls[], pmu_os_epoll_calls[], pmu_os_futex_calls[], pmu_os_setting_calls[],
+    pmu_os_copy_calls[];
+
+/* flags.c */
+
+bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
 
 /* The arguments for passing one call on to another. */
 #define PMU_OS_ARGS(...) ((const uint64_t[PMU_ABI_ARGUMENTS]){__VA_ARGS__})
@@ -133,6 +151,13 @@ void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char
 const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region);
 /* Makes the stack as deep as its limit, if there is room. */
 void pmu_os_grow_stack(struct pmu_os *os);
+/* Extends a mapping with MAP_GROWSDOWN to an address below it. False if there is none that can. */
+bool pmu_os_grow_down(struct pmu_os *os, uint64_t va);
+
+/* marks.c */
+
+/* For a new program. */
+void pmu_os_forget_marks(struct pmu_os *os);
 
 /* identity.c */
 

@@ -86,6 +86,8 @@ static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int
 
     if (result)
         return result;
+    if (path.link && (flags & (O_NOFOLLOW | O_PATH)) == O_NOFOLLOW)
+        return -ELOOP;
     if (path.virtual)
         return pmu_os_open_virtual(os, path.name, flags);
     if (path.file && path.file->kind != PMU_OS_FILE_HOST)
@@ -110,7 +112,8 @@ static int64_t sys_creat(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_truncate(struct pmu_os *os, const uint64_t *arg)
 {
-    int64_t descriptor = open_path(os, AT_FDCWD, arg[0], O_WRONLY | O_NONBLOCK, 0);
+    int64_t descriptor =
+        (int64_t)arg[1] < 0 ? -EINVAL : open_path(os, AT_FDCWD, arg[0], O_WRONLY | O_NONBLOCK, 0);
 
     if (descriptor < 0)
         return descriptor;
@@ -300,6 +303,10 @@ static int64_t sys_fchownat(struct pmu_os *os, const uint64_t *arg)
 static int64_t set_times(struct pmu_os *os, const struct pmu_os_path *path,
                          const struct timespec *times, int flags)
 {
+    for (size_t i = 0; times && i < 2; i++)
+        if (times[i].tv_nsec >= (long)PMU_NS_PER_SECOND && times[i].tv_nsec != UTIME_NOW &&
+            times[i].tv_nsec != UTIME_OMIT)
+            return -EINVAL;
     if (path->from)
         return pmu_os_layer_set_time(os, path, !flags, times ? &times[1] : NULL);
     return pmu_os_result(utimensat(path->directory, path->name, times, flags));

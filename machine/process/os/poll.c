@@ -4,10 +4,6 @@
  */
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <utlist.h>
 
 #include "machine/process/os/os.h"
 
@@ -18,11 +14,13 @@ enum {
     WRITABLE = POLLOUT | POLLWRNORM
 };
 
-static unsigned readiness(const struct pmu_os_file *file, unsigned events)
+unsigned pmu_os_readiness(const struct pmu_os_file *file, unsigned events)
 {
     struct pollfd host = {file->host, (short)events, 0};
     int mode = file->kind == PMU_OS_FILE_STREAM ? file->flags & O_ACCMODE : O_RDWR;
 
+    if (file->is_epoll)
+        return pmu_os_has_events(file) ? events & READABLE : 0;
     if (file->kind == PMU_OS_FILE_PRIVATE)
         return poll(&host, 1, 0) > 0 ? host.revents : 0;
     return events & ((mode != O_WRONLY ? READABLE : 0) | (mode != O_RDONLY ? WRITABLE : 0));
@@ -38,13 +36,23 @@ static int64_t wait_unless(struct pmu_os *os, int64_t ready, uint64_t timeout_ns
     return ready ? ready : pmu_os_wait(os, timeout_ns, pmu_os_heeded(os));
 }
 
+/* Writes the rest of a timeout back to `va`, unless that is 0. */
+static void put_time_left(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t timeout_ns,
+                          uint64_t start_ns)
+{
+    uint64_t waited_ns = pmu_process_usage(os->process).elapsed_ns - start_ns;
+
+    if (va)
+        pmu_os_put_time(os, va, unit_ns, timeout_ns - pmu_min(timeout_ns, waited_ns));
+}
+
 static int64_t poll_list(struct pmu_os *os, uint64_t va, uint32_t count, uint64_t timeout_ns)
 {
     const struct pmu_abi *abi = os->abi;
     struct pollfd *list = (struct pollfd *)os->buffer;
     int64_t ready = 0;
 
-    if (count > PMU_OS_MAX_DESCRIPTORS)
+    if (count > pmu_min(os->limits[RLIMIT_NOFILE][0], PMU_OS_MAX_DESCRIPTORS))
         return -EINVAL;
     if (pmu_os_get(os, va, list, count * sizeof *list))
         return -EFAULT;
@@ -53,7 +61,9 @@ static int64_t poll_list(struct pmu_os *os, uint64_t va, uint32_t count, uint64_
         unsigned events = pmu_abi_to_host(abi, PMU_ABI_POLL_EVENTS,
                                           pmu_abi_load(abi, &entry->events, sizeof entry->events));
         const struct pmu_os_file *file = pmu_os_file(os, descriptor);
-        unsigned found = file ? readiness(file, events) : descriptor < 0 ? 0 : POLLNVAL;
+        unsigned found = file && !(file->flags & O_PATH) ? pmu_os_readiness(file, events)
+                         : descriptor < 0                ? 0
+                                                         : POLLNVAL;
 
         pmu_abi_store(abi, &entry->revents, sizeof entry->revents,
                       pmu_abi_to_guest(abi, PMU_ABI_POLL_EVENTS, found));
@@ -71,11 +81,16 @@ static int64_t sys_poll(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_ppoll(struct pmu_os *os, const uint64_t *arg)
 {
     uint64_t timeout_ns;
-    int result = pmu_os_get_timeout(os, arg[2], 1, &timeout_ns);
+    uint64_t start_ns = pmu_process_usage(os->process).elapsed_ns;
+    int64_t result = pmu_os_get_timeout(os, arg[2], 1, &timeout_ns);
 
     if (!result)
-        result = pmu_os_block_for_call(os, arg[3]);
-    return result ? result : poll_list(os, arg[0], arg[1], timeout_ns);
+        result = pmu_os_block_for_call(os, arg[3], arg[4]);
+    if (result)
+        return result;
+    result = poll_list(os, arg[0], arg[1], timeout_ns);
+    put_time_left(os, arg[2], 1, timeout_ns, start_ns);
+    return pmu_os_unblock_after_call(os, result);
 }
 
 /* Keeps the ready descriptors of one set, and counts them. */
@@ -90,7 +105,7 @@ static int64_t sift(struct pmu_os *os, uint64_t *words, unsigned count, unsigned
 
         if (asked && !file)
             return -EBADF;
-        if (asked && readiness(file, events) & events)
+        if (asked && pmu_os_readiness(file, events) & events)
             ready++;
         else
             words[i / bits] &= ~PMU_BIT(i % bits);
@@ -106,6 +121,8 @@ static int64_t select_sets(struct pmu_os *os, const uint64_t *arg, unsigned unit
     unsigned words = pmu_align_up(count, word * 8) / word / 8;
     int64_t ready = 0, result = pmu_os_get_timeout(os, arg[4], unit_ns, &timeout_ns);
 
+    if ((int)arg[0] < 0)
+        return -EINVAL;
     for (int i = 0; result >= 0 && i < 3; i++) {
         result = arg[1 + i] ? pmu_os_get_numbers(os, arg[1 + i], word, sets[i], words) : 0;
         if (!result)
@@ -117,10 +134,7 @@ static int64_t select_sets(struct pmu_os *os, const uint64_t *arg, unsigned unit
 
     uint64_t start_ns = pmu_process_usage(os->process).elapsed_ns;
     result = wait_unless(os, ready, timeout_ns);
-
-    uint64_t waited_ns = pmu_process_usage(os->process).elapsed_ns - start_ns;
-    if (arg[4])
-        pmu_os_put_time(os, arg[4], unit_ns, timeout_ns - pmu_min(timeout_ns, waited_ns));
+    put_time_left(os, arg[4], unit_ns, timeout_ns, start_ns);
     for (int i = 0; result >= 0 && i < 3; i++)
         if (arg[1 + i] && pmu_os_put_numbers(os, arg[1 + i], word, sets[i], words))
             return -EFAULT;
@@ -134,92 +148,18 @@ static int64_t sys_select(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_pselect6(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t mask_va = 0;
-    int result = arg[5] ? pmu_os_get_numbers(os, arg[5], os->abi->word, &mask_va, 1) : 0;
+    uint64_t mask[2] = {0};
+    int result = arg[5] ? pmu_os_get_numbers(os, arg[5], os->abi->word, mask, 2) : 0;
 
     if (!result)
-        result = pmu_os_block_for_call(os, mask_va);
-    return result ? result : select_sets(os, arg, 1);
+        result = pmu_os_block_for_call(os, mask[0], mask[1]);
+    return result ? result : pmu_os_unblock_after_call(os, select_sets(os, arg, 1));
 }
-
-/* The host's descriptor only holds the place. */
-static int64_t sys_epoll_create1(struct pmu_os *os, const uint64_t *arg)
-{
-    int flags = (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[0]) & O_CLOEXEC;
-
-    return pmu_os_install(os, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), PMU_OS_FILE_PRIVATE, flags);
-}
-
-PMU_OS_OLDER_FORM(epoll_create, epoll_create1, 0)
-
-static int64_t sys_epoll_ctl(struct pmu_os *os, const uint64_t *arg)
-{
-    struct pmu_os_file *epoll = pmu_os_file(os, (int)arg[0]), *file = pmu_os_file(os, (int)arg[2]);
-    uint64_t event[PMU_ABI_MAX_FIELDS];
-    struct pmu_os_watch *watch;
-
-    if (!epoll || !file)
-        return -EBADF;
-    if (file->kind != PMU_OS_FILE_STREAM && file->kind != PMU_OS_FILE_PRIVATE)
-        return -EPERM;
-    LL_SEARCH_SCALAR(epoll->watches, watch, descriptor, (int)arg[2]);
-    if (!watch && arg[1] != EPOLL_CTL_ADD)
-        return -ENOENT;
-    if (arg[1] == EPOLL_CTL_DEL) {
-        LL_DELETE(epoll->watches, watch);
-        free(watch);
-        return 0;
-    }
-    if (pmu_os_get_struct(os, arg[3], &os->abi->epoll_event, event))
-        return -EFAULT;
-    if (!watch) {
-        watch = calloc(1, sizeof *watch);
-        if (!watch)
-            return -ENOMEM;
-        LL_APPEND(epoll->watches, watch);
-    }
-    *watch = (struct pmu_os_watch){watch->next, (int)arg[2], file->number, event[PMU_EPOLL_EVENTS],
-                                   event[PMU_EPOLL_DATA]};
-    return 0;
-}
-
-/* Edge-triggered watches report levels, which is more often than they must. */
-static int64_t sys_epoll_pwait(struct pmu_os *os, const uint64_t *arg)
-{
-    const struct pmu_abi_layout *layout = &os->abi->epoll_event;
-    struct pmu_os_file *epoll = pmu_os_file(os, (int)arg[0]);
-    int64_t ready = epoll ? pmu_os_block_for_call(os, arg[4]) : -EBADF;
-
-    if (ready || (int)arg[2] <= 0)
-        return ready ? ready : -EINVAL;
-    for (struct pmu_os_watch *watch = epoll->watches; watch && ready < (int)arg[2];
-         watch = watch->next) {
-        const struct pmu_os_file *file = pmu_os_file(os, watch->descriptor);
-        bool live = file && file->number == watch->file && watch->events;
-        uint64_t event[PMU_ABI_MAX_FIELDS] = {live ? readiness(file, watch->events) : 0,
-                                              watch->data};
-
-        if (!event[PMU_EPOLL_EVENTS])
-            continue;
-        if (pmu_os_put_struct(os, arg[1] + ready++ * layout->size, layout, event))
-            return -EFAULT;
-        if (watch->events & EPOLLONESHOT)
-            watch->events = 0;
-    }
-    return wait_unless(os, ready, from_milliseconds(arg[3]));
-}
-
-PMU_OS_OLDER_FORM(epoll_wait, epoll_pwait, arg[0], arg[1], arg[2], arg[3])
 
 const struct pmu_os_call pmu_os_poll_calls[] = {
     {"poll", sys_poll, 0},
     {"ppoll", sys_ppoll, 0},
     {"select", sys_select, 0},
     {"pselect6", sys_pselect6, 0},
-    {"epoll_create", sys_epoll_create, 0},
-    {"epoll_create1", sys_epoll_create1, 0},
-    {"epoll_ctl", sys_epoll_ctl, 0},
-    {"epoll_wait", sys_epoll_wait, 0},
-    {"epoll_pwait", sys_epoll_pwait, 0},
     {0},
 };

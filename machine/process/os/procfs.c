@@ -10,16 +10,6 @@
 
 enum { KIB = 1024, MAPS_NAME_COLUMN = 73 };
 
-static uint64_t virtual_bytes(const struct pmu_os *os)
-{
-    uint64_t total = 0;
-
-    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
-         region = pmu_space_next(os->space, region->end))
-        total += region->end - region->start;
-    return total;
-}
-
 static void write_maps(struct pmu_os *os, FILE *out)
 {
     for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
@@ -43,7 +33,7 @@ static void write_maps(struct pmu_os *os, FILE *out)
 
 static void write_status(struct pmu_os *os, FILE *out)
 {
-    uint64_t size = virtual_bytes(os) / KIB, resident = os->space->frames.used / KIB;
+    uint64_t size = pmu_space_size(os->space) / KIB, resident = os->space->frames.used / KIB;
 
     fprintf(out, "Name:\t%s\nUmask:\t%04o\nState:\tR (running)\n", os->name, os->files.umask);
     fprintf(out, "Tgid:\t%d\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n", PMU_PROCESS_PID,
@@ -66,7 +56,7 @@ static void write_stat(struct pmu_os *os, FILE *out)
             PMU_PROCESS_PID, os->name, PMU_OS_PARENT_PID, PMU_PROCESS_PID, PMU_PROCESS_PID,
             usage.page_faults, usage.running_ns / (PMU_NS_PER_SECOND / PMU_OS_USER_HZ),
             PMU_OS_UPTIME * PMU_OS_USER_HZ);
-    fprintf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 0 %" PRIu64, virtual_bytes(os),
+    fprintf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 0 %" PRIu64, pmu_space_size(os->space),
             os->space->frames.used / os->space->page_size, UINT64_MAX, os->stack_end - 1);
     for (int i = 0; i < UNUSED_FIELDS; i++)
         fputs(" 0", out);
@@ -75,7 +65,8 @@ static void write_stat(struct pmu_os *os, FILE *out)
 
 static void write_statm(struct pmu_os *os, FILE *out)
 {
-    fprintf(out, "%" PRIu64 " %" PRIu64 " 0 0 0 0 0\n", virtual_bytes(os) / os->space->page_size,
+    fprintf(out, "%" PRIu64 " %" PRIu64 " 0 0 0 0 0\n",
+            pmu_space_size(os->space) / os->space->page_size,
             os->space->frames.used / os->space->page_size);
 }
 

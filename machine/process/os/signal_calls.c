@@ -1,7 +1,14 @@
 /* The calls that set up, send and wait for signals. */
 #include "machine/process/os/os.h"
 
-enum { SET_SIZE = 8, MIN_ALTERNATE_STACK = 2048 };
+enum { SET_SIZE = 8 };
+
+#define UNBLOCKABLE (PMU_OS_SIGNAL_BIT(SIGKILL) | PMU_OS_SIGNAL_BIT(SIGSTOP))
+/* Linux clears the rest, so that a program can tell which it has. The last two are SA_RESTORER and
+ * SA_EXPOSE_TAGBITS. */
+#define ACTION_FLAGS                                                                   \
+    (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
+     SA_RESETHAND | 0x04000000 | 0x800)
 
 /* Returns the host's number, 0 included, or -EINVAL. */
 static int host_signal(const struct pmu_os *os, uint64_t guest)
@@ -27,10 +34,12 @@ static int put_set(struct pmu_os *os, uint64_t va, uint64_t set)
     return pmu_os_put(os, va, bytes, sizeof bytes);
 }
 
-int pmu_os_block_for_call(struct pmu_os *os, uint64_t va)
+int pmu_os_block_for_call(struct pmu_os *os, uint64_t va, uint64_t size)
 {
     uint64_t set;
 
+    if (va && size != SET_SIZE)
+        return -EINVAL;
     if (!va || get_set(os, va, &set))
         return va ? -EFAULT : 0;
     os->signals.saved = os->signals.blocked;
@@ -39,13 +48,22 @@ int pmu_os_block_for_call(struct pmu_os *os, uint64_t va)
     return 0;
 }
 
+int64_t pmu_os_unblock_after_call(struct pmu_os *os, int64_t result)
+{
+    if (result != -EINTR && os->signals.restore_saved) {
+        os->signals.blocked = os->signals.saved;
+        os->signals.restore_saved = false;
+    }
+    return result;
+}
+
 static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
 {
     const struct pmu_abi_layout *layout = &os->abi->sigaction;
     uint64_t mask_offset = layout->size - SET_SIZE, field[PMU_ABI_MAX_FIELDS], mask;
     int signal = host_signal(os, arg[0]);
 
-    if (signal <= 0 || (arg[1] && (signal == SIGKILL || signal == SIGSTOP)))
+    if (arg[3] != SET_SIZE || signal <= 0 || (arg[1] && (signal == SIGKILL || signal == SIGSTOP)))
         return -EINVAL;
 
     struct pmu_os_action old = os->signals.actions[signal];
@@ -54,11 +72,9 @@ static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
             get_set(os, arg[1] + mask_offset, &mask))
             return -EFAULT;
         os->signals.actions[signal] = (struct pmu_os_action){
-            field[PMU_ACTION_HANDLER], field[PMU_ACTION_RESTORER], mask,
-            pmu_abi_to_host(os->abi, PMU_ABI_ACTION_FLAGS, field[PMU_ACTION_FLAGS])};
-        while (field[PMU_ACTION_HANDLER] == (uintptr_t)SIG_IGN &&
-               pmu_os_take(os, PMU_OS_SIGNAL_BIT(signal)).signal)
-            continue;
+            field[PMU_ACTION_HANDLER], field[PMU_ACTION_RESTORER], mask & ~UNBLOCKABLE,
+            pmu_abi_to_host(os->abi, PMU_ABI_ACTION_FLAGS, field[PMU_ACTION_FLAGS]) & ACTION_FLAGS};
+        pmu_os_drop_ignored(os, signal);
     }
     if (!arg[2])
         return 0;
@@ -74,8 +90,11 @@ static int64_t sys_rt_sigprocmask(struct pmu_os *os, const uint64_t *arg)
     uint64_t old = os->signals.blocked, set;
     uint32_t how = pmu_abi_to_host(os->abi, PMU_ABI_MASK_HOW, arg[0]);
 
+    if (arg[3] != SET_SIZE)
+        return -EINVAL;
     if (arg[1]) {
-        if (how > SIG_SETMASK)
+        if (how > SIG_SETMASK ||
+            pmu_abi_to_guest(os->abi, PMU_ABI_MASK_HOW, how) != (uint32_t)arg[0])
             return -EINVAL;
         if (get_set(os, arg[1], &set))
             return -EFAULT;
@@ -86,30 +105,22 @@ static int64_t sys_rt_sigprocmask(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_rt_sigpending(struct pmu_os *os, const uint64_t *arg)
 {
-    return put_set(os, arg[0], pmu_os_pending(os) & os->signals.blocked);
+    uint8_t bytes[SET_SIZE];
+
+    pmu_os_encode_set(os, pmu_os_pending(os) & os->signals.blocked, bytes);
+    return arg[1] > SET_SIZE ? -EINVAL : pmu_os_put(os, arg[0], bytes, arg[1]);
 }
 
 static int64_t sys_sigaltstack(struct pmu_os *os, const uint64_t *arg)
 {
-    unsigned word = os->abi->word;
-    struct pmu_abi_layout layout = {3 * word, {{0, word}, {word, sizeof(int)}, {2 * word, word}}};
-    uint64_t field[PMU_ABI_MAX_FIELDS];
-    uint8_t old[3 * sizeof(uint64_t)];
+    uint8_t old[3 * sizeof(uint64_t)], wanted[sizeof old];
+    size_t size = 3 * (size_t)os->abi->word;
+    int result = arg[0] ? pmu_os_get(os, arg[0], wanted, size) : 0;
 
     pmu_os_encode_stack(os, old);
-    if (arg[0]) {
-        if (pmu_os_get_struct(os, arg[0], &layout, field))
-            return -EFAULT;
-        if (pmu_abi_load(os->abi, old + word, sizeof(int)) == SS_ONSTACK)
-            return -EPERM;
-
-        bool disable = field[1] & SS_DISABLE;
-        if (!disable && field[2] < MIN_ALTERNATE_STACK)
-            return -ENOMEM;
-        os->signals.stack_start = disable ? 0 : field[0];
-        os->signals.stack_size = disable ? 0 : field[2];
-    }
-    return arg[1] ? pmu_os_put(os, arg[1], old, layout.size) : 0;
+    if (!result && arg[0])
+        result = pmu_os_set_stack(os, wanted);
+    return !result && arg[1] ? pmu_os_put(os, arg[1], old, size) : result;
 }
 
 /* There is no other process to send one to. */
@@ -131,36 +142,59 @@ static int64_t sys_kill(struct pmu_os *os, const uint64_t *arg)
     return send_signal(os, own_group ? PMU_PROCESS_PID : (int)arg[0], arg[1], SI_USER, 0);
 }
 
-static int64_t sys_tkill(struct pmu_os *os, const uint64_t *arg)
+/* The one thread has its process's id. Returns that, or what is wrong with the two. */
+static int find_thread(const uint64_t *ids)
 {
-    return send_signal(os, (int)arg[0], arg[1], SI_TKILL, 0);
+    if ((int)ids[0] <= 0 || (int)ids[1] <= 0)
+        return -EINVAL;
+    return (int)ids[0] == (int)ids[1] ? (int)ids[0] : -ESRCH;
+}
+
+static int64_t sys_tgkill(struct pmu_os *os, const uint64_t *arg)
+{
+    int thread = find_thread(arg);
+
+    return thread < 0 ? thread : send_signal(os, thread, arg[2], SI_TKILL, 0);
 }
 
 static int64_t sys_rt_sigqueueinfo(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t value, offset = pmu_align_up(3 * sizeof(int), os->abi->word) + 2 * sizeof(int);
+    uint64_t code, value, details = arg[2] + pmu_align_up(3 * sizeof(int), os->abi->word);
 
-    if (pmu_os_get_numbers(os, arg[2] + offset, os->abi->word, &value, 1))
+    if (pmu_os_get_numbers(os, arg[2] + 2 * sizeof(int), sizeof(int), &code, 1) ||
+        pmu_os_get_numbers(os, details + ((int)code > 0 ? 0 : 2 * sizeof(int)), os->abi->word,
+                           &value, 1))
         return -EFAULT;
-    return send_signal(os, (int)arg[0], arg[1], SI_QUEUE, value);
+    return send_signal(os, (int)arg[0], arg[1], (int)code, value);
+}
+
+static int64_t sys_rt_tgsigqueueinfo(struct pmu_os *os, const uint64_t *arg)
+{
+    int thread = find_thread(arg);
+
+    return thread < 0 ? thread : sys_rt_sigqueueinfo(os, PMU_OS_ARGS(thread, arg[2], arg[3]));
+}
+
+static int64_t sys_pause(struct pmu_os *os, const uint64_t *arg)
+{
+    (void)arg;
+    return pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_heeded(os));
 }
 
 static int64_t sys_rt_sigsuspend(struct pmu_os *os, const uint64_t *arg)
 {
-    int result = pmu_os_block_for_call(os, arg[0]);
+    int result = arg[0] ? pmu_os_block_for_call(os, arg[0], arg[1]) : -EFAULT;
 
-    return result ? result : pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_heeded(os));
+    return result ? result : sys_pause(os, arg);
 }
 
-PMU_OS_OLDER_FORM(tgkill, tkill, arg[1], arg[2])
-PMU_OS_OLDER_FORM(rt_tgsigqueueinfo, rt_sigqueueinfo, arg[1], arg[2], arg[3])
-PMU_OS_OLDER_FORM(pause, rt_sigsuspend, 0)
+PMU_OS_OLDER_FORM(tkill, tgkill, arg[0], arg[0], arg[1])
 
 static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
 {
     uint64_t set, timeout_ns;
     uint8_t info[PMU_ABI_SIGINFO_SIZE];
-    int result = get_set(os, arg[0], &set);
+    int result = arg[3] == SET_SIZE ? get_set(os, arg[0], &set) : -EINVAL;
 
     if (!result)
         result = pmu_os_get_timeout(os, arg[2], 1, &timeout_ns);

@@ -10,6 +10,9 @@
 /* The kernel's number, which the C library's SIGRTMIN is not. */
 enum { FIRST_REALTIME = 32, RESTORER_FLAG = 0x04000000 };
 enum { DEFAULT_ACTION, IGNORE };
+enum { MIN_ALTERNATE_STACK = 2048 };
+
+#define AUTODISARM (UINT32_C(1) << 31)
 
 /* With no one to continue it, the process cannot be stopped either. */
 #define HARMLESS                                                                               \
@@ -52,6 +55,10 @@ bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal)
     /* There is always room for one of each. */
     if (queues && signals->pending_count >= PMU_OS_MAX_PENDING - PMU_ABI_SIGNALS)
         return false;
+    /* Past the limit, one from kill() is still pending once. */
+    if (queues && signals->pending_count >= os->limits[RLIMIT_SIGPENDING][0] &&
+        (signal.code < 0 || queued(signals) & BIT(signal.signal)))
+        return signal.code >= 0;
     signals->pending[signals->pending_count++] = signal;
     return true;
 }
@@ -78,6 +85,12 @@ struct pmu_os_pending pmu_os_take(struct pmu_os *os, uint64_t set)
         }
     }
     return (struct pmu_os_pending){0};
+}
+
+void pmu_os_drop_ignored(struct pmu_os *os, int signal)
+{
+    while (ignored(os, signal) && pmu_os_take(os, BIT(signal)).signal)
+        continue;
 }
 
 bool pmu_os_restarts(struct pmu_os *os)
@@ -137,7 +150,8 @@ void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
 
 static bool on_alternate_stack(struct pmu_os *os)
 {
-    return pmu_cpu_get(os->cpu, PMU_REG_SP) - os->signals.stack_start - 1 < os->signals.stack_size;
+    return !os->signals.stack_disarms &&
+           pmu_cpu_get(os->cpu, PMU_REG_SP) - os->signals.stack_start - 1 < os->signals.stack_size;
 }
 
 void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes)
@@ -147,8 +161,33 @@ void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes)
 
     memset(bytes, 0, 3 * word);
     pmu_abi_store(os->abi, bytes, word, os->signals.stack_start);
-    pmu_abi_store(os->abi, bytes + word, sizeof(int), flags);
+    pmu_abi_store(os->abi, bytes + word, sizeof(int),
+                  flags | (os->signals.stack_disarms ? AUTODISARM : 0));
     pmu_abi_store(os->abi, bytes + 2 * word, word, os->signals.stack_size);
+}
+
+int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes)
+{
+    unsigned word = os->abi->word;
+    uint32_t flags = pmu_abi_load(os->abi, bytes + word, sizeof(int)), mode = flags & ~AUTODISARM;
+    uint64_t size = pmu_abi_load(os->abi, bytes + 2 * word, word);
+
+    if (on_alternate_stack(os))
+        return -EPERM;
+    if (mode > SS_DISABLE)
+        return -EINVAL;
+    if (mode != SS_DISABLE && size < MIN_ALTERNATE_STACK)
+        return -ENOMEM;
+    os->signals.stack_start = mode == SS_DISABLE ? 0 : pmu_abi_load(os->abi, bytes, word);
+    os->signals.stack_size = mode == SS_DISABLE ? 0 : size;
+    os->signals.stack_disarms = flags & AUTODISARM;
+    return 0;
+}
+
+static void disable_stack(struct pmu_os_signals *signals)
+{
+    signals->stack_start = signals->stack_size = 0;
+    signals->stack_disarms = false;
 }
 
 static void die(struct pmu_os *os, int signal, const char *detail)
@@ -188,6 +227,8 @@ static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
         delivery.stack = signals->stack_start + signals->stack_size;
     pmu_os_encode_info(os, signal, delivery.info);
     pmu_os_encode_stack(os, delivery.alternate);
+    if (signals->stack_disarms)
+        disable_stack(signals);
     pmu_os_encode_set(os, signals->restore_saved ? signals->saved : signals->blocked,
                       delivery.mask);
     signals->restore_saved = false;
@@ -313,7 +354,7 @@ void pmu_os_reset_signals(struct pmu_os *os)
     for (int signal = 1; signal <= PMU_ABI_SIGNALS; signal++)
         signals->actions[signal] =
             (struct pmu_os_action){.handler = signals->actions[signal].handler == IGNORE};
-    signals->stack_start = signals->stack_size = 0;
+    disable_stack(signals);
     for (unsigned i = PMU_OS_INTERVAL_TIMERS; i < PMU_OS_TIMERS; i++)
         signals->timers[i] = (struct pmu_os_timer){0};
 }

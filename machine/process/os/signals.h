@@ -21,7 +21,7 @@ struct pmu_os_pending {
 struct pmu_os_timer {
     bool exists, armed;
     clockid_t clock;
-    uint64_t expiry_ns, interval_ns;
+    uint64_t expiry_ns, interval_ns, overruns;
     struct pmu_os_pending sends; /* signal 0 for none */
 };
 
@@ -37,6 +37,7 @@ struct pmu_os_signals {
     struct pmu_os_pending pending[PMU_OS_MAX_PENDING];
     unsigned pending_count;
     uint64_t stack_start, stack_size;          /* the alternate one */
+    bool stack_disarms;                        /* SS_AUTODISARM */
     struct pmu_os_timer timers[PMU_OS_TIMERS]; /* the first three are setitimer's */
     uint64_t timer_step;                       /* when to look at them again */
 };
@@ -48,6 +49,8 @@ bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal);
 void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch);
 /* The signals that would run a handler or end the process if they came now. */
 uint64_t pmu_os_heeded(const struct pmu_os *os);
+/* Drops the pending ones of a signal, if it is ignored. */
+void pmu_os_drop_ignored(struct pmu_os *os, int signal);
 /* The pending ones, those sent from outside included. */
 uint64_t pmu_os_pending(struct pmu_os *os);
 /* Removes the first pending signal of a set, or returns signal 0. */
@@ -59,6 +62,8 @@ void pmu_os_block(struct pmu_os *os, uint64_t set);
 void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
                         uint8_t info[PMU_ABI_SIGINFO_SIZE]);
 void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes);
+/* From a stack_t, as sigaltstack() and the end of a handler do. */
+int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes);
 void pmu_os_encode_set(const struct pmu_os *os, uint64_t set, uint8_t bytes[8]);
 uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8]);
 /* Kills the process with SIGSEGV, for an ABI that finds a signal frame unusable. */
@@ -70,10 +75,13 @@ void pmu_os_reset_signals(struct pmu_os *os);
 /* signal_calls.c */
 
 /* Blocks the set at `va`, unless that is 0, until the call and any handler have ended. */
-int pmu_os_block_for_call(struct pmu_os *os, uint64_t va);
+int pmu_os_block_for_call(struct pmu_os *os, uint64_t va, uint64_t size);
+/* Passes on the call's result. Only if that is -EINTR does a handler run under the call's set. */
+int64_t pmu_os_unblock_after_call(struct pmu_os *os, int64_t result);
 
 /* time.c */
 
+uint64_t pmu_os_time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline_ns);
 void pmu_os_fire_timers(struct pmu_os *os);
 /*
  * Sleeps for a time, and returns 0, or until a signal of `wakers` is pending, and returns -EINTR.

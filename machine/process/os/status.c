@@ -157,6 +157,13 @@ static int get_status(struct pmu_os *os, int directory, uint64_t va, int flags, 
     return result;
 }
 
+bool pmu_os_is_link(struct pmu_os *os, int directory, uint64_t va)
+{
+    struct stat status;
+
+    return !get_status(os, directory, va, AT_SYMLINK_NOFOLLOW, &status) && S_ISLNK(status.st_mode);
+}
+
 #define TIMES(s)                                                                      \
     (s).st_atim.tv_sec, (s).st_atim.tv_nsec, (s).st_mtim.tv_sec, (s).st_mtim.tv_nsec, \
         (s).st_ctim.tv_sec, (s).st_ctim.tv_nsec
@@ -195,7 +202,9 @@ static const struct pmu_abi_layout statx_layout = {
 static int64_t sys_statx(struct pmu_os *os, const uint64_t *arg)
 {
     struct stat s;
-    int result = get_status(os, (int)arg[0], arg[1], (int)arg[2], &s);
+    int result = (arg[2] & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE
+                     ? -EINVAL
+                     : get_status(os, (int)arg[0], arg[1], (int)arg[2], &s);
 
     if (result)
         return result;

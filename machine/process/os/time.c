@@ -1,5 +1,4 @@
 /* Clocks, sleeps and timers, all in the model's time. Sleeping takes none of the host's. */
-#include <linux/futex.h>
 #include <sys/time.h>
 
 #include "machine/process/os/os.h"
@@ -10,6 +9,25 @@ static bool counts_cpu(clockid_t clock)
 {
     /* The negative ones are those of clock_getcpuclockid(). */
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+}
+
+static bool is_clock(clockid_t clock)
+{
+    enum { RETIRED = 10, KIND_BITS = 3, BY_DESCRIPTOR = 3 };
+    int pid = ~clock >> KIND_BITS;
+
+    if (clock >= 0)
+        return clock <= CLOCK_TAI && clock != RETIRED;
+    return (clock & BY_DESCRIPTOR) != BY_DESCRIPTOR && (!pid || pid == PMU_PROCESS_PID);
+}
+
+/* 0 for a clock that can time a sleep or a timer. */
+static int check_timer_clock(clockid_t clock)
+{
+    if (clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_REALTIME_COARSE ||
+        clock == CLOCK_MONOTONIC_COARSE)
+        return -EOPNOTSUPP;
+    return is_clock(clock) ? 0 : -EINVAL;
 }
 
 static bool is_calendar(clockid_t clock)
@@ -37,7 +55,7 @@ static uint64_t tell_time(struct pmu_os *os, clockid_t clock)
     return read_clock(os, clock);
 }
 
-static uint64_t time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline_ns)
+uint64_t pmu_os_time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline_ns)
 {
     return deadline_ns - pmu_min(deadline_ns, read_clock(os, clock));
 }
@@ -83,22 +101,48 @@ int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t n
                                        nanoseconds % PMU_NS_PER_SECOND / unit_ns});
 }
 
+/* Returns the time until RLIMIT_CPU next has something to say. */
+static uint64_t apply_cpu_limit(struct pmu_os *os)
+{
+    uint64_t *limit = os->limits[RLIMIT_CPU];
+
+    if (limit[0] >= PMU_PROCESS_END_OF_TIME / PMU_NS_PER_SECOND)
+        return PMU_OS_FOREVER;
+
+    uint64_t seconds = read_clock(os, CLOCK_PROCESS_CPUTIME_ID) / PMU_NS_PER_SECOND;
+    if (seconds >= limit[1]) {
+        pmu_os_raise(os, (struct pmu_os_pending){SIGKILL, SI_KERNEL, 0});
+    } else if (seconds >= limit[0]) {
+        pmu_os_raise(os, (struct pmu_os_pending){SIGXCPU, SI_KERNEL, 0});
+        limit[0]++;
+    }
+    return pmu_os_time_until(os, CLOCK_PROCESS_CPUTIME_ID, limit[0] * PMU_NS_PER_SECOND);
+}
+
+static void expire(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t now)
+{
+    uint64_t missed = timer->interval_ns ? (now - timer->expiry_ns) / timer->interval_ns : 0;
+
+    if (timer->sends.signal) {
+        bool waits = pmu_os_pending(os) & PMU_OS_SIGNAL_BIT(timer->sends.signal);
+
+        timer->overruns = missed + (waits ? timer->overruns + 1 : 0);
+        pmu_os_raise(os, timer->sends);
+    }
+    timer->armed = timer->interval_ns;
+    timer->expiry_ns += (missed + 1) * timer->interval_ns;
+}
+
 void pmu_os_fire_timers(struct pmu_os *os)
 {
-    uint64_t nearest_ns = PMU_OS_FOREVER;
+    uint64_t nearest_ns = apply_cpu_limit(os);
 
     for (struct pmu_os_timer *timer = os->signals.timers;
          timer < os->signals.timers + PMU_OS_TIMERS; timer++) {
         uint64_t now = timer->armed ? read_clock(os, timer->clock) : 0;
 
-        if (timer->armed && timer->expiry_ns <= now) {
-            if (timer->sends.signal)
-                pmu_os_raise(os, timer->sends);
-            timer->armed = timer->interval_ns;
-            if (timer->armed)
-                timer->expiry_ns =
-                    now + timer->interval_ns - (now - timer->expiry_ns) % timer->interval_ns;
-        }
+        if (timer->armed && timer->expiry_ns <= now)
+            expire(os, timer, now);
         if (timer->armed)
             nearest_ns = pmu_min(nearest_ns, timer->expiry_ns - now);
     }
@@ -117,7 +161,8 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
          timer < os->signals.timers + PMU_OS_TIMERS; timer++)
         if (timer->armed && !counts_cpu(timer->clock) && timer->sends.signal &&
             wakers & PMU_OS_SIGNAL_BIT(timer->sends.signal))
-            nanoseconds = pmu_min(nanoseconds, time_until(os, timer->clock, timer->expiry_ns));
+            nanoseconds =
+                pmu_min(nanoseconds, pmu_os_time_until(os, timer->clock, timer->expiry_ns));
 
     uint64_t now = pmu_process_usage(os->process).elapsed_ns;
     if (nanoseconds >= PMU_PROCESS_END_OF_TIME - pmu_min(now, PMU_PROCESS_END_OF_TIME)) {
@@ -133,13 +178,13 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
 
 static int64_t sys_clock_gettime(struct pmu_os *os, const uint64_t *arg)
 {
-    return (int)arg[0] > CLOCK_TAI ? -EINVAL
-                                   : pmu_os_put_time(os, arg[1], 1, tell_time(os, (int)arg[0]));
+    return !is_clock((int)arg[0]) ? -EINVAL
+                                  : pmu_os_put_time(os, arg[1], 1, tell_time(os, (int)arg[0]));
 }
 
 static int64_t sys_clock_getres(struct pmu_os *os, const uint64_t *arg)
 {
-    return (int)arg[0] > CLOCK_TAI ? -EINVAL : arg[1] ? pmu_os_put_time(os, arg[1], 1, 1) : 0;
+    return !is_clock((int)arg[0]) ? -EINVAL : arg[1] ? pmu_os_put_time(os, arg[1], 1, 1) : 0;
 }
 
 static int64_t sys_gettimeofday(struct pmu_os *os, const uint64_t *arg)
@@ -172,6 +217,8 @@ static int64_t sys_getrusage(struct pmu_os *os, const uint64_t *arg)
     struct pmu_process_usage usage = {0};
     uint64_t words[WORDS] = {0};
 
+    if ((int)arg[0] < RUSAGE_CHILDREN || (int)arg[0] > RUSAGE_THREAD)
+        return -EINVAL;
     if ((int)arg[0] != RUSAGE_CHILDREN) {
         usage = pmu_process_usage(os->process);
         words[MAX_RSS] = os->space->frames.peak >> 10;
@@ -186,49 +233,26 @@ static int64_t sys_clock_nanosleep(struct pmu_os *os, const uint64_t *arg)
 {
     clockid_t clock = (int)arg[0];
     uint64_t deadline_ns;
-    int result =
-        counts_cpu(clock) || clock > CLOCK_TAI ? -EINVAL : get_time(os, arg[2], 1, &deadline_ns);
+    int result = counts_cpu(clock) ? -EINVAL : check_timer_clock(clock);
 
+    if (!result)
+        result = get_time(os, arg[2], 1, &deadline_ns);
     if (result)
         return result;
     if (!(arg[1] & TIMER_ABSTIME))
         deadline_ns += read_clock(os, clock);
-    result = pmu_os_wait(os, time_until(os, clock, deadline_ns), pmu_os_heeded(os));
+    result = pmu_os_wait(os, pmu_os_time_until(os, clock, deadline_ns), pmu_os_heeded(os));
     if (result && arg[3] && !(arg[1] & TIMER_ABSTIME))
-        pmu_os_put_time(os, arg[3], 1, time_until(os, clock, deadline_ns));
+        pmu_os_put_time(os, arg[3], 1, pmu_os_time_until(os, clock, deadline_ns));
     return result;
 }
 
 PMU_OS_OLDER_FORM(nanosleep, clock_nanosleep, CLOCK_MONOTONIC, 0, arg[0], arg[1])
 
-/* With one thread there is no one to wake, and no one to be woken by. */
-static int64_t sys_futex(struct pmu_os *os, const uint64_t *arg)
-{
-    int operation = (int)arg[1] & FUTEX_CMD_MASK;
-    uint64_t value, timeout_ns;
-
-    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET || operation == FUTEX_REQUEUE ||
-        operation == FUTEX_CMP_REQUEUE)
-        return 0;
-    if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET)
-        return pmu_os_unsupported(os, "operation", operation, ENOSYS);
-
-    int result = pmu_os_get_timeout(os, arg[3], 1, &timeout_ns);
-    if (!result)
-        result = pmu_os_get_numbers(os, arg[0], sizeof(uint32_t), &value, 1);
-    if (result || value != (uint32_t)arg[2])
-        return result ? result : -EAGAIN;
-    if (operation == FUTEX_WAIT_BITSET)
-        timeout_ns = time_until(
-            os, arg[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, timeout_ns);
-    if (!pmu_os_wait(os, timeout_ns, pmu_os_heeded(os)))
-        return -ETIMEDOUT;
-    return arg[3] ? -EINTR : PMU_OS_RESTART;
-}
-
 static uint64_t time_left(struct pmu_os *os, const struct pmu_os_timer *timer, unsigned unit_ns)
 {
-    return timer->armed ? pmu_max(time_until(os, timer->clock, timer->expiry_ns), unit_ns) : 0;
+    return timer->armed ? pmu_max(pmu_os_time_until(os, timer->clock, timer->expiry_ns), unit_ns)
+                        : 0;
 }
 
 static void arm(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t value_ns,
@@ -236,7 +260,8 @@ static void arm(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t value_ns
 {
     timer->armed = value_ns;
     timer->expiry_ns = value_ns + (absolute ? 0 : read_clock(os, timer->clock));
-    timer->interval_ns = interval_ns;
+    timer->interval_ns = value_ns ? interval_ns : 0;
+    timer->overruns = 0;
     pmu_os_fire_timers(os);
 }
 
@@ -274,10 +299,24 @@ static struct pmu_os_timer *interval_timer(struct pmu_os *os, uint32_t which)
 
 static int64_t sys_setitimer(struct pmu_os *os, const uint64_t *arg)
 {
-    return set_timer(os, interval_timer(os, arg[0]), arg[1], arg[2], NS_PER_US, false);
+    struct pmu_os_timer *timer = interval_timer(os, arg[0]);
+    int64_t result = set_timer(os, timer, arg[1], arg[2], NS_PER_US, false);
+
+    if (!result && !arg[1])
+        arm(os, timer, 0, 0, false);
+    return result;
 }
 
-PMU_OS_OLDER_FORM(getitimer, setitimer, arg[0], 0, arg[1])
+static int64_t get_timer(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t va,
+                         unsigned unit_ns)
+{
+    return timer && !va ? -EFAULT : set_timer(os, timer, 0, va, unit_ns, false);
+}
+
+static int64_t sys_getitimer(struct pmu_os *os, const uint64_t *arg)
+{
+    return get_timer(os, interval_timer(os, arg[0]), arg[1], NS_PER_US);
+}
 
 static int64_t sys_alarm(struct pmu_os *os, const uint64_t *arg)
 {
@@ -297,9 +336,10 @@ static struct pmu_os_timer *posix_timer(struct pmu_os *os, uint32_t id)
 
 static int64_t sys_timer_create(struct pmu_os *os, const uint64_t *arg)
 {
-    enum { VALUE, SIGNAL, NOTIFY };
+    enum { VALUE, SIGNAL, NOTIFY, THREAD };
     unsigned word = os->abi->word;
-    struct pmu_abi_layout layout = {word + 8, {{0, word}, {word, 4}, {word + 4, 4}}};
+    struct pmu_abi_layout layout = {word + 12,
+                                    {{0, word}, {word, 4}, {word + 4, 4}, {word + 8, 4}}};
     uint64_t id = 0;
 
     while (posix_timer(os, id))
@@ -312,21 +352,40 @@ static int64_t sys_timer_create(struct pmu_os *os, const uint64_t *arg)
         return -EFAULT;
 
     uint64_t signal = event[NOTIFY] == SIGEV_NONE ? 0 : event[SIGNAL];
-    if ((int)arg[0] > CLOCK_TAI || signal > PMU_ABI_SIGNALS)
+    int result = check_timer_clock((int)arg[0]);
+    if (result)
+        return result;
+    if (signal > PMU_ABI_SIGNALS || (!signal && event[NOTIFY] != SIGEV_NONE) ||
+        (event[NOTIFY] == SIGEV_THREAD_ID ? event[THREAD] != PMU_PROCESS_PID
+                                          : event[NOTIFY] > SIGEV_THREAD))
         return -EINVAL;
+    if (pmu_os_put_numbers(os, arg[2], sizeof(int), &id, 1))
+        return -EFAULT;
     os->signals.timers[PMU_OS_INTERVAL_TIMERS + id] = (struct pmu_os_timer){
         .exists = true,
         .clock = (int)arg[0],
         .sends = {(int)pmu_abi_to_host(os->abi, PMU_ABI_SIGNAL, signal), SI_TIMER, event[VALUE]}};
-    return pmu_os_put_numbers(os, arg[2], sizeof(int), &id, 1);
+    return 0;
 }
 
 static int64_t sys_timer_settime(struct pmu_os *os, const uint64_t *arg)
 {
+    if (!arg[2])
+        return -EINVAL;
     return set_timer(os, posix_timer(os, arg[0]), arg[2], arg[3], 1, arg[1] & TIMER_ABSTIME);
 }
 
-PMU_OS_OLDER_FORM(timer_gettime, timer_settime, arg[0], 0, 0, arg[1])
+static int64_t sys_timer_gettime(struct pmu_os *os, const uint64_t *arg)
+{
+    return get_timer(os, posix_timer(os, arg[0]), arg[1], 1);
+}
+
+static int64_t sys_timer_getoverrun(struct pmu_os *os, const uint64_t *arg)
+{
+    const struct pmu_os_timer *timer = posix_timer(os, arg[0]);
+
+    return timer ? (int64_t)pmu_min(timer->overruns, INT_MAX) : -EINVAL;
+}
 
 static int64_t sys_timer_delete(struct pmu_os *os, const uint64_t *arg)
 {
@@ -347,7 +406,6 @@ const struct pmu_os_call pmu_os_time_calls[] = {
     {"getrusage", sys_getrusage, 0},
     {"clock_nanosleep", sys_clock_nanosleep, 0},
     {"nanosleep", sys_nanosleep, 0},
-    {"futex", sys_futex, 0},
     {"setitimer", sys_setitimer, 0},
     {"getitimer", sys_getitimer, 0},
     {"alarm", sys_alarm, 0},
@@ -355,7 +413,7 @@ const struct pmu_os_call pmu_os_time_calls[] = {
     {"timer_settime", sys_timer_settime, 0},
     {"timer_gettime", sys_timer_gettime, 0},
     {"timer_delete", sys_timer_delete, 0},
-    {"timer_getoverrun", NULL, 0},
+    {"timer_getoverrun", sys_timer_getoverrun, 0},
     {"clock_settime", NULL, -EPERM},
     {"settimeofday", NULL, -EPERM},
     {0},
