@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,22 +17,23 @@
 /* How far the last symbol of a module reaches if it has no size. */
 enum { UNSIZED_REACH = 4096 };
 
-struct entry {
+struct named {
     uint64_t address, size;
     char *name;
 };
 
 struct module {
-    struct module *next;
+    struct module *prev, *next;
     char *name;
     uint64_t start, size, offset; /* of a mapping; otherwise the size is 0 */
     bool unread, unsorted;
-    struct entry *entries;
+    struct named *entries;
     size_t count, capacity;
 };
 
 struct pmu_symbols {
     struct module *modules; /* the newest first */
+    void *mappings;         /* those that are, for tsearch() */
 };
 
 struct pmu_symbols *pmu_symbols_new(void)
@@ -39,8 +41,15 @@ struct pmu_symbols *pmu_symbols_new(void)
     return calloc(1, sizeof(struct pmu_symbols));
 }
 
+static void keep(void *module)
+{
+    (void)module;
+}
+
 void pmu_symbols_clear(struct pmu_symbols *symbols)
 {
+    tdestroy(symbols->mappings, keep);
+    symbols->mappings = NULL;
     while (symbols->modules) {
         struct module *module = symbols->modules;
 
@@ -70,7 +79,7 @@ static struct module *add_module(struct pmu_symbols *symbols, const char *name)
         free(module);
         return NULL;
     }
-    LL_PREPEND(symbols->modules, module);
+    DL_PREPEND(symbols->modules, module);
     return module;
 }
 
@@ -78,7 +87,7 @@ static bool add_entry(struct module *module, const char *name, uint64_t address,
 {
     if (module->count == module->capacity) {
         size_t capacity = module->capacity * 2 + 64;
-        struct entry *entries = reallocarray(module->entries, capacity, sizeof *entries);
+        struct named *entries = reallocarray(module->entries, capacity, sizeof *entries);
 
         if (!entries)
             return false;
@@ -88,7 +97,7 @@ static bool add_entry(struct module *module, const char *name, uint64_t address,
     char *copy = strdup(name);
     if (!copy)
         return false;
-    module->entries[module->count++] = (struct entry){address, size, copy};
+    module->entries[module->count++] = (struct named){address, size, copy};
     module->unsorted = true;
     return true;
 }
@@ -180,20 +189,29 @@ static void read_mapped_file(struct module *module)
     close_elf(file);
 }
 
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct module *a = left, *b = right;
+    int order = memcmp((uint64_t[]){a->start, a->size, a->offset},
+                       (uint64_t[]){b->start, b->size, b->offset}, 3 * sizeof(uint64_t));
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
 enum pmu_status pmu_symbols_add_mapping(struct pmu_symbols *symbols, const char *path,
                                         uint64_t start, uint64_t size, uint64_t offset,
                                         struct pmu_error *error)
 {
-    struct module *module;
+    struct module wanted = {.name = (char *)path, .start = start, .size = size, .offset = offset};
+    struct module **known = tfind(&wanted, &symbols->mappings, compare_mappings);
+    struct module *module = known ? *known : NULL;
 
     /* A program that maps one file over and over must not grow the table. */
-    LL_FOREACH (symbols->modules, module)
-        if (module->start == start && module->size == size && module->offset == offset &&
-            strcmp(module->name, path) == 0) {
-            LL_DELETE(symbols->modules, module);
-            LL_PREPEND(symbols->modules, module);
-            return PMU_OK;
-        }
+    if (module) {
+        DL_DELETE(symbols->modules, module);
+        DL_PREPEND(symbols->modules, module);
+        return PMU_OK;
+    }
     module = add_module(symbols, path);
     if (!module)
         return pmu_fail_memory(error);
@@ -201,7 +219,7 @@ enum pmu_status pmu_symbols_add_mapping(struct pmu_symbols *symbols, const char 
     module->size = size;
     module->offset = offset;
     module->unread = true;
-    return PMU_OK;
+    return tsearch(module, &symbols->mappings, compare_mappings) ? PMU_OK : pmu_fail_memory(error);
 }
 
 enum pmu_status pmu_symbols_add_image(struct pmu_symbols *symbols, const char *module,
@@ -240,7 +258,7 @@ enum pmu_status pmu_symbols_add(struct pmu_symbols *symbols, const char *module,
 /* Of several names for one address, the best sorts last: sized, and with the fewest underscores. */
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct named *a = left, *b = right;
 
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
@@ -259,7 +277,7 @@ static void prepare(struct module *module)
     module->unread = module->unsorted = false;
 }
 
-static const struct entry *find_entry(struct module *module, uint64_t address)
+static const struct named *find_entry(struct module *module, uint64_t address)
 {
     prepare(module);
 
@@ -275,7 +293,7 @@ static const struct entry *find_entry(struct module *module, uint64_t address)
     if (!low)
         return NULL;
 
-    const struct entry *entry = &module->entries[low - 1];
+    const struct named *entry = &module->entries[low - 1];
     uint64_t reach = entry->size ? entry->size : low < module->count ? UINT64_MAX : UNSIZED_REACH;
     return address - entry->address < reach ? entry : NULL;
 }
@@ -289,7 +307,7 @@ bool pmu_symbols_find(struct pmu_symbols *symbols, uint64_t address, struct pmu_
             continue;
 
         /* The sections of kernel modules interleave, so the nearest symbol of any wins. */
-        const struct entry *entry = find_entry(module, address);
+        const struct named *entry = find_entry(module, address);
         if (entry && (!found || address - entry->address < symbol->offset)) {
             *symbol = (struct pmu_symbol){module->name, entry->name, address - entry->address};
             found = true;
