@@ -47,6 +47,9 @@ class Flags(StatTest):
         faults = [self.stat(program, how, 1000, events="faults").counts["faults"] for how in ("touch", "ready")]
         self.assertEqual(faults[0] - faults[1], 1000)
 
+    def test_a_new_mapping_takes_the_highest_gap_that_fits(self):
+        self.stat(self.compile("process/many.c"), "shuffle", 10000)
+
 
 if __name__ == "__main__":
     unittest.main()
