@@ -3,10 +3,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "host/node.h"
+
+/* Each file of the layer keeps a descriptor, and handing them back takes some more. */
+static bool is_one_too_many(int file)
+{
+    enum { SPARE_DESCRIPTORS = 64 };
+    struct rlimit limit;
+
+    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)file + SPARE_DESCRIPTORS > limit.rlim_cur;
+}
 
 /* Among the temporary files, or in memory if those cannot be had without a name. */
 static int make_nameless(void)
@@ -14,7 +24,11 @@ static int make_nameless(void)
     const char *folder = getenv("TMPDIR");
     int file = open(folder ? folder : P_tmpdir, O_RDWR | O_TMPFILE | O_CLOEXEC, S_IRWXU);
 
-    return pmu_view_result(file >= 0 ? file : memfd_create("layer", MFD_CLOEXEC));
+    file = pmu_view_result(file >= 0 ? file : memfd_create("layer", MFD_CLOEXEC));
+    if (file < 0 || !is_one_too_many(file))
+        return file;
+    close(file);
+    return -ENFILE;
 }
 
 static void replace_descriptor(struct pmu_node *node, int descriptor)

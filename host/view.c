@@ -101,7 +101,7 @@ int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const
     struct pmu_path parts = pmu_path("%s", path);
     int result = 0;
 
-    for (char *rest = parts.text + 1; !result && rest;) {
+    for (char *rest = parts.text + 1; !result && rest && *rest;) {
         const char *name = strsep(&rest, "/");
 
         result = pmu_view_resolve(view, place.node, name, rest, &place);

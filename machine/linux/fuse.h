@@ -22,10 +22,10 @@ struct pmu_fuse *pmu_fuse_new(struct pmu_view *view, struct pmu_fuse_stream stre
 void pmu_fuse_free(struct pmu_fuse *fuse);
 
 /*
- * `request` is aligned as by malloc(), and may be changed. Returns the size of the reply, which is
- * at most PMU_AGENT_FUSE_BUFFER, or 0 if there is none.
+ * The request is aligned as by malloc(), and may be changed. Returns the size of the reply, which
+ * is at most PMU_AGENT_FUSE_BUFFER, or 0 if there is none.
  */
-size_t pmu_fuse_serve(struct pmu_fuse *fuse, char *request, size_t size);
+size_t pmu_fuse_serve(struct pmu_fuse *fuse, char *bytes, size_t size);
 /* The last one. */
 const void *pmu_fuse_reply(const struct pmu_fuse *fuse);
 

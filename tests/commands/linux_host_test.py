@@ -206,6 +206,14 @@ class Changes(HostTest):
                    "--out", "out", status=EXIT_OWN_FAILURE)
         self.assertEqual(self.read("out/file"), "kept\n")
 
+    def test_files_come_back_when_the_host_has_no_descriptors_for_more(self):
+        command = self.command("--out", "out", "--", "sh", "-c",
+                               "mkdir -p a/b; n=0; while true > a/b/$n; do n=$((n + 1)); done; echo $n")
+        result = self.call("prlimit", "--nofile=100", *command, env=self.environment)
+        self.assertIn("Too many open files", result.stderr)
+        self.assertGreater(int(result.stdout), 0)
+        self.assertEqual(len(self.returned()), int(result.stdout))
+
     def test_the_date_is_fixed_unless_writes_go_through(self):
         self.assertEqual(self.linux("--", "date", "-u", "+%F").stdout, "2035-01-01\n")
         before = time.time()

@@ -1,5 +1,5 @@
 /*
- * Serves FUSE requests, each as long as its header says, from a view that has a small folder in it.
+ * Serves FUSE requests, each as long as its header says, from a view whose root is a small folder.
  * Nothing is writable, so that folder must stay as it is.
  */
 #include <fcntl.h>
@@ -19,8 +19,10 @@ static void remove_tree(void)
 
 static void make_tree(void)
 {
-    fuzz_require(mkdtemp(top) && !atexit(remove_tree) &&
-                 !system(pmu_path("cd %s && mkdir a && echo text > b && ln -s b c", top).text));
+    fuzz_require(
+        mkdtemp(top) && !atexit(remove_tree) &&
+        !system(pmu_path("cd %s && mkdir -p tree/a && echo text > tree/b && ln -s b tree/c", top)
+                    .text));
 }
 
 static bool is_untouched(const char *name)
@@ -28,7 +30,7 @@ static bool is_untouched(const char *name)
     static struct timespec made;
     struct stat status;
 
-    fuzz_require(!stat(pmu_path("%s/%s", top, name).text, &status));
+    fuzz_require(!stat(pmu_path("%s/tree/%s", top, name).text, &status));
     if (!made.tv_sec)
         clock_gettime(CLOCK_REALTIME, &made);
     return status.st_ctim.tv_sec != made.tv_sec ? status.st_ctim.tv_sec < made.tv_sec
@@ -56,12 +58,14 @@ static void serve(struct pmu_fuse *fuse, const uint8_t *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct pmu_view *view = pmu_view_new(false);
+    struct pmu_node *tree;
     struct pmu_fuse_stream stream = {.context = fuzz_sink(), .write = discard};
 
     if (strstr(top, "XXXXXX"))
         make_tree();
     /* The root is node 1, and these are 2 and 3. */
-    fuzz_require(view && !pmu_view_graft(view, "/tree", top) &&
+    fuzz_require(view && !pmu_view_graft(view, "/", top) &&
+                 !pmu_view_look_up(view, pmu_view_node(view, 1), "tree", &tree) &&
                  !pmu_view_make_up(view, "/stream", S_IFREG, NULL, &stream.node));
 
     struct pmu_fuse *fuse = pmu_fuse_new(view, stream);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <time.h>
@@ -93,6 +94,7 @@ static void wait_for_relay(const char *path)
 void agent_cache(const char *path, size_t pages)
 {
     enum { MOST_AT_ONCE = 32 }; /* the kernel's default window */
+    struct stat unused;
     char target;
     int fd = readlink(path, &target, 1) < 0 && pages ? open(path, O_RDONLY) : -1;
 
@@ -100,6 +102,8 @@ void agent_cache(const char *path, size_t pages)
         return;
     for (size_t page = 0; page < pages; page += MOST_AT_ONCE)
         readahead(fd, (off_t)page * PAGE_BYTES, (size_t)MOST_AT_ONCE * PAGE_BYTES);
+    /* Reading has made the kernel doubt the file's times. */
+    fstat(fd, &unused);
     close(fd);
     /* No request may be on its way when the snapshot is taken. */
     if (!is_root)
