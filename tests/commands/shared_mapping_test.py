@@ -139,6 +139,11 @@ class SharedMappings(StatTest):
             self.assertEqual(self.finish(process), "3 4\nend\n")
         self.check_replay()
 
+    def test_a_hermetic_mapping_follows_its_file_into_the_layer(self):
+        result = self.stat(self.build(), "read-first", "file", flags=("--hermetic", "--out", "out"))
+        self.assertEqual(result.stdout, "0 1 2\n")
+        self.assertEqual((self.file.read_bytes()[0], (self.folder / "out/file").read_bytes()[0]), (0, 2))
+
     def test_freed_frames_leave_the_file(self):
         self.stat(self.build(), "reuse", "file")
         self.assertEqual(self.file.read_bytes(), b"x" * SIZE)

@@ -138,10 +138,13 @@ int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags);
 
 /* Keeps a file open for as long as it is mapped. False if out of memory. */
 bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared);
-/* Null if it is not mapped. */
+/* Both are null if it is not mapped. */
+struct pmu_os_file *pmu_os_mapped_file(struct pmu_os *os, uint64_t file);
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file);
 /* Readies a held file for a shared mapping, or fails as the host does. */
 int pmu_os_allow_shared(struct pmu_os *os, const struct pmu_region *region);
+/* After its host descriptor has come to stand for another file. */
+void pmu_os_map_again(struct pmu_os *os, uint64_t file);
 int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file);
 int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size);
 void *pmu_os_share_mapped(void *context, uint64_t file, uint64_t offset);

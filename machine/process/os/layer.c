@@ -78,26 +78,32 @@ static int open_again(const struct pmu_node *node, int flags)
                 (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC | O_NOCTTY);
 }
 
-/* Those that were opened to read the host's file must see what is written to its copy. */
-static void follow_copy(struct pmu_os *os, const struct pmu_node *node)
+/* False if it has no need to. */
+static bool move_to_copy(const struct pmu_os_file *file, const struct pmu_node *node)
 {
     struct stat copy, status;
 
-    fstat(pmu_node_descriptor(node), &copy);
-    for (int i = 0; i < PMU_OS_MAX_DESCRIPTORS; i++) {
-        const struct pmu_os_file *file = os->files.table[i].file;
+    if (!file || file->node != node || !file->view || fstat(file->host, &status) ||
+        fstat(pmu_node_descriptor(node), &copy) ||
+        (status.st_ino == copy.st_ino && status.st_dev == copy.st_dev))
+        return false;
 
-        if (!file || file->node != node || !file->view || fstat(file->host, &status) ||
-            (status.st_ino == copy.st_ino && status.st_dev == copy.st_dev))
-            continue;
+    int host = open_again(node, file->flags);
+    if (host < 0)
+        return false;
+    lseek(host, lseek(file->host, 0, SEEK_CUR), SEEK_SET);
+    dup3(host, file->host, O_CLOEXEC);
+    close(host);
+    return true;
+}
 
-        int host = open_again(node, file->flags);
-        if (host < 0)
-            continue;
-        lseek(host, lseek(file->host, 0, SEEK_CUR), SEEK_SET);
-        dup3(host, file->host, O_CLOEXEC);
-        close(host);
-    }
+/* Those that were opened to read the host's file must see what is written to its copy. */
+static void follow_copy(struct pmu_os *os, const struct pmu_os_file *writer)
+{
+    if (move_to_copy(pmu_os_mapped_file(os, writer->number), writer->node))
+        pmu_os_map_again(os, writer->number);
+    for (int i = 0; i < PMU_OS_MAX_DESCRIPTORS; i++)
+        move_to_copy(os->files.table[i].file, writer->node);
 }
 
 /* The program takes its output for a pipe, so it could go on reading what it appends. */
@@ -151,7 +157,7 @@ static int open_contents(struct pmu_os *os, struct pmu_node *node, const struct 
     file->view = view;
     if (may_write(file) && S_ISREG(status->st_mode)) {
         clear_time(file);
-        follow_copy(os, node);
+        follow_copy(os, file);
     }
     return descriptor;
 }

@@ -75,6 +75,13 @@ bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared
     return true;
 }
 
+struct pmu_os_file *pmu_os_mapped_file(struct pmu_os *os, uint64_t file)
+{
+    struct pmu_os_mapped *mapped = find(os, file);
+
+    return mapped ? mapped->file : NULL;
+}
+
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file)
 {
     struct pmu_os_mapped *mapped = find(os, file);
@@ -125,6 +132,16 @@ static void fail(struct pmu_os *os, const struct pmu_os_mapped *mapped)
                      mapped->path, strerror(errno));
 }
 
+void pmu_os_map_again(struct pmu_os *os, uint64_t file)
+{
+    struct pmu_os_mapped *mapped = find(os, file);
+    uint8_t *window;
+
+    for (uint64_t offset = 0; (window = next_window(mapped, &offset)); offset += WINDOW)
+        if (map_window(mapped, window, offset, mapped->writable) == MAP_FAILED)
+            fail(os, mapped);
+}
+
 static int make_writable(struct pmu_os *os, struct pmu_os_mapped *mapped)
 {
     /* A trial, as a MAP_FIXED that fails may take the old window with it. */
@@ -133,10 +150,8 @@ static int make_writable(struct pmu_os *os, struct pmu_os_mapped *mapped)
     if (window == MAP_FAILED)
         return -errno;
     munmap(window, WINDOW);
-    for (uint64_t offset = 0; (window = next_window(mapped, &offset)); offset += WINDOW)
-        if (map_window(mapped, window, offset, true) == MAP_FAILED)
-            fail(os, mapped);
     mapped->writable = true;
+    pmu_os_map_again(os, mapped->number);
     return 0;
 }
 

@@ -172,6 +172,22 @@ static void scatter(void)
     printf("%ld\n", sum);
 }
 
+/* Maps the file before anything has opened it for writing. */
+static int read_first(const char *name)
+{
+    int reading = open(name, O_RDONLY);
+    volatile char *seen = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, reading, 0);
+
+    close(reading);
+    printf("%d", seen[0]);
+    if (pwrite(open(name, O_WRONLY), "\1", 1, 0) != 1)
+        return 1;
+    printf(" %d", seen[0]);
+    *(volatile char *)mmap(NULL, SIZE, PROT_WRITE, MAP_SHARED, open(name, O_RDWR), 0) = 2;
+    printf(" %d\n", seen[0]);
+    return 0;
+}
+
 static void play(sem_t *mine, sem_t *theirs)
 {
     for (int i = 0; i < 20; i++) {
@@ -184,6 +200,8 @@ int main(int argc, char **argv)
 {
     const char *what = argv[1];
 
+    if (!strcmp(what, "read-first"))
+        return read_first(argv[2]);
     file = open(argv[2], O_RDWR);
     area = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (area == MAP_FAILED)
