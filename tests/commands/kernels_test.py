@@ -131,7 +131,8 @@ class CompressedModules(LinuxTest):
             module = KERNELS / "6.1/lib/modules" / RELEASE / "kernel/drivers/uio" / name
             (tree / "drivers" / f"{name}.gz").write_bytes(gzip.compress(module.read_bytes()))
         (tree / "vmlinux").write_bytes(IMAGE.read_bytes())
-        loaded = self.shell("cut -d' ' -f1 /proc/modules", "--module", "uio_pci_generic").stdout
+        loaded = self.shell("cut -d' ' -f1 /proc/modules", "--isolated",
+                            "--module", "uio_pci_generic").stdout
         self.assertEqual(loaded.split(), ["uio_pci_generic", "uio"])
 
 
