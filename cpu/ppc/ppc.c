@@ -138,6 +138,8 @@ static uint32_t replacement_of(uint32_t word)
         return word & 0xffe007ff;
     case MTCRF:
         return word & ~ONE_FIELD;
+    case TW: /* the engine's refusal of a reserved bit would pass for the trap */
+        return word & ~1U;
     case ICBI: /* stores outdate code by themselves, which leaves only the fault */
         return word ^ (ICBI ^ DCBST) << 1;
     default:

@@ -48,12 +48,18 @@ def one_half(outcome):
     outcome.expected[FLOATS + 2 * (outcome.word % 32)] &= 0xffff
 
 
+def sets_ssbs(outcome):
+    if outcome.word & 0xfffff0ff == 0xd503403f:
+        refused(outcome)
+
+
 def keeps_sp(outcome):
     outcome.expected[31] = outcome.before[31]
 
 
 EXCLUSIONS = (
     Exclusion(r"m(rs|sr) .*ssbs", "the part has PSTATE.SSBS, but not the instructions for it", refused),
+    Exclusion(r"msr other", "the same, with an immediate that objdump does not expect", sets_ssbs),
     Exclusion(r"mrs x, (id_|m.?idr|revidr|other)", "EL0 may not read the ID registers, and AT_HWCAP offers no "
               "emulation of that", refused),
     Exclusion(r"m(rs|sr) .*\b(pm[a-z01]+|cnt(frq|.ct)|ctr)_el0", "the counters, clocks and caches are the model's",
