@@ -144,7 +144,7 @@ int pmu_view_link(struct pmu_view *view, struct pmu_node *node, struct pmu_node 
         return -EPERM;
     if (!may_lie_in(node, folder))
         return -EXDEV;
-    if (!node->names && !(node->in_layer && node->descriptor >= 0))
+    if (!node->names && (node->writable || !node->in_layer || node->descriptor < 0))
         return -ENOENT;
     result = node->writable ? move_on_host(node->names, entry, true, 0) : pmu_node_pin(node);
     if (!result)

@@ -38,9 +38,12 @@ static bool shows(const struct pmu_view *view, mode_t mode)
 /* The names of one file share a node, unless only some of them may be written through. */
 static struct pmu_node *node_for(struct pmu_view *view, const struct stat *status, bool writable)
 {
-    struct pmu_node wanted = {.identity = {status->st_dev, status->st_ino}}, *node = NULL;
+    struct pmu_node wanted, *node = NULL;
     bool linked = S_ISREG(status->st_mode) && status->st_nlink > 1;
 
+    /* The hash reads the key byte by byte. */
+    memset(&wanted, 0, sizeof wanted);
+    wanted.identity = (typeof(wanted.identity)){status->st_dev, status->st_ino};
     if (linked)
         HASH_FIND(hh, view->linked, &wanted.identity, sizeof wanted.identity, node);
     if (node && node->writable == writable && node->links)
@@ -129,7 +132,7 @@ static int walk(struct pmu_view *view, struct pmu_node *from, const char *path, 
         snprintf(place->name, sizeof place->name, "%.*s", (int)length, path);
 
         int result = pmu_view_look_up(view, place->folder, place->name, &place->node);
-        if (!result && place->node->target && (follow || path[length]))
+        if (place->node && place->node->target && (follow || path[length]))
             result = ++*links > MAX_LINKS
                          ? -ELOOP
                          : walk(view, place->folder, place->node->target, true, links, place);

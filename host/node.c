@@ -81,7 +81,8 @@ static int join_names(const struct pmu_node *node, bool on_host, struct pmu_path
         size_t length = strlen(part);
         if (length + 1 > (size_t)(start - path->text))
             return -ENAMETOOLONG;
-        memcpy(start -= length, part, length);
+        while (length)
+            *--start = part[--length];
         if (!last || start == end)
             *--start = '/';
         if (last)
