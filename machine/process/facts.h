@@ -34,7 +34,7 @@ enum pmu_fact_kind {
     PMU_FACT_PROTECT = 23,     /* range.start, .size and .rights */
     PMU_FACT_DISCARD = 24,     /* range.start and .size */
     PMU_FACT_MOVE = 25,        /* move */
-    PMU_FACT_SHARED_PAGE = 26, /* only in recordings up to version 2: shared_page, bytes */
+    PMU_FACT_SHARED_PAGE = 26, /* only in recordings of version 1: shared_page, bytes */
     PMU_FACT_LABEL = 27,       /* tells listeners of a range; the bytes are its name */
     PMU_FACT_SLEEP = 28,       /* nanoseconds */
     PMU_FACT_EXIT = 29,        /* code */

@@ -188,7 +188,7 @@ class BadFiles(RecordingTest):
         packed, plain = VERSION_1.read_bytes(), self.unpack(VERSION_1)
         self.refused(b"", "empty")
         self.refused(b"\x7fELF" + bytes(100), "not a trace")
-        self.refused(encode(decode(plain), version=4), "version 4.*newer release")
+        self.refused(encode(decode(plain), version=3), "version 3.*newer release")
         self.refused(plain + b"more", "past the end")
         chance = random.Random(1)
         for data in (packed, plain):

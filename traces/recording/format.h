@@ -7,7 +7,7 @@
 #include "machine/process/facts.h"
 #include "traces/input.h"
 
-enum { PMU_RECORDING_VERSION = 3 };
+enum { PMU_RECORDING_VERSION = 2 };
 
 enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 
