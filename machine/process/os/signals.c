@@ -143,7 +143,7 @@ void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
     }
     if (signal.code != SI_TIMER) {
         pmu_abi_store(abi, detail, sizeof(int), PMU_PROCESS_PID);
-        pmu_abi_store(abi, detail + sizeof(int), sizeof(int), getuid());
+        pmu_abi_store(abi, detail + sizeof(int), sizeof(int), os->user.real);
     }
     pmu_abi_store(abi, detail + 2 * sizeof(int), abi->word, signal.value);
 }
