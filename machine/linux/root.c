@@ -78,6 +78,21 @@ static bool read_ahead(struct pmu_linux *guest, const char *path)
     return order_reading(&guest->plan, real.text, info.st_size);
 }
 
+/* An argument may be a file's name, or hold some, as `if=NAME` and the script of `sh -c` do. */
+static bool read_named(struct pmu_linux *guest, const char *argument)
+{
+    static const char separators[] = " \t\n=<>|;&()'\"";
+
+    if (pmu_path_exists(argument))
+        return read_ahead(guest, argument);
+    for (int length; (length = strcspn(argument += strspn(argument, separators), separators));
+         argument += length) {
+        if (!read_ahead(guest, pmu_path("%.*s", length, argument).text))
+            return false;
+    }
+    return true;
+}
+
 enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
                                        struct pmu_error *error)
 {
@@ -85,11 +100,8 @@ enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *prog
 
     for (const char *const *path = guest->config.paths; planned && path && *path; path++)
         planned = read_ahead(guest, *path);
-    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++) {
-        const char *equals = strchr(*word, '=');
-
-        planned = read_ahead(guest, *word) && (!equals || read_ahead(guest, equals + 1));
-    }
+    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++)
+        planned = read_named(guest, *word);
     return planned ? PMU_OK : pmu_fail_memory(error);
 }
 

@@ -141,6 +141,14 @@ class Tools(HostTest):
             self.assertEqual(self.linux(*mode, "--", "perf", "version").stdout, version)
             self.assertEqual(self.shell("perf version", *mode).stdout, version)
 
+    def test_a_file_that_a_script_names_is_read_before_the_counts_start(self):
+        # A reader sleeps for what the host has yet to send, so its switches tell.
+        self.write("data", "x" * (16 << 20))
+        named, unnamed = (
+            counts(self.shell(f"perf stat -x, -e cs cat {name}>/dev/null").stderr)["cs"]
+            for name in ("data", "dat?"))
+        self.assertLess(4 * named, unnamed)
+
     def test_counts_repeat_cold_or_restored(self):
         self.write("repo/file", "text")
         self.call("sh", "-ec", "cd repo; git init -q; git add file; touch other")
