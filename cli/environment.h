@@ -21,9 +21,4 @@ enum environment_kind {
  */
 const char **environment_of_kind(enum environment_kind kind, const struct option_list *asked);
 
-static inline const char **environment_for_guest(const struct option_list *asked)
-{
-    return environment_of_kind(ENVIRONMENT_USUAL, asked);
-}
-
 #endif

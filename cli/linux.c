@@ -184,7 +184,7 @@ static int linux_main(struct invocation *call)
         return command_fail(call, "%s", error.message);
 
     struct pmu_linux_config config = configure(call, &run, &session);
-    const char **environment = environment_for_guest(&settings->environment);
+    const char **environment = environment_of_kind(ENVIRONMENT_USUAL, &settings->environment);
     char *append = join(&settings->append);
 
     config.environment = environment;

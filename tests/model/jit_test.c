@@ -289,7 +289,8 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
         pc = make_block(&blocks[i], pc, user, delays,
                         i && blocks[i - 1].block->delayed_bytes == PMU_SLOT_BYTES && below(8));
     remap(machines);
-    for (int batch = 0; batch < BATCHES; batch++) {
+    /* A few seeds flush so often that it takes longer to compile enough to prove anything. */
+    for (int batch = 0; batch < BATCHES * (compiled > BATCHES ? 1 : 10); batch++) {
         index = run_batch(machines, blocks, index);
         expect_same(machines, user, batch);
         disturb(machines);
