@@ -38,10 +38,12 @@ endfunction()
 # The model alone, with no Unicorn in it.
 pmuemu_sources(model_sources base mmu model devices)
 add_library(pmuemu-model STATIC ${model_sources})
-target_include_directories(pmuemu-model PUBLIC include ${PROJECT_SOURCE_DIR})
+target_include_directories(pmuemu-model PUBLIC include)
+# Not -I, with which our linux/ could hide the system's.
+target_compile_options(pmuemu-model PUBLIC -iquote${PROJECT_SOURCE_DIR})
 
 # The whole emulator.
-pmuemu_sources(emulator_sources cpu host machine traces)
+pmuemu_sources(emulator_sources cpu host machine user linux traces reports debug)
 include(Agent)
 include(Page)
 add_library(pmuemu-emulator STATIC ${emulator_sources})
@@ -57,7 +59,7 @@ target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
 
 if(PMUEMU_FUZZ)
   # Not the code that runs for each instruction: it parses nothing, and the unit tests would crawl.
-  pmuemu_sources(parsing_sources base host machine model/events model/registers traces)
+  pmuemu_sources(parsing_sources base host machine user linux model/events model/registers traces reports)
   list(FILTER parsing_sources EXCLUDE REGEX /agent/)
   set_source_files_properties(${parsing_sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 elseif(NOT PMUEMU_SANITIZE)

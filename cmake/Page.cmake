@@ -1,5 +1,5 @@
-# The files of a report's page, which traces/report/write.c embeds.
-set(page ${PROJECT_SOURCE_DIR}/traces/report/page)
+# The files of a report's page, which reports/html/write.c embeds.
+set(page ${PROJECT_SOURCE_DIR}/reports/html/page)
 file(GLOB page_files CONFIGURE_DEPENDS ${page}/*)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/traces/report/write.c PROPERTIES
+set_source_files_properties(${PROJECT_SOURCE_DIR}/reports/html/write.c PROPERTIES
   COMPILE_DEFINITIONS PMUEMU_PAGE="${page}" OBJECT_DEPENDS "${page_files}")

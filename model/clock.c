@@ -81,7 +81,7 @@ static void change_clock(struct pmu_core *core, uint64_t hz)
     }
     core->clock.hz = hz;
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++)
-        pmu_tally_bound(&core->counters[i].tally, core);
+        pmu_accumulator_bound(&core->counters[i].accumulator, core);
     pmu_meters_clock_changed(core);
     pmu_core_refresh(core, NULL);
     pmu_core_notify(core, NULL, &(struct pmu_notice){.kind = PMU_NOTICE_CLOCK, .value = hz});

@@ -38,7 +38,7 @@ static void raise_interrupt(struct pmu_core *core, enum pmu_interrupt interrupt,
     bool masked = !core->wire.raise || !core->wire.raise(core->wire.context, interrupt);
 
     if (masked && interrupt == PMU_INTERRUPT_OVERFLOW && core->profile->holds_masked_interrupt)
-        core->held |= causes & core->registers[PMU_SLOT_STATUS];
+        core->held |= causes & core->registers[PMU_STORED_STATUS];
     pmu_core_notify(core, NULL,
                     &(struct pmu_notice){.kind = PMU_NOTICE_INTERRUPT,
                                          .value = causes,
@@ -121,7 +121,7 @@ void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step)
     }
     pmu_lbr_refresh(core);
     release_late_interrupt(core);
-    core->held &= core->registers[PMU_SLOT_STATUS];
+    core->held &= core->registers[PMU_STORED_STATUS];
     core->service_step = 0;
     pmu_core_watch(core);
 }
@@ -214,7 +214,7 @@ bool pmu_core_needs_pipeline(const struct pmu_core *core)
 
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++) {
         const struct pmu_counter *counter = &core->counters[i];
-        bool times = counter->tally.most_per_cycle && !counter->setup.precise;
+        bool times = counter->accumulator.most_per_cycle && !counter->setup.precise;
 
         /* A hidden counter with no select, such as IRPERF, runs whether or not anyone wants it. */
         needs |= counter->running &&

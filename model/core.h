@@ -45,7 +45,7 @@ struct pmu_core {
     unsigned index;
 
     /* From here on there are no pointers, and a snapshot takes it all. */
-    uint64_t registers[PMU_SLOTS];
+    uint64_t registers[PMU_STORED_COUNT];
     struct pmu_counter counters[PMU_MAX_COUNTERS];
     struct pmu_clock clock;
     struct pmu_lbr lbr;
@@ -76,7 +76,7 @@ struct pmu_package {
     uint64_t unmodelled[PMU_MAX_UNMODELLED]; /* hashes of the latest things reported */
 
     /* A snapshot takes the rest. */
-    uint64_t registers[PMU_SLOTS];
+    uint64_t registers[PMU_STORED_COUNT];
     struct pmu_counter uncore[PMU_MAX_UNCORE_COUNTERS];
     uint64_t page_faults;
 };

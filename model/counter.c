@@ -41,7 +41,7 @@ void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
     bool restarts = changed || runs != counter->running;
 
     if (restarts && counter->running)
-        counter->value += pmu_tally_advance(&counter->tally, core, NULL);
+        counter->value += pmu_accumulator_advance(&counter->accumulator, core, NULL);
     counter->has_run = runs || (counter->has_run && setup->code == counter->setup.code);
     counter->setup = *setup;
     counter->armed &= setup->precise;
@@ -50,14 +50,14 @@ void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
     if (setup->enabled && !counter->compiled)
         compile(core, counter);
     if (restarts && runs) {
-        pmu_tally_start(&counter->tally, core, &counter->formula);
+        pmu_accumulator_start(&counter->accumulator, core, &counter->formula);
         counter->floor = counter->value;
     }
 }
 
 static uint64_t pending(const struct pmu_core *core, const struct pmu_counter *counter)
 {
-    return counter->running ? pmu_tally_pending(&counter->tally, core) : 0;
+    return counter->running ? pmu_accumulator_pending(&counter->accumulator, core) : 0;
 }
 
 uint64_t pmu_counter_read(const struct pmu_core *core, unsigned index)
@@ -73,7 +73,8 @@ uint64_t pmu_counter_read_early(struct pmu_core *core, unsigned index)
     uint64_t value = pmu_counter_read(core, index), early = 0;
 
     if (counter->running && value > counter->floor)
-        early = pmu_min(pmu_tally_in_flight(&counter->tally, core), value - counter->floor);
+        early =
+            pmu_min(pmu_accumulator_in_flight(&counter->accumulator, core), value - counter->floor);
     counter->floor = value - early;
     return early;
 }
@@ -95,7 +96,7 @@ void pmu_counter_settle(struct pmu_core *core, unsigned index, const struct pmu_
         return;
 
     uint64_t mask = PMU_MASK(counter->setup.width);
-    uint64_t events = pmu_tally_advance(&counter->tally, core, step);
+    uint64_t events = pmu_accumulator_advance(&counter->accumulator, core, step);
 
     if (events > mask - counter->value) {
         core->wrapped |= 1U << index;
@@ -122,9 +123,9 @@ void pmu_counter_schedule(struct pmu_core *core, unsigned index)
 {
     struct pmu_counter *counter = &core->counters[index];
 
-    counter->due = counter->running
-                       ? pmu_tally_due(&counter->tally, core, events_left(core, counter))
-                       : PMU_DUE_NEVER;
+    counter->due = counter->running ? pmu_accumulator_due(&counter->accumulator, core,
+                                                          events_left(core, counter))
+                                    : PMU_DUE_NEVER;
 }
 
 uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
@@ -138,15 +139,16 @@ uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
     /* A look finds the overflow itself; the source only has to stop where its interrupt lands. */
     bool may_not_skid = setup->precise || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
 
-    return pmu_add_or_never(pmu_tally_steps(&counter->tally, events_left(core, counter)),
-                            may_not_skid ? 0 : core->skid);
+    return pmu_add_or_never(
+        pmu_accumulator_steps(&counter->accumulator, events_left(core, counter)),
+        may_not_skid ? 0 : core->skid);
 }
 
 void pmu_counter_overflow(struct pmu_core *core, unsigned index, const struct pmu_retired *step)
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
 
-    core->registers[PMU_SLOT_STATUS] |= PMU_BIT(setup->status_bit);
+    core->registers[PMU_STORED_STATUS] |= PMU_BIT(setup->status_bit);
     pmu_core_notify(core, step,
                     &(struct pmu_notice){
                         .kind = PMU_NOTICE_OVERFLOW, .address = setup->address, .counter = index});
@@ -187,7 +189,7 @@ bool pmu_core_counter(struct pmu_core *core, unsigned index, struct pmu_counter_
         .user = setup->user,
         .kernel = setup->kernel,
         .interrupts = setup->interrupts,
-        .overflowed = core->registers[PMU_SLOT_STATUS] >> setup->status_bit & 1,
+        .overflowed = core->registers[PMU_STORED_STATUS] >> setup->status_bit & 1,
     };
     snprintf(view->event, sizeof view->event, "%s", label.text);
     return true;

@@ -2,7 +2,7 @@
 #ifndef MODEL_COUNTER_H
 #define MODEL_COUNTER_H
 
-#include "model/tally.h"
+#include "model/accumulator.h"
 
 struct pmu_event_unit;
 
@@ -35,8 +35,8 @@ struct pmu_counter {
     struct pmu_formula formula; /* of the setup's event, once it has been enabled */
     bool compiled, modelled, running;
     bool has_run; /* since its event was chosen */
-    struct pmu_tally tally;
-    uint64_t value; /* when the tally was last advanced; an uncore counter's does not wrap */
+    struct pmu_accumulator accumulator;
+    uint64_t value; /* when the accumulator was last advanced; an uncore counter's does not wrap */
     uint64_t floor; /* an unfenced read cannot go back before this value */
     bool armed;     /* precise, and past its wrap */
     struct pmu_due due;

@@ -9,8 +9,8 @@ struct pmu_meter {
     struct pmu_meter *prev, *next;
     struct pmu_core *core;
     struct pmu_event event;
-    struct pmu_tally tally;
-    uint64_t count; /* when the tally was last advanced */
+    struct pmu_accumulator accumulator;
+    uint64_t count; /* when the accumulator was last advanced */
     bool watched;
     struct pmu_due due;
     struct pmu_sampling sampling;
@@ -29,8 +29,9 @@ static void schedule(struct pmu_meter *meter)
     uint64_t left = meter->next_sample;
 
     if (left != PMU_NEVER)
-        left -= pmu_min(left, meter->count + pmu_tally_pending(&meter->tally, meter->core));
-    meter->due = pmu_tally_due(&meter->tally, meter->core, left);
+        left -=
+            pmu_min(left, meter->count + pmu_accumulator_pending(&meter->accumulator, meter->core));
+    meter->due = pmu_accumulator_due(&meter->accumulator, meter->core, left);
 }
 
 /* Works out anew what all the meters want of the pipeline. */
@@ -68,7 +69,7 @@ enum pmu_status pmu_meter_new(struct pmu_core *core, const struct pmu_event *eve
     made->core = core;
     made->event = *event;
     made->next_sample = PMU_NEVER;
-    pmu_tally_start(&made->tally, core, &event->formula);
+    pmu_accumulator_start(&made->accumulator, core, &event->formula);
     add_to_core(made);
     *meter = made;
     return PMU_OK;
@@ -85,7 +86,7 @@ void pmu_meter_free(struct pmu_meter *meter)
 
 uint64_t pmu_meter_read(struct pmu_meter *meter)
 {
-    return meter->count + pmu_tally_pending(&meter->tally, meter->core);
+    return meter->count + pmu_accumulator_pending(&meter->accumulator, meter->core);
 }
 
 enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampling *sampling,
@@ -118,7 +119,7 @@ enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampl
 /* A delayed branch is counted with its slot, but a sample of it belongs to the branch. */
 static uint64_t sampled_pc(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
-    unsigned signal = meter->tally.formula.terms[0].signal;
+    unsigned signal = meter->accumulator.formula.terms[0].signal;
     bool of_branch = signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES;
 
     return step->pc - (step->in_slot && of_branch ? sizeof(uint32_t) : 0);
@@ -131,8 +132,8 @@ void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period)
 
 static void take_sample(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
-    const struct pmu_retired_access *access =
-        pmu_tally_access(&meter->tally, meter->core, step, meter->count - meter->next_sample);
+    const struct pmu_retired_access *access = pmu_accumulator_access(
+        &meter->accumulator, meter->core, step, meter->count - meter->next_sample);
     struct pmu_sample sample = {
         .pc = sampled_pc(meter, step),
         .user = step->user,
@@ -162,14 +163,14 @@ void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, stru
     core->meters_due = PMU_DUE_NEVER;
     for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
         if (pmu_due_reached(meter->due, now)) {
-            meter->count += pmu_tally_advance(&meter->tally, core, step);
+            meter->count += pmu_accumulator_advance(&meter->accumulator, core, step);
             while (meter->count >= meter->next_sample) {
                 take_sample(meter, step);
                 meter->next_sample = pmu_add_or_never(meter->next_sample, meter->sampling.period);
             }
-            meter->due = pmu_tally_due(&meter->tally, core,
-                                       meter->sampling.period ? meter->next_sample - meter->count
-                                                              : PMU_NEVER);
+            meter->due = pmu_accumulator_due(
+                &meter->accumulator, core,
+                meter->sampling.period ? meter->next_sample - meter->count : PMU_NEVER);
         }
         core->meters_due = pmu_due_first(core->meters_due, meter->due);
     }
@@ -191,19 +192,19 @@ void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branche
 void pmu_meters_clock_changed(struct pmu_core *core)
 {
     for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next)
-        pmu_tally_bound(&meter->tally, core);
+        pmu_accumulator_bound(&meter->accumulator, core);
     reschedule(core);
 }
 
 void pmu_meters_pause(struct pmu_core *core)
 {
     for (struct pmu_meter *meter = core->meters; meter; meter = meter->next)
-        meter->count += pmu_tally_advance(&meter->tally, core, NULL);
+        meter->count += pmu_accumulator_advance(&meter->accumulator, core, NULL);
 }
 
 void pmu_meters_resume(struct pmu_core *core)
 {
     for (struct pmu_meter *meter = core->meters; meter; meter = meter->next)
-        pmu_tally_start(&meter->tally, core, &meter->event.formula);
+        pmu_accumulator_start(&meter->accumulator, core, &meter->event.formula);
     reschedule(core);
 }

@@ -7,8 +7,8 @@
 
 #include "model/branch_stack.h"
 #include "model/counter.h"
-#include "model/events/table.h"
-#include "model/registers/table.h"
+#include "model/event_table.h"
+#include "model/register_table.h"
 
 struct pmu_case;
 

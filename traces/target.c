@@ -1,9 +1,9 @@
 #include "traces/target.h"
 
-#include "machine/linux/debug.h"
+#include "linux/debug.h"
 #include "machine/pc/pc.h"
-#include "machine/process/debug.h"
 #include "traces/scenario/scenario.h"
+#include "user/debug.h"
 
 static void take_system(struct pmu_machine *machine, const struct pmu_system *system)
 {

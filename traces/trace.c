@@ -5,8 +5,8 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "traces/import/importer.h"
+#include "traces/input/scan.h"
 #include "traces/msr/log.h"
-#include "traces/scan.h"
 
 struct pmu_trace {
     struct pmu_input *input;

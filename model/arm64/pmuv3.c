@@ -4,12 +4,12 @@
 enum { CYCLES = PMU_ARM64_EVENT_COUNTERS, CYCLES_BIT = 31, COUNTER_BITS = 32, DIVISOR = 64 };
 
 enum {
-    SLOT_CONTROL = PMU_SLOT_PROFILE,
-    SLOT_INTERRUPTS,
-    SLOT_SELECTED,
-    SLOT_USER,
-    SLOT_UPPER_CYCLES, /* the half that is not in the counter while it overflows at 32 bits */
-    SLOT_TYPE,         /* one for each counter; the last is PMCCFILTR */
+    STORED_CONTROL = PMU_STORED_PROFILE,
+    STORED_INTERRUPTS,
+    STORED_SELECTED,
+    STORED_USER,
+    STORED_UPPER_CYCLES, /* the half that is not in the counter while it overflows at 32 bits */
+    STORED_TYPE,         /* one for each counter; the last is PMCCFILTR */
 };
 
 enum {
@@ -46,8 +46,8 @@ static const struct pmu_field filter_fields[] = {FILTER_FIELDS};
 
 void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
 {
-    uint64_t control = core->registers[SLOT_CONTROL];
-    uint64_t type = core->registers[SLOT_TYPE + counter];
+    uint64_t control = core->registers[STORED_CONTROL];
+    uint64_t type = core->registers[STORED_TYPE + counter];
     bool cycles = counter == CYCLES;
 
     setup->status_bit = cycles ? CYCLES_BIT : counter;
@@ -55,11 +55,11 @@ void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pm
     setup->address = cycles ? PMCCNTR : PMEVCNTR0 + counter;
     setup->select_address = PMEVTYPER0 + setup->status_bit;
     setup->width = cycles && control & CONTROL_LC ? 64 : COUNTER_BITS;
-    setup->enabled = pmu_bits(core->registers[PMU_SLOT_ENABLE], setup->status_bit, 1);
+    setup->enabled = pmu_bits(core->registers[PMU_STORED_ENABLE], setup->status_bit, 1);
     setup->allowed = control & CONTROL_E;
     setup->user = pmu_bits(type, TYPE_U, 1) == pmu_bits(type, TYPE_NSU, 1);
     setup->kernel = pmu_bits(type, TYPE_P, 1) == pmu_bits(type, TYPE_NSK, 1);
-    setup->interrupts = pmu_bits(core->registers[SLOT_INTERRUPTS], setup->status_bit, 1);
+    setup->interrupts = pmu_bits(core->registers[STORED_INTERRUPTS], setup->status_bit, 1);
     if (cycles && (control & (CONTROL_D | CONTROL_LC)) == CONTROL_D)
         setup->boxes = DIVISOR;
 }
@@ -83,8 +83,8 @@ void pmu_arm64_wrapped(struct pmu_core *core, unsigned counter, const struct pmu
 {
     pmu_counter_overflow(core, counter, step);
     if (counter == CYCLES)
-        core->registers[SLOT_UPPER_CYCLES] +=
-            core->registers[SLOT_CONTROL] & CONTROL_LC ? 0 : PMU_BIT(COUNTER_BITS);
+        core->registers[STORED_UPPER_CYCLES] +=
+            core->registers[STORED_CONTROL] & CONTROL_LC ? 0 : PMU_BIT(COUNTER_BITS);
     else if (counter % 2 == 0)
         increment(core, counter + 1, PMU_ARM64_CHAIN, step);
 }
@@ -99,13 +99,13 @@ static void write_increments(struct pmu_core *core, unsigned index, uint64_t val
 
 static uint64_t read_cycles(const struct pmu_core *core, unsigned index)
 {
-    return core->registers[SLOT_UPPER_CYCLES] | pmu_counter_read(core, index);
+    return core->registers[STORED_UPPER_CYCLES] | pmu_counter_read(core, index);
 }
 
 static void write_cycles(struct pmu_core *core, unsigned index, uint64_t value)
 {
     pmu_counter_write(core, index, value);
-    core->registers[SLOT_UPPER_CYCLES] = value & ~PMU_MASK(core->counters[index].setup.width);
+    core->registers[STORED_UPPER_CYCLES] = value & ~PMU_MASK(core->counters[index].setup.width);
 }
 
 /* The interrupt is a level, so a write can raise it as well as an overflow can. */
@@ -113,8 +113,8 @@ static uint64_t asserted(const struct pmu_core *core)
 {
     const uint64_t *registers = core->registers;
 
-    return registers[SLOT_CONTROL] & CONTROL_E
-               ? registers[PMU_SLOT_STATUS] & registers[SLOT_INTERRUPTS]
+    return registers[STORED_CONTROL] & CONTROL_E
+               ? registers[PMU_STORED_STATUS] & registers[STORED_INTERRUPTS]
                : 0;
 }
 
@@ -145,7 +145,7 @@ static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
     (void)index;
     for (unsigned counter = 0; value & CONTROL_P && counter < PMU_ARM64_EVENT_COUNTERS; counter++)
         pmu_counter_write(core, counter, 0);
-    change(core, SLOT_CONTROL, CONTROL_IDENTITY | (value & ~(uint64_t)(CONTROL_P | CONTROL_C)));
+    change(core, STORED_CONTROL, CONTROL_IDENTITY | (value & ~(uint64_t)(CONTROL_P | CONTROL_C)));
     /* LC moves the boundary between the counter and its upper half. */
     pmu_core_refresh(core, NULL);
     write_cycles(core, CYCLES, cycles);
@@ -154,28 +154,28 @@ static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
 /* A counter that does not exist reads 0 and ignores writes, which is one of the allowed choices. */
 static uint64_t read_selected_type(const struct pmu_core *core, unsigned index)
 {
-    uint64_t selected = core->registers[SLOT_SELECTED];
+    uint64_t selected = core->registers[STORED_SELECTED];
 
     (void)index;
     if (selected == CYCLES_BIT)
-        return core->registers[SLOT_TYPE + CYCLES];
-    return selected < PMU_ARM64_EVENT_COUNTERS ? core->registers[SLOT_TYPE + selected] : 0;
+        return core->registers[STORED_TYPE + CYCLES];
+    return selected < PMU_ARM64_EVENT_COUNTERS ? core->registers[STORED_TYPE + selected] : 0;
 }
 
 static void write_selected_type(struct pmu_core *core, unsigned index, uint64_t value)
 {
-    uint64_t selected = core->registers[SLOT_SELECTED];
+    uint64_t selected = core->registers[STORED_SELECTED];
 
     (void)index;
     if (selected == CYCLES_BIT)
-        core->registers[SLOT_TYPE + CYCLES] = value & ~pmu_field_mask(pmu_arm64_type_fields);
+        core->registers[STORED_TYPE + CYCLES] = value & ~pmu_field_mask(pmu_arm64_type_fields);
     else if (selected < PMU_ARM64_EVENT_COUNTERS)
-        core->registers[SLOT_TYPE + selected] = value;
+        core->registers[STORED_TYPE + selected] = value;
 }
 
 static uint64_t read_selected_count(const struct pmu_core *core, unsigned index)
 {
-    uint64_t selected = core->registers[SLOT_SELECTED];
+    uint64_t selected = core->registers[STORED_SELECTED];
 
     (void)index;
     return selected < PMU_ARM64_EVENT_COUNTERS ? pmu_counter_read(core, selected) : 0;
@@ -184,8 +184,8 @@ static uint64_t read_selected_count(const struct pmu_core *core, unsigned index)
 static void write_selected_count(struct pmu_core *core, unsigned index, uint64_t value)
 {
     (void)index;
-    if (core->registers[SLOT_SELECTED] < PMU_ARM64_EVENT_COUNTERS)
-        pmu_counter_write(core, core->registers[SLOT_SELECTED], value);
+    if (core->registers[STORED_SELECTED] < PMU_ARM64_EVENT_COUNTERS)
+        pmu_counter_write(core, core->registers[STORED_SELECTED], value);
 }
 
 static uint64_t read_common_events(const struct pmu_core *core, unsigned index)
@@ -205,7 +205,7 @@ bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, boo
                         (address == PMCCNTR && !write ? USER_CYCLES : 0) |
                         (address == PMSELR || (is_event_count && !write) ? USER_EVENTS : 0);
 
-    return address == PMUSERENR ? !write : core->registers[SLOT_USER] & suffices;
+    return address == PMUSERENR ? !write : core->registers[STORED_USER] & suffices;
 }
 
 static const struct pmu_field control_fields[] = {
@@ -242,46 +242,48 @@ static const struct pmu_field user_fields[] = {
     PMU_FLAG("er", 3, "EL0 may select and read the event counters"),
 };
 
-#define BITS(where, how) .slot = (where), .first = (where), .write = (how), PMU_FIELDS(counter_bits)
+#define BITS(where, how) \
+    .storage = (where), .first = (where), .write = (how), PMU_FIELDS(counter_bits)
 
 static const struct pmu_row rows[] = {
-    {"PMCR_EL0", "PMCR", PMU_ARM64_REGISTER(3, 9, 12, 0), .slot = SLOT_CONTROL,
+    {"PMCR_EL0", "PMCR", PMU_ARM64_REGISTER(3, 9, 12, 0), .storage = STORED_CONTROL,
      PMU_FIELDS(control_fields), .reset = CONTROL_IDENTITY, .write = write_control,
      .doc = "Controls all counters"},
     {"PMCNTENSET_EL0", "PMCNTENSET", PMU_ARM64_REGISTER(3, 9, 12, 1),
-     BITS(PMU_SLOT_ENABLE, set_bits), .doc = "Which counters are enabled; a 1 enables"},
+     BITS(PMU_STORED_ENABLE, set_bits), .doc = "Which counters are enabled; a 1 enables"},
     {"PMCNTENCLR_EL0", "PMCNTENCLR", PMU_ARM64_REGISTER(3, 9, 12, 2),
-     BITS(PMU_SLOT_ENABLE, clear_bits), .doc = "Which counters are enabled; a 1 disables"},
-    {"PMOVSCLR_EL0", "PMOVSCLR", PMU_ARM64_REGISTER(3, 9, 12, 3), BITS(PMU_SLOT_STATUS, clear_bits),
-     .live = PMU_ALL_BITS, .doc = "Which counters have overflowed; a 1 clears"},
-    {"PMOVSSET_EL0", "PMOVSSET", PMU_ARM64_REGISTER(3, 9, 14, 3), BITS(PMU_SLOT_STATUS, set_bits),
+     BITS(PMU_STORED_ENABLE, clear_bits), .doc = "Which counters are enabled; a 1 disables"},
+    {"PMOVSCLR_EL0", "PMOVSCLR", PMU_ARM64_REGISTER(3, 9, 12, 3),
+     BITS(PMU_STORED_STATUS, clear_bits), .live = PMU_ALL_BITS,
+     .doc = "Which counters have overflowed; a 1 clears"},
+    {"PMOVSSET_EL0", "PMOVSSET", PMU_ARM64_REGISTER(3, 9, 14, 3), BITS(PMU_STORED_STATUS, set_bits),
      .live = PMU_ALL_BITS, .doc = "Which counters have overflowed; a 1 sets"},
     {"PMINTENSET_EL1", "PMINTENSET", PMU_ARM64_REGISTER(0, 9, 14, 1),
-     BITS(SLOT_INTERRUPTS, set_bits), .doc = "Which overflows interrupt; a 1 enables"},
+     BITS(STORED_INTERRUPTS, set_bits), .doc = "Which overflows interrupt; a 1 enables"},
     {"PMINTENCLR_EL1", "PMINTENCLR", PMU_ARM64_REGISTER(0, 9, 14, 2),
-     BITS(SLOT_INTERRUPTS, clear_bits), .doc = "Which overflows interrupt; a 1 disables"},
+     BITS(STORED_INTERRUPTS, clear_bits), .doc = "Which overflows interrupt; a 1 disables"},
     {"PMSWINC_EL0", "PMSWINC", PMSWINC, .flags = PMU_ROW_WRITE_ONLY, PMU_FIELDS(increment_fields),
      .write = write_increments, .doc = "Counts an event of software's"},
-    {"PMSELR_EL0", "PMSELR", PMSELR, .slot = SLOT_SELECTED, PMU_FIELDS(selector_fields),
+    {"PMSELR_EL0", "PMSELR", PMSELR, .storage = STORED_SELECTED, PMU_FIELDS(selector_fields),
      .doc = "Chooses the counter behind PMXEVTYPER_EL0 and PMXEVCNTR_EL0"},
     {"PMCEID#_EL0", NULL, PMU_ARM64_REGISTER(3, 9, 12, 6), .count = 2, .flags = PMU_ROW_READ_ONLY,
      .read = read_common_events,
      .doc = "Which of the events 0 to 0x1f, and 0x20 to 0x3f, the part has"},
     {"PMCCNTR_EL0", "PMCCNTR", PMCCNTR, .role = PMU_ROLE_COUNTER, .first = CYCLES,
      .read = read_cycles, .write = write_cycles, .doc = "The cycle counter"},
-    {"PMCCFILTR_EL0", "PMCCFILTR", PMCCFILTR, .slot = SLOT_TYPE + CYCLES, PMU_FIELDS(filter_fields),
-     .doc = "Where the cycle counter counts"},
+    {"PMCCFILTR_EL0", "PMCCFILTR", PMCCFILTR, .storage = STORED_TYPE + CYCLES,
+     PMU_FIELDS(filter_fields), .doc = "Where the cycle counter counts"},
     {"PMXEVTYPER_EL0", "PMXEVTYPER", PMU_ARM64_REGISTER(3, 9, 13, 1),
      PMU_FIELDS(pmu_arm64_type_fields), .read = read_selected_type, .write = write_selected_type,
      .doc = "What the selected counter counts"},
     {"PMXEVCNTR_EL0", "PMXEVCNTR", PMXEVCNTR, PMU_FIELDS(count_fields), .read = read_selected_count,
      .write = write_selected_count, .live = PMU_ALL_BITS, .doc = "The selected counter"},
-    {"PMUSERENR_EL0", "PMUSERENR", PMUSERENR, .slot = SLOT_USER, PMU_FIELDS(user_fields),
+    {"PMUSERENR_EL0", "PMUSERENR", PMUSERENR, .storage = STORED_USER, PMU_FIELDS(user_fields),
      .doc = "What EL0 may do"},
     {"PMEVCNTR#_EL0", "PMEVCNTR#", PMEVCNTR0, .count = PMU_ARM64_EVENT_COUNTERS,
      .role = PMU_ROLE_COUNTER, PMU_FIELDS(count_fields), .doc = "An event counter"},
     {"PMEVTYPER#_EL0", "PMEVTYPER#", PMEVTYPER0, .count = PMU_ARM64_EVENT_COUNTERS,
-     .slot = SLOT_TYPE, .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_arm64_type_fields),
+     .storage = STORED_TYPE, .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_arm64_type_fields),
      .doc = "What an event counter counts"},
 };
 

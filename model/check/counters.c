@@ -6,7 +6,7 @@ enum { HANDLER_STEPS = 2000 };
 
 static uint64_t status(const struct pmu_case *found)
 {
-    return found->core->registers[PMU_SLOT_STATUS];
+    return found->core->registers[PMU_STORED_STATUS];
 }
 
 static bool in_flight(const struct pmu_case *found, const struct pmu_setup *setup)

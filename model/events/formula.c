@@ -1,7 +1,7 @@
 /* From an event's code to the signals that it adds up, and what follows from those. */
-#include "model/events/table.h"
+#include "model/event_table.h"
 
-#include "model/registers/table.h"
+#include "model/register_table.h"
 
 _Static_assert(PMU_SIG_END <= UINT8_MAX, "a term holds its signal in a byte");
 

@@ -1,5 +1,5 @@
 /* What perf's generic events mean in the model, for a part on which Linux maps few of them. */
-#include "model/events/table.h"
+#include "model/event_table.h"
 
 enum { BRANCHES = 4, BRANCH_MISSES, REFERENCE_CYCLES = 9, CACHE_REFERENCES = 2, CACHE_MISSES };
 enum { L1D, L1I, DTLB = 3, ITLB, PREDICTOR };

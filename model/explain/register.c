@@ -56,7 +56,7 @@ static bool say_counters(FILE *out, struct pmu_core *core, const struct pmu_loca
 
         /* By slot, since an alias has another address. */
         if (!pmu_register_locate(core->profile, counters[i].setup.select_address, &select) ||
-            select.slot != at->slot)
+            select.storage != at->storage)
             continue;
         fputs(any ? "; " : "", out);
         say_counter(out, core, &counters[i]);

@@ -18,8 +18,8 @@ bool pmu_controls_next(const struct pmu_profile *profile, struct pmu_controls *e
         struct pmu_register reg;
 
         pmu_register_describe(&each->at, &reg);
-        if (is_control(&each->at) && !each->seen[reg.shared][each->at.slot])
-            return each->seen[reg.shared][each->at.slot] = true;
+        if (is_control(&each->at) && !each->seen[reg.shared][each->at.storage])
+            return each->seen[reg.shared][each->at.storage] = true;
     }
     return false;
 }

@@ -66,7 +66,7 @@ static void link_interrupt(struct chain *chain, struct pmu_core *core, unsigned 
     uint64_t left = pmu_add_or_never(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
     bool user = pmu_pipeline_user(core->pipeline);
 
-    if (core->registers[PMU_SLOT_STATUS] >> setup->status_bit & 1)
+    if (core->registers[PMU_STORED_STATUS] >> setup->status_bit & 1)
         link_up(chain, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
     else if (user ? setup->user : setup->kernel)
         link_up(chain, false, "it counts, but has not overflowed yet",
@@ -116,7 +116,8 @@ static bool belongs(const struct pmu_profile *profile, const struct pmu_location
 
     if (at->row->role == PMU_ROLE_COUNTER)
         return at->row->first + at->index == index && setup->select_address;
-    return pmu_register_locate(profile, setup->select_address, &select) && select.slot == at->slot;
+    return pmu_register_locate(profile, setup->select_address, &select) &&
+           select.storage == at->storage;
 }
 
 static enum pmu_status find_counter(struct pmu_core *core, const char *text, unsigned *index,

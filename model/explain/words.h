@@ -26,7 +26,7 @@ struct pmu_register_name pmu_words_role(const struct pmu_profile *profile, enum 
 /* Steps through the PMU's control and status registers, but not their aliases, from all zeros. */
 struct pmu_controls {
     struct pmu_location at;
-    bool seen[2][PMU_SLOTS];
+    bool seen[2][PMU_STORED_COUNT];
 };
 
 bool pmu_controls_next(const struct pmu_profile *profile, struct pmu_controls *each);

@@ -1,5 +1,5 @@
 /* Consumes the log: by compiled code where it can, and otherwise an instruction at a time. */
-#include "model/pipeline/jit/jit.h"
+#include "model/pipeline/jit.h"
 
 /* A block is hot after so many runs in one period. Given all the time, any block would be. */
 enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX };

@@ -14,7 +14,7 @@ enum {
     SPR_WRITE_TB = 284,
     MISS_WORDS = 1024
 };
-enum { SLOT_CMPA = PMU_SLOT_PROFILE, SLOT_ICTRL, SLOT_COUNT_SOURCE, SLOT_TIME_OFFSET };
+enum { STORED_CMPA = PMU_STORED_PROFILE, STORED_ICTRL, STORED_COUNT_SOURCE, STORED_TIME_OFFSET };
 enum { INSTRUCTION_COUNTER, ITLB_COUNTER, DTLB_COUNTER, COUNTERS };
 enum {
     CYCLES = 1,
@@ -65,17 +65,17 @@ static const struct pmu_field control_fields[] = {
 static void describe_instructions(const struct pmu_core *core, struct pmu_setup *setup)
 {
     const uint64_t *registers = core->registers;
-    uint64_t comparison = pmu_field_get(&control_fields[ICTRL_CTA], registers[SLOT_ICTRL]);
+    uint64_t comparison = pmu_field_get(&control_fields[ICTRL_CTA], registers[STORED_ICTRL]);
 
     setup->code =
-        comparison == IF_GREATER && !registers[SLOT_CMPA] ? INSTRUCTIONS : OTHER_WATCHPOINT;
+        comparison == IF_GREATER && !registers[STORED_CMPA] ? INSTRUCTIONS : OTHER_WATCHPOINT;
     setup->address = SPR_COUNTA;
     setup->select_address = SPR_ICTRL;
     setup->width = COUNT_BITS;
-    setup->enabled =
-        comparison && pmu_field_get(&control_fields[ICTRL_IW0], registers[SLOT_ICTRL]) == MATCHES_A;
-    setup->allowed = registers[SLOT_COUNT_SOURCE] == COUNTS_WATCHPOINT;
-    setup->frozen = registers[PMU_SLOT_STATUS] & PMU_BIT(INSTRUCTION_COUNTER);
+    setup->enabled = comparison && pmu_field_get(&control_fields[ICTRL_IW0],
+                                                 registers[STORED_ICTRL]) == MATCHES_A;
+    setup->allowed = registers[STORED_COUNT_SOURCE] == COUNTS_WATCHPOINT;
+    setup->frozen = registers[PMU_STORED_STATUS] & PMU_BIT(INSTRUCTION_COUNTER);
     setup->interrupts = true;
 }
 
@@ -97,19 +97,19 @@ static void describe(const struct pmu_core *core, unsigned counter, struct pmu_s
 static uint64_t read_count(const struct pmu_core *core, unsigned index)
 {
     return (-pmu_counter_read(core, index) & PMU_MASK(COUNT_BITS)) << COUNT_BITS |
-           core->registers[SLOT_COUNT_SOURCE];
+           core->registers[STORED_COUNT_SOURCE];
 }
 
 static void write_count(struct pmu_core *core, unsigned index, uint64_t value)
 {
     pmu_counter_write(core, index, -(value >> COUNT_BITS));
-    core->registers[SLOT_COUNT_SOURCE] = value & PMU_MASK(COUNT_BITS);
-    core->registers[PMU_SLOT_STATUS] &= ~PMU_BIT(index);
+    core->registers[STORED_COUNT_SOURCE] = value & PMU_MASK(COUNT_BITS);
+    core->registers[PMU_STORED_STATUS] &= ~PMU_BIT(index);
 }
 
 static uint64_t time_base(const struct pmu_core *core)
 {
-    return pmu_core_time(core) / CYCLES_PER_TICK + core->registers[SLOT_TIME_OFFSET];
+    return pmu_core_time(core) / CYCLES_PER_TICK + core->registers[STORED_TIME_OFFSET];
 }
 
 static uint64_t read_time_base(const struct pmu_core *core, unsigned half)
@@ -119,7 +119,7 @@ static uint64_t read_time_base(const struct pmu_core *core, unsigned half)
 
 static void write_time_base(struct pmu_core *core, unsigned half, uint64_t value)
 {
-    core->registers[SLOT_TIME_OFFSET] += (value - read_time_base(core, half)) << half * WORD_BITS;
+    core->registers[STORED_TIME_OFFSET] += (value - read_time_base(core, half)) << half * WORD_BITS;
 }
 
 static const struct pmu_field count_fields[] = {
@@ -134,11 +134,11 @@ static const struct pmu_field word_fields[] = {PMU_FIELD("value", 0, WORD_BITS, 
 #define WRITES_TIME WORD, .flags = PMU_ROW_WRITE_ONLY, .write = write_time_base
 
 static const struct pmu_row counter_rows[] = {
-    {"CMPA", NULL, SPR_CMPA, .slot = SLOT_CMPA, WORD,
+    {"CMPA", NULL, SPR_CMPA, .storage = STORED_CMPA, WORD,
      .doc = "Comparator A's address; only 0 is modelled"},
     {"COUNTA", NULL, SPR_COUNTA, PMU_FIELDS(count_fields), .read = read_count, .write = write_count,
      .live = PMU_ALL_BITS, .doc = "The debug counter, which counts down"},
-    {"ICTRL", NULL, SPR_ICTRL, .slot = SLOT_ICTRL, PMU_FIELDS(control_fields),
+    {"ICTRL", NULL, SPR_ICTRL, .storage = STORED_ICTRL, PMU_FIELDS(control_fields),
      .doc = "Instruction watchpoints; 0xc0080007 makes COUNTA count instructions"},
     {"ITLB_MISS_COUNTER", NULL, MISS_WORDS, .role = PMU_ROLE_COUNTER, .first = ITLB_COUNTER, WORD,
      .doc = "No SPR: the word that Linux's instruction miss handler bumps"},

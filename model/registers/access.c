@@ -18,7 +18,7 @@ static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
                                                 : &stack->entries[slot].from;
     }
     return (at->table->group == PMU_GROUP_UNCORE ? core->package->registers : core->registers) +
-           at->slot;
+           at->storage;
 }
 
 static uint64_t load(struct pmu_core *core, const struct pmu_location *at)
@@ -59,9 +59,9 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
     else if (row->role == PMU_ROLE_COUNTER)
         (uncore ? pmu_uncore_write : pmu_counter_write)(core, index, value & ~kept);
     else if (row->role == PMU_ROLE_STATUS_CLEAR)
-        core->registers[PMU_SLOT_STATUS] &= ~(value & ~kept);
+        core->registers[PMU_STORED_STATUS] &= ~(value & ~kept);
     else if (row->role == PMU_ROLE_STATUS_SET)
-        core->registers[PMU_SLOT_STATUS] |= value & ~kept;
+        core->registers[PMU_STORED_STATUS] |= value & ~kept;
     else
         *slot = (*slot & kept) | (value & ~kept & ~pmu_register_masks(at).command);
 

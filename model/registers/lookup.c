@@ -33,7 +33,7 @@ static bool search(const struct pmu_profile *profile, bool by_address, uint64_t 
 
             if (offset < row_count(row) * stride && offset % stride == 0) {
                 unsigned index = (unsigned)offset / stride;
-                unsigned slot = row->slot ? row->slot : PMU_NAMED_SLOTS + before;
+                unsigned slot = row->storage ? row->storage : PMU_STORED_UNNAMED + before;
 
                 *location = (struct pmu_location){*table, row, index, slot + index, before + index};
                 return true;

@@ -15,7 +15,7 @@ enum {
     ASR_SOFTINT,
     ASR_STICK = 24
 };
-enum { SLOT_PCR = PMU_SLOT_PROFILE };
+enum { STORED_PCR = PMU_STORED_PROFILE };
 enum { PCR_PRIV, PCR_ST, PCR_UT, PCR_SL, PCR_SU }; /* indexes of its fields */
 enum { HALF_BITS = 32, OVERFLOW_LEVEL = 15, STICK_HZ = 10000000 };
 
@@ -104,7 +104,7 @@ static const struct pmu_field control_fields[] = {
 
 static uint64_t control(const struct pmu_core *core, unsigned field)
 {
-    return pmu_field_get(&control_fields[field], core->registers[SLOT_PCR]);
+    return pmu_field_get(&control_fields[field], core->registers[STORED_PCR]);
 }
 
 /* Counter 0 is the lower half. */
@@ -157,7 +157,7 @@ static const struct pmu_field softint_fields[] = {
 };
 
 static const struct pmu_row counter_rows[] = {
-    {"PCR", NULL, ASR_PCR, .slot = SLOT_PCR, PMU_FIELDS(control_fields),
+    {"PCR", NULL, ASR_PCR, .storage = STORED_PCR, PMU_FIELDS(control_fields),
      .doc = "What both counters count, and where"},
     {"PIC", NULL, ASR_PIC, PMU_FIELDS(counter_fields), .read = read_counters,
      .write = write_counters, .live = PMU_ALL_BITS, .doc = "Both counters"},
@@ -165,7 +165,7 @@ static const struct pmu_row counter_rows[] = {
      PMU_FIELDS(softint_fields), .doc = "Sets bits of SOFTINT"},
     {"CLEAR_SOFTINT", NULL, ASR_CLEAR_SOFTINT, .flags = PMU_ROW_WRITE_ONLY,
      .role = PMU_ROLE_STATUS_CLEAR, PMU_FIELDS(softint_fields), .doc = "Clears bits of SOFTINT"},
-    {"SOFTINT", NULL, ASR_SOFTINT, .slot = PMU_SLOT_STATUS, .role = PMU_ROLE_STATUS,
+    {"SOFTINT", NULL, ASR_SOFTINT, .storage = PMU_STORED_STATUS, .role = PMU_ROLE_STATUS,
      PMU_FIELDS(softint_fields), .doc = "Pending interrupt levels"},
 };
 

@@ -52,7 +52,7 @@ static void check_uncore_read(const struct pmu_case *found)
     const struct pmu_setup *setup = &counter->setup;
 
     if (setup->enabled && !counter->has_run &&
-        !(package->registers[PMU_SLOT_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE))
+        !(package->registers[PMU_STORED_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE))
         PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, setup,
                           "its counter is read, but UNC_PERF_GLOBAL_CTRL.en has never let it run");
 }

@@ -23,7 +23,7 @@ static bool is_misplaced(unsigned counter, unsigned event)
 
 static void describe_general(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
 {
-    uint64_t pebs = core->registers[PMU_BROADWELL_SLOT_PEBS_ENABLE] >> counter;
+    uint64_t pebs = core->registers[PMU_BROADWELL_STORED_PEBS_ENABLE] >> counter;
 
     pmu_x86_describe(core, counter, setup);
 
@@ -35,11 +35,11 @@ static void describe_general(const struct pmu_core *core, unsigned counter, stru
     setup->precise = pebs & 1;
     if (event == PMU_BROADWELL_OFFCORE0 || event == PMU_BROADWELL_OFFCORE1)
         setup->filter =
-            core->registers[PMU_BROADWELL_SLOT_OFFCORE + (event == PMU_BROADWELL_OFFCORE1)];
+            core->registers[PMU_BROADWELL_STORED_OFFCORE + (event == PMU_BROADWELL_OFFCORE1)];
     /* Latencies are measured only on request; no load is slower than the largest threshold. */
     if (event == PMU_BROADWELL_LOAD_LATENCY)
-        setup->filter =
-            pebs >> LOAD_LATENCY_BIT & 1 ? core->registers[PMU_BROADWELL_SLOT_LATENCY] : UINT16_MAX;
+        setup->filter = pebs >> LOAD_LATENCY_BIT & 1 ? core->registers[PMU_BROADWELL_STORED_LATENCY]
+                                                     : UINT16_MAX;
 }
 
 static void describe_fixed(const struct pmu_core *core, unsigned number, struct pmu_setup *setup)
@@ -47,7 +47,7 @@ static void describe_fixed(const struct pmu_core *core, unsigned number, struct 
     static const uint16_t events[PMU_BROADWELL_FIXED] = {
         PMU_BROADWELL_INSTRUCTIONS, PMU_BROADWELL_CYCLES, PMU_BROADWELL_REFERENCE};
     uint64_t control =
-        core->registers[PMU_BROADWELL_SLOT_FIXED_CONTROL] >> number * FIXED_CONTROL_BITS;
+        core->registers[PMU_BROADWELL_STORED_FIXED_CONTROL] >> number * FIXED_CONTROL_BITS;
 
     setup->code = events[number];
     setup->address = PMU_MSR_FIXED_CTR0 + number;
@@ -55,7 +55,7 @@ static void describe_fixed(const struct pmu_core *core, unsigned number, struct 
     setup->width = PMU_X86_COUNTER_BITS;
     setup->status_bit = PMU_BROADWELL_FIXED_BIT + number;
     setup->enabled = control & PMU_MASK(FIXED_CONTROL_BITS);
-    setup->allowed = core->registers[PMU_SLOT_ENABLE] >> setup->status_bit & 1;
+    setup->allowed = core->registers[PMU_STORED_ENABLE] >> setup->status_bit & 1;
     setup->user = control & FIXED_USR;
     setup->kernel = control & FIXED_OS;
     setup->interrupts = control & FIXED_PMI;
@@ -71,7 +71,7 @@ void pmu_broadwell_describe(const struct pmu_core *core, unsigned counter, struc
 
 uint64_t pmu_broadwell_frozen_bits(const struct pmu_core *core, uint32_t address)
 {
-    uint64_t debugctl = core->registers[PMU_SLOT_DEBUGCTL];
+    uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
 
     if (address == PMU_MSR_DEBUGCTL && debugctl & PMU_DEBUGCTL_FREEZE_LBR)
         return PMU_DEBUGCTL_LBR;
@@ -81,14 +81,14 @@ uint64_t pmu_broadwell_frozen_bits(const struct pmu_core *core, uint32_t address
 /* Before version 4, a freeze clears the enable bits themselves, and software sets them again. */
 void pmu_broadwell_requested(struct pmu_core *core)
 {
-    core->registers[PMU_SLOT_ENABLE] &= ~pmu_broadwell_frozen_bits(core, GLOBAL_CTRL);
-    core->registers[PMU_SLOT_DEBUGCTL] &= ~pmu_broadwell_frozen_bits(core, PMU_MSR_DEBUGCTL);
+    core->registers[PMU_STORED_ENABLE] &= ~pmu_broadwell_frozen_bits(core, GLOBAL_CTRL);
+    core->registers[PMU_STORED_DEBUGCTL] &= ~pmu_broadwell_frozen_bits(core, PMU_MSR_DEBUGCTL);
 }
 
 /* So a debugger finds the branches that led to its breakpoint, and none of its own. */
 void pmu_broadwell_debug_exception(struct pmu_core *core)
 {
-    core->registers[PMU_SLOT_DEBUGCTL] &= ~(uint64_t)(PMU_DEBUGCTL_LBR | PMU_DEBUGCTL_BTF);
+    core->registers[PMU_STORED_DEBUGCTL] &= ~(uint64_t)(PMU_DEBUGCTL_LBR | PMU_DEBUGCTL_BTF);
 }
 
 #define FIXED_FIELDS(n)                                                                   \
@@ -138,7 +138,7 @@ static const struct pmu_field offcore_fields[] = {
 #define COUNTER .role = PMU_ROLE_COUNTER, PMU_FIELDS(pmu_x86_count_field)
 
 static const struct pmu_row counter_rows[] = {
-    {"PERFEVTSEL#", NULL, PERFEVTSEL0, PMU_BROADWELL_GENERAL, .slot = PMU_SLOT_SELECT,
+    {"PERFEVTSEL#", NULL, PERFEVTSEL0, PMU_BROADWELL_GENERAL, .storage = PMU_STORED_SELECT,
      .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_broadwell_select_fields),
      .doc = "Chooses what a general counter counts, and when"},
     {"PMC#", "PERFCTR#", PMU_MSR_PMC0, PMU_BROADWELL_GENERAL,
@@ -150,19 +150,20 @@ static const struct pmu_row counter_rows[] = {
      .first = PMU_BROADWELL_GENERAL, COUNTER,
      .doc = "A fixed counter: 0 instructions, 1 core cycles, 2 cycles at the base frequency"},
     {"FIXED_CTR_CTRL", "CORE_PERF_FIXED_CTR_CTRL", FIXED_CTR_CTRL,
-     .slot = PMU_BROADWELL_SLOT_FIXED_CONTROL, PMU_FIELDS(fixed_control_fields),
+     .storage = PMU_BROADWELL_STORED_FIXED_CONTROL, PMU_FIELDS(fixed_control_fields),
      .doc = "Says when the fixed counters count"},
-    {"PERF_GLOBAL_STATUS", "GLOBAL_STATUS", 0x38e, .slot = PMU_SLOT_STATUS,
+    {"PERF_GLOBAL_STATUS", "GLOBAL_STATUS", 0x38e, .storage = PMU_STORED_STATUS,
      .flags = PMU_ROW_READ_ONLY, .role = PMU_ROLE_STATUS, PMU_FIELDS(status_fields),
      .doc = "Overflows"},
-    {"PERF_GLOBAL_CTRL", "GLOBAL_CTRL", GLOBAL_CTRL, .slot = PMU_SLOT_ENABLE,
+    {"PERF_GLOBAL_CTRL", "GLOBAL_CTRL", GLOBAL_CTRL, .storage = PMU_STORED_ENABLE,
      .role = PMU_ROLE_ENABLE, PMU_FIELDS(enable_fields), .reset = PMU_MASK(PMU_BROADWELL_GENERAL),
      .doc = "Starts and stops all counters at once"},
     {"PERF_GLOBAL_OVF_CTRL", "GLOBAL_OVF_CTRL", 0x390, .role = PMU_ROLE_STATUS_CLEAR,
      PMU_FIELDS(status_commands), .doc = "A 1 clears that bit of the status"},
     {"PERF_CAPABILITIES", NULL, 0x345, .flags = PMU_ROW_READ_ONLY, PMU_FIELDS(capability_fields),
      .reset = 0x32c4, .doc = "The formats and features of this PMU"},
-    {"OFFCORE_RSP#", NULL, 0x1a6, 2, .slot = PMU_BROADWELL_SLOT_OFFCORE, PMU_FIELDS(offcore_fields),
+    {"OFFCORE_RSP#", NULL, 0x1a6, 2, .storage = PMU_BROADWELL_STORED_OFFCORE,
+     PMU_FIELDS(offcore_fields),
      .doc = "The requests past L2 that event 0xb7 (register 0) or 0xbb (register 1) counts"},
 };
 
@@ -170,7 +171,7 @@ const struct pmu_table pmu_broadwell_counters = {PMU_ROWS(counter_rows), PMU_GRO
 
 void pmu_broadwell_describe_lbr(const struct pmu_core *core, struct pmu_lbr_setup *setup)
 {
-    uint64_t debugctl = core->registers[PMU_SLOT_DEBUGCTL];
+    uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
 
     setup->enabled = setup->keeps_last = debugctl & PMU_DEBUGCTL_LBR;
     setup->freezes = debugctl & PMU_DEBUGCTL_FREEZE_LBR;
@@ -219,10 +220,10 @@ static const struct pmu_field from_fields[] = {
 };
 
 static const struct pmu_row branch_rows[] = {
-    {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .slot = PMU_SLOT_DEBUGCTL,
+    {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
      PMU_FIELDS(debugctl_fields), .write = pmu_x86_write_debugctl,
      .doc = "Turns on the LBR and the branch trace store, and says what a PMI freezes"},
-    {"LBR_SELECT", NULL, 0x1c8, .slot = PMU_SLOT_LBR_SELECT, .role = PMU_ROLE_LBR_SELECT,
+    {"LBR_SELECT", NULL, 0x1c8, .storage = PMU_STORED_LBR_SELECT, .role = PMU_ROLE_LBR_SELECT,
      PMU_FIELDS(lbr_select_fields), .doc = "The branches that the LBR leaves out"},
     {"LBR_TOS", "LASTBRANCH_TOS", 0x1c9, PMU_FIELDS(top_fields), .live = PMU_ALL_BITS,
      .read = read_top, .write = write_top, .doc = "Where the LBR's ring has got to"},

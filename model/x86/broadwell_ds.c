@@ -39,7 +39,7 @@ static bool copy(struct pmu_core *core, uint64_t va, void *bytes, size_t size, b
 /* Returns false if the record was not written. A `ring` starts over when full, and is silent. */
 static bool append(struct pmu_core *core, unsigned which, void *record, size_t size, bool ring)
 {
-    uint64_t va = core->registers[PMU_BROADWELL_SLOT_DS_AREA] + which;
+    uint64_t va = core->registers[PMU_BROADWELL_STORED_DS_AREA] + which;
     struct buffer buffer;
 
     if (!copy(core, va, &buffer, sizeof buffer, false))
@@ -53,7 +53,7 @@ static bool append(struct pmu_core *core, unsigned which, void *record, size_t s
     if (!copy(core, va + offsetof(struct buffer, index), &buffer.index, sizeof buffer.index, true))
         return false;
     if (!ring && buffer.index >= buffer.threshold) {
-        core->registers[PMU_SLOT_STATUS] |= PMU_BIT(PMU_BROADWELL_BUFFER_BIT);
+        core->registers[PMU_STORED_STATUS] |= PMU_BIT(PMU_BROADWELL_BUFFER_BIT);
         pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, PMU_BIT(PMU_BROADWELL_BUFFER_BIT));
     }
     return true;
@@ -97,13 +97,14 @@ static void describe_access(const struct pmu_retired *step, const struct pmu_ret
 void pmu_broadwell_record(struct pmu_core *core, unsigned counter, const struct pmu_retired *step)
 {
     const struct pmu_counter *source = &core->counters[counter];
-    uint64_t *status = &core->registers[PMU_SLOT_STATUS];
+    uint64_t *status = &core->registers[PMU_STORED_STATUS];
     uint64_t later = pmu_max(pmu_counter_read(core, counter), 1) - 1, reload;
-    const struct pmu_retired_access *access = pmu_tally_access(&source->tally, core, step, later);
+    const struct pmu_retired_access *access =
+        pmu_accumulator_access(&source->accumulator, core, step, later);
 
     /* Linux drops a record that names two precise counters, so each names only its own. */
     struct pebs_record record = {
-        .status = (*status & ~(core->registers[PMU_BROADWELL_SLOT_PEBS_ENABLE] &
+        .status = (*status & ~(core->registers[PMU_BROADWELL_STORED_PEBS_ENABLE] &
                                PMU_MASK(PMU_BROADWELL_GENERAL))) |
                   PMU_BIT(counter),
         .eventing_ip = step->pc,
@@ -112,7 +113,8 @@ void pmu_broadwell_record(struct pmu_core *core, unsigned counter, const struct 
     copy_registers(core, &record);
     if (access)
         describe_access(step, access, source->setup.code & UINT16_MAX, &record);
-    if (!copy(core, core->registers[PMU_BROADWELL_SLOT_DS_AREA] + RELOADS + counter * sizeof reload,
+    if (!copy(core,
+              core->registers[PMU_BROADWELL_STORED_DS_AREA] + RELOADS + counter * sizeof reload,
               &reload, sizeof reload, false) ||
         !append(core, PEBS_BUFFER, &record, sizeof record, false))
         return;
@@ -130,7 +132,7 @@ void pmu_broadwell_record(struct pmu_core *core, unsigned counter, const struct 
 
 void pmu_broadwell_trace(struct pmu_core *core, const struct pmu_branch *branch)
 {
-    uint64_t debugctl = core->registers[PMU_SLOT_DEBUGCTL];
+    uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
     struct bts_record record = {branch->from, branch->to, branch->mispredicted ? 0 : BTS_PREDICTED};
 
     if (!(debugctl & (branch->to_user ? PMU_DEBUGCTL_BTS_OFF_USR : PMU_DEBUGCTL_BTS_OFF_OS)))
@@ -147,12 +149,13 @@ static const struct pmu_field latency_fields[] = {
 };
 
 static const struct pmu_row rows[] = {
-    {"PEBS_ENABLE", NULL, PMU_MSR_PEBS_ENABLE, .slot = PMU_BROADWELL_SLOT_PEBS_ENABLE,
+    {"PEBS_ENABLE", NULL, PMU_MSR_PEBS_ENABLE, .storage = PMU_BROADWELL_STORED_PEBS_ENABLE,
      PMU_FIELDS(enable_fields), .doc = "Makes counters precise"},
-    {"PEBS_LD_LAT", "PEBS_LD_LAT_THRESHOLD", 0x3f6, .slot = PMU_BROADWELL_SLOT_LATENCY,
+    {"PEBS_LD_LAT", "PEBS_LD_LAT_THRESHOLD", 0x3f6, .storage = PMU_BROADWELL_STORED_LATENCY,
      .flags = PMU_ROW_LENIENT, PMU_FIELDS(latency_fields), .reset = UINT16_MAX,
      .doc = "How slow a load must be to count"},
-    {"DS_AREA", NULL, PMU_MSR_DS_AREA, .slot = PMU_BROADWELL_SLOT_DS_AREA, .sign = PMU_X86_SIGN,
+    {"DS_AREA", NULL, PMU_MSR_DS_AREA, .storage = PMU_BROADWELL_STORED_DS_AREA,
+     .sign = PMU_X86_SIGN,
      .doc = "The linear address of the area that describes the BTS and PEBS buffers"},
 };
 

@@ -21,13 +21,13 @@ void pmu_broadwell_describe_uncore(const struct pmu_core *core, unsigned counter
                                    struct pmu_setup *setup)
 {
     const uint64_t *registers = core->package->registers;
-    uint64_t select = registers[PMU_SLOT_UNCORE_SELECT + counter];
+    uint64_t select = registers[PMU_STORED_UNCORE_SELECT + counter];
 
     setup->code = select & PMU_SELECT_CODE;
     setup->unit = PMU_BROADWELL_CBOX_UNIT;
     setup->width = COUNTER_BITS;
     setup->enabled = select & PMU_SELECT_EN;
-    setup->allowed = registers[PMU_SLOT_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE;
+    setup->allowed = registers[PMU_STORED_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE;
     if (counter < FIRST_ARB) {
         setup->box = counter % BOXES;
         setup->boxes = slices(core);
@@ -52,7 +52,7 @@ void pmu_broadwell_describe_uncore(const struct pmu_core *core, unsigned counter
 /* Uncore counters keep their carries above their width, which is how a wrap is seen. */
 static uint64_t read_status(const struct pmu_core *core, unsigned index)
 {
-    uint64_t status = core->package->registers[PMU_SLOT_STATUS];
+    uint64_t status = core->package->registers[PMU_STORED_STATUS];
 
     (void)index;
     for (unsigned i = 0; i < PMU_BROADWELL_UNCORE_COUNTERS; i++) {
@@ -66,7 +66,7 @@ static uint64_t read_status(const struct pmu_core *core, unsigned index)
 
 static void clear_status(struct pmu_core *core, unsigned index, uint64_t value)
 {
-    core->package->registers[PMU_SLOT_STATUS] = read_status(core, index) & ~value;
+    core->package->registers[PMU_STORED_STATUS] = read_status(core, index) & ~value;
     for (unsigned i = 0; i < PMU_BROADWELL_UNCORE_COUNTERS; i++)
         pmu_uncore_write(core, i,
                          pmu_uncore_read(core, i) & PMU_MASK(core->package->uncore[i].setup.width));
@@ -116,18 +116,18 @@ static const struct pmu_field count_fields[] = {
     PMU_FIELD("count", 0, COUNTER_BITS, "events so far; it wraps and goes on counting"),
 };
 
-#define SELECTS(counter, which)                                                              \
-    .slot = PMU_SLOT_UNCORE_SELECT + (counter), .role = PMU_ROLE_SELECT, .first = (counter), \
+#define SELECTS(counter, which)                                                                   \
+    .storage = PMU_STORED_UNCORE_SELECT + (counter), .role = PMU_ROLE_SELECT, .first = (counter), \
     .unit = (which), PMU_FIELDS(select_fields), .doc = "Chooses what that counter counts"
 #define COUNTERS(counter, format) \
     .role = PMU_ROLE_COUNTER, .first = (counter), PMU_FIELDS(format), .write = write_counter
 
 static const struct pmu_row rows[] = {
-    {"UNC_PERF_GLOBAL_CTRL", NULL, 0x391, .slot = PMU_SLOT_ENABLE, PMU_FIELDS(control_fields),
+    {"UNC_PERF_GLOBAL_CTRL", NULL, 0x391, .storage = PMU_STORED_ENABLE, PMU_FIELDS(control_fields),
      .doc = "Starts and stops all uncore counters at once"},
     {"UNC_PERF_GLOBAL_STATUS", NULL, 0x392, PMU_FIELDS(status_fields), .live = PMU_ALL_BITS,
      .read = read_status, .write = clear_status, .doc = "Uncore overflows; a 1 clears that bit"},
-    {"UNC_PERF_FIXED_CTRL", NULL, FIXED_CTRL, .slot = PMU_SLOT_UNCORE_SELECT + CLOCK,
+    {"UNC_PERF_FIXED_CTRL", NULL, FIXED_CTRL, .storage = PMU_STORED_UNCORE_SELECT + CLOCK,
      PMU_FIELDS(clock_fields), .doc = "Enables the uncore's clock counter"},
     {"UNC_PERF_FIXED_CTR", NULL, FIXED_CTR, COUNTERS(CLOCK, pmu_x86_count_field),
      .doc = "Cycles of the uncore's clock"},

@@ -7,13 +7,13 @@ const struct pmu_field pmu_x86_count_field[1] = {
 
 void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
 {
-    uint64_t select = core->registers[PMU_SLOT_SELECT + counter];
+    uint64_t select = core->registers[PMU_STORED_SELECT + counter];
 
     setup->code = select & PMU_SELECT_CODE;
     setup->width = PMU_X86_COUNTER_BITS;
     setup->status_bit = counter;
     setup->enabled = select & PMU_SELECT_EN;
-    setup->allowed = core->registers[PMU_SLOT_ENABLE] >> counter & 1;
+    setup->allowed = core->registers[PMU_STORED_ENABLE] >> counter & 1;
     setup->user = select & PMU_SELECT_USR;
     setup->kernel = select & PMU_SELECT_OS;
     setup->interrupts = select & PMU_SELECT_INT;
@@ -26,7 +26,7 @@ struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core)
         PMU_CONDITIONALS,   PMU_CALLS, PMU_INDIRECT_CALLS, PMU_RETURNS,
         PMU_INDIRECT_JUMPS, PMU_JUMPS, PMU_FAR_TRANSFERS,
     };
-    uint64_t select = core->registers[PMU_SLOT_LBR_SELECT];
+    uint64_t select = core->registers[PMU_STORED_LBR_SELECT];
     struct pmu_branch_filter filter = {.user = !(select & NO_USER),
                                        .kernel = !(select & NO_KERNEL),
                                        .call_stack = select & CALL_STACK};
@@ -40,7 +40,7 @@ struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core)
 void pmu_x86_write_debugctl(struct pmu_core *core, unsigned index, uint64_t value)
 {
     (void)index;
-    core->registers[PMU_SLOT_DEBUGCTL] = value;
+    core->registers[PMU_STORED_DEBUGCTL] = value;
     if (value & PMU_DEBUGCTL_BTF)
         pmu_core_unmodelled(core, PMU_MSR_DEBUGCTL, value,
                             "DEBUGCTL.btf is not modelled, so single steps stop at every "
@@ -78,13 +78,13 @@ static void write_tsc_adjust(struct pmu_core *core, unsigned index, uint64_t val
 
 uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index)
 {
-    return core->registers[PMU_SLOT_APERF + index] +
+    return core->registers[PMU_STORED_APERF + index] +
            pmu_core_both_totals(core, index ? PMU_SIG_REFERENCE_CYCLES : PMU_SIG_CYCLES);
 }
 
 static void write_perf(struct pmu_core *core, unsigned index, uint64_t value)
 {
-    core->registers[PMU_SLOT_APERF + index] += value - pmu_x86_read_perf(core, index);
+    core->registers[PMU_STORED_APERF + index] += value - pmu_x86_read_perf(core, index);
 }
 
 static const struct pmu_row clock_rows[] = {

@@ -22,10 +22,10 @@ enum {
 enum { PMU_ZEN4_CORE_UNIT, PMU_ZEN4_L3_UNIT, PMU_ZEN4_DF_UNIT, PMU_ZEN4_UMC_UNIT };
 
 enum {
-    PMU_ZEN4_SLOT_DEBUG_EXTENSIONS = PMU_SLOT_VENDOR,
-    PMU_ZEN4_SLOT_HWCR,
-    PMU_ZEN4_SLOT_LS_CFG,
-    PMU_ZEN4_SLOT_IBS, /* and those after it */
+    PMU_ZEN4_STORED_DEBUG_EXTENSIONS = PMU_STORED_VENDOR,
+    PMU_ZEN4_STORED_HWCR,
+    PMU_ZEN4_STORED_LS_CFG,
+    PMU_ZEN4_STORED_IBS, /* and those after it */
 };
 
 /* An event's twelve bits, where a select has them. */

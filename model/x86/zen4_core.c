@@ -29,13 +29,13 @@ bool pmu_zen4_merged(const struct pmu_core *core, unsigned counter)
     uint64_t merge = PMU_ZEN4_CODE(PMU_ZEN4_MERGE) | PMU_SELECT_EN;
 
     return counter < PMU_ZEN4_COUNTERS && counter % 2 == 0 &&
-           (core->registers[PMU_SLOT_SELECT + counter + 1] & merge) == merge;
+           (core->registers[PMU_STORED_SELECT + counter + 1] & merge) == merge;
 }
 
 static bool overcounts(const struct pmu_core *core, uint64_t event)
 {
     return pmu_core_injects(core, PMU_INJECT_LOCK_OVERCOUNT) &&
-           !(core->registers[PMU_ZEN4_SLOT_LS_CFG] >> NO_SPEC_LOCK_MAP_BIT & 1) &&
+           !(core->registers[PMU_ZEN4_STORED_LS_CFG] >> NO_SPEC_LOCK_MAP_BIT & 1) &&
            (event == PMU_ZEN4_INSTRUCTIONS || event == PMU_ZEN4_CONDITIONALS);
 }
 
@@ -47,16 +47,16 @@ void pmu_zen4_describe(const struct pmu_core *core, unsigned counter, struct pmu
         setup->code = PMU_ZEN4_INSTRUCTIONS;
         setup->address = IRPERF;
         setup->width = PMU_X86_COUNTER_BITS;
-        setup->enabled = core->registers[PMU_ZEN4_SLOT_HWCR] >> IRPERF_ENABLE_BIT & 1;
+        setup->enabled = core->registers[PMU_ZEN4_STORED_HWCR] >> IRPERF_ENABLE_BIT & 1;
         setup->allowed = setup->user = setup->kernel = true;
     } else {
-        uint64_t select = core->registers[PMU_SLOT_SELECT + counter];
+        uint64_t select = core->registers[PMU_STORED_SELECT + counter];
 
         pmu_x86_describe(core, counter, setup);
         setup->code |= select & EVENT_BITS;
         setup->select_address = PERF_CTL0 + 2 * counter;
         setup->address = setup->select_address + 1;
-        setup->frozen = core->registers[PMU_SLOT_STATUS] >> PMU_ZEN4_FROZEN_BIT & 1;
+        setup->frozen = core->registers[PMU_STORED_STATUS] >> PMU_ZEN4_FROZEN_BIT & 1;
         setup->guest_only = (select & (GUEST_ONLY | HOST_ONLY)) == GUEST_ONLY;
         setup->overcount = overcounts(core, select & EVENT_BITS) ? PMU_SIG_LOCKED : 0;
     }
@@ -83,15 +83,15 @@ void pmu_zen4_wrapped(struct pmu_core *core, unsigned counter, const struct pmu_
 static uint64_t freezes(const struct pmu_core *core)
 {
     return pmu_core_injects(core, PMU_INJECT_NO_LBR_FREEZE) ? 0
-                                                            : core->registers[PMU_SLOT_DEBUGCTL];
+                                                            : core->registers[PMU_STORED_DEBUGCTL];
 }
 
 void pmu_zen4_requested(struct pmu_core *core)
 {
     if (freezes(core) & PMU_DEBUGCTL_FREEZE_LBR)
-        core->registers[PMU_SLOT_STATUS] |= PMU_BIT(PMU_ZEN4_LBR_FROZEN_BIT);
+        core->registers[PMU_STORED_STATUS] |= PMU_BIT(PMU_ZEN4_LBR_FROZEN_BIT);
     if (freezes(core) & PMU_DEBUGCTL_FREEZE_COUNTERS)
-        core->registers[PMU_SLOT_STATUS] |= PMU_BIT(PMU_ZEN4_FROZEN_BIT);
+        core->registers[PMU_STORED_STATUS] |= PMU_BIT(PMU_ZEN4_FROZEN_BIT);
 }
 
 static uint64_t read_counter(const struct pmu_core *core, unsigned counter)
@@ -114,7 +114,8 @@ static const struct pmu_field enable_fields[] = {
     PMU_FIELD("enable", 0, PMU_ZEN4_COUNTERS, "bit n: counter n may run"),
 };
 
-#define SELECT .slot = PMU_SLOT_SELECT, .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_zen4_select_fields)
+#define SELECT \
+    .storage = PMU_STORED_SELECT, .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_zen4_select_fields)
 #define COUNTER .role = PMU_ROLE_COUNTER, PMU_FIELDS(pmu_x86_count_field), .read = read_counter
 
 static const struct pmu_row counter_rows[] = {
@@ -125,10 +126,10 @@ static const struct pmu_row counter_rows[] = {
     {"PERF_LEGACY_CTL#", "EVNTSEL#", 0xc0010000, 4, SELECT, .doc = "PERF_CTL at its older address"},
     {"PERF_LEGACY_CTR#", "PERFCTR#", 0xc0010004, 4, COUNTER,
      .doc = "PERF_CTR at its older address"},
-    {"PERF_CNTR_GLOBAL_STATUS", "GLOBAL_STATUS", 0xc0000300, .slot = PMU_SLOT_STATUS,
+    {"PERF_CNTR_GLOBAL_STATUS", "GLOBAL_STATUS", 0xc0000300, .storage = PMU_STORED_STATUS,
      .role = PMU_ROLE_STATUS, PMU_FIELDS(status_fields),
      .doc = "Overflows and freezes; writes are dropped"},
-    {"PERF_CNTR_GLOBAL_CTL", "GLOBAL_CTL", 0xc0000301, .slot = PMU_SLOT_ENABLE,
+    {"PERF_CNTR_GLOBAL_CTL", "GLOBAL_CTL", 0xc0000301, .storage = PMU_STORED_ENABLE,
      .role = PMU_ROLE_ENABLE, PMU_FIELDS(enable_fields), .reset = PMU_MASK(PMU_ZEN4_COUNTERS),
      .doc = "Starts and stops all counters at once"},
     {"PERF_CNTR_GLOBAL_STATUS_CLR", "GLOBAL_STATUS_CLR", 0xc0000302, .role = PMU_ROLE_STATUS_CLEAR,
@@ -141,10 +142,10 @@ const struct pmu_table pmu_zen4_counters = {PMU_ROWS(counter_rows), .group = PMU
 
 void pmu_zen4_describe_lbr(const struct pmu_core *core, struct pmu_lbr_setup *setup)
 {
-    setup->enabled = core->registers[PMU_ZEN4_SLOT_DEBUG_EXTENSIONS] & LBR_ENABLE;
-    setup->frozen = core->registers[PMU_SLOT_STATUS] >> PMU_ZEN4_LBR_FROZEN_BIT & 1;
+    setup->enabled = core->registers[PMU_ZEN4_STORED_DEBUG_EXTENSIONS] & LBR_ENABLE;
+    setup->frozen = core->registers[PMU_STORED_STATUS] >> PMU_ZEN4_LBR_FROZEN_BIT & 1;
     setup->freezes = freezes(core) & PMU_DEBUGCTL_FREEZE_LBR;
-    setup->keeps_last = core->registers[PMU_SLOT_DEBUGCTL] & PMU_DEBUGCTL_LBR;
+    setup->keeps_last = core->registers[PMU_STORED_DEBUGCTL] & PMU_DEBUGCTL_LBR;
     setup->filter = pmu_x86_lbr_filter(core);
 }
 
@@ -173,12 +174,12 @@ static const struct pmu_field to_fields[] = {
 };
 
 static const struct pmu_row branch_rows[] = {
-    {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .slot = PMU_SLOT_DEBUGCTL,
+    {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
      PMU_FIELDS(debugctl_fields), .faulting = 1 << 6, .write = pmu_x86_write_debugctl,
      .doc = "Says what a PMI freezes"},
-    {"LBR_SELECT", NULL, 0xc000010e, .slot = PMU_SLOT_LBR_SELECT, .role = PMU_ROLE_LBR_SELECT,
+    {"LBR_SELECT", NULL, 0xc000010e, .storage = PMU_STORED_LBR_SELECT, .role = PMU_ROLE_LBR_SELECT,
      PMU_FIELDS(lbr_select_fields), .doc = "The branches that the LBR leaves out"},
-    {"DBG_EXTN_CFG", NULL, 0xc000010f, .slot = PMU_ZEN4_SLOT_DEBUG_EXTENSIONS,
+    {"DBG_EXTN_CFG", NULL, 0xc000010f, .storage = PMU_ZEN4_STORED_DEBUG_EXTENSIONS,
      PMU_FIELDS(extension_fields), .doc = "Turns the LBR on"},
     {"LBR_FROM#", NULL, 0xc0010300, PMU_X86_LBR_DEPTH, 2, .role = PMU_ROLE_LBR_FROM,
      PMU_FIELDS(from_fields), .doc = "A taken branch; entry 0 is always the newest"},

@@ -8,7 +8,7 @@
 #define OP_CTL UINT32_C(0xc0011033)
 
 enum {
-    CONTROL = PMU_ZEN4_SLOT_IBS,
+    CONTROL = PMU_ZEN4_STORED_IBS,
     RIP,
     DATA,
     DATA2,
@@ -227,15 +227,16 @@ static const struct pmu_field ibs_control_fields[] = {
     PMU_FIXED("lvt_valid", 8, 1, "firmware has chosen that entry"),
 };
 
-#define SAMPLED(place) .slot = (place), .live = PMU_ALL_BITS
+#define SAMPLED(place) .storage = (place), .live = PMU_ALL_BITS
 
 static const struct pmu_row rows[] = {
-    {"IBS_FETCH_CTL", NULL, FETCH_CTL, .slot = FETCH_CONTROL, PMU_FIELDS(fetch_fields),
+    {"IBS_FETCH_CTL", NULL, FETCH_CTL, .storage = FETCH_CONTROL, PMU_FIELDS(fetch_fields),
      .write = write_fetch_control, .doc = "Controls fetch sampling (not modelled)"},
     {"IBS_FETCH_LINADDR", NULL, 0xc0011031, .doc = "A sampled fetch's address (not modelled)"},
     {"IBS_FETCH_PHYSADDR", NULL, 0xc0011032, .doc = "Its physical address (not modelled)"},
-    {"IBS_OP_CTL", NULL, OP_CTL, .slot = CONTROL, PMU_FIELDS(control_fields), .read = read_control,
-     .write = write_control, .live = PMU_MASK(27) << 32 | 1 << 18, .doc = "Controls op sampling"},
+    {"IBS_OP_CTL", NULL, OP_CTL, .storage = CONTROL, PMU_FIELDS(control_fields),
+     .read = read_control, .write = write_control, .live = PMU_MASK(27) << 32 | 1 << 18,
+     .doc = "Controls op sampling"},
     {"IBS_OP_RIP", NULL, 0xc0011034, SAMPLED(RIP), .doc = "The sampled instruction's address"},
     {"IBS_OP_DATA", NULL, 0xc0011035, SAMPLED(DATA), PMU_FIELDS(data_fields),
      .doc = "Its timing, and its outcome if it was a branch"},

@@ -63,7 +63,7 @@ static void describe_l3(const struct pmu_core *core, uint64_t select, struct pmu
 void pmu_zen4_describe_uncore(const struct pmu_core *core, unsigned counter,
                               struct pmu_setup *setup)
 {
-    uint64_t select = core->package->registers[PMU_SLOT_UNCORE_SELECT + counter];
+    uint64_t select = core->package->registers[PMU_STORED_UNCORE_SELECT + counter];
 
     setup->enabled = select & PMU_SELECT_EN;
     setup->allowed = true;
@@ -98,8 +98,8 @@ static const struct pmu_field umc_count_fields[] = {
     PMU_FIXED("saturated", PMU_X86_COUNTER_BITS, 1, "it has stopped"),
 };
 
-#define SELECTS(counter, which, format)                                               \
-    .stride = 2, .slot = PMU_SLOT_UNCORE_SELECT + (counter), .role = PMU_ROLE_SELECT, \
+#define SELECTS(counter, which, format)                                                    \
+    .stride = 2, .storage = PMU_STORED_UNCORE_SELECT + (counter), .role = PMU_ROLE_SELECT, \
     .first = (counter), .unit = (which), PMU_FIELDS(format)
 #define COUNTERS(counter, format) \
     .stride = 2, .role = PMU_ROLE_COUNTER, .first = (counter), PMU_FIELDS(format)

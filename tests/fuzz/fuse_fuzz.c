@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/bits.h"
-#include "machine/linux/fuse.h"
+#include "linux/fuse_server.h"
 #include "tests/fuzz/fuzz.h"
 
 static char top[] = "/tmp/fuse-fuzz-XXXXXX";

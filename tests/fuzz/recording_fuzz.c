@@ -5,7 +5,7 @@
 #include <pmuemu/recording.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "traces/input.h"
+#include "traces/input/input.h"
 
 enum { MAGIC_SIZE = sizeof PMU_RECORDING_MAGIC - 1, MAX_STEPS = 100000 };
 

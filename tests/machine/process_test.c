@@ -3,8 +3,8 @@
 #include <pmuemu/counts.h>
 
 #include "base/bits.h"
-#include "machine/process/process.h"
 #include "tests/support/test.h"
+#include "user/process.h"
 
 enum { PAGE = 4096, LARGE_PAGE = 2 << 20, BASE = 1 << 30, PAGES = 4 * LARGE_PAGE / PAGE };
 enum { READ_WRITE = PMU_PAGE_READ | PMU_PAGE_WRITE };

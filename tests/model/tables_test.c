@@ -25,7 +25,8 @@ START_TEST(fields_do_not_overlap_and_registers_are_unique)
             claimed |= pmu_field_mask(field);
         }
         ck_assert_msg(reg.doc && !(reg.reset & reg.reserved), "%s", reg.name);
-        ck_assert_msg(at.slot < (at.row->slot ? PMU_NAMED_SLOTS : PMU_SLOTS), "%s", reg.name);
+        ck_assert_msg(at.storage < (at.row->storage ? PMU_STORED_UNNAMED : PMU_STORED_COUNT), "%s",
+                      reg.name);
         ck_assert(pmu_register_at(profile, reg.address, &found));
         ck_assert_str_eq(found.name, reg.name);
         ck_assert_int_eq(pmu_register_find(profile, reg.name, &found, NULL), PMU_OK);

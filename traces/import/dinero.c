@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "traces/import/importer.h"
-#include "traces/scan.h"
+#include "traces/input/scan.h"
 
 /* In the order of din's numbers and of these letters. */
 enum label { READ, WRITE, FETCH, MISCELLANEOUS, COPY_BACK, INVALIDATE };

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "traces/import/importer.h"
-#include "traces/scan.h"
+#include "traces/input/scan.h"
 
 enum { LINES_PER_RUN = 1 << 14 };
 

@@ -2,7 +2,7 @@
 #ifndef TRACES_IMPORT_IMPORTER_H
 #define TRACES_IMPORT_IMPORTER_H
 
-#include "traces/input.h"
+#include "traces/input/input.h"
 
 /* No instruction touches more at once: XSAVE comes nearest. */
 enum { PMU_IMPORT_MAX_SIZE = 4096 };

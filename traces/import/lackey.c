@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "traces/import/importer.h"
-#include "traces/scan.h"
+#include "traces/input/scan.h"
 
 enum { MAX_LENGTH = 64 }; /* Valgrind takes the several instructions of a client request as one */
 

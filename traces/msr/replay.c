@@ -9,7 +9,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "traces/input.h"
+#include "traces/input/input.h"
 #include "traces/msr/log.h"
 
 enum { MAX_REGISTERS = 512 }; /* several times what any PMU has */

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "machine/process/facts.h"
-#include "traces/input.h"
+#include "traces/input/input.h"
+#include "user/facts.h"
 
 enum { PMU_RECORDING_VERSION = 2 };
 

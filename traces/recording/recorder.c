@@ -4,9 +4,9 @@
 #include <pmuemu/output.h>
 
 #include "base/error.h"
-#include "machine/process/process.h"
 #include "traces/recording/checkpoint.h"
 #include "traces/recording/format.h"
+#include "user/process.h"
 
 struct pmu_recorder {
     struct pmu_process *process;

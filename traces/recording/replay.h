@@ -1,9 +1,9 @@
 #ifndef TRACES_RECORDING_REPLAY_H
 #define TRACES_RECORDING_REPLAY_H
 
-#include "machine/process/process.h"
 #include "traces/recording/checkpoint.h"
 #include "traces/recording/format.h"
+#include "user/process.h"
 
 struct pmu_replay {
     struct pmu_recording_reader reader;

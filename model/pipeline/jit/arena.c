@@ -1,6 +1,6 @@
 /* Memory for compiled blocks, and the stubs at its start that lead between them and C. */
 #include "base/memory.h"
-#include "model/pipeline/jit/jit.h"
+#include "model/pipeline/jit.h"
 
 enum { PART_BYTES = 1 << 20, ARENA_BYTES = 2 * PART_BYTES, PAGE_BYTES = 1 << 12 };
 

@@ -5,7 +5,7 @@
 #ifndef MODEL_PIPELINE_JIT_DATAFLOW_H
 #define MODEL_PIPELINE_JIT_DATAFLOW_H
 
-#include "model/pipeline/jit/jit.h"
+#include "model/pipeline/jit.h"
 
 enum { PMU_MOST_UNSTORED = 12 };
 /* Each end of an access keeps its register, and one more is needed for the latest of them. */

@@ -1,6 +1,6 @@
 /* What compiled code calls when things do not go the usual way. */
 #include "model/pipeline/access.h"
-#include "model/pipeline/jit/jit.h"
+#include "model/pipeline/jit.h"
 
 PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block)
 {

@@ -1,5 +1,5 @@
 /* A lap is one stretch of compiled code. This sets its limits, and does what it leaves undone. */
-#include "model/pipeline/jit/jit.h"
+#include "model/pipeline/jit.h"
 
 /* Code that meets fewer demands is outdated, which each block finds on its next way in. */
 static void note_demands(struct pmu_pipeline *pipeline)

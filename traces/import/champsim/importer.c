@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "traces/import/champsim/shape.h"
-#include "traces/worker.h"
+#include "traces/input/worker.h"
 
 enum {
     MAX_LENGTH = 15,

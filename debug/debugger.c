@@ -1,0 +1,255 @@
+/* Decides when the machine stops. */
+#include "debug/debugger.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+
+enum { STEPS_BETWEEN_POLLS = 200000 };
+
+static void forget_gdb(struct pmu_debugger *debugger)
+{
+    struct pmu_gdb_requests *requests = &debugger->requests;
+
+    for (size_t i = 0; i < requests->breakpoint_count; i++)
+        pmu_engine_remove_waypoint(debugger->machine.engine, requests->breakpoints[i]);
+    memset(requests, 0, sizeof *requests);
+    pmu_gdb_hang_up(&debugger->link);
+}
+
+static void remove_files(struct pmu_debugger *debugger)
+{
+    pmu_gdb_close(&debugger->link);
+    debugger->link = (struct pmu_gdb_link){.listener = -1, .peer = -1};
+    if (*debugger->symbol_file)
+        unlink(debugger->symbol_file);
+    *debugger->symbol_file = '\0';
+}
+
+/* `announce` is false for a gdb that has just come, which will ask. */
+static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool announce)
+{
+    struct pmu_cpu *cpu = debugger->machine.cpus[stop.core];
+
+    debugger->stop = stop;
+    debugger->selected = stop.core;
+    debugger->cores[stop.core].stopped_step = pmu_cpu_steps(cpu);
+    debugger->cores[stop.core].stopped_pc = pmu_cpu_get(cpu, PMU_REG_PC);
+    debugger->requests.stepping = debugger->requests.alone = false;
+    if (announce)
+        pmu_gdb_send_stop(debugger);
+
+    enum pmu_gdb_outcome outcome = pmu_gdb_serve(debugger);
+    if (outcome != PMU_GDB_RESUME)
+        forget_gdb(debugger);
+    if (outcome == PMU_GDB_KILL && debugger->config.kill) {
+        remove_files(debugger);
+        debugger->config.kill(debugger->config.context);
+    }
+}
+
+static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
+{
+    struct pmu_cpu *cpu = debugger->machine.cpus[core];
+    uint64_t pc = pmu_cpu_get(cpu, PMU_REG_PC);
+
+    if (pc == debugger->cores[core].stopped_pc &&
+        pmu_cpu_steps(cpu) == debugger->cores[core].stopped_step)
+        return false;
+    for (size_t i = 0; i < debugger->requests.breakpoint_count; i++)
+        if (debugger->requests.breakpoints[i] == pc)
+            return true;
+    return false;
+}
+
+static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugger, unsigned core)
+{
+    for (size_t i = 0; i < debugger->requests.watchpoint_count; i++) {
+        struct pmu_gdb_watchpoint *point = &debugger->requests.watchpoints[i];
+        uint8_t bytes[PMU_GDB_MAX_WATCHED_BYTES];
+
+        if (pmu_gdb_read(debugger, core, point->va, bytes, point->size) == point->size &&
+            memcmp(bytes, point->bytes, point->size) != 0) {
+            memcpy(point->bytes, bytes, point->size);
+            return point;
+        }
+    }
+    return NULL;
+}
+
+/* `core` is the one that is running. The stop may be another's, whose turn ended just before it. */
+static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned core)
+{
+    struct pmu_gdb_requests *requests = &debugger->requests;
+    struct pmu_gdb_stop stop = {.signal = PMU_GDB_SIGTRAP, .core = core};
+    bool moved = requests->stepping &&
+                 pmu_cpu_steps(debugger->machine.cpus[requests->stepper]) != requests->stepped_from;
+
+    if (requests->pending.signal && (!requests->alone || requests->pending.core == core)) {
+        stop = requests->pending;
+        requests->pending.signal = 0;
+        return stop;
+    }
+    if (moved)
+        stop.core = requests->stepper;
+    else if (requests->alone)
+        return (struct pmu_gdb_stop){0};
+
+    const struct pmu_gdb_watchpoint *point = changed_watchpoint(debugger, stop.core);
+    if (point)
+        snprintf(stop.reason, sizeof stop.reason, "watch:%" PRIx64 ";", point->va);
+    else if (!moved && at_breakpoint(debugger, core))
+        stpcpy(stop.reason, "swbreak:;");
+    else if (!moved)
+        stop.signal = 0;
+    return stop;
+}
+
+static void poll_link(struct pmu_debugger *debugger, unsigned core)
+{
+    bool waits = debugger->awaits_gdb;
+
+    debugger->awaits_gdb = false;
+    if (debugger->link.peer >= 0) {
+        if (pmu_gdb_interrupted(&debugger->link))
+            hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGINT, .core = core}, true);
+    } else if (pmu_gdb_accept(&debugger->link, waits)) {
+        hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGTRAP, .core = core}, false);
+    }
+}
+
+static uint64_t look(void *context, struct pmu_cpu *cpu)
+{
+    struct pmu_debugger *debugger = context;
+    const struct pmu_gdb_requests *requests = &debugger->requests;
+    unsigned core = pmu_machine_index(&debugger->machine, cpu);
+    uint64_t now = pmu_cpu_steps(cpu), *poll_step = &debugger->cores[core].poll_step;
+
+    if (now >= *poll_step) {
+        *poll_step = now + STEPS_BETWEEN_POLLS;
+        poll_link(debugger, core);
+    }
+    for (struct pmu_gdb_stop stop; (stop = find_stop(debugger, core)).signal;)
+        hold(debugger, stop, true);
+    if (requests->watchpoint_count || (requests->stepping && requests->stepper == core))
+        return 1;
+    return *poll_step - now;
+}
+
+static void on_notice(void *context, const struct pmu_notice *notice)
+{
+    struct pmu_debugger *debugger = context;
+
+    if (pmu_gdb_stops_at(debugger, notice) && !debugger->requests.pending.signal)
+        debugger->requests.pending = (struct pmu_gdb_stop){
+            .signal = PMU_GDB_SIGTRAP, .core = pmu_core_index(notice->core), .notice = *notice};
+}
+
+/* A packaged kernel has no symbol file, and only from a file does gdb learn the byte order. */
+static void make_symbol_file(struct pmu_debugger *debugger)
+{
+    struct pmu_symbols *symbols = pmu_machine_kernel_symbols(&debugger->machine);
+    char path[] = P_tmpdir "/pmuemu-symbols-XXXXXX";
+    bool helps =
+        symbols || (debugger->arch != PMU_ARCH_X86_64 && !debugger->machine.target.process);
+    int descriptor = helps ? mkostemp(path, O_CLOEXEC) : -1;
+
+    if (descriptor < 0)
+        return;
+    if (pmu_gdb_write_symbols(debugger->arch, symbols, descriptor))
+        stpcpy(debugger->symbol_file, path);
+    else
+        unlink(path);
+    close(descriptor);
+}
+
+enum pmu_status pmu_debugger_new(const struct pmu_target *target,
+                                 const struct pmu_debugger_config *config,
+                                 struct pmu_debugger **debugger, struct pmu_error *error)
+{
+    struct pmu_machine machine = pmu_machine_of(target);
+
+    if (!machine.engine)
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "this trace holds no code, so gdb would have nothing to stop");
+
+    struct pmu_debugger *made = calloc(1, sizeof *made);
+    if (!made)
+        return pmu_fail_memory(error);
+    made->config = *config;
+    made->machine = machine;
+    made->arch = pmu_profile_arch(machine.profile);
+    made->awaits_gdb = true;
+    made->watcher = (struct pmu_watcher){.context = made, .look = look};
+    pmu_engine_watch(machine.engine, &made->watcher);
+    make_symbol_file(made);
+
+    enum pmu_status status = pmu_gdb_listen(&made->link, config, error);
+    if (!status)
+        status =
+            pmu_package_listen(target->package, &(struct pmu_listener){made, on_notice}, error);
+    if (status)
+        pmu_debugger_free(made);
+    else
+        *debugger = made;
+    return status;
+}
+
+const char *pmu_debugger_address(const struct pmu_debugger *debugger)
+{
+    return debugger->link.address;
+}
+
+const char *pmu_debugger_symbol_file(const struct pmu_debugger *debugger)
+{
+    return *debugger->symbol_file ? debugger->symbol_file : NULL;
+}
+
+static unsigned gdb_signal(int signal)
+{
+    enum { LAST_ALIKE = SIGTERM, UNKNOWN = 143 };
+    static const uint8_t numbers[NSIG] = {
+        [SIGBUS] = 10,    [SIGSYS] = 12,  [SIGXCPU] = 24, [SIGXFSZ] = 25,
+        [SIGVTALRM] = 26, [SIGPROF] = 27, [SIGUSR1] = 30, [SIGUSR2] = 31,
+    };
+
+    if (signal < NSIG && numbers[signal])
+        return numbers[signal];
+    return signal <= LAST_ALIKE ? signal : UNKNOWN;
+}
+
+void pmu_debugger_finish(struct pmu_debugger *debugger, int wait_status)
+{
+    unsigned signal = WIFSIGNALED(wait_status) ? gdb_signal(WTERMSIG(wait_status)) : 0;
+    char packet[8];
+
+    if (debugger->link.peer >= 0 && signal && debugger->machine.target.process) {
+        debugger->config.kill = NULL; /* it is dead, and the caller has results to write */
+        hold(debugger, (struct pmu_gdb_stop){.signal = signal}, true);
+    }
+    if (debugger->link.peer < 0)
+        return;
+    pmu_gdb_send(&debugger->link, packet,
+                 snprintf(packet, sizeof packet, "%c%02x", signal ? 'X' : 'W',
+                          signal ? signal : WEXITSTATUS(wait_status)));
+    forget_gdb(debugger);
+}
+
+void pmu_debugger_free(struct pmu_debugger *debugger)
+{
+    if (!debugger)
+        return;
+    pmu_machine_core(&debugger->machine, 0); /* the model's thread may be telling listeners */
+    pmu_package_unlisten(debugger->machine.target.package, debugger);
+    pmu_engine_unwatch(debugger->machine.engine, &debugger->watcher);
+    forget_gdb(debugger);
+    remove_files(debugger);
+    free(debugger);
+}

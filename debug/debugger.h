@@ -1,0 +1,97 @@
+/* The inside of the stub. Thread n + 1 is core n. */
+#ifndef DEBUG_DEBUGGER_H
+#define DEBUG_DEBUGGER_H
+
+#include <limits.h>
+
+#include <pmuemu/listener.h>
+
+#include "cpu/watcher.h"
+#include "debug/link.h"
+#include "traces/target.h"
+
+enum {
+    PMU_GDB_MAX_BREAKPOINTS = 1024,
+    PMU_GDB_MAX_WATCHPOINTS = 16,
+    PMU_GDB_MAX_WATCHED_BYTES = 64,
+    PMU_GDB_MAX_MSR_STOPS = 64,
+};
+
+/* gdb has numbers of its own for signals. */
+enum { PMU_GDB_SIGINT = 2, PMU_GDB_SIGTRAP = 5 };
+
+struct pmu_gdb_stop {
+    unsigned signal; /* 0: none */
+    unsigned core;
+    char reason[32];          /* for the stop reply */
+    struct pmu_notice notice; /* if it has a core, what the PMU did to cause the stop */
+};
+
+/* What a detach forgets. */
+struct pmu_gdb_requests {
+    uint64_t breakpoints[PMU_GDB_MAX_BREAKPOINTS];
+    size_t breakpoint_count;
+    struct pmu_gdb_watchpoint {
+        uint64_t va, size;
+        uint8_t bytes[PMU_GDB_MAX_WATCHED_BYTES];
+    } watchpoints[PMU_GDB_MAX_WATCHPOINTS];
+    size_t watchpoint_count;
+    struct pmu_gdb_msr_stop {
+        uint32_t address;
+        unsigned kinds; /* bit n: enum pmu_notice_kind n */
+    } msr_stops[PMU_GDB_MAX_MSR_STOPS];
+    size_t msr_stop_count;
+    bool stops_at_pmi;
+
+    bool stepping;
+    bool alone; /* gdb believes that the other cores stand still during the step */
+    unsigned stepper;
+    uint64_t stepped_from;
+    struct pmu_gdb_stop pending;
+};
+
+struct pmu_debugger {
+    struct pmu_debugger_config config;
+    struct pmu_machine machine;
+    enum pmu_arch arch;
+    struct pmu_watcher watcher;
+    struct pmu_gdb_link link;
+    bool awaits_gdb;
+    char symbol_file[PATH_MAX]; /* made for gdb; or empty */
+
+    struct pmu_gdb_requests requests;
+    struct pmu_gdb_stop stop; /* the latest */
+    unsigned selected;
+    struct pmu_gdb_core {
+        uint64_t poll_step;
+        uint64_t stopped_step, stopped_pc; /* where a breakpoint has had its turn */
+    } cores[PMU_MAX_CORES];
+};
+
+enum pmu_gdb_outcome { PMU_GDB_STAY, PMU_GDB_RESUME, PMU_GDB_DETACH, PMU_GDB_KILL };
+
+/* packets.c */
+
+/* Answers gdb until it lets the machine go. */
+enum pmu_gdb_outcome pmu_gdb_serve(struct pmu_debugger *debugger);
+void pmu_gdb_send_stop(struct pmu_debugger *debugger);
+/* Returns the bytes copied. */
+size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
+                    size_t size);
+
+/* monitor.c */
+
+void pmu_gdb_monitor(struct pmu_debugger *debugger, char *line, FILE *out);
+/* Whether `monitor break` has asked for a stop at this. */
+bool pmu_gdb_stops_at(const struct pmu_debugger *debugger, const struct pmu_notice *notice);
+void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out);
+
+/* symbols.c */
+
+/*
+ * Writes an ELF file that holds nothing but the architecture and, if there are any, the names of a
+ * 64-bit kernel. False if it cannot.
+ */
+bool pmu_gdb_write_symbols(enum pmu_arch arch, struct pmu_symbols *symbols, int descriptor);
+
+#endif

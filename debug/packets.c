@@ -1,0 +1,464 @@
+/* Answers the packets of "GDB Remote Serial Protocol", in gdb's manual, in all-stop mode. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "debug/debugger.h"
+#include "debug/registers.h"
+#include "user/process.h"
+
+/* The most that fits a packet as hexadecimal, with room for what goes before it. */
+enum { MOST_BYTES = PMU_GDB_PACKET_SIZE / 2 - 64 };
+
+struct exchange {
+    struct pmu_debugger *debugger;
+    char *rest; /* of the request */
+    FILE *reply;
+    enum pmu_gdb_outcome outcome;
+};
+
+/* Takes a hexadecimal number and the separator after it. */
+static uint64_t take_number(struct exchange *exchange)
+{
+    uint64_t number = strtoull(exchange->rest, &exchange->rest, 16);
+
+    exchange->rest += *exchange->rest != '\0';
+    return number;
+}
+
+/* 0 and -1, "any" and "all", give the core that stopped. */
+static unsigned take_core(struct exchange *exchange)
+{
+    uint64_t core = take_number(exchange) - 1;
+
+    return core < exchange->debugger->machine.cores ? core : exchange->debugger->stop.core;
+}
+
+static void answer(struct exchange *exchange, bool done)
+{
+    fputs(done ? "OK" : "E01", exchange->reply);
+}
+
+static struct pmu_cpu *selected_cpu(const struct pmu_debugger *debugger)
+{
+    return debugger->machine.cpus[debugger->selected];
+}
+
+/* A recording would not hold the change, and a replay would part from its recording. */
+static bool may_change(const struct pmu_debugger *debugger)
+{
+    const struct pmu_process *process = debugger->machine.target.process;
+
+    return !process || (!process->journal.write && pmu_process_program(process));
+}
+
+static void read_registers(struct exchange *exchange)
+{
+    const struct pmu_debugger *debugger = exchange->debugger;
+    uint8_t bytes[PMU_GDB_REGISTER_BYTES];
+    size_t size;
+
+    for (unsigned number = 0;
+         (size = pmu_gdb_get_register(selected_cpu(debugger), debugger->arch, number, bytes));
+         number++)
+        pmu_gdb_put_hex(exchange->reply, bytes, size);
+}
+
+static void write_register(struct exchange *exchange)
+{
+    const struct pmu_debugger *debugger = exchange->debugger;
+    struct pmu_cpu *cpu = selected_cpu(debugger);
+    uint64_t number = take_number(exchange);
+    uint8_t bytes[PMU_GDB_REGISTER_BYTES];
+    size_t size = pmu_gdb_get_register(cpu, debugger->arch, number, bytes);
+
+    /* A branch that has just run must learn where it went before the PC moves. */
+    pmu_cpu_core(cpu);
+    answer(exchange, size && may_change(debugger) && pmu_gdb_get_hex(exchange->rest, bytes, size) &&
+                         pmu_gdb_set_register(cpu, debugger->arch, number, bytes));
+}
+
+size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
+                    size_t size)
+{
+    struct pmu_process *process = debugger->machine.target.process;
+    struct pmu_cpu *cpu = debugger->machine.cpus[core];
+
+    size = process ? pmu_process_peek(process, va, bytes, size)
+                   : pmu_cpu_copy(cpu, va, bytes, size, false);
+    if (debugger->arch == PMU_ARCH_SPARC64)
+        pmu_gdb_show_windows(cpu, va, bytes, size);
+    return size;
+}
+
+static void read_memory(struct exchange *exchange)
+{
+    uint8_t bytes[MOST_BYTES];
+    uint64_t va = take_number(exchange);
+    size_t size = pmu_gdb_read(exchange->debugger, exchange->debugger->selected, va, bytes,
+                               pmu_min(take_number(exchange), sizeof bytes));
+
+    if (size)
+        pmu_gdb_put_hex(exchange->reply, bytes, size);
+    else
+        answer(exchange, false);
+}
+
+static void write_memory(struct exchange *exchange)
+{
+    const struct pmu_debugger *debugger = exchange->debugger;
+    struct pmu_process *process = debugger->machine.target.process;
+    uint8_t bytes[PMU_GDB_PACKET_SIZE / 2];
+    uint64_t va = take_number(exchange);
+    uint64_t size = take_number(exchange);
+
+    answer(exchange,
+           size <= sizeof bytes && may_change(debugger) &&
+               pmu_gdb_get_hex(exchange->rest, bytes, size) &&
+               size == (process ? pmu_process_poke(process, va, bytes, size)
+                                : pmu_cpu_copy(selected_cpu(debugger), va, bytes, size, true)));
+}
+
+static void insert_breakpoint(struct exchange *exchange)
+{
+    struct pmu_gdb_requests *requests = &exchange->debugger->requests;
+    uint64_t va = take_number(exchange);
+    bool added = requests->breakpoint_count < PMU_GDB_MAX_BREAKPOINTS &&
+                 !pmu_engine_add_waypoint(exchange->debugger->machine.engine, va, NULL);
+
+    if (added)
+        requests->breakpoints[requests->breakpoint_count++] = va;
+    answer(exchange, added);
+}
+
+static void remove_breakpoint(struct exchange *exchange)
+{
+    struct pmu_gdb_requests *requests = &exchange->debugger->requests;
+    uint64_t va = take_number(exchange);
+
+    for (size_t i = 0; i < requests->breakpoint_count; i++) {
+        if (requests->breakpoints[i] == va) {
+            requests->breakpoints[i] = requests->breakpoints[--requests->breakpoint_count];
+            pmu_engine_remove_waypoint(exchange->debugger->machine.engine, va);
+            break;
+        }
+    }
+    answer(exchange, true);
+}
+
+static void insert_watchpoint(struct exchange *exchange)
+{
+    struct pmu_debugger *debugger = exchange->debugger;
+    struct pmu_gdb_requests *requests = &debugger->requests;
+    struct pmu_gdb_watchpoint point = {.va = take_number(exchange)};
+
+    point.size = take_number(exchange);
+
+    bool fits =
+        requests->watchpoint_count < PMU_GDB_MAX_WATCHPOINTS && point.size <= sizeof point.bytes;
+    if (fits) {
+        pmu_gdb_read(debugger, debugger->selected, point.va, point.bytes, point.size);
+        requests->watchpoints[requests->watchpoint_count++] = point;
+    }
+    answer(exchange, fits);
+}
+
+static void remove_watchpoint(struct exchange *exchange)
+{
+    struct pmu_gdb_requests *requests = &exchange->debugger->requests;
+    uint64_t va = take_number(exchange);
+    uint64_t size = take_number(exchange);
+
+    for (size_t i = 0; i < requests->watchpoint_count; i++) {
+        if (requests->watchpoints[i].va == va && requests->watchpoints[i].size == size) {
+            requests->watchpoints[i] = requests->watchpoints[--requests->watchpoint_count];
+            break;
+        }
+    }
+    answer(exchange, true);
+}
+
+static void start_step(struct pmu_debugger *debugger, unsigned core, bool alone)
+{
+    debugger->requests.stepping = true;
+    debugger->requests.alone = alone;
+    debugger->requests.stepper = core;
+    debugger->requests.stepped_from = pmu_cpu_steps(debugger->machine.cpus[core]);
+}
+
+static void resume(struct exchange *exchange)
+{
+    exchange->outcome = PMU_GDB_RESUME;
+}
+
+static void step(struct exchange *exchange)
+{
+    start_step(exchange->debugger, exchange->debugger->selected, true);
+    resume(exchange);
+}
+
+/* "s:2;c". gdb steps one thread at most, and names it first. Signals cannot be sent. */
+static void resume_threads(struct exchange *exchange)
+{
+    bool alone = !strchr(exchange->rest, ';');
+
+    if (*exchange->rest == 's' || *exchange->rest == 'S') {
+        exchange->rest += strcspn(exchange->rest, ":;");
+        exchange->rest += *exchange->rest == ':';
+        start_step(exchange->debugger, take_core(exchange), alone);
+    }
+    resume(exchange);
+}
+
+static void detach(struct exchange *exchange)
+{
+    answer(exchange, true);
+    exchange->outcome = PMU_GDB_DETACH;
+}
+
+static void kill_guest(struct exchange *exchange)
+{
+    answer(exchange, true);
+    exchange->outcome = PMU_GDB_KILL;
+}
+
+static void select_thread(struct exchange *exchange)
+{
+    exchange->debugger->selected = take_core(exchange);
+    answer(exchange, true);
+}
+
+static void current_thread(struct exchange *exchange)
+{
+    fprintf(exchange->reply, "QC%x", exchange->debugger->stop.core + 1);
+}
+
+static void list_threads(struct exchange *exchange)
+{
+    for (unsigned core = 0; core < exchange->debugger->machine.cores; core++)
+        fprintf(exchange->reply, "%c%x", core ? ',' : 'm', core + 1);
+}
+
+static void describe_thread(struct exchange *exchange)
+{
+    unsigned core = take_core(exchange);
+    char text[32];
+
+    pmu_gdb_put_hex(
+        exchange->reply, text,
+        snprintf(text, sizeof text, "core %u%s", core,
+                 pmu_cpu_idle(exchange->debugger->machine.cpus[core]) ? ", halted" : ""));
+}
+
+static size_t format_stop(const struct pmu_debugger *debugger, char text[64])
+{
+    return snprintf(text, 64, "T%02xthread:%x;%s", debugger->stop.signal, debugger->stop.core + 1,
+                    debugger->stop.reason);
+}
+
+static void repeat_stop(struct exchange *exchange)
+{
+    char text[64];
+
+    fwrite(text, 1, format_stop(exchange->debugger, text), exchange->reply);
+}
+
+static void list_features(struct exchange *exchange)
+{
+    fprintf(exchange->reply,
+            "PacketSize=%x;QStartNoAckMode+;swbreak+;qXfer:features:read+;qXfer:exec-file:read+%s",
+            PMU_GDB_PACKET_SIZE - 1,
+            exchange->debugger->machine.target.process ? ";qXfer:auxv:read+" : "");
+}
+
+static void stop_acknowledging(struct exchange *exchange)
+{
+    exchange->debugger->link.acknowledges = false;
+    answer(exchange, true);
+}
+
+/* The part of an object that "annex:offset,length" asks for. */
+static void transfer(struct exchange *exchange, const char *object, size_t size)
+{
+    exchange->rest += strcspn(exchange->rest, ":");
+    exchange->rest += *exchange->rest == ':';
+
+    uint64_t offset = pmu_min(take_number(exchange), size);
+    uint64_t length = pmu_min(pmu_min(take_number(exchange), MOST_BYTES), size - offset);
+
+    fputc(offset + length < size ? 'm' : 'l', exchange->reply);
+    if (length)
+        fwrite(object + offset, 1, length, exchange->reply);
+}
+
+/* Collects what `write` writes. The caller frees it; null if out of memory. */
+static char *collect(struct exchange *exchange, void (*write)(struct exchange *, FILE *))
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+
+    if (stream) {
+        write(exchange, stream);
+        fclose(stream);
+    }
+    return text;
+}
+
+static void write_description(struct exchange *exchange, FILE *out)
+{
+    pmu_gdb_describe(out, exchange->debugger->arch, exchange->debugger->machine.target.process);
+}
+
+static void read_description(struct exchange *exchange)
+{
+    char *text = collect(exchange, write_description);
+
+    transfer(exchange, text, text ? strlen(text) : 0);
+    free(text);
+}
+
+static void read_auxv(struct exchange *exchange)
+{
+    const struct pmu_process *process = exchange->debugger->machine.target.process;
+    size_t size = 0;
+    const void *auxv = process ? pmu_process_auxv(process, &size) : NULL;
+
+    transfer(exchange, auxv, size);
+}
+
+static void read_program_name(struct exchange *exchange)
+{
+    const struct pmu_process *process = exchange->debugger->machine.target.process;
+    const char *path = process ? pmu_process_program(process) : NULL;
+
+    if (path)
+        transfer(exchange, path, strlen(path));
+    else
+        answer(exchange, false);
+}
+
+/* Shows text on gdb's console. */
+static void print_on_console(struct pmu_debugger *debugger, const char *text)
+{
+    enum { PIECE = 256 };
+
+    while (text && *text) {
+        char packet[2 * PIECE + 2] = "O", *end = packet + 1;
+
+        while (*text && end < packet + 2 * PIECE)
+            end += sprintf(end, "%02x", (uint8_t)*text++);
+        pmu_gdb_send(&debugger->link, packet, end - packet);
+    }
+}
+
+static void print_collected(struct exchange *exchange, void (*write)(struct exchange *, FILE *))
+{
+    char *text = collect(exchange, write);
+
+    print_on_console(exchange->debugger, text);
+    free(text);
+}
+
+static void write_monitor_output(struct exchange *exchange, FILE *out)
+{
+    char line[PMU_GDB_PACKET_SIZE / 2 + 1] = "";
+
+    pmu_gdb_get_hex(exchange->rest, line, strlen(exchange->rest) / 2);
+    pmu_gdb_monitor(exchange->debugger, line, out);
+}
+
+static void monitor(struct exchange *exchange)
+{
+    print_collected(exchange, write_monitor_output);
+    answer(exchange, true);
+}
+
+static void write_cause(struct exchange *exchange, FILE *out)
+{
+    pmu_gdb_explain_stop(exchange->debugger, out);
+}
+
+void pmu_gdb_send_stop(struct pmu_debugger *debugger)
+{
+    char text[64];
+
+    print_collected(&(struct exchange){.debugger = debugger}, write_cause);
+    pmu_gdb_send(&debugger->link, text, format_stop(debugger, text));
+}
+
+/* The first whose start matches. Any other packet gets an empty reply: not supported. */
+static const struct packet {
+    const char *start;
+    void (*handle)(struct exchange *exchange);
+    const char *reply; /* if there is nothing to do */
+} packets[] = {
+    {"?", repeat_stop, NULL},
+    {"g", read_registers, NULL},
+    {"P", write_register, NULL},
+    {"m", read_memory, NULL},
+    {"M", write_memory, NULL},
+    {"Z0,", insert_breakpoint, NULL},
+    {"Z1,", insert_breakpoint, NULL},
+    {"z0,", remove_breakpoint, NULL},
+    {"z1,", remove_breakpoint, NULL},
+    {"Z2,", insert_watchpoint, NULL},
+    {"z2,", remove_watchpoint, NULL},
+    {"c", resume, NULL},
+    {"s", step, NULL},
+    {"vCont?", NULL, "vCont;c;C;s;S"},
+    {"vCont;", resume_threads, NULL},
+    {"D", detach, NULL},
+    {"k", kill_guest, NULL},
+    {"vKill", kill_guest, NULL},
+    {"Hg", select_thread, NULL},
+    {"Hc", NULL, "OK"},
+    {"T", NULL, "OK"},
+    {"qCRC", NULL, ""},
+    {"qC", current_thread, NULL},
+    {"qfThreadInfo", list_threads, NULL},
+    {"qsThreadInfo", NULL, "l"},
+    {"qThreadExtraInfo,", describe_thread, NULL},
+    {"qAttached", NULL, "1"}, /* so that quitting gdb lets the guest run on */
+    {"qSupported", list_features, NULL},
+    {"QStartNoAckMode", stop_acknowledging, NULL},
+    {"qXfer:features:read:", read_description, NULL},
+    {"qXfer:auxv:read:", read_auxv, NULL},
+    {"qXfer:exec-file:read:", read_program_name, NULL},
+    {"qRcmd,", monitor, NULL},
+};
+
+static void handle(struct exchange *exchange)
+{
+    for (const struct packet *packet = packets; packet < packets + PMU_COUNT(packets); packet++) {
+        size_t length = strlen(packet->start);
+
+        if (strncmp(exchange->rest, packet->start, length) != 0)
+            continue;
+        exchange->rest += length;
+        if (packet->handle)
+            packet->handle(exchange);
+        else
+            fputs(packet->reply, exchange->reply);
+        return;
+    }
+}
+
+enum pmu_gdb_outcome pmu_gdb_serve(struct pmu_debugger *debugger)
+{
+    char request[PMU_GDB_PACKET_SIZE], reply[PMU_GDB_PACKET_SIZE];
+    struct exchange exchange = {debugger, NULL, fmemopen(reply, sizeof reply, "w"), PMU_GDB_STAY};
+
+    if (!exchange.reply)
+        return PMU_GDB_DETACH;
+    while (!exchange.outcome && pmu_gdb_receive(&debugger->link, request)) {
+        exchange.rest = request;
+        rewind(exchange.reply);
+        handle(&exchange);
+        fflush(exchange.reply);
+        if (exchange.outcome != PMU_GDB_RESUME)
+            pmu_gdb_send(&debugger->link, reply, ftell(exchange.reply));
+    }
+    fclose(exchange.reply);
+    return exchange.outcome ? exchange.outcome : PMU_GDB_DETACH;
+}

@@ -1,0 +1,277 @@
+/* Sets up the guest, and carries out the host's orders. */
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/io.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/bits.h"
+#include "linux/agent/agent.h"
+
+enum { PAGE_BYTES = 4096, SETTLING_MICROSECONDS = 1500000 };
+
+/* The host follows the page tables but takes no faults, so the pages must be present, and ours. */
+static void touch(volatile char *buffer, size_t size, bool write)
+{
+    for (size_t at = 0; at < size; at += PAGE_BYTES - (uintptr_t)(buffer + at) % PAGE_BYTES) {
+        char byte = buffer[at];
+
+        if (write)
+            buffer[at] = byte;
+    }
+}
+
+int64_t agent_call_with(volatile struct pmu_agent_request *request, enum pmu_agent_call call,
+                        const void *buffer, size_t size, uint64_t argument)
+{
+    do {
+        touch((char *)buffer, size, call < PMU_CALL_FAILED);
+        *request = (struct pmu_agent_request){
+            .call = call, .buffer = (uintptr_t)buffer, .size = size, .argument = argument};
+        __asm__ volatile("outl %0, %1"
+                         :
+                         : "a"((uint32_t)(uintptr_t)request), "d"((uint16_t)PMU_AGENT_PORT)
+                         : "memory");
+    } while (!request->answered);
+    return request->result;
+}
+
+int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, uint64_t argument)
+{
+    /* Static, for an address that fits the port's 32 bits. */
+    static _Alignas(64) struct pmu_agent_request request;
+
+    return agent_call_with(&request, call, buffer, size, argument);
+}
+
+void agent_fail(const char *what)
+{
+    agent_call(PMU_CALL_FAILED, what, strlen(what), errno);
+    exit(EXIT_FAILURE);
+}
+
+int agent_check(int result, const char *what)
+{
+    if (result < 0)
+        agent_fail(what);
+    return result;
+}
+
+void agent_raise_priority(void)
+{
+    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                       &(struct sched_param){sched_get_priority_max(SCHED_FIFO)});
+}
+
+static void mount_all(void)
+{
+    static const struct {
+        const char *type, *path;
+        bool needed;
+    } mounts[] = {
+        {"proc", "/proc", true},
+        {"sysfs", "/sys", true},
+        {"devtmpfs", "/dev", true},
+        {"devpts", "/dev/pts", false},
+        {"tmpfs", "/dev/shm", false},
+        {"hugetlbfs", "/dev/hugepages", false},
+        {"debugfs", "/sys/kernel/debug", false},
+        {"tracefs", "/sys/kernel/tracing", false},
+        {"bpf", "/sys/fs/bpf", false},
+        {"cgroup2", "/sys/fs/cgroup", false},
+    };
+
+    for (size_t i = 0; i < PMU_COUNT(mounts); i++) {
+        mkdir(mounts[i].path, 0755);
+        if (mount(mounts[i].type, mounts[i].path, mounts[i].type, 0, NULL) && mounts[i].needed)
+            agent_fail(mounts[i].type);
+    }
+    /* The root would otherwise take only half of the memory. */
+    mount(NULL, "/", NULL, MS_REMOUNT, "size=90%,nr_inodes=0");
+}
+
+static void raise_loopback(void)
+{
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+    ioctl(fd, SIOCSIFFLAGS, &request);
+    close(fd);
+}
+
+static void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "wx");
+
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
+static void install_applets(const char *busybox, const char *folder)
+{
+    if (!agent_check(fork(), "fork")) {
+        execl(busybox, "busybox", "--install", "-s", folder, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    wait(NULL);
+}
+
+static void furnish(const char *busybox)
+{
+    static const char *const folders[] = {"/bin",      "/sbin", "/usr",        "/usr/bin",
+                                          "/usr/sbin", "/etc",  "/mnt",        "/root",
+                                          "/run",      "/tmp",  "/run/pmuemu", PMU_AGENT_APPLETS};
+    static const char *const links[][2] = {{"/dev/fd", "/proc/self/fd"},
+                                           {"/dev/stdin", "fd/0"},
+                                           {"/dev/stdout", "fd/1"},
+                                           {"/dev/stderr", "fd/2"},
+                                           {"/etc/mtab", "/proc/self/mounts"}};
+
+    for (size_t i = 0; i < PMU_COUNT(folders); i++)
+        mkdir(folders[i], 0755);
+    for (size_t i = 0; i < PMU_COUNT(links); i++)
+        agent_check(symlink(links[i][1], links[i][0]), links[i][0]);
+    chmod("/tmp", 01777);
+    write_text("/etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n");
+    write_text("/etc/group", "root:x:0:\nnogroup:x:65534:\n");
+    write_text("/etc/hosts", "127.0.0.1 localhost pmuemu\n");
+    agent_check(sethostname("pmuemu", strlen("pmuemu")), "sethostname");
+    raise_loopback();
+    /* All of them in /bin too, since the PATH of a user who is not root leaves out /sbin. */
+    install_applets(busybox, NULL);
+    install_applets(busybox, "/bin");
+    install_applets(busybox, PMU_AGENT_APPLETS);
+    /* Until the kernel has timed the TSC for a second, it may have only coarse timers. */
+    usleep(SETTLING_MICROSECONDS);
+}
+
+static void receive(char *buffer, size_t size, uint64_t offset)
+{
+    for (size_t at = 0; at < size; at += PMU_AGENT_MAX_BUFFER)
+        agent_call(PMU_CALL_PAYLOAD, buffer + at, pmu_min(size - at, PMU_AGENT_MAX_BUFFER),
+                   offset + at);
+}
+
+/* Null-terminated. */
+static char *receive_payload(const struct pmu_agent_order *order)
+{
+    char *payload = calloc(order->size + 1, 1);
+
+    if (!payload)
+        agent_fail("malloc");
+    receive(payload, order->size, 0);
+    return payload;
+}
+
+static void set_time(const struct pmu_agent_order *order)
+{
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, order->time};
+
+    utimensat(AT_FDCWD, order->path, times, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The host writes into the file's own pages, so no emulated instruction copies them. */
+static void make_file(const struct pmu_agent_order *order)
+{
+    unlink(order->path);
+
+    int fd = agent_check(open(order->path, O_RDWR | O_CREAT | O_EXCL, order->mode), "open");
+
+    agent_check(ftruncate(fd, order->size), "ftruncate");
+    for (uint64_t at = 0; at < order->size; at += PMU_AGENT_MAX_BUFFER) {
+        size_t size = pmu_min(order->size - at, PMU_AGENT_MAX_BUFFER);
+        char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, at);
+
+        if (pages == MAP_FAILED)
+            agent_fail("mmap");
+        receive(pages, size, at);
+        munmap(pages, size);
+    }
+    close(fd);
+    set_time(order);
+}
+
+static void make_link(const struct pmu_agent_order *order, const char *target)
+{
+    remove(order->path);
+    agent_check(symlink(target, order->path), "symlink");
+    set_time(order);
+}
+
+static void load_module(const struct pmu_agent_order *order, const char *image)
+{
+    if (syscall(SYS_init_module, image, order->size, order->path) && errno != EEXIST &&
+        !(order->mode & PMU_MODULE_OPTIONAL))
+        agent_fail("init_module");
+}
+
+static void carry_out(const struct pmu_agent_order *order)
+{
+    char *payload = order->kind == PMU_ORDER_FILE ? NULL : receive_payload(order);
+
+    switch (order->kind) {
+    case PMU_ORDER_FOLDER:
+        if (mkdir(order->path, order->mode) && errno != EEXIST)
+            agent_fail("mkdir");
+        break;
+    case PMU_ORDER_FILE:
+        make_file(order);
+        break;
+    case PMU_ORDER_LINK:
+        make_link(order, payload);
+        break;
+    case PMU_ORDER_FURNISH:
+        furnish(order->path);
+        break;
+    case PMU_ORDER_MODULE:
+        load_module(order, payload);
+        break;
+    case PMU_ORDER_MOUNT:
+        agent_mount_host();
+        break;
+    case PMU_ORDER_CACHE:
+        agent_cache(order->path, order->mode);
+        break;
+    case PMU_ORDER_ROOT:
+        agent_enter_host(order->mode);
+        break;
+    case PMU_ORDER_START:
+        agent_start(order, payload);
+        break;
+    case PMU_ORDER_RUN:
+        agent_call(PMU_CALL_EXITED, NULL, 0, agent_run(order, payload));
+        agent_send_results();
+        agent_call(PMU_CALL_DONE, NULL, 0, 0);
+        break;
+    }
+    free(payload);
+}
+
+int main(void)
+{
+    static struct pmu_agent_order order;
+
+    if (ioperm(PMU_AGENT_PORT, sizeof(uint32_t), true)) {
+        perror("pmuemu needs a kernel with CONFIG_X86_IOPL_IOPERM: ioperm");
+        return EXIT_FAILURE;
+    }
+    umask(0);
+    mount_all();
+    for (;;) {
+        agent_call(PMU_CALL_ORDER, &order, sizeof order, 0);
+        carry_out(&order);
+    }
+}

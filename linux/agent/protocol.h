@@ -1,0 +1,108 @@
+/*
+ * What the agent, the guest's first process, and the host say to each other.
+ *
+ * The agent writes the address of a request to a port, and the host serves it within that one
+ * instruction, straight from and to the agent's memory. The host leaves a request unanswered if
+ * part of its buffer is not mapped, or to take a snapshot; the agent then asks again.
+ *
+ * The host's only way to speak first is a byte on the serial port.
+ */
+#ifndef LINUX_AGENT_PROTOCOL_H
+#define LINUX_AGENT_PROTOCOL_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define PMU_AGENT_APPLETS "/run/pmuemu/bin"
+#define PMU_AGENT_OUTPUT "/run/pmuemu/stdout"
+#define PMU_AGENT_MOUNT "/mnt" /* of the host's tree, until it becomes the root */
+#define PMU_AGENT_FUSE_DEVICE "/dev/fuse"
+#define PMU_AGENT_OUTSIDE "outside" /* among the results, for what is not below the start */
+
+enum {
+    PMU_AGENT_PORT = 0x700,
+    PMU_AGENT_MAX_BUFFER = 1 << 20,
+    PMU_AGENT_MAX_DEPTH = 256, /* of the folders that come back */
+    PMU_AGENT_PATH_BYTES = 4096,
+    PMU_AGENT_FUSE_DATA = 1 << 19, /* the most that one request reads or writes */
+    PMU_AGENT_FUSE_BUFFER = PMU_AGENT_FUSE_DATA + 4096,
+};
+
+enum pmu_agent_call {
+    /* The host fills the buffer: */
+    PMU_CALL_ORDER,      /* with a struct pmu_agent_order */
+    PMU_CALL_PAYLOAD,    /* with the order's payload, from the offset in `argument` */
+    PMU_CALL_INPUT,      /* gives the number of bytes, 0 at the end, or PMU_INPUT_LATER */
+    PMU_CALL_WINDOW,     /* with a struct winsize */
+    PMU_CALL_FUSE_REPLY, /* with the reply to the last request */
+    /* The host reads it: */
+    PMU_CALL_FAILED, /* what the agent could not do; `argument` is errno */
+    PMU_CALL_OUTPUT, /* `argument` is the stream; gives 0, or -1 if nobody reads it any more */
+    PMU_CALL_FUSE_REQUEST, /* `argument` is the date in ns; gives the size of the reply */
+    PMU_CALL_EXITED,       /* `argument` is the command's wait status */
+    PMU_CALL_ENTRY, /* of the results: its name and a link's target; `argument` is its mode */
+    PMU_CALL_DATA,  /* of that file, for the offset in `argument` */
+    PMU_CALL_END,   /* of that file, whose size is `argument`, or of the innermost folder */
+    PMU_CALL_DONE,
+};
+
+enum { PMU_INPUT_LATER = -1 };
+
+/* Streams 1 and 2 are stdout and stderr. */
+enum { PMU_STREAM_TERMINAL, PMU_STREAMS = 3 };
+
+struct pmu_agent_request {
+    uint32_t call;
+    uint32_t answered;
+    uint64_t buffer, size;
+    uint64_t argument;
+    int64_t result;
+};
+
+/* A byte from 1 to 64 is a signal for the command. */
+enum pmu_agent_nudge {
+    PMU_NUDGE_PROBE = 'P', /* see whether anything waits for input */
+    PMU_NUDGE_INPUT = 'Q',
+    PMU_NUDGE_WINDOW = 'R',
+};
+
+enum pmu_order_kind {
+    PMU_ORDER_FOLDER,
+    PMU_ORDER_FILE,
+    PMU_ORDER_LINK,    /* the payload is its target */
+    PMU_ORDER_FURNISH, /* make what every system has, and the applets of the busybox at `path` */
+    PMU_ORDER_MODULE,  /* the payload is its image, and `path` its parameters */
+    PMU_ORDER_MOUNT,   /* mount the host's tree */
+    PMU_ORDER_CACHE,   /* read the link at `path`, or as much of the file as `mode` has pages */
+    PMU_ORDER_ROOT,    /* make that mount the root */
+    PMU_ORDER_START, /* enter the folder `path` and set the date; the payload is the home folder */
+    PMU_ORDER_RUN,   /* `path`, with a payload of arguments and then environment strings */
+};
+
+enum { PMU_MODULE_OPTIONAL = 1 };
+enum { PMU_ROOT_SHARED_MEMORY = 1 }; /* /dev/shm is the host's too */
+
+/*
+ * Where perf finds a pipe as its stdout or stdin, it uses that in place of perf.data. So those
+ * two are sockets unless told otherwise, though a socket cannot be opened again as /dev/stdout.
+ * PMU_AGENT_OUTPUT can, but is there only in the host's tree.
+ */
+enum {
+    PMU_RUN_TERMINAL = 1,        /* stdin and stdout are a terminal */
+    PMU_RUN_TERMINAL_ERRORS = 2, /* and so is stderr */
+    PMU_RUN_NO_INPUT = 4,
+    PMU_RUN_INPUT_PIPE = 8,
+    PMU_RUN_OUTPUT_PIPE = 16,
+    PMU_RUN_OUTPUT_FILE = 32,
+};
+
+struct pmu_agent_order {
+    uint32_t kind;
+    uint32_t mode;        /* permissions, or the flags above */
+    uint64_t size;        /* of the payload */
+    struct timespec time; /* of the last change, or the date */
+    uint32_t argument_count;
+    char path[PMU_AGENT_PATH_BYTES];
+};
+
+#endif

@@ -1,0 +1,111 @@
+#include "linux/apt.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/spawn.h"
+
+enum { MAX_OPTIONS = 8 };
+
+enum pmu_status pmu_apt_run(const struct pmu_apt *apt, const char *const *words, char **output,
+                            struct pmu_error *error)
+{
+    const char *folder = apt->folder.text, *arguments[PMU_APT_MAX_WORDS + MAX_OPTIONS] = {0};
+    struct pmu_path cache = pmu_path("-oDir::Cache=%s", folder);
+    struct pmu_path lists = pmu_path("-oDir::State::Lists=%s/lists", folder);
+    struct pmu_path sources = pmu_path("-oDir::Etc::SourceList=%s/sources.list", folder);
+    struct pmu_spawn spawn = {.arguments = arguments, .folder = folder};
+    size_t count = 0;
+
+    if (apt->stop && *apt->stop)
+        return pmu_fail(error, PMU_ERR_SYSTEM, "interrupted");
+    for (; words[count]; count++)
+        arguments[count] = words[count];
+    arguments[count++] = cache.text;
+    if (apt->own_lists)
+        arguments[count++] = lists.text;
+    if (apt->own_sources) {
+        arguments[count++] = sources.text;
+        arguments[count++] = "-oDir::Etc::SourceParts=/dev/null";
+        arguments[count++] = "-oAPT::Default-Release=";
+        arguments[count] = "-oAPT::Update::Error-Mode=any";
+    }
+
+    enum pmu_status status = pmu_spawn(&spawn, error);
+
+    if (!status && spawn.status)
+        status =
+            pmu_fail(error, PMU_ERR_SYSTEM, "%s %s failed:\n%s", words[0], words[1], spawn.output);
+    if (!status && output)
+        *output = spawn.output;
+    else
+        free(spawn.output);
+    return status;
+}
+
+static enum pmu_status update(struct pmu_apt *apt, struct pmu_error *error)
+{
+    apt->own_lists = true;
+    mkdir(pmu_path("%s/lists", apt->folder.text).text, 0755);
+    return pmu_apt_run(apt, (const char *[]){"apt-get", "update", "-qq", NULL}, NULL, error);
+}
+
+void pmu_apt_use_own_lists(struct pmu_apt *apt)
+{
+    /* One source that is out of reach need not stop the others. */
+    update(apt, NULL);
+}
+
+static enum pmu_status find_mirror(const struct pmu_apt *apt, const char *label,
+                                   struct pmu_path *mirror, struct pmu_error *error)
+{
+    struct pmu_path filter = pmu_path("Label: %s", label);
+    const char *words[] = {"apt-get", "indextargets", "--format", "$(REPO_URI)", filter.text, NULL};
+    char *found, *rest, *line;
+    enum pmu_status status = pmu_apt_run(apt, words, &found, error);
+
+    if (status)
+        return status;
+    /* Lines with spaces are warnings. */
+    for (line = strtok_r(found, "\n", &rest); line && strchr(line, ' ');)
+        line = strtok_r(NULL, "\n", &rest);
+    if (line)
+        *mirror = pmu_path("%s", line);
+    else
+        status = pmu_fail(error, PMU_ERR_INPUT,
+                          "none of apt's sources is a mirror of %s; give --kernel an image or a "
+                          "package instead",
+                          label);
+    free(found);
+    return status;
+}
+
+enum pmu_status pmu_apt_use_suite(struct pmu_apt *apt, const char *suite, struct pmu_error *error)
+{
+    const char *label = strstr(suite, "-security") ? "Debian-Security" : "Debian";
+    struct pmu_path mirror, path = pmu_path("%s/sources.list", apt->folder.text);
+    enum pmu_status status;
+
+    if (!*suite || suite[strspn(suite, "abcdefghijklmnopqrstuvwxyz0123456789.-")])
+        return pmu_fail(error, PMU_ERR_INPUT, "\"%s\" is not a suite such as unstable", suite);
+    /* A source has no label until its list has been read. */
+    if (find_mirror(apt, label, &mirror, NULL)) {
+        pmu_apt_use_own_lists(apt);
+        if ((status = find_mirror(apt, label, &mirror, error)))
+            return status;
+    }
+
+    FILE *file = fopen(path.text, "we");
+
+    if (file)
+        fprintf(file, "deb [arch=amd64 target=Packages] %s %s main\n", mirror.text, suite);
+    if (!file || fclose(file))
+        return pmu_path_fail(error, "write", path.text);
+    apt->own_sources = true;
+    if ((status = update(apt, error)))
+        pmu_error_prefix(error, "cannot read the suite %s", suite);
+    return status;
+}

@@ -1,0 +1,180 @@
+/* The two ways to a booted machine: loading a kernel, or restoring a snapshot from the cache. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <pmuemu/output.h>
+
+#include "base/error.h"
+#include "linux/cache.h"
+#include "linux/guest.h"
+
+/* Each snapshot has a log beside it. */
+enum { MOST_CACHED_FILES = 64, CPIO_OVERHEAD = 4096 };
+#define MOST_CACHED_BYTES (UINT64_C(2) << 30)
+
+static const char kernel_arguments[] =
+    /* Every message reaches the host, with its priority, from the first one on. */
+    "console=ttyS0,115200 earlyprintk=serial ignore_loglevel console_msg_format=syslog panic=-1 "
+    /* Some tools read this and give up, though root is not bound by it. */
+    "sysctl.kernel.perf_event_paranoid=-1 "
+    /* These only save time: the ciphers' self-tests, and those of a source of entropy for them. */
+    "cryptomgr.notests initcall_blacklist=jent_mod_init";
+
+/* The agent's program, which the build makes from linux/agent. */
+__asm__(".pushsection .rodata\n"
+        ".globl pmu_agent_start, pmu_agent_end\n"
+        ".hidden pmu_agent_start, pmu_agent_end\n"
+        "pmu_agent_start: .incbin \"" PMUEMU_AGENT "\"\n"
+        "pmu_agent_end:\n"
+        ".popsection");
+extern const char pmu_agent_start[], pmu_agent_end[];
+
+/* The agent is all that it holds. Files come faster through the agent than through a cpio. */
+static enum pmu_status build_initramfs(struct pmu_bytes *cpio, struct pmu_error *error)
+{
+    size_t size = (uintptr_t)pmu_agent_end - (uintptr_t)pmu_agent_start;
+    struct archive *archive = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    bool built = (cpio->data = malloc(size + CPIO_OVERHEAD)) && archive && entry;
+
+    if (built) {
+        archive_entry_set_pathname(entry, "init");
+        archive_entry_set_mode(entry, AE_IFREG | 0755);
+        archive_entry_set_nlink(entry, 1);
+        archive_entry_set_size(entry, size);
+        built =
+            !archive_write_set_format_cpio_newc(archive) &&
+            !archive_write_open_memory(archive, cpio->data, size + CPIO_OVERHEAD, &cpio->size) &&
+            !archive_write_header(archive, entry) &&
+            archive_write_data(archive, pmu_agent_start, size) > 0 && !archive_write_close(archive);
+    }
+    archive_entry_free(entry);
+    archive_write_free(archive);
+    return built ? PMU_OK : pmu_fail_memory(error);
+}
+
+enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *append = guest->config.append;
+    struct pmu_path line = pmu_path("%s%s%s", kernel_arguments, append ? " " : "", append ?: "");
+    struct pmu_bytes kernel = {0}, cpio = {0};
+    enum pmu_status status = pmu_bytes_map(guest->kernel.image, &kernel, error);
+
+    if (!status)
+        status = build_initramfs(&cpio, error);
+    if (!status) {
+        struct pmu_pc_image image = {kernel.data, kernel.size, cpio.data, cpio.size, line.text};
+
+        if ((status = pmu_pc_load(guest->pc, &image, error)))
+            pmu_error_prefix(error, "%s", guest->kernel.image);
+    }
+    free(cpio.data);
+    pmu_bytes_unmap(&kernel);
+    return status;
+}
+
+/* The objects that hold our code and Unicorn's: the state in a snapshot is theirs. */
+static int key_object(struct dl_phdr_info *object, size_t size, void *key)
+{
+    const char *name = object->dlpi_name;
+
+    (void)size;
+    if (!*name)
+        pmu_cache_key_add_file(key, "/proc/self/exe");
+    else if (strstr(basename(name), "pmuemu") || strstr(basename(name), "unicorn"))
+        pmu_cache_key_add_file(key, name);
+    return 0;
+}
+
+/* Whole, so that a field added to either struct is in the key. */
+static void key_model(struct pmu_cache_key *key, struct pmu_config model)
+{
+    const struct pmu_profile *profile = model.profile ?: pmu_profile_default(PMU_ARCH_X86_64);
+    struct pmu_geometry geometry = *(model.geometry ?: pmu_profile_geometry(profile));
+
+    model.profile = NULL;
+    model.geometry = NULL;
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&model);
+    __builtin_clear_padding(&geometry);
+#endif
+    pmu_cache_key_add_text(key, pmu_profile_name(profile));
+    pmu_cache_key_add(key, &model, sizeof model);
+    pmu_cache_key_add(key, &geometry, sizeof geometry);
+}
+
+void pmu_linux_key_machine(struct pmu_linux *guest)
+{
+    struct pmu_cache_key *key = &guest->key;
+
+    dl_iterate_phdr(key_object, key);
+    key_model(key, guest->config.model);
+    pmu_cache_key_add(key, &guest->config.memory, sizeof guest->config.memory);
+    pmu_cache_key_add_file(key, guest->kernel.image);
+    pmu_cache_key_add_text(key, guest->config.append ?: "");
+}
+
+enum pmu_status pmu_linux_restore(struct pmu_linux *guest)
+{
+    struct pmu_path snapshot = pmu_cache_key_path(&guest->key, pmu_cache_path("snapshots").text);
+    struct pmu_path log_path = pmu_path("%s.log", snapshot.text);
+    struct pmu_bytes log = {0};
+    int fd = open(snapshot.text, O_RDONLY | O_CLOEXEC);
+    bool restored = fd >= 0 && !pmu_bytes_map(log_path.text, &log, NULL) &&
+                    !pmu_pc_restore(guest->pc, fd, NULL);
+
+    if (fd >= 0)
+        close(fd);
+    if (restored) {
+        pmu_cache_touch(snapshot.text);
+        pmu_cache_touch(log_path.text);
+        for (size_t i = 0; i < log.size; i++)
+            pmu_kernel_log_put(&guest->log, ((const char *)log.data)[i]);
+    }
+    pmu_bytes_unmap(&log);
+    return restored ? PMU_OK : PMU_ERR_INPUT;
+}
+
+static enum pmu_status save_log(const struct pmu_kernel_log *log, const char *snapshot,
+                                struct pmu_error *error)
+{
+    struct pmu_output *output;
+    enum pmu_status status = pmu_output_open(pmu_path("%s.log", snapshot).text, &output, error);
+
+    if (status)
+        return status;
+    fwrite(log->kept, 1, log->kept_size, pmu_output_stream(output));
+    return pmu_output_commit(output, error);
+}
+
+/* Parallel runs write the same bytes under the same name, so whichever renames last is right. */
+enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_path folder;
+    enum pmu_status status = pmu_cache_open("snapshots", &folder, error);
+
+    if (status)
+        return status;
+
+    struct pmu_path snapshot = pmu_cache_key_path(&guest->key, folder.text);
+    struct pmu_path draft = pmu_path("%s/.XXXXXX", folder.text);
+    int fd = mkostemp(draft.text, O_CLOEXEC);
+
+    if (fd < 0)
+        return pmu_path_fail(error, "write in", folder.text);
+    if (!(status = pmu_pc_save(guest->pc, fd, error)) &&
+        !(status = save_log(&guest->log, snapshot.text, error)) &&
+        rename(draft.text, snapshot.text))
+        status = pmu_path_fail(error, "write", snapshot.text);
+    close(fd);
+    if (status)
+        unlink(draft.text);
+    pmu_cache_trim(folder.text, MOST_CACHED_FILES, MOST_CACHED_BYTES);
+    return status;
+}

@@ -1,0 +1,264 @@
+/* Decides what the guest gets: the system that is part of the boot, and then the job. */
+#include <paths.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "linux/cache.h"
+#include "linux/guest.h"
+#include "linux/modules.h"
+#include "linux/needs.h"
+#include "linux/perf.h"
+
+/* The files leave the kernel an eighth of the memory, and this much more. */
+#define KERNEL_BYTES (UINT64_C(96) << 20)
+
+static const char *const usual_places[] = {"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin"};
+
+/* It comes with the job, or every package installed on the host would cost a boot. */
+static const char library_index[] = "/etc/ld.so.cache";
+
+/* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
+static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
+
+static bool find_tool(const char *name, struct pmu_path *path)
+{
+    return pmu_path_search(name, path) ||
+           pmu_path_exists((*path = pmu_path("/usr/bin/%s", name)).text);
+}
+
+static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
+{
+    static const char usual[] = "/usr/bin/perf";
+    struct pmu_path perf, real;
+
+    if (!find_tool("perf", &perf)) {
+        pmu_linux_notify(guest, pmu_path("the guest has no perf, as there is none in PATH "
+                                         "(Debian's package is linux-perf)"));
+        return PMU_OK;
+    }
+    if (pmu_perf_unwrap(perf.text, &guest->perf)) {
+        guest->perf_wrapper = pmu_path_absolute(perf.text);
+        perf = guest->perf;
+    }
+    if (!guest->config.isolated)
+        return pmu_plan_bring(&guest->cached, perf.text, error);
+
+    enum pmu_status status = pmu_plan_bring(&guest->plan, perf.text, error);
+
+    /* The guest finds it even with another PATH. */
+    if (!status && realpath(perf.text, real.text) && strcmp(real.text, usual) != 0 &&
+        !pmu_plan_order(&guest->plan, PMU_ORDER_LINK, usual, real.text, strlen(real.text)))
+        return pmu_fail_memory(error);
+    return status;
+}
+
+enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_plan *plan = &guest->plan;
+    uint64_t memory = guest->config.memory - guest->config.memory / 8;
+    struct pmu_path busybox, path;
+    enum pmu_status status = PMU_OK;
+
+    if (!find_tool("busybox", &busybox))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "the guest needs the host's busybox, and there is none in PATH (Debian's "
+                        "package is busybox-static)");
+    if (!*guest->kernel.modules)
+        pmu_linux_notify(guest, pmu_path("found no modules for Linux %s, so the guest has only the "
+                                         "drivers that are built in: give --kernel a package or a "
+                                         "build tree",
+                                         guest->kernel.release));
+    plan->room = guest->cached.room = memory - pmu_min(memory, KERNEL_BYTES);
+    for (size_t i = 0; !status && i < PMU_COUNT(usual_places); i++) {
+        if (pmu_path_exists(usual_places[i]))
+            status = pmu_plan_mirror(plan, usual_places[i], &path, error);
+    }
+    if (!status && !guest->config.isolated && pmu_path_exists(_PATH_BSHELL))
+        status = pmu_plan_bring(&guest->cached, _PATH_BSHELL, error);
+    if (status || (status = pmu_plan_bring(plan, busybox.text, error)) ||
+        (status = plan_perf(guest, error)))
+        return status;
+    if (!pmu_plan_order(plan, PMU_ORDER_FURNISH, pmu_path_absolute(busybox.text).text, NULL, 0))
+        return pmu_fail_memory(error);
+    guest->key = plan->content;
+    pmu_cache_key_add(&guest->key, &guest->config.isolated, sizeof guest->config.isolated);
+    pmu_cache_key_add(&guest->key, &guest->cached.content, sizeof guest->cached.content);
+    for (size_t i = 0; i < PMU_COUNT(pmu_modules); i++) {
+        if (pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
+            pmu_cache_key_add_file(&guest->key, path.text);
+    }
+    return PMU_OK;
+}
+
+enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++)
+        status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i], PMU_MODULE_OPTIONAL,
+                                  error);
+    return status || guest->config.isolated ? status : pmu_linux_plan_mount(guest, error);
+}
+
+/* The "NAME=VALUE" of the guest's environment that starts with `prefix`, or null. */
+static const char *find_variable(const struct pmu_linux *guest, const char *prefix)
+{
+    for (const char *const *variable = guest->config.environment; variable && *variable;
+         variable++) {
+        if (!strncmp(*variable, prefix, strlen(prefix)))
+            return *variable;
+    }
+    return NULL;
+}
+
+const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name)
+{
+    const char *variable = find_variable(guest, pmu_path("%s=", name).text);
+
+    return variable ? strchr(variable, '=') + 1 : NULL;
+}
+
+static enum pmu_status plan_paths(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *home = pmu_linux_variable(guest, "HOME");
+    struct pmu_path real;
+    struct stat info;
+    enum pmu_status status = pmu_plan_mirror(&guest->plan, guest->folder.text, &real, error);
+
+    if (!status && pmu_path_exists(library_index))
+        status = pmu_plan_mirror(&guest->plan, library_index, &real, error);
+    if (!status && home && *home == '/' && !stat(home, &info) && S_ISDIR(info.st_mode))
+        status = pmu_plan_mirror(&guest->plan, home, &real, error);
+    for (const char *const *path = guest->config.paths; !status && path && *path; path++)
+        status = pmu_plan_bring(&guest->plan, *path, error);
+    return status;
+}
+
+/* Files that are written through to the host must get its date. */
+static enum pmu_status choose_start(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *const *writable = guest->config.writable;
+
+    guest->date = (struct timespec){PMU_VIEW_EPOCH, 0};
+    if (writable && *writable) {
+        if (guest->config.isolated)
+            return pmu_fail(error, PMU_ERR_INPUT,
+                            "an isolated guest cannot write to the host: leave out --rw or "
+                            "--isolated");
+        clock_gettime(CLOCK_REALTIME, &guest->date);
+    }
+    return getcwd(guest->folder.text, PATH_MAX)
+               ? PMU_OK
+               : pmu_path_fail(error, "start in", "the current folder");
+}
+
+static enum pmu_status plan_start(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *home = pmu_linux_variable(guest, "HOME") ?: "";
+    struct pmu_order *order =
+        pmu_plan_order(&guest->plan, PMU_ORDER_START, guest->folder.text, home, strlen(home));
+
+    if (!order)
+        return pmu_fail_memory(error);
+    order->time = guest->date;
+    return PMU_OK;
+}
+
+static uint32_t put_words(FILE *stream, const char *const *words)
+{
+    uint32_t count = 0;
+
+    for (; words && words[count]; count++)
+        fwrite(words[count], strlen(words[count]) + 1, 1, stream);
+    return count;
+}
+
+/* In the host's tree, busybox stands in for the tools that the host lacks. */
+static void put_environment(FILE *stream, const struct pmu_linux *guest)
+{
+    const char *path = guest->view ? find_variable(guest, "PATH=") : NULL;
+
+    for (const char *const *word = guest->config.environment; word && *word; word++)
+        fprintf(stream, "%s%s%c", *word, *word == path ? ":" PMU_AGENT_APPLETS : "", '\0');
+    if (guest->view && !path)
+        fprintf(stream, "PATH=/bin:/usr/bin:%s%c", PMU_AGENT_APPLETS, '\0');
+}
+
+/* A command that the host lacks is left for the guest to find, or to say that it cannot. */
+static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const char *name = guest->config.arguments[0];
+    struct pmu_path program = pmu_path("%s", name);
+    enum pmu_status status;
+    size_t size;
+
+    if (pmu_path_search(name, &program)) {
+        if (!strcmp(pmu_path_absolute(program.text).text, guest->perf_wrapper.text))
+            program = guest->perf;
+        if ((status = pmu_needs_check(program.text, error)) ||
+            (!guest->view && (status = pmu_plan_bring(&guest->plan, program.text, error))))
+            return status;
+    }
+    if ((guest->view && (status = pmu_linux_plan_reading(guest, program.text, error))) ||
+        (status = plan_start(guest, error)))
+        return status;
+
+    struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_RUN, program.text, NULL, 0);
+    FILE *words = order ? open_memstream(&order->payload, &size) : NULL;
+
+    if (!words)
+        return pmu_fail_memory(error);
+    order->mode = guest->streams.flags;
+    order->argument_count = put_words(words, guest->config.arguments);
+    put_environment(words, guest);
+    if (fclose(words))
+        return pmu_fail_memory(error);
+    order->size = size;
+    return PMU_OK;
+}
+
+/* The guest has its own files in these folders. */
+static bool is_system_path(const char *real)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/usr/", "/etc/", "/proc/", "/sys/"};
+
+    for (size_t i = 0; i < PMU_COUNT(folders); i++) {
+        if (!strncmp(real, folders[i], strlen(folders[i])))
+            return true;
+    }
+    return false;
+}
+
+void pmu_linux_suggest_paths(const struct pmu_linux *guest)
+{
+    struct pmu_path real;
+
+    for (const char *const *word = guest->config.arguments; !guest->view && *word; word++) {
+        if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
+            !is_system_path(real.text) && !pmu_plan_has(&guest->plan, real.text))
+            pmu_linux_notify(guest, pmu_path("the guest did not have %s: --add brings it", *word));
+    }
+}
+
+/* Modules come first, so that where they land in memory does not depend on the rest. */
+enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error)
+{
+    const struct pmu_order *last_of_boot = guest->plan.orders->prev;
+    enum pmu_status status = choose_start(guest, error);
+
+    guest->plan.libraries = find_variable(guest, "LD_LIBRARY_PATH=");
+    for (const char *const *module = guest->config.modules; !status && module && *module; module++)
+        status = pmu_modules_plan(&guest->plan, &guest->kernel, *module, 0, error);
+    if (!status)
+        status =
+            guest->config.isolated ? plan_paths(guest, error) : pmu_linux_plan_root(guest, error);
+    if (status || (status = plan_command(guest, error)))
+        return status;
+    guest->first_job = last_of_boot->next;
+    return PMU_OK;
+}

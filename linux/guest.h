@@ -1,0 +1,115 @@
+/* The inside of a struct pmu_linux, which the files of this folder share. */
+#ifndef LINUX_GUEST_H
+#define LINUX_GUEST_H
+
+#include <stdatomic.h>
+
+#include <pmuemu/linux.h>
+
+#include "host/results.h"
+#include "linux/cache.h"
+#include "linux/fuse_server.h"
+#include "linux/log.h"
+#include "linux/plan.h"
+#include "linux/streams.h"
+
+enum pmu_linux_phase {
+    PMU_LINUX_BOOTING,
+    PMU_LINUX_BOOTED, /* where the snapshot is */
+    PMU_LINUX_PREPARING,
+    PMU_LINUX_RUNNING,
+    PMU_LINUX_RETURNING,
+    PMU_LINUX_DONE,
+};
+
+struct pmu_linux {
+    struct pmu_linux_config config;
+    struct pmu_kernel kernel;
+    struct pmu_pc *pc;
+    enum pmu_linux_phase phase;
+    bool measured;            /* the user's code is running: a module's or the command's */
+    struct pmu_cache_key key; /* of all that affects the boot */
+
+    struct pmu_path perf, perf_wrapper; /* the script that stands for it in PATH, or "" */
+    struct pmu_path folder;             /* where the command starts */
+    struct timespec date;               /* and when */
+
+    /* Null in an isolated guest. The boot has a view of its own, which knows nothing of the job. */
+    struct pmu_view *view, *boot_view;
+    struct pmu_fuse *fuse, *boot_fuse;
+    struct pmu_fuse *replier; /* the one of those that had the last request */
+    struct pmu_node *start;
+    struct pmu_plan cached; /* the host's files that the booted guest has read */
+
+    struct pmu_plan plan;
+    struct pmu_order *first_job; /* the orders before it are part of the boot */
+    struct pmu_order *order, *next_order;
+    int order_file; /* open on `order`, or -1 */
+    char *buffer;   /* PMU_AGENT_MAX_BUFFER bytes and a null */
+
+    struct pmu_kernel_log log;
+    struct pmu_streams streams;
+    struct pmu_results results;
+    struct pmu_symbols *symbols; /* null until they are asked for */
+
+    atomic_int signal; /* yet to be passed on */
+    double deadline;   /* as pmu_host_seconds(), or INFINITY */
+    bool killing;      /* the deadline is now the time that SIGKILL has to work */
+    bool timed_out, abandoned;
+    uint64_t healthy_at_ns; /* the guest time just before its first oops */
+    int wait_status;
+    enum pmu_status status; /* the first failure inside a run, with `error` */
+    struct pmu_error error;
+};
+
+/* In linux.c. */
+
+/* Control characters, which the guest may have put in it, are kept from the user's terminal. */
+void pmu_linux_notify(const struct pmu_linux *guest, struct pmu_path message);
+
+/* In contents.c. */
+
+/* Plans the files that every guest has, and sets the key. */
+enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans the rest of a cold boot. */
+enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans the command and what comes with it. */
+enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
+/* After the command has failed: names any argument that is a file of the host's alone. */
+void pmu_linux_suggest_paths(const struct pmu_linux *guest);
+/* Its value in the command's environment, or null. */
+const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
+
+/* In root.c. */
+
+/* Plans for a cold boot to mount the host's tree, and to read the `cached` files. */
+enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans for that tree to be the root. */
+enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *error);
+/* Plans for the guest to read the files that the command line names, before anything is measured.
+ */
+enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
+                                       struct pmu_error *error);
+/* Writes out the private layer, if there is one. It needs nothing of the machine. */
+enum pmu_status pmu_linux_hand_back(struct pmu_linux *guest, struct pmu_error *error);
+
+/* In boot.c. */
+
+/* Adds to the key what the kernel, the machine and this build contribute. */
+void pmu_linux_key_machine(struct pmu_linux *guest);
+enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error);
+/* PMU_ERR_INPUT means that the cache has no sound snapshot, and the PC can only be freed. */
+enum pmu_status pmu_linux_restore(struct pmu_linux *guest);
+enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error);
+
+/* In channel.c. */
+
+enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
+/* False if nobody reads the stream any more, or if the run has failed over it. */
+bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size);
+
+/* In kallsyms.c. */
+
+void pmu_linux_name_addresses(struct pmu_linux *guest);
+
+#endif

@@ -1,0 +1,91 @@
+#include "linux/image.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/bits.h"
+
+/* From the setup header, in Linux's Documentation/arch/x86/boot.rst. */
+enum { SETUP_MAGIC_AT = 0x202, SETUP_VERSION_POINTER_AT = 0x20e, SETUP_VERSION_BASE = 0x200 };
+
+/* The offset of the text that starts with the release, or 0. */
+static size_t find_release(const struct pmu_bytes *image)
+{
+    static const char banner[] = "Linux version ";
+    const unsigned char *start = image->data, *end = start + image->size, *at = start;
+
+    if (image->size < SETUP_VERSION_POINTER_AT + 2)
+        return 0;
+    if (!memcmp(start + SETUP_MAGIC_AT, "HdrS", 4))
+        return SETUP_VERSION_BASE + start[SETUP_VERSION_POINTER_AT] +
+               (start[SETUP_VERSION_POINTER_AT + 1] << 8);
+    if (memcmp(start, ELFMAG, SELFMAG) != 0)
+        return 0;
+    while ((at = memmem(at, end - at, banner, strlen(banner)))) {
+        at += strlen(banner);
+        if (at < end && isdigit(*at))
+            return at - start;
+    }
+    return 0;
+}
+
+bool pmu_image_read_release(const struct pmu_bytes *image, struct pmu_kernel *kernel)
+{
+    const unsigned char *bytes = image->data;
+    size_t at = find_release(image), length = 0;
+
+    while (at && at < image->size && isgraph(bytes[at]) && length < sizeof kernel->release - 1)
+        kernel->release[length++] = bytes[at++];
+    kernel->release[length] = '\0';
+    return length;
+}
+
+/* Of the files below `folder` that match a shell pattern, the highest version. */
+static bool match(const char *folder, const char *pattern, struct pmu_path *image)
+{
+    char escaped[2 * PATH_MAX + 1] = "";
+    const char *best = NULL;
+    glob_t found;
+
+    for (size_t i = 0, length = 0; i < PATH_MAX && folder[i]; i++) {
+        if (strchr("*?[\\", folder[i]))
+            escaped[length++] = '\\';
+        escaped[length++] = folder[i];
+    }
+    if (glob(pmu_path("%s/%s", escaped, pattern).text, 0, NULL, &found))
+        return false;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (pmu_path_exists(found.gl_pathv[i]) &&
+            (!best || strverscmp(found.gl_pathv[i], best) > 0))
+            best = found.gl_pathv[i];
+    }
+    if (best)
+        *image = pmu_path("%s", best);
+    globfree(&found);
+    return best;
+}
+
+static bool find_installed(const char *root, const char *release, struct pmu_path *image)
+{
+    return match(root, pmu_path("boot/vmlinuz-%s", release).text, image) ||
+           match(root, pmu_path("usr/lib/modules/%s/vmlinuz", release).text, image) ||
+           match(root, pmu_path("lib/modules/%s/vmlinuz", release).text, image);
+}
+
+bool pmu_image_in_folder(const char *folder, struct pmu_path *image)
+{
+    /* A vmlinux comes first because it needs no decompressing. */
+    return match(folder, "vmlinux", image) || match(folder, "arch/x86/boot/bzImage", image) ||
+           find_installed(folder, "*", image) || match(folder, "boot/vmlinuz*", image);
+}
+
+bool pmu_image_of_host(struct pmu_path *image)
+{
+    struct utsname host;
+
+    return (!uname(&host) && find_installed("", host.release, image)) ||
+           find_installed("", "*", image);
+}

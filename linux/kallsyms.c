@@ -1,0 +1,151 @@
+/*
+ * Distributions strip their kernels, so only /proc/kallsyms has the names. Reading it would change
+ * the run; but runs repeat exactly, so a twin of the guest reads it and gets the same addresses.
+ */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <pmuemu/output.h>
+
+#include "linux/cache.h"
+#include "linux/debug.h"
+#include "linux/guest.h"
+
+enum { LINE_BYTES = 1024, MOST_CACHED_TABLES = 16 };
+
+struct twin {
+    const struct pmu_linux *guest;
+    int output;
+    bool succeeded;
+};
+
+static void *run_twin(void *context)
+{
+    struct twin *twin = context;
+    struct pmu_linux_config config = PMU_LINUX_CONFIG_INIT;
+    const struct pmu_linux_config *original = &twin->guest->config;
+    struct pmu_linux *guest;
+    int wait_status;
+
+    config.model = original->model;
+    config.memory = original->memory;
+    config.kernel = original->kernel;
+    config.append = original->append;
+    config.no_cache = original->no_cache;
+    config.isolated = original->isolated;
+    config.modules = original->modules;
+    config.timeout = original->timeout;
+    config.arguments = (const char *[]){"busybox", "cat", "/proc/kallsyms", NULL};
+    config.stdio[0] = config.stdio[2] = -1;
+    config.stdio[1] = twin->output;
+    if (!pmu_linux_new(&config, &guest, NULL)) {
+        twin->succeeded = !pmu_linux_run(guest, &wait_status, NULL) && !wait_status;
+        pmu_linux_free(guest);
+    }
+    return NULL;
+}
+
+/* On a thread of its own, since this one may be in the middle of the guest's engine. */
+static FILE *read_twin(const struct pmu_linux *guest, bool *whole)
+{
+    struct twin twin = {guest, memfd_create("kallsyms", MFD_CLOEXEC), false};
+    pthread_t thread;
+
+    if (twin.output < 0)
+        return NULL;
+    if (!pthread_create(&thread, NULL, run_twin, &twin))
+        pthread_join(thread, NULL);
+    *whole = twin.succeeded;
+    lseek(twin.output, 0, SEEK_SET);
+    return fdopen(twin.output, "r");
+}
+
+/* "ffffffffc0001000 t name\t[module]". The lines that it takes also go to `copy`, if there is one.
+ */
+static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
+{
+    for (char line[LINE_BYTES]; fgets(line, sizeof line, table);) {
+        char *name, *end;
+        uint64_t address = strtoull(line, &name, 16);
+
+        if (strlen(name) < sizeof " t " || !strchr("tTwW", name[1]))
+            continue;
+        name += strlen(" t ");
+        /* The padding before each function has a name too. */
+        if (!strncmp(name, "__pfx_", strlen("__pfx_")))
+            continue;
+        if (copy)
+            fputs(line, copy);
+        name = strtok_r(name, "\t\n", &end);
+        if (name)
+            pmu_symbols_add(symbols, strtok_r(NULL, "[]\n", &end) ?: "vmlinux", name, address, 0,
+                            NULL);
+    }
+}
+
+static struct pmu_cache_key key_table(const struct pmu_linux *guest)
+{
+    struct pmu_cache_key key = guest->key;
+
+    for (const struct pmu_order *order = guest->first_job; order; order = order->next) {
+        if (order->kind == PMU_ORDER_MODULE) {
+            pmu_cache_key_add(&key, order->payload, order->size);
+            pmu_cache_key_add_text(&key, order->path);
+        }
+    }
+    return key;
+}
+
+static void fill(const struct pmu_linux *guest)
+{
+    struct pmu_cache_key key = key_table(guest);
+    struct pmu_path folder = {""};
+    bool cached = !guest->config.no_cache && !pmu_cache_open("symbols", &folder, NULL), whole;
+    struct pmu_path path = pmu_cache_key_path(&key, folder.text);
+    struct pmu_output *copy = NULL;
+    FILE *table = cached ? fopen(path.text, "re") : NULL;
+
+    if (!table) {
+        if (!(table = read_twin(guest, &whole)))
+            return;
+        if (cached && whole && pmu_output_open(path.text, &copy, NULL))
+            copy = NULL;
+    }
+    add_functions(guest->symbols, table, copy ? pmu_output_stream(copy) : NULL);
+    fclose(table);
+    if (copy && !pmu_output_commit(copy, NULL))
+        pmu_cache_trim(folder.text, MOST_CACHED_TABLES, UINT64_MAX);
+}
+
+struct pmu_symbols *pmu_linux_symbols(struct pmu_linux *guest)
+{
+    if (!guest->symbols && (guest->symbols = pmu_symbols_new()))
+        fill(guest);
+    return guest->symbols;
+}
+
+/* The kernel has the upper half of the addresses. */
+static bool name_address(void *guest, uint64_t va, char *text, size_t size)
+{
+    struct pmu_symbols *symbols = (int64_t)va < 0 ? pmu_linux_symbols(guest) : NULL;
+    struct pmu_symbol symbol;
+
+    if (!symbols || !pmu_symbols_find(symbols, va, &symbol) || !symbol.name)
+        return false;
+    if (strcmp(symbol.module, "vmlinux") != 0)
+        snprintf(text, size, "%s+0x%" PRIx64 " [%s]", symbol.name, symbol.offset, symbol.module);
+    else
+        snprintf(text, size, "%s+0x%" PRIx64, symbol.name, symbol.offset);
+    return true;
+}
+
+void pmu_linux_name_addresses(struct pmu_linux *guest)
+{
+    pmu_package_set_symbolizer(pmu_pc_package(guest->pc),
+                               &(struct pmu_symbolizer){guest, name_address});
+}

@@ -1,0 +1,244 @@
+#include "linux/plan.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "linux/cache.h"
+#include "linux/needs.h"
+
+/* A file also costs the guest an inode and a directory entry. */
+enum { PAGE_BYTES = 4096, INODE_BYTES = 1024, MAX_LINKS = 40, MAX_INTERPRETERS = 8 };
+
+static void keep(void *path)
+{
+    (void)path;
+}
+
+void pmu_plan_release(struct pmu_plan *plan)
+{
+    struct pmu_order *order, *next;
+
+    tdestroy(plan->paths, keep);
+    DL_FOREACH_SAFE (plan->orders, order, next) {
+        free(order->path);
+        free(order->label);
+        free(order->payload);
+        free(order);
+    }
+    *plan = (struct pmu_plan){0};
+}
+
+struct pmu_order *pmu_plan_order(struct pmu_plan *plan, enum pmu_order_kind kind, const char *path,
+                                 const void *payload, size_t size)
+{
+    struct pmu_order *order = calloc(1, sizeof *order);
+
+    if (!order)
+        return NULL;
+    DL_APPEND(plan->orders, order);
+    order->kind = kind;
+    order->size = size;
+    order->path = strdup(path);
+    if (payload && (order->payload = malloc(size + 1)))
+        memcpy(order->payload, payload, size);
+    return order->path && (order->payload || !payload) ? order : NULL;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+bool pmu_plan_has(const struct pmu_plan *plan, const char *real)
+{
+    return tfind(real, &plan->paths, compare_paths);
+}
+
+static enum pmu_status take_room(struct pmu_plan *plan, const char *path, uint64_t bytes,
+                                 struct pmu_error *error)
+{
+    bytes = pmu_align_up(bytes, PAGE_BYTES) + INODE_BYTES;
+    if (bytes > plan->room)
+        return pmu_fail(error, PMU_ERR_LIMIT,
+                        "the guest's files fill its memory at %s: bring fewer, or raise --memory",
+                        path);
+    plan->room -= bytes;
+    return PMU_OK;
+}
+
+static bool belongs_to_kernel(const char *path)
+{
+    return !strcmp(path, "/proc") || !strcmp(path, "/sys");
+}
+
+/* One name, whose folder the guest has. A link's `target` is filled in. */
+static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct stat *info,
+                                 struct pmu_path *target, struct pmu_error *error)
+{
+    ssize_t length = 0;
+
+    if (lstat(path, info) ||
+        (S_ISLNK(info->st_mode) && (length = readlink(path, target->text, PATH_MAX)) < 0) ||
+        (S_ISREG(info->st_mode) && access(path, R_OK)))
+        return pmu_path_fail(error, "read", path);
+    target->text[length] = '\0';
+    if (pmu_plan_has(plan, path))
+        return PMU_OK;
+    if (belongs_to_kernel(path) || (!length && !S_ISREG(info->st_mode) && !S_ISDIR(info->st_mode)))
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                        "cannot bring %s: only ordinary files, folders and links can come", path);
+
+    struct pmu_order *order =
+        length                   ? pmu_plan_order(plan, PMU_ORDER_LINK, path, target->text, length)
+        : S_ISDIR(info->st_mode) ? pmu_plan_order(plan, PMU_ORDER_FOLDER, path, NULL, 0)
+                                 : pmu_plan_order(plan, PMU_ORDER_FILE, path, NULL, info->st_size);
+
+    if (!order || !tsearch(order->path, &plan->paths, compare_paths))
+        return pmu_fail_memory(error);
+    order->mode = info->st_mode & ALLPERMS;
+    pmu_cache_key_add_text(&plan->content, path);
+    pmu_cache_key_add(&plan->content, &order->mode, sizeof order->mode);
+    if (order->kind != PMU_ORDER_FOLDER) {
+        order->time = info->st_mtim;
+        pmu_cache_key_add(&plan->content, &order->time, sizeof order->time);
+        pmu_cache_key_add_text(&plan->content, target->text);
+    }
+    if (order->kind == PMU_ORDER_FILE)
+        pmu_cache_key_add_file(&plan->content, path);
+    return take_room(plan, path, order->size, error);
+}
+
+/* Goes on from `real`, a resolved path in which the root is "". */
+static enum pmu_status follow(struct pmu_plan *plan, const char *path, struct pmu_path *real,
+                              unsigned *links, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    if (path[0] == '/')
+        real->text[0] = '\0';
+    for (int length; !status && (length = strcspn(path += strspn(path, "/"), "/"));
+         path += length) {
+        struct pmu_path next = pmu_path("%s/%.*s", real->text, length, path), target;
+        struct stat info;
+
+        if (length == 1 && path[0] == '.')
+            continue;
+        if (length == 2 && !strncmp(path, "..", 2)) {
+            if (real->text[0])
+                *strrchr(real->text, '/') = '\0';
+        } else if ((status = add_entry(plan, next.text, &info, &target, error))) {
+            break;
+        } else if (!S_ISLNK(info.st_mode)) {
+            *real = next;
+        } else if (++*links > MAX_LINKS) {
+            status = pmu_fail(error, PMU_ERR_INPUT, "%s: %s", next.text, strerror(ELOOP));
+        } else {
+            status = follow(plan, target.text, real, links, error);
+        }
+    }
+    return status;
+}
+
+enum pmu_status pmu_plan_mirror(struct pmu_plan *plan, const char *path, struct pmu_path *real,
+                                struct pmu_error *error)
+{
+    unsigned links = 0;
+
+    if (!pmu_path_exists(path))
+        return pmu_path_fail(error, "bring", path);
+    return follow(plan, pmu_path_absolute(path).text, real, &links, error);
+}
+
+struct bringing {
+    struct pmu_plan *plan;
+    unsigned interpreters;
+};
+
+static enum pmu_status bring(struct bringing *bringing, const char *path, struct pmu_error *error);
+
+static enum pmu_status bring_need(void *context, const char *path, bool complete,
+                                  struct pmu_error *error)
+{
+    struct bringing inner = *(struct bringing *)context;
+    struct pmu_path real;
+
+    if (complete || ++inner.interpreters > MAX_INTERPRETERS)
+        return pmu_plan_mirror(inner.plan, path, &real, error);
+    return bring(&inner, path, error);
+}
+
+static enum pmu_status bring_contents(struct bringing *bringing, const char *real,
+                                      const struct stat *info, struct pmu_error *error);
+
+/* Inside a folder, links stay as they are, and devices, pipes and sockets are left out. */
+static enum pmu_status bring_member(struct bringing *bringing, const char *folder, const char *name,
+                                    struct pmu_error *error)
+{
+    struct pmu_path path = pmu_path("%s/%s", folder, name), target;
+    struct stat info;
+
+    if (!strcmp(name, ".") || !strcmp(name, ".."))
+        return PMU_OK;
+
+    enum pmu_status status = add_entry(bringing->plan, path.text, &info, &target, error);
+
+    if (status)
+        return status == PMU_ERR_UNSUPPORTED ? PMU_OK : status;
+    return bring_contents(bringing, path.text, &info, error);
+}
+
+static int compare_names(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static enum pmu_status bring_contents(struct bringing *bringing, const char *real,
+                                      const struct stat *info, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+    struct dirent **names;
+
+    if (S_ISREG(info->st_mode))
+        return pmu_needs_visit(real, bringing->plan->libraries, bring_need, bringing, error);
+    if (!S_ISDIR(info->st_mode))
+        return PMU_OK;
+
+    int count = scandir(pmu_path("%s/", real).text, &names, NULL, compare_names);
+
+    if (count < 0)
+        return pmu_path_fail(error, "read", real);
+    for (int i = 0; i < count; free(names[i++])) {
+        if (!status)
+            status = bring_member(bringing, real, names[i]->d_name, error);
+    }
+    free(names);
+    return status;
+}
+
+static enum pmu_status bring(struct bringing *bringing, const char *path, struct pmu_error *error)
+{
+    struct pmu_path real;
+    struct stat info;
+    enum pmu_status status = pmu_plan_mirror(bringing->plan, path, &real, error);
+
+    if (status)
+        return status;
+    if (stat(path, &info))
+        return pmu_path_fail(error, "read", path);
+    /* An interpreter is never a folder, whatever a script says. */
+    if (bringing->interpreters && !S_ISREG(info.st_mode))
+        return PMU_OK;
+    return bring_contents(bringing, real.text, &info, error);
+}
+
+enum pmu_status pmu_plan_bring(struct pmu_plan *plan, const char *path, struct pmu_error *error)
+{
+    return bring(&(struct bringing){plan, 0}, path, error);
+}

@@ -1,0 +1,130 @@
+/*
+ * A register is described once. Its row drives reset, access, decoding, `list` and the pages in
+ * docs/. Hooks hold only what the fields cannot say.
+ */
+#ifndef MODEL_REGISTER_TABLE_H
+#define MODEL_REGISTER_TABLE_H
+
+#include <pmuemu/registers.h>
+
+#include "base/bits.h"
+
+/*
+ * Where values are stored. A profile names, from PMU_STORED_PROFILE on, the slots that its
+ * operations read; every other register is given one of its own, from PMU_STORED_UNNAMED on.
+ */
+enum {
+    PMU_STORED_STATUS = 1, /* overflow bits */
+    PMU_STORED_ENABLE,     /* a global control */
+    PMU_STORED_PROFILE,
+    PMU_STORED_UNNAMED = 96,
+    PMU_STORED_COUNT = 384,
+};
+
+/* What a register is to `explain` and the checker. */
+enum pmu_role {
+    PMU_ROLE_NONE,
+    PMU_ROLE_SELECT,  /* its fields are the format of unit `unit` */
+    PMU_ROLE_COUNTER, /* needs no hooks: it is counter `first` + its index */
+    PMU_ROLE_ENABLE,
+    PMU_ROLE_STATUS,
+    PMU_ROLE_STATUS_CLEAR, /* needs no hook */
+    PMU_ROLE_STATUS_SET,   /* needs no hook */
+    PMU_ROLE_LBR_SELECT,
+    PMU_ROLE_LBR_FROM, /* these two need no hooks */
+    PMU_ROLE_LBR_TO,
+};
+
+enum {
+    PMU_ROW_READ_ONLY = 1 << 0,    /* a write faults */
+    PMU_ROW_WRITE_ONLY = 1 << 1,   /* a read faults */
+    PMU_ROW_LENIENT = 1 << 2,      /* drops reserved bits, though its table is strict */
+    PMU_ROW_SIGN_EXTENDS = 1 << 3, /* a write takes 32 bits */
+};
+
+struct pmu_row {
+    const char *name;  /* in an array, # stands for the index */
+    const char *alias; /* optional: what Linux or another manual calls it */
+    uint32_t address;
+    uint8_t count, stride; /* 0 means 1 */
+    uint8_t storage;       /* optional; an array takes those after it too */
+    uint8_t flags;         /* PMU_ROW_ bits */
+    uint8_t role;          /* enum pmu_role */
+    uint8_t first;         /* added to the index that hooks get */
+    uint8_t unit;
+    uint8_t field_count; /* with none, it is 64 plain bits */
+    const struct pmu_field *fields;
+    uint64_t reset;
+    uint64_t faulting; /* reserved bits that fault even where others are dropped */
+    uint64_t sign;     /* a write faults unless these bits are all alike */
+    uint64_t live;     /* the bits that hardware changes by itself; implied by most roles */
+    /* These replace the slot. A read must change nothing. A write gets no reserved bits. */
+    uint64_t (*read)(const struct pmu_core *core, unsigned index);
+    void (*write)(struct pmu_core *core, unsigned index, uint64_t value);
+    const char *doc;
+};
+
+#define PMU_ALL_BITS UINT64_MAX
+#define PMU_FIELDS(array) .fields = (array), .field_count = PMU_COUNT(array)
+#define PMU_ROWS(array) .rows = (array), .row_count = PMU_COUNT(array)
+
+/* Rows of a pmu_field array. */
+#define PMU_FIELD(name, lsb, width, doc)                \
+    {                                                   \
+        name, lsb, width, doc, PMU_FIELD_WRITABLE, 0, 0 \
+    }
+#define PMU_FLAG(name, bit, doc) PMU_FIELD(name, bit, 1, doc)
+#define PMU_FIXED(name, lsb, width, doc)                 \
+    {                                                    \
+        name, lsb, width, doc, PMU_FIELD_READ_ONLY, 0, 0 \
+    }
+#define PMU_COMMAND(name, lsb, width, doc)             \
+    {                                                  \
+        name, lsb, width, doc, PMU_FIELD_COMMAND, 0, 0 \
+    }
+#define PMU_SPLIT(name, lsb, width, high_lsb, high_width, doc)          \
+    {                                                                   \
+        name, lsb, width, doc, PMU_FIELD_WRITABLE, high_lsb, high_width \
+    }
+
+/* The registers of PMU_GROUP_UNCORE belong to the package, and all others to a core. */
+struct pmu_table {
+    const struct pmu_row *rows;
+    size_t row_count;
+    enum pmu_register_group group;
+    bool strict; /* a write that sets a reserved bit faults */
+};
+
+/* One register of a profile. */
+struct pmu_location {
+    const struct pmu_table *table;
+    const struct pmu_row *row;
+    unsigned index;
+    unsigned storage;
+    unsigned place; /* among all the registers of the profile */
+};
+
+/* False if the part has no such register. */
+bool pmu_register_locate(const struct pmu_profile *profile, uint32_t address,
+                         struct pmu_location *location);
+/* Steps through every register of a profile, from a location that is all zeros. */
+bool pmu_register_next(const struct pmu_profile *profile, struct pmu_location *location);
+void pmu_register_describe(const struct pmu_location *location, struct pmu_register *reg);
+
+/* The bits of a register, by what a write does to them. */
+struct pmu_masks {
+    uint64_t reserved, faulting, read_only, command;
+};
+
+struct pmu_masks pmu_register_masks(const struct pmu_location *location);
+
+/* Why a write of this value faults, as the end of a sentence; null if it does not. */
+const char *pmu_register_refusal(const struct pmu_location *location, uint64_t value);
+
+/* By name, in either case. Null if there is none. */
+const struct pmu_field *pmu_field_find(const struct pmu_field *fields, size_t count,
+                                       const char *name);
+
+void pmu_registers_reset(struct pmu_core *core);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * Writes perf.data, in the host's byte order, as tools/perf/Documentation/perf.data-file-format.txt
+ * in Linux 6.12 describes it. All records are those of one thread on one CPU.
+ */
+#ifndef REPORTS_PERFDATA_FILE_H
+#define REPORTS_PERFDATA_FILE_H
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+
+#include <pmuemu/meter.h>
+#include <pmuemu/process.h>
+
+struct pmu_perf_event {
+    struct perf_event_attr attr; /* the events of a file have one sample_type */
+    const char *name;
+};
+
+/* The caller sets the first group and zeroes the rest. */
+struct pmu_perf_file {
+    FILE *out;
+    const struct pmu_core *core;
+    const char *arch; /* as uname gives it */
+    const char *const *command;
+    const struct pmu_perf_event *events;
+    size_t event_count;
+
+    uint64_t samples, first_ns, last_ns;
+    struct pmu_perf_object *objects;
+    bool out_of_memory;
+};
+
+/* Enough for all that is set, and no more than older readers know. */
+enum { PMU_PERF_ATTR_SIZE = PERF_ATTR_SIZE_VER5 };
+
+/* Fails if the stream cannot seek. */
+enum pmu_status pmu_perf_begin(struct pmu_perf_file *file, struct pmu_error *error);
+enum pmu_status pmu_perf_end(struct pmu_perf_file *file, struct pmu_error *error);
+void pmu_perf_release(struct pmu_perf_file *file);
+/* Has the file's build id listed, as it is now. */
+void pmu_perf_add_object(struct pmu_perf_file *file, const char *path);
+
+/* records.c. The first three happen at the core's present time. */
+void pmu_perf_comm(struct pmu_perf_file *file, const char *name, bool exec);
+void pmu_perf_mmap(struct pmu_perf_file *file, const struct pmu_mapping *mapping);
+void pmu_perf_exit(struct pmu_perf_file *file);
+void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_sample *sample);
+
+/* Writes `text` with its terminator, and zeros up to `size`. */
+void pmu_perf_put_padded(FILE *out, const char *text, size_t size);
+
+/* 0 would mean "none" to perf. */
+static inline uint64_t pmu_perf_id(size_t event)
+{
+    return event + 1;
+}
+
+#endif

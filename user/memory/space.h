@@ -1,0 +1,117 @@
+/*
+ * A process's address space: regions, whose pages enter real page tables when first touched.
+ * Ranges are whole base pages. The calls that change one return false when memory, the guest's
+ * or the host's, has run out, and the space is then good only for freeing.
+ */
+#ifndef USER_MEMORY_SPACE_H
+#define USER_MEMORY_SPACE_H
+
+#include "cpu/cpu.h"
+#include "user/memory/frames.h"
+#include "user/memory/index.h"
+
+/* Linux's default. One call may pass it by the two regions that it splits. */
+enum { PMU_SPACE_MAX_REGIONS = 65530 };
+
+struct pmu_region {
+    uint64_t start, end;
+    uint64_t page_size; /* the largest page to use, where one fits */
+    uint64_t file;      /* a number that stands for the file; 0 if anonymous */
+    uint64_t offset;
+    unsigned rights; /* PMU_PAGE_READ, _WRITE and _EXECUTE */
+    bool shared;     /* with the other shared mappings of its file */
+};
+
+/* Data that the CPU itself reads while a program runs. It is mapped when first needed. */
+struct pmu_kernel_page {
+    uint64_t va;
+    const void *bytes;
+    size_t size;
+};
+
+/* Supplies the contents of mapped files, and hears of page faults. */
+struct pmu_space_owner {
+    void *context;
+    /* Fills a zeroed base page, for the guest or just to `peek`. False past the file's end. */
+    bool (*read)(void *context, const struct pmu_region *region, uint64_t va, void *page,
+                 bool peek);
+    /* For a shared page: where the host has it mapped, or null if it is only a copy. */
+    void *(*share)(void *context, uint64_t file, uint64_t offset);
+    /* The last region of a file is going, and its shared pages with it. */
+    void (*release)(void *context, uint64_t file);
+    void (*brought_in)(void *context, uint64_t va, uint64_t page_size);
+};
+
+struct pmu_space {
+    /* Set by the owner before the first pmu_space_reset(), with the rest zero. */
+    struct pmu_cpu *cpu;
+    struct pmu_paging paging;
+    struct pmu_frames frames;
+    struct pmu_space_owner owner;
+    const struct pmu_kernel_page *kernel_page; /* or null */
+
+    uint64_t page_size;  /* the base page */
+    uint64_t page_sizes; /* bit n: the format has pages of 2^n bytes */
+    struct pmu_builder builder;
+    struct pmu_tree *regions;
+    size_t region_count;
+    struct pmu_index pages;
+    struct pmu_space_file *mapped_files;
+};
+
+/* Empties the space and switches the CPU to it. */
+bool pmu_space_reset(struct pmu_space *space);
+void pmu_space_close(struct pmu_space *space);
+
+/* Replaces whatever was there. */
+bool pmu_space_map(struct pmu_space *space, const struct pmu_region *region);
+bool pmu_space_unmap(struct pmu_space *space, uint64_t start, uint64_t end);
+bool pmu_space_protect(struct pmu_space *space, uint64_t start, uint64_t end, unsigned rights);
+/* Drops the pages and keeps the regions. */
+bool pmu_space_discard(struct pmu_space *space, uint64_t start, uint64_t end);
+/* The range lies in one region, and does not overlap its destination. */
+bool pmu_space_move(struct pmu_space *space, uint64_t start, uint64_t end, uint64_t to);
+
+/* The region that holds `va`, or null. It lasts until the next change. */
+const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t va);
+/* The same, or else the first above it. */
+const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t va);
+bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end);
+/* Of all its regions. */
+uint64_t pmu_space_size(const struct pmu_space *space);
+/* The highest aligned place for `size` bytes between two addresses, or 0. */
+uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
+                             uint64_t size, uint64_t alignment);
+/* How many of `size` bytes from `va` are mapped with all of `rights`. */
+uint64_t pmu_space_span(const struct pmu_space *space, uint64_t va, uint64_t size, unsigned rights);
+
+enum pmu_touch {
+    PMU_TOUCH_DONE,
+    PMU_TOUCH_UNMAPPED,
+    PMU_TOUCH_DENIED,
+    PMU_TOUCH_PAST_FILE,
+    PMU_TOUCH_LOST, /* the page is in, but its file has shrunk or has no room for it */
+    PMU_TOUCH_NO_MEMORY,
+};
+
+/* Handles a page fault. */
+enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned access);
+
+/* Brings in the pages that have any rights, up to the first that fails. These are no faults. */
+enum pmu_touch pmu_space_populate(struct pmu_space *space, uint64_t start, uint64_t end);
+
+/* The size of the page that holds `va`, or 0 if it has not been touched. */
+uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va);
+
+/*
+ * Both ignore rights, but for that to write to a host's file. Reading brings in no page, and
+ * returns the bytes copied.
+ */
+size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t size);
+enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void *bytes,
+                               size_t size);
+
+/* The copy of a page that the shared mappings of a file hold, for writing, or null. */
+void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t offset);
+
+#endif

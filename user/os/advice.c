@@ -1,0 +1,232 @@
+/* The calls about the pages of mappings. Nothing is ever swapped out, and there is one node. */
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+
+#include "user/os/memory.h"
+
+enum { ADVICE_DONTNEED_LOCKED = 24, ADVICE_SOFT_OFFLINE = 101 };
+
+static int populate(struct pmu_os *os, uint64_t start, uint64_t end)
+{
+    return pmu_os_change(os, PMU_FACT_POPULATE, start, end, 0) ? 0 : -EFAULT;
+}
+
+static int discard(struct pmu_os *os, uint64_t start, uint64_t end)
+{
+    pmu_os_change(os, PMU_FACT_DISCARD, start, end, 0);
+    return 0;
+}
+
+/* For the part of a range that lies in one region. */
+static int advise(struct pmu_os *os, const struct pmu_region *region, uint64_t start, uint64_t end,
+                  int advice)
+{
+    bool own = !region->file && !region->shared;
+    bool locked = pmu_os_marked(os, start, end, PMU_OS_LOCKED);
+
+    switch (advice) {
+    case MADV_DONTNEED:
+    case ADVICE_DONTNEED_LOCKED:
+        if (locked && advice == MADV_DONTNEED)
+            return -EINVAL;
+        return region->shared ? 0 : discard(os, start, end);
+    case MADV_REMOVE:
+        if (locked || own)
+            return -EINVAL;
+        if (!region->shared || pmu_os_marked(os, start, end, PMU_OS_NEVER_WRITABLE))
+            return -EACCES;
+        return region->file
+                   ? pmu_os_punch_mapped(os, region->file, region->offset + (start - region->start),
+                                         end - start)
+                   : discard(os, start, end);
+    case MADV_FREE:
+        return locked || !own ? -EINVAL : 0;
+    case MADV_WIPEONFORK:
+        return own ? 0 : -EINVAL;
+    case MADV_COLD:
+    case MADV_PAGEOUT:
+        return locked ? -EINVAL : 0;
+    case MADV_POPULATE_READ:
+        return region->rights & PROT_READ ? populate(os, start, end) : -EINVAL;
+    case MADV_POPULATE_WRITE:
+        return region->rights & PROT_WRITE ? populate(os, start, end) : -EINVAL;
+    default:
+        return 0;
+    }
+}
+
+static int64_t sys_madvise(struct pmu_os *os, const uint64_t *arg)
+{
+    int advice = (int)arg[2], result = 0;
+    uint64_t start = arg[0], end;
+
+    if (advice == MADV_HWPOISON || advice == ADVICE_SOFT_OFFLINE)
+        return -EPERM;
+    if (advice < 0 || (advice > MADV_DONTNEED && advice < MADV_FREE) ||
+        advice > ADVICE_DONTNEED_LOCKED || !pmu_os_get_range(os, start, arg[1], &end))
+        return -EINVAL;
+
+    /* A hole is an error, but what is around it takes the advice. */
+    for (const struct pmu_region *region; !result && start < end &&
+                                          (region = pmu_space_next(os->space, start)) &&
+                                          region->start < end;) {
+        uint64_t stop = pmu_min(region->end, end);
+
+        result = advise(os, region, pmu_max(start, region->start), stop, advice);
+        start = stop;
+    }
+    return result || pmu_os_all_mapped(os, arg[0], end) ? result : -ENOMEM;
+}
+
+static int64_t sys_msync(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t start = arg[0], end;
+
+    if (start & (os->space->page_size - 1) || (arg[2] & MS_ASYNC && arg[2] & MS_SYNC))
+        return -EINVAL;
+    if (!pmu_os_get_range(os, start, arg[1], &end))
+        return -ENOMEM;
+    if (arg[2] & MS_INVALIDATE && pmu_os_marked(os, start, end, PMU_OS_LOCKED))
+        return -EBUSY;
+    for (const struct pmu_region *region;
+         arg[2] & MS_SYNC && start < end && (region = pmu_space_next(os->space, start)) &&
+         region->start < end;
+         start = region->end) {
+        int result = region->file && region->shared ? pmu_os_sync_mapped(os, region->file) : 0;
+
+        if (result)
+            return result;
+    }
+    return pmu_os_all_mapped(os, arg[0], end) ? 0 : -ENOMEM;
+}
+
+static int64_t sys_mincore(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t end;
+
+    if (arg[0] & (os->space->page_size - 1))
+        return -EINVAL;
+    if (!pmu_os_get_range(os, arg[0], arg[1], &end) || !pmu_os_all_mapped(os, arg[0], end))
+        return -ENOMEM;
+    for (uint64_t va = arg[0], to = arg[2]; va < end; va += os->space->page_size, to++)
+        if (pmu_os_put(os, to, &(uint8_t){pmu_space_resident(os->space, va) != 0}, 1))
+            return -EFAULT;
+    return 0;
+}
+
+static uint64_t lock_limit(const struct pmu_os *os)
+{
+    return os->user.effective ? os->limits[RLIMIT_MEMLOCK][0] : UINT64_MAX;
+}
+
+bool pmu_os_may_lock(const struct pmu_os *os, uint64_t size)
+{
+    return lock_limit(os) == UINT64_MAX ||
+           pmu_os_marked(os, 0, UINT64_MAX, PMU_OS_LOCKED) + size <= lock_limit(os);
+}
+
+/* With no `marks` it unlocks. The address may lie anywhere in its page. */
+static int64_t lock(struct pmu_os *os, const uint64_t *arg, unsigned marks)
+{
+    uint64_t within = arg[0] & (os->space->page_size - 1), start = arg[0] - within, end;
+
+    if (marks && !lock_limit(os))
+        return -EPERM;
+    if (arg[1] + within < within || !pmu_os_get_range(os, start, arg[1] + within, &end) ||
+        (marks && !pmu_os_may_lock(os, end - start - pmu_os_marked(os, start, end, PMU_OS_LOCKED))))
+        return -ENOMEM;
+    pmu_os_mark(os, start, start + pmu_space_span(os->space, start, end - start, 0), PMU_OS_LOCKS,
+                marks);
+    if (!pmu_os_all_mapped(os, start, end))
+        return -ENOMEM;
+    if (marks == PMU_OS_LOCKED &&
+        (populate(os, start, end) ||
+         pmu_space_span(os->space, start, end - start, PMU_PAGE_READ) < end - start))
+        return -ENOMEM;
+    return 0;
+}
+
+static int64_t sys_mlock2(struct pmu_os *os, const uint64_t *arg)
+{
+    return lock(os, arg, arg[2] & MLOCK_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED);
+}
+
+PMU_OS_OLDER_FORM(mlock, mlock2, arg[0], arg[1])
+
+static int64_t sys_munlock(struct pmu_os *os, const uint64_t *arg)
+{
+    return lock(os, arg, 0);
+}
+
+/* The stack is mapped to its limit here, but Linux's holds only what has been reached. */
+static uint64_t used_start(struct pmu_os *os, const struct pmu_region *region)
+{
+    enum { STACK_AHEAD = 128 << 10 };
+    uint64_t reached = (pmu_cpu_get(os->cpu, PMU_REG_SP) - STACK_AHEAD) & -os->space->page_size;
+
+    return region->start == os->stack_start && reached > region->start && reached < region->end
+               ? reached
+               : region->start;
+}
+
+static int64_t sys_mlockall(struct pmu_os *os, const uint64_t *arg)
+{
+    unsigned flags = pmu_abi_to_host(os->abi, PMU_ABI_LOCK_FLAGS, arg[0]);
+    unsigned marks = flags & MCL_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED;
+
+    if (!(flags & (MCL_CURRENT | MCL_FUTURE)))
+        return -EINVAL;
+    if (!lock_limit(os))
+        return -EPERM;
+    if (flags & MCL_CURRENT && pmu_space_size(os->space) > lock_limit(os))
+        return -ENOMEM;
+    os->future_marks = flags & MCL_FUTURE ? marks : 0;
+    for (const struct pmu_region *region = pmu_space_next(os->space, 0);
+         region && flags & MCL_CURRENT; region = pmu_space_next(os->space, region->end)) {
+        pmu_os_mark(os, region->start, region->end, PMU_OS_LOCKS, marks);
+        if (marks == PMU_OS_LOCKED)
+            populate(os, used_start(os, region), region->end);
+    }
+    return 0;
+}
+
+static int64_t sys_munlockall(struct pmu_os *os, const uint64_t *arg)
+{
+    (void)arg;
+    pmu_os_mark(os, 0, UINT64_MAX, PMU_OS_LOCKS, 0);
+    os->future_marks = 0;
+    return 0;
+}
+
+/* With one thread, the private barriers have nothing to wait for. The global ones are left out. */
+static int64_t sys_membarrier(struct pmu_os *os, const uint64_t *arg)
+{
+    enum {
+        BARRIERS = MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
+        REGISTRATIONS = BARRIERS << 1,
+    };
+    uint32_t command = arg[0];
+
+    if ((uint32_t)arg[1] || command & (command - 1) || command & ~(BARRIERS | REGISTRATIONS))
+        return -EINVAL;
+    if (command == MEMBARRIER_CMD_QUERY)
+        return BARRIERS | REGISTRATIONS;
+    os->barriers |= (command & REGISTRATIONS) >> 1;
+    return command & BARRIERS & ~os->barriers ? -EPERM : 0;
+}
+
+const struct pmu_os_call pmu_os_advice_calls[] = {
+    {"madvise", sys_madvise, 0},
+    {"msync", sys_msync, 0},
+    {"mincore", sys_mincore, 0},
+    {"mlock", sys_mlock, 0},
+    {"mlock2", sys_mlock2, 0},
+    {"munlock", sys_munlock, 0},
+    {"mlockall", sys_mlockall, 0},
+    {"munlockall", sys_munlockall, 0},
+    {"membarrier", sys_membarrier, 0},
+    {"mbind", NULL, -ENOSYS},
+    {"get_mempolicy", NULL, -ENOSYS},
+    {"set_mempolicy", NULL, -ENOSYS},
+    {0},
+};

@@ -1,0 +1,45 @@
+/* What a hermetic run has in place of the host's files. Calls give a negated errno if they fail. */
+#ifndef USER_OS_HERMETIC_H
+#define USER_OS_HERMETIC_H
+
+#include "user/os/os.h"
+
+/* checkout.c */
+
+/* Makes the view, and finds the working folder in it. */
+enum pmu_status pmu_os_open_view(struct pmu_os *os, const char *out, struct pmu_error *error);
+void pmu_os_close_view(struct pmu_os *os);
+/* These turn an absolute path of the program's into the host's and back, if the run is hermetic. */
+void pmu_os_to_host(const struct pmu_os *os, char path[PATH_MAX]);
+void pmu_os_to_guest(const struct pmu_os *os, char path[PATH_MAX]);
+/* Adds a variable, with pmu_os_to_guest() done to each part of its value. */
+bool pmu_os_add_variable(struct pmu_os *os, const char *variable);
+
+/* layer.c: each is for a path with a `from`. */
+
+/* Fails with ENOENT if there is none. */
+int pmu_os_layer_find(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
+                      struct pmu_node **node);
+int pmu_os_layer_open(struct pmu_os *os, const struct pmu_os_path *path, int flags, mode_t mode);
+/* Before a file with a node is freed. */
+void pmu_os_layer_close(struct pmu_os_file *file);
+int pmu_os_layer_status(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
+                        struct stat *status);
+/* As getdents64(), into os->buffer. */
+int64_t pmu_os_layer_list(struct pmu_os *os, struct pmu_os_file *file, size_t size);
+/* A node's path, as the program knows it. Returns its length. */
+int pmu_os_layer_path(const struct pmu_os *os, const struct pmu_node *node, char path[PATH_MAX]);
+int pmu_os_layer_read_link(struct pmu_os *os, const struct pmu_os_path *path, char text[PATH_MAX]);
+/* `target` is for a link, and may be changed. */
+int pmu_os_layer_create(struct pmu_os *os, const struct pmu_os_path *path, mode_t mode,
+                        char target[PATH_MAX]);
+int pmu_os_layer_remove(struct pmu_os *os, const struct pmu_os_path *path, int flags);
+int pmu_os_layer_rename(struct pmu_os *os, const struct pmu_os_path *from,
+                        const struct pmu_os_path *to, unsigned flags);
+int pmu_os_layer_link(struct pmu_os *os, const struct pmu_os_path *from,
+                      const struct pmu_os_path *to, bool follow);
+/* Null is for now. */
+int pmu_os_layer_set_time(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
+                          const struct timespec *time);
+
+#endif

@@ -1,0 +1,207 @@
+/* Who the process is, and the machine that it is on. The user is the host's, or root if hermetic.
+ */
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "user/os/os.h"
+
+enum { SOFT, HARD };
+enum { DEFAULT_STACK = 8 << 20, MAX_GROUPS = 1024 };
+
+void pmu_os_set_identity(struct pmu_os *os)
+{
+    os->date.tv_sec = PMU_VIEW_EPOCH;
+    snprintf(os->hostname, sizeof os->hostname, "pmuemu");
+    if (!os->files.view) {
+        gethostname(os->hostname, sizeof os->hostname - 1);
+        clock_gettime(CLOCK_REALTIME, &os->date);
+        os->user = (struct pmu_os_ids){getuid(), geteuid()};
+        os->group = (struct pmu_os_ids){getgid(), getegid()};
+    }
+    memset(os->limits, 0xff, sizeof os->limits);
+    os->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
+    os->limits[RLIMIT_CORE][SOFT] = 0;
+    os->limits[RLIMIT_NOFILE][SOFT] = os->limits[RLIMIT_NOFILE][HARD] = PMU_OS_MAX_DESCRIPTORS;
+}
+
+static bool is_self(uint64_t pid)
+{
+    return !(int)pid || (int)pid == PMU_PROCESS_PID;
+}
+
+/* A long of all ones means no limit, whatever its size. */
+static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64_t new_va,
+                              uint64_t old_va, unsigned size)
+{
+    uint32_t resource = pmu_abi_to_host(os->abi, PMU_ABI_RLIMIT, guest_resource);
+    uint64_t wanted[2];
+
+    if (resource >= RLIM_NLIMITS)
+        return -EINVAL;
+
+    uint64_t *limit = os->limits[resource];
+    if ((new_va && pmu_os_get_numbers(os, new_va, size, wanted, 2)) ||
+        (old_va && pmu_os_put_numbers(os, old_va, size, limit, 2)))
+        return -EFAULT;
+    if (!new_va)
+        return 0;
+    for (int i = SOFT; i <= HARD; i++)
+        wanted[i] = wanted[i] == PMU_MASK(8 * size) ? RLIM_INFINITY : wanted[i];
+    if (wanted[SOFT] > wanted[HARD])
+        return -EINVAL;
+    if (wanted[HARD] > limit[HARD] &&
+        (os->user.effective ||
+         (resource == RLIMIT_NOFILE && wanted[HARD] > PMU_OS_MAX_DESCRIPTORS)))
+        return -EPERM;
+    memcpy(limit, wanted, sizeof wanted);
+    pmu_os_grow_stack(os);
+    pmu_os_fire_timers(os);
+    return 0;
+}
+
+static int64_t sys_prlimit64(struct pmu_os *os, const uint64_t *arg)
+{
+    return is_self(arg[0]) ? exchange_limit(os, arg[1], arg[2], arg[3], sizeof(uint64_t)) : -ESRCH;
+}
+
+static int64_t sys_getrlimit(struct pmu_os *os, const uint64_t *arg)
+{
+    return exchange_limit(os, arg[0], 0, arg[1], os->abi->word);
+}
+
+static int64_t sys_setrlimit(struct pmu_os *os, const uint64_t *arg)
+{
+    return exchange_limit(os, arg[0], arg[1], 0, os->abi->word);
+}
+
+static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
+{
+    struct utsname name = {"Linux", "", PMU_OS_RELEASE, "#1 pmuemu", "", "(none)"};
+
+    snprintf(name.nodename, sizeof name.nodename, "%s", os->hostname);
+    snprintf(name.machine, sizeof name.machine, "%s", os->abi->name);
+    return pmu_os_put(os, arg[0], &name, sizeof name);
+}
+
+static int64_t sys_sysinfo(struct pmu_os *os, const uint64_t *arg)
+{
+    const struct pmu_frames *frames = &os->space->frames;
+    unsigned word = os->abi->word;
+    uint64_t unit = word == sizeof(uint64_t) ? 1 : os->space->page_size;
+    /* The uptime, total and free memory, the number of processes, and the unit of memory. */
+    struct pmu_abi_layout layout = {
+        word == sizeof(uint64_t) ? 112 : 64,
+        {{0, word}, {4 * word, word}, {5 * word, word}, {10 * word, 2}, {13 * word, 4}}};
+    uint64_t uptime = PMU_OS_UPTIME + pmu_process_usage(os->process).elapsed_ns / PMU_NS_PER_SECOND;
+
+    return pmu_os_put_struct(os, arg[0], &layout,
+                             (uint64_t[PMU_ABI_MAX_FIELDS]){uptime, frames->limit / unit,
+                                                            (frames->limit - frames->used) / unit,
+                                                            1, unit});
+}
+
+#define ID(name, id)                                                  \
+    static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
+    {                                                                 \
+        (void)arg;                                                    \
+        return os->id;                                                \
+    }
+
+ID(getuid, user.real)
+ID(geteuid, user.effective)
+ID(getgid, group.real)
+ID(getegid, group.effective)
+
+static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
+{
+    return pmu_os_put_numbers(os, va, sizeof(int), &value, 1);
+}
+
+static int64_t sys_getresuid(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_int(os, arg[0], os->user.real) | put_int(os, arg[1], os->user.effective) |
+           put_int(os, arg[2], os->user.effective);
+}
+
+static int64_t sys_getresgid(struct pmu_os *os, const uint64_t *arg)
+{
+    return put_int(os, arg[0], os->group.real) | put_int(os, arg[1], os->group.effective) |
+           put_int(os, arg[2], os->group.effective);
+}
+
+/* Setting an id to what it is already is all that is allowed. */
+static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
+{
+    for (int i = 0; i < count; i++)
+        if ((uint32_t)ids[i] != current && (uint32_t)ids[i] != UINT32_MAX)
+            return -EPERM;
+    return 0;
+}
+
+static int64_t sys_setresuid(struct pmu_os *os, const uint64_t *arg)
+{
+    return keep_ids(arg, 3, os->user.effective);
+}
+
+static int64_t sys_setresgid(struct pmu_os *os, const uint64_t *arg)
+{
+    return keep_ids(arg, 3, os->group.effective);
+}
+
+PMU_OS_OLDER_FORM(setuid, setresuid, arg[0], arg[0], arg[0])
+PMU_OS_OLDER_FORM(setgid, setresgid, arg[0], arg[0], arg[0])
+PMU_OS_OLDER_FORM(setreuid, setresuid, arg[0], arg[1], arg[1])
+PMU_OS_OLDER_FORM(setregid, setresgid, arg[0], arg[1], arg[1])
+
+static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
+{
+    gid_t groups[MAX_GROUPS];
+
+    if ((int)arg[0] < 0)
+        return -EINVAL;
+
+    int count = os->files.view ? 0 : getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
+
+    for (int i = 0; (int)arg[0] && i < count; i++)
+        if (put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))
+            return -EFAULT;
+    return pmu_os_result(count);
+}
+
+static int64_t sys_getcpu(struct pmu_os *os, const uint64_t *arg)
+{
+    return (arg[0] ? put_int(os, arg[0], 0) : 0) | (arg[1] ? put_int(os, arg[1], 0) : 0);
+}
+
+const struct pmu_os_call pmu_os_identity_calls[] = {
+    {"prlimit64", sys_prlimit64, 0},
+    {"getrlimit", sys_getrlimit, 0},
+    {"setrlimit", sys_setrlimit, 0},
+    {"uname", sys_uname, 0},
+    {"sysinfo", sys_sysinfo, 0},
+    {"getuid", sys_getuid, 0},
+    {"geteuid", sys_geteuid, 0},
+    {"getgid", sys_getgid, 0},
+    {"getegid", sys_getegid, 0},
+    {"getresuid", sys_getresuid, 0},
+    {"getresgid", sys_getresgid, 0},
+    {"setresuid", sys_setresuid, 0},
+    {"setresgid", sys_setresgid, 0},
+    {"setuid", sys_setuid, 0},
+    {"setgid", sys_setgid, 0},
+    {"setreuid", sys_setreuid, 0},
+    {"setregid", sys_setregid, 0},
+    {"getgroups", sys_getgroups, 0},
+    {"getcpu", sys_getcpu, 0},
+    {"getpid", NULL, PMU_PROCESS_PID},
+    {"gettid", NULL, PMU_PROCESS_PID},
+    {"getpgrp", NULL, PMU_PROCESS_PID},
+    {"set_tid_address", NULL, PMU_PROCESS_PID},
+    {"getppid", NULL, PMU_OS_PARENT_PID},
+    {"setsid", NULL, -EPERM},
+    {"setgroups", NULL, -EPERM},
+    /* Every C library asks, and does without. */
+    {"rseq", NULL, -ENOSYS},
+    {0},
+};

@@ -1,0 +1,398 @@
+/* Reading and writing. */
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "user/abi/shared.h"
+#include "user/os/channel.h"
+
+enum { MAX_TRANSFER = 0x7ffff000, MAX_VECTORS = 1024 };
+
+/* RWF_NOAPPEND is the last. */
+enum { VECTOR_FLAGS = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | 0x20 };
+
+int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, int64_t offset,
+                        struct pmu_os_channel *channel)
+{
+    struct pmu_os_file *file = pmu_os_file(os, (int)descriptor);
+
+    if (!file || file->flags & O_PATH)
+        return -EBADF;
+    if (offset != PMU_OS_AT_POSITION &&
+        (file->kind == PMU_OS_FILE_STREAM || file->kind == PMU_OS_FILE_PRIVATE))
+        return -ESPIPE;
+    if ((file->flags & O_ACCMODE) == (writing ? O_RDONLY : O_WRONLY))
+        return -EBADF;
+    *channel = (struct pmu_os_channel){file, writing, file->flags & O_NONBLOCK, offset, 0, 0};
+    return file->is_epoll ? -EINVAL : 0;
+}
+
+static ssize_t host_transfer(const struct pmu_os_channel *channel, uint8_t *bytes, size_t size)
+{
+    int host = channel->file->host;
+
+    if (channel->message_flags)
+        return channel->writing ? send(host, bytes, size, channel->message_flags)
+                                : recv(host, bytes, size, channel->message_flags);
+    if (channel->flags)
+        return (channel->writing ? pwritev2 : preadv2)(host, &(struct iovec){bytes, size}, 1,
+                                                       channel->offset, channel->flags);
+    if (channel->offset == PMU_OS_AT_POSITION)
+        return channel->writing ? write(host, bytes, size) : read(host, bytes, size);
+    return channel->writing ? pwrite(host, bytes, size, channel->offset)
+                            : pread(host, bytes, size, channel->offset);
+}
+
+/* Takes all the bytes, or all that there will be, so the other end's timing does not show. */
+static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *channel, size_t size)
+{
+    struct pollfd ready = {channel->file->host, channel->writing ? POLLOUT : POLLIN, 0};
+    size_t done = 0;
+
+    while (done < size) {
+        if (pmu_os_pending(os) & pmu_os_heeded(os))
+            return done ? (int64_t)done : PMU_OS_RESTART;
+
+        ssize_t moved = host_transfer(channel, os->buffer + done, size - done);
+        if (moved < 0 && errno == EAGAIN)
+            poll(&ready, 1, -1);
+        else if (moved < 0 && errno != EINTR)
+            return done ? (int64_t)done : -errno;
+        done += moved > 0 ? moved : 0;
+        if (!moved || (done && channel->file->terminal && !channel->writing))
+            break;
+    }
+    return (int64_t)done;
+}
+
+static int64_t transfer_private(struct pmu_os *os, const struct pmu_os_channel *channel,
+                                size_t size)
+{
+    bool swaps = channel->file->is_counter && os->abi->big_endian;
+
+    if (swaps && channel->writing)
+        pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
+
+    int64_t result = pmu_os_result(host_transfer(channel, os->buffer, size));
+    if (swaps && !channel->writing)
+        pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
+    if (result != -EAGAIN || channel->nonblocking)
+        return result;
+    pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_heeded(os));
+    return PMU_OS_RESTART;
+}
+
+int pmu_os_too_large(struct pmu_os *os)
+{
+    pmu_os_raise(os, (struct pmu_os_pending){SIGXFSZ, SI_USER, 0});
+    return -EFBIG;
+}
+
+/* How much of a write RLIMIT_FSIZE leaves room for. */
+static size_t within_limit(const struct pmu_os *os, const struct pmu_os_channel *channel,
+                           size_t size)
+{
+    const struct pmu_os_file *file = channel->file;
+    uint64_t limit = os->limits[RLIMIT_FSIZE][0];
+    struct stat status;
+
+    if (limit == RLIM_INFINITY || !channel->writing || file->kind != PMU_OS_FILE_HOST ||
+        fstat(file->host, &status) || !S_ISREG(status.st_mode))
+        return size;
+
+    uint64_t start = file->flags & O_APPEND || channel->flags & RWF_APPEND ? status.st_size
+                     : channel->offset == PMU_OS_AT_POSITION ? lseek(file->host, 0, SEEK_CUR)
+                                                             : channel->offset;
+    return pmu_min(size, limit - pmu_min(start, limit));
+}
+
+int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_t size)
+{
+    struct pmu_os_file *file = channel->file;
+    size_t allowed = within_limit(os, channel, size);
+    int64_t result = (int64_t)size;
+
+    file->transfers++;
+    if (file->kind == PMU_OS_FILE_RANDOM)
+        pmu_os_random(os, os->buffer, size);
+    else if (file->kind == PMU_OS_FILE_STREAM)
+        result = transfer_stream(os, channel, size);
+    else if (file->kind == PMU_OS_FILE_PRIVATE)
+        result = transfer_private(os, channel, size);
+    else
+        result =
+            size && !allowed ? -EFBIG : pmu_os_result(host_transfer(channel, os->buffer, allowed));
+    if (result == -EPIPE && !(channel->message_flags & MSG_NOSIGNAL))
+        pmu_os_raise(os, (struct pmu_os_pending){SIGPIPE, SI_USER, 0});
+    if (result > 0 && channel->offset != PMU_OS_AT_POSITION)
+        channel->offset += result;
+    return result == -EFBIG ? pmu_os_too_large(os) : result;
+}
+
+struct vector {
+    uint64_t va, size;
+};
+
+/* Copies between os->buffer and the vectors, from `skipped` bytes into them. */
+static int copy_vectors(struct pmu_os *os, const struct vector *vectors, size_t count,
+                        uint64_t skipped, size_t size, bool to_buffer)
+{
+    size_t done = 0;
+
+    for (const struct vector *vector = vectors; vector < vectors + count && done < size; vector++) {
+        uint64_t within = pmu_min(skipped, vector->size), va = vector->va + within;
+        size_t part = pmu_min(size - done, vector->size - within);
+
+        if (to_buffer ? pmu_os_get(os, va, os->buffer + done, part)
+                      : pmu_os_put(os, va, os->buffer + done, part))
+            return -EFAULT;
+        skipped -= within;
+        done += part;
+    }
+    return 0;
+}
+
+/* All that fits the buffer goes in one call of the host's, so that nothing comes between. */
+static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
+                        const struct vector *vectors, size_t count)
+{
+    unsigned rights = channel->writing ? PMU_PAGE_READ : PMU_PAGE_WRITE;
+    uint64_t size = 0, done = 0;
+    bool usable = true;
+
+    for (size_t i = 0; usable && i < count; i++) {
+        uint64_t wanted = pmu_min(vectors[i].size, MAX_TRANSFER - size);
+        uint64_t span = pmu_space_span(os->space, vectors[i].va, wanted, rights);
+
+        usable = span == wanted;
+        size += span;
+    }
+    if (!usable && !size)
+        return -EFAULT;
+    do {
+        size_t piece = pmu_min(size - done, PMU_FACT_MAX_BYTES);
+        int64_t moved = channel->writing ? copy_vectors(os, vectors, count, done, piece, true) : 0;
+
+        if (!moved)
+            moved = pmu_os_transfer(os, channel, piece);
+        /* With MSG_TRUNC, the length is that of the whole message. */
+        if (moved > 0 && !channel->writing &&
+            copy_vectors(os, vectors, count, done, pmu_min(moved, piece), false))
+            moved = -EFAULT;
+        if (moved < 0)
+            return done ? (int64_t)done : moved;
+        done += moved;
+        channel->nonblocking = true;
+        if ((size_t)moved < piece)
+            break;
+    } while (done < size);
+    return (int64_t)done;
+}
+
+static int64_t transfer_plain(struct pmu_os *os, const uint64_t *arg, bool writing, int64_t offset)
+{
+    struct pmu_os_channel channel;
+    int result = pmu_os_open_channel(os, arg[0], writing, offset, &channel);
+
+    return result ? result : transfer(os, &channel, &(struct vector){arg[1], arg[2]}, 1);
+}
+
+static int64_t transfer_vectors(struct pmu_os *os, const uint64_t *arg, bool writing,
+                                int64_t offset, int flags)
+{
+    unsigned word = os->abi->word;
+    struct vector vectors[MAX_VECTORS];
+    struct pmu_os_channel channel;
+    uint64_t total = 0;
+    int result = offset < PMU_OS_AT_POSITION
+                     ? -EINVAL
+                     : pmu_os_open_channel(os, arg[0], writing, offset, &channel);
+
+    if (result || arg[2] > MAX_VECTORS)
+        return result ? result : -EINVAL;
+    for (uint64_t i = 0, fields[2]; i < arg[2]; i++) {
+        if (pmu_os_get_numbers(os, arg[1] + i * 2 * word, word, fields, 2))
+            return -EFAULT;
+        if (pmu_os_signed(os, fields[1]) < 0)
+            return -EINVAL;
+        vectors[i] = (struct vector){fields[0], fields[1]};
+        total |= fields[1];
+    }
+    if (!total)
+        return 0;
+    if (flags & ~VECTOR_FLAGS)
+        return -EOPNOTSUPP;
+    channel.nonblocking |= (flags & RWF_NOWAIT) != 0;
+    /* To a read, every file is in the cache. */
+    if (channel.file->kind == PMU_OS_FILE_HOST && writing)
+        channel.flags = flags;
+    return transfer(os, &channel, vectors, arg[2]);
+}
+
+static int64_t sys_read(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_plain(os, arg, false, PMU_OS_AT_POSITION);
+}
+
+static int64_t sys_write(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_plain(os, arg, true, PMU_OS_AT_POSITION);
+}
+
+static int64_t sys_pread(struct pmu_os *os, const uint64_t *arg)
+{
+    return (int64_t)arg[3] < 0 ? -EINVAL : transfer_plain(os, arg, false, (int64_t)arg[3]);
+}
+
+static int64_t sys_pwrite(struct pmu_os *os, const uint64_t *arg)
+{
+    return (int64_t)arg[3] < 0 ? -EINVAL : transfer_plain(os, arg, true, (int64_t)arg[3]);
+}
+
+static int64_t sys_readv(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_vectors(os, arg, false, PMU_OS_AT_POSITION, 0);
+}
+
+static int64_t sys_writev(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_vectors(os, arg, true, PMU_OS_AT_POSITION, 0);
+}
+
+/* The offset comes as a low and a high word on every architecture. */
+static int64_t vector_offset(const struct pmu_os *os, const uint64_t *arg)
+{
+    return (int64_t)(os->abi->word == sizeof(uint64_t) ? arg[3] : arg[4] << 32 | arg[3]);
+}
+
+static int64_t sys_preadv2(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_vectors(os, arg, false, vector_offset(os, arg), (int)arg[5]);
+}
+
+static int64_t sys_pwritev2(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_vectors(os, arg, true, vector_offset(os, arg), (int)arg[5]);
+}
+
+static int64_t sys_preadv(struct pmu_os *os, const uint64_t *arg)
+{
+    int64_t offset = vector_offset(os, arg);
+
+    return offset < 0 ? -EINVAL : transfer_vectors(os, arg, false, offset, 0);
+}
+
+static int64_t sys_pwritev(struct pmu_os *os, const uint64_t *arg)
+{
+    int64_t offset = vector_offset(os, arg);
+
+    return offset < 0 ? -EINVAL : transfer_vectors(os, arg, true, offset, 0);
+}
+
+/* The only sockets are the guest's own pairs. */
+static int64_t socket_refusal(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
+    struct stat status;
+
+    if (!file || fstat(file->host, &status))
+        return -EBADF;
+    return file->kind == PMU_OS_FILE_PRIVATE && S_ISSOCK(status.st_mode) ? -EOPNOTSUPP : -ENOTSOCK;
+}
+
+static int64_t transfer_message(struct pmu_os *os, const uint64_t *arg, bool writing)
+{
+    struct pmu_os_channel channel;
+    int64_t refusal = socket_refusal(os, arg);
+
+    if (refusal != -EOPNOTSUPP ||
+        pmu_os_open_channel(os, arg[0], writing, PMU_OS_AT_POSITION, &channel))
+        return refusal;
+    channel.message_flags = (int)arg[3];
+    channel.nonblocking |= (arg[3] & MSG_DONTWAIT) != 0;
+    return transfer(os, &channel, &(struct vector){arg[1], arg[2]}, 1);
+}
+
+static int64_t sys_send(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_message(os, arg, true);
+}
+
+static int64_t sys_recv(struct pmu_os *os, const uint64_t *arg)
+{
+    return transfer_message(os, arg, false);
+}
+
+static int64_t sys_sendto(struct pmu_os *os, const uint64_t *arg)
+{
+    return arg[4] && arg[5] && socket_refusal(os, arg) == -EOPNOTSUPP ? -EISCONN
+                                                                      : sys_send(os, arg);
+}
+
+/* The sender has no address. */
+static int64_t sys_recvfrom(struct pmu_os *os, const uint64_t *arg)
+{
+    int64_t result = sys_recv(os, arg);
+
+    return result >= 0 && arg[4] && pmu_os_put(os, arg[5], &(int){0}, sizeof(int)) ? -EFAULT
+                                                                                   : result;
+}
+
+static int64_t sys_shutdown(struct pmu_os *os, const uint64_t *arg)
+{
+    int64_t refusal = socket_refusal(os, arg);
+
+    return refusal == -EOPNOTSUPP
+               ? pmu_os_result(shutdown(pmu_os_file(os, (int)arg[0])->host, (int)arg[1]))
+               : refusal;
+}
+
+static int64_t sys_lseek(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
+
+    if (!file)
+        return -EBADF;
+    if (file->kind == PMU_OS_FILE_STREAM)
+        return -ESPIPE;
+    return pmu_os_result(lseek(file->host, (off_t)arg[1], (int)arg[2]));
+}
+
+static int64_t sys_getrandom(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_file source = {.kind = PMU_OS_FILE_RANDOM};
+
+    if (arg[2] & GRND_INSECURE && arg[2] & GRND_RANDOM)
+        return -EINVAL;
+    return transfer(os, &(struct pmu_os_channel){.file = &source, .offset = PMU_OS_AT_POSITION},
+                    &(struct vector){arg[0], arg[1]}, 1);
+}
+
+const struct pmu_os_call pmu_os_io_calls[] = {
+    {"read", sys_read, 0},
+    {"write", sys_write, 0},
+    {"pread64", sys_pread, 0},
+    {"pwrite64", sys_pwrite, 0},
+    {"readv", sys_readv, 0},
+    {"writev", sys_writev, 0},
+    {"preadv", sys_preadv, 0},
+    {"pwritev", sys_pwritev, 0},
+    {"preadv2", sys_preadv2, 0},
+    {"pwritev2", sys_pwritev2, 0},
+    {"send", sys_send, 0},
+    {"recv", sys_recv, 0},
+    {"sendto", sys_sendto, 0},
+    {"recvfrom", sys_recvfrom, 0},
+    {"shutdown", sys_shutdown, 0},
+    {"getsockname", socket_refusal, 0},
+    {"getpeername", socket_refusal, 0},
+    {"getsockopt", socket_refusal, 0},
+    {"setsockopt", socket_refusal, 0},
+    {"lseek", sys_lseek, 0},
+    {"getrandom", sys_getrandom, 0},
+    {0},
+};

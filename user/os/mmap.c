@@ -1,0 +1,468 @@
+/* The calls that shape the address space. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <pmuemu/text.h>
+
+#include "user/os/memory.h"
+
+_Static_assert(PROT_READ == PMU_PAGE_READ && PROT_WRITE == PMU_PAGE_WRITE &&
+                   PROT_EXEC == PMU_PAGE_EXECUTE,
+               "protections are used as rights");
+
+enum { ALL_RIGHTS = PROT_READ | PROT_WRITE | PROT_EXEC };
+
+/* What MAP_SHARED_VALIDATE accepts. No file here is on persistent memory, for MAP_SYNC. */
+#define KNOWN_FLAGS                                                                          \
+    (MAP_TYPE | MAP_FIXED | MAP_ANONYMOUS | MAP_32BIT | MAP_GROWSDOWN | MAP_DENYWRITE |      \
+     MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | MAP_STACK | \
+     MAP_HUGETLB | 0x1f << MAP_HUGE_SHIFT)
+
+#define MAX_STACK (UINT64_C(1) << 30)
+#define LOW_CEILING (UINT64_C(1) << 31) /* of MAP_32BIT */
+#define DEV_ZERO makedev(1, 5)
+
+const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region)
+{
+    if (region->file)
+        return pmu_os_mapped_path(os, region->file);
+    if (region->start < os->stack_end && region->end > os->stack_start)
+        return "[stack]";
+    return region->start < os->brk && region->end > os->heap_start ? "[heap]" : "";
+}
+
+void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char *name)
+{
+    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_LABEL, name, strlen(name), region->start,
+                                            region->end - region->start, region->rights,
+                                            region->offset, region->shared));
+}
+
+bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name)
+{
+    if (!pmu_process_apply(os->process,
+                           PMU_FACT(PMU_FACT_MAP, NULL, 0, region->start,
+                                    region->end - region->start, region->rights, region->offset,
+                                    region->shared, region->file, region->page_size)))
+        return false;
+    pmu_os_label(os, region, region->file ? pmu_os_mapped_path(os, region->file) : name);
+    return true;
+}
+
+bool pmu_os_change(struct pmu_os *os, enum pmu_fact_kind kind, uint64_t start, uint64_t end,
+                   uint64_t detail)
+{
+    if (kind == PMU_FACT_UNMAP)
+        pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, 0);
+    return start >= end ||
+           pmu_process_apply(os->process, PMU_FACT(kind, NULL, 0, start, end - start, detail));
+}
+
+/* For a range that has just been mapped. */
+static void give_marks(struct pmu_os *os, uint64_t start, uint64_t end, unsigned marks)
+{
+    pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, marks);
+    if ((marks & PMU_OS_LOCKS) == PMU_OS_LOCKED)
+        pmu_os_change(os, PMU_FACT_POPULATE, start, end, 0);
+}
+
+/* The part of a region that starts at `va`, or what would continue it there. */
+static struct pmu_region part_of(const struct pmu_region *region, uint64_t va, uint64_t size)
+{
+    struct pmu_region part = *region;
+
+    part.offset += part.file ? va - part.start : 0;
+    part.start = va;
+    part.end = va + size;
+    return part;
+}
+
+void pmu_os_grow_stack(struct pmu_os *os)
+{
+    const struct pmu_region *stack = pmu_space_find(os->space, os->stack_start);
+    uint64_t size = pmu_min(os->limits[RLIMIT_STACK][0], MAX_STACK);
+    uint64_t start = os->stack_end - pmu_align_up(size, os->page_sizes.stack);
+
+    if (!stack || stack->file || start >= os->stack_start ||
+        !pmu_space_vacant(os->space, start, os->stack_start))
+        return;
+
+    struct pmu_region deeper = part_of(stack, start, os->stack_start - start);
+    os->stack_start = start;
+    pmu_os_map(os, &deeper, "[stack]");
+}
+
+/* As Linux does by default, this refuses only what could never fit. */
+static bool overcommits(struct pmu_os *os, uint64_t size)
+{
+    uint64_t limit = os->process->shape.memory_limit;
+
+    if (size > limit)
+        pmu_os_notice(os,
+                      "the program asked for more than its memory limit of %s, and was refused; "
+                      "raise it with --memory",
+                      pmu_format_size(limit).text);
+    return size > limit;
+}
+
+static bool crowded(const struct pmu_os *os)
+{
+    return os->space->region_count >= PMU_SPACE_MAX_REGIONS;
+}
+
+static bool is_data(const struct pmu_os *os, const struct pmu_region *region)
+{
+    return region->rights & PROT_WRITE && !region->shared && region->start != os->stack_start;
+}
+
+static bool exceeds_data_limit(const struct pmu_os *os, uint64_t more)
+{
+    uint64_t limit = os->limits[RLIMIT_DATA][0];
+
+    if (pmu_space_size(os->space) + more <= limit)
+        return false;
+    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
+         region = pmu_space_next(os->space, region->end))
+        more += is_data(os, region) ? region->end - region->start : 0;
+    return more > limit;
+}
+
+/* With so many more bytes, of the region's kind. */
+static bool exceeds_limits(const struct pmu_os *os, const struct pmu_region *region, uint64_t more)
+{
+    return more && (pmu_space_size(os->space) + more > os->limits[RLIMIT_AS][0] ||
+                    (is_data(os, region) && exceeds_data_limit(os, more)));
+}
+
+static uint64_t unmapped_bytes(const struct pmu_os *os, uint64_t start, uint64_t end)
+{
+    uint64_t size = end - start;
+
+    for (const struct pmu_region *region = pmu_space_next(os->space, start);
+         region && region->start < end; region = pmu_space_next(os->space, region->end))
+        size -= pmu_min(region->end, end) - pmu_max(region->start, start);
+    return size;
+}
+
+bool pmu_os_grow_down(struct pmu_os *os, uint64_t va)
+{
+    enum { GUARD_PAGES = 256 };
+    const struct pmu_region *above = pmu_space_next(os->space, va);
+    uint64_t start = va & -os->space->page_size, guard = GUARD_PAGES * os->space->page_size;
+    unsigned marks = above ? pmu_os_marks_at(os, above->start) : 0;
+
+    if (!(marks & PMU_OS_GROWS_DOWN) || start < PMU_OS_LOWEST_MAP + guard ||
+        above->end - start > os->limits[RLIMIT_STACK][0] ||
+        !pmu_space_vacant(os->space, start - guard, start) ||
+        exceeds_limits(os, above, above->start - start))
+        return false;
+
+    struct pmu_region deeper = part_of(above, start, above->start - start);
+    pmu_os_mark(os, deeper.start, deeper.end, 0, marks);
+    return pmu_os_map(os, &deeper, "");
+}
+
+bool pmu_os_get_range(const struct pmu_os *os, uint64_t start, uint64_t size, uint64_t *end)
+{
+    *end = start + pmu_align_up(size, os->space->page_size);
+    return !(start & (os->space->page_size - 1)) && start <= os->abi->user_end &&
+           size <= os->abi->user_end - start;
+}
+
+bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end)
+{
+    return pmu_space_span(os->space, start, end - start, 0) == end - start;
+}
+
+static int64_t sys_brk(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t page = os->page_sizes.heap;
+    struct pmu_region added = {.start = pmu_align_up(os->brk, page),
+                               .end = pmu_align_up(arg[0], page),
+                               .page_size = page,
+                               .rights = PROT_READ | PROT_WRITE};
+
+    if (arg[0] < os->heap_start || arg[0] > os->stack_start || added.end > os->stack_start)
+        return (int64_t)os->brk;
+    if (added.end > added.start &&
+        (crowded(os) || exceeds_limits(os, &added, added.end - added.start) ||
+         overcommits(os, added.end - added.start) ||
+         (os->future_marks && !pmu_os_may_lock(os, added.end - added.start)) ||
+         !pmu_space_vacant(os->space, added.start, added.end) || !pmu_os_map(os, &added, "[heap]")))
+        return (int64_t)os->brk;
+    give_marks(os, added.start, added.end, os->future_marks);
+    pmu_os_change(os, PMU_FACT_UNMAP, added.end, added.start, 0);
+    os->brk = arg[0];
+    return (int64_t)os->brk;
+}
+
+/* Aligned so that the largest page that the region wants, and can hold, fits. */
+static uint64_t find_room(struct pmu_os *os, uint64_t size, uint64_t page_size, uint64_t ceiling)
+{
+    while (page_size > size || !(page_size & os->space->page_sizes))
+        page_size /= 2;
+    return pmu_space_find_room(os->space, PMU_OS_LOWEST_MAP, ceiling, size, page_size);
+}
+
+static int64_t place(struct pmu_os *os, uint64_t hint, uint64_t size, uint64_t page_size, int flags)
+{
+    uint64_t alignment = flags & MAP_HUGETLB ? page_size : os->space->page_size, end;
+    bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
+
+    if (fixed && hint & (alignment - 1))
+        return -EINVAL;
+    hint &= -alignment;
+    if (fixed && hint < PMU_OS_LOWEST_MAP)
+        return -EPERM;
+    if (hint >= PMU_OS_LOWEST_MAP && pmu_os_get_range(os, hint, size, &end)) {
+        if (pmu_space_vacant(os->space, hint, end) || (fixed && !(flags & MAP_FIXED_NOREPLACE)))
+            return (int64_t)hint;
+        if (fixed)
+            return -EEXIST;
+    }
+
+    uint64_t ceiling = pmu_min(flags & MAP_32BIT ? LOW_CEILING : UINT64_MAX, os->abi->mmap_top);
+    uint64_t start = fixed ? 0 : find_room(os, size, page_size, ceiling);
+    return start ? (int64_t)start : -ENOMEM;
+}
+
+/* Sets the region's file, or leaves it anonymous for /dev/zero. */
+static int back_with_file(struct pmu_os *os, int descriptor, struct pmu_region *region)
+{
+    struct pmu_os_file *file = pmu_os_file(os, descriptor);
+    struct stat status;
+
+    if (!file || file->flags & O_PATH || fstat(file->host, &status))
+        return -EBADF;
+
+    int mode = file->flags & O_ACCMODE;
+    if (mode == O_WRONLY || (region->shared && region->rights & PROT_WRITE && mode != O_RDWR))
+        return -EACCES;
+    if (S_ISCHR(status.st_mode) && status.st_rdev == DEV_ZERO)
+        return 0;
+    if (file->kind != PMU_OS_FILE_HOST || !S_ISREG(status.st_mode))
+        return -ENODEV;
+
+    region->file = file->number;
+
+    bool was_held = pmu_os_mapped_path(os, file->number);
+    if (!pmu_os_hold_mapped(os, file, region->shared))
+        return -ENOMEM;
+
+    int result = region->shared ? pmu_os_allow_shared(os, region) : 0;
+    if (result && !was_held)
+        pmu_os_release_mapped(os, file->number);
+    return result;
+}
+
+static int check_flags(struct pmu_os *os, int flags, const uint64_t *arg)
+{
+    bool anonymous = flags & MAP_ANONYMOUS;
+    int type = flags & MAP_TYPE;
+
+    if (arg[5] & (os->space->page_size - 1))
+        return -EINVAL;
+    if (!anonymous && !pmu_os_file(os, (int)arg[4]))
+        return -EBADF;
+    if (!arg[1] || !type || type > (anonymous ? MAP_PRIVATE : MAP_SHARED_VALIDATE) ||
+        (flags & MAP_GROWSDOWN && (!anonymous || type != MAP_PRIVATE)))
+        return -EINVAL;
+    return type == MAP_SHARED_VALIDATE && flags & ~KNOWN_FLAGS ? -EOPNOTSUPP : 0;
+}
+
+static unsigned marks_for(struct pmu_os *os, int flags, int descriptor)
+{
+    bool read_only = (flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
+                     (pmu_os_file(os, descriptor)->flags & O_ACCMODE) != O_RDWR;
+
+    return os->future_marks | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
+           (flags & MAP_GROWSDOWN ? PMU_OS_GROWS_DOWN : 0) |
+           (read_only ? PMU_OS_NEVER_WRITABLE : 0);
+}
+
+static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
+{
+    int flags = (int)pmu_abi_to_host(os->abi, PMU_ABI_MAP_FLAGS, arg[3]);
+    unsigned huge_shift = (unsigned)flags >> MAP_HUGE_SHIFT;
+    bool anonymous = flags & MAP_ANONYMOUS;
+    uint64_t unit = os->space->page_size;
+    struct pmu_region region = {.page_size = anonymous ? os->page_sizes.heap : unit,
+                                .offset = anonymous ? 0 : arg[5],
+                                .rights = arg[2] & ALL_RIGHTS,
+                                .shared = flags & MAP_SHARED};
+    int result = check_flags(os, flags, arg);
+
+    if (result)
+        return result;
+    if (flags & MAP_HUGETLB) {
+        unit = region.page_size = huge_shift ? PMU_BIT(huge_shift) : os->abi->huge_page;
+        if (!anonymous || !(unit & os->space->page_sizes) || unit == os->space->page_size)
+            return -EINVAL;
+    }
+    if (arg[1] > os->abi->user_end || crowded(os))
+        return -ENOMEM;
+    if (region.offset > INT64_MAX - 2 * os->abi->user_end)
+        return -EOVERFLOW;
+
+    uint64_t size = pmu_align_up(arg[1], unit);
+    if (anonymous && region.rights & PROT_WRITE && !(flags & MAP_NORESERVE) &&
+        overcommits(os, size))
+        return -ENOMEM;
+
+    unsigned marks = marks_for(os, flags, (int)arg[4]);
+    if (marks & PMU_OS_LOCKED && !pmu_os_may_lock(os, size))
+        return os->limits[RLIMIT_MEMLOCK][0] ? -EAGAIN : -EPERM;
+
+    int64_t start = place(os, arg[0], size, region.page_size, flags);
+    if (start < 0)
+        return start;
+    region.start = start;
+    region.end = start + size;
+    if (exceeds_limits(os, &region, unmapped_bytes(os, region.start, region.end)))
+        return -ENOMEM;
+    if (!anonymous && (result = back_with_file(os, (int)arg[4], &region)))
+        return result;
+    pmu_os_map(os, &region, "");
+    give_marks(os, region.start, region.end, marks);
+    if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE)
+        pmu_os_change(os, PMU_FACT_POPULATE, region.start, region.end, 0);
+    return start;
+}
+
+static int64_t sys_munmap(struct pmu_os *os, const uint64_t *arg)
+{
+    const struct pmu_region *region = pmu_space_find(os->space, arg[0]);
+    uint64_t end;
+
+    if (!arg[1] || !pmu_os_get_range(os, arg[0], arg[1], &end))
+        return -EINVAL;
+    if (crowded(os) && region && region->start < arg[0] && end < region->end)
+        return -ENOMEM;
+    pmu_os_change(os, PMU_FACT_UNMAP, arg[0], end, 0);
+    return 0;
+}
+
+static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t start = arg[0], end;
+    unsigned rights = arg[2] & ALL_RIGHTS;
+
+    if (start & (os->space->page_size - 1))
+        return -EINVAL;
+    if (!pmu_os_get_range(os, start, arg[1], &end) || !pmu_os_all_mapped(os, start, end) ||
+        crowded(os))
+        return -ENOMEM;
+    if (start >= os->image_start && end <= os->image_end)
+        return 0;
+    if (arg[2] & PROT_GROWSDOWN && start < end) {
+        if (start >= os->stack_start)
+            start = os->stack_start;
+        else if (pmu_os_marks_at(os, start) & PMU_OS_GROWS_DOWN)
+            start = pmu_space_find(os->space, start)->start;
+        else
+            return -EINVAL;
+    }
+    while (start < end && !pmu_process_ended(os->process)) {
+        const struct pmu_region *region = pmu_space_find(os->space, start);
+        struct pmu_region part = part_of(region, start, pmu_min(region->end, end) - start);
+        bool becomes_code = rights & ~part.rights & PROT_EXEC;
+
+        part.rights = rights;
+        if (is_data(os, &part) && !is_data(os, region) && exceeds_data_limit(os, part.end - start))
+            return -ENOMEM;
+        if (rights & PROT_WRITE && pmu_os_marked(os, start, part.end, PMU_OS_NEVER_WRITABLE))
+            return -EACCES;
+        if (part.shared && part.file && pmu_os_allow_shared(os, &part))
+            return -EACCES;
+        pmu_os_change(os, PMU_FACT_PROTECT, part.start, part.end, rights);
+        if (becomes_code)
+            pmu_os_label(os, &part, pmu_os_region_name(os, &part));
+        start = part.end;
+    }
+    return 0;
+}
+
+/* Returns where a mapping goes as it becomes `size` bytes long. */
+static int64_t remap_target(struct pmu_os *os, const struct pmu_region *old, uint64_t size,
+                            const uint64_t *arg)
+{
+    uint64_t end;
+
+    if (arg[3] & MREMAP_FIXED)
+        return arg[4] < old->end && old->start < arg[4] + size
+                   ? -EINVAL
+                   : place(os, arg[4], size, old->page_size, MAP_FIXED);
+    if (!(arg[3] & MREMAP_DONTUNMAP) && old->start < old->end &&
+        pmu_os_get_range(os, old->start, size, &end) &&
+        (end <= old->end || pmu_space_vacant(os->space, old->end, end)))
+        return (int64_t)old->start;
+    return arg[3] & MREMAP_MAYMOVE ? place(os, 0, size, old->page_size, 0) : -ENOMEM;
+}
+
+static int check_remap(struct pmu_os *os, const uint64_t *arg, uint64_t size, uint64_t *end)
+{
+    const struct pmu_region *region = pmu_space_find(os->space, arg[0]);
+
+    if (!size || size > os->abi->user_end || (arg[3] && !(arg[3] & MREMAP_MAYMOVE)) ||
+        !pmu_os_get_range(os, arg[0], arg[1], end) ||
+        (arg[3] & MREMAP_DONTUNMAP && size != *end - arg[0]))
+        return -EINVAL;
+    if (!region || pmu_min(*end, arg[0] + size) > region->end)
+        return -EFAULT;
+    /* An old size of 0 asks for a second mapping of the same pages. */
+    if (!arg[1] && !region->shared)
+        return -EINVAL;
+    if ((!arg[1] || arg[3] & MREMAP_DONTUNMAP) && region->shared && !region->file)
+        return (int)pmu_os_unsupported(os, "shared anonymous memory and flags", arg[3], EINVAL);
+    return 0;
+}
+
+static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
+{
+    uint64_t size = pmu_align_up(arg[2], os->space->page_size), end;
+    int result = check_remap(os, arg, size, &end);
+
+    if (result)
+        return result;
+
+    struct pmu_region old = part_of(pmu_space_find(os->space, arg[0]), arg[0], end - arg[0]);
+    uint64_t kept = pmu_min(size, end - old.start);
+    unsigned marks = pmu_os_marks_at(os, old.start);
+    bool stays = arg[3] & MREMAP_DONTUNMAP;
+    if (marks & PMU_OS_LOCKED && size > kept && !pmu_os_may_lock(os, size - kept))
+        return -EAGAIN;
+    if (crowded(os) || exceeds_limits(os, &old, stays ? size : size - kept) ||
+        (!old.file && old.rights & PROT_WRITE && overcommits(os, size - kept)))
+        return -ENOMEM;
+
+    int64_t to = remap_target(os, &old, size, arg);
+    if (to < 0)
+        return to;
+
+    struct pmu_region moved = old;
+    moved.start = to;
+    moved.end = to + kept;
+    pmu_os_change(os, PMU_FACT_UNMAP, old.start + kept, old.end, 0);
+    if (moved.start != old.start && kept) {
+        pmu_os_change(os, PMU_FACT_MOVE, old.start, old.start + kept, to);
+        pmu_os_mark(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_ALL_MARKS, 0);
+        pmu_os_mark(os, moved.start, moved.end, PMU_OS_ALL_MARKS, marks);
+        pmu_os_label(os, &moved, pmu_os_region_name(os, &moved));
+    }
+    if (stays)
+        pmu_os_map(os, &old, "");
+    if (size > kept) {
+        struct pmu_region added = part_of(&moved, moved.end, size - kept);
+
+        pmu_os_map(os, &added, "");
+        give_marks(os, added.start, added.end, marks);
+    }
+    return to;
+}
+
+const struct pmu_os_call pmu_os_memory_calls[] = {
+    {"brk", sys_brk, 0},           {"mmap", sys_mmap, 0},     {"munmap", sys_munmap, 0},
+    {"mprotect", sys_mprotect, 0}, {"mremap", sys_mremap, 0}, {0},
+};

@@ -1,0 +1,203 @@
+/* Makes a process that runs on the stand-in for Linux. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <pmuemu/text.h>
+
+#include "base/error.h"
+#include "user/os/hermetic.h"
+#include "user/os/program.h"
+
+static void start(void *context)
+{
+    struct pmu_os *os = context;
+    struct pmu_os_path path = {.directory = os->files.directory};
+    char name[PATH_MAX];
+    struct pmu_os_request request = {name, &path, &os->arguments, os->sysroot, path.directory};
+    struct pmu_error error;
+
+    snprintf(path.name, sizeof path.name, "%s", os->first_program);
+    snprintf(name, sizeof name, "%s", os->first_program);
+    pmu_os_to_guest(os, name);
+    if (pmu_os_exec(os, &request, NULL, &error))
+        pmu_process_fail(os->process, PMU_ERR_INPUT, "%s", error.message);
+}
+
+static uint64_t due(void *context)
+{
+    return ((struct pmu_os *)context)->signals.timer_step;
+}
+
+static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
+{
+    struct pmu_os *os = context;
+
+    if (pmu_cpu_steps(os->cpu) >= os->signals.timer_step)
+        pmu_os_fire_timers(os);
+    if (exit->reason == PMU_EXIT_SYSCALL) {
+        pmu_process_mark(os->process, PMU_FACT_SYSCALL);
+        pmu_os_system_call(os);
+    } else if (exit->reason == PMU_EXIT_EXCEPTION) {
+        pmu_process_mark_fault(os->process, exit, touch);
+        if (!(touch == PMU_TOUCH_UNMAPPED && pmu_os_grow_down(os, exit->address)) &&
+            !(os->abi->serve_trap && os->abi->serve_trap(os, exit)))
+            pmu_os_fault(os, exit, touch);
+    } else if (pmu_os_pending(os) & ~os->signals.blocked) {
+        pmu_process_mark(os->process, PMU_FACT_INTERRUPT);
+    }
+    pmu_os_deliver(os);
+    if (pmu_process_ended(os->process))
+        pmu_os_close_files(os, false);
+}
+
+static enum pmu_status hand_back(void *context, struct pmu_error *error)
+{
+    struct pmu_os *os = context;
+    struct pmu_os_files *files = &os->files;
+
+    pmu_os_close_files(os, false);
+    return pmu_view_hand_back(files->view, files->start, PMU_PROCESS_HERMETIC_HOME, &files->results,
+                              error);
+}
+
+static void free_os(void *context)
+{
+    struct pmu_os *os = context;
+
+    pmu_os_close_files(os, false);
+    while (os->files.mapped)
+        pmu_os_release_mapped(os, 0);
+    pmu_os_forget_inodes(os);
+    pmu_os_forget_marks(os);
+    pmu_os_close_view(os);
+    if (os->files.directory >= 0)
+        close(os->files.directory);
+    for (size_t i = 0; i < PMU_OS_MAX_NOTICES; i++)
+        free(os->notices[i]);
+    free(os->sysroot);
+    free(os->first_program);
+    free(os->arguments.text);
+    free(os->environment.text);
+    free(os->calls);
+    free(os->buffer);
+    free(os);
+}
+
+static bool copy_strings(struct pmu_os *os, const struct pmu_process_config *config)
+{
+    char name[PATH_MAX];
+
+    snprintf(name, sizeof name, "%s", config->arguments[0]);
+    pmu_os_to_guest(os, name);
+
+    bool done = pmu_os_strings_add(&os->arguments, name);
+    for (const char *const *word = config->arguments + 1; done && *word; word++)
+        done = pmu_os_strings_add(&os->arguments, *word);
+    for (const char *const *word = config->environment; done && word && *word; word++)
+        done = pmu_os_add_variable(os, *word);
+    return done;
+}
+
+/* Finds the program, and checks that it can be loaded. */
+static enum pmu_status inspect(const struct pmu_process_config *config, struct pmu_os_path *path,
+                               const struct pmu_abi **abi, struct pmu_error *error)
+{
+    struct pmu_os_strings no_name = {(char[]){""}, 1, 1};
+    struct pmu_os_request request = {path->name, path, &no_name, config->sysroot, AT_FDCWD};
+    struct pmu_os_program program;
+
+    if (config->size != sizeof *config || !config->arguments || !config->arguments[0])
+        return pmu_fail(error, PMU_ERR_INPUT, "start from PMU_PROCESS_CONFIG_INIT, with arguments");
+    if (config->sysroot && access(config->sysroot, X_OK))
+        return pmu_fail(error, PMU_ERR_INPUT, "sysroot %s: %s", config->sysroot, strerror(errno));
+    path->directory = AT_FDCWD;
+    if (pmu_os_search_path(config->arguments[0], config->environment, path->name, error))
+        return PMU_ERR_INPUT;
+
+    int result = pmu_os_open_program(&request, &program, error);
+    pmu_os_close_program(&program);
+    if (result)
+        return PMU_ERR_INPUT;
+    *abi = program.main.abi;
+    return PMU_OK;
+}
+
+static enum pmu_status settle_page_sizes(struct pmu_os *os, struct pmu_error *error)
+{
+    uint64_t *sizes[] = {&os->page_sizes.text, &os->page_sizes.heap, &os->page_sizes.stack};
+    uint64_t usable = os->space->page_sizes & PMU_MASK(31);
+
+    for (size_t i = 0; i < PMU_COUNT(sizes); i++) {
+        uint64_t size = *sizes[i] ? *sizes[i] : os->space->page_size;
+
+        if (size & (size - 1) || !(size & usable))
+            return pmu_fail(error, PMU_ERR_INPUT, "%s programs have no page of %s (they have %s)",
+                            os->abi->name, pmu_format_size(size).text,
+                            pmu_mmu_sizes_text(usable).text);
+        *sizes[i] = size;
+    }
+    return PMU_OK;
+}
+
+static enum pmu_status attach(struct pmu_process *process, const struct pmu_process_config *config,
+                              const char *program, struct pmu_error *error)
+{
+    struct pmu_os *os = calloc(1, sizeof *os);
+
+    if (!os)
+        return pmu_fail_memory(error);
+    process->outside = (struct pmu_outside){.context = os,
+                                            .start = start,
+                                            .due = due,
+                                            .attend = attend,
+                                            .read_page = pmu_os_read_mapped,
+                                            .share_page = pmu_os_share_mapped,
+                                            .release_file = pmu_os_release_mapped,
+                                            .hand_back = config->hermetic ? hand_back : NULL,
+                                            .free = free_os};
+    os->process = process;
+    os->abi = process->shape.abi;
+    os->cpu = process->cpu;
+    os->space = &process->space;
+    os->page_sizes = config->page_sizes;
+    os->tty = config->tty;
+    os->random = process->shape.model.seed;
+    os->signals.timer_step = UINT64_MAX;
+    os->files.directory = -1;
+
+    enum pmu_status status = config->hermetic ? pmu_os_open_view(os, config->out, error) : PMU_OK;
+    pmu_os_set_identity(os);
+    if (status || (status = pmu_os_open_files(os, config, error)))
+        return status;
+    os->sysroot = config->sysroot ? realpath(config->sysroot, NULL) : NULL;
+    os->first_program = strdup(program);
+    os->calls = calloc(os->abi->call_count, sizeof(const struct pmu_os_call *));
+    os->buffer = malloc(PMU_FACT_MAX_BYTES);
+    if ((config->sysroot && !os->sysroot) || !os->first_program || !os->calls || !os->buffer ||
+        !copy_strings(os, config))
+        return pmu_fail_memory(error);
+    return settle_page_sizes(os, error);
+}
+
+enum pmu_status pmu_process_new(const struct pmu_process_config *config,
+                                struct pmu_process **process, struct pmu_error *error)
+{
+    struct pmu_process_shape shape = {.model = config->model ? *config->model : PMU_CONFIG_INIT,
+                                      .base_page = config->page_sizes.base,
+                                      .memory_limit = config->memory_limit};
+    struct pmu_process *built = NULL;
+    struct pmu_os_path path;
+    enum pmu_status status = inspect(config, &path, &shape.abi, error);
+
+    if (!status)
+        status = pmu_process_build(&shape, &built, error);
+    if (!status)
+        status = attach(built, config, path.name, error);
+    if (status)
+        pmu_process_free(built);
+    else
+        *process = built;
+    return status;
+}

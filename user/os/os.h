@@ -1,0 +1,171 @@
+/*
+ * Stands in for Linux. It reads the guest as it likes, but changes it only through facts.
+ * Unless they say otherwise, calls return a negated errno of the host's when they fail.
+ */
+#ifndef USER_OS_OS_H
+#define USER_OS_OS_H
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/resource.h>
+
+#include "base/bits.h"
+#include "user/os/files.h"
+#include "user/os/signals.h"
+#include "user/process.h"
+
+/* Results that never reach the guest. */
+enum {
+    PMU_OS_RESTART = -512,   /* as EINTR, unless the handler asks for a restart */
+    PMU_OS_NO_RESULT = -513, /* the call has set the registers itself */
+};
+
+/* The machine has been up for a while. */
+enum { PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
+
+enum { PMU_OS_NAME_SIZE = 16, PMU_OS_MAX_NOTICES = 32, PMU_OS_LOWEST_MAP = 0x10000 };
+
+enum { PMU_OS_PARENT_PID = PMU_PROCESS_PID - 1 };
+
+#define PMU_OS_RELEASE "6.12.0"
+
+/* Strings that each end in a NUL, one after the other. */
+struct pmu_os_strings {
+    char *text;
+    size_t size, count;
+};
+
+/* Each is 0 until the program sets it. */
+struct pmu_os_settings {
+    uint64_t undumpable, death_signal, slack_ns, no_new_privileges, no_huge_pages;
+    uint64_t keeps_capabilities, reaper, priority;
+    uint32_t personality;
+    int nice, policy;
+};
+
+struct pmu_os {
+    struct pmu_process *process;
+    const struct pmu_abi *abi;
+    struct pmu_cpu *cpu;
+    struct pmu_space *space;
+
+    char *sysroot;
+    struct pmu_page_sizes page_sizes;
+    bool tty;
+    char hostname[HOST_NAME_MAX + 1];
+    struct timespec date; /* at the start */
+    struct pmu_os_ids {
+        uint32_t real, effective;
+    } user, group;
+    uint64_t random; /* of a hermetic run */
+    bool seeded_malloc;
+    char *first_program; /* as found in PATH */
+    struct pmu_os_strings arguments, environment;
+    char name[PMU_OS_NAME_SIZE];
+    uint64_t limits[RLIM_NLIMITS][2];
+    struct pmu_os_settings settings;
+
+    const struct pmu_os_call **calls; /* by number, as they are first made */
+    const char *call_name;
+    uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
+    char *notices[PMU_OS_MAX_NOTICES];
+    uint8_t *buffer; /* PMU_FACT_MAX_BYTES, for bulk data */
+
+    uint64_t heap_start, brk;
+    uint64_t stack_start, stack_end;
+    uint64_t image_start, image_end; /* of a program in large pages, whose rights cannot change */
+    struct pmu_tree *marks;
+    unsigned future_marks; /* of mlockall() */
+    unsigned barriers;     /* the commands of membarrier() that it has registered for */
+
+    struct pmu_os_files files;
+    struct pmu_os_signals signals;
+};
+
+/* calls.c */
+
+/* Makes a common call, for an ABI's own call that has rearranged its arguments. */
+int64_t pmu_os_invoke(struct pmu_os *os, const char *name, const uint64_t *arg);
+void pmu_os_system_call(struct pmu_os *os);
+/* Tells the user, once. */
+__attribute__((format(printf, 2, 3))) void pmu_os_notice(struct pmu_os *os, const char *format,
+                                                         ...);
+/* Tells the user that this form of the current call is not supported, and returns -`error`. */
+int64_t pmu_os_unsupported(struct pmu_os *os, const char *what, uint64_t value, int error);
+
+extern const struct pmu_os_call pmu_os_descriptor_calls[], pmu_os_exec_calls[],
+    pmu_os_identity_calls[], pmu_os_io_calls[], pmu_os_memory_calls[], pmu_os_path_calls[],
+    pmu_os_poll_calls[], pmu_os_signal_calls[], pmu_os_status_calls[], pmu_os_time_calls[],
+    pmu_os_advice_calls[], pmu_os_epoll_calls[], pmu_os_futex_calls[], pmu_os_setting_calls[],
+    pmu_os_copy_calls[];
+
+/* flags.c */
+
+bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
+
+/* The arguments for passing one call on to another. */
+#define PMU_OS_ARGS(...) ((const uint64_t[PMU_ABI_ARGUMENTS]){__VA_ARGS__})
+
+/* Defines sys_NAME as sys_NEWER with the given arguments, in which its own are `arg`. */
+#define PMU_OS_OLDER_FORM(name, newer, ...)                           \
+    static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
+    {                                                                 \
+        (void)arg;                                                    \
+        return sys_##newer(os, PMU_OS_ARGS(__VA_ARGS__));             \
+    }
+
+/* guest.c: memory with the program's own rights. These return 0 or -EFAULT. */
+
+int pmu_os_get(struct pmu_os *os, uint64_t va, void *bytes, size_t size);
+int pmu_os_put(struct pmu_os *os, uint64_t va, const void *bytes, size_t size);
+/* Arrays of up to 32 numbers of `size` bytes each. */
+int pmu_os_get_numbers(struct pmu_os *os, uint64_t va, unsigned size, uint64_t *values,
+                       unsigned count);
+int pmu_os_put_numbers(struct pmu_os *os, uint64_t va, unsigned size, const uint64_t *values,
+                       unsigned count);
+int pmu_os_get_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layout *layout,
+                      uint64_t values[PMU_ABI_MAX_FIELDS]);
+int pmu_os_put_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layout *layout,
+                      const uint64_t values[PMU_ABI_MAX_FIELDS]);
+/* Returns the length, or -ENAMETOOLONG. */
+int64_t pmu_os_get_string(struct pmu_os *os, uint64_t va, char *text, size_t size);
+
+/* `reg` is one of pmu_abi.registers. */
+void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value);
+void pmu_os_set_vector(struct pmu_os *os, const uint8_t *image);
+/* An argument that is a signed long. */
+int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word);
+/* Notes that the program has used something of the host's that varies, unless it is hermetic. */
+void pmu_os_vary(struct pmu_os *os, enum pmu_process_varying what);
+/* For what every program is given, whether it looks or not. */
+void pmu_os_fill_randomly(struct pmu_os *os, void *bytes, size_t size);
+/* For what it asks for. */
+void pmu_os_random(struct pmu_os *os, void *bytes, size_t size);
+bool pmu_os_strings_add(struct pmu_os_strings *strings, const char *text);
+
+/* mmap.c */
+
+/* Maps a region and tells listeners of it. `name` is for an anonymous one. */
+bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name);
+void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char *name);
+const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region);
+/* Makes the stack as deep as its limit, if there is room. */
+void pmu_os_grow_stack(struct pmu_os *os);
+/* Extends a mapping with MAP_GROWSDOWN to an address below it. False if there is none that can. */
+bool pmu_os_grow_down(struct pmu_os *os, uint64_t va);
+
+/* marks.c */
+
+/* For a new program. */
+void pmu_os_forget_marks(struct pmu_os *os);
+
+/* identity.c */
+
+/* Sets the date, the ids and the limits, once there is any view. */
+void pmu_os_set_identity(struct pmu_os *os);
+
+/* attributes.c */
+
+int64_t pmu_os_attribute_call(struct pmu_os *os, const uint64_t *arg);
+
+#endif

@@ -1,0 +1,497 @@
+/* The calls that open, make, change and remove files by name. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "user/os/hermetic.h"
+
+enum { PERMISSIONS = 07777 };
+
+/* A hermetic run may write to a file that it inherits, but do nothing else to it. */
+static bool is_changeable(const struct pmu_os *os, const struct pmu_os_file *file)
+{
+    return file->kind == PMU_OS_FILE_HOST && !(file->inherited && os->files.view);
+}
+
+/* A path that the host or the layer may act on. Nothing of ours can be changed. */
+static int get_host_path(struct pmu_os *os, uint64_t directory, uint64_t va, int flags,
+                         struct pmu_os_path *path)
+{
+    int result = pmu_os_get_path(os, (int)directory, va, flags, path);
+
+    if (!result && (path->virtual || (path->file && !is_changeable(os, path->file))))
+        return -EACCES;
+    return result;
+}
+
+/* A link of ours has been followed already, and the host must follow what stands for it. */
+static int link_flags(const struct pmu_os_path *path, uint64_t flags)
+{
+    return path->link ? 0 : (int)flags & AT_SYMLINK_NOFOLLOW;
+}
+
+/* The host has applied its own umask, and may have reused an inode number. */
+static int64_t created(struct pmu_os *os, const struct pmu_os_path *path, int host_result,
+                       mode_t mode)
+{
+    struct stat status;
+
+    if (host_result < 0)
+        return -errno;
+    if (mode & os->files.host_umask)
+        fchmodat(path->directory, path->name, mode & PERMISSIONS, 0);
+    if (!fstatat(path->directory, path->name, &status, AT_SYMLINK_NOFOLLOW))
+        pmu_os_inode_number(os, status.st_dev, status.st_ino, true);
+    return 0;
+}
+
+/* The host's /proc and /sys, reached by a link or a relative name, would show pmuemu itself. */
+static bool describes_host(int host)
+{
+    struct statfs system;
+
+    return !fstatfs(host, &system) &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+}
+
+static int open_host(struct pmu_os *os, const struct pmu_os_path *path, int flags, mode_t mode)
+{
+    struct stat status;
+    bool is_new = (flags & O_TMPFILE) == O_TMPFILE ||
+                  (flags & O_CREAT && fstatat(path->directory, path->name, &status, 0));
+    int host = openat(path->directory, path->name,
+                      (flags & ~(O_ASYNC | O_DIRECT)) | O_CLOEXEC | O_NOCTTY, mode);
+
+    if (host < 0)
+        return errno == EINTR ? PMU_OS_RESTART : -errno;
+    if (fstat(host, &status) || describes_host(host)) {
+        close(host);
+        return -ENOENT;
+    }
+    if (is_new && mode & os->files.host_umask)
+        fchmod(host, mode);
+
+    return pmu_os_install(os, host, pmu_os_kind_of(&status),
+                          (flags & ~O_EXCL) | (is_new ? O_EXCL : 0));
+}
+
+static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int flags,
+                         uint64_t mode)
+{
+    struct pmu_os_path path;
+    int result = pmu_os_get_path(os, (int)directory, va, 0, &path);
+
+    if (result)
+        return result;
+    if (path.link && (flags & (O_NOFOLLOW | O_PATH)) == O_NOFOLLOW)
+        return -ELOOP;
+    if (path.virtual)
+        return pmu_os_open_virtual(os, path.name, flags);
+    if (path.file && path.file->kind != PMU_OS_FILE_HOST)
+        return pmu_os_duplicate(os, path.file, 0, flags & O_CLOEXEC);
+    if (path.file && !is_changeable(os, path.file) && flags & (O_ACCMODE | O_TRUNC) &&
+        (path.file->flags & O_ACCMODE) == O_RDONLY)
+        return -EACCES;
+    return (path.from ? pmu_os_layer_open : open_host)(os, &path, flags,
+                                                       mode & PERMISSIONS & ~os->files.umask);
+}
+
+static int64_t sys_openat(struct pmu_os *os, const uint64_t *arg)
+{
+    return open_path(os, arg[0], arg[1], (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[2]),
+                     arg[3]);
+}
+
+static int64_t sys_creat(struct pmu_os *os, const uint64_t *arg)
+{
+    return open_path(os, AT_FDCWD, arg[0], O_CREAT | O_WRONLY | O_TRUNC, arg[1]);
+}
+
+static int64_t sys_truncate(struct pmu_os *os, const uint64_t *arg)
+{
+    int64_t descriptor =
+        (int64_t)arg[1] < 0 ? -EINVAL : open_path(os, AT_FDCWD, arg[0], O_WRONLY | O_NONBLOCK, 0);
+
+    if (descriptor < 0)
+        return descriptor;
+
+    int64_t result = pmu_os_invoke(os, "ftruncate", PMU_OS_ARGS(descriptor, arg[1]));
+    pmu_os_invoke(os, "close", PMU_OS_ARGS(descriptor));
+    return result;
+}
+
+/* As for root. */
+static int access_layer(struct pmu_os *os, const struct pmu_os_path *path, int wanted, int flags)
+{
+    struct stat status;
+    int result = pmu_os_layer_status(os, path, !(flags & AT_SYMLINK_NOFOLLOW), &status);
+
+    if (result || !(wanted & X_OK))
+        return result;
+    return S_ISDIR(status.st_mode) || status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? 0 : -EACCES;
+}
+
+static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    int result = pmu_os_get_path(os, (int)arg[0], arg[1], (int)arg[3], &path);
+
+    if (result)
+        return result;
+    if (path.virtual) {
+        mode_t mode = pmu_os_virtual_mode(path.name);
+
+        return !mode ? -ENOENT : arg[2] & ~mode & S_IRWXO ? -EACCES : 0;
+    }
+    if (path.file && path.file->kind != PMU_OS_FILE_HOST)
+        return arg[2] & X_OK ? -EACCES : 0;
+    if (path.from)
+        return access_layer(os, &path, (int)arg[2], (int)arg[3]);
+    return pmu_os_result(faccessat(path.directory, path.name, (int)arg[2],
+                                   link_flags(&path, arg[3]) | ((int)arg[3] & AT_EACCESS)));
+}
+
+/* Returns the length of what a link says. */
+static int64_t read_link(struct pmu_os *os, const struct pmu_os_path *path, char target[PATH_MAX])
+{
+    if (path->virtual)
+        return pmu_os_virtual_mode(path->name) ? -EINVAL : -ENOENT;
+    if (path->file && path->file->virtual_path)
+        return snprintf(target, PATH_MAX, "%s", path->file->virtual_path);
+    if (path->file &&
+        (path->file->kind == PMU_OS_FILE_STREAM || path->file->kind == PMU_OS_FILE_PRIVATE))
+        return snprintf(target, PATH_MAX, "pipe:[%" PRIu64 "]", path->file->number);
+    if (path->from)
+        return pmu_os_layer_read_link(os, path, target);
+    if (path->link && strncmp(path->name, "/proc/", strlen("/proc/")) != 0)
+        return snprintf(target, PATH_MAX, "%s", path->name);
+    return pmu_os_result(readlinkat(path->directory, path->name, target, PATH_MAX));
+}
+
+static int64_t sys_readlinkat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    char target[PATH_MAX];
+    int64_t length = (int)arg[3] > 0 ? pmu_os_get_path(os, (int)arg[0], arg[1], 0, &path) : -EINVAL;
+
+    if (!length)
+        length = read_link(os, &path, target);
+    if (length < 0)
+        return length;
+    length = (int64_t)pmu_min(length, (int)arg[3]);
+    return pmu_os_put(os, arg[2], target, length) ? -EFAULT : length;
+}
+
+static int64_t sys_mkdirat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    mode_t mode = arg[2] & ~os->files.umask;
+    int result = get_host_path(os, arg[0], arg[1], 0, &path);
+
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, S_IFDIR | (mode & PERMISSIONS), NULL);
+    return result ? result : created(os, &path, mkdirat(path.directory, path.name, mode), mode);
+}
+
+static int64_t sys_mknodat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    mode_t mode = arg[2] & ~os->files.umask;
+    int result = get_host_path(os, arg[0], arg[1], 0, &path);
+
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, mode & S_IFMT ? mode : S_IFREG | mode, NULL);
+    return result ? result
+                  : created(os, &path, mknodat(path.directory, path.name, mode, (uint32_t)arg[3]),
+                            mode);
+}
+
+static int64_t sys_symlinkat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    char target[PATH_MAX];
+    int64_t result = pmu_os_get_string(os, arg[0], target, sizeof target);
+
+    if (result >= 0)
+        result = get_host_path(os, arg[1], arg[2], 0, &path);
+    if (!result && path.from)
+        return pmu_os_layer_create(os, &path, S_IFLNK | ACCESSPERMS, target);
+    return result ? result : created(os, &path, symlinkat(target, path.directory, path.name), 0);
+}
+
+/* For the calls that act on a name itself, which one of our links does not have on the host. */
+static int get_entry(struct pmu_os *os, const uint64_t *arg, struct pmu_os_path *path)
+{
+    int result = get_host_path(os, arg[0], arg[1], 0, path);
+
+    return !result && path->link ? -EPERM : result;
+}
+
+static int64_t sys_unlinkat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    int result = get_entry(os, arg, &path);
+
+    if (!result && path.from)
+        return pmu_os_layer_remove(os, &path, (int)arg[2]);
+    return result ? result : pmu_os_result(unlinkat(path.directory, path.name, (int)arg[2]));
+}
+
+static int64_t sys_renameat2(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path from, to;
+    int result = get_entry(os, arg, &from);
+
+    if (!result)
+        result = get_entry(os, arg + 2, &to);
+    if (!result && to.from)
+        return pmu_os_layer_rename(os, &from, &to, arg[4]);
+    return result
+               ? result
+               : pmu_os_result(renameat2(from.directory, from.name, to.directory, to.name, arg[4]));
+}
+
+static int64_t sys_linkat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path from, to;
+    int result = get_host_path(os, arg[0], arg[1], (int)arg[4], &from);
+
+    if (!result)
+        result = get_entry(os, arg + 2, &to);
+    if (result)
+        return result;
+    if (to.from)
+        return pmu_os_layer_link(os, &from, &to, arg[4] & AT_SYMLINK_FOLLOW);
+    return pmu_os_result(linkat(from.directory, from.name, to.directory, to.name,
+                                from.link || arg[4] & AT_SYMLINK_FOLLOW ? AT_SYMLINK_FOLLOW : 0));
+}
+
+static int64_t sys_fchmodat2(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    struct pmu_node *node;
+    int result = get_host_path(os, arg[0], arg[1], (int)arg[3], &path);
+
+    if (!result && path.from &&
+        !(result = pmu_os_layer_find(os, &path, !link_flags(&path, arg[3]), &node)))
+        return pmu_view_set_mode(node, arg[2]);
+    return result ? result
+                  : pmu_os_result(
+                        fchmodat(path.directory, path.name, arg[2], link_flags(&path, arg[3])));
+}
+
+static int64_t sys_fchownat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    struct pmu_node *node;
+    int result = get_host_path(os, arg[0], arg[1], (int)arg[4], &path);
+
+    if (!result && path.from &&
+        !(result = pmu_os_layer_find(os, &path, !link_flags(&path, arg[4]), &node))) {
+        pmu_view_set_owner(node, arg[2], arg[3]);
+        return 0;
+    }
+    return result ? result
+                  : pmu_os_result(fchownat(path.directory, path.name, arg[2], arg[3],
+                                           link_flags(&path, arg[4])));
+}
+
+/* `times` may be null. */
+static int64_t set_times(struct pmu_os *os, const struct pmu_os_path *path,
+                         const struct timespec *times, int flags)
+{
+    for (size_t i = 0; times && i < 2; i++)
+        if (times[i].tv_nsec >= (long)PMU_NS_PER_SECOND && times[i].tv_nsec != UTIME_NOW &&
+            times[i].tv_nsec != UTIME_OMIT)
+            return -EINVAL;
+    if (path->from)
+        return pmu_os_layer_set_time(os, path, !flags, times ? &times[1] : NULL);
+    return pmu_os_result(utimensat(path->directory, path->name, times, flags));
+}
+
+static int64_t sys_utimensat(struct pmu_os *os, const uint64_t *arg)
+{
+    struct pmu_os_path path;
+    uint64_t field[4] = {0, UTIME_NOW, 0, UTIME_NOW};
+    struct timespec times[2];
+    int result = get_host_path(os, arg[0], arg[1], arg[1] ? (int)arg[3] : AT_EMPTY_PATH, &path);
+
+    if (!result && arg[2])
+        result = pmu_os_get_numbers(os, arg[2], os->time_size, field, 4);
+    if (result)
+        return result;
+    for (size_t i = 0; i < 2; i++)
+        times[i] = (struct timespec){(time_t)pmu_sign_extend(field[2 * i], os->time_size * 8),
+                                     (uint32_t)field[2 * i + 1]};
+    return set_times(os, &path, times, link_flags(&path, arg[3]));
+}
+
+static int enter_layer(struct pmu_os *os, const struct pmu_os_path *path)
+{
+    struct pmu_node *node;
+    int result = path->from ? pmu_os_layer_find(os, path, true, &node) : -ENOTDIR;
+
+    if (!result && !(result = pmu_view_look_up(os->files.view, node, ".", &node)))
+        os->files.folder = node;
+    return result;
+}
+
+static int64_t change_directory(struct pmu_os *os, uint64_t directory, uint64_t va, int flags)
+{
+    struct pmu_os_path path;
+    int result = get_host_path(os, directory, va, flags, &path);
+
+    if (result)
+        return result;
+    if (os->files.view)
+        return enter_layer(os, &path);
+
+    int host = openat(path.directory, path.name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (host < 0)
+        return -errno;
+    if (describes_host(host) || faccessat(host, ".", X_OK, AT_EACCESS)) {
+        close(host);
+        return -EACCES;
+    }
+    close(os->files.directory);
+    os->files.directory = host;
+    return 0;
+}
+
+static int64_t sys_chdir(struct pmu_os *os, const uint64_t *arg)
+{
+    return change_directory(os, AT_FDCWD, arg[0], 0);
+}
+
+static int64_t sys_fchdir(struct pmu_os *os, const uint64_t *arg)
+{
+    return change_directory(os, arg[0], 0, AT_EMPTY_PATH);
+}
+
+static int64_t sys_getcwd(struct pmu_os *os, const uint64_t *arg)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    int length = os->files.view ? pmu_os_layer_path(os, os->files.folder, path)
+                                : pmu_os_host_path(os->files.directory, path);
+
+    if (length < 0 || fstat(os->files.directory, &status) || !status.st_nlink)
+        return -ENOENT;
+    if ((uint64_t)length >= arg[1])
+        return -ERANGE;
+    return pmu_os_put(os, arg[0], path, length + 1) ? -EFAULT : length + 1;
+}
+
+static int64_t sys_umask(struct pmu_os *os, const uint64_t *arg)
+{
+    mode_t old = os->files.umask;
+
+    os->files.umask = arg[0] & ACCESSPERMS;
+    return old;
+}
+
+PMU_OS_OLDER_FORM(open, openat, AT_FDCWD, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(access, faccessat2, AT_FDCWD, arg[0], arg[1])
+PMU_OS_OLDER_FORM(faccessat, faccessat2, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(readlink, readlinkat, AT_FDCWD, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(mkdir, mkdirat, AT_FDCWD, arg[0], arg[1])
+PMU_OS_OLDER_FORM(mknod, mknodat, AT_FDCWD, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(symlink, symlinkat, arg[0], AT_FDCWD, arg[1])
+PMU_OS_OLDER_FORM(unlink, unlinkat, AT_FDCWD, arg[0])
+PMU_OS_OLDER_FORM(rmdir, unlinkat, AT_FDCWD, arg[0], AT_REMOVEDIR)
+PMU_OS_OLDER_FORM(rename, renameat2, AT_FDCWD, arg[0], AT_FDCWD, arg[1])
+PMU_OS_OLDER_FORM(renameat, renameat2, arg[0], arg[1], arg[2], arg[3])
+PMU_OS_OLDER_FORM(link, linkat, AT_FDCWD, arg[0], AT_FDCWD, arg[1])
+PMU_OS_OLDER_FORM(chmod, fchmodat2, AT_FDCWD, arg[0], arg[1])
+PMU_OS_OLDER_FORM(fchmod, fchmodat2, arg[0], 0, arg[1], AT_EMPTY_PATH)
+PMU_OS_OLDER_FORM(fchmodat, fchmodat2, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(chown, fchownat, AT_FDCWD, arg[0], arg[1], arg[2])
+PMU_OS_OLDER_FORM(lchown, fchownat, AT_FDCWD, arg[0], arg[1], arg[2], AT_SYMLINK_NOFOLLOW)
+PMU_OS_OLDER_FORM(fchown, fchownat, arg[0], 0, arg[1], arg[2], AT_EMPTY_PATH)
+
+/* utime() and utimes(), whose times are in seconds, or in seconds and microseconds. */
+static int64_t set_coarse_times(struct pmu_os *os, const uint64_t *arg, unsigned fields_per_time)
+{
+    struct pmu_os_path path;
+    uint64_t field[4] = {0};
+    struct timespec times[2];
+    int result = get_host_path(os, AT_FDCWD, arg[0], 0, &path);
+
+    if (!result && arg[1])
+        result = pmu_os_get_numbers(os, arg[1], os->abi->word, field, 2 * fields_per_time);
+    if (result)
+        return result;
+    for (size_t i = 0; i < 2; i++)
+        times[i] = (struct timespec){pmu_os_signed(os, field[i * fields_per_time]),
+                                     fields_per_time == 2 ? (uint32_t)field[2 * i + 1] * 1000L : 0};
+    return set_times(os, &path, arg[1] ? times : NULL, 0);
+}
+
+static int64_t sys_utime(struct pmu_os *os, const uint64_t *arg)
+{
+    return set_coarse_times(os, arg, 1);
+}
+
+static int64_t sys_utimes(struct pmu_os *os, const uint64_t *arg)
+{
+    return set_coarse_times(os, arg, 2);
+}
+
+const struct pmu_os_call pmu_os_path_calls[] = {
+    {"open", sys_open, 0},
+    {"openat", sys_openat, 0},
+    {"creat", sys_creat, 0},
+    {"truncate", sys_truncate, 0},
+    {"access", sys_access, 0},
+    {"faccessat", sys_faccessat, 0},
+    {"faccessat2", sys_faccessat2, 0},
+    {"readlink", sys_readlink, 0},
+    {"readlinkat", sys_readlinkat, 0},
+    {"mkdir", sys_mkdir, 0},
+    {"mkdirat", sys_mkdirat, 0},
+    {"mknod", sys_mknod, 0},
+    {"mknodat", sys_mknodat, 0},
+    {"symlink", sys_symlink, 0},
+    {"symlinkat", sys_symlinkat, 0},
+    {"unlink", sys_unlink, 0},
+    {"unlinkat", sys_unlinkat, 0},
+    {"rmdir", sys_rmdir, 0},
+    {"rename", sys_rename, 0},
+    {"renameat", sys_renameat, 0},
+    {"renameat2", sys_renameat2, 0},
+    {"link", sys_link, 0},
+    {"linkat", sys_linkat, 0},
+    {"chmod", sys_chmod, 0},
+    {"fchmod", sys_fchmod, 0},
+    {"fchmodat", sys_fchmodat, 0},
+    {"fchmodat2", sys_fchmodat2, 0},
+    {"chown", sys_chown, 0},
+    {"lchown", sys_lchown, 0},
+    {"fchown", sys_fchown, 0},
+    {"fchownat", sys_fchownat, 0},
+    {"utime", sys_utime, 0},
+    {"utimes", sys_utimes, 0},
+    {"utimensat", sys_utimensat, 0},
+    {"chdir", sys_chdir, 0},
+    {"fchdir", sys_fchdir, 0},
+    {"getcwd", sys_getcwd, 0},
+    {"umask", sys_umask, 0},
+    {"getxattr", pmu_os_attribute_call, 0},
+    {"lgetxattr", pmu_os_attribute_call, 0},
+    {"fgetxattr", pmu_os_attribute_call, 0},
+    {"listxattr", pmu_os_attribute_call, 0},
+    {"llistxattr", pmu_os_attribute_call, 0},
+    {"flistxattr", pmu_os_attribute_call, 0},
+    {"setxattr", pmu_os_attribute_call, 0},
+    {"lsetxattr", pmu_os_attribute_call, 0},
+    {"fsetxattr", pmu_os_attribute_call, 0},
+    {"removexattr", pmu_os_attribute_call, 0},
+    {"lremovexattr", pmu_os_attribute_call, 0},
+    {"fremovexattr", pmu_os_attribute_call, 0},
+    /* As on a kernel that is too old for it. */
+    {"openat2", NULL, -ENOSYS},
+    {0},
+};

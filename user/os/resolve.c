@@ -1,0 +1,172 @@
+/* Turns the guest's paths into the host's, and picks out those that are ours to answer. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user/os/hermetic.h"
+
+/* Other names for things in /proc/self, tried in order. The number is PMU_PROCESS_PID. */
+static const char *const aliases[][2] = {
+    {"/dev/stdin", "/proc/self/fd/0"},     {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},    {"/dev/fd", "/proc/self/fd"},
+    {"/proc/1000", "/proc/self"},          {"/proc/thread-self", "/proc/self"},
+    {"/proc/mounts", "/proc/self/mounts"}, {"/etc/mtab", "/proc/self/mounts"},
+};
+
+const char *pmu_os_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/')
+               ? path + length
+               : NULL;
+}
+
+static bool join(char path[PATH_MAX], const char *first, const char *second)
+{
+    char joined[PATH_MAX];
+
+    if (snprintf(joined, sizeof joined, "%s%s", first, second) >= PATH_MAX)
+        return false;
+    memcpy(path, joined, strlen(joined) + 1);
+    return true;
+}
+
+/* Drops empty, "." and ".." parts by their spelling alone, and replaces aliases. */
+static void tidy(char path[PATH_MAX])
+{
+    char *out = path;
+
+    for (const char *in = path; *(in += strspn(in, "/"));) {
+        size_t length = strcspn(in, "/");
+
+        if (length == 2 && strncmp(in, "..", 2) == 0) {
+            while (out > path && *--out != '/')
+                continue;
+        } else if (length != 1 || *in != '.') {
+            *out++ = '/';
+            memmove(out, in, length);
+            out += length;
+        }
+        in += length;
+    }
+    *out = '\0';
+    for (size_t i = 0; i < PMU_COUNT(aliases); i++)
+        if (pmu_os_below(path, aliases[i][0]))
+            join(path, aliases[i][1], pmu_os_below(path, aliases[i][0]));
+}
+
+void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX])
+{
+    struct stat status;
+
+    if (!sysroot || *name != '/' || !name[1] || !join(path, sysroot, name) || lstat(path, &status))
+        join(path, "", name);
+}
+
+static void name_descriptor(int host, const char *rest, char path[PATH_MAX])
+{
+    char link[32];
+
+    snprintf(link, sizeof link, "/proc/self/fd/%d", host);
+    join(path, link, rest);
+}
+
+int pmu_os_host_path(int host, char path[PATH_MAX])
+{
+    char link[PATH_MAX];
+
+    name_descriptor(host, "", link);
+
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[length < 0 ? 0 : length] = '\0';
+    return (int)pmu_os_result(length);
+}
+
+/* A node if there is one, and otherwise a host descriptor. `rest` may point into the path. */
+static int name_below(struct pmu_node *node, int host, const char *rest, struct pmu_os_path *path)
+{
+    path->link = !*rest;
+    if (*rest && path->from && !node)
+        return -ENOTDIR;
+    path->from = node;
+    if (node)
+        join(path->name, *rest ? "." : "", rest);
+    else
+        name_descriptor(host, rest, path->name);
+    return 0;
+}
+
+static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_path *path)
+{
+    path->file = *rest ? NULL : file;
+    return name_below(file->node, file->host, rest, path);
+}
+
+/* `path` holds a tidy name in /proc or /sys. */
+static int resolve_virtual(struct pmu_os *os, struct pmu_os_path *path)
+{
+    const char *rest;
+    char *end;
+
+    if ((rest = pmu_os_below(path->name, "/proc/self/fd")) && *rest) {
+        long descriptor = strtol(rest + 1, &end, 10);
+        struct pmu_os_file *file =
+            descriptor < PMU_OS_MAX_DESCRIPTORS ? pmu_os_file(os, (int)descriptor) : NULL;
+
+        return file && end > rest + 1 && pmu_os_below(end, "") ? name_file(file, end, path)
+                                                               : -ENOENT;
+    }
+    if ((rest = pmu_os_below(path->name, "/proc/self/cwd")))
+        return name_below(os->files.folder, os->files.directory, rest, path);
+    if (strcmp(path->name, "/proc/self/exe") == 0)
+        path->link = join(path->name, "", os->process->program);
+    else
+        path->virtual = true;
+    return 0;
+}
+
+static int resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path)
+{
+    struct pmu_os_file *parent = *name == '/' ? NULL : pmu_os_file(os, directory);
+
+    path->directory = parent ? parent->host : os->files.directory;
+    path->from = parent && parent->node ? parent->node : os->files.folder;
+    path->virtual = path->link = false;
+    path->file = NULL;
+    if (*name != '/' && !parent && directory != AT_FDCWD)
+        return -EBADF;
+    join(path->name, "", name);
+    if (parent && parent->virtual_path &&
+        !(join(path->name, "/", name) && join(path->name, parent->virtual_path, path->name)))
+        return -ENAMETOOLONG;
+    /* A folder that was inherited would lead round the layer. */
+    if (*path->name != '/')
+        return path->from && parent && !parent->node ? -ENOTDIR : 0;
+    tidy(path->name);
+    if (pmu_os_below(path->name, "/proc") || pmu_os_below(path->name, "/sys"))
+        return resolve_virtual(os, path);
+    if (*name == '/')
+        pmu_os_apply_sysroot(os->sysroot, name, path->name);
+    else if (!*path->name)
+        join(path->name, "/", "");
+    pmu_os_to_host(os, path->name);
+    return 0;
+}
+
+int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
+                    struct pmu_os_path *path)
+{
+    char name[PATH_MAX];
+    int64_t length = !va && flags & AT_EMPTY_PATH ? 0 : pmu_os_get_string(os, va, name, PATH_MAX);
+
+    if (length)
+        return length < 0 ? (int)length : resolve(os, directory, name, path);
+    if (!(flags & AT_EMPTY_PATH))
+        return -ENOENT;
+
+    struct pmu_os_file *file = pmu_os_file(os, directory);
+    int result = resolve(os, directory, ".", path);
+    return !file || path->virtual ? result : name_file(file, "", path);
+}

@@ -1,0 +1,360 @@
+/* Raising and delivering signals. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user/os/os.h"
+
+#define BIT PMU_OS_SIGNAL_BIT
+
+/* The kernel's number, which the C library's SIGRTMIN is not. */
+enum { FIRST_REALTIME = 32, RESTORER_FLAG = 0x04000000 };
+enum { DEFAULT_ACTION, IGNORE };
+enum { MIN_ALTERNATE_STACK = 2048 };
+
+#define AUTODISARM (UINT32_C(1) << 31)
+
+/* With no one to continue it, the process cannot be stopped either. */
+#define HARMLESS                                                                               \
+    (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGSTOP) | BIT(SIGTSTP) | \
+     BIT(SIGTTIN) | BIT(SIGTTOU))
+
+static bool ignored(const struct pmu_os *os, int signal)
+{
+    uint64_t handler = os->signals.actions[signal].handler;
+
+    return handler == IGNORE || (handler == DEFAULT_ACTION && HARMLESS & BIT(signal));
+}
+
+uint64_t pmu_os_heeded(const struct pmu_os *os)
+{
+    uint64_t set = 0;
+
+    for (int signal = 1; signal <= PMU_ABI_SIGNALS; signal++)
+        set |= ignored(os, signal) ? 0 : BIT(signal);
+    return set & ~os->signals.blocked;
+}
+
+static uint64_t queued(const struct pmu_os_signals *signals)
+{
+    uint64_t set = 0;
+
+    for (unsigned i = 0; i < signals->pending_count; i++)
+        set |= BIT(signals->pending[i].signal);
+    return set;
+}
+
+bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal)
+{
+    struct pmu_os_signals *signals = &os->signals;
+    bool queues = signal.signal >= FIRST_REALTIME && signal.code != SI_TIMER;
+
+    if ((ignored(os, signal.signal) && !(signals->blocked & BIT(signal.signal))) ||
+        (!queues && queued(signals) & BIT(signal.signal)))
+        return true;
+    /* There is always room for one of each. */
+    if (queues && signals->pending_count >= PMU_OS_MAX_PENDING - PMU_ABI_SIGNALS)
+        return false;
+    /* Past the limit, one from kill() is still pending once. */
+    if (queues && signals->pending_count >= os->limits[RLIMIT_SIGPENDING][0] &&
+        (signal.code < 0 || queued(signals) & BIT(signal.signal)))
+        return signal.code >= 0;
+    signals->pending[signals->pending_count++] = signal;
+    return true;
+}
+
+uint64_t pmu_os_pending(struct pmu_os *os)
+{
+    for (uint64_t sent = atomic_exchange(&os->process->sent_signals, 0); sent; sent &= sent - 1)
+        pmu_os_raise(os, (struct pmu_os_pending){__builtin_ctzll(sent) + 1, SI_KERNEL, 0});
+    return queued(&os->signals);
+}
+
+struct pmu_os_pending pmu_os_take(struct pmu_os *os, uint64_t set)
+{
+    struct pmu_os_signals *signals = &os->signals;
+    int lowest = __builtin_ffsll((long long)(queued(signals) & set));
+
+    for (unsigned i = 0; i < signals->pending_count; i++) {
+        struct pmu_os_pending taken = signals->pending[i];
+
+        if (taken.signal == lowest) {
+            memmove(&signals->pending[i], &signals->pending[i + 1],
+                    (--signals->pending_count - i) * sizeof taken);
+            return taken;
+        }
+    }
+    return (struct pmu_os_pending){0};
+}
+
+void pmu_os_drop_ignored(struct pmu_os *os, int signal)
+{
+    while (ignored(os, signal) && pmu_os_take(os, BIT(signal)).signal)
+        continue;
+}
+
+bool pmu_os_restarts(struct pmu_os *os)
+{
+    int signal = __builtin_ffsll((long long)(pmu_os_pending(os) & pmu_os_heeded(os)));
+
+    return !signal || os->signals.actions[signal].flags & SA_RESTART;
+}
+
+void pmu_os_block(struct pmu_os *os, uint64_t set)
+{
+    os->signals.blocked = set & ~(BIT(SIGKILL) | BIT(SIGSTOP));
+}
+
+void pmu_os_encode_set(const struct pmu_os *os, uint64_t set, uint8_t bytes[8])
+{
+    unsigned word = os->abi->word;
+    uint64_t guest = 0;
+
+    for (; set; set &= set - 1)
+        guest |= BIT(pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, __builtin_ctzll(set) + 1));
+    for (unsigned at = 0; at < sizeof guest; at += word)
+        pmu_abi_store(os->abi, bytes + at, word, guest >> at * 8);
+}
+
+uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8])
+{
+    unsigned word = os->abi->word;
+    uint64_t guest = 0, set = 0;
+
+    for (unsigned at = 0; at < sizeof guest; at += word)
+        guest |= pmu_abi_load(os->abi, bytes + at, word) << at * 8;
+    for (; guest; guest &= guest - 1)
+        set |= BIT(pmu_abi_to_host(os->abi, PMU_ABI_SIGNAL, __builtin_ctzll(guest) + 1));
+    return set;
+}
+
+void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
+                        uint8_t info[PMU_ABI_SIGINFO_SIZE])
+{
+    const struct pmu_abi *abi = os->abi;
+    uint8_t *detail = info + pmu_align_up(3 * sizeof(int), abi->word);
+
+    memset(info, 0, PMU_ABI_SIGINFO_SIZE);
+    pmu_abi_store(abi, info, sizeof(int), pmu_abi_to_guest(abi, PMU_ABI_SIGNAL, signal.signal));
+    pmu_abi_store(abi, info + 2 * sizeof(int), sizeof(int), signal.code);
+    if (signal.code > 0) {
+        pmu_abi_store(abi, detail, abi->word, signal.value);
+        return;
+    }
+    if (signal.code != SI_TIMER) {
+        pmu_abi_store(abi, detail, sizeof(int), PMU_PROCESS_PID);
+        pmu_abi_store(abi, detail + sizeof(int), sizeof(int), os->user.real);
+    }
+    pmu_abi_store(abi, detail + 2 * sizeof(int), abi->word, signal.value);
+}
+
+static bool on_alternate_stack(struct pmu_os *os)
+{
+    return !os->signals.stack_disarms &&
+           pmu_cpu_get(os->cpu, PMU_REG_SP) - os->signals.stack_start - 1 < os->signals.stack_size;
+}
+
+void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes)
+{
+    unsigned word = os->abi->word;
+    int flags = !os->signals.stack_size ? SS_DISABLE : on_alternate_stack(os) ? SS_ONSTACK : 0;
+
+    memset(bytes, 0, 3 * word);
+    pmu_abi_store(os->abi, bytes, word, os->signals.stack_start);
+    pmu_abi_store(os->abi, bytes + word, sizeof(int),
+                  flags | (os->signals.stack_disarms ? AUTODISARM : 0));
+    pmu_abi_store(os->abi, bytes + 2 * word, word, os->signals.stack_size);
+}
+
+int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes)
+{
+    unsigned word = os->abi->word;
+    uint32_t flags = pmu_abi_load(os->abi, bytes + word, sizeof(int)), mode = flags & ~AUTODISARM;
+    uint64_t size = pmu_abi_load(os->abi, bytes + 2 * word, word);
+
+    if (on_alternate_stack(os))
+        return -EPERM;
+    if (mode > SS_DISABLE)
+        return -EINVAL;
+    if (mode != SS_DISABLE && size < MIN_ALTERNATE_STACK)
+        return -ENOMEM;
+    os->signals.stack_start = mode == SS_DISABLE ? 0 : pmu_abi_load(os->abi, bytes, word);
+    os->signals.stack_size = mode == SS_DISABLE ? 0 : size;
+    os->signals.stack_disarms = flags & AUTODISARM;
+    return 0;
+}
+
+static void disable_stack(struct pmu_os_signals *signals)
+{
+    signals->stack_start = signals->stack_size = 0;
+    signals->stack_disarms = false;
+}
+
+static void die(struct pmu_os *os, int signal, const char *detail)
+{
+    struct pmu_error cause;
+    char name[64];
+
+    if (sigabbrev_np(signal))
+        snprintf(name, sizeof name, "SIG%s (%s)", sigabbrev_np(signal), sigdescr_np(signal));
+    else
+        snprintf(name, sizeof name, "signal %d", signal);
+
+    int length =
+        snprintf(cause.message, sizeof cause.message, "%s was killed by %s at %s%s%s", os->name,
+                 name, pmu_process_place(os->process).text, *detail ? ": " : "", detail);
+    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_KILL, cause.message, length, signal));
+}
+
+void pmu_os_bad_frame(struct pmu_os *os)
+{
+    die(os, SIGSEGV, "its signal frame is not in usable memory");
+}
+
+static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
+                          const struct pmu_exit *fault)
+{
+    struct pmu_os_signals *signals = &os->signals;
+    struct pmu_os_action *action = &signals->actions[signal.signal];
+    struct pmu_abi_delivery delivery = {
+        .signal = (int)pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal),
+        .handler = action->handler,
+        .restorer = action->flags & RESTORER_FLAG ? action->restorer : 0,
+        .fault = fault,
+    };
+
+    if (action->flags & SA_ONSTACK && signals->stack_size && !on_alternate_stack(os))
+        delivery.stack = signals->stack_start + signals->stack_size;
+    pmu_os_encode_info(os, signal, delivery.info);
+    pmu_os_encode_stack(os, delivery.alternate);
+    if (signals->stack_disarms)
+        disable_stack(signals);
+    pmu_os_encode_set(os, signals->restore_saved ? signals->saved : signals->blocked,
+                      delivery.mask);
+    signals->restore_saved = false;
+    pmu_os_block(os, signals->blocked | action->mask |
+                         (action->flags & SA_NODEFER ? 0 : BIT(signal.signal)));
+    if (action->flags & SA_RESETHAND)
+        action->handler = DEFAULT_ACTION;
+    if (!os->abi->enter_handler(os, &delivery))
+        pmu_os_bad_frame(os);
+}
+
+static bool is_handled(const struct pmu_os *os, int signal)
+{
+    return os->signals.actions[signal].handler > IGNORE && !(os->signals.blocked & BIT(signal));
+}
+
+/* For a signal that can be neither ignored nor put off. */
+static void force(struct pmu_os *os, struct pmu_os_pending signal, const struct pmu_exit *fault,
+                  const char *detail)
+{
+    if (is_handled(os, signal.signal))
+        enter_handler(os, signal, fault);
+    else
+        die(os, signal.signal, detail);
+}
+
+void pmu_os_refuse_frame(struct pmu_os *os, const char *why)
+{
+    force(os, (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0}, NULL, why);
+}
+
+void pmu_os_deliver(struct pmu_os *os)
+{
+    struct pmu_os_signals *signals = &os->signals;
+
+    while (!pmu_process_ended(os->process) && (signals->pending_count || signals->restore_saved)) {
+        struct pmu_os_pending signal = pmu_os_take(os, ~signals->blocked);
+
+        if (!signal.signal && !signals->restore_saved)
+            break;
+        if (!signal.signal) {
+            signals->blocked = signals->saved;
+            signals->restore_saved = false;
+        } else if (signals->actions[signal.signal].handler > IGNORE) {
+            enter_handler(os, signal, NULL);
+        } else if (!ignored(os, signal.signal)) {
+            die(os, signal.signal, "");
+        }
+    }
+}
+
+static struct pmu_os_pending signal_for(const struct pmu_exit *exit, enum pmu_touch touch,
+                                        uint64_t pc)
+{
+    switch (exit->fault) {
+    case PMU_FAULT_PAGE:
+        if (touch == PMU_TOUCH_PAST_FILE || touch == PMU_TOUCH_LOST)
+            return (struct pmu_os_pending){SIGBUS, BUS_ADRERR, exit->address};
+        return (struct pmu_os_pending){
+            SIGSEGV, touch == PMU_TOUCH_DENIED ? SEGV_ACCERR : SEGV_MAPERR, exit->address};
+    case PMU_FAULT_PROTECTION:
+        return (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0};
+    case PMU_FAULT_ALIGNMENT:
+        return (struct pmu_os_pending){SIGBUS, BUS_ADRALN, exit->address};
+    case PMU_FAULT_ARITHMETIC:
+        return (struct pmu_os_pending){SIGFPE, FPE_INTDIV, pc};
+    case PMU_FAULT_TRAP:
+        return (struct pmu_os_pending){SIGTRAP, TRAP_BRKPT, pc};
+    default:
+        return (struct pmu_os_pending){SIGILL, ILL_ILLOPN, pc};
+    }
+}
+
+static void describe_access(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch,
+                            char *text, size_t size)
+{
+    enum { NEAR_STACK = 1 << 20 };
+    const char *verb = exit->access & PMU_PAGE_WRITE     ? "write to"
+                       : exit->access & PMU_PAGE_EXECUTE ? "jump to"
+                                                         : "read of";
+    const char *why = touch == PMU_TOUCH_DENIED      ? "which its mapping forbids"
+                      : touch == PMU_TOUCH_PAST_FILE ? "past the end of the mapped file"
+                      : touch == PMU_TOUCH_LOST
+                          ? "which its file no longer holds, or has no room for"
+                      : os->stack_start - exit->address < NEAR_STACK ? "a stack overflow"
+                                                                     : "which is not mapped";
+
+    snprintf(text, size, "%s address 0x%" PRIx64 ", %s", verb, exit->address, why);
+}
+
+/* Programs probe for instructions with a handler for SIGILL, so one that has it is let go on. */
+static void report_unsupported(struct pmu_os *os, const char *instruction, bool handled)
+{
+    if (handled)
+        pmu_os_notice(os, "pmuemu cannot run \"%s\"; the program gets SIGILL", instruction);
+    else
+        pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
+                         "%s used \"%s\" at %s, which pmuemu cannot run; %s", os->name, instruction,
+                         pmu_process_place(os->process).text, os->abi->missing_instructions);
+}
+
+void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch)
+{
+    uint64_t pc = pmu_cpu_get(os->cpu, PMU_REG_PC);
+    struct pmu_os_pending signal = signal_for(exit, touch, pc);
+    char detail[160] = "";
+
+    if (os->abi->name_fault)
+        os->abi->name_fault(os->cpu, exit, &signal);
+    if (exit->fault == PMU_FAULT_PAGE)
+        describe_access(os, exit, touch, detail, sizeof detail);
+    else if (exit->fault != PMU_FAULT_TRAP)
+        pmu_cpu_disassemble(os->cpu, pc, detail, sizeof detail);
+    if (exit->fault == PMU_FAULT_UNSUPPORTED)
+        report_unsupported(os, detail, is_handled(os, signal.signal));
+    force(os, signal, exit, detail);
+}
+
+void pmu_os_reset_signals(struct pmu_os *os)
+{
+    struct pmu_os_signals *signals = &os->signals;
+
+    for (int signal = 1; signal <= PMU_ABI_SIGNALS; signal++)
+        signals->actions[signal] =
+            (struct pmu_os_action){.handler = signals->actions[signal].handler == IGNORE};
+    disable_stack(signals);
+    for (unsigned i = PMU_OS_INTERVAL_TIMERS; i < PMU_OS_TIMERS; i++)
+        signals->timers[i] = (struct pmu_os_timer){0};
+}

@@ -1,0 +1,293 @@
+/* Puts a process together, and answers questions about it. */
+#include "user/process.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <pmuemu/text.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+
+#define MIN_MEMORY (UINT64_C(1) << 20)
+#define MAX_MEMORY (UINT64_C(256) << 30)
+#define LARGEST_PAGE (UINT64_C(1) << 30)
+
+static bool read_page(void *context, const struct pmu_region *region, uint64_t va, void *page,
+                      bool peek)
+{
+    struct pmu_process *process = context;
+
+    if (!process->outside.read_page(process->outside.context, region, va, page, peek))
+        return false;
+    if (!peek)
+        pmu_process_journal(process, PMU_FACT(PMU_FACT_PAGE, page, process->space.page_size, va));
+    return true;
+}
+
+static void *share_page(void *context, uint64_t file, uint64_t offset)
+{
+    const struct pmu_outside *outside = &((struct pmu_process *)context)->outside;
+
+    return outside->share_page ? outside->share_page(outside->context, file, offset) : NULL;
+}
+
+static void release_file(void *context, uint64_t file)
+{
+    struct pmu_process *process = context;
+
+    if (process->outside.release_file)
+        process->outside.release_file(process->outside.context, file);
+}
+
+static void brought_in(void *context, uint64_t va, uint64_t page_size)
+{
+    struct pmu_process *process = context;
+
+    process->page_faults++;
+    pmu_package_count_page_fault(process->package);
+    PMU_PROCESS_TELL(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
+}
+
+static void counter_read(void *context, uint64_t *value)
+{
+    struct pmu_process *process = context;
+
+    if (process->outside.reading)
+        process->outside.reading(process->outside.context, value);
+    pmu_process_journal(process,
+                        PMU_FACT(PMU_FACT_READING, NULL, 0, pmu_cpu_steps(process->cpu), *value));
+}
+
+static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_error *error)
+{
+    struct pmu_process_shape *shape = &process->shape;
+    uint64_t offered = 0;
+
+    for (const struct pmu_paging *paging = shape->abi->pagings; paging->format; paging++) {
+        uint64_t base = PMU_BIT(__builtin_ctzll(pmu_mmu_page_sizes(paging)));
+
+        if (!shape->base_page || shape->base_page == base) {
+            shape->base_page = base;
+            process->space.paging = *paging;
+            return PMU_OK;
+        }
+        offered |= base;
+    }
+    return pmu_fail(error, PMU_ERR_INPUT, "%s has no base page of %s (it has %s)", shape->abi->name,
+                    pmu_format_size(shape->base_page).text, pmu_mmu_sizes_text(offered).text);
+}
+
+static enum pmu_status build_model(struct pmu_process *process, struct pmu_error *error)
+{
+    const struct pmu_abi *abi = process->shape.abi;
+    struct pmu_config *model = &process->shape.model;
+
+    if (!model->profile)
+        model->profile = pmu_profile_default(abi->arch);
+    if (!model->profile)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED, "no CPU runs %s programs", abi->name);
+    if (pmu_profile_arch(model->profile) != abi->arch)
+        return pmu_fail(error, PMU_ERR_INPUT, "%s cannot run %s programs; use --cpu %s",
+                        pmu_profile_name(model->profile), abi->name,
+                        pmu_profile_name(pmu_profile_default(abi->arch)));
+    process->geometry = *(model->geometry ? model->geometry : pmu_profile_geometry(model->profile));
+    process->geometry.page_shift = __builtin_ctzll(process->shape.base_page);
+    model->geometry = &process->geometry;
+    model->cores = 1;
+    return pmu_package_new(model, &process->package, error);
+}
+
+static enum pmu_status build_machine(struct pmu_process *process, struct pmu_error *error)
+{
+    const struct pmu_process_shape *shape = &process->shape;
+    /* Freed frames keep their size, so there is room for the limit in small and in large ones. */
+    struct pmu_ram_layout layout = {
+        .end = pmu_min(2 * pmu_align_up(shape->memory_limit, LARGEST_PAGE),
+                       PMU_BIT(pmu_profile_pa_bits(shape->model.profile)))};
+    struct pmu_board board = {.context = process,
+                              .counter_read = counter_read,
+                              .takes_exceptions = true,
+                              .takes_syscalls = true,
+                              .has_handler = shape->abi->has_handler};
+    struct pmu_core *core = pmu_package_core(process->package, 0);
+    enum pmu_status status = pmu_ram_new(&layout, &process->ram, error);
+
+    if (!status)
+        status = pmu_engine_new(shape->abi->arch, process->ram, &process->engine, error);
+    if (!status)
+        status = pmu_cpu_new(process->engine, core, &board, &process->cpu, error);
+    if (status)
+        return status;
+    if (shape->abi->start_counters)
+        shape->abi->start_counters(core);
+    pmu_cpu_allow_thread(process->cpu, true);
+    process->space.cpu = process->cpu;
+    process->space.kernel_page = shape->abi->kernel_page;
+    process->space.frames =
+        (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
+    process->space.owner =
+        (struct pmu_space_owner){process, read_page, share_page, release_file, brought_in};
+    process->symbols = pmu_symbols_new();
+    pmu_package_set_symbolizer(process->package,
+                               &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});
+    return process->symbols && pmu_space_reset(&process->space) ? PMU_OK : pmu_fail_memory(error);
+}
+
+enum pmu_status pmu_process_build(const struct pmu_process_shape *shape,
+                                  struct pmu_process **process, struct pmu_error *error)
+{
+    if (shape->memory_limit < MIN_MEMORY || shape->memory_limit > MAX_MEMORY)
+        return pmu_fail(error, PMU_ERR_INPUT, "a memory limit of %s is outside %s to %s",
+                        pmu_format_size(shape->memory_limit).text, pmu_format_size(MIN_MEMORY).text,
+                        pmu_format_size(MAX_MEMORY).text);
+
+    struct pmu_process *built = calloc(1, sizeof *built);
+    if (!built)
+        return pmu_fail_memory(error);
+    built->shape = *shape;
+    built->tick_step = UINT64_MAX;
+
+    enum pmu_status status = choose_paging(built, error);
+    if (!status)
+        status = build_model(built, error);
+    if (!status)
+        status = build_machine(built, error);
+    if (status)
+        pmu_process_free(built);
+    else
+        *process = built;
+    return status;
+}
+
+void pmu_process_free(struct pmu_process *process)
+{
+    if (!process)
+        return;
+    pmu_space_close(&process->space);
+    if (process->outside.free)
+        process->outside.free(process->outside.context);
+    pmu_engine_free(process->engine);
+    pmu_package_free(process->package);
+    pmu_ram_free(process->ram);
+    pmu_symbols_free(process->symbols);
+    free(process->program);
+    free(process);
+}
+
+enum pmu_status pmu_process_listen(struct pmu_process *process,
+                                   const struct pmu_process_listener *listener,
+                                   struct pmu_error *error)
+{
+    if (process->listener_count == PMU_PROCESS_MAX_LISTENERS)
+        return pmu_fail(error, PMU_ERR_LIMIT, "a process takes at most %d listeners",
+                        PMU_PROCESS_MAX_LISTENERS);
+
+    bool ticks = listener->tick && listener->tick_ns;
+    process->tick_due_ns[process->listener_count] = ticks ? listener->tick_ns : UINT64_MAX;
+    process->listeners[process->listener_count++] = *listener;
+    if (ticks)
+        process->tick_step = 0;
+    return PMU_OK;
+}
+
+void pmu_process_fail(struct pmu_process *process, enum pmu_status status, const char *format, ...)
+{
+    va_list arguments;
+
+    if (process->failure)
+        return;
+    process->failure = status;
+    va_start(arguments, format);
+    vsnprintf(process->error.message, sizeof process->error.message, format, arguments);
+    va_end(arguments);
+}
+
+void pmu_process_fail_memory(struct pmu_process *process)
+{
+    pmu_process_fail(process, PMU_ERR_LIMIT,
+                     "the program outgrew its memory limit of %s at %s; raise it with --memory",
+                     pmu_format_size(process->shape.memory_limit).text,
+                     pmu_process_place(process).text);
+}
+
+bool pmu_process_ended(const struct pmu_process *process)
+{
+    return process->failure || process->stop.state >= PMU_PROCESS_EXITED;
+}
+
+struct pmu_process_place pmu_process_place(struct pmu_process *process)
+{
+    struct pmu_process_place place;
+
+    pmu_symbols_describe(process->symbols, pmu_cpu_get(process->cpu, PMU_REG_PC), place.text,
+                         sizeof place.text);
+    return place;
+}
+
+enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error)
+{
+    const struct pmu_outside *outside = &process->outside;
+
+    return outside->hand_back ? outside->hand_back(outside->context, error) : PMU_OK;
+}
+
+unsigned pmu_process_varying(const struct pmu_process *process)
+{
+    return process->varying;
+}
+
+void pmu_process_signal(struct pmu_process *process, int signal)
+{
+    if (signal >= 1 && signal <= PMU_ABI_SIGNALS)
+        atomic_fetch_or(&process->sent_signals, PMU_BIT(signal - 1));
+}
+
+struct pmu_core *pmu_process_core(struct pmu_process *process)
+{
+    return pmu_cpu_core(process->cpu);
+}
+
+struct pmu_package *pmu_process_package(struct pmu_process *process)
+{
+    pmu_cpu_core(process->cpu);
+    return process->package;
+}
+
+struct pmu_cpu *pmu_process_cpu(struct pmu_process *process)
+{
+    return process->cpu;
+}
+
+struct pmu_engine *pmu_process_engine(struct pmu_process *process)
+{
+    return process->engine;
+}
+
+struct pmu_ram *pmu_process_ram(struct pmu_process *process)
+{
+    return process->ram;
+}
+
+size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, size_t size)
+{
+    return pmu_space_read(&process->space, va, bytes, size);
+}
+
+size_t pmu_process_poke(struct pmu_process *process, uint64_t va, const void *bytes, size_t size)
+{
+    size = pmu_space_span(&process->space, va, pmu_min(size, PMU_FACT_MAX_BYTES), 0);
+    pmu_process_mark(process, PMU_FACT_INTERRUPT);
+    return pmu_process_apply(process, PMU_FACT(PMU_FACT_WRITE, bytes, size, va)) ? size : 0;
+}
+
+const char *pmu_process_program(const struct pmu_process *process)
+{
+    return process->program;
+}
+
+const void *pmu_process_auxv(const struct pmu_process *process, size_t *size)
+{
+    *size = process->auxv_size;
+    return *size ? process->auxv : NULL;
+}
