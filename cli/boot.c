@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <pmuemu/clock.h>
 #include <pmuemu/pc.h>
 
-#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 

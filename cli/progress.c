@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include <pmuemu/clock.h>
 
 enum { USUAL_COLUMNS = 80, LINE_BYTES = 256 };
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <pmuemu/clock.h>
 #include <pmuemu/output.h>
 
-#include "base/clock.h"
 #include "cli/results.h"
 #include "cli/scenario.h"
 

@@ -29,14 +29,15 @@ enum pmu_msr_result { PMU_MSR_ABSENT, PMU_MSR_DONE, PMU_MSR_FAULTS };
  */
 struct pmu_board {
     void *context;
-    uint64_t (*mmio_read)(void *context, uint64_t pa, unsigned size);
-    void (*mmio_write)(void *context, uint64_t pa, unsigned size, uint64_t value);
-    uint32_t (*port_read)(void *context, uint16_t port, unsigned size);
-    void (*port_write)(void *context, uint16_t port, unsigned size, uint32_t value);
+    uint64_t (*mmio_read)(void *context, unsigned core, uint64_t pa, unsigned size);
+    void (*mmio_write)(void *context, unsigned core, uint64_t pa, unsigned size, uint64_t value);
+    uint32_t (*port_read)(void *context, unsigned core, uint16_t port, unsigned size);
+    void (*port_write)(void *context, unsigned core, uint16_t port, unsigned size, uint32_t value);
     /* Asked before the model. CR8 comes here as the pseudo-register PMU_MSR_CR8. */
-    enum pmu_msr_result (*msr)(void *context, uint32_t address, uint64_t *value, bool write);
+    enum pmu_msr_result (*msr)(void *context, unsigned core, uint32_t address, uint64_t *value,
+                               bool write);
     /* The vector of the interrupt that the CPU takes now, or -1 if there is none after all. */
-    int (*acknowledge)(void *context);
+    int (*acknowledge)(void *context, unsigned core);
     /*
      * Before it enters the handler of an interrupt or NMI, with the PC where that returns to. False
      * means that the machine has dealt with it: a halt ends, and nothing else happens.

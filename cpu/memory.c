@@ -333,10 +333,12 @@ static void use_device(struct pmu_cpu *cpu, const struct piece *piece, uint8_t *
         if (written && board->mmio_write) {
             memcpy(&value, written + at, size);
             pmu_cpu_core(cpu);
-            board->mmio_write(board->context, piece->pa + at, size, value);
+            board->mmio_write(board->context, pmu_core_index(cpu->core), piece->pa + at, size,
+                              value);
         } else if (read && board->mmio_read) {
             pmu_cpu_core(cpu);
-            value = board->mmio_read(board->context, piece->pa + at, size);
+            value =
+                board->mmio_read(board->context, pmu_core_index(cpu->core), piece->pa + at, size);
         }
         if (read)
             memcpy(read + at, &value, size);

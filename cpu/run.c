@@ -257,7 +257,7 @@ static uint64_t show_watchers(struct pmu_cpu *cpu, uint64_t steps)
     uint64_t pc = cpu->ops->key(cpu).pc;
 
     for (struct pmu_watcher *watcher = cpu->engine->watchers; watcher; watcher = watcher->next)
-        steps = pmu_min(steps, watcher->look(watcher->context, cpu));
+        steps = pmu_min(steps, watcher->inspect(watcher->context, cpu));
     if (cpu->ops->key(cpu).pc != pc)
         cpu->pending_link = NULL;
     return steps;

@@ -15,15 +15,15 @@ struct pmu_watcher {
      * the most steps, at least 1, before the next call. That may come sooner, and does come after
      * each access to the PMU and at the start of each handler.
      */
-    uint64_t (*look)(void *context, struct pmu_cpu *cpu);
+    uint64_t (*inspect)(void *context, struct pmu_cpu *cpu);
     struct pmu_watcher *next; /* the engine's */
 };
 
-/* The watcher stays the caller's. It may remove itself during its own look. */
+/* The watcher stays the caller's. It may remove itself while it is being called. */
 void pmu_engine_watch(struct pmu_engine *engine, struct pmu_watcher *watcher);
 void pmu_engine_unwatch(struct pmu_engine *engine, struct pmu_watcher *watcher);
 
-/* An address at which the watchers always get a look. The guest cannot see it. */
+/* An address at which the watchers are always called. The guest cannot see it. */
 enum pmu_status pmu_engine_add_waypoint(struct pmu_engine *engine, uint64_t va,
                                         struct pmu_error *error);
 void pmu_engine_remove_waypoint(struct pmu_engine *engine, uint64_t va);

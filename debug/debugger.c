@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/bits.h"
+#include "base/config.h"
 #include "base/error.h"
+#include "linux/debug.h"
 
 enum { STEPS_BETWEEN_POLLS = 200000 };
 
@@ -19,7 +21,7 @@ static void forget_gdb(struct pmu_debugger *debugger)
     struct pmu_gdb_requests *requests = &debugger->requests;
 
     for (size_t i = 0; i < requests->breakpoint_count; i++)
-        pmu_engine_remove_waypoint(debugger->machine.engine, requests->breakpoints[i]);
+        pmu_engine_remove_waypoint(debugger->machine->engine, requests->breakpoints[i]);
     memset(requests, 0, sizeof *requests);
     pmu_gdb_hang_up(&debugger->link);
 }
@@ -36,7 +38,7 @@ static void remove_files(struct pmu_debugger *debugger)
 /* `announce` is false for a gdb that has just come, which will ask. */
 static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool announce)
 {
-    struct pmu_cpu *cpu = debugger->machine.cpus[stop.core];
+    struct pmu_cpu *cpu = debugger->machine->cpus[stop.core];
 
     debugger->stop = stop;
     debugger->selected = stop.core;
@@ -57,7 +59,7 @@ static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool a
 
 static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
 {
-    struct pmu_cpu *cpu = debugger->machine.cpus[core];
+    struct pmu_cpu *cpu = debugger->machine->cpus[core];
     uint64_t pc = pmu_cpu_get(cpu, PMU_REG_PC);
 
     if (pc == debugger->cores[core].stopped_pc &&
@@ -89,8 +91,8 @@ static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned cor
 {
     struct pmu_gdb_requests *requests = &debugger->requests;
     struct pmu_gdb_stop stop = {.signal = PMU_GDB_SIGTRAP, .core = core};
-    bool moved = requests->stepping &&
-                 pmu_cpu_steps(debugger->machine.cpus[requests->stepper]) != requests->stepped_from;
+    bool moved = requests->stepping && pmu_cpu_steps(debugger->machine->cpus[requests->stepper]) !=
+                                           requests->stepped_from;
 
     if (requests->pending.signal && (!requests->alone || requests->pending.core == core)) {
         stop = requests->pending;
@@ -125,11 +127,11 @@ static void poll_link(struct pmu_debugger *debugger, unsigned core)
     }
 }
 
-static uint64_t look(void *context, struct pmu_cpu *cpu)
+static uint64_t inspect(void *context, struct pmu_cpu *cpu)
 {
     struct pmu_debugger *debugger = context;
     const struct pmu_gdb_requests *requests = &debugger->requests;
-    unsigned core = pmu_machine_index(&debugger->machine, cpu);
+    unsigned core = pmu_machine_index(debugger->machine, cpu);
     uint64_t now = pmu_cpu_steps(cpu), *poll_step = &debugger->cores[core].poll_step;
 
     if (now >= *poll_step) {
@@ -155,10 +157,12 @@ static void on_notice(void *context, const struct pmu_notice *notice)
 /* A packaged kernel has no symbol file, and only from a file does gdb learn the byte order. */
 static void make_symbol_file(struct pmu_debugger *debugger)
 {
-    struct pmu_symbols *symbols = pmu_machine_kernel_symbols(&debugger->machine);
+    const struct pmu_target *target = &debugger->target;
+    struct pmu_symbols *symbols = target->guest     ? pmu_linux_symbols(target->guest)
+                                  : target->process ? NULL
+                                                    : debugger->machine->symbols;
     char path[] = P_tmpdir "/pmuemu-symbols-XXXXXX";
-    bool helps =
-        symbols || (debugger->arch != PMU_ARCH_X86_64 && !debugger->machine.target.process);
+    bool helps = symbols || (debugger->arch != PMU_ARCH_X86_64 && !target->process);
     int descriptor = helps ? mkostemp(path, O_CLOEXEC) : -1;
 
     if (descriptor < 0)
@@ -174,24 +178,30 @@ enum pmu_status pmu_debugger_new(const struct pmu_target *target,
                                  const struct pmu_debugger_config *config,
                                  struct pmu_debugger **debugger, struct pmu_error *error)
 {
-    struct pmu_machine machine = pmu_machine_of(target);
+    struct pmu_machine *machine = pmu_package_machine(target->package);
+    struct pmu_debugger_config own = PMU_DEBUGGER_CONFIG_INIT;
+    enum pmu_status status =
+        pmu_config_adopt(&own, config, false, "PMU_DEBUGGER_CONFIG_INIT", error);
 
-    if (!machine.engine)
+    if (status)
+        return status;
+    if (!machine)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "this trace holds no code, so gdb would have nothing to stop");
 
     struct pmu_debugger *made = calloc(1, sizeof *made);
     if (!made)
         return pmu_fail_memory(error);
-    made->config = *config;
+    made->config = own;
+    made->target = *target;
     made->machine = machine;
-    made->arch = pmu_profile_arch(machine.profile);
+    made->arch = pmu_profile_arch(machine->profile);
     made->awaits_gdb = true;
-    made->watcher = (struct pmu_watcher){.context = made, .look = look};
-    pmu_engine_watch(machine.engine, &made->watcher);
+    made->watcher = (struct pmu_watcher){.context = made, .inspect = inspect};
+    pmu_engine_watch(machine->engine, &made->watcher);
     make_symbol_file(made);
 
-    enum pmu_status status = pmu_gdb_listen(&made->link, config, error);
+    status = pmu_gdb_listen(&made->link, &own, error);
     if (!status)
         status =
             pmu_package_listen(target->package, &(struct pmu_listener){made, on_notice}, error);
@@ -230,7 +240,7 @@ void pmu_debugger_finish(struct pmu_debugger *debugger, int wait_status)
     unsigned signal = WIFSIGNALED(wait_status) ? gdb_signal(WTERMSIG(wait_status)) : 0;
     char packet[8];
 
-    if (debugger->link.peer >= 0 && signal && debugger->machine.target.process) {
+    if (debugger->link.peer >= 0 && signal && debugger->target.process) {
         debugger->config.kill = NULL; /* it is dead, and the caller has results to write */
         hold(debugger, (struct pmu_gdb_stop){.signal = signal}, true);
     }
@@ -246,9 +256,9 @@ void pmu_debugger_free(struct pmu_debugger *debugger)
 {
     if (!debugger)
         return;
-    pmu_machine_core(&debugger->machine, 0); /* the model's thread may be telling listeners */
-    pmu_package_unlisten(debugger->machine.target.package, debugger);
-    pmu_engine_unwatch(debugger->machine.engine, &debugger->watcher);
+    pmu_machine_core(debugger->machine, 0); /* the model's thread may be telling listeners */
+    pmu_package_unlisten(debugger->target.package, debugger);
+    pmu_engine_unwatch(debugger->machine->engine, &debugger->watcher);
     forget_gdb(debugger);
     remove_files(debugger);
     free(debugger);

@@ -8,7 +8,7 @@
 
 #include "cpu/watcher.h"
 #include "debug/link.h"
-#include "traces/target.h"
+#include "machine/machine.h"
 
 enum {
     PMU_GDB_MAX_BREAKPOINTS = 1024,
@@ -52,7 +52,8 @@ struct pmu_gdb_requests {
 
 struct pmu_debugger {
     struct pmu_debugger_config config;
-    struct pmu_machine machine;
+    struct pmu_target target;
+    struct pmu_machine *machine;
     enum pmu_arch arch;
     struct pmu_watcher watcher;
     struct pmu_gdb_link link;

@@ -5,9 +5,9 @@
 #include <pmuemu/explain.h>
 #include <pmuemu/text.h>
 
+#include "base/bits.h"
 #include "base/error.h"
 #include "debug/debugger.h"
-#include "model/core.h"
 
 enum { READS = 1 << PMU_NOTICE_READ, WRITES = 1 << PMU_NOTICE_WRITE };
 
@@ -39,7 +39,7 @@ static enum pmu_status show_why(struct call *call)
 
 static enum pmu_status show_msr(struct call *call)
 {
-    const struct pmu_profile *profile = call->debugger->machine.profile;
+    const struct pmu_profile *profile = call->debugger->machine->profile;
     struct pmu_register reg;
     uint64_t value;
     enum pmu_status status = pmu_register_find(profile, call->argument, &reg, &call->error);
@@ -57,18 +57,18 @@ static enum pmu_status show_walk(struct call *call)
     uint64_t va;
 
     if (pmu_cpu_find_register(call->debugger->arch, name, &reg))
-        va = pmu_cpu_get(call->debugger->machine.cpus[call->index], reg);
+        va = pmu_cpu_get(call->debugger->machine->cpus[call->index], reg);
     else if (pmu_parse_number(call->argument, &va, &call->error))
         return PMU_ERR_INPUT;
 
-    struct pmu_paging paging = pmu_machine_walk(&call->debugger->machine, call->index, va, &walk);
+    struct pmu_paging paging = pmu_machine_walk(call->debugger->machine, call->index, va, &walk);
     pmu_mmu_explain_walk(call->out, &paging, &walk);
     return PMU_OK;
 }
 
 static enum pmu_status show_place(struct call *call)
 {
-    uint64_t pc = pmu_cpu_get(call->debugger->machine.cpus[call->index], PMU_REG_PC);
+    uint64_t pc = pmu_cpu_get(call->debugger->machine->cpus[call->index], PMU_REG_PC);
     struct pmu_place_name place = pmu_package_symbol(pmu_core_package(call->core), pc);
 
     fprintf(call->out,
@@ -85,7 +85,7 @@ static enum pmu_status stop_at_msr(struct call *call, unsigned kinds)
     struct pmu_gdb_requests *requests = &call->debugger->requests;
     struct pmu_register reg;
     enum pmu_status status =
-        pmu_register_find(call->debugger->machine.profile, call->argument, &reg, &call->error);
+        pmu_register_find(call->debugger->machine->profile, call->argument, &reg, &call->error);
     uint64_t address;
 
     /* A driver may be after a register that the part lacks. */
@@ -169,9 +169,9 @@ static enum pmu_status run(struct call *call, char *line)
 
     if (!strcasecmp(word, "core")) {
         if (pmu_parse_number(take_word(&line), &index, NULL) ||
-            index >= call->debugger->machine.cores)
+            index >= call->debugger->machine->cores)
             return pmu_fail(&call->error, PMU_ERR_INPUT, "the cores are 0 to %u",
-                            call->debugger->machine.cores - 1);
+                            call->debugger->machine->cores - 1);
         word = take_word(&line);
     }
     if (!*word || !strcasecmp(word, "help")) {
@@ -183,7 +183,7 @@ static enum pmu_status run(struct call *call, char *line)
     else
         snprintf(name, sizeof name, "%s", word);
     call->index = index;
-    call->core = pmu_machine_core(&call->debugger->machine, index);
+    call->core = pmu_machine_core(call->debugger->machine, index);
     call->argument = take_word(&line);
     for (const struct command *row = commands; row < commands + PMU_COUNT(commands); row++) {
         pmu_suggestion_offer(&near, row->name);
@@ -245,12 +245,12 @@ void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out)
     if (!notice->core)
         return;
 
-    struct pmu_place_name place = pmu_package_symbol(debugger->machine.target.package, notice->pc);
+    struct pmu_place_name place = pmu_package_symbol(debugger->target.package, notice->pc);
     fprintf(out, "core %u: ", debugger->stop.core);
     if (notice->kind == PMU_NOTICE_INTERRUPT)
         fprintf(out, "%s%s for status 0x%" PRIx64, notice->masked ? "masked " : "",
                 notice->interrupt == PMU_INTERRUPT_IBS ? "IBS interrupt" : "PMI", notice->value);
     else
-        explain_access(debugger->machine.profile, notice, out);
+        explain_access(debugger->machine->profile, notice, out);
     fprintf(out, " at 0x%" PRIx64 "%s%s\n", notice->pc, *place.text ? ", " : "", place.text);
 }

@@ -31,7 +31,7 @@ static unsigned take_core(struct exchange *exchange)
 {
     uint64_t core = take_number(exchange) - 1;
 
-    return core < exchange->debugger->machine.cores ? core : exchange->debugger->stop.core;
+    return core < exchange->debugger->machine->cores ? core : exchange->debugger->stop.core;
 }
 
 static void answer(struct exchange *exchange, bool done)
@@ -41,13 +41,13 @@ static void answer(struct exchange *exchange, bool done)
 
 static struct pmu_cpu *selected_cpu(const struct pmu_debugger *debugger)
 {
-    return debugger->machine.cpus[debugger->selected];
+    return debugger->machine->cpus[debugger->selected];
 }
 
 /* A recording would not hold the change, and a replay would part from its recording. */
 static bool may_change(const struct pmu_debugger *debugger)
 {
-    const struct pmu_process *process = debugger->machine.target.process;
+    const struct pmu_process *process = debugger->target.process;
 
     return !process || (!process->journal.write && pmu_process_program(process));
 }
@@ -81,8 +81,8 @@ static void write_register(struct exchange *exchange)
 size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
                     size_t size)
 {
-    struct pmu_process *process = debugger->machine.target.process;
-    struct pmu_cpu *cpu = debugger->machine.cpus[core];
+    struct pmu_process *process = debugger->target.process;
+    struct pmu_cpu *cpu = debugger->machine->cpus[core];
 
     size = process ? pmu_process_peek(process, va, bytes, size)
                    : pmu_cpu_copy(cpu, va, bytes, size, false);
@@ -107,7 +107,7 @@ static void read_memory(struct exchange *exchange)
 static void write_memory(struct exchange *exchange)
 {
     const struct pmu_debugger *debugger = exchange->debugger;
-    struct pmu_process *process = debugger->machine.target.process;
+    struct pmu_process *process = debugger->target.process;
     uint8_t bytes[PMU_GDB_PACKET_SIZE / 2];
     uint64_t va = take_number(exchange);
     uint64_t size = take_number(exchange);
@@ -124,7 +124,7 @@ static void insert_breakpoint(struct exchange *exchange)
     struct pmu_gdb_requests *requests = &exchange->debugger->requests;
     uint64_t va = take_number(exchange);
     bool added = requests->breakpoint_count < PMU_GDB_MAX_BREAKPOINTS &&
-                 !pmu_engine_add_waypoint(exchange->debugger->machine.engine, va, NULL);
+                 !pmu_engine_add_waypoint(exchange->debugger->machine->engine, va, NULL);
 
     if (added)
         requests->breakpoints[requests->breakpoint_count++] = va;
@@ -139,7 +139,7 @@ static void remove_breakpoint(struct exchange *exchange)
     for (size_t i = 0; i < requests->breakpoint_count; i++) {
         if (requests->breakpoints[i] == va) {
             requests->breakpoints[i] = requests->breakpoints[--requests->breakpoint_count];
-            pmu_engine_remove_waypoint(exchange->debugger->machine.engine, va);
+            pmu_engine_remove_waypoint(exchange->debugger->machine->engine, va);
             break;
         }
     }
@@ -183,7 +183,7 @@ static void start_step(struct pmu_debugger *debugger, unsigned core, bool alone)
     debugger->requests.stepping = true;
     debugger->requests.alone = alone;
     debugger->requests.stepper = core;
-    debugger->requests.stepped_from = pmu_cpu_steps(debugger->machine.cpus[core]);
+    debugger->requests.stepped_from = pmu_cpu_steps(debugger->machine->cpus[core]);
 }
 
 static void resume(struct exchange *exchange)
@@ -235,7 +235,7 @@ static void current_thread(struct exchange *exchange)
 
 static void list_threads(struct exchange *exchange)
 {
-    for (unsigned core = 0; core < exchange->debugger->machine.cores; core++)
+    for (unsigned core = 0; core < exchange->debugger->machine->cores; core++)
         fprintf(exchange->reply, "%c%x", core ? ',' : 'm', core + 1);
 }
 
@@ -247,7 +247,7 @@ static void describe_thread(struct exchange *exchange)
     pmu_gdb_put_hex(
         exchange->reply, text,
         snprintf(text, sizeof text, "core %u%s", core,
-                 pmu_cpu_idle(exchange->debugger->machine.cpus[core]) ? ", halted" : ""));
+                 pmu_cpu_idle(exchange->debugger->machine->cpus[core]) ? ", halted" : ""));
 }
 
 static size_t format_stop(const struct pmu_debugger *debugger, char text[64])
@@ -267,8 +267,7 @@ static void list_features(struct exchange *exchange)
 {
     fprintf(exchange->reply,
             "PacketSize=%x;QStartNoAckMode+;swbreak+;qXfer:features:read+;qXfer:exec-file:read+%s",
-            PMU_GDB_PACKET_SIZE - 1,
-            exchange->debugger->machine.target.process ? ";qXfer:auxv:read+" : "");
+            PMU_GDB_PACKET_SIZE - 1, exchange->debugger->target.process ? ";qXfer:auxv:read+" : "");
 }
 
 static void stop_acknowledging(struct exchange *exchange)
@@ -307,7 +306,7 @@ static char *collect(struct exchange *exchange, void (*write)(struct exchange *,
 
 static void write_description(struct exchange *exchange, FILE *out)
 {
-    pmu_gdb_describe(out, exchange->debugger->arch, exchange->debugger->machine.target.process);
+    pmu_gdb_describe(out, exchange->debugger->arch, exchange->debugger->target.process);
 }
 
 static void read_description(struct exchange *exchange)
@@ -320,7 +319,7 @@ static void read_description(struct exchange *exchange)
 
 static void read_auxv(struct exchange *exchange)
 {
-    const struct pmu_process *process = exchange->debugger->machine.target.process;
+    const struct pmu_process *process = exchange->debugger->target.process;
     size_t size = 0;
     const void *auxv = process ? pmu_process_auxv(process, &size) : NULL;
 
@@ -329,7 +328,7 @@ static void read_auxv(struct exchange *exchange)
 
 static void read_program_name(struct exchange *exchange)
 {
-    const struct pmu_process *process = exchange->debugger->machine.target.process;
+    const struct pmu_process *process = exchange->debugger->target.process;
     const char *path = process ? pmu_process_program(process) : NULL;
 
     if (path)

@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include <pmuemu/clock.h>
+
+#include "base/config.h"
 #include "base/error.h"
 #include "linux/guest.h"
 #include "machine/symbols.h"
@@ -171,16 +173,17 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
 enum pmu_status pmu_linux_new(const struct pmu_linux_config *config, struct pmu_linux **guest,
                               struct pmu_error *error)
 {
-    if (config->size != sizeof *config || !config->arguments || !config->arguments[0])
-        return pmu_fail(
-            error, PMU_ERR_INPUT,
-            "the configuration must start from PMU_LINUX_CONFIG_INIT and name a command");
+    struct pmu_linux_config own = PMU_LINUX_CONFIG_INIT;
+    enum pmu_status status = pmu_config_adopt(&own, config, true, "PMU_LINUX_CONFIG_INIT", error);
+
+    if (status)
+        return status;
+    if (!own.arguments || !own.arguments[0])
+        return pmu_fail(error, PMU_ERR_INPUT, "the config names no command");
     if (!(*guest = calloc(1, sizeof **guest)))
         return pmu_fail_memory(error);
-    (*guest)->config = *config;
-
-    enum pmu_status status = set_up(*guest, error);
-
+    (*guest)->config = own;
+    status = set_up(*guest, error);
     if (status) {
         pmu_linux_free(*guest);
         *guest = NULL;

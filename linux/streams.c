@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <pmuemu/clock.h>
+
 #include "base/bits.h"
-#include "base/clock.h"
 #include "linux/agent/protocol.h"
 
 /* In guest time. The idle time before a probe doubles from the first to the longest. */

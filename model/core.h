@@ -72,6 +72,7 @@ struct pmu_package {
     unsigned listener_count;
     struct pmu_listener listeners[PMU_MAX_LISTENERS];
     struct pmu_symbolizer symbolizer;
+    struct pmu_machine *machine;
     unsigned unmodelled_count;
     uint64_t unmodelled[PMU_MAX_UNMODELLED]; /* hashes of the latest things reported */
 
@@ -108,7 +109,6 @@ void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint6
 
 /* Of a pipeline's signal or one that the PMU keeps. */
 uint64_t pmu_core_total(const struct pmu_core *core, enum pmu_signal signal, bool user);
-uint64_t pmu_core_both_totals(const struct pmu_core *core, enum pmu_signal signal);
 /* Core cycles as cycles, reference cycles or bus cycles, at the present frequency. */
 uint64_t pmu_clock_convert(const struct pmu_core *core, enum pmu_signal signal, uint64_t cycles);
 /* The next change of PMU_INJECT_CLOCK. */
@@ -137,13 +137,6 @@ void pmu_core_notify(struct pmu_core *core, const struct pmu_retired *step,
 __attribute__((format(printf, 4, 5))) void pmu_core_unmodelled(struct pmu_core *core,
                                                                uint32_t address, uint64_t value,
                                                                const char *format, ...);
-
-struct pmu_place_name {
-    char text[160];
-};
-
-/* "symbol+0x1c", or "" if the address has no name. */
-struct pmu_place_name pmu_package_symbol(const struct pmu_package *package, uint64_t va);
 
 struct pmu_branch_text {
     char text[3 * sizeof(struct pmu_place_name)];

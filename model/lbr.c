@@ -79,3 +79,13 @@ unsigned pmu_core_lbr(struct pmu_core *core, struct pmu_branch_entry entries[PMU
     }
     return count;
 }
+
+bool pmu_core_records_branches(const struct pmu_core *core)
+{
+    return core->lbr.setup.enabled && !core->lbr.setup.frozen;
+}
+
+unsigned pmu_profile_lbr_depth(const struct pmu_profile *profile)
+{
+    return profile->lbr.depth;
+}

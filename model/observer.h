@@ -4,12 +4,10 @@
 
 #include <pmuemu/pipeline.h>
 
-#include "base/state.h"
+#include "model/package.h"
 
 /* What the cores of a package share: L3 and memory. */
 struct pmu_shared;
-
-enum { PMU_MAX_CORES = 8 };
 
 /* Lines that have moved in the shared part. */
 struct pmu_traffic {

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/config.h"
 #include "base/error.h"
 #include "model/core.h"
-#include "model/snapshot.h"
 
 enum { MHZ = 1000000 };
 
@@ -41,13 +41,17 @@ static struct pmu_profile slow_down(struct pmu_profile profile, unsigned mhz)
 enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_package **package,
                                 struct pmu_error *error)
 {
-    if (config->size != sizeof *config)
-        return pmu_fail(error, PMU_ERR_INPUT, "a pmu_config must start from PMU_CONFIG_INIT");
+    struct pmu_config own = PMU_CONFIG_INIT;
+    enum pmu_status status = pmu_config_adopt(&own, config, false, "PMU_CONFIG_INIT", error);
+
+    if (status)
+        return status;
+    config = &own;
 
     const struct pmu_profile *profile = config->profile ? config->profile : pmu_profile_get(0);
     struct pmu_geometry geometry = config->geometry ? *config->geometry : profile->geometry;
-    enum pmu_status status = check_config(config, profile, error);
 
+    status = check_config(config, profile, error);
     if (!status)
         status = pmu_geometry_resize(&geometry, config->resizes, error);
     if (status)
@@ -98,6 +102,16 @@ struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index)
 unsigned pmu_package_cores(const struct pmu_package *package)
 {
     return package->core_count;
+}
+
+struct pmu_machine *pmu_package_machine(const struct pmu_package *package)
+{
+    return package->machine;
+}
+
+void pmu_package_set_machine(struct pmu_package *package, struct pmu_machine *machine)
+{
+    package->machine = machine;
 }
 
 bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection injection)

@@ -4,14 +4,6 @@
 
 #include <pmuemu/process.h>
 
-#include "cpu/cpu.h"
-#include "machine/symbols.h"
-
-/* All three live as long as the process, across exec. */
-struct pmu_cpu *pmu_process_cpu(struct pmu_process *process);
-struct pmu_engine *pmu_process_engine(struct pmu_process *process);
-struct pmu_ram *pmu_process_ram(struct pmu_process *process);
-
 /*
  * Memory as a debugger sees it: any rights will do, and so will pages not yet touched. Reading
  * changes no count. Both return the bytes copied.

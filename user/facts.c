@@ -76,7 +76,7 @@ static bool rename_process(struct pmu_process *process, const struct pmu_fact *f
     if (exec) {
         if (!pmu_space_reset(&process->space))
             return false;
-        pmu_symbols_clear(process->symbols);
+        pmu_symbols_clear(process->machine.symbols);
         pmu_cpu_enter(process->cpu, true);
         process->shape.abi->reset(process->cpu);
     }
@@ -96,8 +96,8 @@ static bool label(struct pmu_process *process, const struct pmu_fact *fact)
 
     /* A replay leaves the host's files alone: they need not be the ones that were recorded. */
     if (process->program && *name == '/' && mapping.rights & PMU_PAGE_EXECUTE &&
-        pmu_symbols_add_mapping(process->symbols, name, mapping.start, mapping.size, mapping.offset,
-                                NULL))
+        pmu_symbols_add_mapping(process->machine.symbols, name, mapping.start, mapping.size,
+                                mapping.offset, NULL))
         return false;
     PMU_PROCESS_TELL(process, mapped, &mapping);
     return true;

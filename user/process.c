@@ -45,7 +45,7 @@ static void brought_in(void *context, uint64_t va, uint64_t page_size)
     struct pmu_process *process = context;
 
     process->page_faults++;
-    pmu_package_count_page_fault(process->package);
+    pmu_package_count_page_fault(process->machine.package);
     PMU_PROCESS_TELL(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
 }
 
@@ -78,7 +78,7 @@ static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_err
                     pmu_format_size(shape->base_page).text, pmu_mmu_sizes_text(offered).text);
 }
 
-static enum pmu_status build_model(struct pmu_process *process, struct pmu_error *error)
+static enum pmu_status choose_model(struct pmu_process *process, struct pmu_error *error)
 {
     const struct pmu_abi *abi = process->shape.abi;
     struct pmu_config *model = &process->shape.model;
@@ -95,43 +95,42 @@ static enum pmu_status build_model(struct pmu_process *process, struct pmu_error
     process->geometry.page_shift = __builtin_ctzll(process->shape.base_page);
     model->geometry = &process->geometry;
     model->cores = 1;
-    return pmu_package_new(model, &process->package, error);
+    return PMU_OK;
 }
 
 static enum pmu_status build_machine(struct pmu_process *process, struct pmu_error *error)
 {
     const struct pmu_process_shape *shape = &process->shape;
-    /* Freed frames keep their size, so there is room for the limit in small and in large ones. */
-    struct pmu_ram_layout layout = {
-        .end = pmu_min(2 * pmu_align_up(shape->memory_limit, LARGEST_PAGE),
-                       PMU_BIT(pmu_profile_pa_bits(shape->model.profile)))};
-    struct pmu_board board = {.context = process,
-                              .counter_read = counter_read,
-                              .takes_exceptions = true,
-                              .takes_syscalls = true,
-                              .has_handler = shape->abi->has_handler};
-    struct pmu_core *core = pmu_package_core(process->package, 0);
-    enum pmu_status status = pmu_ram_new(&layout, &process->ram, error);
+    const struct pmu_machine_config config = {
+        .model = &shape->model,
+        /* Freed frames keep their size, so there is room for the limit in small and large ones. */
+        .ram.end = pmu_min(2 * pmu_align_up(shape->memory_limit, LARGEST_PAGE),
+                           PMU_BIT(pmu_profile_pa_bits(shape->model.profile))),
+        .board = {.counter_read = counter_read,
+                  .takes_exceptions = true,
+                  .takes_syscalls = true,
+                  .has_handler = shape->abi->has_handler},
+    };
+    enum pmu_status status = pmu_machine_init(&process->machine, &config, error);
 
-    if (!status)
-        status = pmu_engine_new(shape->abi->arch, process->ram, &process->engine, error);
-    if (!status)
-        status = pmu_cpu_new(process->engine, core, &board, &process->cpu, error);
     if (status)
         return status;
+    process->cpu = process->machine.cpus[0];
     if (shape->abi->start_counters)
-        shape->abi->start_counters(core);
+        shape->abi->start_counters(pmu_package_core(process->machine.package, 0));
     pmu_cpu_allow_thread(process->cpu, true);
     process->space.cpu = process->cpu;
     process->space.kernel_page = shape->abi->kernel_page;
-    process->space.frames =
-        (struct pmu_frames){.ram = process->ram, .end = layout.end, .limit = shape->memory_limit};
+    process->space.frames = (struct pmu_frames){
+        .ram = process->machine.ram, .end = config.ram.end, .limit = shape->memory_limit};
     process->space.owner =
         (struct pmu_space_owner){process, read_page, share_page, release_file, brought_in};
-    process->symbols = pmu_symbols_new();
-    pmu_package_set_symbolizer(process->package,
-                               &(struct pmu_symbolizer){process->symbols, pmu_symbols_name});
-    return process->symbols && pmu_space_reset(&process->space) ? PMU_OK : pmu_fail_memory(error);
+    process->machine.symbols = pmu_symbols_new();
+    pmu_package_set_symbolizer(
+        process->machine.package,
+        &(struct pmu_symbolizer){process->machine.symbols, pmu_symbols_name});
+    return process->machine.symbols && pmu_space_reset(&process->space) ? PMU_OK
+                                                                        : pmu_fail_memory(error);
 }
 
 enum pmu_status pmu_process_build(const struct pmu_process_shape *shape,
@@ -150,7 +149,7 @@ enum pmu_status pmu_process_build(const struct pmu_process_shape *shape,
 
     enum pmu_status status = choose_paging(built, error);
     if (!status)
-        status = build_model(built, error);
+        status = choose_model(built, error);
     if (!status)
         status = build_machine(built, error);
     if (status)
@@ -167,10 +166,7 @@ void pmu_process_free(struct pmu_process *process)
     pmu_space_close(&process->space);
     if (process->outside.free)
         process->outside.free(process->outside.context);
-    pmu_engine_free(process->engine);
-    pmu_package_free(process->package);
-    pmu_ram_free(process->ram);
-    pmu_symbols_free(process->symbols);
+    pmu_machine_release(&process->machine);
     free(process->program);
     free(process);
 }
@@ -220,8 +216,8 @@ struct pmu_process_place pmu_process_place(struct pmu_process *process)
 {
     struct pmu_process_place place;
 
-    pmu_symbols_describe(process->symbols, pmu_cpu_get(process->cpu, PMU_REG_PC), place.text,
-                         sizeof place.text);
+    pmu_symbols_describe(process->machine.symbols, pmu_cpu_get(process->cpu, PMU_REG_PC),
+                         place.text, sizeof place.text);
     return place;
 }
 
@@ -251,22 +247,7 @@ struct pmu_core *pmu_process_core(struct pmu_process *process)
 struct pmu_package *pmu_process_package(struct pmu_process *process)
 {
     pmu_cpu_core(process->cpu);
-    return process->package;
-}
-
-struct pmu_cpu *pmu_process_cpu(struct pmu_process *process)
-{
-    return process->cpu;
-}
-
-struct pmu_engine *pmu_process_engine(struct pmu_process *process)
-{
-    return process->engine;
-}
-
-struct pmu_ram *pmu_process_ram(struct pmu_process *process)
-{
-    return process->ram;
+    return process->machine.package;
 }
 
 size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, size_t size)

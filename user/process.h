@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "machine/machine.h"
 #include "user/abi/abi.h"
 #include "user/debug.h"
 #include "user/facts.h"
@@ -54,14 +55,11 @@ struct pmu_process_shape {
 };
 
 struct pmu_process {
+    struct pmu_machine machine;
     struct pmu_process_shape shape; /* with the profile, geometry and base page filled in */
     struct pmu_geometry geometry;
-    struct pmu_package *package;
-    struct pmu_ram *ram;
-    struct pmu_engine *engine;
     struct pmu_cpu *cpu;
     struct pmu_space space;
-    struct pmu_symbols *symbols;
 
     struct pmu_outside outside;
     struct pmu_journal journal;

@@ -154,7 +154,7 @@ enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error 
         process->started = true;
         process->checkpoint_step = process->journal.period ? process->journal.period : UINT64_MAX;
         if (process->journal.write)
-            pmu_ram_observe(process->ram,
+            pmu_ram_observe(process->machine.ram,
                             &(struct pmu_ram_observer){process, journal_shared_bytes});
         process->outside.start(process->outside.context);
     }

@@ -154,7 +154,8 @@ static void move_cr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool 
         protect(cpu, !write || *value < 16);
         pmu_cpu_core(cpu);
         if (cpu->board.msr)
-            cpu->board.msr(cpu->board.context, PMU_MSR_CR8, value, write);
+            cpu->board.msr(cpu->board.context, pmu_core_index(cpu->core), PMU_MSR_CR8, value,
+                           write);
     } else if (number == 1 || number > 4) {
         pmu_x86_fault(cpu, X86_UNDEFINED);
     } else if (write) {
@@ -214,8 +215,11 @@ uint32_t pmu_x86_port(struct pmu_cpu *cpu, uint16_t port, unsigned size, const u
 
     pmu_cpu_core(cpu);
     if (written && board->port_write)
-        board->port_write(board->context, port, size, *written & PMU_MASK(8 * size));
-    return !written && board->port_read ? board->port_read(board->context, port, size) : UINT32_MAX;
+        board->port_write(board->context, pmu_core_index(cpu->core), port, size,
+                          *written & PMU_MASK(8 * size));
+    return !written && board->port_read
+               ? board->port_read(board->context, pmu_core_index(cpu->core), port, size)
+               : UINT32_MAX;
 }
 
 static void use_port(struct pmu_cpu *cpu, const struct pmu_code *code)

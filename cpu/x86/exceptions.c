@@ -151,7 +151,9 @@ static void take_next(struct pmu_cpu *cpu)
     } else {
         pmu_cpu_core(cpu);
 
-        int vector = cpu->board.acknowledge ? cpu->board.acknowledge(cpu->board.context) : -1;
+        int vector = cpu->board.acknowledge
+                         ? cpu->board.acknowledge(cpu->board.context, pmu_core_index(cpu->core))
+                         : -1;
         if (vector >= 0)
             take_interrupt(cpu, vector);
         else

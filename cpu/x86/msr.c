@@ -70,7 +70,9 @@ static bool access_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, b
     /* Both instructions wait for all before them. */
     pmu_pipeline_drain(cpu->log.pipeline);
     enum pmu_msr_result result =
-        cpu->board.msr ? cpu->board.msr(cpu->board.context, address, value, write) : PMU_MSR_ABSENT;
+        cpu->board.msr
+            ? cpu->board.msr(cpu->board.context, pmu_core_index(cpu->core), address, value, write)
+            : PMU_MSR_ABSENT;
     if (result != PMU_MSR_ABSENT)
         return result == PMU_MSR_DONE;
     return write ? pmu_core_wrmsr(core, address, *value) : pmu_core_rdmsr(core, address, value);

@@ -42,14 +42,14 @@ struct pmu_linux_config {
 
     const char *const *arguments; /* the first is looked up in the host's PATH, then the guest's */
     const char *const *environment; /* all of it */
-    bool isolated; /* of the host's files, show only busybox, perf, the command and `paths` */
-    const char *const *paths;    /* files and folders to bring along */
-    const char *const *writable; /* folders whose changes reach the host at once */
-    const char *const *modules;  /* each a name or a file, and then any parameters */
-    const char *out;             /* for the command's files; null: a new folder */
-    int stdio[3];                /* host descriptors, which stay the caller's */
-    double timeout;              /* host seconds from pmu_linux_new(); 0: none */
+    const char *const *paths;       /* files and folders to bring along */
+    const char *const *modules;     /* each a name or a file, and then any parameters */
+    const char *out;                /* for the command's files; null: a new folder */
+    int stdio[3];                   /* host descriptors, which stay the caller's */
+    double timeout;                 /* host seconds from pmu_linux_new(); 0: none */
     struct pmu_linux_listener listener;
+    const char *const *writable; /* folders whose changes reach the host at once */
+    bool isolated; /* of the host's files, show only busybox, perf, the command and `paths` */
 };
 
 #define PMU_LINUX_CONFIG_INIT                                           \

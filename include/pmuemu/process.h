@@ -34,12 +34,11 @@ struct pmu_process_config {
     const char *sysroot;            /* tried first for every absolute path; may be null */
     uint64_t memory_limit;          /* on the pages and page tables in use, in bytes */
     struct pmu_page_sizes page_sizes;
-    int stdio[3]; /* host descriptors, which stay the caller's; -1 leaves one closed */
-    bool inherit; /* also pass on every other descriptor that is not close-on-exec */
-    bool tty;     /* let a terminal look like one, where it would otherwise look like a pipe */
-    /* Fixes the date, user, inodes and randomness, and keeps writes in a private layer. */
-    bool hermetic;
-    const char *out; /* where those are handed back; null: a new folder */
+    int stdio[3];    /* host descriptors, which stay the caller's; -1 leaves one closed */
+    bool inherit;    /* also pass on every other descriptor that is not close-on-exec */
+    bool tty;        /* let a terminal look like one, where it would otherwise look like a pipe */
+    const char *out; /* where a hermetic run's files are handed back; null: a new folder */
+    bool hermetic;   /* fix the date, user, inodes and randomness, and keep writes private */
 };
 
 #define PMU_PROCESS_CONFIG_INIT                                              \

@@ -17,7 +17,7 @@
 enum { EVERY_RIGHT = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE | PMU_PAGE_USER };
 enum { SPARC_STACK_BIAS = 2047 };
 
-/* Between slices the machine looks up. They start short, so that a lost guest is soon noticed. */
+/* Code runs in slices of steps. They start short, so that a lost guest is soon noticed. */
 enum { FIRST_SLICE = 1 << 10, LONGEST_SLICE = 1 << 22 };
 /* Near a timer's deadline, slices assume that no step is slower than this. */
 enum { TICKS_PER_STEP = 512 };
@@ -30,7 +30,7 @@ uint64_t pmu_bare_instructions(struct pmu_bare *bare)
            pmu_pipeline_total(pipeline, PMU_SIG_INSTRUCTIONS, true);
 }
 
-static void note_landing(struct pmu_bare *bare, unsigned vector)
+static void record_landing(struct pmu_bare *bare, unsigned vector)
 {
     bare->landings[bare->interrupts++ % PMU_BARE_LANDINGS] = (struct pmu_landing){
         .pc = pmu_cpu_get(bare->cpu, PMU_REG_PC),
@@ -43,7 +43,7 @@ static bool on_x86_interrupt(void *context, unsigned vector)
 {
     struct pmu_bare *bare = context;
 
-    note_landing(bare, vector);
+    record_landing(bare, vector);
     if (pmu_bare_x86_has_handler(bare, vector))
         return true;
     if (vector != PMU_BARE_NMI)
@@ -56,33 +56,32 @@ static bool has_x86_handler(void *context, unsigned vector)
     return pmu_bare_x86_has_handler(context, vector);
 }
 
-static void on_x86_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
+static void on_x86_line(void *machine, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
-    const struct pmu_bare *bare = context;
+    const struct pmu_bare *bare = machine;
 
-    (void)core, (void)value;
+    pmu_x86_drive_line(machine, core, line, value);
     if (line == PMU_LINE_TIMER)
         pmu_cpu_stop(bare->cpu);
 }
 
-static enum pmu_status new_x86_system(struct pmu_bare *bare, const struct pmu_config *model,
-                                      struct pmu_error *error)
+static enum pmu_status init_x86(struct pmu_bare *bare, const struct pmu_config *model,
+                                struct pmu_error *error)
 {
-    const struct pmu_system_config config = {
+    const struct pmu_machine_config config = {
         .model = model,
         .ram = {.end = RAM_END, .hole_start = X86_DEVICES, .hole_end = LOW_END},
-        .takes_exceptions = true,
-        .lines = {bare, on_x86_line},
-        .interrupt = on_x86_interrupt,
-        .has_handler = has_x86_handler,
+        .board = {.takes_exceptions = true,
+                  .interrupt = on_x86_interrupt,
+                  .has_handler = has_x86_handler},
     };
 
-    return pmu_system_new(&config, &bare->system, error);
+    return pmu_x86_machine_init(&bare->machine, config, on_x86_line, error);
 }
 
 static bool on_wire(void *context, enum pmu_interrupt interrupt)
 {
-    note_landing(context, interrupt);
+    record_landing(context, interrupt);
     return true;
 }
 
@@ -91,37 +90,28 @@ static uint64_t ram_end(enum pmu_arch arch)
     return arch == PMU_ARCH_PPC8XX ? LOW_END : RAM_END;
 }
 
-/* The other architectures have no chipset: their PMU is wired to the machine itself. */
-static enum pmu_status new_plain_system(struct pmu_bare *bare, const struct pmu_config *model,
-                                        struct pmu_error *error)
+/* The other architectures have no interrupt controller: their PMU is wired to the board itself. */
+static enum pmu_status init_other(struct pmu_bare *bare, const struct pmu_config *model,
+                                  struct pmu_error *error)
 {
-    const struct pmu_board board = {.takes_exceptions = true, .takes_syscalls = true};
-    struct pmu_system *system = bare->system = calloc(1, sizeof *system);
-
-    if (!system)
-        return pmu_fail_memory(error);
-
-    enum pmu_status status = pmu_package_new(model, &system->package, error);
+    const struct pmu_machine_config config = {
+        .model = model,
+        .ram.end = ram_end(bare->arch),
+        .board = {.takes_exceptions = true, .takes_syscalls = true},
+    };
+    enum pmu_status status = pmu_machine_init(&bare->machine, &config, error);
 
     if (!status)
-        status =
-            pmu_ram_new(&(struct pmu_ram_layout){.end = ram_end(bare->arch)}, &system->ram, error);
-    if (!status)
-        status = pmu_engine_new(bare->arch, system->ram, &system->engine, error);
-    if (status)
-        return status;
-
-    struct pmu_core *core = pmu_package_core(system->package, 0);
-
-    pmu_core_set_wire(core, &(struct pmu_wire){.context = bare, .raise = on_wire});
-    return pmu_cpu_new(system->engine, core, &board, &system->processors[0].cpu, error);
+        pmu_core_set_wire(pmu_package_core(bare->machine.package, 0),
+                          &(struct pmu_wire){.context = bare, .raise = on_wire});
+    return status;
 }
 
 static void *ram_at(void *context, uint64_t pa, uint64_t size, bool write)
 {
     const struct pmu_bare *bare = context;
 
-    return pmu_ram_at(bare->system->ram, pa, size, write);
+    return pmu_ram_at(bare->machine.ram, pa, size, write);
 }
 
 /* With the smallest pages of at least `least` bytes, or failing that the largest. */
@@ -155,7 +145,7 @@ static enum pmu_status start_core(struct pmu_bare *bare, struct pmu_paging pagin
     pmu_cpu_enter(bare->cpu, false);
     pmu_cpu_set(bare->cpu, PMU_REG_SP,
                 PMU_BARE_STACK - (bare->arch == PMU_ARCH_SPARC64 ? SPARC_STACK_BIAS : 0));
-    if (bare->system->chipset)
+    if (bare->arch == PMU_ARCH_X86_64)
         pmu_bare_x86_start(bare);
     return PMU_OK;
 }
@@ -171,11 +161,11 @@ enum pmu_status pmu_bare_new(const struct pmu_config *model, const struct pmu_pa
     made->phys = (struct pmu_phys){made, ram_at};
     made->free_table = PMU_BARE_TABLES;
 
-    enum pmu_status status = made->arch == PMU_ARCH_X86_64 ? new_x86_system(made, model, error)
-                                                           : new_plain_system(made, model, error);
+    enum pmu_status status = made->arch == PMU_ARCH_X86_64 ? init_x86(made, model, error)
+                                                           : init_other(made, model, error);
 
     if (!status) {
-        made->cpu = made->system->processors[0].cpu;
+        made->cpu = made->machine.cpus[0];
         status = start_core(made, *paging, error);
     }
     if (status) {
@@ -189,35 +179,33 @@ enum pmu_status pmu_bare_new(const struct pmu_config *model, const struct pmu_pa
 void pmu_bare_free(struct pmu_bare *bare)
 {
     if (bare)
-        pmu_system_free(bare->system);
+        pmu_machine_release(&bare->machine);
     free(bare);
 }
 
 bool pmu_bare_read_msr(struct pmu_bare *bare, uint32_t address, uint64_t *value)
 {
-    return bare->system->chipset ? pmu_x86_read_msr(bare->cpu, address, value)
-                                 : pmu_core_rdmsr(pmu_cpu_core(bare->cpu), address, value);
+    return bare->arch == PMU_ARCH_X86_64 ? pmu_x86_read_msr(bare->cpu, address, value)
+                                         : pmu_core_rdmsr(pmu_cpu_core(bare->cpu), address, value);
 }
 
 bool pmu_bare_write_msr(struct pmu_bare *bare, uint32_t address, uint64_t value)
 {
-    return bare->system->chipset ? pmu_x86_write_msr(bare->cpu, address, value)
-                                 : pmu_core_wrmsr(pmu_cpu_core(bare->cpu), address, value);
+    return bare->arch == PMU_ARCH_X86_64 ? pmu_x86_write_msr(bare->cpu, address, value)
+                                         : pmu_core_wrmsr(pmu_cpu_core(bare->cpu), address, value);
 }
 
-/* Fires the APIC timer if it is due. Returns the ticks until it next is, or UINT64_MAX. */
+/* Fires the core's timer if it is due. Returns the ticks until it next is, or UINT64_MAX. */
 static uint64_t serve_timer(struct pmu_bare *bare)
 {
-    struct pmu_chipset *chipset = bare->system->chipset;
-
-    if (!chipset || pmu_chipset_deadline(chipset, 0) == UINT64_MAX)
+    if (pmu_machine_deadline(&bare->machine, 0) == UINT64_MAX)
         return UINT64_MAX;
 
     uint64_t now = pmu_core_time(pmu_cpu_core(bare->cpu));
 
-    pmu_chipset_tick(chipset, 0);
+    pmu_machine_tick(&bare->machine, 0);
 
-    uint64_t deadline = pmu_chipset_deadline(chipset, 0);
+    uint64_t deadline = pmu_machine_deadline(&bare->machine, 0);
 
     return deadline == UINT64_MAX ? deadline : pmu_max(deadline, now) - now;
 }
@@ -273,7 +261,7 @@ static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
     case PMU_EXIT_SYSCALL:
         result->exception = *exit;
         result->ending = PMU_BARE_FAULTED;
-        if (!bare->system->chipset || !pmu_bare_x86_has_handler(bare, exit->vector))
+        if (bare->arch != PMU_ARCH_X86_64 || !pmu_bare_x86_has_handler(bare, exit->vector))
             return false;
         pmu_x86_deliver(bare->cpu, exit);
         return true;
@@ -315,7 +303,7 @@ static enum pmu_status prepare(struct pmu_bare *bare, const struct pmu_bare_run 
         pmu_cpu_enter(bare->cpu, run->user);
     pmu_cpu_wake(bare->cpu);
     pmu_cpu_set(bare->cpu, PMU_REG_PC, run->start);
-    return bare->system->chipset ? PMU_OK : allow_fetch(bare, run->start, run->user, error);
+    return bare->arch == PMU_ARCH_X86_64 ? PMU_OK : allow_fetch(bare, run->start, run->user, error);
 }
 
 enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *run,

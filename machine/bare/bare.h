@@ -1,14 +1,14 @@
 /*
- * One core with memory, page tables and a stack, and no software. What no guest handler takes,
- * the machine takes from outside the core: it notes an interrupt and lets the code go on, and it
- * ends the run at an exception.
+ * The bare board, on which scenarios run: one core with memory, page tables and a stack, and no
+ * software. If the guest has no handler for an interrupt, the board records where it landed and
+ * lets the code go on. An exception with no handler ends the run.
  */
 #ifndef MACHINE_BARE_BARE_H
 #define MACHINE_BARE_BARE_H
 
 #include <signal.h>
 
-#include "machine/system.h"
+#include "machine/x86/chipset.h"
 
 /*
  * The machine's own memory keeps clear of the round addresses that people pick, and lies low
@@ -33,8 +33,8 @@ struct pmu_landing {
 };
 
 struct pmu_bare {
+    struct pmu_machine machine; /* it has a chipset only on x86 */
     enum pmu_arch arch;
-    struct pmu_system *system; /* it has a chipset only on x86 */
     struct pmu_cpu *cpu;
     struct pmu_phys phys; /* its context is the machine, as a builder needs */
     uint64_t free_table;
@@ -42,7 +42,7 @@ struct pmu_bare {
     struct pmu_landing landings[PMU_BARE_LANDINGS]; /* interrupt n, from 0, is at n modulo these */
 };
 
-/* Maps memory to itself in tables shaped like `paging`, and enters privileged mode. */
+/* Maps memory to itself in tables of the format of `paging`, and enters privileged mode. */
 enum pmu_status pmu_bare_new(const struct pmu_config *model, const struct pmu_paging *paging,
                              struct pmu_bare **bare, struct pmu_error *error);
 void pmu_bare_free(struct pmu_bare *bare);

@@ -17,7 +17,7 @@ static bool allocate(void *context, uint64_t size, uint64_t *pa)
     if (*pa + size > PMU_BARE_DESCRIPTORS)
         return false;
     bare->free_table = *pa + size;
-    memset(pmu_ram_at(bare->system->ram, *pa, size, true), 0, size);
+    memset(pmu_ram_at(bare->machine.ram, *pa, size, true), 0, size);
     return true;
 }
 

@@ -26,7 +26,7 @@ enum { MSR_APIC_BASE = 0x1b, APIC_BASE_X2APIC = 1 << 10, MSR_X2APIC = 0x800 };
 
 static void put(struct pmu_bare *bare, uint64_t pa, const void *bytes, size_t size)
 {
-    memcpy(pmu_ram_at(bare->system->ram, pa, size, true), bytes, size);
+    memcpy(pmu_ram_at(bare->machine.ram, pa, size, true), bytes, size);
 }
 
 static void load_descriptors(struct pmu_bare *bare)
@@ -100,7 +100,7 @@ bool pmu_bare_x86_has_handler(struct pmu_bare *bare, unsigned vector)
 
 bool pmu_bare_x86_apic(struct pmu_bare *bare, unsigned offset, uint64_t *value, bool write)
 {
-    struct pmu_chipset *chipset = bare->system->chipset;
+    struct pmu_chipset *chipset = pmu_x86_chipset(&bare->machine);
     uint32_t msr = MSR_X2APIC + offset / 16;
     uint64_t base;
 

@@ -9,7 +9,7 @@
 #include "devices/pc/rtc.h"
 #include "devices/pc/uart.h"
 #include "devices/pci.h"
-#include "machine/system.h"
+#include "machine/pc/pc.h"
 
 struct writer {
     uint8_t *bytes;

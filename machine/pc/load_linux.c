@@ -196,6 +196,6 @@ enum pmu_status pmu_load_linux(struct pmu_loader *loader)
     if (status)
         return status;
     write_parameters(loader, parameters);
-    loader->pc->scheduler.state.booting = true;
+    loader->pc->machine.scheduler.state.booting = true;
     return enter_long_mode(loader);
 }

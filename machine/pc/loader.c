@@ -15,7 +15,7 @@ enum { USABLE = 1, RESERVED = 2, PAGE = 0x1000, RESET_VECTOR = 0xffff0 };
 
 void *pmu_loader_low_memory(const struct pmu_loader *loader, uint64_t pa, size_t size)
 {
-    return pmu_ram_at(loader->pc->system->ram, pa, size, true);
+    return pmu_ram_at(loader->pc->machine.ram, pa, size, true);
 }
 
 enum pmu_status pmu_loader_place(struct pmu_loader *loader, uint64_t pa, const void *bytes,
@@ -105,7 +105,7 @@ void pmu_loader_set_segments(const struct pmu_loader *loader, bool long_mode)
 
 static void map_memory(struct pmu_loader *loader)
 {
-    uint64_t end = loader->pc->layout.end;
+    uint64_t end = loader->pc->machine.layout.end;
     struct pmu_memory_range *range = loader->ranges;
 
     loader->memory_end = pmu_min(end, PMU_DEVICE_HOLE);
@@ -125,18 +125,18 @@ static void act_as_firmware(const struct pmu_loader *loader)
     enum { SPURIOUS_VECTOR = 0xf0, APIC_ON = 0x1ff };
     /* mov $PMU_RESET_PORT, %dx; out %al, %dx: a jump back to the firmware is a reboot. */
     static const uint8_t reboot[] = {0xba, PMU_RESET_PORT & 0xff, PMU_RESET_PORT >> 8, 0xee};
-    const struct pmu_system *system = loader->pc->system;
+    const struct pmu_machine *machine = &loader->pc->machine;
 
-    pmu_acpi_build(pmu_loader_low_memory(loader, PMU_ACPI_BASE, PMU_ACPI_BYTES), system->cores);
+    pmu_acpi_build(pmu_loader_low_memory(loader, PMU_ACPI_BASE, PMU_ACPI_BYTES), machine->cores);
     memcpy(pmu_loader_low_memory(loader, RESET_VECTOR, sizeof reboot), reboot, sizeof reboot);
-    pmu_chipset_write(system->chipset, 0, PMU_SPACE_MEMORY, PMU_APIC_BASE + SPURIOUS_VECTOR, 4,
-                      APIC_ON);
+    pmu_chipset_write(pmu_x86_chipset(machine), 0, PMU_SPACE_MEMORY,
+                      PMU_APIC_BASE + SPURIOUS_VECTOR, 4, APIC_ON);
 }
 
 enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
                             struct pmu_error *error)
 {
-    struct pmu_loader loader = {pc, pc->system->processors[0].cpu, image, .error = error};
+    struct pmu_loader loader = {pc, pc->machine.cpus[0], image, .error = error};
     size_t length = image->command_line ? strlen(image->command_line) : 0;
 
     if (length > PMU_MAX_COMMAND_LINE)
@@ -163,11 +163,12 @@ static bool name_address(void *symbols, uint64_t va, char *text, size_t size)
 /* Names only make messages clearer, so an image that is not ELF goes without. */
 static void read_symbols(struct pmu_pc *pc, const char *path, const struct pmu_bytes *kernel)
 {
-    pc->symbols = pmu_symbols_new();
-    if (pc->symbols && !pmu_symbols_add_image(pc->symbols, path, kernel->data, kernel->size,
-                                              &(struct pmu_placement){0}, NULL))
-        pmu_package_set_symbolizer(pc->system->package,
-                                   &(struct pmu_symbolizer){pc->symbols, name_address});
+    pc->machine.symbols = pmu_symbols_new();
+    if (pc->machine.symbols &&
+        !pmu_symbols_add_image(pc->machine.symbols, path, kernel->data, kernel->size,
+                               &(struct pmu_placement){0}, NULL))
+        pmu_package_set_symbolizer(pc->machine.package,
+                                   &(struct pmu_symbolizer){pc->machine.symbols, name_address});
 }
 
 static enum pmu_status load_mapped(struct pmu_pc *pc, const char *path,

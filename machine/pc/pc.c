@@ -6,32 +6,39 @@
 #include <pmuemu/text.h>
 
 #include "base/bits.h"
+#include "base/config.h"
 #include "base/error.h"
-#include "model/snapshot.h"
 
 enum { NS_PER_SECOND = 1000000000, MIB = 1 << 20 };
 
 static uint64_t convert(const struct pmu_pc *pc, uint64_t ticks, uint64_t hz)
 {
-    return (unsigned __int128)ticks * hz / pmu_profile_base_hz(pc->profile);
+    return (unsigned __int128)ticks * hz / pmu_profile_base_hz(pc->machine.profile);
 }
 
 static void end_run(struct pmu_pc *pc, enum pmu_pc_end end, uint32_t status)
 {
     pc->ending = true;
     pc->result = (struct pmu_pc_result){.end = end, .status = status};
-    pmu_scheduler_yield(&pc->scheduler);
+    pmu_scheduler_yield(&pc->machine.scheduler);
 }
 
 static void on_line(void *context, unsigned core, enum pmu_cpu_line line, unsigned value)
 {
     struct pmu_pc *pc = context;
+    struct pmu_scheduler *scheduler = &pc->machine.scheduler;
 
-    /* INIT sends the first core back to the firmware. */
-    if (line == PMU_LINE_INIT && core == 0)
+    pmu_x86_drive_line(&pc->machine, core, line, value);
+    if (line == PMU_LINE_INIT && core == 0) /* back to the firmware */
         end_run(pc, PMU_PC_RESET, 0);
-    else
-        pmu_scheduler_signal(&pc->scheduler, core, line, value);
+    else if (line == PMU_LINE_INIT)
+        pmu_scheduler_stop(scheduler, core);
+    else if (line == PMU_LINE_STARTUP)
+        pmu_scheduler_start(scheduler, core, value);
+    else if (line == PMU_LINE_TIMER)
+        pmu_scheduler_timer_changed(scheduler, core);
+    else if (line == PMU_LINE_NMI || value)
+        pmu_scheduler_interrupt(scheduler, core);
 }
 
 static void on_counter_read(void *context, uint64_t *value)
@@ -39,15 +46,15 @@ static void on_counter_read(void *context, uint64_t *value)
     struct pmu_pc *pc = context;
 
     (void)value;
-    pmu_scheduler_hurry(&pc->scheduler);
-    pmu_scheduler_read_clock(&pc->scheduler);
+    pmu_scheduler_skip_delay(&pc->machine.scheduler);
+    pmu_scheduler_read_clock(&pc->machine.scheduler);
 }
 
 static uint64_t on_clock_read(void *context, uint64_t hz)
 {
     struct pmu_pc *pc = context;
 
-    return convert(pc, pmu_scheduler_read_clock(&pc->scheduler), hz);
+    return convert(pc, pmu_scheduler_read_clock(&pc->machine.scheduler), hz);
 }
 
 static void on_transmit(void *context, uint8_t byte)
@@ -76,7 +83,7 @@ static void on_power(void *context, enum pmu_power_request request, uint32_t sta
 
 static enum pmu_status add_devices(struct pmu_pc *pc, struct pmu_error *error)
 {
-    struct pmu_chipset *chipset = pc->system->chipset;
+    struct pmu_chipset *chipset = pmu_x86_chipset(&pc->machine);
     const struct pmu_pc_clock clock = {pc, on_clock_read};
 
     pc->power = (struct pmu_power){clock, pc, on_power};
@@ -87,7 +94,7 @@ static enum pmu_status add_devices(struct pmu_pc *pc, struct pmu_error *error)
         pmu_pit_init(&pc->pit, &clock),
         pmu_pit_control_port(&pc->pit),
         pmu_rtc_init(&pc->rtc, &clock),
-        pmu_fw_cfg_init(&pc->fw_cfg, pc->config.memory, pc->system->cores),
+        pmu_fw_cfg_init(&pc->fw_cfg, pc->config.memory, pc->machine.cores),
         pmu_power_acpi_ports(&pc->power),
         pmu_power_exit_port(&pc->power),
     };
@@ -98,15 +105,10 @@ static enum pmu_status add_devices(struct pmu_pc *pc, struct pmu_error *error)
     return status;
 }
 
-void pmu_pc_state(struct pmu_pc *pc, struct pmu_state *state)
+static void devices_state(void *context, struct pmu_state *state)
 {
-    for (unsigned i = 0; i < pc->system->cores; i++)
-        pmu_cpu_core(pc->system->processors[i].cpu);
-    pmu_package_state(pc->system->package, state);
-    for (unsigned i = 0; i < pc->system->cores; i++)
-        pmu_cpu_state(pc->system->processors[i].cpu, state);
-    pmu_chipset_state(pc->system->chipset, state);
-    PMU_STATE(state, pc->scheduler.state);
+    struct pmu_pc *pc = context;
+
     PMU_STATE(state, pc->ioapic.state);
     PMU_STATE(state, pc->uart.state);
     PMU_STATE(state, pc->pit.state);
@@ -118,31 +120,30 @@ static enum pmu_status build(struct pmu_pc *pc, struct pmu_error *error)
 {
     uint64_t memory = pc->config.memory;
     uint64_t displaced = memory > PMU_DEVICE_HOLE ? PMU_DEVICE_HOLE_END - PMU_DEVICE_HOLE : 0;
-
-    pc->layout = (struct pmu_ram_layout){memory + displaced, PMU_DEVICE_HOLE, PMU_DEVICE_HOLE_END};
-
-    const struct pmu_system_config config = {
+    const struct pmu_machine_config config = {
         .model = &pc->config.model,
-        .ram = pc->layout,
-        .lines = {pc, on_line},
-        .counter_read = on_counter_read,
+        .ram = {memory + displaced, PMU_DEVICE_HOLE, PMU_DEVICE_HOLE_END},
+        .board.counter_read = on_counter_read,
+        .board_state = devices_state,
     };
-    enum pmu_status status = pmu_system_new(&config, &pc->system, error);
+    enum pmu_status status = pmu_x86_machine_init(&pc->machine, config, on_line, error);
 
     if (status)
         return status;
-    pc->profile = pmu_core_profile(pmu_package_core(pc->system->package, 0));
-    pmu_scheduler_init(&pc->scheduler, pc->system);
-    for (unsigned i = 0; i < pc->system->cores; i++)
-        pmu_cpu_allow_thread(pc->system->processors[i].cpu, true);
+    for (unsigned i = 0; i < pc->machine.cores; i++)
+        pmu_cpu_allow_thread(pc->machine.cpus[i], true);
     return add_devices(pc, error);
 }
 
 enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **pc,
                            struct pmu_error *error)
 {
-    if (config->size != sizeof *config)
-        return pmu_fail(error, PMU_ERR_INPUT, "start a PC's config from PMU_PC_CONFIG_INIT");
+    struct pmu_pc_config own = PMU_PC_CONFIG_INIT;
+    enum pmu_status status = pmu_config_adopt(&own, config, true, "PMU_PC_CONFIG_INIT", error);
+
+    if (status)
+        return status;
+    config = &own;
     if (config->memory < PMU_PC_MIN_MEMORY || config->memory > PMU_PC_MAX_MEMORY ||
         config->memory % MIB)
         return pmu_fail(error, PMU_ERR_LIMIT,
@@ -156,10 +157,8 @@ enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **p
 
     if (!made)
         return pmu_fail_memory(error);
-    made->config = *config;
-
-    enum pmu_status status = build(made, error);
-
+    made->config = own;
+    status = build(made, error);
     if (status) {
         pmu_pc_free(made);
         return status;
@@ -172,8 +171,7 @@ void pmu_pc_free(struct pmu_pc *pc)
 {
     if (!pc)
         return;
-    pmu_system_free(pc->system);
-    pmu_symbols_free(pc->symbols);
+    pmu_machine_release(&pc->machine);
     free(pc);
 }
 
@@ -182,10 +180,10 @@ static bool poll_caller(struct pmu_pc *pc)
     if (!pc->config.poll)
         return true;
 
-    uint64_t idle = pmu_scheduler_idle_time(&pc->scheduler);
+    uint64_t idle = pmu_scheduler_idle_time(&pc->machine.scheduler);
 
     return pc->config.poll(pc->config.context,
-                           idle == PMU_NEVER ? UINT64_MAX : convert(pc, idle, NS_PER_SECOND));
+                           idle == UINT64_MAX ? UINT64_MAX : convert(pc, idle, NS_PER_SECOND));
 }
 
 enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, struct pmu_error *error)
@@ -196,18 +194,28 @@ enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, stru
     while (!pc->ending) {
         if (!poll_caller(pc) || pc->ending)
             pmu_pc_pause(pc);
-        else if (!pmu_scheduler_turn(&pc->scheduler, &exit))
+        else if (!pmu_scheduler_turn(&pc->machine.scheduler, &exit))
             end_run(pc, PMU_PC_HALTED, 0);
         else if (exit.reason == PMU_EXIT_SHUTDOWN)
             end_run(pc, PMU_PC_TRIPLE_FAULT, 0);
         else if (exit.reason >= PMU_EXIT_NO_MEMORY)
-            return pmu_cpu_check_host(pmu_scheduler_cpu(&pc->scheduler), &exit, error);
+            return pmu_cpu_check_host(pmu_scheduler_cpu(&pc->machine.scheduler), &exit, error);
     }
     *result = pc->result;
-    result->core = pc->scheduler.state.current;
-    result->address = pmu_cpu_get(pmu_scheduler_cpu(&pc->scheduler), PMU_REG_PC);
-    pmu_symbols_describe(pc->symbols, result->address, result->place, sizeof result->place);
+    result->core = pc->machine.scheduler.state.current;
+    result->address = pmu_cpu_get(pmu_scheduler_cpu(&pc->machine.scheduler), PMU_REG_PC);
+    pmu_symbols_describe(pc->machine.symbols, result->address, result->place, sizeof result->place);
     return PMU_OK;
+}
+
+enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error)
+{
+    return pmu_machine_save(&pc->machine, fd, error);
+}
+
+enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *error)
+{
+    return pmu_machine_restore(&pc->machine, fd, error);
 }
 
 void pmu_pc_pause(struct pmu_pc *pc)
@@ -218,13 +226,13 @@ void pmu_pc_pause(struct pmu_pc *pc)
 
 void pmu_pc_fast_forward(struct pmu_pc *pc, bool on)
 {
-    for (unsigned i = 0; i < pc->system->cores; i++)
-        pmu_cpu_fast_forward(pc->system->processors[i].cpu, on);
+    for (unsigned i = 0; i < pc->machine.cores; i++)
+        pmu_cpu_fast_forward(pc->machine.cpus[i], on);
 }
 
 uint64_t pmu_pc_time_ns(struct pmu_pc *pc)
 {
-    return convert(pc, pmu_scheduler_time(&pc->scheduler), NS_PER_SECOND);
+    return convert(pc, pmu_scheduler_time(&pc->machine.scheduler), NS_PER_SECOND);
 }
 
 bool pmu_pc_listening(const struct pmu_pc *pc)
@@ -249,17 +257,17 @@ void pmu_pc_set_irq(struct pmu_pc *pc, unsigned irq, bool asserted)
 
 struct pmu_package *pmu_pc_package(struct pmu_pc *pc)
 {
-    return pc->system->package;
+    return pc->machine.package;
 }
 
 struct pmu_chipset *pmu_pc_chipset(struct pmu_pc *pc)
 {
-    return pc->system->chipset;
+    return pmu_x86_chipset(&pc->machine);
 }
 
 bool pmu_pc_copy_physical(struct pmu_pc *pc, uint64_t pa, void *bytes, size_t size, bool write)
 {
-    void *host = pmu_ram_at(pc->system->ram, pa, size, write);
+    void *host = pmu_ram_at(pc->machine.ram, pa, size, write);
 
     if (host)
         memcpy(write ? host : bytes, write ? bytes : host, size);
@@ -268,5 +276,5 @@ bool pmu_pc_copy_physical(struct pmu_pc *pc, uint64_t pa, void *bytes, size_t si
 
 size_t pmu_pc_copy_virtual(struct pmu_pc *pc, uint64_t va, void *bytes, size_t size, bool write)
 {
-    return pmu_cpu_copy(pmu_scheduler_cpu(&pc->scheduler), va, bytes, size, write);
+    return pmu_cpu_copy(pmu_scheduler_cpu(&pc->machine.scheduler), va, bytes, size, write);
 }

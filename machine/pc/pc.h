@@ -1,4 +1,4 @@
-/* The inside of a PC, for the files of this folder and for what attaches to its CPUs. */
+/* The PC board: an x86 machine with the few legacy devices that Linux needs. */
 #ifndef MACHINE_PC_PC_H
 #define MACHINE_PC_PC_H
 
@@ -10,16 +10,15 @@
 #include "devices/pc/power.h"
 #include "devices/pc/rtc.h"
 #include "devices/pc/uart.h"
-#include "machine/pc/scheduler.h"
-#include "machine/symbols.h"
+#include "machine/x86/chipset.h"
+
+/* RAM gives way to devices from here to 4 GiB. */
+#define PMU_DEVICE_HOLE UINT64_C(0xc0000000)
+#define PMU_DEVICE_HOLE_END (UINT64_C(1) << 32)
 
 struct pmu_pc {
+    struct pmu_machine machine; /* it has symbols once an image has been loaded from a file */
     struct pmu_pc_config config;
-    struct pmu_ram_layout layout;
-    const struct pmu_profile *profile;
-    struct pmu_system *system;
-    struct pmu_scheduler scheduler;
-    struct pmu_symbols *symbols; /* of an image that came from an ELF file; else null */
 
     struct pmu_ioapic ioapic;
     struct pmu_uart uart;
@@ -31,8 +30,5 @@ struct pmu_pc {
     bool ending; /* the run returns `result` when this turn is over */
     struct pmu_pc_result result;
 };
-
-/* Everything but RAM. */
-void pmu_pc_state(struct pmu_pc *pc, struct pmu_state *state);
 
 #endif

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "model/core.h"
 #include "model/explain/words.h"
 
 void pmu_explain_counts(FILE *out, const struct pmu_event *event)

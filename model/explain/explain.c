@@ -7,6 +7,7 @@
 #include <pmuemu/text.h>
 
 #include "base/error.h"
+#include "model/core.h"
 #include "model/explain/words.h"
 
 static enum pmu_status explain_entry(FILE *out, enum pmu_paging_format format,

@@ -5,6 +5,7 @@
 
 #include <pmuemu/check.h>
 
+#include "model/core.h"
 #include "model/explain/words.h"
 
 /* The trial runs no code, so it is spared the large caches. Null if out of memory. */

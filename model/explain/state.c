@@ -1,6 +1,7 @@
 /* A core as it stands: its counters and its LBR. */
 #include <inttypes.h>
 
+#include "model/core.h"
 #include "model/explain/words.h"
 
 static bool is_control(const struct pmu_location *at)

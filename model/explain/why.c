@@ -5,6 +5,7 @@
 #include <pmuemu/text.h>
 
 #include "base/error.h"
+#include "model/core.h"
 #include "model/explain/words.h"
 
 struct chain {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/core.h"
+
 void pmu_words_list(FILE *out, const char *const *names, size_t count, uint64_t chosen)
 {
     unsigned left = 0;

@@ -4,7 +4,7 @@
 
 #include <pmuemu/explain.h>
 
-#include "model/core.h"
+#include "model/register_table.h"
 
 /* Writes the names whose bits are set, as "a, b and c". A null name is left out. */
 void pmu_words_list(FILE *out, const char *const *names, size_t count, uint64_t chosen);

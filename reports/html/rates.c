@@ -99,20 +99,20 @@ static enum pmu_status start_track(const struct pmu_rates *rates, struct track *
 enum pmu_status pmu_rates_start(struct pmu_report *report, const char *const *events,
                                 struct pmu_error *error)
 {
-    const struct pmu_machine *machine = &report->machine;
-    struct pmu_rates *rates = calloc(1, sizeof *rates + machine->cores * sizeof *rates->tracks);
+    unsigned cores = pmu_package_cores(report->target.package);
+    struct pmu_rates *rates = calloc(1, sizeof *rates + cores * sizeof *rates->tracks);
     enum pmu_status status = PMU_OK;
 
     if (!rates)
         return pmu_fail_memory(error);
     report->rates = rates;
-    rates->cores = machine->cores;
+    rates->cores = cores;
     for (; !status && events && *events; events++)
-        status = add_events(rates, machine->profile, *events, error);
+        status = add_events(rates, report->profile, *events, error);
     if (!status && !rates->event_count)
-        status = add_events(rates, machine->profile, USUAL_EVENTS, error);
+        status = add_events(rates, report->profile, USUAL_EVENTS, error);
     for (unsigned i = 0; !status && i < rates->cores; i++) {
-        rates->tracks[i].core = pmu_machine_core(machine, i);
+        rates->tracks[i].core = pmu_report_core(report, i);
         status = start_track(rates, &rates->tracks[i], error);
     }
     return status;
@@ -155,8 +155,7 @@ void pmu_rates_finish(struct pmu_report *report)
         struct track *track = &rates->tracks[i];
 
         /* Instructions can retire after the last note and yet in its tick. */
-        if (pmu_core_time(pmu_machine_core(&report->machine, i)) ==
-                track->points[track->count - 1].ticks &&
+        if (pmu_core_time(pmu_report_core(report, i)) == track->points[track->count - 1].ticks &&
             track->count > 1)
             track->count--;
         add_point(track);

@@ -4,10 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bits.h"
+#include "base/config.h"
 #include "base/error.h"
-#include "model/core.h"
 
 enum { LONGEST_TEXT = 1024 };
+
+struct pmu_core *pmu_report_core(const struct pmu_report *report, unsigned index)
+{
+    return report->machine ? pmu_machine_core(report->machine, index)
+                           : pmu_package_core(report->target.package, index);
+}
 
 void pmu_report_append(struct pmu_report *report, json_t *array, json_t *value)
 {
@@ -49,7 +56,7 @@ json_t *pmu_report_hex(struct pmu_report *report, uint64_t value)
 
 json_t *pmu_report_place(struct pmu_report *report, uint64_t va)
 {
-    struct pmu_place_name place = pmu_package_symbol(report->machine.target.package, va);
+    struct pmu_place_name place = pmu_package_symbol(report->target.package, va);
 
     return *place.text ? pmu_report_text(report, place.text) : pmu_report_hex(report, va);
 }
@@ -86,7 +93,7 @@ static void hear(void *context, const struct pmu_notice *notice)
 
 static void start_document(struct pmu_report *report, const char *const *words)
 {
-    const struct pmu_profile *profile = report->machine.profile;
+    const struct pmu_profile *profile = report->profile;
     char title[LONGEST_TEXT] = "";
 
     for (size_t used = 0; words && *words && used < sizeof title; words++)
@@ -103,19 +110,25 @@ enum pmu_status pmu_report_new(const struct pmu_target *target,
                                const struct pmu_report_config *config, struct pmu_report **report,
                                struct pmu_error *error)
 {
+    struct pmu_report_config own = PMU_REPORT_CONFIG_INIT;
+    enum pmu_status status = pmu_config_adopt(&own, config, false, "PMU_REPORT_CONFIG_INIT", error);
+
+    if (status)
+        return status;
+
     struct pmu_report *made = calloc(1, sizeof *made);
 
     if (!made)
         return pmu_fail_memory(error);
-    made->machine = pmu_machine_of(target);
-    pmu_machine_core(&made->machine, 0);
+    made->target = *target;
+    made->machine = pmu_package_machine(target->package);
+    made->profile = pmu_core_profile(pmu_report_core(made, 0));
     made->start_ticks = pmu_package_total(target->package, PMU_SIG_TIME);
-    start_document(made, config->title);
-
-    enum pmu_status status = pmu_rates_start(made, config->events, error);
+    start_document(made, own.title);
+    status = pmu_rates_start(made, own.events, error);
     if (!status)
         status = pmu_marks_start(made, error);
-    if (!status && config->steps && made->machine.engine)
+    if (!status && own.steps && made->machine)
         status = pmu_steps_start(made, error);
     if (!status)
         status = pmu_package_listen(target->package, &(struct pmu_listener){made, hear}, error);
@@ -155,8 +168,8 @@ void pmu_report_free(struct pmu_report *report)
 {
     if (!report)
         return;
-    pmu_machine_core(&report->machine, 0); /* the model's thread may be in one of our calls */
-    pmu_package_unlisten(report->machine.target.package, report);
+    pmu_report_core(report, 0); /* the model's thread may be in one of our calls */
+    pmu_package_unlisten(report->target.package, report);
     pmu_steps_free(report->steps);
     pmu_rates_free(report->rates);
     free(report->marks);

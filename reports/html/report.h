@@ -12,10 +12,12 @@
 #include <pmuemu/meter.h>
 #include <pmuemu/report.h>
 
-#include "traces/target.h"
+#include "machine/machine.h"
 
 struct pmu_report {
-    struct pmu_machine machine;
+    struct pmu_target target;
+    const struct pmu_profile *profile;
+    struct pmu_machine *machine; /* null for an imported trace */
     uint64_t start_ticks;
     json_t *document;
     json_t *strings, *string_indexes;
@@ -28,6 +30,8 @@ struct pmu_report {
 
 /* report.c. Any JSON value here may be null for want of memory, which the report remembers. */
 
+/* A core, with the model up to date. */
+struct pmu_core *pmu_report_core(const struct pmu_report *report, unsigned index);
 /* Both take the value over. */
 void pmu_report_append(struct pmu_report *report, json_t *array, json_t *value);
 void pmu_report_set(struct pmu_report *report, json_t *object, const char *key, json_t *value);

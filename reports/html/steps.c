@@ -98,7 +98,7 @@ static void add_control(struct pmu_steps *steps, json_t *list, const struct pmu_
 
 static void choose_cells(struct pmu_steps *steps)
 {
-    const struct pmu_machine *machine = &steps->report->machine;
+    const struct pmu_machine *machine = steps->report->machine;
     struct pmu_core *core = pmu_machine_core(machine, 0);
     struct pmu_counter_view view;
     json_t *list = json_array();
@@ -157,13 +157,13 @@ static json_t *register_change(struct pmu_steps *steps, struct cell *cell, struc
     if (!first && value == cell->value)
         return NULL;
     cell->value = value;
-    if (cell->panel == CONTROL && pmu_register_at(report->machine.profile, cell->number, &reg))
+    if (cell->panel == CONTROL && pmu_register_at(report->profile, cell->number, &reg))
         pmu_report_fields(&reg, value, fields);
     return json_pack("[i o o]", (int)(cell - steps->cells), pmu_report_hex(report, value),
                      pmu_report_text(report, fields));
 }
 
-static void note_cells(struct pmu_steps *steps, struct pmu_core *core, json_t *frame)
+static void record_cells(struct pmu_steps *steps, struct pmu_core *core, json_t *frame)
 {
     bool first = !json_array_size(steps->frames);
     json_t *changes = json_array();
@@ -188,7 +188,7 @@ static bool same_branches(const struct pmu_branch_entry *a, const struct pmu_bra
 }
 
 /* {count, fresh: [[from, to, mispredicted], ...]}: the rest are the last frame's, moved down. */
-static void note_lbr(struct pmu_steps *steps, struct pmu_core *core, json_t *frame)
+static void record_lbr(struct pmu_steps *steps, struct pmu_core *core, json_t *frame)
 {
     struct pmu_report *report = steps->report;
     struct pmu_branch_entry entries[PMU_MAX_BRANCHES];
@@ -211,10 +211,10 @@ static void note_lbr(struct pmu_steps *steps, struct pmu_core *core, json_t *fra
     steps->lbr_count = count;
 }
 
-static void note_walk(struct pmu_steps *steps, uint64_t va, json_t *walks)
+static void record_walk(struct pmu_steps *steps, uint64_t va, json_t *walks)
 {
     struct pmu_walk walk;
-    struct pmu_paging paging = pmu_machine_walk(&steps->report->machine, steps->core, va, &walk);
+    struct pmu_paging paging = pmu_machine_walk(steps->report->machine, steps->core, va, &walk);
     char text[1024] = "";
     FILE *stream = fmemopen(text, sizeof text - 1, "w");
 
@@ -225,7 +225,7 @@ static void note_walk(struct pmu_steps *steps, uint64_t va, json_t *walks)
     pmu_report_append(steps->report, walks, pmu_report_text(steps->report, text));
 }
 
-static void note_happenings(struct pmu_steps *steps, json_t *frame)
+static void record_happenings(struct pmu_steps *steps, json_t *frame)
 {
     if (json_array_size(steps->events)) {
         pmu_report_set(steps->report, frame, "events", steps->events);
@@ -235,7 +235,7 @@ static void note_happenings(struct pmu_steps *steps, json_t *frame)
         json_t *walks = json_array();
 
         for (unsigned i = 0; i < steps->walk_count; i++)
-            note_walk(steps, steps->walked[i], walks);
+            record_walk(steps, steps->walked[i], walks);
         pmu_report_set(steps->report, frame, "walks", walks);
         steps->walk_count = 0;
     }
@@ -254,14 +254,14 @@ static void name_target(const struct pmu_package *package, char *text, size_t si
         snprintf(operand, size - (operand - text), "%s", place.text);
 }
 
-static void note_instruction(struct pmu_steps *steps, json_t *frame)
+static void record_instruction(struct pmu_steps *steps, json_t *frame)
 {
     struct pmu_report *report = steps->report;
     uint64_t pc = pmu_cpu_get(steps->cpu, PMU_REG_PC);
     char text[256];
 
     pmu_cpu_disassemble(steps->cpu, pc, text, sizeof text);
-    name_target(report->machine.target.package, text, sizeof text);
+    name_target(report->target.package, text, sizeof text);
     pmu_report_set(report, frame, "place", pmu_report_place(report, pc));
     pmu_report_set(report, frame, "text", pmu_report_text(report, text));
 }
@@ -270,17 +270,17 @@ static void add_frame(struct pmu_steps *steps, bool last)
 {
     struct pmu_report *report = steps->report;
     struct pmu_core *core = pmu_cpu_core(steps->cpu);
-    json_t *frame = json_pack("{sI sI sb sb}", "instructions",
-                              (json_int_t)pmu_core_both_totals(core, PMU_SIG_INSTRUCTIONS),
-                              "cycles", (json_int_t)pmu_core_both_totals(core, PMU_SIG_CYCLES),
-                              "user", pmu_cpu_user(steps->cpu), "recording",
-                              core->lbr.setup.enabled && !core->lbr.setup.frozen);
+    json_t *frame =
+        json_pack("{sI sI sb sb}", "instructions",
+                  (json_int_t)pmu_core_both_totals(core, PMU_SIG_INSTRUCTIONS), "cycles",
+                  (json_int_t)pmu_core_both_totals(core, PMU_SIG_CYCLES), "user",
+                  pmu_cpu_user(steps->cpu), "recording", pmu_core_records_branches(core));
 
     if (!last)
-        note_instruction(steps, frame);
-    note_cells(steps, core, frame);
-    note_lbr(steps, core, frame);
-    note_happenings(steps, frame);
+        record_instruction(steps, frame);
+    record_cells(steps, core, frame);
+    record_lbr(steps, core, frame);
+    record_happenings(steps, frame);
     pmu_report_append(report, steps->frames, frame);
     steps->last_step = pmu_cpu_steps(steps->cpu);
     steps->last_pc = pmu_cpu_get(steps->cpu, PMU_REG_PC);
@@ -355,10 +355,10 @@ static void close_window(struct pmu_steps *steps, bool cut)
                                 steps->at_interrupt, "frames", steps->frames));
     steps->frames = NULL;
     steps->cpu = NULL;
-    pmu_engine_unwatch(steps->report->machine.engine, &steps->watcher);
+    pmu_engine_unwatch(steps->report->machine->engine, &steps->watcher);
 }
 
-static uint64_t look(void *context, struct pmu_cpu *cpu)
+static uint64_t inspect(void *context, struct pmu_cpu *cpu)
 {
     struct pmu_steps *steps = context;
 
@@ -370,7 +370,7 @@ static uint64_t look(void *context, struct pmu_cpu *cpu)
     size_t count = json_array_size(steps->frames);
     /* The machine has dealt with a fault, perhaps by bringing the instruction's page in. */
     if (count && pmu_cpu_steps(cpu) == steps->last_step)
-        note_instruction(steps, json_array_get(steps->frames, count - 1));
+        record_instruction(steps, json_array_get(steps->frames, count - 1));
     else if (count && is_repeating(steps))
         return UINT64_MAX;
     else if (count < WINDOW_FRAMES && !steps->report->out_of_memory)
@@ -383,9 +383,9 @@ static uint64_t look(void *context, struct pmu_cpu *cpu)
 static void follow(struct pmu_steps *steps, unsigned core, bool at_interrupt)
 {
     steps->core = core;
-    steps->cpu = steps->report->machine.cpus[core];
+    steps->cpu = steps->report->machine->cpus[core];
     steps->at_interrupt = at_interrupt;
-    pmu_engine_watch(steps->report->machine.engine, &steps->watcher);
+    pmu_engine_watch(steps->report->machine->engine, &steps->watcher);
 }
 
 enum pmu_status pmu_steps_start(struct pmu_report *report, struct pmu_error *error)
@@ -396,12 +396,12 @@ enum pmu_status pmu_steps_start(struct pmu_report *report, struct pmu_error *err
         return pmu_fail_memory(error);
     report->steps = steps;
     steps->report = report;
-    steps->watcher = (struct pmu_watcher){.context = steps, .look = look};
+    steps->watcher = (struct pmu_watcher){.context = steps, .inspect = inspect};
     steps->windows = json_array();
     steps->events = json_array();
     choose_cells(steps);
     /* Linux is not at the start of anything that its user would know. */
-    if (!report->machine.target.guest)
+    if (!report->target.guest)
         follow(steps, 0, false);
     return PMU_OK;
 }
@@ -429,16 +429,15 @@ void pmu_steps_finish(struct pmu_steps *steps)
         close_window(steps, false);
     pmu_report_set(report, report->document, "windows", json_incref(steps->windows));
     pmu_report_set(report, report->document, "lbrDepth",
-                   json_integer(report->machine.profile->lbr.depth));
-    pmu_report_set(report, report->document, "scenario",
-                   json_boolean(report->machine.target.scenario));
+                   json_integer(pmu_profile_lbr_depth(report->profile)));
+    pmu_report_set(report, report->document, "scenario", json_boolean(report->target.scenario));
 }
 
 void pmu_steps_free(struct pmu_steps *steps)
 {
     if (!steps)
         return;
-    pmu_engine_unwatch(steps->report->machine.engine, &steps->watcher);
+    pmu_engine_unwatch(steps->report->machine->engine, &steps->watcher);
     stop_meters(steps);
     json_decref(steps->windows);
     json_decref(steps->frames);

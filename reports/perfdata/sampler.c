@@ -5,8 +5,9 @@
 #include <pmuemu/sampler.h>
 #include <pmuemu/text.h>
 
+#include "base/bits.h"
+#include "base/config.h"
 #include "base/error.h"
-#include "model/profile.h"
 #include "reports/perfdata/file.h"
 #include "user/process.h"
 
@@ -209,7 +210,7 @@ static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
         .task = tracks,
     };
     if (!status && config->branches) {
-        unsigned usual = profile->lbr.depth ? profile->lbr.depth : DEPTH_WITHOUT_LBR;
+        unsigned usual = pmu_profile_lbr_depth(profile) ?: DEPTH_WITHOUT_LBR;
 
         sampling.branch_depth = config->branch_depth ? config->branch_depth : usual;
         status = parse_filter(config->branches, &attr->branch_sample_type, &sampling.branch_filter,
@@ -247,6 +248,13 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
                                 const struct pmu_sampler_config *config, FILE *out,
                                 struct pmu_sampler **sampler, struct pmu_error *error)
 {
+    struct pmu_sampler_config own = PMU_SAMPLER_CONFIG_INIT;
+    enum pmu_status status =
+        pmu_config_adopt(&own, config, false, "PMU_SAMPLER_CONFIG_INIT", error);
+
+    if (status)
+        return status;
+
     struct pmu_sampler *made = calloc(1, sizeof *made);
     struct pmu_process_listener listener = {
         .context = made, .named = on_name, .mapped = on_mapping, .page_fault = on_page_fault};
@@ -254,13 +262,12 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
     if (!made)
         return pmu_fail_memory(error);
     made->process = process;
-
-    enum pmu_status status = start_events(made, config, error);
+    status = start_events(made, &own, error);
     made->file = (struct pmu_perf_file){
         .out = out,
         .core = pmu_process_core(process),
         .arch = process->shape.abi->name,
-        .command = config->command,
+        .command = own.command,
         .events = made->events,
         .event_count = made->list.count,
     };

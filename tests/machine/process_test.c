@@ -65,7 +65,7 @@ static void change_at_random(struct pmu_process *process, struct plain_page *pla
 static bool agrees(struct pmu_process *process, const struct plain_page *plain, uint64_t va)
 {
     struct pmu_space *space = &process->space;
-    struct pmu_phys phys = pmu_ram_phys(process->ram);
+    struct pmu_phys phys = pmu_ram_phys(process->machine.ram);
     struct pmu_walk walk;
     uint8_t byte = 0;
 
@@ -75,7 +75,7 @@ static bool agrees(struct pmu_process *process, const struct plain_page *plain, 
     if (!plain->mapped || !plain->rights || !pmu_space_resident(space, va))
         return walk.stop == PMU_WALK_NOT_PRESENT;
     return walk.stop == PMU_WALK_OK && (walk.rights & READ_WRITE) == plain->rights &&
-           *(uint8_t *)pmu_ram_at(process->ram, walk.pa, 1, false) == plain->byte;
+           *(uint8_t *)pmu_ram_at(process->machine.ram, walk.pa, 1, false) == plain->byte;
 }
 
 START_TEST(random_changes_keep_memory_and_tables_right)
@@ -134,8 +134,8 @@ START_TEST(slices_a_debugger_and_a_neighbour_change_no_count)
         struct run *run = &runs[1 + test_random(&seed) % 2];
 
         ck_assert(!pmu_process_run(run->process, 1 + test_random(&seed) % 500, &run->stop, NULL));
-        pmu_process_peek(run->process, pmu_cpu_get(pmu_process_cpu(run->process), PMU_REG_PC),
-                         bytes, sizeof bytes);
+        pmu_process_peek(run->process, pmu_cpu_get(run->process->cpu, PMU_REG_PC), bytes,
+                         sizeof bytes);
     }
     for (int i = 0; i < 3; i++) {
         ck_assert_int_eq(runs[i].stop.code, 42);

@@ -6,7 +6,7 @@
 #include <pmuemu/explain.h>
 
 #include "model/observer.h"
-#include "model/snapshot.h"
+#include "model/package.h"
 #include "tests/model/part.h"
 
 #define TOP PMU_BIT(48)

@@ -48,7 +48,7 @@ static bool write_mem(struct pmu_scenario *scenario, const struct pmu_place *pla
 
 void *pmu_scenario_ram(struct pmu_scenario *scenario, uint64_t pa, uint64_t size, bool write)
 {
-    void *bytes = pmu_ram_at(scenario->bare->system->ram, pa, size, write);
+    void *bytes = pmu_ram_at(scenario->bare->machine.ram, pa, size, write);
 
     if (!bytes)
         pmu_scenario_trouble(scenario, PMU_TROUBLE_ERROR,
@@ -80,7 +80,7 @@ static bool write_phys(struct pmu_scenario *scenario, const struct pmu_place *pl
 static struct pmu_chipset *chipset_of(struct pmu_scenario *scenario)
 {
     pmu_scenario_core(scenario);
-    return scenario->bare->system->chipset;
+    return pmu_x86_chipset(&scenario->bare->machine);
 }
 
 static bool parse_mmio(struct pmu_parser *parser, struct pmu_place *place)

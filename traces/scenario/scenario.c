@@ -10,6 +10,7 @@
 #include <pmuemu/listener.h>
 
 #include "base/bits.h"
+#include "base/config.h"
 #include "base/error.h"
 #include "base/lines.h"
 #include "traces/scenario/parser.h"
@@ -35,12 +36,18 @@ void *pmu_scenario_allocate(struct pmu_scenario *scenario, size_t size)
 enum pmu_status pmu_scenario_new(const struct pmu_scenario_options *options,
                                  struct pmu_scenario **scenario, struct pmu_error *error)
 {
+    struct pmu_scenario_options own = PMU_SCENARIO_OPTIONS_INIT;
+    enum pmu_status status =
+        pmu_config_adopt(&own, options, false, "PMU_SCENARIO_OPTIONS_INIT", error);
+
+    if (status)
+        return status;
+
     struct pmu_scenario *made = calloc(1, sizeof *made);
 
     if (!made)
         return pmu_fail_memory(error);
-    made->options = PMU_SCENARIO_OPTIONS_INIT;
-    memcpy(&made->options, options, pmu_min(options->size, sizeof *options));
+    made->options = own;
     options = &made->options;
     made->profile = options->profile ? options->profile : pmu_profile_default(PMU_ARCH_X86_64);
     made->step_limit = options->step_limit ? options->step_limit : PMU_SCENARIO_STEP_LIMIT;
@@ -166,8 +173,11 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
 
     if (scenario->bare)
         return pmu_fail(error, PMU_ERR_INPUT, "the scenario has started already");
-    memcpy(&model, config, pmu_min(config->size, sizeof model));
-    model.size = sizeof model;
+
+    enum pmu_status status = pmu_config_adopt(&model, config, false, "PMU_CONFIG_INIT", error);
+
+    if (status)
+        return status;
     model.profile = profile;
     model.cores = 1;
     model.no_prefetch |= scenario->no_prefetch;
@@ -176,15 +186,15 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
             pmu_scenario_paging(profile, pmu_mmu_default_format(pmu_profile_arch(profile)));
 
     struct pmu_bare *bare;
-    enum pmu_status status = pmu_bare_new(&model, &scenario->paging, &bare, error);
 
+    status = pmu_bare_new(&model, &scenario->paging, &bare, error);
     if (status)
         return status;
     scenario->bare = bare;
     scenario->settled = true;
     scenario->skid_is_fixed = model.skid >= 0;
     pmu_cpu_single_step(scenario->bare->cpu, scenario->options.single_step);
-    *package = scenario->bare->system->package;
+    *package = scenario->bare->machine.package;
     pmu_package_set_symbolizer(*package,
                                &(struct pmu_symbolizer){scenario, pmu_scenario_symbolize});
     return scenario->options.narrate ? pmu_narrator_new(scenario, error) : PMU_OK;
@@ -234,7 +244,7 @@ bool pmu_scenario_check(struct pmu_scenario *scenario, enum pmu_status status)
 bool pmu_scenario_execute(struct pmu_scenario *scenario, const struct pmu_statement *statement)
 {
     scenario->line = statement->line;
-    pmu_package_set_line(scenario->bare->system->package, statement->line);
+    pmu_package_set_line(scenario->bare->machine.package, statement->line);
     if (scenario->options.cancel && *scenario->options.cancel)
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK, "interrupted");
     return statement->verb->run(scenario, statement->data);

@@ -6,6 +6,7 @@
 
 #include <pmuemu/text.h>
 
+#include "base/config.h"
 #include "base/error.h"
 #include "user/os/hermetic.h"
 #include "user/os/program.h"
@@ -108,8 +109,8 @@ static enum pmu_status inspect(const struct pmu_process_config *config, struct p
     struct pmu_os_request request = {path->name, path, &no_name, config->sysroot, AT_FDCWD};
     struct pmu_os_program program;
 
-    if (config->size != sizeof *config || !config->arguments || !config->arguments[0])
-        return pmu_fail(error, PMU_ERR_INPUT, "start from PMU_PROCESS_CONFIG_INIT, with arguments");
+    if (!config->arguments || !config->arguments[0])
+        return pmu_fail(error, PMU_ERR_INPUT, "the config names no program");
     if (config->sysroot && access(config->sysroot, X_OK))
         return pmu_fail(error, PMU_ERR_INPUT, "sysroot %s: %s", config->sysroot, strerror(errno));
     path->directory = AT_FDCWD;
@@ -184,17 +185,23 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
 enum pmu_status pmu_process_new(const struct pmu_process_config *config,
                                 struct pmu_process **process, struct pmu_error *error)
 {
-    struct pmu_process_shape shape = {.model = config->model ? *config->model : PMU_CONFIG_INIT,
-                                      .base_page = config->page_sizes.base,
-                                      .memory_limit = config->memory_limit};
+    struct pmu_process_config own = PMU_PROCESS_CONFIG_INIT;
+    enum pmu_status status =
+        pmu_config_adopt(&own, config, false, "PMU_PROCESS_CONFIG_INIT", error);
+    struct pmu_process_shape shape = {.model = PMU_CONFIG_INIT,
+                                      .base_page = own.page_sizes.base,
+                                      .memory_limit = own.memory_limit};
     struct pmu_process *built = NULL;
     struct pmu_os_path path;
-    enum pmu_status status = inspect(config, &path, &shape.abi, error);
 
+    if (!status && own.model)
+        status = pmu_config_adopt(&shape.model, own.model, false, "PMU_CONFIG_INIT", error);
+    if (!status)
+        status = inspect(&own, &path, &shape.abi, error);
     if (!status)
         status = pmu_process_build(&shape, &built, error);
     if (!status)
-        status = attach(built, config, path.name, error);
+        status = attach(built, &own, path.name, error);
     if (status)
         pmu_process_free(built);
     else

@@ -12,7 +12,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "machine/pc/pc.h"
+#include "machine/machine.h"
 
 /* Few enough chunks for the host's limit on mappings, and each a whole page on any host. */
 enum { MAX_CHUNKS = 1 << 15, SMALLEST_CHUNK = 1 << 16, HEADER_BYTES = SMALLEST_CHUNK };
@@ -29,33 +29,49 @@ struct header {
     bool saved[MAX_CHUNKS];
 };
 
-static struct identity identify(const struct pmu_pc *pc)
+static struct identity identify(const struct pmu_machine *machine)
 {
-    struct identity identity = {"pmuemu " PMUEMU_VERSION, "", pc->config.memory, pc->system->cores,
-                                pmu_profile_base_hz(pc->profile)};
+    struct identity identity = {"pmuemu " PMUEMU_VERSION, "", machine->layout.end, machine->cores,
+                                pmu_profile_base_hz(machine->profile)};
 
-    snprintf(identity.profile, sizeof identity.profile, "%s", pmu_profile_name(pc->profile));
+    snprintf(identity.profile, sizeof identity.profile, "%s", pmu_profile_name(machine->profile));
     return identity;
 }
 
-static uint64_t chunk_bytes(const struct pmu_pc *pc)
+/* Everything but RAM. */
+static void machine_state(struct pmu_machine *machine, struct pmu_state *state)
+{
+    for (unsigned i = 0; i < machine->cores; i++)
+        pmu_machine_core(machine, i);
+    pmu_package_state(machine->package, state);
+    for (unsigned i = 0; i < machine->cores; i++)
+        pmu_cpu_state(machine->cpus[i], state);
+    PMU_STATE(state, machine->scheduler.state);
+    if (machine->controller)
+        machine->controller_ops->state(machine->controller, state);
+    if (machine->board_state)
+        machine->board_state(machine, state);
+}
+
+static uint64_t chunk_bytes(const struct pmu_machine *machine)
 {
     uint64_t bytes = SMALLEST_CHUNK;
 
-    while (bytes * MAX_CHUNKS < pc->layout.end)
+    while (bytes * MAX_CHUNKS < machine->layout.end)
         bytes *= 2;
     return bytes;
 }
 
 /* Null where there is no RAM. The last chunk may be short. */
-static uint8_t *chunk_at(const struct pmu_pc *pc, unsigned index, bool write, size_t *size)
+static uint8_t *chunk_at(const struct pmu_machine *machine, unsigned index, bool write,
+                         size_t *size)
 {
-    uint64_t pa = index * chunk_bytes(pc);
+    uint64_t pa = index * chunk_bytes(machine);
 
-    if (pa >= pc->layout.end)
+    if (pa >= machine->layout.end)
         return NULL;
-    *size = pmu_min(chunk_bytes(pc), pc->layout.end - pa);
-    return pmu_ram_at(pc->system->ram, pa, *size, write);
+    *size = pmu_min(chunk_bytes(machine), machine->layout.end - pa);
+    return pmu_ram_at(machine->ram, pa, *size, write);
 }
 
 static bool all_zeroes(const uint8_t *bytes, size_t size)
@@ -79,13 +95,13 @@ static bool checksum(int fd, uint64_t *sum)
 }
 
 /* The helpers that write fail as system calls do, with errno set. */
-static bool write_contents(struct pmu_pc *pc, FILE *file, struct header *header)
+static bool write_contents(struct pmu_machine *machine, FILE *file, struct header *header)
 {
     struct pmu_state state = {.file = file, .failed = fseek(file, HEADER_BYTES, SEEK_SET)};
 
     for (unsigned i = 0; i < MAX_CHUNKS; i++) {
         size_t size;
-        uint8_t *chunk = chunk_at(pc, i, false, &size);
+        uint8_t *chunk = chunk_at(machine, i, false, &size);
 
         /* Most of RAM was never touched, and one call is cheaper than a fault for each page. */
         if (chunk)
@@ -95,7 +111,7 @@ static bool write_contents(struct pmu_pc *pc, FILE *file, struct header *header)
             pmu_state_bytes(&state, chunk, size);
     }
     header->state_offset = ftell(file);
-    pmu_pc_state(pc, &state);
+    machine_state(machine, &state);
     return !state.failed && !fflush(file);
 }
 
@@ -117,13 +133,13 @@ static FILE *open_stream(int fd, const char *mode)
     return file;
 }
 
-enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error)
+enum pmu_status pmu_machine_save(struct pmu_machine *machine, int fd, struct pmu_error *error)
 {
-    struct header header = {.identity = identify(pc)};
+    struct header header = {.identity = identify(machine)};
     FILE *file = open_stream(fd, "w");
     enum pmu_status status = PMU_OK;
 
-    if (!file || !write_contents(pc, file, &header) || !write_header(fd, &header))
+    if (!file || !write_contents(machine, file, &header) || !write_header(fd, &header))
         status = pmu_fail(error, PMU_ERR_SYSTEM, "cannot write the snapshot: %s", strerror(errno));
     if (file)
         fclose(file);
@@ -144,14 +160,14 @@ static enum pmu_status read_header(int fd, struct header *header, struct pmu_err
     return PMU_OK;
 }
 
-static enum pmu_status map_chunks(struct pmu_pc *pc, int fd, const struct header *header,
+static enum pmu_status map_chunks(struct pmu_machine *machine, int fd, const struct header *header,
                                   struct pmu_error *error)
 {
     off_t offset = HEADER_BYTES;
 
     for (unsigned i = 0; i < MAX_CHUNKS; i++) {
         size_t size;
-        uint8_t *chunk = header->saved[i] ? chunk_at(pc, i, true, &size) : NULL;
+        uint8_t *chunk = header->saved[i] ? chunk_at(machine, i, true, &size) : NULL;
 
         if (!chunk)
             continue;
@@ -162,7 +178,7 @@ static enum pmu_status map_chunks(struct pmu_pc *pc, int fd, const struct header
     return PMU_OK;
 }
 
-static enum pmu_status read_state(struct pmu_pc *pc, int fd, const struct header *header,
+static enum pmu_status read_state(struct pmu_machine *machine, int fd, const struct header *header,
                                   struct pmu_error *error)
 {
     FILE *file = open_stream(fd, "r");
@@ -172,7 +188,7 @@ static enum pmu_status read_state(struct pmu_pc *pc, int fd, const struct header
 
     struct pmu_state state = {file, true, fseek(file, header->state_offset, SEEK_SET)};
 
-    pmu_pc_state(pc, &state);
+    machine_state(machine, &state);
     state.failed |= fgetc(file) != EOF;
     fclose(file);
     if (state.failed)
@@ -180,9 +196,9 @@ static enum pmu_status read_state(struct pmu_pc *pc, int fd, const struct header
     return PMU_OK;
 }
 
-enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *error)
+enum pmu_status pmu_machine_restore(struct pmu_machine *machine, int fd, struct pmu_error *error)
 {
-    const struct identity identity = identify(pc);
+    const struct identity identity = identify(machine);
     struct header header;
     enum pmu_status status = read_header(fd, &header, error);
 
@@ -191,6 +207,6 @@ enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *erro
     if (memcmp(&header.identity, &identity, sizeof identity) != 0)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "the snapshot is of another version, CPU, memory size or number of cores");
-    status = map_chunks(pc, fd, &header, error);
-    return status ? status : read_state(pc, fd, &header, error);
+    status = map_chunks(machine, fd, &header, error);
+    return status ? status : read_state(machine, fd, &header, error);
 }

@@ -1,7 +1,7 @@
-#include "machine/pc/scheduler.h"
+#include "machine/scheduler.h"
 
 #include "base/bits.h"
-#include "cpu/x86.h"
+#include "machine/machine.h"
 
 enum {
     /* In steps. The shortest turn bounds how late a timer is; the longest, how rare a poll is. */
@@ -15,20 +15,21 @@ enum {
     CLOCK_SLACK = 6000,
     SPIN_SKIP = 6000,
 
-    /* A delay loop is this many TSC reads in a row, each within so many steps of the last. */
+    /* A delay loop is this many reads of the clock in a row, each within so many steps of the last.
+     */
     SPIN_READS = 16,
     SPIN_STEPS = 64,
 };
 
-void pmu_scheduler_init(struct pmu_scheduler *scheduler, struct pmu_system *system)
+void pmu_scheduler_init(struct pmu_scheduler *scheduler, struct pmu_machine *machine)
 {
-    *scheduler = (struct pmu_scheduler){.system = system, .state.lead = SHORTEST_LEAD};
+    *scheduler = (struct pmu_scheduler){.machine = machine, .state.lead = SHORTEST_LEAD};
     scheduler->state.cores[0].phase = PMU_CORE_ON;
 }
 
 static struct pmu_cpu *cpu_of(const struct pmu_scheduler *scheduler, unsigned core)
 {
-    return scheduler->system->processors[core].cpu;
+    return scheduler->machine->cpus[core];
 }
 
 static uint64_t time_of(const struct pmu_scheduler *scheduler, unsigned core)
@@ -45,7 +46,7 @@ uint64_t pmu_scheduler_time(const struct pmu_scheduler *scheduler)
 {
     uint64_t latest = 0;
 
-    for (unsigned i = 0; i < scheduler->system->cores; i++)
+    for (unsigned i = 0; i < scheduler->machine->cores; i++)
         latest = pmu_max(latest, time_of(scheduler, i));
     return latest;
 }
@@ -55,13 +56,13 @@ static uint64_t ready_at(const struct pmu_scheduler *scheduler, unsigned core)
 {
     const struct pmu_turns *turns = &scheduler->state.cores[core];
 
-    if (turns->phase == PMU_CORE_AWAITS_SIPI)
-        return PMU_NEVER;
+    if (turns->phase == PMU_CORE_OFF)
+        return UINT64_MAX;
 
     uint64_t ready = pmu_max(time_of(scheduler, core), turns->woken_at);
 
     if (turns->phase == PMU_CORE_ON && pmu_cpu_idle(cpu_of(scheduler, core)))
-        ready = pmu_max(ready, pmu_chipset_deadline(scheduler->system->chipset, core));
+        ready = pmu_max(ready, pmu_machine_deadline(scheduler->machine, core));
     return ready;
 }
 
@@ -72,9 +73,9 @@ struct choice {
 
 static struct choice choose(const struct pmu_scheduler *scheduler)
 {
-    struct choice choice = {0, PMU_NEVER, PMU_NEVER};
+    struct choice choice = {0, UINT64_MAX, UINT64_MAX};
 
-    for (unsigned i = 0; i < scheduler->system->cores; i++) {
+    for (unsigned i = 0; i < scheduler->machine->cores; i++) {
         uint64_t ready = ready_at(scheduler, i);
 
         if (ready < choice.ready)
@@ -94,7 +95,7 @@ uint64_t pmu_scheduler_idle_time(const struct pmu_scheduler *scheduler)
 {
     uint64_t ready = choose(scheduler).ready;
 
-    return ready == PMU_NEVER ? PMU_NEVER : until(ready, pmu_scheduler_time(scheduler));
+    return ready == UINT64_MAX ? UINT64_MAX : until(ready, pmu_scheduler_time(scheduler));
 }
 
 /*
@@ -125,12 +126,12 @@ static uint64_t begin_turn(struct pmu_scheduler *scheduler, struct choice choice
     if (wait)
         pmu_core_idle(pmu_cpu_core(cpu), wait);
     if (turns->phase == PMU_CORE_STARTING) {
-        pmu_x86_start(cpu, turns->start_vector);
+        scheduler->machine->controller_ops->start(cpu, turns->entry);
         turns->phase = PMU_CORE_ON;
     }
-    pmu_chipset_tick(scheduler->system->chipset, choice.core);
+    pmu_machine_tick(scheduler->machine, choice.core);
     scheduler->horizon = choice.horizon;
-    scheduler->deadline = pmu_chipset_deadline(scheduler->system->chipset, choice.core);
+    scheduler->deadline = pmu_machine_deadline(scheduler->machine, choice.core);
     return start;
 }
 
@@ -138,7 +139,7 @@ bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit)
 {
     struct choice choice = choose(scheduler);
 
-    if (choice.ready == PMU_NEVER)
+    if (choice.ready == UINT64_MAX)
         return false;
 
     uint64_t start = begin_turn(scheduler, choice);
@@ -184,35 +185,36 @@ static void wake(struct pmu_scheduler *scheduler, unsigned core)
     pmu_scheduler_yield(scheduler);
 }
 
-void pmu_scheduler_signal(struct pmu_scheduler *scheduler, unsigned core, enum pmu_cpu_line line,
-                          unsigned value)
+void pmu_scheduler_stop(struct pmu_scheduler *scheduler, unsigned core)
+{
+    scheduler->state.cores[core].phase = PMU_CORE_OFF;
+    pmu_scheduler_yield(scheduler);
+}
+
+void pmu_scheduler_start(struct pmu_scheduler *scheduler, unsigned core, uint64_t entry)
 {
     struct pmu_turns *turns = &scheduler->state.cores[core];
 
-    switch (line) {
-    case PMU_LINE_TIMER:
-        if (pmu_chipset_deadline(scheduler->system->chipset, core) < scheduler->deadline)
-            pmu_scheduler_yield(scheduler);
-        break;
-    case PMU_LINE_INIT:
-        turns->phase = PMU_CORE_AWAITS_SIPI;
-        pmu_scheduler_yield(scheduler);
-        break;
-    case PMU_LINE_STARTUP:
-        if (turns->phase == PMU_CORE_AWAITS_SIPI) {
-            turns->phase = PMU_CORE_STARTING;
-            turns->start_vector = value;
-            wake(scheduler, core);
-        }
-        break;
-    default:
-        if (core != scheduler->state.current && (line == PMU_LINE_NMI || value))
-            wake(scheduler, core);
-        break;
+    if (turns->phase == PMU_CORE_OFF) {
+        turns->phase = PMU_CORE_STARTING;
+        turns->entry = entry;
+        wake(scheduler, core);
     }
 }
 
-void pmu_scheduler_hurry(struct pmu_scheduler *scheduler)
+void pmu_scheduler_interrupt(struct pmu_scheduler *scheduler, unsigned core)
+{
+    if (core != scheduler->state.current)
+        wake(scheduler, core);
+}
+
+void pmu_scheduler_timer_changed(struct pmu_scheduler *scheduler, unsigned core)
+{
+    if (pmu_machine_deadline(scheduler->machine, core) < scheduler->deadline)
+        pmu_scheduler_yield(scheduler);
+}
+
+void pmu_scheduler_skip_delay(struct pmu_scheduler *scheduler)
 {
     if (!scheduler->state.booting)
         return;
