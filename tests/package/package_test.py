@@ -62,7 +62,8 @@ class PackageTest(CommandTest):
     def test_linux_boots(self):
         image = re.search(r"/\S+$", self.pmuemu("kernels").stdout, re.MULTILINE)[0]
         shutil.copy(image, self.folder / "vmlinuz")
-        self.assertEqual(self.as_user("pmuemu", "linux", "--kernel=vmlinuz", "--", "uname").stdout,
+        self.assertEqual(self.as_user("pmuemu", "linux", "--kernel=vmlinuz", "--isolated", "--",
+                                      "uname").stdout,
                          "Linux\n")
 
     def test_the_deb_has_the_same_files_and_its_dependencies(self):
