@@ -5,7 +5,7 @@
 #include "base/bits.h"
 #include "debug/debugger.h"
 #include "debug/registers.h"
-#include "user/process.h"
+#include "user/debug.h"
 
 /* The most that fits a packet as hexadecimal, with room for what goes before it. */
 enum { MOST_BYTES = PMU_GDB_PACKET_SIZE / 2 - 64 };
@@ -49,7 +49,7 @@ static bool may_change(const struct pmu_debugger *debugger)
 {
     const struct pmu_process *process = debugger->target.process;
 
-    return !process || (!process->journal.write && pmu_process_program(process));
+    return !process || !pmu_process_uses_recording(process);
 }
 
 static void read_registers(struct exchange *exchange)

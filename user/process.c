@@ -21,7 +21,8 @@ static bool read_page(void *context, const struct pmu_region *region, uint64_t v
     if (!process->outside.read_page(process->outside.context, region, va, page, peek))
         return false;
     if (!peek)
-        pmu_process_journal(process, PMU_FACT(PMU_FACT_PAGE, page, process->space.page_size, va));
+        pmu_process_journal(process,
+                            PMU_ENTRY(PMU_JOURNAL_PAGE, page, process->space.page_size, va));
     return true;
 }
 
@@ -55,33 +56,34 @@ static void counter_read(void *context, uint64_t *value)
 
     if (process->outside.reading)
         process->outside.reading(process->outside.context, value);
-    pmu_process_journal(process,
-                        PMU_FACT(PMU_FACT_READING, NULL, 0, pmu_cpu_steps(process->cpu), *value));
+    pmu_process_journal(
+        process, PMU_ENTRY(PMU_JOURNAL_READING, NULL, 0, pmu_cpu_steps(process->cpu), *value));
 }
 
 static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_error *error)
 {
-    struct pmu_process_shape *shape = &process->shape;
+    struct pmu_process_parameters *parameters = &process->parameters;
     uint64_t offered = 0;
 
-    for (const struct pmu_paging *paging = shape->abi->pagings; paging->format; paging++) {
+    for (const struct pmu_paging *paging = parameters->abi->pagings; paging->format; paging++) {
         uint64_t base = PMU_BIT(__builtin_ctzll(pmu_mmu_page_sizes(paging)));
 
-        if (!shape->base_page || shape->base_page == base) {
-            shape->base_page = base;
+        if (!parameters->base_page || parameters->base_page == base) {
+            parameters->base_page = base;
             process->space.paging = *paging;
             return PMU_OK;
         }
         offered |= base;
     }
-    return pmu_fail(error, PMU_ERR_INPUT, "%s has no base page of %s (it has %s)", shape->abi->name,
-                    pmu_format_size(shape->base_page).text, pmu_mmu_sizes_text(offered).text);
+    return pmu_fail(error, PMU_ERR_INPUT, "%s has no base page of %s (it has %s)",
+                    parameters->abi->name, pmu_format_size(parameters->base_page).text,
+                    pmu_mmu_sizes_text(offered).text);
 }
 
 static enum pmu_status choose_model(struct pmu_process *process, struct pmu_error *error)
 {
-    const struct pmu_abi *abi = process->shape.abi;
-    struct pmu_config *model = &process->shape.model;
+    const struct pmu_abi *abi = process->parameters.abi;
+    struct pmu_config *model = &process->parameters.model;
 
     if (!model->profile)
         model->profile = pmu_profile_default(abi->arch);
@@ -92,7 +94,7 @@ static enum pmu_status choose_model(struct pmu_process *process, struct pmu_erro
                         pmu_profile_name(model->profile), abi->name,
                         pmu_profile_name(pmu_profile_default(abi->arch)));
     process->geometry = *(model->geometry ? model->geometry : pmu_profile_geometry(model->profile));
-    process->geometry.page_shift = __builtin_ctzll(process->shape.base_page);
+    process->geometry.page_shift = __builtin_ctzll(process->parameters.base_page);
     model->geometry = &process->geometry;
     model->cores = 1;
     return PMU_OK;
@@ -100,29 +102,29 @@ static enum pmu_status choose_model(struct pmu_process *process, struct pmu_erro
 
 static enum pmu_status build_machine(struct pmu_process *process, struct pmu_error *error)
 {
-    const struct pmu_process_shape *shape = &process->shape;
+    const struct pmu_process_parameters *parameters = &process->parameters;
     const struct pmu_machine_config config = {
-        .model = &shape->model,
+        .model = &parameters->model,
         /* Freed frames keep their size, so there is room for the limit in small and large ones. */
-        .ram.end = pmu_min(2 * pmu_align_up(shape->memory_limit, LARGEST_PAGE),
-                           PMU_BIT(pmu_profile_pa_bits(shape->model.profile))),
+        .ram.end = pmu_min(2 * pmu_align_up(parameters->memory_limit, LARGEST_PAGE),
+                           PMU_BIT(pmu_profile_pa_bits(parameters->model.profile))),
         .board = {.counter_read = counter_read,
                   .takes_exceptions = true,
                   .takes_syscalls = true,
-                  .has_handler = shape->abi->has_handler},
+                  .has_handler = parameters->abi->has_handler},
     };
     enum pmu_status status = pmu_machine_init(&process->machine, &config, error);
 
     if (status)
         return status;
     process->cpu = process->machine.cpus[0];
-    if (shape->abi->start_counters)
-        shape->abi->start_counters(pmu_package_core(process->machine.package, 0));
+    if (parameters->abi->start_counters)
+        parameters->abi->start_counters(pmu_package_core(process->machine.package, 0));
     pmu_cpu_allow_thread(process->cpu, true);
     process->space.cpu = process->cpu;
-    process->space.kernel_page = shape->abi->kernel_page;
+    process->space.kernel_page = parameters->abi->kernel_page;
     process->space.frames = (struct pmu_frames){
-        .ram = process->machine.ram, .end = config.ram.end, .limit = shape->memory_limit};
+        .ram = process->machine.ram, .end = config.ram.end, .limit = parameters->memory_limit};
     process->space.owner =
         (struct pmu_space_owner){process, read_page, share_page, release_file, brought_in};
     process->machine.symbols = pmu_symbols_new();
@@ -133,18 +135,18 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
                                                                         : pmu_fail_memory(error);
 }
 
-enum pmu_status pmu_process_build(const struct pmu_process_shape *shape,
+enum pmu_status pmu_process_build(const struct pmu_process_parameters *parameters,
                                   struct pmu_process **process, struct pmu_error *error)
 {
-    if (shape->memory_limit < MIN_MEMORY || shape->memory_limit > MAX_MEMORY)
+    if (parameters->memory_limit < MIN_MEMORY || parameters->memory_limit > MAX_MEMORY)
         return pmu_fail(error, PMU_ERR_INPUT, "a memory limit of %s is outside %s to %s",
-                        pmu_format_size(shape->memory_limit).text, pmu_format_size(MIN_MEMORY).text,
-                        pmu_format_size(MAX_MEMORY).text);
+                        pmu_format_size(parameters->memory_limit).text,
+                        pmu_format_size(MIN_MEMORY).text, pmu_format_size(MAX_MEMORY).text);
 
     struct pmu_process *built = calloc(1, sizeof *built);
     if (!built)
         return pmu_fail_memory(error);
-    built->shape = *shape;
+    built->parameters = *parameters;
     built->tick_step = UINT64_MAX;
 
     enum pmu_status status = choose_paging(built, error);
@@ -203,7 +205,7 @@ void pmu_process_fail_memory(struct pmu_process *process)
 {
     pmu_process_fail(process, PMU_ERR_LIMIT,
                      "the program outgrew its memory limit of %s at %s; raise it with --memory",
-                     pmu_format_size(process->shape.memory_limit).text,
+                     pmu_format_size(process->parameters.memory_limit).text,
                      pmu_process_place(process).text);
 }
 
@@ -257,9 +259,19 @@ size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, s
 
 size_t pmu_process_poke(struct pmu_process *process, uint64_t va, const void *bytes, size_t size)
 {
-    size = pmu_space_span(&process->space, va, pmu_min(size, PMU_FACT_MAX_BYTES), 0);
-    pmu_process_mark(process, PMU_FACT_INTERRUPT);
-    return pmu_process_apply(process, PMU_FACT(PMU_FACT_WRITE, bytes, size, va)) ? size : 0;
+    size = pmu_space_span(&process->space, va, pmu_min(size, PMU_JOURNAL_MAX_BYTES), 0);
+    pmu_process_mark(process, PMU_JOURNAL_INTERRUPT);
+    return pmu_process_apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, bytes, size, va)) ? size : 0;
+}
+
+const char *pmu_process_arch_name(const struct pmu_process *process)
+{
+    return process->parameters.abi->name;
+}
+
+bool pmu_process_uses_recording(const struct pmu_process *process)
+{
+    return process->journal.write || !process->program;
 }
 
 const char *pmu_process_program(const struct pmu_process *process)

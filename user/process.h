@@ -10,10 +10,9 @@
 #include "machine/machine.h"
 #include "user/abi/abi.h"
 #include "user/debug.h"
-#include "user/facts.h"
+#include "user/journal.h"
 #include "user/memory/space.h"
 
-#define PMU_NS_PER_SECOND UINT64_C(1000000000)
 /* 36 years. The model's time stops short of it, so its ticks fit 64 bits. */
 #define PMU_PROCESS_END_OF_TIME (UINT64_C(1) << 60)
 
@@ -38,16 +37,16 @@ struct pmu_outside {
     void (*free)(void *context);
 };
 
-/* Sees every fact, and the process at every multiple of `period` steps. */
+/* Sees every entry, and the process at every multiple of `period` steps. */
 struct pmu_journal {
     void *context;
-    void (*write)(void *context, const struct pmu_fact *fact);
+    void (*write)(void *context, const struct pmu_journal_entry *entry);
     void (*checkpoint)(void *context);
     uint64_t period;
 };
 
 /* All that a process is built from, and that a recording must therefore hold. */
-struct pmu_process_shape {
+struct pmu_process_parameters {
     const struct pmu_abi *abi;
     struct pmu_config model;
     uint64_t base_page; /* 0: the usual one */
@@ -56,7 +55,8 @@ struct pmu_process_shape {
 
 struct pmu_process {
     struct pmu_machine machine;
-    struct pmu_process_shape shape; /* with the profile, geometry and base page filled in */
+    struct pmu_process_parameters
+        parameters; /* with the profile, geometry and base page filled in */
     struct pmu_geometry geometry;
     struct pmu_cpu *cpu;
     struct pmu_space space;
@@ -84,20 +84,20 @@ struct pmu_process {
 };
 
 /* The caller then sets `outside`. */
-enum pmu_status pmu_process_build(const struct pmu_process_shape *shape,
+enum pmu_status pmu_process_build(const struct pmu_process_parameters *parameters,
                                   struct pmu_process **process, struct pmu_error *error);
 
 /*
- * Makes a change and journals it. False if the process has failed, as it does on a fact that
+ * Makes a change and journals it. False if the process has failed, as it does on an entry that
  * makes no sense, or if a write ran past the end of a mapped file.
  */
-bool pmu_process_apply(struct pmu_process *process, const struct pmu_fact *fact);
+bool pmu_process_apply(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
 /* Journals a moment other than a reading. */
-void pmu_process_mark(struct pmu_process *process, enum pmu_fact_kind kind);
+void pmu_process_mark(struct pmu_process *process, enum pmu_journal_kind kind);
 void pmu_process_mark_fault(struct pmu_process *process, const struct pmu_exit *exit,
                             enum pmu_touch touch);
-void pmu_process_journal(struct pmu_process *process, const struct pmu_fact *fact);
+void pmu_process_journal(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
 /* A hash of the program counter and the general registers. */
 uint64_t pmu_process_digest(struct pmu_process *process);

@@ -18,7 +18,7 @@ static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator, 
 
 struct pmu_process_usage pmu_process_usage(struct pmu_process *process)
 {
-    uint64_t hz = pmu_profile_base_hz(process->shape.model.profile);
+    uint64_t hz = pmu_profile_base_hz(process->parameters.model.profile);
     uint64_t ticks = pmu_core_time(pmu_process_core(process));
 
     return (struct pmu_process_usage){
@@ -57,7 +57,7 @@ static uint64_t tick(struct pmu_process *process)
 
 void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds)
 {
-    uint64_t hz = pmu_profile_base_hz(process->shape.model.profile);
+    uint64_t hz = pmu_profile_base_hz(process->parameters.model.profile);
 
     process->sleeps++;
     for (uint64_t left = scale(nanoseconds, hz, PMU_NS_PER_SECOND, true); left;) {
@@ -145,7 +145,7 @@ static void journal_shared_bytes(void *context, uint64_t va, const void *bytes, 
                          "had been changed from outside; run it without --save",
                          pmu_process_place(process).text);
     pmu_process_journal(
-        process, PMU_FACT(PMU_FACT_SHARED_BYTES, bytes, size, pmu_cpu_steps(process->cpu), va));
+        process, PMU_ENTRY(PMU_JOURNAL_SHARED_BYTES, bytes, size, pmu_cpu_steps(process->cpu), va));
 }
 
 enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error)

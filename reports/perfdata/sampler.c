@@ -8,8 +8,9 @@
 #include "base/bits.h"
 #include "base/config.h"
 #include "base/error.h"
+#include "model/package.h"
 #include "reports/perfdata/file.h"
-#include "user/process.h"
+#include "user/debug.h"
 
 enum { DEPTH_WITHOUT_LBR = 16 };
 
@@ -228,7 +229,7 @@ static enum pmu_status start_events(struct pmu_sampler *sampler,
 {
     static const char *const defaults[] = {"cycles", NULL};
     const char *const *lists = config->events && *config->events ? config->events : defaults;
-    const struct pmu_profile *profile = sampler->process->shape.model.profile;
+    const struct pmu_profile *profile = pmu_core_profile(pmu_process_core(sampler->process));
     enum pmu_status status = PMU_OK;
 
     for (; !status && *lists; lists++)
@@ -266,7 +267,7 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
     made->file = (struct pmu_perf_file){
         .out = out,
         .core = pmu_process_core(process),
-        .arch = process->shape.abi->name,
+        .arch = pmu_process_arch_name(process),
         .command = own.command,
         .events = made->events,
         .event_count = made->list.count,

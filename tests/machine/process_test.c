@@ -20,9 +20,9 @@ static uint64_t address(uint64_t page)
     return BASE + page * PAGE;
 }
 
-static void apply(struct pmu_process *process, const struct pmu_fact *fact)
+static void apply(struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
-    ck_assert_msg(pmu_process_apply(process, fact), "%s", process->error.message);
+    ck_assert_msg(pmu_process_apply(process, entry), "%s", process->error.message);
 }
 
 static void move_at_random(struct pmu_process *process, struct plain_page *plain, uint64_t first,
@@ -34,30 +34,32 @@ static void move_at_random(struct pmu_process *process, struct plain_page *plain
     count = region ? pmu_min(count, (region->end - address(first)) / PAGE) : 0;
     if (!count || (to < first + count && first < to + count))
         return;
-    apply(process, PMU_FACT(PMU_FACT_MOVE, NULL, 0, address(first), count * PAGE, address(to)));
+    apply(process, PMU_ENTRY(PMU_JOURNAL_MOVE, NULL, 0, address(first), count * PAGE, address(to)));
     memcpy(plain + to, plain + first, count * sizeof *plain);
     memset(plain + first, 0, count * sizeof *plain);
 }
 
 static void change_at_random(struct pmu_process *process, struct plain_page *plain, uint64_t *seed)
 {
-    static const enum pmu_fact_kind kinds[] = {PMU_FACT_MAP,     PMU_FACT_MAP,     PMU_FACT_UNMAP,
-                                               PMU_FACT_PROTECT, PMU_FACT_DISCARD, PMU_FACT_MOVE};
+    static const enum pmu_journal_kind kinds[] = {PMU_JOURNAL_MAP,     PMU_JOURNAL_MAP,
+                                                  PMU_JOURNAL_UNMAP,   PMU_JOURNAL_PROTECT,
+                                                  PMU_JOURNAL_DISCARD, PMU_JOURNAL_MOVE};
     static const uint8_t all_rights[] = {0, PMU_PAGE_READ, READ_WRITE, READ_WRITE};
-    enum pmu_fact_kind kind = kinds[test_random(seed) % PMU_COUNT(kinds)];
+    enum pmu_journal_kind kind = kinds[test_random(seed) % PMU_COUNT(kinds)];
     uint8_t rights = all_rights[test_random(seed) % PMU_COUNT(all_rights)];
     uint64_t first = test_random(seed) % PAGES, count = 1 + test_random(seed) % (PAGES - first);
 
-    if (kind == PMU_FACT_MOVE) {
+    if (kind == PMU_JOURNAL_MOVE) {
         move_at_random(process, plain, first, count, seed);
         return;
     }
-    apply(process, PMU_FACT(kind, NULL, 0, address(first), count * PAGE, rights, 0, 0, 0,
-                            test_random(seed) % 2 ? LARGE_PAGE : PAGE));
+    apply(process, PMU_ENTRY(kind, NULL, 0, address(first), count * PAGE, rights, 0, 0, 0,
+                             test_random(seed) % 2 ? LARGE_PAGE : PAGE));
     for (struct plain_page *page = plain + first; page < plain + first + count; page++) {
-        page->mapped = kind == PMU_FACT_MAP || (page->mapped && kind != PMU_FACT_UNMAP);
-        page->rights = kind == PMU_FACT_MAP || kind == PMU_FACT_PROTECT ? rights : page->rights;
-        page->byte = kind == PMU_FACT_PROTECT ? page->byte : 0;
+        page->mapped = kind == PMU_JOURNAL_MAP || (page->mapped && kind != PMU_JOURNAL_UNMAP);
+        page->rights =
+            kind == PMU_JOURNAL_MAP || kind == PMU_JOURNAL_PROTECT ? rights : page->rights;
+        page->byte = kind == PMU_JOURNAL_PROTECT ? page->byte : 0;
     }
 }
 
@@ -80,12 +82,13 @@ static bool agrees(struct pmu_process *process, const struct plain_page *plain, 
 
 START_TEST(random_changes_keep_memory_and_tables_right)
 {
-    struct pmu_process_shape shape = {&pmu_abi_x86_64, PMU_CONFIG_INIT, .memory_limit = 16 << 20};
+    struct pmu_process_parameters parameters = {&pmu_abi_x86_64, PMU_CONFIG_INIT,
+                                                .memory_limit = 16 << 20};
     struct plain_page plain[PAGES] = {0};
     struct pmu_process *process;
     uint64_t seed = _i, large_pages = 0;
 
-    ck_assert(!pmu_process_build(&shape, &process, NULL));
+    ck_assert(!pmu_process_build(&parameters, &process, NULL));
     for (int round = 0; round < 150; round++) {
         change_at_random(process, plain, &seed);
         for (int i = 0; i < 20; i++) {
@@ -94,7 +97,7 @@ START_TEST(random_changes_keep_memory_and_tables_right)
             if (!plain[page].mapped)
                 continue;
             plain[page].byte = test_random(&seed);
-            apply(process, PMU_FACT(PMU_FACT_WRITE, &plain[page].byte, 1, address(page)));
+            apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, &plain[page].byte, 1, address(page)));
             large_pages += pmu_space_resident(&process->space, address(page)) == LARGE_PAGE;
         }
         for (uint64_t page = 0; page < PAGES; page++)

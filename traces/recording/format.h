@@ -5,13 +5,13 @@
 #include <stdio.h>
 
 #include "traces/input/input.h"
-#include "user/facts.h"
+#include "user/journal.h"
 
 enum { PMU_RECORDING_VERSION = 2 };
 
 enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 
-/* The kinds of entry that are not facts. */
+/* The kinds of entry that are not in the journal. */
 enum {
     PMU_RECORDING_CHECKPOINT = 5, /* a moment; the bytes are the counts */
     PMU_RECORDING_END = 6,        /* the same, after the program has ended */
@@ -25,7 +25,7 @@ enum {
 
 static inline bool pmu_recording_is_moment(unsigned kind)
 {
-    return kind >= PMU_FACT_SYSCALL && kind <= PMU_FACT_SHARED_BYTES;
+    return kind >= PMU_JOURNAL_SYSCALL && kind <= PMU_JOURNAL_SHARED_BYTES;
 }
 
 /* Names in the file, by enum pmu_part. */
@@ -37,7 +37,7 @@ struct pmu_recording_writer;
 struct pmu_recording_writer *pmu_recording_writer_new(FILE *out);
 void pmu_recording_writer_free(struct pmu_recording_writer *writer);
 /* Both return 0, or the errno of the first write that failed. */
-int pmu_recording_write(struct pmu_recording_writer *writer, const struct pmu_fact *entry);
+int pmu_recording_write(struct pmu_recording_writer *writer, const struct pmu_journal_entry *entry);
 int pmu_recording_writer_end(struct pmu_recording_writer *writer);
 
 struct pmu_recording_reader {
@@ -53,7 +53,7 @@ enum pmu_status pmu_recording_open(struct pmu_recording_reader *reader, struct p
                                    struct pmu_error *error);
 void pmu_recording_close(struct pmu_recording_reader *reader);
 /* The entry's bytes last until the next call. At PMU_RECORDING_END, the file must end too. */
-enum pmu_status pmu_recording_read(struct pmu_recording_reader *reader, struct pmu_fact *entry,
-                                   struct pmu_error *error);
+enum pmu_status pmu_recording_read(struct pmu_recording_reader *reader,
+                                   struct pmu_journal_entry *entry, struct pmu_error *error);
 
 #endif

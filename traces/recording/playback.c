@@ -1,4 +1,4 @@
-/* Feeds a recording's facts to a process, and checks at each moment that it is where it was. */
+/* Feeds a recording's entries to a process, and checks at each moment that it is where it was. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,13 +7,13 @@
 #include "traces/recording/replay.h"
 
 static const char *const moment_names[] = {
-    [PMU_FACT_SYSCALL] = "a system call",
-    [PMU_FACT_EXCEPTION] = "an exception",
-    [PMU_FACT_INTERRUPT] = "a signal",
-    [PMU_FACT_READING] = "a read of a counter",
+    [PMU_JOURNAL_SYSCALL] = "a system call",
+    [PMU_JOURNAL_EXCEPTION] = "an exception",
+    [PMU_JOURNAL_INTERRUPT] = "a signal",
+    [PMU_JOURNAL_READING] = "a read of a counter",
     [PMU_RECORDING_CHECKPOINT] = "a checkpoint",
     [PMU_RECORDING_END] = "its end",
-    [PMU_FACT_SHARED_BYTES] = "a change to a shared mapping",
+    [PMU_JOURNAL_SHARED_BYTES] = "a change to a shared mapping",
 };
 
 static void malformed(struct pmu_replay *replay, const char *what)
@@ -130,7 +130,7 @@ static void apply_changes(struct pmu_replay *replay, bool between_steps)
     struct pmu_process *process = replay->process;
 
     for (; !process->failure && !pmu_recording_is_moment(replay->next.kind); read_next(replay)) {
-        if (replay->next.kind == PMU_FACT_PAGE)
+        if (replay->next.kind == PMU_JOURNAL_PAGE)
             keep_page(replay);
         else if (!between_steps)
             malformed(replay, "a change follows a reading");
@@ -151,7 +151,7 @@ static void start(void *context)
 {
     struct pmu_replay *replay = context;
 
-    if (replay->next.kind == PMU_FACT_EXEC)
+    if (replay->next.kind == PMU_JOURNAL_EXEC)
         apply_changes(replay, true);
     else
         malformed(replay, "it starts no program");
@@ -160,10 +160,10 @@ static void start(void *context)
 /* An exception and a reading are of the instruction after their moment. */
 static uint64_t due(void *context)
 {
-    const struct pmu_fact *next = &((struct pmu_replay *)context)->next;
+    const struct pmu_journal_entry *next = &((struct pmu_replay *)context)->next;
 
     return next->moment.steps +
-           (next->kind == PMU_FACT_EXCEPTION || next->kind == PMU_FACT_READING);
+           (next->kind == PMU_JOURNAL_EXCEPTION || next->kind == PMU_JOURNAL_READING);
 }
 
 static bool arrives(struct pmu_replay *replay, unsigned kind)
@@ -180,7 +180,7 @@ static void reading(void *context, uint64_t *value)
 {
     struct pmu_replay *replay = context;
 
-    if (!replay->process->failure && arrives(replay, PMU_FACT_READING)) {
+    if (!replay->process->failure && arrives(replay, PMU_JOURNAL_READING)) {
         *value = replay->next.moment.value;
         read_next(replay);
         apply_changes(replay, false);
@@ -235,14 +235,14 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
 
     (void)touch;
     if (exit->reason == PMU_EXIT_SYSCALL)
-        pass(replay, PMU_FACT_SYSCALL);
+        pass(replay, PMU_JOURNAL_SYSCALL);
     else if (exit->reason == PMU_EXIT_EXCEPTION)
-        pass(replay, PMU_FACT_EXCEPTION);
+        pass(replay, PMU_JOURNAL_EXCEPTION);
     else if (pmu_cpu_steps(replay->process->cpu) < due(replay))
         return;
-    else if (kind == PMU_FACT_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
+    else if (kind == PMU_JOURNAL_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
         pass(replay, kind);
-    else if (kind == PMU_FACT_SHARED_BYTES)
+    else if (kind == PMU_JOURNAL_SHARED_BYTES)
         change_shared_bytes(replay);
     else
         diverge(replay, "none");

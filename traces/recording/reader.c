@@ -103,15 +103,15 @@ static bool parse_number(struct pmu_recording_reader *reader, uint64_t *value)
 }
 
 /* Fields past the last that this release knows are passed over. */
-static bool parse_entry(struct pmu_recording_reader *reader, struct pmu_fact *entry)
+static bool parse_entry(struct pmu_recording_reader *reader, struct pmu_journal_entry *entry)
 {
     uint64_t kind, count, size, extra;
 
     if (!parse_number(reader, &kind) || kind > UINT16_MAX || !parse_number(reader, &count))
         return false;
-    *entry = *PMU_FACT(kind, NULL, 0, 0);
+    *entry = *PMU_ENTRY(kind, NULL, 0, 0);
     for (uint64_t i = 0; i < count; i++)
-        if (!parse_number(reader, i < PMU_FACT_FIELDS ? &entry->fields[i] : &extra))
+        if (!parse_number(reader, i < PMU_JOURNAL_FIELDS ? &entry->fields[i] : &extra))
             return false;
     if (!parse_number(reader, &size) || size > reader->size - reader->used)
         return false;
@@ -137,8 +137,8 @@ static enum pmu_status check_end(struct pmu_recording_reader *reader, struct pmu
     return status;
 }
 
-enum pmu_status pmu_recording_read(struct pmu_recording_reader *reader, struct pmu_fact *entry,
-                                   struct pmu_error *error)
+enum pmu_status pmu_recording_read(struct pmu_recording_reader *reader,
+                                   struct pmu_journal_entry *entry, struct pmu_error *error)
 {
     do {
         enum pmu_status status = reader->used < reader->size ? PMU_OK : take_block(reader, error);

@@ -14,7 +14,7 @@ struct pmu_recorder {
     struct pmu_output *output;
     struct pmu_recording_writer *writer;
     struct pmu_checkpoints checkpoints;
-    uint8_t scratch[PMU_FACT_MAX_BYTES];
+    uint8_t scratch[PMU_JOURNAL_MAX_BYTES];
 };
 
 static void note_failure(struct pmu_recorder *recorder, int failure)
@@ -24,16 +24,16 @@ static void note_failure(struct pmu_recorder *recorder, int failure)
                          strerror(failure));
 }
 
-static void write_entry(void *context, const struct pmu_fact *entry)
+static void write_entry(void *context, const struct pmu_journal_entry *entry)
 {
     struct pmu_recorder *recorder = context;
 
     note_failure(recorder, pmu_recording_write(recorder->writer, entry));
 }
 
-#define WRITE_TEXT(recorder, kind, text, ...) \
-    write_entry(recorder,                     \
-                PMU_FACT((unsigned)(kind), text, strnlen(text, PMU_FACT_MAX_BYTES), __VA_ARGS__))
+#define WRITE_TEXT(recorder, kind, text, ...)                                                     \
+    write_entry(recorder, PMU_ENTRY((unsigned)(kind), text, strnlen(text, PMU_JOURNAL_MAX_BYTES), \
+                                    __VA_ARGS__))
 
 static void write_counts(struct pmu_recorder *recorder, unsigned kind)
 {
@@ -41,9 +41,9 @@ static void write_counts(struct pmu_recorder *recorder, unsigned kind)
 
     pmu_process_core(process);
     pmu_checkpoints_encode(&recorder->checkpoints, recorder->scratch);
-    write_entry(recorder, PMU_FACT(kind, recorder->scratch,
-                                   recorder->checkpoints.event_count * sizeof(uint64_t),
-                                   pmu_cpu_steps(process->cpu), pmu_process_digest(process)));
+    write_entry(recorder, PMU_ENTRY(kind, recorder->scratch,
+                                    recorder->checkpoints.event_count * sizeof(uint64_t),
+                                    pmu_cpu_steps(process->cpu), pmu_process_digest(process)));
 }
 
 static void write_checkpoint(void *context)
@@ -79,12 +79,12 @@ static enum pmu_status write_head(struct pmu_recorder *recorder, const char *tit
                                   const char *const *events, struct pmu_error *error)
 {
     static const char *const defaults[] = {PMU_DEFAULT_EVENTS, NULL};
-    const struct pmu_process_shape *shape = &recorder->process->shape;
-    const struct pmu_resize *resizes = shape->model.resizes;
+    const struct pmu_process_parameters *parameters = &recorder->process->parameters;
+    const struct pmu_resize *resizes = parameters->model.resizes;
 
-    WRITE_TEXT(recorder, PMU_RECORDING_MACHINE, shape->abi->name, shape->base_page,
-               shape->memory_limit, shape->model.no_prefetch);
-    WRITE_TEXT(recorder, PMU_RECORDING_CPU, pmu_profile_name(shape->model.profile), 0);
+    WRITE_TEXT(recorder, PMU_RECORDING_MACHINE, parameters->abi->name, parameters->base_page,
+               parameters->memory_limit, parameters->model.no_prefetch);
+    WRITE_TEXT(recorder, PMU_RECORDING_CPU, pmu_profile_name(parameters->model.profile), 0);
     for (unsigned part = 0; part < PMU_PARTS; part++)
         if (resizes[part].wanted)
             WRITE_TEXT(recorder, PMU_RECORDING_RESIZE, pmu_recording_parts[part],

@@ -13,7 +13,7 @@ enum { MAX_NAME = 64, MAX_TITLE = 4096 };
 static enum pmu_status check_file(const char *path, struct pmu_error *error)
 {
     struct pmu_recording_reader reader;
-    struct pmu_fact entry = {0};
+    struct pmu_journal_entry entry = {0};
     struct pmu_input *input;
     enum pmu_status status = pmu_input_open(path, &input, error);
 
@@ -27,8 +27,8 @@ static enum pmu_status check_file(const char *path, struct pmu_error *error)
     return status;
 }
 
-static enum pmu_status add_events(struct pmu_checkpoints *checkpoints, const struct pmu_fact *entry,
-                                  struct pmu_error *error)
+static enum pmu_status add_events(struct pmu_checkpoints *checkpoints,
+                                  const struct pmu_journal_entry *entry, struct pmu_error *error)
 {
     const char *text = entry->bytes;
     uint64_t count = entry->fields[0];
@@ -48,26 +48,27 @@ static enum pmu_status add_events(struct pmu_checkpoints *checkpoints, const str
     return PMU_OK;
 }
 
-static enum pmu_status take_setting(struct pmu_replay *replay, struct pmu_process_shape *shape,
+static enum pmu_status take_setting(struct pmu_replay *replay,
+                                    struct pmu_process_parameters *parameters,
                                     struct pmu_error *error)
 {
-    const struct pmu_fact *entry = &replay->next;
+    const struct pmu_journal_entry *entry = &replay->next;
     char name[MAX_NAME];
 
     snprintf(name, sizeof name, "%.*s", (int)entry->size, (const char *)entry->bytes);
     switch ((unsigned)entry->kind) {
     case PMU_RECORDING_MACHINE:
-        shape->abi = pmu_abi_named(name);
-        shape->base_page = entry->fields[0];
-        shape->memory_limit = entry->fields[1];
-        shape->model.no_prefetch = entry->fields[2];
+        parameters->abi = pmu_abi_named(name);
+        parameters->base_page = entry->fields[0];
+        parameters->memory_limit = entry->fields[1];
+        parameters->model.no_prefetch = entry->fields[2];
         return PMU_OK;
     case PMU_RECORDING_CPU:
-        return pmu_profile_find(name, &shape->model.profile, error);
+        return pmu_profile_find(name, &parameters->model.profile, error);
     case PMU_RECORDING_RESIZE:
         for (unsigned part = 0; part < PMU_PARTS; part++)
             if (strcmp(name, pmu_recording_parts[part]) == 0)
-                shape->model.resizes[part] =
+                parameters->model.resizes[part] =
                     (struct pmu_resize){true, entry->fields[0], entry->fields[1]};
         return PMU_OK;
     case PMU_RECORDING_TITLE:
@@ -82,8 +83,8 @@ static enum pmu_status take_setting(struct pmu_replay *replay, struct pmu_proces
     }
 }
 
-static enum pmu_status read_head(struct pmu_replay *replay, struct pmu_process_shape *shape,
-                                 struct pmu_error *error)
+static enum pmu_status read_head(struct pmu_replay *replay,
+                                 struct pmu_process_parameters *parameters, struct pmu_error *error)
 {
     for (;;) {
         enum pmu_status status = pmu_recording_read(&replay->reader, &replay->next, error);
@@ -91,11 +92,12 @@ static enum pmu_status read_head(struct pmu_replay *replay, struct pmu_process_s
         if (!status && (unsigned)replay->next.kind < PMU_RECORDING_MACHINE)
             break;
         if (!status)
-            status = take_setting(replay, shape, error);
+            status = take_setting(replay, parameters, error);
         if (status)
             return status;
     }
-    if (!shape->abi || !shape->model.profile || !replay->title || !replay->checkpoints.group_count)
+    if (!parameters->abi || !parameters->model.profile || !replay->title ||
+        !replay->checkpoints.group_count)
         return pmu_fail(error, PMU_ERR_INPUT, "the recording describes no machine that pmuemu has");
     return PMU_OK;
 }
@@ -144,24 +146,24 @@ static enum pmu_status start_counts(struct pmu_replay *replay, bool same_cpu,
 static enum pmu_status build(struct pmu_replay *replay, struct pmu_trace *trace,
                              const struct pmu_config *model, struct pmu_error *error)
 {
-    struct pmu_process_shape shape = {.model = PMU_CONFIG_INIT};
+    struct pmu_process_parameters parameters = {.model = PMU_CONFIG_INIT};
     const char *path = pmu_trace_name(trace);
     enum pmu_status status = pmu_recording_open(&replay->reader, pmu_trace_input(trace), error);
 
     if (!status && pmu_trace_progress(trace).size && strcmp(path, "standard input") != 0)
         status = check_file(path, error);
     if (!status)
-        status = read_head(replay, &shape, error);
+        status = read_head(replay, &parameters, error);
     if (status)
         return status;
 
-    const struct pmu_profile *recorded = shape.model.profile;
-    replay->same_model = !model || override(&shape.model, model);
-    status = pmu_process_build(&shape, &replay->process, error);
+    const struct pmu_profile *recorded = parameters.model.profile;
+    replay->same_model = !model || override(&parameters.model, model);
+    status = pmu_process_build(&parameters, &replay->process, error);
     if (status)
         return status;
     pmu_replay_attach(replay);
-    return start_counts(replay, shape.model.profile == recorded, error);
+    return start_counts(replay, parameters.model.profile == recorded, error);
 }
 
 enum pmu_status pmu_replay_new(struct pmu_trace *trace, const struct pmu_config *model,

@@ -7,7 +7,7 @@
 
 struct pmu_replay {
     struct pmu_recording_reader reader;
-    struct pmu_fact next; /* while the program runs, the moment that it is heading for */
+    struct pmu_journal_entry next; /* while the program runs, the moment that it is heading for */
     char *title;
     const char **events;
     struct pmu_checkpoints checkpoints;
@@ -25,6 +25,6 @@ struct pmu_replay {
 void pmu_replay_attach(struct pmu_replay *replay);
 
 /* As pmu_process_apply(), adding what that version leaves unsaid. */
-void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_fact *fact);
+void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
 #endif

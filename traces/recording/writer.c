@@ -95,10 +95,10 @@ static void add_number(struct pmu_recording_writer *writer, uint64_t value)
     writer->block[writer->used++] = value;
 }
 
-int pmu_recording_write(struct pmu_recording_writer *writer, const struct pmu_fact *entry)
+int pmu_recording_write(struct pmu_recording_writer *writer, const struct pmu_journal_entry *entry)
 {
-    struct pmu_fact stored = *entry;
-    unsigned count = PMU_FACT_FIELDS;
+    struct pmu_journal_entry stored = *entry;
+    unsigned count = PMU_JOURNAL_FIELDS;
 
     if (writer->used >= FULL_BLOCK)
         emit_block(writer);

@@ -8,12 +8,12 @@ enum { ADVICE_DONTNEED_LOCKED = 24, ADVICE_SOFT_OFFLINE = 101 };
 
 static int populate(struct pmu_os *os, uint64_t start, uint64_t end)
 {
-    return pmu_os_change(os, PMU_FACT_POPULATE, start, end, 0) ? 0 : -EFAULT;
+    return pmu_os_change(os, PMU_JOURNAL_POPULATE, start, end, 0) ? 0 : -EFAULT;
 }
 
 static int discard(struct pmu_os *os, uint64_t start, uint64_t end)
 {
-    pmu_os_change(os, PMU_FACT_DISCARD, start, end, 0);
+    pmu_os_change(os, PMU_JOURNAL_DISCARD, start, end, 0);
     return 0;
 }
 

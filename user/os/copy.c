@@ -59,7 +59,7 @@ static int64_t copy(struct pmu_os *os, const uint64_t *arg, bool between_files)
     if (from.file->kind != PMU_OS_FILE_HOST || to.file->flags & O_APPEND)
         return -EINVAL;
 
-    int64_t size = pmu_os_transfer(os, &from, pmu_min(arg[4], PMU_FACT_MAX_BYTES));
+    int64_t size = pmu_os_transfer(os, &from, pmu_min(arg[4], PMU_JOURNAL_MAX_BYTES));
     if (size <= 0)
         return size;
     result = pmu_os_transfer(os, &to, size);

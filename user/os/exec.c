@@ -126,7 +126,7 @@ static int64_t sys_execve(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_exit(struct pmu_os *os, const uint64_t *arg)
 {
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_EXIT, NULL, 0, (uint8_t)arg[0]));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_EXIT, NULL, 0, (uint8_t)arg[0]));
     return PMU_OS_NO_RESULT;
 }
 

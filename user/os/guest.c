@@ -20,9 +20,10 @@ int pmu_os_put(struct pmu_os *os, uint64_t va, const void *bytes, size_t size)
     if (pmu_space_span(os->space, va, size, PMU_PAGE_WRITE) != size)
         return -EFAULT;
     for (size_t done = 0, piece; done < size; done += piece) {
-        piece = pmu_min(size - done, PMU_FACT_MAX_BYTES);
-        if (!pmu_process_apply(os->process, PMU_FACT(PMU_FACT_WRITE, (const uint8_t *)bytes + done,
-                                                     piece, va + done)))
+        piece = pmu_min(size - done, PMU_JOURNAL_MAX_BYTES);
+        if (!pmu_process_apply(
+                os->process,
+                PMU_ENTRY(PMU_JOURNAL_WRITE, (const uint8_t *)bytes + done, piece, va + done)))
             return -EFAULT;
     }
     return 0;
@@ -90,12 +91,12 @@ void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value)
 
     while (index < os->abi->register_count && os->abi->registers[index] != reg)
         index++;
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_REGISTER, NULL, 0, index, value));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_REGISTER, NULL, 0, index, value));
 }
 
 void pmu_os_set_vector(struct pmu_os *os, const uint8_t *image)
 {
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_VECTOR, image, os->abi->vector_size, 0));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_VECTOR, image, os->abi->vector_size, 0));
 }
 
 int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word)

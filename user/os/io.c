@@ -174,7 +174,7 @@ static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
     if (!usable && !size)
         return -EFAULT;
     do {
-        size_t piece = pmu_min(size - done, PMU_FACT_MAX_BYTES);
+        size_t piece = pmu_min(size - done, PMU_JOURNAL_MAX_BYTES);
         int64_t moved = channel->writing ? copy_vectors(os, vectors, count, done, piece, true) : 0;
 
         if (!moved)

@@ -61,7 +61,7 @@ static void copy_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf
 
     for (uint64_t done = 0; done < segment->p_filesz;) {
         ssize_t size =
-            pread(file->host, os->buffer, pmu_min(segment->p_filesz - done, PMU_FACT_MAX_BYTES),
+            pread(file->host, os->buffer, pmu_min(segment->p_filesz - done, PMU_JOURNAL_MAX_BYTES),
                   (off_t)(segment->p_offset + done));
 
         if (size <= 0) {
@@ -91,9 +91,10 @@ static void map_image(struct pmu_os *os, const struct pmu_os_image *image, uint6
     if (large) {
         os->image_start = (bias + image->low) & -page_size;
         os->image_end = pmu_align_up(bias + image->high, page_size);
-        pmu_process_apply(os->process, PMU_FACT(PMU_FACT_MAP, NULL, 0, os->image_start,
-                                                os->image_end - os->image_start,
-                                                READ_WRITE | PMU_PAGE_EXECUTE, 0, 0, 0, page_size));
+        pmu_process_apply(os->process,
+                          PMU_ENTRY(PMU_JOURNAL_MAP, NULL, 0, os->image_start,
+                                    os->image_end - os->image_start, READ_WRITE | PMU_PAGE_EXECUTE,
+                                    0, 0, 0, page_size));
     }
 
     struct pmu_os_file *file =
@@ -253,7 +254,8 @@ static bool forget_old_program(struct pmu_os *os, const struct pmu_os_program *p
     os->seeded_malloc = false;
     pmu_os_close_files(os, true);
     pmu_os_reset_signals(os);
-    return pmu_process_apply(os->process, PMU_FACT(PMU_FACT_EXEC, os->name, strlen(os->name), 0));
+    return pmu_process_apply(os->process,
+                             PMU_ENTRY(PMU_JOURNAL_EXEC, os->name, strlen(os->name), 0));
 }
 
 void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const char *name)

@@ -9,8 +9,8 @@
 /* Gives the end of a range that starts on a page and lies in user space. */
 bool pmu_os_get_range(const struct pmu_os *os, uint64_t start, uint64_t size, uint64_t *end);
 bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end);
-/* Applies a fact about a range, unless that is empty. */
-bool pmu_os_change(struct pmu_os *os, enum pmu_fact_kind kind, uint64_t start, uint64_t end,
+/* Applies a journal entry about a range, unless that is empty. */
+bool pmu_os_change(struct pmu_os *os, enum pmu_journal_kind kind, uint64_t start, uint64_t end,
                    uint64_t detail);
 
 /* marks.c: what Linux knows of a mapping but a replay does not need. */

@@ -35,29 +35,29 @@ const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *regio
 
 void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char *name)
 {
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_LABEL, name, strlen(name), region->start,
-                                            region->end - region->start, region->rights,
-                                            region->offset, region->shared));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_LABEL, name, strlen(name), region->start,
+                                             region->end - region->start, region->rights,
+                                             region->offset, region->shared));
 }
 
 bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name)
 {
     if (!pmu_process_apply(os->process,
-                           PMU_FACT(PMU_FACT_MAP, NULL, 0, region->start,
-                                    region->end - region->start, region->rights, region->offset,
-                                    region->shared, region->file, region->page_size)))
+                           PMU_ENTRY(PMU_JOURNAL_MAP, NULL, 0, region->start,
+                                     region->end - region->start, region->rights, region->offset,
+                                     region->shared, region->file, region->page_size)))
         return false;
     pmu_os_label(os, region, region->file ? pmu_os_mapped_path(os, region->file) : name);
     return true;
 }
 
-bool pmu_os_change(struct pmu_os *os, enum pmu_fact_kind kind, uint64_t start, uint64_t end,
+bool pmu_os_change(struct pmu_os *os, enum pmu_journal_kind kind, uint64_t start, uint64_t end,
                    uint64_t detail)
 {
-    if (kind == PMU_FACT_UNMAP)
+    if (kind == PMU_JOURNAL_UNMAP)
         pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, 0);
     return start >= end ||
-           pmu_process_apply(os->process, PMU_FACT(kind, NULL, 0, start, end - start, detail));
+           pmu_process_apply(os->process, PMU_ENTRY(kind, NULL, 0, start, end - start, detail));
 }
 
 /* For a range that has just been mapped. */
@@ -65,7 +65,7 @@ static void give_marks(struct pmu_os *os, uint64_t start, uint64_t end, unsigned
 {
     pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, marks);
     if ((marks & PMU_OS_LOCKS) == PMU_OS_LOCKED)
-        pmu_os_change(os, PMU_FACT_POPULATE, start, end, 0);
+        pmu_os_change(os, PMU_JOURNAL_POPULATE, start, end, 0);
 }
 
 /* The part of a region that starts at `va`, or what would continue it there. */
@@ -97,7 +97,7 @@ void pmu_os_grow_stack(struct pmu_os *os)
 /* As Linux does by default, this refuses only what could never fit. */
 static bool overcommits(struct pmu_os *os, uint64_t size)
 {
-    uint64_t limit = os->process->shape.memory_limit;
+    uint64_t limit = os->process->parameters.memory_limit;
 
     if (size > limit)
         pmu_os_notice(os,
@@ -193,7 +193,7 @@ static int64_t sys_brk(struct pmu_os *os, const uint64_t *arg)
          !pmu_space_vacant(os->space, added.start, added.end) || !pmu_os_map(os, &added, "[heap]")))
         return (int64_t)os->brk;
     give_marks(os, added.start, added.end, os->future_marks);
-    pmu_os_change(os, PMU_FACT_UNMAP, added.end, added.start, 0);
+    pmu_os_change(os, PMU_JOURNAL_UNMAP, added.end, added.start, 0);
     os->brk = arg[0];
     return (int64_t)os->brk;
 }
@@ -327,7 +327,7 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
     pmu_os_map(os, &region, "");
     give_marks(os, region.start, region.end, marks);
     if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE)
-        pmu_os_change(os, PMU_FACT_POPULATE, region.start, region.end, 0);
+        pmu_os_change(os, PMU_JOURNAL_POPULATE, region.start, region.end, 0);
     return start;
 }
 
@@ -340,7 +340,7 @@ static int64_t sys_munmap(struct pmu_os *os, const uint64_t *arg)
         return -EINVAL;
     if (crowded(os) && region && region->start < arg[0] && end < region->end)
         return -ENOMEM;
-    pmu_os_change(os, PMU_FACT_UNMAP, arg[0], end, 0);
+    pmu_os_change(os, PMU_JOURNAL_UNMAP, arg[0], end, 0);
     return 0;
 }
 
@@ -376,7 +376,7 @@ static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
             return -EACCES;
         if (part.shared && part.file && pmu_os_allow_shared(os, &part))
             return -EACCES;
-        pmu_os_change(os, PMU_FACT_PROTECT, part.start, part.end, rights);
+        pmu_os_change(os, PMU_JOURNAL_PROTECT, part.start, part.end, rights);
         if (becomes_code)
             pmu_os_label(os, &part, pmu_os_region_name(os, &part));
         start = part.end;
@@ -444,9 +444,9 @@ static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
     struct pmu_region moved = old;
     moved.start = to;
     moved.end = to + kept;
-    pmu_os_change(os, PMU_FACT_UNMAP, old.start + kept, old.end, 0);
+    pmu_os_change(os, PMU_JOURNAL_UNMAP, old.start + kept, old.end, 0);
     if (moved.start != old.start && kept) {
-        pmu_os_change(os, PMU_FACT_MOVE, old.start, old.start + kept, to);
+        pmu_os_change(os, PMU_JOURNAL_MOVE, old.start, old.start + kept, to);
         pmu_os_mark(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_ALL_MARKS, 0);
         pmu_os_mark(os, moved.start, moved.end, PMU_OS_ALL_MARKS, marks);
         pmu_os_label(os, &moved, pmu_os_region_name(os, &moved));

@@ -38,7 +38,7 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
     if (pmu_cpu_steps(os->cpu) >= os->signals.timer_step)
         pmu_os_fire_timers(os);
     if (exit->reason == PMU_EXIT_SYSCALL) {
-        pmu_process_mark(os->process, PMU_FACT_SYSCALL);
+        pmu_process_mark(os->process, PMU_JOURNAL_SYSCALL);
         pmu_os_system_call(os);
     } else if (exit->reason == PMU_EXIT_EXCEPTION) {
         pmu_process_mark_fault(os->process, exit, touch);
@@ -46,7 +46,7 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
             !(os->abi->serve_trap && os->abi->serve_trap(os, exit)))
             pmu_os_fault(os, exit, touch);
     } else if (pmu_os_pending(os) & ~os->signals.blocked) {
-        pmu_process_mark(os->process, PMU_FACT_INTERRUPT);
+        pmu_process_mark(os->process, PMU_JOURNAL_INTERRUPT);
     }
     pmu_os_deliver(os);
     if (pmu_process_ended(os->process))
@@ -159,12 +159,12 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
                                             .hand_back = config->hermetic ? hand_back : NULL,
                                             .free = free_os};
     os->process = process;
-    os->abi = process->shape.abi;
+    os->abi = process->parameters.abi;
     os->cpu = process->cpu;
     os->space = &process->space;
     os->page_sizes = config->page_sizes;
     os->tty = config->tty;
-    os->random = process->shape.model.seed;
+    os->random = process->parameters.model.seed;
     os->signals.timer_step = UINT64_MAX;
     os->files.directory = -1;
 
@@ -175,7 +175,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
     os->sysroot = config->sysroot ? realpath(config->sysroot, NULL) : NULL;
     os->first_program = strdup(program);
     os->calls = calloc(os->abi->call_count, sizeof(const struct pmu_os_call *));
-    os->buffer = malloc(PMU_FACT_MAX_BYTES);
+    os->buffer = malloc(PMU_JOURNAL_MAX_BYTES);
     if ((config->sysroot && !os->sysroot) || !os->first_program || !os->calls || !os->buffer ||
         !copy_strings(os, config))
         return pmu_fail_memory(error);
@@ -188,18 +188,18 @@ enum pmu_status pmu_process_new(const struct pmu_process_config *config,
     struct pmu_process_config own = PMU_PROCESS_CONFIG_INIT;
     enum pmu_status status =
         pmu_config_adopt(&own, config, false, "PMU_PROCESS_CONFIG_INIT", error);
-    struct pmu_process_shape shape = {.model = PMU_CONFIG_INIT,
-                                      .base_page = own.page_sizes.base,
-                                      .memory_limit = own.memory_limit};
+    struct pmu_process_parameters parameters = {.model = PMU_CONFIG_INIT,
+                                                .base_page = own.page_sizes.base,
+                                                .memory_limit = own.memory_limit};
     struct pmu_process *built = NULL;
     struct pmu_os_path path;
 
     if (!status && own.model)
-        status = pmu_config_adopt(&shape.model, own.model, false, "PMU_CONFIG_INIT", error);
+        status = pmu_config_adopt(&parameters.model, own.model, false, "PMU_CONFIG_INIT", error);
     if (!status)
-        status = inspect(&own, &path, &shape.abi, error);
+        status = inspect(&own, &path, &parameters.abi, error);
     if (!status)
-        status = pmu_process_build(&shape, &built, error);
+        status = pmu_process_build(&parameters, &built, error);
     if (!status)
         status = attach(built, &own, path.name, error);
     if (status)

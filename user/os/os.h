@@ -1,5 +1,5 @@
 /*
- * Stands in for Linux. It reads the guest as it likes, but changes it only through facts.
+ * Stands in for Linux. It reads the guest as it likes, but changes it only through journal entries.
  * Unless they say otherwise, calls return a negated errno of the host's when they fail.
  */
 #ifndef USER_OS_OS_H
@@ -69,7 +69,7 @@ struct pmu_os {
     const char *call_name;
     uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
     char *notices[PMU_OS_MAX_NOTICES];
-    uint8_t *buffer; /* PMU_FACT_MAX_BYTES, for bulk data */
+    uint8_t *buffer; /* PMU_JOURNAL_MAX_BYTES, for bulk data */
 
     uint64_t heap_start, brk;
     uint64_t stack_start, stack_end;

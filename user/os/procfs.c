@@ -105,7 +105,7 @@ static void write_meminfo(struct pmu_os *os, FILE *out)
 
 static void write_cpuinfo(struct pmu_os *os, FILE *out)
 {
-    const struct pmu_profile *profile = os->process->shape.model.profile;
+    const struct pmu_profile *profile = os->process->parameters.model.profile;
 
     fprintf(out, "processor\t: 0\nmodel name\t: %s\ncpu MHz\t\t: %" PRIu64 ".000\n\n",
             pmu_profile_name(profile), pmu_profile_base_hz(profile) / 1000000);

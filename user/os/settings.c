@@ -27,7 +27,7 @@ static int64_t set_name(struct pmu_os *os, uint64_t va)
     if (pmu_os_get_string(os, va, name, sizeof name - 1) == -EFAULT)
         return -EFAULT;
     strncpy(os->name, name, sizeof os->name);
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_NAME, name, strlen(name), 0));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_NAME, name, strlen(name), 0));
     return 0;
 }
 

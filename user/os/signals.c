@@ -203,7 +203,7 @@ static void die(struct pmu_os *os, int signal, const char *detail)
     int length =
         snprintf(cause.message, sizeof cause.message, "%s was killed by %s at %s%s%s", os->name,
                  name, pmu_process_place(os->process).text, *detail ? ": " : "", detail);
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_KILL, cause.message, length, signal));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_KILL, cause.message, length, signal));
 }
 
 void pmu_os_bad_frame(struct pmu_os *os)

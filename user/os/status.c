@@ -313,7 +313,7 @@ static ssize_t read_virtual_entry(struct pmu_os *os, const struct pmu_os_file *f
 static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
-    size_t size = pmu_min((uint32_t)arg[2], PMU_FACT_MAX_BYTES);
+    size_t size = pmu_min((uint32_t)arg[2], PMU_JOURNAL_MAX_BYTES);
 
     if (!file)
         return -EBADF;

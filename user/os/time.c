@@ -171,7 +171,7 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
                          os->name, os->call_name, pmu_process_place(os->process).text);
         return -EINTR;
     }
-    pmu_process_apply(os->process, PMU_FACT(PMU_FACT_SLEEP, NULL, 0, nanoseconds));
+    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_SLEEP, NULL, 0, nanoseconds));
     pmu_os_fire_timers(os);
     return pmu_os_pending(os) & wakers ? -EINTR : 0;
 }

@@ -1,0 +1,81 @@
+/*
+ * The journal lists all that reaches a program from outside. Each entry is either a change, such
+ * as the result of a system call, or the *moment* in the run at which changes arrive. Nothing else
+ * alters a process, so its journal is enough to repeat its run with no kernel and no files.
+ *
+ * The numbers, and the order of the fields, are those of recordings (docs/recordings.md): add to
+ * them, and change none.
+ */
+#ifndef USER_JOURNAL_H
+#define USER_JOURNAL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum pmu_journal_kind {
+    /* Moments. The program runs up to each, and the changes that follow it apply there. */
+    PMU_JOURNAL_SYSCALL = 1,
+    PMU_JOURNAL_EXCEPTION = 2,
+    PMU_JOURNAL_INTERRUPT = 3, /* a signal arrives between two steps */
+    PMU_JOURNAL_READING = 4,   /* an instruction reads a clock, a counter or the CPU's identity */
+    /* The next step finds new bytes in a shared mapping: moment.value is their address. */
+    PMU_JOURNAL_SHARED_BYTES = 7,
+
+    /* A page of a mapped file, which the program is about to touch: `range.start`, bytes. */
+    PMU_JOURNAL_PAGE = 8,
+
+    /* Changes. */
+    PMU_JOURNAL_EXEC = 16,        /* empties memory and registers; the bytes are the new name */
+    PMU_JOURNAL_NAME = 17,        /* bytes */
+    PMU_JOURNAL_REGISTER = 18,    /* reg */
+    PMU_JOURNAL_VECTOR = 19,      /* bytes: the floating-point registers, in the ABI's layout */
+    PMU_JOURNAL_WRITE = 20,       /* range.start, bytes */
+    PMU_JOURNAL_MAP = 21,         /* all of range */
+    PMU_JOURNAL_UNMAP = 22,       /* range.start and .size */
+    PMU_JOURNAL_PROTECT = 23,     /* range.start, .size and .rights */
+    PMU_JOURNAL_DISCARD = 24,     /* range.start and .size */
+    PMU_JOURNAL_MOVE = 25,        /* move */
+    PMU_JOURNAL_SHARED_PAGE = 26, /* only in recordings of version 1: shared_page, bytes */
+    PMU_JOURNAL_LABEL = 27,       /* tells listeners of a range; the bytes are its name */
+    PMU_JOURNAL_SLEEP = 28,       /* nanoseconds */
+    PMU_JOURNAL_EXIT = 29,        /* code */
+    PMU_JOURNAL_KILL = 30,        /* code; the bytes are the cause */
+    PMU_JOURNAL_POPULATE = 31,    /* brings pages in, with no faults: range.start and .size */
+};
+
+enum { PMU_JOURNAL_FIELDS = 7, PMU_JOURNAL_MAX_BYTES = 1 << 20 };
+
+struct pmu_journal_entry {
+    enum pmu_journal_kind kind;
+    union {
+        uint64_t fields[PMU_JOURNAL_FIELDS];
+        struct {
+            uint64_t steps;
+            uint64_t value; /* what was read; for other moments, pmu_process_digest() */
+        } moment;
+        struct {
+            uint64_t start, size, rights, offset, shared, file, page_size;
+        } range;
+        struct {
+            uint64_t start, size, to;
+        } move;
+        struct {
+            uint64_t file, offset;
+        } shared_page;
+        struct {
+            uint64_t index; /* in pmu_abi.registers */
+            uint64_t value;
+        } reg;
+        uint64_t nanoseconds;
+        uint64_t code;
+    };
+    const void *bytes;
+    size_t size;
+};
+
+/* Zeroes every field that is not given, which an initializer of the union need not do. */
+#define PMU_ENTRY(kind_, bytes_, size_, ...) \
+    (&(struct pmu_journal_entry){            \
+        .kind = (kind_), .fields = {__VA_ARGS__}, .bytes = (bytes_), .size = (size_)})
+
+#endif
