@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/pmu.yml. It takes the package from the repository's own tools/.
+# Copy this to .github/workflows/pmu.yml. It expects pmuemu's .deb in your repository's tools/.
 name: PMU tests
 on: [push, pull_request]
 

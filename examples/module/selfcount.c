@@ -13,7 +13,7 @@
 /* Both vendors give retired instructions this code. */
 #define RETIRED_INSTRUCTIONS 0xc0
 
-/* The NMI watchdog takes the first counter that suits it. */
+/* Not counter 0, which the kernel's NMI watchdog may be using. */
 #define COUNTER 3
 
 static unsigned long rounds = 1000;

@@ -1,5 +1,5 @@
-# A small sampling driver for Zen 4. Its NMI handler disowns an NMI that comes while no event is
-# active, which a kernel would log as "NMI received for unknown reason".
+# A small sampling driver for Zen 4. Its NMI handler does not claim an NMI that comes while no
+# event is active, which a kernel would log as "NMI received for unknown reason".
 .equ PERF_CTL0, 0xc0010200
 .equ PERF_CTR0, 0xc0010201
 .equ GLOBAL_STATUS, 0xc0000300
@@ -52,7 +52,7 @@ handle_nmi:
     pop %rdx; pop %rcx; pop %rax
     iretq
 
-# Runs the event over stretches of every length around its period. RBP is the way to stop it.
+# Starts and stops the event around loops of every length near its period. RBP is the stop function.
 exercise:
     mov $PERIOD + 20, %ebx
 1:  call start_event

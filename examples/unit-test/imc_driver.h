@@ -1,4 +1,4 @@
-/* Widens the 32-bit count of lines that Broadwell's memory controller has read. */
+/* Keeps a 64-bit total from the 32-bit count of lines that Broadwell's IMC has read. */
 #ifndef IMC_DRIVER_H
 #define IMC_DRIVER_H
 

@@ -43,7 +43,7 @@ int main(void)
         return EXIT_FAILURE;
     }
 
-    /* A first load walks the page tables, so that only data is read afterwards. */
+    /* This load takes the page walk, so that the later loads read nothing but their data. */
     struct pmu_pipeline *pipeline = pmu_core_pipeline(pmu_package_core(package, 0));
 
     pmu_pipeline_access(pipeline, PMU_ACCESS_LOAD, PAGE, 8);
