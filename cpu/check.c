@@ -15,7 +15,6 @@ static const char *try_code(struct pmu_cpu *cpu)
 
     memcpy(ram, ops->check_code, ops->check_size);
     memset(ram + PMU_CHECK_ADDRESS, CHECK_VALUE, sizeof(uint64_t));
-    ops->rewind(cpu, &(struct pmu_key){0});
     ops->set(cpu, PMU_REG_PC, 0);
     cpu->service_at = UINT64_MAX;
     pmu_cpu_run(cpu, PMU_MAX_BLOCK, &exit);

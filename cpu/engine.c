@@ -21,7 +21,7 @@ static enum pmu_status start(struct pmu_engine *engine, struct pmu_ram *ram,
                              struct pmu_error *error)
 {
     size_t state_size = engine->ops->seam->state_size;
-    enum pmu_status status = pmu_seam_open(engine, error);
+    enum pmu_status status = pmu_seam_open(&engine->seam, error);
 
     if (status)
         return status;
@@ -43,6 +43,7 @@ enum pmu_status pmu_engine_new(enum pmu_arch arch, struct pmu_ram *ram, struct p
     if (!*engine)
         return pmu_fail_memory(error);
     (*engine)->ops = architectures[arch];
+    (*engine)->seam.arch = architectures[arch]->seam;
 
     enum pmu_status status = start(*engine, ram, error);
     if (status) {
@@ -69,7 +70,7 @@ void pmu_engine_empty(struct pmu_engine *engine)
         engine->cpus = cpu->next;
         free_cpu(cpu);
     }
-    engine->active = NULL;
+    engine->seam.active = NULL;
     if (engine->ram)
         pmu_blocks_release(engine);
     engine->ram = NULL;
@@ -129,21 +130,21 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
     return PMU_OK;
 }
 
-void pmu_cpu_activate(struct pmu_cpu *cpu)
+struct pmu_seam *pmu_cpu_activate(struct pmu_cpu *cpu)
 {
-    struct pmu_engine *engine = cpu->engine;
-    struct pmu_cpu *before = engine->active;
-    size_t size = cpu->ops->seam->state_size;
+    struct pmu_seam *seam = &cpu->engine->seam;
+    struct pmu_cpu *before = seam->active;
 
     if (before == cpu)
-        return;
+        return seam;
     if (before) {
         pmu_log_drain(&before->log);
-        before->env = memcpy(before->parked, engine->seam.env, size);
+        before->env = memcpy(before->parked, seam->env, seam->arch->state_size);
     }
-    cpu->env = memcpy(engine->seam.env, cpu->parked, size);
-    pmu_seam_use_tlb(&engine->seam, cpu->tlb.tables);
-    engine->active = cpu;
+    cpu->env = memcpy(seam->env, cpu->parked, seam->arch->state_size);
+    pmu_seam_use_tlb(seam, cpu->tlb.tables);
+    seam->active = cpu;
+    return seam;
 }
 
 void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)

@@ -4,10 +4,8 @@
 
 #include <setjmp.h>
 
-#include "base/bits.h"
 #include "cpu/arch.h"
 #include "cpu/log.h"
-#include "cpu/seam/seam.h"
 #include "cpu/watcher.h"
 
 struct pmu_ram {
@@ -36,7 +34,7 @@ struct pmu_code {
     uint8_t count;
     uint8_t atomic_size; /* of the widest access by a locked instruction, or 0 */
     bool single;         /* cut to one instruction */
-    bool leaves, straddles, at_waypoint, dead;
+    bool straddles, at_waypoint, dead;
 
     struct pmu_link links[2], *incoming;
     struct pmu_code *next_in_frame[2], *older;
@@ -58,7 +56,7 @@ struct pmu_engine {
     const struct pmu_arch_ops *ops;
     struct pmu_seam seam;
     struct pmu_ram *ram;
-    struct pmu_cpu *cpus, *active;
+    struct pmu_cpu *cpus;
     void *reset_state;
 
     struct pmu_frame *frames;
@@ -130,20 +128,6 @@ struct pmu_cpu {
 
 /* run.c */
 
-enum {
-    PMU_RAISED_RESTART = -1,
-    PMU_RAISED_SHUTDOWN = -2,
-    PMU_RAISED_NO_CODE = -3, /* a fetch from outside RAM; the architecture makes it an exception */
-    PMU_RAISED_GUARD = -4,
-};
-
-/*
- * Unwinds to the run loop, with the PC at the instruction that contains `host_pc` if that is in
- * generated code. `index` is for pmu_arch_ops.exception, or one of the above.
- */
-_Noreturn void pmu_cpu_raise(struct pmu_cpu *cpu, int index, uintptr_t host_pc);
-/* Sets the PC and flags to what they were before that instruction. False if there is none. */
-bool pmu_cpu_restore(struct pmu_cpu *cpu, uintptr_t host_pc);
 /* Has the instruction run again by itself, unless it already does or cannot be restarted. */
 void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc);
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
@@ -165,8 +149,8 @@ static inline void pmu_cpu_lend_fpu(struct pmu_cpu *cpu, bool lend)
 
 /* engine.c */
 
-/* Gives the engine this CPU's state. */
-void pmu_cpu_activate(struct pmu_cpu *cpu);
+/* Puts this CPU's registers and software TLB into the engine, and returns the engine's seam. */
+struct pmu_seam *pmu_cpu_activate(struct pmu_cpu *cpu);
 /* Frees the CPUs and the blocks, and lets go of the RAM. */
 void pmu_engine_empty(struct pmu_engine *engine);
 
@@ -181,14 +165,6 @@ void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
 void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds);
 bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind);
 
-struct pmu_memory_op {
-    uint16_t size; /* at most a page */
-    uint8_t mmu_index, alignment_bits;
-    bool swapped; /* big-endian */
-    bool probe;   /* only to learn the translation: it neither faults nor reads */
-    uintptr_t host_pc;
-};
-
 /* The physical address for an access of one PMU_PAGE_ kind. Raises the page fault, if any. */
 uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
                               const struct pmu_memory_op *op);
@@ -201,10 +177,6 @@ void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
  */
 void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
                         const struct pmu_memory_op *op);
-/* Up to 8 bytes, as a number. */
-uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op);
-void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
-                      const struct pmu_memory_op *op);
 
 /* shared.c. Each call may raise a page fault, or have the instruction run again. */
 
@@ -249,8 +221,6 @@ bool pmu_engine_has_waypoint(const struct pmu_engine *engine, uint64_t va);
 struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, uint64_t pa,
                               bool single);
 void pmu_code_free(struct pmu_code *code);
-/* Makes the block, and what the model knows of it, match the draft. False if out of memory. */
-bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft);
 
 /* check.c */
 

@@ -49,7 +49,7 @@ void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t a
 
 struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
 {
-    struct pmu_cpu *active = cpu->engine->active;
+    struct pmu_cpu *active = cpu->engine->seam.active;
 
     /* The cores share L3 and memory, and only the active one can have work outstanding. */
     if (active && active != cpu && !active->budget)
@@ -108,11 +108,11 @@ static void flush_now(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
 
 void pmu_cpu_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
 {
-    if (!cpu->exit) {
-        flush_now(cpu, what, va);
-        return;
-    }
-    /* An instruction that flushes was fetched before it did, so the flush waits for its end. */
+    (cpu->exit ? pmu_cpu_defer_flush : flush_now)(cpu, what, va);
+}
+
+void pmu_cpu_defer_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
+{
     cpu->flush_what = cpu->flush_pending ? PMU_FLUSH_ALL : what;
     cpu->flush_va = va;
     cpu->flush_pending = true;
@@ -127,6 +127,11 @@ static unsigned index_of_pc(struct pmu_cpu *cpu, const struct pmu_code *code)
     for (uint64_t at = code->key.pc; index < code->count && at != pc; index++)
         at += code->lengths[index];
     return index;
+}
+
+void *pmu_cpu_running_tb(const struct pmu_cpu *cpu)
+{
+    return cpu->budget ? cpu->engine->seam.scratch->running->tb : NULL;
 }
 
 bool pmu_cpu_restore(struct pmu_cpu *cpu, uintptr_t host_pc)
@@ -236,7 +241,7 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
         cpu->ops->check_target(cpu, seam->scratch->running);
     settle(cpu, refused ? last->count : 0);
     if (refused)
-        cpu->ops->rewind(cpu, &last->key);
+        pmu_seam_rewind(seam, &last->key);
     cpu->pending_link = last && !refused ? &last->links[way_out] : NULL;
 }
 
@@ -341,7 +346,7 @@ static __attribute__((noinline)) void run_turns(struct pmu_cpu *cpu)
 
 void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
 {
-    struct pmu_engine *outer = pmu_seam_enter(cpu->engine);
+    struct pmu_seam *outer = pmu_seam_enter(&cpu->engine->seam);
     unsigned caller_modes = _mm_getcsr();
     fpu_control_t caller_x87, x87;
 

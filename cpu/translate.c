@@ -42,8 +42,9 @@ static void decode_in_page(struct pmu_cpu *cpu, struct pmu_draft *draft, unsigne
     }
 }
 
-bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft)
+bool pmu_code_update(struct pmu_draft *draft)
 {
+    struct pmu_code *code = draft->code;
     struct pmu_insn insns[PMU_MAX_BLOCK];
 
     code->count = draft->count;
@@ -60,11 +61,13 @@ bool pmu_code_describe(struct pmu_code *code, const struct pmu_draft *draft)
         if (insns[i].flags & PMU_INSN_LOCKED)
             code->atomic_size = pmu_max(code->atomic_size, insns[i].accesses[0].size);
     }
-    code->leaves = draft->decoded[draft->count - 1].leaves;
+    draft->words = code->words;
+    draft->length = code->bytes;
+    draft->to_run_loop = code->single || draft->decoded[draft->count - 1].leaves;
     if (code->first)
         *code->first = draft->decoded[0];
     pmu_block_free(code->block);
-    code->block = pmu_block_new(code->key.pc, code->key.user, insns, draft->count);
+    draft->block = code->block = pmu_block_new(code->key.pc, code->key.user, insns, draft->count);
     return code->block;
 }
 
@@ -106,7 +109,7 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
     if (!draft.count)
         decode_across(cpu, &draft, &second_pa, joined);
 
-    struct pmu_code *code = allocate(&draft, single || decoded[0].operation);
+    struct pmu_code *code = draft.code = allocate(&draft, single || decoded[0].operation);
     if (!code)
         return NULL;
     code->key = *key;
@@ -116,12 +119,12 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
     code->at_waypoint = pmu_engine_has_waypoint(engine, key->pc);
     code->links[0].from = code->links[1].from = code;
 
-    bool made = pmu_code_describe(code, &draft);
+    bool made = pmu_code_update(&draft);
     if (made && !decoded[0].operation) {
         if (pmu_seam_code_is_full(&engine->seam))
             pmu_blocks_reset(engine);
         make_stubs(engine, &draft);
-        made = pmu_seam_translate(&engine->seam, &draft, code);
+        made = pmu_seam_translate(&engine->seam, &draft, &code->tb, &code->entry);
     }
     if (!made) {
         pmu_code_free(code);

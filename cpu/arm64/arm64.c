@@ -1,8 +1,9 @@
 /* arm64 at EL0 and EL1: registers, exceptions, and the system instructions. */
-#include "cpu/seam/arm64.h"
+#include "cpu/arm64.h"
 
 #include "cpu/arm64/absent.h"
 #include "cpu/risc/risc.h"
+#include "cpu/seam/arm64.h"
 
 enum operation {
     NONE,
@@ -325,11 +326,6 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
     };
 }
 
-static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
-{
-    env_of(cpu)->pc = key->pc;
-}
-
 static uint64_t *plain_register(struct pmu_arm64_env *env, unsigned reg)
 {
     return reg <= PMU_ARM64_LR             ? &env->x[reg]
@@ -365,6 +361,18 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
     }
 }
 
+void pmu_arm64_get_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu)
+{
+    pmu_seam_arm64_copy_fpu(pmu_cpu_activate(cpu), &fpu->fpcr, &fpu->fpsr, fpu->v, false);
+}
+
+void pmu_arm64_set_fpu(struct pmu_cpu *cpu, const struct pmu_arm64_fpu *fpu)
+{
+    struct pmu_arm64_fpu copy = *fpu;
+
+    pmu_seam_arm64_copy_fpu(pmu_cpu_activate(cpu), &copy.fpcr, &copy.fpsr, copy.v, true);
+}
+
 static void reset(struct pmu_cpu *cpu)
 {
     for (unsigned reg = 0; reg < PMU_REG_ARCH; reg++)
@@ -395,7 +403,6 @@ const struct pmu_arch_ops pmu_arm64_ops = {
     .own_size = sizeof(struct pmu_risc),
     .reset = reset,
     .key = key_of,
-    .rewind = rewind_to,
     .decode = decode,
     .emulate = emulate,
     .attend = pmu_risc_attend,

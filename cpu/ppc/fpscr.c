@@ -71,7 +71,7 @@ void pmu_ppc_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_PPC_FPU_WORDS
     for (size_t i = 0; i < PMU_COUNT(env->f); i++)
         env->f[i].bits = words[i];
     if (cpu->as_recording_1)
-        pmu_seam_ppc_set_fpscr(cpu, words[PMU_COUNT(env->f)]);
+        pmu_seam_ppc_set_fpscr(pmu_cpu_activate(cpu), words[PMU_COUNT(env->f)]);
     else
         env->fpscr = words[PMU_COUNT(env->f)];
 }

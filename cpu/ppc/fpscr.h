@@ -2,6 +2,7 @@
 #ifndef CPU_PPC_FPSCR_H
 #define CPU_PPC_FPSCR_H
 
+#include "cpu/ppc.h"
 #include "cpu/risc/risc.h"
 #include "cpu/seam/ppc.h"
 

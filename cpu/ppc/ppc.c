@@ -3,6 +3,7 @@
 
 #include <endian.h>
 
+#include "cpu/ppc.h"
 #include "cpu/ppc/float.h"
 
 enum operation {
@@ -323,11 +324,6 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
                             .extensions = cpu->as_recording_1};
 }
 
-static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
-{
-    env_of(cpu)->pc = key->pc;
-}
-
 static uint32_t *plain_register(struct pmu_ppc_env *env, unsigned reg)
 {
     switch (reg) {
@@ -418,7 +414,6 @@ const struct pmu_arch_ops pmu_ppc_ops = {
     .own_size = sizeof(struct own),
     .reset = reset,
     .key = key_of,
-    .rewind = rewind_to,
     .decode = decode,
     .emulate = emulate,
     .attend = pmu_risc_attend,

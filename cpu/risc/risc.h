@@ -48,12 +48,6 @@ void pmu_risc_classify(struct pmu_decoded *decoded, uint32_t word, unsigned oper
 /* For an access that the engine makes only sometimes, or never. */
 void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address address);
 
-/*
- * Our own version of an instruction that makes no access, which its block calls. It must not touch
- * the PC or lazy flags. `host_pc` is for an exception.
- */
-typedef void pmu_risc_routine(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc);
-
 /* Does nothing if `routine` is null. The engine translates `nop` in the instruction's place. */
 void pmu_risc_use_routine(const struct pmu_key *key, struct pmu_decoded *decoded,
                           pmu_risc_routine *routine, uint32_t nop);

@@ -11,7 +11,7 @@ SEAM_EXPORT uint32_t helper_vfp_toshh_aarch64(uint32_t half, uint32_t shift, voi
 {
     uint32_t fixed = SEAM_ORIGINAL(helper_vfp_toshh_aarch64)(half, shift, status);
 
-    return SEAM_ENGINE ? (uint16_t)fixed : fixed;
+    return SEAM ? (uint16_t)fixed : fixed;
 }
 
 enum { PAGE_SHIFT = 12, ONLY_CARRY = 0x20000000 };
@@ -64,22 +64,19 @@ const struct pmu_seam_arch pmu_arm64_seam = {
     .check_mirror = check_mirror,
 };
 
-static void copy_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu, bool write)
+static void copy_register(struct pmu_seam *seam, int reg, void *value, bool write)
 {
-    pmu_seam_copy_register(cpu, UC_ARM64_REG_FPCR, &fpu->fpcr, write);
-    pmu_seam_copy_register(cpu, UC_ARM64_REG_FPSR, &fpu->fpsr, write);
-    for (int i = 0; i < (int)PMU_COUNT(fpu->v); i++)
-        pmu_seam_copy_register(cpu, UC_ARM64_REG_Q0 + i, fpu->v[i], write);
+    if (write)
+        uc_reg_write(seam->uc, reg, value);
+    else
+        uc_reg_read(seam->uc, reg, value);
 }
 
-void pmu_arm64_get_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu)
+void pmu_seam_arm64_copy_fpu(struct pmu_seam *seam, uint32_t *fpcr, uint32_t *fpsr,
+                             uint64_t v[32][2], bool write)
 {
-    copy_fpu(cpu, fpu, false);
-}
-
-void pmu_arm64_set_fpu(struct pmu_cpu *cpu, const struct pmu_arm64_fpu *fpu)
-{
-    struct pmu_arm64_fpu copy = *fpu;
-
-    copy_fpu(cpu, &copy, true);
+    copy_register(seam, UC_ARM64_REG_FPCR, fpcr, write);
+    copy_register(seam, UC_ARM64_REG_FPSR, fpsr, write);
+    for (int i = 0; i < 32; i++)
+        copy_register(seam, UC_ARM64_REG_Q0 + i, v[i], write);
 }

@@ -2,7 +2,6 @@
 #ifndef CPU_SEAM_ARM64_H
 #define CPU_SEAM_ARM64_H
 
-#include "cpu/arm64.h"
 #include "cpu/seam/seam.h"
 
 struct pmu_arm64_env {
@@ -28,5 +27,9 @@ enum {
 };
 
 extern const struct pmu_seam_arch pmu_arm64_seam;
+
+/* Reads or writes the active CPU's floating-point registers, which the mirror leaves out. */
+void pmu_seam_arm64_copy_fpu(struct pmu_seam *seam, uint32_t *fpcr, uint32_t *fpsr,
+                             uint64_t v[32][2], bool write);
 
 #endif

@@ -6,19 +6,20 @@
 
 static void emit_entry(struct pmu_seam *seam, void *no_budget)
 {
-    const struct pmu_code *code = seam->code;
+    const struct pmu_draft *draft = seam->draft;
     struct pmu_scratch *scratch = seam->scratch;
     pmu_temp budget = load(seam, seam->env_temp, from_env(seam, &scratch->budget));
 
-    combine(seam, UC_OP_ADD, budget, constant(seam, -(uint64_t)code->count));
+    combine(seam, UC_OP_ADD, budget, constant(seam, -(uint64_t)draft->count));
     op3(seam, UC_OP_ST, budget, seam->env_temp, from_env(seam, &scratch->budget));
     seam->calls.tcg_gen_brcondi_i64(seam->tcg, UC_IF_LESS, budget - (uintptr_t)seam->tcg, 0,
                                     no_budget);
     free_temp(seam, budget);
 
-    store(seam, constant(seam, (uintptr_t)code), seam->env_temp, from_env(seam, &scratch->running));
-    store(seam, constant(seam, (uintptr_t)code->block), seam->cursor_temp, 0);
-    combine(seam, UC_OP_ADD, seam->cursor_temp, constant(seam, code->words * sizeof(uint64_t)));
+    store(seam, constant(seam, (uintptr_t)draft->code), seam->env_temp,
+          from_env(seam, &scratch->running));
+    store(seam, constant(seam, (uintptr_t)draft->block), seam->cursor_temp, 0);
+    combine(seam, UC_OP_ADD, seam->cursor_temp, constant(seam, draft->words * sizeof(uint64_t)));
 }
 
 static void place_label(struct pmu_seam *seam, void *label)
@@ -29,7 +30,7 @@ static void place_label(struct pmu_seam *seam, void *label)
 
 static intptr_t from_cursor(const struct pmu_seam *seam, unsigned access)
 {
-    return ((intptr_t)seam->first_word + access - seam->code->words) * (intptr_t)sizeof(uint64_t);
+    return ((intptr_t)seam->first_word + access - seam->draft->words) * (intptr_t)sizeof(uint64_t);
 }
 
 static void log_address(struct pmu_seam *seam, unsigned access, pmu_temp address)
@@ -132,6 +133,29 @@ void pmu_seam_emit_stub(struct pmu_seam *seam)
         free_temp(seam, argument);
 }
 
+/* The CPUs of an engine share its translations, so generated code cannot name the CPU. */
+static void run_routine(pmu_risc_routine *routine, uint32_t word)
+{
+    routine(SEAM->active, word, (uintptr_t)__builtin_return_address(0));
+}
+
+void pmu_seam_risc_translate(struct pmu_seam *seam, const struct uc_translator *translator,
+                             void *context)
+{
+    const struct pmu_decoded *decoded = seam->decoded;
+
+    if (decoded->stub.entry) {
+        pmu_temp arguments[] = {constant(seam, (uintptr_t)decoded->stub.entry),
+                                constant(seam, decoded->immediate)};
+
+        call_with_flags(seam, (uintptr_t)run_routine, 0, arguments, PMU_COUNT(arguments), 0);
+        for (size_t i = 0; i < PMU_COUNT(arguments); i++)
+            free_temp(seam, arguments[i]);
+    }
+    /* After a routine the engine translates a NOP. That comes last, as it may end the block. */
+    translator->translate_insn(context, seam->cpu);
+}
+
 static void emit_save_flags(struct pmu_seam *seam)
 {
     for (unsigned i = 0; i < seam->arch->flag_count; i++)
@@ -177,12 +201,12 @@ static void emit_lookup(struct pmu_seam *seam)
 
 void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit)
 {
-    const struct pmu_code *code = seam->code;
+    const struct pmu_draft *draft = seam->draft;
 
-    if (code->single || code->leaves)
+    if (draft->to_run_loop)
         op1(seam, UC_OP_EXIT, 0);
     else if (direct)
-        op1(seam, UC_OP_EXIT, (uintptr_t)code + exit);
+        op1(seam, UC_OP_EXIT, (uintptr_t)draft->code + exit);
     else
         emit_lookup(seam);
 }
@@ -270,7 +294,7 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
     for (bool agreed = (unsigned)most >= draft->count;; agreed = false) {
         draft->count = pmu_min(draft->count, most);
         if (!agreed) {
-            seam->out_of_memory |= !pmu_code_describe(seam->code, draft);
+            seam->out_of_memory |= !pmu_code_update(draft);
             seam->calls.tcg_func_start(seam->tcg);
         }
         memcpy(progress.base, &tb, sizeof tb);
@@ -289,20 +313,19 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
         decoding(progress)->jump = UC_TOO_MANY;
     translator->end_block(context, seam->cpu);
     place_label(seam, no_budget);
-    op1(seam, UC_OP_EXIT, (uintptr_t)seam->code + PMU_OUT_BUDGET);
-    pmu_seam_tb(seam, tb)->size = seam->code->bytes;
+    op1(seam, UC_OP_EXIT, (uintptr_t)draft->code + PMU_OUT_BUDGET);
+    pmu_seam_tb(seam, tb)->size = draft->length;
     pmu_seam_tb(seam, tb)->icount = draft->count;
 }
 
-bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, struct pmu_code *code)
+bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **tb, void **entry)
 {
     const struct pmu_key *key = draft->key;
 
     seam->draft = draft;
-    seam->code = code;
     seam->out_of_memory = false;
-    code->tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
-    pmu_seam_tb(seam, code->tb)->cflags &= ~UC_TB_UNCACHED;
-    code->entry = pmu_seam_tb(seam, code->tb)->code;
+    *tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
+    pmu_seam_tb(seam, *tb)->cflags &= ~UC_TB_UNCACHED;
+    *entry = pmu_seam_tb(seam, *tb)->code;
     return !seam->out_of_memory;
 }

@@ -9,10 +9,10 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#include "cpu/engine.h"
 #include "cpu/seam/layout.h"
+#include "cpu/seam/seam.h"
 
-extern _Thread_local struct pmu_engine *pmu_seam_current __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct pmu_seam *pmu_seam_current __attribute__((tls_model("initial-exec")));
 
 static inline struct uc_block *pmu_seam_tb(const struct pmu_seam *seam, void *tb)
 {
@@ -25,21 +25,23 @@ void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int t
                           intptr_t offset);
 void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator *translator,
                               void *context, void *tb, int most);
+/* For pmu_seam_arch.translate: calls the instruction's pmu_risc_routine, if it has one. */
+void pmu_seam_risc_translate(struct pmu_seam *seam, const struct uc_translator *translator,
+                             void *context);
 /* Returns the MemOp to use. */
 int pmu_seam_emit_access(struct pmu_seam *seam, uintptr_t handle, int op, bool is_store);
 void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit);
 uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size);
 uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, uint64_t va, unsigned size, int mmu_index);
-uint64_t pmu_seam_load(struct pmu_engine *engine, uint64_t va, uint32_t op, uintptr_t host_pc);
-void pmu_seam_store(struct pmu_engine *engine, uint64_t va, uint64_t value, uint32_t op,
+uint64_t pmu_seam_load(struct pmu_seam *seam, uint64_t va, uint32_t op, uintptr_t host_pc);
+void pmu_seam_store(struct pmu_seam *seam, uint64_t va, uint64_t value, uint32_t op,
                     uintptr_t host_pc);
-_Noreturn void pmu_seam_unwind(struct pmu_engine *engine);
+_Noreturn void pmu_seam_unwind(struct pmu_seam *seam);
 
 #define SEAM_EXPORT __attribute__((visibility("default"), used))
-#define SEAM_ENGINE pmu_seam_current
-#define SEAM (&pmu_seam_current->seam)
+#define SEAM pmu_seam_current
 /* Whether the variable `part` (cpu, env or tcg) is that part of our engine. */
-#define SEAM_OWNS(part) (SEAM_ENGINE && (void *)SEAM->part == (void *)(part))
+#define SEAM_OWNS(part) (SEAM && (void *)SEAM->part == (void *)(part))
 
 static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
 {
@@ -85,23 +87,21 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
 
 #define SEAM_LOAD(symbol)                                                             \
     SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va, uint32_t op, uintptr_t pc), \
-               (env, va, op, pc), env, pmu_seam_load(SEAM_ENGINE, va, op, pc))
+               (env, va, op, pc), env, pmu_seam_load(SEAM, va, op, pc))
 
 #define SEAM_STORE(symbol)                                                                 \
     SEAM_VOID(symbol, (void *env, uint64_t va, uint64_t value, uint32_t op, uintptr_t pc), \
-              (env, va, value, op, pc), env, pmu_seam_store(SEAM_ENGINE, va, value, op, pc))
+              (env, va, value, op, pc), env, pmu_seam_store(SEAM, va, value, op, pc))
 
-#define SEAM_HELPER_LOAD(symbol, type)                                              \
-    SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va, int index, uintptr_t pc), \
-               (env, va, index, pc), env,                                           \
-               (type)pmu_seam_load(SEAM_ENGINE, va,                                 \
-                                   pmu_seam_helper_op(SEAM, va, sizeof(type), index), pc))
+#define SEAM_HELPER_LOAD(symbol, type)                                                             \
+    SEAM_VALUE(                                                                                    \
+        uint64_t, symbol, (void *env, uint64_t va, int index, uintptr_t pc), (env, va, index, pc), \
+        env, (type)pmu_seam_load(SEAM, va, pmu_seam_helper_op(SEAM, va, sizeof(type), index), pc))
 
-#define SEAM_HELPER_STORE(symbol, size)                                            \
-    SEAM_VOID(                                                                     \
-        symbol, (void *env, uint64_t va, uint64_t value, int index, uintptr_t pc), \
-        (env, va, value, index, pc), env,                                          \
-        pmu_seam_store(SEAM_ENGINE, va, value, pmu_seam_helper_op(SEAM, va, size, index), pc))
+#define SEAM_HELPER_STORE(symbol, size)                                                  \
+    SEAM_VOID(symbol, (void *env, uint64_t va, uint64_t value, int index, uintptr_t pc), \
+              (env, va, value, index, pc), env,                                          \
+              pmu_seam_store(SEAM, va, value, pmu_seam_helper_op(SEAM, va, size, index), pc))
 
 #define SEAM_FETCH(symbol, size)                                           \
     SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va), (env, va), env, \
@@ -111,7 +111,7 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
 #define SEAM_OPENING(T)                                                                       \
     SEAM_EXPORT void tlb_init_##T(void *cpu)                                                  \
     {                                                                                         \
-        if (SEAM_ENGINE && SEAM->opening)                                                     \
+        if (SEAM && SEAM->opening)                                                            \
             SEAM->cpu = cpu;                                                                  \
         SEAM_ORIGINAL(tlb_init_##T)(cpu);                                                     \
     }                                                                                         \
@@ -120,7 +120,7 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
     {                                                                                         \
         pmu_temp temp =                                                                       \
             SEAM_ORIGINAL(tcg_global_mem_new_internal_##T)(tcg, type, base, offset, name);    \
-        if (SEAM_ENGINE && SEAM->opening)                                                     \
+        if (SEAM && SEAM->opening)                                                            \
             pmu_seam_note_global(SEAM, tcg, temp, type, base, offset);                        \
         return temp;                                                                          \
     }
@@ -159,46 +159,46 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
               (cpu, va, size), cpu, 0)                                                     \
     SEAM_VOID(tcg_tb_insert_##T, (void *tcg, void *tb), (tcg, tb), tcg, 0)                 \
     SEAM_VALUE(void *, tcg_tb_lookup_##T, (void *tcg, uintptr_t pc), (tcg, pc), tcg,       \
-               SEAM->scratch->running->tb)
+               pmu_cpu_running_tb(SEAM->active))
 
 /* Exceptions unwind to our run loop. So does a guest state that the engine would abort on. */
-#define SEAM_UNWINDING(T)                                                               \
-    SEAM_VALUE(bool, cpu_restore_state_##T, (void *cpu, uintptr_t pc, bool will_exit),  \
-               (cpu, pc, will_exit), cpu, pmu_cpu_restore(SEAM_ENGINE->active, pc))     \
-    SEAM_VOID(cpu_loop_exit_##T, (void *cpu), (cpu), cpu, pmu_seam_unwind(SEAM_ENGINE)) \
-    SEAM_VOID(cpu_abort_##T, (void *cpu, const char *format), (cpu, format), cpu,       \
-              pmu_cpu_raise(SEAM_ENGINE->active, PMU_RAISED_SHUTDOWN, 0))
+#define SEAM_UNWINDING(T)                                                              \
+    SEAM_VALUE(bool, cpu_restore_state_##T, (void *cpu, uintptr_t pc, bool will_exit), \
+               (cpu, pc, will_exit), cpu, pmu_cpu_restore(SEAM->active, pc))           \
+    SEAM_VOID(cpu_loop_exit_##T, (void *cpu), (cpu), cpu, pmu_seam_unwind(SEAM))       \
+    SEAM_VOID(cpu_abort_##T, (void *cpu, const char *format), (cpu, format), cpu,      \
+              pmu_cpu_raise(SEAM->active, PMU_RAISED_SHUTDOWN, 0))
 
 /* Memory is ours: the slow paths of generated code, the accesses inside helpers, and flushes. */
-#define SEAM_MEMORY(T)                                                                        \
-    SEAM_LOAD(helper_ret_ldub_mmu_##T)                                                        \
-    SEAM_LOAD(helper_le_lduw_mmu_##T)                                                         \
-    SEAM_LOAD(helper_le_ldul_mmu_##T)                                                         \
-    SEAM_LOAD(helper_le_ldq_mmu_##T)                                                          \
-    SEAM_LOAD(helper_be_lduw_mmu_##T)                                                         \
-    SEAM_LOAD(helper_be_ldul_mmu_##T)                                                         \
-    SEAM_LOAD(helper_be_ldq_mmu_##T)                                                          \
-    SEAM_STORE(helper_ret_stb_mmu_##T)                                                        \
-    SEAM_STORE(helper_le_stw_mmu_##T)                                                         \
-    SEAM_STORE(helper_le_stl_mmu_##T)                                                         \
-    SEAM_STORE(helper_le_stq_mmu_##T)                                                         \
-    SEAM_STORE(helper_be_stw_mmu_##T)                                                         \
-    SEAM_STORE(helper_be_stl_mmu_##T)                                                         \
-    SEAM_STORE(helper_be_stq_mmu_##T)                                                         \
-    SEAM_HELPER_LOAD(cpu_ldub_mmuidx_ra_##T, uint8_t)                                         \
-    SEAM_HELPER_LOAD(cpu_ldsb_mmuidx_ra_##T, int8_t)                                          \
-    SEAM_HELPER_LOAD(cpu_lduw_mmuidx_ra_##T, uint16_t)                                        \
-    SEAM_HELPER_LOAD(cpu_ldsw_mmuidx_ra_##T, int16_t)                                         \
-    SEAM_HELPER_LOAD(cpu_ldl_mmuidx_ra_##T, uint32_t)                                         \
-    SEAM_HELPER_LOAD(cpu_ldq_mmuidx_ra_##T, uint64_t)                                         \
-    SEAM_HELPER_STORE(cpu_stb_mmuidx_ra_##T, 1)                                               \
-    SEAM_HELPER_STORE(cpu_stw_mmuidx_ra_##T, 2)                                               \
-    SEAM_HELPER_STORE(cpu_stl_mmuidx_ra_##T, 4)                                               \
-    SEAM_HELPER_STORE(cpu_stq_mmuidx_ra_##T, 8)                                               \
-    SEAM_VOID(tlb_flush_by_mmuidx_##T, (void *cpu, uint16_t set), (cpu, set), cpu,            \
-              SEAM->opening ? (void)0 : pmu_cpu_flush(SEAM_ENGINE->active, PMU_FLUSH_ALL, 0)) \
-    SEAM_VOID(tlb_flush_page_by_mmuidx_##T, (void *cpu, uint64_t va, uint16_t set),           \
-              (cpu, va, set), cpu, pmu_cpu_flush(SEAM_ENGINE->active, PMU_FLUSH_PAGE, va))
+#define SEAM_MEMORY(T)                                                                       \
+    SEAM_LOAD(helper_ret_ldub_mmu_##T)                                                       \
+    SEAM_LOAD(helper_le_lduw_mmu_##T)                                                        \
+    SEAM_LOAD(helper_le_ldul_mmu_##T)                                                        \
+    SEAM_LOAD(helper_le_ldq_mmu_##T)                                                         \
+    SEAM_LOAD(helper_be_lduw_mmu_##T)                                                        \
+    SEAM_LOAD(helper_be_ldul_mmu_##T)                                                        \
+    SEAM_LOAD(helper_be_ldq_mmu_##T)                                                         \
+    SEAM_STORE(helper_ret_stb_mmu_##T)                                                       \
+    SEAM_STORE(helper_le_stw_mmu_##T)                                                        \
+    SEAM_STORE(helper_le_stl_mmu_##T)                                                        \
+    SEAM_STORE(helper_le_stq_mmu_##T)                                                        \
+    SEAM_STORE(helper_be_stw_mmu_##T)                                                        \
+    SEAM_STORE(helper_be_stl_mmu_##T)                                                        \
+    SEAM_STORE(helper_be_stq_mmu_##T)                                                        \
+    SEAM_HELPER_LOAD(cpu_ldub_mmuidx_ra_##T, uint8_t)                                        \
+    SEAM_HELPER_LOAD(cpu_ldsb_mmuidx_ra_##T, int8_t)                                         \
+    SEAM_HELPER_LOAD(cpu_lduw_mmuidx_ra_##T, uint16_t)                                       \
+    SEAM_HELPER_LOAD(cpu_ldsw_mmuidx_ra_##T, int16_t)                                        \
+    SEAM_HELPER_LOAD(cpu_ldl_mmuidx_ra_##T, uint32_t)                                        \
+    SEAM_HELPER_LOAD(cpu_ldq_mmuidx_ra_##T, uint64_t)                                        \
+    SEAM_HELPER_STORE(cpu_stb_mmuidx_ra_##T, 1)                                              \
+    SEAM_HELPER_STORE(cpu_stw_mmuidx_ra_##T, 2)                                              \
+    SEAM_HELPER_STORE(cpu_stl_mmuidx_ra_##T, 4)                                              \
+    SEAM_HELPER_STORE(cpu_stq_mmuidx_ra_##T, 8)                                              \
+    SEAM_VOID(tlb_flush_by_mmuidx_##T, (void *cpu, uint16_t set), (cpu, set), cpu,           \
+              SEAM->opening ? (void)0 : pmu_cpu_defer_flush(SEAM->active, PMU_FLUSH_ALL, 0)) \
+    SEAM_VOID(tlb_flush_page_by_mmuidx_##T, (void *cpu, uint64_t va, uint16_t set),          \
+              (cpu, va, set), cpu, pmu_cpu_defer_flush(SEAM->active, PMU_FLUSH_PAGE, va))
 
 #define PMU_SEAM_OVERRIDES(T) \
     SEAM_OPENING(T) SEAM_TRANSLATING(T) SEAM_CACHING(T) SEAM_UNWINDING(T) SEAM_MEMORY(T)

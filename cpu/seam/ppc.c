@@ -3,7 +3,6 @@
 #include <unicorn/unicorn.h>
 
 #include "cpu/seam/overrides.h"
-#include "cpu/seam/risc.h"
 
 PMU_SEAM_OVERRIDES(ppc)
 
@@ -42,7 +41,7 @@ const struct pmu_seam_arch pmu_ppc_seam = {
     .check_mirror = check_mirror,
 };
 
-void pmu_seam_ppc_set_fpscr(struct pmu_cpu *cpu, uint32_t value)
+void pmu_seam_ppc_set_fpscr(struct pmu_seam *seam, uint32_t value)
 {
-    pmu_seam_copy_register(cpu, UC_PPC_REG_FPSCR, &value, true);
+    uc_reg_write(seam->uc, UC_PPC_REG_FPSCR, &value);
 }

@@ -2,7 +2,6 @@
 #ifndef CPU_SEAM_PPC_H
 #define CPU_SEAM_PPC_H
 
-#include "cpu/ppc.h"
 #include "cpu/seam/seam.h"
 
 struct pmu_ppc_env {
@@ -28,6 +27,6 @@ enum { PMU_PPC_MSR_PR = 0x4000, PMU_PPC_MSR_FP = 0x2000, PMU_PPC_MSR_TRANSLATES 
 extern const struct pmu_seam_arch pmu_ppc_seam;
 
 /* For the engine's own floating point, which keeps its modes apart from the register. */
-void pmu_seam_ppc_set_fpscr(struct pmu_cpu *cpu, uint32_t value);
+void pmu_seam_ppc_set_fpscr(struct pmu_seam *seam, uint32_t value);
 
 #endif

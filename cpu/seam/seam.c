@@ -1,21 +1,19 @@
 /* Opening an engine, and running what it has generated. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <unicorn/unicorn.h>
 
-#include "base/bits.h"
 #include "base/error.h"
 #include "cpu/seam/overrides.h"
 
 enum { CODE_BUFFER_BYTES = 128 << 20, ROOM_FOR_A_BLOCK = 256 << 10 };
 
-_Thread_local struct pmu_engine *pmu_seam_current;
+_Thread_local struct pmu_seam *pmu_seam_current;
 
-struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine)
+struct pmu_seam *pmu_seam_enter(struct pmu_seam *seam)
 {
-    struct pmu_engine *before = pmu_seam_current;
+    struct pmu_seam *before = pmu_seam_current;
 
-    pmu_seam_current = engine;
+    pmu_seam_current = seam;
     return before;
 }
 
@@ -109,10 +107,9 @@ static const char *check_layouts(struct pmu_seam *seam)
     return seam->arch->check_mirror(seam->uc, seam->env);
 }
 
-static uc_err start_engine(struct pmu_engine *engine)
+static uc_err start_engine(struct pmu_seam *seam)
 {
-    struct pmu_seam *seam = &engine->seam;
-    struct pmu_engine *outer = pmu_seam_enter(engine);
+    struct pmu_seam *outer = pmu_seam_enter(seam);
     uc_err failure = uc_open(seam->arch->uc_arch, seam->arch->uc_mode, &seam->uc);
 
     seam->opening = true;
@@ -133,11 +130,8 @@ static uc_err start_engine(struct pmu_engine *engine)
     return failure;
 }
 
-enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error)
+enum pmu_status pmu_seam_open(struct pmu_seam *seam, struct pmu_error *error)
 {
-    struct pmu_seam *seam = &engine->seam;
-
-    seam->arch = engine->ops->seam;
     /* Any release may move a private field, so only those that the tests have run will do. */
     if (engine_version() != 0x020102ff && engine_version() != 0x020104ff)
         return pmu_seam_refuse(error, "pmuemu knows the inside of", "2.1.2 and 2.1.4 only");
@@ -145,7 +139,7 @@ enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error
     enum pmu_status status = find_calls(seam, error);
     if (status)
         return status;
-    uc_err failure = start_engine(engine);
+    uc_err failure = start_engine(seam);
     if (failure)
         return pmu_seam_refuse(error, "it does not open:", uc_strerror(failure));
     if (!seam->cpu || !seam->tcg)
@@ -257,13 +251,14 @@ bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc)
     return seam->calls.cpu_restore_state(seam->cpu, host_pc, true);
 }
 
-void pmu_seam_copy_register(struct pmu_cpu *cpu, int uc_register, void *value, bool write)
+void pmu_seam_rewind(struct pmu_seam *seam, const struct pmu_key *key)
 {
-    pmu_cpu_activate(cpu);
-    if (write)
-        uc_reg_write(cpu->engine->seam.uc, uc_register, value);
-    else
-        uc_reg_read(cpu->engine->seam.uc, uc_register, value);
+    const struct pmu_seam_arch *arch = seam->arch;
+    uint64_t pc = key->pc - (arch->pc_is_relative ? key->base : 0);
+
+    memcpy(seam->env + arch->pc_offset, &pc, arch->address_bytes);
+    if (arch->next_pc_offset)
+        memcpy(seam->env + arch->next_pc_offset, &key->base, sizeof key->base);
 }
 
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset)
@@ -299,11 +294,11 @@ void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int t
             (struct pmu_global){temp, offset, type == UC_TYPE_I64};
 }
 
-void pmu_seam_unwind(struct pmu_engine *engine)
+void pmu_seam_unwind(struct pmu_seam *seam)
 {
-    int index = *(int *)(engine->seam.cpu + UC_CPU_EXCEPTION);
+    int index = *(int *)(seam->cpu + UC_CPU_EXCEPTION);
 
-    pmu_cpu_raise(engine->active,
+    pmu_cpu_raise(seam->active,
                   index < 0 || index >= UC_FIRST_EXIT_INDEX ? PMU_RAISED_SHUTDOWN : index, 0);
 }
 
@@ -331,19 +326,19 @@ static struct pmu_memory_op memory_op(const struct pmu_seam *seam, uint32_t op_a
     };
 }
 
-uint64_t pmu_seam_load(struct pmu_engine *engine, uint64_t va, uint32_t op, uintptr_t host_pc)
+uint64_t pmu_seam_load(struct pmu_seam *seam, uint64_t va, uint32_t op, uintptr_t host_pc)
 {
-    struct pmu_memory_op decoded = memory_op(&engine->seam, op, host_pc);
+    struct pmu_memory_op decoded = memory_op(seam, op, host_pc);
 
-    return pmu_memory_load(engine->active, guest_address(&engine->seam, va), &decoded);
+    return pmu_memory_load(seam->active, guest_address(seam, va), &decoded);
 }
 
-void pmu_seam_store(struct pmu_engine *engine, uint64_t va, uint64_t value, uint32_t op,
+void pmu_seam_store(struct pmu_seam *seam, uint64_t va, uint64_t value, uint32_t op,
                     uintptr_t host_pc)
 {
-    struct pmu_memory_op decoded = memory_op(&engine->seam, op, host_pc);
+    struct pmu_memory_op decoded = memory_op(seam, op, host_pc);
 
-    pmu_memory_store(engine->active, guest_address(&engine->seam, va), value, &decoded);
+    pmu_memory_store(seam->active, guest_address(seam, va), value, &decoded);
 }
 
 uint32_t pmu_seam_helper_op(const struct pmu_seam *seam, uint64_t va, unsigned size, int mmu_index)

@@ -10,10 +10,13 @@
 #ifndef CPU_SEAM_SEAM_H
 #define CPU_SEAM_SEAM_H
 
+#include <pmuemu/status.h>
 #include <string.h>
 
-#include "cpu/arch.h"
+#include "base/bits.h"
+#include "cpu/seam/callbacks.h"
 
+struct pmu_seam;
 struct uc_struct;
 struct uc_translator;
 
@@ -60,20 +63,18 @@ struct pmu_jump {
     uint64_t base;
 };
 
-/* Decoded instructions on their way to being a block. The engine may shorten it. */
-struct pmu_draft {
-    const struct pmu_key *key;
-    const uint8_t *bytes;
-    size_t size;
-    struct pmu_decoded *decoded;
-    unsigned count;
-};
+/*
+ * Our own version of a RISC instruction that makes no access, which its block calls. It must not
+ * touch the PC or lazy flags. `host_pc` is for raising an exception.
+ */
+typedef void pmu_risc_routine(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc);
 
 /* A value in the engine's intermediate code: the address of its descriptor. */
 typedef uintptr_t pmu_temp;
 
 struct pmu_seam {
     const struct pmu_seam_arch *arch;
+    struct pmu_cpu *active; /* the CPU whose registers are in `env` */
     struct uc_struct *uc;
     uint8_t *cpu, *env, *tcg; /* its CPUState, CPUArchState and TCGContext */
     struct pmu_scratch *scratch;
@@ -113,26 +114,26 @@ struct pmu_seam {
 
     /* During a translation. */
     struct pmu_draft *draft;
-    struct pmu_code *code;
     const struct pmu_decoded *decoded; /* the instruction being translated */
     uint64_t pc;                       /* its address */
     unsigned first_word, logged;       /* its place in the record; its accesses logged, by bit */
     bool out_of_memory;
 };
 
-/* Says whose engine this thread is in, for the overrides, and returns whose it was. */
-struct pmu_engine *pmu_seam_enter(struct pmu_engine *engine);
+/* Tells the overrides which of our engines this thread is in, and returns the one before. */
+struct pmu_seam *pmu_seam_enter(struct pmu_seam *seam);
 
 /* The CPU that this thread is running, or null. A signal handler may ask. */
 struct pmu_cpu *pmu_seam_running_cpu(void);
 
-enum pmu_status pmu_seam_open(struct pmu_engine *engine, struct pmu_error *error);
+/* `seam` comes zeroed, but for `arch`. */
+enum pmu_status pmu_seam_open(struct pmu_seam *seam, struct pmu_error *error);
 void pmu_seam_close(struct pmu_seam *seam);
 /* Fails with a message that names this Unicorn's version, `problem` and `what`. */
 enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, const char *what);
 
-/* Sets the block's entry and tb. False if the host is out of memory. */
-bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, struct pmu_code *code);
+/* Gives the engine's TranslationBlock and the start of its code. False: out of memory. */
+bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **tb, void **entry);
 bool pmu_seam_code_is_full(const struct pmu_seam *seam);
 /* Where the engine puts its next block. Move it on to take room there. */
 uint8_t **pmu_seam_next_code(struct pmu_seam *seam);
@@ -146,13 +147,12 @@ enum { PMU_OUT_BUDGET = 2, PMU_OUT_MASK = 3 };
 
 /* Returns the block that ran last and its way out, or null if that cannot be chained. */
 struct pmu_code *pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *way_out);
+/* Sets the PC to the start of a block that was entered but had no budget to run. */
+void pmu_seam_rewind(struct pmu_seam *seam, const struct pmu_key *key);
 /* Sets the PC from a place in the running block. False if `host_pc` is not in generated code. */
 bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc);
 /* Puts back the lazy flags that were saved before a fragile instruction. */
 void pmu_seam_restore_flags(struct pmu_seam *seam);
-
-/* A register that the public API knows, by its number there. */
-void pmu_seam_copy_register(struct pmu_cpu *cpu, int uc_register, void *value, bool write);
 
 static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
 {

@@ -3,7 +3,6 @@
 #include <unicorn/unicorn.h>
 
 #include "cpu/seam/emit.h"
-#include "cpu/seam/risc.h"
 
 PMU_SEAM_OVERRIDES(sparc64)
 
@@ -13,7 +12,7 @@ void cpu_put_ccr_sparc64(void *env, uint64_t ccr);
 uint64_t helper_ldxfsr_sparc64(void *env, uint64_t old, uint64_t fsr);
 void helper_save_sparc64(void *env);
 
-enum { FSR = 32, GSR, TRAP_LEVELS = 5 };
+enum { TRAP_LEVELS = 5 };
 
 /* sparc_def_t.features, which lies past what belongs to a CPU. */
 enum { FEATURES_OFFSET = 8368, FEATURES = 0x417fd, FEATURE_QUADS = 1 << 1 };
@@ -34,9 +33,9 @@ void pmu_seam_sparc64_save(struct pmu_sparc64_env *env)
 }
 
 /* No instruction of this target is fragile, so the place for saved flags is free. */
-uint64_t pmu_seam_sparc64_before_link(struct pmu_cpu *cpu)
+uint64_t pmu_seam_sparc64_before_link(const struct pmu_seam *seam)
 {
-    return cpu->engine->seam.scratch->flags[0];
+    return seam->scratch->flags[0];
 }
 
 static void translate(struct pmu_seam *seam, const struct uc_translator *translator, void *context)
@@ -50,23 +49,9 @@ static void translate(struct pmu_seam *seam, const struct uc_translator *transla
     pmu_seam_risc_translate(seam, translator, context);
 }
 
-void pmu_sparc64_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_SPARC_FPU_WORDS])
+void pmu_seam_sparc64_set_fsr(struct pmu_sparc64_env *env, uint64_t fsr)
 {
-    const struct pmu_sparc64_env *env = cpu->env;
-
-    memcpy(words, env->doubles, sizeof env->doubles);
-    words[FSR] = env->fsr;
-    words[GSR] = env->gsr;
-}
-
-void pmu_sparc64_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_SPARC_FPU_WORDS])
-{
-    struct pmu_sparc64_env *env = cpu->env;
-
-    memcpy(env->doubles, words, sizeof env->doubles);
-    env->fsr =
-        helper_ldxfsr_sparc64(env, env->fsr & ~(uint64_t)PMU_SPARC_FSR_TRAP_TYPE, words[FSR]);
-    env->gsr = words[GSR];
+    env->fsr = helper_ldxfsr_sparc64(env, env->fsr & ~(uint64_t)PMU_SPARC_FSR_TRAP_TYPE, fsr);
 }
 
 static const char *check_mirror(struct uc_struct *uc, void *state)

@@ -3,12 +3,11 @@
 #define CPU_SEAM_SPARC64_H
 
 #include "cpu/seam/seam.h"
-#include "cpu/sparc64.h"
 
-enum { PMU_SPARC_WINDOWS = 8, PMU_SPARC_FILE = PMU_SPARC_WINDOWS * PMU_SPARC_WINDOW_WORDS };
+enum { PMU_SPARC_GLOBALS = 8, PMU_SPARC_WINDOWS = 8, PMU_SPARC_FILE = PMU_SPARC_WINDOWS * 16 };
 
 struct pmu_sparc64_env {
-    uint64_t globals[8];
+    uint64_t globals[PMU_SPARC_GLOBALS];
     uint64_t *window; /* its outs, locals and ins */
     uint64_t pc, npc, y;
     uint8_t lazy_flags[48];
@@ -43,13 +42,15 @@ extern const struct pmu_seam_arch pmu_sparc64_seam;
 /* For struct pmu_address. */
 static inline int16_t pmu_seam_sparc64_field(unsigned reg)
 {
-    if (reg >= PMU_SPARC_O0)
-        return PMU_WINDOW_FIELDS + (reg - PMU_SPARC_O0) * sizeof(uint64_t);
+    if (reg >= PMU_SPARC_GLOBALS)
+        return PMU_WINDOW_FIELDS + (reg - PMU_SPARC_GLOBALS) * sizeof(uint64_t);
     return reg ? (int)(reg * sizeof(uint64_t)) : PMU_NO_FIELD;
 }
 
 /* What the last JMPL overwrote with its link. */
-uint64_t pmu_seam_sparc64_before_link(struct pmu_cpu *cpu);
+uint64_t pmu_seam_sparc64_before_link(const struct pmu_seam *seam);
+/* Sets FSR as LDXFSR does, and clears its trap type. */
+void pmu_seam_sparc64_set_fsr(struct pmu_sparc64_env *env, uint64_t fsr);
 /* Moves to the next window, which must be free. */
 void pmu_seam_sparc64_save(struct pmu_sparc64_env *env);
 

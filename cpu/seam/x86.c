@@ -56,7 +56,7 @@ uint32_t pmu_seam_x86_take_exception(struct x86_env *env)
 static void divide_signed(struct x86_env *env, uint64_t operand, unsigned bits, void *host_pc)
 {
     enum { DIVIDE_ERROR = 0 };
-    uint64_t *rax = &env->regs[PMU_X86_RAX], *rdx = &env->regs[PMU_X86_RDX], mask = PMU_MASK(bits);
+    uint64_t *rax = &env->rax, *rdx = &env->rdx, mask = PMU_MASK(bits);
     int64_t dividend = (int64_t)pmu_sign_extend(*rdx << bits | (*rax & mask), 2 * bits);
     int64_t divisor = (int64_t)pmu_sign_extend(operand, bits);
     uint64_t quotient = divisor && dividend != INT64_MIN ? dividend / divisor : INT64_MIN;
@@ -64,7 +64,7 @@ static void divide_signed(struct x86_env *env, uint64_t operand, unsigned bits, 
 
     if (quotient != pmu_sign_extend(quotient, bits)) {
         env->error_code = 0;
-        pmu_cpu_raise(SEAM_ENGINE->active, DIVIDE_ERROR, (uintptr_t)host_pc);
+        pmu_cpu_raise(SEAM->active, DIVIDE_ERROR, (uintptr_t)host_pc);
     }
     *rax = (*rax & kept) | (quotient & mask);
     *rdx = (*rdx & kept) | ((dividend - quotient * divisor) & mask);
@@ -85,14 +85,14 @@ static int helper_index(const struct pmu_seam *seam, uint64_t va, int mmu_index)
 {
     enum { LARGEST_FRAME = 5 * 8 };
     const struct x86_env *env = (const struct x86_env *)seam->env;
-    uint64_t top = env->regs[PMU_X86_RSP];
+    uint64_t top = env->rsp;
 
-    if ((env->mode & X86_MODE_CPL) != 3 || !SEAM_ENGINE->active->budget)
+    if ((env->mode & X86_MODE_CPL) != 3)
         return mmu_index;
     if (!(env->mode & X86_MODE_CODE64))
-        top = (top & PMU_MASK(env->mode & X86_MODE_STACK32 ? 32 : 16)) +
-              env->segments[PMU_X86_SS].base;
-    return va - top + LARGEST_FRAME < 2 * LARGEST_FRAME ? X86_MMU_USER : mmu_index;
+        top = (top & PMU_MASK(env->mode & X86_MODE_STACK32 ? 32 : 16)) + env->ss.base;
+    bool on_stack = va - top + LARGEST_FRAME < 2 * LARGEST_FRAME;
+    return on_stack && pmu_cpu_running_tb(seam->active) ? X86_MMU_USER : mmu_index;
 }
 
 static const char *check_mirror(struct uc_struct *uc, void *state)
@@ -108,7 +108,7 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
         size_t offset;
     } rows[] = {
         ROW("CPUX86State.regs", UC_X86_REG_R15, 0, regs[15]),
-        ROW("CPUX86State.segs", UC_X86_REG_GS_BASE, 0, segments[PMU_X86_GS].base),
+        ROW("CPUX86State.segs", UC_X86_REG_GS_BASE, 0, gs.base),
         ROW("CPUX86State.cr", UC_X86_REG_CR2, 0, cr[2]),
         ROW("CPUX86State.lstar", UC_X86_REG_MSR, 0xc0000082, lstar),
         ROW("CPUX86State.tsc_aux", UC_X86_REG_MSR, 0xc0000103, tsc_aux),

@@ -3,18 +3,35 @@
 #define CPU_SEAM_X86_H
 
 #include "cpu/seam/seam.h"
-#include "cpu/x86.h"
+
+/* SegmentCache. `flags` is the second word of the descriptor. */
+struct x86_segment {
+    uint32_t selector;
+    uint64_t base;
+    uint32_t limit, flags;
+};
 
 /* CPUX86State, up to the fields that the engine's own snapshots leave out. */
 struct x86_env {
-    uint64_t regs[16], rip;
+    union {
+        uint64_t regs[16];
+        struct {
+            uint64_t rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11;
+        };
+    };
+    uint64_t rip;
     uint64_t rflags; /* without DF and the arithmetic flags, which follow in lazy form */
     uint64_t cc_dst, cc_src, cc_src2;
     uint32_t cc_op;
     int32_t direction; /* 1 or -1 */
     uint32_t mode;     /* hflags */
     uint32_t mode2;
-    struct pmu_x86_segment segments[PMU_X86_IDTR + 1];
+    union {
+        struct x86_segment segments[10];
+        struct {
+            struct x86_segment es, cs, ss, ds, fs, gs, ldtr, tr;
+        };
+    };
     uint64_t cr[9];
     uint8_t unused_a20_and_mpx[0x60];
     uint64_t efer;

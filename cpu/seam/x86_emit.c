@@ -69,7 +69,7 @@ static void keep_register(struct pmu_seam *seam, pmu_temp reg, pmu_temp before, 
 static void translate_short_frame(struct pmu_seam *seam, const struct uc_translator *translator,
                                   void *context)
 {
-    pmu_temp rbp = GLOBAL(regs[PMU_X86_RBP]), rest = constant(seam, ~(uint64_t)UINT16_MAX);
+    pmu_temp rbp = GLOBAL(rbp), rest = constant(seam, ~(uint64_t)UINT16_MAX);
 
     op3(seam, UC_OP_AND, rest, rest, rbp);
     translator->translate_insn(context, seam->cpu);

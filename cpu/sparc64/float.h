@@ -4,6 +4,7 @@
 
 #include "cpu/risc/risc.h"
 #include "cpu/seam/sparc64.h"
+#include "cpu/sparc64.h"
 
 enum { PMU_SPARC_RD = 25, PMU_SPARC_RS1 = 14, PMU_SPARC_RS2 = 0 }; /* where the fields start */
 /* In GSR, a rounding mode and then whether it overrules that of FSR. */

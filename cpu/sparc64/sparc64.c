@@ -27,7 +27,7 @@ enum {
     RS2 = PMU_SPARC_RS2,
     IMMEDIATE = PMU_SPARC_IMMEDIATE
 };
-enum { FSR_INVALID_REGISTER = 6 << 14 };
+enum { FSR_INVALID_REGISTER = 6 << 14, FSR_WORD = 32, GSR_WORD };
 enum { BLOCK_BYTES = 64, FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
 
 #define NOP_WORD UINT32_C(0x01000000)
@@ -264,7 +264,7 @@ static _Noreturn void raise_misaligned(struct pmu_cpu *cpu)
     uint32_t word = pmu_risc_current_word(cpu);
 
     if (word >> 30 == ARITHMETIC && op3_of(word) == JMPL)
-        set(cpu, pmu_bits(word, RD, 5), pmu_seam_sparc64_before_link(cpu));
+        set(cpu, pmu_bits(word, RD, 5), pmu_seam_sparc64_before_link(&cpu->engine->seam));
     else if (word >> 30 == ARITHMETIC && op3_of(word) == RETURN)
         pmu_seam_sparc64_save(env_of(cpu));
     pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED,
@@ -331,12 +331,6 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
         .user = !own->risc.privileged,
         .extensions = cpu->as_recording_1,
     };
-}
-
-static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
-{
-    env_of(cpu)->pc = key->pc;
-    env_of(cpu)->npc = key->base;
 }
 
 static uint64_t *plain_register(struct pmu_cpu *cpu, unsigned reg)
@@ -409,6 +403,20 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
     }
 }
 
+void pmu_sparc64_get_fpu(struct pmu_cpu *cpu, uint64_t words[PMU_SPARC_FPU_WORDS])
+{
+    memcpy(words, env_of(cpu)->doubles, sizeof env_of(cpu)->doubles);
+    words[FSR_WORD] = env_of(cpu)->fsr;
+    words[GSR_WORD] = env_of(cpu)->gsr;
+}
+
+void pmu_sparc64_set_fpu(struct pmu_cpu *cpu, const uint64_t words[PMU_SPARC_FPU_WORDS])
+{
+    memcpy(env_of(cpu)->doubles, words, sizeof env_of(cpu)->doubles);
+    pmu_seam_sparc64_set_fsr(env_of(cpu), words[FSR_WORD]);
+    env_of(cpu)->gsr = words[GSR_WORD];
+}
+
 static void reset(struct pmu_cpu *cpu)
 {
     for (unsigned reg = 0; reg <= PMU_SPARC_CANRESTORE; reg++)
@@ -443,7 +451,6 @@ const struct pmu_arch_ops pmu_sparc64_ops = {
     .own_size = sizeof(struct own),
     .reset = reset,
     .key = key_of,
-    .rewind = rewind_to,
     .decode = decode,
     .emulate = emulate,
     .attend = attend,

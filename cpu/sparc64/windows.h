@@ -4,6 +4,7 @@
 
 #include "cpu/risc/risc.h"
 #include "cpu/seam/sparc64.h"
+#include "cpu/sparc64.h"
 
 /* Register `reg`, from 0 to 31, as the window `depth` calls up sees it. */
 uint64_t *pmu_sparc64_register(struct pmu_cpu *cpu, unsigned depth, unsigned reg);

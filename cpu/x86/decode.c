@@ -148,7 +148,7 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
         .index = register_field(memory->index),
         .segment = (int16_t)(flat ? PMU_NO_FIELD
                                   : (int)(offsetof(struct x86_env, segments[0].base) +
-                                          segment * sizeof(struct pmu_x86_segment))),
+                                          segment * sizeof(struct x86_segment))),
         .shift = memory->scale ? __builtin_ctz(memory->scale) : 0,
         .bits = pmu_x86_is_on_stack(operand) ? x86->insn.stack_width : x86->insn.address_width,
         .displacement = (int64_t)(memory->disp.value + (relative ? next_rip : 0)),

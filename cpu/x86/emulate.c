@@ -16,8 +16,8 @@ static void protect(struct pmu_cpu *cpu, bool allowed)
 
 static void give_halves(struct x86_env *env, uint64_t value)
 {
-    env->regs[PMU_X86_RAX] = (uint32_t)value;
-    env->regs[PMU_X86_RDX] = value >> 32;
+    env->rax = (uint32_t)value;
+    env->rdx = value >> 32;
 }
 
 static uint64_t as_board_has_it(struct pmu_cpu *cpu, uint64_t value)
@@ -32,14 +32,14 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     enum { OSXSAVE = 1 << 27 };
     static const uint8_t results[] = {PMU_X86_RAX, PMU_X86_RBX, PMU_X86_RCX, PMU_X86_RDX};
     struct x86_env *env = x86_env(cpu);
-    uint32_t leaf = env->regs[PMU_X86_RAX], values[4];
+    uint32_t leaf = env->rax, values[4];
 
     (void)code;
-    pmu_core_cpuid(cpu->core, leaf, env->regs[PMU_X86_RCX], values);
+    pmu_core_cpuid(cpu->core, leaf, env->rcx, values);
     if (leaf == 1)
         values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);
     /* The size of an XSAVE area follows XCR0. */
-    if (leaf == 0xd && (uint32_t)env->regs[PMU_X86_RCX] <= 1 && !(env->xcr0 & PMU_X86_STATE_AVX))
+    if (leaf == 0xd && (uint32_t)env->rcx <= 1 && !(env->xcr0 & PMU_X86_STATE_AVX))
         values[1] = pmu_min(values[1], offsetof(struct pmu_x86_xsave, ymm_high));
     for (size_t i = 0; i < PMU_COUNT(results); i += 2) {
         uint64_t pair = as_board_has_it(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
@@ -51,13 +51,13 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
 
 static uint64_t take_halves(const struct x86_env *env)
 {
-    return env->regs[PMU_X86_RDX] << 32 | (uint32_t)env->regs[PMU_X86_RAX];
+    return env->rdx << 32 | (uint32_t)env->rax;
 }
 
 static void read_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
-    uint32_t number = env->regs[PMU_X86_RCX];
+    uint32_t number = env->rcx;
 
     protect(cpu, !number || (number == 1 && code->key.extensions & PMU_X86_XSAVEC));
     give_halves(env, number ? env->xcr0 & pmu_x86_state_in_use(cpu) : env->xcr0);
@@ -68,7 +68,7 @@ static void write_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
     struct x86_env *env = x86_env(cpu);
 
     (void)code;
-    protect(cpu, !(uint32_t)env->regs[PMU_X86_RCX] && pmu_x86_write_xcr0(cpu, take_halves(env)));
+    protect(cpu, !(uint32_t)env->rcx && pmu_x86_write_xcr0(cpu, take_halves(env)));
 }
 
 static void read_processor_id(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -104,7 +104,7 @@ static void return_near(struct pmu_cpu *cpu, const struct pmu_code *code)
     protect(cpu, pmu_x86_is_canonical(env, target));
     pmu_x86_debug_access(cpu, va, op.size, false);
     pmu_x86_set_register(env, PMU_X86_RSP, decoded->address.bits / 8,
-                         env->regs[PMU_X86_RSP] + op.size + decoded->immediate);
+                         env->rsp + op.size + decoded->immediate);
     env->rip = target;
 }
 
@@ -116,15 +116,14 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
     uint64_t value;
 
     if (operation == X86_OP_RDPMC) {
-        protect(cpu,
-                pmu_core_rdpmc(core, env->regs[PMU_X86_RCX], env->cr[4] & X86_CR4_PCE, &value));
+        protect(cpu, pmu_core_rdpmc(core, env->rcx, env->cr[4] & X86_CR4_PCE, &value));
     } else {
         protect(cpu, !x86_cpl(cpu) || !(env->cr[4] & X86_CR4_TSD));
         value = pmu_core_rdtsc(core, operation == X86_OP_RDTSCP);
     }
     give_halves(env, as_board_has_it(cpu, value));
     if (operation == X86_OP_RDTSCP)
-        env->regs[PMU_X86_RCX] = env->tsc_aux;
+        env->rcx = env->tsc_aux;
 }
 
 static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -137,7 +136,7 @@ static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
 static void move_msr(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
-    uint32_t address = env->regs[PMU_X86_RCX];
+    uint32_t address = env->rcx;
     uint64_t value = take_halves(env);
 
     if (code->first->operation == X86_OP_WRMSR) {
@@ -198,7 +197,7 @@ void pmu_x86_check_port(struct pmu_cpu *cpu, uint16_t port, unsigned size)
 {
     enum { TSS_BITMAP = 0x66 };
     struct x86_env *env = x86_env(cpu);
-    const struct pmu_x86_segment *tss = &env->segments[PMU_X86_TR];
+    const struct x86_segment *tss = &env->tr;
     struct pmu_memory_op op = {.size = 2, .mmu_index = X86_MMU_KERNEL};
 
     if (x86_cpl(cpu) <= pmu_bits(env->rflags, 12, 2) && !(env->rflags & X86_VM))
@@ -226,12 +225,11 @@ static void use_port(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     const struct pmu_decoded *decoded = code->first;
     struct x86_env *env = x86_env(cpu);
-    uint16_t port =
-        decoded->immediate & X86_PORT_IN_DX ? env->regs[PMU_X86_RDX] : decoded->immediate;
+    uint16_t port = decoded->immediate & X86_PORT_IN_DX ? env->rdx : decoded->immediate;
 
     pmu_x86_check_port(cpu, port, decoded->size);
     if (decoded->operation == X86_OP_OUT)
-        pmu_x86_port(cpu, port, decoded->size, &env->regs[PMU_X86_RAX]);
+        pmu_x86_port(cpu, port, decoded->size, &env->rax);
     else
         pmu_x86_set_register(env, PMU_X86_RAX, decoded->size,
                              pmu_x86_port(cpu, port, decoded->size, NULL));

@@ -81,8 +81,8 @@ void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
     uint64_t pc = code->key.pc + code->bytes - code->lengths[code->count - 1];
-    bool allowed = x86_has_segments(env) ? env->rip <= env->segments[PMU_X86_CS].limit
-                                         : pmu_x86_is_canonical(env, env->rip);
+    bool allowed =
+        x86_has_segments(env) ? env->rip <= env->cs.limit : pmu_x86_is_canonical(env, env->rip);
     struct x86_insn x86;
 
     if (PMU_LIKELY(allowed) || !pmu_x86_parse_at(cpu, pc, &x86) ||
@@ -90,9 +90,9 @@ void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
          x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_SHORT))
         return;
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_CALL)
-        env->regs[PMU_X86_RSP] += x86.insn.operand_width / 8;
+        env->rsp += x86.insn.operand_width / 8;
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_RET)
-        env->regs[PMU_X86_RSP] -= x86.insn.operand_width / 8 + x86.insn.raw.imm[0].value.u;
+        env->rsp -= x86.insn.operand_width / 8 + x86.insn.raw.imm[0].value.u;
     env->rip = pc - code->key.base;
     pmu_x86_fault(cpu, X86_PROTECTION);
 }

@@ -2,8 +2,8 @@
 #ifndef CPU_X86_INTERNAL_H
 #define CPU_X86_INTERNAL_H
 
-#include "cpu/engine.h"
 #include "cpu/seam/x86.h"
+#include "cpu/x86.h"
 #include "cpu/x86/fpu.h"
 
 enum {

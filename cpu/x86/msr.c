@@ -20,8 +20,8 @@ static const struct own_msr {
     MSR(0xc0000082, lstar, CANONICAL),
     MSR(0xc0000083, cstar, CANONICAL),
     MSR(0xc0000084, fmask, 32),
-    MSR(0xc0000100, segments[PMU_X86_FS].base, CANONICAL),
-    MSR(0xc0000101, segments[PMU_X86_GS].base, CANONICAL),
+    MSR(0xc0000100, fs.base, CANONICAL),
+    MSR(0xc0000101, gs.base, CANONICAL),
     MSR(0xc0000102, kernel_gs_base, CANONICAL),
     MSR(0xc0000103, tsc_aux, 32),
 };

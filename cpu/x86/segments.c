@@ -12,7 +12,7 @@ enum {
     BIG = 1 << 22
 };
 
-static bool allows(const struct pmu_x86_segment *segment, uint64_t first, uint64_t last, bool write)
+static bool allows(const struct x86_segment *segment, uint64_t first, uint64_t last, bool write)
 {
     bool code = segment->flags & CODE, open = segment->flags & OPEN;
 
@@ -27,7 +27,7 @@ static bool allows(const struct pmu_x86_segment *segment, uint64_t first, uint64
 static bool all_are_flat(const struct x86_env *env)
 {
     for (int reg = PMU_X86_ES; reg <= PMU_X86_GS; reg++) {
-        const struct pmu_x86_segment *segment = &env->segments[reg];
+        const struct x86_segment *segment = &env->segments[reg];
 
         if (!allows(segment, 0, UINT32_MAX, reg != PMU_X86_CS) &&
             (reg < PMU_X86_FS || segment->flags & X86_SEGMENT_PRESENT))
@@ -57,7 +57,7 @@ static bool makes_accesses(struct pmu_cpu *cpu, const struct x86_insn *x86)
     const ZydisDecodedInstruction *insn = &x86->insn;
 
     if (pmu_x86_is_repeated(x86))
-        return x86_env(cpu)->regs[PMU_X86_RCX] & PMU_MASK(insn->address_width);
+        return x86_env(cpu)->rcx & PMU_MASK(insn->address_width);
     return insn->mnemonic != ZYDIS_MNEMONIC_NOP && insn->meta.category != ZYDIS_CATEGORY_PREFETCH;
 }
 
@@ -71,7 +71,7 @@ void pmu_x86_check_segments(struct pmu_cpu *cpu)
     cpu->careful = true;
 
     bool parsed = pmu_x86_parse_at(cpu, cpu->ops->key(cpu).pc, &x86);
-    if (env->rip + (parsed ? x86.insn.length - 1 : 0) > env->segments[PMU_X86_CS].limit)
+    if (env->rip + (parsed ? x86.insn.length - 1 : 0) > env->cs.limit)
         pmu_x86_fault(cpu, X86_PROTECTION);
     for (unsigned i = 0; parsed && i < x86.insn.operand_count && makes_accesses(cpu, &x86); i++)
         if (x86.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&

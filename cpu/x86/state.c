@@ -46,7 +46,6 @@ bool pmu_x86_is_canonical(struct x86_env *env, uint64_t va)
 /* Derives all of the mode but the privilege level and the interrupt shadow. */
 static void update_mode(struct x86_env *env)
 {
-    const struct pmu_x86_segment *segments = env->segments;
     bool is_long = env->efer & X86_EFER_LMA;
     uint32_t mode = env->mode & (X86_MODE_CPL | X86_MODE_SHADOW);
 
@@ -58,22 +57,23 @@ static void update_mode(struct x86_env *env)
     mode |= env->cr[4] & X86_CR4_OSXSAVE && env->xcr0 == XCR0_AVX ? X86_MODE_AVX : 0;
     mode |= env->cr[0] & X86_CR0_AM ? X86_MODE_ALIGNMENT : 0;
     mode |= is_long ? X86_MODE_LONG : 0;
-    mode |= segments[PMU_X86_SS].flags & SEGMENT_BIG ? X86_MODE_STACK32 : 0;
-    if (is_long && segments[PMU_X86_CS].flags & SEGMENT_LONG) {
+    mode |= env->ss.flags & SEGMENT_BIG ? X86_MODE_STACK32 : 0;
+    if (is_long && env->cs.flags & SEGMENT_LONG) {
         env->mode = mode | X86_MODE_CODE64 | X86_MODE_CODE32;
         return;
     }
-    mode |= segments[PMU_X86_CS].flags & SEGMENT_BIG ? X86_MODE_CODE32 : 0;
+    mode |= env->cs.flags & SEGMENT_BIG ? X86_MODE_CODE32 : 0;
 
-    bool flat =
-        mode & X86_MODE_PROTECTED && mode & X86_MODE_CODE32 && !(env->rflags & X86_VM) &&
-        !(segments[PMU_X86_DS].base | segments[PMU_X86_ES].base | segments[PMU_X86_SS].base);
+    bool flat = mode & X86_MODE_PROTECTED && mode & X86_MODE_CODE32 && !(env->rflags & X86_VM) &&
+                !(env->ds.base | env->es.base | env->ss.base);
     env->mode = mode | (flat ? 0 : X86_MODE_ADD_SEGMENTS);
 }
 
 struct pmu_x86_segment pmu_x86_get_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg)
 {
-    return x86_env(cpu)->segments[reg];
+    const struct x86_segment *held = &x86_env(cpu)->segments[reg];
+
+    return (struct pmu_x86_segment){held->selector, held->base, held->limit, held->flags};
 }
 
 void pmu_x86_set_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg,
@@ -81,7 +81,8 @@ void pmu_x86_set_segment(struct pmu_cpu *cpu, enum pmu_x86_segment_register reg,
 {
     struct x86_env *env = x86_env(cpu);
 
-    env->segments[reg] = *segment;
+    env->segments[reg] =
+        (struct x86_segment){segment->selector, segment->base, segment->limit, segment->flags};
     if (reg == PMU_X86_SS)
         env->mode = (env->mode & ~X86_MODE_CPL) | pmu_bits(segment->flags, SEGMENT_DPL_SHIFT, 2);
     update_mode(env);
@@ -91,9 +92,9 @@ void pmu_x86_set_flat(struct pmu_cpu *cpu, unsigned code, unsigned stack, unsign
 {
     uint32_t flags = SEGMENT_PAGES | cpl << SEGMENT_DPL_SHIFT;
 
-    x86_env(cpu)->segments[PMU_X86_CS] =
-        (struct pmu_x86_segment){(code & 0xfffc) | cpl, 0, UINT32_MAX,
-                                 flags | SEGMENT_CODE | (code64 ? SEGMENT_LONG : SEGMENT_BIG)};
+    x86_env(cpu)->cs =
+        (struct x86_segment){(code & 0xfffc) | cpl, 0, UINT32_MAX,
+                             flags | SEGMENT_CODE | (code64 ? SEGMENT_LONG : SEGMENT_BIG)};
     pmu_x86_set_segment(cpu, PMU_X86_SS,
                         &(struct pmu_x86_segment){(stack & 0xfffc) | cpl, 0, UINT32_MAX,
                                                   flags | SEGMENT_DATA | SEGMENT_BIG});
@@ -165,10 +166,10 @@ static void reset_core(struct pmu_cpu *cpu)
     env->mode2 &= ~X86_MODE2_NMI_BLOCKED;
     pmu_x86_set_rflags(env, 0);
     for (int reg = 0; reg <= PMU_X86_IDTR; reg++)
-        env->segments[reg] = (struct pmu_x86_segment){.limit = UINT16_MAX, .flags = SEGMENT_DATA};
-    env->segments[PMU_X86_CS].flags = SEGMENT_CODE;
-    env->segments[PMU_X86_LDTR].flags = SEGMENT_LDT;
-    env->segments[PMU_X86_TR].flags = SEGMENT_BUSY_TSS;
+        env->segments[reg] = (struct x86_segment){.limit = UINT16_MAX, .flags = SEGMENT_DATA};
+    env->cs.flags = SEGMENT_CODE;
+    env->ldtr.flags = SEGMENT_LDT;
+    env->tr.flags = SEGMENT_BUSY_TSS;
     update_mode(env);
     pmu_seam_x86_take_exception(env);
     *own = (struct x86_own){
@@ -193,7 +194,7 @@ static void reset(struct pmu_cpu *cpu)
 
 void pmu_x86_start(struct pmu_cpu *cpu, uint8_t vector)
 {
-    struct pmu_x86_segment *code = &x86_env(cpu)->segments[PMU_X86_CS];
+    struct x86_segment *code = &x86_env(cpu)->cs;
 
     reset_core(cpu);
     code->selector = vector << 8;
@@ -214,7 +215,7 @@ static uint32_t null_segments(const struct x86_env *env)
 static struct pmu_key key_of(struct pmu_cpu *cpu)
 {
     const struct x86_env *env = x86_env(cpu);
-    uint64_t base = env->segments[PMU_X86_CS].base;
+    uint64_t base = env->cs.base;
     bool smap = env->mode & X86_MODE_SMAP && !(env->rflags & X86_AC);
 
     /* TF, RF and the interrupt shadow are the run loop's business, so the engine never sees them.
@@ -230,11 +231,6 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
         .user = x86_cpl(cpu) != 0,
         .extensions = x86_own(cpu)->extensions | cpu->as_recording_1,
     };
-}
-
-static void rewind_to(struct pmu_cpu *cpu, const struct pmu_key *key)
-{
-    x86_env(cpu)->rip = key->pc - key->base;
 }
 
 static unsigned get_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging)
@@ -301,14 +297,14 @@ static const struct {
     FIELD("r8", regs[8]), FIELD("r9", regs[9]), FIELD("r10", regs[10]), FIELD("r11", regs[11]),
     FIELD("r12", regs[12]), FIELD("r13", regs[13]), FIELD("r14", regs[14]), FIELD("r15", regs[15]),
     [PMU_REG_PC] = FIELD("rip", rip),
-    [PMU_REG_SP] = FIELD(NULL, regs[PMU_X86_RSP]),
+    [PMU_REG_SP] = FIELD(NULL, rsp),
     [PMU_REG_FLAGS] = FIELD("rflags", rflags),
-    [PMU_REG_THREAD_POINTER] = FIELD(NULL, segments[PMU_X86_FS].base),
+    [PMU_REG_THREAD_POINTER] = FIELD(NULL, fs.base),
     [PMU_X86_CR0] = FIELD("cr0", cr[0]), [PMU_X86_CR2] = FIELD("cr2", cr[2]),
     [PMU_X86_CR3] = FIELD("cr3", cr[3]), [PMU_X86_CR4] = FIELD("cr4", cr[4]),
     [PMU_X86_EFER] = FIELD("efer", efer),
-    [PMU_X86_FS_BASE] = FIELD("fs_base", segments[PMU_X86_FS].base),
-    [PMU_X86_GS_BASE] = FIELD("gs_base", segments[PMU_X86_GS].base),
+    [PMU_X86_FS_BASE] = FIELD("fs_base", fs.base),
+    [PMU_X86_GS_BASE] = FIELD("gs_base", gs.base),
     [PMU_X86_XCR0] = FIELD(NULL, xcr0),
 };
 /* clang-format on */
@@ -365,7 +361,6 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .own_size = sizeof(struct x86_own),
     .reset = reset,
     .key = key_of,
-    .rewind = rewind_to,
     .decode = pmu_x86_decode,
     .make_stub = pmu_x86_make_stub,
     .check_target = pmu_x86_check_target,

@@ -47,7 +47,7 @@ static struct pmu_shared_access shared_access(const struct operand *operand, uin
 static bool run_in_bulk(struct run *run)
 {
     struct pmu_ram *ram = run->cpu->engine->ram;
-    uint64_t size = run->count * run->op.size, value = x86_env(run->cpu)->regs[PMU_X86_RAX];
+    uint64_t size = run->count * run->op.size, value = x86_env(run->cpu)->rax;
     uint64_t back = run->stride > 0 ? 0 : size - run->op.size;
     uint64_t lead = run->stride > 0 ? run->destination.pa - run->source.pa
                                     : run->source.pa - run->destination.pa;
@@ -78,8 +78,8 @@ static bool run_element(struct run *run, uint64_t index)
     struct pmu_cpu *cpu = run->cpu;
     struct x86_env *env = x86_env(cpu);
     uint64_t offset = index * run->stride, size = run->op.size;
-    uint64_t value = env->regs[PMU_X86_RAX] & PMU_MASK(8 * size);
-    uint16_t port = env->regs[PMU_X86_RDX];
+    uint64_t value = env->rax & PMU_MASK(8 * size);
+    uint16_t port = env->rdx;
 
     if (run->source.used)
         value = pmu_memory_load(cpu, run->source.va + offset, &run->op);
@@ -145,22 +145,21 @@ static void place_operands(struct run *run, const struct pmu_code *code)
     struct x86_env *env = x86_env(run->cpu);
     enum x86_operation operation = run->operation;
     struct pmu_address address = code->first->address;
-    uint64_t mask = PMU_MASK(address.bits), rdi = env->regs[PMU_X86_RDI] & mask;
+    uint64_t mask = PMU_MASK(address.bits), rdi = env->rdi & mask;
 
     run->destination.used = operation != X86_OP_LODS && operation != X86_OP_OUTS;
     run->destination.written = operation <= X86_OP_STOS || operation == X86_OP_INS;
-    run->destination.va =
-        rdi + (code->key.flags & X86_MODE_CODE64 ? 0 : env->segments[PMU_X86_ES].base);
+    run->destination.va = rdi + (code->key.flags & X86_MODE_CODE64 ? 0 : env->es.base);
     run->source.used =
         operation != X86_OP_STOS && operation != X86_OP_SCAS && operation != X86_OP_INS;
     address.base = PMU_X86_RSI * sizeof(uint64_t);
     run->source.va = pmu_cpu_address(run->cpu, &address);
 
     if (operation >= X86_OP_INS) {
-        pmu_x86_check_port(run->cpu, env->regs[PMU_X86_RDX], run->op.size);
+        pmu_x86_check_port(run->cpu, env->rdx, run->op.size);
         run->count = 1;
     }
-    locate(run, &run->source, room_in(run, env->regs[PMU_X86_RSI] & mask, mask));
+    locate(run, &run->source, room_in(run, env->rsi & mask, mask));
     locate(run, &run->destination, room_in(run, rdi, mask));
 }
 
@@ -169,7 +168,7 @@ void pmu_x86_string(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     const struct pmu_decoded *decoded = code->first;
     struct x86_env *env = x86_env(cpu);
     unsigned bits = decoded->address.bits;
-    uint64_t left = decoded->immediate ? env->regs[PMU_X86_RCX] & PMU_MASK(bits) : 1;
+    uint64_t left = decoded->immediate ? env->rcx & PMU_MASK(bits) : 1;
     struct run run = {
         .cpu = cpu,
         .operation = decoded->operation,

@@ -16,8 +16,8 @@ void pmu_x86_syscall(struct pmu_cpu *cpu, const struct pmu_code *code)
     if (!(env->efer & X86_EFER_SCE) || !in_long_mode(env))
         pmu_x86_fault(cpu, X86_UNDEFINED);
     pmu_x86_skip(cpu, code);
-    env->regs[PMU_X86_RCX] = env->rip;
-    env->regs[PMU_X86_R11] = rflags;
+    env->rcx = env->rip;
+    env->r11 = rflags;
     if (cpu->board.takes_syscalls) {
         pmu_cpu_leave(cpu, PMU_EXIT_SYSCALL);
         return;
@@ -34,13 +34,13 @@ void pmu_x86_sysret(struct pmu_cpu *cpu, const struct pmu_code *code)
     struct x86_env *env = x86_env(cpu);
     bool code64 = code->first->size == 8;
     unsigned selector = env->star >> 48;
-    uint64_t target = env->regs[PMU_X86_RCX];
+    uint64_t target = env->rcx;
 
     if (!(env->efer & X86_EFER_SCE) || !in_long_mode(env))
         pmu_x86_fault(cpu, X86_UNDEFINED);
     if (code64 && !pmu_x86_is_canonical(env, target))
         pmu_x86_fault(cpu, X86_PROTECTION);
-    pmu_x86_set_rflags(env, env->regs[PMU_X86_R11] & ~(X86_RF | X86_VM));
+    pmu_x86_set_rflags(env, env->r11 & ~(X86_RF | X86_VM));
     pmu_x86_set_flat(cpu, selector + (code64 ? 16 : 0), selector + 8, 3, code64);
     env->rip = code64 ? target : (uint32_t)target;
     x86_own(cpu)->stepping = env->rflags & X86_TF;
@@ -61,7 +61,7 @@ static void jump_with_stack(struct x86_env *env, uint64_t rip, uint64_t rsp)
     uint64_t mask = PMU_MASK(env->mode & X86_MODE_CODE64 ? 64 : 32);
 
     env->rip = rip & mask;
-    env->regs[PMU_X86_RSP] = rsp & mask;
+    env->rsp = rsp & mask;
 }
 
 void pmu_x86_sysenter(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -82,7 +82,7 @@ void pmu_x86_sysexit(struct pmu_cpu *cpu, const struct pmu_code *code)
     unsigned selector = sysenter_selector(cpu) + (code64 ? 32 : 16);
 
     pmu_x86_set_flat(cpu, selector, selector + 8, 3, code64);
-    jump_with_stack(env, env->regs[PMU_X86_RDX], env->regs[PMU_X86_RCX]);
+    jump_with_stack(env, env->rdx, env->rcx);
 }
 
 static bool enters_handler(const struct pmu_board *board, unsigned vector)

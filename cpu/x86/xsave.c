@@ -165,7 +165,7 @@ void pmu_x86_ldmxcsr(struct pmu_cpu *cpu, const struct x86_call *call)
 
 static unsigned requested(struct pmu_cpu *cpu)
 {
-    return x86_env(cpu)->regs[PMU_X86_RAX] & x86_env(cpu)->xcr0;
+    return x86_env(cpu)->rax & x86_env(cpu)->xcr0;
 }
 
 /* With one part after the header, the compacted layout is the standard one. */
