@@ -6,13 +6,18 @@
 
 #include "base/bits.h"
 
-/* Null on failure, with errno set. */
-static inline void *pmu_map_zeros(size_t size)
+/* Replaces whatever is mapped at `at`, unless that is null. Null on failure, with errno set. */
+static inline void *pmu_map_zeros_at(void *at, size_t size)
 {
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *bytes = mmap(at, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
 
     return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static inline void *pmu_map_zeros(size_t size)
+{
+    return pmu_map_zeros_at(NULL, size);
 }
 
 /* For memory that will all be used: fewer faults, and fewer misses in the host's TLB. */

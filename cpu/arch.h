@@ -43,14 +43,14 @@ struct pmu_arch_ops {
     /* The address space behind an MMU index, and PMU_PAGE_USER if that index is unprivileged. */
     unsigned (*paging)(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
     /* These raise the exception, by pmu_cpu_raise(). */
-    void (*page_fault)(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                       const struct pmu_walk *walk, uintptr_t host_pc);
+    void (*page_fault)(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
+                       uintptr_t host_pc);
     void (*misaligned)(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc);
 
     /* As the functions of cpu/cpu.h. */
     uint64_t (*get)(struct pmu_cpu *cpu, unsigned reg);
     void (*set)(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
-    const char *(*register_name)(unsigned reg);
+    const char *const *register_names; /* PMU_REG_LIMIT of them, with nulls in the gaps */
     void (*set_paging)(struct pmu_cpu *cpu, const struct pmu_paging *paging);
     void (*enter)(struct pmu_cpu *cpu, bool user);
     void (*disassemble)(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
@@ -64,7 +64,7 @@ struct pmu_arch_ops {
     size_t check_size, check_end;
 };
 
-enum { PMU_CHECK_ADDRESS = 0x100 };
+enum { PMU_CHECK_ADDRESS = 0x100, PMU_REG_LIMIT = PMU_REG_ARCH + 16 };
 
 extern const struct pmu_arch_ops pmu_x86_ops, pmu_arm64_ops, pmu_sparc64_ops, pmu_ppc_ops;
 

@@ -1,6 +1,5 @@
 /* The cache of translated blocks: finding them, chaining them, and dropping them when outdated. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -25,19 +24,14 @@ bool pmu_blocks_init(struct pmu_engine *engine)
     return engine->buckets;
 }
 
-static struct pmu_frame *frame_of(const struct pmu_engine *engine, uint64_t pa)
-{
-    return &engine->frames[pa >> engine->frame_shift];
-}
-
 static void free_blocks(struct pmu_engine *engine)
 {
     while (engine->newest) {
         struct pmu_code *code = engine->newest;
 
         for (unsigned i = 0; i <= code->straddles; i++) {
-            frame_of(engine, code->pas[i])->blocks = NULL;
-            frame_of(engine, code->pas[i])->occupied = 0;
+            pmu_frame_of(engine, code->pas[i])->blocks = NULL;
+            pmu_frame_of(engine, code->pas[i])->occupied = 0;
         }
         engine->newest = code->older;
         pmu_code_free(code);
@@ -115,14 +109,14 @@ static uint64_t parts_of(const struct pmu_engine *engine, uint64_t pa, uint64_t 
 /* A block is listed once in each frame that it touches. */
 static unsigned frame_count(const struct pmu_engine *engine, const struct pmu_code *code)
 {
-    return 1 +
-           (code->straddles && frame_of(engine, code->pas[0]) != frame_of(engine, code->pas[1]));
+    return 1 + (code->straddles &&
+                pmu_frame_of(engine, code->pas[0]) != pmu_frame_of(engine, code->pas[1]));
 }
 
 static struct pmu_code **next_in(const struct pmu_engine *engine, struct pmu_code *code,
                                  const struct pmu_frame *frame)
 {
-    return &code->next_in_frame[frame != frame_of(engine, code->pas[0])];
+    return &code->next_in_frame[frame != pmu_frame_of(engine, code->pas[0])];
 }
 
 static void add(struct pmu_engine *engine, struct pmu_code *code)
@@ -134,7 +128,7 @@ static void add(struct pmu_engine *engine, struct pmu_code *code)
     engine->newest = code;
 
     for (unsigned i = 0; i <= code->straddles; i++) {
-        struct pmu_frame *frame = frame_of(engine, code->pas[i]);
+        struct pmu_frame *frame = pmu_frame_of(engine, code->pas[i]);
 
         for (struct pmu_cpu *cpu = engine->cpus; cpu && frame->fast_writable; cpu = cpu->next)
             pmu_soft_tlb_protect(cpu, code->pas[i]);
@@ -196,7 +190,7 @@ static void drop(struct pmu_engine *engine, struct pmu_code *code)
     *place = code->next_in_bucket;
 
     for (unsigned i = 0; i < frame_count(engine, code); i++) {
-        struct pmu_frame *frame = frame_of(engine, code->pas[i]);
+        struct pmu_frame *frame = pmu_frame_of(engine, code->pas[i]);
 
         for (place = &frame->blocks; *place != code;)
             place = next_in(engine, *place, frame);
@@ -227,7 +221,7 @@ void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size)
     uint64_t frame_size = PMU_BIT(engine->frame_shift);
 
     for (uint64_t part; size; pa += part, size -= part) {
-        struct pmu_frame *frame = frame_of(engine, pa);
+        struct pmu_frame *frame = pmu_frame_of(engine, pa);
 
         part = pmu_min(size, frame_size - pa % frame_size);
         if (!frame->occupied || !(frame->occupied & parts_of(engine, pa, part)))
@@ -240,17 +234,12 @@ void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size)
     }
 }
 
-static uint64_t *find_waypoint(const struct pmu_engine *engine, uint64_t va)
+uint64_t *pmu_engine_find_waypoint(const struct pmu_engine *engine, uint64_t va)
 {
     for (size_t i = 0; i < engine->waypoint_count; i++)
         if (engine->waypoints[i] == va)
             return &engine->waypoints[i];
     return NULL;
-}
-
-bool pmu_engine_has_waypoint(const struct pmu_engine *engine, uint64_t va)
-{
-    return find_waypoint(engine, va);
 }
 
 static void drop_around(struct pmu_engine *engine, uint64_t va)
@@ -275,7 +264,7 @@ enum pmu_status pmu_engine_add_waypoint(struct pmu_engine *engine, uint64_t va,
 
 void pmu_engine_remove_waypoint(struct pmu_engine *engine, uint64_t va)
 {
-    uint64_t *found = find_waypoint(engine, va);
+    uint64_t *found = pmu_engine_find_waypoint(engine, va);
 
     if (!found)
         return;

@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "base/error.h"
 #include "cpu/engine.h"
 

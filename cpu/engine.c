@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
@@ -226,12 +225,12 @@ void pmu_cpu_set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
 
 const char *pmu_cpu_register_name(enum pmu_arch arch, unsigned reg)
 {
-    return architectures[arch]->register_name(reg);
+    return reg < PMU_REG_LIMIT ? architectures[arch]->register_names[reg] : NULL;
 }
 
 bool pmu_cpu_find_register(enum pmu_arch arch, const char *name, unsigned *reg)
 {
-    for (*reg = 0; *reg <= UINT8_MAX; ++*reg) {
+    for (*reg = 0; *reg < PMU_REG_LIMIT; ++*reg) {
         const char *known = pmu_cpu_register_name(arch, *reg);
 
         if (known && !strcasecmp(known, name))

@@ -178,11 +178,16 @@ void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
 void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
                         const struct pmu_memory_op *op);
 
+static inline struct pmu_frame *pmu_frame_of(const struct pmu_engine *engine, uint64_t pa)
+{
+    return &engine->frames[pa >> engine->frame_shift];
+}
+
 /* shared.c. Each call may raise a page fault, or have the instruction run again. */
 
 static inline bool pmu_is_shared(const struct pmu_engine *engine, uint64_t pa)
 {
-    return pa < engine->ram->layout.end && engine->frames[pa >> engine->frame_shift].shared;
+    return pa < engine->ram->layout.end && pmu_frame_of(engine, pa)->shared;
 }
 
 /* Within one page. */
@@ -213,7 +218,7 @@ bool pmu_code_overlaps(const struct pmu_engine *engine, const struct pmu_code *c
                        uint64_t size);
 /* Drops the blocks made from a range of RAM. */
 void pmu_blocks_overwrite(struct pmu_engine *engine, uint64_t pa, uint64_t size);
-bool pmu_engine_has_waypoint(const struct pmu_engine *engine, uint64_t va);
+uint64_t *pmu_engine_find_waypoint(const struct pmu_engine *engine, uint64_t va);
 
 /* translate.c */
 

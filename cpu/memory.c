@@ -4,7 +4,6 @@
  * code. That TLB is no part of the model, but each fill tells the model what a walk finds.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "cpu/engine.h"
@@ -124,11 +123,6 @@ void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa)
     }
 }
 
-static struct pmu_frame *frame_of(const struct pmu_cpu *cpu, uint64_t pa)
-{
-    return &cpu->engine->frames[pa >> cpu->engine->frame_shift];
-}
-
 void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds)
 {
     struct pmu_guard *guard = &cpu->guards[index];
@@ -157,14 +151,14 @@ bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind)
 
 static uint64_t read_tag(const struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
 {
-    return frame_of(cpu, pa)->shared || pmu_guarded(cpu, page, PMU_PAGE_READ)
+    return pmu_frame_of(cpu->engine, pa)->shared || pmu_guarded(cpu, page, PMU_PAGE_READ)
                ? page | guard_bit(cpu)
                : page;
 }
 
 static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
 {
-    struct pmu_frame *frame = frame_of(cpu, pa);
+    struct pmu_frame *frame = pmu_frame_of(cpu->engine, pa);
 
     frame->fast_writable |= !frame->blocks;
     return frame->blocks || frame->shared || pmu_guarded(cpu, page, PMU_PAGE_WRITE)
@@ -236,7 +230,7 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, unsigned k
 
     pmu_mmu_walk(&paging, &phys, va, access, &walk);
     if (walk.stop != PMU_WALK_OK && !op->probe)
-        cpu->ops->page_fault(cpu, va, access, &walk, op->host_pc);
+        cpu->ops->page_fault(cpu, access, &walk, op->host_pc);
 
     bool ram = walk.stop == PMU_WALK_OK &&
                pmu_ram_at(cpu->engine->ram, walk.pa & -page_size(cpu), page_size(cpu), false);
@@ -263,7 +257,8 @@ static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
         pmu_cpu_raise(cpu, PMU_RAISED_GUARD, 0);
     if (*tag != (page | guard_bit(cpu)))
         return miss(cpu, slot, va, kind, op);
-    if (!frame_of(cpu, pa)->shared && (kind == PMU_PAGE_READ || !frame_of(cpu, pa)->blocks)) {
+    if (!pmu_frame_of(cpu->engine, pa)->shared &&
+        (kind == PMU_PAGE_READ || !pmu_frame_of(cpu->engine, pa)->blocks)) {
         *tag = kind == PMU_PAGE_READ ? read_tag(cpu, page, pa) : write_tag(cpu, page, pa);
         set_entry(cpu, slot, &entry);
     }
@@ -329,16 +324,13 @@ static void use_device(struct pmu_cpu *cpu, const struct piece *piece, uint8_t *
     for (unsigned at = 0; at < piece->size; at += sizeof(uint64_t)) {
         unsigned size = pmu_min(piece->size - at, sizeof(uint64_t));
         uint64_t value = read ? UINT64_MAX : 0; /* all ones is what an empty bus reads as */
+        uint64_t pa = piece->pa + at;
 
         if (written && board->mmio_write) {
             memcpy(&value, written + at, size);
-            pmu_cpu_core(cpu);
-            board->mmio_write(board->context, pmu_core_index(cpu->core), piece->pa + at, size,
-                              value);
+            board->mmio_write(board->context, pmu_core_index(pmu_cpu_core(cpu)), pa, size, value);
         } else if (read && board->mmio_read) {
-            pmu_cpu_core(cpu);
-            value =
-                board->mmio_read(board->context, pmu_core_index(cpu->core), piece->pa + at, size);
+            value = board->mmio_read(board->context, pmu_core_index(pmu_cpu_core(cpu)), pa, size);
         }
         if (read)
             memcpy(read + at, &value, size);
@@ -379,7 +371,7 @@ uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memo
 static void before_store(struct pmu_cpu *cpu, const struct piece *piece, uintptr_t host_pc)
 {
     struct pmu_engine *engine = cpu->engine;
-    struct pmu_frame *frame = frame_of(cpu, piece->pa);
+    struct pmu_frame *frame = pmu_frame_of(cpu->engine, piece->pa);
     uint64_t pa = piece->pa, size = piece->size;
 
     if (!frame->blocks)

@@ -3,30 +3,23 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "cpu/engine.h"
-
-static void *map_zeros(void *at, uint64_t size)
-{
-    return mmap(at, size, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
-}
 
 enum pmu_status pmu_ram_new(const struct pmu_ram_layout *layout, struct pmu_ram **ram,
                             struct pmu_error *error)
 {
-    void *bytes = map_zeros(NULL, layout->end);
+    void *bytes = pmu_map_zeros(layout->end);
 
-    if (bytes == MAP_FAILED)
+    if (!bytes)
         return pmu_fail(error, PMU_ERR_MEMORY,
                         "cannot reserve %" PRIu64 " MiB of address space for the guest's RAM: %s",
                         layout->end >> 20, strerror(errno));
     *ram = calloc(1, sizeof **ram);
     if (!*ram) {
-        munmap(bytes, layout->end);
+        pmu_unmap(bytes, layout->end);
         return pmu_fail_memory(error);
     }
     **ram = (struct pmu_ram){.bytes = bytes, .layout = *layout};
@@ -36,7 +29,7 @@ enum pmu_status pmu_ram_new(const struct pmu_ram_layout *layout, struct pmu_ram 
 void pmu_ram_free(struct pmu_ram *ram)
 {
     if (ram)
-        munmap(ram->bytes, ram->layout.end);
+        pmu_unmap(ram->bytes, ram->layout.end);
     free(ram);
 }
 
@@ -57,7 +50,7 @@ void pmu_ram_discard(struct pmu_ram *ram, uint64_t pa, uint64_t size)
     void *bytes = pmu_ram_at(ram, pa, size, true);
 
     /* A new mapping, because a file may have been mapped here. */
-    if (bytes && size && map_zeros(bytes, size) == MAP_FAILED)
+    if (bytes && size && !pmu_map_zeros_at(bytes, size))
         memset(bytes, 0, size);
 }
 

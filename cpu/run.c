@@ -3,7 +3,6 @@
  * comes back here for anything else: system instructions, exceptions, interrupts, and the PMU.
  */
 #include <fpu_control.h>
-#include <string.h>
 #include <xmmintrin.h>
 
 #include <utlist.h>

@@ -120,7 +120,7 @@ static __attribute__((noinline)) enum outcome attempt(operation *run, void *to, 
 static uint8_t *file_bytes(const struct pmu_ram *ram, uint64_t pa)
 {
     const struct pmu_engine *engine = ram->engine;
-    uint8_t *start = engine->frames[pa >> engine->frame_shift].shared;
+    uint8_t *start = pmu_frame_of(engine, pa)->shared;
 
     return start ? start + (pa & PMU_MASK(engine->frame_shift)) : NULL;
 }
@@ -131,8 +131,7 @@ void pmu_ram_share(struct pmu_ram *ram, uint64_t pa, uint64_t size, void *page)
 
     ram->shared_page_size = size;
     for (uint64_t at = 0; at < size; at += PMU_BIT(engine->frame_shift))
-        engine->frames[(pa + at) >> engine->frame_shift].shared =
-            page ? (uint8_t *)page + at : NULL;
+        pmu_frame_of(engine, pa + at)->shared = page ? (uint8_t *)page + at : NULL;
 }
 
 void pmu_ram_observe(struct pmu_ram *ram, const struct pmu_ram_observer *observer)
@@ -197,7 +196,7 @@ bool pmu_ram_write(struct pmu_ram *ram, uint64_t pa, const void *bytes, size_t s
 static void fault(struct pmu_cpu *cpu, uint64_t va, unsigned access, uintptr_t host_pc)
 {
     if (!cpu->budget || host_pc)
-        cpu->ops->page_fault(cpu, va, access,
+        cpu->ops->page_fault(cpu, access,
                              &(struct pmu_walk){.stop = PMU_WALK_NOT_PRESENT, .va = va}, host_pc);
 }
 
@@ -215,7 +214,7 @@ static void fetch_part(struct pmu_cpu *cpu, struct pmu_shared_access access)
     if (memcmp(now, ram->bytes + access.pa, access.size) == 0)
         return;
     /* Only then is the count of steps exact, and no later instruction already translated. */
-    if (observer->changed || cpu->engine->frames[access.pa >> cpu->engine->frame_shift].blocks)
+    if (observer->changed || pmu_frame_of(cpu->engine, access.pa)->blocks)
         pmu_cpu_isolate(cpu, access.host_pc);
     memcpy(pmu_ram_at(ram, access.pa, access.size, true), now, access.size);
     if (observer->changed)

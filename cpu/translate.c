@@ -1,6 +1,5 @@
 /* Decodes a block once, for the model, and has the engine translate the same instructions. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "cpu/engine.h"
 
@@ -31,7 +30,7 @@ static void decode_in_page(struct pmu_cpu *cpu, struct pmu_draft *draft, unsigne
         struct pmu_decoded *decoded = &draft->decoded[draft->count];
         uint64_t pc = draft->key->pc + at;
 
-        if ((at && pmu_engine_has_waypoint(cpu->engine, pc)) ||
+        if ((at && pmu_engine_find_waypoint(cpu->engine, pc)) ||
             !cpu->ops->decode(draft->key, pc, draft->bytes + at, draft->size - at, decoded) ||
             (at && decoded->operation))
             break;
@@ -116,7 +115,7 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
     code->pas[0] = pa;
     code->pas[1] = second_pa;
     code->single = single;
-    code->at_waypoint = pmu_engine_has_waypoint(engine, key->pc);
+    code->at_waypoint = pmu_engine_find_waypoint(engine, key->pc);
     code->links[0].from = code->links[1].from = code;
 
     bool made = pmu_code_update(&draft);

@@ -52,13 +52,13 @@ static unsigned level_shift(const struct granule *granule, unsigned level)
     return granule->shift + (granule->shift - 3) * (LAST_LEVEL - level);
 }
 
-static void describe(const struct pmu_paging *paging, struct pmu_shape *shape)
+static void describe(const struct pmu_paging *paging, struct pmu_layout *layout)
 {
     static const char *const names[] = {"L0", "L1", "L2", "L3"};
     const struct granule *granule = granule_of(paging);
-    struct pmu_leaf *leaf = shape->leaves;
+    struct pmu_leaf *leaf = layout->leaves;
 
-    *shape = (struct pmu_shape){
+    *layout = (struct pmu_layout){
         .va_bits =
             pmu_optional(paging->va_bits, FEWEST_VA_BITS, ADDRESS_BITS, granule->usual_va_bits),
         .pa_bits = pmu_optional(paging->pa_bits, 32, ADDRESS_BITS, ADDRESS_BITS),
@@ -67,17 +67,17 @@ static void describe(const struct pmu_paging *paging, struct pmu_shape *shape)
     for (unsigned level = 0; level <= LAST_LEVEL; level++) {
         unsigned shift = level_shift(granule, level);
 
-        if (shift < shape->va_bits)
-            shape->levels[shape->depth++] = (struct pmu_level){
-                names[level], level, shift, pmu_min(granule->shift - 3, shape->va_bits - shift)};
+        if (shift < layout->va_bits)
+            layout->levels[layout->depth++] = (struct pmu_level){
+                names[level], level, shift, pmu_min(granule->shift - 3, layout->va_bits - shift)};
     }
     for (unsigned level = LAST_LEVEL; level >= granule->first_block_level; level--) {
         unsigned shift = level_shift(granule, level);
 
-        if (shift < shape->va_bits)
+        if (shift < layout->va_bits)
             *leaf++ = (struct pmu_leaf){shift, level};
         /* Linux makes no runs of level-1 blocks. */
-        if (level > 1 && shift + granule->run_bits[level] < shape->va_bits)
+        if (level > 1 && shift + granule->run_bits[level] < layout->va_bits)
             *leaf++ = (struct pmu_leaf){shift + granule->run_bits[level], level};
     }
 }
@@ -162,17 +162,17 @@ static void arrive(const struct pmu_paging *paging, unsigned access, const struc
 static void walk_arm64(const struct pmu_paging *paging, const struct pmu_phys *phys,
                        unsigned access, struct pmu_walk *walk)
 {
-    struct pmu_shape shape;
+    struct pmu_layout layout;
     uint64_t above = 0;
     uint64_t table;
     uint64_t entry;
 
-    describe(paging, &shape);
-    if (!pmu_shape_root(&shape, paging, walk->va, &table)) {
+    describe(paging, &layout);
+    if (!pmu_layout_root(&layout, paging, walk->va, &table)) {
         fault(walk, PMU_WALK_OUT_OF_RANGE, FSC_TRANSLATION);
         return;
     }
-    for (const struct pmu_level *level = shape.levels;; level++) {
+    for (const struct pmu_level *level = layout.levels;; level++) {
         uint64_t index = pmu_bits(walk->va, level->shift, level->bits);
 
         if (!pmu_walk_read(walk, phys, level->number, table + index * 8, 8, false, &entry)) {
@@ -187,7 +187,7 @@ static void walk_arm64(const struct pmu_paging *paging, const struct pmu_phys *p
                   FSC_TRANSLATION + level->number);
             return;
         }
-        if (found.address >> shape.pa_bits) {
+        if (found.address >> layout.pa_bits) {
             fault(walk, PMU_WALK_RESERVED, FSC_ADDRESS_SIZE + level->number);
             return;
         }
@@ -278,7 +278,7 @@ const struct pmu_family pmu_arm64_family = {
     .arch = PMU_ARCH_ARM64,
     .fault_code_name = "FSC",
     .walk = walk_arm64,
-    .shape = describe,
+    .describe = describe,
     .decode = decode,
     .encode_table = encode_table,
     .encode_page = encode_page,

@@ -22,20 +22,19 @@ static enum pmu_status new_table(struct pmu_builder *builder, const struct pmu_l
 enum pmu_status pmu_builder_start(struct pmu_builder *builder, struct pmu_error *error)
 {
     enum pmu_status status = pmu_mmu_validate(&builder->paging, error);
-    struct pmu_shape shape;
+    struct pmu_layout layout = pmu_layout_of(&builder->paging);
 
     if (status)
         return status;
-    pmu_family_of(builder->paging.format)->shape(&builder->paging, &shape);
-    return shape.depth ? new_table(builder, shape.levels, &builder->paging.root, error) : PMU_OK;
+    return layout.depth ? new_table(builder, layout.levels, &builder->paging.root, error) : PMU_OK;
 }
 
-static enum pmu_status find_leaf(const struct pmu_paging *paging, const struct pmu_shape *shape,
+static enum pmu_status find_leaf(const struct pmu_paging *paging, const struct pmu_layout *layout,
                                  uint64_t size, struct pmu_leaf *found, struct pmu_error *error)
 {
-    if (!shape->depth)
+    if (!layout->depth)
         return pmu_fail(error, PMU_ERR_INPUT, "nothing can be mapped while paging is off");
-    for (const struct pmu_leaf *leaf = shape->leaves; leaf->shift; leaf++) {
+    for (const struct pmu_leaf *leaf = layout->leaves; leaf->shift; leaf++) {
         if (PMU_BIT(leaf->shift) == size) {
             *found = *leaf;
             return PMU_OK;
@@ -46,7 +45,7 @@ static enum pmu_status find_leaf(const struct pmu_paging *paging, const struct p
                     pmu_mmu_sizes_text(pmu_mmu_page_sizes(paging)).text);
 }
 
-static enum pmu_status check_addresses(struct pmu_builder *builder, const struct pmu_shape *shape,
+static enum pmu_status check_addresses(struct pmu_builder *builder, const struct pmu_layout *layout,
                                        uint64_t va, uint64_t pa, uint64_t size,
                                        struct pmu_error *error)
 {
@@ -56,38 +55,38 @@ static enum pmu_status check_addresses(struct pmu_builder *builder, const struct
         return pmu_fail(error, PMU_ERR_INPUT,
                         "a %s page must be aligned to its size, and 0x%" PRIx64 " is not",
                         pmu_mmu_sizes_text(size).text, va & (size - 1) ? va : pa);
-    if (pa >> shape->pa_bits || size > PMU_BIT(shape->pa_bits))
+    if (pa >> layout->pa_bits || size > PMU_BIT(layout->pa_bits))
         return pmu_fail(error, PMU_ERR_INPUT, "0x%" PRIx64 " is not a %u-bit physical address", pa,
-                        shape->pa_bits);
-    if (shape->two_roots && !(~va >> shape->va_bits) && !builder->paging.high_root)
-        return new_table(builder, shape->levels, &builder->paging.high_root, error);
-    if (!pmu_shape_root(shape, &builder->paging, va, &root))
+                        layout->pa_bits);
+    if (layout->two_roots && !(~va >> layout->va_bits) && !builder->paging.high_root)
+        return new_table(builder, layout->levels, &builder->paging.high_root, error);
+    if (!pmu_layout_root(layout, &builder->paging, va, &root))
         return pmu_fail(error, PMU_ERR_INPUT, "0x%" PRIx64 " is outside the %u-bit address space",
-                        va, shape->va_bits);
+                        va, layout->va_bits);
     return PMU_OK;
 }
 
 /* Finds the first entry of a page, adding the tables that lead to it. */
-static enum pmu_status make_slot(struct pmu_builder *builder, const struct pmu_shape *shape,
-                                 uint64_t va, const struct pmu_page *page, struct pmu_slot *slot,
-                                 struct pmu_error *error)
+static enum pmu_status make_entry(struct pmu_builder *builder, const struct pmu_layout *layout,
+                                  uint64_t va, const struct pmu_page *page,
+                                  struct pmu_entry_place *slot, struct pmu_error *error)
 {
     const struct pmu_paging *paging = &builder->paging;
     const struct pmu_family *family = pmu_family_of(paging->format);
     struct pmu_leaf leaf = page->leaf;
     bool user = page->rights & PMU_PAGE_USER || !(page->rights & PMU_PAGE_ACCESS);
 
-    if (family->root_holds_privilege && leaf.level != shape->levels[0].number &&
-        pmu_find_slot(paging, &builder->phys, shape, va, shape->levels[0].number, slot) &&
+    if (family->root_holds_privilege && leaf.level != layout->levels[0].number &&
+        pmu_find_entry(paging, &builder->phys, layout, va, layout->levels[0].number, slot) &&
         slot->entry.kind == PMU_ENTRY_TABLE && slot->entry.user != user)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "%s cannot mix user and kernel pages in the %s around 0x%" PRIx64,
                         pmu_mmu_format_name(paging->format),
                         pmu_mmu_sizes_text(PMU_BIT(slot->level->shift)).text, va);
-    for (unsigned depth = 0; depth < shape->depth; depth++) {
+    for (unsigned depth = 0; depth < layout->depth; depth++) {
         uint64_t table;
 
-        if (!pmu_find_slot(paging, &builder->phys, shape, va, leaf.level, slot))
+        if (!pmu_find_entry(paging, &builder->phys, layout, va, leaf.level, slot))
             break;
 
         bool arrived = slot->level->number == leaf.level;
@@ -124,18 +123,16 @@ enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64
     enum pmu_paging_format format = builder->paging.format;
     const struct pmu_family *family = pmu_family_of(format);
     struct pmu_page page = {.pa = pa, .rights = rights};
-    struct pmu_shape shape;
-    struct pmu_slot slot;
+    struct pmu_layout layout = pmu_layout_of(&builder->paging);
+    struct pmu_entry_place slot;
     uint64_t entry = 0;
 
-    family->shape(&builder->paging, &shape);
-
-    enum pmu_status status = find_leaf(&builder->paging, &shape, size, &page.leaf, error);
+    enum pmu_status status = find_leaf(&builder->paging, &layout, size, &page.leaf, error);
 
     if (!status)
-        status = check_addresses(builder, &shape, va, pa, size, error);
+        status = check_addresses(builder, &layout, va, pa, size, error);
     if (!status)
-        status = make_slot(builder, &shape, va, &page, &slot, error);
+        status = make_entry(builder, &layout, va, &page, &slot, error);
     if (status)
         return status;
     for (uint64_t offset = 0; offset < size; offset += PMU_BIT(slot.level->shift)) {
@@ -152,11 +149,10 @@ uint64_t pmu_builder_unmap(struct pmu_builder *builder, uint64_t va)
 {
     const struct pmu_paging *paging = &builder->paging;
     unsigned entry_bytes = pmu_mmu_entry_bytes(paging->format);
-    struct pmu_shape shape;
-    struct pmu_slot slot;
+    struct pmu_layout layout = pmu_layout_of(paging);
+    struct pmu_entry_place slot;
 
-    pmu_family_of(paging->format)->shape(paging, &shape);
-    if (!pmu_find_slot(paging, &builder->phys, &shape, va, PMU_NO_LEVEL, &slot) ||
+    if (!pmu_find_entry(paging, &builder->phys, &layout, va, PMU_NO_LEVEL, &slot) ||
         slot.entry.kind != PMU_ENTRY_PAGE)
         return 0;
 

@@ -37,10 +37,10 @@ static struct pmu_entry entry_at(struct pmu_table_check *check, const struct tab
 static uint64_t va_at(const struct pmu_table_check *check, const struct table *table,
                       uint64_t index)
 {
-    const struct pmu_level *root = check->shape.levels;
+    const struct pmu_level *root = check->layout.levels;
     uint64_t va = table->va | index << table->level->shift;
 
-    return check->shape.sign_extends ? pmu_sign_extend(va, root->shift + root->bits) : va;
+    return check->layout.sign_extends ? pmu_sign_extend(va, root->shift + root->bits) : va;
 }
 
 static bool is_member(const struct pmu_entry *entry, const struct pmu_entry *page)
@@ -138,11 +138,11 @@ enum pmu_status pmu_mmu_check(const struct pmu_paging *paging, const struct pmu_
     struct pmu_table_check check = {.paging = paging, .phys = phys, .report = report};
     uint64_t root;
 
-    family->shape(paging, &check.shape);
-    if (pmu_shape_root(&check.shape, paging, 0, &root))
-        check_table(&check, check.shape.levels, root, 0);
-    if (check.shape.two_roots && pmu_shape_root(&check.shape, paging, UINT64_MAX, &root))
-        check_table(&check, check.shape.levels, root, -PMU_BIT(check.shape.va_bits));
+    family->describe(paging, &check.layout);
+    if (pmu_layout_root(&check.layout, paging, 0, &root))
+        check_table(&check, check.layout.levels, root, 0);
+    if (check.layout.two_roots && pmu_layout_root(&check.layout, paging, UINT64_MAX, &root))
+        check_table(&check, check.layout.levels, root, -PMU_BIT(check.layout.va_bits));
     if (family->check_copies)
         family->check_copies(&check);
     if (check.entries_read > PMU_CHECK_MAX_ENTRIES)

@@ -73,21 +73,20 @@ enum pmu_status pmu_mmu_validate(const struct pmu_paging *paging, struct pmu_err
 {
     const struct pmu_family *family = pmu_family_of(paging->format);
     const char *name = pmu_mmu_format_name(paging->format);
-    struct pmu_shape shape;
+    struct pmu_layout layout = pmu_layout_of(paging);
 
-    family->shape(paging, &shape);
-    if (paging->va_bits && paging->va_bits != shape.va_bits)
+    if (paging->va_bits && paging->va_bits != layout.va_bits)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "%s cannot have %u-bit virtual addresses (%u is usual)", name,
-                        paging->va_bits, shape.va_bits);
+                        paging->va_bits, layout.va_bits);
     if (paging->pa_bits && paging->pa_bits < 32)
         return pmu_fail(error, PMU_ERR_INPUT, "physical addresses have at least 32 bits, not %u",
                         paging->pa_bits);
-    if (paging->base_shift && paging->base_shift != shape.leaves[0].shift)
+    if (paging->base_shift && paging->base_shift != layout.leaves[0].shift)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "%s has no base page of 2^%u bytes (only the 8xx has a choice: 4K or 16K)",
                         name, paging->base_shift);
-    if (paging->high_root && !shape.two_roots)
+    if (paging->high_root && !layout.two_roots)
         return pmu_fail(error, PMU_ERR_INPUT, "%s has one root; only arm64 has a second", name);
     if ((paging->tsb || paging->huge_tsb) && family->arch != PMU_ARCH_SPARC64)
         return pmu_fail(error, PMU_ERR_INPUT, "%s has no TSB; only sparc64 does", name);
@@ -118,11 +117,10 @@ void pmu_mmu_mark(const struct pmu_paging *paging, const struct pmu_phys *phys, 
 
 uint64_t pmu_mmu_page_sizes(const struct pmu_paging *paging)
 {
-    struct pmu_shape shape;
+    struct pmu_layout layout = pmu_layout_of(paging);
     uint64_t sizes = 0;
 
-    pmu_family_of(paging->format)->shape(paging, &shape);
-    for (const struct pmu_leaf *leaf = shape.leaves; leaf->shift; leaf++)
+    for (const struct pmu_leaf *leaf = layout.leaves; leaf->shift; leaf++)
         sizes |= PMU_BIT(leaf->shift);
     return sizes;
 }
@@ -156,35 +154,35 @@ bool pmu_mmu_write_entry(enum pmu_paging_format format, const struct pmu_phys *p
     return bytes;
 }
 
-bool pmu_shape_root(const struct pmu_shape *shape, const struct pmu_paging *paging, uint64_t va,
-                    uint64_t *root)
+bool pmu_layout_root(const struct pmu_layout *layout, const struct pmu_paging *paging, uint64_t va,
+                     uint64_t *root)
 {
-    if (!shape->depth)
+    if (!layout->depth)
         return false;
 
-    uint64_t alignment = -(pmu_mmu_entry_bytes(paging->format) * PMU_BIT(shape->levels[0].bits));
+    uint64_t alignment = -(pmu_mmu_entry_bytes(paging->format) * PMU_BIT(layout->levels[0].bits));
 
-    if (shape->two_roots && paging->controls & PMU_PAGING_TBI)
+    if (layout->two_roots && paging->controls & PMU_PAGING_TBI)
         va = pmu_sign_extend(va, 56);
-    if (shape->two_roots && !(~va >> shape->va_bits)) {
-        *root = paging->high_root & PMU_MASK(shape->pa_bits) & alignment;
+    if (layout->two_roots && !(~va >> layout->va_bits)) {
+        *root = paging->high_root & PMU_MASK(layout->pa_bits) & alignment;
         return paging->high_root;
     }
-    *root = paging->root & PMU_MASK(shape->pa_bits) & alignment;
-    return shape->sign_extends ? va == pmu_sign_extend(va, shape->va_bits)
-                               : !(va >> shape->va_bits);
+    *root = paging->root & PMU_MASK(layout->pa_bits) & alignment;
+    return layout->sign_extends ? va == pmu_sign_extend(va, layout->va_bits)
+                                : !(va >> layout->va_bits);
 }
 
-bool pmu_find_slot(const struct pmu_paging *paging, const struct pmu_phys *phys,
-                   const struct pmu_shape *shape, uint64_t va, unsigned stop_level,
-                   struct pmu_slot *slot)
+bool pmu_find_entry(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                    const struct pmu_layout *layout, uint64_t va, unsigned stop_level,
+                    struct pmu_entry_place *slot)
 {
     uint64_t table;
     uint64_t entry;
 
-    if (!pmu_shape_root(shape, paging, va, &table))
+    if (!pmu_layout_root(layout, paging, va, &table))
         return false;
-    for (const struct pmu_level *level = shape->levels;; level++) {
+    for (const struct pmu_level *level = layout->levels;; level++) {
         slot->level = level;
         slot->entry_pa =
             table + pmu_bits(va, level->shift, level->bits) * pmu_mmu_entry_bytes(paging->format);
@@ -201,11 +199,10 @@ uint64_t pmu_mmu_perf_size(const struct pmu_paging *paging, const struct pmu_phy
                            uint64_t va)
 {
     const struct pmu_family *family = pmu_family_of(paging->format);
-    struct pmu_shape shape;
-    struct pmu_slot slot;
+    struct pmu_layout layout = pmu_layout_of(paging);
+    struct pmu_entry_place slot;
 
-    family->shape(paging, &shape);
-    if (!pmu_find_slot(paging, phys, &shape, va, PMU_NO_LEVEL, &slot))
+    if (!pmu_find_entry(paging, phys, &layout, va, PMU_NO_LEVEL, &slot))
         return 0;
     return slot.entry.indirect ? family->indirect_perf_size(paging, phys, slot.entry.address, va)
                                : slot.entry.perf_size;

@@ -30,7 +30,7 @@ struct pmu_leaf {
     uint8_t level;
 };
 
-struct pmu_shape {
+struct pmu_layout {
     unsigned depth;
     struct pmu_level levels[PMU_MAX_DEPTH]; /* from the root */
     struct pmu_leaf leaves[PMU_MAX_LEAVES]; /* from the smallest; a shift of 0 ends them */
@@ -61,7 +61,7 @@ struct pmu_table_check {
     const struct pmu_paging *paging;
     const struct pmu_phys *phys;
     const struct pmu_table_report *report;
-    struct pmu_shape shape;
+    struct pmu_layout layout;
     uint64_t entries_read;
 };
 
@@ -77,7 +77,7 @@ struct pmu_family {
 
     void (*walk)(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
                  struct pmu_walk *walk);
-    void (*shape)(const struct pmu_paging *paging, struct pmu_shape *shape);
+    void (*describe)(const struct pmu_paging *paging, struct pmu_layout *layout);
     struct pmu_entry (*decode)(const struct pmu_paging *paging, unsigned level, uint64_t entry);
     uint64_t (*encode_table)(const struct pmu_paging *paging, unsigned level, uint64_t table_pa,
                              bool user);
@@ -107,12 +107,20 @@ extern const struct pmu_family pmu_x86_family, pmu_arm64_family, pmu_sparc64_fam
 
 const struct pmu_family *pmu_family_of(enum pmu_paging_format format);
 
+static inline struct pmu_layout pmu_layout_of(const struct pmu_paging *paging)
+{
+    struct pmu_layout layout;
+
+    pmu_family_of(paging->format)->describe(paging, &layout);
+    return layout;
+}
+
 /* The root for an address, or false if the address is out of range. */
-bool pmu_shape_root(const struct pmu_shape *shape, const struct pmu_paging *paging, uint64_t va,
-                    uint64_t *root);
+bool pmu_layout_root(const struct pmu_layout *layout, const struct pmu_paging *paging, uint64_t va,
+                     uint64_t *root);
 
 /* Where Linux's walk for an address ends: at a page, an empty entry, or the level `stop_level`. */
-struct pmu_slot {
+struct pmu_entry_place {
     const struct pmu_level *level;
     uint64_t entry_pa;
     struct pmu_entry entry;
@@ -121,9 +129,9 @@ struct pmu_slot {
 enum { PMU_NO_LEVEL = 0xff };
 
 /* False if the address is out of range or a table is outside RAM. */
-bool pmu_find_slot(const struct pmu_paging *paging, const struct pmu_phys *phys,
-                   const struct pmu_shape *shape, uint64_t va, unsigned stop_level,
-                   struct pmu_slot *slot);
+bool pmu_find_entry(const struct pmu_paging *paging, const struct pmu_phys *phys,
+                    const struct pmu_layout *layout, uint64_t va, unsigned stop_level,
+                    struct pmu_entry_place *slot);
 
 /* At least one and at most a table, whatever size a corrupt entry claims. */
 static inline uint64_t pmu_entries_of_page(const struct pmu_level *level, uint64_t size)

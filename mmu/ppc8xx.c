@@ -63,18 +63,18 @@ static uint64_t cell_size(uint64_t cell)
     return PMU_BIT(cell & HUGE_CELL ? SHIFT_512K : cell & SPS ? SHIFT_16K : SHIFT_4K);
 }
 
-static void describe(const struct pmu_paging *paging, struct pmu_shape *shape)
+static void describe(const struct pmu_paging *paging, struct pmu_layout *layout)
 {
     static const struct pmu_leaf leaves[] = {
         {SHIFT_4K, CELL}, {SHIFT_16K, CELL}, {SHIFT_512K, CELL}, {SHIFT_8M, TOP}, {0}};
 
-    *shape = (struct pmu_shape){
+    *layout = (struct pmu_layout){
         .depth = 2,
         .levels = {{"L1", TOP, TOP_SHIFT, LEVEL_BITS}, {"L2", CELL, SHIFT_4K, LEVEL_BITS}},
         .va_bits = 32,
         .pa_bits = 32,
     };
-    memcpy(shape->leaves, leaves + has_16k_base(paging), sizeof leaves - sizeof *leaves);
+    memcpy(layout->leaves, leaves + has_16k_base(paging), sizeof leaves - sizeof *leaves);
 }
 
 static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, uint64_t entry)
@@ -300,7 +300,7 @@ const struct pmu_family pmu_ppc8xx_family = {
     .root_holds_privilege = true,
     .fault_code_name = "DSISR",
     .walk = walk_8xx,
-    .shape = describe,
+    .describe = describe,
     .decode = decode,
     .encode_table = encode_table,
     .encode_page = encode_page,

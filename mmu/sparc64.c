@@ -24,13 +24,13 @@ enum {
     TRAP_PROTECTION = 0x6c,
 };
 
-struct layout {
+struct variant {
     unsigned pa_bits, usual_va_bits;
     uint64_t writable, privileged, executable, cacheable, global;
     uint64_t present, may_write, may_read, accessed, modified; /* Linux's */
 };
 
-static const struct layout sun4u = {
+static const struct variant sun4u = {
     .pa_bits = 43,
     .usual_va_bits = 53,
     .writable = PMU_BIT(1),
@@ -45,7 +45,7 @@ static const struct layout sun4u = {
     .modified = PMU_BIT(11),
 };
 
-static const struct layout sun4v = {
+static const struct variant sun4v = {
     .pa_bits = 56,
     .usual_va_bits = 52,
     .writable = PMU_BIT(6),
@@ -59,14 +59,14 @@ static const struct layout sun4v = {
     .modified = PMU_BIT(61),
 };
 
-static const struct layout *layout_of(const struct pmu_paging *paging)
+static const struct variant *variant_of(const struct pmu_paging *paging)
 {
     return paging->format == PMU_PAGING_SUN4U ? &sun4u : &sun4v;
 }
 
-static unsigned size_code(const struct layout *layout, uint64_t tte)
+static unsigned size_code(const struct variant *variant, uint64_t tte)
 {
-    return layout == &sun4v ? tte & 7 : pmu_bits(tte, 61, 2) | (tte & SUN4U_SIZE_HIGH ? 4 : 0);
+    return variant == &sun4v ? tte & 7 : pmu_bits(tte, 61, 2) | (tte & SUN4U_SIZE_HIGH ? 4 : 0);
 }
 
 static uint64_t size_of(unsigned code)
@@ -74,24 +74,24 @@ static uint64_t size_of(unsigned code)
     return PMU_BIT(PAGE_SHIFT + 3 * code);
 }
 
-static void describe(const struct pmu_paging *paging, struct pmu_shape *shape)
+static void describe(const struct pmu_paging *paging, struct pmu_layout *layout)
 {
-    const struct layout *layout = layout_of(paging);
+    const struct variant *variant = variant_of(paging);
 
-    *shape = (struct pmu_shape){
+    *layout = (struct pmu_layout){
         .depth = 4,
         .levels = {{"PGD", PGD, 43, LEVEL_BITS},
                    {"PUD", PUD, 33, LEVEL_BITS},
                    {"PMD", PMD, 23, LEVEL_BITS},
                    {"PTE", PTE, PAGE_SHIFT, LEVEL_BITS}},
         .leaves = {{PAGE_SHIFT, PTE}, {16, PTE}, {23, PMD}, {28, PMD}},
-        .va_bits = pmu_optional(paging->va_bits, 44, 53, layout->usual_va_bits),
-        .pa_bits = pmu_optional(paging->pa_bits, 32, layout->pa_bits, layout->pa_bits),
+        .va_bits = pmu_optional(paging->va_bits, 44, 53, variant->usual_va_bits),
+        .pa_bits = pmu_optional(paging->pa_bits, 32, variant->pa_bits, variant->pa_bits),
         .sign_extends = true,
     };
-    if (layout == &sun4v) {
-        shape->leaves[4] = (struct pmu_leaf){31, PMD};
-        shape->leaves[5] = (struct pmu_leaf){34, PUD};
+    if (variant == &sun4v) {
+        layout->leaves[4] = (struct pmu_leaf){31, PMD};
+        layout->leaves[5] = (struct pmu_leaf){34, PUD};
     }
 }
 
@@ -102,19 +102,19 @@ static bool is_tte(unsigned level, uint64_t entry)
 
 static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, uint64_t entry)
 {
-    const struct layout *layout = layout_of(paging);
-    uint64_t address = pmu_bit_range(entry, layout->pa_bits - 1, PAGE_SHIFT);
-    unsigned code = size_code(layout, entry);
+    const struct variant *variant = variant_of(paging);
+    uint64_t address = pmu_bit_range(entry, variant->pa_bits - 1, PAGE_SHIFT);
+    unsigned code = size_code(variant, entry);
 
     if (!is_tte(level, entry))
         return (struct pmu_entry){.kind = entry ? PMU_ENTRY_TABLE : PMU_ENTRY_EMPTY,
                                   .address = address};
-    if (!(entry & (VALID | layout->present)))
+    if (!(entry & (VALID | variant->present)))
         return (struct pmu_entry){.kind = PMU_ENTRY_EMPTY};
 
     /* Linux's helper takes the codes that it never makes for the base page. */
-    bool unknown = code == CODE_512K || code == CODE_32M || (layout == &sun4u && code > CODE_256M);
-    bool reported = entry & layout->present && !(paging->controls & PMU_PAGING_AS_LINUX);
+    bool unknown = code == CODE_512K || code == CODE_32M || (variant == &sun4u && code > CODE_256M);
+    bool reported = entry & variant->present && !(paging->controls & PMU_PAGING_AS_LINUX);
 
     return (struct pmu_entry){
         .kind = PMU_ENTRY_PAGE,
@@ -168,9 +168,9 @@ static bool tsb_hits(const struct pmu_paging *paging, const struct pmu_phys *phy
 
 /* True if the last step is a TTE. */
 static bool tables_hit(const struct pmu_paging *paging, const struct pmu_phys *phys,
-                       const struct pmu_shape *shape, uint64_t table, struct pmu_walk *walk)
+                       const struct pmu_layout *layout, uint64_t table, struct pmu_walk *walk)
 {
-    for (const struct pmu_level *level = shape->levels;; level++) {
+    for (const struct pmu_level *level = layout->levels;; level++) {
         uint64_t index = pmu_bits(walk->va, level->shift, level->bits);
         uint64_t entry;
 
@@ -188,29 +188,29 @@ static bool tables_hit(const struct pmu_paging *paging, const struct pmu_phys *p
 
 static void arrive(const struct pmu_paging *paging, unsigned access, struct pmu_walk *walk)
 {
-    const struct layout *layout = layout_of(paging);
+    const struct variant *variant = variant_of(paging);
     unsigned level = walk->steps[walk->step_count - 1].level;
     uint64_t tte = tte_of(walk);
-    unsigned code = size_code(layout, tte);
+    unsigned code = size_code(variant, tte);
 
     if (!(tte & VALID)) {
-        bool old = tte & layout->present && !(tte & layout->accessed);
+        bool old = tte & variant->present && !(tte & variant->accessed);
 
         walk->stop = old ? PMU_WALK_NOT_ACCESSED : PMU_WALK_NOT_PRESENT;
         return;
     }
-    if (layout == &sun4u && code > CODE_256M) {
+    if (variant == &sun4u && code > CODE_256M) {
         walk->stop = PMU_WALK_RESERVED;
         return;
     }
 
     struct pmu_entry page = decode(paging, level, tte);
-    unsigned rights = PMU_PAGE_READ | (tte & layout->writable ? PMU_PAGE_WRITE : 0) |
-                      (tte & layout->executable ? PMU_PAGE_EXECUTE : 0) |
-                      (tte & layout->global ? PMU_PAGE_GLOBAL : 0);
+    unsigned rights = PMU_PAGE_READ | (tte & variant->writable ? PMU_PAGE_WRITE : 0) |
+                      (tte & variant->executable ? PMU_PAGE_EXECUTE : 0) |
+                      (tte & variant->global ? PMU_PAGE_GLOBAL : 0);
 
     pmu_walk_arrive(walk, access, page.address, size_of(code),
-                    access & PMU_PAGE_USER && tte & layout->privileged ? 0 : rights);
+                    access & PMU_PAGE_USER && tte & variant->privileged ? 0 : rights);
     walk->leaf_size = page.size;
     /* Zero sends the caller to the tables, since perf never looks in a TSB. */
     walk->perf_size = level >= PMU_LEVEL_TSB ? 0 : page.perf_size;
@@ -238,15 +238,15 @@ static uint32_t trap_of(const struct pmu_paging *paging, unsigned access,
 static void walk_sparc64(const struct pmu_paging *paging, const struct pmu_phys *phys,
                          unsigned access, struct pmu_walk *walk)
 {
-    struct pmu_shape shape;
+    struct pmu_layout layout;
     uint64_t root;
 
-    describe(paging, &shape);
-    if (!pmu_shape_root(&shape, paging, walk->va, &root))
+    describe(paging, &layout);
+    if (!pmu_layout_root(&layout, paging, walk->va, &root))
         walk->stop = PMU_WALK_OUT_OF_RANGE;
     else if (tsb_hits(paging, phys, PMU_LEVEL_TSB, walk) ||
              tsb_hits(paging, phys, PMU_LEVEL_HUGE_TSB, walk) ||
-             tables_hit(paging, phys, &shape, root, walk))
+             tables_hit(paging, phys, &layout, root, walk))
         arrive(paging, access, walk);
     if (walk->stop != PMU_WALK_OK)
         walk->fault_code = trap_of(paging, access, walk);
@@ -333,19 +333,20 @@ static uint64_t encode_table(const struct pmu_paging *paging, unsigned level, ui
 static bool encode_page(struct pmu_builder *builder, const struct pmu_page *page, uint64_t offset,
                         uint64_t *entry)
 {
-    const struct layout *layout = layout_of(&builder->paging);
+    const struct variant *variant = variant_of(&builder->paging);
     uint64_t code = (page->leaf.shift - PAGE_SHIFT) / 3; /* 8M rounds down to 4M */
     unsigned rights = page->rights;
 
-    *entry = (page->pa + offset) | layout->present | layout->accessed | layout->cacheable |
+    *entry = (page->pa + offset) | variant->present | variant->accessed | variant->cacheable |
              (page->leaf.level == PTE ? 0 : HUGE_LEAF) |
-             (layout == &sun4v ? code : (code & 3) << 61 | (code & 4 ? SUN4U_SIZE_HIGH : 0));
+             (variant == &sun4v ? code : (code & 3) << 61 | (code & 4 ? SUN4U_SIZE_HIGH : 0));
     if (rights & PMU_PAGE_ACCESS)
-        *entry |= VALID | layout->may_read | (rights & PMU_PAGE_USER ? 0 : layout->privileged) |
-                  (rights & PMU_PAGE_WRITE ? layout->writable | layout->may_write | layout->modified
-                                           : 0) |
-                  (rights & PMU_PAGE_EXECUTE ? layout->executable : 0) |
-                  (rights & PMU_PAGE_GLOBAL ? layout->global : 0);
+        *entry |=
+            VALID | variant->may_read | (rights & PMU_PAGE_USER ? 0 : variant->privileged) |
+            (rights & PMU_PAGE_WRITE ? variant->writable | variant->may_write | variant->modified
+                                     : 0) |
+            (rights & PMU_PAGE_EXECUTE ? variant->executable : 0) |
+            (rights & PMU_PAGE_GLOBAL ? variant->global : 0);
     return true;
 }
 
@@ -407,7 +408,7 @@ const struct pmu_family pmu_sparc64_family = {
     .big_endian = true,
     .fault_code_name = "trap",
     .walk = walk_sparc64,
-    .shape = describe,
+    .describe = describe,
     .decode = decode,
     .encode_table = encode_table,
     .encode_page = encode_page,

@@ -61,17 +61,16 @@ enum pmu_status pmu_mmu_find_level(const struct pmu_paging *paging, const char *
                                    unsigned *level, struct pmu_error *error)
 {
     struct pmu_mmu_text known = {0};
-    struct pmu_shape shape;
+    struct pmu_layout layout = pmu_layout_of(paging);
 
-    pmu_family_of(paging->format)->shape(paging, &shape);
-    if (!shape.depth)
+    if (!layout.depth)
         return pmu_fail(error, PMU_ERR_INPUT, "there are no tables while paging is off");
-    for (unsigned i = 0; i < shape.depth; i++) {
-        const struct pmu_level *candidate = &shape.levels[i];
+    for (unsigned i = 0; i < layout.depth; i++) {
+        const struct pmu_level *candidate = &layout.levels[i];
 
         if (name ? !strcasecmp(name, candidate->name) ||
                        (name[0] == '0' + candidate->number && !name[1])
-                 : i + 1 == shape.depth) {
+                 : i + 1 == layout.depth) {
             *level = candidate->number;
             return PMU_OK;
         }
@@ -142,7 +141,7 @@ static void write_set_fields(FILE *out, const struct pmu_paging *paging,
     }
 }
 
-static void write_step(FILE *out, const struct pmu_paging *paging, const struct pmu_shape *shape,
+static void write_step(FILE *out, const struct pmu_paging *paging, const struct pmu_layout *layout,
                        const struct pmu_walk *walk, const struct pmu_walk_step *step)
 {
     bool in_tsb = step->level >= PMU_LEVEL_TSB;
@@ -150,7 +149,7 @@ static void write_step(FILE *out, const struct pmu_paging *paging, const struct 
 
     if (in_tsb)
         append(&place, step->level == PMU_LEVEL_TSB ? "TSB" : "huge TSB");
-    for (const struct pmu_level *level = shape->levels; level < shape->levels + shape->depth;
+    for (const struct pmu_level *level = layout->levels; level < layout->levels + layout->depth;
          level++)
         if (level->number == step->level)
             append(&place, "%s[%" PRIu64 "]", level->name,
@@ -171,11 +170,10 @@ static void write_step(FILE *out, const struct pmu_paging *paging, const struct 
 
 void pmu_mmu_explain_walk(FILE *out, const struct pmu_paging *paging, const struct pmu_walk *walk)
 {
-    struct pmu_shape shape;
+    struct pmu_layout layout = pmu_layout_of(paging);
 
-    pmu_family_of(paging->format)->shape(paging, &shape);
     for (unsigned i = 0; i < walk->step_count; i++)
-        write_step(out, paging, &shape, walk, &walk->steps[i]);
+        write_step(out, paging, &layout, walk, &walk->steps[i]);
     fprintf(out, "  0x%" PRIx64 " -> %s", walk->va, pmu_mmu_result_text(paging, walk).text);
     if (walk->stop == PMU_WALK_OK)
         fprintf(out, "; a TLB entry holds up to %s", pmu_mmu_sizes_text(walk->tlb_size).text);

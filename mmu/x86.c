@@ -188,21 +188,22 @@ static void mark(const struct pmu_paging *paging, const struct pmu_phys *phys, u
     }
 }
 
-static void describe(const struct pmu_paging *paging, struct pmu_shape *shape)
+static void describe(const struct pmu_paging *paging, struct pmu_layout *layout)
 {
     static const char *const names[] = {[PT] = "PT", "PD", "PDPT", "PML4", "PML5"};
 
-    *shape = (struct pmu_shape){.va_bits = 32, .pa_bits = is_narrow(paging) ? 32 : pa_bits(paging)};
+    *layout =
+        (struct pmu_layout){.va_bits = 32, .pa_bits = is_narrow(paging) ? 32 : pa_bits(paging)};
     if (paging->format == PMU_PAGING_NONE)
         return;
     for (unsigned level = top_level(paging); level >= PT; level--) {
-        shape->levels[shape->depth++] = (struct pmu_level){
+        layout->levels[layout->depth++] = (struct pmu_level){
             names[level], level, level_shift(paging, level), level_bits(paging, level)};
         if (is_leaf(paging, level, LARGE))
-            shape->leaves[level - PT] = (struct pmu_leaf){level_shift(paging, level), level};
+            layout->leaves[level - PT] = (struct pmu_leaf){level_shift(paging, level), level};
     }
-    shape->va_bits = shape->levels[0].shift + shape->levels[0].bits;
-    shape->sign_extends = top_level(paging) >= PML4;
+    layout->va_bits = layout->levels[0].shift + layout->levels[0].bits;
+    layout->sign_extends = top_level(paging) >= PML4;
 }
 
 static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, uint64_t entry)
@@ -293,7 +294,7 @@ const struct pmu_family pmu_x86_family = {
     .arch = PMU_ARCH_X86_64,
     .fault_code_name = "#PF error code",
     .walk = walk_x86,
-    .shape = describe,
+    .describe = describe,
     .decode = decode,
     .encode_table = encode_table,
     .encode_page = encode_page,

@@ -1,6 +1,4 @@
 /* The only one of the engine's CPUs that has all of Armv8.2 has much of later versions too. */
-#include "cpu/arm64/absent.h"
-
 #include "cpu/risc/decode.h"
 
 static const struct {

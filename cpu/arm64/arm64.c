@@ -1,7 +1,6 @@
 /* arm64 at EL0 and EL1: registers, exceptions, and the system instructions. */
 #include "cpu/arm64.h"
 
-#include "cpu/arm64/absent.h"
 #include "cpu/risc/risc.h"
 #include "cpu/seam/arm64.h"
 
@@ -151,38 +150,27 @@ static uint64_t *root_named(struct pmu_cpu *cpu, unsigned code)
     return code == TTBR0_EL1 ? &paging->root : code == TTBR1_EL1 ? &paging->high_root : NULL;
 }
 
-static void refuse_register(struct pmu_cpu *cpu, unsigned code, bool write)
+/* MRS and MSR. */
+static void move_register(struct pmu_cpu *cpu, unsigned code, uint64_t *operand, bool write)
 {
+    uint64_t *root = root_named(cpu, code), value = *operand;
+
+    /* memset() reads this each time, and need not wait for the model. */
+    if (code == DCZID_EL0 && !write) {
+        *operand = __builtin_ctz(ZEROED_BYTES / 4);
+        return;
+    }
     if (!pmu_risc(cpu)->privileged && !pmu_core_user_may(pmu_cpu_core(cpu), code, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL,
                        pmu_bits(code, 11, 3) == OP1_EL0 ? PMU_ARM64_REGISTER_TRAP
                                                         : PMU_ARM64_UNKNOWN);
-}
-
-static uint64_t read_register(struct pmu_cpu *cpu, unsigned code)
-{
-    uint64_t value;
-
-    /* memset() asks each time, and need not wait for the model. */
-    if (code == DCZID_EL0)
-        return __builtin_ctz(ZEROED_BYTES / 4);
-    refuse_register(cpu, code, false);
-    if (root_named(cpu, code))
-        return *root_named(cpu, code);
-    if (!pmu_risc_read_register(cpu, code, &value))
-        pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_ARM64_UNKNOWN);
-    return value;
-}
-
-static void write_register(struct pmu_cpu *cpu, unsigned code, uint64_t value)
-{
-    refuse_register(cpu, code, true);
-    if (root_named(cpu, code)) {
-        *root_named(cpu, code) = value;
+    if (root && write) {
+        *root = value;
         pmu_cpu_flush(cpu, PMU_FLUSH_LOCAL, 0);
-    } else if (!pmu_risc_write_register(cpu, code, value)) {
+    } else if (!root && !pmu_risc_move_register(cpu, code, &value, write)) {
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_ARM64_UNKNOWN);
     }
+    *operand = root ? *root : value;
 }
 
 static uint64_t untagged(struct pmu_cpu *cpu, uint64_t pointer)
@@ -230,7 +218,7 @@ static uint64_t bound_memory(struct pmu_cpu *cpu, uint32_t word, uint64_t va)
     uint64_t bound = source == ZERO ? 0 : env_of(cpu)->x[source], held = 0;
 
     if (va % size)
-        cpu->ops->misaligned(cpu, va, 0);
+        pmu_risc_misaligned(cpu, va, 0);
     pmu_memory_translate(cpu, va, PMU_PAGE_WRITE, &(struct pmu_memory_op){0});
     pmu_risc_copy(cpu, va, &held, size, false);
 
@@ -252,7 +240,7 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     (void)steps;
     switch (code->first->operation) {
     case MISALIGNED_PC:
-        pmu_risc_raise_misaligned(cpu, PMU_ARM64_PC_ALIGNMENT, env->pc, 0);
+        pmu_risc_misaligned(cpu, env->pc, 0);
     case BREAK:
         pmu_risc_raise(cpu, PMU_FAULT_TRAP, PMU_ARM64_BRK);
     case PRIVILEGED:
@@ -268,10 +256,8 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         cpu->state.halted = pmu_risc(cpu)->privileged;
         break;
     case READ:
-        *operand = read_register(cpu, code_of(word));
-        break;
     case WRITE:
-        write_register(cpu, code_of(word), *operand);
+        move_register(cpu, code_of(word), operand, code->first->operation == WRITE);
         break;
     case SYSTEM:
         address = maintain(cpu, code_of(word), *operand);
@@ -290,28 +276,16 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
 static void exception(struct pmu_cpu *cpu, int index)
 {
     struct pmu_risc *risc = pmu_risc(cpu);
+    unsigned data_abort = PMU_ARM64_DATA_ABORT + risc->privileged;
+    unsigned fetch_abort = PMU_ARM64_FETCH_ABORT + risc->privileged;
 
     if (index == PMU_RAISED_NO_CODE)
-        risc->raised = (struct pmu_exit){.fault = PMU_FAULT_PROTECTION,
-                                         .vector = PMU_ARM64_FETCH_ABORT + risc->privileged,
-                                         .error_code = FSC_EXTERNAL};
+        risc->raised = (struct pmu_exit){
+            .fault = PMU_FAULT_PROTECTION, .vector = fetch_abort, .error_code = FSC_EXTERNAL};
     else if (index != PMU_RISC_RAISED)
         risc->raised = (struct pmu_exit){.fault = PMU_FAULT_ILLEGAL, .vector = PMU_ARM64_UNKNOWN};
-    pmu_risc_report(cpu);
-}
-
-static void page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                       const struct pmu_walk *walk, uintptr_t host_pc)
-{
-    unsigned vector = access & PMU_PAGE_EXECUTE ? PMU_ARM64_FETCH_ABORT : PMU_ARM64_DATA_ABORT;
-
-    (void)va;
-    pmu_risc_raise_page_fault(cpu, vector + pmu_risc(cpu)->privileged, access, walk, host_pc);
-}
-
-static void misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
-{
-    pmu_risc_raise_misaligned(cpu, PMU_ARM64_DATA_ABORT + pmu_risc(cpu)->privileged, va, host_pc);
+    pmu_risc_report(cpu, risc->raised.access & PMU_PAGE_EXECUTE ? fetch_abort : data_abort,
+                    env_of(cpu)->pc % PMU_WORD_BYTES ? PMU_ARM64_PC_ALIGNMENT : data_abort);
 }
 
 static struct pmu_key key_of(struct pmu_cpu *cpu)
@@ -379,17 +353,12 @@ static void reset(struct pmu_cpu *cpu)
         set(cpu, reg, 0);
 }
 
-static const char *register_name(unsigned reg)
-{
-    static const char *const names[] = {
-        PMU_TEN_NAMES("x"),       PMU_TEN_NAMES("x1"),
-        PMU_TEN_NAMES("x2"),      "x30",
-        [PMU_REG_PC] = "pc",      [PMU_REG_SP] = "sp",
-        [PMU_REG_FLAGS] = "nzcv", [PMU_REG_THREAD_POINTER] = "tpidr_el0",
-    };
-
-    return reg < PMU_COUNT(names) ? names[reg] : NULL;
-}
+static const char *const register_names[PMU_REG_LIMIT] = {
+    PMU_TEN_NAMES("x"),       PMU_TEN_NAMES("x1"),
+    PMU_TEN_NAMES("x2"),      "x30",
+    [PMU_REG_PC] = "pc",      [PMU_REG_SP] = "sp",
+    [PMU_REG_FLAGS] = "nzcv", [PMU_REG_THREAD_POINTER] = "tpidr_el0",
+};
 
 static const uint8_t check_code[] = {
     0x1f, 0x80, 0x00, 0xf9, /* str xzr, [x0, 0x100] */
@@ -399,17 +368,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_arm64_ops = {
     .seam = &pmu_arm64_seam,
-    PMU_RISC_OPS(check_code),
+    PMU_RISC_OPS,
     .own_size = sizeof(struct pmu_risc),
-    .reset = reset,
-    .key = key_of,
-    .decode = decode,
-    .emulate = emulate,
     .attend = pmu_risc_attend,
-    .exception = exception,
-    .page_fault = page_fault,
-    .misaligned = misaligned,
-    .get = get,
-    .set = set,
-    .register_name = register_name,
 };

@@ -5,24 +5,11 @@
  */
 #include "cpu/ppc/float.h"
 
-#include "cpu/ppc/fpscr.h"
 #include "cpu/risc/quick.h"
 
 /* Extended opcodes: of five bits from FDIV on, and of ten below it. */
-enum {
-    FDIV = 18,
-    FSUB = 20,
-    FADD,
-    FSQRT,
-    FSEL,
-    FRES,
-    FMUL,
-    FRSQRTE,
-    FMSUB = 28,
-    FMADD,
-    FNMSUB,
-    FNMADD
-};
+enum { FDIV = 18, FSUB = 20, FADD, FSQRT, FSEL, FRES, FMUL, FRSQRTE };
+enum { FMSUB = 28, FMADD, FNMSUB, FNMADD };
 enum { FCMPU = 0, FRSP = 12, FCTIW = 14, FCTIWZ, FCMPO = 32 };
 
 PMU_INLINE struct pmu_real operand(struct pmu_ppc_env *env, uint32_t word, unsigned field)

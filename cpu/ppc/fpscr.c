@@ -1,4 +1,4 @@
-#include "cpu/ppc/fpscr.h"
+#include "cpu/ppc/float.h"
 
 enum { MTFSB1 = 38, MCRFS = 64, MTFSB0 = 70, MTFSFI = 134, MFFS = 583, MTFSF = 711 };
 

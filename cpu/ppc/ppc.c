@@ -1,9 +1,6 @@
 /* The PowerPC 8xx: registers, exceptions, SPRs, and the accesses that the engine would hide. */
-#include "cpu/seam/ppc.h"
-
 #include <endian.h>
 
-#include "cpu/ppc.h"
 #include "cpu/ppc/float.h"
 
 enum operation {
@@ -46,24 +43,10 @@ enum {
     DCBZ = 1014,
 };
 
-enum {
-    TWI = 3,
-    SC = 17,
-    EXTENDED = 31,
-    LMW = 46,
-    STMW = 47,
-    NOP_WORD = 0x60000000,
-    ISYNC_WORD = 0x4c00012c,
-    RFI_WORD = 0x4c000064
-};
-enum {
-    SPR_XER = 1,
-    SPR_LR = 8,
-    SPR_CTR = 9,
-    SPR_PVR = 287,
-    SPR_M_TWB = 796,
-    SPR_PRIVILEGED = 0x10
-};
+enum { TWI = 3, SC = 17, EXTENDED = 31, LMW = 46, STMW = 47 }; /* primary opcodes */
+enum { NOP_WORD = 0x60000000, ISYNC_WORD = 0x4c00012c, RFI_WORD = 0x4c000064 };
+enum { SPR_XER = 1, SPR_LR = 8, SPR_CTR = 9, SPR_PVR = 287, SPR_M_TWB = 796 };
+enum { SPR_PRIVILEGED = 0x10 }; /* a bit of the number */
 enum { RT = 21, RA = 16, RB = 11, LINE_BYTES = 16, XER_BYTE_COUNT = 0x7f };
 
 struct own {
@@ -165,7 +148,7 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
     unsigned extended = extended_of(word);
     const struct pmu_access *access = decoded->insn.accesses;
 
-    (void)key, (void)pc, (void)size;
+    (void)pc, (void)size;
     *decoded = (struct pmu_decoded){0};
     pmu_ppc_decode(word, &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word));
@@ -190,7 +173,7 @@ static void move_multiple(struct pmu_cpu *cpu, const struct pmu_decoded *decoded
 
     /* For a program, Linux's handler does the instruction. */
     if (!extended_of(word) && address % sizeof *image && pmu_risc(cpu)->privileged)
-        pmu_risc_raise_misaligned(cpu, PMU_PPC_ALIGNMENT, address, 0);
+        pmu_risc_misaligned(cpu, address, 0);
     if (!stores)
         pmu_risc_copy(cpu, address, image, size, false);
     for (size_t i = 0; i * sizeof *image < size; i++) {
@@ -226,8 +209,7 @@ static void move_spr(struct pmu_cpu *cpu, unsigned spr, uint32_t *reg, bool writ
         pmu_cpu_flush(cpu, PMU_FLUSH_LOCAL, 0);
     } else if (spr == SPR_M_TWB) {
         value = paging->root;
-    } else if (!(write ? pmu_risc_write_register(cpu, spr, value)
-                       : pmu_risc_read_register(cpu, spr, &value))) {
+    } else if (!pmu_risc_move_register(cpu, spr, &value, write)) {
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
     }
     *reg = value;
@@ -284,7 +266,9 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
 static void exception(struct pmu_cpu *cpu, int index)
 {
     if (index == PMU_RISC_RAISED) {
-        pmu_risc_report(cpu);
+        bool fetch = pmu_risc(cpu)->raised.access & PMU_PAGE_EXECUTE;
+
+        pmu_risc_report(cpu, fetch ? PMU_PPC_ITLB_ERROR : PMU_PPC_DTLB_ERROR, PMU_PPC_ALIGNMENT);
         return;
     }
 
@@ -297,20 +281,6 @@ static void exception(struct pmu_cpu *cpu, int index)
     if (word == RFI_WORD)
         pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
     pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
-}
-
-static void page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                       const struct pmu_walk *walk, uintptr_t host_pc)
-{
-    (void)va;
-    pmu_risc_raise_page_fault(cpu,
-                              access & PMU_PAGE_EXECUTE ? PMU_PPC_ITLB_ERROR : PMU_PPC_DTLB_ERROR,
-                              access, walk, host_pc);
-}
-
-static void misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
-{
-    pmu_risc_raise_misaligned(cpu, PMU_PPC_ALIGNMENT, va, host_pc);
 }
 
 /* The translator reads no flags. */
@@ -383,24 +353,19 @@ static void reset(struct pmu_cpu *cpu)
     own->msr = PMU_PPC_MSR_TRANSLATES;
 }
 
-static const char *register_name(unsigned reg)
-{
-    static const char *const names[] = {
-        PMU_TEN_NAMES("r"),
-        PMU_TEN_NAMES("r1"),
-        PMU_TEN_NAMES("r2"),
-        "r30",
-        "r31",
-        [PMU_REG_PC] = "pc",
-        [PMU_REG_FLAGS] = "cr",
-        [PMU_PPC_LR] = "lr",
-        [PMU_PPC_CTR] = "ctr",
-        [PMU_PPC_XER] = "xer",
-        [PMU_PPC_MSR] = "msr",
-    };
-
-    return reg < PMU_COUNT(names) ? names[reg] : NULL;
-}
+static const char *const register_names[PMU_REG_LIMIT] = {
+    PMU_TEN_NAMES("r"),
+    PMU_TEN_NAMES("r1"),
+    PMU_TEN_NAMES("r2"),
+    "r30",
+    "r31",
+    [PMU_REG_PC] = "pc",
+    [PMU_REG_FLAGS] = "cr",
+    [PMU_PPC_LR] = "lr",
+    [PMU_PPC_CTR] = "ctr",
+    [PMU_PPC_XER] = "xer",
+    [PMU_PPC_MSR] = "msr",
+};
 
 static const uint8_t check_code[] = {
     0x90, 0x60, 0x01, 0x00, /* stw r3, 0x100(0) */
@@ -410,17 +375,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_ppc_ops = {
     .seam = &pmu_ppc_seam,
-    PMU_RISC_OPS(check_code),
+    PMU_RISC_OPS,
     .own_size = sizeof(struct own),
-    .reset = reset,
-    .key = key_of,
-    .decode = decode,
-    .emulate = emulate,
     .attend = pmu_risc_attend,
-    .exception = exception,
-    .page_fault = page_fault,
-    .misaligned = misaligned,
-    .get = get,
-    .set = set,
-    .register_name = register_name,
 };

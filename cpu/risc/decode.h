@@ -17,6 +17,8 @@
 enum { PMU_WORD_BYTES = 4 };
 
 void pmu_arm64_decode(uint32_t word, struct pmu_insn *insn);
+/* Whether a Cortex-A76 lacks an instruction that the engine would run, or abort on. */
+bool pmu_arm64_is_absent(uint32_t word);
 void pmu_ppc_decode(uint32_t word, struct pmu_insn *insn);
 /* `asi` is the register, which decides the size of some accesses. */
 void pmu_sparc64_decode(uint32_t word, unsigned asi, struct pmu_insn *insn);

@@ -94,23 +94,20 @@ void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigned vector)
     raise_exit(cpu, (struct pmu_exit){.fault = fault, .vector = vector}, 0);
 }
 
-void pmu_risc_raise_page_fault(struct pmu_cpu *cpu, unsigned vector, unsigned access,
-                               const struct pmu_walk *walk, uintptr_t host_pc)
+void pmu_risc_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
+                         uintptr_t host_pc)
 {
     raise_exit(cpu,
                (struct pmu_exit){.fault = PMU_FAULT_PAGE,
-                                 .vector = vector,
                                  .error_code = walk->fault_code,
                                  .address = walk->va,
                                  .access = access},
                host_pc);
 }
 
-void pmu_risc_raise_misaligned(struct pmu_cpu *cpu, unsigned vector, uint64_t va, uintptr_t host_pc)
+void pmu_risc_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
 {
-    raise_exit(cpu,
-               (struct pmu_exit){.fault = PMU_FAULT_ALIGNMENT, .vector = vector, .address = va},
-               host_pc);
+    raise_exit(cpu, (struct pmu_exit){.fault = PMU_FAULT_ALIGNMENT, .address = va}, host_pc);
 }
 
 void pmu_risc_raise_float(struct pmu_cpu *cpu, unsigned vector, unsigned causes, uintptr_t host_pc)
@@ -127,9 +124,13 @@ void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector)
                    vector);
 }
 
-void pmu_risc_report(struct pmu_cpu *cpu)
+void pmu_risc_report(struct pmu_cpu *cpu, unsigned page_vector, unsigned alignment_vector)
 {
-    *cpu->exit = pmu_risc(cpu)->raised;
+    struct pmu_exit *raised = &pmu_risc(cpu)->raised;
+
+    if (raised->fault == PMU_FAULT_PAGE || raised->fault == PMU_FAULT_ALIGNMENT)
+        raised->vector = raised->fault == PMU_FAULT_PAGE ? page_vector : alignment_vector;
+    *cpu->exit = *raised;
     pmu_cpu_leave(cpu, PMU_EXIT_EXCEPTION);
 }
 
@@ -168,16 +169,13 @@ void pmu_risc_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, b
     }
 }
 
-bool pmu_risc_read_register(struct pmu_cpu *cpu, uint32_t address, uint64_t *value)
+bool pmu_risc_move_register(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, bool write)
 {
+    if (write)
+        return pmu_core_wrmsr(pmu_cpu_core(cpu), address, *value);
     if (!pmu_core_rdmsr(pmu_cpu_core(cpu), address, value))
         return false;
     if (cpu->board.counter_read)
         cpu->board.counter_read(cpu->board.context, value);
     return true;
-}
-
-bool pmu_risc_write_register(struct pmu_cpu *cpu, uint32_t address, uint64_t value)
-{
-    return pmu_core_wrmsr(pmu_cpu_core(cpu), address, value);
 }

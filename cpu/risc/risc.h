@@ -32,12 +32,22 @@ void pmu_risc_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging);
 void pmu_risc_enter(struct pmu_cpu *cpu, bool user);
 void pmu_risc_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                           char *text, size_t size);
+/* These two leave the vector for pmu_risc_report() to fill in. */
+_Noreturn void pmu_risc_page_fault(struct pmu_cpu *cpu, unsigned access,
+                                   const struct pmu_walk *walk, uintptr_t host_pc);
+_Noreturn void pmu_risc_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc);
 
-/* The last instruction of `check` is the one that raises. */
-#define PMU_RISC_OPS(check)                                                              \
-    .idle = pmu_risc_idle, .paging = pmu_risc_paging, .set_paging = pmu_risc_set_paging, \
-    .enter = pmu_risc_enter, .disassemble = pmu_risc_disassemble, .check_code = (check), \
-    .check_size = sizeof(check), .check_end = sizeof(check) - PMU_WORD_BYTES
+/*
+ * Most of a pmu_arch_ops: the functions above, and what each architecture's file defines under the
+ * same names. The last instruction of its check_code is the one that raises.
+ */
+#define PMU_RISC_OPS                                                                         \
+    .idle = pmu_risc_idle, .paging = pmu_risc_paging, .set_paging = pmu_risc_set_paging,     \
+    .enter = pmu_risc_enter, .disassemble = pmu_risc_disassemble,                            \
+    .page_fault = pmu_risc_page_fault, .misaligned = pmu_risc_misaligned, .reset = reset,    \
+    .key = key_of, .decode = decode, .emulate = emulate, .exception = exception, .get = get, \
+    .set = set, .register_names = register_names, .check_code = check_code,                  \
+    .check_size = sizeof check_code, .check_end = sizeof check_code - PMU_WORD_BYTES
 
 uint32_t pmu_risc_word(const struct pmu_seam_arch *arch, const uint8_t *bytes);
 /* The instruction at the PC, or 0. */
@@ -54,26 +64,21 @@ void pmu_risc_use_routine(const struct pmu_key *key, struct pmu_decoded *decoded
 
 /* These unwind to the run loop, whose call of pmu_arch_ops.exception leads to pmu_risc_report(). */
 _Noreturn void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigned vector);
-_Noreturn void pmu_risc_raise_page_fault(struct pmu_cpu *cpu, unsigned vector, unsigned access,
-                                         const struct pmu_walk *walk, uintptr_t host_pc);
-_Noreturn void pmu_risc_raise_misaligned(struct pmu_cpu *cpu, unsigned vector, uint64_t va,
-                                         uintptr_t host_pc);
 /* `causes` goes in pmu_exit.error_code, as in cpu/risc/exceptions.h. */
 _Noreturn void pmu_risc_raise_float(struct pmu_cpu *cpu, unsigned vector, unsigned causes,
                                     uintptr_t host_pc);
 /* An instruction that only privileged code may use, and that pmuemu lacks. */
 _Noreturn void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector);
-/* Ends the run with pmu_risc.raised. */
-void pmu_risc_report(struct pmu_cpu *cpu);
+/* Ends the run with pmu_risc.raised. A page fault or a misalignment gets the vector given here. */
+void pmu_risc_report(struct pmu_cpu *cpu, unsigned page_vector, unsigned alignment_vector);
 /* After the instruction has retired. */
 void pmu_risc_system_call(struct pmu_cpu *cpu, unsigned vector);
 
 /* For operations: a whole access, or a fault that leaves nothing behind. At most a page long. */
 void pmu_risc_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write);
 
-/* The model's registers, for operations. False if the access faults. */
-bool pmu_risc_read_register(struct pmu_cpu *cpu, uint32_t address, uint64_t *value);
-bool pmu_risc_write_register(struct pmu_cpu *cpu, uint32_t address, uint64_t value);
+/* Reads or writes a system register that the model holds. False if the access faults. */
+bool pmu_risc_move_register(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, bool write);
 
 /* For tables of register names. */
 #define PMU_EIGHT_NAMES(prefix) \

@@ -40,26 +40,23 @@ enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, co
                     version >> 24, version >> 16 & 0xff, version >> 8 & 0xff, problem, what);
 }
 
+#define CALL(name) #name, offsetof(struct pmu_seam_calls, name)
+
 static enum pmu_status find_calls(struct pmu_seam *seam, struct pmu_error *error)
 {
-#define CALL(name)                                   \
-    {                                                \
-#name, offsetof(struct pmu_seam_calls, name) \
-    }
     static const struct {
         const char *name;
         size_t offset;
     } calls[] = {
-        CALL(tb_gen_code),           CALL(tb_set_jmp_target),
-        CALL(cpu_restore_state),     CALL(tcg_region_reset_all),
-        CALL(tcg_func_start),        CALL(tcg_global_mem_new_internal),
-        CALL(tcg_temp_new_internal), CALL(tcg_temp_free_internal),
-        CALL(gen_new_label),         CALL(tcg_gen_op1),
-        CALL(tcg_gen_op2),           CALL(tcg_gen_op3),
-        CALL(tcg_gen_op6),           CALL(tcg_gen_brcondi_i64),
-        CALL(tcg_emit_op),
+        {CALL(tb_gen_code)},           {CALL(tb_set_jmp_target)},
+        {CALL(cpu_restore_state)},     {CALL(tcg_region_reset_all)},
+        {CALL(tcg_func_start)},        {CALL(tcg_global_mem_new_internal)},
+        {CALL(tcg_temp_new_internal)}, {CALL(tcg_temp_free_internal)},
+        {CALL(gen_new_label)},         {CALL(tcg_gen_op1)},
+        {CALL(tcg_gen_op2)},           {CALL(tcg_gen_op3)},
+        {CALL(tcg_gen_op6)},           {CALL(tcg_gen_brcondi_i64)},
+        {CALL(tcg_emit_op)},
     };
-#undef CALL
 
     for (size_t i = 0; i < PMU_COUNT(calls); i++) {
         char symbol[64];

@@ -97,23 +97,18 @@ static int helper_index(const struct pmu_seam *seam, uint64_t va, int mmu_index)
 
 static const char *check_mirror(struct uc_struct *uc, void *state)
 {
-#define ROW(name, reg, msr, field)                      \
-    {                                                   \
-        name, reg, msr, offsetof(struct x86_env, field) \
-    }
     static const struct {
         const char *name;
         int reg;
         uint32_t msr;
         size_t offset;
     } rows[] = {
-        ROW("CPUX86State.regs", UC_X86_REG_R15, 0, regs[15]),
-        ROW("CPUX86State.segs", UC_X86_REG_GS_BASE, 0, gs.base),
-        ROW("CPUX86State.cr", UC_X86_REG_CR2, 0, cr[2]),
-        ROW("CPUX86State.lstar", UC_X86_REG_MSR, 0xc0000082, lstar),
-        ROW("CPUX86State.tsc_aux", UC_X86_REG_MSR, 0xc0000103, tsc_aux),
+        {"CPUX86State.regs", UC_X86_REG_R15, 0, offsetof(struct x86_env, regs[15])},
+        {"CPUX86State.segs", UC_X86_REG_GS_BASE, 0, offsetof(struct x86_env, gs.base)},
+        {"CPUX86State.cr", UC_X86_REG_CR2, 0, offsetof(struct x86_env, cr[2])},
+        {"CPUX86State.lstar", UC_X86_REG_MSR, 0xc0000082, offsetof(struct x86_env, lstar)},
+        {"CPUX86State.tsc_aux", UC_X86_REG_MSR, 0xc0000103, offsetof(struct x86_env, tsc_aux)},
     };
-#undef ROW
 
     for (size_t i = 0; i < PMU_COUNT(rows); i++) {
         uint64_t mark[2] = {0x5eab0000 + i};

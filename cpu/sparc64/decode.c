@@ -139,54 +139,20 @@ static unsigned double_bytes(unsigned asi)
 
 static void decode_memory(uint32_t word, unsigned asi, struct pmu_insn *insn)
 {
-    enum {
-        L = PMU_ACCESS_LOAD,
-        S = PMU_ACCESS_STORE,
-        M = PMU_ACCESS_MODIFY,
-        P = PMU_ACCESS_PREFETCH
-    };
+    enum { L = PMU_ACCESS_LOAD, S = PMU_ACCESS_STORE, M = PMU_ACCESS_MODIFY };
     /* By op3, less the bit that chooses an alternate space. A size of 0: no such instruction. */
-    static const struct {
-        uint8_t kind, size;
-    } forms[2][16] = {
-        {{L, 4},
-         {L, 1},
-         {L, 2},
-         {L, 8},
-         {S, 4},
-         {S, 1},
-         {S, 2},
-         {S, 8},
-         {L, 4},
-         {L, 1},
-         {L, 2},
-         {L, 8},
-         {0},
-         {M, 1},
-         {S, 8},
-         {M, 4}},
-        {{L, 4},
-         {L, 4},
-         {L, 16},
-         {L, 8},
-         {S, 4},
-         {S, 4},
-         {S, 16},
-         {S, 8},
-         {0},
-         {0},
-         {0},
-         {0},
-         {M, 4},
-         {P, 1},
-         {M, 8},
-         {0}},
+    static const uint8_t kinds[2][16] = {
+        {L, L, L, L, S, S, S, S, L, L, L, L, 0, M, S, M},
+        {L, L, L, L, S, S, S, S, 0, 0, 0, 0, M, PMU_ACCESS_PREFETCH, M, 0},
+    };
+    static const uint8_t sizes[2][16] = {
+        {4, 1, 2, 8, 4, 1, 2, 8, 4, 1, 2, 8, 0, 1, 8, 4},
+        {4, 4, 16, 8, 4, 4, 16, 8, 0, 0, 0, 0, 4, 1, 8, 0},
     };
     unsigned op3 = pmu_bits(word, 19, 6);
     bool is_float = op3 >= 0x20 && op3 % 16 < 8, compares = op3 == 0x3c || op3 == 0x3e;
-    struct pmu_access access = {forms[op3 / 32][op3 % 16].kind, gpr(word, RS1),
-                                compares ? 0 : second(word), forms[op3 / 32][op3 % 16].size};
-
+    struct pmu_access access = {kinds[op3 / 32][op3 % 16], gpr(word, RS1),
+                                compares ? 0 : second(word), sizes[op3 / 32][op3 % 16]};
     unsigned space = has_immediate(word) ? asi : pmu_bits(word, 5, 8);
 
     if (op3 == 0x37 && space >> 4 == 0xc) /* a partial store has its mask there */

@@ -2,12 +2,9 @@
  * SPARC V9's floating point. The engine picks the wrong one of two NaNs, finds tininess after
  * rounding, misses an exact underflow whose trap is enabled, and writes a result before it traps.
  */
-#include "cpu/sparc64/float.h"
-
 #include "cpu/risc/exceptions.h"
 #include "cpu/risc/quick.h"
-
-enum { RD = PMU_SPARC_RD, RS1 = PMU_SPARC_RS1, RS2 = PMU_SPARC_RS2 };
+#include "cpu/sparc64/internal.h"
 
 /* The two low bits of `opf` give the operands' type, and in a conversion the next two the result's.
  */
@@ -18,11 +15,6 @@ enum { CMP = 0x50, CMPE = 0x54, CONVERT_64 = 0x80, CONVERT = 0xc0, TO_32 = 0xd0 
 /* FSR has three sets of the five exceptions: current, accrued and enabled. */
 enum { ACCRUED_LSB = 5, FCC0_LSB = 10, TYPE_LSB = 14, ENABLED_LSB = 23, ROUNDING_LSB = 30 };
 enum { CURRENT = 0x1f, TYPE_IEEE = 1 << TYPE_LSB };
-
-static unsigned opf_of(uint32_t word)
-{
-    return pmu_bits(word, 5, 9);
-}
 
 static enum pmu_rounding mode_of(const struct pmu_sparc64_env *env)
 {

@@ -1,8 +1,6 @@
-#include "cpu/sparc64/spaces.h"
-
 #include <endian.h>
 
-#include "cpu/sparc64/windows.h"
+#include "cpu/sparc64/internal.h"
 
 enum { LDDA = 0x13, LDQF = 0x22, STQF = 0x26, LDFA = 0x30, LDDFA = 0x33, STDFA = 0x37 };
 enum { PREFETCHA = 0x3d, ALTERNATE = 0x10 };
@@ -19,7 +17,7 @@ unsigned pmu_sparc64_space(uint32_t word, unsigned asi)
 {
     if (!(op3_of(word) & ALTERNATE) || op3_of(word) == PREFETCHA)
         return PMU_SPARC_ASI_PRIMARY;
-    return word & PMU_SPARC_IMMEDIATE ? asi : pmu_bits(word, PMU_SPARC_ASI_LSB, 8);
+    return word & IMMEDIATE ? asi : pmu_bits(word, PMU_SPARC_ASI_LSB, 8);
 }
 
 bool pmu_sparc64_is_no_fault(unsigned space)
@@ -60,10 +58,10 @@ static bool is_little(struct pmu_cpu *cpu, uint32_t word)
 void pmu_sparc64_store_part(struct pmu_cpu *cpu, uint32_t word, uint64_t address, unsigned mask)
 {
     unsigned width = 8 << pmu_bits(word, PMU_SPARC_ASI_LSB + 1, 2);
-    uint64_t value = *pmu_sparc64_double(cpu->env, word, PMU_SPARC_RD), chosen = 0, image;
+    uint64_t value = *pmu_sparc64_double(cpu->env, word, RD), chosen = 0, image;
 
     if (address % sizeof image)
-        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, address, 0);
+        pmu_risc_misaligned(cpu, address, 0);
     for (unsigned lane = 0; lane < 64 / width; lane++)
         chosen |= mask >> lane & 1 ? PMU_MASK(width) << lane * width : 0;
     pmu_memory_translate(cpu, address, PMU_PAGE_WRITE, &(struct pmu_memory_op){0});
@@ -76,11 +74,11 @@ void pmu_sparc64_store_part(struct pmu_cpu *cpu, uint32_t word, uint64_t address
 /* The part traps on these, and Linux needs only a word's alignment to do them. */
 void pmu_sparc64_move_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
 {
-    uint64_t *halves = pmu_sparc64_double(cpu->env, word, PMU_SPARC_RD), image[2];
+    uint64_t *halves = pmu_sparc64_double(cpu->env, word, RD), image[2];
     bool stores = (op3_of(word) & ~ALTERNATE) == STQF, little = is_little(cpu, word);
 
     if (address % sizeof(uint32_t))
-        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, address, 0);
+        pmu_risc_misaligned(cpu, address, 0);
     for (unsigned i = 0; i < 2; i++)
         image[i ^ little] = little ? htole64(halves[i]) : htobe64(halves[i]);
     pmu_risc_copy(cpu, address, image, sizeof image, stores);
@@ -92,7 +90,7 @@ void pmu_sparc64_move_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
 
 void pmu_sparc64_load_nothing(struct pmu_cpu *cpu, uint32_t word)
 {
-    unsigned rd = pmu_bits(word, PMU_SPARC_RD, 5);
+    unsigned rd = pmu_bits(word, RD, 5);
 
     if (op3_of(word) == LDFA)
         pmu_sparc64_set_single(cpu->env, word, 0);

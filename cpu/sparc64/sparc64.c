@@ -1,6 +1,5 @@
 /* sparc64: delay slots, address spaces, traps and state registers. */
-#include "cpu/sparc64/spaces.h"
-#include "cpu/sparc64/windows.h"
+#include "cpu/sparc64/internal.h"
 
 enum operation {
     NONE,
@@ -21,12 +20,6 @@ enum operation {
 enum { ARITHMETIC = 2, MEMORY = 3 };
 enum { RD_ASR = 0x28, WR_ASR = 0x30, JMPL = 0x38, RETURN = 0x39 };
 enum { ASR_Y, ASR_CCR = 2, ASR_ASI, ASR_PC = 5, ASR_FPRS, ASR_MEMBAR = 15, ASR_GSR = 19 };
-enum {
-    RD = PMU_SPARC_RD,
-    RS1 = PMU_SPARC_RS1,
-    RS2 = PMU_SPARC_RS2,
-    IMMEDIATE = PMU_SPARC_IMMEDIATE
-};
 enum { FSR_INVALID_REGISTER = 6 << 14, FSR_WORD = 32, GSR_WORD };
 enum { BLOCK_BYTES = 64, FPRS_ENABLED = 4, LOADS_NOTHING_FLAG = PMU_SPARC_SPARE_FLAG << 1 };
 
@@ -39,6 +32,7 @@ enum {
     TRAP_PRIVILEGED_OPCODE = 0x11,
     TRAP_DIVISION = 0x28,
     TRAP_DATA_EXCEPTION = 0x30,
+    TRAP_MISALIGNED = 0x34,
     TRAP_PRIVILEGED_ACTION = 0x37,
     TRAP_SPILL = 0x80,
     TRAP_FILL = 0xc0,
@@ -198,8 +192,7 @@ static void move_state(struct pmu_cpu *cpu, unsigned asr, uint64_t *value, bool 
     }
     if (!pmu_risc(cpu)->privileged && !pmu_core_user_may(pmu_cpu_core(cpu), asr, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_PRIVILEGED_ACTION);
-    if (!(write ? pmu_risc_write_register(cpu, asr, *value)
-                : pmu_risc_read_register(cpu, asr, value)))
+    if (!pmu_risc_move_register(cpu, asr, value, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
 }
 
@@ -216,7 +209,7 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     case ILLEGAL:
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, TRAP_ILLEGAL);
     case MISALIGNED_PC:
-        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, env->pc, 0);
+        pmu_risc_misaligned(cpu, env->pc, 0);
     case BAD_SPACE:
         if (pmu_sparc64_space(word, env->asi) < PMU_SPARC_ASI_PRIMARY)
             pmu_risc_raise_privileged(cpu, TRAP_PRIVILEGED_ACTION);
@@ -267,8 +260,7 @@ static _Noreturn void raise_misaligned(struct pmu_cpu *cpu)
         set(cpu, pmu_bits(word, RD, 5), pmu_seam_sparc64_before_link(&cpu->engine->seam));
     else if (word >> 30 == ARITHMETIC && op3_of(word) == RETURN)
         pmu_seam_sparc64_save(env_of(cpu));
-    pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED,
-                              first_operand(cpu, word) + second_operand(cpu, word), 0);
+    pmu_risc_misaligned(cpu, first_operand(cpu, word) + second_operand(cpu, word), 0);
 }
 
 static void exception(struct pmu_cpu *cpu, int index)
@@ -278,7 +270,7 @@ static void exception(struct pmu_cpu *cpu, int index)
     else if (index == TRAP_FILL)
         pmu_sparc64_fill(cpu);
     else if (index == PMU_RISC_RAISED)
-        pmu_risc_report(cpu);
+        pmu_risc_report(cpu, pmu_risc(cpu)->raised.error_code, TRAP_MISALIGNED);
     else if (index == PMU_RAISED_NO_CODE)
         pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, TRAP_FETCH_ERROR);
     else if (index == TRAP_PRIVILEGED_OPCODE)
@@ -286,22 +278,10 @@ static void exception(struct pmu_cpu *cpu, int index)
     else if (index == TRAP_DIVISION || index == PMU_SPARC_FLOAT_TRAP ||
              index == PMU_SPARC_TAG_OVERFLOW || index == TRAP_SOFTWARE_DIVISION)
         pmu_risc_raise(cpu, PMU_FAULT_ARITHMETIC, index);
-    else if (index == PMU_SPARC_MISALIGNED)
+    else if (index == TRAP_MISALIGNED)
         raise_misaligned(cpu);
     else
         pmu_risc_raise(cpu, index == TRAP_BREAKPOINT ? PMU_FAULT_TRAP : PMU_FAULT_ILLEGAL, index);
-}
-
-static void page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                       const struct pmu_walk *walk, uintptr_t host_pc)
-{
-    (void)va;
-    pmu_risc_raise_page_fault(cpu, walk->fault_code, access, walk, host_pc);
-}
-
-static void misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
-{
-    pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, va, host_pc);
 }
 
 /* A restored snapshot holds another process's pointer to the window. */
@@ -427,17 +407,12 @@ static void reset(struct pmu_cpu *cpu)
     env_of(cpu)->cleanwin = PMU_SPARC_WINDOWS - 1;
 }
 
-static const char *register_name(unsigned reg)
-{
-    static const char *const names[] = {
-        PMU_EIGHT_NAMES("g"),    PMU_EIGHT_NAMES("o"),      PMU_EIGHT_NAMES("l"),
-        PMU_EIGHT_NAMES("i"),    [PMU_REG_PC] = "pc",       [PMU_REG_SP] = "sp",
-        [PMU_REG_FLAGS] = "ccr", [PMU_SPARC_NPC] = "npc",   [PMU_SPARC_Y] = "y",
-        [PMU_SPARC_ASI] = "asi", [PMU_SPARC_FPRS] = "fprs", [PMU_SPARC_CANRESTORE] = "canrestore",
-    };
-
-    return reg < PMU_COUNT(names) ? names[reg] : NULL;
-}
+static const char *const register_names[PMU_REG_LIMIT] = {
+    PMU_EIGHT_NAMES("g"),    PMU_EIGHT_NAMES("o"),      PMU_EIGHT_NAMES("l"),
+    PMU_EIGHT_NAMES("i"),    [PMU_REG_PC] = "pc",       [PMU_REG_SP] = "sp",
+    [PMU_REG_FLAGS] = "ccr", [PMU_SPARC_NPC] = "npc",   [PMU_SPARC_Y] = "y",
+    [PMU_SPARC_ASI] = "asi", [PMU_SPARC_FPRS] = "fprs", [PMU_SPARC_CANRESTORE] = "canrestore",
+};
 
 static const uint8_t check_code[] = {
     0xc0, 0x70, 0x21, 0x00, /* stx %g0, [0x100] */
@@ -447,17 +422,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_sparc64_ops = {
     .seam = &pmu_sparc64_seam,
-    PMU_RISC_OPS(check_code),
+    PMU_RISC_OPS,
     .own_size = sizeof(struct own),
-    .reset = reset,
-    .key = key_of,
-    .decode = decode,
-    .emulate = emulate,
     .attend = attend,
-    .exception = exception,
-    .page_fault = page_fault,
-    .misaligned = misaligned,
-    .get = get,
-    .set = set,
-    .register_name = register_name,
 };

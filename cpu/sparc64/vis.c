@@ -1,7 +1,5 @@
 /* The VIS instructions that the engine lacks, or whose lanes, signs or registers it gets wrong. */
-#include "cpu/sparc64/float.h"
-
-enum { RD = PMU_SPARC_RD, RS1 = PMU_SPARC_RS1, RS2 = PMU_SPARC_RS2 };
+#include "cpu/sparc64/internal.h"
 
 /* By `opf`. */
 enum { EDGE8, EDGE32LN = 0x0b, EDGE_KEEPS_FLAGS = 1, EDGE_LITTLE = 2 };
@@ -12,11 +10,6 @@ enum { FMULD8SUX16 = 0x38, FMULD8ULX16, FPMERGE = 0x4b, FEXPAND = 0x4d, SIAM = 0
 enum { FPSUB16 = 0x54, FPSUB32S = 0x57, FPSUB_SINGLE = 1, FPSUB_32 = 2 };
 
 enum { GSR_ALIGN = 7 };
-
-static unsigned opf_of(uint32_t word)
-{
-    return pmu_bits(word, 5, 9);
-}
 
 static uint64_t integer(struct pmu_cpu *cpu, uint32_t word, unsigned field)
 {

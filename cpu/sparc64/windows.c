@@ -1,6 +1,6 @@
-#include "cpu/sparc64/windows.h"
-
 #include <endian.h>
+
+#include "cpu/sparc64/internal.h"
 
 enum { SP = PMU_SPARC_O0 + 6, USABLE_WINDOWS = PMU_SPARC_WINDOWS - 2 };
 enum { GROUP = 8 }; /* the outs, the locals and the ins each lie together */
@@ -42,7 +42,7 @@ static void move_window(struct pmu_cpu *cpu, unsigned depth, uint64_t *image, bo
     uint64_t address = *pmu_sparc64_register(cpu, depth, SP) + PMU_SPARC_STACK_BIAS;
 
     if (address % sizeof *image)
-        pmu_risc_raise_misaligned(cpu, PMU_SPARC_MISALIGNED, address, 0);
+        pmu_risc_misaligned(cpu, address, 0);
     pmu_risc_copy(cpu, address, image, PMU_SPARC_WINDOW_WORDS * sizeof *image, write);
     pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
     pmu_cpu_note(cpu, PMU_NOTE_STRING, PMU_SPARC_WINDOW_WORDS)->string = (struct pmu_string){

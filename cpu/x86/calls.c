@@ -102,7 +102,7 @@ bool pmu_x86_needs_stub(const struct x86_insn *x86)
 
 static unsigned vector_bytes(const struct x86_insn *x86)
 {
-    return x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && x86->insn.raw.vex.L ? 32 : 16;
+    return pmu_x86_is_vex(x86) && x86->insn.raw.vex.L ? 32 : 16;
 }
 
 unsigned pmu_x86_gathered(const struct x86_insn *x86)
@@ -115,7 +115,7 @@ void pmu_x86_describe_call(const struct x86_insn *x86, const struct pmu_key *key
                            const struct pmu_decoded *decoded, struct x86_call *call)
 {
     const ZydisDecodedInstruction *insn = &x86->insn;
-    bool vex = insn->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
+    bool vex = pmu_x86_is_vex(x86);
 
     *call = (struct x86_call){
         .op = {.size = decoded->insn.accesses[0].size,

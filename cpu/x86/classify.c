@@ -130,8 +130,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 
 bool pmu_x86_is_zeroing(const struct x86_insn *x86)
 {
-    const ZydisDecodedOperand *operands =
-        x86->operands + (x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX);
+    const ZydisDecodedOperand *operands = x86->operands + (pmu_x86_is_vex(x86));
 
     return rows[x86->insn.mnemonic].traits & ZEROES && operands[0].size >= 32 &&
            operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -204,28 +203,12 @@ static enum pmu_unit usual_unit(const struct x86_insn *x86)
     }
 }
 
-static enum x86_operation string_operation(const struct x86_insn *x86)
-{
-    switch (x86->insn.opcode & ~1) {
-    case 0x6c:
-        return X86_OP_INS;
-    case 0x6e:
-        return X86_OP_OUTS;
-    case 0xa4:
-        return X86_OP_MOVS;
-    case 0xa6:
-        return X86_OP_CMPS;
-    case 0xaa:
-        return X86_OP_STOS;
-    case 0xac:
-        return X86_OP_LODS;
-    default:
-        return X86_OP_SCAS;
-    }
-}
-
 static enum x86_operation operation_of(const struct x86_insn *x86)
 {
+    static const uint8_t strings_by_opcode[256] = {
+        [0x6c] = X86_OP_INS,  [0x6e] = X86_OP_OUTS, [0xa4] = X86_OP_MOVS, [0xa6] = X86_OP_CMPS,
+        [0xaa] = X86_OP_STOS, [0xac] = X86_OP_LODS, [0xae] = X86_OP_SCAS,
+    };
     static const uint8_t special_moves[] = {X86_OP_READ_CR, X86_OP_READ_DR, X86_OP_WRITE_CR,
                                             X86_OP_WRITE_DR};
     const ZydisDecodedInstruction *insn = &x86->insn;
@@ -233,7 +216,7 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
 
     if (insn->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
         (insn->meta.category == ZYDIS_CATEGORY_STRINGOP && pmu_x86_is_repeated(x86)))
-        return string_operation(x86);
+        return strings_by_opcode[insn->opcode & ~1];
     if (escaped && insn->opcode >> 2 == 0x20 >> 2)
         return special_moves[insn->opcode & 3];
     /* The log could not tell whether this Jcc was taken. */
@@ -250,7 +233,7 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
 /* In bits. */
 static unsigned alignment_of(const struct x86_insn *x86, const struct pmu_key *key, unsigned size)
 {
-    bool demanded = x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX
+    bool demanded = pmu_x86_is_vex(x86)
                         ? x86->insn.meta.exception_class == ZYDIS_EXCEPTION_CLASS_AVX1
                         : size == 16 && !(rows[x86->insn.mnemonic].traits & UNALIGNED);
 

@@ -69,6 +69,11 @@ void pmu_x86_call_as_recording_1(const struct x86_insn *x86, struct x86_call *ca
 void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const uint8_t *bytes,
                   struct pmu_decoded *decoded);
 
+static inline bool pmu_x86_is_vex(const struct x86_insn *x86)
+{
+    return x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
+}
+
 static inline bool pmu_x86_is_repeated(const struct x86_insn *x86)
 {
     return x86->insn.attributes &
@@ -79,13 +84,6 @@ static inline bool pmu_x86_is_x87(const struct x86_insn *x86)
 {
     return x86->insn.meta.category == ZYDIS_CATEGORY_X87_ALU ||
            x86->insn.meta.category == ZYDIS_CATEGORY_FCMOV;
-}
-
-/* Or FXRSTOR. */
-static inline bool pmu_x86_is_fxsave(const struct x86_insn *x86)
-{
-    return x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE ||
-           x86->insn.meta.isa_set == ZYDIS_ISA_SET_FXSAVE64;
 }
 
 /* Whether it is what a push, a call or their kin write, or a pop reads. */

@@ -112,7 +112,7 @@ void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool
     uint64_t *dr = x86_own(cpu)->dr;
 
     if (number > 7 || ((number == 4 || number == 5) && x86_env(cpu)->cr[4] & X86_CR4_DE))
-        pmu_x86_fault(cpu, X86_UNDEFINED);
+        pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     if (number < BREAKPOINTS) {
         if (write)
             dr[number] = *value;
@@ -122,7 +122,7 @@ void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool
 
     bool control = number & 1; /* DR4 and DR5 stand for DR6 and DR7 */
     if (write && *value >> 32)
-        pmu_x86_fault(cpu, X86_PROTECTION);
+        pmu_x86_fault(cpu, X86_PROTECTION, 0);
     if (write)
         dr[6 + control] = *value & (control ? DR7_WRITABLE : DR6_WRITABLE);
     *value = dr[6 + control] | (control ? DR7_ALWAYS : DR6_ALWAYS);

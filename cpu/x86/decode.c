@@ -1,5 +1,4 @@
 /* Turns an x86 instruction into what the model and the seam need to know of it. */
-#include <Zydis/Zydis.h>
 #include <stdio.h>
 
 #include "cpu/x86/classify.h"

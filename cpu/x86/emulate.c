@@ -11,7 +11,7 @@ void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code)
 static void protect(struct pmu_cpu *cpu, bool allowed)
 {
     if (!allowed)
-        pmu_x86_fault(cpu, X86_PROTECTION);
+        pmu_x86_fault(cpu, X86_PROTECTION, 0);
 }
 
 static void give_halves(struct x86_env *env, uint64_t value)
@@ -83,7 +83,7 @@ static void write_base(struct pmu_cpu *cpu, const struct pmu_code *code)
     uint64_t base = env->regs[decoded->operands[0]] & PMU_MASK(decoded->size == 8 ? 64 : 32);
 
     if (!(env->cr[4] & X86_CR4_FSGSBASE))
-        pmu_x86_fault(cpu, X86_UNDEFINED);
+        pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     protect(cpu, pmu_x86_is_canonical(env, base));
     env->segments[decoded->immediate].base = base;
 }
@@ -98,7 +98,7 @@ static void return_near(struct pmu_cpu *cpu, const struct pmu_code *code)
                                .alignment_bits = decoded->alignment_bits};
 
     if (!pmu_x86_is_canonical(env, va))
-        pmu_x86_fault(cpu, X86_STACK_FAULT);
+        pmu_x86_fault(cpu, X86_STACK_FAULT, 0);
 
     uint64_t target = pmu_memory_load(cpu, va, &op);
     protect(cpu, pmu_x86_is_canonical(env, target));
@@ -156,7 +156,7 @@ static void move_cr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool 
             cpu->board.msr(cpu->board.context, pmu_core_index(cpu->core), PMU_MSR_CR8, value,
                            write);
     } else if (number == 1 || number > 4) {
-        pmu_x86_fault(cpu, X86_UNDEFINED);
+        pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     } else if (write) {
         protect(cpu, pmu_x86_write_cr(cpu, number, *value));
     } else {
@@ -286,7 +286,7 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
         return;
     }
     if (operation == X86_OP_FORBIDDEN || operation == X86_OP_NO_FPU)
-        pmu_x86_fault(cpu, operation == X86_OP_NO_FPU ? X86_NO_FPU : X86_PROTECTION);
+        pmu_x86_fault(cpu, operation == X86_OP_NO_FPU ? X86_NO_FPU : X86_PROTECTION, 0);
     if (operation == X86_OP_OLD_HOST) {
         pmu_cpu_leave(cpu, PMU_EXIT_OLD_HOST);
         return;

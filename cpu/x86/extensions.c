@@ -66,10 +66,9 @@ static enum x86_operation refusal_by_mode(const struct x86_insn *x86, uint32_t m
     enum x86_operation if_switched = cr0 & X86_CR0_TS ? X86_OP_NO_FPU : X86_OP_NONE;
     bool emulated = cr0 & X86_CR0_EM;
 
-    if (insn->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX &&
-        (!(mode & X86_MODE_PROTECTED) || mode & X86_VM))
+    if (pmu_x86_is_vex(x86) && (!(mode & X86_MODE_PROTECTED) || mode & X86_VM))
         return X86_OP_INVALID;
-    if (insn->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && pmu_x86_is_simd(x86))
+    if (pmu_x86_is_vex(x86) && pmu_x86_is_simd(x86))
         return mode & X86_MODE_AVX ? if_switched : X86_OP_INVALID;
     if (insn->meta.category == ZYDIS_CATEGORY_XSAVE ||
         insn->meta.category == ZYDIS_CATEGORY_XSAVEOPT)
@@ -78,7 +77,8 @@ static enum x86_operation refusal_by_mode(const struct x86_insn *x86, uint32_t m
                                                                     : X86_OP_NONE;
     if (insn->mnemonic == ZYDIS_MNEMONIC_FWAIT)
         return cr0 & X86_CR0_MP ? if_switched : X86_OP_NONE;
-    if (pmu_x86_is_x87(x86) || pmu_x86_is_fxsave(x86))
+    if (pmu_x86_is_x87(x86) || insn->meta.isa_set == ZYDIS_ISA_SET_FXSAVE ||
+        insn->meta.isa_set == ZYDIS_ISA_SET_FXSAVE64)
         return emulated ? X86_OP_NO_FPU : if_switched;
     if (pmu_x86_is_simd(x86))
         return emulated || !(mode & X86_MODE_OSFXSR) ? X86_OP_INVALID : if_switched;
@@ -106,7 +106,6 @@ enum x86_operation pmu_x86_refusal(const struct x86_insn *x86, const struct pmu_
     if (stubbed)
         return x86_cpu_active(set->host) ? X86_OP_NONE : X86_OP_OLD_HOST;
     /* In 16-bit code the engine would take VEX for LES or LDS. */
-    return x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && !(key->flags & X86_MODE_CODE32)
-               ? X86_OP_UNSUPPORTED
-               : X86_OP_NONE;
+    return pmu_x86_is_vex(x86) && !(key->flags & X86_MODE_CODE32) ? X86_OP_UNSUPPORTED
+                                                                  : X86_OP_NONE;
 }

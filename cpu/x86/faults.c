@@ -2,21 +2,16 @@
  */
 #include "cpu/x86/classify.h"
 
-void pmu_x86_fault_at(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc)
+void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc)
 {
     x86_env(cpu)->error_code = 0;
     pmu_cpu_raise(cpu, (int)vector, host_pc);
 }
 
-void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector)
-{
-    pmu_x86_fault_at(cpu, vector, 0);
-}
-
 void pmu_x86_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc)
 {
     (void)va;
-    pmu_x86_fault_at(cpu, X86_ALIGNMENT_CHECK, host_pc);
+    pmu_x86_fault(cpu, X86_ALIGNMENT_CHECK, host_pc);
 }
 
 bool pmu_x86_parse_at(struct pmu_cpu *cpu, uint64_t pc, struct x86_insn *x86)
@@ -53,24 +48,25 @@ static const ZydisDecodedOperand *find_operand(struct pmu_cpu *cpu, uint64_t va,
     return nearest;
 }
 
-void pmu_x86_page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                        const struct pmu_walk *walk, uintptr_t host_pc)
+void pmu_x86_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
+                        uintptr_t host_pc)
 {
     enum { ERROR_WRITE = 1 << 1 };
     struct x86_env *env = x86_env(cpu);
     struct x86_insn x86;
     bool plain_write = access & PMU_PAGE_WRITE && walk->stop != PMU_WALK_OUT_OF_RANGE;
-    const ZydisDecodedOperand *operand = plain_write ? NULL : find_operand(cpu, va, host_pc, &x86);
+    const ZydisDecodedOperand *operand =
+        plain_write ? NULL : find_operand(cpu, walk->va, host_pc, &x86);
 
     if (walk->stop == PMU_WALK_OUT_OF_RANGE)
-        pmu_x86_fault_at(cpu,
-                         operand && operand->mem.segment == ZYDIS_REGISTER_SS ? X86_STACK_FAULT
-                                                                              : X86_PROTECTION,
-                         host_pc);
+        pmu_x86_fault(cpu,
+                      operand && operand->mem.segment == ZYDIS_REGISTER_SS ? X86_STACK_FAULT
+                                                                           : X86_PROTECTION,
+                      host_pc);
 
     /* The engine loads first what it modifies, where the processor asks to write at once. */
     bool modifies = operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    env->cr[2] = va;
+    env->cr[2] = walk->va;
     env->error_code = (int32_t)(walk->fault_code | (modifies ? ERROR_WRITE : 0));
     x86_own(cpu)->pending.access = modifies ? (access & ~PMU_PAGE_READ) | PMU_PAGE_WRITE : access;
     pmu_cpu_raise(cpu, X86_PAGE_FAULT, host_pc);
@@ -94,5 +90,5 @@ void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_RET)
         env->rsp -= x86.insn.operand_width / 8 + x86.insn.raw.imm[0].value.u;
     env->rip = pc - code->key.base;
-    pmu_x86_fault(cpu, X86_PROTECTION);
+    pmu_x86_fault(cpu, X86_PROTECTION, 0);
 }

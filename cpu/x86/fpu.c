@@ -5,12 +5,6 @@
 
 #include "cpu/x86/internal.h"
 
-void pmu_x86_reset_fpu(struct pmu_cpu *cpu)
-{
-    *x86_fpu(cpu) = (struct x86_fpu){.mxcsr = X86_MXCSR_MASKS};
-    pmu_x86_reset_x87(x86_fpu(cpu));
-}
-
 void pmu_x86_load_x87(struct x86_fpu *fpu)
 {
     if (!fpu->has_x87)
@@ -34,8 +28,8 @@ static __attribute__((noinline)) void raise_simd_fault(void)
     struct pmu_cpu *cpu = pmu_seam_running_cpu();
     bool handled = x86_env(cpu)->cr[4] & X86_CR4_OSXMMEXCPT;
 
-    pmu_x86_fault_at(cpu, handled ? X86_SIMD_FAULT : X86_UNDEFINED,
-                     (uintptr_t)__builtin_return_address(0));
+    pmu_x86_fault(cpu, handled ? X86_SIMD_FAULT : X86_UNDEFINED,
+                  (uintptr_t)__builtin_return_address(0));
 }
 
 static struct sigaction other_handler;

@@ -22,7 +22,6 @@ enum {
     X87_ROUNDED_UP = 1 << 9,    /* C1 */
     X87_OUT_OF_RANGE = 1 << 10, /* C2 */
     X87_TOP_SHIFT = 11,
-    X87_TOP = 7 << X87_TOP_SHIFT,
     X87_CONTROL_AT_INIT = 0x37f,
     X87_REGISTER_BYTES = 10,
     X86_VECTOR_ALIGNMENT = 4, /* in bits, and the least that any instruction demands */
@@ -87,7 +86,6 @@ typedef void x86_routine(struct pmu_cpu *cpu, const struct x86_call *call);
 
 /* fpu.c */
 
-void pmu_x86_reset_fpu(struct pmu_cpu *cpu);
 void pmu_x86_borrow_fpu(struct pmu_cpu *cpu);
 void pmu_x86_return_fpu(struct pmu_cpu *cpu);
 /* These move the x87 state into the host's registers and out, unless it is there already. */

@@ -137,7 +137,7 @@ static inline struct x86_fpu *x86_fpu(struct pmu_cpu *cpu)
     return &x86_own(cpu)->fpu;
 }
 
-enum { X86_SEGMENT_PRESENT = 1 << 15 };
+enum { X86_SEGMENT_PRESENT = 1 << 15, X86_SEGMENT_BIG = 1 << 22 };
 
 /* Whether segments have limits and rights in this mode. */
 static inline bool x86_has_segments(const struct x86_env *env)
@@ -197,11 +197,10 @@ bool pmu_x86_is_canonical(struct x86_env *env, uint64_t va);
 
 /* faults.c */
 
-_Noreturn void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector);
-/* From generated code, or what that has called. */
-_Noreturn void pmu_x86_fault_at(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc);
-void pmu_x86_page_fault(struct pmu_cpu *cpu, uint64_t va, unsigned access,
-                        const struct pmu_walk *walk, uintptr_t host_pc);
+/* With an error code of 0. `host_pc` is as for pmu_cpu_raise(). */
+_Noreturn void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc);
+void pmu_x86_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
+                        uintptr_t host_pc);
 void pmu_x86_misaligned(struct pmu_cpu *cpu, uint64_t va, uintptr_t host_pc);
 void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code);
 

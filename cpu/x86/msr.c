@@ -1,10 +1,6 @@
 /* An MSR belongs to the CPU if its instructions use it, or else to the board or the model. */
 #include "cpu/x86/internal.h"
 
-#define MSR(address, field, bits)                      \
-    {                                                  \
-        address, offsetof(struct x86_env, field), bits \
-    }
 enum { CANONICAL = 0 };
 
 static const struct own_msr {
@@ -12,18 +8,18 @@ static const struct own_msr {
     uint16_t offset;
     uint8_t bits; /* that it keeps, or CANONICAL for an address */
 } own_msrs[] = {
-    MSR(0x174, sysenter_cs, 32),
-    MSR(0x175, sysenter_esp, CANONICAL),
-    MSR(0x176, sysenter_eip, CANONICAL),
-    MSR(0xc0000080, efer, 64),
-    MSR(0xc0000081, star, 64),
-    MSR(0xc0000082, lstar, CANONICAL),
-    MSR(0xc0000083, cstar, CANONICAL),
-    MSR(0xc0000084, fmask, 32),
-    MSR(0xc0000100, fs.base, CANONICAL),
-    MSR(0xc0000101, gs.base, CANONICAL),
-    MSR(0xc0000102, kernel_gs_base, CANONICAL),
-    MSR(0xc0000103, tsc_aux, 32),
+    {0x174, offsetof(struct x86_env, sysenter_cs), 32},
+    {0x175, offsetof(struct x86_env, sysenter_esp), CANONICAL},
+    {0x176, offsetof(struct x86_env, sysenter_eip), CANONICAL},
+    {0xc0000080, offsetof(struct x86_env, efer), 64},
+    {0xc0000081, offsetof(struct x86_env, star), 64},
+    {0xc0000082, offsetof(struct x86_env, lstar), CANONICAL},
+    {0xc0000083, offsetof(struct x86_env, cstar), CANONICAL},
+    {0xc0000084, offsetof(struct x86_env, fmask), 32},
+    {0xc0000100, offsetof(struct x86_env, fs.base), CANONICAL},
+    {0xc0000101, offsetof(struct x86_env, gs.base), CANONICAL},
+    {0xc0000102, offsetof(struct x86_env, kernel_gs_base), CANONICAL},
+    {0xc0000103, offsetof(struct x86_env, tsc_aux), 32},
 };
 
 static bool write_efer(struct pmu_cpu *cpu, uint64_t value)

@@ -5,12 +5,8 @@
  */
 #include "cpu/x86/classify.h"
 
-enum {
-    OPEN = 1 << 9 /* writable data, or readable code */,
-    GROWS_DOWN = 1 << 10,
-    CODE = 1 << 11,
-    BIG = 1 << 22
-};
+/* Bits of a descriptor's type. OPEN means writable for data, and readable for code. */
+enum { OPEN = 1 << 9, GROWS_DOWN = 1 << 10, CODE = 1 << 11 };
 
 static bool allows(const struct x86_segment *segment, uint64_t first, uint64_t last, bool write)
 {
@@ -19,7 +15,8 @@ static bool allows(const struct x86_segment *segment, uint64_t first, uint64_t l
     if (!(segment->flags & X86_SEGMENT_PRESENT) || (write ? code || !open : code && !open))
         return false;
     if (!code && segment->flags & GROWS_DOWN)
-        return first > segment->limit && last <= PMU_MASK(segment->flags & BIG ? 32 : 16);
+        return first > segment->limit &&
+               last <= PMU_MASK(segment->flags & X86_SEGMENT_BIG ? 32 : 16);
     return last <= segment->limit || segment->limit == UINT32_MAX;
 }
 
@@ -49,7 +46,7 @@ static void check_operand(struct pmu_cpu *cpu, const struct x86_insn *x86,
 
     uint64_t offset = pmu_cpu_address(cpu, &address);
     if (!allows(&x86_env(cpu)->segments[reg], offset, offset + size - 1, write))
-        pmu_x86_fault(cpu, reg == PMU_X86_SS ? X86_STACK_FAULT : X86_PROTECTION);
+        pmu_x86_fault(cpu, reg == PMU_X86_SS ? X86_STACK_FAULT : X86_PROTECTION, 0);
 }
 
 static bool makes_accesses(struct pmu_cpu *cpu, const struct x86_insn *x86)
@@ -72,7 +69,7 @@ void pmu_x86_check_segments(struct pmu_cpu *cpu)
 
     bool parsed = pmu_x86_parse_at(cpu, cpu->ops->key(cpu).pc, &x86);
     if (env->rip + (parsed ? x86.insn.length - 1 : 0) > env->cs.limit)
-        pmu_x86_fault(cpu, X86_PROTECTION);
+        pmu_x86_fault(cpu, X86_PROTECTION, 0);
     for (unsigned i = 0; parsed && i < x86.insn.operand_count && makes_accesses(cpu, &x86); i++)
         if (x86.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
             x86.operands[i].mem.type == ZYDIS_MEMOP_TYPE_MEM)

@@ -18,7 +18,7 @@ static struct pmu_memory_op unpack(uint32_t packed, uintptr_t host_pc)
 static void check_vector(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memory_op *op)
 {
     if (op->alignment_bits >= X86_VECTOR_ALIGNMENT && va % PMU_BIT(op->alignment_bits))
-        pmu_x86_fault_at(cpu, X86_PROTECTION, op->host_pc);
+        pmu_x86_fault(cpu, X86_PROTECTION, op->host_pc);
 }
 
 void *pmu_x86_stage_load(uint64_t va, uint32_t packed, uintptr_t host_pc)
@@ -70,6 +70,5 @@ void pmu_x86_call_routine(uint64_t va, const struct x86_call *constant, uintptr_
 
 void pmu_x86_raise_math_fault(void)
 {
-    pmu_x86_fault_at(pmu_seam_running_cpu(), X86_MATH_FAULT,
-                     (uintptr_t)__builtin_return_address(0));
+    pmu_x86_fault(pmu_seam_running_cpu(), X86_MATH_FAULT, (uintptr_t)__builtin_return_address(0));
 }

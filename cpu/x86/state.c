@@ -8,7 +8,6 @@ enum {
     SEGMENT_BUSY_TSS = 0x008b00,
     SEGMENT_DPL_SHIFT = 13,
     SEGMENT_LONG = 1 << 21,
-    SEGMENT_BIG = 1 << 22,
     SEGMENT_PAGES = 1 << 23,
     CR0_AT_RESET = 0x60000010,
     CR4_KNOWN =
@@ -57,12 +56,12 @@ static void update_mode(struct x86_env *env)
     mode |= env->cr[4] & X86_CR4_OSXSAVE && env->xcr0 == XCR0_AVX ? X86_MODE_AVX : 0;
     mode |= env->cr[0] & X86_CR0_AM ? X86_MODE_ALIGNMENT : 0;
     mode |= is_long ? X86_MODE_LONG : 0;
-    mode |= env->ss.flags & SEGMENT_BIG ? X86_MODE_STACK32 : 0;
+    mode |= env->ss.flags & X86_SEGMENT_BIG ? X86_MODE_STACK32 : 0;
     if (is_long && env->cs.flags & SEGMENT_LONG) {
         env->mode = mode | X86_MODE_CODE64 | X86_MODE_CODE32;
         return;
     }
-    mode |= env->cs.flags & SEGMENT_BIG ? X86_MODE_CODE32 : 0;
+    mode |= env->cs.flags & X86_SEGMENT_BIG ? X86_MODE_CODE32 : 0;
 
     bool flat = mode & X86_MODE_PROTECTED && mode & X86_MODE_CODE32 && !(env->rflags & X86_VM) &&
                 !(env->ds.base | env->es.base | env->ss.base);
@@ -94,10 +93,10 @@ void pmu_x86_set_flat(struct pmu_cpu *cpu, unsigned code, unsigned stack, unsign
 
     x86_env(cpu)->cs =
         (struct x86_segment){(code & 0xfffc) | cpl, 0, UINT32_MAX,
-                             flags | SEGMENT_CODE | (code64 ? SEGMENT_LONG : SEGMENT_BIG)};
+                             flags | SEGMENT_CODE | (code64 ? SEGMENT_LONG : X86_SEGMENT_BIG)};
     pmu_x86_set_segment(cpu, PMU_X86_SS,
                         &(struct pmu_x86_segment){(stack & 0xfffc) | cpl, 0, UINT32_MAX,
-                                                  flags | SEGMENT_DATA | SEGMENT_BIG});
+                                                  flags | SEGMENT_DATA | X86_SEGMENT_BIG});
 }
 
 static bool write_cr0(struct pmu_cpu *cpu, uint64_t value)
@@ -185,7 +184,8 @@ static void reset(struct pmu_cpu *cpu)
 {
     x86_env(cpu)->xcr0 = PMU_X86_STATE_X87;
     reset_core(cpu);
-    pmu_x86_reset_fpu(cpu);
+    *x86_fpu(cpu) = (struct x86_fpu){.mxcsr = X86_MXCSR_MASKS};
+    pmu_x86_reset_x87(x86_fpu(cpu));
     if (cpu->core) {
         x86_own(cpu)->random = (uint64_t)pmu_core_index(cpu->core) << 56;
         x86_own(cpu)->extensions = pmu_x86_extensions_of(cpu->core);
@@ -287,31 +287,25 @@ static void enter(struct pmu_cpu *cpu, bool user)
 }
 
 /* clang-format off */
-#define FIELD(name, field) {name, offsetof(struct x86_env, field)}
-static const struct {
-    const char *name;
-    size_t offset;
-} registers[] = {
-    FIELD("rax", regs[0]), FIELD("rcx", regs[1]), FIELD("rdx", regs[2]), FIELD("rbx", regs[3]),
-    FIELD("rsp", regs[4]), FIELD("rbp", regs[5]), FIELD("rsi", regs[6]), FIELD("rdi", regs[7]),
-    FIELD("r8", regs[8]), FIELD("r9", regs[9]), FIELD("r10", regs[10]), FIELD("r11", regs[11]),
-    FIELD("r12", regs[12]), FIELD("r13", regs[13]), FIELD("r14", regs[14]), FIELD("r15", regs[15]),
-    [PMU_REG_PC] = FIELD("rip", rip),
-    [PMU_REG_SP] = FIELD(NULL, rsp),
-    [PMU_REG_FLAGS] = FIELD("rflags", rflags),
-    [PMU_REG_THREAD_POINTER] = FIELD(NULL, fs.base),
-    [PMU_X86_CR0] = FIELD("cr0", cr[0]), [PMU_X86_CR2] = FIELD("cr2", cr[2]),
-    [PMU_X86_CR3] = FIELD("cr3", cr[3]), [PMU_X86_CR4] = FIELD("cr4", cr[4]),
-    [PMU_X86_EFER] = FIELD("efer", efer),
-    [PMU_X86_FS_BASE] = FIELD("fs_base", fs.base),
-    [PMU_X86_GS_BASE] = FIELD("gs_base", gs.base),
-    [PMU_X86_XCR0] = FIELD(NULL, xcr0),
+static const char *const register_names[PMU_REG_LIMIT] = {
+    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+    "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+    [PMU_REG_PC] = "rip", [PMU_REG_FLAGS] = "rflags",
+    [PMU_X86_CR0] = "cr0", "cr2", "cr3", "cr4", "efer", "fs_base", "gs_base",
+};
+
+#define AT(field) offsetof(struct x86_env, field)
+static const uint16_t register_offsets[PMU_REG_LIMIT] = {
+    [PMU_REG_PC] = AT(rip), [PMU_REG_SP] = AT(rsp), [PMU_REG_THREAD_POINTER] = AT(fs.base),
+    [PMU_X86_CR0] = AT(cr[0]), AT(cr[2]), AT(cr[3]), AT(cr[4]), AT(efer), AT(fs.base), AT(gs.base),
+    [PMU_X86_XCR0] = AT(xcr0),
 };
 /* clang-format on */
 
 static uint64_t *register_place(struct pmu_cpu *cpu, unsigned reg)
 {
-    return (uint64_t *)((uint8_t *)cpu->env + registers[reg].offset);
+    return reg <= PMU_X86_R15 ? &x86_env(cpu)->regs[reg]
+                              : (uint64_t *)((uint8_t *)cpu->env + register_offsets[reg]);
 }
 
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
@@ -339,11 +333,6 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
         update_mode(cpu->env);
         pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
     }
-}
-
-static const char *register_name(unsigned reg)
-{
-    return reg < PMU_COUNT(registers) ? registers[reg].name : NULL;
 }
 
 /* In real mode. It divides by 0 only if the flags of a stub reach the engine's code. */
@@ -376,7 +365,7 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .misaligned = pmu_x86_misaligned,
     .get = get,
     .set = set,
-    .register_name = register_name,
+    .register_names = register_names,
     .set_paging = set_paging,
     .enter = enter,
     .disassemble = pmu_x86_disassemble,

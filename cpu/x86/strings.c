@@ -25,7 +25,7 @@ static void locate(struct run *run, struct operand *operand, uint64_t offset_roo
     if (!operand->used)
         return;
     if (operand->va % PMU_BIT(run->op.alignment_bits))
-        pmu_x86_fault(run->cpu, X86_ALIGNMENT_CHECK);
+        pmu_x86_fault(run->cpu, X86_ALIGNMENT_CHECK, 0);
     operand->pa = pmu_memory_translate(run->cpu, operand->va,
                                        operand->written ? PMU_PAGE_WRITE : PMU_PAGE_READ, &run->op);
     operand->shared = pmu_is_shared(run->cpu->engine, operand->pa);

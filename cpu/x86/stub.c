@@ -122,14 +122,9 @@ static void stage(struct stub *stub, bool stores)
     emit(code, LOAD | WIDE, RDI, in(RAX));
 }
 
-static bool is_vex(const struct stub *stub)
-{
-    return stub->x86->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
-}
-
 static unsigned vector_form(const struct stub *stub, bool whole)
 {
-    return is_vex(stub) ? X86_VECTOR_VEX | (whole ? X86_VECTOR_256 : 0) : 0;
+    return pmu_x86_is_vex(stub->x86) ? X86_VECTOR_VEX | (whole ? X86_VECTOR_256 : 0) : 0;
 }
 
 static unsigned number_of(const ZydisDecodedOperand *operand)
@@ -157,7 +152,7 @@ static void load_operand(struct stub *stub, const ZydisDecodedOperand *operand)
 
     if (pmu_x86_is_vector(operand)) {
         /* SSE keeps the rest of a register that it writes a part of. */
-        if (!only_written || (!is_vex(stub) && operand->size < 8 * HALF))
+        if (!only_written || (!pmu_x86_is_vex(stub->x86) && operand->size < 8 * HALF))
             pmu_x86_encode_vector(&stub->code,
                                   X86_LOAD_VECTOR |
                                       vector_form(stub, pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM)),
@@ -242,7 +237,8 @@ static void run_instruction(struct stub *stub)
 
 static void run_dot_product(struct stub *stub)
 {
-    const ZydisDecodedOperand *result = stub->x86->operands, *sources = result + is_vex(stub);
+    const ZydisDecodedOperand *result = stub->x86->operands,
+                              *sources = result + pmu_x86_is_vex(stub->x86);
 
     pmu_x86_encode_dot_product(&stub->code, stub->x86, vector_form(stub, result->size == 256),
                                (struct host_operand[]){place_of(sources), place_of(sources + 1)});
@@ -281,7 +277,7 @@ static void run_body(struct stub *stub)
     else
         run_instruction(stub);
     /* The host's own SSE code would be slow with upper halves in use. */
-    if (is_vex(stub) && insn->raw.vex.L)
+    if (pmu_x86_is_vex(stub->x86) && insn->raw.vex.L)
         emit_bytes(&stub->code, VZEROUPPER, 3);
 }
 
@@ -362,7 +358,7 @@ uint8_t *pmu_x86_make_stub(const struct pmu_seam *seam, const struct pmu_key *ke
         enter_x87(&stub);
     if (has_routine)
         pass_to_routine(&stub, call);
-    else if (x86.insn.opcode == 0x77 && is_vex(&stub))
+    else if (x86.insn.opcode == 0x77 && pmu_x86_is_vex(&x86))
         zero_vectors(&stub);
     else
         run_natively(&stub);

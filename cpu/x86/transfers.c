@@ -1,11 +1,6 @@
 /* Instructions that enter and leave the kernel. */
 #include "cpu/x86/internal.h"
 
-static bool in_long_mode(struct x86_env *env)
-{
-    return env->efer & X86_EFER_LMA;
-}
-
 void pmu_x86_syscall(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
@@ -13,8 +8,8 @@ void pmu_x86_syscall(struct pmu_cpu *cpu, const struct pmu_code *code)
     uint64_t entry = env->mode & X86_MODE_CODE64 ? env->lstar : env->cstar;
     unsigned selector = pmu_bits(env->star, 32, 16);
 
-    if (!(env->efer & X86_EFER_SCE) || !in_long_mode(env))
-        pmu_x86_fault(cpu, X86_UNDEFINED);
+    if (!(env->efer & X86_EFER_SCE) || !(env->efer & X86_EFER_LMA))
+        pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     pmu_x86_skip(cpu, code);
     env->rcx = env->rip;
     env->r11 = rflags;
@@ -36,10 +31,10 @@ void pmu_x86_sysret(struct pmu_cpu *cpu, const struct pmu_code *code)
     unsigned selector = env->star >> 48;
     uint64_t target = env->rcx;
 
-    if (!(env->efer & X86_EFER_SCE) || !in_long_mode(env))
-        pmu_x86_fault(cpu, X86_UNDEFINED);
+    if (!(env->efer & X86_EFER_SCE) || !(env->efer & X86_EFER_LMA))
+        pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     if (code64 && !pmu_x86_is_canonical(env, target))
-        pmu_x86_fault(cpu, X86_PROTECTION);
+        pmu_x86_fault(cpu, X86_PROTECTION, 0);
     pmu_x86_set_rflags(env, env->r11 & ~(X86_RF | X86_VM));
     pmu_x86_set_flat(cpu, selector + (code64 ? 16 : 0), selector + 8, 3, code64);
     env->rip = code64 ? target : (uint32_t)target;
@@ -52,7 +47,7 @@ static unsigned sysenter_selector(struct pmu_cpu *cpu)
     struct x86_env *env = x86_env(cpu);
 
     if (!(env->cr[0] & X86_CR0_PE) || !(env->sysenter_cs & 0xfffc))
-        pmu_x86_fault(cpu, X86_PROTECTION);
+        pmu_x86_fault(cpu, X86_PROTECTION, 0);
     return env->sysenter_cs & 0xfffc;
 }
 
@@ -71,7 +66,7 @@ void pmu_x86_sysenter(struct pmu_cpu *cpu, const struct pmu_code *code)
 
     (void)code;
     env->rflags &= ~(X86_VM | X86_IF);
-    pmu_x86_set_flat(cpu, selector, selector + 8, 0, in_long_mode(env));
+    pmu_x86_set_flat(cpu, selector, selector + 8, 0, env->efer & X86_EFER_LMA);
     jump_with_stack(env, env->sysenter_eip, env->sysenter_esp);
 }
 

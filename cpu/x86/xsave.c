@@ -121,7 +121,7 @@ unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu)
 static void protect(struct pmu_cpu *cpu, const struct x86_call *call, bool allowed)
 {
     if (!allowed)
-        pmu_x86_fault_at(cpu, X86_PROTECTION, call->op.host_pc);
+        pmu_x86_fault(cpu, X86_PROTECTION, call->op.host_pc);
 }
 
 /* The access to an image's first `size` bytes. */

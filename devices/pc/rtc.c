@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-enum { SECONDS = 0, MINUTES = 2, HOURS = 4, WEEKDAY = 6, DAY, MONTH, YEAR };
+enum { WEEKDAY = 6, DAY, MONTH, YEAR };
 enum { STATUS_A = 0xa, STATUS_B, STATUS_C, STATUS_D };
 enum { A_RESET = 0x26, A_UPDATING = 0x80, B_24_HOURS = 1 << 1, B_BINARY = 1 << 2, D_VALID = 0x80 };
 enum { INDEX_PORT, DATA_PORT };
@@ -15,26 +15,14 @@ static int date_field(const struct pmu_rtc *rtc, unsigned index)
     struct tm date;
 
     gmtime_r(&now, &date);
-    switch (index) {
-    case SECONDS:
-        return date.tm_sec;
-    case MINUTES:
-        return date.tm_min;
-    case HOURS:
-        return date.tm_hour;
-    case WEEKDAY:
-        return date.tm_wday + 1;
-    case DAY:
-        return date.tm_mday;
-    case MONTH:
-        return date.tm_mon + 1;
-    case YEAR:
-        return date.tm_year % 100;
-    case PMU_RTC_CENTURY:
+    if (index == PMU_RTC_CENTURY)
         return (1900 + date.tm_year) / 100;
-    default:
-        return -1;
-    }
+
+    const int clock[] = {date.tm_sec, date.tm_min, date.tm_hour};
+    const int calendar[] = {date.tm_wday + 1, date.tm_mday, date.tm_mon + 1, date.tm_year % 100};
+    if (index < WEEKDAY)
+        return index % 2 ? -1 : clock[index / 2]; /* each is followed by its alarm */
+    return index <= YEAR ? calendar[index - WEEKDAY] : -1;
 }
 
 static uint64_t rtc_read(void *context, uint64_t offset, unsigned wide)
