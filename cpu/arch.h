@@ -1,16 +1,16 @@
-/* What an architecture supplies to the run loop, and what it may ask of it. */
+/* What an architecture supplies to the run loop. docs/engine.md says how to add one. */
 #ifndef CPU_ARCH_H
 #define CPU_ARCH_H
 
 #include "cpu/cpu.h"
 #include "cpu/seam/seam.h"
 
-/* Among the extensions, after pmu_cpu_run_as_recording_1(). */
+/* A bit of pmu_key.extensions, set after pmu_cpu_run_as_recording_1(). */
 enum { PMU_AS_RECORDING_1 = 1 << 15 };
 
 struct pmu_arch_ops {
     const struct pmu_seam_arch *seam;
-    size_t own_size; /* of pmu_cpu.own, which holds no pointers */
+    size_t extra_size; /* of pmu_cpu.own, which holds no pointers */
 
     /* Puts a new CPU in its starting state. */
     void (*reset)(struct pmu_cpu *cpu);
@@ -22,23 +22,23 @@ struct pmu_arch_ops {
     /* Writes the stub of the instruction at `bytes` to `place`, and returns its end. */
     uint8_t *(*make_stub)(const struct pmu_seam *seam, const struct pmu_key *key, uint64_t pc,
                           const uint8_t *bytes, struct pmu_decoded *decoded, uint8_t *place);
-    /* Optional: after generated code has left `code` for the run loop. It may raise. */
+    /* Optional: checks the PC after generated code returns from `code`. It may raise a fault. */
     void (*check_target)(struct pmu_cpu *cpu, const struct pmu_code *code);
-    /* If not null, these surround generated code, which then has the host's FPU to itself. */
+    /* Optional: called before and after generated code, which has the host's FPU in between. */
     void (*borrow_fpu)(struct pmu_cpu *cpu), (*return_fpu)(struct pmu_cpu *cpu);
-    /* Carries out an operation in at most `steps` steps: it retires, makes progress or raises. */
+    /* Carries out an operation, a block of one instruction, in C and in at most `steps` steps. */
     void (*emulate)(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
 
     /*
-     * Called before each return to guest code. True if it did something instead, such as entering
-     * a handler or ending the run. It may set pmu_cpu.careful.
+     * Called before each return to guest code. True if it did something instead, such as entering a
+     * handler or ending the run. It may set pmu_cpu.checking.
      */
-    bool (*attend)(struct pmu_cpu *cpu);
-    /* After an instruction that ran with pmu_cpu.careful set. May be null. */
-    void (*stepped)(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses);
+    bool (*before_resume)(struct pmu_cpu *cpu);
+    /* Optional: checks an instruction that ran with pmu_cpu.checking set. */
+    void (*after_step)(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses);
     /* An exception has unwound to the run loop, with the PC at the instruction that raised it. */
     void (*exception)(struct pmu_cpu *cpu, int index);
-    bool (*idle)(struct pmu_cpu *cpu);
+    bool (*idle)(struct pmu_cpu *cpu); /* true if there is no interrupt to take */
 
     /* The address space behind an MMU index, and PMU_PAGE_USER if that index is unprivileged. */
     unsigned (*paging)(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
@@ -57,8 +57,8 @@ struct pmu_arch_ops {
                         char *text, size_t size);
 
     /*
-     * For the seam check: run from address 0, with no paging, this stores to PMU_CHECK_ADDRESS,
-     * loads from it, and then raises an exception at `check_end`.
+     * Code for check.c, which runs it from address 0 with no paging. It must store to
+     * PMU_CHECK_ADDRESS, load from there, and then raise an exception at the address `check_end`.
      */
     const uint8_t *check_code;
     size_t check_size, check_end;

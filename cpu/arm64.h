@@ -11,7 +11,7 @@ enum {
     PMU_ARM64_UNKNOWN = 0x00,
     PMU_ARM64_SVC = 0x15,
     PMU_ARM64_REGISTER_TRAP = 0x18,
-    PMU_ARM64_FETCH_ABORT = 0x20, /* both aborts are one more from EL1 */
+    PMU_ARM64_FETCH_ABORT = 0x20, /* from EL1, add 1 to either abort */
     PMU_ARM64_PC_ALIGNMENT = 0x22,
     PMU_ARM64_DATA_ABORT = 0x24,
     PMU_ARM64_BRK = 0x3c,

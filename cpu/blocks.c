@@ -1,4 +1,4 @@
-/* The cache of translated blocks: finding them, chaining them, and dropping them when outdated. */
+/* The cache of translated blocks: finds them, chains them, and drops those whose code changes. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -180,7 +180,7 @@ void pmu_blocks_link(struct pmu_engine *engine, struct pmu_link *link, struct pm
     pmu_seam_link(&engine->seam, link->from->tb, link - link->from->links, to->entry);
 }
 
-/* The block stays in memory, for the log and its own links, until all blocks are dropped. */
+/* The log may still point to the block, so it stays in memory until all blocks are dropped. */
 static void drop(struct pmu_engine *engine, struct pmu_code *code)
 {
     struct pmu_code **place = bucket_of(engine, code->key.pc, code->pas[0]);

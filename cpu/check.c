@@ -1,3 +1,4 @@
+/* The last stage of the seam check: runs a few instructions, to see that the overrides work. */
 #include "base/error.h"
 #include "cpu/engine.h"
 

@@ -1,6 +1,6 @@
 /*
- * Runs guest code and feeds the model. An engine is one Unicorn instance and its translations;
- * the CPUs of a machine share it and take turns on one thread.
+ * Runs guest code and tells the model what retired. An engine is one Unicorn instance with its
+ * translated code. The CPUs of a machine share the engine, and take turns on one thread.
  *
  * The model lags behind execution. Reach it through pmu_cpu_core(), which brings it up to date.
  */
@@ -39,15 +39,15 @@ struct pmu_board {
     /* The vector of the interrupt that the CPU takes now, or -1 if there is none after all. */
     int (*acknowledge)(void *context, unsigned core);
     /*
-     * Before it enters the handler of an interrupt or NMI, with the PC where that returns to. False
-     * means that the machine has dealt with it: a halt ends, and nothing else happens.
+     * Called before the CPU enters the handler of an interrupt or NMI, with the PC at the return
+     * address. False means that the machine has dealt with it: a halt ends, and no handler runs.
      */
     bool (*interrupt)(void *context, unsigned vector);
-    /* Sees, and may change, what RDTSC, RDPMC, RDRAND and their kin read, and CPUID by halves. */
+    /* May change the result of RDTSC, RDPMC, RDRAND and their kin, and each half of CPUID's. */
     void (*counter_read)(void *context, uint64_t *value);
-    /* Set where there is no guest kernel: these end the run instead of entering a handler. */
+    /* Set where there is no guest kernel: such an event ends the run, and no handler runs. */
     bool takes_exceptions, takes_syscalls;
-    /* Optional: true for a vector whose handler INT enters all the same, as a single branch. */
+    /* With takes_exceptions: true if INT must enter the guest's handler for this vector anyway. */
     bool (*has_handler)(void *context, unsigned vector);
 };
 
@@ -93,7 +93,7 @@ struct pmu_exit {
 
 /* Runs for at most `steps` steps, as <pmuemu/pipeline.h> counts them. */
 void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit);
-/* Fails if the run ended for want of something on the host. */
+/* Fails, with a message, if the run ended because the host lacks memory or an instruction. */
 enum pmu_status pmu_cpu_check_host(struct pmu_cpu *cpu, const struct pmu_exit *exit,
                                    struct pmu_error *error);
 /* Ends the run after the current instruction. */
@@ -105,16 +105,16 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu);
 /* Lets the model run on a second thread while nothing needs its answers. No count changes. */
 void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow);
 /*
- * Keeps what runs from the model, for which each step is then one cycle and nothing else. It ends
- * by itself if the guest sets up anything that would notice, and is no part of a snapshot.
+ * Stops telling the model what runs: each step then counts as one cycle and nothing else. This ends
+ * by itself if the guest sets up anything that would notice. A snapshot does not hold it.
  */
 void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on);
 /* Translates, runs and models one instruction at a time: the reference for the fast path. */
 void pmu_cpu_single_step(struct pmu_cpu *cpu, bool on);
 
 /*
- * Brings back those wrong results of the release that wrote recordings of version 1 on which a
- * program's registers or path may depend. Most are in floating point. Call it before the first run.
+ * For replaying a recording of version 1. The release that wrote those got some results wrong, most
+ * in floating point, and this makes the same mistakes. Call it before the first run.
  */
 void pmu_cpu_run_as_recording_1(struct pmu_cpu *cpu);
 
@@ -126,7 +126,9 @@ bool pmu_cpu_idle(struct pmu_cpu *cpu);
 /* Ends a halt without an interrupt. */
 void pmu_cpu_wake(struct pmu_cpu *cpu);
 
-/* General registers go by their encodings, from 0. An architecture's header adds more. */
+/*
+ * General registers are numbered by their encodings, from 0. Each architecture's header adds more.
+ */
 enum { PMU_REG_PC = 64, PMU_REG_SP, PMU_REG_FLAGS, PMU_REG_THREAD_POINTER, PMU_REG_ARCH };
 
 uint64_t pmu_cpu_get(struct pmu_cpu *cpu, unsigned reg);
@@ -153,7 +155,7 @@ size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, 
 /* The instruction at `va`, as text for a message. */
 void pmu_cpu_disassemble(struct pmu_cpu *cpu, uint64_t va, char *text, size_t size);
 
-/* The CPU alone, between runs: RAM and the model have states of their own. */
+/* Saves or restores the CPU, between runs. RAM and the model have snapshots of their own. */
 void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state);
 
 #endif

@@ -1,4 +1,4 @@
-/* Making engines and CPUs, and the calls that only pass through to an architecture. */
+/* Creates engines and CPUs, and passes the simple calls of cpu/cpu.h on to the architecture. */
 #include "cpu/engine.h"
 
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-enum { OWN_ALIGNMENT = 64 }; /* so that no vector register spans two of the host's lines */
+enum { EXTRA_ALIGNMENT = 64 }; /* so that no vector register spans two of the host's lines */
 
 static const struct pmu_arch_ops *const architectures[PMU_ARCH_PPC8XX + 1] = {
     [PMU_ARCH_X86_64] = &pmu_x86_ops,
@@ -56,8 +56,8 @@ static void free_cpu(struct pmu_cpu *cpu)
 {
     pmu_log_release(&cpu->log);
     pmu_soft_tlb_release(cpu);
-    free(cpu->parked);
-    free(cpu->own);
+    free(cpu->saved_env);
+    free(cpu->extra);
     free(cpu);
 }
 
@@ -112,15 +112,15 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
     made->ops = ops;
     made->core = core;
     made->board = *board;
-    made->env = made->parked = malloc(ops->seam->state_size);
-    made->own = aligned_alloc(OWN_ALIGNMENT, pmu_align_up(ops->own_size, OWN_ALIGNMENT));
-    if (!made->parked || !made->own || !pmu_soft_tlb_init(made) ||
+    made->env = made->saved_env = malloc(ops->seam->state_size);
+    made->extra = aligned_alloc(EXTRA_ALIGNMENT, pmu_align_up(ops->extra_size, EXTRA_ALIGNMENT));
+    if (!made->saved_env || !made->extra || !pmu_soft_tlb_init(made) ||
         !pmu_log_init(&made->log, core ? pmu_core_pipeline(core) : NULL)) {
         free_cpu(made);
         return pmu_fail_memory(error);
     }
     memcpy(made->env, engine->reset_state, ops->seam->state_size);
-    memset(made->own, 0, ops->own_size);
+    memset(made->extra, 0, ops->extra_size);
     ops->reset(made);
     if (core)
         pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy});
@@ -138,9 +138,9 @@ struct pmu_seam *pmu_cpu_activate(struct pmu_cpu *cpu)
         return seam;
     if (before) {
         pmu_log_drain(&before->log);
-        before->env = memcpy(before->parked, seam->env, seam->arch->state_size);
+        before->env = memcpy(before->saved_env, seam->env, seam->arch->state_size);
     }
-    cpu->env = memcpy(seam->env, cpu->parked, seam->arch->state_size);
+    cpu->env = memcpy(seam->env, cpu->saved_env, seam->arch->state_size);
     pmu_seam_use_tlb(seam, cpu->tlb.tables);
     seam->active = cpu;
     return seam;
@@ -150,7 +150,7 @@ void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)
 {
     pmu_cpu_core(cpu);
     pmu_state_bytes(state, cpu->env, cpu->ops->seam->state_size);
-    pmu_state_bytes(state, cpu->own, cpu->ops->own_size);
+    pmu_state_bytes(state, cpu->extra, cpu->ops->extra_size);
     PMU_STATE(state, cpu->state);
     /* Also when saving, so that the machine goes on as one restored from here would. */
     pmu_soft_tlb_flush(cpu, true, 0);

@@ -1,4 +1,7 @@
-/* The inside of engines and CPUs, shared by the files of cpu/. */
+/*
+ * The inside of engines and CPUs, shared by the files of cpu/ and its architectures. "Generated
+ * code" is the host code that the engine has translated blocks into. docs/engine.md is the guide.
+ */
 #ifndef CPU_ENGINE_H
 #define CPU_ENGINE_H
 
@@ -11,7 +14,7 @@
 struct pmu_ram {
     uint8_t *bytes;
     struct pmu_ram_layout layout;
-    struct pmu_engine *engine; /* whose translations a write may outdate */
+    struct pmu_engine *engine; /* a write may make its translations stale */
     uint64_t shared_page_size;
     struct pmu_ram_observer observer;
 };
@@ -27,29 +30,30 @@ struct pmu_code {
     struct pmu_key key;
     uint64_t pas[2]; /* of its first byte, and of the next page if an instruction runs on into it */
     struct pmu_code *next_in_bucket;
-    void *entry; /* null for an operation */
+    void *entry; /* of its generated code; null for an operation, which runs in C */
     void *tb;
     struct pmu_block *block;
     uint16_t bytes, words;
     uint8_t count;
     uint8_t atomic_size; /* of the widest access by a locked instruction, or 0 */
-    bool single;         /* cut to one instruction */
-    bool straddles, at_waypoint, dead;
+    bool single;         /* it was cut to one instruction */
+    bool straddles;      /* it lies in two pages */
+    bool at_waypoint, dead;
 
     struct pmu_link links[2], *incoming;
     struct pmu_code *next_in_frame[2], *older;
-    uint64_t fragile;          /* by instruction */
+    uint64_t saves_flags;      /* a bit for each instruction */
     struct pmu_decoded *first; /* in full, for an operation or a single instruction */
     uint8_t lengths[];
 };
 
-/* What is known of a physical page. */
+/* What is known of a frame, which is a physical page. */
 struct pmu_frame {
     struct pmu_code *blocks;
     uint8_t *shared;    /* as pmu_ram_share() set it */
-    uint64_t occupied;  /* by sixty-fourths: the parts that may hold code */
-    uint32_t writes;    /* that took the slow path because of the code */
-    bool fast_writable; /* some TLB may let stores through to it */
+    uint64_t occupied;  /* a bit for each 64th of the frame that may hold code */
+    uint32_t writes;    /* stores that took the slow path because of that code */
+    bool fast_writable; /* some software TLB may let generated code store to it */
 };
 
 struct pmu_engine {
@@ -63,7 +67,7 @@ struct pmu_engine {
     unsigned frame_shift;
     struct pmu_code **buckets, *newest;
     size_t bucket_mask, block_count;
-    uint64_t generations; /* handed out so far, to stamp the jump table's entries */
+    uint64_t generations; /* how many stamps for the jump table have been handed out */
     uint64_t *waypoints;
     size_t waypoint_count;
     struct pmu_watcher *watchers;
@@ -75,7 +79,7 @@ struct pmu_soft_tlb {
     uint64_t large_start, large_end; /* bounds of the pages larger than the engine's */
 };
 
-/* A page on which the guest has a breakpoint. An instruction that uses it so runs carefully. */
+/* A page with a hardware breakpoint. An instruction that uses it in these ways is checked. */
 struct pmu_guard {
     uint64_t page;
     unsigned kinds; /* PMU_PAGE_READ, _WRITE and _EXECUTE; 0 if it is not in use */
@@ -87,7 +91,7 @@ struct pmu_cpu {
     struct pmu_engine *engine;
     const struct pmu_arch_ops *ops;
     void *env; /* the engine's CPU state while this CPU is active, and otherwise `parked` */
-    void *parked, *own;
+    void *saved_env, *extra;
     struct pmu_cpu *next;
     struct pmu_core *core;
     struct pmu_board board;
@@ -101,7 +105,7 @@ struct pmu_cpu {
         bool halted, interrupt, nmi;
     } state;
 
-    uint64_t service_at; /* the step before which the PMU wants nothing */
+    uint64_t service_at; /* the step at which the PMU next needs service */
     bool single_step;
     bool guarding; /* any of `guards` is in use */
     struct pmu_guard guards[PMU_GUARDS];
@@ -111,13 +115,12 @@ struct pmu_cpu {
     struct pmu_exit *exit;
     uint64_t end;
     bool leaving, stopping;
-    bool careful;   /* the next instruction runs by itself, and the architecture looks at it */
-    bool alone;     /* it runs by itself, with the model up to date */
-    bool tripped;   /* it was taken back because it met a guard */
+    bool checking;  /* the next instruction runs by itself, and after_step() checks it */
+    bool isolated;  /* it runs by itself, with the model up to date, as for a device */
+    bool hit_guard; /* it was undone because it touched a guarded page */
     int64_t budget; /* given to the generated code that is running; 0 if none is */
-    struct pmu_link
-        *pending_link;  /* the exit just taken, which may be chained to what comes next */
-    bool catches_traps; /* of the host's FPU */
+    struct pmu_link *pending_link; /* the exit just taken, to be chained to the next block */
+    bool catches_traps;            /* our SIGFPE handler is in place */
     bool flush_pending;
     enum pmu_flush flush_what;
     uint64_t flush_va;
@@ -128,19 +131,19 @@ struct pmu_cpu {
 
 /* run.c */
 
-/* Has the instruction run again by itself, unless it already does or cannot be restarted. */
+/* Undoes the instruction, to run it again isolated. Returns if it already is, or cannot be. */
 void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc);
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
 
-/* For operations. `address` is that of the instruction's access, if it has one. */
+/* Logs an operation as retired. `address` is that of its access, if it has one. */
 void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address);
-/* A note that follows everything retired so far, and stands for `steps` more. */
-struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps);
-/* Tells the model where the CPU is: PMU_NOTE_ARRIVE or PMU_NOTE_TAKEN. */
+/* Adds a marker after everything retired so far, which stands for `steps` more steps. */
+struct pmu_marker *pmu_cpu_marker(struct pmu_cpu *cpu, int kind, uint64_t steps);
+/* Tells the model where the CPU is: PMU_MARKER_ARRIVE or PMU_MARKER_TAKEN. */
 void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind);
 uint64_t pmu_cpu_address(struct pmu_cpu *cpu, const struct pmu_address *address);
 
-/* To the generated code that is running, or back from it for our own use. */
+/* Lends the host's FPU to the generated code that is running, or takes it back for C code. */
 static inline void pmu_cpu_lend_fpu(struct pmu_cpu *cpu, bool lend)
 {
     if (cpu->ops->borrow_fpu && cpu->budget)
@@ -161,7 +164,7 @@ void pmu_soft_tlb_release(struct pmu_cpu *cpu);
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
 /* Sends stores to a frame down the slow path. */
 void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
-/* Between instructions. */
+/* Sets one of the guards. Call it between instructions. */
 void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds);
 bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind);
 
@@ -172,8 +175,8 @@ void pmu_memory_read(struct pmu_cpu *cpu, uint64_t va, void *bytes, const struct
 void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
                       const struct pmu_memory_op *op);
 /*
- * Raises whatever a write would, and copies what it would replace in RAM to `bytes`. The write can
- * then go ahead with no host_pc.
+ * Raises any fault that a write would, and copies the bytes that it would replace to `bytes`. The
+ * write itself can then no longer fault, and needs no host_pc.
  */
 void pmu_memory_prepare(struct pmu_cpu *cpu, uint64_t va, void *bytes,
                         const struct pmu_memory_op *op);
@@ -183,14 +186,14 @@ static inline struct pmu_frame *pmu_frame_of(const struct pmu_engine *engine, ui
     return &engine->frames[pa >> engine->frame_shift];
 }
 
-/* shared.c. Each call may raise a page fault, or have the instruction run again. */
+/* shared.c: frames that map a host file. A call may raise a fault, or restart the instruction. */
 
 static inline bool pmu_is_shared(const struct pmu_engine *engine, uint64_t pa)
 {
     return pa < engine->ram->layout.end && pmu_frame_of(engine, pa)->shared;
 }
 
-/* Within one page. */
+/* An access to a shared frame. It lies within one page. */
 struct pmu_shared_access {
     uint64_t va, pa;
     size_t size;
@@ -202,7 +205,7 @@ struct pmu_shared_access {
 void pmu_shared_fetch(struct pmu_cpu *cpu, struct pmu_shared_access access);
 /* Raises the fault that a store would. */
 void pmu_shared_prepare(struct pmu_cpu *cpu, struct pmu_shared_access access);
-/* To the file and the copy. Only an access that is `whole`, in this page, can be atomic. */
+/* Writes the file and the copy. `whole` says that this is all of an access, so it can be atomic. */
 void pmu_shared_store(struct pmu_cpu *cpu, struct pmu_shared_access access, const void *bytes,
                       bool whole);
 
@@ -228,8 +231,6 @@ struct pmu_code *pmu_code_new(struct pmu_cpu *cpu, const struct pmu_key *key, ui
 void pmu_code_free(struct pmu_code *code);
 
 /* check.c */
-
-/* Runs a few instructions, to see each part of the seam work. */
 enum pmu_status pmu_engine_check(struct pmu_engine *engine, struct pmu_error *error);
 
 #endif

@@ -7,12 +7,11 @@
 #include "base/memory.h"
 
 enum {
-    /* A record can be as long as this for each step, and a block can need a note per page touched.
-     */
+    /* At worst each step is a block with the most accesses, and each page touched adds a marker. */
     BATCH_WORDS = (PMU_BATCH_STEPS + PMU_MAX_BLOCK) * (1 + PMU_MAX_ACCESSES),
-    BATCH_NOTES = PMU_BATCH_NOTES + 16 * PMU_MAX_BLOCK,
+    BATCH_MARKERS = PMU_BATCH_MARKERS + 16 * PMU_MAX_BLOCK,
     RING_BYTES = 12 << 20,
-    NOTE_BYTES = sizeof(struct pmu_note) * BATCH_NOTES * PMU_BATCHES,
+    MARKER_BYTES = sizeof(struct pmu_marker) * BATCH_MARKERS * PMU_BATCHES,
 };
 
 static void open_batch(struct pmu_log *log, uint64_t *words)
@@ -20,7 +19,8 @@ static void open_batch(struct pmu_log *log, uint64_t *words)
     size_t index = log->sent % PMU_BATCHES;
 
     log->open = &log->batches[index];
-    *log->open = (struct pmu_batch){.words = words, .notes = log->notes + index * BATCH_NOTES};
+    *log->open =
+        (struct pmu_batch){.words = words, .markers = log->markers + index * BATCH_MARKERS};
     log->cursor = words;
     log->room = PMU_BATCH_STEPS;
 }
@@ -32,9 +32,9 @@ bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .words = pmu_map_zeros(RING_BYTES),
-        .notes = pmu_map_zeros(NOTE_BYTES),
+        .markers = pmu_map_zeros(MARKER_BYTES),
     };
-    if (!log->words || !log->notes)
+    if (!log->words || !log->markers)
         return false;
     open_batch(log, log->words);
     return true;
@@ -50,50 +50,50 @@ void pmu_log_release(struct pmu_log *log)
         pthread_join(log->thread, NULL);
     }
     pmu_unmap(log->words, RING_BYTES);
-    pmu_unmap(log->notes, NOTE_BYTES);
+    pmu_unmap(log->markers, MARKER_BYTES);
 }
 
-struct pmu_note *pmu_log_note(struct pmu_log *log, int kind, const uint64_t *place)
+struct pmu_marker *pmu_log_marker(struct pmu_log *log, int kind, const uint64_t *place)
 {
-    struct pmu_note *note = &log->open->notes[log->open->note_count++];
+    struct pmu_marker *marker = &log->open->markers[log->open->marker_count++];
 
-    note->at = place - log->open->words;
-    note->kind = kind;
-    return note;
+    marker->at = place - log->open->words;
+    marker->kind = kind;
+    return marker;
 }
 
 static void consume(struct pmu_pipeline *pipeline, const struct pmu_batch *batch)
 {
     uint32_t at = 0;
 
-    for (const struct pmu_note *note = batch->notes; note < batch->notes + batch->note_count;
-         note++) {
-        if (note->at > at) {
-            pmu_pipeline_run(pipeline, batch->words + at, note->at - at);
-            at = note->at;
+    for (const struct pmu_marker *marker = batch->markers;
+         marker < batch->markers + batch->marker_count; marker++) {
+        if (marker->at > at) {
+            pmu_pipeline_run(pipeline, batch->words + at, marker->at - at);
+            at = marker->at;
         }
-        switch (note->kind) {
-        case PMU_NOTE_MAP:
-            pmu_pipeline_map(pipeline, &note->translation);
+        switch (marker->kind) {
+        case PMU_MARKER_MAP:
+            pmu_pipeline_map(pipeline, &marker->translation);
             break;
-        case PMU_NOTE_FLUSH:
-            pmu_pipeline_flush(pipeline, note->detail, note->address);
+        case PMU_MARKER_FLUSH:
+            pmu_pipeline_flush(pipeline, marker->detail, marker->address);
             break;
-        case PMU_NOTE_ARRIVE:
-            pmu_pipeline_arrive(pipeline, note->address, note->detail);
+        case PMU_MARKER_ARRIVE:
+            pmu_pipeline_arrive(pipeline, marker->address, marker->detail);
             break;
-        case PMU_NOTE_TAKEN:
-            pmu_pipeline_resolve(pipeline, note->address, note->detail, true);
+        case PMU_MARKER_TAKEN:
+            pmu_pipeline_resolve(pipeline, marker->address, marker->detail, true);
             break;
-        case PMU_NOTE_PART:
-            pmu_pipeline_run_part(pipeline, batch->words + at, note->detail);
-            at += note->words;
+        case PMU_MARKER_PART:
+            pmu_pipeline_run_part(pipeline, batch->words + at, marker->detail);
+            at += marker->words;
             break;
-        case PMU_NOTE_STRING:
-            pmu_pipeline_string(pipeline, &note->string);
+        case PMU_MARKER_STRING:
+            pmu_pipeline_string(pipeline, &marker->string);
             break;
-        case PMU_NOTE_INTERRUPT:
-            pmu_pipeline_interrupt(pipeline, note->detail, note->address);
+        case PMU_MARKER_INTERRUPT:
+            pmu_pipeline_interrupt(pipeline, marker->detail, marker->address);
             break;
         }
     }
@@ -135,7 +135,7 @@ static void start_thread(struct pmu_log *log)
     log->may_thread = log->has_thread;
 }
 
-/* With the lock held. */
+/* Waits until that many batches have been consumed. The caller holds the lock. */
 static void await(struct pmu_log *log, uint64_t consumed)
 {
     log->awaited = consumed;
@@ -169,14 +169,14 @@ void pmu_log_send(struct pmu_log *log)
 
     pthread_mutex_lock(&log->lock);
     log->sent++;
-    /* Waking the thread is dear. The longer since a drain, the more it may fall behind first. */
+    /* Waking the thread is slow. The longer since a drain, the more batches wait before we do. */
     if (log->sent - log->consumed == pmu_min(1 + log->sent / 16, PMU_BATCHES / 4))
         pthread_cond_broadcast(&log->changed);
     while (!has_room(log, next))
         await(log, log->sent - (log->sent - log->consumed) / 2);
     pthread_mutex_unlock(&log->lock);
 
-    /* Takes the lines from the other core all at once, so that generated code does not wait. */
+    /* Takes the cache lines from the other core all at once, so generated code need not wait. */
     memset(next, 0, size * sizeof *next);
     open_batch(log, next);
 }

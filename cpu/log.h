@@ -1,6 +1,7 @@
 /*
- * The way from a CPU to its pipeline. Generated code appends a record per block to a batch; what
- * happens between blocks goes beside them as notes. Full batches may go to a second thread.
+ * The log carries what a CPU has run to its pipeline, in batches. Generated code appends a record
+ * for each block: the block, then the address of each access. Anything else, such as a fault or a
+ * flush, is a marker that is kept beside the records. Full batches may go to a second thread.
  */
 #ifndef CPU_LOG_H
 #define CPU_LOG_H
@@ -10,20 +11,20 @@
 
 enum {
     PMU_BATCH_STEPS = 1 << 15,
-    PMU_BATCH_NOTES = 1 << 10,
-    PMU_BATCHES = 64, /* milliseconds of work: a busy host can be that slow to wake a thread */
+    PMU_BATCH_MARKERS = 1 << 10,
+    PMU_BATCHES = 64, /* a few milliseconds of work: a busy host may wake a thread that late */
 };
 
-struct pmu_note {
+struct pmu_marker {
     uint32_t at; /* it comes before the record at this word */
     enum {
-        PMU_NOTE_MAP,
-        PMU_NOTE_FLUSH,
-        PMU_NOTE_ARRIVE,
-        PMU_NOTE_TAKEN, /* arrives by a branch that is known to be taken */
-        PMU_NOTE_PART,  /* only so many instructions of the next record retired */
-        PMU_NOTE_STRING,
-        PMU_NOTE_INTERRUPT,
+        PMU_MARKER_MAP, /* what a page walk found */
+        PMU_MARKER_FLUSH,
+        PMU_MARKER_ARRIVE, /* where execution goes on, which resolves the last branch */
+        PMU_MARKER_TAKEN,  /* the same, after a branch that is known to be taken */
+        PMU_MARKER_PART,   /* only so many instructions of the next record retired */
+        PMU_MARKER_STRING, /* elements of a string instruction */
+        PMU_MARKER_INTERRUPT,
     } kind;
     union {
         struct pmu_translation translation;
@@ -31,15 +32,15 @@ struct pmu_note {
         struct {
             uint64_t address;
             unsigned detail; /* the kind of flush or interrupt, the privilege, or the count */
-            unsigned words;
+            unsigned words;  /* of the record that retired in part */
         };
     };
 };
 
 struct pmu_batch {
     uint64_t *words;
-    struct pmu_note *notes;
-    uint32_t word_count, note_count;
+    struct pmu_marker *markers;
+    uint32_t word_count, marker_count;
 };
 
 struct pmu_log {
@@ -49,7 +50,7 @@ struct pmu_log {
     uint64_t room; /* the steps that the open batch can still take */
     struct pmu_batch batches[PMU_BATCHES];
     uint64_t *words; /* a ring, in which each batch starts where the last one ended */
-    struct pmu_note *notes;
+    struct pmu_marker *markers;
 
     bool discards; /* nothing reaches the pipeline */
     bool may_thread, has_thread, closing;
@@ -63,12 +64,12 @@ bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline);
 /* Drops whatever the pipeline has not consumed. */
 void pmu_log_release(struct pmu_log *log);
 
-/* Adds a note before the record at `place`. A batch takes a block's worth of them once full. */
-struct pmu_note *pmu_log_note(struct pmu_log *log, int kind, const uint64_t *place);
+/* Adds a marker before the record at `place`. A full batch still has room for one block's. */
+struct pmu_marker *pmu_log_marker(struct pmu_log *log, int kind, const uint64_t *place);
 
-static inline bool pmu_log_notes_full(const struct pmu_log *log)
+static inline bool pmu_log_markers_full(const struct pmu_log *log)
 {
-    return log->open->note_count >= PMU_BATCH_NOTES;
+    return log->open->marker_count >= PMU_BATCH_MARKERS;
 }
 
 /* Sends the open batch on its way, and opens another. */

@@ -1,7 +1,7 @@
 /*
- * Guest memory as code sees it. Generated code looks in a software TLB by itself and comes here on
- * a miss, for a device, a guarded page or a shared frame, and for a store to a page that holds
- * code. That TLB is no part of the model, but each fill tells the model what a walk finds.
+ * The guest's accesses to memory. Generated code looks in a software TLB by itself. It comes here
+ * on a miss, for a device, a guarded page or a shared frame, and for a store to a page that holds
+ * code. The software TLB is not the modelled one, but each fill logs what the walk found for that.
  */
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ static uint64_t page_size(const struct pmu_cpu *cpu)
     return PMU_BIT(cpu->ops->seam->page_shift);
 }
 
-/* In a tag for loads or stores, a bit that makes generated code miss. */
+/* Set in a tag for loads or stores, this bit makes generated code take the slow path. */
 static uint64_t guard_bit(const struct pmu_cpu *cpu)
 {
     return page_size(cpu) / 2;
@@ -26,26 +26,26 @@ static uint32_t entry_count(const struct pmu_cpu *cpu)
     return cpu->ops->seam->mmu_modes * PMU_SOFT_TLB_ENTRIES;
 }
 
-static uint32_t slot_of(const struct pmu_cpu *cpu, unsigned mmu_index, uint64_t va)
+static uint32_t index_of(const struct pmu_cpu *cpu, unsigned mmu_index, uint64_t va)
 {
     return mmu_index * PMU_SOFT_TLB_ENTRIES +
            (va >> cpu->ops->seam->page_shift) % PMU_SOFT_TLB_ENTRIES;
 }
 
-static struct pmu_soft_entry get_entry(const struct pmu_cpu *cpu, uint32_t slot)
+static struct pmu_soft_entry get_entry(const struct pmu_cpu *cpu, uint32_t index)
 {
-    return pmu_seam_get_entry(cpu->ops->seam, cpu->tlb.tables, slot);
+    return pmu_seam_get_entry(cpu->ops->seam, cpu->tlb.tables, index);
 }
 
-static void set_entry(struct pmu_cpu *cpu, uint32_t slot, const struct pmu_soft_entry *entry)
+static void set_entry(struct pmu_cpu *cpu, uint32_t index, const struct pmu_soft_entry *entry)
 {
-    pmu_seam_set_entry(cpu->ops->seam, cpu->tlb.tables, slot, entry);
+    pmu_seam_set_entry(cpu->ops->seam, cpu->tlb.tables, index, entry);
 }
 
 /* `shift` stays above 0 in an entry that is on the list of filled ones. */
-static void empty_entry(struct pmu_cpu *cpu, uint32_t slot, unsigned shift)
+static void empty_entry(struct pmu_cpu *cpu, uint32_t index, unsigned shift)
 {
-    set_entry(cpu, slot, &(struct pmu_soft_entry){{UINT64_MAX, UINT64_MAX, UINT64_MAX}, shift, 0});
+    set_entry(cpu, index, &(struct pmu_soft_entry){{UINT64_MAX, UINT64_MAX, UINT64_MAX}, shift, 0});
 }
 
 static size_t tables_size(const struct pmu_cpu *cpu)
@@ -60,12 +60,12 @@ bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
         return false;
     cpu->tlb.filled = malloc(entry_count(cpu) * sizeof *cpu->tlb.filled);
     /*
-     * An entry of zeros stands for page 0. Only a table's first slot can be asked about that, and
-     * its last, by an access that wraps around the end of the address space.
+     * An entry of zeros would match page 0. Only a table's first entry can be compared with that
+     * page, and its last by an access that wraps around the end of the address space.
      */
     for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++) {
-        empty_entry(cpu, slot_of(cpu, i, 0), 0);
-        empty_entry(cpu, slot_of(cpu, i, UINT64_MAX), 0);
+        empty_entry(cpu, index_of(cpu, i, 0), 0);
+        empty_entry(cpu, index_of(cpu, i, UINT64_MAX), 0);
     }
     pmu_soft_tlb_flush(cpu, true, 0);
     return cpu->tlb.filled;
@@ -77,13 +77,13 @@ void pmu_soft_tlb_release(struct pmu_cpu *cpu)
     free(cpu->tlb.filled);
 }
 
-static void flush_if_holding(struct pmu_cpu *cpu, uint32_t slot, uint64_t va)
+static void flush_if_holding(struct pmu_cpu *cpu, uint32_t index, uint64_t va)
 {
-    struct pmu_soft_entry entry = get_entry(cpu, slot);
+    struct pmu_soft_entry entry = get_entry(cpu, index);
     uint64_t page = entry.tags[PMU_TAG_READ] & entry.tags[PMU_TAG_EXECUTE];
 
     if (entry.shift && !((page ^ va) >> entry.shift))
-        empty_entry(cpu, slot, entry.shift);
+        empty_entry(cpu, index, entry.shift);
 }
 
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
@@ -101,7 +101,7 @@ void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
             flush_if_holding(cpu, tlb->filled[i], va);
     } else {
         for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++)
-            flush_if_holding(cpu, slot_of(cpu, i, va), va);
+            flush_if_holding(cpu, index_of(cpu, i, va), va);
     }
 }
 
@@ -134,7 +134,7 @@ void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned ki
     cpu->guarding = false;
     for (unsigned i = 0; i < PMU_GUARDS; i++)
         cpu->guarding |= cpu->guards[i].kinds != 0;
-    /* The tags of a page that is no longer guarded mend themselves at their next use. */
+    /* The tags of a page that is no longer guarded are corrected at their next use. */
     if (kinds) {
         pmu_soft_tlb_flush(cpu, false, page);
         cpu->pending_link = NULL;
@@ -166,13 +166,13 @@ static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
                : page;
 }
 
-static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct pmu_walk *walk)
+static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct pmu_walk *walk)
 {
     struct pmu_soft_tlb *tlb = &cpu->tlb;
     uint64_t page = va & -page_size(cpu), size = pmu_max(walk->leaf_size, page_size(cpu));
 
-    if (!get_entry(cpu, slot).shift)
-        tlb->filled[tlb->filled_count++] = slot;
+    if (!get_entry(cpu, index).shift)
+        tlb->filled[tlb->filled_count++] = index;
     if (size > page_size(cpu)) {
         tlb->large_start = pmu_min(tlb->large_start, va & -size);
         tlb->large_end = pmu_max(tlb->large_end, va | (size - 1));
@@ -187,7 +187,7 @@ static void fill(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, const struct p
         .shift = __builtin_ctzll(size),
         .addend = (uintptr_t)cpu->engine->ram->bytes + walk->pa - va,
     };
-    set_entry(cpu, slot, &entry);
+    set_entry(cpu, index, &entry);
 }
 
 static uint8_t shift_of(uint64_t size)
@@ -195,14 +195,15 @@ static uint8_t shift_of(uint64_t size)
     return size ? __builtin_ctzll(size) : 0;
 }
 
-static void describe(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *walk, bool device)
+static void log_translation(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *walk,
+                            bool device)
 {
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     const uint64_t *place =
         cpu->budget ? scratch->cursor - scratch->running->words : cpu->log.cursor;
     unsigned steps = walk->step_count;
 
-    pmu_log_note(&cpu->log, PMU_NOTE_MAP, place)->translation = (struct pmu_translation){
+    pmu_log_marker(&cpu->log, PMU_MARKER_MAP, place)->translation = (struct pmu_translation){
         .va = va,
         .pa = walk->pa,
         .entry_pas = {steps > 0 ? walk->steps[steps - 1].entry_pa : 0,
@@ -213,14 +214,14 @@ static void describe(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *wa
         .uncached = device,
         .absent = walk->stop != PMU_WALK_OK,
     };
-    /* Ends the generated code at its next block, and leaves the count of steps as it is. */
-    if (cpu->budget && pmu_log_notes_full(&cpu->log)) {
+    /* The batch is full: stop at the next block, without changing the count of steps taken. */
+    if (cpu->budget && pmu_log_markers_full(&cpu->log)) {
         cpu->budget -= scratch->budget;
         scratch->budget = 0;
     }
 }
 
-static uint64_t miss(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, unsigned kind,
+static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned kind,
                      const struct pmu_memory_op *op)
 {
     struct pmu_phys phys = pmu_ram_phys(cpu->engine->ram);
@@ -237,30 +238,30 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t slot, uint64_t va, unsigned k
     if (walk.stop == PMU_WALK_OK)
         pmu_mmu_mark(&paging, &phys, access, &walk);
     if (ram)
-        fill(cpu, slot, va, &walk);
-    describe(cpu, va, &walk, !ram);
+        fill(cpu, index, va, &walk);
+    log_translation(cpu, va, &walk, !ram);
     return walk.pa;
 }
 
 static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
                           const struct pmu_memory_op *op)
 {
-    uint32_t slot = slot_of(cpu, op->mmu_index, va);
-    struct pmu_soft_entry entry = get_entry(cpu, slot);
+    uint32_t index = index_of(cpu, op->mmu_index, va);
+    struct pmu_soft_entry entry = get_entry(cpu, index);
     uint64_t *tag = &entry.tags[__builtin_ctz(kind)];
     uint64_t page = va & -page_size(cpu), pa = entry_pa(cpu, &entry, va);
 
     if (*tag == page)
         return pa;
-    if (PMU_UNLIKELY(cpu->guarding) && !cpu->careful && kind != PMU_PAGE_EXECUTE && !op->probe &&
+    if (PMU_UNLIKELY(cpu->guarding) && !cpu->checking && kind != PMU_PAGE_EXECUTE && !op->probe &&
         pmu_guarded(cpu, va, kind) && pmu_cpu_restore(cpu, op->host_pc))
         pmu_cpu_raise(cpu, PMU_RAISED_GUARD, 0);
     if (*tag != (page | guard_bit(cpu)))
-        return miss(cpu, slot, va, kind, op);
+        return miss(cpu, index, va, kind, op);
     if (!pmu_frame_of(cpu->engine, pa)->shared &&
         (kind == PMU_PAGE_READ || !pmu_frame_of(cpu->engine, pa)->blocks)) {
         *tag = kind == PMU_PAGE_READ ? read_tag(cpu, page, pa) : write_tag(cpu, page, pa);
-        set_entry(cpu, slot, &entry);
+        set_entry(cpu, index, &entry);
     }
     return pa;
 }
@@ -353,7 +354,7 @@ void pmu_memory_read(struct pmu_cpu *cpu, uint64_t va, void *bytes, const struct
     }
 }
 
-static uint64_t in_order(uint64_t value, const struct pmu_memory_op *op)
+static uint64_t in_guest_order(uint64_t value, const struct pmu_memory_op *op)
 {
     return op->swapped ? pmu_swap_bytes(value, op->size) : value;
 }
@@ -365,7 +366,7 @@ uint64_t pmu_memory_load(struct pmu_cpu *cpu, uint64_t va, const struct pmu_memo
     if (op->probe)
         return pmu_memory_translate(cpu, va, PMU_PAGE_READ, op);
     pmu_memory_read(cpu, va, &value, op);
-    return in_order(value, op);
+    return in_guest_order(value, op);
 }
 
 static void before_store(struct pmu_cpu *cpu, const struct piece *piece, uintptr_t host_pc)
@@ -376,7 +377,7 @@ static void before_store(struct pmu_cpu *cpu, const struct piece *piece, uintptr
 
     if (!frame->blocks)
         return;
-    /* A page that held code may have become plain data: see whether the code comes back. */
+    /* The page may have become plain data. Now and then drop all its code, to find out. */
     if (++frame->writes % SLOW_WRITES_LIMIT == 0) {
         size = PMU_BIT(engine->frame_shift);
         pa &= -size;
@@ -437,7 +438,7 @@ void pmu_memory_write(struct pmu_cpu *cpu, uint64_t va, const void *bytes,
 void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
                       const struct pmu_memory_op *op)
 {
-    value = in_order(value, op);
+    value = in_guest_order(value, op);
     pmu_memory_write(cpu, va, &value, op);
 }
 

@@ -26,22 +26,22 @@ void *pmu_ram_at(struct pmu_ram *ram, uint64_t pa, uint64_t size, bool write);
 void pmu_ram_discard(struct pmu_ram *ram, uint64_t pa, uint64_t size);
 
 /*
- * Makes a frame stand for `page`, a shared mapping of a file on the host, or with null ends that.
- * The guest's accesses then reach the file, and are page faults where the host's would get SIGBUS.
- * pmu_ram_at() gives only a copy of what the guest last saw. The RAM needs an engine, no TLB may
- * hold the frame, and all such frames have one size.
+ * Makes a frame stand for `page`, a shared mapping of a file on the host; null undoes that. The
+ * guest's accesses then reach the file, and are page faults where the host's would get SIGBUS.
+ * pmu_ram_at() gives only a copy of what the guest last saw. The RAM must have an engine, no TLB
+ * may hold the frame, and all shared frames must have the same size.
  */
 void pmu_ram_share(struct pmu_ram *ram, uint64_t pa, uint64_t size, void *page);
-/* Call it before sharing a frame, and leave SIGBUS unblocked. */
+/* Installs a handler for SIGBUS. Call it before sharing a frame, and leave SIGBUS unblocked. */
 void pmu_ram_catch_bus_errors(void);
 
-/* Within one page, which may be shared. False if its file has shrunk, or has no room. */
+/* These copy within one page, which may be shared. False if its file has shrunk or has no room. */
 bool pmu_ram_read(struct pmu_ram *ram, uint64_t pa, void *bytes, size_t size);
 bool pmu_ram_write(struct pmu_ram *ram, uint64_t pa, const void *bytes, size_t size);
 
 struct pmu_ram_observer {
     void *context;
-    /* The guest finds new bytes in a shared frame. If `timed`, its count of steps is up to date. */
+    /* The guest has found new bytes in a shared frame. If `timed`, pmu_cpu_steps() is exact. */
     void (*changed)(void *context, uint64_t va, const void *bytes, size_t size, bool timed);
 };
 

@@ -20,21 +20,21 @@ void pmu_cpu_stop(struct pmu_cpu *cpu)
     cpu->stopping = true;
 }
 
-struct pmu_note *pmu_cpu_note(struct pmu_cpu *cpu, int kind, uint64_t steps)
+struct pmu_marker *pmu_cpu_marker(struct pmu_cpu *cpu, int kind, uint64_t steps)
 {
-    if (pmu_log_notes_full(&cpu->log))
+    if (pmu_log_markers_full(&cpu->log))
         pmu_log_send(&cpu->log);
     cpu->state.steps += steps;
-    return pmu_log_note(&cpu->log, kind, cpu->log.cursor);
+    return pmu_log_marker(&cpu->log, kind, cpu->log.cursor);
 }
 
 void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind)
 {
     struct pmu_key key = cpu->ops->key(cpu);
-    struct pmu_note *note = pmu_cpu_note(cpu, kind, 0);
+    struct pmu_marker *marker = pmu_cpu_marker(cpu, kind, 0);
 
-    note->address = key.pc;
-    note->detail = key.user;
+    marker->address = key.pc;
+    marker->detail = key.user;
 }
 
 void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address)
@@ -53,7 +53,9 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
     /* The cores share L3 and memory, and only the active one can have work outstanding. */
     if (active && active != cpu && !active->budget)
         pmu_cpu_core(active);
-    /* Inside generated code, the model stands where it did before an isolated instruction. */
+    /*
+     * Generated code gets here only in an isolated instruction, and the log was drained for that.
+     */
     if (!cpu->budget) {
         struct pmu_key key = cpu->ops->key(cpu);
 
@@ -71,7 +73,7 @@ void pmu_cpu_fast_forward(struct pmu_cpu *cpu, bool on)
 {
     pmu_cpu_core(cpu);
     cpu->log.discards = on;
-    /* The model learns of pages as they enter this TLB. */
+    /* The model learns of a page only when it enters the software TLB, so start that afresh. */
     pmu_soft_tlb_flush(cpu, true, 0);
 }
 
@@ -95,11 +97,11 @@ uint64_t pmu_cpu_address(struct pmu_cpu *cpu, const struct pmu_address *address)
 static void flush_now(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
 {
     /* A branch must retire under the TLBs and predictor that it ran with. */
-    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
 
-    struct pmu_note *note = pmu_cpu_note(cpu, PMU_NOTE_FLUSH, 0);
-    note->address = va;
-    note->detail = what;
+    struct pmu_marker *marker = pmu_cpu_marker(cpu, PMU_MARKER_FLUSH, 0);
+    marker->address = va;
+    marker->detail = what;
     if (what <= PMU_FLUSH_ALL)
         pmu_soft_tlb_flush(cpu, what != PMU_FLUSH_PAGE, va);
     cpu->pending_link = NULL;
@@ -141,7 +143,7 @@ bool pmu_cpu_restore(struct pmu_cpu *cpu, uintptr_t host_pc)
         return false;
 
     const struct pmu_code *code = seam->scratch->running;
-    if (code->fragile && pmu_bits(code->fragile, index_of_pc(cpu, code), 1)) {
+    if (code->saves_flags && pmu_bits(code->saves_flags, index_of_pc(cpu, code), 1)) {
         pmu_seam_restore_flags(seam);
         pmu_seam_restore(seam, host_pc);
     }
@@ -158,12 +160,12 @@ void pmu_cpu_raise(struct pmu_cpu *cpu, int index, uintptr_t host_pc)
 
 void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc)
 {
-    if (!cpu->alone && pmu_cpu_restore(cpu, host_pc))
+    if (!cpu->isolated && pmu_cpu_restore(cpu, host_pc))
         pmu_cpu_raise(cpu, PMU_RAISED_RESTART, 0);
 }
 
 /* Takes over from generated code, whose last block did not run `unspent` of its instructions. */
-static void settle(struct pmu_cpu *cpu, unsigned unspent)
+static void take_over(struct pmu_cpu *cpu, unsigned unspent)
 {
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     uint64_t steps = cpu->budget - scratch->budget - unspent;
@@ -181,25 +183,25 @@ static void recover(struct pmu_cpu *cpu)
         const struct pmu_code *code = cpu->engine->seam.scratch->running;
         unsigned retired = index_of_pc(cpu, code);
 
-        settle(cpu, code->count - retired);
-        struct pmu_note *note =
-            pmu_log_note(&cpu->log, PMU_NOTE_PART, cpu->log.cursor - code->words);
-        note->detail = retired;
-        note->words = code->words;
+        take_over(cpu, code->count - retired);
+        struct pmu_marker *marker =
+            pmu_log_marker(&cpu->log, PMU_MARKER_PART, cpu->log.cursor - code->words);
+        marker->detail = retired;
+        marker->words = code->words;
         /* The record is as long as if the whole block had run. */
         cpu->log.room -= pmu_min(cpu->log.room, code->count - retired);
     }
     cpu->pending_link = NULL;
-    cpu->alone = cpu->raised == PMU_RAISED_RESTART;
-    cpu->tripped = cpu->raised == PMU_RAISED_GUARD;
+    cpu->isolated = cpu->raised == PMU_RAISED_RESTART;
+    cpu->hit_guard = cpu->raised == PMU_RAISED_GUARD;
     if (cpu->raised == PMU_RAISED_SHUTDOWN)
         pmu_cpu_leave(cpu, PMU_EXIT_SHUTDOWN);
-    else if (!cpu->alone && !cpu->tripped)
+    else if (!cpu->isolated && !cpu->hit_guard)
         cpu->ops->exception(cpu, cpu->raised);
 }
 
-/* Lets generated code reach a block by itself from now on, under the mappings and mode in force. */
-static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t stamp)
+/* Lets generated code jump straight to this block from now on, under these mappings and mode. */
+static void chain(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t stamp)
 {
     struct pmu_link *link = cpu->pending_link;
     unsigned page_shift = cpu->ops->seam->page_shift;
@@ -210,7 +212,7 @@ static void open_ways_in(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t st
         return;
     *pmu_seam_jump(&cpu->engine->seam, code->key.pc) =
         (struct pmu_jump){code->key.pc, stamp, code->entry, code->key.base};
-    /* A chain holds in every address space, so it may not leave the page. */
+    /* A link is followed in every address space, so it must stay within one page. */
     if (link && !code->straddles && !link->from->straddles &&
         !((link->from->key.pc ^ code->key.pc) >> page_shift) &&
         !((link->from->pas[0] ^ code->pas[0]) >> page_shift))
@@ -228,20 +230,20 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
     seam->scratch->stamp = cpu->generation << 32 ^ code->key.flags;
     seam->scratch->cursor = cpu->log.cursor;
     seam->scratch->budget = cpu->budget = (int64_t)budget;
-    seam->scratch->own = cpu->own;
-    open_ways_in(cpu, code, seam->scratch->stamp);
+    seam->scratch->extra = cpu->extra;
+    chain(cpu, code, seam->scratch->stamp);
     pmu_cpu_lend_fpu(cpu, true);
 
-    unsigned way_out;
-    struct pmu_code *last = pmu_seam_execute(seam, code->entry, &way_out);
-    bool refused = way_out == PMU_OUT_BUDGET;
+    unsigned exit_index;
+    struct pmu_code *last = pmu_seam_execute(seam, code->entry, &exit_index);
+    bool refused = exit_index == PMU_OUT_BUDGET;
 
     if (!refused && cpu->ops->check_target)
         cpu->ops->check_target(cpu, seam->scratch->running);
-    settle(cpu, refused ? last->count : 0);
+    take_over(cpu, refused ? last->count : 0);
     if (refused)
         pmu_seam_rewind(seam, &last->key);
-    cpu->pending_link = last && !refused ? &last->links[way_out] : NULL;
+    cpu->pending_link = last && !refused ? &last->links[exit_index] : NULL;
 }
 
 void pmu_engine_watch(struct pmu_engine *engine, struct pmu_watcher *watcher)
@@ -256,7 +258,7 @@ void pmu_engine_unwatch(struct pmu_engine *engine, struct pmu_watcher *watcher)
 }
 
 /* Returns how many of `steps` the watchers allow. */
-static uint64_t show_watchers(struct pmu_cpu *cpu, uint64_t steps)
+static uint64_t call_watchers(struct pmu_cpu *cpu, uint64_t steps)
 {
     uint64_t pc = cpu->ops->key(cpu).pc;
 
@@ -272,12 +274,12 @@ static void advance(struct pmu_cpu *cpu)
     uint64_t steps = pmu_min(cpu->end, cpu->service_at) - cpu->state.steps;
 
     if (PMU_UNLIKELY(cpu->engine->watchers))
-        steps = show_watchers(cpu, steps);
+        steps = call_watchers(cpu, steps);
 
     struct pmu_key key = cpu->ops->key(cpu);
-    bool single = cpu->careful || cpu->alone || cpu->single_step;
+    bool single = cpu->checking || cpu->isolated || cpu->single_step;
 
-    if (cpu->log.room < PMU_MAX_BLOCK || pmu_log_notes_full(&cpu->log))
+    if (cpu->log.room < PMU_MAX_BLOCK || pmu_log_markers_full(&cpu->log))
         pmu_log_send(&cpu->log);
 
     struct pmu_code *code = pmu_blocks_find(cpu, &key, single || steps == 1);
@@ -287,11 +289,11 @@ static void advance(struct pmu_cpu *cpu)
         pmu_cpu_leave(cpu, PMU_EXIT_NO_MEMORY);
         return;
     }
-    if (cpu->alone)
+    if (cpu->isolated)
         pmu_cpu_core(cpu);
-    /* Only generated code can be taken back when it meets a guard. */
+    /* An operation cannot be undone if it touches a guarded page, so it is always checked. */
     if (cpu->guarding && !code->entry)
-        single = cpu->careful = true;
+        single = cpu->checking = true;
 
     const uint64_t *record = cpu->log.cursor;
     if (code->entry) {
@@ -300,21 +302,21 @@ static void advance(struct pmu_cpu *cpu)
         cpu->pending_link = NULL;
         cpu->ops->emulate(cpu, code, single ? 1 : steps);
     }
-    cpu->alone = cpu->tripped = false;
-    if (cpu->careful && cpu->ops->stepped)
-        cpu->ops->stepped(cpu, code, code->entry ? record + 1 : NULL);
+    cpu->isolated = cpu->hit_guard = false;
+    if (cpu->checking && cpu->ops->after_step)
+        cpu->ops->after_step(cpu, code, code->entry ? record + 1 : NULL);
 }
 
-static void settle_flush(struct pmu_cpu *cpu)
+static void commit_flush(struct pmu_cpu *cpu)
 {
     if (cpu->flush_pending)
         flush_now(cpu, cpu->flush_what, cpu->flush_va);
     cpu->flush_pending = false;
 }
 
-static void turn(struct pmu_cpu *cpu)
+static void iterate(struct pmu_cpu *cpu)
 {
-    settle_flush(cpu);
+    commit_flush(cpu);
     if (cpu->state.steps >= cpu->service_at) {
         if (cpu->log.discards && pmu_core_needs_pipeline(cpu->core))
             pmu_cpu_fast_forward(cpu, false);
@@ -323,24 +325,24 @@ static void turn(struct pmu_cpu *cpu)
 
         cpu->service_at = cpu->state.steps + pmu_min(quiet, UINT64_MAX - cpu->state.steps);
     }
-    cpu->careful = false;
+    cpu->checking = false;
     if (cpu->stopping)
         pmu_cpu_leave(cpu, PMU_EXIT_STOPPED);
     else if (cpu->state.steps >= cpu->end)
         pmu_cpu_leave(cpu, PMU_EXIT_LIMIT);
-    else if (cpu->ops->attend(cpu))
+    else if (cpu->ops->before_resume(cpu))
         cpu->pending_link = NULL;
     else if (cpu->state.steps < cpu->service_at)
         advance(cpu);
 }
 
-/* Apart from its caller, which has variables that an unwinding would leave in doubt. */
-static __attribute__((noinline)) void run_turns(struct pmu_cpu *cpu)
+/* Not inlined, because _longjmp() would leave the caller's variables undefined. */
+static __attribute__((noinline)) void run_loop(struct pmu_cpu *cpu)
 {
     if (_setjmp(cpu->unwind))
         recover(cpu);
     while (!cpu->leaving)
-        turn(cpu);
+        iterate(cpu);
 }
 
 void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
@@ -356,12 +358,12 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
     *exit = (struct pmu_exit){0};
     cpu->exit = exit;
     cpu->end = cpu->state.steps + pmu_min(steps, UINT64_MAX - cpu->state.steps);
-    cpu->leaving = cpu->stopping = cpu->alone = cpu->tripped = cpu->catches_traps = false;
+    cpu->leaving = cpu->stopping = cpu->isolated = cpu->hit_guard = cpu->catches_traps = false;
     cpu->pending_link = NULL;
-    run_turns(cpu);
-    settle_flush(cpu);
-    /* The machine may move the PC, so a last branch learns its outcome now. */
-    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+    run_loop(cpu);
+    commit_flush(cpu);
+    /* The machine may move the PC, so the model must resolve the last branch now. */
+    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
     cpu->exit = NULL;
     _mm_setcsr(caller_modes);
     _FPU_GETCW(x87);

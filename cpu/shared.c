@@ -15,7 +15,7 @@ enum { HOST_PAGE = 4096, PAIR = 16 };
 static _Thread_local jmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
 static struct sigaction other_handler;
 
-/* The handler returns to here, as only its return gives the guest's FPU state back. */
+/* The handler resumes here. It must return, as only that restores the guest's FPU state. */
 static __attribute__((force_align_arg_pointer)) void give_up(void)
 {
     _longjmp(*escape, 1);
@@ -29,7 +29,7 @@ static void on_bus_error(int signal, siginfo_t *info, void *context)
         ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)give_up;
         return;
     }
-    /* Not ours. A fault will come again by itself. */
+    /* Not ours: hand it to the former handler. A real fault will recur by itself. */
     sigaction(signal, &other_handler, NULL);
     if (sent)
         raise(signal);
@@ -49,7 +49,7 @@ enum outcome { DONE, CHANGED, BUS_ERROR };
 
 typedef enum outcome operation(void *to, const void *from, size_t size, const void *expected);
 
-/* What the guest moves in one piece must not be torn. */
+/* An access that the guest makes in one piece must not be torn, so use one host access. */
 static enum outcome move(void *to, const void *from, size_t size, const void *expected)
 {
     (void)expected;
@@ -213,13 +213,13 @@ static void fetch_part(struct pmu_cpu *cpu, struct pmu_shared_access access)
     }
     if (memcmp(now, ram->bytes + access.pa, access.size) == 0)
         return;
-    /* Only then is the count of steps exact, and no later instruction already translated. */
+    /* Isolated, the count of steps is exact, and no later instruction is already translated. */
     if (observer->changed || pmu_frame_of(cpu->engine, access.pa)->blocks)
         pmu_cpu_isolate(cpu, access.host_pc);
     memcpy(pmu_ram_at(ram, access.pa, access.size, true), now, access.size);
     if (observer->changed)
         observer->changed(observer->context, access.va, now, access.size,
-                          !cpu->budget || cpu->alone);
+                          !cpu->budget || cpu->isolated);
 }
 
 void pmu_shared_fetch(struct pmu_cpu *cpu, struct pmu_shared_access access)
@@ -236,14 +236,14 @@ void pmu_shared_prepare(struct pmu_cpu *cpu, struct pmu_shared_access access)
 {
     struct pmu_ram *ram = cpu->engine->ram;
 
-    /* It changes nothing, but makes the file system find room for the page. */
+    /* This exchange changes nothing, but makes the file system find room for the page. */
     if (attempt(exchange, file_bytes(ram, access.pa), "", 1, "") == BUS_ERROR &&
         !is_in_last_page(ram, access.pa))
         fault(cpu, access.va, access.kind, access.host_pc);
 }
 
 /*
- * The engine makes a load and a store of an atomic instruction. The store goes ahead only if the
+ * The engine splits an atomic instruction into a load and a store. The store goes ahead only if the
  * file still holds what the load left in the copy; otherwise the instruction runs again.
  */
 static void store_atomically(struct pmu_cpu *cpu, struct pmu_shared_access access,
@@ -251,7 +251,7 @@ static void store_atomically(struct pmu_cpu *cpu, struct pmu_shared_access acces
 {
     struct pmu_ram *ram = cpu->engine->ram;
 
-    /* It stores a pair of words by halves, the lower first. */
+    /* The engine stores 16 bytes in two halves, the lower first. */
     if (cpu->engine->seam.scratch->running->atomic_size == PAIR) {
         pmu_cpu_isolate(cpu, access.host_pc);
         memcpy(cpu->pair + access.pa % PAIR, bytes, pmu_min(access.size, PAIR - access.pa % PAIR));

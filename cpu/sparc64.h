@@ -35,7 +35,7 @@ enum {
     PMU_SPARC_SET_CONTEXT,
 };
 
-/* Gives the locals and ins of the window `depth` calls up, and returns its stack pointer. */
+/* Gives the locals and ins of the window of the caller `depth` levels up, and its stack pointer. */
 uint64_t pmu_sparc64_window(struct pmu_cpu *cpu, unsigned depth,
                             uint64_t words[PMU_SPARC_WINDOW_WORDS]);
 

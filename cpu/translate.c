@@ -1,4 +1,4 @@
-/* Decodes a block once, for the model, and has the engine translate the same instructions. */
+/* Makes a block: decodes it for the model, and has the engine translate the same instructions. */
 #include <stdlib.h>
 
 #include "cpu/engine.h"
@@ -36,7 +36,7 @@ static void decode_in_page(struct pmu_cpu *cpu, struct pmu_draft *draft, unsigne
             break;
         draft->count++;
         at += decoded->insn.length;
-        if (decoded->last || decoded->leaves || decoded->operation)
+        if (decoded->last || decoded->to_run_loop || decoded->operation)
             break;
     }
 }
@@ -49,20 +49,20 @@ bool pmu_code_update(struct pmu_draft *draft)
     code->count = draft->count;
     code->words = 1;
     code->bytes = 0;
-    code->fragile = 0;
+    code->saves_flags = 0;
     code->atomic_size = 0;
     for (unsigned i = 0; i < draft->count; i++) {
         insns[i] = draft->decoded[i].insn;
         code->lengths[i] = insns[i].length;
         code->words += insns[i].access_count;
         code->bytes += insns[i].length;
-        code->fragile |= (uint64_t)draft->decoded[i].fragile << i;
+        code->saves_flags |= (uint64_t)draft->decoded[i].saves_flags << i;
         if (insns[i].flags & PMU_INSN_LOCKED)
             code->atomic_size = pmu_max(code->atomic_size, insns[i].accesses[0].size);
     }
     draft->words = code->words;
     draft->length = code->bytes;
-    draft->to_run_loop = code->single || draft->decoded[draft->count - 1].leaves;
+    draft->to_run_loop = code->single || draft->decoded[draft->count - 1].to_run_loop;
     if (code->first)
         *code->first = draft->decoded[0];
     pmu_block_free(code->block);
@@ -70,7 +70,7 @@ bool pmu_code_update(struct pmu_draft *draft)
     return code->block;
 }
 
-/* They go among the engine's own code, and are dropped with it. */
+/* Stubs go into the engine's buffer of generated code, and are dropped with it. */
 static void make_stubs(struct pmu_engine *engine, struct pmu_draft *draft)
 {
     uint8_t **place = pmu_seam_next_code(&engine->seam);

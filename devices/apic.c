@@ -137,7 +137,7 @@ static void update_request(struct pmu_apic *apic)
     }
 }
 
-/* What INIT does. The base MSR, and so the mode, stays. */
+/* Resets the APIC as INIT does. The base MSR, and so the mode, stays. */
 static void reset(struct pmu_apic *apic)
 {
     for (unsigned i = 0; i < PMU_APIC_REGISTERS; i++) {

@@ -51,7 +51,7 @@ struct pmu_apic {
     struct pmu_apic_timer timer;
 };
 
-/* Makes the APIC the wire of the core's PMU, so it must not move afterwards. */
+/* Connects the core's PMU to the APIC by a pointer, so the APIC must not move afterwards. */
 void pmu_apic_init(struct pmu_apic *apic, struct pmu_core *core, const struct pmu_cpu_lines *lines,
                    const struct pmu_apic_bus *bus);
 void pmu_apic_state(struct pmu_apic *apic, struct pmu_state *state);

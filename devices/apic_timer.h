@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Times are in ticks of the base frequency. All zeroes but `bus_ticks` is the state at reset. */
+/* Times are in ticks of the base frequency. At reset, every field but `bus_ticks` is 0. */
 struct pmu_apic_timer {
     uint64_t due; /* 0: stopped */
     uint64_t tsc_deadline;
-    uint32_t bus_ticks; /* in one cycle of the bus clock */
+    uint32_t bus_ticks; /* the ticks in one cycle of the bus clock */
     uint32_t initial;
     uint32_t divide; /* the register, not the divisor */
 };

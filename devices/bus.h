@@ -1,4 +1,4 @@
-/* An address space in which devices hold ranges. */
+/* A bus: an address space (memory, ports or PCI) that routes each access to a device. */
 #ifndef DEVICES_BUS_H
 #define DEVICES_BUS_H
 

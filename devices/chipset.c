@@ -108,7 +108,7 @@ uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_b
 {
     uint64_t value;
 
-    /* The guest can move these two windows, so they hold no place on the bus. */
+    /* The guest can move the APIC's page and the MCHBAR window, so they are not on the bus. */
     if (space == PMU_SPACE_MEMORY &&
         (pmu_apic_read(&chipset->apics[core], address, size, &value) ||
          pmu_host_bridge_read(&chipset->bridge, address, size, &value)))

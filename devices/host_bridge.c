@@ -77,7 +77,7 @@ static uint64_t lines_counted(const struct pmu_package *package, unsigned counte
     }
 }
 
-/* The register shows the low half. The rest tells the checker of a wrap that nobody saw. */
+/* The register shows the low 32 bits. The rest lets the checker find a wrap that was missed. */
 static uint64_t imc_count(const struct pmu_host_bridge *bridge, unsigned index)
 {
     return lines_counted(bridge->package, imc_counters[index]) + bridge->imc_offsets[index];

@@ -11,7 +11,7 @@ struct pmu_host_bridge {
     struct pmu_package *package;
     bool has_imc;
     struct pmu_pci_function function;
-    uint64_t imc_offsets[PMU_IMC_COUNTERS]; /* each counter less the traffic it follows */
+    uint64_t imc_offsets[PMU_IMC_COUNTERS]; /* each counter minus the traffic that it counts */
 };
 
 void pmu_host_bridge_init(struct pmu_host_bridge *bridge, struct pmu_package *package);

@@ -20,7 +20,7 @@ struct pmu_pci_function {
 /* `registers` ends with a row of size 0. */
 void pmu_pci_function_reset(struct pmu_pci_function *function,
                             const struct pmu_pci_register *registers);
-/* For configuration space, at a PMU_PCI_ADDRESS. */
+/* The function as a device for configuration space, at a PMU_PCI_ADDRESS. */
 struct pmu_device pmu_pci_function_device(struct pmu_pci_function *function, uint32_t address);
 
 /* Configuration mechanism 1: an address port at 0xCF8 and a data port at 0xCFC. */
@@ -31,7 +31,7 @@ struct pmu_pci_ports {
 
 struct pmu_device pmu_pci_ports_device(struct pmu_pci_ports *ports);
 
-/* The memory-mapped way in, for bus 0 alone: a page for each function. */
+/* Memory-mapped configuration (ECAM), for bus 0 alone: a page for each function. */
 #define PMU_PCI_WINDOW UINT64_C(0xf8000000)
 enum { PMU_PCI_WINDOW_BYTES = 1 << 20 };
 

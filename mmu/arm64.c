@@ -1,4 +1,4 @@
-/* arm64 stage 1 for EL1 and EL0, with 4K, 16K or 64K granules and up to 48 address bits. */
+/* arm64's page tables: stage 1 for EL1 and EL0, with any granule and up to 48 address bits. */
 #include "mmu/format.h"
 
 enum {
@@ -139,14 +139,15 @@ static void fault(struct pmu_walk *walk, enum pmu_walk_stop stop, unsigned statu
     walk->fault_code = status;
 }
 
-static void arrive(const struct pmu_paging *paging, unsigned access, const struct pmu_level *level,
-                   const struct pmu_entry *page, uint64_t above, struct pmu_walk *walk)
+static void reach_page(const struct pmu_paging *paging, unsigned access,
+                       const struct pmu_level *level, const struct pmu_entry *page, uint64_t above,
+                       struct pmu_walk *walk)
 {
     uint64_t entry = walk->steps[walk->step_count - 1].entry;
 
     /* Each entry of a run holds its own address, so the level alone gives the offset. */
-    pmu_walk_arrive(walk, access, page->address, PMU_BIT(level->shift),
-                    rights_of(paging, access, entry, above));
+    pmu_walk_set_page(walk, access, page->address, PMU_BIT(level->shift),
+                      rights_of(paging, access, entry, above));
     walk->leaf_size = walk->tlb_size = page->size;
     walk->perf_size = page->perf_size;
     if (entry & READ_ONLY && !(access & PMU_PAGE_WRITE))
@@ -192,7 +193,7 @@ static void walk_arm64(const struct pmu_paging *paging, const struct pmu_phys *p
             return;
         }
         if (found.kind == PMU_ENTRY_PAGE) {
-            arrive(paging, access, level, &found, above, walk);
+            reach_page(paging, access, level, &found, above, walk);
             return;
         }
         above |= entry;
@@ -200,7 +201,7 @@ static void walk_arm64(const struct pmu_paging *paging, const struct pmu_phys *p
     }
 }
 
-/* A walk that needs either change succeeds only where hardware may make it. */
+/* Sets AF and clears RDONLY. A walk that needs either succeeds only if hardware may do this. */
 static void mark(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
                  const struct pmu_walk *walk)
 {

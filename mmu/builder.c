@@ -1,4 +1,4 @@
-/* Builds the tables of any format from its description. */
+/* Builds page tables of any format, from the format's layout and its encoding functions. */
 #include <inttypes.h>
 
 #include "base/error.h"
@@ -9,7 +9,7 @@ static enum pmu_status out_of_memory(struct pmu_error *error)
     return pmu_fail(error, PMU_ERR_LIMIT, "no guest memory is left for page tables");
 }
 
-/* A partial root still gets a whole 4K page, which is what allocators hand out. */
+/* A root that is smaller than 4K still gets a whole page, which is what allocators hand out. */
 static enum pmu_status new_table(struct pmu_builder *builder, const struct pmu_level *level,
                                  uint64_t *pa, struct pmu_error *error)
 {
@@ -69,7 +69,7 @@ static enum pmu_status check_addresses(struct pmu_builder *builder, const struct
 /* Finds the first entry of a page, adding the tables that lead to it. */
 static enum pmu_status make_entry(struct pmu_builder *builder, const struct pmu_layout *layout,
                                   uint64_t va, const struct pmu_page *page,
-                                  struct pmu_entry_place *slot, struct pmu_error *error)
+                                  struct pmu_entry_place *place, struct pmu_error *error)
 {
     const struct pmu_paging *paging = &builder->paging;
     const struct pmu_family *family = pmu_family_of(paging->format);
@@ -77,44 +77,44 @@ static enum pmu_status make_entry(struct pmu_builder *builder, const struct pmu_
     bool user = page->rights & PMU_PAGE_USER || !(page->rights & PMU_PAGE_ACCESS);
 
     if (family->root_holds_privilege && leaf.level != layout->levels[0].number &&
-        pmu_find_entry(paging, &builder->phys, layout, va, layout->levels[0].number, slot) &&
-        slot->entry.kind == PMU_ENTRY_TABLE && slot->entry.user != user)
+        pmu_find_entry(paging, &builder->phys, layout, va, layout->levels[0].number, place) &&
+        place->entry.kind == PMU_ENTRY_TABLE && place->entry.user != user)
         return pmu_fail(error, PMU_ERR_INPUT,
                         "%s cannot mix user and kernel pages in the %s around 0x%" PRIx64,
                         pmu_mmu_format_name(paging->format),
-                        pmu_mmu_sizes_text(PMU_BIT(slot->level->shift)).text, va);
+                        pmu_mmu_sizes_text(PMU_BIT(place->level->shift)).text, va);
     for (unsigned depth = 0; depth < layout->depth; depth++) {
         uint64_t table;
 
-        if (!pmu_find_entry(paging, &builder->phys, layout, va, leaf.level, slot))
+        if (!pmu_find_entry(paging, &builder->phys, layout, va, leaf.level, place))
             break;
 
-        bool arrived = slot->level->number == leaf.level;
+        bool arrived = place->level->number == leaf.level;
 
-        if (slot->entry.kind == PMU_ENTRY_PAGE &&
-            (!arrived || slot->entry.size > PMU_BIT(leaf.shift)))
+        if (place->entry.kind == PMU_ENTRY_PAGE &&
+            (!arrived || place->entry.size > PMU_BIT(leaf.shift)))
             return pmu_fail(error, PMU_ERR_INPUT,
                             "0x%" PRIx64 " is inside a %s page; unmap that first", va,
-                            pmu_mmu_sizes_text(slot->entry.size).text);
+                            pmu_mmu_sizes_text(place->entry.size).text);
         if (arrived)
             return PMU_OK;
 
-        enum pmu_status status = new_table(builder, slot->level + 1, &table, error);
+        enum pmu_status status = new_table(builder, place->level + 1, &table, error);
 
         if (status)
             return status;
-        pmu_mmu_write_entry(paging->format, &builder->phys, slot->entry_pa,
-                            family->encode_table(paging, slot->level->number, table, user));
+        pmu_mmu_write_entry(paging->format, &builder->phys, place->entry_pa,
+                            family->encode_table(paging, place->level->number, table, user));
     }
     return pmu_fail(error, PMU_ERR_INPUT, "a table on the way to 0x%" PRIx64 " is outside RAM", va);
 }
 
-static void forget(struct pmu_builder *builder, uint64_t va, uint64_t size)
+static void invalidate(struct pmu_builder *builder, uint64_t va, uint64_t size)
 {
     const struct pmu_family *family = pmu_family_of(builder->paging.format);
 
-    if (family->forget)
-        family->forget(&builder->paging, &builder->phys, va, size);
+    if (family->invalidate)
+        family->invalidate(&builder->paging, &builder->phys, va, size);
 }
 
 enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64_t pa,
@@ -124,7 +124,7 @@ enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64
     const struct pmu_family *family = pmu_family_of(format);
     struct pmu_page page = {.pa = pa, .rights = rights};
     struct pmu_layout layout = pmu_layout_of(&builder->paging);
-    struct pmu_entry_place slot;
+    struct pmu_entry_place place;
     uint64_t entry = 0;
 
     enum pmu_status status = find_leaf(&builder->paging, &layout, size, &page.leaf, error);
@@ -132,16 +132,16 @@ enum pmu_status pmu_builder_map(struct pmu_builder *builder, uint64_t va, uint64
     if (!status)
         status = check_addresses(builder, &layout, va, pa, size, error);
     if (!status)
-        status = make_entry(builder, &layout, va, &page, &slot, error);
+        status = make_entry(builder, &layout, va, &page, &place, error);
     if (status)
         return status;
-    for (uint64_t offset = 0; offset < size; offset += PMU_BIT(slot.level->shift)) {
+    for (uint64_t offset = 0; offset < size; offset += PMU_BIT(place.level->shift)) {
         if (!family->encode_page(builder, &page, offset, &entry))
             return out_of_memory(error);
-        pmu_mmu_write_entry(format, &builder->phys, slot.entry_pa, entry);
-        slot.entry_pa += pmu_mmu_entry_bytes(format);
+        pmu_mmu_write_entry(format, &builder->phys, place.entry_pa, entry);
+        place.entry_pa += pmu_mmu_entry_bytes(format);
     }
-    forget(builder, va, size);
+    invalidate(builder, va, size);
     return PMU_OK;
 }
 
@@ -150,18 +150,18 @@ uint64_t pmu_builder_unmap(struct pmu_builder *builder, uint64_t va)
     const struct pmu_paging *paging = &builder->paging;
     unsigned entry_bytes = pmu_mmu_entry_bytes(paging->format);
     struct pmu_layout layout = pmu_layout_of(paging);
-    struct pmu_entry_place slot;
+    struct pmu_entry_place place;
 
-    if (!pmu_find_entry(paging, &builder->phys, &layout, va, PMU_NO_LEVEL, &slot) ||
-        slot.entry.kind != PMU_ENTRY_PAGE)
+    if (!pmu_find_entry(paging, &builder->phys, &layout, va, PMU_NO_LEVEL, &place) ||
+        place.entry.kind != PMU_ENTRY_PAGE)
         return 0;
 
-    uint64_t count = pmu_entries_of_page(slot.level, slot.entry.size);
-    uint64_t first = slot.entry_pa & -(count * entry_bytes);
-    uint64_t size = count << slot.level->shift;
+    uint64_t count = pmu_entries_of_page(place.level, place.entry.size);
+    uint64_t first = place.entry_pa & -(count * entry_bytes);
+    uint64_t size = count << place.level->shift;
 
     for (uint64_t i = 0; i < count; i++)
         pmu_mmu_write_entry(paging->format, &builder->phys, first + i * entry_bytes, 0);
-    forget(builder, va & -size, size);
+    invalidate(builder, va & -size, size);
     return size;
 }

@@ -1,4 +1,4 @@
-/* Finds pages whose entries disagree. Neither hardware nor perf looks: each reads only one. */
+/* Finds large pages whose entries disagree. Hardware and perf cannot: each reads only one entry. */
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -48,7 +48,7 @@ static bool is_member(const struct pmu_entry *entry, const struct pmu_entry *pag
     return entry->kind == PMU_ENTRY_PAGE && entry->size == page->size;
 }
 
-/* Reports the first fault of the `count` entries from `first`, which `page` says are one page. */
+/* Reports the first flaw in the `count` entries from `first`, which `page` says are one page. */
 static void check_run(struct pmu_table_check *check, const struct table *table, uint64_t first,
                       uint64_t count, const struct pmu_entry *page)
 {

@@ -1,4 +1,4 @@
-/* The formats, and the calls that go straight to one. */
+/* The table of page-table formats, and the calls of <pmuemu/mmu.h> that work for any of them. */
 #include "mmu/format.h"
 
 #include <strings.h>
@@ -175,7 +175,7 @@ bool pmu_layout_root(const struct pmu_layout *layout, const struct pmu_paging *p
 
 bool pmu_find_entry(const struct pmu_paging *paging, const struct pmu_phys *phys,
                     const struct pmu_layout *layout, uint64_t va, unsigned stop_level,
-                    struct pmu_entry_place *slot)
+                    struct pmu_entry_place *place)
 {
     uint64_t table;
     uint64_t entry;
@@ -183,15 +183,15 @@ bool pmu_find_entry(const struct pmu_paging *paging, const struct pmu_phys *phys
     if (!pmu_layout_root(layout, paging, va, &table))
         return false;
     for (const struct pmu_level *level = layout->levels;; level++) {
-        slot->level = level;
-        slot->entry_pa =
+        place->level = level;
+        place->entry_pa =
             table + pmu_bits(va, level->shift, level->bits) * pmu_mmu_entry_bytes(paging->format);
-        if (!pmu_mmu_read_entry(paging->format, phys, slot->entry_pa, &entry))
+        if (!pmu_mmu_read_entry(paging->format, phys, place->entry_pa, &entry))
             return false;
-        slot->entry = pmu_family_of(paging->format)->decode(paging, level->number, entry);
-        if (slot->entry.kind != PMU_ENTRY_TABLE || level->number == stop_level)
+        place->entry = pmu_family_of(paging->format)->decode(paging, level->number, entry);
+        if (place->entry.kind != PMU_ENTRY_TABLE || level->number == stop_level)
             return true;
-        table = slot->entry.address;
+        table = place->entry.address;
     }
 }
 
@@ -200,10 +200,10 @@ uint64_t pmu_mmu_perf_size(const struct pmu_paging *paging, const struct pmu_phy
 {
     const struct pmu_family *family = pmu_family_of(paging->format);
     struct pmu_layout layout = pmu_layout_of(paging);
-    struct pmu_entry_place slot;
+    struct pmu_entry_place place;
 
-    if (!pmu_find_entry(paging, phys, &layout, va, PMU_NO_LEVEL, &slot))
+    if (!pmu_find_entry(paging, phys, &layout, va, PMU_NO_LEVEL, &place))
         return 0;
-    return slot.entry.indirect ? family->indirect_perf_size(paging, phys, slot.entry.address, va)
-                               : slot.entry.perf_size;
+    return place.entry.indirect ? family->indirect_perf_size(paging, phys, place.entry.address, va)
+                                : place.entry.perf_size;
 }

@@ -1,6 +1,7 @@
 /*
- * What a page-table format supplies. Its walker is written out, as the hardware's rules differ too
- * much to share. The builder, the check, perf's walk and the text all work from the description.
+ * What a family of page-table formats supplies. Each has its own walker, as the hardware's rules
+ * differ too much to share one. The builder, the check, perf's walk and the text are shared, and
+ * work from a format's layout and from its functions that decode and encode entries.
  */
 #ifndef MMU_FORMAT_H
 #define MMU_FORMAT_H
@@ -24,7 +25,7 @@ struct pmu_level {
     uint8_t shift, bits; /* the part of an address that indexes it */
 };
 
-/* A page of 2^shift bytes is as many entries of this level as it spans. */
+/* A size of page, 2^shift bytes, which is stored as all the entries of `level` that it spans. */
 struct pmu_leaf {
     uint8_t shift;
     uint8_t level;
@@ -36,18 +37,18 @@ struct pmu_layout {
     struct pmu_leaf leaves[PMU_MAX_LEAVES]; /* from the smallest; a shift of 0 ends them */
     unsigned va_bits, pa_bits;
     bool sign_extends; /* the upper half of the root maps the top of the address space */
-    bool two_roots;    /* high_root does */
+    bool two_roots;    /* high_root maps the top of the address space */
 };
 
-/* An entry as Linux reads it, for which a PROT_NONE or old page is still a page. */
+/* An entry as Linux reads it: a page that is PROT_NONE or not yet accessed is still a page. */
 struct pmu_entry {
     enum { PMU_ENTRY_EMPTY, PMU_ENTRY_TABLE, PMU_ENTRY_PAGE } kind;
     uint64_t address;
     uint64_t size, perf_size;
     uint64_t attributes; /* the bits on which all entries of a page must agree */
-    bool user;           /* of a table, where the root holds privilege */
-    bool repeats;        /* they all hold the page's first address, not each its own */
-    bool indirect;       /* `address` is that of a table, which holds the page's */
+    bool user;           /* of a table, with root_holds_privilege */
+    bool repeats;        /* all its entries hold the page's first address, not each its own */
+    bool indirect;       /* `address` is that of a table, which holds the page's address */
 };
 
 /* A page for a format to encode. */
@@ -81,7 +82,7 @@ struct pmu_family {
     struct pmu_entry (*decode)(const struct pmu_paging *paging, unsigned level, uint64_t entry);
     uint64_t (*encode_table)(const struct pmu_paging *paging, unsigned level, uint64_t table_pa,
                              bool user);
-    /* Replaces the previous entry of the page by the one `offset` bytes in. False: no memory. */
+    /* Turns `entry` from the page's previous one into that at `offset`. False: out of memory. */
     bool (*encode_page)(struct pmu_builder *builder, const struct pmu_page *page, uint64_t offset,
                         uint64_t *entry);
     const struct pmu_entry_field *(*fields)(const struct pmu_paging *paging, unsigned level,
@@ -90,15 +91,15 @@ struct pmu_family {
     /* Optional: */
     void (*mark)(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned access,
                  const struct pmu_walk *walk);
-    /* Drops what the format keeps of these addresses outside its tables. */
-    void (*forget)(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
-                   uint64_t size);
+    /* Drops any copies of these addresses' entries that lie outside the tables, as in a TSB. */
+    void (*invalidate)(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
+                       uint64_t size);
     /* What perf reports for an address in an indirect page. */
     uint64_t (*indirect_perf_size)(const struct pmu_paging *paging, const struct pmu_phys *phys,
                                    uint64_t table_pa, uint64_t va);
     /* Checks the tables of an indirect page, given its entries. */
     void (*check_indirect)(struct pmu_table_check *check, uint64_t va, uint64_t first_entry_pa);
-    /* Checks what forget() drops. */
+    /* Checks the copies that invalidate() drops. */
     void (*check_copies)(struct pmu_table_check *check);
 };
 
@@ -131,15 +132,15 @@ enum { PMU_NO_LEVEL = 0xff };
 /* False if the address is out of range or a table is outside RAM. */
 bool pmu_find_entry(const struct pmu_paging *paging, const struct pmu_phys *phys,
                     const struct pmu_layout *layout, uint64_t va, unsigned stop_level,
-                    struct pmu_entry_place *slot);
+                    struct pmu_entry_place *place);
 
-/* At least one and at most a table, whatever size a corrupt entry claims. */
+/* How many entries a page takes: from one to a whole table, whatever a corrupt entry claims. */
 static inline uint64_t pmu_entries_of_page(const struct pmu_level *level, uint64_t size)
 {
     return pmu_min(pmu_max(size >> level->shift, 1), PMU_BIT(level->bits));
 }
 
-/* An optional field of struct pmu_paging. */
+/* The value of an optional field of struct pmu_paging: `usual` unless it is in range. */
 static inline unsigned pmu_optional(unsigned value, unsigned least, unsigned most, unsigned usual)
 {
     return value >= least && value <= most ? value : usual;
@@ -185,8 +186,8 @@ static inline bool pmu_walk_read(struct pmu_walk *walk, const struct pmu_phys *p
 }
 
 /* Records the page that a walk found, and whether its rights cover the access. */
-static inline void pmu_walk_arrive(struct pmu_walk *walk, unsigned access, uint64_t frame,
-                                   uint64_t size, unsigned rights)
+static inline void pmu_walk_set_page(struct pmu_walk *walk, unsigned access, uint64_t frame,
+                                     uint64_t size, unsigned rights)
 {
     walk->pa = (frame & -size) | (walk->va & (size - 1));
     walk->leaf_size = walk->tlb_size = walk->perf_size = size;

@@ -1,4 +1,7 @@
-/* The PowerPC 8xx, with the meanings that Linux's miss handlers give to the entries. */
+/*
+ * The PowerPC 8xx's page tables, with the meanings that Linux's TLB miss handlers give to them. A
+ * "top" entry covers 4M, and points to a table of "cells", which each cover 4K.
+ */
 #include <inttypes.h>
 
 #include "mmu/format.h"
@@ -127,8 +130,8 @@ static unsigned rights_of(const struct pmu_paging *paging, unsigned access, uint
     return rights;
 }
 
-static void arrive(const struct pmu_paging *paging, unsigned access, uint64_t top, uint64_t cell,
-                   struct pmu_walk *walk)
+static void reach_page(const struct pmu_paging *paging, unsigned access, uint64_t top,
+                       uint64_t cell, struct pmu_walk *walk)
 {
     unsigned allowed = rights_of(paging, access, top, cell);
     unsigned withheld =
@@ -137,8 +140,8 @@ static void arrive(const struct pmu_paging *paging, unsigned access, uint64_t to
                     : (top & TOP_SIZE) == TOP_512K ? PMU_BIT(SHIFT_512K)
                                                    : cell_size(cell);
 
-    pmu_walk_arrive(walk, access, address_of(cell), size,
-                    (allowed & ~withheld) | (cell & SHARED ? PMU_PAGE_GLOBAL : 0));
+    pmu_walk_set_page(walk, access, address_of(cell), size,
+                      (allowed & ~withheld) | (cell & SHARED ? PMU_PAGE_GLOBAL : 0));
     /* perf reads another cell than hardware does, or ignores the size in the top entry. */
     if (top & TOP_SIZE)
         walk->perf_size = 0;
@@ -176,7 +179,7 @@ static void walk_8xx(const struct pmu_paging *paging, const struct pmu_phys *phy
     if (!walk->stop && read_valid(walk, phys, TOP, top_pa, &top) &&
         read_valid(walk, phys, CELL, cell_pa(address_of(top), (top & TOP_SIZE) == TOP_8M ? 0 : va),
                    &cell))
-        arrive(paging, access, top, cell, walk);
+        reach_page(paging, access, top, cell, walk);
     else
         walk->fault_code = FAULT_INVALID;
     if (walk->stop && access & PMU_PAGE_WRITE)

@@ -1,6 +1,7 @@
 /*
- * sparc64. Hardware defines only the TTE and the TSB; the tables are Linux's, and the walk is that
- * of its TLB miss handlers: the two TSBs, then the tables.
+ * sparc64's page tables. Hardware defines only the TTE, which is a TLB entry, and the TSB, a cache
+ * of TTEs in memory. The tables are Linux's, and the walk is that of its TLB miss handlers: first
+ * the two TSBs, then the tables.
  */
 #include <inttypes.h>
 
@@ -11,7 +12,7 @@
 #define SUN4U_SIZE_HIGH PMU_BIT(48)
 
 enum { PTE = 1, PMD, PUD, PGD };
-enum { PAGE_SHIFT = 13, LEVEL_BITS = 10, TAG_SHIFT = 22, TSB_SLOT_BYTES = 16 };
+enum { PAGE_SHIFT = 13, LEVEL_BITS = 10, TAG_SHIFT = 22, TSB_ENTRY_BYTES = 16 };
 enum { CODE_512K = 2, CODE_4M, CODE_32M, CODE_256M };
 
 enum {
@@ -112,7 +113,7 @@ static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, 
     if (!(entry & (VALID | variant->present)))
         return (struct pmu_entry){.kind = PMU_ENTRY_EMPTY};
 
-    /* Linux's helper takes the codes that it never makes for the base page. */
+    /* Linux reports the base page's size for size codes that it never makes. */
     bool unknown = code == CODE_512K || code == CODE_32M || (variant == &sun4u && code > CODE_256M);
     bool reported = entry & variant->present && !(paging->controls & PMU_PAGING_AS_LINUX);
 
@@ -125,8 +126,7 @@ static struct pmu_entry decode(const struct pmu_paging *paging, unsigned level, 
     };
 }
 
-/* The TTE that the handler loads: a huge leaf takes from the VA the bits that 4M pages tell apart.
- */
+/* The TTE that the handler loads. For a huge leaf, address bits from 4M up come from the VA. */
 static uint64_t tte_of(const struct pmu_walk *walk)
 {
     const struct pmu_walk_step *leaf = &walk->steps[walk->step_count - 1];
@@ -147,22 +147,22 @@ static unsigned tsb_index_shift(unsigned level)
     return level == PMU_LEVEL_TSB ? PAGE_SHIFT : TAG_SHIFT;
 }
 
-/* A slot is a tag and then a TTE. */
-static uint64_t tsb_slot(const struct pmu_paging *paging, unsigned level, uint64_t va)
+/* A TSB entry is a tag and then a TTE. */
+static uint64_t tsb_entry_pa(const struct pmu_paging *paging, unsigned level, uint64_t va)
 {
     return tsb_base(paging, level) +
-           pmu_bits(va, tsb_index_shift(level), pmu_tsb_shift(paging)) * TSB_SLOT_BYTES;
+           pmu_bits(va, tsb_index_shift(level), pmu_tsb_shift(paging)) * TSB_ENTRY_BYTES;
 }
 
 static bool tsb_hits(const struct pmu_paging *paging, const struct pmu_phys *phys, unsigned level,
                      struct pmu_walk *walk)
 {
-    uint64_t slot = tsb_slot(paging, level, walk->va);
+    uint64_t tag_pa = tsb_entry_pa(paging, level, walk->va);
     uint64_t tag;
     uint64_t tte;
 
-    return tsb_base(paging, level) && pmu_mmu_read_entry(paging->format, phys, slot, &tag) &&
-           pmu_walk_read(walk, phys, level, slot + 8, 8, true, &tte) &&
+    return tsb_base(paging, level) && pmu_mmu_read_entry(paging->format, phys, tag_pa, &tag) &&
+           pmu_walk_read(walk, phys, level, tag_pa + 8, 8, true, &tte) &&
            tag == walk->va >> TAG_SHIFT && tte & VALID;
 }
 
@@ -186,7 +186,7 @@ static bool tables_hit(const struct pmu_paging *paging, const struct pmu_phys *p
     }
 }
 
-static void arrive(const struct pmu_paging *paging, unsigned access, struct pmu_walk *walk)
+static void reach_page(const struct pmu_paging *paging, unsigned access, struct pmu_walk *walk)
 {
     const struct variant *variant = variant_of(paging);
     unsigned level = walk->steps[walk->step_count - 1].level;
@@ -209,10 +209,10 @@ static void arrive(const struct pmu_paging *paging, unsigned access, struct pmu_
                       (tte & variant->executable ? PMU_PAGE_EXECUTE : 0) |
                       (tte & variant->global ? PMU_PAGE_GLOBAL : 0);
 
-    pmu_walk_arrive(walk, access, page.address, size_of(code),
-                    access & PMU_PAGE_USER && tte & variant->privileged ? 0 : rights);
+    pmu_walk_set_page(walk, access, page.address, size_of(code),
+                      access & PMU_PAGE_USER && tte & variant->privileged ? 0 : rights);
     walk->leaf_size = page.size;
-    /* Zero sends the caller to the tables, since perf never looks in a TSB. */
+    /* perf never looks in a TSB. Zero makes pmu_mmu_walk() get the size from the tables. */
     walk->perf_size = level >= PMU_LEVEL_TSB ? 0 : page.perf_size;
 }
 
@@ -247,7 +247,7 @@ static void walk_sparc64(const struct pmu_paging *paging, const struct pmu_phys 
     else if (tsb_hits(paging, phys, PMU_LEVEL_TSB, walk) ||
              tsb_hits(paging, phys, PMU_LEVEL_HUGE_TSB, walk) ||
              tables_hit(paging, phys, &layout, root, walk))
-        arrive(paging, access, walk);
+        reach_page(paging, access, walk);
     if (walk->stop != PMU_WALK_OK)
         walk->fault_code = trap_of(paging, access, walk);
 }
@@ -257,13 +257,13 @@ static void refill_tsb(const struct pmu_paging *paging, const struct pmu_phys *p
 {
     unsigned found = walk->steps[walk->step_count - 1].level;
     unsigned level = found == PTE ? PMU_LEVEL_TSB : PMU_LEVEL_HUGE_TSB;
-    uint64_t slot = tsb_slot(paging, level, walk->va);
+    uint64_t tag_pa = tsb_entry_pa(paging, level, walk->va);
 
     (void)access;
     if (found >= PMU_LEVEL_TSB || !tsb_base(paging, level))
         return;
-    pmu_mmu_write_entry(paging->format, phys, slot, walk->va >> TAG_SHIFT);
-    pmu_mmu_write_entry(paging->format, phys, slot + 8, tte_of(walk));
+    pmu_mmu_write_entry(paging->format, phys, tag_pa, walk->va >> TAG_SHIFT);
+    pmu_mmu_write_entry(paging->format, phys, tag_pa + 8, tte_of(walk));
 }
 
 static void flush_tsbs(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
@@ -271,15 +271,15 @@ static void flush_tsbs(const struct pmu_paging *paging, const struct pmu_phys *p
 {
     for (unsigned level = PMU_LEVEL_TSB; level <= PMU_LEVEL_HUGE_TSB; level++) {
         unsigned shift = tsb_index_shift(level);
-        uint64_t slots = pmu_min(size >> shift, PMU_BIT(pmu_tsb_shift(paging)));
+        uint64_t entries = pmu_min(size >> shift, PMU_BIT(pmu_tsb_shift(paging)));
 
-        for (uint64_t i = 0; i < slots && tsb_base(paging, level); i++) {
-            uint64_t slot = tsb_slot(paging, level, va + (i << shift));
+        for (uint64_t i = 0; i < entries && tsb_base(paging, level); i++) {
+            uint64_t tag_pa = tsb_entry_pa(paging, level, va + (i << shift));
             uint64_t tag;
 
-            if (pmu_mmu_read_entry(paging->format, phys, slot, &tag) &&
+            if (pmu_mmu_read_entry(paging->format, phys, tag_pa, &tag) &&
                 tag - (va >> TAG_SHIFT) <= (size - 1) >> TAG_SHIFT)
-                pmu_mmu_write_entry(paging->format, phys, slot + 8, 0);
+                pmu_mmu_write_entry(paging->format, phys, tag_pa + 8, 0);
         }
     }
 }
@@ -290,29 +290,29 @@ static void check_tsb(struct pmu_table_check *check, unsigned level)
 
     tables.tsb = tables.huge_tsb = 0;
     for (uint64_t i = 0; i < PMU_BIT(pmu_tsb_shift(&tables)); i++) {
-        uint64_t slot = tsb_base(check->paging, level) + i * TSB_SLOT_BYTES;
+        uint64_t tag_pa = tsb_base(check->paging, level) + i * TSB_ENTRY_BYTES;
         uint64_t tag;
         uint64_t tte;
         struct pmu_walk walk;
 
-        if (!pmu_mmu_read_entry(tables.format, check->phys, slot, &tag) ||
-            !pmu_mmu_read_entry(tables.format, check->phys, slot + 8, &tte)) {
-            pmu_table_check_report(check, 0, slot, "the TSB slot at 0x%" PRIx64 " is outside RAM",
-                                   slot);
+        if (!pmu_mmu_read_entry(tables.format, check->phys, tag_pa, &tag) ||
+            !pmu_mmu_read_entry(tables.format, check->phys, tag_pa + 8, &tte)) {
+            pmu_table_check_report(check, 0, tag_pa, "the TSB slot at 0x%" PRIx64 " is outside RAM",
+                                   tag_pa);
             return;
         }
 
         uint64_t va = tag << TAG_SHIFT | (i << tsb_index_shift(level) & PMU_MASK(TAG_SHIFT));
 
-        /* Linux empties a slot by giving it a tag that no address has. */
+        /* Linux empties an entry by giving it a tag that no address has. */
         if (!(tte & VALID) || va >> TAG_SHIFT != tag)
             continue;
         pmu_mmu_walk(&tables, check->phys, va, PMU_PAGE_READ, &walk);
         if (walk.stop != PMU_WALK_OK || tte_of(&walk) != tte)
-            pmu_table_check_report(check, va, slot,
+            pmu_table_check_report(check, va, tag_pa,
                                    "the TSB slot at 0x%" PRIx64 " holds 0x%" PRIx64
                                    " for 0x%" PRIx64 ", which the tables no longer say",
-                                   slot, tte, va);
+                                   tag_pa, tte, va);
     }
 }
 
@@ -414,6 +414,6 @@ const struct pmu_family pmu_sparc64_family = {
     .encode_page = encode_page,
     .fields = fields,
     .mark = refill_tsb,
-    .forget = flush_tsbs,
+    .invalidate = flush_tsbs,
     .check_copies = check_tsbs,
 };

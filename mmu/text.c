@@ -1,4 +1,4 @@
-/* Entries and walks in words. */
+/* Explains page-table entries and walks as text. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <strings.h>

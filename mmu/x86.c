@@ -1,4 +1,4 @@
-/* x86 paging: off, 32-bit, PAE, and four or five levels. */
+/* x86's page tables: none, 32-bit, PAE, and four or five levels. */
 #include "mmu/format.h"
 
 enum {
@@ -130,8 +130,9 @@ static void descend(const struct pmu_paging *paging, const struct pmu_phys *phys
             break;
         table = pmu_bit_range(entry, MOST_PA_BITS - 1, PAGE_SHIFT);
     }
-    pmu_walk_arrive(walk, access, frame_of(paging, level, entry),
-                    PMU_BIT(level_shift(paging, level)), rights_of(paging->controls, access, all));
+    pmu_walk_set_page(walk, access, frame_of(paging, level, entry),
+                      PMU_BIT(level_shift(paging, level)),
+                      rights_of(paging->controls, access, all));
     if (!(entry & DIRTY) && !(access & PMU_PAGE_WRITE))
         walk->rights &= ~PMU_PAGE_WRITE;
     if (entry & GLOBAL)
@@ -154,7 +155,7 @@ static void walk_x86(const struct pmu_paging *paging, const struct pmu_phys *phy
                      struct pmu_walk *walk)
 {
     if (paging->format == PMU_PAGING_NONE) {
-        pmu_walk_arrive(walk, access, walk->va, PMU_BIT(PAGE_SHIFT), PMU_PAGE_ACCESS);
+        pmu_walk_set_page(walk, access, walk->va, PMU_BIT(PAGE_SHIFT), PMU_PAGE_ACCESS);
         return;
     }
 

@@ -1,4 +1,4 @@
-/* The only one of the engine's CPUs that has all of Armv8.2 has much of later versions too. */
+/* Finds what a Cortex-A76 lacks. The engine's only CPU with all of Armv8.2 has much more too. */
 #include "cpu/risc/decode.h"
 
 static const struct {
@@ -28,7 +28,7 @@ static const struct {
 /* The translator aborts on the gaps in two groups of half-precision instructions. */
 static bool is_half_precision_gap(uint32_t word)
 {
-    /* Sets of opcodes. Those of one source go by whether it is scalar, and then by U and a. */
+    /* Bit sets of the valid opcodes. With one source, index by scalar and then by bits U and a. */
     static const uint32_t two_sources = 0x75fdc7df;
     static const uint32_t one_source[2][4] = {{0x3f000000, 0x2f00f000, 0x3f000000, 0xae00b000},
                                               {0x3f000000, 0xaf007000, 0x3f000000, 0x2e003000}};

@@ -1,4 +1,4 @@
-/* arm64 at EL0 and EL1: registers, exceptions, and the system instructions. */
+/* The arm64 CPU, at EL0 and EL1: its registers, exceptions and system instructions. */
 #include "cpu/arm64.h"
 
 #include "cpu/risc/risc.h"
@@ -90,7 +90,7 @@ static int16_t field_of(uint32_t word, unsigned lsb)
     return offsetof(struct pmu_arm64_env, x) + pmu_bits(word, lsb, 5) * sizeof(uint64_t);
 }
 
-/* Of a prefetch, or of an exclusive store, which makes no access when it fails. */
+/* The address of a prefetch, or of an exclusive store, which makes no access when it fails. */
 static struct pmu_address hidden_address(uint64_t pc, uint32_t word,
                                          const struct pmu_access *access)
 {
@@ -369,6 +369,6 @@ static const uint8_t check_code[] = {
 const struct pmu_arch_ops pmu_arm64_ops = {
     .seam = &pmu_arm64_seam,
     PMU_RISC_OPS,
-    .own_size = sizeof(struct pmu_risc),
-    .attend = pmu_risc_attend,
+    .extra_size = sizeof(struct pmu_risc),
+    .before_resume = pmu_risc_before_resume,
 };

@@ -1,4 +1,4 @@
-/* A64, by the top-level groups of its encoding. */
+/* Describes an arm64 instruction to the model, following the top-level groups of its encoding. */
 #include "cpu/risc/decode.h"
 
 enum { X0 = 1, LINK = X0 + 30, SP, FLAGS, V0 };
@@ -216,14 +216,14 @@ static void decode_scalar_float(uint32_t word, struct pmu_insn *insn)
 {
     static const uint8_t operations[] = {PMU_FLOAT_MULTIPLY, PMU_FLOAT_DIVIDE, PMU_FLOAT_ADD,
                                          PMU_FLOAT_ADD};
-    enum pmu_float_shape shape = bit(word, 22) ? PMU_FLOAT_SCALAR_DOUBLE : PMU_FLOAT_SCALAR_SINGLE;
+    enum pmu_float_shape width = bit(word, 22) ? PMU_FLOAT_SCALAR_DOUBLE : PMU_FLOAT_SCALAR_SINGLE;
     unsigned rd = vector(word, RD), rn = vector(word, RN), rm = vector(word, RM);
     unsigned opcode = pmu_bits(word, 12, 4);
 
     if (bit(word, 24)) { /* fused multiply and add */
         pmu_insn_computes(insn, PMU_UNIT_FLOAT_MULTIPLY, rd, rn, rm);
         pmu_insn_reads(insn, vector(word, RA));
-        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, shape);
+        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, width);
     } else if (!bit(word, 21) || pmu_matches(word, 0xfc00, 0)) { /* to or from an integer */
         unsigned how = pmu_bits(word, 16, 3);
         bool from_integer = how == 2 || how == 3 || how == 7;
@@ -235,19 +235,19 @@ static void decode_scalar_float(uint32_t word, struct pmu_insn *insn)
     } else if (pmu_matches(word, 0xc00, 0)) { /* an immediate, or one source */
         pmu_insn_computes(insn, PMU_UNIT_VECTOR, rd, bit(word, 12) ? 0 : rn, 0);
         if (pmu_matches(word, 0x1ffc00, 0x1c000)) /* FSQRT */
-            pmu_insn_float(insn, PMU_FLOAT_DIVIDE, shape);
+            pmu_insn_float(insn, PMU_FLOAT_DIVIDE, width);
     } else {
         pmu_insn_computes(insn, PMU_UNIT_FLOAT_ADD, rd, rn, rm);
         if (bit(word, 10)) /* FCSEL */
             pmu_insn_reads(insn, FLAGS);
         else if (opcode < PMU_COUNT(operations) || opcode == 8)
-            pmu_insn_float(insn, operations[opcode % 4], shape);
+            pmu_insn_float(insn, operations[opcode % 4], width);
     }
 }
 
 static void decode_simd(uint32_t word, struct pmu_insn *insn)
 {
-    enum pmu_float_shape shape = bit(word, 22) ? PMU_FLOAT_PACKED_DOUBLE : PMU_FLOAT_PACKED_SINGLE;
+    enum pmu_float_shape width = bit(word, 22) ? PMU_FLOAT_PACKED_DOUBLE : PMU_FLOAT_PACKED_SINGLE;
     unsigned rd = vector(word, RD), rn = vector(word, RN);
     /* With these two low bits, or an element index, bits 20:16 name a register. */
     bool has_rm = bit(word, 24) ? !bit(word, 10)
@@ -264,13 +264,13 @@ static void decode_simd(uint32_t word, struct pmu_insn *insn)
         pmu_insn_computes(insn, PMU_UNIT_VECTOR, rd, rn, has_rm ? vector(word, RM) : 0);
 
     if (pmu_matches(word, 0xbf20fc00, 0x0e20d400)) /* FADD, FSUB */
-        pmu_insn_float(insn, PMU_FLOAT_ADD, shape);
+        pmu_insn_float(insn, PMU_FLOAT_ADD, width);
     else if (pmu_matches(word, 0xbfa0fc00, 0x2e20dc00))
-        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, shape);
+        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, width);
     else if (pmu_matches(word, 0xbfa0fc00, 0x2e20fc00) || pmu_matches(word, 0xbfbffc00, 0x2ea1f800))
-        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, shape);
+        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, width);
     else if (pmu_matches(word, 0xbf20fc00, 0x0e20cc00)) { /* FMLA, FMLS */
-        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, shape);
+        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, width);
         pmu_insn_reads(insn, rd);
     }
 }

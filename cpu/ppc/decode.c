@@ -1,4 +1,4 @@
-/* 32-bit PowerPC. An 8xx has no FPU, but its programs may use one that Linux emulates. */
+/* Describes a PowerPC instruction to the model. An 8xx has no FPU, but Linux emulates one. */
 #include "cpu/risc/decode.h"
 
 enum { R0 = 1, CR0 = R0 + 32, LR = CR0 + 8, CTR, XER, F0 };
@@ -15,7 +15,7 @@ static unsigned fpr(uint32_t word, unsigned field)
     return F0 + pmu_bits(word, field, 5);
 }
 
-/* The field of CR that holds the bit, or is named by the top three bits, at `field`. */
+/* The field of CR that the word names at `field`, either directly or by one of its bits. */
 static unsigned cr(uint32_t word, unsigned field)
 {
     return CR0 + pmu_bits(word, field + 2, 3);
@@ -64,7 +64,7 @@ static void decode_19(uint32_t word, struct pmu_insn *insn)
     }
 }
 
-/* `form` is the primary opcode less 32, which the indexed forms repeat in their own. */
+/* `form` is the primary opcode minus 32. Indexed forms have it in their extended opcode. */
 static void decode_transfer(uint32_t word, unsigned form, unsigned index, struct pmu_insn *insn)
 {
     static const struct {
@@ -166,7 +166,7 @@ static void decode_31(uint32_t word, struct pmu_insn *insn)
     pmu_insn_writes(insn, word & 1 ? CR0 : 0);
 }
 
-static void decode_float(uint32_t word, enum pmu_float_shape shape, struct pmu_insn *insn)
+static void decode_float(uint32_t word, enum pmu_float_shape width, struct pmu_insn *insn)
 {
     unsigned extended = pmu_bits(word, 1, 5);
     bool compares = !extended;
@@ -176,11 +176,11 @@ static void decode_float(uint32_t word, enum pmu_float_shape shape, struct pmu_i
                       extended == 25 ? 0 : fpr(word, RB));
     pmu_insn_reads(insn, extended >= 23 ? fpr(word, RC) : 0);
     if (extended == 18 || extended == 22)
-        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, shape);
+        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, width);
     else if (extended == 20 || extended == 21)
-        pmu_insn_float(insn, PMU_FLOAT_ADD, shape);
+        pmu_insn_float(insn, PMU_FLOAT_ADD, width);
     else if (extended == 25 || extended >= 28)
-        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, shape);
+        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, width);
 }
 
 static void decode_immediate(uint32_t word, unsigned opcode, struct pmu_insn *insn)

@@ -28,18 +28,18 @@ PMU_INLINE uint32_t class_of(struct pmu_real x, bool subnormal)
     return UNORDERED | (x.kind == PMU_REAL_INFINITE ? side : CLASS);
 }
 
-PMU_INLINE void note_rounding(struct pmu_ppc_env *env, unsigned done)
+PMU_INLINE void record_rounding(struct pmu_ppc_env *env, unsigned done)
 {
     env->fpscr = (env->fpscr & ~(FR | FI)) | (done & PMU_WAS_INCREASED ? FR : 0) |
                  (done & PMU_WAS_INEXACT ? FI : 0);
     raise_exceptions(env, done & PMU_WAS_INEXACT ? XX : 0);
 }
 
-/* A result that owes nothing to rounding. An enabled exception keeps it from being written. */
+/* Delivers a result that needs no rounding. An enabled exception keeps it from being written. */
 static void deliver_special(struct pmu_ppc_env *env, uint32_t word, struct pmu_real x, bool single,
                             uint32_t exceptions)
 {
-    note_rounding(env, 0);
+    record_rounding(env, 0);
     raise_exceptions(env, exceptions);
     if (enabled(env, exceptions & INVALIDS ? VX : exceptions))
         return;
@@ -51,7 +51,7 @@ static void deliver_special(struct pmu_ppc_env *env, uint32_t word, struct pmu_r
     env->fpscr = (env->fpscr & ~FPRF) | class_of(x, false);
 }
 
-/* For a handler, a result out of range is scaled back into it, by three quarters of the range. */
+/* With its trap enabled, a result out of range is scaled back by three quarters of the range. */
 static unsigned round_for_handler(struct pmu_real *x, struct pmu_format format,
                                   enum pmu_rounding mode, bool overflowed)
 {
@@ -86,7 +86,7 @@ PMU_INLINE void deliver(struct pmu_ppc_env *env, uint32_t word, struct pmu_real 
     x.negative ^= negated;
     *fpr(env, word, FRT) = pmu_real_pack(x, PMU_DOUBLE);
     env->fpscr = (env->fpscr & ~FPRF) | class_of(x, subnormal);
-    note_rounding(env, done);
+    record_rounding(env, done);
 }
 
 static bool is_infinity_times_zero(struct pmu_real a, struct pmu_real c)
@@ -147,7 +147,7 @@ static void deliver_invalid(struct pmu_ppc_env *env, uint32_t word, unsigned opc
     deliver_special(env, word, (struct pmu_real){.kind = PMU_REAL_INVALID}, false, reason);
 }
 
-/* For the estimates, which are as good as a division here. */
+/* For FRES and FRSQRTE, whose estimates are as exact as a division here. */
 static struct pmu_real reciprocal(struct pmu_real x, bool of_root, enum pmu_rounding mode)
 {
     if (of_root) {
@@ -207,7 +207,7 @@ static __attribute__((noinline)) void arithmetic(struct pmu_ppc_env *env, uint32
         deliver(env, word, x, PMU_DOUBLE, opcode >= FNMSUB);
 }
 
-/* False if it was not the usual case. */
+/* The fast path. False if it does not apply. */
 PMU_INLINE bool quickly(struct pmu_ppc_env *env, uint32_t word, unsigned opcode)
 {
     double a = pmu_double_of(*fpr(env, word, FRA)), c = pmu_double_of(*fpr(env, word, FRC));
@@ -228,7 +228,7 @@ PMU_INLINE bool quickly(struct pmu_ppc_env *env, uint32_t word, unsigned opcode)
     *fpr(env, word, FRT) = result;
     env->fpscr = (env->fpscr & ~FPRF) | (x.value == 0 ? EQUAL | (result >> 63) * CLASS
                                                       : (uint64_t)GREATER << (result >> 63));
-    note_rounding(env, x.inexact * PMU_WAS_INEXACT | x.increased * PMU_WAS_INCREASED);
+    record_rounding(env, x.inexact * PMU_WAS_INEXACT | x.increased * PMU_WAS_INCREASED);
     return true;
 }
 
@@ -277,7 +277,7 @@ static void convert(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc)
     if (mode != PMU_TO_ZERO ||
         !pmu_quick_truncate(pmu_double_of(*fpr(env, word, FRB)), &integer, &done))
         done = pmu_real_to_integer(b, 32, mode, &integer);
-    note_rounding(env, done);
+    record_rounding(env, done);
     if (done & PMU_WAS_HUGE)
         raise_exceptions(env, VXCVI | (b.kind == PMU_REAL_SIGNALING ? VXSNAN : 0));
     if (!(done & PMU_WAS_HUGE) || !enabled(env, VX))

@@ -1,4 +1,6 @@
-/* The floating-point status register, for the files of cpu/ppc/ that use it. */
+/*
+ * PowerPC's floating point: the bits of its status register, FPSCR, and the routines that use it.
+ */
 #ifndef CPU_PPC_FLOAT_H
 #define CPU_PPC_FLOAT_H
 
@@ -55,7 +57,7 @@ static inline void raise_exceptions(struct pmu_ppc_env *env, uint32_t exceptions
     env->fpscr |= exceptions | (exceptions & ~env->fpscr ? FX : 0);
 }
 
-/* Works out the two summaries, copies them to CR1 if asked, and traps. */
+/* Ends an instruction: updates VX and FEX, copies them to CR1 if asked, and traps if enabled. */
 PMU_INLINE void finish(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc)
 {
     struct pmu_ppc_env *env = cpu->env;

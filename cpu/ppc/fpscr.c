@@ -1,8 +1,9 @@
+/* The instructions that move to and from FPSCR, and the machine's access to the FPU's registers. */
 #include "cpu/ppc/float.h"
 
 enum { MTFSB1 = 38, MCRFS = 64, MTFSB0 = 70, MTFSFI = 134, MFFS = 583, MTFSF = 711 };
 
-/* The fields of FPSCR go from the top. */
+/* The fields of FPSCR are numbered from the most significant. */
 static unsigned field_shift(uint32_t word, unsigned field)
 {
     return 28 - 4 * pmu_bits(word, field + 2, 3);

@@ -1,4 +1,4 @@
-/* The PowerPC 8xx: registers, exceptions, SPRs, and the accesses that the engine would hide. */
+/* The PowerPC 8xx CPU: its registers, exceptions and SPRs, and the accesses that are made in C. */
 #include <endian.h>
 
 #include "cpu/ppc/float.h"
@@ -49,7 +49,7 @@ enum { SPR_XER = 1, SPR_LR = 8, SPR_CTR = 9, SPR_PVR = 287, SPR_M_TWB = 796 };
 enum { SPR_PRIVILEGED = 0x10 }; /* a bit of the number */
 enum { RT = 21, RA = 16, RB = 11, LINE_BYTES = 16, XER_BYTE_COUNT = 0x7f };
 
-struct own {
+struct extra {
     struct pmu_risc risc;
     uint32_t msr; /* but for PR */
 };
@@ -118,13 +118,13 @@ static uint32_t replacement_of(uint32_t word)
     enum { ONE_FIELD = 1 << 20 };
 
     switch (extended_of(word)) {
-    case MFCR: /* later parts have a form for one field, which this one runs as the plain one */
+    case MFCR: /* the 8xx runs later parts' form for one field as the plain one */
         return word & 0xffe007ff;
     case MTCRF:
         return word & ~ONE_FIELD;
     case TW: /* the engine's refusal of a reserved bit would pass for the trap */
         return word & ~1U;
-    case ICBI: /* stores outdate code by themselves, which leaves only the fault */
+    case ICBI: /* stores already drop stale code, so only the fault matters */
         return word ^ (ICBI ^ DCBST) << 1;
     default:
         return 0;
@@ -171,7 +171,7 @@ static void move_multiple(struct pmu_cpu *cpu, const struct pmu_decoded *decoded
     size_t size = access->index ? env->xer & XER_BYTE_COUNT : access->size;
     bool stores = access->kind == PMU_ACCESS_STORE;
 
-    /* For a program, Linux's handler does the instruction. */
+    /* In user mode there is no fault to see, as Linux's handler emulates the instruction. */
     if (!extended_of(word) && address % sizeof *image && pmu_risc(cpu)->privileged)
         pmu_risc_misaligned(cpu, address, 0);
     if (!stores)
@@ -218,7 +218,7 @@ static void move_spr(struct pmu_cpu *cpu, unsigned spr, uint32_t *reg, bool writ
 static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
 {
     struct pmu_ppc_env *env = env_of(cpu);
-    struct own *own = cpu->own;
+    struct extra *extra = cpu->extra;
     const struct pmu_decoded *decoded = code->first;
     uint32_t word = decoded->immediate;
     uint32_t *operand = &env->r[pmu_bits(word, RT, 5)];
@@ -238,13 +238,13 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         break;
     case READ_MSR:
         need_privilege(cpu);
-        *operand = own->msr;
+        *operand = extra->msr;
         break;
     case WRITE_MSR:
-        if (!own->risc.privileged ||
-            (*operand ^ own->msr) & (PMU_PPC_MSR_PR | PMU_PPC_MSR_TRANSLATES))
+        if (!extra->risc.privileged ||
+            (*operand ^ extra->msr) & (PMU_PPC_MSR_PR | PMU_PPC_MSR_TRANSLATES))
             pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
-        own->msr = *operand;
+        extra->msr = *operand;
         break;
     case INVALIDATE:
         need_privilege(cpu);
@@ -283,7 +283,7 @@ static void exception(struct pmu_cpu *cpu, int index)
     pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
 }
 
-/* The translator reads no flags. */
+/* The engine's translator ignores the flags, so they only tell the two levels' blocks apart. */
 static struct pmu_key key_of(struct pmu_cpu *cpu)
 {
     bool privileged = pmu_risc(cpu)->privileged;
@@ -315,11 +315,11 @@ static uint32_t *plain_register(struct pmu_ppc_env *env, unsigned reg)
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 {
     struct pmu_ppc_env *env = env_of(cpu);
-    const struct own *own = cpu->own;
+    const struct extra *extra = cpu->extra;
     uint32_t value = 0;
 
     if (reg == PMU_PPC_MSR)
-        return own->msr | (own->risc.privileged ? 0 : PMU_PPC_MSR_PR);
+        return extra->msr | (extra->risc.privileged ? 0 : PMU_PPC_MSR_PR);
     if (reg == PMU_PPC_XER)
         return env->xer | env->xer_flags[0] << 31 | env->xer_flags[1] << 30 |
                env->xer_flags[2] << 29;
@@ -346,11 +346,11 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
 
 static void reset(struct pmu_cpu *cpu)
 {
-    struct own *own = cpu->own;
+    struct extra *extra = cpu->extra;
 
     for (unsigned reg = 0; reg < PMU_PPC_MSR; reg++)
         set(cpu, reg, 0);
-    own->msr = PMU_PPC_MSR_TRANSLATES;
+    extra->msr = PMU_PPC_MSR_TRANSLATES;
 }
 
 static const char *const register_names[PMU_REG_LIMIT] = {
@@ -376,6 +376,6 @@ static const uint8_t check_code[] = {
 const struct pmu_arch_ops pmu_ppc_ops = {
     .seam = &pmu_ppc_seam,
     PMU_RISC_OPS,
-    .own_size = sizeof(struct own),
-    .attend = pmu_risc_attend,
+    .extra_size = sizeof(struct extra),
+    .before_resume = pmu_risc_before_resume,
 };

@@ -20,7 +20,7 @@ void pmu_arm64_decode(uint32_t word, struct pmu_insn *insn);
 /* Whether a Cortex-A76 lacks an instruction that the engine would run, or abort on. */
 bool pmu_arm64_is_absent(uint32_t word);
 void pmu_ppc_decode(uint32_t word, struct pmu_insn *insn);
-/* `asi` is the register, which decides the size of some accesses. */
+/* `asi` is the value of the ASI register, which decides the size of some accesses. */
 void pmu_sparc64_decode(uint32_t word, unsigned asi, struct pmu_insn *insn);
 
 static inline bool pmu_matches(uint32_t word, uint32_t mask, uint32_t value)
@@ -59,10 +59,10 @@ static inline void pmu_insn_computes(struct pmu_insn *insn, enum pmu_unit unit, 
 }
 
 static inline void pmu_insn_float(struct pmu_insn *insn, enum pmu_float_op op,
-                                  enum pmu_float_shape shape)
+                                  enum pmu_float_shape width)
 {
     insn->unit = PMU_UNIT_FLOAT_ADD + op;
-    insn->signal = PMU_SIG_FLOAT_OF(op, shape);
+    insn->signal = PMU_SIG_FLOAT_OF(op, width);
 }
 
 /* Moves `data` to or from memory. */

@@ -1,4 +1,4 @@
-/* IEEE 754's exceptions, in the order of both FSR and FPSCR. */
+/* IEEE 754's exceptions, in the order that both SPARC's FSR and PowerPC's FPSCR have them. */
 #ifndef CPU_RISC_EXCEPTIONS_H
 #define CPU_RISC_EXCEPTIONS_H
 

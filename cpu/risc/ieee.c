@@ -71,7 +71,7 @@ struct pmu_real pmu_real_divide(struct pmu_real a, struct pmu_real b, struct pmu
                            a.exponent - b.exponent - places);
 }
 
-/* With a sticky bit. The host only makes a first guess. */
+/* A 64-bit square root with a sticky bit. The host's sqrtl() is only a first guess. */
 static uint64_t short_root(pmu_wide square)
 {
     uint64_t root = (uint64_t)sqrtl((long double)(uint64_t)(square >> HALF) * 0x1p64L);
@@ -83,7 +83,7 @@ static uint64_t short_root(pmu_wide square)
     return root | ((pmu_wide)root * root != square);
 }
 
-/* The same with QUAD_DIGITS digits, a pair of the square's at a time. */
+/* The same with QUAD_DIGITS digits, from two of the square's digits at a time. */
 static pmu_wide long_root(pmu_wide square)
 {
     pmu_wide root = 0, rest = 0;

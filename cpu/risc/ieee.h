@@ -1,8 +1,8 @@
 /*
- * IEEE 754 arithmetic in integers, for the parts whose floating point the engine gets wrong. The
- * host's cannot say whether it rounded up, and finds tininess after rounding, where SPARC and
- * PowerPC find it before. An operation is exact but for a sticky bit, and rounding comes apart,
- * since what a part does about a NaN or an enabled trap is its own affair.
+ * IEEE 754 arithmetic in integers, for SPARC and PowerPC, whose floating point the engine gets
+ * wrong. The host's FPU will not do: it cannot say whether it rounded up, and it detects tininess
+ * after rounding, where they do before. Each operation is exact but for a sticky bit. Rounding is a
+ * separate call, since each architecture has its own rules for NaNs and enabled traps.
  */
 #ifndef CPU_RISC_IEEE_H
 #define CPU_RISC_IEEE_H
@@ -21,7 +21,7 @@ struct pmu_format {
 #define PMU_DOUBLE ((struct pmu_format){11, 52})
 #define PMU_QUAD ((struct pmu_format){15, 112})
 
-/* Both parts number them so. */
+/* SPARC and PowerPC both number the modes in this order. */
 enum pmu_rounding { PMU_TO_NEAREST, PMU_TO_ZERO, PMU_TO_ABOVE, PMU_TO_BELOW };
 
 /* No operation takes a NaN. One with no answer, such as 0 / 0, gives PMU_REAL_INVALID. */
@@ -36,8 +36,7 @@ enum pmu_real_kind {
 
 enum { PMU_REAL_POINT = 126 };
 
-/* digits * 2^(exponent - PMU_REAL_POINT), with that bit the highest. A NaN has its fraction there.
- */
+/* digits * 2^(exponent - PMU_REAL_POINT), normalised to that bit. A NaN has its fraction below. */
 struct pmu_real {
     pmu_wide digits;
     int exponent;
@@ -115,7 +114,7 @@ PMU_INLINE pmu_wide pmu_real_pack(struct pmu_real x, struct pmu_format format)
            (fraction & pmu_wide_mask(format.fraction_bits));
 }
 
-/* Whether a magnitude goes up, given what is cut off it and half of its last place. */
+/* Whether a magnitude rounds up, given the `rest` that is cut off and `half` of its last place. */
 PMU_INLINE bool pmu_rounds_up(enum pmu_rounding mode, bool negative, bool odd, pmu_wide rest,
                               pmu_wide half)
 {
@@ -124,7 +123,7 @@ PMU_INLINE bool pmu_rounds_up(enum pmu_rounding mode, bool negative, bool odd, p
     return rest && mode == (negative ? PMU_TO_BELOW : PMU_TO_ABOVE);
 }
 
-/* To the format's precision, with no bounds on the exponent. */
+/* Rounds to the format's precision, with no bounds on the exponent. Returns PMU_WAS_ bits. */
 PMU_INLINE unsigned pmu_real_round_digits(struct pmu_real *x, struct pmu_format format,
                                           enum pmu_rounding mode)
 {
@@ -141,10 +140,10 @@ PMU_INLINE unsigned pmu_real_round_digits(struct pmu_real *x, struct pmu_format 
     return (rest != 0) * PMU_WAS_INEXACT | up * PMU_WAS_INCREASED;
 }
 
-/* To a multiple of 2^scale. */
+/* Rounds to a multiple of 2^scale. */
 unsigned pmu_real_round_at(struct pmu_real *x, int scale, enum pmu_rounding mode);
 
-/* To what the format holds, as with all traps off. Anything but a finite number stays. */
+/* Rounds to what the format holds, as with all traps off. Only finite numbers change. */
 PMU_INLINE unsigned pmu_real_round(struct pmu_real *x, struct pmu_format format,
                                    enum pmu_rounding mode)
 {
@@ -173,7 +172,7 @@ PMU_INLINE unsigned pmu_real_round(struct pmu_real *x, struct pmu_format format,
     return PMU_WAS_HUGE | PMU_WAS_INEXACT;
 }
 
-/* Either may be a product of two doubles. `mode` gives the sign of an exact zero. */
+/* Either operand may be an exact product of two doubles. `mode` gives the sign of a zero sum. */
 PMU_INLINE struct pmu_real pmu_real_add(struct pmu_real a, struct pmu_real b,
                                         enum pmu_rounding mode)
 {

@@ -1,7 +1,7 @@
 /*
- * The usual case of cpu/risc/ieee.h, several times as fast: rounding to nearest, among normal
- * numbers and zeros. The host gives the result, on which IEEE 754 leaves it no choice. Which way it
- * rounded comes from the remainder, which is small enough to be worked out modulo a word or two.
+ * A fast path for the usual case of cpu/risc/ieee.h: rounding to nearest, among normal numbers and
+ * zeros. The host computes the result, which IEEE 754 fixes to the bit. Which way it rounded comes
+ * from the remainder, which is small enough to be worked out modulo a word or two.
  */
 #ifndef CPU_RISC_QUICK_H
 #define CPU_RISC_QUICK_H
@@ -45,7 +45,7 @@ PMU_INLINE uint64_t pmu_quick_digits(double x)
     return pmu_bits(pmu_double_bits(x), 0, PMU_QUICK_FRACTION) | PMU_BIT(PMU_QUICK_FRACTION);
 }
 
-/* With a margin, so that neither rounding nor a sum's remainder leaves the range. */
+/* Whether x is normal, with a margin that keeps its rounding and a sum's remainder so too. */
 PMU_INLINE bool pmu_quick_fits(double x, struct pmu_format format)
 {
     int bound = pmu_format_bias(format) - 2;
@@ -53,7 +53,7 @@ PMU_INLINE bool pmu_quick_fits(double x, struct pmu_format format)
     return (unsigned)(pmu_quick_exponent(x) + bound) <= 2U * bound;
 }
 
-/* `rest` has the sign of the exact magnitude less that of `value`. */
+/* `rest` has the sign of the exact magnitude minus that of `value`. */
 PMU_INLINE struct pmu_quick pmu_quick_of(double value, int64_t rest, bool holds)
 {
     return (struct pmu_quick){holds && value != 0 ? value : NAN, rest != 0, rest < 0};
@@ -67,14 +67,14 @@ PMU_INLINE struct pmu_quick pmu_quick_add(double a, double b)
                               (rest != 0) & ((pmu_double_bits(rest) ^ pmu_double_bits(sum)) >> 63)};
 }
 
-/* How far x's digits go left to be in the units of the product of a's and b's. */
+/* The left shift that puts x's digits in the units of the product of a's digits and b's. */
 PMU_INLINE int pmu_quick_shift(double x, double a, double b)
 {
     return pmu_quick_exponent(x) - pmu_quick_exponent(a) - pmu_quick_exponent(b) +
            PMU_QUICK_FRACTION;
 }
 
-/* a * b - x, where x is within a few of its last places of that. */
+/* a * b - x, where x is within a few units in the last place of the product. */
 PMU_INLINE int64_t pmu_quick_rest(double a, double b, double x)
 {
     return (int64_t)(pmu_quick_digits(a) * pmu_quick_digits(b) -
@@ -128,7 +128,7 @@ PMU_INLINE struct pmu_quick pmu_quick_multiply_add(double a, double b, double c)
     return (struct pmu_quick){sum, rest != 0, rest >> 127};
 }
 
-/* Toward zero. False if that is no 32-bit integer. */
+/* Rounds toward zero. False if the result is no 32-bit integer. */
 PMU_INLINE bool pmu_quick_truncate(double x, int64_t *integer, unsigned *done)
 {
     if (!(fabs(x) < INT32_MAX))
@@ -138,7 +138,7 @@ PMU_INLINE bool pmu_quick_truncate(double x, int64_t *integer, unsigned *done)
     return true;
 }
 
-/* To a single or a double. False if it was not the usual case, or rounding twice might mislead. */
+/* Rounds to a single or a double. False outside the usual case, or if rounding twice could err. */
 PMU_INLINE bool pmu_quick_round(struct pmu_quick *x, struct pmu_format format)
 {
     uint64_t step = PMU_BIT(PMU_QUICK_FRACTION - format.fraction_bits);

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <inttypes.h>
 
-bool pmu_risc_attend(struct pmu_cpu *cpu)
+bool pmu_risc_before_resume(struct pmu_cpu *cpu)
 {
     if (cpu->state.halted)
         pmu_cpu_leave(cpu, PMU_EXIT_HALTED);
@@ -27,7 +27,9 @@ void pmu_risc_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
     pmu_risc(cpu)->paging = *paging;
 }
 
-/* Both levels use one software TLB. The model's TLBs keep their entries. */
+/*
+ * Both privilege levels share one software TLB, so flush it. The model's TLBs keep their entries.
+ */
 void pmu_risc_enter(struct pmu_cpu *cpu, bool user)
 {
     pmu_risc(cpu)->privileged = !user;

@@ -1,7 +1,7 @@
 /*
- * What arm64, PowerPC and sparc64 share. Their engines stay in user mode for good: privilege is
- * ours, and so is every instruction that depends on it. No guest handler is entered, so each
- * exception ends the run.
+ * What the arm64, PowerPC and sparc64 CPUs share. The engine always runs them in user mode: we keep
+ * the privilege level, and carry out in C every instruction that depends on it. No guest handler is
+ * entered, so each exception ends the run.
  */
 #ifndef CPU_RISC_RISC_H
 #define CPU_RISC_RISC_H
@@ -16,16 +16,16 @@ struct pmu_risc {
     struct pmu_exit raised;
 };
 
-/* The exception whose details are in pmu_risc.raised. No engine uses the index. */
+/* The index for pmu_cpu_raise() that means "see pmu_risc.raised". The engine never uses it. */
 enum { PMU_RISC_RAISED = 0xffff };
 
 static inline struct pmu_risc *pmu_risc(struct pmu_cpu *cpu)
 {
-    return cpu->own;
+    return cpu->extra;
 }
 
 /* For pmu_arch_ops. */
-bool pmu_risc_attend(struct pmu_cpu *cpu);
+bool pmu_risc_before_resume(struct pmu_cpu *cpu);
 bool pmu_risc_idle(struct pmu_cpu *cpu);
 unsigned pmu_risc_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
 void pmu_risc_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging);
@@ -53,12 +53,12 @@ uint32_t pmu_risc_word(const struct pmu_seam_arch *arch, const uint8_t *bytes);
 /* The instruction at the PC, or 0. */
 uint32_t pmu_risc_current_word(struct pmu_cpu *cpu);
 
-/* Sets what follows from `decoded->insn`. An operation finds its word in `immediate`. */
+/* Completes `decoded` from its `insn`. An operation finds its word in `immediate`. */
 void pmu_risc_classify(struct pmu_decoded *decoded, uint32_t word, unsigned operation);
-/* For an access that the engine makes only sometimes, or never. */
+/* Has the block compute and log an address, as the engine may not make the access. */
 void pmu_risc_compute_address(struct pmu_decoded *decoded, struct pmu_address address);
 
-/* Does nothing if `routine` is null. The engine translates `nop` in the instruction's place. */
+/* Has the block call `routine`, unless that is null. The engine then translates `nop` instead. */
 void pmu_risc_use_routine(const struct pmu_key *key, struct pmu_decoded *decoded,
                           pmu_risc_routine *routine, uint32_t nop);
 
@@ -67,14 +67,14 @@ _Noreturn void pmu_risc_raise(struct pmu_cpu *cpu, enum pmu_fault fault, unsigne
 /* `causes` goes in pmu_exit.error_code, as in cpu/risc/exceptions.h. */
 _Noreturn void pmu_risc_raise_float(struct pmu_cpu *cpu, unsigned vector, unsigned causes,
                                     uintptr_t host_pc);
-/* An instruction that only privileged code may use, and that pmuemu lacks. */
+/* For a privileged instruction that pmuemu lacks: illegal in user mode, and else unsupported. */
 _Noreturn void pmu_risc_raise_privileged(struct pmu_cpu *cpu, unsigned vector);
 /* Ends the run with pmu_risc.raised. A page fault or a misalignment gets the vector given here. */
 void pmu_risc_report(struct pmu_cpu *cpu, unsigned page_vector, unsigned alignment_vector);
-/* After the instruction has retired. */
+/* Ends the run with PMU_EXIT_SYSCALL, once the instruction has retired. */
 void pmu_risc_system_call(struct pmu_cpu *cpu, unsigned vector);
 
-/* For operations: a whole access, or a fault that leaves nothing behind. At most a page long. */
+/* An operation's access, of at most a page. If it faults, no part of it has been made. */
 void pmu_risc_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write);
 
 /* Reads or writes a system register that the model holds. False if the access faults. */

@@ -6,7 +6,7 @@
 
 PMU_SEAM_OVERRIDES(aarch64)
 
-/* A scalar FCVTZS of a half to fixed point would spread its sign over the next lane. */
+/* The engine's scalar FCVTZS, from half precision to fixed point, sign-extends into lane 1. */
 SEAM_EXPORT uint32_t helper_vfp_toshh_aarch64(uint32_t half, uint32_t shift, void *status)
 {
     uint32_t fixed = SEAM_ORIGINAL(helper_vfp_toshh_aarch64)(half, shift, status);
@@ -17,8 +17,8 @@ SEAM_EXPORT uint32_t helper_vfp_toshh_aarch64(uint32_t half, uint32_t shift, voi
 enum { PAGE_SHIFT = 12, ONLY_CARRY = 0x20000000 };
 
 /*
- * The engine would work in 1K pages, and lets only its 32-bit Arm target choose. Its architecture
- * is the first field of uc_struct.
+ * The engine would work in 1K pages, and lets only its 32-bit Arm target choose a size. So we pose
+ * as that target for one call. The architecture is the first field of uc_struct.
  */
 static void widen_pages(struct uc_struct *uc)
 {

@@ -1,4 +1,4 @@
-/* The engine's arm64 target: CPUARMState, and the flags that steer its translator. */
+/* The engine's arm64 target: our mirror of its CPUARMState, and its translation flags. */
 #ifndef CPU_SEAM_ARM64_H
 #define CPU_SEAM_ARM64_H
 
@@ -18,7 +18,7 @@ struct pmu_arm64_env {
     uint64_t monitored_values[2];
 };
 
-/* It translates for EL0, with floating point on and SVE trapping. */
+/* These flags have it translate for EL0, with floating point on and SVE trapping. */
 #define PMU_ARM64_PLAIN_FLAGS UINT32_C(0x80100004)
 
 enum {

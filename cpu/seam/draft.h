@@ -7,7 +7,7 @@
 
 #include <pmuemu/pipeline.h>
 
-/* All that a translation depends on, apart from the code. */
+/* Everything that a translation depends on, apart from the code's bytes: its key in the cache. */
 struct pmu_key {
     uint64_t pc;
     uint64_t base;  /* the engine's cs_base */
@@ -17,47 +17,50 @@ struct pmu_key {
     uint16_t extensions; /* the optional instructions, which all CPUs of an engine share */
 };
 
-/* A field from PMU_WINDOW_FIELDS on is in SPARC's current window, and only for generated code. */
+/* A field is an offset into `env`. From 0x4000 on, generated code finds it in SPARC's window. */
 enum { PMU_NO_FIELD = -1, PMU_WINDOW_FIELDS = 0x4000 };
 
-/* An effective address. Registers are named by their offsets in the engine's CPU state. */
+/* How to compute an effective address. Registers are given as fields. */
 struct pmu_address {
     int16_t base, index, segment; /* or PMU_NO_FIELD */
     uint8_t shift;                /* of the index */
-    uint8_t bits;                 /* kept of the sum, before the segment is added */
+    uint8_t bits;                 /* the sum is cut to this width before the segment is added */
     int64_t displacement;
 };
 
 /* Host code of our own, which a block calls in place of the engine's version of an instruction. */
 struct pmu_stub {
-    const void
-        *entry;     /* it takes the address of the access; with several, their place in the log */
-    int16_t result; /* the register that gets what it returns, or PMU_NO_FIELD */
+    const void *entry; /* it takes the access's address; with several, their place in the log */
+    int16_t result;    /* the register that gets what it returns, or PMU_NO_FIELD */
     bool reads_flags, writes_flags;
 };
 
 struct pmu_decoded {
     struct pmu_insn insn;
-    bool last;     /* the block ends with it; set for every branch */
-    bool leaves;   /* it may change the key or let an interrupt in, so the run loop comes next */
-    bool skipped;  /* the engine need not see it: it changes nothing but the PC */
-    bool fragile;  /* the engine spoils its lazy flags if an access faults */
-    bool computed; /* the engine does not show its one access, so `address` stands in */
-    uint8_t alignment_bits; /* that its access must have, and that the engine does not check */
+    bool last;              /* the block ends with it; set for every branch */
+    bool to_run_loop;       /* it may change the key or let an interrupt in: do not chain on */
+    bool skipped;           /* the engine need not see it: it changes nothing but the PC */
+    bool saves_flags;       /* the engine corrupts its lazy flags if the access faults */
+    bool computed;          /* the engine emits no load or store for its access: log `address` */
+    uint8_t alignment_bits; /* low address bits that must be 0, where the engine does not check */
     struct pmu_address address;
     uint32_t replacement; /* if not 0, the word that the engine translates in its place */
     bool holds_traps;     /* no debug trap comes between it and the next instruction */
     bool stubbed;         /* it needs a stub, which is made just before the translation */
     struct pmu_stub stub;
 
-    /* For the engine's x86 target, which misreads some encodings and overwrites too much. */
-    uint8_t
-        respelt[15]; /* unless it starts with 0, an encoding of the same length that it does read */
-    uint16_t kept_if[2]; /* by ZF afterwards: the general registers that keep their values */
-    bool short_frame;    /* a 16-bit ENTER, which keeps the rest of RBP */
-    bool stores_cc_op; /* the engine looks for the kind of its flags in `env` before it is there */
+    /*
+     * Workarounds for the engine's x86 target, which misreads some encodings and writes too much.
+     */
+    uint8_t rewritten[15]; /* unless it starts with 0: bytes to translate in place of the guest's */
+    uint16_t kept_if_zf[2]; /* by the ZF that results: a bit for each register left unchanged */
+    bool is_enter16;        /* a 16-bit ENTER, which must keep the rest of RBP */
+    bool stores_cc_op;      /* the engine reads cc_op from `env` before it has stored it */
 
-    /* Not 0: the architecture carries it out in C, and the rest is its own. */
+    /*
+     * Not 0: the instruction is an "operation", carried out in C. The fields after are its
+     * operands.
+     */
     uint8_t operation;
     uint8_t size, operands[4];
     uint64_t immediate;

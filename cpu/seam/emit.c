@@ -1,6 +1,7 @@
 /*
- * Drives the engine's translator, and adds our own intermediate code: a test of the budget and a
- * record in the log for each block, an address for each access, and a lookup for each jump.
+ * Drives the engine's translator, and adds our own intermediate code. Each block tests the budget
+ * and starts a record in the log, each access logs its address, and each indirect jump looks up its
+ * target.
  */
 #include "cpu/seam/emit.h"
 
@@ -40,8 +41,9 @@ static void log_address(struct pmu_seam *seam, unsigned access, pmu_temp address
 }
 
 /*
- * The decoder says which accesses an instruction has; the engine may split one, or make a store
- * of what is one read-modify-write. The first of each kind gives the address.
+ * Logs the address of a load or store that the engine is emitting. Our decoder's list of accesses
+ * is what counts: the engine may split one, or add a store to a read-modify-write. So only the
+ * first of each kind is logged.
  */
 int pmu_seam_emit_access(struct pmu_seam *seam, uintptr_t handle, int op, bool is_store)
 {
@@ -104,7 +106,7 @@ static void emit_computed(struct pmu_seam *seam, const struct pmu_decoded *decod
     log_address(seam, 0, sum);
     if (decoded->alignment_bits)
         emit_load(seam, sum, decoded->alignment_bits << UC_MEMORY_ALIGN_SHIFT);
-    /* A probe cannot fault and reads nothing. It lets the model hear of the page. */
+    /* A probe neither faults nor reads. It only makes a TLB miss tell the model of the page. */
     emit_load(seam, sum, UC_MEMORY_PROBE);
     if (decoded->insn.accesses[0].size > 1) {
         combine(seam, UC_OP_ADD, sum, constant(seam, decoded->insn.accesses[0].size - 1));
@@ -212,23 +214,23 @@ void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit)
 }
 
 /* The engine's DisasContextBase, whose layout depends on the size of a guest word. */
-struct progress {
+struct disas {
     uint8_t *base;
     unsigned word;
 };
 
-static struct uc_decoding *decoding(struct progress progress)
+static struct uc_decoding *decoding(struct disas disas)
 {
-    return (struct uc_decoding *)(progress.base + sizeof(void *) + 2 * (size_t)progress.word);
+    return (struct uc_decoding *)(disas.base + sizeof(void *) + 2 * (size_t)disas.word);
 }
 
-static uint8_t *next_pc(struct progress progress)
+static uint8_t *next_pc(struct disas disas)
 {
-    return progress.base + sizeof(void *) + progress.word;
+    return disas.base + sizeof(void *) + disas.word;
 }
 
-/* Takes out of the instruction the accesses that the engine never made. True if there were any. */
-static bool drop_unseen(struct pmu_insn *insn, unsigned logged)
+/* Removes from the instruction any access that the engine did not emit. True if there was one. */
+static bool drop_unlogged(struct pmu_insn *insn, unsigned logged)
 {
     unsigned kept = 0, count = insn->access_count;
 
@@ -239,12 +241,12 @@ static bool drop_unseen(struct pmu_insn *insn, unsigned logged)
     return kept != count;
 }
 
-/* Returns false if the engine's view differs from the draft, which now has it. */
+/* Returns false if the engine disagreed with the draft, which has then been corrected. */
 static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *translator,
-                            struct progress progress)
+                            struct disas disas)
 {
     struct pmu_draft *draft = seam->draft;
-    struct uc_decoding *state = decoding(progress);
+    struct uc_decoding *state = decoding(disas);
     uint64_t pc = draft->key->pc;
     bool agreed = true;
 
@@ -257,25 +259,24 @@ static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *t
         seam->logged = 0;
         state->count++;
         pc += decoded->insn.length;
-        translator->start_insn(progress.base, seam->cpu);
-        if (decoded->fragile)
+        translator->start_insn(disas.base, seam->cpu);
+        if (decoded->saves_flags)
             emit_save_flags(seam);
         if (decoded->computed)
             emit_computed(seam, decoded);
         if (decoded->skipped || decoded->stubbed)
-            memcpy(next_pc(progress), &pc, progress.word);
+            memcpy(next_pc(disas), &pc, disas.word);
         if (seam->arch->translate && !decoded->skipped)
-            seam->arch->translate(seam, translator, progress.base);
+            seam->arch->translate(seam, translator, disas.base);
         else if (!decoded->skipped)
-            translator->translate_insn(progress.base, seam->cpu);
+            translator->translate_insn(disas.base, seam->cpu);
         seam->first_word += decoded->insn.access_count;
-        agreed &= !drop_unseen(&decoded->insn, seam->logged);
+        agreed &= !drop_unlogged(&decoded->insn, seam->logged);
 
-        /* It ends a block for reasons of its own, or has refused the instruction. */
-        bool ended =
-            state->jump != UC_GOES_ON || memcmp(next_pc(progress), &pc, progress.word) != 0;
-        if (ended && !decoded->last && !decoded->leaves) {
-            decoded->leaves = true;
+        /* The engine may end a block for reasons of its own, or refuse the instruction. */
+        bool ended = state->jump != UC_GOES_ON || memcmp(next_pc(disas), &pc, disas.word) != 0;
+        if (ended && !decoded->last && !decoded->to_run_loop) {
+            decoded->to_run_loop = true;
             draft->count = i + 1;
             agreed = false;
         }
@@ -286,31 +287,33 @@ static bool translate_insns(struct pmu_seam *seam, const struct uc_translator *t
 void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator *translator,
                               void *context, void *tb, int most)
 {
-    struct progress progress = {context, seam->arch->address_bytes};
+    struct disas disas = {context, seam->arch->address_bytes};
     struct pmu_draft *draft = seam->draft;
     void *no_budget;
 
-    /* It asks for fewer when the code for all would be too long. */
+    /* Repeats until the draft is right. The engine lowers `most` if the code would be too long. */
     for (bool agreed = (unsigned)most >= draft->count;; agreed = false) {
         draft->count = pmu_min(draft->count, most);
         if (!agreed) {
             seam->out_of_memory |= !pmu_code_update(draft);
             seam->calls.tcg_func_start(seam->tcg);
         }
-        memcpy(progress.base, &tb, sizeof tb);
-        memcpy(progress.base + sizeof tb, &draft->key->pc, progress.word);
-        memcpy(next_pc(progress), &draft->key->pc, progress.word);
-        /* At what it takes for a first instruction, arm64's translator looks in its own TLB. */
-        *decoding(progress) = (struct uc_decoding){.count = 1, .most = (int)draft->count};
+        memcpy(disas.base, &tb, sizeof tb);
+        memcpy(disas.base + sizeof tb, &draft->key->pc, disas.word);
+        memcpy(next_pc(disas), &draft->key->pc, disas.word);
+        /*
+         * The count starts at 1, as for a first instruction arm64's translator reads its own TLB.
+         */
+        *decoding(disas) = (struct uc_decoding){.count = 1, .most = (int)draft->count};
         translator->init(context, seam->cpu);
         no_budget = seam->calls.gen_new_label(seam->tcg);
         emit_entry(seam, no_budget);
         translator->start_block(context, seam->cpu);
-        if (translate_insns(seam, translator, progress))
+        if (translate_insns(seam, translator, disas))
             break;
     }
-    if (decoding(progress)->jump == UC_GOES_ON)
-        decoding(progress)->jump = UC_TOO_MANY;
+    if (decoding(disas)->jump == UC_GOES_ON)
+        decoding(disas)->jump = UC_TOO_MANY;
     translator->end_block(context, seam->cpu);
     place_label(seam, no_budget);
     op1(seam, UC_OP_EXIT, (uintptr_t)draft->code + PMU_OUT_BUDGET);

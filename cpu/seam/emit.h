@@ -1,4 +1,4 @@
-/* Writing the engine's intermediate code. */
+/* Helpers for emitting TCG operations, the intermediate code that the engine compiles. */
 #ifndef CPU_SEAM_EMIT_H
 #define CPU_SEAM_EMIT_H
 
@@ -64,7 +64,7 @@ static inline intptr_t from_env(const struct pmu_seam *seam, const void *place)
     return (const uint8_t *)place - seam->env;
 }
 
-/* A new temporary with a guest register, which the engine may have in a host register. */
+/* Copies a guest register, from `env` or from a host register, into a new temporary. */
 static inline pmu_temp read_field(struct pmu_seam *seam, int offset)
 {
     const struct pmu_global *global = pmu_seam_global(seam, offset);

@@ -23,7 +23,7 @@ enum {
 
 /*
  * Below `env` lie 16 bytes, then a uc_tlb_head per MMU index, then the victim TLB of the last
- * index. Only the slow path that we replace uses that, so our scratch area goes there.
+ * index. Only the slow path that we replace uses that victim TLB, so pmu_scratch takes its place.
  */
 struct uc_tlb_head {
     uintptr_t mask;
@@ -94,13 +94,13 @@ struct uc_op {
     uintptr_t words[];
 };
 
-/* Its flags: guest registers are up to date in `env` during the call, and it leaves them alone. */
+/* A call's flag: guest registers are up to date in `env`, and the function writes none. */
 enum { UC_CALL_ONLY_READS = 2 };
 
 enum { UC_TYPE_I32, UC_TYPE_I64 };
 enum { UC_IF_LESS = 2, UC_IF_EQUAL = 8 };
 
-/* MemOp. A helper gets it above the MMU index. */
+/* MemOp. A helper's argument has it in the bits above the MMU index. */
 enum {
     UC_MEMORY_SIZE = 3,
     UC_MEMORY_SIGNED = 4,

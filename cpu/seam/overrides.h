@@ -21,8 +21,8 @@ static inline struct uc_block *pmu_seam_tb(const struct pmu_seam *seam, void *tb
 
 /* Null for a field that the engine's code always reads from memory. */
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset);
-void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
-                          intptr_t offset);
+void pmu_seam_add_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
+                         intptr_t offset);
 void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator *translator,
                               void *context, void *tb, int most);
 /* For pmu_seam_arch.translate: calls the instruction's pmu_risc_routine, if it has one. */
@@ -58,7 +58,7 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
         (__typeof__(symbol) *)pmu_seam_original(&cached, #symbol); \
     })
 
-/* A function that is `ours` when `part` is ours. Its lists come with their parentheses. */
+/* Defines a function that evaluates `ours` if `part` is ours, and else calls the original. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define SEAM_VALUE(type, symbol, parameters, arguments, part, ours)              \
     SEAM_EXPORT type symbol parameters                                           \
@@ -107,7 +107,7 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
     SEAM_VALUE(uint64_t, symbol, (void *env, uint64_t va), (env, va), env, \
                pmu_seam_fetch(SEAM, va, size))
 
-/* While the engine opens, these two show us its CPU, its translator and its registers. */
+/* While the engine opens, these two tell us where its CPU, translator and registers are. */
 #define SEAM_OPENING(T)                                                                       \
     SEAM_EXPORT void tlb_init_##T(void *cpu)                                                  \
     {                                                                                         \
@@ -121,13 +121,13 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
         pmu_temp temp =                                                                       \
             SEAM_ORIGINAL(tcg_global_mem_new_internal_##T)(tcg, type, base, offset, name);    \
         if (SEAM && SEAM->opening)                                                            \
-            pmu_seam_note_global(SEAM, tcg, temp, type, base, offset);                        \
+            pmu_seam_add_global(SEAM, tcg, temp, type, base, offset);                         \
         return temp;                                                                          \
     }
 
 /*
- * We translate the bytes that we decoded, and add the log. The engine's test for a stop request
- * after each access goes, as only the budget stops a run.
+ * The engine translates the bytes that we decoded, and we add the logging. Its test for a stop
+ * request after each access is dropped, as only the budget stops a run.
  */
 #define SEAM_TRANSLATING(T)                                                                    \
     SEAM_VOID(translator_loop_##T,                                                             \

@@ -6,7 +6,7 @@
 
 PMU_SEAM_OVERRIDES(ppc)
 
-/* The translator reads MSR, which keeps the value given here for good. */
+/* This also sets MSR, which the translator reads, and which never changes afterwards. */
 static const char *check_mirror(struct uc_struct *uc, void *state)
 {
     const struct pmu_ppc_env *env = state;

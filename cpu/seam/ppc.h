@@ -1,4 +1,4 @@
-/* The engine's 32-bit PowerPC target: CPUPPCState. */
+/* The engine's 32-bit PowerPC target: our mirror of its CPUPPCState. */
 #ifndef CPU_SEAM_PPC_H
 #define CPU_SEAM_PPC_H
 

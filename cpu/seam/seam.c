@@ -1,4 +1,4 @@
-/* Opening an engine, and running what it has generated. */
+/* Opens an engine and checks its layouts, runs its generated code, and serves the overrides. */
 #include <stdlib.h>
 #include <unicorn/unicorn.h>
 
@@ -116,7 +116,7 @@ static uc_err start_engine(struct pmu_seam *seam)
         failure = uc_ctl_set_cpu_model(seam->uc, seam->arch->uc_model);
     if (!failure)
         failure = uc_ctl_set_tcg_buffer_size(seam->uc, CODE_BUFFER_BYTES);
-    /* With a list of exits, which stays empty, no address is taken for the end of a run. */
+    /* Without a list of exits the engine would stop at some address. Ours stays empty. */
     if (!failure)
         failure = uc_ctl_exits_enable(seam->uc);
     /* The engine sets itself up at the first call that needs it. */
@@ -147,10 +147,10 @@ enum pmu_status pmu_seam_open(struct pmu_seam *seam, struct pmu_error *error)
         return pmu_seam_refuse(error, "it has another layout of", layout);
 
     seam->jumps = calloc(PMU_JUMPS, sizeof *seam->jumps);
-    seam->own_tlb = seam->jumps ? malloc(tlb_heads_size(seam)) : NULL;
-    if (!seam->own_tlb)
+    seam->original_tlb = seam->jumps ? malloc(tlb_heads_size(seam)) : NULL;
+    if (!seam->original_tlb)
         return pmu_fail_memory(error);
-    memcpy(seam->own_tlb, tlb_heads(seam), tlb_heads_size(seam));
+    memcpy(seam->original_tlb, tlb_heads(seam), tlb_heads_size(seam));
     seam->scratch = (struct pmu_scratch *)((uint8_t *)tlb_heads(seam) - UC_SCRATCH_BELOW_HEADS);
     seam->cursor_temp = seam->calls.tcg_global_mem_new_internal(
         seam->tcg, UC_TYPE_I64, seam->env_temp - (uintptr_t)seam->tcg,
@@ -172,13 +172,13 @@ static void free_engine_tlb(struct pmu_seam *seam)
 
 void pmu_seam_close(struct pmu_seam *seam)
 {
-    if (seam->own_tlb)
-        memcpy(tlb_heads(seam), seam->own_tlb, tlb_heads_size(seam));
-    if (seam->own_tlb && seam->arch->leaks_tlb)
+    if (seam->original_tlb)
+        memcpy(tlb_heads(seam), seam->original_tlb, tlb_heads_size(seam));
+    if (seam->original_tlb && seam->arch->leaks_tlb)
         free_engine_tlb(seam);
     if (seam->uc)
         uc_close(seam->uc);
-    free(seam->own_tlb);
+    free(seam->original_tlb);
     free(seam->jumps);
 }
 
@@ -233,14 +233,14 @@ void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry)
 __attribute__((no_sanitize("function")))
 #endif
 struct pmu_code *
-pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *way_out)
+pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *exit_index)
 {
     uintptr_t (*prologue)(void *env, void *entry);
 
     memcpy(&prologue, seam->tcg + UC_TCG_PROLOGUE, sizeof prologue);
     uintptr_t result = prologue(seam->env, entry);
-    *way_out = result & PMU_OUT_MASK;
-    return (struct pmu_code *)(result - *way_out);
+    *exit_index = result & PMU_OUT_MASK;
+    return (struct pmu_code *)(result - *exit_index);
 }
 
 bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc)
@@ -276,10 +276,10 @@ void pmu_seam_restore_flags(struct pmu_seam *seam)
     }
 }
 
-void pmu_seam_note_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
-                          intptr_t offset)
+void pmu_seam_add_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
+                         intptr_t offset)
 {
-    /* The first is based on `env`. SPARC's windowed registers are based on a pointer. */
+    /* The first global's base is `env`. Those with another base are SPARC's windowed registers. */
     if (!seam->tcg) {
         seam->tcg = tcg;
         seam->env_temp = (uintptr_t)tcg + base;
@@ -355,9 +355,9 @@ uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
     if (seam->decoded->replacement)
         return seam->decoded->replacement;
     uint64_t within = guest_address(seam, va) - seam->pc;
-    if (seam->decoded->respelt[0] && within + size <= seam->decoded->insn.length)
-        memcpy(&value, seam->decoded->respelt + within, size);
-    /* Past the end, the engine and our decoder disagree, and the block will be cut there. */
+    if (seam->decoded->rewritten[0] && within + size <= seam->decoded->insn.length)
+        memcpy(&value, seam->decoded->rewritten + within, size);
+    /* A fetch past the end means that the engine disagrees with our decoder. It reads 0. */
     else if (at < draft->size && size <= draft->size - at)
         memcpy(&value, draft->bytes + at, size);
     return seam->arch->big_endian ? pmu_swap_bytes(value, size) : value;

@@ -1,11 +1,12 @@
 /*
- * The seam with Unicorn. Every symbol, opcode number and struct layout that is not Unicorn's
- * public API is in this folder, with the reason for it.
+ * The seam with Unicorn, which the code calls "the engine". Every symbol, opcode number and struct
+ * layout that is not Unicorn's public API is in this folder, with the reason for it. The folder is
+ * the bottom layer of cpu/, and reaches the rest only through callbacks.h.
  *
  * pmuemu uses Unicorn as a translator and a library of helpers. The public API cannot deliver an
  * exception, change privilege or stop in mid-block, and its memory hooks are slow and give no
- * virtual address. But the shared library reaches its own functions through the dynamic linker,
- * so a program can supply its own; overrides.h lists ours.
+ * virtual address. But the shared library reaches its own functions through the dynamic linker, so
+ * a program can supply its own; overrides.h lists ours. See docs/engine.md.
  */
 #ifndef CPU_SEAM_SEAM_H
 #define CPU_SEAM_SEAM_H
@@ -22,7 +23,7 @@ struct uc_translator;
 
 enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 15, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
 
-/* What differs between the engine's targets. Offsets are into its CPU state, `env`. */
+/* What differs between the engine's targets. Offsets are into `env`, its struct of registers. */
 struct pmu_seam_arch {
     const char *suffix; /* of its symbols */
     int uc_arch, uc_mode, uc_model;
@@ -34,29 +35,31 @@ struct pmu_seam_arch {
     int16_t pc_offset;
     bool pc_is_relative;    /* to the key's base */
     int16_t next_pc_offset; /* 0 unless the key's base is the next PC, as with delay slots */
-    int16_t flag_offsets[PMU_FLAG_WORDS]; /* of the lazy flags, for fragile instructions */
+    int16_t flag_offsets[PMU_FLAG_WORDS]; /* of the lazy flags, for `saves_flags` */
     uint8_t flag_count;
     void (*prepare)(struct uc_struct *uc); /* optional: before the engine sets itself up */
-    /* Optional: translates pmu_seam.decoded, by the engine's translator or otherwise. */
+    /* Optional: translates pmu_seam.decoded, where the engine's translator alone would not do. */
     void (*translate)(struct pmu_seam *seam, const struct uc_translator *translator, void *context);
     /* Optional: corrects the MMU index of an access that a helper makes. */
     int (*helper_index)(const struct pmu_seam *seam, uint64_t va, int mmu_index);
-    /* Sets registers through the public API, and returns the one that the mirror lacks, or null. */
+    /*
+     * Tests our mirror of `env` through the public API. Returns the name of what differs, or null.
+     */
     const char *(*check_mirror)(struct uc_struct *uc, void *env);
 };
 
 /* What generated code shares with the run loop. It lies at a fixed offset from `env`. */
 struct pmu_scratch {
-    uint64_t *cursor; /* past the running block's record */
+    uint64_t *cursor; /* in the log: past the running block's record */
     int64_t budget;   /* steps left after the running block */
     const struct pmu_code *running;
-    uint64_t stamp; /* of the entries in the jump table that hold now */
+    uint64_t stamp; /* an entry of the jump table is valid only if it has this stamp */
     uint64_t flags[PMU_FLAG_WORDS];
-    void *own;           /* pmu_cpu.own, for stubs */
-    uint64_t stub_flags; /* on their way to or from a stub */
+    void *extra;         /* pmu_cpu.own, for stubs */
+    uint64_t stub_flags; /* the arithmetic flags, on their way to or from a stub */
 };
 
-/* Returns and jumps out of a page look here for their targets, without leaving generated code. */
+/* The jump table: where returns and jumps out of a page find their targets' generated code. */
 struct pmu_jump {
     uint64_t pc, stamp;
     void *entry;
@@ -79,7 +82,7 @@ struct pmu_seam {
     uint8_t *cpu, *env, *tcg; /* its CPUState, CPUArchState and TCGContext */
     struct pmu_scratch *scratch;
     struct pmu_jump *jumps;
-    void *own_tlb; /* a copy of the engine's TLB descriptors, which it frees when it closes */
+    void *original_tlb; /* the engine's own TLB descriptors, put back before it closes */
     bool opening;
 
     /* The engine's own versions of the functions that we call. */
@@ -116,7 +119,7 @@ struct pmu_seam {
     struct pmu_draft *draft;
     const struct pmu_decoded *decoded; /* the instruction being translated */
     uint64_t pc;                       /* its address */
-    unsigned first_word, logged;       /* its place in the record; its accesses logged, by bit */
+    unsigned first_word, logged;       /* its place in the record, and a bit per access logged */
     bool out_of_memory;
 };
 
@@ -135,23 +138,23 @@ enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, co
 /* Gives the engine's TranslationBlock and the start of its code. False: out of memory. */
 bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **tb, void **entry);
 bool pmu_seam_code_is_full(const struct pmu_seam *seam);
-/* Where the engine puts its next block. Move it on to take room there. */
+/* Where the engine puts its next block. Advance the pointer to take room there for a stub. */
 uint8_t **pmu_seam_next_code(struct pmu_seam *seam);
 bool pmu_seam_holds_code(const struct pmu_seam *seam, uintptr_t host_pc);
 void pmu_seam_drop_code(struct pmu_seam *seam);
 /* Points one of a block's two direct exits at generated code, or if null back at the run loop. */
 void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry);
 
-/* After the two direct exits: the block did not run, as the budget does not cover it. */
+/* Exits 0 and 1 are a block's direct jumps. With the next, it had no budget and did not run. */
 enum { PMU_OUT_BUDGET = 2, PMU_OUT_MASK = 3 };
 
-/* Returns the block that ran last and its way out, or null if that cannot be chained. */
-struct pmu_code *pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *way_out);
+/* Runs generated code. Returns the last block and its exit, or null if that cannot be chained. */
+struct pmu_code *pmu_seam_execute(struct pmu_seam *seam, void *entry, unsigned *exit_index);
 /* Sets the PC to the start of a block that was entered but had no budget to run. */
 void pmu_seam_rewind(struct pmu_seam *seam, const struct pmu_key *key);
 /* Sets the PC from a place in the running block. False if `host_pc` is not in generated code. */
 bool pmu_seam_restore(struct pmu_seam *seam, uintptr_t host_pc);
-/* Puts back the lazy flags that were saved before a fragile instruction. */
+/* Puts back the lazy flags that were saved before an instruction with `saves_flags`. */
 void pmu_seam_restore_flags(struct pmu_seam *seam);
 
 static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
@@ -160,10 +163,11 @@ static inline struct pmu_jump *pmu_seam_jump(struct pmu_seam *seam, uint64_t pc)
 }
 
 /*
- * Generated code looks up each access in a table of CPUTLBEntry, which we own. An entry starts with
- * four guest words: three tags, and one that only the engine's slow path reads, where we keep the
- * log2 of the page's size. What to add for the host address follows, in a stride of 64 bytes.
- * With 32-bit guests, 2.1.4 has that 8 bytes further on than 2.1.2, so we put it in both places.
+ * The software TLB: generated code looks up each access in a table of CPUTLBEntry, which we own. An
+ * entry takes 64 bytes. It starts with four guest words: three tags, and one that only the engine's
+ * slow path reads, where we keep the log2 of the page's size. Next is the addend that turns a guest
+ * address into a host one. With 32-bit guests, 2.1.4 has the addend 8 bytes further on than 2.1.2,
+ * so we put it in both places.
  */
 enum { PMU_TAG_READ, PMU_TAG_WRITE, PMU_TAG_EXECUTE };
 
@@ -179,9 +183,9 @@ int32_t pmu_seam_tlb_field(const struct pmu_seam *seam, unsigned mmu_index);
 enum { PMU_SOFT_ENTRY_BYTES = 64 };
 
 static inline struct pmu_soft_entry pmu_seam_get_entry(const struct pmu_seam_arch *arch,
-                                                       const void *tables, size_t slot)
+                                                       const void *tables, size_t index)
 {
-    const void *place = (const uint8_t *)tables + slot * PMU_SOFT_ENTRY_BYTES;
+    const void *place = (const uint8_t *)tables + index * PMU_SOFT_ENTRY_BYTES;
     const uint32_t *words = place;
 
     if (arch->address_bytes == sizeof(uint64_t))
@@ -190,10 +194,10 @@ static inline struct pmu_soft_entry pmu_seam_get_entry(const struct pmu_seam_arc
         {words[0], words[1], words[2]}, words[3], *(const uintptr_t *)&words[4]};
 }
 
-static inline void pmu_seam_set_entry(const struct pmu_seam_arch *arch, void *tables, size_t slot,
+static inline void pmu_seam_set_entry(const struct pmu_seam_arch *arch, void *tables, size_t index,
                                       const struct pmu_soft_entry *entry)
 {
-    void *place = (uint8_t *)tables + slot * PMU_SOFT_ENTRY_BYTES;
+    void *place = (uint8_t *)tables + index * PMU_SOFT_ENTRY_BYTES;
     uint32_t *words = place;
 
     if (arch->address_bytes == sizeof(uint64_t)) {

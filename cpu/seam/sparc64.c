@@ -32,7 +32,7 @@ void pmu_seam_sparc64_save(struct pmu_sparc64_env *env)
     helper_save_sparc64(env);
 }
 
-/* No instruction of this target is fragile, so the place for saved flags is free. */
+/* No instruction of this target has `saves_flags`, so the place for saved flags is free. */
 uint64_t pmu_seam_sparc64_before_link(const struct pmu_seam *seam)
 {
     return seam->scratch->flags[0];

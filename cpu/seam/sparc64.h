@@ -1,4 +1,4 @@
-/* The engine's sparc64 target: CPUSPARCState, and the flags that steer its translator. */
+/* The engine's sparc64 target: our mirror of its CPUSPARCState, and its translation flags. */
 #ifndef CPU_SEAM_SPARC64_H
 #define CPU_SEAM_SPARC64_H
 
@@ -39,7 +39,7 @@ enum { PMU_SPARC_FSR_TRAP_TYPE = 7 << 14 };
 
 extern const struct pmu_seam_arch pmu_sparc64_seam;
 
-/* For struct pmu_address. */
+/* An integer register as a field of struct pmu_address. */
 static inline int16_t pmu_seam_sparc64_field(unsigned reg)
 {
     if (reg >= PMU_SPARC_GLOBALS)
@@ -47,7 +47,7 @@ static inline int16_t pmu_seam_sparc64_field(unsigned reg)
     return reg ? (int)(reg * sizeof(uint64_t)) : PMU_NO_FIELD;
 }
 
-/* What the last JMPL overwrote with its link. */
+/* The value that the last JMPL's destination register had before the JMPL. */
 uint64_t pmu_seam_sparc64_before_link(const struct pmu_seam *seam);
 /* Sets FSR as LDXFSR does, and clears its trap type. */
 void pmu_seam_sparc64_set_fsr(struct pmu_sparc64_env *env, uint64_t fsr);

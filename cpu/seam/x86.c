@@ -52,7 +52,7 @@ uint32_t pmu_seam_x86_take_exception(struct x86_env *env)
     return (uint32_t)env->error_code;
 }
 
-/* The engine's own would divide the most negative number by -1, and so trap on the host. */
+/* The engine's own IDIV would divide the most negative number by -1, and so trap on the host. */
 static void divide_signed(struct x86_env *env, uint64_t operand, unsigned bits, void *host_pc)
 {
     enum { DIVIDE_ERROR = 0 };

@@ -1,4 +1,4 @@
-/* The engine's x86 CPU state, and the few things that we ask its x86 target to do. */
+/* The engine's x86 target: our mirror of its CPUX86State, and the calls that we make into it. */
 #ifndef CPU_SEAM_X86_H
 #define CPU_SEAM_X86_H
 
@@ -35,7 +35,7 @@ struct x86_env {
     uint64_t cr[9];
     uint8_t unused_a20_and_mpx[0x60];
     uint64_t efer;
-    int32_t unused_marker;
+    int32_t unused_init_mark;
 
     uint8_t unused_fpu[0x1064]; /* the x87 and vector registers are ours: struct x86_fpu */
 
@@ -68,7 +68,7 @@ enum {
     X86_MODE_CODE64 = 1 << 15,
     X86_MODE_OSFXSR = 1 << 22,
     X86_MODE_SMAP = 1 << 23,
-    /* The engine does not know these, but keeps them. */
+    /* These are ours. The engine does not know them, but preserves them. */
     X86_MODE_OSXSAVE = 1 << 27,
     X86_MODE_AVX = 1 << 28,
     X86_MODE_ALIGNMENT = 1 << 29, /* CR0.AM */
@@ -76,7 +76,10 @@ enum {
     X86_MODE2_NMI_BLOCKED = 1 << 2,
 };
 
-/* x86_env.cc_op: how to read the lazy flags. Subtraction is followed by its wider forms. */
+/*
+ * The engine's flags are lazy: it keeps the last operation and its operands, and computes flags
+ * only when they are read. These are values of cc_op. Subtraction is followed by its wider forms.
+ */
 enum { X86_CC_UNKNOWN, X86_CC_FLAGS, X86_CC_SUBTRACT = 14 };
 
 enum { X86_MMU_KERNEL_SMAP, X86_MMU_USER, X86_MMU_KERNEL, X86_MMU_MODES };

@@ -1,8 +1,10 @@
-/* Fits stubs and cures in among the instructions that the engine translates for x86. */
+/* Emits calls to stubs, and workarounds, among the x86 instructions that the engine translates. */
 #include "cpu/seam/emit.h"
 #include "cpu/seam/x86.h"
 
-/* In the translator's DisasContext: what it knows of cc_op here, and whether `env` lags that. */
+/*
+ * In the translator's DisasContext: the cc_op that it knows, and whether that is yet to be stored.
+ */
 enum { CONTEXT_CC_OP = 0x74, CONTEXT_CC_OP_DIRTY = 0x7c };
 
 uint64_t helper_cc_compute_all_x86_64(uint64_t dst, uint64_t src, uint64_t src2, int op);
@@ -15,14 +17,14 @@ static uint32_t *known_cc_op(void *context)
 }
 
 /* Tells the translator that cc_src now holds the flags themselves. */
-static void note_plain_flags(void *context)
+static void declare_plain_flags(void *context)
 {
     *known_cc_op(context) = X86_CC_FLAGS;
     ((bool *)context)[CONTEXT_CC_OP_DIRTY] = true;
 }
 
-/* Leaves the flags in the scratch area, and the lazy ones as they are in case of a fault. */
-static void give_flags(struct pmu_seam *seam, void *context)
+/* Computes the flags into the scratch area. The lazy ones stay as they are, in case of a fault. */
+static void pass_flags_to_stub(struct pmu_seam *seam, void *context)
 {
     uint32_t known = *known_cc_op(context);
     pmu_temp op = known == X86_CC_UNKNOWN ? read_field(seam, offsetof(struct x86_env, cc_op))
@@ -36,12 +38,12 @@ static void give_flags(struct pmu_seam *seam, void *context)
 static void call_stub(struct pmu_seam *seam, void *context)
 {
     if (seam->decoded->stub.reads_flags)
-        give_flags(seam, context);
+        pass_flags_to_stub(seam, context);
     pmu_seam_emit_stub(seam);
     if (seam->decoded->stub.writes_flags) {
         op3(seam, UC_OP_LD, GLOBAL(cc_src), seam->env_temp,
             from_env(seam, &seam->scratch->stub_flags));
-        note_plain_flags(context);
+        declare_plain_flags(context);
     }
 }
 
@@ -66,8 +68,8 @@ static void keep_register(struct pmu_seam *seam, pmu_temp reg, pmu_temp before, 
     free_temp(seam, before);
 }
 
-static void translate_short_frame(struct pmu_seam *seam, const struct uc_translator *translator,
-                                  void *context)
+static void translate_enter16(struct pmu_seam *seam, const struct uc_translator *translator,
+                              void *context)
 {
     pmu_temp rbp = GLOBAL(rbp), rest = constant(seam, ~(uint64_t)UINT16_MAX);
 
@@ -80,27 +82,27 @@ static void translate_short_frame(struct pmu_seam *seam, const struct uc_transla
 void pmu_seam_x86_translate(struct pmu_seam *seam, const struct uc_translator *translator,
                             void *context)
 {
-    const uint16_t *kept_if = seam->decoded->kept_if;
+    const uint16_t *kept_if_zf = seam->decoded->kept_if_zf;
     pmu_temp before[2] = {0};
 
     if (seam->decoded->stubbed) {
         call_stub(seam, context);
         return;
     }
-    if (seam->decoded->short_frame) {
-        translate_short_frame(seam, translator, context);
+    if (seam->decoded->is_enter16) {
+        translate_enter16(seam, translator, context);
         return;
     }
     if (seam->decoded->stores_cc_op && *known_cc_op(context) != X86_CC_UNKNOWN)
         op2(seam, UC_OP_MOVI_32, GLOBAL(cc_op), *known_cc_op(context));
     for (int zero = 0; zero < 2; zero++) {
-        if (kept_if[zero]) {
+        if (kept_if_zf[zero]) {
             before[zero] = new_temp(seam, UC_TYPE_I64);
-            op2(seam, UC_OP_MOV, before[zero], general_register(seam, kept_if[zero]));
+            op2(seam, UC_OP_MOV, before[zero], general_register(seam, kept_if_zf[zero]));
         }
     }
     translator->translate_insn(context, seam->cpu);
     for (int zero = 0; zero < 2; zero++)
-        if (kept_if[zero])
-            keep_register(seam, general_register(seam, kept_if[zero]), before[zero], zero);
+        if (kept_if_zf[zero])
+            keep_register(seam, general_register(seam, kept_if_zf[zero]), before[zero], zero);
 }

@@ -1,4 +1,4 @@
-/* SPARC V9 with VIS. A register goes by its name, whichever window is current. */
+/* Describes a SPARC V9 or VIS instruction to the model, which knows nothing of register windows. */
 #include "cpu/risc/decode.h"
 
 enum { O7 = 15, I7 = 31, CCR = 32, FCC, Y, F0 };
@@ -10,7 +10,7 @@ static unsigned gpr(uint32_t word, unsigned field)
     return pmu_bits(word, field, 5);
 }
 
-/* Singles, and the doubles above %f30 that share their numbers, are told apart no further. */
+/* To the model, a single and the double above %f30 with the same field are one register. */
 static unsigned fpr(uint32_t word, unsigned field)
 {
     return F0 + pmu_bits(word, field, 5);
@@ -44,7 +44,7 @@ static void decode_branch(uint32_t word, struct pmu_insn *insn)
         return;
     } else if (condition == ALWAYS) {
         insn->branch = PMU_BRANCH_JUMP;
-        insn->flags |= annuls ? 0 : PMU_INSN_DELAYED; /* annulled, its slot never runs */
+        insn->flags |= annuls ? 0 : PMU_INSN_DELAYED; /* annulled, its delay slot never runs */
     } else {
         pmu_insn_reads(insn, on_register ? gpr(word, RS1) : form > 4 ? FCC : CCR);
         delayed(insn, PMU_BRANCH_CONDITIONAL);
@@ -65,7 +65,7 @@ static void decode_jump(uint32_t word, struct pmu_insn *insn)
 static void decode_float(uint32_t word, unsigned op3, struct pmu_insn *insn)
 {
     unsigned operation = pmu_bits(word, 7, 7);
-    enum pmu_float_shape shape =
+    enum pmu_float_shape width =
         pmu_bits(word, 5, 2) == 1 ? PMU_FLOAT_SCALAR_SINGLE : PMU_FLOAT_SCALAR_DOUBLE;
     bool binary = op3 == 0x36 || (operation >= 0x10 && operation < 0x20);
 
@@ -75,11 +75,11 @@ static void decode_float(uint32_t word, unsigned op3, struct pmu_insn *insn)
     if (op3 != 0x34)
         return;
     if (operation == 0x10 || operation == 0x11)
-        pmu_insn_float(insn, PMU_FLOAT_ADD, shape);
+        pmu_insn_float(insn, PMU_FLOAT_ADD, width);
     else if (operation == 0x12 || operation == 0x1a)
-        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, shape);
+        pmu_insn_float(insn, PMU_FLOAT_MULTIPLY, width);
     else if (operation == 0x13 || operation == 0xa)
-        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, shape);
+        pmu_insn_float(insn, PMU_FLOAT_DIVIDE, width);
 }
 
 static void decode_basic(uint32_t word, unsigned op3, struct pmu_insn *insn)

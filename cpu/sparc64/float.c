@@ -6,8 +6,7 @@
 #include "cpu/risc/quick.h"
 #include "cpu/sparc64/internal.h"
 
-/* The two low bits of `opf` give the operands' type, and in a conversion the next two the result's.
- */
+/* The type of the operands is in bits 1:0 of `opf`, and that of a conversion's result in 3:2. */
 enum type { INTEGER, SINGLE, DOUBLE, QUAD };
 enum { SQRT = 0x28, ADD = 0x40, SUB = 0x44, MUL = 0x48, DIV = 0x4c, SMULD = 0x69, DMULQ = 0x6e };
 enum { CMP = 0x50, CMPE = 0x54, CONVERT_64 = 0x80, CONVERT = 0xc0, TO_32 = 0xd0 };
@@ -61,7 +60,7 @@ static _Noreturn void trap(struct pmu_cpu *cpu, unsigned causes, uintptr_t host_
     pmu_risc_raise_float(cpu, PMU_SPARC_FLOAT_TRAP, cause, host_pc);
 }
 
-/* Comes before the result is written. A tiny result that is exact only matters to a handler. */
+/* Updates FSR or traps, before the result is written. An exact tiny result can only trap. */
 PMU_INLINE void report(struct pmu_cpu *cpu, unsigned exceptions, bool tiny, uintptr_t host_pc)
 {
     struct pmu_sparc64_env *env = cpu->env;
@@ -136,7 +135,7 @@ PMU_INLINE double host_operand(struct pmu_sparc64_env *env, uint32_t word, unsig
     return type == SINGLE ? single : pmu_double_of(*pmu_sparc64_double(env, word, field));
 }
 
-/* False if it was not the usual case. */
+/* The fast path. False if it does not apply. */
 PMU_INLINE bool deliver_quickly(struct pmu_cpu *cpu, uint32_t word, struct pmu_quick x,
                                 enum type type, uintptr_t host_pc)
 {

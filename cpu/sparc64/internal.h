@@ -1,4 +1,4 @@
-/* The floating-point registers, and the instructions on them that the engine gets wrong. */
+/* What the files of the sparc64 CPU share: floating point, address spaces and register windows. */
 #ifndef CPU_SPARC64_INTERNAL_H
 #define CPU_SPARC64_INTERNAL_H
 
@@ -7,7 +7,7 @@
 #include "cpu/sparc64.h"
 
 enum { RD = 25, RS1 = 14, RS2 = 0 }; /* where the fields start */
-/* In GSR, a rounding mode and then whether it overrules that of FSR. */
+/* In GSR: two bits of rounding mode, then a bit that makes it overrule that of FSR. */
 enum { PMU_SPARC_INTERVAL_LSB = 25 };
 
 /* The opcode of a floating-point or VIS instruction. */
@@ -23,7 +23,7 @@ static inline uint64_t *pmu_sparc64_double(struct pmu_sparc64_env *env, uint32_t
     return &env->doubles[pmu_bits(word, field, 1) << 4 | pmu_bits(word, field + 1, 4)];
 }
 
-/* The double that the instruction writes. FPRS notes which half of the file is dirty. */
+/* The double that the instruction writes. This marks its half of the registers dirty in FPRS. */
 static inline uint64_t *pmu_sparc64_result(struct pmu_sparc64_env *env, uint32_t word)
 {
     env->fprs |= 1 << pmu_bits(word, RD, 1);
@@ -48,9 +48,9 @@ static inline void pmu_sparc64_set_single(struct pmu_sparc64_env *env, uint32_t 
 
 /* Whether an FPop names a quad that does not start at a multiple of four. */
 bool pmu_sparc64_float_splits_quad(uint32_t word);
-/* For arithmetic, conversions and comparisons, and else null. */
+/* The routine for arithmetic, a conversion or a comparison, and else null. */
 pmu_risc_routine *pmu_sparc64_float_routine(uint32_t word);
-/* For VIS, or null where the engine will do. Those that set CCR must be blocks of their own. */
+/* The routine for VIS, or null where the engine is right. One that sets CCR is an operation. */
 pmu_risc_routine *pmu_sparc64_vis_routine(uint32_t word);
 bool pmu_sparc64_vis_sets_flags(uint32_t word);
 
@@ -78,7 +78,7 @@ void pmu_sparc64_load_nothing(struct pmu_cpu *cpu, uint32_t word);
 
 /* windows.c */
 
-/* Register `reg`, from 0 to 31, as the window `depth` calls up sees it. */
+/* Register `reg`, from 0 to 31, as the caller `depth` levels up sees it. */
 uint64_t *pmu_sparc64_register(struct pmu_cpu *cpu, unsigned depth, unsigned reg);
 
 /* Saves the oldest window on its stack, or brings back the caller's. Either may raise a fault. */

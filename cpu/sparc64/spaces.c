@@ -1,3 +1,4 @@
+/* sparc64's alternate address spaces (ASIs), and the accesses that are carried out in C. */
 #include <endian.h>
 
 #include "cpu/sparc64/internal.h"
@@ -71,7 +72,7 @@ void pmu_sparc64_store_part(struct pmu_cpu *cpu, uint32_t word, uint64_t address
     pmu_risc_copy(cpu, address, &image, sizeof image, true);
 }
 
-/* The part traps on these, and Linux needs only a word's alignment to do them. */
+/* The part traps on loads and stores of quads. Linux emulates them if aligned to 4 bytes. */
 void pmu_sparc64_move_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
 {
     uint64_t *halves = pmu_sparc64_double(cpu->env, word, RD), image[2];

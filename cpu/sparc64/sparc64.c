@@ -1,4 +1,4 @@
-/* sparc64: delay slots, address spaces, traps and state registers. */
+/* The sparc64 CPU: its registers, delay slots, traps and operations. */
 #include "cpu/sparc64/internal.h"
 
 enum operation {
@@ -41,7 +41,7 @@ enum {
     TRAP_FLUSH_WINDOWS,
 };
 
-struct own {
+struct extra {
     struct pmu_risc risc;
     unsigned trap;
     bool loads_nothing;
@@ -71,7 +71,7 @@ static bool is_malformed(uint32_t word, const struct pmu_insn *insn)
            (pmu_matches(word, 0xc1ffc000, 0x8143c000) && pmu_bits(word, RD, 5));
 }
 
-/* The engine does the spaces that are left inline. For others it would consult its own MMU. */
+/* The engine is left only the spaces that it translates inline. For others it uses its own MMU. */
 static enum operation memory_operation(uint32_t word, const struct pmu_key *key,
                                        const struct pmu_access *access)
 {
@@ -130,7 +130,7 @@ static bool follows_delayed_branch(const uint8_t *bytes)
     return before.flags & PMU_INSN_DELAYED;
 }
 
-/* A block ends with a delay slot, or with an annulling branch, whose slot is a block of its own. */
+/* A block ends after a delay slot, or before it if the branch may annul it. */
 static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
                    struct pmu_decoded *decoded)
 {
@@ -143,14 +143,15 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
 
     uint32_t word = pmu_risc_word(&pmu_sparc64_seam, bytes);
     bool first = pc == key->pc;
-    bool in_slot = first ? key->base != pc + PMU_WORD_BYTES : follows_delayed_branch(bytes);
+    bool in_delay_slot = first ? key->base != pc + PMU_WORD_BYTES : follows_delayed_branch(bytes);
     bool is_branch_form = word >> 30 == 0 && pmu_bits(word, 22, 3) != 4;
 
     pmu_sparc64_decode(word, pmu_bits(key->flags, PMU_SPARC_ASI_FLAG_LSB, 8), &decoded->insn);
     pmu_risc_classify(decoded, word, operation_of(word, key, insn));
     pmu_risc_use_routine(key, decoded, routine_of(word), NOP_WORD);
-    decoded->last = in_slot || (is_branch_form && word & 1 << 29) || insn->branch == PMU_BRANCH_FAR;
-    decoded->leaves =
+    decoded->last =
+        in_delay_slot || (is_branch_form && word & 1 << 29) || insn->branch == PMU_BRANCH_FAR;
+    decoded->to_run_loop =
         word >> 30 == ARITHMETIC && op3_of(word) == WR_ASR && pmu_bits(word, RD, 5) == ASR_ASI;
     if (pmu_sparc64_is_no_fault(pmu_sparc64_space(word, 0)))
         decoded->replacement = word & ~(PMU_SPARC_ASI_NO_FAULT << PMU_SPARC_ASI_LSB);
@@ -164,10 +165,10 @@ static bool decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes,
                          .bits = 64,
                      });
     /*
-     * Two things must start a block: a branch in a slot, for which the engine needs the next PC,
-     * and ADDCcc or SUBCcc, whose flags it gets wrong when it knows that the carry is clear.
+     * Two things must start a block: a branch in a delay slot, for which the engine needs the next
+     * PC, and ADDCcc or SUBCcc, whose flags it gets wrong when it knows that the carry is clear.
      */
-    return first || !((in_slot && (insn->branch || is_branch_form)) ||
+    return first || !((in_delay_slot && (insn->branch || is_branch_form)) ||
                       pmu_matches(word, 0xc1d80000, 0x80c00000));
 }
 
@@ -199,7 +200,7 @@ static void move_state(struct pmu_cpu *cpu, unsigned asr, uint64_t *value, bool 
 static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
 {
     struct pmu_sparc64_env *env = env_of(cpu);
-    struct own *own = cpu->own;
+    struct extra *extra = cpu->extra;
     uint32_t word = code->first->immediate;
     uint64_t address = first_operand(cpu, word) + second_operand(cpu, word);
     uint64_t value = first_operand(cpu, word) ^ second_operand(cpu, word);
@@ -218,8 +219,8 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         env->fsr = (env->fsr & ~(uint64_t)PMU_SPARC_FSR_TRAP_TYPE) | FSR_INVALID_REGISTER;
         pmu_risc_raise(cpu, PMU_FAULT_ARITHMETIC, PMU_SPARC_OTHER_FLOAT_TRAP);
     case CALL:
-        own->trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
-        pmu_risc_system_call(cpu, own->trap);
+        extra->trap = PMU_SPARC_SOFTWARE_TRAP + (word ^ TA_WORD);
+        pmu_risc_system_call(cpu, extra->trap);
         break;
     case FLUSH_WINDOWS:
         while (env->canrestore)
@@ -245,13 +246,13 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
     default:
         pmu_sparc64_load_nothing(cpu, word);
     }
-    own->loads_nothing = false;
+    extra->loads_nothing = false;
     env->pc = env->npc;
     env->npc += PMU_WORD_BYTES;
     pmu_cpu_retire(cpu, code, address);
 }
 
-/* The engine links, or restores the window, before it looks at a jump's target. */
+/* The engine writes the link, or restores the window, before it checks the target. Undo that. */
 static _Noreturn void raise_misaligned(struct pmu_cpu *cpu)
 {
     uint32_t word = pmu_risc_current_word(cpu);
@@ -284,20 +285,20 @@ static void exception(struct pmu_cpu *cpu, int index)
         pmu_risc_raise(cpu, index == TRAP_BREAKPOINT ? PMU_FAULT_TRAP : PMU_FAULT_ILLEGAL, index);
 }
 
-/* A restored snapshot holds another process's pointer to the window. */
-static bool attend(struct pmu_cpu *cpu)
+/* Sets the pointer to the window afresh, as a restored snapshot holds another process's. */
+static bool before_resume(struct pmu_cpu *cpu)
 {
     struct pmu_sparc64_env *env = env_of(cpu);
 
     env->window = &env->file[env->cwp * PMU_SPARC_WINDOW_WORDS];
-    return pmu_risc_attend(cpu);
+    return pmu_risc_before_resume(cpu);
 }
 
 /* To the engine a no-fault load is a plain one: only the machine knows whether a page exists. */
 static struct pmu_key key_of(struct pmu_cpu *cpu)
 {
     const struct pmu_sparc64_env *env = env_of(cpu);
-    const struct own *own = cpu->own;
+    const struct extra *extra = cpu->extra;
     uint32_t asi = env->asi & UINT8_MAX;
 
     return (struct pmu_key){
@@ -306,9 +307,10 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
         .flags = PMU_SPARC_FPU_ON |
                  (pmu_sparc64_is_no_fault(asi) ? asi & ~PMU_SPARC_ASI_NO_FAULT : asi)
                      << PMU_SPARC_ASI_SHIFT |
-                 asi << PMU_SPARC_ASI_FLAG_LSB | (own->risc.privileged ? PMU_SPARC_SPARE_FLAG : 0) |
-                 (own->loads_nothing ? LOADS_NOTHING_FLAG : 0),
-        .user = !own->risc.privileged,
+                 asi << PMU_SPARC_ASI_FLAG_LSB |
+                 (extra->risc.privileged ? PMU_SPARC_SPARE_FLAG : 0) |
+                 (extra->loads_nothing ? LOADS_NOTHING_FLAG : 0),
+        .user = !extra->risc.privileged,
         .extensions = cpu->as_recording_1,
     };
 }
@@ -344,7 +346,7 @@ static bool at_no_fault_load(struct pmu_cpu *cpu)
 
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 {
-    const struct own *own = cpu->own;
+    const struct extra *extra = cpu->extra;
 
     switch (reg) {
     case PMU_REG_FLAGS:
@@ -354,7 +356,7 @@ static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
     case PMU_SPARC_CANRESTORE:
         return env_of(cpu)->canrestore;
     case PMU_SPARC_TRAP:
-        return own->trap;
+        return extra->trap;
     case PMU_SPARC_NO_FAULT:
         return at_no_fault_load(cpu);
     default:
@@ -365,13 +367,13 @@ static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
 {
     struct pmu_sparc64_env *env = env_of(cpu);
-    struct own *own = cpu->own;
+    struct extra *extra = cpu->extra;
 
     if (plain_register(cpu, reg))
         *plain_register(cpu, reg) = value;
     if (reg == PMU_REG_PC) {
         env->npc = value + PMU_WORD_BYTES;
-        own->loads_nothing = false;
+        extra->loads_nothing = false;
     } else if (reg == PMU_REG_FLAGS) {
         pmu_seam_set_ccr(env, value);
     } else if (reg == PMU_SPARC_ASI) {
@@ -379,7 +381,7 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
     } else if (reg == PMU_SPARC_CANRESTORE) {
         pmu_sparc64_keep_windows(cpu, pmu_min(value, env->canrestore));
     } else if (reg == PMU_SPARC_NO_FAULT) {
-        own->loads_nothing = value && at_no_fault_load(cpu);
+        extra->loads_nothing = value && at_no_fault_load(cpu);
     }
 }
 
@@ -423,6 +425,6 @@ static const uint8_t check_code[] = {
 const struct pmu_arch_ops pmu_sparc64_ops = {
     .seam = &pmu_sparc64_seam,
     PMU_RISC_OPS,
-    .own_size = sizeof(struct own),
-    .attend = attend,
+    .extra_size = sizeof(struct extra),
+    .before_resume = before_resume,
 };

@@ -88,7 +88,7 @@ static void compare(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc)
     set_integer(cpu, word, mask);
 }
 
-/* A lane of 16 bits of the result, or of 32 for FMULD. A product is rounded with a half upward. */
+/* One lane of the result: 16 bits, or 32 for FMULD. Products are rounded, with ties upward. */
 static uint32_t lane_of(struct pmu_sparc64_env *env, uint32_t word, unsigned lane)
 {
     uint64_t a = *pmu_sparc64_double(env, word, RS1), b = *pmu_sparc64_double(env, word, RS2);

@@ -1,3 +1,4 @@
+/* Register windows, and the spills and fills that Linux's trap handlers would make. */
 #include <endian.h>
 
 #include "cpu/sparc64/internal.h"
@@ -44,8 +45,8 @@ static void move_window(struct pmu_cpu *cpu, unsigned depth, uint64_t *image, bo
     if (address % sizeof *image)
         pmu_risc_misaligned(cpu, address, 0);
     pmu_risc_copy(cpu, address, image, PMU_SPARC_WINDOW_WORDS * sizeof *image, write);
-    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
-    pmu_cpu_note(cpu, PMU_NOTE_STRING, PMU_SPARC_WINDOW_WORDS)->string = (struct pmu_string){
+    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
+    pmu_cpu_marker(cpu, PMU_MARKER_STRING, PMU_SPARC_WINDOW_WORDS)->string = (struct pmu_string){
         .pc = pmu_cpu_get(cpu, PMU_REG_PC),
         .addresses = {address},
         .count = PMU_SPARC_WINDOW_WORDS,

@@ -85,7 +85,7 @@ unsigned pmu_x86_x87_use(const struct x86_insn *x86)
 bool pmu_x86_needs_stub(const struct x86_insn *x86)
 {
     switch (x86->insn.mnemonic) {
-    /* The engine miscomputes these, or takes a bit at a time over them. */
+    /* The engine miscomputes these, or loops slowly over their bits. */
     case ZYDIS_MNEMONIC_BEXTR:
     case ZYDIS_MNEMONIC_BLSI:
     case ZYDIS_MNEMONIC_BZHI:

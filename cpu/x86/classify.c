@@ -1,16 +1,17 @@
+/* Sorts an x86 instruction by its unit and signal in the model, and by how it is carried out. */
 #include "cpu/x86/classify.h"
 
 enum trait {
     FENCE = 1 << 0,
-    LEAVES = 1 << 1, /* as in pmu_decoded */
+    TO_RUN_LOOP = 1 << 1, /* as in pmu_decoded */
     SKIPPED = 1 << 2,
     COMPUTED = 1 << 3,
     UNALIGNED = 1 << 4, /* an SSE instruction whose 16 bytes may lie anywhere */
-    ZEROES = 1 << 5,    /* when both sources are one register */
+    ZEROES = 1 << 5,    /* it gives zero when both sources are the same register */
     FLUSHES = 1 << 6,
 };
 
-/* Unit 0 is a move, so rows give theirs plus one, and no unit means the usual for the category. */
+/* `unit` is an enum pmu_unit plus one, so that 0 can mean the usual unit for the category. */
 struct row {
     uint8_t unit, operation, signal, traits;
 };
@@ -23,20 +24,20 @@ struct row {
 #define FLUSHES_LINE UNIT(LOCKED), .traits = FLUSHES
 #define AND_VEX(name, ...) M(name) = {__VA_ARGS__}, M(V##name) = {__VA_ARGS__}
 #define AND_64(name, ...) M(name) = {__VA_ARGS__}, M(name##64) = {__VA_ARGS__}
-/* The signal is that for 128 bits. */
-#define FLOAT(shape, op) \
-    UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##shape)
+/* For a packed instruction this is the 128-bit signal, which signal_of() may widen. */
+#define FLOAT(width, op) \
+    UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##width)
 #define PACKED(name, op) \
     AND_VEX(name##PD, FLOAT(PACKED_DOUBLE, op)), AND_VEX(name##PS, FLOAT(PACKED_SINGLE, op))
 #define FLOATS(name, op)                                                                      \
     AND_VEX(name##SD, FLOAT(SCALAR_DOUBLE, op)), AND_VEX(name##SS, FLOAT(SCALAR_SINGLE, op)), \
         PACKED(name, op)
-#define ESTIMATE(shape) \
-    UNIT(FLOAT_MULTIPLY), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_DIVIDE, PMU_FLOAT_##shape)
-#define FUSED(name, suffix, shape)                       \
-    M(name##132##suffix) = {FLOAT(shape, MULTIPLY_ADD)}, \
-    M(name##213##suffix) = {FLOAT(shape, MULTIPLY_ADD)}, \
-    M(name##231##suffix) = {FLOAT(shape, MULTIPLY_ADD)}
+#define ESTIMATE(width) \
+    UNIT(FLOAT_MULTIPLY), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_DIVIDE, PMU_FLOAT_##width)
+#define FUSED(name, suffix, width)                       \
+    M(name##132##suffix) = {FLOAT(width, MULTIPLY_ADD)}, \
+    M(name##213##suffix) = {FLOAT(width, MULTIPLY_ADD)}, \
+    M(name##231##suffix) = {FLOAT(width, MULTIPLY_ADD)}
 #define FUSED_PACKED(name) FUSED(name, PD, PACKED_DOUBLE), FUSED(name, PS, PACKED_SINGLE)
 #define FUSED_FLOATS(name) \
     FUSED(name, SD, SCALAR_DOUBLE), FUSED(name, SS, SCALAR_SINGLE), FUSED_PACKED(name)
@@ -106,9 +107,9 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     AND_64(XSAVEC, UNIT(MICROCODE)), AND_64(XRSTOR, UNIT(MICROCODE)),
     M(XGETBV) = {OP(XGETBV)}, M(XSETBV) = {SERIALIZING, OP(XSETBV)}, M(RDPID) = {OP(RDPID)},
 
-    M(STI) = {UNIT(ALU), .traits = LEAVES}, M(CLI) = {UNIT(ALU)},
-    M(STAC) = {UNIT(ALU), .traits = LEAVES}, M(CLAC) = {UNIT(ALU), .traits = LEAVES},
-    M(POPF) = {.traits = LEAVES}, M(POPFD) = {.traits = LEAVES}, M(POPFQ) = {.traits = LEAVES},
+    M(STI) = {UNIT(ALU), .traits = TO_RUN_LOOP}, M(CLI) = {UNIT(ALU)},
+    M(STAC) = {UNIT(ALU), .traits = TO_RUN_LOOP}, M(CLAC) = {UNIT(ALU), .traits = TO_RUN_LOOP},
+    M(POPF) = {.traits = TO_RUN_LOOP}, M(POPFD) = {.traits = TO_RUN_LOOP}, M(POPFQ) = {.traits = TO_RUN_LOOP},
 
     M(CPUID) = {SERIALIZING, OP(CPUID), .signal = PMU_SIG_CPUID},
     M(RDMSR) = {SERIALIZING, OP(RDMSR)}, M(WRMSR) = {SERIALIZING, OP(WRMSR)},
@@ -219,7 +220,7 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
         return strings_by_opcode[insn->opcode & ~1];
     if (escaped && insn->opcode >> 2 == 0x20 >> 2)
         return special_moves[insn->opcode & 3];
-    /* The log could not tell whether this Jcc was taken. */
+    /* A Jcc to the next instruction: the log could not tell whether it was taken. */
     if (insn->meta.category == ZYDIS_CATEGORY_COND_BR && insn->opcode >> 4 == (escaped ? 8 : 7) &&
         !insn->raw.imm[0].value.s)
         return X86_OP_BRANCH_TO_NEXT;
@@ -230,7 +231,7 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
     return rows[insn->mnemonic].operation;
 }
 
-/* In bits. */
+/* The log2 of the alignment that an access of `size` bytes must have. */
 static unsigned alignment_of(const struct x86_insn *x86, const struct pmu_key *key, unsigned size)
 {
     bool demanded = pmu_x86_is_vex(x86)
@@ -324,9 +325,9 @@ void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
     if (insn->unit >= PMU_UNIT_MICROCODE)
         insn->uops = MICROCODE_UOPS;
     decoded->last = insn->branch;
-    decoded->leaves = row->traits & LEAVES || insn->branch == PMU_BRANCH_FAR;
+    decoded->to_run_loop = row->traits & TO_RUN_LOOP || insn->branch == PMU_BRANCH_FAR;
     if (loads_segment(x86)) {
-        decoded->leaves = true;
+        decoded->to_run_loop = true;
         decoded->holds_traps = pmu_x86_is_a(x86->operands, ZYDIS_REGCLASS_SEGMENT) &&
                                x86->operands[0].reg.value == ZYDIS_REGISTER_SS;
     }

@@ -1,4 +1,4 @@
-/* What kind of instruction this is: to the model, and to an engine that needs help with some. */
+/* For the x86 files that work on an instruction as Zydis, the decoding library, describes it. */
 #ifndef CPU_X86_CLASSIFY_H
 #define CPU_X86_CLASSIFY_H
 
@@ -16,27 +16,23 @@ struct x86_insn {
 ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struct x86_insn *x86);
 /* A general register's encoding, or -1. */
 int pmu_x86_general_number(ZydisRegister reg);
-/* That of its register, or of a gather's indices, or X86_IN_MEMORY. */
+/* The number of an operand's register or of a gather's index register, or X86_IN_MEMORY. */
 uint8_t pmu_x86_operand_number(const ZydisDecodedOperand *operand);
 struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
                                       const ZydisDecodedOperand *operand, uint64_t next_rip);
 
-/* faults.c */
-
-/* False if the instruction there is invalid, or not mapped. */
+/* faults.c: decodes the instruction at `pc`. False if it is invalid, or not mapped. */
 bool pmu_x86_parse_at(struct pmu_cpu *cpu, uint64_t pc, struct x86_insn *x86);
 
 /* classify.c */
 
-/* `decoded` comes with its accesses. */
+/* Fills in the rest of `decoded`, whose accesses are already listed. */
 void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
                       struct pmu_decoded *decoded);
 /* XOR of a register with itself and the like, which the real parts know not to wait for. */
 bool pmu_x86_is_zeroing(const struct x86_insn *x86);
 
-/* extensions.c */
-
-/* The operation that stands in for an instruction that may not run, or X86_OP_NONE. */
+/* extensions.c: the operation that stands in for an instruction that may not run, or none. */
 enum x86_operation pmu_x86_refusal(const struct x86_insn *x86, const struct pmu_key *key,
                                    bool stubbed);
 
@@ -54,20 +50,16 @@ bool pmu_x86_is_simd(const struct x86_insn *x86);
 bool pmu_x86_needs_stub(const struct x86_insn *x86);
 /* How many elements a gather has. */
 unsigned pmu_x86_gathered(const struct x86_insn *x86);
-/* The routine is null if the host runs the instruction itself. */
+/* Fills in `call`. Its routine is null if the host runs the instruction itself. */
 void pmu_x86_describe_call(const struct x86_insn *x86, const struct pmu_key *key, uint64_t pc,
                            const struct pmu_decoded *decoded, struct x86_call *call);
 
-/* recording_1.c */
-
-/* Changes the routine of an instruction that was wrong in the release that wrote version 1. */
+/* recording_1.c: picks the routine that repeats what the release that wrote version 1 did. */
 void pmu_x86_call_as_recording_1(const struct x86_insn *x86, struct x86_call *call);
 
-/* cures.c */
-
-/* For an instruction that the engine translates. */
-void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const uint8_t *bytes,
-                  struct pmu_decoded *decoded);
+/* workarounds.c: for an instruction that the engine translates. */
+void pmu_x86_add_workarounds(const struct x86_insn *x86, const struct pmu_key *key,
+                             const uint8_t *bytes, struct pmu_decoded *decoded);
 
 static inline bool pmu_x86_is_vex(const struct x86_insn *x86)
 {
@@ -86,7 +78,7 @@ static inline bool pmu_x86_is_x87(const struct x86_insn *x86)
            x86->insn.meta.category == ZYDIS_CATEGORY_FCMOV;
 }
 
-/* Whether it is what a push, a call or their kin write, or a pop reads. */
+/* Whether a memory operand is the implied one of a push, a pop, a call or their kin. */
 static inline bool pmu_x86_is_on_stack(const ZydisDecodedOperand *operand)
 {
     int base = pmu_x86_general_number(operand->mem.base);

@@ -1,7 +1,7 @@
 /*
- * The trap flag and the debug registers. Under the first, and where an instruction uses a page that
- * holds a breakpoint, the CPU runs one instruction at a time, and each is checked against what the
- * log says it touched. Intel SDM 3B, 17.2 and 17.3.
+ * The trap flag and the debug registers. While TF is set, and for an instruction that uses a page
+ * with a breakpoint, the CPU runs one instruction at a time, and checks the addresses that the log
+ * says it touched. Intel SDM 3B, 17.2 and 17.3.
  */
 #include "cpu/x86/internal.h"
 
@@ -19,17 +19,17 @@ enum {
 enum condition { ON_EXECUTE, ON_WRITE, ON_PORT, ON_ACCESS };
 
 /* The enabled breakpoints on this range whose conditions are in the set `conditions`. */
-static unsigned hits(const struct x86_own *own, uint64_t va, unsigned size, unsigned conditions)
+static unsigned hits(const struct x86_extra *extra, uint64_t va, unsigned size, unsigned conditions)
 {
     static const uint8_t lengths[] = {1, 2, 8, 4};
     unsigned found = 0;
 
     for (unsigned i = 0; i < BREAKPOINTS; i++) {
-        uint64_t length = lengths[pmu_bits(own->dr[7], 18 + 4 * i, 2)];
-        uint64_t start = own->dr[i] & -length;
+        uint64_t length = lengths[pmu_bits(extra->dr[7], 18 + 4 * i, 2)];
+        uint64_t start = extra->dr[i] & -length;
 
-        if (pmu_bits(own->dr[7], 2 * i, 2) &&
-            conditions >> pmu_bits(own->dr[7], 16 + 4 * i, 2) & 1 &&
+        if (pmu_bits(extra->dr[7], 2 * i, 2) &&
+            conditions >> pmu_bits(extra->dr[7], 16 + 4 * i, 2) & 1 &&
             (va - start < length || start - va < size))
             found |= 1U << i;
     }
@@ -38,7 +38,7 @@ static unsigned hits(const struct x86_own *own, uint64_t va, unsigned size, unsi
 
 static void trap(struct pmu_cpu *cpu, unsigned causes)
 {
-    x86_own(cpu)->dr[6] = (x86_own(cpu)->dr[6] & ~DR6_HITS) | causes;
+    x86_extra(cpu)->dr[6] = (x86_extra(cpu)->dr[6] & ~DR6_HITS) | causes;
     pmu_x86_post(cpu, X86_DEBUG, PMU_FAULT_TRAP);
 }
 
@@ -49,7 +49,7 @@ static void place_guards(struct pmu_cpu *cpu)
         [ON_WRITE] = PMU_PAGE_WRITE,
         [ON_ACCESS] = PMU_PAGE_READ | PMU_PAGE_WRITE,
     };
-    const uint64_t *dr = x86_own(cpu)->dr;
+    const uint64_t *dr = x86_extra(cpu)->dr;
 
     for (unsigned i = 0; i < BREAKPOINTS; i++)
         pmu_guard_set(cpu, i, dr[i],
@@ -59,26 +59,26 @@ static void place_guards(struct pmu_cpu *cpu)
 bool pmu_x86_debug_before(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
-    struct x86_own *own = x86_own(cpu);
-    bool resuming = env->rflags & X86_RF || cpu->alone || own->held;
+    struct x86_extra *extra = x86_extra(cpu);
+    bool resuming = env->rflags & X86_RF || cpu->isolated || extra->traps_held;
 
     env->rflags &= ~X86_RF;
-    own->stepping = env->rflags & X86_TF;
-    if (cpu->guarding || own->dr[7] & DR7_ENABLES)
+    extra->stepping = env->rflags & X86_TF;
+    if (cpu->guarding || extra->dr[7] & DR7_ENABLES)
         place_guards(cpu);
-    if (!own->stepping && !cpu->guarding) {
-        own->held = false;
+    if (!extra->stepping && !cpu->guarding) {
+        extra->traps_held = false;
         return false;
     }
 
     uint64_t pc = cpu->ops->key(cpu).pc;
 
-    cpu->careful |= own->stepping || own->held || cpu->alone || cpu->tripped ||
-                    pmu_guarded(cpu, pc, PMU_PAGE_EXECUTE);
-    if (!own->held)
-        own->watched = 0;
+    cpu->checking |= extra->stepping || extra->traps_held || cpu->isolated || cpu->hit_guard ||
+                     pmu_guarded(cpu, pc, PMU_PAGE_EXECUTE);
+    if (!extra->traps_held)
+        extra->data_hits = 0;
 
-    unsigned found = resuming ? 0 : hits(own, pc, 1, 1 << ON_EXECUTE);
+    unsigned found = resuming ? 0 : hits(extra, pc, 1, 1 << ON_EXECUTE);
     if (found)
         trap(cpu, found);
     return found;
@@ -86,30 +86,31 @@ bool pmu_x86_debug_before(struct pmu_cpu *cpu)
 
 void pmu_x86_debug_access(struct pmu_cpu *cpu, uint64_t va, unsigned size, bool write)
 {
-    x86_own(cpu)->watched |= hits(x86_own(cpu), va, size, 1 << ON_ACCESS | write << ON_WRITE);
+    x86_extra(cpu)->data_hits |= hits(x86_extra(cpu), va, size, 1 << ON_ACCESS | write << ON_WRITE);
 }
 
-void pmu_x86_stepped(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses)
+void pmu_x86_after_step(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses)
 {
     const struct pmu_insn *insn = &code->first->insn;
-    struct x86_own *own = x86_own(cpu);
+    struct x86_extra *extra = x86_extra(cpu);
 
     for (unsigned i = 0; addresses && i < insn->access_count; i++)
         if (insn->accesses[i].kind <= PMU_ACCESS_MODIFY)
             pmu_x86_debug_access(cpu, addresses[i], insn->accesses[i].size,
                                  insn->accesses[i].kind != PMU_ACCESS_LOAD);
     /* Of several loads of SS in a row, only the first holds its traps. */
-    own->held = code->first->holds_traps && !own->held;
-    if (own->held)
+    extra->traps_held = code->first->holds_traps && !extra->traps_held;
+    if (extra->traps_held)
         return;
-    if ((own->watched || own->stepping) && !cpu->leaving && own->pending.vector == X86_NO_VECTOR)
-        trap(cpu, own->watched | (own->stepping ? DR6_STEP : 0));
-    own->watched = 0;
+    if ((extra->data_hits || extra->stepping) && !cpu->leaving &&
+        extra->pending.vector == X86_NO_VECTOR)
+        trap(cpu, extra->data_hits | (extra->stepping ? DR6_STEP : 0));
+    extra->data_hits = 0;
 }
 
 void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write)
 {
-    uint64_t *dr = x86_own(cpu)->dr;
+    uint64_t *dr = x86_extra(cpu)->dr;
 
     if (number > 7 || ((number == 4 || number == 5) && x86_env(cpu)->cr[4] & X86_CR4_DE))
         pmu_x86_fault(cpu, X86_UNDEFINED, 0);

@@ -3,7 +3,7 @@
 
 #include "cpu/x86/classify.h"
 
-/* Registers as dependencies. RSP is none: the real parts track it outside the dataflow. */
+/* Registers as the model numbers them. RSP is left out: real parts track it apart from the rest. */
 enum {
     DEP_GENERAL = 1,
     DEP_FLAGS = DEP_GENERAL + 16,
@@ -17,7 +17,7 @@ enum {
 };
 
 /* With 32-bit addresses and REX.B, Zydis 4.0 takes a SIB that has no base for one with R13D. */
-static void mend_address(struct x86_insn *x86)
+static void correct_address(struct x86_insn *x86)
 {
     const ZydisDecodedInstruction *insn = &x86->insn;
 
@@ -55,7 +55,7 @@ ZyanStatus pmu_x86_parse(uint32_t mode, const uint8_t *bytes, size_t size, struc
 
     ZyanStatus status = ZydisDecoderDecodeFull(&decoder, bytes, size, &x86->insn, x86->operands);
     if (ZYAN_SUCCESS(status))
-        mend_address(x86);
+        correct_address(x86);
     return status;
 }
 
@@ -87,7 +87,7 @@ static uint8_t dependency(ZydisRegister reg)
     }
 }
 
-/* One too many for the list is left out. */
+/* A register that does not fit in the list is left out. */
 static void add_dependency(uint8_t *list, size_t size, uint8_t reg)
 {
     for (size_t i = 0; i < size && list[i] != reg; i++) {
@@ -155,8 +155,8 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
 }
 
 /*
- * A load waits for a store only where the code itself shows that they meet: at a global, or at a
- * local below the frame pointer. Such a place counts as a register.
+ * The model makes a load wait for a store only where the code itself shows that they meet: at a
+ * global, or at a local below the frame pointer. It treats such a variable as one more register.
  */
 static uint8_t variable(const ZydisDecodedOperandMem *memory, uint64_t next_rip)
 {
@@ -191,7 +191,7 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
         uint8_t place = variable(&operand->mem, next_rip);
         if (writes)
             add_dependency(insn->writes, sizeof insn->writes, place);
-        /* Of a string instruction's two, the one whose segment can be overridden. */
+        /* Of a string instruction's two addresses, keep the one whose segment can be overridden. */
         if (!insn->access_count || operand->mem.segment != ZYDIS_REGISTER_ES)
             decoded->address = pmu_x86_address_of(x86, operand, next_rip);
         insn->accesses[insn->access_count++] = (struct pmu_access){
@@ -259,7 +259,7 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
         return false;
     *decoded = (struct pmu_decoded){0};
     if (!ZYAN_SUCCESS(status)) {
-        /* Any of these bytes may be the one to blame, so a write to any must outdate the block. */
+        /* Any of these bytes may be the invalid one, so a write to any must drop the block. */
         decoded->insn.length = pmu_min(size, ZYDIS_MAX_INSTRUCTION_LENGTH);
         decoded->operation =
             status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG ? X86_OP_FORBIDDEN : X86_OP_INVALID;
@@ -274,7 +274,7 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
     if (decoded->operation)
         find_operands(&x86, decoded);
     else if (!decoded->stubbed && !decoded->skipped)
-        pmu_x86_cure(&x86, key, bytes, decoded);
+        pmu_x86_add_workarounds(&x86, key, bytes, decoded);
     return true;
 }
 

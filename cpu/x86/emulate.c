@@ -1,4 +1,4 @@
-/* The instructions that are carried out in C. Each takes effect first, and then retires. */
+/* The x86 operations: instructions that are carried out in C. Each takes effect, then retires. */
 #include "cpu/x86/internal.h"
 
 void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -8,19 +8,20 @@ void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code)
     env->rip = (env->rip + code->bytes) & PMU_MASK(code->key.flags & X86_MODE_CODE64 ? 64 : 32);
 }
 
-static void protect(struct pmu_cpu *cpu, bool allowed)
+/* Raises #GP unless `allowed`. */
+static void require(struct pmu_cpu *cpu, bool allowed)
 {
     if (!allowed)
         pmu_x86_fault(cpu, X86_PROTECTION, 0);
 }
 
-static void give_halves(struct x86_env *env, uint64_t value)
+static void set_edx_eax(struct x86_env *env, uint64_t value)
 {
     env->rax = (uint32_t)value;
     env->rdx = value >> 32;
 }
 
-static uint64_t as_board_has_it(struct pmu_cpu *cpu, uint64_t value)
+static uint64_t filter_by_board(struct pmu_cpu *cpu, uint64_t value)
 {
     if (cpu->board.counter_read)
         cpu->board.counter_read(cpu->board.context, &value);
@@ -42,14 +43,14 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     if (leaf == 0xd && (uint32_t)env->rcx <= 1 && !(env->xcr0 & PMU_X86_STATE_AVX))
         values[1] = pmu_min(values[1], offsetof(struct pmu_x86_xsave, ymm_high));
     for (size_t i = 0; i < PMU_COUNT(results); i += 2) {
-        uint64_t pair = as_board_has_it(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
+        uint64_t pair = filter_by_board(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
 
         env->regs[results[i]] = (uint32_t)pair;
         env->regs[results[i + 1]] = pair >> 32;
     }
 }
 
-static uint64_t take_halves(const struct x86_env *env)
+static uint64_t get_edx_eax(const struct x86_env *env)
 {
     return env->rdx << 32 | (uint32_t)env->rax;
 }
@@ -59,8 +60,8 @@ static void read_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
     struct x86_env *env = x86_env(cpu);
     uint32_t number = env->rcx;
 
-    protect(cpu, !number || (number == 1 && code->key.extensions & PMU_X86_XSAVEC));
-    give_halves(env, number ? env->xcr0 & pmu_x86_state_in_use(cpu) : env->xcr0);
+    require(cpu, !number || (number == 1 && code->key.extensions & PMU_X86_XSAVEC));
+    set_edx_eax(env, number ? env->xcr0 & pmu_x86_state_in_use(cpu) : env->xcr0);
 }
 
 static void write_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -68,7 +69,7 @@ static void write_xcr(struct pmu_cpu *cpu, const struct pmu_code *code)
     struct x86_env *env = x86_env(cpu);
 
     (void)code;
-    protect(cpu, !(uint32_t)env->rcx && pmu_x86_write_xcr0(cpu, take_halves(env)));
+    require(cpu, !(uint32_t)env->rcx && pmu_x86_write_xcr0(cpu, get_edx_eax(env)));
 }
 
 static void read_processor_id(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -84,7 +85,7 @@ static void write_base(struct pmu_cpu *cpu, const struct pmu_code *code)
 
     if (!(env->cr[4] & X86_CR4_FSGSBASE))
         pmu_x86_fault(cpu, X86_UNDEFINED, 0);
-    protect(cpu, pmu_x86_is_canonical(env, base));
+    require(cpu, pmu_x86_is_canonical(env, base));
     env->segments[decoded->immediate].base = base;
 }
 
@@ -101,7 +102,7 @@ static void return_near(struct pmu_cpu *cpu, const struct pmu_code *code)
         pmu_x86_fault(cpu, X86_STACK_FAULT, 0);
 
     uint64_t target = pmu_memory_load(cpu, va, &op);
-    protect(cpu, pmu_x86_is_canonical(env, target));
+    require(cpu, pmu_x86_is_canonical(env, target));
     pmu_x86_debug_access(cpu, va, op.size, false);
     pmu_x86_set_register(env, PMU_X86_RSP, decoded->address.bits / 8,
                          env->rsp + op.size + decoded->immediate);
@@ -116,12 +117,12 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
     uint64_t value;
 
     if (operation == X86_OP_RDPMC) {
-        protect(cpu, pmu_core_rdpmc(core, env->rcx, env->cr[4] & X86_CR4_PCE, &value));
+        require(cpu, pmu_core_rdpmc(core, env->rcx, env->cr[4] & X86_CR4_PCE, &value));
     } else {
-        protect(cpu, !x86_cpl(cpu) || !(env->cr[4] & X86_CR4_TSD));
+        require(cpu, !x86_cpl(cpu) || !(env->cr[4] & X86_CR4_TSD));
         value = pmu_core_rdtsc(core, operation == X86_OP_RDTSCP);
     }
-    give_halves(env, as_board_has_it(cpu, value));
+    set_edx_eax(env, filter_by_board(cpu, value));
     if (operation == X86_OP_RDTSCP)
         env->rcx = env->tsc_aux;
 }
@@ -129,7 +130,7 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
 static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     pmu_x86_set_register(cpu->env, code->first->operands[0], code->first->size,
-                         as_board_has_it(cpu, pmu_random(&x86_own(cpu)->random)));
+                         filter_by_board(cpu, pmu_random(&x86_extra(cpu)->random)));
     pmu_seam_x86_set_flags(cpu->env, X86_CF);
 }
 
@@ -137,20 +138,20 @@ static void move_msr(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
     uint32_t address = env->rcx;
-    uint64_t value = take_halves(env);
+    uint64_t value = get_edx_eax(env);
 
     if (code->first->operation == X86_OP_WRMSR) {
-        protect(cpu, pmu_x86_write_msr(cpu, address, value));
+        require(cpu, pmu_x86_write_msr(cpu, address, value));
     } else {
-        protect(cpu, pmu_x86_read_msr(cpu, address, &value));
-        give_halves(env, value);
+        require(cpu, pmu_x86_read_msr(cpu, address, &value));
+        set_edx_eax(env, value);
     }
 }
 
 static void move_cr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write)
 {
     if (number == 8) {
-        protect(cpu, !write || *value < 16);
+        require(cpu, !write || *value < 16);
         pmu_cpu_core(cpu);
         if (cpu->board.msr)
             cpu->board.msr(cpu->board.context, pmu_core_index(cpu->core), PMU_MSR_CR8, value,
@@ -158,7 +159,7 @@ static void move_cr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool 
     } else if (number == 1 || number > 4) {
         pmu_x86_fault(cpu, X86_UNDEFINED, 0);
     } else if (write) {
-        protect(cpu, pmu_x86_write_cr(cpu, number, *value));
+        require(cpu, pmu_x86_write_cr(cpu, number, *value));
     } else {
         *value = x86_env(cpu)->cr[number];
     }
@@ -202,10 +203,10 @@ void pmu_x86_check_port(struct pmu_cpu *cpu, uint16_t port, unsigned size)
 
     if (x86_cpl(cpu) <= pmu_bits(env->rflags, 12, 2) && !(env->rflags & X86_VM))
         return;
-    protect(cpu, tss->selector && tss->limit > TSS_BITMAP);
+    require(cpu, tss->selector && tss->limit > TSS_BITMAP);
     uint64_t offset = pmu_memory_load(cpu, tss->base + TSS_BITMAP, &op) + port / 8;
-    protect(cpu, offset < tss->limit);
-    protect(cpu, !pmu_bits(pmu_memory_load(cpu, tss->base + offset, &op), port % 8, size));
+    require(cpu, offset < tss->limit);
+    require(cpu, !pmu_bits(pmu_memory_load(cpu, tss->base + offset, &op), port % 8, size));
 }
 
 uint32_t pmu_x86_port(struct pmu_cpu *cpu, uint16_t port, unsigned size, const uint64_t *written)
@@ -295,7 +296,7 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
         pmu_x86_string(cpu, code, steps);
         return;
     }
-    protect(cpu, operation < X86_OP_HLT || !x86_cpl(cpu));
+    require(cpu, operation < X86_OP_HLT || !x86_cpl(cpu));
 
     uint64_t address = decoded->insn.access_count ? pmu_cpu_address(cpu, &decoded->address) : 0;
     if (handlers[operation])
@@ -306,5 +307,5 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
     pmu_cpu_retire(cpu, code, address);
     if (operation == X86_OP_BRANCH_TO_NEXT &&
         condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate))
-        pmu_cpu_arrive(cpu, PMU_NOTE_TAKEN);
+        pmu_cpu_arrive(cpu, PMU_MARKER_TAKEN);
 }

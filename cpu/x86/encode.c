@@ -51,7 +51,7 @@ static void place_operand(struct fields *fields, const ZydisDecodedOperand *oper
         fields->is4 = number << 4;
 }
 
-/* Outside 64-bit mode, VEX.W counts only where it does not size a general register. */
+/* Outside 64-bit mode, VEX.W is ignored where it would give the size of a general register. */
 static bool is_wide(const ZydisDecodedInstruction *insn)
 {
     if (insn->encoding != ZYDIS_INSTRUCTION_ENCODING_VEX)

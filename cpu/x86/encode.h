@@ -1,4 +1,4 @@
-/* The guest's own instructions, and moves of vector registers, as the host runs them in a stub. */
+/* Encodes what a stub runs on the host: the guest's instruction, and moves of vector registers. */
 #ifndef CPU_X86_ENCODE_H
 #define CPU_X86_ENCODE_H
 
@@ -9,7 +9,7 @@
 enum host_reg pmu_x86_host_register(const ZydisDecodedOperand *operand);
 void pmu_x86_encode(struct host_code *code, const struct x86_insn *x86);
 
-/* A vector instruction of our own is an opcode after 0F, and any of these. */
+/* The `op` of pmu_x86_encode_vector() is the opcode byte after 0F, ORed with any of these. */
 enum {
     X86_VECTOR_66 = 1 << 8,
     X86_VECTOR_0F3A = 1 << 9,

@@ -1,4 +1,4 @@
-/* Exceptions and interrupts: which is taken when, and who gets it. */
+/* x86 exceptions and interrupts: which is taken when, and whether the guest or machine gets it. */
 #include "cpu/x86/internal.h"
 
 enum { ERROR_IN_IDT = 1 << 1 };
@@ -6,7 +6,7 @@ enum { ERROR_IN_IDT = 1 << 1 };
 static void post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault, uint32_t error_code,
                  bool nested)
 {
-    struct pmu_exit *pending = &x86_own(cpu)->pending;
+    struct pmu_exit *pending = &x86_extra(cpu)->pending;
     bool paging = fault == PMU_FAULT_PAGE;
 
     *pending = (struct pmu_exit){
@@ -17,7 +17,7 @@ static void post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault, uin
         .address = paging ? x86_env(cpu)->cr[2] : 0,
         .access = paging ? pending->access : 0,
     };
-    /* Once the machine has passed an exception to the guest, what comes of that is the guest's. */
+    /* An exception that arises while one is being delivered to the guest goes to the guest too. */
     if (cpu->board.takes_exceptions && !nested) {
         *cpu->exit = *pending;
         pending->vector = X86_NO_VECTOR;
@@ -57,17 +57,17 @@ static bool is_contributory(unsigned vector)
 
 void pmu_x86_exception(struct pmu_cpu *cpu, int index)
 {
-    struct x86_own *own = x86_own(cpu);
+    struct x86_extra *extra = x86_extra(cpu);
     uint32_t error_code = pmu_seam_x86_take_exception(cpu->env);
     unsigned vector = index == PMU_RAISED_NO_CODE ? X86_UNDEFINED : (unsigned)index;
-    unsigned first = own->delivering;
+    unsigned first = extra->delivering;
 
     /* In long mode the engine names a bad gate by its offset in the IDT, not by vector times 8. */
     if (is_contributory(vector) && error_code & ERROR_IN_IDT && x86_env(cpu)->efer & X86_EFER_LMA)
         error_code = error_code / 16 * 8 | ERROR_IN_IDT;
 
     /* Intel SDM 3A, table 6-5. */
-    own->delivering = X86_NO_VECTOR;
+    extra->delivering = X86_NO_VECTOR;
     if (first == X86_DOUBLE_FAULT)
         pmu_cpu_leave(cpu, PMU_EXIT_SHUTDOWN);
     else if ((is_contributory(first) && is_contributory(vector)) ||
@@ -79,35 +79,35 @@ void pmu_x86_exception(struct pmu_cpu *cpu, int index)
 
 void pmu_x86_deliver(struct pmu_cpu *cpu, const struct pmu_exit *exit)
 {
-    x86_own(cpu)->pending = *exit;
+    x86_extra(cpu)->pending = *exit;
 }
 
-static void note_entry(struct pmu_cpu *cpu, enum pmu_branch_kind kind)
+static void log_handler_entry(struct pmu_cpu *cpu, enum pmu_branch_kind kind)
 {
-    struct pmu_note *note = pmu_cpu_note(cpu, PMU_NOTE_INTERRUPT, 1);
+    struct pmu_marker *marker = pmu_cpu_marker(cpu, PMU_MARKER_INTERRUPT, 1);
 
-    note->address = cpu->ops->key(cpu).pc;
-    note->detail = kind;
+    marker->address = cpu->ops->key(cpu).pc;
+    marker->detail = kind;
 }
 
 static void take_exception(struct pmu_cpu *cpu)
 {
-    struct x86_own *own = x86_own(cpu);
-    struct pmu_exit exception = own->pending;
+    struct x86_extra *extra = x86_extra(cpu);
+    struct pmu_exit exception = extra->pending;
 
-    own->pending.vector = X86_NO_VECTOR;
-    own->delivering = exception.vector;
-    own->held = false;
+    extra->pending.vector = X86_NO_VECTOR;
+    extra->delivering = exception.vector;
+    extra->traps_held = false;
     /* The instruction will run again, and must not meet its breakpoint twice. */
     if (exception.fault != PMU_FAULT_TRAP)
         x86_env(cpu)->rflags |= X86_RF;
     if (exception.vector == X86_DEBUG)
         pmu_core_debug_exception(pmu_cpu_core(cpu));
-    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
     pmu_seam_x86_deliver(&cpu->engine->seam, exception.vector, exception.error_code, 0);
-    own->delivering = X86_NO_VECTOR;
+    extra->delivering = X86_NO_VECTOR;
     cpu->state.halted = false;
-    note_entry(cpu, PMU_BRANCH_EXCEPTION);
+    log_handler_entry(cpu, PMU_BRANCH_EXCEPTION);
 }
 
 static void take_interrupt(struct pmu_cpu *cpu, unsigned vector)
@@ -120,9 +120,9 @@ static void take_interrupt(struct pmu_cpu *cpu, unsigned vector)
     }
     if (vector == X86_NMI)
         x86_env(cpu)->mode2 |= X86_MODE2_NMI_BLOCKED;
-    pmu_cpu_arrive(cpu, PMU_NOTE_ARRIVE);
+    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
     pmu_seam_x86_interrupt(&cpu->engine->seam, vector);
-    note_entry(cpu, PMU_BRANCH_INTERRUPT);
+    log_handler_entry(cpu, PMU_BRANCH_INTERRUPT);
 }
 
 static bool nmi_is_due(struct pmu_cpu *cpu)
@@ -138,12 +138,12 @@ static bool interrupt_is_due(struct pmu_cpu *cpu)
 bool pmu_x86_idle(struct pmu_cpu *cpu)
 {
     return !nmi_is_due(cpu) && !interrupt_is_due(cpu) &&
-           x86_own(cpu)->pending.vector == X86_NO_VECTOR;
+           x86_extra(cpu)->pending.vector == X86_NO_VECTOR;
 }
 
 static void take_next(struct pmu_cpu *cpu)
 {
-    if (x86_own(cpu)->pending.vector != X86_NO_VECTOR) {
+    if (x86_extra(cpu)->pending.vector != X86_NO_VECTOR) {
         take_exception(cpu);
     } else if (nmi_is_due(cpu)) {
         cpu->state.nmi = false;
@@ -161,18 +161,18 @@ static void take_next(struct pmu_cpu *cpu)
     }
 }
 
-bool pmu_x86_attend(struct pmu_cpu *cpu)
+bool pmu_x86_before_resume(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
     bool shadow = env->mode & X86_MODE_SHADOW;
 
     env->mode &= ~X86_MODE_SHADOW;
     if (!pmu_x86_idle(cpu)) {
-        if (!shadow || x86_own(cpu)->pending.vector != X86_NO_VECTOR) {
+        if (!shadow || x86_extra(cpu)->pending.vector != X86_NO_VECTOR) {
             take_next(cpu);
             return true;
         }
-        cpu->careful = true; /* one more instruction, and then the interrupt */
+        cpu->checking = true; /* one more instruction, and then the interrupt */
     }
     if (cpu->state.halted) {
         pmu_cpu_leave(cpu, PMU_EXIT_HALTED);

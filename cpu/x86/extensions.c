@@ -1,5 +1,4 @@
-/* Whether an instruction may run: by the part, by the guest's control registers, and by the host.
- */
+/* Decides whether the part, the guest's control registers and the host let an instruction run. */
 #include <sys/platform/x86.h>
 
 #include "cpu/x86/classify.h"
@@ -32,7 +31,7 @@ unsigned pmu_x86_extensions_of(const struct pmu_core *core)
     return extensions;
 }
 
-/* The sets that pmuemu runs. `host` is what the host needs for those that become its own code. */
+/* A set of instructions that pmuemu runs. `host` is the feature that its stubs need of the host. */
 struct set {
     bool known;
     uint16_t extension, host;
@@ -96,7 +95,7 @@ enum x86_operation pmu_x86_refusal(const struct x86_insn *x86, const struct pmu_
         return X86_OP_UNSUPPORTED;
     if (set->extension & ~key->extensions)
         return X86_OP_INVALID;
-    /* Most of a program ends here. */
+    /* Most instructions need no further test. */
     if (x86->insn.meta.isa_ext == ZYDIS_ISA_EXT_BASE)
         return X86_OP_NONE;
 

@@ -1,5 +1,4 @@
-/* Raises the faults that depend on which instruction it was. Each decodes that instruction again.
- */
+/* Raises x86 faults. Where the details depend on the instruction, that is decoded again. */
 #include "cpu/x86/classify.h"
 
 void pmu_x86_fault(struct pmu_cpu *cpu, enum x86_vector vector, uintptr_t host_pc)
@@ -64,15 +63,15 @@ void pmu_x86_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_w
                                                                            : X86_PROTECTION,
                       host_pc);
 
-    /* The engine loads first what it modifies, where the processor asks to write at once. */
+    /* In a read-modify-write the engine faults on the load, but a processor reports a write. */
     bool modifies = operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
     env->cr[2] = walk->va;
     env->error_code = (int32_t)(walk->fault_code | (modifies ? ERROR_WRITE : 0));
-    x86_own(cpu)->pending.access = modifies ? (access & ~PMU_PAGE_READ) | PMU_PAGE_WRITE : access;
+    x86_extra(cpu)->pending.access = modifies ? (access & ~PMU_PAGE_READ) | PMU_PAGE_WRITE : access;
     pmu_cpu_raise(cpu, X86_PAGE_FAULT, host_pc);
 }
 
-/* A near branch to an address that CS cannot have faults itself, so it is taken back. */
+/* A near branch to an address outside CS must fault at the branch, so the branch is undone. */
 void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);

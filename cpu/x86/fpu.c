@@ -22,7 +22,7 @@ void pmu_x86_save_x87(struct x86_fpu *fpu)
     fpu->has_x87 = false;
 }
 
-/* Stands in for the stub that trapped, which keeps nothing on the stack. */
+/* Runs in place of the stub that trapped. A stub pushes nothing, so the return address is its. */
 static __attribute__((noinline)) void raise_simd_fault(void)
 {
     struct pmu_cpu *cpu = pmu_seam_running_cpu();
@@ -45,15 +45,15 @@ static void on_trap(int signal, siginfo_t *info, void *context)
         registers[REG_RIP] = (greg_t)raise_simd_fault;
         return;
     }
-    /* Not ours. A fault will come again by itself. */
+    /* Not ours: hand it to the former handler. A real fault will recur by itself. */
     sigaction(signal, &other_handler, NULL);
     if (sent)
         raise(signal);
 }
 
 /*
- * Which flags an unmasked exception leaves, and whether there is one, cannot be told from a masked
- * run. So a guest that unmasks one makes the host trap too. Few do, and only they get a handler.
+ * A run with exceptions masked cannot show whether an unmasked one would trap, nor with which
+ * flags. So if the guest unmasks one, the host traps too. Only such guests get a SIGFPE handler.
  */
 static void catch_traps(struct pmu_cpu *cpu)
 {

@@ -24,13 +24,13 @@ enum {
     X87_TOP_SHIFT = 11,
     X87_CONTROL_AT_INIT = 0x37f,
     X87_REGISTER_BYTES = 10,
-    X86_VECTOR_ALIGNMENT = 4, /* in bits, and the least that any instruction demands */
+    X86_VECTOR_ALIGNMENT = 4, /* log2 of the least alignment that any instruction demands */
     X86_MXCSR_FLAGS = 0x3f,
     X86_MXCSR_MASKS = 0x1f80,
     X86_MXCSR_BITS = 0xffff,
 };
 
-/* By their second bytes. */
+/* x87 instructions, by their second bytes. */
 enum x87_function {
     F2XM1 = 0xf0,
     FYL2X,
@@ -68,7 +68,7 @@ struct x86_fpu {
     bool has_mxcsr, has_x87;
 };
 
-/* A routine's instruction, as its stub holds it. */
+/* What a routine knows of its instruction. The stub holds it as a constant. */
 struct x86_call {
     uint64_t va;             /* of the access; for a gather, its place in the log */
     struct pmu_memory_op op; /* and how to make it */
@@ -94,14 +94,14 @@ void pmu_x86_save_x87(struct x86_fpu *fpu);
 
 /* slow.c. `host_pc` is the place in the block that the stub returns to. */
 
-/* An access as a constant for a stub to pass. */
+/* Packs an access into a constant for a stub to pass. */
 uint32_t pmu_x86_pack(const struct pmu_memory_op *op);
-/* For an operand that the software TLB does not give in one piece. They return x86_fpu.staged. */
+/* For an operand that misses the software TLB or spans two pages. They return x86_fpu.staged. */
 void *pmu_x86_stage_load(uint64_t va, uint32_t packed, uintptr_t host_pc);
 void *pmu_x86_stage_store(uint64_t va, uint32_t packed, uintptr_t host_pc);
 void pmu_x86_finish_store(uint32_t packed);
 void pmu_x86_call_routine(uint64_t va, const struct x86_call *constant, uintptr_t host_pc);
-/* A stub jumps here, so that its own return address says where. */
+/* A stub jumps here rather than calls, so that the return address is the place in the block. */
 void pmu_x86_raise_math_fault(void);
 
 /* xsave.c */
@@ -115,15 +115,13 @@ unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu);
 
 x86_routine pmu_x86_fninit, pmu_x86_fnsave, pmu_x86_frstor;
 void pmu_x86_reset_x87(struct x86_fpu *fpu);
-/* Takes the two words from an image in memory, as the processor would. */
+/* Sets the control and status words as loading them from memory would. */
 void pmu_x86_set_x87_words(struct x86_fpu *fpu, uint16_t control, uint16_t status);
 
 /* transcendental.c */
-
 x86_routine pmu_x86_transcendental;
 
 /* vector.c */
-
 x86_routine pmu_x86_gather, pmu_x86_masked_move, pmu_x86_masked_bytes, pmu_x86_estimate,
     pmu_x86_extract_field, pmu_x86_insert_field, pmu_x86_store_scalar, pmu_x86_touch;
 

@@ -1,4 +1,4 @@
-/* What the files of the x86 CPU share. */
+/* What the files of the x86 CPU share. state.c gathers their functions into pmu_x86_ops. */
 #ifndef CPU_X86_INTERNAL_H
 #define CPU_X86_INTERNAL_H
 
@@ -55,7 +55,9 @@ enum x86_vector {
     X86_NO_VECTOR = 256,
 };
 
-/* Instructions that the engine lacks or gets wrong, and those that reach the model or the board. */
+/*
+ * Operations, which run in C: what the engine lacks or gets wrong, or reaches the model or board.
+ */
 enum x86_operation {
     X86_OP_NONE,
     X86_OP_INVALID,
@@ -81,7 +83,7 @@ enum x86_operation {
     X86_OP_OUT,
     X86_OP_BRANCH_TO_NEXT, /* immediate: the condition's code */
 
-    /* immediate: enum x86_repeat. */
+    /* For string instructions, the immediate is an enum x86_repeat. */
     X86_OP_MOVS,
     X86_OP_STOS,
     X86_OP_LODS,
@@ -110,7 +112,7 @@ enum { X86_IN_MEMORY = 0xff, X86_PORT_IN_DX = 0x100 };
 enum x86_repeat { X86_ONCE, X86_WHILE_EQUAL, X86_WHILE_UNEQUAL };
 
 /* What a CPU has beyond the engine's state. */
-struct x86_own {
+struct x86_extra {
     struct x86_fpu fpu;
     uint64_t extensions; /* enum pmu_x86_extension */
     uint64_t dr[8];
@@ -118,8 +120,8 @@ struct x86_own {
     struct pmu_exit pending; /* an exception to deliver, if its vector is not X86_NO_VECTOR */
     unsigned delivering;     /* the exception whose handler is being entered */
     bool stepping;           /* TF was set when this instruction began */
-    uint8_t watched;         /* the data breakpoints that it has met */
-    bool held;               /* the last instruction loaded SS, so its traps wait for this one */
+    uint8_t data_hits;       /* the data breakpoints that it has hit */
+    bool traps_held;         /* the last one loaded SS, so its traps wait for this one */
 };
 
 static inline struct x86_env *x86_env(struct pmu_cpu *cpu)
@@ -127,14 +129,14 @@ static inline struct x86_env *x86_env(struct pmu_cpu *cpu)
     return cpu->env;
 }
 
-static inline struct x86_own *x86_own(struct pmu_cpu *cpu)
+static inline struct x86_extra *x86_extra(struct pmu_cpu *cpu)
 {
-    return cpu->own;
+    return cpu->extra;
 }
 
 static inline struct x86_fpu *x86_fpu(struct pmu_cpu *cpu)
 {
-    return &x86_own(cpu)->fpu;
+    return &x86_extra(cpu)->fpu;
 }
 
 enum { X86_SEGMENT_PRESENT = 1 << 15, X86_SEGMENT_BIG = 1 << 22 };
@@ -171,13 +173,10 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
 void pmu_x86_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                          char *text, size_t size);
 
-/* extensions.c */
-
-/* The PMU_X86_ extensions that a core's CPUID offers. */
+/* extensions.c: the PMU_X86_ extensions that a core's CPUID offers. */
 unsigned pmu_x86_extensions_of(const struct pmu_core *core);
 
 /* stub.c */
-
 uint8_t *pmu_x86_make_stub(const struct pmu_seam *seam, const struct pmu_key *key, uint64_t pc,
                            const uint8_t *bytes, struct pmu_decoded *decoded, uint8_t *place);
 
@@ -209,12 +208,10 @@ void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code);
 /* Ends the run with an exception, or has it delivered before the next instruction. */
 void pmu_x86_post(struct pmu_cpu *cpu, unsigned vector, enum pmu_fault fault);
 void pmu_x86_exception(struct pmu_cpu *cpu, int index);
-bool pmu_x86_attend(struct pmu_cpu *cpu);
+bool pmu_x86_before_resume(struct pmu_cpu *cpu);
 bool pmu_x86_idle(struct pmu_cpu *cpu);
 
-/* segments.c */
-
-/* Before an instruction. Raises #GP or #SS if it would break a segment's rules. */
+/* segments.c: raises #GP or #SS if the next instruction would break a segment's rules. */
 void pmu_x86_check_segments(struct pmu_cpu *cpu);
 
 /* debug.c */
@@ -222,19 +219,19 @@ void pmu_x86_check_segments(struct pmu_cpu *cpu);
 /* Before an instruction. True if it has a breakpoint, and #DB has been posted. */
 bool pmu_x86_debug_before(struct pmu_cpu *cpu);
 void pmu_x86_debug_access(struct pmu_cpu *cpu, uint64_t va, unsigned size, bool write);
-void pmu_x86_stepped(struct pmu_cpu *cpu, const struct pmu_code *code, const uint64_t *addresses);
+void pmu_x86_after_step(struct pmu_cpu *cpu, const struct pmu_code *code,
+                        const uint64_t *addresses);
 void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write);
 
 /* emulate.c */
 
 void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
-void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code);
+void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code); /* moves RIP past it */
 /* Raises #GP if this code may not use the port. */
 void pmu_x86_check_port(struct pmu_cpu *cpu, uint16_t port, unsigned size);
 uint32_t pmu_x86_port(struct pmu_cpu *cpu, uint16_t port, unsigned size, const uint64_t *written);
 
 /* strings.c */
-
 void pmu_x86_string(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
 
 /* transfers.c: these leave RIP at their target. */

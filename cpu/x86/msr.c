@@ -1,13 +1,13 @@
-/* An MSR belongs to the CPU if its instructions use it, or else to the board or the model. */
+/* RDMSR and WRMSR. The CPU holds the MSRs that instructions use; the board or model, the rest. */
 #include "cpu/x86/internal.h"
 
 enum { CANONICAL = 0 };
 
-static const struct own_msr {
+static const struct cpu_msr {
     uint32_t address;
     uint16_t offset;
-    uint8_t bits; /* that it keeps, or CANONICAL for an address */
-} own_msrs[] = {
+    uint8_t bits; /* how many it keeps, or CANONICAL for an address */
+} cpu_msrs[] = {
     {0x174, offsetof(struct x86_env, sysenter_cs), 32},
     {0x175, offsetof(struct x86_env, sysenter_esp), CANONICAL},
     {0x176, offsetof(struct x86_env, sysenter_eip), CANONICAL},
@@ -37,7 +37,8 @@ static bool write_efer(struct pmu_cpu *cpu, uint64_t value)
     return true;
 }
 
-static bool access_own(struct pmu_cpu *cpu, const struct own_msr *msr, uint64_t *value, bool write)
+static bool access_cpu_msr(struct pmu_cpu *cpu, const struct cpu_msr *msr, uint64_t *value,
+                           bool write)
 {
     uint64_t *field = (uint64_t *)((uint8_t *)cpu->env + msr->offset);
 
@@ -56,14 +57,14 @@ static bool access_own(struct pmu_cpu *cpu, const struct own_msr *msr, uint64_t 
 
 static bool access_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, bool write)
 {
-    for (size_t i = 0; i < PMU_COUNT(own_msrs); i++)
-        if (own_msrs[i].address == address)
-            return access_own(cpu, &own_msrs[i], value, write);
+    for (size_t i = 0; i < PMU_COUNT(cpu_msrs); i++)
+        if (cpu_msrs[i].address == address)
+            return access_cpu_msr(cpu, &cpu_msrs[i], value, write);
     if (address == PMU_MSR_CR8)
         return false;
 
     struct pmu_core *core = pmu_cpu_core(cpu);
-    /* Both instructions wait for all before them. */
+    /* RDMSR and WRMSR wait for all earlier instructions to finish. */
     pmu_pipeline_drain(cpu->log.pipeline);
     enum pmu_msr_result result =
         cpu->board.msr

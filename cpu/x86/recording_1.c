@@ -1,6 +1,6 @@
 /*
- * The routines for pmu_cpu_run_as_recording_1(). That release took the x87's functions from the
- * host's C library, and finished a remainder in one go.
+ * Routines that repeat the results of the release that wrote recordings of version 1. It took the
+ * x87's functions from the host's C library, and finished a partial remainder in one go.
  */
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /*
- * The limits and rights of segments, which the engine does not check. Outside 64-bit mode, while
- * any segment has some, the CPU runs one instruction at a time and each is checked first. Intel SDM
- * 3A, 5.3 and 5.4.
+ * Checks the limits and rights of segments, as the engine does not. Outside 64-bit mode, unless all
+ * segments are flat, the CPU runs one instruction at a time and checks each first. Intel SDM 3A,
+ * 5.3 and 5.4.
  */
 #include "cpu/x86/classify.h"
 
@@ -20,7 +20,7 @@ static bool allows(const struct x86_segment *segment, uint64_t first, uint64_t l
     return last <= segment->limit || segment->limit == UINT32_MAX;
 }
 
-/* FS and GS are mostly null, so the decoder sees to that case. */
+/* FS and GS are often null. That counts as flat here, since the decoder refuses their use. */
 static bool all_are_flat(const struct x86_env *env)
 {
     for (int reg = PMU_X86_ES; reg <= PMU_X86_GS; reg++) {
@@ -65,7 +65,7 @@ void pmu_x86_check_segments(struct pmu_cpu *cpu)
 
     if (!x86_has_segments(env) || all_are_flat(env))
         return;
-    cpu->careful = true;
+    cpu->checking = true;
 
     bool parsed = pmu_x86_parse_at(cpu, cpu->ops->key(cpu).pc, &x86);
     if (env->rip + (parsed ? x86.insn.length - 1 : 0) > env->cs.limit)

@@ -1,4 +1,4 @@
-/* What stubs call when they cannot do the work themselves. */
+/* The C functions that stubs call: for an operand that they cannot reach, and to run a routine. */
 #include "cpu/x86/internal.h"
 
 uint32_t pmu_x86_pack(const struct pmu_memory_op *op)
@@ -30,7 +30,7 @@ void *pmu_x86_stage_load(uint64_t va, uint32_t packed, uintptr_t host_pc)
 
     check_vector(cpu, va, &op);
     pmu_memory_read(cpu, va, &fpu->staged, &op);
-    /* A device takes the FPU back while it answers. */
+    /* Reading a device takes the host's FPU back from the guest. */
     if (had_x87)
         pmu_x86_load_x87(fpu);
     return &fpu->staged;

@@ -1,4 +1,4 @@
-/* The registers of an x86 CPU, and the mode that follows from them. */
+/* The registers of an x86 CPU, the mode that follows from them, and its pmu_arch_ops. */
 #include "cpu/x86/internal.h"
 
 enum {
@@ -146,7 +146,7 @@ bool pmu_x86_write_cr(struct pmu_cpu *cpu, unsigned number, uint64_t value)
 bool pmu_x86_write_xcr0(struct pmu_cpu *cpu, uint64_t value)
 {
     if (value != PMU_X86_STATE_X87 && value != XCR0_SSE &&
-        (value != XCR0_AVX || !(x86_own(cpu)->extensions & PMU_X86_AVX)))
+        (value != XCR0_AVX || !(x86_extra(cpu)->extensions & PMU_X86_AVX)))
         return false;
     x86_env(cpu)->xcr0 = value;
     update_mode(cpu->env);
@@ -156,7 +156,7 @@ bool pmu_x86_write_xcr0(struct pmu_cpu *cpu, uint64_t value)
 static void reset_core(struct pmu_cpu *cpu)
 {
     struct x86_env *env = x86_env(cpu);
-    struct x86_own *own = x86_own(cpu);
+    struct x86_extra *extra = x86_extra(cpu);
 
     memset(env->regs, 0, sizeof env->regs);
     memset(env->cr, 0, sizeof env->cr);
@@ -171,10 +171,10 @@ static void reset_core(struct pmu_cpu *cpu)
     env->tr.flags = SEGMENT_BUSY_TSS;
     update_mode(env);
     pmu_seam_x86_take_exception(env);
-    *own = (struct x86_own){
-        .fpu = own->fpu,
-        .extensions = own->extensions,
-        .random = own->random,
+    *extra = (struct x86_extra){
+        .fpu = extra->fpu,
+        .extensions = extra->extensions,
+        .random = extra->random,
         .pending.vector = X86_NO_VECTOR,
         .delivering = X86_NO_VECTOR,
     };
@@ -187,8 +187,8 @@ static void reset(struct pmu_cpu *cpu)
     *x86_fpu(cpu) = (struct x86_fpu){.mxcsr = X86_MXCSR_MASKS};
     pmu_x86_reset_x87(x86_fpu(cpu));
     if (cpu->core) {
-        x86_own(cpu)->random = (uint64_t)pmu_core_index(cpu->core) << 56;
-        x86_own(cpu)->extensions = pmu_x86_extensions_of(cpu->core);
+        x86_extra(cpu)->random = (uint64_t)pmu_core_index(cpu->core) << 56;
+        x86_extra(cpu)->extensions = pmu_x86_extensions_of(cpu->core);
     }
 }
 
@@ -218,8 +218,7 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
     uint64_t base = env->cs.base;
     bool smap = env->mode & X86_MODE_SMAP && !(env->rflags & X86_AC);
 
-    /* TF, RF and the interrupt shadow are the run loop's business, so the engine never sees them.
-     */
+    /* The run loop handles TF, RF and the interrupt shadow, so the engine never sees them. */
     return (struct pmu_key){
         .pc = base + env->rip,
         .base = base,
@@ -229,7 +228,7 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
                      : smap            ? X86_MMU_KERNEL_SMAP
                                        : X86_MMU_KERNEL,
         .user = x86_cpl(cpu) != 0,
-        .extensions = x86_own(cpu)->extensions | cpu->as_recording_1,
+        .extensions = x86_extra(cpu)->extensions | cpu->as_recording_1,
     };
 }
 
@@ -282,7 +281,7 @@ static void enter(struct pmu_cpu *cpu, bool user)
     env->cr[0] = (env->cr[0] & ~X86_CR0_FPU) | X86_CR0_MP | X86_CR0_AM;
     env->cr[4] |= X86_CR4_OSFXSR | X86_CR4_OSXMMEXCPT | X86_CR4_OSXSAVE | X86_CR4_FSGSBASE;
     env->efer |= X86_EFER_SCE;
-    env->xcr0 = x86_own(cpu)->extensions & PMU_X86_AVX ? XCR0_AVX : XCR0_SSE;
+    env->xcr0 = x86_extra(cpu)->extensions & PMU_X86_AVX ? XCR0_AVX : XCR0_SSE;
     pmu_x86_set_flat(cpu, user ? 0x30 : 0x10, user ? 0x28 : 0x18, user ? 3 : 0, true);
 }
 
@@ -311,7 +310,7 @@ static uint64_t *register_place(struct pmu_cpu *cpu, unsigned reg)
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 {
     if (reg == PMU_X86_EXTENSIONS)
-        return x86_own(cpu)->extensions;
+        return x86_extra(cpu)->extensions;
     return reg == PMU_REG_FLAGS ? pmu_x86_rflags(cpu->env) : *register_place(cpu, reg);
 }
 
@@ -322,7 +321,7 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
         return;
     }
     if (reg == PMU_X86_EXTENSIONS) {
-        x86_own(cpu)->extensions = value;
+        x86_extra(cpu)->extensions = value;
         pmu_blocks_reset(cpu->engine);
         return;
     }
@@ -335,7 +334,7 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
     }
 }
 
-/* In real mode. It divides by 0 only if the flags of a stub reach the engine's code. */
+/* Real-mode code. It divides by 0 only if the flags that a stub sets reach the engine's code. */
 static const uint8_t check_code[] = {
     0x40,                   /* inc %ax */
     0xa3, 0x00, 0x01,       /* mov %ax, 0x100 */
@@ -347,7 +346,7 @@ static const uint8_t check_code[] = {
 
 const struct pmu_arch_ops pmu_x86_ops = {
     .seam = &pmu_seam_x86,
-    .own_size = sizeof(struct x86_own),
+    .extra_size = sizeof(struct x86_extra),
     .reset = reset,
     .key = key_of,
     .decode = pmu_x86_decode,
@@ -356,8 +355,8 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .borrow_fpu = pmu_x86_borrow_fpu,
     .return_fpu = pmu_x86_return_fpu,
     .emulate = pmu_x86_emulate,
-    .attend = pmu_x86_attend,
-    .stepped = pmu_x86_stepped,
+    .before_resume = pmu_x86_before_resume,
+    .after_step = pmu_x86_after_step,
     .exception = pmu_x86_exception,
     .idle = pmu_x86_idle,
     .paging = get_paging,

@@ -1,4 +1,4 @@
-/* Repeated string instructions, up to a page's worth of elements at a time. */
+/* Carries out repeated string instructions in C, up to a page's worth of elements at a time. */
 #include "cpu/x86/internal.h"
 
 enum { PAGE_SIZE = 1 << 12 };
@@ -127,7 +127,7 @@ static void account(struct run *run, const struct operand *operand, unsigned reg
     if (!operand->used)
         return;
     add_to(run, reg, address_bits, run->count * run->stride);
-    if (run->cpu->careful)
+    if (run->cpu->checking)
         pmu_x86_debug_access(run->cpu, operand->va, run->op.size, operand->written);
     string->addresses[string->access_count] = operand->va;
     string->kinds[string->access_count++] = operand->written ? PMU_ACCESS_STORE : PMU_ACCESS_LOAD;
@@ -196,7 +196,7 @@ void pmu_x86_string(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         if (run.repeat)
             add_to(&run, PMU_X86_RCX, bits, -run.count);
     }
-    pmu_cpu_note(cpu, PMU_NOTE_STRING, pmu_max(run.count, 1))->string = string;
+    pmu_cpu_marker(cpu, PMU_MARKER_STRING, pmu_max(run.count, 1))->string = string;
     if (string.last)
         pmu_x86_skip(cpu, code);
     else

@@ -7,8 +7,8 @@
 #include "cpu/x86/encode.h"
 
 #define ENV ((enum host_reg)X86_ENV_REGISTER)
-#define OWN R8
-#define FPU(field) at(OWN, offsetof(struct x86_own, fpu.field))
+#define EXTRA R8
+#define FPU(field) at(EXTRA, offsetof(struct x86_extra, fpu.field))
 
 enum { PAGE_SHIFT = 12, HALF = 16 };
 
@@ -28,12 +28,12 @@ static struct host_operand in_scratch(const struct stub *stub, const void *field
     return at(ENV, (int32_t)((const uint8_t *)field - stub->seam->env));
 }
 
-static void load_own(struct stub *stub)
+static void load_extra(struct stub *stub)
 {
-    emit(&stub->code, LOAD | WIDE, OWN, in_scratch(stub, &stub->seam->scratch->own));
+    emit(&stub->code, LOAD | WIDE, EXTRA, in_scratch(stub, &stub->seam->scratch->extra));
 }
 
-/* CALL_AT or JUMP_AT. */
+/* `op` is CALL_AT or JUMP_AT. */
 static void go_to(struct host_code *code, unsigned op, uintptr_t function)
 {
     emit_constant(code, RAX, function);
@@ -82,8 +82,8 @@ static void record_x87(struct stub *stub)
 }
 
 /*
- * Turns RDI into a host address, as the engine's own code does: by the entry of the operand's first
- * byte, and the page of its last. Returns the branch that is taken if that will not do.
+ * Turns RDI into a host address as the engine's own code does: the operand's first byte picks the
+ * TLB entry, whose tag must match the page of its last byte. Returns the branch taken on a miss.
  */
 static uint8_t *look_up(struct stub *stub, bool stores)
 {
@@ -116,9 +116,9 @@ static void stage(struct stub *stub, bool stores)
 
     emit_constant(code, RSI, pmu_x86_pack(&stub->op));
     emit(code, LOAD | WIDE, RDX, at(RSP, 0));
-    emit_stack(code, PUSH, OWN);
+    emit_stack(code, PUSH, EXTRA);
     go_to(code, CALL_AT, (uintptr_t)(stores ? pmu_x86_stage_store : pmu_x86_stage_load));
-    emit_stack(code, POP, OWN);
+    emit_stack(code, POP, EXTRA);
     emit(code, LOAD | WIDE, RDI, in(RAX));
 }
 
@@ -139,7 +139,7 @@ static struct host_operand place_of(const ZydisDecodedOperand *vector)
                : plus(FPU(ymm), number_of(vector) * sizeof(union x86_vector_register));
 }
 
-/* With VEX it clears the upper half of an XMM register, and SSE leaves that alone. */
+/* A VEX instruction clears the upper half of its YMM register, and SSE leaves that alone. */
 static void store_vector(struct stub *stub, unsigned reg, const ZydisDecodedOperand *operand)
 {
     pmu_x86_encode_vector(&stub->code, X86_STORE_VECTOR | vector_form(stub, true), reg,
@@ -219,7 +219,7 @@ static void run_instruction(struct stub *stub)
     for (const ZydisDecodedOperand *operand = operands; operand < end; operand++)
         if (pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM))
             load_operand(stub, operand);
-    /* FCOMI leaves them alone if it has an unmasked exception. */
+    /* FCOMI leaves the flags as they were if it has an unmasked exception. */
     if (stub->x87 && flags && (flags->tested | written) & X86_ARITHMETIC)
         load_flags(stub);
     pmu_x86_encode(&stub->code, x86);
@@ -353,7 +353,7 @@ uint8_t *pmu_x86_make_stub(const struct pmu_seam *seam, const struct pmu_key *ke
     bool has_routine = call->routine;
 
     decoded->stub = (struct pmu_stub){.entry = stub.code.next, .result = PMU_NO_FIELD};
-    load_own(&stub);
+    load_extra(&stub);
     if (stub.x87)
         enter_x87(&stub);
     if (has_routine)

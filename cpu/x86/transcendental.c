@@ -31,8 +31,7 @@ struct scaled {
     int exponent;
 };
 
-/* Near 0 each function is a straight line, so a tiny operand can be scaled up and its result down.
- */
+/* Near 0 each function is linear, so a tiny operand can be scaled up, and its result down. */
 static struct scaled enlarged(long double x, int unit_exponent)
 {
     enum { TINY = -200 };
@@ -97,7 +96,7 @@ static uint16_t round_into(uint8_t *reg, struct scaled result, uint16_t control)
     long double high = result.value, low = result.value - high, scale = result.exponent;
     uint16_t masked = control | FULL_PRECISION | X87_EXCEPTIONS, summed, status;
 
-    /* What is left over from an exact result is our own error. */
+    /* A remainder this small is our own rounding error in a result that is exact. */
     if (fabsl(low) < fabsl(high) * 0x1p-105L)
         low = 0;
     control |= INEXACT | X87_DENORMAL;

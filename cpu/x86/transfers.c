@@ -1,4 +1,4 @@
-/* Instructions that enter and leave the kernel. */
+/* The operations that enter and leave the kernel: SYSCALL, SYSENTER, INT and their kin. */
 #include "cpu/x86/internal.h"
 
 void pmu_x86_syscall(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -20,8 +20,8 @@ void pmu_x86_syscall(struct pmu_cpu *cpu, const struct pmu_code *code)
     pmu_x86_set_rflags(env, rflags & ~env->fmask);
     pmu_x86_set_flat(cpu, selector, selector + 8, 0, true);
     env->rip = entry;
-    /* SYSCALL and SYSRET trap by the flag that they leave, not the one that they found. */
-    x86_own(cpu)->stepping = env->rflags & X86_TF;
+    /* Whether SYSCALL and SYSRET single-step depends on TF after them, not before. */
+    x86_extra(cpu)->stepping = env->rflags & X86_TF;
 }
 
 void pmu_x86_sysret(struct pmu_cpu *cpu, const struct pmu_code *code)
@@ -38,8 +38,8 @@ void pmu_x86_sysret(struct pmu_cpu *cpu, const struct pmu_code *code)
     pmu_x86_set_rflags(env, env->r11 & ~(X86_RF | X86_VM));
     pmu_x86_set_flat(cpu, selector + (code64 ? 16 : 0), selector + 8, 3, code64);
     env->rip = code64 ? target : (uint32_t)target;
-    x86_own(cpu)->stepping = env->rflags & X86_TF;
-    cpu->careful |= x86_own(cpu)->stepping;
+    x86_extra(cpu)->stepping = env->rflags & X86_TF;
+    cpu->checking |= x86_extra(cpu)->stepping;
 }
 
 static unsigned sysenter_selector(struct pmu_cpu *cpu)
@@ -101,6 +101,6 @@ void pmu_x86_software_interrupt(struct pmu_cpu *cpu, const struct pmu_code *code
         pmu_x86_post(cpu, vector, PMU_FAULT_TRAP);
     } else {
         pmu_seam_x86_deliver(&cpu->engine->seam, vector, 0, code->bytes);
-        x86_own(cpu)->stepping = false;
+        x86_extra(cpu)->stepping = false;
     }
 }

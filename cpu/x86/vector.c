@@ -27,7 +27,7 @@ static struct pmu_memory_op part_op(const struct x86_call *call, unsigned size)
         .size = size, .mmu_index = call->op.mmu_index, .host_pc = call->op.host_pc};
 }
 
-/* An element that is masked off is logged as the one before it, so that it hits and no more. */
+/* A masked-off element is logged at a neighbour's address, so that the model sees a plain hit. */
 void pmu_x86_gather(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     union x86_vector_register *result = vector(cpu, call->operands[0]);
@@ -60,7 +60,7 @@ void pmu_x86_gather(struct pmu_cpu *cpu, const struct x86_call *call)
     *mask = (union x86_vector_register){0};
 }
 
-/* From the first selected element to the last: no other bytes can fault. */
+/* The access from the first selected element to the last. No other bytes can fault. */
 static struct pmu_memory_op span_op(const struct x86_call *call, uint32_t selected, size_t element,
                                     size_t *start)
 {
@@ -166,7 +166,7 @@ static uint32_t estimate(uint32_t value, bool root)
     return sign | (uint32_t)biased << FRACTION_BITS | fraction << (FRACTION_BITS - ESTIMATE_BITS);
 }
 
-/* As the engine has them, for pmu_cpu_run_as_recording_1(). */
+/* The exact quotients that the engine gives, for pmu_cpu_run_as_recording_1(). */
 static uint32_t quotient(uint32_t value, bool root)
 {
     float x;
@@ -199,8 +199,7 @@ void pmu_x86_estimate(struct pmu_cpu *cpu, const struct x86_call *call)
 
 /* SSE4A, from AMD APM 4. That leaves a result's upper half undefined, and here it is 0. */
 
-/* Returns the field's mask. Its length and index are the immediates, or else the bytes at `given`.
- */
+/* Returns the field's mask. Its length and index are the immediates, or the bytes at `given`. */
 static uint64_t field_of(const struct x86_call *call, const uint8_t *given, unsigned *index)
 {
     const uint8_t *field = call->has_immediates ? call->immediates : given;

@@ -21,15 +21,15 @@ void pmu_x86_set_x87_words(struct x86_fpu *fpu, uint16_t control, uint16_t statu
         (status & ~X87_PENDING) | (status & ~control & X87_EXCEPTIONS ? X87_PENDING : 0);
 }
 
-/* An image lists the registers from the top of the stack, so it turns when that moves. */
-static void turn_stack(struct x87_image *x87, uint16_t old_status)
+/* An image lists the registers from the top of the stack, so they rotate when TOP changes. */
+static void rotate_stack(struct x87_image *x87, uint16_t old_status)
 {
-    unsigned turn =
+    unsigned rotation =
         pmu_bits(x87->status, X87_TOP_SHIFT, 3) - pmu_bits(old_status, X87_TOP_SHIFT, 3);
     struct x87_image before = *x87;
 
     for (unsigned i = 0; i < 8; i++)
-        memcpy(x87->stack[i], before.stack[(i + turn) % 8], X87_REGISTER_BYTES);
+        memcpy(x87->stack[i], before.stack[(i + rotation) % 8], X87_REGISTER_BYTES);
 }
 
 void pmu_x86_fninit(struct pmu_cpu *cpu, const struct x86_call *call)
@@ -40,7 +40,7 @@ void pmu_x86_fninit(struct pmu_cpu *cpu, const struct x86_call *call)
     pmu_x86_save_x87(fpu);
     uint16_t status = fpu->x87.status;
     pmu_x86_reset_x87(fpu);
-    turn_stack(&fpu->x87, status);
+    rotate_stack(&fpu->x87, status);
 }
 
 static bool has_stack(const struct x86_call *call)
@@ -48,13 +48,13 @@ static bool has_stack(const struct x86_call *call)
     return call->op.size > STACK_BYTES;
 }
 
-/* Of each field of the environment: 2 or 4. */
+/* The size of each field of the environment: 2 or 4. */
 static unsigned field_bytes(const struct x86_call *call)
 {
     return (call->op.size - (has_stack(call) ? STACK_BYTES : 0)) / FIELDS;
 }
 
-/* There the pointers are linear addresses, whose high bits lie where the selectors would. */
+/* In real mode the pointers are linear addresses, with their high bits in place of selectors. */
 static bool in_real_mode(struct pmu_cpu *cpu)
 {
     return !(x86_env(cpu)->mode & X86_MODE_PROTECTED) || x86_env(cpu)->rflags & X86_VM;
@@ -97,7 +97,7 @@ static void set_fields(struct pmu_cpu *cpu, const uint32_t fields[FIELDS])
     }
 }
 
-/* FNSTENV too. Its stub has loaded the x87, so saving that works out each register's tag. */
+/* FNSAVE and FNSTENV. The stub has loaded the host's x87, so saving it computes the tags. */
 void pmu_x86_fnsave(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     struct x86_fpu *fpu = x86_fpu(cpu);
@@ -117,7 +117,7 @@ void pmu_x86_fnsave(struct pmu_cpu *cpu, const struct x86_call *call)
         pmu_x86_set_x87_words(fpu, fpu->x87.control | X87_EXCEPTIONS, fpu->x87.status);
 }
 
-/* FLDENV too. */
+/* FRSTOR and FLDENV. */
 void pmu_x86_frstor(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     struct x86_fpu *fpu = x86_fpu(cpu);
@@ -134,5 +134,5 @@ void pmu_x86_frstor(struct pmu_cpu *cpu, const struct x86_call *call)
     if (has_stack(call))
         memcpy(fpu->x87.stack, bytes + FIELDS * width, STACK_BYTES);
     else
-        turn_stack(&fpu->x87, status);
+        rotate_stack(&fpu->x87, status);
 }

@@ -1,5 +1,4 @@
-/* The x87 and vector registers as an image: FXSAVE, XSAVE and their kin. Intel SDM 1, 10.5 and 13.
- */
+/* FXSAVE, XSAVE and their kin, which save and restore registers. Intel SDM 1, 10.5 and 13. */
 #include "cpu/x86/internal.h"
 
 enum {
@@ -118,7 +117,7 @@ unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu)
     return (x87_used ? X87 : 0) | (low ? SSE : 0) | (high ? AVX : 0);
 }
 
-static void protect(struct pmu_cpu *cpu, const struct x86_call *call, bool allowed)
+static void require(struct pmu_cpu *cpu, const struct x86_call *call, bool allowed)
 {
     if (!allowed)
         pmu_x86_fault(cpu, X86_PROTECTION, call->op.host_pc);
@@ -127,7 +126,7 @@ static void protect(struct pmu_cpu *cpu, const struct x86_call *call, bool allow
 /* The access to an image's first `size` bytes. */
 static struct pmu_memory_op image_op(struct pmu_cpu *cpu, const struct x86_call *call, size_t size)
 {
-    protect(cpu, call, call->va % (size > OFFSET(present) ? 64 : 16) == 0);
+    require(cpu, call, call->va % (size > OFFSET(present) ? 64 : 16) == 0);
     return (struct pmu_memory_op){
         .size = size, .mmu_index = call->op.mmu_index, .host_pc = call->op.host_pc};
 }
@@ -149,7 +148,7 @@ void pmu_x86_fxrstor(struct pmu_cpu *cpu, const struct x86_call *call)
     struct pmu_x86_xsave image;
 
     pmu_memory_read(cpu, call->va, &image, &op);
-    protect(cpu, call, image.mxcsr <= X86_MXCSR_BITS);
+    require(cpu, call, image.mxcsr <= X86_MXCSR_BITS);
     pmu_x86_return_fpu(cpu);
     restore(x86_fpu(cpu), &image, select_for(call, X87 | SSE | MXCSR), ALL | MXCSR);
 }
@@ -158,7 +157,7 @@ void pmu_x86_ldmxcsr(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     uint32_t value = pmu_memory_load(cpu, call->va, &call->op);
 
-    protect(cpu, call, value <= X86_MXCSR_BITS);
+    require(cpu, call, value <= X86_MXCSR_BITS);
     x86_fpu(cpu)->mxcsr = value;
     x86_fpu(cpu)->has_mxcsr = false;
 }
@@ -174,7 +173,7 @@ static size_t size_with(unsigned parts)
     return parts & AVX ? sizeof(struct pmu_x86_xsave) : OFFSET(ymm_high);
 }
 
-/* XSAVEOPT too, which is free to write as much. */
+/* XSAVE, and XSAVEOPT, which may skip unchanged state but need not. */
 void pmu_x86_xsave(struct pmu_cpu *cpu, const struct x86_call *call)
 {
     unsigned parts = requested(cpu);
@@ -212,7 +211,7 @@ static bool header_is_valid(struct pmu_cpu *cpu, const struct pmu_x86_xsave *ima
         return !(image->present & ~enabled) && !image->compacted && !image->reserved_header[0];
     for (size_t i = 0; i < PMU_COUNT(image->reserved_header); i++)
         reserved |= image->reserved_header[i];
-    return x86_own(cpu)->extensions & PMU_X86_XSAVEC && !reserved &&
+    return x86_extra(cpu)->extensions & PMU_X86_XSAVEC && !reserved &&
            !(image->compacted & ~COMPACTED & ~enabled) &&
            !(image->present & ~(image->compacted & ~COMPACTED));
 }
@@ -224,7 +223,7 @@ void pmu_x86_xrstor(struct pmu_cpu *cpu, const struct x86_call *call)
     unsigned parts = requested(cpu);
 
     pmu_memory_read(cpu, call->va, &image, &op);
-    protect(cpu, call, header_is_valid(cpu, &image));
+    require(cpu, call, header_is_valid(cpu, &image));
 
     unsigned present = image.present;
     if (parts & present & AVX) {
@@ -235,7 +234,7 @@ void pmu_x86_xrstor(struct pmu_cpu *cpu, const struct x86_call *call)
         parts |= MXCSR;
     if (!image.compacted || present & SSE)
         present |= MXCSR;
-    protect(cpu, call, !(parts & present & MXCSR) || image.mxcsr <= X86_MXCSR_BITS);
+    require(cpu, call, !(parts & present & MXCSR) || image.mxcsr <= X86_MXCSR_BITS);
     pmu_x86_return_fpu(cpu);
     restore(x86_fpu(cpu), &image, select_for(call, parts), present);
 }

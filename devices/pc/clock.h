@@ -1,4 +1,4 @@
-/* Guest time, as the timers of a PC see it. */
+/* The clock from which the PC's timers read the guest's time. The machine supplies it. */
 #ifndef DEVICES_PC_CLOCK_H
 #define DEVICES_PC_CLOCK_H
 

@@ -1,4 +1,4 @@
-/* The ports that end a run, and ACPI's timer, which sits among them. */
+/* The ports that end a run (power off, reset and exit), and ACPI's timer, which sits among them. */
 #ifndef DEVICES_PC_POWER_H
 #define DEVICES_PC_POWER_H
 

@@ -87,7 +87,7 @@ enum pmu_imc_counter {
     PMU_IMC_DATA_WRITES = 0x5054,
 };
 
-/* Sets a counter, as no guest can. Fails if the part has no such counter. */
+/* Sets a counter, which is read-only to the guest. Fails if the part has no such counter. */
 enum pmu_status pmu_chipset_preset_imc(struct pmu_chipset *chipset, unsigned counter,
                                        uint32_t value, struct pmu_error *error);
 

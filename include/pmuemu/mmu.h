@@ -1,4 +1,4 @@
-/* Page tables of four architectures, behind one interface. A walk changes nothing. */
+/* Walks, builds, checks and explains the page tables of four architectures. See docs/mmu.md. */
 #ifndef PMUEMU_MMU_H
 #define PMUEMU_MMU_H
 
@@ -64,7 +64,7 @@ struct pmu_paging {
     uint8_t pa_bits;        /* optional */
     uint8_t va_bits;        /* optional: the range on arm64 and sparc64 */
     uint8_t base_shift;     /* optional: 14 for an 8xx kernel with 16K pages */
-    uint8_t tsb_shift;      /* optional: log2 of the slots in each TSB */
+    uint8_t tsb_shift;      /* optional: log2 of the entries in each TSB */
     uint64_t high_root;     /* optional: arm64's TTBR1 */
     uint64_t tsb, huge_tsb; /* optional: sparc64's TSBs, which a walk tries first */
 };
@@ -110,8 +110,8 @@ struct pmu_walk {
     uint32_t fault_code; /* the architecture's: #PF error code, FSC, trap type or DSISR */
     uint64_t va, pa;
     /*
-     * What this privilege level may do with no further walk, and PMU_PAGE_GLOBAL. A page that is
-     * still clean after this access lacks PMU_PAGE_WRITE.
+     * The PMU_PAGE_ rights that this privilege level has with no further walk, and PMU_PAGE_GLOBAL.
+     * A page that is still clean after this access lacks PMU_PAGE_WRITE.
      */
     unsigned rights;
     uint64_t leaf_size; /* the page as the table maps it */
@@ -121,6 +121,7 @@ struct pmu_walk {
     struct pmu_walk_step steps[PMU_WALK_MAX_STEPS];
 };
 
+/* Translates `va` for an access, given as PMU_PAGE_ bits. It changes nothing in memory. */
 void pmu_mmu_walk(const struct pmu_paging *paging, const struct pmu_phys *phys, uint64_t va,
                   unsigned access, struct pmu_walk *walk);
 
@@ -135,7 +136,7 @@ uint64_t pmu_mmu_perf_size(const struct pmu_paging *paging, const struct pmu_phy
 /* The page sizes that the builder can map: bit n stands for 2^n bytes. */
 uint64_t pmu_mmu_page_sizes(const struct pmu_paging *paging);
 
-/* Builds tables, in memory that it asks for. */
+/* Builds page tables, in memory that it gets from `allocate`. */
 struct pmu_builder {
     struct pmu_paging paging;
     struct pmu_phys phys;
@@ -169,8 +170,8 @@ struct pmu_table_report {
 };
 
 /*
- * Reports each inconsistent run of entries, stale TSB slot and table outside RAM. Fails with
- * PMU_ERR_LIMIT after PMU_CHECK_MAX_ENTRIES, to which only tables that point at each other come.
+ * Reports each inconsistent run of entries, stale TSB entry and table outside RAM. Fails with
+ * PMU_ERR_LIMIT after PMU_CHECK_MAX_ENTRIES entries, as when tables point at each other.
  */
 enum pmu_status pmu_mmu_check(const struct pmu_paging *paging, const struct pmu_phys *phys,
                               const struct pmu_table_report *report, struct pmu_error *error);
@@ -196,11 +197,11 @@ enum pmu_status pmu_mmu_find_level(const struct pmu_paging *paging, const char *
 const struct pmu_entry_field *pmu_mmu_entry_fields(const struct pmu_paging *paging, unsigned level,
                                                    uint64_t entry);
 
-/* What an entry maps, then a line for each field. */
+/* Writes a line that says what the entry maps, then a line for each field. */
 void pmu_mmu_explain_entry(FILE *out, const struct pmu_paging *paging, unsigned level,
                            uint64_t entry);
 
-/* A line for each entry read, then one for the result. */
+/* Writes a line for each entry that the walk read, then one for the result. */
 void pmu_mmu_explain_walk(FILE *out, const struct pmu_paging *paging, const struct pmu_walk *walk);
 
 struct pmu_mmu_text {

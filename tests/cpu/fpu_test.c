@@ -191,7 +191,7 @@ START_TEST(a_guests_trap_and_modes_stay_its_own)
 }
 END_TEST
 
-/* pmuemu's handler must pass it on. */
+/* pmuemu's SIGFPE handler must pass on a trap that is not the guest's. */
 START_TEST(the_hosts_own_trap_is_still_fatal)
 {
     signal(SIGFPE, SIG_DFL);
@@ -283,7 +283,7 @@ static struct result run_in_mode(unsigned bits, const uint8_t *bytes, size_t siz
     return result;
 }
 
-/* The sweep holds 64-bit mode to the host. */
+/* The sweep compares 64-bit mode with the host, so that mode is the reference here. */
 START_TEST(an_instruction_does_the_same_in_each_mode)
 {
     uint64_t seed = _i;

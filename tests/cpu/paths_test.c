@@ -1,4 +1,7 @@
-/* Random programs must count the same, and be interrupted alike, however they are run. */
+/*
+ * Random x86 programs must give the same counts and take their interrupts at the same places,
+ * whether they run one instruction at a time, in blocks, in slices, or with the model on a thread.
+ */
 #include <string.h>
 
 #include "base/bits.h"
@@ -11,8 +14,7 @@ static const struct part {
     uint32_t select, counter, stride;
     uint16_t events[10];
 } parts[] = {
-    /* Instructions, cycles, branches, mispredicts, L1D misses and accesses, TLB misses, and more.
-     */
+    /* The events: instructions, cycles, branches, mispredicts, L1D and TLB misses, and more. */
     {"zen4",
      0xc0010200,
      0xc0010201,
@@ -55,7 +57,7 @@ static const char *const pieces[] = {
     "f2 0f 58 d1 f2 0f 59 d2",                      /* addsd %xmm1, %xmm2; mulsd %xmm2, %xmm2 */
 };
 
-/* Those that come before the first system instruction, so that some programs run long stretches. */
+/* The first pieces never return to the run loop, so that some programs run long stretches. */
 enum { PLAIN_PIECES = 18 };
 
 static uint64_t near_overflow(uint64_t *seed)

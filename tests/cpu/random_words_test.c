@@ -86,7 +86,7 @@ static void run_all(enum pmu_arch arch, uint64_t seed, bool single_step, struct 
         uint64_t start_seed = test_random(&seed);
 
         pmu_cpu_enter(cpu, start % 2);
-        /* Often enough for the pipeline to sum its blocks up. */
+        /* Often enough for the pipeline to take its fast path for these blocks. */
         for (unsigned i = 0; i < REPEATS; i++)
             run_from(cpu, start_seed, outcome);
     }

@@ -26,7 +26,7 @@ static bool raise_nmi(void *context, enum pmu_interrupt interrupt)
     return true;
 }
 
-static bool note_landing(void *context, unsigned vector)
+static bool record_landing(void *context, unsigned vector)
 {
     struct rig *rig = context;
 
@@ -49,7 +49,8 @@ struct rig *rig_new(const char *profile, int skid)
 {
     struct rig *rig = calloc(1, sizeof *rig);
     struct pmu_config config = PMU_CONFIG_INIT;
-    struct pmu_board board = {.context = rig, .interrupt = note_landing, .takes_exceptions = true};
+    struct pmu_board board = {
+        .context = rig, .interrupt = record_landing, .takes_exceptions = true};
     struct pmu_error error = {"out of memory"};
 
     config.skid = skid;

@@ -1,4 +1,4 @@
-/* An x86 CPU in 64-bit mode, on pages that it gets by faulting for them. */
+/* A test rig: an x86 CPU in 64-bit mode, whose data pages are mapped when it faults on them. */
 #ifndef TESTS_CPU_RIG_H
 #define TESTS_CPU_RIG_H
 
@@ -22,7 +22,7 @@ struct rig {
     struct pmu_cpu *cpu;
     struct pmu_builder builder;
     uint64_t next_table;
-    uint8_t *memory; /* writing here does not outdate translated code */
+    uint8_t *memory; /* writing here does not drop translated code */
     size_t length;   /* of the code emitted so far */
 
     unsigned faults;

@@ -1,4 +1,4 @@
-/* What everything else rests on: exact stops in mid-block, and cures for the engine's faults. */
+/* Tests the seam: exact stops in mid-block, and the workarounds for the engine's bugs. */
 #include <math.h>
 #include <string.h>
 
@@ -180,19 +180,19 @@ static const struct {
 
 START_TEST(x87_results_have_all_their_bits)
 {
-    long double *slots = (long double *)(rig->memory + RIG_DATA);
+    long double *values = (long double *)(rig->memory + RIG_DATA);
 
-    slots[0] = x87[_i].st1;
-    slots[1] = x87[_i].st0;
+    values[0] = x87[_i].st1;
+    values[1] = x87[_i].st0;
     rig_emit(rig, "db 2f db 6f 10"); /* fldt (%rdi); fldt 16(%rdi) */
     rig_emit(rig, x87[_i].code);
     rig_emit(rig, "db 3f"); /* fstpt (%rdi) */
     run_to_halt();
-    ck_assert_ldouble_le(fabsl(slots[0] / x87[_i].expected - 1), 0x1p-62L);
+    ck_assert_ldouble_le(fabsl(values[0] / x87[_i].expected - 1), 0x1p-62L);
 }
 END_TEST
 
-START_TEST(time_and_random_numbers_owe_nothing_to_the_host)
+START_TEST(time_and_random_numbers_do_not_depend_on_the_host)
 {
     uint64_t results[2][2];
 
@@ -241,6 +241,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, dividing_the_most_negative_number_by_minus_one_faults_only_the_guest,
                         0, 3);
     tcase_add_loop_test(tests, x87_results_have_all_their_bits, 0, PMU_COUNT(x87));
-    tcase_add_test(tests, time_and_random_numbers_owe_nothing_to_the_host);
+    tcase_add_test(tests, time_and_random_numbers_do_not_depend_on_the_host);
     tcase_add_test(tests, code_that_keeps_changing_outlasts_the_code_buffer);
 }

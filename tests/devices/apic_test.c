@@ -1,3 +1,4 @@
+/* Tests the local APIC: priorities, IPIs, x2APIC mode, the timer, and delivery of PMIs. */
 #include "base/bits.h"
 #include "tests/devices/rig.h"
 

@@ -1,3 +1,4 @@
+/* Tests PCI configuration space, and the memory controller's counters behind the host bridge. */
 #include "tests/devices/rig.h"
 
 static struct rig rig;

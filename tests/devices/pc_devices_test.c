@@ -1,3 +1,4 @@
+/* Tests the PC's small devices: the RTC, the PIT, the UART and the I/O APIC. */
 #include "devices/pc/ioapic.h"
 #include "devices/pc/pit.h"
 #include "devices/pc/rtc.h"

@@ -1,4 +1,4 @@
-/* What the builder maps, a walk finds, in every format; and no bytes can derail either. */
+/* In every format, a walk must find what the builder mapped, and survive tables of random bytes. */
 
 #include "base/bits.h"
 #include "tests/mmu/memory.h"

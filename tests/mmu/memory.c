@@ -68,7 +68,7 @@ void memory_map(struct memory *memory, uint64_t va, uint64_t pa, uint64_t size, 
     ck_assert_msg(!status, "%s", error.message);
 }
 
-static void note(void *context, const struct pmu_table_problem *problem)
+static void record_problem(void *context, const struct pmu_table_problem *problem)
 {
     struct problems *problems = context;
 
@@ -79,7 +79,7 @@ static void note(void *context, const struct pmu_table_problem *problem)
 struct problems memory_check(struct memory *memory, enum pmu_status expected)
 {
     struct problems problems = {0};
-    struct pmu_table_report report = {&problems, note};
+    struct pmu_table_report report = {&problems, record_problem};
 
     ck_assert_int_eq(pmu_mmu_check(&memory->builder.paging, &memory->builder.phys, &report, NULL),
                      expected);

@@ -1,6 +1,6 @@
 /*
  * Sets registers and displacements so that an instruction reaches the addresses that a trial wants.
- * A register may serve two ends, so what comes of it is worked out afresh and checked.
+ * One register may be used twice, so the resulting addresses are computed afresh and checked.
  */
 #include <string.h>
 

@@ -511,7 +511,7 @@ bool exclusions_skip(const struct trial *trial)
     return trial->insn.kind == OFFERED && any_applies(trial, SKIP);
 }
 
-bool exclusions_spare_host(const struct trial *trial)
+bool exclusions_skip_host(const struct trial *trial)
 {
     return trial->insn.kind == NOT_OFFERED || any_applies(trial, guest_alone);
 }

@@ -13,7 +13,7 @@ struct outcome {
 /* True if the trial must not be run at all. */
 bool exclusions_skip(const struct trial *trial);
 /* True if only the guest runs it, and must raise #UD. */
-bool exclusions_spare_host(const struct trial *trial);
+bool exclusions_skip_host(const struct trial *trial);
 /* Makes the two results agree wherever they are allowed to differ. */
 void exclusions_forgive(const struct outcome *outcome);
 /* Each reason, and the number of trials that it applied to. */

@@ -30,7 +30,7 @@ static const ZydisDecoder *decoder(void)
 }
 
 /* With 32-bit addresses, Zydis 4.0 takes a SIB byte that has no base, under REX.B, for R13D. */
-static void mend_missing_base(struct instruction *insn)
+static void correct_missing_base(struct instruction *insn)
 {
     const ZydisDecodedInstructionRaw *raw = &insn->info.raw;
 
@@ -58,7 +58,7 @@ void instruction_decode(struct instruction *insn)
     if (ZYAN_SUCCESS(status)) {
         insn->length = insn->info.length;
         insn->kind = extension_kind(insn->info.meta.isa_ext);
-        mend_missing_base(insn);
+        correct_missing_base(insn);
     } else {
         memset(&insn->info, 0, sizeof insn->info);
         insn->kind = REJECTED;

@@ -131,12 +131,12 @@ static void load(const struct code *code)
 
 static void read_context(const mcontext_t *context, struct state *end)
 {
-    static const uint8_t slots[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                    REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                    REG_R12, REG_R13, REG_R14, REG_R15};
+    static const uint8_t positions[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                                        REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                        REG_R12, REG_R13, REG_R14, REG_R15};
 
-    for (size_t i = 0; i < PMU_COUNT(slots); i++)
-        end->regs[i] = context->gregs[slots[i]];
+    for (size_t i = 0; i < PMU_COUNT(positions); i++)
+        end->regs[i] = context->gregs[positions[i]];
     end->rip = context->gregs[REG_RIP];
     end->flags = context->gregs[REG_EFL];
     end->vector = context->gregs[REG_TRAPNO];

@@ -107,8 +107,8 @@ static void overflow_division(struct trial *trial)
         register_write(&trial->start, divisor->reg.value, (const uint8_t *)&(int64_t){-1});
 }
 
-/* Values that most numbers would not do for. */
-static void shape_registers(struct trial *trial, uint64_t *seed)
+/* Some instructions need particular values in their registers, which chance would rarely give. */
+static void constrain_registers(struct trial *trial, uint64_t *seed)
 {
     const ZydisDecodedInstruction *info = &trial->insn.info;
     uint64_t *regs = trial->start.regs;
@@ -165,7 +165,7 @@ static void match_strings(struct trial *trial, uint64_t *seed)
     }
 }
 
-static void shape_memory(struct trial *trial, uint64_t *seed)
+static void constrain_memory(struct trial *trial, uint64_t *seed)
 {
     struct state *start = &trial->start;
     uint64_t address = trial->accesses[0].address, size = trial->accesses[0].size, value = 0;
@@ -229,12 +229,12 @@ bool trial_fill(struct trial *trial, uint64_t *seed)
         return true;
     }
     fill_registers(trial, seed, last);
-    shape_registers(trial, seed);
+    constrain_registers(trial, seed);
     if (!trial_place(trial, seed) || names_other_components(trial))
         return false;
     fill_memory(trial, seed, last);
     if (trial->access_count)
-        shape_memory(trial, seed);
+        constrain_memory(trial, seed);
     trial->withheld = choose_withheld(trial, seed);
     return (branch != ZYDIS_BRANCH_TYPE_SHORT && branch != ZYDIS_BRANCH_TYPE_NEAR) ||
            trial_aim_branch(trial, seed);

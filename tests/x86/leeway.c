@@ -1,4 +1,7 @@
-/* The ways in which a result may be let off. Each copies the host's part over the guest's. */
+/*
+ * The ways in which the guest's result may differ from the host's, for exclusions.c. Each function
+ * hides one such difference, by copying that part of the host's result over the guest's.
+ */
 #include <math.h>
 #include <string.h>
 

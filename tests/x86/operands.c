@@ -1,4 +1,4 @@
-/* Reads and writes what the decoder's operands name. */
+/* Reads and writes, in a struct state, the registers and memory that an operand names. */
 #include <string.h>
 
 #include "tests/x86/trial.h"

@@ -1,4 +1,4 @@
-/* Compares results, and tells of those that differ. */
+/* Compares the guest's result with the host's, and prints the trials in which they differ. */
 #ifndef TESTS_X86_REPORT_H
 #define TESTS_X86_REPORT_H
 

@@ -37,13 +37,13 @@ static struct {
 
     uint64_t forms[KINDS], excluded_forms, missed_forms, skipped, trials, faults, grants,
         differences;
-    struct tally {
+    struct totals {
         uint64_t trials, differences;
         uint32_t by_vectors[VECTORS][VECTORS];
         char *examples;
         size_t size;
         FILE *out;
-    } tallies[MNEMONICS];
+    } by_mnemonic[MNEMONICS];
 } sweep;
 
 static struct effort effort_for(const struct form *form)
@@ -101,36 +101,36 @@ static struct code code_for_host(const struct trial *trial)
     return code;
 }
 
-/* One wrong exception may be common to all instructions, and must not hide their own faults. */
-static bool is_worth_showing(struct tally *tally, const struct outcome *outcome)
+/* Examples are kept by pair of exceptions, so that one common mistake does not hide others. */
+static bool is_worth_showing(struct totals *totals, const struct outcome *outcome)
 {
     uint64_t ours = outcome->guest->vector % VECTORS, theirs = outcome->host->vector % VECTORS;
 
-    return tally->by_vectors[theirs][ours]++ < (sweep.only ? NARROW_EXAMPLES : 1);
+    return totals->by_vectors[theirs][ours]++ < (sweep.only ? NARROW_EXAMPLES : 1);
 }
 
-static void note_difference(struct tally *tally, const struct outcome *outcome)
+static void record_difference(struct totals *totals, const struct outcome *outcome)
 {
     sweep.differences++;
-    tally->differences++;
-    if (!is_worth_showing(tally, outcome))
+    totals->differences++;
+    if (!is_worth_showing(totals, outcome))
         return;
-    if (tally->out)
-        fprintf(tally->out, "\n");
+    if (totals->out)
+        fprintf(totals->out, "\n");
     else
-        tally->out = open_memstream(&tally->examples, &tally->size);
-    print_trial(tally->out, outcome->trial);
-    print_differences(tally->out, outcome);
+        totals->out = open_memstream(&totals->examples, &totals->size);
+    print_trial(totals->out, outcome->trial);
+    print_differences(totals->out, outcome);
 }
 
 static void run_trial(const struct trial *trial)
 {
     struct outcome outcome = {trial, &sweep.host_end, &sweep.guest_end};
-    struct tally *tally = &sweep.tallies[trial->form->mnemonic];
+    struct totals *totals = &sweep.by_mnemonic[trial->form->mnemonic];
     struct code code = code_for_host(trial);
 
     run_on_guest(trial, outcome.guest);
-    if (exclusions_spare_host(trial)) {
+    if (exclusions_skip_host(trial)) {
         expect_undefined(&outcome);
     } else {
         host_run(&code, &trial->start, outcome.host);
@@ -139,9 +139,9 @@ static void run_trial(const struct trial *trial)
 
     sweep.trials++;
     sweep.faults += trial->insn.kind == OFFERED && faulted(&outcome);
-    tally->trials++;
+    totals->trials++;
     if (states_differ(outcome.host, outcome.guest))
-        note_difference(tally, &outcome);
+        record_difference(totals, &outcome);
 }
 
 /* Returns how many of the trials could be run. */
@@ -212,17 +212,17 @@ static void print_what_host_lacks(void)
             printf("The host lacks %s, which is not compared.\n", ZydisISAExtGetString(extension));
 }
 
-static void print_tallies(void)
+static void print_differing_mnemonics(void)
 {
     for (ZydisMnemonic mnemonic = 0; mnemonic < (ZydisMnemonic)MNEMONICS; mnemonic++) {
-        struct tally *tally = &sweep.tallies[mnemonic];
+        struct totals *totals = &sweep.by_mnemonic[mnemonic];
 
-        if (!tally->out)
+        if (!totals->out)
             continue;
-        fclose(tally->out);
+        fclose(totals->out);
         printf("%s: %lu of %lu trials differ\n%s", ZydisMnemonicGetString(mnemonic),
-               tally->differences, tally->trials, tally->examples);
-        free(tally->examples);
+               totals->differences, totals->trials, totals->examples);
+        free(totals->examples);
     }
 }
 
@@ -254,7 +254,7 @@ START_TEST(every_form_matches_the_host)
             run_form(&forms[i], i);
     free(forms);
 
-    print_tallies();
+    print_differing_mnemonics();
     if (test_full() && !sweep.only)
         exclusions_print();
     print_what_host_lacks();

@@ -1,4 +1,4 @@
-/* Numbers that are likely to find faults. */
+/* Random values for the sweep's operands, biased towards the edge cases that expose bugs. */
 #ifndef TESTS_X86_VALUES_H
 #define TESTS_X86_VALUES_H
 

@@ -1,8 +1,8 @@
-/* What must be done about an integer instruction for the engine to get it right. */
+/* Finds which workarounds an integer instruction needs for the engine to get it right. */
 #include "cpu/x86/classify.h"
 
-/* Plain arithmetic stores first and then sets the flags. The rest may do it the other way. */
-static bool is_fragile(const struct x86_insn *x86, const struct pmu_insn *insn)
+/* The engine's plain arithmetic stores before it sets flags. The rest may set them, then fault. */
+static bool must_save_flags(const struct x86_insn *x86, const struct pmu_insn *insn)
 {
     const ZydisAccessedFlags *flags = x86->insn.cpu_flags;
     ZydisInstructionCategory category = x86->insn.meta.category;
@@ -28,10 +28,10 @@ static void find_kept_registers(const struct x86_insn *x86, struct pmu_decoded *
     if (x86->insn.operand_width != 32)
         return;
     if (mnemonic == ZYDIS_MNEMONIC_BSF || mnemonic == ZYDIS_MNEMONIC_BSR)
-        decoded->kept_if[true] = register_set(&x86->operands[0]);
+        decoded->kept_if_zf[true] = register_set(&x86->operands[0]);
     if (mnemonic == ZYDIS_MNEMONIC_CMPXCHG && register_set(&x86->operands[0]) != accumulator) {
-        decoded->kept_if[true] = accumulator;
-        decoded->kept_if[false] = register_set(&x86->operands[0]);
+        decoded->kept_if_zf[true] = accumulator;
+        decoded->kept_if_zf[false] = register_set(&x86->operands[0]);
     }
 }
 
@@ -40,7 +40,7 @@ enum { REX = 0x40, REX_R = 4, SIZE_PREFIX = 0x66, LOCK_PREFIX = 0xf0 };
 static const uint8_t segment_prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65};
 
 /* Whether a prefix changes nothing here, though the engine may think that it does. */
-static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
+static bool is_redundant(const ZydisDecodedInstruction *insn, unsigned i)
 {
     uint8_t prefix = insn->raw.prefixes[i].value;
     ZydisPrefixType type = insn->raw.prefixes[i].type;
@@ -61,14 +61,14 @@ static bool is_idle(const ZydisDecodedInstruction *insn, unsigned i)
             (insn->mnemonic == ZYDIS_MNEMONIC_LAHF || insn->mnemonic == ZYDIS_MNEMONIC_SAHF));
 }
 
-/* The prefixes that count move up to the opcode, behind segment prefixes that change nothing. */
-static void respell_prefixes(const struct x86_insn *x86, uint8_t *bytes)
+/* Moves the prefixes that matter up to the opcode, and pads with a harmless segment prefix. */
+static void rewrite_prefixes(const struct x86_insn *x86, uint8_t *bytes)
 {
     const ZydisDecodedInstruction *insn = &x86->insn;
     unsigned spare = insn->raw.prefix_count;
 
     for (unsigned i = spare; i--;)
-        if (!is_idle(insn, i))
+        if (!is_redundant(insn, i))
             bytes[--spare] = bytes[i];
     if (spare)
         memset(bytes,
@@ -84,7 +84,7 @@ static bool is_relative_to_rip(const ZydisDecodedInstruction *insn)
            insn->raw.modrm.rm == 5;
 }
 
-static void respell(const struct x86_insn *x86, uint8_t *bytes)
+static void rewrite(const struct x86_insn *x86, uint8_t *bytes)
 {
     enum { MODRM_REG = 7 << 3 };
     const ZydisDecodedInstruction *insn = &x86->insn;
@@ -98,7 +98,7 @@ static void respell(const struct x86_insn *x86, uint8_t *bytes)
         if (insn->opcode >> 1 == 0xc6 >> 1 && insn->attributes & ZYDIS_ATTRIB_HAS_REX)
             bytes[insn->raw.rex.offset] &= ~REX_R;
         break;
-    case ZYDIS_MNEMONIC_RORX: /* it forgets that RIP lies past the immediate */
+    case ZYDIS_MNEMONIC_RORX: /* it forgets that RIP-relative counts from past the immediate */
     case ZYDIS_MNEMONIC_SHLD:
     case ZYDIS_MNEMONIC_SHRD:
         if (is_relative_to_rip(insn) && insn->raw.imm[0].size)
@@ -108,22 +108,22 @@ static void respell(const struct x86_insn *x86, uint8_t *bytes)
     default:
         break;
     }
-    respell_prefixes(x86, bytes);
+    rewrite_prefixes(x86, bytes);
 }
 
-void pmu_x86_cure(const struct x86_insn *x86, const struct pmu_key *key, const uint8_t *bytes,
-                  struct pmu_decoded *decoded)
+void pmu_x86_add_workarounds(const struct x86_insn *x86, const struct pmu_key *key,
+                             const uint8_t *bytes, struct pmu_decoded *decoded)
 {
     ZydisMnemonic mnemonic = x86->insn.mnemonic;
 
-    decoded->fragile = is_fragile(x86, &decoded->insn);
+    decoded->saves_flags = must_save_flags(x86, &decoded->insn);
     if (!(key->extensions & PMU_AS_RECORDING_1))
         find_kept_registers(x86, decoded);
-    decoded->short_frame = mnemonic == ZYDIS_MNEMONIC_ENTER && x86->insn.operand_width == 16;
+    decoded->is_enter16 = mnemonic == ZYDIS_MNEMONIC_ENTER && x86->insn.operand_width == 16;
     decoded->stores_cc_op = mnemonic == ZYDIS_MNEMONIC_LOOPE || mnemonic == ZYDIS_MNEMONIC_LOOPNE ||
                             mnemonic == ZYDIS_MNEMONIC_CMPXCHG8B ||
                             mnemonic == ZYDIS_MNEMONIC_CMPXCHG16B;
-    respell(x86, memcpy(decoded->respelt, bytes, x86->insn.length));
-    if (!memcmp(decoded->respelt, bytes, x86->insn.length))
-        decoded->respelt[0] = 0;
+    rewrite(x86, memcpy(decoded->rewritten, bytes, x86->insn.length));
+    if (!memcmp(decoded->rewritten, bytes, x86->insn.length))
+        decoded->rewritten[0] = 0;
 }
