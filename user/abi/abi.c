@@ -1,5 +1,6 @@
 #include "user/abi/abi.h"
 
+#include <endian.h>
 #include <string.h>
 
 static const struct pmu_abi *const abis[] = {
@@ -66,4 +67,14 @@ void pmu_abi_store(const struct pmu_abi *abi, void *bytes, unsigned size, uint64
 {
     for (unsigned i = 0; i < size; i++, value >>= 8)
         ((uint8_t *)bytes)[abi->big_endian ? size - 1 - i : i] = value;
+}
+
+void pmu_abi_swap_words(void *to, const void *from, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word;
+
+        memcpy(&word, (const uint8_t *)from + at, sizeof word);
+        memcpy((uint8_t *)to + at, &(uint64_t){be64toh(word)}, sizeof word);
+    }
 }

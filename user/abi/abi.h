@@ -1,24 +1,17 @@
 /*
- * What Linux does differently on one architecture. Everything else is written once, in os/, in
- * the host's constants. To add an architecture, fill one of these in and list it in abi.c.
+ * An ABI describes what Linux does differently on one architecture: the numbers of its system calls
+ * and constants, the layouts of its structs, its use of registers, and its signal frames. The
+ * system calls themselves are written once, in user/os, in the host's constants. To add an
+ * architecture, fill in a struct pmu_abi and list it in abi.c.
  */
 #ifndef USER_ABI_ABI_H
 #define USER_ABI_ABI_H
 
+#include <signal.h>
+
 #include "cpu/cpu.h"
 
-struct pmu_os;
-struct pmu_os_pending;
-
 enum { PMU_ABI_SIGNALS = 64, PMU_ABI_ARGUMENTS = 6 };
-
-/* A system call, by the kernel's name for it. Tables of them end with an empty row. */
-struct pmu_os_call {
-    const char *name;
-    /* Returns the result, or a negated errno of the host's. */
-    int64_t (*run)(struct pmu_os *os, const uint64_t *arg);
-    int64_t result; /* of a call that needs no `run` */
-};
 
 /* Families of constants. The first five are sets of bits. */
 enum pmu_abi_family {
@@ -52,29 +45,44 @@ struct pmu_abi_layout {
     } fields[PMU_ABI_MAX_FIELDS];
 };
 
-/* clang-format off */
-enum {
-    PMU_STAT_DEV, PMU_STAT_INO, PMU_STAT_NLINK, PMU_STAT_MODE, PMU_STAT_UID, PMU_STAT_GID,
-    PMU_STAT_RDEV, PMU_STAT_SIZE, PMU_STAT_BLKSIZE, PMU_STAT_BLOCKS,
-    PMU_STAT_ATIME, PMU_STAT_ATIME_NS, PMU_STAT_MTIME, PMU_STAT_MTIME_NS,
-    PMU_STAT_CTIME, PMU_STAT_CTIME_NS,
-};
+/* The order of the fields in the layouts of struct flock, sigaction and epoll_event. */
 enum { PMU_FLOCK_TYPE, PMU_FLOCK_WHENCE, PMU_FLOCK_START, PMU_FLOCK_LENGTH, PMU_FLOCK_PID };
-enum { PMU_ACTION_HANDLER, PMU_ACTION_FLAGS, PMU_ACTION_RESTORER };
+enum { PMU_SIGACTION_HANDLER, PMU_SIGACTION_FLAGS, PMU_SIGACTION_RESTORER };
 enum { PMU_EPOLL_EVENTS, PMU_EPOLL_DATA };
-/* clang-format on */
 
 enum { PMU_ABI_SIGINFO_SIZE = 128 };
+
+/* What siginfo_t says of a signal, by the host's numbers. */
+struct pmu_siginfo {
+    int signal, code;
+    uint64_t value; /* the address of a fault, or what the sender chose */
+};
+
+/* What a signal frame keeps besides registers: a stack_t and a sigset_t, in the guest's layouts. */
+struct pmu_abi_signal_state {
+    uint8_t alternate[24], mask[8];
+};
 
 /* A signal on its way to a handler. */
 struct pmu_abi_delivery {
     int signal; /* by the guest's numbers */
     uint64_t handler;
-    uint64_t restorer; /* 0 if the program gave none */
+    uint64_t restorer; /* where the handler returns to; 0 if there is no such code */
     uint64_t stack;    /* the top of the alternate stack, or 0 to stay on this one */
-    /* In the guest's layouts, to be copied into the frame: siginfo_t, stack_t and sigset_t. */
-    uint8_t info[PMU_ABI_SIGINFO_SIZE], alternate[24], mask[8];
-    const struct pmu_exit *fault; /* null unless it comes from one */
+    uint8_t info[PMU_ABI_SIGINFO_SIZE]; /* siginfo_t, in the guest's layout */
+    struct pmu_abi_signal_state state;
+    const struct pmu_exit *fault; /* null unless the signal comes from one */
+};
+
+/* An ABI reads a thread's registers from `cpu`, and changes the thread only through these calls. */
+struct pmu_abi_thread {
+    struct pmu_cpu *cpu;
+    /* Memory, with the program's own rights. Both return 0 or -EFAULT. */
+    int (*get)(struct pmu_abi_thread *thread, uint64_t va, void *bytes, size_t size);
+    int (*put)(struct pmu_abi_thread *thread, uint64_t va, const void *bytes, size_t size);
+    /* `reg` is one of pmu_abi.registers, and `image` is as pmu_abi.set_vector takes it. */
+    void (*set_register)(struct pmu_abi_thread *thread, unsigned reg, uint64_t value);
+    void (*set_vector)(struct pmu_abi_thread *thread, const void *image);
 };
 
 struct pmu_kernel_page;
@@ -94,11 +102,12 @@ struct pmu_abi {
     const uint64_t (*auxv)[2]; /* AT_HWCAP and the like, ending with AT_NULL */
 
     /*
-     * Every register that os/ or the ABI sets. Recordings hold indexes into this table and hash
-     * its first `digest_count` rows, so add to the end alone.
+     * Every register that user/os or the ABI sets. Recordings hold indexes into this table and a
+     * hash of its first `digest_count` registers, so add only at the end.
      */
     const unsigned *registers;
     unsigned register_count, digest_count;
+    /* Sets the floating-point and vector registers from an image of `vector_size` bytes. */
     size_t vector_size;
     void (*set_vector)(struct pmu_cpu *cpu, const uint8_t *image); /* optional */
 
@@ -110,29 +119,38 @@ struct pmu_abi {
     /* Puts the registers as exec leaves them. It is the one call that may set them directly. */
     void (*reset)(struct pmu_cpu *cpu);
     /* Points the CPU at `entry`, with argc at `stack`. */
-    void (*enter_program)(struct pmu_os *os, uint64_t entry, uint64_t stack);
+    void (*enter_program)(struct pmu_abi_thread *thread, uint64_t entry, uint64_t stack);
 
     const char *const *call_names; /* by number; null for a gap */
     unsigned call_count;
-    /* Tried before the common calls, to which these can pass on through pmu_os_invoke(). */
-    const struct pmu_os_call *calls;
     uint8_t call_length; /* of the instruction, to restart it */
     /* Returns the call's number. */
     uint64_t (*read_call)(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS]);
     /* With `failed`, the value is the guest's errno. */
-    void (*finish_call)(struct pmu_os *os, uint64_t value, bool failed);
+    void (*finish_call)(struct pmu_abi_thread *thread, uint64_t value, bool failed);
     /* Optional: true if this exception was a request to the kernel, and has been served. */
-    bool (*serve_trap)(struct pmu_os *os, const struct pmu_exit *exit);
+    bool (*serve_trap)(struct pmu_abi_thread *thread, const struct pmu_exit *exit);
+    /* Optional: if the exception shows something that pmuemu cannot run, names that; else null. */
+    const char *(*unsupported_trap)(const struct pmu_exit *exit);
     /* Optional: changes the signal for an exception whose kind of fault does not say enough. */
     void (*name_fault)(struct pmu_cpu *cpu, const struct pmu_exit *exit,
-                       struct pmu_os_pending *signal);
+                       struct pmu_siginfo *signal);
 
     /* Builds the frame and sets the registers. False if the stack cannot be written. */
-    bool (*enter_handler)(struct pmu_os *os, const struct pmu_abi_delivery *delivery);
+    bool (*enter_handler)(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery);
+    /* rt_sigreturn. Gives -EFAULT for an unusable frame, or -EINVAL for a bad FPU state in it. */
+    int (*leave_handler)(struct pmu_abi_thread *thread, struct pmu_abi_signal_state *state);
+    bool takes_restorer;    /* SA_RESTORER counts */
+    uint32_t trampoline[2]; /* optional: code that calls rt_sigreturn, as in Linux's vDSO */
+    /* Optional: getcontext() and setcontext(), where they are the kernel's. Give 0 or -EFAULT. */
+    int (*save_context)(struct pmu_abi_thread *thread, uint64_t va, const uint8_t mask[8]);
+    int (*load_context)(struct pmu_abi_thread *thread, uint64_t va, uint8_t mask[8]);
 
     const struct pmu_abi_constant *constants[PMU_ABI_FAMILIES]; /* null where none differ */
     bool narrow_timeval; /* tv_usec is an int, as on sparc64 */
-    struct pmu_abi_layout stat, flock, epoll_event;
+    /* dev, ino, nlink, mode, uid, gid, rdev, size, blksize, blocks; then atime, mtime and ctime. */
+    struct pmu_abi_layout stat; /* each time is two fields: seconds and nanoseconds */
+    struct pmu_abi_layout flock, epoll_event;
     struct pmu_abi_layout narrow_flock; /* optional: for the commands that `constants` leaves out */
     struct pmu_abi_layout sigaction;    /* but for its mask, which is the last 8 bytes */
 };
@@ -149,5 +167,7 @@ uint32_t pmu_abi_to_guest(const struct pmu_abi *abi, enum pmu_abi_family family,
 /* A number of `size` bytes in the guest's byte order. */
 uint64_t pmu_abi_load(const struct pmu_abi *abi, const void *bytes, unsigned size);
 void pmu_abi_store(const struct pmu_abi *abi, void *bytes, unsigned size, uint64_t value);
+/* Copies 64-bit words between big-endian order and the host's. `to` may be `from`. */
+void pmu_abi_swap_words(void *to, const void *from, size_t size);
 
 #endif

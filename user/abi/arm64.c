@@ -1,7 +1,8 @@
-/* Linux on arm64. */
+/* The ABI of Linux on arm64. */
 #include "cpu/arm64.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -106,10 +107,10 @@ static void start_counters(struct pmu_core *core)
     pmu_abi_program(core, settings);
 }
 
-static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
+static void enter_program(struct pmu_abi_thread *thread, uint64_t entry, uint64_t stack)
 {
-    pmu_os_set_register(os, PMU_REG_SP, stack);
-    pmu_os_set_register(os, PMU_REG_PC, entry);
+    thread->set_register(thread, PMU_REG_SP, stack);
+    thread->set_register(thread, PMU_REG_PC, entry);
 }
 
 static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
@@ -118,9 +119,9 @@ static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
     return (uint32_t)pmu_cpu_get(cpu, X8);
 }
 
-static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
+static void finish_call(struct pmu_abi_thread *thread, uint64_t value, bool failed)
 {
-    pmu_os_set_register(os, 0, failed ? -value : value);
+    thread->set_register(thread, 0, failed ? -value : value);
 }
 
 /* struct rt_sigframe, in arch/arm64/kernel/signal.c, and the frame record after it. */
@@ -135,56 +136,48 @@ struct frame {
     uint64_t record[2];
 };
 
-static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *delivery)
+static bool enter_handler(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery)
 {
-    static const uint32_t code[] = {0xd2801168, 0xd4000001}; /* mov x8, 139; svc 0 */
-    uint64_t back = delivery->restorer ? delivery->restorer : pmu_abi_signal_return(os, code);
-    uint64_t top = delivery->stack ? delivery->stack : pmu_cpu_get(os->cpu, PMU_REG_SP);
+    uint64_t top = delivery->stack ? delivery->stack : pmu_cpu_get(thread->cpu, PMU_REG_SP);
     struct frame frame = {.fault_address = delivery->fault ? delivery->fault->address : 0,
                           .fpu_magic = FPSIMD_MAGIC,
                           .fpu_size = 8 + sizeof frame.fpu};
     uint64_t va = (top - sizeof frame) & -UINT64_C(16);
 
     for (size_t i = 0; i < PMU_COUNT(frame.registers); i++)
-        frame.registers[i] = pmu_cpu_get(os->cpu, registers[i]);
+        frame.registers[i] = pmu_cpu_get(thread->cpu, registers[i]);
     memcpy(frame.record, &frame.registers[FRAME_POINTER], sizeof frame.record);
     memcpy(frame.info, delivery->info, sizeof frame.info);
-    memcpy(frame.alternate, delivery->alternate, sizeof frame.alternate);
-    memcpy(frame.mask, delivery->mask, sizeof frame.mask);
-    pmu_arm64_get_fpu(os->cpu, &frame.fpu);
-    if (!back || pmu_os_put(os, va, &frame, sizeof frame))
+    memcpy(frame.alternate, delivery->state.alternate, sizeof frame.alternate);
+    memcpy(frame.mask, delivery->state.mask, sizeof frame.mask);
+    pmu_arm64_get_fpu(thread->cpu, &frame.fpu);
+    if (!delivery->restorer || thread->put(thread, va, &frame, sizeof frame))
         return false;
-    pmu_os_set_register(os, 0, delivery->signal);
-    pmu_os_set_register(os, 1, va);
-    pmu_os_set_register(os, 2, va + offsetof(struct frame, context_flags));
-    pmu_os_set_register(os, FRAME_POINTER, va + offsetof(struct frame, record));
-    pmu_os_set_register(os, PMU_ARM64_LR, back);
-    enter_program(os, delivery->handler, va);
+    thread->set_register(thread, 0, delivery->signal);
+    thread->set_register(thread, 1, va);
+    thread->set_register(thread, 2, va + offsetof(struct frame, context_flags));
+    thread->set_register(thread, FRAME_POINTER, va + offsetof(struct frame, record));
+    thread->set_register(thread, PMU_ARM64_LR, delivery->restorer);
+    enter_program(thread, delivery->handler, va);
     return true;
 }
 
-static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
+static int leave_handler(struct pmu_abi_thread *thread, struct pmu_abi_signal_state *state)
 {
     struct frame frame;
 
-    (void)arg;
-    if (pmu_os_get(os, pmu_cpu_get(os->cpu, PMU_REG_SP), &frame, sizeof frame) ||
-        frame.fpu_magic != FPSIMD_MAGIC) {
-        pmu_os_bad_frame(os);
-        return PMU_OS_NO_RESULT;
-    }
+    if (thread->get(thread, pmu_cpu_get(thread->cpu, PMU_REG_SP), &frame, sizeof frame) ||
+        frame.fpu_magic != FPSIMD_MAGIC)
+        return -EFAULT;
     for (size_t i = 0; i < PMU_COUNT(frame.registers); i++)
-        pmu_os_set_register(os, registers[i], frame.registers[i]);
-    pmu_os_set_vector(os, (const uint8_t *)&frame.fpu);
-    pmu_os_block(os, pmu_os_decode_set(os, frame.mask));
-    pmu_os_set_stack(os, frame.alternate);
-    return PMU_OS_NO_RESULT;
+        thread->set_register(thread, registers[i], frame.registers[i]);
+    thread->set_vector(thread, &frame.fpu);
+    memcpy(state->mask, frame.mask, sizeof frame.mask);
+    memcpy(state->alternate, frame.alternate, sizeof frame.alternate);
+    return 0;
 }
 
-#define GRANULE(which)                                               \
-    {                                                                \
-        .format = (which), .controls = PMU_PAGING_TBI, .va_bits = 48 \
-    }
+#define GRANULE(which) .format = (which), .controls = PMU_PAGING_TBI, .va_bits = 48
 
 const struct pmu_abi pmu_abi_arm64 = {
     .arch = PMU_ARCH_ARM64,
@@ -192,9 +185,9 @@ const struct pmu_abi pmu_abi_arm64 = {
     .elf_machine = EM_AARCH64,
     .word = 8,
     .missing_instructions = "it runs what a Cortex-A76 does at EL0",
-    .pagings = (const struct pmu_paging[]){GRANULE(PMU_PAGING_ARM64_4K),
-                                           GRANULE(PMU_PAGING_ARM64_16K),
-                                           GRANULE(PMU_PAGING_ARM64_64K),
+    .pagings = (const struct pmu_paging[]){{GRANULE(PMU_PAGING_ARM64_4K)},
+                                           {GRANULE(PMU_PAGING_ARM64_16K)},
+                                           {GRANULE(PMU_PAGING_ARM64_64K)},
                                            {0}},
     .huge_page = 2 << 20,
     .user_end = 0x1000000000000,
@@ -212,18 +205,18 @@ const struct pmu_abi pmu_abi_arm64 = {
     .enter_program = enter_program,
     .call_names = call_names,
     .call_count = PMU_COUNT(call_names),
-    .calls = (const struct pmu_os_call[]){{"rt_sigreturn", sys_rt_sigreturn, 0}, {0}},
     .call_length = 4,
     .read_call = read_call,
     .finish_call = finish_call,
     .enter_handler = enter_handler,
-    .constants[PMU_ABI_OPEN_FLAGS] =
-        (const struct pmu_abi_constant[]){{O_DIRECTORY, 0x4000},
-                                          {O_NOFOLLOW, 0x8000},
-                                          {O_DIRECT, 0x10000},
-                                          {PMU_HOST_LARGEFILE, 0x20000},
-                                          {0}},
+    .leave_handler = leave_handler,
+    .takes_restorer = true,
+    .trampoline = {0xd2801168, 0xd4000001}, /* mov x8, 139; svc 0 */
     /* clang-format off */
+    .constants = {
+        PMU_ABI_CONSTANTS(PMU_ABI_OPEN_FLAGS, {O_DIRECTORY, 0x4000}, {O_NOFOLLOW, 0x8000},
+                          {O_DIRECT, 0x10000}, {PMU_HOST_LARGEFILE, 0x20000}),
+    },
     .stat = {128, {{0, 8}, {8, 8}, {20, 4}, {16, 4}, {24, 4}, {28, 4}, {32, 8}, {48, 8}, {56, 4},
                    {64, 8}, {72, 8}, {80, 8}, {88, 8}, {96, 8}, {104, 8}, {112, 8}}},
     /* clang-format on */

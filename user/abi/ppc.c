@@ -1,17 +1,17 @@
-/* Linux on 32-bit PowerPC, as an 8xx kernel with floating-point emulation has it. */
+/* The ABI of Linux on 32-bit PowerPC, as an 8xx kernel with floating-point emulation has it. */
 #include "cpu/ppc.h"
 
 #include <elf.h>
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "user/abi/shared.h"
 
-/* A call that is a common one but for its name has the common name. */
+/* A call that differs from one in user/os only by its name is listed under that one's name. */
 /* clang-format off */
 static const char *const call_names[] = {
     [0] = "restart_syscall", "exit", "fork", "read", "write", "open", "close", "waitpid", "creat",
@@ -76,7 +76,7 @@ static const char *const call_names[] = {
 };
 /* clang-format on */
 
-enum { R2 = 2, R3, ALIGNMENT = 16, CR0_SO = 1 << 28, LINE_BYTES = 16, MMAP2_SHIFT = 12 };
+enum { R2 = 2, R3, ALIGNMENT = 16, CR0_SO = 1 << 28, LINE_BYTES = 16 };
 
 static const unsigned registers[] = {
     PMU_ABI_EIGHT(0), PMU_ABI_EIGHT(8), PMU_ABI_EIGHT(16), PMU_ABI_EIGHT(24), PMU_REG_PC,
@@ -84,7 +84,7 @@ static const unsigned registers[] = {
 };
 
 /* Where `registers[i]` is in struct pt_regs, which has MSR and the original R3 after the PC. */
-static size_t place_of(size_t i)
+static size_t pt_regs_index(size_t i)
 {
     return i > 32 ? i + 2 : i;
 }
@@ -105,10 +105,10 @@ static void reset(struct pmu_cpu *cpu)
     pmu_ppc_set_fpu(cpu, (uint64_t[PMU_PPC_FPU_WORDS]){0});
 }
 
-static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
+static void enter_program(struct pmu_abi_thread *thread, uint64_t entry, uint64_t stack)
 {
-    pmu_os_set_register(os, 1, stack);
-    pmu_os_set_register(os, PMU_REG_PC, entry);
+    thread->set_register(thread, 1, stack);
+    thread->set_register(thread, PMU_REG_PC, entry);
 }
 
 static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
@@ -117,12 +117,12 @@ static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
     return pmu_cpu_get(cpu, 0);
 }
 
-static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
+static void finish_call(struct pmu_abi_thread *thread, uint64_t value, bool failed)
 {
-    uint64_t cr = pmu_cpu_get(os->cpu, PMU_REG_FLAGS);
+    uint64_t cr = pmu_cpu_get(thread->cpu, PMU_REG_FLAGS);
 
-    pmu_os_set_register(os, R3, (uint32_t)value);
-    pmu_os_set_register(os, PMU_REG_FLAGS, failed ? cr | CR0_SO : cr & ~(uint64_t)CR0_SO);
+    thread->set_register(thread, R3, (uint32_t)value);
+    thread->set_register(thread, PMU_REG_FLAGS, failed ? cr | CR0_SO : cr & ~(uint64_t)CR0_SO);
 }
 
 /* The start of struct mcontext. */
@@ -158,179 +158,91 @@ static struct machine saved_machine(struct pmu_cpu *cpu)
     struct machine machine = {.registers[PT_MSR] = htobe32(pmu_cpu_get(cpu, PMU_PPC_MSR))};
 
     for (size_t i = 0; i < PMU_COUNT(registers); i++)
-        machine.registers[place_of(i)] = htobe32(pmu_cpu_get(cpu, registers[i]));
+        machine.registers[pt_regs_index(i)] = htobe32(pmu_cpu_get(cpu, registers[i]));
     pmu_ppc_get_fpu(cpu, machine.fpu);
     pmu_abi_swap_words(machine.fpu, machine.fpu, sizeof machine.fpu);
     return machine;
 }
 
-static int64_t load_context(struct pmu_os *os, uint64_t va)
+static int restore_context(struct pmu_abi_thread *thread, uint64_t va, uint8_t mask[8])
 {
     struct context context;
     struct machine machine;
 
-    if (pmu_os_get(os, va, &context, sizeof context) ||
-        pmu_os_get(os, be32toh(context.machine_va), &machine, sizeof machine)) {
-        pmu_os_bad_frame(os);
-        return PMU_OS_NO_RESULT;
-    }
-    pmu_os_block(os, pmu_os_decode_set(os, context.mask));
-    pmu_os_set_vector(os, (const uint8_t *)machine.fpu);
+    if (thread->get(thread, va, &context, sizeof context) ||
+        thread->get(thread, be32toh(context.machine_va), &machine, sizeof machine))
+        return -EFAULT;
+    memcpy(mask, context.mask, sizeof context.mask);
+    thread->set_vector(thread, machine.fpu);
     for (size_t i = 0; i < PMU_COUNT(registers); i++)
-        pmu_os_set_register(os, registers[i], be32toh(machine.registers[place_of(i)]));
-    return PMU_OS_NO_RESULT;
+        thread->set_register(thread, registers[i], be32toh(machine.registers[pt_regs_index(i)]));
+    return 0;
 }
 
-static bool enter_handler(struct pmu_os *os, const struct pmu_abi_delivery *delivery)
+static bool enter_handler(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery)
 {
-    static const uint32_t code[] = {0x380000ac, 0x44000002}; /* li r0, 172; sc */
-    uint64_t back = pmu_abi_signal_return(os, code), stack = pmu_cpu_get(os->cpu, PMU_REG_SP);
+    uint64_t stack = pmu_cpu_get(thread->cpu, PMU_REG_SP);
     uint32_t va = ((delivery->stack ? delivery->stack : stack) - sizeof(struct frame)) & -ALIGNMENT;
     struct frame frame = {.back_chain = htobe32(stack),
                           .context.machine_va = htobe32(va + offsetof(struct frame, machine)),
-                          .machine = saved_machine(os->cpu)};
+                          .machine = saved_machine(thread->cpu)};
 
     if (delivery->fault) {
         frame.machine.registers[PT_TRAP] = htobe32(delivery->fault->vector);
         frame.machine.registers[PT_DAR] = htobe32(delivery->fault->address);
         frame.machine.registers[PT_DSISR] = htobe32(delivery->fault->error_code);
     }
-    memcpy(frame.context.mask, delivery->mask, sizeof frame.context.mask);
-    memcpy(frame.context.alternate, delivery->alternate, sizeof frame.context.alternate);
+    memcpy(frame.context.mask, delivery->state.mask, sizeof frame.context.mask);
+    memcpy(frame.context.alternate, delivery->state.alternate, sizeof frame.context.alternate);
     memcpy(frame.info, delivery->info, sizeof frame.info);
-    if (!back || pmu_os_put(os, va, &frame, offsetof(struct frame, red_zone)))
+    if (!delivery->restorer || thread->put(thread, va, &frame, offsetof(struct frame, red_zone)))
         return false;
-    /* Or the handler's first floating-point instruction might trap again. */
+    /* Clears FPSCR, or the handler's first floating-point instruction might trap again. */
     frame.machine.fpu[PMU_PPC_FPU_WORDS - 1] = 0;
-    pmu_os_set_vector(os, (const uint8_t *)frame.machine.fpu);
-    pmu_os_set_register(os, R3, delivery->signal);
-    pmu_os_set_register(os, R3 + 1, va + offsetof(struct frame, info));
-    pmu_os_set_register(os, R3 + 2, va + offsetof(struct frame, context));
-    pmu_os_set_register(os, PMU_PPC_LR, back);
-    enter_program(os, delivery->handler, va);
+    thread->set_vector(thread, frame.machine.fpu);
+    thread->set_register(thread, R3, delivery->signal);
+    thread->set_register(thread, R3 + 1, va + offsetof(struct frame, info));
+    thread->set_register(thread, R3 + 2, va + offsetof(struct frame, context));
+    thread->set_register(thread, PMU_PPC_LR, delivery->restorer);
+    enter_program(thread, delivery->handler, va);
     return true;
 }
 
-static int64_t sys_rt_sigreturn(struct pmu_os *os, const uint64_t *arg)
+static int leave_handler(struct pmu_abi_thread *thread, struct pmu_abi_signal_state *state)
 {
-    uint64_t va = pmu_cpu_get(os->cpu, PMU_REG_SP) + offsetof(struct frame, context);
-    struct context context;
+    uint64_t va = pmu_cpu_get(thread->cpu, PMU_REG_SP) + offsetof(struct frame, context);
 
-    (void)arg;
-    load_context(os, va);
-    if (!pmu_os_get(os, va, &context, sizeof context))
-        pmu_os_set_stack(os, context.alternate);
-    return PMU_OS_NO_RESULT;
+    if (restore_context(thread, va, state->mask))
+        return -EFAULT;
+    return thread->get(thread, va + offsetof(struct context, alternate), state->alternate,
+                       3 * sizeof(uint32_t));
 }
 
 /* What is saved is the state after a call that succeeded. */
-static int save_context(struct pmu_os *os, uint64_t va)
+static int save_context(struct pmu_abi_thread *thread, uint64_t va, const uint8_t mask[8])
 {
     uint64_t machine_va = (va + sizeof(struct context)) & -ALIGNMENT;
-    uint8_t mask[8];
+    uint32_t pointer = htobe32(machine_va);
 
-    finish_call(os, 0, false);
+    finish_call(thread, 0, false);
 
-    struct machine machine = saved_machine(os->cpu);
+    struct machine machine = saved_machine(thread->cpu);
 
-    pmu_os_encode_set(os, os->signals.blocked, mask);
-    return pmu_os_put(os, machine_va, &machine, sizeof machine) |
-           pmu_os_put(os, va + offsetof(struct context, mask), mask, sizeof mask) |
-           pmu_os_put_numbers(os, va + offsetof(struct context, machine_va), sizeof(uint32_t),
-                              &machine_va, 1);
+    return thread->put(thread, machine_va, &machine, sizeof machine) |
+           thread->put(thread, va + offsetof(struct context, mask), mask, 8) |
+           thread->put(thread, va + offsetof(struct context, machine_va), &pointer, sizeof pointer);
 }
 
-static int64_t sys_swapcontext(struct pmu_os *os, const uint64_t *arg)
+/* R2 is the thread pointer, and stays. */
+static int load_context(struct pmu_abi_thread *thread, uint64_t va, uint8_t mask[8])
 {
-    uint64_t thread_pointer = pmu_cpu_get(os->cpu, R2);
+    uint64_t thread_pointer = pmu_cpu_get(thread->cpu, R2);
 
-    if (arg[0] && save_context(os, arg[0]))
+    if (restore_context(thread, va, mask))
         return -EFAULT;
-    if (!arg[1])
-        return 0;
-    load_context(os, arg[1]);
-    pmu_os_set_register(os, R2, thread_pointer);
-    return PMU_OS_NO_RESULT;
+    thread->set_register(thread, R2, thread_pointer);
+    return 0;
 }
-
-static int64_t sys_lseek(struct pmu_os *os, const uint64_t *arg)
-{
-    int64_t result = pmu_os_invoke(os, "lseek", PMU_OS_ARGS(arg[0], (int32_t)arg[1], arg[2]));
-
-    return result > INT32_MAX ? -EOVERFLOW : result;
-}
-
-/* A 64-bit argument takes two registers, of which the first has an odd number. */
-#define PAIR(first) (arg[first] << 32 | arg[(first) + 1])
-#define REARRANGED(name, common, ...)                                 \
-    static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
-    {                                                                 \
-        return pmu_os_invoke(os, #common, PMU_OS_ARGS(__VA_ARGS__));  \
-    }
-
-REARRANGED(mmap2, mmap, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5] << MMAP2_SHIFT)
-REARRANGED(pread64, pread64, arg[0], arg[1], arg[2], PAIR(4))
-REARRANGED(pwrite64, pwrite64, arg[0], arg[1], arg[2], PAIR(4))
-REARRANGED(truncate64, truncate, arg[0], PAIR(2))
-REARRANGED(ftruncate64, ftruncate, arg[0], PAIR(2))
-REARRANGED(fallocate, fallocate, arg[0], arg[1], PAIR(2), PAIR(4))
-REARRANGED(fadvise64, fadvise64, arg[0], PAIR(2), (int32_t)arg[4], arg[5])
-REARRANGED(fadvise64_64, fadvise64, arg[0], PAIR(2), PAIR(4), arg[1])
-REARRANGED(sync_file_range2, sync_file_range, arg[0], PAIR(2), PAIR(4), arg[1])
-REARRANGED(ftruncate, ftruncate, arg[0], (int32_t)arg[1])
-REARRANGED(truncate, truncate, arg[0], (int32_t)arg[1])
-
-/* The common call that this one is named after, with 64-bit times. */
-static int64_t widen_time(struct pmu_os *os, const uint64_t *arg)
-{
-    const char *suffix = strstr(os->call_name, "_time64");
-    char name[32];
-
-    snprintf(name, sizeof name, "%.*s",
-             (int)((suffix ? suffix : strstr(os->call_name, "64")) - os->call_name), os->call_name);
-    os->time_size = sizeof(uint64_t);
-    return pmu_os_invoke(os, name, arg);
-}
-
-/* The mode makes no difference, since Linux's emulation of an FPU traps in all of them. */
-static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
-{
-    if (arg[0] == PR_SET_FPEXC)
-        return arg[1] > PR_FP_EXC_PRECISE ? -EINVAL : 0;
-    if (arg[0] == PR_GET_FPEXC)
-        return pmu_os_put_numbers(os, arg[1], sizeof(uint32_t), &(uint64_t){PR_FP_EXC_PRECISE}, 1);
-    return pmu_os_invoke(os, "prctl", arg);
-}
-
-static const struct pmu_os_call calls[] = {
-    {"prctl", sys_prctl, 0},
-    {"rt_sigreturn", sys_rt_sigreturn, 0},
-    {"swapcontext", sys_swapcontext, 0},
-    {"lseek", sys_lseek, 0},
-    {"_llseek", pmu_abi_llseek, 0},
-    {"mmap2", sys_mmap2, 0},
-    {"pread64", sys_pread64, 0},
-    {"pwrite64", sys_pwrite64, 0},
-    {"truncate64", sys_truncate64, 0},
-    {"ftruncate64", sys_ftruncate64, 0},
-    {"fallocate", sys_fallocate, 0},
-    {"fadvise64", sys_fadvise64, 0},
-    {"fadvise64_64", sys_fadvise64_64, 0},
-    {"sync_file_range2", sys_sync_file_range2, 0},
-    {"ftruncate", sys_ftruncate, 0},
-    {"truncate", sys_truncate, 0},
-    {"clock_gettime64", widen_time, 0},
-    {"clock_getres_time64", widen_time, 0},
-    {"clock_nanosleep_time64", widen_time, 0},
-    {"timer_gettime64", widen_time, 0},
-    {"timer_settime64", widen_time, 0},
-    {"utimensat_time64", widen_time, 0},
-    {"pselect6_time64", widen_time, 0},
-    {"ppoll_time64", widen_time, 0},
-    {"rt_sigtimedwait_time64", widen_time, 0},
-    {"futex_time64", widen_time, 0},
-    {0},
-};
 
 const struct pmu_abi pmu_abi_ppc = {
     .arch = PMU_ARCH_PPC8XX,
@@ -360,12 +272,15 @@ const struct pmu_abi pmu_abi_ppc = {
     .enter_program = enter_program,
     .call_names = call_names,
     .call_count = PMU_COUNT(call_names),
-    .calls = calls,
     .call_length = 4,
     .read_call = read_call,
     .finish_call = finish_call,
     .name_fault = pmu_abi_name_float_trap,
     .enter_handler = enter_handler,
+    .leave_handler = leave_handler,
+    .trampoline = {0x380000ac, 0x44000002}, /* li r0, 172; sc */
+    .save_context = save_context,
+    .load_context = load_context,
     /* clang-format off */
     .constants = {
         PMU_ABI_CONSTANTS(PMU_ABI_OPEN_FLAGS, {O_DIRECTORY, 0x4000}, {O_NOFOLLOW, 0x8000},

@@ -1,16 +1,22 @@
-/* Linux on sparc64, which took most of its numbers from SunOS. */
+/* The ABI of Linux on sparc64, which took most of its numbers from SunOS. */
+#include "cpu/sparc64.h"
+
 #include <elf.h>
+#include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
-#include "user/abi/sparc64_signals.h"
+#include "user/abi/shared.h"
 
 /* getcontext and setcontext are traps of their own, which get numbers that no call has. */
 enum { GET_CONTEXT = 500, SET_CONTEXT };
 
-/* A call that is a common one but for its name has the common name. */
+/* A call that differs from one in user/os only by its name is listed under that one's name. */
 /* clang-format off */
 static const char *const call_names[] = {
     [0] = "restart_syscall", "exit", "fork", "read", "write", "open", "close", "wait4", "creat",
@@ -70,7 +76,9 @@ static const char *const call_names[] = {
 };
 /* clang-format on */
 
-enum { G1 = 1, BOTH_CARRIES = 0x11, ASI_NO_FAULT = 0x82, FPRS_ENABLED = 4 };
+enum { G1 = 1, G7 = 7, SP = PMU_SPARC_O0 + 6, O7, FP = PMU_SPARC_I0 + 6, I7 };
+enum { BOTH_CARRIES = 0x11, ASI_NO_FAULT = 0x82, FPRS_ENABLED = 4 };
+enum { WINDOW_BYTES = PMU_SPARC_WINDOW_WORDS * 8 };
 
 static const unsigned registers[] = {
     PMU_ABI_EIGHT(PMU_SPARC_G0),
@@ -111,10 +119,10 @@ static void start_counters(struct pmu_core *core)
     pmu_abi_program(core, (const struct pmu_abi_setting[]){{"PCR", 0x804}, {0}});
 }
 
-static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
+static void enter_program(struct pmu_abi_thread *thread, uint64_t entry, uint64_t stack)
 {
-    pmu_os_set_register(os, PMU_SPARC_SP, stack - PMU_SPARC_WINDOW_BYTES - PMU_SPARC_STACK_BIAS);
-    pmu_os_set_register(os, PMU_REG_PC, entry);
+    thread->set_register(thread, SP, stack - WINDOW_BYTES - PMU_SPARC_STACK_BIAS);
+    thread->set_register(thread, PMU_REG_PC, entry);
 }
 
 static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
@@ -126,27 +134,26 @@ static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
                                      : GET_CONTEXT + trap - PMU_SPARC_GET_CONTEXT;
 }
 
-static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
+static void finish_call(struct pmu_abi_thread *thread, uint64_t value, bool failed)
 {
-    uint64_t ccr = pmu_cpu_get(os->cpu, PMU_REG_FLAGS) & ~(uint64_t)BOTH_CARRIES;
+    uint64_t ccr = pmu_cpu_get(thread->cpu, PMU_REG_FLAGS) & ~(uint64_t)BOTH_CARRIES;
 
-    pmu_os_set_register(os, PMU_SPARC_O0, value);
-    pmu_os_set_register(os, PMU_REG_FLAGS, ccr | (failed ? BOTH_CARRIES : 0));
+    thread->set_register(thread, PMU_SPARC_O0, value);
+    thread->set_register(thread, PMU_REG_FLAGS, ccr | (failed ? BOTH_CARRIES : 0));
 }
 
 /* The C library's string functions read ahead with no-fault loads. */
-static bool serve_trap(struct pmu_os *os, const struct pmu_exit *exit)
+static bool serve_trap(struct pmu_abi_thread *thread, const struct pmu_exit *exit)
 {
     bool serves = exit->fault == PMU_FAULT_PAGE && exit->access & PMU_PAGE_READ &&
-                  pmu_cpu_get(os->cpu, PMU_SPARC_NO_FAULT);
+                  pmu_cpu_get(thread->cpu, PMU_SPARC_NO_FAULT);
 
     if (serves)
-        pmu_os_set_register(os, PMU_SPARC_NO_FAULT, true);
+        thread->set_register(thread, PMU_SPARC_NO_FAULT, true);
     return serves;
 }
 
-static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit,
-                       struct pmu_os_pending *signal)
+static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit, struct pmu_siginfo *signal)
 {
     enum { EMT_TAGOVF = 1 };
 
@@ -159,27 +166,178 @@ static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit,
     }
 }
 
-static int64_t sys_getpagesize(struct pmu_os *os, const uint64_t *arg)
-{
-    (void)arg;
-    return (int64_t)os->space->page_size;
-}
+/* Signal frames. The layouts are those of arch/sparc/kernel/signal_64.c, in big-endian words. */
 
-/* A restorer comes before the size of the mask. */
-static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
-{
-    return pmu_os_invoke(os, "rt_sigaction", PMU_OS_ARGS(arg[0], arg[1], arg[2], arg[4]));
-}
+enum { TSTATE_ASI = 24, TSTATE_CCR = 32 };
 
-static const struct pmu_os_call calls[] = {
-    {"rt_sigaction", sys_rt_sigaction, 0},
-    {"rt_sigreturn", pmu_abi_sparc64_sigreturn, 0},
-    {"getcontext", pmu_abi_sparc64_get_context, 0},
-    {"setcontext", pmu_abi_sparc64_set_context, 0},
-    {"_llseek", pmu_abi_llseek, 0},
-    {"getpagesize", sys_getpagesize, 0},
-    {0},
+struct frame {
+    uint64_t window[PMU_SPARC_WINDOW_WORDS], arguments[8];
+    uint8_t info[PMU_ABI_SIGINFO_SIZE];
+    uint64_t registers[PMU_SPARC_L0], tstate, pc, npc;
+    uint32_t y, magic;
+    uint64_t fpu_va;
+    uint8_t alternate[24], mask[8];
+    uint64_t windows_va;
+    uint64_t fpu[PMU_SPARC_FPU_WORDS], fprs;
 };
+
+struct context {
+    uint64_t link, flags;
+    uint8_t mask[8];
+    uint64_t padding, tstate, pc, npc, y;
+    uint64_t registers[PMU_SPARC_L0 - 1]; /* from %g1 */
+    uint64_t fp, i7, more_padding;
+    uint8_t fpu[304]; /* never in use */
+};
+
+static uint64_t saved(struct pmu_abi_thread *thread, unsigned reg)
+{
+    return htobe64(pmu_cpu_get(thread->cpu, reg));
+}
+
+static uint64_t saved_state(struct pmu_abi_thread *thread)
+{
+    return htobe64(pmu_cpu_get(thread->cpu, PMU_REG_FLAGS) << TSTATE_CCR |
+                   pmu_cpu_get(thread->cpu, PMU_SPARC_ASI) << TSTATE_ASI);
+}
+
+static void load(struct pmu_abi_thread *thread, unsigned reg, uint64_t word)
+{
+    thread->set_register(thread, reg, be64toh(word));
+}
+
+static void load_control(struct pmu_abi_thread *thread, uint64_t tstate, uint64_t pc, uint64_t npc)
+{
+    thread->set_register(thread, PMU_REG_FLAGS, pmu_bits(be64toh(tstate), TSTATE_CCR, 8));
+    thread->set_register(thread, PMU_SPARC_ASI, pmu_bits(be64toh(tstate), TSTATE_ASI, 8));
+    load(thread, PMU_REG_PC, pc);
+    load(thread, PMU_SPARC_NPC, npc);
+}
+
+/* Writes every window to its own frame, as entering the kernel does. */
+static int flush_windows(struct pmu_abi_thread *thread)
+{
+    uint64_t words[PMU_SPARC_WINDOW_WORDS];
+    int result = 0;
+
+    for (unsigned depth = 0; depth <= pmu_cpu_get(thread->cpu, PMU_SPARC_CANRESTORE); depth++) {
+        uint64_t va = pmu_sparc64_window(thread->cpu, depth, words) + PMU_SPARC_STACK_BIAS;
+
+        pmu_abi_swap_words(words, words, sizeof words);
+        result |= thread->put(thread, va, words, sizeof words);
+    }
+    thread->set_register(thread, PMU_SPARC_CANRESTORE, 0);
+    return result;
+}
+
+/* Reads the current window from its frame, as leaving the kernel does. */
+static int reload_window(struct pmu_abi_thread *thread)
+{
+    uint64_t words[PMU_SPARC_WINDOW_WORDS];
+    uint64_t va = pmu_cpu_get(thread->cpu, SP) + PMU_SPARC_STACK_BIAS;
+    int result = thread->get(thread, va, words, sizeof words);
+
+    for (unsigned i = 0; !result && i < PMU_COUNT(words); i++)
+        load(thread, PMU_SPARC_L0 + i, words[i]);
+    return result;
+}
+
+static bool enter_handler(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery)
+{
+    uint64_t top =
+        delivery->stack ? delivery->stack : pmu_cpu_get(thread->cpu, SP) + PMU_SPARC_STACK_BIAS;
+    uint64_t va = (top - sizeof(struct frame)) & -UINT64_C(16);
+    struct frame frame = {
+        .tstate = saved_state(thread),
+        .pc = saved(thread, PMU_REG_PC),
+        .npc = saved(thread, PMU_SPARC_NPC),
+        .y = htobe32(pmu_cpu_get(thread->cpu, PMU_SPARC_Y)),
+        .fpu_va = htobe64(va + offsetof(struct frame, fpu)),
+        .fprs = saved(thread, PMU_SPARC_FPRS),
+    };
+
+    /* After a stack overflow this fails, and a handler on another stack can run but not return. */
+    flush_windows(thread);
+    for (unsigned i = 0; i < PMU_SPARC_L0; i++) {
+        frame.registers[i] = saved(thread, i);
+        frame.window[i] = saved(thread, PMU_SPARC_L0 + i);
+    }
+    pmu_sparc64_get_fpu(thread->cpu, frame.fpu);
+    pmu_abi_swap_words(frame.fpu, frame.fpu, sizeof frame.fpu);
+    memcpy(frame.alternate, delivery->state.alternate, sizeof frame.alternate);
+    memcpy(frame.info, delivery->info, sizeof frame.info);
+    memcpy(frame.mask, delivery->state.mask, sizeof frame.mask);
+    if (!delivery->restorer || thread->put(thread, va, &frame, sizeof frame))
+        return false;
+    /* Saving FSR clears its trap type, which only the frame shows. */
+    if (delivery->fault && delivery->fault->fault == PMU_FAULT_ARITHMETIC)
+        thread->set_vector(thread, frame.fpu);
+    thread->set_register(thread, PMU_SPARC_O0, delivery->signal);
+    thread->set_register(thread, PMU_SPARC_O0 + 1, va + offsetof(struct frame, info));
+    thread->set_register(thread, PMU_SPARC_O0 + 2, va + offsetof(struct frame, info));
+    thread->set_register(thread, SP, va - PMU_SPARC_STACK_BIAS);
+    /* A return goes to %o7 + 8, past a call and its delay slot. */
+    thread->set_register(thread, O7, delivery->restorer - 8);
+    thread->set_register(thread, PMU_REG_PC, delivery->handler);
+    return true;
+}
+
+static int leave_handler(struct pmu_abi_thread *thread, struct pmu_abi_signal_state *state)
+{
+    struct frame frame;
+
+    if (flush_windows(thread) ||
+        thread->get(thread, pmu_cpu_get(thread->cpu, SP) + PMU_SPARC_STACK_BIAS, &frame,
+                    sizeof frame))
+        return -EFAULT;
+    for (unsigned i = 1; i < PMU_SPARC_L0; i++)
+        load(thread, i, frame.registers[i]);
+    load(thread, PMU_SPARC_FPRS, frame.fprs);
+    load_control(thread, frame.tstate, frame.pc, frame.npc);
+    thread->set_register(thread, PMU_SPARC_Y, be32toh(frame.y));
+    thread->set_vector(thread, frame.fpu);
+    memcpy(state->mask, frame.mask, sizeof frame.mask);
+    memcpy(state->alternate, frame.alternate, sizeof frame.alternate);
+    return reload_window(thread);
+}
+
+static int save_context(struct pmu_abi_thread *thread, uint64_t va, const uint8_t mask[8])
+{
+    struct context context = {
+        .tstate = saved_state(thread),
+        .pc = saved(thread, PMU_REG_PC),
+        .npc = saved(thread, PMU_SPARC_NPC),
+        .y = saved(thread, PMU_SPARC_Y),
+        .fp = saved(thread, FP),
+        .i7 = saved(thread, I7),
+    };
+
+    for (unsigned i = 1; i < PMU_SPARC_L0; i++)
+        context.registers[i - 1] = saved(thread, i);
+    memcpy(context.mask, mask, sizeof context.mask);
+    return flush_windows(thread) ? -EFAULT : thread->put(thread, va, &context, sizeof context);
+}
+
+static int load_context(struct pmu_abi_thread *thread, uint64_t va, uint8_t mask[8])
+{
+    struct context context;
+
+    if (flush_windows(thread) || thread->get(thread, va, &context, offsetof(struct context, fpu)))
+        return -EFAULT;
+    memcpy(mask, context.mask, sizeof context.mask);
+    /* %g7 is the thread pointer, and stays. */
+    for (unsigned i = 1; i < PMU_SPARC_L0; i++)
+        if (i != G7)
+            load(thread, i, context.registers[i - 1]);
+    load(thread, PMU_SPARC_Y, context.y);
+    load_control(thread, context.tstate, context.pc, context.npc);
+
+    int result = reload_window(thread);
+
+    load(thread, FP, context.fp);
+    load(thread, I7, context.i7);
+    return result;
+}
 
 const struct pmu_abi pmu_abi_sparc64 =
     {
@@ -206,13 +364,16 @@ const struct pmu_abi pmu_abi_sparc64 =
         .enter_program = enter_program,
         .call_names = call_names,
         .call_count = PMU_COUNT(call_names),
-        .calls = calls,
         .call_length = 4,
         .read_call = read_call,
         .finish_call = finish_call,
         .name_fault = name_fault,
         .serve_trap = serve_trap,
-        .enter_handler = pmu_abi_sparc64_enter_handler,
+        .enter_handler = enter_handler,
+        .leave_handler = leave_handler,
+        .trampoline = {0x82102065, 0x91d0206d}, /* mov 101, %g1; ta 0x6d */
+        .save_context = save_context,
+        .load_context = load_context,
         .narrow_timeval = true,
         /* clang-format off */
     .constants = {

@@ -1,8 +1,12 @@
-/* Linux on x86-64. It is the host too, so no constant differs. */
+/* The ABI of Linux on x86-64. The host is an x86-64 too, so no constant needs translating. */
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
 
-#include "user/abi/x86_64_signals.h"
+#include "base/bits.h"
+#include "cpu/x86.h"
+#include "user/abi/abi.h"
+#include "user/memory/space.h"
 
 /* clang-format off */
 static const char *const call_names[] = {
@@ -64,9 +68,16 @@ static const char *const call_names[] = {
 };
 /* clang-format on */
 
-enum { CR4_PCE = 1 << 8, HWCAP2_FSGSBASE = 1 << 1 };
+enum { CR4_PCE = 1 << 8, HWCAP2_FSGSBASE = 1 << 1, FLAGS_ALWAYS_SET = 0x202 };
+enum { INITIAL_MXCSR = 0x1f80, MXCSR_MASKS_SHIFT = 7 };
+enum { XSAVE_STATE = PMU_X86_STATE_X87 | PMU_X86_STATE_SSE | PMU_X86_STATE_AVX };
+/* What Linux gives for a part with AVX. It allows for a 32-bit frame, which is the larger. */
+enum { MIN_SIGNAL_STACK = 1776 };
 
-/* R11 gets the flags at each system call, undefined ones too, so it is not hashed. */
+/* As after exec, and on entry to a handler. */
+static const struct pmu_x86_xsave initial_fpu = {.mxcsr = INITIAL_MXCSR};
+
+/* SYSCALL copies the flags to R11, undefined ones too, so R11 is left out of the digest. */
 static const unsigned registers[] = {
     PMU_REG_PC,      PMU_X86_RAX,     PMU_X86_RCX,  PMU_X86_RDX,        PMU_X86_RBX, PMU_X86_RSP,
     PMU_X86_RBP,     PMU_X86_RSI,     PMU_X86_RDI,  PMU_X86_R8,         PMU_X86_R9,  PMU_X86_R10,
@@ -102,15 +113,11 @@ static bool is_kernels_vector(void *context, unsigned vector)
     return vector != BREAKPOINT && vector != OVERFLOW && vector != CALL_32;
 }
 
-static bool refuse_32_bits(struct pmu_os *os, const struct pmu_exit *exit)
+static const char *unsupported_trap(const struct pmu_exit *exit)
 {
-    if (exit->vector != CALL_32 && exit->vector != NOT_PRESENT)
-        return false;
-    pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
-                     "%s used %s at %s, which only pmuemu linux can run", os->name,
-                     exit->vector == CALL_32 ? "a 32-bit system call" : "a 32-bit code segment",
-                     pmu_process_place(os->process).text);
-    return true;
+    if (exit->vector == CALL_32)
+        return "a 32-bit system call";
+    return exit->vector == NOT_PRESENT ? "a 32-bit code segment" : NULL;
 }
 
 static void reset(struct pmu_cpu *cpu)
@@ -118,10 +125,10 @@ static void reset(struct pmu_cpu *cpu)
     static const uint8_t unused_segments[] = {PMU_X86_DS, PMU_X86_ES,   PMU_X86_FS,
                                               PMU_X86_GS, PMU_X86_LDTR, PMU_X86_IDTR};
 
-    /* The last two are settings of the part. */
+    /* XCR0 and the extensions, which come last, keep the values that the part gave them. */
     for (size_t i = 0; registers[i] != PMU_X86_XCR0; i++)
-        pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? PMU_ABI_X86_64_FLAGS : 0);
-    pmu_x86_set_xsave(cpu, &pmu_abi_x86_64_initial_fpu);
+        pmu_cpu_set(cpu, registers[i], registers[i] == PMU_REG_FLAGS ? FLAGS_ALWAYS_SET : 0);
+    pmu_x86_set_xsave(cpu, &initial_fpu);
     pmu_cpu_set(cpu, PMU_X86_CR4, pmu_cpu_get(cpu, PMU_X86_CR4) | CR4_PCE);
     pmu_x86_set_segment(cpu, PMU_X86_GDTR,
                         &(struct pmu_x86_segment){.base = gdt.va, .limit = gdt.size - 1});
@@ -130,7 +137,7 @@ static void reset(struct pmu_cpu *cpu)
         pmu_x86_set_segment(cpu, unused_segments[i], &(struct pmu_x86_segment){0});
 }
 
-/* What RDPMC reads. A part refuses the registers of the other vendor, and that changes nothing. */
+/* Programs the counters for RDPMC, in both vendors' MSRs. A part refuses those that it lacks. */
 static void start_counters(struct pmu_core *core)
 {
     enum { USER_ENABLE = 0x410000 };
@@ -155,13 +162,13 @@ static void start_counters(struct pmu_core *core)
         pmu_core_wrmsr(core, writes[i].address, writes[i].value);
 }
 
-static void enter_program(struct pmu_os *os, uint64_t entry, uint64_t stack)
+static void enter_program(struct pmu_abi_thread *thread, uint64_t entry, uint64_t stack)
 {
     /* These change nothing here, but a replay on another part needs them. */
-    pmu_os_set_register(os, PMU_X86_XCR0, pmu_cpu_get(os->cpu, PMU_X86_XCR0));
-    pmu_os_set_register(os, PMU_X86_EXTENSIONS, pmu_cpu_get(os->cpu, PMU_X86_EXTENSIONS));
-    pmu_os_set_register(os, PMU_X86_RSP, stack);
-    pmu_os_set_register(os, PMU_REG_PC, entry);
+    thread->set_register(thread, PMU_X86_XCR0, pmu_cpu_get(thread->cpu, PMU_X86_XCR0));
+    thread->set_register(thread, PMU_X86_EXTENSIONS, pmu_cpu_get(thread->cpu, PMU_X86_EXTENSIONS));
+    thread->set_register(thread, PMU_X86_RSP, stack);
+    thread->set_register(thread, PMU_REG_PC, entry);
 }
 
 static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
@@ -174,42 +181,204 @@ static uint64_t read_call(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS])
     return (uint32_t)pmu_cpu_get(cpu, PMU_X86_RAX);
 }
 
-static void finish_call(struct pmu_os *os, uint64_t value, bool failed)
+static void finish_call(struct pmu_abi_thread *thread, uint64_t value, bool failed)
 {
-    pmu_os_set_register(os, PMU_X86_RAX, failed ? -value : value);
+    thread->set_register(thread, PMU_X86_RAX, failed ? -value : value);
 }
 
-static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
-{
-    enum { SET_GS = 0x1001, SET_FS, GET_FS, GET_GS };
-    enum { GET_SUPPORTED_STATE = 0x1021, GET_PERMITTED_STATE, REQUEST_STATE, KINDS_OF_STATE = 19 };
-    unsigned base = arg[0] == SET_FS || arg[0] == GET_FS ? PMU_X86_FS_BASE : PMU_X86_GS_BASE;
+/* Signal frames. The layouts are those of Linux's <asm/sigcontext.h> and <asm/ucontext.h>. */
 
-    switch (arg[0]) {
-    case GET_FS:
-    case GET_GS:
-        return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){pmu_cpu_get(os->cpu, base)}, 1);
-    case SET_FS:
-    case SET_GS:
-        if (arg[1] >= os->abi->user_end)
-            return -EPERM;
-        pmu_os_set_register(os, base, arg[1]);
-        return 0;
-    case GET_SUPPORTED_STATE:
-    case GET_PERMITTED_STATE:
-        return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){PMU_ABI_X86_64_STATE}, 1);
-    case REQUEST_STATE: /* only AMX's can be asked for */
-        return arg[1] < KINDS_OF_STATE ? -EOPNOTSUPP : -EINVAL;
+enum { RED_ZONE = 128, FXSAVE_ALIGNMENT = 16, XSAVE_ALIGNMENT = 64 };
+enum { FXSAVE_BYTES = offsetof(struct pmu_x86_xsave, present) };
+enum { HEADER_END = offsetof(struct pmu_x86_xsave, ymm_high) };
+enum { FIRST_MAGIC = 0x46505853, LAST_MAGIC = 0x46505845 };
+enum { CONTEXT_HAS_XSAVE = 1, CONTEXT_HAS_SS = 2, CONTEXT_RESTORES_SS = 4 };
+
+enum {
+    FLAGS_OF_USER = 0x40dd5,        /* AC, OF, DF, TF, SF, ZF, AF, PF and CF */
+    FLAGS_OFF_IN_HANDLER = 0x10500, /* RF, DF and TF */
+};
+
+static const unsigned saved_registers[] = {
+    PMU_X86_R8,  PMU_X86_R9,  PMU_X86_R10, PMU_X86_R11, PMU_X86_R12, PMU_X86_R13,
+    PMU_X86_R14, PMU_X86_R15, PMU_X86_RDI, PMU_X86_RSI, PMU_X86_RBP, PMU_X86_RBX,
+    PMU_X86_RDX, PMU_X86_RAX, PMU_X86_RCX, PMU_X86_RSP, PMU_REG_PC,
+};
+
+struct frame {
+    uint64_t return_address;
+    uint64_t context_flags, link;
+    uint8_t alternate[24];
+    uint64_t registers[PMU_COUNT(saved_registers)], flags;
+    uint16_t cs, gs, fs, ss;
+    uint64_t error_code, vector, old_mask, cr2, fpu, reserved[8];
+    uint8_t mask[8];
+    uint8_t info[PMU_ABI_SIGINFO_SIZE];
+};
+
+/* In the bytes of FXSAVE's area that are left to software: says what follows that area. */
+struct extension {
+    uint32_t magic, size_with_last_magic;
+    uint64_t state;
+    uint32_t size;
+};
+
+/* The si_code for a set of exceptions. If several were raised at once, the gravest is named. */
+static int float_code(unsigned unmasked)
+{
+    enum { INVALID = 1, DENORMAL = 2, ZERO_DIVIDE = 4, OVERFLOW = 8, UNDERFLOW = 16 };
+
+    if (unmasked & INVALID)
+        return FPE_FLTINV;
+    if (unmasked & ZERO_DIVIDE)
+        return FPE_FLTDIV;
+    if (unmasked & OVERFLOW)
+        return FPE_FLTOVF;
+    return unmasked & (DENORMAL | UNDERFLOW) ? FPE_FLTUND : FPE_FLTRES;
+}
+
+static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit, struct pmu_siginfo *signal)
+{
+    enum { STACK = 12, X87 = 16, ALIGNMENT = 17, SIMD = 19 };
+    struct pmu_x86_xsave fpu;
+
+    switch (exit->vector) {
+    case BREAKPOINT:
+        *signal = (struct pmu_siginfo){SIGTRAP, SI_KERNEL, 0};
+        break;
+    case OVERFLOW:
+        *signal = (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0};
+        break;
+    case STACK:
+        *signal = (struct pmu_siginfo){SIGBUS, SI_KERNEL, 0};
+        break;
+    case ALIGNMENT:
+        *signal = (struct pmu_siginfo){SIGBUS, BUS_ADRALN, 0};
+        break;
+    case X87:
+    case SIMD:
+        pmu_x86_get_xsave(cpu, &fpu);
+        *signal = (struct pmu_siginfo){
+            SIGFPE,
+            float_code(exit->vector == X87 ? fpu.status & ~fpu.control
+                                           : fpu.mxcsr & ~(fpu.mxcsr >> MXCSR_MASKS_SHIFT)),
+            pmu_cpu_get(cpu, PMU_REG_PC)};
+        break;
     default:
-        return -EINVAL;
+        break;
     }
 }
 
-static const struct pmu_os_call calls[] = {
-    {"rt_sigreturn", pmu_abi_x86_64_sigreturn, 0},
-    {"arch_prctl", sys_arch_prctl, 0},
-    {0},
-};
+static bool save_fpu(struct pmu_abi_thread *thread, uint64_t va)
+{
+    struct pmu_x86_xsave fpu;
+    uint32_t last_magic = LAST_MAGIC;
+    static const struct extension extension = {FIRST_MAGIC, sizeof fpu + sizeof last_magic,
+                                               XSAVE_STATE, sizeof fpu};
+
+    pmu_x86_get_xsave(thread->cpu, &fpu);
+    memcpy(fpu.for_software, &extension, sizeof extension);
+    return !thread->put(thread, va, &fpu, sizeof fpu) &&
+           !thread->put(thread, va + sizeof fpu, &last_magic, sizeof last_magic);
+}
+
+static bool enter_handler(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery)
+{
+    uint64_t top =
+        delivery->stack ? delivery->stack : pmu_cpu_get(thread->cpu, PMU_X86_RSP) - RED_ZONE;
+    struct frame frame = {
+        .return_address = delivery->restorer,
+        .context_flags = CONTEXT_HAS_XSAVE | CONTEXT_HAS_SS | CONTEXT_RESTORES_SS,
+        .flags = pmu_cpu_get(thread->cpu, PMU_REG_FLAGS),
+        .cs = 0x33,
+        .ss = 0x2b,
+        .fpu = (top - sizeof(struct pmu_x86_xsave) - sizeof(uint32_t)) & -(uint64_t)XSAVE_ALIGNMENT,
+    };
+    /* Aligned as after a call. */
+    uint64_t va = ((frame.fpu - sizeof frame) & -UINT64_C(16)) - 8;
+
+    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
+        frame.registers[i] = pmu_cpu_get(thread->cpu, saved_registers[i]);
+    if (delivery->fault) {
+        frame.error_code = delivery->fault->error_code;
+        frame.vector = delivery->fault->vector;
+        frame.cr2 = delivery->fault->fault == PMU_FAULT_PAGE ? delivery->fault->address : 0;
+        /* Linux does not tell which of its own pages are present. */
+        frame.error_code |= frame.cr2 >= pmu_abi_x86_64.user_end;
+    }
+    memcpy(frame.alternate, delivery->state.alternate, sizeof frame.alternate);
+    memcpy(&frame.old_mask, delivery->state.mask, sizeof frame.old_mask);
+    memcpy(frame.mask, delivery->state.mask, sizeof frame.mask);
+    memcpy(frame.info, delivery->info, sizeof frame.info);
+    if (!save_fpu(thread, frame.fpu) || thread->put(thread, va, &frame, sizeof frame))
+        return false;
+    thread->set_vector(thread, &initial_fpu);
+    thread->set_register(thread, PMU_X86_RDI, delivery->signal);
+    thread->set_register(thread, PMU_X86_RSI, va + offsetof(struct frame, info));
+    thread->set_register(thread, PMU_X86_RDX, va + offsetof(struct frame, context_flags));
+    thread->set_register(thread, PMU_X86_RAX, 0);
+    thread->set_register(thread, PMU_REG_FLAGS, frame.flags & ~(uint64_t)FLAGS_OFF_IN_HANDLER);
+    thread->set_register(thread, PMU_X86_RSP, va);
+    thread->set_register(thread, PMU_REG_PC, delivery->handler);
+    return true;
+}
+
+/* Reads what follows FXSAVE's area, of which only `wanted` is kept. False where XRSTOR faults. */
+static bool read_extended(struct pmu_abi_thread *thread, uint64_t va, uint64_t wanted,
+                          struct pmu_x86_xsave *fpu)
+{
+    if (va % XSAVE_ALIGNMENT || thread->get(thread, va, fpu, HEADER_END) ||
+        fpu->present & ~(uint64_t)XSAVE_STATE || fpu->compacted || fpu->reserved_header[0])
+        return false;
+    fpu->present &= wanted;
+    if (!(wanted & PMU_X86_STATE_SSE))
+        fpu->mxcsr = INITIAL_MXCSR;
+    return !(fpu->present & PMU_X86_STATE_AVX) ||
+           !thread->get(thread, va + HEADER_END, fpu->ymm_high, sizeof fpu->ymm_high);
+}
+
+/* A frame that lacks either magic word is taken for one of FXSAVE's area alone. */
+static bool read_fpu(struct pmu_abi_thread *thread, uint64_t va, struct pmu_x86_xsave *fpu)
+{
+    struct extension extension;
+    uint32_t last_magic = 0;
+
+    if (va % FXSAVE_ALIGNMENT || thread->get(thread, va, fpu, FXSAVE_BYTES))
+        return false;
+    memcpy(&extension, fpu->for_software, sizeof extension);
+    if (extension.magic == FIRST_MAGIC && extension.size >= HEADER_END &&
+        extension.size <= pmu_min(sizeof *fpu, extension.size_with_last_magic) &&
+        thread->get(thread, va + extension.size, &last_magic, sizeof last_magic))
+        return false;
+    fpu->present = PMU_X86_STATE_X87 | PMU_X86_STATE_SSE;
+    return last_magic != LAST_MAGIC || read_extended(thread, va, extension.state, fpu);
+}
+
+static bool restore_fpu(struct pmu_abi_thread *thread, uint64_t va)
+{
+    struct pmu_x86_xsave fpu = initial_fpu, now;
+
+    pmu_x86_get_xsave(thread->cpu, &now);
+
+    bool valid = !va || (read_fpu(thread, va, &fpu) && !(fpu.mxcsr & ~now.mxcsr_mask));
+    thread->set_vector(thread, valid ? &fpu : &initial_fpu);
+    return valid;
+}
+
+static int leave_handler(struct pmu_abi_thread *thread, struct pmu_abi_signal_state *state)
+{
+    uint64_t va = pmu_cpu_get(thread->cpu, PMU_X86_RSP) - offsetof(struct frame, context_flags);
+    struct frame frame;
+
+    if (thread->get(thread, va, &frame, sizeof frame))
+        return -EFAULT;
+    for (size_t i = 0; i < PMU_COUNT(saved_registers); i++)
+        thread->set_register(thread, saved_registers[i], frame.registers[i]);
+    thread->set_register(thread, PMU_REG_FLAGS, FLAGS_ALWAYS_SET | (frame.flags & FLAGS_OF_USER));
+    memcpy(state->mask, frame.mask, sizeof frame.mask);
+    memcpy(state->alternate, frame.alternate, sizeof frame.alternate);
+    return restore_fpu(thread, frame.fpu) ? 0 : -EINVAL;
+}
 
 const struct pmu_abi pmu_abi_x86_64 = {
     .arch = PMU_ARCH_X86_64,
@@ -226,7 +395,7 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .mmap_top = 0x7fff00000000,
     .pie_base = 0x555555554000,
     /* AT_HWCAP is CPUID leaf 1's EDX, up to SSE2. */
-    .auxv = (const uint64_t[][2]){{AT_MINSIGSTKSZ, PMU_ABI_X86_64_MIN_SIGNAL_STACK},
+    .auxv = (const uint64_t[][2]){{AT_MINSIGSTKSZ, MIN_SIGNAL_STACK},
                                   {AT_HWCAP, 0x078bfbff},
                                   {AT_HWCAP2, HWCAP2_FSGSBASE},
                                   {AT_NULL, 0}},
@@ -237,35 +406,23 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .set_vector = set_vector,
     .kernel_page = &gdt,
     .has_handler = is_kernels_vector,
-    .serve_trap = refuse_32_bits,
+    .unsupported_trap = unsupported_trap,
     .start_counters = start_counters,
     .reset = reset,
     .enter_program = enter_program,
     .call_names = call_names,
     .call_count = PMU_COUNT(call_names),
-    .calls = calls,
     .call_length = 2,
     .read_call = read_call,
     .finish_call = finish_call,
-    .name_fault = pmu_abi_x86_64_name_fault,
-    .enter_handler = pmu_abi_x86_64_enter_handler,
-    .stat = {144,
-             {{0, 8},
-              {8, 8},
-              {16, 8},
-              {24, 4},
-              {28, 4},
-              {32, 4},
-              {40, 8},
-              {48, 8},
-              {56, 8},
-              {64, 8},
-              {72, 8},
-              {80, 8},
-              {88, 8},
-              {96, 8},
-              {104, 8},
-              {112, 8}}},
+    .name_fault = name_fault,
+    .enter_handler = enter_handler,
+    .leave_handler = leave_handler,
+    .takes_restorer = true,
+    /* clang-format off */
+    .stat = {144, {{0, 8}, {8, 8}, {16, 8}, {24, 4}, {28, 4}, {32, 4}, {40, 8}, {48, 8}, {56, 8},
+                   {64, 8}, {72, 8}, {80, 8}, {88, 8}, {96, 8}, {104, 8}, {112, 8}}},
+    /* clang-format on */
     .flock = {32, {{0, 2}, {2, 2}, {8, 8}, {16, 8}, {24, 4}}},
     .epoll_event = {12, {{0, 4}, {4, 8}}},
     .sigaction = {32, {{0, 8}, {8, 8}, {16, 8}}},

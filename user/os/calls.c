@@ -75,7 +75,7 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
         return -ENOSYS;
     }
     if (!os->calls[number])
-        os->calls[number] = find_in(os->abi->calls, os->call_name);
+        os->calls[number] = find_in(pmu_os_arch_calls(os->abi->arch), os->call_name);
     if (!os->calls[number])
         os->calls[number] = find_common(os->call_name);
     os->time_size = os->abi->word;
@@ -86,9 +86,9 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
 static void finish_call(struct pmu_os *os, int64_t result)
 {
     if (result < 0)
-        os->abi->finish_call(os, pmu_abi_to_guest(os->abi, PMU_ABI_ERRNO, -result), true);
+        os->abi->finish_call(&os->thread, pmu_abi_to_guest(os->abi, PMU_ABI_ERRNO, -result), true);
     else
-        os->abi->finish_call(os, result, false);
+        os->abi->finish_call(&os->thread, result, false);
 }
 
 void pmu_os_system_call(struct pmu_os *os)
@@ -98,8 +98,8 @@ void pmu_os_system_call(struct pmu_os *os)
     int64_t result = make_numbered(os, number, arg);
 
     if (result == PMU_OS_RESTART && pmu_os_restarts(os))
-        pmu_os_set_register(os, PMU_REG_PC,
-                            pmu_cpu_get(os->cpu, PMU_REG_PC) - os->abi->call_length);
+        os->thread.set_register(&os->thread, PMU_REG_PC,
+                                pmu_cpu_get(os->cpu, PMU_REG_PC) - os->abi->call_length);
     else if (result != PMU_OS_NO_RESULT)
         finish_call(os, result == PMU_OS_RESTART ? -EINTR : result);
 }

@@ -85,8 +85,24 @@ int64_t pmu_os_get_string(struct pmu_os *os, uint64_t va, char *text, size_t siz
     return -ENAMETOOLONG;
 }
 
-void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value)
+static struct pmu_os *os_of(struct pmu_abi_thread *thread)
 {
+    return (struct pmu_os *)thread;
+}
+
+static int get(struct pmu_abi_thread *thread, uint64_t va, void *bytes, size_t size)
+{
+    return pmu_os_get(os_of(thread), va, bytes, size);
+}
+
+static int put(struct pmu_abi_thread *thread, uint64_t va, const void *bytes, size_t size)
+{
+    return pmu_os_put(os_of(thread), va, bytes, size);
+}
+
+static void set_register(struct pmu_abi_thread *thread, unsigned reg, uint64_t value)
+{
+    struct pmu_os *os = os_of(thread);
     unsigned index = 0;
 
     while (index < os->abi->register_count && os->abi->registers[index] != reg)
@@ -94,9 +110,16 @@ void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value)
     pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_REGISTER, NULL, 0, index, value));
 }
 
-void pmu_os_set_vector(struct pmu_os *os, const uint8_t *image)
+static void set_vector(struct pmu_abi_thread *thread, const void *image)
 {
+    struct pmu_os *os = os_of(thread);
+
     pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_VECTOR, image, os->abi->vector_size, 0));
+}
+
+struct pmu_abi_thread pmu_os_thread(struct pmu_cpu *cpu)
+{
+    return (struct pmu_abi_thread){cpu, get, put, set_register, set_vector};
 }
 
 int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word)

@@ -7,7 +7,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "user/abi/shared.h"
 #include "user/os/channel.h"
 
 enum { MAX_TRANSFER = 0x7ffff000, MAX_VECTORS = 1024 };
@@ -88,7 +87,7 @@ static int64_t transfer_private(struct pmu_os *os, const struct pmu_os_channel *
 
 int pmu_os_too_large(struct pmu_os *os)
 {
-    pmu_os_raise(os, (struct pmu_os_pending){SIGXFSZ, SI_USER, 0});
+    pmu_os_raise(os, (struct pmu_siginfo){SIGXFSZ, SI_USER, 0});
     return -EFBIG;
 }
 
@@ -127,7 +126,7 @@ int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_
         result =
             size && !allowed ? -EFBIG : pmu_os_result(host_transfer(channel, os->buffer, allowed));
     if (result == -EPIPE && !(channel->message_flags & MSG_NOSIGNAL))
-        pmu_os_raise(os, (struct pmu_os_pending){SIGPIPE, SI_USER, 0});
+        pmu_os_raise(os, (struct pmu_siginfo){SIGPIPE, SI_USER, 0});
     if (result > 0 && channel->offset != PMU_OS_AT_POSITION)
         channel->offset += result;
     return result == -EFBIG ? pmu_os_too_large(os) : result;

@@ -279,7 +279,7 @@ void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const 
     uint64_t arguments_va = push(os, &stack, program->arguments.text, program->arguments.size);
     build_auxv(os, &program->main, bias, loader_bias, name_va, &stack);
     push_vectors(os, &program->arguments, arguments_va, &stack);
-    os->abi->enter_program(os,
+    os->abi->enter_program(&os->thread,
                            dynamic ? loader_bias + program->loader.header.e_entry
                                    : bias + program->main.header.e_entry,
                            stack);

@@ -43,7 +43,7 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
     } else if (exit->reason == PMU_EXIT_EXCEPTION) {
         pmu_process_mark_fault(os->process, exit, touch);
         if (!(touch == PMU_TOUCH_UNMAPPED && pmu_os_grow_down(os, exit->address)) &&
-            !(os->abi->serve_trap && os->abi->serve_trap(os, exit)))
+            !(os->abi->serve_trap && os->abi->serve_trap(&os->thread, exit)))
             pmu_os_fault(os, exit, touch);
     } else if (pmu_os_pending(os) & ~os->signals.blocked) {
         pmu_process_mark(os->process, PMU_JOURNAL_INTERRUPT);
@@ -161,6 +161,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
     os->process = process;
     os->abi = process->parameters.abi;
     os->cpu = process->cpu;
+    os->thread = pmu_os_thread(process->cpu);
     os->space = &process->space;
     os->page_sizes = config->page_sizes;
     os->tty = config->tty;

@@ -43,7 +43,15 @@ struct pmu_os_settings {
     int nice, policy;
 };
 
+/* A system call, by the kernel's name for it. Tables of them end with an empty row. */
+struct pmu_os_call {
+    const char *name;
+    int64_t (*run)(struct pmu_os *os, const uint64_t *arg);
+    int64_t result; /* of a call that needs no `run` */
+};
+
 struct pmu_os {
+    struct pmu_abi_thread thread; /* the only one. It comes first, so its calls can find the rest */
     struct pmu_process *process;
     const struct pmu_abi *abi;
     struct pmu_cpu *cpu;
@@ -99,6 +107,10 @@ extern const struct pmu_os_call pmu_os_descriptor_calls[], pmu_os_exec_calls[],
     pmu_os_advice_calls[], pmu_os_epoll_calls[], pmu_os_futex_calls[], pmu_os_setting_calls[],
     pmu_os_copy_calls[];
 
+/* arch_calls.c: an architecture's own calls, which are tried before the common ones. May be null.
+ */
+const struct pmu_os_call *pmu_os_arch_calls(enum pmu_arch arch);
+
 /* flags.c */
 
 bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
@@ -106,13 +118,22 @@ bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
 /* The arguments for passing one call on to another. */
 #define PMU_OS_ARGS(...) ((const uint64_t[PMU_ABI_ARGUMENTS]){__VA_ARGS__})
 
-/* Defines sys_NAME as sys_NEWER with the given arguments, in which its own are `arg`. */
-#define PMU_OS_OLDER_FORM(name, newer, ...)                           \
+/* Defines sys_NAME as one expression, which may use `os` and the call's arguments, `arg`. */
+#define PMU_OS_DEFINE(name, result)                                   \
     static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
     {                                                                 \
         (void)arg;                                                    \
-        return sys_##newer(os, PMU_OS_ARGS(__VA_ARGS__));             \
+        return result;                                                \
     }
+
+/* Defines sys_NAME as sys_NEWER with the given arguments. */
+#define PMU_OS_OLDER_FORM(name, newer, ...) \
+    PMU_OS_DEFINE(name, sys_##newer(os, PMU_OS_ARGS(__VA_ARGS__)))
+
+/* clang-format off */
+/* The row of a table of calls for the function sys_NAME. */
+#define PMU_OS_CALL(call) {#call, sys_##call, 0}
+/* clang-format on */
 
 /* guest.c: memory with the program's own rights. These return 0 or -EFAULT. */
 
@@ -130,9 +151,8 @@ int pmu_os_put_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layou
 /* Returns the length, or -ENAMETOOLONG. */
 int64_t pmu_os_get_string(struct pmu_os *os, uint64_t va, char *text, size_t size);
 
-/* `reg` is one of pmu_abi.registers. */
-void pmu_os_set_register(struct pmu_os *os, unsigned reg, uint64_t value);
-void pmu_os_set_vector(struct pmu_os *os, const uint8_t *image);
+/* The value for pmu_os.thread. */
+struct pmu_abi_thread pmu_os_thread(struct pmu_cpu *cpu);
 /* An argument that is a signed long. */
 int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word);
 /* Notes that the program has used something of the host's that varies, unless it is hermetic. */

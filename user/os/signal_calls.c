@@ -72,8 +72,9 @@ static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
             get_set(os, arg[1] + mask_offset, &mask))
             return -EFAULT;
         os->signals.actions[signal] = (struct pmu_os_action){
-            field[PMU_ACTION_HANDLER], field[PMU_ACTION_RESTORER], mask & ~UNBLOCKABLE,
-            pmu_abi_to_host(os->abi, PMU_ABI_ACTION_FLAGS, field[PMU_ACTION_FLAGS]) & ACTION_FLAGS};
+            field[PMU_SIGACTION_HANDLER], field[PMU_SIGACTION_RESTORER], mask & ~UNBLOCKABLE,
+            pmu_abi_to_host(os->abi, PMU_ABI_ACTION_FLAGS, field[PMU_SIGACTION_FLAGS]) &
+                ACTION_FLAGS};
         pmu_os_drop_ignored(os, signal);
     }
     if (!arg[2])
@@ -132,7 +133,7 @@ static int64_t send_signal(struct pmu_os *os, int target, uint64_t guest, int co
         return signal;
     if (target != PMU_PROCESS_PID)
         return -ESRCH;
-    return !signal || pmu_os_raise(os, (struct pmu_os_pending){signal, code, value}) ? 0 : -EAGAIN;
+    return !signal || pmu_os_raise(os, (struct pmu_siginfo){signal, code, value}) ? 0 : -EAGAIN;
 }
 
 static int64_t sys_kill(struct pmu_os *os, const uint64_t *arg)
@@ -206,7 +207,7 @@ static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
     result = pmu_os_wait(os, timeout_ns, set | pmu_os_heeded(os));
     pmu_os_block(os, blocked);
 
-    struct pmu_os_pending signal = pmu_os_take(os, set & ~PMU_OS_SIGNAL_BIT(SIGKILL));
+    struct pmu_siginfo signal = pmu_os_take(os, set & ~PMU_OS_SIGNAL_BIT(SIGKILL));
     if (!signal.signal)
         return result ? result : -EAGAIN;
     pmu_os_encode_info(os, signal, info);
@@ -223,6 +224,7 @@ const struct pmu_os_call pmu_os_signal_calls[] = {
     {"rt_sigtimedwait", sys_rt_sigtimedwait, 0},
     {"rt_sigqueueinfo", sys_rt_sigqueueinfo, 0},
     {"rt_tgsigqueueinfo", sys_rt_tgsigqueueinfo, 0},
+    {"rt_sigreturn", pmu_os_leave_handler, 0},
     {"sigaltstack", sys_sigaltstack, 0},
     {"kill", sys_kill, 0},
     {"tkill", sys_tkill, 0},

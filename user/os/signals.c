@@ -1,7 +1,7 @@
 /* Raising and delivering signals. */
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
 #include "user/os/os.h"
 
@@ -44,7 +44,7 @@ static uint64_t queued(const struct pmu_os_signals *signals)
     return set;
 }
 
-bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal)
+bool pmu_os_raise(struct pmu_os *os, struct pmu_siginfo signal)
 {
     struct pmu_os_signals *signals = &os->signals;
     bool queues = signal.signal >= FIRST_REALTIME && signal.code != SI_TIMER;
@@ -66,17 +66,17 @@ bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal)
 uint64_t pmu_os_pending(struct pmu_os *os)
 {
     for (uint64_t sent = atomic_exchange(&os->process->sent_signals, 0); sent; sent &= sent - 1)
-        pmu_os_raise(os, (struct pmu_os_pending){__builtin_ctzll(sent) + 1, SI_KERNEL, 0});
+        pmu_os_raise(os, (struct pmu_siginfo){__builtin_ctzll(sent) + 1, SI_KERNEL, 0});
     return queued(&os->signals);
 }
 
-struct pmu_os_pending pmu_os_take(struct pmu_os *os, uint64_t set)
+struct pmu_siginfo pmu_os_take(struct pmu_os *os, uint64_t set)
 {
     struct pmu_os_signals *signals = &os->signals;
     int lowest = __builtin_ffsll((long long)(queued(signals) & set));
 
     for (unsigned i = 0; i < signals->pending_count; i++) {
-        struct pmu_os_pending taken = signals->pending[i];
+        struct pmu_siginfo taken = signals->pending[i];
 
         if (taken.signal == lowest) {
             memmove(&signals->pending[i], &signals->pending[i + 1],
@@ -84,7 +84,7 @@ struct pmu_os_pending pmu_os_take(struct pmu_os *os, uint64_t set)
             return taken;
         }
     }
-    return (struct pmu_os_pending){0};
+    return (struct pmu_siginfo){0};
 }
 
 void pmu_os_drop_ignored(struct pmu_os *os, int signal)
@@ -128,7 +128,7 @@ uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8])
     return set;
 }
 
-void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
+void pmu_os_encode_info(const struct pmu_os *os, struct pmu_siginfo signal,
                         uint8_t info[PMU_ABI_SIGINFO_SIZE])
 {
     const struct pmu_abi *abi = os->abi;
@@ -211,7 +211,25 @@ void pmu_os_bad_frame(struct pmu_os *os)
     die(os, SIGSEGV, "its signal frame is not in usable memory");
 }
 
-static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
+/* Maps pmu_abi.trampoline, just above mmap_top, when first needed. Returns its address, or 0. */
+static uint64_t map_trampoline(struct pmu_os *os)
+{
+    const uint32_t *code = os->abi->trampoline;
+    uint64_t va = os->abi->mmap_top, size = os->space->page_size;
+    uint64_t words[2];
+    uint32_t flags = pmu_abi_to_guest(os->abi, PMU_ABI_MAP_FLAGS,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE);
+
+    if (!pmu_os_get_numbers(os, va, sizeof *code, words, 2))
+        return words[0] == code[0] && words[1] == code[1] ? va : 0;
+    if (pmu_os_invoke(os, "mmap", PMU_OS_ARGS(va, size, PROT_READ | PROT_WRITE, flags)) < 0 ||
+        pmu_os_put_numbers(os, va, sizeof *code, (uint64_t[]){code[0], code[1]}, 2) ||
+        pmu_os_invoke(os, "mprotect", PMU_OS_ARGS(va, size, PROT_READ | PROT_EXEC)))
+        return 0;
+    return va;
+}
+
+static void enter_handler(struct pmu_os *os, struct pmu_siginfo signal,
                           const struct pmu_exit *fault)
 {
     struct pmu_os_signals *signals = &os->signals;
@@ -219,24 +237,26 @@ static void enter_handler(struct pmu_os *os, struct pmu_os_pending signal,
     struct pmu_abi_delivery delivery = {
         .signal = (int)pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal),
         .handler = action->handler,
-        .restorer = action->flags & RESTORER_FLAG ? action->restorer : 0,
+        .restorer = os->abi->takes_restorer && action->flags & RESTORER_FLAG ? action->restorer : 0,
         .fault = fault,
     };
 
     if (action->flags & SA_ONSTACK && signals->stack_size && !on_alternate_stack(os))
         delivery.stack = signals->stack_start + signals->stack_size;
     pmu_os_encode_info(os, signal, delivery.info);
-    pmu_os_encode_stack(os, delivery.alternate);
+    pmu_os_encode_stack(os, delivery.state.alternate);
     if (signals->stack_disarms)
         disable_stack(signals);
     pmu_os_encode_set(os, signals->restore_saved ? signals->saved : signals->blocked,
-                      delivery.mask);
+                      delivery.state.mask);
     signals->restore_saved = false;
     pmu_os_block(os, signals->blocked | action->mask |
                          (action->flags & SA_NODEFER ? 0 : BIT(signal.signal)));
     if (action->flags & SA_RESETHAND)
         action->handler = DEFAULT_ACTION;
-    if (!os->abi->enter_handler(os, &delivery))
+    if (!delivery.restorer && os->abi->trampoline[0])
+        delivery.restorer = map_trampoline(os);
+    if (!os->abi->enter_handler(&os->thread, &delivery))
         pmu_os_bad_frame(os);
 }
 
@@ -246,7 +266,7 @@ static bool is_handled(const struct pmu_os *os, int signal)
 }
 
 /* For a signal that can be neither ignored nor put off. */
-static void force(struct pmu_os *os, struct pmu_os_pending signal, const struct pmu_exit *fault,
+static void force(struct pmu_os *os, struct pmu_siginfo signal, const struct pmu_exit *fault,
                   const char *detail)
 {
     if (is_handled(os, signal.signal))
@@ -255,9 +275,22 @@ static void force(struct pmu_os *os, struct pmu_os_pending signal, const struct 
         die(os, signal.signal, detail);
 }
 
-void pmu_os_refuse_frame(struct pmu_os *os, const char *why)
+int64_t pmu_os_leave_handler(struct pmu_os *os, const uint64_t *arg)
 {
-    force(os, (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0}, NULL, why);
+    struct pmu_abi_signal_state state;
+    int result = os->abi->leave_handler(&os->thread, &state);
+
+    (void)arg;
+    if (result == -EFAULT) {
+        pmu_os_bad_frame(os);
+        return PMU_OS_NO_RESULT;
+    }
+    pmu_os_block(os, pmu_os_decode_set(os, state.mask));
+    pmu_os_set_stack(os, state.alternate);
+    if (result)
+        force(os, (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0}, NULL,
+              "the floating-point state in its signal frame is invalid");
+    return PMU_OS_NO_RESULT;
 }
 
 void pmu_os_deliver(struct pmu_os *os)
@@ -265,7 +298,7 @@ void pmu_os_deliver(struct pmu_os *os)
     struct pmu_os_signals *signals = &os->signals;
 
     while (!pmu_process_ended(os->process) && (signals->pending_count || signals->restore_saved)) {
-        struct pmu_os_pending signal = pmu_os_take(os, ~signals->blocked);
+        struct pmu_siginfo signal = pmu_os_take(os, ~signals->blocked);
 
         if (!signal.signal && !signals->restore_saved)
             break;
@@ -280,25 +313,24 @@ void pmu_os_deliver(struct pmu_os *os)
     }
 }
 
-static struct pmu_os_pending signal_for(const struct pmu_exit *exit, enum pmu_touch touch,
-                                        uint64_t pc)
+static struct pmu_siginfo signal_for(const struct pmu_exit *exit, enum pmu_touch touch, uint64_t pc)
 {
     switch (exit->fault) {
     case PMU_FAULT_PAGE:
         if (touch == PMU_TOUCH_PAST_FILE || touch == PMU_TOUCH_LOST)
-            return (struct pmu_os_pending){SIGBUS, BUS_ADRERR, exit->address};
-        return (struct pmu_os_pending){
-            SIGSEGV, touch == PMU_TOUCH_DENIED ? SEGV_ACCERR : SEGV_MAPERR, exit->address};
+            return (struct pmu_siginfo){SIGBUS, BUS_ADRERR, exit->address};
+        return (struct pmu_siginfo){SIGSEGV, touch == PMU_TOUCH_DENIED ? SEGV_ACCERR : SEGV_MAPERR,
+                                    exit->address};
     case PMU_FAULT_PROTECTION:
-        return (struct pmu_os_pending){SIGSEGV, SI_KERNEL, 0};
+        return (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0};
     case PMU_FAULT_ALIGNMENT:
-        return (struct pmu_os_pending){SIGBUS, BUS_ADRALN, exit->address};
+        return (struct pmu_siginfo){SIGBUS, BUS_ADRALN, exit->address};
     case PMU_FAULT_ARITHMETIC:
-        return (struct pmu_os_pending){SIGFPE, FPE_INTDIV, pc};
+        return (struct pmu_siginfo){SIGFPE, FPE_INTDIV, pc};
     case PMU_FAULT_TRAP:
-        return (struct pmu_os_pending){SIGTRAP, TRAP_BRKPT, pc};
+        return (struct pmu_siginfo){SIGTRAP, TRAP_BRKPT, pc};
     default:
-        return (struct pmu_os_pending){SIGILL, ILL_ILLOPN, pc};
+        return (struct pmu_siginfo){SIGILL, ILL_ILLOPN, pc};
     }
 }
 
@@ -333,9 +365,16 @@ static void report_unsupported(struct pmu_os *os, const char *instruction, bool 
 void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch)
 {
     uint64_t pc = pmu_cpu_get(os->cpu, PMU_REG_PC);
-    struct pmu_os_pending signal = signal_for(exit, touch, pc);
+    struct pmu_siginfo signal = signal_for(exit, touch, pc);
+    const char *unsupported = os->abi->unsupported_trap ? os->abi->unsupported_trap(exit) : NULL;
     char detail[160] = "";
 
+    if (unsupported) {
+        pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
+                         "%s used %s at %s, which only pmuemu linux can run", os->name, unsupported,
+                         pmu_process_place(os->process).text);
+        return;
+    }
     if (os->abi->name_fault)
         os->abi->name_fault(os->cpu, exit, &signal);
     if (exit->fault == PMU_FAULT_PAGE)

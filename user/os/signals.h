@@ -13,16 +13,11 @@ enum { PMU_OS_MAX_PENDING = 256, PMU_OS_INTERVAL_TIMERS = 3, PMU_OS_TIMERS = 64 
 #define PMU_OS_SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define PMU_OS_FOREVER UINT64_MAX
 
-struct pmu_os_pending {
-    int signal, code;
-    uint64_t value; /* the address of a fault, or what the sender chose */
-};
-
 struct pmu_os_timer {
     bool exists, armed;
     clockid_t clock;
     uint64_t expiry_ns, interval_ns, overruns;
-    struct pmu_os_pending sends; /* signal 0 for none */
+    struct pmu_siginfo sends; /* signal 0 for none */
 };
 
 struct pmu_os_signals {
@@ -34,7 +29,7 @@ struct pmu_os_signals {
     /* A call that waits under a mask of its own leaves the old one here, for the handler's end. */
     uint64_t saved;
     bool restore_saved;
-    struct pmu_os_pending pending[PMU_OS_MAX_PENDING];
+    struct pmu_siginfo pending[PMU_OS_MAX_PENDING];
     unsigned pending_count;
     uint64_t stack_start, stack_size;          /* the alternate one */
     bool stack_disarms;                        /* SS_AUTODISARM */
@@ -45,7 +40,7 @@ struct pmu_os_signals {
 /* signals.c */
 
 /* False if the queue is full. */
-bool pmu_os_raise(struct pmu_os *os, struct pmu_os_pending signal);
+bool pmu_os_raise(struct pmu_os *os, struct pmu_siginfo signal);
 void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch);
 /* The signals that would run a handler or end the process if they came now. */
 uint64_t pmu_os_heeded(const struct pmu_os *os);
@@ -54,22 +49,22 @@ void pmu_os_drop_ignored(struct pmu_os *os, int signal);
 /* The pending ones, those sent from outside included. */
 uint64_t pmu_os_pending(struct pmu_os *os);
 /* Removes the first pending signal of a set, or returns signal 0. */
-struct pmu_os_pending pmu_os_take(struct pmu_os *os, uint64_t set);
+struct pmu_siginfo pmu_os_take(struct pmu_os *os, uint64_t set);
 /* Whether the call that the next signal interrupts starts again. */
 bool pmu_os_restarts(struct pmu_os *os);
 void pmu_os_deliver(struct pmu_os *os);
 void pmu_os_block(struct pmu_os *os, uint64_t set);
-void pmu_os_encode_info(const struct pmu_os *os, struct pmu_os_pending signal,
+void pmu_os_encode_info(const struct pmu_os *os, struct pmu_siginfo signal,
                         uint8_t info[PMU_ABI_SIGINFO_SIZE]);
 void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes);
-/* From a stack_t, as sigaltstack() and the end of a handler do. */
+/* Sets the alternate stack from a stack_t, as sigaltstack() and the end of a handler do. */
 int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes);
 void pmu_os_encode_set(const struct pmu_os *os, uint64_t set, uint8_t bytes[8]);
 uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8]);
-/* Kills the process with SIGSEGV, for an ABI that finds a signal frame unusable. */
+/* Kills the process with SIGSEGV, because a signal frame or a ucontext_t is unusable. */
 void pmu_os_bad_frame(struct pmu_os *os);
-/* Sends SIGSEGV at once, for a frame that sigreturn can read but cannot accept. */
-void pmu_os_refuse_frame(struct pmu_os *os, const char *why);
+/* The system call rt_sigreturn. */
+int64_t pmu_os_leave_handler(struct pmu_os *os, const uint64_t *arg);
 void pmu_os_reset_signals(struct pmu_os *os);
 
 /* signal_calls.c */

@@ -111,9 +111,9 @@ static uint64_t apply_cpu_limit(struct pmu_os *os)
 
     uint64_t seconds = read_clock(os, CLOCK_PROCESS_CPUTIME_ID) / PMU_NS_PER_SECOND;
     if (seconds >= limit[1]) {
-        pmu_os_raise(os, (struct pmu_os_pending){SIGKILL, SI_KERNEL, 0});
+        pmu_os_raise(os, (struct pmu_siginfo){SIGKILL, SI_KERNEL, 0});
     } else if (seconds >= limit[0]) {
-        pmu_os_raise(os, (struct pmu_os_pending){SIGXCPU, SI_KERNEL, 0});
+        pmu_os_raise(os, (struct pmu_siginfo){SIGXCPU, SI_KERNEL, 0});
         limit[0]++;
     }
     return pmu_os_time_until(os, CLOCK_PROCESS_CPUTIME_ID, limit[0] * PMU_NS_PER_SECOND);
@@ -293,7 +293,7 @@ static struct pmu_os_timer *interval_timer(struct pmu_os *os, uint32_t which)
 
     struct pmu_os_timer *timer = &os->signals.timers[which];
     timer->clock = which == ITIMER_REAL ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
-    timer->sends = (struct pmu_os_pending){signals[which], SI_KERNEL, 0};
+    timer->sends = (struct pmu_siginfo){signals[which], SI_KERNEL, 0};
     return timer;
 }
 
