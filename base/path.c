@@ -1,10 +1,8 @@
 #include "base/path.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <ftw.h>
+#include <glob.h>
 #include <paths.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -32,6 +30,29 @@ struct pmu_path pmu_path(const char *format, ...)
 bool pmu_path_exists(const char *path)
 {
     return !access(path, F_OK);
+}
+
+const char *pmu_path_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return !strncmp(path, folder, length) && (!path[length] || path[length] == '/') ? path + length
+                                                                                    : NULL;
+}
+
+bool pmu_path_is_dots(const char *name)
+{
+    return !strcmp(name, ".") || !strcmp(name, "..");
+}
+
+int pmu_path_compare_names(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+struct pmu_path pmu_path_of_descriptor(int fd)
+{
+    return pmu_path("/proc/self/fd/%d", fd);
 }
 
 struct pmu_path pmu_path_absolute(const char *path)
@@ -81,22 +102,28 @@ bool pmu_path_create(const char *folder, unsigned mode)
     return !mkdir(folder, mode) || errno == EEXIST;
 }
 
-bool pmu_path_match(const char *folder, const char *pattern, struct pmu_path *match)
+bool pmu_path_match(const char *folder, const char *pattern, bool (*accept)(const char *path),
+                    struct pmu_path *match)
 {
-    struct dirent **names;
-    int count = scandir(folder, &names, NULL, versionsort);
-    bool found = false;
+    char escaped[2 * PATH_MAX + 1] = "";
+    const char *best = NULL;
+    glob_t found;
 
-    if (count < 0)
-        return false;
-    for (int i = 0; i < count; free(names[i++])) {
-        if (!fnmatch(pattern, names[i]->d_name, FNM_PERIOD)) {
-            *match = pmu_path("%s/%s", folder, names[i]->d_name);
-            found = true;
-        }
+    for (size_t i = 0, length = 0; i < PATH_MAX && folder[i]; i++) {
+        if (strchr("*?[\\", folder[i]))
+            escaped[length++] = '\\';
+        escaped[length++] = folder[i];
     }
-    free(names);
-    return found;
+    if (glob(pmu_path("%s/%s", escaped, pattern).text, 0, NULL, &found))
+        return false;
+    for (char **path = found.gl_pathv; *path; path++) {
+        if ((!best || strverscmp(*path, best) > 0) && (!accept || accept(*path)))
+            best = *path;
+    }
+    if (best)
+        *match = pmu_path("%s", best);
+    globfree(&found);
+    return best;
 }
 
 enum pmu_status pmu_path_fail(struct pmu_error *error, const char *verb, const char *path)

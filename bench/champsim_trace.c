@@ -42,18 +42,18 @@ static void emit_branch(struct program *program, int taken, uint64_t target)
 static void emit_block(struct program *program, uint64_t *code, unsigned round)
 {
     for (unsigned count = 2 + pmu_random(code) % 7; count--;) {
-        uint64_t shape = pmu_random(code), chance = pmu_random(&program->data);
-        uint64_t address = chance % 32 ? STACK - 8 * ((shape >> 32 & 0xff) + round)
+        uint64_t bits = pmu_random(code), chance = pmu_random(&program->data);
+        uint64_t address = chance % 32 ? STACK - 8 * ((bits >> 32 & 0xff) + round)
                                        : HEAP + (chance >> 8 & 0x3ffff8);
-        struct record record = {.writes = {8 + (shape >> 8 & 7)}, .reads = {8 + (shape >> 12 & 7)}};
+        struct record record = {.writes = {8 + (bits >> 8 & 7)}, .reads = {8 + (bits >> 12 & 7)}};
 
-        if (shape % 100 < 30)
+        if (bits % 100 < 30)
             record.loads[0] = address;
-        else if (shape % 100 < 42)
+        else if (bits % 100 < 42)
             record.stores[0] = address;
         else
             record.writes[1] = FLAGS;
-        emit(program, record, program->ip + 2 + (shape >> 16 & 3));
+        emit(program, record, program->ip + 2 + (bits >> 16 & 3));
     }
 }
 

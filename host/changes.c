@@ -1,18 +1,12 @@
 /* Makes, renames and removes files: in the layer, or in a writable folder on the host as well. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/node.h"
 
 enum { HOST_PERMISSIONS = ACCESSPERMS | S_ISVTX };
-
-static bool is_dots(const char *name)
-{
-    return !strcmp(name, ".") || !strcmp(name, "..");
-}
 
 /* The entry of a name that may change. `*entry` has no node if the name is free. */
 static int get_entry(struct pmu_view *view, struct pmu_node *folder, const char *name,
@@ -25,7 +19,7 @@ static int get_entry(struct pmu_view *view, struct pmu_node *folder, const char 
         return result;
     if (!pmu_node_parent(folder))
         return -ENOENT;
-    if (is_dots(name))
+    if (pmu_path_is_dots(name))
         return -EBUSY;
     return (*entry = pmu_entry_get(folder, name)) ? 0 : -ENOMEM;
 }
@@ -33,12 +27,12 @@ static int get_entry(struct pmu_view *view, struct pmu_node *folder, const char 
 static int get_free_entry(struct pmu_view *view, struct pmu_node *folder, const char *name,
                           struct pmu_entry **entry)
 {
-    int result = is_dots(name) ? -EEXIST : get_entry(view, folder, name, entry);
+    int result = pmu_path_is_dots(name) ? -EEXIST : get_entry(view, folder, name, entry);
 
     return !result && (*entry)->node ? -EEXIST : result;
 }
 
-/* Puts `node`, which may be null, in the place of whatever has the name. */
+/* Gives the entry to `node`, or frees the name if that is null. Its old node loses a link. */
 static void give_name(struct pmu_view *view, struct pmu_entry *entry, struct pmu_node *node)
 {
     struct pmu_node *old = entry->node;
@@ -56,15 +50,10 @@ static void give_name(struct pmu_view *view, struct pmu_entry *entry, struct pmu
     }
 }
 
-static int open_folder(const struct pmu_node *folder)
-{
-    return pmu_node_open_host(folder, O_PATH | O_DIRECTORY);
-}
-
 /* A file is left open, since its mode may not let it be opened to write again. */
 static int create_on_host(struct pmu_node *node, const struct pmu_entry *entry)
 {
-    int folder = open_folder(entry->folder), result;
+    int folder = pmu_node_open_host(entry->folder, PMU_NODE_FOLDER), result;
     mode_t mode = node->mode & HOST_PERMISSIONS;
 
     if (folder < 0)
@@ -115,10 +104,11 @@ int pmu_view_create(struct pmu_view *view, struct pmu_node *folder, const char *
 static int move_on_host(const struct pmu_entry *from, const struct pmu_entry *to, bool links,
                         unsigned flags)
 {
-    int source = open_folder(from->folder), target = source < 0 ? source : open_folder(to->folder);
+    int source = pmu_node_open_host(from->folder, PMU_NODE_FOLDER),
+        target = source < 0 ? source : pmu_node_open_host(to->folder, PMU_NODE_FOLDER);
     int result = target < 0 ? target
-                 : links    ? pmu_view_result(linkat(source, from->name, target, to->name, 0))
-                         : pmu_view_result(renameat2(source, from->name, target, to->name, flags));
+                 : links    ? pmu_host_result(linkat(source, from->name, target, to->name, 0))
+                         : pmu_host_result(renameat2(source, from->name, target, to->name, flags));
 
     if (source >= 0)
         close(source);
@@ -146,7 +136,8 @@ int pmu_view_link(struct pmu_view *view, struct pmu_node *node, struct pmu_node 
         return -EXDEV;
     if (!node->names && (node->writable || !node->in_layer || node->descriptor < 0))
         return -ENOENT;
-    result = node->writable ? move_on_host(node->names, entry, true, 0) : pmu_node_pin(node);
+    result =
+        node->writable ? move_on_host(node->names, entry, true, 0) : pmu_node_keep_origin(node);
     if (!result)
         give_name(view, entry, node);
     return result;
@@ -155,7 +146,7 @@ int pmu_view_link(struct pmu_view *view, struct pmu_node *node, struct pmu_node 
 static void count_name(void *count, const char *name, struct pmu_node *node, mode_t type)
 {
     (void)node, (void)type;
-    *(size_t *)count += !is_dots(name);
+    *(size_t *)count += !pmu_path_is_dots(name);
 }
 
 /* Whether a node may lose its name, to something that is or is not a folder. */
@@ -169,7 +160,7 @@ static int check_removal(struct pmu_view *view, struct pmu_node *node, bool as_f
         return -EBUSY;
 
     int result = as_folder ? pmu_view_list(view, node, count_name, &count) : 0;
-    return result ? result : count ? -ENOTEMPTY : pmu_node_pin(node);
+    return result ? result : count ? -ENOTEMPTY : pmu_node_keep_origin(node);
 }
 
 int pmu_view_remove(struct pmu_view *view, struct pmu_node *folder, const char *name,
@@ -181,11 +172,11 @@ int pmu_view_remove(struct pmu_view *view, struct pmu_node *folder, const char *
     if (result || !entry->node || (result = check_removal(view, entry->node, is_folder)))
         return result ? result : -ENOENT;
     if (entry->node->writable) {
-        int host = open_folder(folder);
+        int host = pmu_node_open_host(folder, PMU_NODE_FOLDER);
 
         if (host < 0)
             return host;
-        result = pmu_view_result(unlinkat(host, name, is_folder ? AT_REMOVEDIR : 0));
+        result = pmu_host_result(unlinkat(host, name, is_folder ? AT_REMOVEDIR : 0));
         close(host);
     }
     if (!result)
@@ -202,7 +193,7 @@ static int check_move(struct pmu_node *node, struct pmu_node *folder)
     for (; folder && folder->number != PMU_VIEW_ROOT; folder = pmu_node_parent(folder))
         if (folder == node)
             return -EINVAL;
-    return pmu_node_pin(node);
+    return pmu_node_keep_origin(node);
 }
 
 int pmu_view_rename(struct pmu_view *view, struct pmu_node *folder, const char *name,
@@ -233,7 +224,7 @@ int pmu_view_rename(struct pmu_view *view, struct pmu_node *folder, const char *
         result = move_on_host(from, to, false, flags);
     if (result)
         return result;
-    /* For a moment it would have no name, and lose its contents. */
+    /* The extra link keeps the other file's contents during the moment in which it has no name. */
     if (exchanges)
         other->links++;
     give_name(view, to, node);
@@ -254,7 +245,7 @@ static int change_on_host(struct pmu_node *node, const mode_t *mode, const struc
     int result = pmu_node_locate(node, &place);
     if (result)
         return result;
-    result = pmu_view_result(
+    result = pmu_host_result(
         mode ? fchmodat(place.folder, place.name, *mode & HOST_PERMISSIONS, AT_SYMLINK_NOFOLLOW)
              : utimensat(place.folder, place.name, (struct timespec[]){*time, *time},
                          AT_SYMLINK_NOFOLLOW));

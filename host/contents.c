@@ -18,13 +18,13 @@ static bool is_one_too_many(int file)
     return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)file + SPARE_DESCRIPTORS > limit.rlim_cur;
 }
 
-/* Among the temporary files, or in memory if those cannot be had without a name. */
+/* Makes a file with no name: in the temporary folder, or in memory if that cannot hold one. */
 static int make_nameless(void)
 {
     const char *folder = getenv("TMPDIR");
     int file = open(folder ? folder : P_tmpdir, O_RDWR | O_TMPFILE | O_CLOEXEC, S_IRWXU);
 
-    file = pmu_view_result(file >= 0 ? file : memfd_create("layer", MFD_CLOEXEC));
+    file = pmu_host_result(file >= 0 ? file : memfd_create("layer", MFD_CLOEXEC));
     if (file < 0 || !is_one_too_many(file))
         return file;
     close(file);
@@ -76,7 +76,7 @@ static int copy_up(struct pmu_view *view, struct pmu_node *node)
 
     if (copy < 0)
         return copy;
-    while ((result = pmu_view_result(sendfile(copy, node->descriptor, &offset, PIECE))) > 0)
+    while ((result = pmu_host_result(sendfile(copy, node->descriptor, &offset, PIECE))) > 0)
         continue;
     if (result) {
         close(copy);
@@ -111,7 +111,7 @@ int pmu_view_open(struct pmu_view *view, struct pmu_node *node, int flags)
     int result = get_descriptor(view, node, flags);
 
     if (!result && flags & O_TRUNC && S_ISREG(node->mode)) {
-        result = pmu_view_result(ftruncate(node->descriptor, 0));
+        result = pmu_host_result(ftruncate(node->descriptor, 0));
         pmu_view_touch(view, node);
     }
     node->opens += !result;
@@ -138,7 +138,7 @@ int pmu_node_descriptor(const struct pmu_node *node)
 
 int pmu_node_sync(const struct pmu_node *node)
 {
-    return node->writable ? pmu_view_result(fsync(node->descriptor)) : 0;
+    return node->writable ? pmu_host_result(fsync(node->descriptor)) : 0;
 }
 
 void pmu_view_touch(struct pmu_view *view, struct pmu_node *node)

@@ -105,7 +105,7 @@ static enum pmu_status write_file(struct walk *walk, struct level *level,
     return status;
 }
 
-static void note_removal(struct walk *walk, const struct pmu_entry *entry)
+static void record_removal(struct walk *walk, const struct pmu_entry *entry)
 {
     struct pmu_path folder = {""};
 
@@ -114,11 +114,6 @@ static void note_removal(struct walk *walk, const struct pmu_entry *entry)
     pmu_node_path(entry->folder, &folder);
     walk->first_removed =
         pmu_path("%s/%s", strcmp(folder.text, "/") ? folder.text : "", entry->name);
-}
-
-static void ignore(void *context, const char *name, struct pmu_node *node, mode_t type)
-{
-    (void)context, (void)name, (void)node, (void)type;
 }
 
 static bool has_changed(struct walk *walk, const struct pmu_node *node)
@@ -133,7 +128,7 @@ static enum pmu_status visit(struct walk *walk, struct pmu_node *folder, struct 
                              bool is_new)
 {
     enum pmu_status status = PMU_OK;
-    int result = is_new ? pmu_view_list(walk->view, folder, ignore, NULL) : 0;
+    int result = is_new ? pmu_view_list(walk->view, folder, NULL, NULL) : 0;
 
     if (result)
         return fail_to_read(walk, folder, -result);
@@ -146,7 +141,7 @@ static enum pmu_status visit(struct walk *walk, struct pmu_node *folder, struct 
 
         if (!node) {
             if (entry->on_host && !is_new)
-                note_removal(walk, entry);
+                record_removal(walk, entry);
         } else if (!S_ISDIR(node->mode)) {
             if (is_new || entry->is_new || has_changed(walk, node))
                 status = write_file(walk, level, entry);
@@ -169,12 +164,8 @@ enum pmu_status pmu_view_hand_back(struct pmu_view *view, struct pmu_node *start
 
     if (!walk)
         return pmu_fail_memory(error);
-    walk->view = view;
-    walk->results = results;
-    walk->error = error;
-    walk->start = start;
+    *walk = (struct walk){.view = view, .results = results, .error = error, .start = start};
     walk->home = home && !pmu_view_resolve(view, root, home, true, &place) ? place.node : NULL;
-    walk->removals = 0;
 
     enum pmu_status status = visit(walk, start, &top, false);
     if (!status && start != root)

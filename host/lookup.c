@@ -1,4 +1,4 @@
-/* Finds nodes by name, and meets the host's files on the way. */
+/* Finds nodes by name. A file of the host's gets its node when it is first looked up or listed. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,8 +13,8 @@
 
 enum { MAX_LINKS = 40 };
 
-/* Where the host's kernel describes itself, and pmuemu. */
-static bool is_kernels(int folder, const char *name)
+/* Whether a name is in /proc, /sys or the like, which would show the host's state and pmuemu's. */
+static bool is_kernel_file_system(int folder, const char *name)
 {
     int file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct statfs system;
@@ -61,9 +61,9 @@ static struct pmu_node *node_for(struct pmu_view *view, const struct stat *statu
     return node;
 }
 
-/* `host` is open on the folder. */
-static int meet(struct pmu_view *view, struct pmu_node *folder, int host, const char *name,
-                struct pmu_node **met)
+/* Adds a node and an entry for a name in a folder of the host's, on which `host` is open. */
+static int discover(struct pmu_view *view, struct pmu_node *folder, int host, const char *name,
+                    struct pmu_node **found)
 {
     struct pmu_path target = {""};
     struct stat status;
@@ -72,7 +72,7 @@ static int meet(struct pmu_view *view, struct pmu_node *folder, int host, const 
         (S_ISLNK(status.st_mode) && readlinkat(host, name, target.text, PATH_MAX) < 0))
         return -errno;
 
-    bool hidden = status.st_dev != folder->device && is_kernels(host, name);
+    bool hidden = status.st_dev != folder->device && is_kernel_file_system(host, name);
     if (!shows(view, status.st_mode) || (hidden && !S_ISDIR(status.st_mode)))
         return -ENOENT;
 
@@ -82,7 +82,7 @@ static int meet(struct pmu_view *view, struct pmu_node *folder, int host, const 
         return -ENOMEM;
     node->on_host = entry->on_host = !hidden;
     pmu_entry_set(entry, node);
-    *met = node;
+    *found = node;
     return 0;
 }
 
@@ -105,12 +105,12 @@ int pmu_view_look_up(struct pmu_view *view, struct pmu_node *folder, const char 
     } else if (entry) {
         *node = entry->node;
     } else if (folder->on_host) {
-        int host = pmu_node_open_host(folder, O_PATH | O_DIRECTORY);
+        int host = pmu_node_open_host(folder, PMU_NODE_FOLDER);
 
         if (host < 0)
             return host;
 
-        int result = meet(view, folder, host, name, node);
+        int result = discover(view, folder, host, name, node);
         close(host);
         return result;
     }
@@ -154,11 +154,6 @@ int pmu_view_resolve(struct pmu_view *view, struct pmu_node *from, const char *p
     return *path ? walk(view, from, path, follow, &links, place) : -ENOENT;
 }
 
-static int compare_host_names(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static int compare_entries(const struct pmu_entry *a, const struct pmu_entry *b)
 {
     return strcmp(a->name, b->name);
@@ -166,25 +161,25 @@ static int compare_entries(const struct pmu_entry *a, const struct pmu_entry *b)
 
 static bool is_listed(const char *name)
 {
-    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+    return !pmu_path_is_dots(name) &&
            fnmatch(PMU_RESULTS_FOLDER "?(.+([0-9]))", name, FNM_EXTMATCH) != 0;
 }
 
-/* In order, so that numbers do not depend on the file system. A file that fails is left out. */
-static int meet_all(struct pmu_view *view, struct pmu_node *folder)
+/* Goes by name, so that node numbers do not depend on the file system. Errors hide a file. */
+static int discover_all(struct pmu_view *view, struct pmu_node *folder)
 {
-    int host = pmu_node_open_host(folder, O_PATH | O_DIRECTORY);
+    int host = pmu_node_open_host(folder, PMU_NODE_FOLDER);
     struct dirent **names;
     struct pmu_node *node;
 
     if (host < 0)
         return host;
 
-    int count = pmu_view_result(scandirat(host, ".", &names, NULL, compare_host_names));
+    int count = pmu_host_result(scandirat(host, ".", &names, NULL, pmu_path_compare_names));
     int result = count < 0 ? count : 0;
     for (int i = 0; i < count; free(names[i++]))
         if (is_listed(names[i]->d_name) && !pmu_entry_find(folder, names[i]->d_name) &&
-            meet(view, folder, host, names[i]->d_name, &node) == -ENOMEM)
+            discover(view, folder, host, names[i]->d_name, &node) == -ENOMEM)
             result = -ENOMEM;
     if (count >= 0)
         free(names);
@@ -198,12 +193,14 @@ int pmu_view_list(struct pmu_view *view, struct pmu_node *folder, pmu_view_visit
     struct pmu_node *parent = pmu_node_parent(folder);
     int result = !S_ISDIR(folder->mode) ? -ENOTDIR
                  : !parent              ? -ENOENT
-                 : folder->on_host      ? meet_all(view, folder)
+                 : folder->on_host      ? discover_all(view, folder)
                                         : 0;
 
     if (result)
         return result;
     HASH_SORT(folder->entries, compare_entries);
+    if (!each)
+        return 0;
     each(context, ".", folder, S_IFDIR);
     each(context, "..", parent, S_IFDIR);
     for (struct pmu_entry *entry = folder->entries; entry; entry = entry->hh.next)

@@ -106,12 +106,12 @@ int pmu_node_locate(const struct pmu_node *node, struct pmu_host_place *place)
 
     if (result < 0)
         return result;
-    place->folder = pmu_view_result(open("/", FLAGS));
+    place->folder = pmu_host_result(open("/", FLAGS));
     for (place->name = strsep(&rest, "/"); rest && place->folder >= 0;
          place->name = strsep(&rest, "/")) {
         int outer = place->folder;
 
-        place->folder = pmu_view_result(openat(outer, place->name, FLAGS));
+        place->folder = pmu_host_result(openat(outer, place->name, FLAGS));
         close(outer);
     }
     if (!*place->name)
@@ -126,13 +126,13 @@ int pmu_node_open_host(const struct pmu_node *node, int flags)
 
     if (result)
         return result;
-    result = pmu_view_result(
+    result = pmu_host_result(
         openat(place.folder, place.name, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC));
     close(place.folder);
     return result;
 }
 
-int pmu_node_pin(struct pmu_node *node)
+int pmu_node_keep_origin(struct pmu_node *node)
 {
     struct pmu_path path;
 

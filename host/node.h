@@ -1,8 +1,11 @@
-/* The inside of a view: the part of the tree that the guest has met. */
+/*
+ * The inside of a view: a tree of nodes (inodes) and entries (names). It holds what the guest has
+ * made, and those of the host's files that it has come upon so far.
+ */
 #ifndef HOST_NODE_H
 #define HOST_NODE_H
 
-#include <errno.h>
+#include <fcntl.h>
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -26,7 +29,7 @@ struct pmu_node {
     struct pmu_entry *entries; /* of a folder, by name */
     char *target;              /* of a link */
 
-    /* If it is the host's, it lies at `origin`, or else under its first name. */
+    /* A node of the host's lies there at `origin`, or if that is null under its first name. */
     bool on_host, writable;
     char *origin;
     bool leads_to_writable;
@@ -43,7 +46,7 @@ struct pmu_node {
     nlink_t links;
     dev_t device; /* the host's that holds it */
     struct timespec modified;
-    bool keeps_time; /* `modified` is the guest's doing */
+    bool keeps_time; /* the guest has set `modified`, so the host's time does not show */
 
     struct {
         dev_t device;
@@ -61,11 +64,7 @@ struct pmu_view {
 };
 
 enum { PMU_VIEW_ROOT = 1 };
-
-static inline int pmu_view_result(long host_result)
-{
-    return host_result < 0 ? -errno : (int)host_result;
-}
+enum { PMU_NODE_FOLDER = O_PATH | O_DIRECTORY }; /* flags that open a folder for the *at() calls */
 
 /* node.c. The calls that make something return null if memory has run out. */
 
@@ -75,7 +74,7 @@ struct pmu_entry *pmu_entry_find(const struct pmu_node *folder, const char *name
 struct pmu_entry *pmu_entry_get(struct pmu_node *folder, const char *name);
 /* `node` may be null. */
 void pmu_entry_set(struct pmu_entry *entry, struct pmu_node *node);
-/* The root's is itself, and a removed folder has none. */
+/* The root is its own parent, and a removed folder has none. */
 struct pmu_node *pmu_node_parent(struct pmu_node *node);
 
 /* Where the host has a node, for the *at() calls. */
@@ -85,18 +84,18 @@ struct pmu_host_place {
     struct pmu_path path;
 };
 
-/* Opens the folder, by way of no link. The caller closes it. */
+/* Opens the folder that holds a node on the host, following no link. The caller closes it. */
 int pmu_node_locate(const struct pmu_node *node, struct pmu_host_place *place);
 /* Opens the host's file or folder itself. */
 int pmu_node_open_host(const struct pmu_node *node, int flags);
-/* Before the layer changes its names: remembers where the host has it. */
-int pmu_node_pin(struct pmu_node *node);
+/* Sets `origin`. Call it before the layer changes the node's names. */
+int pmu_node_keep_origin(struct pmu_node *node);
 
 /* contents.c */
 
 /* Gives a file empty contents in the layer. */
 int pmu_node_start_contents(struct pmu_node *node);
-/* Closes the descriptor, unless it is in use or holds all that there is of a file with a name. */
+/* Closes the descriptor, unless the file is open, or has a name and exists only in the layer. */
 void pmu_node_release(struct pmu_node *node);
 
 #endif

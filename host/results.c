@@ -131,7 +131,7 @@ void pmu_results_release(struct pmu_results *results)
         close(results->folders[--results->depth]);
 }
 
-/* A folder that is there already is shared. */
+/* A folder that exists already is used as it is. */
 static enum pmu_status enter(struct pmu_results *results, const char *name, mode_t mode,
                              struct pmu_error *error)
 {
@@ -154,8 +154,7 @@ static enum pmu_status enter(struct pmu_results *results, const char *name, mode
 
 static bool is_component(const char *name)
 {
-    return *name && strlen(name) <= NAME_MAX && !strchr(name, '/') && strcmp(name, ".") != 0 &&
-           strcmp(name, "..") != 0;
+    return *name && strlen(name) <= NAME_MAX && !strchr(name, '/') && !pmu_path_is_dots(name);
 }
 
 enum pmu_status pmu_results_entry(struct pmu_results *results, const char *name, mode_t mode,
@@ -201,7 +200,7 @@ enum pmu_status pmu_results_data(struct pmu_results *results, const void *bytes,
     return PMU_OK;
 }
 
-/* An empty file claims the name, which works on every file system, and the draft replaces it. */
+/* Claims a free name with an empty file, as every file system can, then moves the draft there. */
 static enum pmu_status finish_file(struct pmu_results *results, uint64_t size,
                                    struct pmu_error *error)
 {

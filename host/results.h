@@ -1,6 +1,7 @@
 /*
- * Writes the files that the command left. The guest is not trusted: each name is one component,
- * is made relative to an open folder, follows no link and replaces nothing.
+ * Writes the files that a command left into the output folder, given a depth-first list of them.
+ * The guest is not trusted: each name is one part of a path, is created relative to an open folder,
+ * follows no link and replaces nothing.
  */
 #ifndef HOST_RESULTS_H
 #define HOST_RESULTS_H
@@ -39,10 +40,10 @@ void pmu_results_unwind(struct pmu_results *results);
 /* The same, and closes the top. */
 void pmu_results_release(struct pmu_results *results);
 
-/* Control characters in the guest's names are kept from the user's terminal. */
+/* Tells the user something. Control characters, which a guest may have put in, become '?'. */
 void pmu_results_notify(const struct pmu_results *results, struct pmu_path message);
 
-/* An entry starts a file or a folder, or is a whole link. The end is of the innermost of those. */
+/* An entry starts a file or a folder, or is a whole link. An end closes the innermost one. */
 enum pmu_status pmu_results_entry(struct pmu_results *results, const char *name, mode_t mode,
                                   const char *target, struct pmu_error *error);
 enum pmu_status pmu_results_data(struct pmu_results *results, const void *bytes, size_t size,

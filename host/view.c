@@ -76,13 +76,13 @@ enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
     for (struct pmu_node *node = place.node; !node->leads_to_writable; node = pmu_node_parent(node))
         node->leads_to_writable = true;
     place.node->writable = true;
-    /* An earlier call may have met folders below this one. Each comes after its parent. */
+    /* An earlier call may have made nodes below this one. Each comes after its parent. */
     for (size_t number = place.node->number; number < view->count; number++)
         view->nodes[number]->writable |= pmu_node_parent(view->nodes[number])->writable;
     return PMU_OK;
 }
 
-static int make_up(struct pmu_view *view, struct pmu_view_place *place, mode_t mode)
+static int synthesize(struct pmu_view *view, struct pmu_view_place *place, mode_t mode)
 {
     struct pmu_entry *entry = pmu_entry_get(place->folder, place->name);
 
@@ -94,8 +94,8 @@ static int make_up(struct pmu_view *view, struct pmu_view_place *place, mode_t m
     return 0;
 }
 
-int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const char *target,
-                     struct pmu_node **node)
+int pmu_view_synthesize(struct pmu_view *view, const char *path, mode_t mode, const char *target,
+                        struct pmu_node **node)
 {
     struct pmu_view_place place = {.node = view->nodes[PMU_VIEW_ROOT]};
     struct pmu_path parts = pmu_path("%s", path);
@@ -106,7 +106,7 @@ int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const
 
         result = pmu_view_resolve(view, place.node, name, rest, &place);
         if (!result && !(rest && place.node))
-            result = make_up(view, &place, rest ? FOLDER_MODE : mode);
+            result = synthesize(view, &place, rest ? FOLDER_MODE : mode);
     }
     *node = place.node;
     return result || !target || (place.node->target = strdup(target)) ? result : -ENOMEM;
@@ -115,7 +115,7 @@ int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const
 int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin)
 {
     struct pmu_node *node;
-    int result = pmu_view_make_up(view, path, FOLDER_MODE, NULL, &node);
+    int result = pmu_view_synthesize(view, path, FOLDER_MODE, NULL, &node);
 
     if (result || !origin)
         return result;
@@ -143,14 +143,14 @@ static int host_status(const struct pmu_node *node, struct stat *status)
     struct pmu_host_place place;
 
     if (node->descriptor >= 0)
-        return pmu_view_result(fstat(node->descriptor, status));
+        return pmu_host_result(fstat(node->descriptor, status));
     if (!node->on_host || (node->writable && !node->names))
         return 0;
 
     int result = pmu_node_locate(node, &place);
     if (result)
         return result;
-    result = pmu_view_result(fstatat(place.folder, place.name, status, AT_SYMLINK_NOFOLLOW));
+    result = pmu_host_result(fstatat(place.folder, place.name, status, AT_SYMLINK_NOFOLLOW));
     close(place.folder);
     return result;
 }

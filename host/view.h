@@ -1,10 +1,11 @@
 /*
- * The host's files as a guest sees them, under a private layer that takes its changes. Only below a
- * writable folder do those reach the host. Nothing that varies from run to run shows: root owns
- * every file, and files are numbered as they are met.
+ * A *view* is the host's tree of files as a guest sees it, under a *private layer* that takes the
+ * guest's changes, much as in overlayfs. Changes reach the host only below a folder that has been
+ * made writable. Nothing that varies from run to run shows: root owns every file, and files are
+ * numbered in the order in which the guest comes upon them.
  *
  * The guest is not trusted. The host never follows a link on its behalf, and its /proc and /sys are
- * empty. The layer has no name on the host, so a kill leaves nothing behind.
+ * empty. The layer's files have no names on the host, so a killed run leaves nothing behind.
  *
  * Calls that return an int give a negated errno when they fail. A `name` is one part of a path.
  */
@@ -32,8 +33,7 @@ void pmu_view_free(struct pmu_view *view);
 /* The time that changes get. No file of the host's seems newer than the first that is set. */
 void pmu_view_set_time(struct pmu_view *view, struct timespec now);
 
-/* Makes a folder of the host's writable, with all that is below it. Call it before any other use.
- */
+/* Makes a folder of the host's writable, with all below it. Call it before any other use. */
 enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
                                       struct pmu_error *error);
 /*
@@ -41,17 +41,17 @@ enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
  * that lead there are made up if need be. None of this counts as a change.
  */
 int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin);
-/* The same for a link to `target`, or for a file that has no contents and cannot be opened. */
-int pmu_view_make_up(struct pmu_view *view, const char *path, mode_t mode, const char *target,
-                     struct pmu_node **node);
+/* Makes up, in the same way, a link to `target` or a file that cannot be opened. */
+int pmu_view_synthesize(struct pmu_view *view, const char *path, mode_t mode, const char *target,
+                        struct pmu_node **node);
 
-/* The root's is 1. */
+/* The root's number is 1. */
 uint64_t pmu_node_number(const struct pmu_node *node);
 /* Null if there is none of that number. */
 struct pmu_node *pmu_view_node(const struct pmu_view *view, uint64_t number);
 /* Its absolute path. Returns the length. */
 int pmu_node_path(const struct pmu_node *node, struct pmu_path *path);
-/* The three times are alike, and the device is 0. */
+/* The three times are equal, and the device is 0. */
 int pmu_view_status(struct pmu_view *view, struct pmu_node *node, struct stat *status);
 /* Null if it is no link. */
 const char *pmu_node_target(const struct pmu_node *node);
@@ -68,14 +68,14 @@ struct pmu_view_place {
     struct pmu_node *node; /* null if nothing has that name */
 };
 
-/* A relative path starts at `from`. A link at the end is followed if `follow` or a slash says so.
- */
+/* A relative path starts at `from`. A final link is followed if `follow` or a slash says so. */
 int pmu_view_resolve(struct pmu_view *view, struct pmu_node *from, const char *path, bool follow,
                      struct pmu_view_place *place);
 
 /*
- * Calls `each` for ".", ".." and then the other names, sorted. It must not change the folder. What
- * earlier runs handed back is not listed, so that they do not change this one.
+ * Calls `each`, unless it is null, for ".", ".." and then the other names, sorted. It must not
+ * change the folder. What earlier runs handed back is left out, so that they do not affect this
+ * one.
  */
 typedef void pmu_view_visitor(void *context, const char *name, struct pmu_node *node, mode_t type);
 int pmu_view_list(struct pmu_view *view, struct pmu_node *folder, pmu_view_visitor *each,
@@ -118,9 +118,9 @@ int pmu_view_set_modified(struct pmu_view *view, struct pmu_node *node, struct t
 /* hand_back.c */
 
 /*
- * Writes out what the layer has gained, and says what it has lost. Files below the folder `start`
- * go by their relative names, and others below PMU_VIEW_OUTSIDE. Hidden folders of `home`, which
- * may be null, stay behind.
+ * Copies out the files that are new or changed in the layer, and reports those that were removed.
+ * Files below the folder `start` go by their relative names, and others below PMU_VIEW_OUTSIDE.
+ * Hidden folders of `home`, which may be null, stay behind.
  */
 #define PMU_VIEW_OUTSIDE "outside"
 enum pmu_status pmu_view_hand_back(struct pmu_view *view, struct pmu_node *start, const char *home,

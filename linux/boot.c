@@ -35,7 +35,7 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char pmu_agent_start[], pmu_agent_end[];
 
-/* The agent is all that it holds. Files come faster through the agent than through a cpio. */
+/* The initramfs holds only the agent. Other files come faster through the agent than a cpio. */
 static enum pmu_status build_initramfs(struct pmu_bytes *cpio, struct pmu_error *error)
 {
     size_t size = (uintptr_t)pmu_agent_end - (uintptr_t)pmu_agent_start;
@@ -79,7 +79,7 @@ enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error)
     return status;
 }
 
-/* The objects that hold our code and Unicorn's: the state in a snapshot is theirs. */
+/* Adds to the key the files that hold our code and Unicorn's, whose state a snapshot holds. */
 static int key_object(struct dl_phdr_info *object, size_t size, void *key)
 {
     const char *name = object->dlpi_name;
@@ -92,7 +92,7 @@ static int key_object(struct dl_phdr_info *object, size_t size, void *key)
     return 0;
 }
 
-/* Whole, so that a field added to either struct is in the key. */
+/* Adds both structs whole, so that a field added to either is in the key. */
 static void key_model(struct pmu_cache_key *key, struct pmu_config model)
 {
     const struct pmu_profile *profile = model.profile ?: pmu_profile_default(PMU_ARCH_X86_64);

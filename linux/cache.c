@@ -53,6 +53,11 @@ struct pmu_path pmu_cache_path(const char *name)
     return pmu_path("%s/.cache/pmuemu/%s", home ? home : "", name);
 }
 
+struct pmu_path pmu_cache_kernel(const char *version)
+{
+    return pmu_cache_path(pmu_path("kernels/%s", version).text);
+}
+
 enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error)
 {
     struct pmu_path path = pmu_cache_path(name);
@@ -95,7 +100,7 @@ static size_t list_entries(const char *folder, struct cache_entry **entries)
         struct pmu_path path = pmu_path("%s/%s", folder, name);
         struct stat info;
 
-        if (!*entries || !strcmp(name, ".") || !strcmp(name, "..") || lstat(path.text, &info))
+        if (!*entries || pmu_path_is_dots(name) || lstat(path.text, &info))
             continue;
         if (name[0] != '.') {
             struct cache_entry *entry = &(*entries)[count++];

@@ -1,4 +1,4 @@
-/* The user's cache, and telling when what an entry was made from has changed. */
+/* The user's cache of kernels and snapshots. An entry is named by a hash of its inputs. */
 #ifndef LINUX_CACHE_H
 #define LINUX_CACHE_H
 
@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 
-/* Names whatever was made from some inputs, and changes when any of them does. Start from zero. */
+/* A hash of some inputs, which changes when any of them does. Start from zero. */
 struct pmu_cache_key {
     uint64_t low, high;
 };
@@ -19,9 +19,11 @@ struct pmu_path pmu_cache_key_path(const struct pmu_cache_key *key, const char *
 
 /* A folder of the user's cache, which need not exist. */
 struct pmu_path pmu_cache_path(const char *name);
-/* The same, created and with its links resolved. */
+/* The folder of a fetched kernel, such as "6.12", which need not exist either. */
+struct pmu_path pmu_cache_kernel(const char *version);
+/* As pmu_cache_path(), but created and with its links resolved. */
 enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error);
-/* Notes that an entry was used just now. */
+/* Records that an entry was used just now. */
 void pmu_cache_touch(const char *entry);
 /* Removes the entries least recently used until both bounds hold, but never the last one. */
 void pmu_cache_trim(const char *folder, unsigned most_entries, uint64_t most_bytes);

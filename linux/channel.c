@@ -1,18 +1,14 @@
-/* Serves the agent's calls. Any program in the guest could make them, so nothing is taken on trust.
- */
+/* Serves the agent's calls. Any program in the guest could make them, so none is trusted. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/bits.h"
 #include "base/error.h"
 #include "linux/guest.h"
-
-enum { PAGE_BYTES = 4096, SECOND_NS = 1000000000 };
 
 _Static_assert((int)PMU_AGENT_MAX_DEPTH == PMU_RESULTS_MAX_DEPTH,
                "the agent stops where the host would");
@@ -22,75 +18,75 @@ static bool is_mapped(struct pmu_pc *pc, uint64_t start, uint64_t size)
 {
     char byte;
 
-    for (uint64_t at = 0; at < size; at += PAGE_BYTES - (start + at) % PAGE_BYTES) {
+    for (uint64_t at = 0; at < size; at += PMU_AGENT_PAGE - (start + at) % PMU_AGENT_PAGE) {
         if (!pmu_pc_copy_virtual(pc, start + at, &byte, 1, false))
             return false;
     }
     return true;
 }
 
-static void close_order_file(struct pmu_linux *guest)
+static void close_action_file(struct pmu_linux *guest)
 {
-    if (guest->order_file >= 0)
-        close(guest->order_file);
-    guest->order_file = -1;
+    if (guest->action_file >= 0)
+        close(guest->action_file);
+    guest->action_file = -1;
 }
 
-static enum pmu_status give_order(struct pmu_linux *guest)
+static enum pmu_status give_action(struct pmu_linux *guest)
 {
-    const struct pmu_order *order = guest->order = guest->next_order;
-    struct pmu_agent_order *given = (struct pmu_agent_order *)guest->buffer;
+    const struct pmu_action *action = guest->action = guest->next_action;
+    struct pmu_agent_action *given = (struct pmu_agent_action *)guest->buffer;
 
-    close_order_file(guest);
-    guest->next_order = order->next;
+    close_action_file(guest);
+    guest->next_action = action->next;
     guest->log.last[0] = '\0';
     memset(given, 0, sizeof *given);
-    given->kind = order->kind;
-    given->mode = order->mode;
-    given->size = order->size;
-    given->time = order->time;
-    given->argument_count = order->argument_count;
-    snprintf(given->path, sizeof given->path, "%s", order->path);
+    given->kind = action->kind;
+    given->mode = action->mode;
+    given->size = action->size;
+    given->time = action->time;
+    given->argument_count = action->argument_count;
+    snprintf(given->path, sizeof given->path, "%s", action->path);
     guest->measured = guest->phase != PMU_LINUX_BOOTING &&
-                      (order->kind == PMU_ORDER_MODULE || order->kind == PMU_ORDER_RUN);
-    if (order->kind == PMU_ORDER_RUN)
+                      (action->kind == PMU_ACTION_MODULE || action->kind == PMU_ACTION_RUN);
+    if (action->kind == PMU_ACTION_RUN)
         guest->phase = PMU_LINUX_RUNNING;
-    if (order->kind == PMU_ORDER_FILE &&
-        (guest->order_file = open(order->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-        return pmu_path_fail(&guest->error, "read", order->path);
+    if (action->kind == PMU_ACTION_FILE &&
+        (guest->action_file = open(action->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+        return pmu_path_fail(&guest->error, "read", action->path);
     return PMU_OK;
 }
 
 static enum pmu_status give_payload(struct pmu_linux *guest, uint64_t offset, size_t size)
 {
-    const struct pmu_order *order = guest->order;
+    const struct pmu_action *action = guest->action;
 
-    if (!order || offset > order->size || size > order->size - offset)
+    if (!action || offset > action->size || size > action->size - offset)
         return PMU_OK;
-    if (order->payload)
-        memcpy(guest->buffer, order->payload + offset, size);
-    else if (pread(guest->order_file, guest->buffer, size, offset) != (ssize_t)size)
+    if (action->payload)
+        memcpy(guest->buffer, action->payload + offset, size);
+    else if (pread(guest->action_file, guest->buffer, size, offset) != (ssize_t)size)
         return pmu_fail(&guest->error, PMU_ERR_SYSTEM, "%s shrank or failed while it was read",
-                        order->path);
+                        action->path);
     return PMU_OK;
 }
 
 static enum pmu_status report_failure(struct pmu_linux *guest, int cause)
 {
-    const struct pmu_order *order = guest->order;
+    const struct pmu_action *action = guest->action;
     const char *said = guest->log.last;
 
-    if (order && order->kind == PMU_ORDER_MODULE)
+    if (action && action->kind == PMU_ACTION_MODULE)
         return pmu_fail(&guest->error, PMU_ERR_INPUT, "Linux %s refused %s: %s%s%s",
-                        guest->kernel.release, order->label, strerror(cause),
+                        guest->kernel.release, action->label, strerror(cause),
                         *said ? "\nIts last message: " : "", said);
-    if (order && order->kind == PMU_ORDER_MOUNT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
+    if (action && action->kind == PMU_ACTION_MOUNT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
         return pmu_fail(&guest->error, PMU_ERR_UNSUPPORTED,
                         "Linux %s has no FUSE, which shows it the host's files: build it with "
                         "CONFIG_FUSE_FS=y, or =m with its modules at hand, or use --isolated",
                         guest->kernel.release);
     return pmu_fail(&guest->error, PMU_ERR_SYSTEM, "in the guest, %s failed%s%s: %s", guest->buffer,
-                    order ? " for " : "", order ? order->path : "", strerror(cause));
+                    action ? " for " : "", action ? action->path : "", strerror(cause));
 }
 
 bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size)
@@ -107,7 +103,8 @@ static size_t serve_files(struct pmu_linux *guest, size_t size, uint64_t date_ns
     if (guest->phase == PMU_LINUX_BOOTING)
         guest->replier = guest->boot_fuse;
     else if ((guest->replier = guest->fuse))
-        pmu_view_set_time(guest->view, (struct timespec){date_ns / SECOND_NS, date_ns % SECOND_NS});
+        pmu_view_set_time(guest->view, (struct timespec){date_ns / PMU_AGENT_SECOND_NS,
+                                                         date_ns % PMU_AGENT_SECOND_NS});
     return guest->replier ? pmu_fuse_serve(guest->replier, guest->buffer, size) : 0;
 }
 
@@ -135,8 +132,8 @@ static enum pmu_status take_result(struct pmu_linux *guest, const struct pmu_age
 static enum pmu_status serve(struct pmu_linux *guest, struct pmu_agent_request *request)
 {
     switch (request->call) {
-    case PMU_CALL_ORDER:
-        return guest->next_order ? give_order(guest) : PMU_OK;
+    case PMU_CALL_ACTION:
+        return guest->next_action ? give_action(guest) : PMU_OK;
     case PMU_CALL_PAYLOAD:
         return give_payload(guest, request->argument, request->size);
     case PMU_CALL_INPUT:
@@ -186,20 +183,20 @@ static void answer(struct pmu_linux *guest, struct pmu_agent_request *request)
         pmu_pc_copy_virtual(guest->pc, request->buffer, guest->buffer, request->size, true);
 }
 
-static void ring(void *context, uint64_t offset, unsigned wide, uint64_t address)
+static void on_doorbell(void *context, uint64_t offset, unsigned width, uint64_t address)
 {
     struct pmu_linux *guest = context;
     struct pmu_agent_request request;
     bool was_measured = guest->measured;
 
-    if (offset || wide != sizeof(uint32_t) || guest->status ||
+    if (offset || width != sizeof(uint32_t) || guest->status ||
         pmu_pc_copy_virtual(guest->pc, address, &request, sizeof request, false) !=
             sizeof request ||
         request.size > PMU_AGENT_MAX_BUFFER || !is_mapped(guest->pc, request.buffer, request.size))
         return;
-    if (guest->phase == PMU_LINUX_BOOTING && request.call == PMU_CALL_ORDER &&
-        guest->next_order == guest->first_job) {
-        close_order_file(guest);
+    if (guest->phase == PMU_LINUX_BOOTING && request.call == PMU_CALL_ACTION &&
+        guest->next_action == guest->first_job) {
+        close_action_file(guest);
         guest->phase = PMU_LINUX_BOOTED;
     } else {
         answer(guest, &request);
@@ -213,7 +210,7 @@ static void ring(void *context, uint64_t offset, unsigned wide, uint64_t address
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error)
 {
     struct pmu_device doorbell = {
-        .base = PMU_AGENT_PORT, .size = sizeof(uint32_t), .context = guest, .write = ring};
+        .base = PMU_AGENT_PORT, .size = sizeof(uint32_t), .context = guest, .write = on_doorbell};
 
     return pmu_chipset_add(pmu_pc_chipset(guest->pc), PMU_SPACE_PORTS, &doorbell, error);
 }

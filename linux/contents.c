@@ -1,4 +1,4 @@
-/* Decides what the guest gets: the system that is part of the boot, and then the job. */
+/* Decides which files and modules the guest gets: those of the boot, then those of the job. */
 #include <paths.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,9 +9,9 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "linux/cache.h"
+#include "linux/dependencies.h"
 #include "linux/guest.h"
 #include "linux/modules.h"
-#include "linux/needs.h"
 #include "linux/perf.h"
 
 /* The files leave the kernel an eighth of the memory, and this much more. */
@@ -19,7 +19,7 @@
 
 static const char *const usual_places[] = {"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin"};
 
-/* It comes with the job, or every package installed on the host would cost a boot. */
+/* This comes with the job, or each package installed on the host would force a new boot. */
 static const char library_index[] = "/etc/ld.so.cache";
 
 /* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
@@ -37,8 +37,8 @@ static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *erro
     struct pmu_path perf, real;
 
     if (!find_tool("perf", &perf)) {
-        pmu_linux_notify(guest, pmu_path("the guest has no perf, as there is none in PATH "
-                                         "(Debian's package is linux-perf)"));
+        PMU_LINUX_NOTIFY(guest, "the guest has no perf, as there is none in PATH "
+                                "(Debian's package is linux-perf)");
         return PMU_OK;
     }
     if (pmu_perf_unwrap(perf.text, &guest->perf)) {
@@ -52,7 +52,7 @@ static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *erro
 
     /* The guest finds it even with another PATH. */
     if (!status && realpath(perf.text, real.text) && strcmp(real.text, usual) != 0 &&
-        !pmu_plan_order(&guest->plan, PMU_ORDER_LINK, usual, real.text, strlen(real.text)))
+        !pmu_plan_add(&guest->plan, PMU_ACTION_LINK, usual, real.text, strlen(real.text)))
         return pmu_fail_memory(error);
     return status;
 }
@@ -69,10 +69,11 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
                         "the guest needs the host's busybox, and there is none in PATH (Debian's "
                         "package is busybox-static)");
     if (!*guest->kernel.modules)
-        pmu_linux_notify(guest, pmu_path("found no modules for Linux %s, so the guest has only the "
-                                         "drivers that are built in: give --kernel a package or a "
-                                         "build tree",
-                                         guest->kernel.release));
+        PMU_LINUX_NOTIFY(guest,
+                         "found no modules for Linux %s, so the guest has only the "
+                         "drivers that are built in: give --kernel a package or a "
+                         "build tree",
+                         guest->kernel.release);
     plan->room = guest->cached.room = memory - pmu_min(memory, KERNEL_BYTES);
     for (size_t i = 0; !status && i < PMU_COUNT(usual_places); i++) {
         if (pmu_path_exists(usual_places[i]))
@@ -83,7 +84,7 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
     if (status || (status = pmu_plan_bring(plan, busybox.text, error)) ||
         (status = plan_perf(guest, error)))
         return status;
-    if (!pmu_plan_order(plan, PMU_ORDER_FURNISH, pmu_path_absolute(busybox.text).text, NULL, 0))
+    if (!pmu_plan_add(plan, PMU_ACTION_SYSTEM, pmu_path_absolute(busybox.text).text, NULL, 0))
         return pmu_fail_memory(error);
     guest->key = plan->content;
     pmu_cache_key_add(&guest->key, &guest->config.isolated, sizeof guest->config.isolated);
@@ -160,12 +161,12 @@ static enum pmu_status choose_start(struct pmu_linux *guest, struct pmu_error *e
 static enum pmu_status plan_start(struct pmu_linux *guest, struct pmu_error *error)
 {
     const char *home = pmu_linux_variable(guest, "HOME") ?: "";
-    struct pmu_order *order =
-        pmu_plan_order(&guest->plan, PMU_ORDER_START, guest->folder.text, home, strlen(home));
+    struct pmu_action *action =
+        pmu_plan_add(&guest->plan, PMU_ACTION_START, guest->folder.text, home, strlen(home));
 
-    if (!order)
+    if (!action)
         return pmu_fail_memory(error);
-    order->time = guest->date;
+    action->time = guest->date;
     return PMU_OK;
 }
 
@@ -200,7 +201,7 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
     if (pmu_path_search(name, &program)) {
         if (!strcmp(pmu_path_absolute(program.text).text, guest->perf_wrapper.text))
             program = guest->perf;
-        if ((status = pmu_needs_check(program.text, error)) ||
+        if ((status = pmu_dependencies_check(program.text, error)) ||
             (!guest->view && (status = pmu_plan_bring(&guest->plan, program.text, error))))
             return status;
     }
@@ -208,27 +209,27 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
         (status = plan_start(guest, error)))
         return status;
 
-    struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_RUN, program.text, NULL, 0);
-    FILE *words = order ? open_memstream(&order->payload, &size) : NULL;
+    struct pmu_action *action = pmu_plan_add(&guest->plan, PMU_ACTION_RUN, program.text, NULL, 0);
+    FILE *words = action ? open_memstream(&action->payload, &size) : NULL;
 
     if (!words)
         return pmu_fail_memory(error);
-    order->mode = guest->streams.flags;
-    order->argument_count = put_words(words, guest->config.arguments);
+    action->mode = guest->streams.flags;
+    action->argument_count = put_words(words, guest->config.arguments);
     put_environment(words, guest);
     if (fclose(words))
         return pmu_fail_memory(error);
-    order->size = size;
+    action->size = size;
     return PMU_OK;
 }
 
 /* The guest has its own files in these folders. */
 static bool is_system_path(const char *real)
 {
-    static const char *const folders[] = {"/bin/", "/sbin/", "/usr/", "/etc/", "/proc/", "/sys/"};
+    static const char *const folders[] = {"/bin", "/sbin", "/usr", "/etc", "/proc", "/sys"};
 
     for (size_t i = 0; i < PMU_COUNT(folders); i++) {
-        if (!strncmp(real, folders[i], strlen(folders[i])))
+        if (pmu_path_below(real, folders[i]))
             return true;
     }
     return false;
@@ -241,14 +242,14 @@ void pmu_linux_suggest_paths(const struct pmu_linux *guest)
     for (const char *const *word = guest->config.arguments; !guest->view && *word; word++) {
         if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
             !is_system_path(real.text) && !pmu_plan_has(&guest->plan, real.text))
-            pmu_linux_notify(guest, pmu_path("the guest did not have %s: --add brings it", *word));
+            PMU_LINUX_NOTIFY(guest, "the guest did not have %s: --add brings it", *word);
     }
 }
 
 /* Modules come first, so that where they land in memory does not depend on the rest. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error)
 {
-    const struct pmu_order *last_of_boot = guest->plan.orders->prev;
+    const struct pmu_action *last_of_boot = guest->plan.actions->prev;
     enum pmu_status status = choose_start(guest, error);
 
     guest->plan.libraries = find_variable(guest, "LD_LIBRARY_PATH=");

@@ -18,9 +18,14 @@ enum { BLOCK_BYTES = 1 << 16, MOST_PACKAGES = 4 };
 const char *const pmu_deb_kernel_parts[] = {"linux-image-", "linux-binary-", "linux-modules-",
                                             "linux-base-", NULL};
 
-bool pmu_deb_recognise(const struct pmu_bytes *file)
+bool pmu_deb_recognise(const char *path)
 {
-    return file->size >= SARMAG && !memcmp(file->data, ARMAG, SARMAG);
+    struct pmu_bytes file = {0};
+    bool package = !pmu_bytes_map(path, &file, NULL) && file.size >= SARMAG &&
+                   !memcmp(file.data, ARMAG, SARMAG);
+
+    pmu_bytes_unmap(&file);
+    return package;
 }
 
 enum pmu_status pmu_deb_stage(const char *parent, struct pmu_path *staging, struct pmu_error *error)
@@ -77,7 +82,7 @@ static enum pmu_status extract(struct archive *data, const char *root, struct pm
     while ((result = archive_read_next_header(data, &entry)) == ARCHIVE_OK) {
         const char *twin = archive_entry_hardlink(entry);
 
-        /* libarchive makes the folders that files need. Their own times would age the root. */
+        /* libarchive makes folders as needed. With its stored time, the root would seem unused. */
         if (!archive_entry_pathname(entry) || archive_entry_filetype(entry) == AE_IFDIR)
             continue;
         make_link_relative(entry);

@@ -7,7 +7,7 @@
 /* What comes before the release in the names of a kernel's packages. Ends with null. */
 extern const char *const pmu_deb_kernel_parts[];
 
-bool pmu_deb_recognise(const struct pmu_bytes *file);
+bool pmu_deb_recognise(const char *path);
 
 /* A fresh folder inside the cache's `parent`, in which to unpack. */
 enum pmu_status pmu_deb_stage(const char *parent, struct pmu_path *staging,

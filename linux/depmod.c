@@ -16,8 +16,7 @@ static bool lies_in_cache(const char *path, const char *name)
 {
     struct pmu_path folder;
 
-    return realpath(pmu_cache_path(name).text, folder.text) &&
-           strstr(path, pmu_path("%s/", folder.text).text) == path;
+    return realpath(pmu_cache_path(name).text, folder.text) && pmu_path_below(path, folder.text);
 }
 
 static bool find_program(const char *name, struct pmu_path *program)
@@ -26,7 +25,7 @@ static bool find_program(const char *name, struct pmu_path *program)
 }
 
 /* Some builds of depmod look in lib/modules below their base, and others in usr/lib/modules. */
-static bool furnish_base(const char *base, const struct pmu_kernel *kernel)
+static bool prepare_base(const char *base, const struct pmu_kernel *kernel)
 {
     struct pmu_path modules = pmu_path("%s/lib/modules", base);
 
@@ -46,7 +45,7 @@ static enum pmu_status run(const char *program, bool busybox, const struct pmu_k
         return status;
     if (!busybox)
         words[1] = program;
-    if (!furnish_base(base.text, kernel))
+    if (!prepare_base(base.text, kernel))
         status = pmu_path_fail(error, "write in", base.text);
     else if (!(status = pmu_spawn(&spawn, error)) && spawn.status)
         status = pmu_fail(error, PMU_ERR_SYSTEM, "depmod failed:\n%s", spawn.output);
@@ -61,7 +60,7 @@ enum pmu_status pmu_depmod(const struct pmu_kernel *kernel, struct pmu_error *er
 
     if (!lies_in_cache(kernel->modules, "kernels") && !lies_in_cache(kernel->modules, "packages"))
         return PMU_OK;
-    /* A host with neither has no modprobe. */
+    /* A host with neither has no modprobe to read the index. */
     if (!find_program("depmod", &program) && !find_program("busybox", &program))
         return PMU_OK;
 

@@ -35,18 +35,13 @@ static int version_length(const char *text)
     return end;
 }
 
-static struct pmu_path fetched_folder(const char *version)
-{
-    return pmu_path("%s/%s", pmu_cache_path("kernels").text, version);
-}
-
-/* Settles on the version with which `release` starts. True if the cache has it. */
-static bool settle(struct pmu_kernel_outcome *outcome, const char *release)
+/* Chooses the version with which `release` starts. True if the cache has it. */
+static bool choose_version(struct pmu_kernel_outcome *outcome, const char *release)
 {
     struct pmu_path image;
 
     snprintf(outcome->version, sizeof outcome->version, "%.*s", version_length(release), release);
-    return outcome->kept = pmu_image_in_folder(fetched_folder(outcome->version).text, &image);
+    return outcome->kept = pmu_image_in_folder(pmu_cache_kernel(outcome->version).text, &image);
 }
 
 /*
@@ -139,7 +134,7 @@ static enum pmu_status download(struct fetch *fetch, struct pmu_error *error)
     enum pmu_status status = choose_release(fetch, error);
 
     fetch->count = 0;
-    if (status || settle(fetch->outcome, fetch->release) ||
+    if (status || choose_version(fetch->outcome, fetch->release) ||
         (status = add_with_parts(fetch, "linux-image-", error)) ||
         (status = add_with_parts(fetch, "linux-headers-", error)))
         return status;
@@ -170,7 +165,7 @@ static enum pmu_status unpack(const struct fetch *fetch, const char *package,
 
     if (fetch->apt.stop && *fetch->apt.stop)
         return pmu_fail(error, PMU_ERR_SYSTEM, "interrupted");
-    if (!pmu_path_match(staging, pmu_path("%s_*.deb", package).text, &file))
+    if (!pmu_path_match(staging, pmu_path("%s_*.deb", package).text, NULL, &file))
         return pmu_fail(error, PMU_ERR_SYSTEM, "apt did not download %s", package);
     return pmu_deb_unpack(file.text, pmu_path("%s/root", staging).text, error);
 }
@@ -203,7 +198,7 @@ static enum pmu_status relocate_headers(const struct fetch *fetch, struct pmu_er
 static enum pmu_status install(const struct fetch *fetch, struct pmu_error *error)
 {
     struct pmu_path root = pmu_path("%s/root", fetch->apt.folder.text), image;
-    struct pmu_path name = fetched_folder(fetch->outcome->version);
+    struct pmu_path name = pmu_cache_kernel(fetch->outcome->version);
     struct pmu_kernel kernel;
     enum pmu_status status = PMU_OK;
 
@@ -218,7 +213,7 @@ static enum pmu_status install(const struct fetch *fetch, struct pmu_error *erro
         (status = pmu_kernel_find(image.text, &kernel, error)) ||
         (status = pmu_depmod(&kernel, error)))
         return status;
-    /* A folder with no image goes out with the staging folder. */
+    /* An old folder with no image is moved into the staging folder, and so removed with it. */
     if (pmu_path_exists(name.text) && !pmu_image_in_folder(name.text, &image))
         rename(name.text, pmu_path("%s/broken", fetch->apt.folder.text).text);
     return pmu_deb_publish(root.text, name.text, error);
@@ -235,7 +230,7 @@ enum pmu_status pmu_kernel_fetch_request(const struct pmu_kernel_request *reques
     *outcome = (struct pmu_kernel_outcome){0};
     if (version && (!*version || version[version_length(version)]))
         return pmu_fail(error, PMU_ERR_INPUT, "\"%s\" is not a version such as 6.12", version);
-    if ((version || !request->suite) && settle(outcome, version ?: usual_version))
+    if ((version || !request->suite) && choose_version(outcome, version ?: usual_version))
         return PMU_OK;
     /* This removes no kernel, but what a killed fetch left. */
     pmu_cache_trim(pmu_cache_path("kernels").text, UINT_MAX, UINT64_MAX);

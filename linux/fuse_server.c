@@ -13,7 +13,7 @@
 
 /* Only the guest changes the view, so what its kernel has learnt stays true. */
 enum { VALID_SECONDS = 1 << 30 };
-enum { PAGE_BYTES = 4096, MOST_LISTINGS = 4096, OLDEST_MINOR_VERSION = 23 };
+enum { MOST_LISTINGS = 4096, OLDEST_MINOR_VERSION = 23 };
 
 /* An open folder's struct fuse_dirent records. Each one's `off` is the offset of the next. */
 struct listing {
@@ -50,11 +50,6 @@ static int put(const struct request *request, const void *reply, size_t size)
 {
     memcpy(request->fuse->reply, reply, size);
     return (int)size;
-}
-
-static int host_result(long result)
-{
-    return result < 0 ? -errno : (int)result;
 }
 
 static bool is_stream(const struct request *request)
@@ -111,7 +106,7 @@ static int initialize(const struct request *request)
         .congestion_threshold = UINT16_MAX,
         .max_write = PMU_AGENT_FUSE_DATA,
         .time_gran = 1,
-        .max_pages = PMU_AGENT_FUSE_DATA / PAGE_BYTES,
+        .max_pages = PMU_AGENT_FUSE_DATA / PMU_AGENT_PAGE,
     };
 
     if (in->major != FUSE_KERNEL_VERSION || in->minor < OLDEST_MINOR_VERSION)
@@ -128,8 +123,8 @@ static int describe_system(const struct request *request)
                                    .bavail = BLOCKS / 2,
                                    .files = FILES,
                                    .ffree = FILES / 2,
-                                   .bsize = PAGE_BYTES,
-                                   .frsize = PAGE_BYTES,
+                                   .bsize = PMU_AGENT_PAGE,
+                                   .frsize = PMU_AGENT_PAGE,
                                    .namelen = NAME_MAX}};
 
     return put(request, &out, sizeof out);
@@ -158,7 +153,7 @@ static int resize(const struct request *request, uint64_t size)
 
     if (result)
         return result;
-    if (!(result = host_result(ftruncate(pmu_node_descriptor(node), (off_t)size))))
+    if (!(result = pmu_host_result(ftruncate(pmu_node_descriptor(node), (off_t)size))))
         pmu_view_touch(request->view, node);
     pmu_view_close(node);
     return result;
@@ -166,11 +161,11 @@ static int resize(const struct request *request, uint64_t size)
 
 static int set_attributes(const struct request *request)
 {
-    enum { SECOND_NS = 1000000000 };
     const struct fuse_setattr_in *in = request->in;
     uint32_t valid = is_stream(request) ? 0 : in->valid;
-    struct timespec time = {(time_t)in->mtime,
-                            valid & FATTR_MTIME_NOW ? UTIME_NOW : in->mtimensec % SECOND_NS};
+    struct timespec time = {(time_t)in->mtime, valid & FATTR_MTIME_NOW
+                                                   ? UTIME_NOW
+                                                   : in->mtimensec % PMU_AGENT_SECOND_NS};
     int result = valid & FATTR_SIZE ? resize(request, in->size) : 0;
 
     if (!result && valid & FATTR_MODE)
@@ -191,40 +186,36 @@ static int read_link(const struct request *request)
     return target ? put(request, target, strlen(target)) : -EINVAL;
 }
 
-static int make(const struct request *request, mode_t mode, struct pmu_node **node)
+static int make(const struct request *request, mode_t mode)
 {
+    struct pmu_node *node;
     int result = pmu_view_create(request->view, request->node, request->names[0],
-                                 mode & (S_IFMT | ALLPERMS), request->names[1], node);
+                                 mode & (S_IFMT | ALLPERMS), request->names[1], &node);
 
     if (result)
         return result;
-    pmu_view_set_owner(*node, request->header->uid, request->header->gid);
-    return put_entry(request, *node);
+    pmu_view_set_owner(node, request->header->uid, request->header->gid);
+    return put_entry(request, node);
 }
 
 static int make_link(const struct request *request)
 {
-    struct pmu_node *node;
-
-    if (strlen(request->names[1]) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    return make(request, S_IFLNK | ACCESSPERMS, &node);
+    return strlen(request->names[1]) < PATH_MAX ? make(request, S_IFLNK | ACCESSPERMS)
+                                                : -ENAMETOOLONG;
 }
 
 static int make_node(const struct request *request)
 {
     const struct fuse_mknod_in *in = request->in;
-    struct pmu_node *node;
 
-    return make(request, in->mode, &node);
+    return make(request, in->mode);
 }
 
 static int make_folder(const struct request *request)
 {
     const struct fuse_mkdir_in *in = request->in;
-    struct pmu_node *node;
 
-    return make(request, S_IFDIR | (in->mode & ALLPERMS), &node);
+    return make(request, S_IFDIR | (in->mode & ALLPERMS));
 }
 
 static int create(const struct request *request)
@@ -232,10 +223,11 @@ static int create(const struct request *request)
     const struct fuse_create_in *in = request->in;
     struct fuse_open_out out = {.open_flags = FOPEN_KEEP_CACHE};
     struct pmu_node *node;
-    int size = make(request, S_IFREG | (in->mode & ALLPERMS), &node);
-    int result = size < 0 ? size : pmu_view_open(request->view, node, O_RDWR);
+    int size = make(request, S_IFREG | (in->mode & ALLPERMS));
+    int result =
+        size < 0 ? size : pmu_view_look_up(request->view, request->node, request->names[0], &node);
 
-    if (result)
+    if (result || (result = pmu_view_open(request->view, node, O_RDWR)))
         return result;
     memcpy(request->fuse->reply + size, &out, sizeof out);
     return size + (int)sizeof out;
@@ -295,8 +287,8 @@ static int read_file(const struct request *request)
 
     if (in->size > PMU_AGENT_FUSE_DATA)
         return -EINVAL;
-    return host_result(pread(pmu_node_descriptor(request->node), request->fuse->reply, in->size,
-                             (off_t)in->offset));
+    return pmu_host_result(pread(pmu_node_descriptor(request->node), request->fuse->reply, in->size,
+                                 (off_t)in->offset));
 }
 
 /* The descriptor takes writes only if it is the layer's, or lies in a writable folder. */
@@ -310,8 +302,8 @@ static int write_file(const struct request *request)
         return -EINVAL;
     if (is_stream(request))
         result = stream->write(stream->context, request->data, in->size) ?: (int)in->size;
-    else if ((result = host_result(pwrite(pmu_node_descriptor(request->node), request->data,
-                                          in->size, (off_t)in->offset))) > 0)
+    else if ((result = pmu_host_result(pwrite(pmu_node_descriptor(request->node), request->data,
+                                              in->size, (off_t)in->offset))) > 0)
         pmu_view_touch(request->view, request->node);
     if (result < 0)
         return result;

@@ -1,6 +1,6 @@
 /*
- * Serves a view to the guest's kernel, in the FUSE protocol. Any program in the guest could have
- * written a request, so none is taken on trust.
+ * Serves a view (host/view.h) to the guest's kernel, in the FUSE protocol. Any program in the guest
+ * could have written a request, so none is trusted.
  */
 #ifndef LINUX_FUSE_SERVER_H
 #define LINUX_FUSE_SERVER_H
@@ -26,7 +26,7 @@ void pmu_fuse_free(struct pmu_fuse *fuse);
  * is at most PMU_AGENT_FUSE_BUFFER, or 0 if there is none.
  */
 size_t pmu_fuse_serve(struct pmu_fuse *fuse, char *bytes, size_t size);
-/* The last one. */
+/* The reply to the last request. */
 const void *pmu_fuse_reply(const struct pmu_fuse *fuse);
 
 #endif

@@ -1,4 +1,8 @@
-/* The inside of a struct pmu_linux, which the files of this folder share. */
+/*
+ * The inside of a struct pmu_linux, which the files of this folder share. A run has two halves. The
+ * *boot* is the same for every command, and ends in a snapshot that is cached. The *job* is the
+ * rest: the user's modules, files and command. Each is a list of actions for the agent (plan.h).
+ */
 #ifndef LINUX_GUEST_H
 #define LINUX_GUEST_H
 
@@ -30,11 +34,11 @@ struct pmu_linux {
     bool measured;            /* the user's code is running: a module's or the command's */
     struct pmu_cache_key key; /* of all that affects the boot */
 
-    struct pmu_path perf, perf_wrapper; /* the script that stands for it in PATH, or "" */
+    struct pmu_path perf, perf_wrapper; /* the wrapper is a script in PATH that runs perf, or "" */
     struct pmu_path folder;             /* where the command starts */
     struct timespec date;               /* and when */
 
-    /* Null in an isolated guest. The boot has a view of its own, which knows nothing of the job. */
+    /* All null in an isolated guest. The boot has its own view, which knows nothing of the job. */
     struct pmu_view *view, *boot_view;
     struct pmu_fuse *fuse, *boot_fuse;
     struct pmu_fuse *replier; /* the one of those that had the last request */
@@ -42,10 +46,10 @@ struct pmu_linux {
     struct pmu_plan cached; /* the host's files that the booted guest has read */
 
     struct pmu_plan plan;
-    struct pmu_order *first_job; /* the orders before it are part of the boot */
-    struct pmu_order *order, *next_order;
-    int order_file; /* open on `order`, or -1 */
-    char *buffer;   /* PMU_AGENT_MAX_BUFFER bytes and a null */
+    struct pmu_action *first_job; /* the actions before it are part of the boot */
+    struct pmu_action *action, *next_action;
+    int action_file; /* open on `action`, or -1 */
+    char *buffer;    /* PMU_AGENT_MAX_BUFFER bytes and a null */
 
     struct pmu_kernel_log log;
     struct pmu_streams streams;
@@ -62,10 +66,8 @@ struct pmu_linux {
     struct pmu_error error;
 };
 
-/* In linux.c. */
-
-/* Control characters, which the guest may have put in it, are kept from the user's terminal. */
-void pmu_linux_notify(const struct pmu_linux *guest, struct pmu_path message);
+/* As pmu_results_notify(), with the arguments of printf(). */
+#define PMU_LINUX_NOTIFY(guest, ...) pmu_results_notify(&(guest)->results, pmu_path(__VA_ARGS__))
 
 /* In contents.c. */
 
@@ -75,9 +77,9 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
 enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error);
 /* Plans the command and what comes with it. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
-/* After the command has failed: names any argument that is a file of the host's alone. */
+/* After the command has failed: names any argument that is a file that the guest did not have. */
 void pmu_linux_suggest_paths(const struct pmu_linux *guest);
-/* Its value in the command's environment, or null. */
+/* The value of a variable in the command's environment, or null. */
 const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
 
 /* In root.c. */
@@ -86,8 +88,7 @@ const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
 enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *error);
 /* Plans for that tree to be the root. */
 enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *error);
-/* Plans for the guest to read the files that the command line names, before anything is measured.
- */
+/* Plans for the guest to read the files that the command line names, before counting starts. */
 enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
                                        struct pmu_error *error);
 /* Writes out the private layer, if there is one. It needs nothing of the machine. */
@@ -104,12 +105,14 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
 
 /* In channel.c. */
 
+/* Adds the port through which the agent makes its calls. */
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
 /* False if nobody reads the stream any more, or if the run has failed over it. */
 bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size);
 
 /* In kallsyms.c. */
 
+/* Has the model's messages name kernel addresses by their symbols. */
 void pmu_linux_name_addresses(struct pmu_linux *guest);
 
 #endif

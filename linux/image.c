@@ -2,11 +2,8 @@
 
 #include <ctype.h>
 #include <elf.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/utsname.h>
-
-#include "base/bits.h"
 
 /* From the setup header, in Linux's Documentation/arch/x86/boot.rst. */
 enum { SETUP_MAGIC_AT = 0x202, SETUP_VERSION_POINTER_AT = 0x20e, SETUP_VERSION_BASE = 0x200 };
@@ -43,29 +40,10 @@ bool pmu_image_read_release(const struct pmu_bytes *image, struct pmu_kernel *ke
     return length;
 }
 
-/* Of the files below `folder` that match a shell pattern, the highest version. */
+/* A link that leads nowhere does not count. */
 static bool match(const char *folder, const char *pattern, struct pmu_path *image)
 {
-    char escaped[2 * PATH_MAX + 1] = "";
-    const char *best = NULL;
-    glob_t found;
-
-    for (size_t i = 0, length = 0; i < PATH_MAX && folder[i]; i++) {
-        if (strchr("*?[\\", folder[i]))
-            escaped[length++] = '\\';
-        escaped[length++] = folder[i];
-    }
-    if (glob(pmu_path("%s/%s", escaped, pattern).text, 0, NULL, &found))
-        return false;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (pmu_path_exists(found.gl_pathv[i]) &&
-            (!best || strverscmp(found.gl_pathv[i], best) > 0))
-            best = found.gl_pathv[i];
-    }
-    if (best)
-        *image = pmu_path("%s", best);
-    globfree(&found);
-    return best;
+    return pmu_path_match(folder, pattern, pmu_path_exists, image);
 }
 
 static bool find_installed(const char *root, const char *release, struct pmu_path *image)

@@ -1,6 +1,7 @@
 /*
- * Distributions strip their kernels, so only /proc/kallsyms has the names. Reading it would change
- * the run; but runs repeat exactly, so a twin of the guest reads it and gets the same addresses.
+ * The kernel's symbols. Distributions strip their kernels, so only /proc/kallsyms has them. Reading
+ * that would change the run; but runs repeat exactly, so a *twin*, a second guest of the same
+ * configuration, reads it and gets the same addresses.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -65,8 +66,7 @@ static FILE *read_twin(const struct pmu_linux *guest, bool *whole)
     return fdopen(twin.output, "r");
 }
 
-/* "ffffffffc0001000 t name\t[module]". The lines that it takes also go to `copy`, if there is one.
- */
+/* Reads lines such as "ffffffffc0001000 t name\t[module]". Any `copy` gets those that it takes. */
 static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
 {
     for (char line[LINE_BYTES]; fgets(line, sizeof line, table);) {
@@ -92,10 +92,10 @@ static struct pmu_cache_key key_table(const struct pmu_linux *guest)
 {
     struct pmu_cache_key key = guest->key;
 
-    for (const struct pmu_order *order = guest->first_job; order; order = order->next) {
-        if (order->kind == PMU_ORDER_MODULE) {
-            pmu_cache_key_add(&key, order->payload, order->size);
-            pmu_cache_key_add_text(&key, order->path);
+    for (const struct pmu_action *action = guest->first_job; action; action = action->next) {
+        if (action->kind == PMU_ACTION_MODULE) {
+            pmu_cache_key_add(&key, action->payload, action->size);
+            pmu_cache_key_add_text(&key, action->path);
         }
     }
     return key;

@@ -1,3 +1,4 @@
+/* Finds a kernel's image, modules and build folder, from whichever kind of name the user gave. */
 #include <pmuemu/kernel.h>
 
 #include <ctype.h>
@@ -40,7 +41,7 @@ static bool try_root(struct pmu_kernel *kernel, const char *root)
 
 static void try_fetched(void *context, const char *version)
 {
-    try_root(context, pmu_path("%s/%s", pmu_cache_path("kernels").text, version).text);
+    try_root(context, pmu_cache_kernel(version).text);
 }
 
 /* In the build tree or the root that holds the image, or else wherever that release is. */
@@ -56,22 +57,13 @@ static void find_modules(struct pmu_kernel *kernel)
     pmu_kernel_list(try_fetched, kernel);
 }
 
-static bool is_package(const char *path)
-{
-    struct pmu_bytes file = {0};
-    bool package = !pmu_bytes_map(path, &file, NULL) && pmu_deb_recognise(&file);
-
-    pmu_bytes_unmap(&file);
-    return package;
-}
-
 static enum pmu_status find_image(const char *path, struct pmu_path *image, struct pmu_error *error)
 {
     struct pmu_path folder = *image = pmu_path("%s", path);
     enum pmu_status status;
     struct stat info;
 
-    if (is_package(path) && (status = pmu_deb_open(path, &folder, error)))
+    if (pmu_deb_recognise(path) && (status = pmu_deb_open(path, &folder, error)))
         return status;
     if (stat(folder.text, &info) || !S_ISDIR(info.st_mode) ||
         pmu_image_in_folder(folder.text, image))
@@ -84,7 +76,7 @@ static enum pmu_status find_image(const char *path, struct pmu_path *image, stru
 
 static void prefer_fetched(void *image, const char *version)
 {
-    pmu_image_in_folder(pmu_path("%s/%s", pmu_cache_path("kernels").text, version).text, image);
+    pmu_image_in_folder(pmu_cache_kernel(version).text, image);
 }
 
 static enum pmu_status locate_default(struct pmu_path *image, struct pmu_error *error)
@@ -113,7 +105,7 @@ static enum pmu_status locate(const char *name, struct pmu_path *path, struct pm
     if (!isdigit((unsigned char)name[0]) || strchr(name, '/'))
         return pmu_path_fail(error, "open the kernel", name);
 
-    struct pmu_path fetched = pmu_path("%s/%s", pmu_cache_path("kernels").text, name);
+    struct pmu_path fetched = pmu_cache_kernel(name);
 
     if (pmu_image_in_folder(fetched.text, path))
         return PMU_OK;

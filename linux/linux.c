@@ -1,3 +1,4 @@
+/* The life of a guest: builds the PC, boots it, runs the command, and explains how that ended. */
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -16,11 +17,6 @@ enum { OOPS_GRACE_NS = 1000000000 };
 
 /* Host seconds for a killed command to die, and then for its files to come back. */
 static const double kill_grace = 3, return_grace = 30;
-
-void pmu_linux_notify(const struct pmu_linux *guest, struct pmu_path message)
-{
-    pmu_results_notify(&guest->results, message);
-}
 
 static void take_console(void *context, uint8_t byte)
 {
@@ -42,8 +38,8 @@ static void show_progress(struct pmu_linux *guest)
         listener->progress = NULL;
     } else if (guest->phase == PMU_LINUX_BOOTING) {
         listener->progress(listener->context, *guest->log.last ? guest->log.last : "booting");
-    } else if (guest->order) {
-        listener->progress(listener->context, guest->order->label ?: guest->order->path);
+    } else if (guest->action) {
+        listener->progress(listener->context, guest->action->label ?: guest->action->path);
     }
 }
 
@@ -51,7 +47,7 @@ static void show_progress(struct pmu_linux *guest)
 static bool pass_signal(struct pmu_linux *guest)
 {
     int signal = atomic_exchange(&guest->signal, 0);
-    char nudge = signal;
+    char notification = signal;
 
     if (!signal)
         return true;
@@ -64,7 +60,7 @@ static bool pass_signal(struct pmu_linux *guest)
         guest->deadline = pmu_host_seconds() + kill_grace;
     }
     /* The agent may not have opened the port yet. */
-    if (!pmu_pc_type(guest->pc, &nudge, 1))
+    if (!pmu_pc_type(guest->pc, &notification, 1))
         atomic_store(&guest->signal, signal);
     return true;
 }
@@ -83,7 +79,7 @@ static bool within_deadline(struct pmu_linux *guest)
 }
 
 /* After an oops the command may wait for ever on what the dead task held. */
-static void watch_for_hang(struct pmu_linux *guest)
+static void check_for_hang(struct pmu_linux *guest)
 {
     uint64_t now = pmu_pc_time_ns(guest->pc);
 
@@ -99,16 +95,16 @@ static bool poll_host(void *context, uint64_t idle_ns)
 
     show_progress(guest);
     if (guest->phase <= PMU_LINUX_RUNNING)
-        watch_for_hang(guest);
+        check_for_hang(guest);
     if (!within_deadline(guest) || !pass_signal(guest)) {
         guest->abandoned = true;
         return false;
     }
     if (guest->phase == PMU_LINUX_RUNNING && pmu_pc_listening(guest->pc)) {
-        char nudge = pmu_streams_poll(&guest->streams, pmu_pc_time_ns(guest->pc), idle_ns);
+        char notification = pmu_streams_poll(&guest->streams, pmu_pc_time_ns(guest->pc), idle_ns);
 
-        if (nudge)
-            pmu_pc_type(guest->pc, &nudge, 1);
+        if (notification)
+            pmu_pc_type(guest->pc, &notification, 1);
     }
     return true;
 }
@@ -152,7 +148,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
     const struct pmu_linux_config *config = &guest->config;
     enum pmu_status status;
 
-    guest->order_file = -1;
+    guest->action_file = -1;
     guest->deadline = config->timeout > 0 ? pmu_host_seconds() + config->timeout : INFINITY;
     guest->log.listener = &config->listener;
     guest->results.notifier =
@@ -166,7 +162,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
         (status = pmu_linux_plan_job(guest, error)))
         return status;
     pmu_linux_name_addresses(guest);
-    guest->next_order = guest->phase == PMU_LINUX_BOOTING ? guest->plan.orders : guest->first_job;
+    guest->next_action = guest->phase == PMU_LINUX_BOOTING ? guest->plan.actions : guest->first_job;
     return pmu_results_init(&guest->results, config->out, guest->results.notifier, error);
 }
 
@@ -195,8 +191,8 @@ void pmu_linux_free(struct pmu_linux *guest)
 {
     if (!guest)
         return;
-    if (guest->order_file >= 0)
-        close(guest->order_file);
+    if (guest->action_file >= 0)
+        close(guest->action_file);
     pmu_results_release(&guest->results);
     pmu_fuse_free(guest->fuse);
     pmu_view_free(guest->view);
@@ -224,7 +220,7 @@ void pmu_linux_signal(struct pmu_linux *guest, int signal)
 static enum pmu_status explain_stop(const struct pmu_linux *guest, const struct pmu_pc_result *stop,
                                     struct pmu_error *error)
 {
-    static const char *const deeds[] = {
+    static const char *const verbs[] = {
         [PMU_PC_HALTED] = "halted",
         [PMU_PC_POWERED_OFF] = "powered off",
         [PMU_PC_EXITED] = "wrote to the exit port",
@@ -237,18 +233,18 @@ static enum pmu_status explain_stop(const struct pmu_linux *guest, const struct 
     if (stop->end == PMU_PC_TRIPLE_FAULT)
         return pmu_fail(error, PMU_ERR_INPUT, "the guest took a triple fault at 0x%" PRIx64 " %s",
                         stop->address, when);
-    return pmu_fail(error, PMU_ERR_INPUT, "the guest %s %s", deeds[stop->end], when);
+    return pmu_fail(error, PMU_ERR_INPUT, "the guest %s %s", verbs[stop->end], when);
 }
 
 static enum pmu_status fail_trouble(const struct pmu_linux *guest, struct pmu_error *error)
 {
-    static const char *const deeds[] = {
+    static const char *const verbs[] = {
         [PMU_LOG_WARNED] = "raised a warning",
         [PMU_LOG_OOPSED] = "oopsed",
         [PMU_LOG_PANICKED] = "panicked",
     };
 
-    return pmu_fail(error, PMU_ERR_INPUT, "the guest's kernel %s", deeds[guest->log.trouble]);
+    return pmu_fail(error, PMU_ERR_INPUT, "the guest's kernel %s", verbs[guest->log.trouble]);
 }
 
 /* The boot and the moving of files need no model of the caches, and are much quicker without. */
@@ -315,7 +311,7 @@ enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error)
     return PMU_OK;
 }
 
-/* The kernel tells only its log. */
+/* Reports deaths by an illegal instruction or lack of memory, of which only the log tells. */
 static void explain_deaths(const struct pmu_linux *guest)
 {
     const struct pmu_kernel_log *log = &guest->log;
@@ -324,16 +320,16 @@ static void explain_deaths(const struct pmu_linux *guest)
         guest->config.model.profile ?: pmu_profile_default(PMU_ARCH_X86_64);
 
     if (*log->illegal || illegal)
-        pmu_linux_notify(guest,
-                         pmu_path("%s died of an illegal instruction: it may have been built for "
-                                  "features that the emulated %s lacks, as with -march=native",
-                                  *log->illegal ? log->illegal : "the command",
-                                  pmu_profile_name(profile)));
+        PMU_LINUX_NOTIFY(guest,
+                         "%s died of an illegal instruction: it may have been built for "
+                         "features that the emulated %s lacks, as with -march=native",
+                         *log->illegal ? log->illegal : "the command", pmu_profile_name(profile));
     if (log->out_of_memory)
-        pmu_linux_notify(guest, pmu_path("the guest ran out of its %" PRIu64 " MiB of memory%s%s: "
-                                         "raise --memory",
-                                         guest->config.memory >> 20,
-                                         *log->starved ? " and killed " : "", log->starved));
+        PMU_LINUX_NOTIFY(guest,
+                         "the guest ran out of its %" PRIu64 " MiB of memory%s%s: "
+                         "raise --memory",
+                         guest->config.memory >> 20, *log->oom_victim ? " and killed " : "",
+                         log->oom_victim);
 }
 
 /* However the command has ended, its files come back. */
@@ -344,7 +340,7 @@ static enum pmu_status run_command(struct pmu_linux *guest, struct pmu_error *er
     enum pmu_status returned = pmu_linux_hand_back(guest, status ? &later : error);
 
     if (status && returned)
-        pmu_linux_notify(guest, pmu_path("%s", later.message));
+        PMU_LINUX_NOTIFY(guest, "%s", later.message);
     return status ? status : returned;
 }
 

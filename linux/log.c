@@ -22,7 +22,7 @@ static const struct {
     {"PANIC: *", PMU_LOG_PANICKED},
 };
 
-static void judge(struct pmu_kernel_log *log, const char *message)
+static void classify(struct pmu_kernel_log *log, const char *message)
 {
     for (size_t i = 0; i < PMU_COUNT(signs); i++) {
         if (signs[i].trouble > log->trouble && !fnmatch(signs[i].pattern, message, 0))
@@ -34,7 +34,7 @@ static void judge(struct pmu_kernel_log *log, const char *message)
         sscanf(message, "traps: %15[^[]", log->illegal);
     if (!fnmatch("Out of memory*", message, 0)) {
         log->out_of_memory = true;
-        sscanf(message, "Out of memory: Killed process %*d (%15[^)]", log->starved);
+        sscanf(message, "Out of memory: Killed process %*d (%15[^)]", log->oom_victim);
     }
 }
 
@@ -50,7 +50,7 @@ static void take_line(struct pmu_kernel_log *log)
     const char *message = stamp ? stamp + 2 : line;
 
     if (prefix && priority < FIRST_USER_PRIORITY)
-        judge(log, message);
+        classify(log, message);
     memcpy(log->last, message, strlen(message) + 1);
     if (log->listener->log)
         log->listener->log(log->listener->context, line, log->trouble != PMU_LOG_QUIET);

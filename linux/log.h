@@ -1,4 +1,4 @@
-/* The kernel's log, as it leaves the serial port. */
+/* Reads the kernel's log as it leaves the serial port, and detects warnings, oopses and panics. */
 #ifndef LINUX_LOG_H
 #define LINUX_LOG_H
 
@@ -13,9 +13,9 @@ struct pmu_kernel_log {
     const struct pmu_linux_listener *listener;
     enum pmu_kernel_log_trouble trouble; /* the worst so far */
     bool out_of_memory;
-    /* The last programs to die of that and of an illegal instruction, or "". */
-    char starved[16], illegal[16];
-    bool ended; /* a panic has said its last */
+    /* The last programs to be killed for lack of memory and by an illegal instruction, or "". */
+    char oom_victim[16], illegal[16];
+    bool ended; /* a panic has printed its last line */
     char line[PMU_LOG_LINE_BYTES];
     size_t length;
     char last[PMU_LOG_LINE_BYTES]; /* the latest message, without its prefixes */

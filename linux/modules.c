@@ -1,4 +1,4 @@
-/* A build tree has no modules.dep, so this starts from modules.order. */
+/* Modules are found through modules.order, since a build tree has no modules.dep. */
 #include "linux/modules.h"
 
 #include <archive.h>
@@ -63,7 +63,7 @@ bool pmu_modules_find(const struct pmu_kernel *kernel, const char *name, struct 
     struct pmu_path folder = pmu_path("%s/%s", kernel->modules, line.text);
 
     *strrchr(folder.text, '/') = '\0';
-    return pmu_path_match(folder.text, pmu_path("%s.ko*", basename(line.text)).text, file);
+    return pmu_path_match(folder.text, pmu_path("%s.ko*", basename(line.text)).text, NULL, file);
 }
 
 static enum pmu_status decompress(struct archive *archive, const char *file,
@@ -93,45 +93,44 @@ static enum pmu_status decompress(struct archive *archive, const char *file,
     return PMU_OK;
 }
 
-/* The order takes the module's bytes. */
-static enum pmu_status add_order(const struct planner *planner, const char *file,
-                                 const char *parameters, struct pmu_bytes *module)
+/* The action takes over the module's bytes. */
+static enum pmu_status add_action(const struct planner *planner, const char *file,
+                                  const char *parameters, struct pmu_bytes *module)
 {
-    struct pmu_order *order = pmu_plan_order(planner->plan, PMU_ORDER_MODULE, parameters, NULL, 0);
+    struct pmu_action *action = pmu_plan_add(planner->plan, PMU_ACTION_MODULE, parameters, NULL, 0);
 
-    if (!order || !(order->label = strdup(file)))
+    if (!action || !(action->label = strdup(file)))
         return pmu_fail_memory(planner->error);
-    order->mode = planner->flags;
-    order->payload = module->data;
-    order->size = module->size;
+    action->mode = planner->flags;
+    action->payload = module->data;
+    action->size = module->size;
     module->data = NULL;
     return PMU_OK;
 }
 
 /*
- * Names with commas between them. libkmod reads only files, and only the kinds of compression
- * that it was built for, so it gets a plain copy.
+ * Gives the names, with commas between them. libkmod reads only files, and only the kinds of
+ * compression that it was built for, so it gets a plain copy.
  */
 static enum pmu_status read_dependencies(const struct planner *planner,
                                          const struct pmu_bytes *bytes, struct pmu_path *names)
 {
     int copy = memfd_create("module", MFD_CLOEXEC);
     struct kmod_module *module;
-    struct kmod_list *facts = NULL, *fact;
+    struct kmod_list *fields = NULL, *field;
     enum pmu_status status = PMU_OK;
 
     if (copy < 0 || write(copy, bytes->data, bytes->size) != (ssize_t)bytes->size ||
-        kmod_module_new_from_path(planner->kmod, pmu_path("/proc/self/fd/%d", copy).text, &module) <
-            0) {
+        kmod_module_new_from_path(planner->kmod, pmu_path_of_descriptor(copy).text, &module) < 0) {
         status = pmu_path_fail(planner->error, "read", "a module's dependencies");
     } else {
-        kmod_module_get_info(module, &facts);
-        kmod_list_foreach(fact, facts)
+        kmod_module_get_info(module, &fields);
+        kmod_list_foreach(field, fields)
         {
-            if (!strcmp(kmod_module_info_get_key(fact), "depends"))
-                *names = pmu_path("%s", kmod_module_info_get_value(fact));
+            if (!strcmp(kmod_module_info_get_key(field), "depends"))
+                *names = pmu_path("%s", kmod_module_info_get_value(field));
         }
-        kmod_module_info_free_list(facts);
+        kmod_module_info_free_list(fields);
         kmod_module_unref(module);
     }
     if (copy >= 0)
@@ -158,7 +157,7 @@ static enum pmu_status plan_file(const struct planner *planner, const char *file
             status = plan_file(planner, needed.text, "", depth + 1);
     }
     if (!status)
-        status = add_order(planner, file, parameters, &module);
+        status = add_action(planner, file, parameters, &module);
     free(module.data);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Finds a kernel's modules, and orders them loaded after those that they depend on. */
+/* Finds a kernel's modules, and plans for each to be loaded after those that it depends on. */
 #ifndef LINUX_MODULES_H
 #define LINUX_MODULES_H
 
@@ -11,7 +11,7 @@ bool pmu_modules_find(const struct pmu_kernel *kernel, const char *name, struct 
 
 /*
  * `request` is a name or a file, and then any parameters. A module that is built in needs no
- * order. With PMU_MODULE_OPTIONAL in `flags`, the kernel may refuse it.
+ * action. With PMU_MODULE_OPTIONAL in `flags`, the kernel may refuse it.
  */
 enum pmu_status pmu_modules_plan(struct pmu_plan *plan, const struct pmu_kernel *kernel,
                                  const char *request, unsigned flags, struct pmu_error *error);

@@ -1,7 +1,6 @@
 #include "linux/perf.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -20,27 +19,25 @@ static bool read_wrapper(const char *path, char text[SCRIPT_BYTES])
     return !strncmp(text, "#!", 2) && strstr(text, "uname -r");
 }
 
-static bool is_real(const char *path, struct pmu_path *real)
+static bool is_program(const char *path)
 {
     char text[SCRIPT_BYTES];
 
-    return !access(path, X_OK) && !read_wrapper(path, text) && realpath(path, real->text);
+    return !access(path, X_OK) && !read_wrapper(path, text);
 }
 
-/* Of several, the highest version. */
+static bool is_real(const char *path, struct pmu_path *real)
+{
+    return is_program(path) && realpath(path, real->text);
+}
+
 static bool match(struct pmu_path pattern, struct pmu_path *real)
 {
-    const char *best = NULL;
-    glob_t found;
+    bool absolute = *pattern.text == '/';
+    struct pmu_path best;
 
-    if (glob(pattern.text, 0, NULL, &found))
-        return false;
-    for (char **path = found.gl_pathv; *path; path++) {
-        if ((!best || strverscmp(*path, best) > 0) && is_real(*path, real))
-            best = *path;
-    }
-    globfree(&found);
-    return best && is_real(best, real);
+    return pmu_path_match(absolute ? "" : ".", pattern.text + absolute, is_program, &best) &&
+           realpath(best.text, real->text);
 }
 
 /* Ubuntu's script names /usr/lib/linux-tools, which has a folder for each release. */

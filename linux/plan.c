@@ -11,44 +11,44 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "linux/cache.h"
-#include "linux/needs.h"
+#include "linux/dependencies.h"
 
 /* A file also costs the guest an inode and a directory entry. */
-enum { PAGE_BYTES = 4096, INODE_BYTES = 1024, MAX_LINKS = 40, MAX_INTERPRETERS = 8 };
+enum { INODE_BYTES = 1024, MAX_LINKS = 40, MAX_INTERPRETERS = 8 };
 
-static void keep(void *path)
+static void do_not_free(void *path)
 {
     (void)path;
 }
 
 void pmu_plan_release(struct pmu_plan *plan)
 {
-    struct pmu_order *order, *next;
+    struct pmu_action *action, *next;
 
-    tdestroy(plan->paths, keep);
-    DL_FOREACH_SAFE (plan->orders, order, next) {
-        free(order->path);
-        free(order->label);
-        free(order->payload);
-        free(order);
+    tdestroy(plan->paths, do_not_free);
+    DL_FOREACH_SAFE (plan->actions, action, next) {
+        free(action->path);
+        free(action->label);
+        free(action->payload);
+        free(action);
     }
     *plan = (struct pmu_plan){0};
 }
 
-struct pmu_order *pmu_plan_order(struct pmu_plan *plan, enum pmu_order_kind kind, const char *path,
-                                 const void *payload, size_t size)
+struct pmu_action *pmu_plan_add(struct pmu_plan *plan, enum pmu_action_kind kind, const char *path,
+                                const void *payload, size_t size)
 {
-    struct pmu_order *order = calloc(1, sizeof *order);
+    struct pmu_action *action = calloc(1, sizeof *action);
 
-    if (!order)
+    if (!action)
         return NULL;
-    DL_APPEND(plan->orders, order);
-    order->kind = kind;
-    order->size = size;
-    order->path = strdup(path);
-    if (payload && (order->payload = malloc(size + 1)))
-        memcpy(order->payload, payload, size);
-    return order->path && (order->payload || !payload) ? order : NULL;
+    DL_APPEND(plan->actions, action);
+    action->kind = kind;
+    action->size = size;
+    action->path = strdup(path);
+    if (payload && (action->payload = malloc(size + 1)))
+        memcpy(action->payload, payload, size);
+    return action->path && (action->payload || !payload) ? action : NULL;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -64,7 +64,7 @@ bool pmu_plan_has(const struct pmu_plan *plan, const char *real)
 static enum pmu_status take_room(struct pmu_plan *plan, const char *path, uint64_t bytes,
                                  struct pmu_error *error)
 {
-    bytes = pmu_align_up(bytes, PAGE_BYTES) + INODE_BYTES;
+    bytes = pmu_align_up(bytes, PMU_AGENT_PAGE) + INODE_BYTES;
     if (bytes > plan->room)
         return pmu_fail(error, PMU_ERR_LIMIT,
                         "the guest's files fill its memory at %s: bring fewer, or raise --memory",
@@ -78,7 +78,7 @@ static bool belongs_to_kernel(const char *path)
     return !strcmp(path, "/proc") || !strcmp(path, "/sys");
 }
 
-/* One name, whose folder the guest has. A link's `target` is filled in. */
+/* Adds one name, whose folder the guest has already. A link's `target` is filled in. */
 static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct stat *info,
                                  struct pmu_path *target, struct pmu_error *error)
 {
@@ -95,27 +95,27 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "cannot bring %s: only ordinary files, folders and links can come", path);
 
-    struct pmu_order *order =
-        length                   ? pmu_plan_order(plan, PMU_ORDER_LINK, path, target->text, length)
-        : S_ISDIR(info->st_mode) ? pmu_plan_order(plan, PMU_ORDER_FOLDER, path, NULL, 0)
-                                 : pmu_plan_order(plan, PMU_ORDER_FILE, path, NULL, info->st_size);
+    struct pmu_action *action =
+        length                   ? pmu_plan_add(plan, PMU_ACTION_LINK, path, target->text, length)
+        : S_ISDIR(info->st_mode) ? pmu_plan_add(plan, PMU_ACTION_FOLDER, path, NULL, 0)
+                                 : pmu_plan_add(plan, PMU_ACTION_FILE, path, NULL, info->st_size);
 
-    if (!order || !tsearch(order->path, &plan->paths, compare_paths))
+    if (!action || !tsearch(action->path, &plan->paths, compare_paths))
         return pmu_fail_memory(error);
-    order->mode = info->st_mode & ALLPERMS;
+    action->mode = info->st_mode & ALLPERMS;
     pmu_cache_key_add_text(&plan->content, path);
-    pmu_cache_key_add(&plan->content, &order->mode, sizeof order->mode);
-    if (order->kind != PMU_ORDER_FOLDER) {
-        order->time = info->st_mtim;
-        pmu_cache_key_add(&plan->content, &order->time, sizeof order->time);
+    pmu_cache_key_add(&plan->content, &action->mode, sizeof action->mode);
+    if (action->kind != PMU_ACTION_FOLDER) {
+        action->time = info->st_mtim;
+        pmu_cache_key_add(&plan->content, &action->time, sizeof action->time);
         pmu_cache_key_add_text(&plan->content, target->text);
     }
-    if (order->kind == PMU_ORDER_FILE)
+    if (action->kind == PMU_ACTION_FILE)
         pmu_cache_key_add_file(&plan->content, path);
-    return take_room(plan, path, order->size, error);
+    return take_room(plan, path, action->size, error);
 }
 
-/* Goes on from `real`, a resolved path in which the root is "". */
+/* Adds each part of `path`, starting from and updating `real`, a resolved path ("" is the root). */
 static enum pmu_status follow(struct pmu_plan *plan, const char *path, struct pmu_path *real,
                               unsigned *links, struct pmu_error *error)
 {
@@ -163,8 +163,8 @@ struct bringing {
 
 static enum pmu_status bring(struct bringing *bringing, const char *path, struct pmu_error *error);
 
-static enum pmu_status bring_need(void *context, const char *path, bool complete,
-                                  struct pmu_error *error)
+static enum pmu_status bring_dependency(void *context, const char *path, bool complete,
+                                        struct pmu_error *error)
 {
     struct bringing inner = *(struct bringing *)context;
     struct pmu_path real;
@@ -184,7 +184,7 @@ static enum pmu_status bring_member(struct bringing *bringing, const char *folde
     struct pmu_path path = pmu_path("%s/%s", folder, name), target;
     struct stat info;
 
-    if (!strcmp(name, ".") || !strcmp(name, ".."))
+    if (pmu_path_is_dots(name))
         return PMU_OK;
 
     enum pmu_status status = add_entry(bringing->plan, path.text, &info, &target, error);
@@ -194,11 +194,6 @@ static enum pmu_status bring_member(struct bringing *bringing, const char *folde
     return bring_contents(bringing, path.text, &info, error);
 }
 
-static int compare_names(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static enum pmu_status bring_contents(struct bringing *bringing, const char *real,
                                       const struct stat *info, struct pmu_error *error)
 {
@@ -206,11 +201,12 @@ static enum pmu_status bring_contents(struct bringing *bringing, const char *rea
     struct dirent **names;
 
     if (S_ISREG(info->st_mode))
-        return pmu_needs_visit(real, bringing->plan->libraries, bring_need, bringing, error);
+        return pmu_dependencies_visit(real, bringing->plan->libraries, bring_dependency, bringing,
+                                      error);
     if (!S_ISDIR(info->st_mode))
         return PMU_OK;
 
-    int count = scandir(pmu_path("%s/", real).text, &names, NULL, compare_names);
+    int count = scandir(pmu_path("%s/", real).text, &names, NULL, pmu_path_compare_names);
 
     if (count < 0)
         return pmu_path_fail(error, "read", real);

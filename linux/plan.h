@@ -1,4 +1,4 @@
-/* The orders that the agent will be given, and the host's files that go with them. */
+/* A *plan* is the list of actions that the agent will be given, such as to copy in a file. */
 #ifndef LINUX_PLAN_H
 #define LINUX_PLAN_H
 
@@ -8,9 +8,9 @@
 #include "linux/agent/protocol.h"
 #include "linux/cache.h"
 
-struct pmu_order {
-    struct pmu_order *prev, *next;
-    enum pmu_order_kind kind;
+struct pmu_action {
+    struct pmu_action *prev, *next;
+    enum pmu_action_kind kind;
     uint32_t mode, argument_count;
     struct timespec time;
     char *path;
@@ -21,8 +21,8 @@ struct pmu_order {
 
 /* Start from zero, and set `room`. */
 struct pmu_plan {
-    struct pmu_order *orders;
-    void *paths;                  /* a search tree of those that the guest will have */
+    struct pmu_action *actions;
+    void *paths;                  /* a search tree of the paths that the guest will have */
     uint64_t room;                /* bytes of guest memory that files may still take */
     const char *libraries;        /* the guest's "LD_LIBRARY_PATH=...", or null */
     struct pmu_cache_key content; /* of the files, folders and links so far */
@@ -30,9 +30,9 @@ struct pmu_plan {
 
 void pmu_plan_release(struct pmu_plan *plan);
 
-/* Appends an order, with copies of `path` and `payload`. Null if out of memory. */
-struct pmu_order *pmu_plan_order(struct pmu_plan *plan, enum pmu_order_kind kind, const char *path,
-                                 const void *payload, size_t size);
+/* Appends an action, with copies of `path` and `payload`. Null if out of memory. */
+struct pmu_action *pmu_plan_add(struct pmu_plan *plan, enum pmu_action_kind kind, const char *path,
+                                const void *payload, size_t size);
 
 /*
  * Gives the guest a host path, with the folders and links on the way to it, but nothing that is

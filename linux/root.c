@@ -1,4 +1,4 @@
-/* The host's tree as the guest's root: sets the view up, and hands back what the command made. */
+/* For a guest whose root is the host's tree: sets up the view, and hands back its new files. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,23 +7,15 @@
 #include "base/error.h"
 #include "linux/guest.h"
 
-enum { PAGE_BYTES = 4096 };
-
-static bool lies_in(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-
-    return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
-}
-
 static bool is_guests_own(const char *real)
 {
-    return lies_in(real, "/dev") || lies_in(real, "/proc") || lies_in(real, "/sys");
+    return pmu_path_below(real, "/dev") || pmu_path_below(real, "/proc") ||
+           pmu_path_below(real, "/sys");
 }
 
 /*
- * A booted guest knows the cached files by number, and the snapshot's key covers all else that it
- * knows of them. So each view meets those first, in the same order.
+ * A booted guest knows the cached files by their node numbers, and the snapshot's key covers all
+ * else that it knows of them. So each view looks those up first, in the same order.
  */
 static struct pmu_view *new_view(const struct pmu_linux *guest, struct timespec date)
 {
@@ -33,7 +25,7 @@ static struct pmu_view *new_view(const struct pmu_linux *guest, struct timespec 
     if (!view)
         return NULL;
     pmu_view_set_time(view, date);
-    for (const struct pmu_order *file = guest->cached.orders; file; file = file->next) {
+    for (const struct pmu_action *file = guest->cached.actions; file; file = file->next) {
         if (pmu_view_resolve(view, NULL, file->path, false, &place) == -ENOMEM) {
             pmu_view_free(view);
             return NULL;
@@ -42,13 +34,13 @@ static struct pmu_view *new_view(const struct pmu_linux *guest, struct timespec 
     return view;
 }
 
-static bool order_reading(struct pmu_plan *plan, const char *path, uint64_t size)
+static bool plan_reading(struct pmu_plan *plan, const char *path, uint64_t size)
 {
-    struct pmu_order *order = pmu_plan_order(plan, PMU_ORDER_CACHE, path, NULL, 0);
+    struct pmu_action *action = pmu_plan_add(plan, PMU_ACTION_CACHE, path, NULL, 0);
 
-    if (order)
-        order->mode = pmu_align_up(size, PAGE_BYTES) / PAGE_BYTES;
-    return order;
+    if (action)
+        action->mode = pmu_align_up(size, PMU_AGENT_PAGE) / PMU_AGENT_PAGE;
+    return action;
 }
 
 enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *error)
@@ -56,11 +48,11 @@ enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *
     bool planned =
         (guest->boot_view = new_view(guest, (struct timespec){PMU_VIEW_EPOCH, 0})) &&
         (guest->boot_fuse = pmu_fuse_new(guest->boot_view, (struct pmu_fuse_stream){0})) &&
-        pmu_plan_order(&guest->plan, PMU_ORDER_MOUNT, PMU_AGENT_MOUNT, NULL, 0);
+        pmu_plan_add(&guest->plan, PMU_ACTION_MOUNT, PMU_AGENT_MOUNT, NULL, 0);
 
-    for (const struct pmu_order *file = guest->cached.orders; planned && file; file = file->next)
-        planned = order_reading(&guest->plan, pmu_path(PMU_AGENT_MOUNT "%s", file->path).text,
-                                file->size);
+    for (const struct pmu_action *file = guest->cached.actions; planned && file; file = file->next)
+        planned =
+            plan_reading(&guest->plan, pmu_path(PMU_AGENT_MOUNT "%s", file->path).text, file->size);
     return planned ? PMU_OK : pmu_fail_memory(error);
 }
 
@@ -75,7 +67,7 @@ static bool read_ahead(struct pmu_linux *guest, const char *path)
         pmu_plan_has(&guest->cached, real.text) || is_guests_own(real.text))
         return true;
     guest->cached.room -= info.st_size;
-    return order_reading(&guest->plan, real.text, info.st_size);
+    return plan_reading(&guest->plan, real.text, info.st_size);
 }
 
 /* An argument may be a file's name, or hold some, as `if=NAME` and the script of `sh -c` do. */
@@ -127,40 +119,40 @@ static int show_modules(struct pmu_linux *guest)
         return result;
     for (size_t i = 0; !result && i < PMU_COUNT(places); i++) {
         if (pmu_path_exists(places[i]))
-            result = pmu_view_make_up(guest->view, places[i], S_IFLNK | ACCESSPERMS,
-                                      PMU_AGENT_APPLETS "/modprobe", &node);
+            result = pmu_view_synthesize(guest->view, places[i], S_IFLNK | ACCESSPERMS,
+                                         PMU_AGENT_APPLETS "/modprobe", &node);
     }
     return result;
 }
 
-static int furnish(struct pmu_linux *guest, struct pmu_node **output)
+static int add_own_files(struct pmu_linux *guest, struct pmu_node **output)
 {
     const char *home = pmu_linux_variable(guest, "HOME");
     struct pmu_view *view = guest->view;
     struct pmu_node *node;
     int result = pmu_view_graft(view, PMU_AGENT_APPLETS, NULL);
 
-    /* perf would make it for its cache, and it would come back. */
+    /* Otherwise perf would make the folder, for its cache, and it would be handed back as new. */
     if (home && *home == '/' && !pmu_path_exists(home) && errno == ENOENT)
         pmu_view_graft(view, home, NULL);
     if (!result && *guest->perf_wrapper.text)
-        result = pmu_view_make_up(view, guest->perf_wrapper.text, S_IFLNK | ACCESSPERMS,
-                                  guest->perf.text, &node);
+        result = pmu_view_synthesize(view, guest->perf_wrapper.text, S_IFLNK | ACCESSPERMS,
+                                     guest->perf.text, &node);
     if (!result)
-        result = pmu_view_make_up(view, PMU_AGENT_OUTPUT, S_IFREG | DEFFILEMODE, NULL, output);
+        result = pmu_view_synthesize(view, PMU_AGENT_OUTPUT, S_IFREG | DEFFILEMODE, NULL, output);
     return result ? result : show_modules(guest);
 }
 
 /* The guest has a /dev/shm of its own, unless the user names something in the host's. */
-static enum pmu_status check_path(const char *path, const char *verb, struct pmu_order *order,
+static enum pmu_status check_path(const char *path, const char *verb, struct pmu_action *action,
                                   struct pmu_error *error)
 {
     struct pmu_path real;
 
     if (!realpath(path, real.text))
         return pmu_path_fail(error, verb, path);
-    if (lies_in(real.text, "/dev/shm"))
-        order->mode |= PMU_ROOT_SHARED_MEMORY;
+    if (pmu_path_below(real.text, "/dev/shm"))
+        action->mode |= PMU_ROOT_SHARED_MEMORY;
     else if (is_guests_own(real.text))
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "cannot %s %s: the guest has its own /dev, /proc and /sys", verb,
@@ -171,24 +163,24 @@ static enum pmu_status check_path(const char *path, const char *verb, struct pmu
 enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *error)
 {
     const struct pmu_linux_config *config = &guest->config;
-    struct pmu_order *order = pmu_plan_order(&guest->plan, PMU_ORDER_ROOT, "/", NULL, 0);
+    struct pmu_action *action = pmu_plan_add(&guest->plan, PMU_ACTION_ROOT, "/", NULL, 0);
     struct pmu_fuse_stream output = {.context = guest, .write = write_output};
     struct pmu_view_place place;
 
-    if (!order || !(guest->view = new_view(guest, guest->date)))
+    if (!action || !(guest->view = new_view(guest, guest->date)))
         return pmu_fail_memory(error);
 
-    enum pmu_status status = check_path(guest->folder.text, "start in", order, error);
+    enum pmu_status status = check_path(guest->folder.text, "start in", action, error);
 
     for (const char *const *path = config->paths; !status && path && *path; path++)
-        status = check_path(*path, "bring", order, error);
+        status = check_path(*path, "bring", action, error);
     for (const char *const *path = config->writable; !status && path && *path; path++) {
-        if (!(status = check_path(*path, "write in", order, error)))
+        if (!(status = check_path(*path, "write in", action, error)))
             status = pmu_view_allow_writes(guest->view, *path, error);
     }
     if (status)
         return status;
-    if ((errno = -furnish(guest, &output.node)))
+    if ((errno = -add_own_files(guest, &output.node)))
         return pmu_path_fail(error, "set up", "the guest's files");
     if ((errno = -pmu_view_resolve(guest->view, NULL, guest->folder.text, true, &place)) ||
         !place.node)

@@ -62,14 +62,14 @@ void pmu_streams_init(struct pmu_streams *streams, const struct pmu_linux_config
 /* False if `seconds` or the deadline passed first, or a signal came. */
 static bool await(const struct pmu_streams *streams, int fd, short events, double seconds)
 {
-    struct pollfd watch = {fd, events, 0};
+    struct pollfd wanted = {fd, events, 0};
     double until = fmin(pmu_host_seconds() + seconds, *streams->deadline);
     int ready;
 
     do {
         double left = fmin(fmax(until - pmu_host_seconds(), 0), longest_wait);
 
-        ready = ppoll(&watch, 1, &(struct timespec){left, fmod(left, 1) * 1e9}, NULL);
+        ready = ppoll(&wanted, 1, &(struct timespec){left, fmod(left, 1) * 1e9}, NULL);
     } while (!ready && pmu_host_seconds() < until);
     return ready > 0;
 }
@@ -165,13 +165,13 @@ char pmu_streams_poll(struct pmu_streams *streams, uint64_t now_ns, uint64_t idl
 {
     if (!streams->wanted)
         return !(streams->flags & PMU_RUN_NO_INPUT) && probe_is_due(streams, now_ns, idle_ns)
-                   ? PMU_NUDGE_PROBE
+                   ? PMU_NOTIFY_PROBE
                    : 0;
     if (window_changed(streams))
-        return PMU_NUDGE_WINDOW;
+        return PMU_NOTIFY_WINDOW;
     if (!streams->waiting ||
         !await(streams, streams->config->stdio[0], POLLIN, streams->live ? idle_ns * 1e-9 : 0))
         return 0;
     streams->waiting = false;
-    return PMU_NUDGE_INPUT;
+    return PMU_NOTIFY_INPUT;
 }

@@ -18,7 +18,8 @@ struct pmu_streams {
     unsigned flags;           /* PMU_RUN_ */
     bool live;                /* stdin is a terminal */
     bool wanted;              /* the guest has asked for input */
-    bool waiting;             /* and is to be told when there is more */
+    bool waiting;             /* it found none, and is to be told when there is more */
+    /* A *probe* has the agent check whether the command waits for input. */
     uint64_t idle_ns, probe_after_ns, probed_at_ns;
     struct winsize window;
 };
@@ -33,8 +34,8 @@ bool pmu_streams_output(const struct pmu_streams *streams, unsigned stream, char
                         size_t size);
 
 /*
- * For the PC's poll while the command runs. Returns the nudge that the agent is due, or 0. A guest
- * that waits for keys spends its idle time here, in real time.
+ * For the PC's poll while the command runs. Returns the notification that the agent is due, or 0. A
+ * guest that waits for keys spends its idle time here, in real time.
  */
 char pmu_streams_poll(struct pmu_streams *streams, uint64_t now_ns, uint64_t idle_ns);
 

@@ -69,16 +69,16 @@ static enum pmu_status read_chunk(void *context, void *bytes, size_t *size, stru
     return PMU_OK;
 }
 
-/* The first line that a format knows decides. If none does, `doubt` may say why. */
+/* The first line that a format knows decides. If none does, `hint` may say why. */
 static enum pmu_status match_lines(struct pmu_trace *trace, struct pmu_chunk start,
-                                   struct pmu_error *doubt)
+                                   struct pmu_error *hint)
 {
     struct pmu_lines *lines;
     struct pmu_line line;
 
     if (pmu_lines_new("as text, line", read_chunk, &start, &lines, NULL))
         return PMU_ERR_MEMORY;
-    while (!trace->format && !pmu_lines_next(lines, &line, doubt) && line.text) {
+    while (!trace->format && !pmu_lines_next(lines, &line, hint) && line.text) {
         const char *text = pmu_scan_blanks(line.text);
 
         for (unsigned i = 0; i < PMU_TRACE_FORMATS && *text && !trace->format; i++)
@@ -93,25 +93,25 @@ static enum pmu_status identify(struct pmu_trace *trace, const struct pmu_chunk 
                                 struct pmu_error *error)
 {
     /* What is most often given by mistake. */
-    static const char *const strangers[][2] = {
+    static const char *const mistakes[][2] = {
         {"\177ELF", "this is a program, not a trace; 'pmuemu stat' runs it"},
         {"PERFILE2", "this is perf.data; replay what 'perf script' prints of its msr:* events"},
     };
-    struct pmu_error doubt = {"a scenario is for 'pmuemu run'"};
+    struct pmu_error hint = {"a scenario is for 'pmuemu run'"};
 
-    for (size_t i = 0; i < PMU_COUNT(strangers); i++)
-        if (starts_with(start, strangers[i][0]))
-            return pmu_fail(error, PMU_ERR_INPUT, "%s", strangers[i][1]);
+    for (size_t i = 0; i < PMU_COUNT(mistakes); i++)
+        if (starts_with(start, mistakes[i][0]))
+            return pmu_fail(error, PMU_ERR_INPUT, "%s", mistakes[i][1]);
     for (unsigned i = 0; i < PMU_TRACE_FORMATS && !trace->format; i++)
         if (formats[i].start_matches && formats[i].start_matches(start))
             trace->format = i;
-    if (!trace->format && match_lines(trace, *start, &doubt))
+    if (!trace->format && match_lines(trace, *start, &hint))
         return pmu_fail_memory(error);
     if (!trace->format)
         return pmu_fail(
             error, PMU_ERR_INPUT,
             "the file is damaged or of an unknown format (%s); the formats are " FORMAT_NAMES,
-            doubt.message);
+            hint.message);
     return PMU_OK;
 }
 

@@ -1,11 +1,9 @@
-/* Applies journal entries. They may come from a file, so each is checked first. */
+/* Checks and applies journal entries, which may come from a file, and passes them to a recorder. */
 #include <limits.h>
 #include <string.h>
 
 #include "base/bits.h"
 #include "user/process.h"
-
-enum { ALL_RIGHTS = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE };
 
 static bool valid_range(const struct pmu_process *process, uint64_t start, uint64_t size)
 {
@@ -80,18 +78,18 @@ static bool rename_process(struct pmu_process *process, const struct pmu_journal
         pmu_cpu_enter(process->cpu, true);
         process->parameters.abi->reset(process->cpu);
     }
-    PMU_PROCESS_TELL(process, named, text_of(entry, name, sizeof name), exec);
+    PMU_PROCESS_NOTIFY(process, named, text_of(entry, name, sizeof name), exec);
     return true;
 }
 
-static bool label(struct pmu_process *process, const struct pmu_journal_entry *entry)
+static bool announce(struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
     char name[PATH_MAX];
     struct pmu_mapping mapping = {.start = entry->range.start,
                                   .size = entry->range.size,
                                   .offset = entry->range.offset,
                                   .name = text_of(entry, name, sizeof name),
-                                  .rights = entry->range.rights & ALL_RIGHTS,
+                                  .rights = entry->range.rights & PMU_ALL_RIGHTS,
                                   .shared = entry->range.shared};
 
     /* A replay leaves the host's files alone: they need not be the ones that were recorded. */
@@ -99,7 +97,7 @@ static bool label(struct pmu_process *process, const struct pmu_journal_entry *e
         pmu_symbols_add_mapping(process->machine.symbols, name, mapping.start, mapping.size,
                                 mapping.offset, NULL))
         return false;
-    PMU_PROCESS_TELL(process, mapped, &mapping);
+    PMU_PROCESS_NOTIFY(process, mapped, &mapping);
     return true;
 }
 
@@ -117,14 +115,14 @@ static bool change(struct pmu_process *process, const struct pmu_journal_entry *
     const struct pmu_abi *abi = process->parameters.abi;
     struct pmu_space *space = &process->space;
     uint64_t start = entry->range.start, end = start + entry->range.size;
-    unsigned rights = entry->range.rights & ALL_RIGHTS;
+    unsigned rights = entry->range.rights & PMU_ALL_RIGHTS;
 
     switch (entry->kind) {
     case PMU_JOURNAL_EXEC:
     case PMU_JOURNAL_NAME:
         return rename_process(process, entry);
     case PMU_JOURNAL_LABEL:
-        return label(process, entry);
+        return announce(process, entry);
     case PMU_JOURNAL_MAP:
         return pmu_space_map(space, &(struct pmu_region){start, end, entry->range.page_size,
                                                          entry->range.file, entry->range.offset,
@@ -190,21 +188,21 @@ void pmu_process_journal(struct pmu_process *process, const struct pmu_journal_e
         process->journal.write(process->journal.context, entry);
 }
 
-void pmu_process_mark(struct pmu_process *process, enum pmu_journal_kind kind)
+void pmu_process_journal_moment(struct pmu_process *process, enum pmu_journal_kind kind)
 {
     if (process->journal.write)
         pmu_process_journal(process, PMU_ENTRY(kind, NULL, 0, pmu_cpu_steps(process->cpu),
                                                pmu_process_digest(process)));
 }
 
-void pmu_process_mark_fault(struct pmu_process *process, const struct pmu_exit *exit,
-                            enum pmu_touch touch)
+void pmu_process_journal_fault(struct pmu_process *process, const struct pmu_exit *exit,
+                               enum pmu_touch touch)
 {
     uint8_t byte;
 
-    /* A replay loses no page, so to it this is a signal, with the page brought in by a write. */
-    pmu_process_mark(process,
-                     touch == PMU_TOUCH_LOST ? PMU_JOURNAL_INTERRUPT : PMU_JOURNAL_EXCEPTION);
+    /* A replay has no file that could shrink, so it gets a lost page as a write and a signal. */
+    pmu_process_journal_moment(process, touch == PMU_TOUCH_LOST ? PMU_JOURNAL_INTERRUPT
+                                                                : PMU_JOURNAL_EXCEPTION);
     if (touch == PMU_TOUCH_LOST && pmu_cpu_copy(process->cpu, exit->address, &byte, 1, false))
         pmu_process_journal(process, PMU_ENTRY(PMU_JOURNAL_WRITE, &byte, 1, exit->address));
 }

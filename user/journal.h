@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 enum pmu_journal_kind {
-    /* Moments. The program runs up to each, and the changes that follow it apply there. */
+    /* Moments. The program runs up to each, and the changes that follow it are applied there. */
     PMU_JOURNAL_SYSCALL = 1,
     PMU_JOURNAL_EXCEPTION = 2,
     PMU_JOURNAL_INTERRUPT = 3, /* a signal arrives between two steps */
@@ -36,7 +36,7 @@ enum pmu_journal_kind {
     PMU_JOURNAL_DISCARD = 24,     /* range.start and .size */
     PMU_JOURNAL_MOVE = 25,        /* move */
     PMU_JOURNAL_SHARED_PAGE = 26, /* only in recordings of version 1: shared_page, bytes */
-    PMU_JOURNAL_LABEL = 27,       /* tells listeners of a range; the bytes are its name */
+    PMU_JOURNAL_LABEL = 27,       /* announces a mapping to listeners: range; bytes: its name */
     PMU_JOURNAL_SLEEP = 28,       /* nanoseconds */
     PMU_JOURNAL_EXIT = 29,        /* code */
     PMU_JOURNAL_KILL = 30,        /* code; the bytes are the cause */
@@ -73,7 +73,7 @@ struct pmu_journal_entry {
     size_t size;
 };
 
-/* Zeroes every field that is not given, which an initializer of the union need not do. */
+/* Points to an entry. It zeroes the fields not given, which an initializer of a union need not. */
 #define PMU_ENTRY(kind_, bytes_, size_, ...) \
     (&(struct pmu_journal_entry){            \
         .kind = (kind_), .fields = {__VA_ARGS__}, .bytes = (bytes_), .size = (size_)})

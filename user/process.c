@@ -1,4 +1,4 @@
-/* Puts a process together, and answers questions about it. */
+/* Builds a process from its parameters, and answers questions about it. */
 #include "user/process.h"
 
 #include <stdarg.h>
@@ -18,7 +18,7 @@ static bool read_page(void *context, const struct pmu_region *region, uint64_t v
 {
     struct pmu_process *process = context;
 
-    if (!process->outside.read_page(process->outside.context, region, va, page, peek))
+    if (!process->backend.read_page(process->backend.context, region, va, page, peek))
         return false;
     if (!peek)
         pmu_process_journal(process,
@@ -28,34 +28,34 @@ static bool read_page(void *context, const struct pmu_region *region, uint64_t v
 
 static void *share_page(void *context, uint64_t file, uint64_t offset)
 {
-    const struct pmu_outside *outside = &((struct pmu_process *)context)->outside;
+    const struct pmu_process_backend *backend = &((struct pmu_process *)context)->backend;
 
-    return outside->share_page ? outside->share_page(outside->context, file, offset) : NULL;
+    return backend->share_page ? backend->share_page(backend->context, file, offset) : NULL;
 }
 
 static void release_file(void *context, uint64_t file)
 {
     struct pmu_process *process = context;
 
-    if (process->outside.release_file)
-        process->outside.release_file(process->outside.context, file);
+    if (process->backend.release_file)
+        process->backend.release_file(process->backend.context, file);
 }
 
-static void brought_in(void *context, uint64_t va, uint64_t page_size)
+static void on_page_fault(void *context, uint64_t va, uint64_t page_size)
 {
     struct pmu_process *process = context;
 
     process->page_faults++;
     pmu_package_count_page_fault(process->machine.package);
-    PMU_PROCESS_TELL(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
+    PMU_PROCESS_NOTIFY(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
 }
 
 static void counter_read(void *context, uint64_t *value)
 {
     struct pmu_process *process = context;
 
-    if (process->outside.reading)
-        process->outside.reading(process->outside.context, value);
+    if (process->backend.reading)
+        process->backend.reading(process->backend.context, value);
     pmu_process_journal(
         process, PMU_ENTRY(PMU_JOURNAL_READING, NULL, 0, pmu_cpu_steps(process->cpu), *value));
 }
@@ -105,7 +105,7 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     const struct pmu_process_parameters *parameters = &process->parameters;
     const struct pmu_machine_config config = {
         .model = &parameters->model,
-        /* Freed frames keep their size, so there is room for the limit in small and large ones. */
+        /* Freed frames keep their size, so allow for the limit in small and in large ones. */
         .ram.end = pmu_min(2 * pmu_align_up(parameters->memory_limit, LARGEST_PAGE),
                            PMU_BIT(pmu_profile_pa_bits(parameters->model.profile))),
         .board = {.counter_read = counter_read,
@@ -126,7 +126,7 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     process->space.frames = (struct pmu_frames){
         .ram = process->machine.ram, .end = config.ram.end, .limit = parameters->memory_limit};
     process->space.owner =
-        (struct pmu_space_owner){process, read_page, share_page, release_file, brought_in};
+        (struct pmu_space_owner){process, read_page, share_page, release_file, on_page_fault};
     process->machine.symbols = pmu_symbols_new();
     pmu_package_set_symbolizer(
         process->machine.package,
@@ -166,8 +166,8 @@ void pmu_process_free(struct pmu_process *process)
     if (!process)
         return;
     pmu_space_close(&process->space);
-    if (process->outside.free)
-        process->outside.free(process->outside.context);
+    if (process->backend.free)
+        process->backend.free(process->backend.context);
     pmu_machine_release(&process->machine);
     free(process->program);
     free(process);
@@ -225,9 +225,9 @@ struct pmu_process_place pmu_process_place(struct pmu_process *process)
 
 enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error)
 {
-    const struct pmu_outside *outside = &process->outside;
+    const struct pmu_process_backend *backend = &process->backend;
 
-    return outside->hand_back ? outside->hand_back(outside->context, error) : PMU_OK;
+    return backend->hand_back ? backend->hand_back(backend->context, error) : PMU_OK;
 }
 
 unsigned pmu_process_varying(const struct pmu_process *process)
@@ -260,7 +260,7 @@ size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, s
 size_t pmu_process_poke(struct pmu_process *process, uint64_t va, const void *bytes, size_t size)
 {
     size = pmu_space_span(&process->space, va, pmu_min(size, PMU_JOURNAL_MAX_BYTES), 0);
-    pmu_process_mark(process, PMU_JOURNAL_INTERRUPT);
+    pmu_process_journal_moment(process, PMU_JOURNAL_INTERRUPT);
     return pmu_process_apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, bytes, size, va)) ? size : 0;
 }
 

@@ -1,6 +1,7 @@
 /*
- * The inside of a process: a core and an address space, driven from outside by either the stand-in
- * for Linux in os/ or a recording.
+ * The inside of a process: a machine with one core, an address space, and the journal of changes to
+ * them. It has no kernel of its own. A *backend* plays that part: either the stand-in for Linux in
+ * user/os, or the replay of a recording.
  */
 #ifndef USER_PROCESS_H
 #define USER_PROCESS_H
@@ -18,15 +19,15 @@
 
 enum { PMU_PROCESS_MAX_LISTENERS = 8, PMU_PROCESS_MAX_SLICE = 1000000 };
 
-/* Each call acts through pmu_process_apply(), or gives up through pmu_process_fail(). */
-struct pmu_outside {
+/* Each call changes the process through pmu_process_apply(), or ends it by pmu_process_fail(). */
+struct pmu_process_backend {
     void *context;
     void (*start)(void *context);
-    /* The count of steps at which `attend` is next needed. */
-    uint64_t (*due)(void *context);
-    /* After every stretch of running. `touch` says why a page fault could not be handled. */
-    void (*attend)(void *context, const struct pmu_exit *exit, enum pmu_touch touch);
-    /* Optional: may replace what an instruction has read. */
+    /* The count of steps by which the CPU must stop, so that `handle_exit` is called. */
+    uint64_t (*deadline)(void *context);
+    /* Called whenever the CPU stops. For a page fault, `touch` says why it was not handled. */
+    void (*handle_exit)(void *context, const struct pmu_exit *exit, enum pmu_touch touch);
+    /* Optional: may replace the value that an instruction read from a counter or a clock. */
     void (*reading)(void *context, uint64_t *value);
     /* As in struct pmu_space_owner. All but the first are optional. */
     bool (*read_page)(void *context, const struct pmu_region *region, uint64_t va, void *page,
@@ -37,7 +38,7 @@ struct pmu_outside {
     void (*free)(void *context);
 };
 
-/* Sees every entry, and the process at every multiple of `period` steps. */
+/* A recorder. It gets each entry, and a call of `checkpoint` at each multiple of `period` steps. */
 struct pmu_journal {
     void *context;
     void (*write)(void *context, const struct pmu_journal_entry *entry);
@@ -61,7 +62,7 @@ struct pmu_process {
     struct pmu_cpu *cpu;
     struct pmu_space space;
 
-    struct pmu_outside outside;
+    struct pmu_process_backend backend;
     struct pmu_journal journal;
     uint64_t checkpoint_step;
     struct pmu_process_listener listeners[PMU_PROCESS_MAX_LISTENERS];
@@ -71,19 +72,19 @@ struct pmu_process {
 
     bool started;
     struct pmu_process_stop stop;
-    enum pmu_status failure; /* sticks */
+    enum pmu_status failure; /* the first one, which ends the run */
     struct pmu_error error;
     uint64_t slept_ticks, sleeps, page_faults, system_calls;
     unsigned varying;              /* enum pmu_process_varying */
     _Atomic uint64_t sent_signals; /* bit n - 1 for signal n */
 
-    /* Kept by os/ for debuggers. */
+    /* Kept by user/os for debuggers. */
     char *program;
     uint8_t auxv[512];
     size_t auxv_size;
 };
 
-/* The caller then sets `outside`. */
+/* The caller then sets `backend`. */
 enum pmu_status pmu_process_build(const struct pmu_process_parameters *parameters,
                                   struct pmu_process **process, struct pmu_error *error);
 
@@ -93,10 +94,10 @@ enum pmu_status pmu_process_build(const struct pmu_process_parameters *parameter
  */
 bool pmu_process_apply(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
-/* Journals a moment other than a reading. */
-void pmu_process_mark(struct pmu_process *process, enum pmu_journal_kind kind);
-void pmu_process_mark_fault(struct pmu_process *process, const struct pmu_exit *exit,
-                            enum pmu_touch touch);
+/* These only pass on to the recorder: a moment other than a reading, a fault, or any entry. */
+void pmu_process_journal_moment(struct pmu_process *process, enum pmu_journal_kind kind);
+void pmu_process_journal_fault(struct pmu_process *process, const struct pmu_exit *exit,
+                               enum pmu_touch touch);
 void pmu_process_journal(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
 /* A hash of the program counter and the general registers. */
@@ -116,11 +117,11 @@ struct pmu_process_place pmu_process_place(struct pmu_process *process);
 
 /* Lets time pass, and calls the ticks that fall in it. */
 void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds);
-/* The count of steps at which to look at the clock again, for something `nanoseconds` away. */
-uint64_t pmu_process_step_before(struct pmu_process *process, uint64_t nanoseconds);
+/* The count of steps at which to check the clock again, for something `nanoseconds` away. */
+uint64_t pmu_process_deadline_in(struct pmu_process *process, uint64_t nanoseconds);
 
 /* Calls `member` of every listener that has it. */
-#define PMU_PROCESS_TELL(process, member, ...)                        \
+#define PMU_PROCESS_NOTIFY(process, member, ...)                      \
     for (unsigned each = 0; each < (process)->listener_count; each++) \
         if ((process)->listeners[each].member)                        \
     (process)->listeners[each].member((process)->listeners[each].context, __VA_ARGS__)

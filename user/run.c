@@ -1,13 +1,13 @@
-/* Runs a process, and keeps its time. */
+/* The run loop of a process, and its clock. */
 #include <signal.h>
 
 #include "base/bits.h"
-#include "base/error.h"
 #include "user/process.h"
 
 /*
- * Looking at the clock waits for the model, so a deadline is approached in shrinking strides,
- * none of which overshoots it unless its steps take longer than loads from memory.
+ * Reading the clock waits for the model to catch up, so it is done seldom. A time ahead is
+ * approached in ever shorter strides, each of which falls short of it unless its steps are slower
+ * on average than a load from memory.
  */
 enum { SLOW_STEP_NS = 64, SHORTEST_STRIDE = 1000 };
 
@@ -30,7 +30,7 @@ struct pmu_process_usage pmu_process_usage(struct pmu_process *process)
     };
 }
 
-uint64_t pmu_process_step_before(struct pmu_process *process, uint64_t nanoseconds)
+uint64_t pmu_process_deadline_in(struct pmu_process *process, uint64_t nanoseconds)
 {
     return pmu_cpu_steps(process->cpu) + pmu_max(nanoseconds / SLOW_STEP_NS, SHORTEST_STRIDE);
 }
@@ -51,7 +51,7 @@ static uint64_t tick(struct pmu_process *process)
         }
         next = pmu_min(next, process->tick_due_ns[i] - now);
     }
-    process->tick_step = pmu_process_step_before(process, next);
+    process->tick_step = pmu_process_deadline_in(process, next);
     return next;
 }
 
@@ -74,9 +74,9 @@ void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds)
 /* Runs to the next thing that is due, or to `end`, and deals with whatever stopped the CPU. */
 static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
 {
-    const struct pmu_outside *outside = &process->outside;
+    const struct pmu_process_backend *backend = &process->backend;
     uint64_t now = pmu_cpu_steps(process->cpu);
-    uint64_t due = pmu_min(pmu_min(end, outside->due(outside->context)),
+    uint64_t due = pmu_min(pmu_min(end, backend->deadline(backend->context)),
                            pmu_min(process->tick_step, process->checkpoint_step));
     struct pmu_exit exit = {.reason = PMU_EXIT_LIMIT};
     enum pmu_touch touch = PMU_TOUCH_DONE;
@@ -101,7 +101,7 @@ static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
         pmu_process_fail(process, PMU_ERR_ENGINE, "the CPU stopped at %s",
                          pmu_process_place(process).text);
     if (!process->failure)
-        outside->attend(outside->context, &exit, touch);
+        backend->handle_exit(backend->context, &exit, touch);
     return exit.reason;
 }
 
@@ -156,7 +156,7 @@ enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error 
         if (process->journal.write)
             pmu_ram_observe(process->machine.ram,
                             &(struct pmu_ram_observer){process, journal_shared_bytes});
-        process->outside.start(process->outside.context);
+        process->backend.start(process->backend.context);
     }
     return report(process, error);
 }
@@ -166,7 +166,7 @@ enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
 {
     sigset_t ours, bus_errors, before;
 
-    /* A write made for the program must fail, and not kill the host. */
+    /* A write made for the program must fail with an error, and not kill pmuemu by a signal. */
     sigemptyset(&ours);
     sigaddset(&ours, SIGPIPE);
     sigaddset(&ours, SIGXFSZ);

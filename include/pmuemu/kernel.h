@@ -36,7 +36,7 @@ enum pmu_status pmu_kernel_fetch(const char *version, struct pmu_error *error);
 struct pmu_kernel_request {
     const char *version; /* null: 6.12, or the newest if there is none or `suite` is given */
     const char *suite;   /* of Debian, such as "unstable"; null: the host's own sources */
-    /* Both optional. Setting `stop` fails the fetch after the step in hand. */
+    /* Both optional. Setting `stop` fails the fetch once its current stage is over. */
     const volatile sig_atomic_t *stop;
     void (*starting)(const struct pmu_kernel_request *request); /* before apt first runs */
 };

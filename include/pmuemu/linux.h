@@ -1,7 +1,7 @@
 /*
  * Boots Linux on the PC, runs one command in it, and brings back its streams, status and files.
  * The command starts in the current folder of the host's own tree, and its changes go to a private
- * layer, which holds a host descriptor for each file.
+ * layer, each file of which takes up one of the host's file descriptors.
  * The booted machine is kept in the user's cache, and a run from there gives the same results as
  * a cold one. See docs/linux.md.
  *
@@ -66,8 +66,8 @@ void pmu_linux_free(struct pmu_linux *guest);
 struct pmu_pc *pmu_linux_pc(struct pmu_linux *guest);
 
 /*
- * Runs as far as a cached machine has come, so that whatever is attached next sees the same in a
- * cold run. Fails as pmu_linux_run() does.
+ * Runs to the point at which the booted machine is cached, so that whatever is attached next sees
+ * the same whether or not the cache was used. Fails as pmu_linux_run() does.
  */
 enum pmu_status pmu_linux_boot(struct pmu_linux *guest, struct pmu_error *error);
 

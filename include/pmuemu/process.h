@@ -12,7 +12,7 @@
 
 struct pmu_process;
 
-/* What every program is told of itself. */
+/* The process id that every program gets. */
 enum { PMU_PROCESS_PID = 1000 };
 
 /* An empty folder that a hermetic run has, for HOME. Hidden folders in it are not handed back. */
@@ -113,11 +113,11 @@ enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_er
  */
 void pmu_process_signal(struct pmu_process *process, int signal);
 
-/* Both wait for the model to catch up. */
+/* The model may lag behind the program, on another thread. Both of these wait for it. */
 struct pmu_core *pmu_process_core(struct pmu_process *process);
 struct pmu_package *pmu_process_package(struct pmu_process *process);
 
-/* What a program can use that may differ in the next run. A hermetic run has none of it. */
+/* What a program can use that may differ in the next run. In a hermetic run, none of it does. */
 enum pmu_process_varying {
     PMU_VARYING_DATE = 1,
     PMU_VARYING_RANDOMNESS = 2,

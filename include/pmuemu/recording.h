@@ -1,6 +1,7 @@
 /*
- * Recordings hold all that reached a program from outside, and its counts at checkpoints. A
- * replay runs the program again from that alone, and touches nothing on the host.
+ * A recording holds all that reached a program from outside, such as the results of its system
+ * calls, and its counts at checkpoints. A replay runs the program again from that alone, and
+ * touches nothing on the host. See docs/recordings.md.
  */
 #ifndef PMUEMU_RECORDING_H
 #define PMUEMU_RECORDING_H
@@ -39,7 +40,7 @@ struct pmu_process *pmu_replay_process(const struct pmu_replay *replay);
 const char *pmu_replay_title(const struct pmu_replay *replay);
 const char *const *pmu_replay_events(const struct pmu_replay *replay);
 
-/* In rising order of weight. Estimates are not compared where `model` asked for another part. */
+/* From least to most serious. Modelled events are not compared if `model` changed the machine. */
 enum pmu_verdict {
     PMU_REPLAY_SAME,
     PMU_REPLAY_CHANGED_ESTIMATE, /* a modelled event differs: the model has changed */

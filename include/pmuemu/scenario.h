@@ -44,7 +44,7 @@ enum pmu_status pmu_scenario_read(struct pmu_scenario *scenario, FILE *file,
 
 struct pmu_scenario_input {
     void *context;
-    /* Sets the next line, or null at the end. It is `continued` if a block is waiting for it. */
+    /* Gives the next line, or null at the end. `continued` says that it is for an open block. */
     enum pmu_status (*line)(void *context, bool continued, const char **text,
                             struct pmu_error *error);
 };
@@ -68,9 +68,9 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
                                    struct pmu_package **package, struct pmu_error *error);
 
 /*
- * Runs the next statement, or all that are pending. A failed expectation is no error: it is
- * written out and counted. So is a fault that nobody expected, or code that never ends, after
- * which the pending statements are dropped. An error is a statement that cannot be carried out.
+ * Runs the next statement, or all that are pending. A failed expectation is not an error: it is
+ * written out and counted as a failure. So is an unexpected fault, or code that never ends, and
+ * then the pending statements are dropped. An error is a statement that cannot be carried out.
  */
 enum pmu_status pmu_scenario_step(struct pmu_scenario *scenario, struct pmu_error *error);
 enum pmu_status pmu_scenario_run(struct pmu_scenario *scenario, struct pmu_error *error);

@@ -1,5 +1,5 @@
 /*
- * Files to replay: compressed or not, from a path or a pipe, in constant memory.
+ * Opens a file to replay. It may be compressed or come from a pipe, and is read in constant memory.
  *
  *     pmu_trace_open, then by the format:
  *     PMU_TRACE_RECORDING   <pmuemu/recording.h>
@@ -59,7 +59,7 @@ void pmu_import_free(struct pmu_import *import);
 /* Feeds some thousands of records. A failure names the file and the line or record. */
 enum pmu_status pmu_import_run(struct pmu_import *import, bool *done, struct pmu_error *error);
 
-/* Once it is done: whether the trace told enough for the event's count to mean something. */
+/* Once the import is done: whether the trace held all that is needed to count the event. */
 bool pmu_import_can_count(const struct pmu_import *import, const struct pmu_event *event);
 
 #endif

@@ -1,4 +1,4 @@
-/* The agent is a static program that runs in the guest. It is no part of the library's code. */
+/* The agent is a static program that runs in the guest as its first process: see protocol.h. */
 #ifndef LINUX_AGENT_AGENT_H
 #define LINUX_AGENT_AGENT_H
 
@@ -17,10 +17,10 @@ _Noreturn void agent_fail(const char *what);
 /* Passes on a result that is not negative. */
 int agent_check(int result, const char *what);
 
-/* The calling thread then runs as soon as it has work. */
+/* Makes the calling thread real-time, so that it runs as soon as it has work. */
 void agent_raise_priority(void);
 
-/* These carry out PMU_ORDER_MOUNT, PMU_ORDER_CACHE and PMU_ORDER_ROOT. */
+/* These carry out PMU_ACTION_MOUNT, PMU_ACTION_CACHE and PMU_ACTION_ROOT. */
 void agent_mount_host(void);
 void agent_cache(const char *path, size_t pages);
 void agent_enter_host(unsigned flags);
@@ -29,14 +29,14 @@ bool agent_is_in_host(void);
 void agent_flush_host(void);
 
 /* Runs the command to its end, relaying its streams, and returns its wait status. */
-int agent_run(const struct pmu_agent_order *order, char *strings);
+int agent_run(const struct pmu_agent_action *action, char *strings);
 
 /* True if a task of process `first` or a later one is asleep until this file has input. */
 bool agent_has_waiter(int fd, int first);
 
-/* Carries out PMU_ORDER_START. What changes from then on is a result. */
-void agent_start(const struct pmu_agent_order *order, const char *home);
-/* Sends back those that the host does not have yet. */
+/* Carries out PMU_ACTION_START. What changes from then on is a result. */
+void agent_start(const struct pmu_agent_action *action, const char *home);
+/* Sends back the results that the host does not have yet. */
 void agent_send_results(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Sets up the guest, and carries out the host's orders. */
+/* The agent's main loop: sets up the guest, and carries out the actions that the host gives it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
@@ -19,12 +19,13 @@
 #include "base/bits.h"
 #include "linux/agent/agent.h"
 
-enum { PAGE_BYTES = 4096, SETTLING_MICROSECONDS = 1500000 };
+enum { SETTLING_MICROSECONDS = 1500000 };
 
-/* The host follows the page tables but takes no faults, so the pages must be present, and ours. */
+/* The host walks the page tables but takes no faults, so pages must be present and unshared. */
 static void touch(volatile char *buffer, size_t size, bool write)
 {
-    for (size_t at = 0; at < size; at += PAGE_BYTES - (uintptr_t)(buffer + at) % PAGE_BYTES) {
+    for (size_t at = 0; at < size;
+         at += PMU_AGENT_PAGE - (uintptr_t)(buffer + at) % PMU_AGENT_PAGE) {
         char byte = buffer[at];
 
         if (write)
@@ -129,7 +130,7 @@ static void install_applets(const char *busybox, const char *folder)
     wait(NULL);
 }
 
-static void furnish(const char *busybox)
+static void set_up_system(const char *busybox)
 {
     static const char *const folders[] = {"/bin",      "/sbin", "/usr",        "/usr/bin",
                                           "/usr/sbin", "/etc",  "/mnt",        "/root",
@@ -166,33 +167,33 @@ static void receive(char *buffer, size_t size, uint64_t offset)
 }
 
 /* Null-terminated. */
-static char *receive_payload(const struct pmu_agent_order *order)
+static char *receive_payload(const struct pmu_agent_action *action)
 {
-    char *payload = calloc(order->size + 1, 1);
+    char *payload = calloc(action->size + 1, 1);
 
     if (!payload)
         agent_fail("malloc");
-    receive(payload, order->size, 0);
+    receive(payload, action->size, 0);
     return payload;
 }
 
-static void set_time(const struct pmu_agent_order *order)
+static void set_time(const struct pmu_agent_action *action)
 {
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, order->time};
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, action->time};
 
-    utimensat(AT_FDCWD, order->path, times, AT_SYMLINK_NOFOLLOW);
+    utimensat(AT_FDCWD, action->path, times, AT_SYMLINK_NOFOLLOW);
 }
 
 /* The host writes into the file's own pages, so no emulated instruction copies them. */
-static void make_file(const struct pmu_agent_order *order)
+static void make_file(const struct pmu_agent_action *action)
 {
-    unlink(order->path);
+    unlink(action->path);
 
-    int fd = agent_check(open(order->path, O_RDWR | O_CREAT | O_EXCL, order->mode), "open");
+    int fd = agent_check(open(action->path, O_RDWR | O_CREAT | O_EXCL, action->mode), "open");
 
-    agent_check(ftruncate(fd, order->size), "ftruncate");
-    for (uint64_t at = 0; at < order->size; at += PMU_AGENT_MAX_BUFFER) {
-        size_t size = pmu_min(order->size - at, PMU_AGENT_MAX_BUFFER);
+    agent_check(ftruncate(fd, action->size), "ftruncate");
+    for (uint64_t at = 0; at < action->size; at += PMU_AGENT_MAX_BUFFER) {
+        size_t size = pmu_min(action->size - at, PMU_AGENT_MAX_BUFFER);
         char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, at);
 
         if (pages == MAP_FAILED)
@@ -201,58 +202,58 @@ static void make_file(const struct pmu_agent_order *order)
         munmap(pages, size);
     }
     close(fd);
-    set_time(order);
+    set_time(action);
 }
 
-static void make_link(const struct pmu_agent_order *order, const char *target)
+static void make_link(const struct pmu_agent_action *action, const char *target)
 {
-    remove(order->path);
-    agent_check(symlink(target, order->path), "symlink");
-    set_time(order);
+    remove(action->path);
+    agent_check(symlink(target, action->path), "symlink");
+    set_time(action);
 }
 
-static void load_module(const struct pmu_agent_order *order, const char *image)
+static void load_module(const struct pmu_agent_action *action, const char *image)
 {
-    if (syscall(SYS_init_module, image, order->size, order->path) && errno != EEXIST &&
-        !(order->mode & PMU_MODULE_OPTIONAL))
+    if (syscall(SYS_init_module, image, action->size, action->path) && errno != EEXIST &&
+        !(action->mode & PMU_MODULE_OPTIONAL))
         agent_fail("init_module");
 }
 
-static void carry_out(const struct pmu_agent_order *order)
+static void carry_out(const struct pmu_agent_action *action)
 {
-    char *payload = order->kind == PMU_ORDER_FILE ? NULL : receive_payload(order);
+    char *payload = action->kind == PMU_ACTION_FILE ? NULL : receive_payload(action);
 
-    switch (order->kind) {
-    case PMU_ORDER_FOLDER:
-        if (mkdir(order->path, order->mode) && errno != EEXIST)
+    switch (action->kind) {
+    case PMU_ACTION_FOLDER:
+        if (mkdir(action->path, action->mode) && errno != EEXIST)
             agent_fail("mkdir");
         break;
-    case PMU_ORDER_FILE:
-        make_file(order);
+    case PMU_ACTION_FILE:
+        make_file(action);
         break;
-    case PMU_ORDER_LINK:
-        make_link(order, payload);
+    case PMU_ACTION_LINK:
+        make_link(action, payload);
         break;
-    case PMU_ORDER_FURNISH:
-        furnish(order->path);
+    case PMU_ACTION_SYSTEM:
+        set_up_system(action->path);
         break;
-    case PMU_ORDER_MODULE:
-        load_module(order, payload);
+    case PMU_ACTION_MODULE:
+        load_module(action, payload);
         break;
-    case PMU_ORDER_MOUNT:
+    case PMU_ACTION_MOUNT:
         agent_mount_host();
         break;
-    case PMU_ORDER_CACHE:
-        agent_cache(order->path, order->mode);
+    case PMU_ACTION_CACHE:
+        agent_cache(action->path, action->mode);
         break;
-    case PMU_ORDER_ROOT:
-        agent_enter_host(order->mode);
+    case PMU_ACTION_ROOT:
+        agent_enter_host(action->mode);
         break;
-    case PMU_ORDER_START:
-        agent_start(order, payload);
+    case PMU_ACTION_START:
+        agent_start(action, payload);
         break;
-    case PMU_ORDER_RUN:
-        agent_call(PMU_CALL_EXITED, NULL, 0, agent_run(order, payload));
+    case PMU_ACTION_RUN:
+        agent_call(PMU_CALL_EXITED, NULL, 0, agent_run(action, payload));
         agent_send_results();
         agent_call(PMU_CALL_DONE, NULL, 0, 0);
         break;
@@ -262,7 +263,7 @@ static void carry_out(const struct pmu_agent_order *order)
 
 int main(void)
 {
-    static struct pmu_agent_order order;
+    static struct pmu_agent_action action;
 
     if (ioperm(PMU_AGENT_PORT, sizeof(uint32_t), true)) {
         perror("pmuemu needs a kernel with CONFIG_X86_IOPL_IOPERM: ioperm");
@@ -271,7 +272,7 @@ int main(void)
     umask(0);
     mount_all();
     for (;;) {
-        agent_call(PMU_CALL_ORDER, &order, sizeof order, 0);
-        carry_out(&order);
+        agent_call(PMU_CALL_ACTION, &action, sizeof action, 0);
+        carry_out(&action);
     }
 }

@@ -1,11 +1,12 @@
 /*
- * What the agent, the guest's first process, and the host say to each other.
+ * What the host and the *agent*, which is the guest's first process, say to each other.
  *
- * The agent writes the address of a request to a port, and the host serves it within that one
- * instruction, straight from and to the agent's memory. The host leaves a request unanswered if
- * part of its buffer is not mapped, or to take a snapshot; the agent then asks again.
+ * The agent makes a *call* by writing the address of a request to a port. The host serves it within
+ * that one instruction, straight from and to the agent's memory. The host leaves a request
+ * unanswered if part of its buffer is not mapped, or to take a snapshot; the agent then asks again.
+ * Its main loop asks for one *action* after another, such as to make a file, and carries each out.
  *
- * The host's only way to speak first is a byte on the serial port.
+ * The host's only way to speak first is a *notification*: one byte on the serial port.
  */
 #ifndef LINUX_AGENT_PROTOCOL_H
 #define LINUX_AGENT_PROTOCOL_H
@@ -21,6 +22,8 @@
 
 enum {
     PMU_AGENT_PORT = 0x700,
+    PMU_AGENT_PAGE = 4096,
+    PMU_AGENT_SECOND_NS = 1000000000,
     PMU_AGENT_MAX_BUFFER = 1 << 20,
     PMU_AGENT_MAX_DEPTH = 256, /* of the folders that come back */
     PMU_AGENT_PATH_BYTES = 4096,
@@ -30,8 +33,8 @@ enum {
 
 enum pmu_agent_call {
     /* The host fills the buffer: */
-    PMU_CALL_ORDER,      /* with a struct pmu_agent_order */
-    PMU_CALL_PAYLOAD,    /* with the order's payload, from the offset in `argument` */
+    PMU_CALL_ACTION,     /* with a struct pmu_agent_action */
+    PMU_CALL_PAYLOAD,    /* with the action's payload, from the offset in `argument` */
     PMU_CALL_INPUT,      /* gives the number of bytes, 0 at the end, or PMU_INPUT_LATER */
     PMU_CALL_WINDOW,     /* with a struct winsize */
     PMU_CALL_FUSE_REPLY, /* with the reply to the last request */
@@ -59,33 +62,33 @@ struct pmu_agent_request {
     int64_t result;
 };
 
-/* A byte from 1 to 64 is a signal for the command. */
-enum pmu_agent_nudge {
-    PMU_NUDGE_PROBE = 'P', /* see whether anything waits for input */
-    PMU_NUDGE_INPUT = 'Q',
-    PMU_NUDGE_WINDOW = 'R',
+/* Besides these, a byte from 1 to 64 is a signal for the command. */
+enum pmu_agent_notification {
+    PMU_NOTIFY_PROBE = 'P', /* see whether anything waits for input */
+    PMU_NOTIFY_INPUT = 'Q',
+    PMU_NOTIFY_WINDOW = 'R',
 };
 
-enum pmu_order_kind {
-    PMU_ORDER_FOLDER,
-    PMU_ORDER_FILE,
-    PMU_ORDER_LINK,    /* the payload is its target */
-    PMU_ORDER_FURNISH, /* make what every system has, and the applets of the busybox at `path` */
-    PMU_ORDER_MODULE,  /* the payload is its image, and `path` its parameters */
-    PMU_ORDER_MOUNT,   /* mount the host's tree */
-    PMU_ORDER_CACHE,   /* read the link at `path`, or as much of the file as `mode` has pages */
-    PMU_ORDER_ROOT,    /* make that mount the root */
-    PMU_ORDER_START, /* enter the folder `path` and set the date; the payload is the home folder */
-    PMU_ORDER_RUN,   /* `path`, with a payload of arguments and then environment strings */
+enum pmu_action_kind {
+    PMU_ACTION_FOLDER,
+    PMU_ACTION_FILE,
+    PMU_ACTION_LINK,   /* the payload is its target */
+    PMU_ACTION_SYSTEM, /* make /etc and the like, and link to the busybox at `path` */
+    PMU_ACTION_MODULE, /* the payload is its image, and `path` its parameters */
+    PMU_ACTION_MOUNT,  /* mount the host's tree */
+    PMU_ACTION_CACHE,  /* read the link at `path`, or as much of the file as `mode` has pages */
+    PMU_ACTION_ROOT,   /* make that mount the root */
+    PMU_ACTION_START, /* enter the folder `path` and set the date; the payload is the home folder */
+    PMU_ACTION_RUN,   /* `path`, with a payload of arguments and then environment strings */
 };
 
 enum { PMU_MODULE_OPTIONAL = 1 };
 enum { PMU_ROOT_SHARED_MEMORY = 1 }; /* /dev/shm is the host's too */
 
 /*
- * Where perf finds a pipe as its stdout or stdin, it uses that in place of perf.data. So those
- * two are sockets unless told otherwise, though a socket cannot be opened again as /dev/stdout.
- * PMU_AGENT_OUTPUT can, but is there only in the host's tree.
+ * Flags of PMU_ACTION_RUN. Where perf finds a pipe as its stdout or stdin, it uses that in place of
+ * perf.data. So those two are sockets by default, though a socket cannot be opened again as
+ * /dev/stdout. The file PMU_AGENT_OUTPUT can, but it exists only if the host's tree is the root.
  */
 enum {
     PMU_RUN_TERMINAL = 1,        /* stdin and stdout are a terminal */
@@ -96,7 +99,7 @@ enum {
     PMU_RUN_OUTPUT_FILE = 32,
 };
 
-struct pmu_agent_order {
+struct pmu_agent_action {
     uint32_t kind;
     uint32_t mode;        /* permissions, or the flags above */
     uint64_t size;        /* of the payload */

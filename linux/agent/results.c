@@ -138,13 +138,13 @@ static void send_shared_memory(struct level *outside)
     leave(&dev);
 }
 
-void agent_start(const struct pmu_agent_order *order, const char *home_path)
+void agent_start(const struct pmu_agent_action *action, const char *home_path)
 {
     struct stat next;
 
-    agent_check(clock_settime(CLOCK_REALTIME, &order->time), "clock_settime");
-    agent_check(chdir(order->path), "chdir");
-    started = order->time.tv_sec;
+    agent_check(clock_settime(CLOCK_REALTIME, &action->time), "clock_settime");
+    agent_check(chdir(action->path), "chdir");
+    started = action->time.tv_sec;
     if (agent_is_in_host())
         return;
     stat(".", &start);

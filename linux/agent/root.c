@@ -1,6 +1,6 @@
 /*
- * Makes the host's tree the root. The host serves it, and a thread relays /dev/fuse: as part of the
- * first process, it is spared by kill(-1).
+ * Mounts the host's tree through FUSE, and makes it the root. A thread relays /dev/fuse to the
+ * host. It is a thread of the first process so that kill(-1) spares it.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -19,11 +19,9 @@
 #include "base/bits.h"
 #include "linux/agent/agent.h"
 
-enum { PAGE_BYTES = 4096, SECOND_NS = 1000000000 };
-
 /* Whole pages, which fork() leaves alone. */
 static struct {
-    _Alignas(PAGE_BYTES) union {
+    _Alignas(PMU_AGENT_PAGE) union {
         struct fuse_in_header in;
         struct fuse_out_header out;
         char bytes[PMU_AGENT_FUSE_BUFFER];
@@ -41,7 +39,7 @@ static void relay_request(size_t size)
 
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     size = agent_call_with(&message.request, PMU_CALL_FUSE_REQUEST, message.bytes, size,
-                           now.tv_sec * SECOND_NS + now.tv_nsec);
+                           now.tv_sec * PMU_AGENT_SECOND_NS + now.tv_nsec);
     if (!size)
         return;
     agent_call_with(&message.request, PMU_CALL_FUSE_REPLY, message.bytes, size, 0);
@@ -101,8 +99,8 @@ void agent_cache(const char *path, size_t pages)
     if (fd < 0)
         return;
     for (size_t page = 0; page < pages; page += MOST_AT_ONCE)
-        readahead(fd, (off_t)page * PAGE_BYTES, (size_t)MOST_AT_ONCE * PAGE_BYTES);
-    /* Reading has made the kernel doubt the file's times. */
+        readahead(fd, (off_t)page * PMU_AGENT_PAGE, (size_t)MOST_AT_ONCE * PMU_AGENT_PAGE);
+    /* Reading has made the file's cached times stale, so this fetches them again. */
     fstat(fd, &unused);
     close(fd);
     /* No request may be on its way when the snapshot is taken. */
@@ -110,7 +108,7 @@ void agent_cache(const char *path, size_t pages)
         wait_for_relay(PMU_AGENT_MOUNT);
 }
 
-/* To the same place below the current folder. */
+/* Binds or moves a mount to the same path below the current folder. */
 static void carry_over(const char *folder, unsigned long how)
 {
     agent_check(mount(folder, folder + 1, NULL, how, NULL), folder);

@@ -19,7 +19,7 @@
 enum { CHUNK_BYTES = 1 << 16, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 /* The streams come first, by their numbers. */
-enum { WATCH_INPUT = PMU_STREAMS, WATCH_NUDGES, WATCH_SIGNALS, WATCHES };
+enum { WATCH_INPUT = PMU_STREAMS, WATCH_SERIAL_PORT, WATCH_SIGNALS, WATCHES };
 
 struct run {
     struct pollfd watches[WATCHES];
@@ -60,7 +60,7 @@ static void open_channel(int ends[2], bool as_pipe)
     agent_check(as_pipe ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "pipe");
 }
 
-/* A pipe sends its writer SIGIO whenever it is read, even while empty: that is how we are asked. */
+/* A pipe sends its writer SIGIO whenever it is read, even while empty: so we learn of a reader. */
 static void open_input(struct run *run, unsigned flags)
 {
     int ends[2] = {-1, -1};
@@ -104,7 +104,7 @@ static void open_streams(struct run *run, unsigned flags)
         open_output(run, STDERR_FILENO, true);
 }
 
-static void open_nudges(struct run *run)
+static void open_serial_port(struct run *run)
 {
     int fd = agent_check(open("/dev/ttyS0", O_RDWR | O_NOCTTY | O_NONBLOCK), "/dev/ttyS0");
     struct termios modes;
@@ -112,7 +112,7 @@ static void open_nudges(struct run *run)
     tcgetattr(fd, &modes);
     cfmakeraw(&modes);
     tcsetattr(fd, TCSANOW, &modes);
-    watch(run, WATCH_NUDGES, fd);
+    watch(run, WATCH_SERIAL_PORT, fd);
 }
 
 static void open_signals(struct run *run)
@@ -127,21 +127,21 @@ static void open_signals(struct run *run)
 }
 
 /* The arguments, a null pointer, the environment and another. */
-static char **split(const struct pmu_agent_order *order, char *strings)
+static char **split(const struct pmu_agent_action *action, char *strings)
 {
-    char **words = calloc(order->size + 2, sizeof *words);
+    char **words = calloc(action->size + 2, sizeof *words);
     size_t count = 0;
 
     if (!words)
         agent_fail("malloc");
-    for (char *word = strings; word < strings + order->size; word += strlen(word) + 1) {
-        count += count == order->argument_count;
+    for (char *word = strings; word < strings + action->size; word += strlen(word) + 1) {
+        count += count == action->argument_count;
         words[count++] = word;
     }
     return words;
 }
 
-static _Noreturn void become_command(const struct run *run, const struct pmu_agent_order *order,
+static _Noreturn void become_command(const struct run *run, const struct pmu_agent_action *action,
                                      char **words)
 {
     sigset_t none;
@@ -156,8 +156,8 @@ static _Noreturn void become_command(const struct run *run, const struct pmu_age
     for (int fd = 0; fd < 3; fd++)
         dup2(run->stdio[fd], fd);
     closefrom(3);
-    environ = words + order->argument_count + 1;
-    execvp(order->path, words);
+    environ = words + action->argument_count + 1;
+    execvp(action->path, words);
 
     int cause = errno;
 
@@ -216,18 +216,18 @@ static bool relay(struct run *run, int stream)
     return false;
 }
 
-static void take_nudge(struct run *run)
+static void take_notification(struct run *run)
 {
-    char nudge;
+    char notification;
 
-    if (read(run->watches[WATCH_NUDGES].fd, &nudge, 1) != 1)
+    if (read(run->watches[WATCH_SERIAL_PORT].fd, &notification, 1) != 1)
         return;
-    if (nudge == PMU_NUDGE_WINDOW)
+    if (notification == PMU_NOTIFY_WINDOW)
         resize(run);
-    else if (nudge < NSIG && kill(-run->command, nudge))
-        kill(run->command, nudge);
-    else if (nudge == PMU_NUDGE_INPUT ||
-             (nudge == PMU_NUDGE_PROBE && agent_has_waiter(run->stdio[0], run->command)))
+    else if (notification < NSIG && kill(-run->command, notification))
+        kill(run->command, notification);
+    else if (notification == PMU_NOTIFY_INPUT ||
+             (notification == PMU_NOTIFY_PROBE && agent_has_waiter(run->stdio[0], run->command)))
         want_input(run);
 }
 
@@ -259,8 +259,8 @@ static int serve(struct run *run)
             if (watches[stream].revents)
                 relay(run, stream);
         }
-        if (watches[WATCH_NUDGES].revents)
-            take_nudge(run);
+        if (watches[WATCH_SERIAL_PORT].revents)
+            take_notification(run);
         if (watches[WATCH_SIGNALS].revents && take_signal(run, &status))
             return status;
         if (watches[WATCH_INPUT].revents)
@@ -268,21 +268,21 @@ static int serve(struct run *run)
     }
 }
 
-int agent_run(const struct pmu_agent_order *order, char *strings)
+int agent_run(const struct pmu_agent_action *action, char *strings)
 {
     static struct run run;
-    char **words = split(order, strings);
+    char **words = split(action, strings);
 
     for (int i = 0; i < WATCHES; i++)
         watch(&run, i, -1);
-    open_nudges(&run);
+    open_serial_port(&run);
     open_signals(&run);
-    open_streams(&run, order->mode);
+    open_streams(&run, action->mode);
     /* Output then leaves at once, and is not lost if the command goes on to crash the kernel. */
     agent_raise_priority();
     run.command = agent_check(fork(), "fork");
     if (!run.command)
-        become_command(&run, order, words);
+        become_command(&run, action, words);
     free(words);
 
     int status = serve(&run);

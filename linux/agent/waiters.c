@@ -1,4 +1,4 @@
-/* A pipe or a terminal does not tell who polls it, so this looks at what each task is doing. */
+/* Finds out whether any task waits for input. A pipe or a terminal cannot tell, but /proc can. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>

@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     /* The root is node 1, and these are 2 and 3. */
     fuzz_require(view && !pmu_view_graft(view, "/", top) &&
                  !pmu_view_look_up(view, pmu_view_node(view, 1), "tree", &tree) &&
-                 !pmu_view_make_up(view, "/stream", S_IFREG, NULL, &stream.node));
+                 !pmu_view_synthesize(view, "/stream", S_IFREG, NULL, &stream.node));
 
     struct pmu_fuse *fuse = pmu_fuse_new(view, stream);
     fuzz_require(fuse);

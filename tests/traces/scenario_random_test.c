@@ -1,4 +1,4 @@
-/* Seeded random scenarios: none may crash or hang, and each gives the same story twice. */
+/* Seeded random scenarios: none may crash or hang, and each gives the same output twice. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Dinero's din, "LABEL ADDRESS", and extended din, "LETTER ADDRESS SIZE". Numbers are in hex. */
+/* Imports Dinero's din, "LABEL ADDRESS", and extended din, "LETTER ADDRESS SIZE", all in hex. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -49,7 +49,7 @@ static void apply(struct pmu_import *import, const struct record *record)
         const struct pmu_insn insn = {.length = (uint8_t)record->size};
 
         pmu_pipeline_retire(import->pipeline, record->address, true, &insn, NULL);
-        import->tells |= PMU_NEEDS_INSTRUCTIONS;
+        import->provides |= PMU_NEEDS_INSTRUCTIONS;
         return;
     }
     if (!record->size)
@@ -60,7 +60,7 @@ static void apply(struct pmu_import *import, const struct record *record)
                             : record->label == WRITE   ? PMU_ACCESS_STORE
                                                        : PMU_ACCESS_LOAD,
                             record->address, (uint16_t)record->size);
-    import->tells |= PMU_NEEDS_ACCESSES | (record->extended ? PMU_NEEDS_SIZES : 0);
+    import->provides |= PMU_NEEDS_ACCESSES | (record->extended ? PMU_NEEDS_SIZES : 0);
 }
 
 static enum pmu_status take_line(struct pmu_import *import, const char *text,

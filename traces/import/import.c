@@ -1,3 +1,4 @@
+/* Drives an importer: reads the trace, and gives the importer one line or one chunk at a time. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -90,7 +91,7 @@ enum pmu_status pmu_import_run(struct pmu_import *import, bool *done, struct pmu
 
     if (status || !*done)
         return status;
-    if (!import->tells)
+    if (!import->provides)
         status = pmu_fail(error, PMU_ERR_INPUT, "the trace has no records; %s", importer->if_empty);
     else if (importer->finish)
         status = importer->finish(import, error);
@@ -101,5 +102,5 @@ enum pmu_status pmu_import_run(struct pmu_import *import, bool *done, struct pmu
 
 bool pmu_import_can_count(const struct pmu_import *import, const struct pmu_event *event)
 {
-    return event->user && !(pmu_event_needs(event) & ~import->tells);
+    return event->user && !(pmu_event_needs(event) & ~import->provides);
 }

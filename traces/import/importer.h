@@ -1,4 +1,4 @@
-/* What an importer of another tool's trace provides, and what it is given. */
+/* An *importer* turns another tool's trace into instructions and accesses for the pipeline. */
 #ifndef TRACES_IMPORT_IMPORTER_H
 #define TRACES_IMPORT_IMPORTER_H
 
@@ -13,7 +13,7 @@ struct pmu_import {
     struct pmu_pipeline *pipeline;
     struct pmu_lines *lines; /* of a text format */
     void *state;             /* the importer's own, at first zeroes */
-    unsigned tells;          /* enum pmu_need bits; none until the importer has seen a record */
+    unsigned provides;       /* what the trace tells, as enum pmu_need; 0 before any record */
 };
 
 /* Messages leave the file and line to the caller. */

@@ -1,4 +1,4 @@
-/* Valgrind's lackey with --trace-mem=yes: "I  ADDRESS,SIZE", then its L, S and M lines. */
+/* Imports Valgrind's lackey --trace-mem=yes: "I  ADDRESS,SIZE", then its L, S and M lines. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -13,7 +13,7 @@ struct record {
     uint64_t address, size;
 };
 
-/* Any more accesses push these out ahead of their instruction, so counts depend on the number. */
+/* An instruction's further accesses send these on ahead of it, so counts depend on this number. */
 enum { MOST_HELD = 6 };
 
 /* An instruction is held until the next, which tells whether it jumped or repeats. */
@@ -58,8 +58,9 @@ static void pass_accesses(struct pmu_import *import)
 }
 
 /*
- * Of the instructions that can lead to themselves, a jump touches no memory, and a return, which
- * pops 8 bytes, is shorter than a REP prefix, REX.W and an opcode.
+ * Whether an instruction that follows itself is a REP string instruction. It could also be a jump,
+ * but that touches no memory; or a return, but that pops 8 bytes and is shorter than a REP prefix,
+ * REX.W and an opcode.
  */
 static bool could_be_string(const struct pmu_insn *insn)
 {
@@ -125,11 +126,11 @@ static enum pmu_status take_line(struct pmu_import *import, const char *text,
                         record.size, most);
     if (record.kind == 'I') {
         add_instruction(import, &record);
-        import->tells |= PMU_NEEDS_INSTRUCTIONS;
+        import->provides |= PMU_NEEDS_INSTRUCTIONS;
     } else {
         add_access(import, &record);
     }
-    import->tells |= PMU_NEEDS_ACCESSES | PMU_NEEDS_SIZES;
+    import->provides |= PMU_NEEDS_ACCESSES | PMU_NEEDS_SIZES;
     return PMU_OK;
 }
 

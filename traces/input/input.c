@@ -17,9 +17,9 @@
 #include "base/error.h"
 #include "traces/input/worker.h"
 
-enum { SLOTS = 32, ZLIB_BUFFER = 1 << 15, PIPE_BYTES = 1 << 20 };
+enum { BUFFERS = 32, ZLIB_BUFFER = 1 << 15, PIPE_BYTES = 1 << 20 };
 
-struct slot {
+struct buffer {
     struct pmu_chunk chunk;
     uint64_t offset; /* in the stored file, once this was read */
     bool failed;
@@ -28,18 +28,18 @@ struct slot {
 struct pmu_input {
     uint64_t file_size;
     struct pmu_worker worker;
-    struct slot slots[SLOTS];
+    struct buffer buffers[BUFFERS];
 
-    /* The worker's side, which fills slots. */
+    /* The worker's side, which fills buffers. */
     gzFile gzip;
     struct archive *archive;
     uint8_t *stored;                      /* between zlib and libarchive */
-    uint8_t (*unpacked)[PMU_INPUT_CHUNK]; /* one for each slot; null if nothing is compressed */
+    uint8_t (*unpacked)[PMU_INPUT_CHUNK]; /* one for each buffer; null if nothing is compressed */
     bool exhausted;
     struct pmu_error failure; /* the first is the cause */
 
     /* The caller's side. */
-    const struct slot *current;
+    const struct buffer *current;
     size_t used; /* bytes of it */
 };
 
@@ -61,7 +61,7 @@ static la_ssize_t read_stored(struct archive *archive, void *context, const void
     return ARCHIVE_FATAL;
 }
 
-static void note_failure(struct pmu_input *input)
+static void record_failure(struct pmu_input *input)
 {
     const char *cause = archive_error_string(input->archive);
 
@@ -70,30 +70,30 @@ static void note_failure(struct pmu_input *input)
                       cause ? cause : "it ends early");
 }
 
-static void fill_slot(void *context, uint64_t job)
+static void fill_buffer(void *context, uint64_t job)
 {
     struct pmu_input *input = context;
-    struct slot *slot = &input->slots[job % SLOTS];
+    struct buffer *buffer = &input->buffers[job % BUFFERS];
     const void *bytes = input->stored;
     size_t size = 0;
     la_ssize_t result = 0;
 
     if (!input->exhausted && input->unpacked) {
-        bytes = input->unpacked[job % SLOTS];
-        result = archive_read_data(input->archive, input->unpacked[job % SLOTS], PMU_INPUT_CHUNK);
+        bytes = input->unpacked[job % BUFFERS];
+        result = archive_read_data(input->archive, input->unpacked[job % BUFFERS], PMU_INPUT_CHUNK);
         size = result < 0 ? 0 : result;
     } else if (!input->exhausted) { /* libarchive hands back `stored`, with no copy */
         result = archive_read_data_block(input->archive, &bytes, &size, &(la_int64_t){0});
     }
-    *slot = (struct slot){
+    *buffer = (struct buffer){
         .chunk = {size ? bytes : input->stored, size},
         .offset = input->file_size ? (uint64_t)gzoffset(input->gzip)
                                    : (uint64_t)archive_filter_bytes(input->archive, -1),
         .failed = result < 0,
     };
     input->exhausted = size < PMU_INPUT_CHUNK;
-    if (slot->failed)
-        note_failure(input);
+    if (buffer->failed)
+        record_failure(input);
 }
 
 static enum pmu_status start(struct pmu_input *input, struct pmu_error *error)
@@ -112,19 +112,19 @@ static enum pmu_status start(struct pmu_input *input, struct pmu_error *error)
     if (result == ARCHIVE_OK)
         result = archive_read_next_header(input->archive, &entry);
     if (result < ARCHIVE_OK || input->failure.message[0]) {
-        note_failure(input);
+        record_failure(input);
         return pmu_fail(error, PMU_ERR_INPUT, "%s", input->failure.message);
     }
     input->exhausted = result == ARCHIVE_EOF;
     if (!gzdirect(input->gzip) || archive_filter_code(input->archive, 0) != ARCHIVE_FILTER_NONE) {
-        input->unpacked = calloc(SLOTS, sizeof *input->unpacked);
+        input->unpacked = calloc(BUFFERS, sizeof *input->unpacked);
         if (!input->unpacked)
             return pmu_fail_memory(error);
         /* Not for a pipe, on which the thread could wait for ever. */
         if (input->file_size)
             pmu_worker_start(&input->worker);
     }
-    while (input->worker.submitted < SLOTS - 1)
+    while (input->worker.submitted < BUFFERS - 1)
         pmu_worker_submit(&input->worker);
     return PMU_OK;
 }
@@ -148,7 +148,7 @@ enum pmu_status pmu_input_open(const char *path, struct pmu_input **input, struc
         made->file_size = file.st_size;
     else
         fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* only so that the writer waits less often */
-    made->worker.work = fill_slot;
+    made->worker.work = fill_buffer;
     made->worker.context = made;
     made->archive = archive_read_new();
     made->stored = malloc(PMU_INPUT_CHUNK);
@@ -177,10 +177,10 @@ void pmu_input_close(struct pmu_input *input)
 enum pmu_status pmu_input_peek(struct pmu_input *input, struct pmu_chunk *chunk,
                                struct pmu_error *error)
 {
-    /* A short slot is the last, and stays. */
+    /* A short buffer is the last, and stays. */
     if (!input->current || input->used == PMU_INPUT_CHUNK) {
         pmu_worker_submit(&input->worker);
-        input->current = &input->slots[pmu_worker_await(&input->worker) % SLOTS];
+        input->current = &input->buffers[pmu_worker_await(&input->worker) % BUFFERS];
         input->used = 0;
     }
     if (input->current->failed)

@@ -1,5 +1,4 @@
-/* Does numbered jobs in order, on a second thread or, until that is started, when they are awaited.
- */
+/* Does numbered jobs in order: on a second thread if that is started, or else when awaited. */
 #ifndef TRACES_INPUT_WORKER_H
 #define TRACES_INPUT_WORKER_H
 

@@ -1,4 +1,4 @@
-/* The lines of an MSR log. */
+/* Parses the lines of an MSR log: a trace of the registers that a real kernel read and wrote. */
 #ifndef TRACES_MSR_LOG_H
 #define TRACES_MSR_LOG_H
 

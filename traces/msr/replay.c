@@ -203,18 +203,19 @@ static void compare_read(const struct pmu_msr_replay *replay, struct cpu *cpu,
                          struct pmu_msr_step *step)
 {
     /*
-     * A value other than the one from reset came through an alias. The log does not say which
-     * CPUs share a package, so another may have written a shared register.
+     * A register's value is known if the log has shown it, or if it differs from that after reset,
+     * having been written through an alias. But the log does not say which CPUs share a package, so
+     * another may have written a shared register.
      */
     bool known = (mark_known(cpu, reg->address) || modelled != reg->reset || reg->read_only) &&
                  (!reg->shared || reg->read_only || replay->cpu_limit == 1);
-    uint64_t foreseen = known ? ~(pmu_core_live_bits(cpu->core, reg->address) | reg->reserved) : 0;
-    uint64_t compared = foreseen | reg->reserved, logged = step->access.value;
+    uint64_t predicted = known ? ~(pmu_core_live_bits(cpu->core, reg->address) | reg->reserved) : 0;
+    uint64_t compared = predicted | reg->reserved, logged = step->access.value;
 
     if ((logged ^ modelled) & compared)
         disagree(replay, step, "reads ",
                  describe_value(reg, (modelled & compared) | (logged & ~compared)).text);
-    else if (!foreseen)
+    else if (!predicted)
         step->verdict = PMU_MSR_LEARNT;
 }
 

@@ -59,8 +59,8 @@ void pmu_checkpoints_encode(struct pmu_checkpoints *checkpoints, uint8_t *bytes)
     }
 }
 
-static enum pmu_verdict judge(const struct pmu_count *count, char fidelity, uint64_t recorded,
-                              bool estimates)
+static enum pmu_verdict compare_count(const struct pmu_count *count, char fidelity,
+                                      uint64_t recorded, bool estimates)
 {
     if (count->value == recorded || fidelity == '-' || !count->supported)
         return PMU_REPLAY_SAME;
@@ -86,7 +86,7 @@ enum pmu_verdict pmu_checkpoints_compare(struct pmu_checkpoints *checkpoints, co
             memcpy(&stored, bytes + j * sizeof stored, sizeof stored);
 
             enum pmu_verdict verdict =
-                judge(count, group->fidelities[j], le64toh(stored), estimates);
+                compare_count(count, group->fidelities[j], le64toh(stored), estimates);
             if (verdict > worst) {
                 worst = verdict;
                 pmu_error_set(difference, "%s is %" PRIu64 ", and was recorded as %" PRIu64,

@@ -1,4 +1,4 @@
-/* The counts that a recording keeps: the instructions, then those of each -e list. */
+/* At each checkpoint a recording keeps counts: the instructions, then those of each -e list. */
 #ifndef TRACES_RECORDING_CHECKPOINT_H
 #define TRACES_RECORDING_CHECKPOINT_H
 
@@ -27,13 +27,13 @@ void pmu_checkpoints_free(struct pmu_checkpoints *checkpoints);
 enum pmu_status pmu_event_group_start(struct pmu_event_group *group, struct pmu_core *core,
                                       struct pmu_error *error);
 
-/* 'e' for an event whose count is the same in any model, 'm' for an estimate, and '-'. */
+/* 'e' for an event that counts the same in any model, 'm' for an estimate, '-' if unmodelled. */
 char pmu_fidelity_letter(const struct pmu_event *event);
 
 /* Eight little-endian bytes for each event. The pipeline must be up to date, here and below. */
 void pmu_checkpoints_encode(struct pmu_checkpoints *checkpoints, uint8_t *bytes);
 
-/* Describes the first event with the worst difference from `bytes`. */
+/* Describes the first event with the worst difference. Modelled ones count only if `estimates`. */
 enum pmu_verdict pmu_checkpoints_compare(struct pmu_checkpoints *checkpoints, const uint8_t *bytes,
                                          bool estimates, struct pmu_error *difference);
 

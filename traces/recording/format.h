@@ -1,4 +1,4 @@
-/* The container of a recording, which docs/recordings.md describes: entries in checked blocks. */
+/* The file format of a recording (docs/recordings.md): journal entries in checksummed blocks. */
 #ifndef TRACES_RECORDING_FORMAT_H
 #define TRACES_RECORDING_FORMAT_H
 
@@ -11,7 +11,7 @@ enum { PMU_RECORDING_VERSION = 2 };
 
 enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 
-/* The kinds of entry that are not in the journal. */
+/* The kinds of entry that only recordings have. Each comment gives the fields; then the bytes. */
 enum {
     PMU_RECORDING_CHECKPOINT = 5, /* a moment; the bytes are the counts */
     PMU_RECORDING_END = 6,        /* the same, after the program has ended */

@@ -1,4 +1,4 @@
-/* Feeds a recording's entries to a process, and checks at each moment that it is where it was. */
+/* The backend of a replay: applies the entries, and checks that each moment comes as recorded. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static void *page_copy(uint64_t word)
     return (void *)(uintptr_t)word;
 }
 
-/* Pages wait by address, so the order in which an engine touches them does not matter. */
+/* Keeps a page until it is touched. So the order in which an engine touches pages cannot matter. */
 static void keep_page(struct pmu_replay *replay)
 {
     const struct pmu_space *space = &replay->process->space;
@@ -157,8 +157,8 @@ static void start(void *context)
         malformed(replay, "it starts no program");
 }
 
-/* An exception and a reading are of the instruction after their moment. */
-static uint64_t due(void *context)
+/* An exception or a reading happens in the step after its moment, so that step must run. */
+static uint64_t deadline(void *context)
 {
     const struct pmu_journal_entry *next = &((struct pmu_replay *)context)->next;
 
@@ -189,7 +189,7 @@ static void reading(void *context, uint64_t *value)
         pmu_cpu_stop(replay->process->cpu);
 }
 
-static void pass(struct pmu_replay *replay, unsigned kind)
+static void pass_moment(struct pmu_replay *replay, unsigned kind)
 {
     if (!arrives(replay, kind))
         return;
@@ -200,7 +200,7 @@ static void pass(struct pmu_replay *replay, unsigned kind)
     if (kind == PMU_RECORDING_CHECKPOINT)
         compare_counts(replay);
     else
-        pmu_process_mark(replay->process, kind);
+        pmu_process_journal_moment(replay->process, kind);
     read_next(replay);
     apply_changes(replay, true);
 }
@@ -228,20 +228,20 @@ static void change_shared_bytes(struct pmu_replay *replay)
     apply_changes(replay, false);
 }
 
-static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
+static void handle_exit(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
 {
     struct pmu_replay *replay = context;
     unsigned kind = replay->next.kind;
 
     (void)touch;
     if (exit->reason == PMU_EXIT_SYSCALL)
-        pass(replay, PMU_JOURNAL_SYSCALL);
+        pass_moment(replay, PMU_JOURNAL_SYSCALL);
     else if (exit->reason == PMU_EXIT_EXCEPTION)
-        pass(replay, PMU_JOURNAL_EXCEPTION);
-    else if (pmu_cpu_steps(replay->process->cpu) < due(replay))
+        pass_moment(replay, PMU_JOURNAL_EXCEPTION);
+    else if (pmu_cpu_steps(replay->process->cpu) < deadline(replay))
         return;
     else if (kind == PMU_JOURNAL_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
-        pass(replay, kind);
+        pass_moment(replay, kind);
     else if (kind == PMU_JOURNAL_SHARED_BYTES)
         change_shared_bytes(replay);
     else
@@ -250,11 +250,11 @@ static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch to
 
 void pmu_replay_attach(struct pmu_replay *replay)
 {
-    replay->process->outside = (struct pmu_outside){.context = replay,
-                                                    .start = start,
-                                                    .due = due,
-                                                    .attend = attend,
-                                                    .reading = reading,
-                                                    .read_page = read_page,
-                                                    .free = drop_pages};
+    replay->process->backend = (struct pmu_process_backend){.context = replay,
+                                                            .start = start,
+                                                            .deadline = deadline,
+                                                            .handle_exit = handle_exit,
+                                                            .reading = reading,
+                                                            .read_page = read_page,
+                                                            .free = drop_pages};
 }

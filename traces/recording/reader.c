@@ -1,3 +1,4 @@
+/* Reads the entries of a recording, and checks each block before any of it is used. */
 #include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Records a process: writes a head that describes its machine, then its journal and checkpoints. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ struct pmu_recorder {
     uint8_t scratch[PMU_JOURNAL_MAX_BYTES];
 };
 
-static void note_failure(struct pmu_recorder *recorder, int failure)
+static void record_failure(struct pmu_recorder *recorder, int failure)
 {
     if (failure)
         pmu_process_fail(recorder->process, PMU_ERR_SYSTEM, "cannot write %s: %s", recorder->path,
@@ -28,7 +29,7 @@ static void write_entry(void *context, const struct pmu_journal_entry *entry)
 {
     struct pmu_recorder *recorder = context;
 
-    note_failure(recorder, pmu_recording_write(recorder->writer, entry));
+    record_failure(recorder, pmu_recording_write(recorder->writer, entry));
 }
 
 #define WRITE_TEXT(recorder, kind, text, ...)                                                     \
@@ -136,7 +137,7 @@ enum pmu_status pmu_recorder_finish(struct pmu_recorder *recorder, struct pmu_er
     if (!pmu_process_ended(process) || !output)
         return pmu_fail(error, PMU_ERR_INPUT, "a recording is finished once, after its process");
     write_counts(recorder, PMU_RECORDING_END);
-    note_failure(recorder, pmu_recording_writer_end(recorder->writer));
+    record_failure(recorder, pmu_recording_writer_end(recorder->writer));
     if (process->failure)
         return pmu_fail(error, process->failure, "%s", process->error.message);
     recorder->output = NULL;

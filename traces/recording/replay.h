@@ -1,3 +1,4 @@
+/* The inside of a replay. replay.c builds its process, and playback.c is that process's backend. */
 #ifndef TRACES_RECORDING_REPLAY_H
 #define TRACES_RECORDING_REPLAY_H
 
@@ -21,10 +22,10 @@ struct pmu_replay {
     struct pmu_error first;
 };
 
-/* Makes the replay the outside of its process. `next` is the first entry after the head. */
+/* Makes the replay the backend of its process. `next` is the first entry after the head. */
 void pmu_replay_attach(struct pmu_replay *replay);
 
-/* As pmu_process_apply(), adding what that version leaves unsaid. */
+/* As pmu_process_apply(), adding the state that recordings of version 1 leave out. */
 void pmu_replay_apply_version_1(struct pmu_process *process, const struct pmu_journal_entry *entry);
 
 #endif

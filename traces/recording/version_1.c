@@ -1,4 +1,4 @@
-/* Version 1 was written for x86 parts with no AVX, and by a release with some wrong results. */
+/* Replays recordings of version 1, made on x86 parts with no AVX by a release with known errors. */
 #include <string.h>
 
 #include "cpu/x86.h"

@@ -1,3 +1,4 @@
+/* Writes the entries of a recording, in blocks that are compressed with zstd. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <endian.h>

@@ -240,11 +240,11 @@ static bool export_lines(const struct job *job, Elf *elf)
     Dwarf_Lines *lines;
     Dwarf_Off next;
     size_t count = 0;
-    bool noted = true;
+    bool recorded = true;
 
     if (dwarf && dwarf_next_lines(dwarf, 0, &next, &unit, NULL, NULL, &lines, &count))
         count = 0;
-    for (size_t i = 0; noted && i < count; i++) {
+    for (size_t i = 0; recorded && i < count; i++) {
         Dwarf_Line *row = dwarf_onesrcline(lines, i);
         Dwarf_Addr address;
         bool last;
@@ -252,11 +252,11 @@ static bool export_lines(const struct job *job, Elf *elf)
 
         if (!dwarf_lineaddr(row, &address) && !dwarf_lineno(row, &line) &&
             !dwarf_lineendsequence(row, &last) && !last)
-            noted =
-                assembly->note_line(assembly->context, address, assembly->first_line + line - 1);
+            recorded =
+                assembly->record_line(assembly->context, address, assembly->first_line + line - 1);
     }
     dwarf_end(dwarf);
-    return noted;
+    return recorded;
 }
 
 static enum pmu_status export_sections(struct job *job, Elf *elf, struct pmu_assembled *assembled)
@@ -317,7 +317,7 @@ static void write_constants(const struct pmu_assembly *assembly, FILE *out)
     }
 }
 
-/* What comes before the source shares its first line, which keeps the numbers of all. */
+/* What is added before the source shares its first line, so that no line's number changes. */
 static enum pmu_status write_source(struct job *job)
 {
     FILE *out = fopen(job->paths[SOURCE], "we");

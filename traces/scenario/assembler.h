@@ -20,7 +20,7 @@ struct pmu_assembly {
     /* These receive the result. False means that memory ran out. */
     bool (*define)(void *context, const char *name, uint64_t value, bool is_address);
     bool (*place)(void *context, uint64_t address, const void *bytes, size_t size);
-    bool (*note_line)(void *context, uint64_t address, uint64_t line);
+    bool (*record_line)(void *context, uint64_t address, uint64_t line);
 };
 
 struct pmu_assembled {

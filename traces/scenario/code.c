@@ -31,7 +31,7 @@ struct pmu_code_block {
     uint64_t line;
     struct piece *pieces;
     struct mark *marks;
-    bool loaded;     /* once: what the code does to itself and its data lasts */
+    bool loaded;     /* only once, so what the code does to itself and its data lasts */
     unsigned vector; /* of a handler */
     struct pmu_scenario *scenario;
     struct pmu_code_block *next;
@@ -67,13 +67,15 @@ static bool add_mark(struct pmu_code_block *block, uint64_t address, uint64_t li
 static bool define_symbol(void *context, const char *name, uint64_t value, bool is_address)
 {
     struct pmu_code_block *block = context;
+    uint64_t *cell =
+        pmu_names_declare(block->scenario, name, is_address ? PMU_NAME_LABEL : PMU_NAME_CONSTANT);
 
-    return pmu_names_define(block->scenario, name, is_address ? PMU_NAME_LABEL : PMU_NAME_CONSTANT,
-                            value) &&
-           (!is_address || add_mark(block, value, 0, name));
+    if (cell)
+        *cell = value;
+    return cell && (!is_address || add_mark(block, value, 0, name));
 }
 
-static bool note_line(void *context, uint64_t address, uint64_t line)
+static bool record_line(void *context, uint64_t address, uint64_t line)
 {
     return add_mark(context, address, line, NULL);
 }
@@ -158,7 +160,7 @@ static void *parse_asm(struct pmu_parser *parser)
         .find = find_symbol,
         .define = define_symbol,
         .place = place_bytes,
-        .note_line = note_line,
+        .record_line = record_line,
     };
 
     if (!parser->status)

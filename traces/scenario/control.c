@@ -1,4 +1,4 @@
-/* Statements about other things: expect, print, let and repeat. */
+/* The statements that check, show and repeat: expect, print, let, repeat, why and explain. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -110,22 +110,10 @@ static bool run_fault(struct pmu_scenario *scenario, const struct expectation *e
 
 static bool holds(enum relation relation, uint64_t left, uint64_t right, uint64_t high)
 {
-    switch (relation) {
-    case EQUAL:
-        return left == right;
-    case UNEQUAL:
-        return left != right;
-    case AT_MOST:
-        return left <= right;
-    case AT_LEAST:
-        return left >= right;
-    case BELOW:
-        return left < right;
-    case ABOVE:
-        return left > right;
-    default:
-        return left >= right && left <= high;
-    }
+    const bool results[IN_RANGE] = {left == right, left != right,  left <= right,
+                                    left >= right, (left < right), (left > right)};
+
+    return relation < IN_RANGE ? results[relation] : left >= right && left <= high;
 }
 
 static void widen(const struct expectation *expectation, uint64_t *low, uint64_t *high)
@@ -158,7 +146,7 @@ static bool run_expect(struct pmu_scenario *scenario, void *data)
     const struct expectation *expectation = data;
     uint64_t left, right, high = 0;
 
-    scenario->tally.expectations++;
+    scenario->totals.expectations++;
     if (expectation->faulting)
         return run_fault(scenario, expectation);
     if (!pmu_evaluate(scenario, expectation->left, &left) ||
@@ -200,7 +188,7 @@ static void *parse_print(struct pmu_parser *parser)
 {
     struct item *first = pmu_parse_allocate(parser, sizeof *first);
 
-    parser->wants_view = !pmu_parse_at_end(parser) && *parser->at != '"';
+    parser->in_print = !pmu_parse_at_end(parser) && *parser->at != '"';
     for (struct item *item = first; item && parse_item(parser, item); item = item->next)
         if (pmu_parse_symbol(parser, ","))
             item->next = pmu_parse_allocate(parser, sizeof *item);
@@ -211,15 +199,15 @@ static void *parse_print(struct pmu_parser *parser)
 static bool run_print(struct pmu_scenario *scenario, void *data)
 {
     struct item *first = data;
-    const struct pmu_place *view =
+    const struct pmu_place *shown =
         first->expression ? pmu_expression_place(first->expression) : NULL;
     FILE *out = scenario->options.out;
     bool in_sentence = false;
     uint64_t address;
 
-    if (view && view->kind->show && view->selector < 0 && !first->next)
-        return pmu_place_address(scenario, view, &address) &&
-               view->kind->show(scenario, view, address);
+    if (shown && shown->kind->show && shown->selector < 0 && !first->next)
+        return pmu_place_address(scenario, shown, &address) &&
+               shown->kind->show(scenario, shown, address);
     for (struct item *item = first; item; item = item->next)
         if (item->expression && !pmu_evaluate(scenario, item->expression, &item->value))
             return false;
@@ -252,7 +240,7 @@ static bool parse_variable(struct pmu_parser *parser, char name[PMU_WORD_SIZE])
 
 static uint64_t *declare(struct pmu_parser *parser, const char *name)
 {
-    uint64_t *cell = pmu_names_declare(parser->scenario, name);
+    uint64_t *cell = pmu_names_declare(parser->scenario, name, PMU_NAME_VARIABLE);
 
     if (!cell)
         pmu_parse_check(parser, pmu_fail_memory(parser->error));

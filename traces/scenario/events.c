@@ -55,7 +55,7 @@ void pmu_offer_events(struct pmu_parser *parser)
         pmu_parse_offer(parser, event.name);
 }
 
-/* As in perf, commas part the events; here blanks may too. */
+/* As in perf, commas separate the events; here blanks may too. */
 static bool parse_event_list(struct pmu_parser *parser, struct pmu_event_list *list)
 {
     const char *word;

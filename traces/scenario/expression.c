@@ -1,7 +1,6 @@
-/* Unsigned 64-bit arithmetic, with C's operators and precedence. */
+/* A scenario's expressions: unsigned 64-bit arithmetic, with C's operators and precedence. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include <pmuemu/text.h>
 
@@ -31,36 +30,19 @@ static const struct {
 /* False for a division by zero. */
 static bool operate(char operation, uint64_t left, uint64_t right, uint64_t *result)
 {
-    switch (operation) {
-    case '|':
-        *result = left | right;
-        return true;
-    case '^':
-        *result = left ^ right;
-        return true;
-    case '&':
-        *result = left & right;
-        return true;
-    case '<':
-        *result = right < 64 ? left << right : 0;
-        return true;
-    case '>':
-        *result = right < 64 ? left >> right : 0;
-        return true;
-    case '+':
-        *result = left + right;
-        return true;
-    case '-':
-        *result = left - right;
-        return true;
-    case '*':
-        *result = left * right;
-        return true;
-    default:
-        if (right)
-            *result = operation == '/' ? left / right : left % right;
-        return right;
-    }
+    if (!right && (operation == '/' || operation == '%'))
+        return false;
+    *result = operation == '|'   ? left | right
+              : operation == '^' ? left ^ right
+              : operation == '&' ? left & right
+              : operation == '<' ? (right < 64 ? left << right : 0)
+              : operation == '>' ? (right < 64 ? left >> right : 0)
+              : operation == '+' ? left + right
+              : operation == '-' ? left - right
+              : operation == '/' ? left / right
+              : operation == '%' ? left % right
+                                 : left * right;
+    return true;
 }
 
 static struct pmu_expression *make(struct pmu_parser *parser, struct pmu_expression expression)
@@ -138,10 +120,10 @@ static struct pmu_expression *parse_name(struct pmu_parser *parser)
 
 static struct pmu_expression *parse_operand(struct pmu_parser *parser)
 {
-    bool wants_view = parser->wants_view;
+    bool in_print = parser->in_print;
     uint64_t number = 0;
 
-    parser->wants_view = false;
+    parser->in_print = false;
     if (++parser->operands > MOST_OPERANDS) {
         pmu_parse_fail(parser, "the line has more than the limit of %d operands", MOST_OPERANDS);
         return NULL;
@@ -158,7 +140,7 @@ static struct pmu_expression *parse_operand(struct pmu_parser *parser)
     }
     if (!pmu_parse_at_end(parser) && isdigit((unsigned char)*parser->at))
         return pmu_parse_literal(parser, &number) ? pmu_expression_number(parser, number) : NULL;
-    parser->wants_view = wants_view;
+    parser->in_print = in_print;
 
     const struct pmu_place *place = pmu_parse_place(parser);
 

@@ -1,7 +1,5 @@
 /* Statements that choose the machine, and that change its conditions. */
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/bits.h"
 #include "traces/scenario/value.h"

@@ -29,23 +29,6 @@ static bool copy_virtual(struct pmu_scenario *scenario, uint64_t va, uint64_t *b
     return false;
 }
 
-static bool read_mem(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t va,
-                     uint64_t *value)
-{
-    uint64_t bytes = 0;
-    bool copied = copy_virtual(scenario, va, &bytes, place->size, false);
-
-    *value = in_byte_order(scenario, bytes, place->size);
-    return copied;
-}
-
-static bool write_mem(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t va,
-                      uint64_t value)
-{
-    value = in_byte_order(scenario, value, place->size);
-    return copy_virtual(scenario, va, &value, place->size, true);
-}
-
 void *pmu_scenario_ram(struct pmu_scenario *scenario, uint64_t pa, uint64_t size, bool write)
 {
     void *bytes = pmu_ram_at(scenario->bare->machine.ram, pa, size, write);
@@ -56,25 +39,33 @@ void *pmu_scenario_ram(struct pmu_scenario *scenario, uint64_t pa, uint64_t size
     return bytes;
 }
 
-static bool read_phys(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t pa,
-                      uint64_t *value)
+/* For the places `mem` and `phys`. */
+static bool copy(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t address,
+                 uint64_t *bytes, bool write)
 {
-    const void *ram = pmu_scenario_ram(scenario, pa, place->size, false);
-    uint64_t bytes = 0;
+    if (!strcmp(place->kind->name, "mem"))
+        return copy_virtual(scenario, address, bytes, place->size, write);
 
-    if (ram)
-        memcpy(&bytes, ram, place->size);
-    *value = in_byte_order(scenario, bytes, place->size);
-    return ram;
+    void *ram = pmu_scenario_ram(scenario, address, place->size, write);
+
+    return ram && memcpy(write ? ram : bytes, write ? bytes : ram, place->size);
 }
 
-static bool write_phys(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t pa,
-                       uint64_t value)
+static bool read_mem(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t address,
+                     uint64_t *value)
 {
-    void *ram = pmu_scenario_ram(scenario, pa, place->size, true);
+    uint64_t bytes = 0;
+    bool copied = copy(scenario, place, address, &bytes, false);
 
+    *value = in_byte_order(scenario, bytes, place->size);
+    return copied;
+}
+
+static bool write_mem(struct pmu_scenario *scenario, const struct pmu_place *place,
+                      uint64_t address, uint64_t value)
+{
     value = in_byte_order(scenario, value, place->size);
-    return ram && memcpy(ram, &value, place->size);
+    return copy(scenario, place, address, &value, true);
 }
 
 static struct pmu_chipset *chipset_of(struct pmu_scenario *scenario)
@@ -266,8 +257,8 @@ static bool write_imc(struct pmu_scenario *scenario, const struct pmu_place *pla
 const struct pmu_place_kind pmu_memory_places[] = {
     {"mem", "ADDRESS", "virtual memory, whatever its rights; 64 bits by default",
      pmu_parse_place_address, read_mem, write_mem, .size = 8},
-    {"phys", "ADDRESS", "physical memory; 64 bits by default", pmu_parse_place_address, read_phys,
-     write_phys, .size = 8},
+    {"phys", "ADDRESS", "physical memory; 64 bits by default", pmu_parse_place_address, read_mem,
+     write_mem, .size = 8},
     {"mmio", "ADDRESS", "a device's register; 32 bits by default", parse_mmio, read_device,
      write_device, .size = 4, .x86_only = true},
     {"port", "NUMBER", "an I/O port; 32 bits by default", parse_port, read_device, write_device,

@@ -1,3 +1,4 @@
+/* The table of the names that a scenario defines: labels, constants and variables. */
 #include <string.h>
 
 #define HASH_NONFATAL_OOM 1
@@ -6,7 +7,7 @@
 #include "traces/scenario/scenario.h"
 
 struct pmu_name {
-    uint64_t constant, variable; /* apart, as statements that were read earlier keep the cell */
+    uint64_t constant, variable; /* apart, since earlier statements still point to `variable` */
     enum pmu_name_kind kind;
     UT_hash_handle hh;
     char text[];
@@ -32,26 +33,15 @@ static struct pmu_name *find_or_add(struct pmu_scenario *scenario, const char *t
     return name->hh.tbl ? name : NULL;
 }
 
-bool pmu_names_define(struct pmu_scenario *scenario, const char *name, enum pmu_name_kind kind,
-                      uint64_t value)
-{
-    struct pmu_name *found = find_or_add(scenario, name);
-
-    if (found) {
-        found->constant = value;
-        found->kind = kind;
-    }
-    return found;
-}
-
-uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name)
+uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name,
+                            enum pmu_name_kind kind)
 {
     struct pmu_name *found = find_or_add(scenario, name);
 
     if (!found)
         return NULL;
-    found->kind = PMU_NAME_VARIABLE;
-    return &found->variable;
+    found->kind = kind;
+    return kind == PMU_NAME_VARIABLE ? &found->variable : &found->constant;
 }
 
 const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name,

@@ -1,17 +1,15 @@
-/* Says what each statement did, by comparing the machine with how it last stood. */
+/* The *narrator* says what each statement did, by comparing the machine with its earlier state. */
 #include <inttypes.h>
-#include <string.h>
 
 #include <pmuemu/explain.h>
 #include <pmuemu/listener.h>
 
-#include "base/bits.h"
 #include "base/error.h"
 #include "traces/scenario/scenario.h"
 
 enum { MOST_NOTICES = 8 };
 
-struct watched {
+struct tracked {
     struct pmu_register reg;
     uint64_t value;
 };
@@ -20,12 +18,12 @@ struct pmu_narrator {
     struct pmu_scenario *scenario;
     FILE *out;
     uint64_t instructions, interrupts;
-    uint64_t notices; /* since it last spoke */
+    uint64_t notices; /* since the last report */
     uint64_t registers[PMU_REG_PC];
     struct pmu_branch_entry branches[PMU_MAX_BRANCHES];
     unsigned branch_count;
-    size_t watched_count;
-    struct watched watched[];
+    size_t tracked_count;
+    struct tracked tracked[];
 };
 
 struct pmu_phrase pmu_phrase_number(uint64_t value)
@@ -80,7 +78,7 @@ static void on_notice(void *context, const struct pmu_notice *notice)
 }
 
 /* The clocks always move, the LBR is told as branches, and a counter's aliases would repeat it. */
-static bool is_worth_watching(struct pmu_core *core, const struct pmu_register *reg)
+static bool is_worth_tracking(struct pmu_core *core, const struct pmu_register *reg)
 {
     struct pmu_counter_view counter;
 
@@ -104,18 +102,18 @@ enum pmu_status pmu_narrator_new(struct pmu_scenario *scenario, struct pmu_error
         count++;
 
     struct pmu_narrator *narrator =
-        pmu_scenario_allocate(scenario, sizeof *narrator + count * sizeof(struct watched));
+        pmu_scenario_allocate(scenario, sizeof *narrator + count * sizeof(struct tracked));
 
     if (!narrator)
         return pmu_fail_memory(error);
     narrator->scenario = scenario;
     narrator->out = scenario->options.out;
     for (size_t i = 0; pmu_register_get(scenario->profile, i, &reg); i++) {
-        struct watched *watched = &narrator->watched[narrator->watched_count];
+        struct tracked *tracked = &narrator->tracked[narrator->tracked_count];
 
-        watched->reg = reg;
-        if (is_worth_watching(core, &reg) && pmu_core_peek(core, reg.address, &watched->value))
-            narrator->watched_count++;
+        tracked->reg = reg;
+        if (is_worth_tracking(core, &reg) && pmu_core_peek(core, reg.address, &tracked->value))
+            narrator->tracked_count++;
     }
     for (unsigned i = 0; i < PMU_REG_PC; i++)
         if (pmu_cpu_register_name(scenario->bare->arch, i))
@@ -168,19 +166,19 @@ static void tell_cpu(struct pmu_narrator *narrator)
 
 static void tell_pmu(struct pmu_narrator *narrator, struct pmu_core *core)
 {
-    for (size_t i = 0; i < narrator->watched_count; i++) {
-        struct watched *watched = &narrator->watched[i];
-        uint64_t before = watched->value;
+    for (size_t i = 0; i < narrator->tracked_count; i++) {
+        struct tracked *tracked = &narrator->tracked[i];
+        uint64_t before = tracked->value;
 
-        pmu_core_peek(core, watched->reg.address, &watched->value);
-        if (watched->value == before)
+        pmu_core_peek(core, tracked->reg.address, &tracked->value);
+        if (tracked->value == before)
             continue;
-        fprintf(narrator->out, "  %s is now %s\n", watched->reg.name,
-                pmu_phrase_register(&watched->reg, watched->value).text);
-        if (has_fields(&watched->reg)) {
+        fprintf(narrator->out, "  %s is now %s\n", tracked->reg.name,
+                pmu_phrase_register(&tracked->reg, tracked->value).text);
+        if (has_fields(&tracked->reg)) {
             fputs("      ", narrator->out);
-            pmu_explain_value(narrator->out, narrator->scenario->profile, &watched->reg,
-                              watched->value);
+            pmu_explain_value(narrator->out, narrator->scenario->profile, &tracked->reg,
+                              tracked->value);
             fputc('\n', narrator->out);
         }
     }
@@ -207,7 +205,7 @@ static void tell_lbr(struct pmu_narrator *narrator, struct pmu_core *core)
                 pmu_scenario_address(narrator->scenario, branches[0].to).text);
 }
 
-void pmu_narrator_speak(struct pmu_narrator *narrator)
+void pmu_narrator_report(struct pmu_narrator *narrator)
 {
     struct pmu_core *core = pmu_scenario_core(narrator->scenario);
 

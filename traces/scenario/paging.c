@@ -343,7 +343,7 @@ static bool show_walk(struct pmu_scenario *scenario, const struct pmu_place *pla
 
 static void *parse_walk_statement(struct pmu_parser *parser)
 {
-    parser->wants_view = true;
+    parser->in_print = true;
 
     struct pmu_place *place = pmu_parse_place_of(parser, "walk");
 
@@ -391,7 +391,7 @@ struct flaws {
     uint64_t count;
 };
 
-static void note_flaw(void *context, const struct pmu_table_problem *problem)
+static void report_flaw(void *context, const struct pmu_table_problem *problem)
 {
     struct flaws *flaws = context;
 
@@ -404,9 +404,10 @@ static bool find_flaws(struct pmu_scenario *scenario, struct flaws *flaws)
 {
     struct pmu_paging paging = current(scenario);
 
-    return pmu_scenario_check(scenario, pmu_mmu_check(&paging, &scenario->bare->phys,
-                                                      &(struct pmu_table_report){flaws, note_flaw},
-                                                      &scenario->trouble.error));
+    return pmu_scenario_check(scenario,
+                              pmu_mmu_check(&paging, &scenario->bare->phys,
+                                            &(struct pmu_table_report){flaws, report_flaw},
+                                            &scenario->trouble.error));
 }
 
 static bool read_flaws(struct pmu_scenario *scenario, const struct pmu_place *place,

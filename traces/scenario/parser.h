@@ -22,8 +22,8 @@ struct pmu_parser {
     const struct pmu_verb *verb; /* the innermost */
     FILE *transcript;            /* optional: gets every line read */
     unsigned nesting, operands;
-    uint64_t repeats, executions; /* of this statement; of all in the outermost one */
-    bool wants_view;              /* the next place may be one that can only be printed */
+    uint64_t repeats, executions; /* how often this statement will run; the outermost one's total */
+    bool in_print; /* the next place may be one that has no value, and can only be shown */
     enum pmu_status status;
     struct pmu_error *error;
 };

@@ -31,15 +31,15 @@ static struct pmu_place *parse_rest(struct pmu_parser *parser, const struct pmu_
                                     unsigned size)
 {
     struct pmu_place *place = pmu_parse_allocate(parser, sizeof *place);
-    bool may_be_view = parser->wants_view && kind->show;
+    bool may_be_shown = parser->in_print && kind->show;
 
-    parser->wants_view = false;
+    parser->in_print = false;
     if (!place || (kind->x86_only && !pmu_parse_needs_x86(parser, kind->name)))
         return NULL;
     *place = (struct pmu_place){.kind = kind, .size = size, .selector = -1};
     if (kind->parse && !kind->parse(parser, place))
         return NULL;
-    if (may_be_view && pmu_parse_at_end(parser) && !parser->completer)
+    if (may_be_shown && pmu_parse_at_end(parser) && !parser->completer)
         return place;
     if (!kind->read)
         pmu_parse_fail(parser, "`%s` has no value; it can only be printed, by itself", kind->name);
@@ -56,7 +56,7 @@ struct pmu_place *pmu_parse_place(struct pmu_parser *parser)
         for (const struct pmu_place_kind *kind = place_tables[i]; kind->name; kind++)
             if (parse_name(parser, kind, &size))
                 return parse_rest(parser, kind, size);
-    parser->wants_view = false;
+    parser->in_print = false;
     return NULL;
 }
 
@@ -214,7 +214,8 @@ struct read {
     const char *text;
 };
 
-static void *parse_read_of(struct pmu_parser *parser, const char *name)
+/* `rdmsr` reads the place `msr`, and `rdpmc` the place `pmc`. */
+static void *parse_read(struct pmu_parser *parser)
 {
     struct read *read = pmu_parse_allocate(parser, sizeof *read);
 
@@ -222,18 +223,8 @@ static void *parse_read_of(struct pmu_parser *parser, const char *name)
         return NULL;
     pmu_parse_at_end(parser);
     read->text = parser->at;
-    read->place = pmu_parse_place_of(parser, name);
+    read->place = pmu_parse_place_of(parser, parser->verb->name + strlen("rd"));
     return pmu_parse_end(parser) ? read : NULL;
-}
-
-static void *parse_rdmsr(struct pmu_parser *parser)
-{
-    return parse_read_of(parser, "msr");
-}
-
-static void *parse_rdpmc(struct pmu_parser *parser)
-{
-    return parse_read_of(parser, "pmc");
 }
 
 static bool run_read(struct pmu_scenario *scenario, void *data)
@@ -251,8 +242,8 @@ static bool run_read(struct pmu_scenario *scenario, void *data)
 const struct pmu_verb pmu_access_verbs[] = {
     {"wrmsr", "REGISTER VALUE or FIELD[=N]...", "writes a register, by the hardware's rules",
      parse_wrmsr, run_write, true},
-    {"rdmsr", "REGISTER", "reads a register and prints it", parse_rdmsr, run_read, true},
-    {"rdpmc", "INDEX", "reads a counter as RDPMC does, and prints it", parse_rdpmc, run_read, true},
+    {"rdmsr", "REGISTER", "reads a register and prints it", parse_read, run_read, true},
+    {"rdpmc", "INDEX", "reads a counter as RDPMC does, and prints it", parse_read, run_read, true},
     {"write", "PLACE VALUE[, VALUE]...", "writes a place, and those after it", parse_write,
      run_write, true},
     {"preset", "imc COUNTER VALUE", "sets a memory controller's counter, as no guest can",

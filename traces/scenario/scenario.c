@@ -1,3 +1,4 @@
+/* A scenario's public calls: reading its statements, building its machine, and running them. */
 #include "traces/scenario/scenario.h"
 
 #include <inttypes.h>
@@ -9,7 +10,6 @@
 
 #include <pmuemu/listener.h>
 
-#include "base/bits.h"
 #include "base/config.h"
 #include "base/error.h"
 #include "base/lines.h"
@@ -102,7 +102,7 @@ bool pmu_scenario_pending(const struct pmu_scenario *scenario)
 
 struct pmu_scenario_tally pmu_scenario_tally(const struct pmu_scenario *scenario)
 {
-    return scenario->tally;
+    return scenario->totals;
 }
 
 static void queue(struct pmu_scenario *scenario, struct pmu_statement *statement)
@@ -205,8 +205,8 @@ void pmu_scenario_fail(struct pmu_scenario *scenario, const char *format, ...)
     FILE *out = scenario->options.failures;
     va_list arguments;
 
-    if (++scenario->tally.failures > MOST_FAILURES_SHOWN && !scenario->narrator) {
-        if (scenario->tally.failures == MOST_FAILURES_SHOWN + 1)
+    if (++scenario->totals.failures > MOST_FAILURES_SHOWN && !scenario->narrator) {
+        if (scenario->totals.failures == MOST_FAILURES_SHOWN + 1)
             fprintf(out, "%s: further failures are only counted\n", scenario->options.name);
         return;
     }
@@ -266,7 +266,7 @@ enum pmu_status pmu_scenario_step(struct pmu_scenario *scenario, struct pmu_erro
 
     scenario->pending = done ? statement->next : NULL;
     if (scenario->narrator)
-        pmu_narrator_speak(scenario->narrator);
+        pmu_narrator_report(scenario->narrator);
     if (done)
         return PMU_OK;
     scenario->line = trouble->line;

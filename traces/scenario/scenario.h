@@ -1,4 +1,7 @@
-/* What the parts of the scenario language share. */
+/*
+ * The inside of a scenario (docs/scenarios.md). Reading one parses each statement into data for its
+ * *verb*, and queues it. Running one passes that data to the verb, which acts on a bare machine.
+ */
 #ifndef TRACES_SCENARIO_SCENARIO_H
 #define TRACES_SCENARIO_SCENARIO_H
 
@@ -35,7 +38,7 @@ struct pmu_statement {
     struct pmu_statement *next;
 };
 
-/* Why a statement did not complete. */
+/* *Trouble* is whatever keeps a running statement from completing. Calls then return false. */
 struct pmu_trouble {
     enum pmu_trouble_kind {
         PMU_TROUBLE_FAULT, /* what `expect fault` catches */
@@ -54,12 +57,12 @@ struct pmu_scenario {
     char *folder;
     struct pmu_allocation *allocations;
 
-    /* What reading has settled. */
+    /* What the statements read so far have decided. */
     uint64_t lines_read, statements_read;
     const struct pmu_profile *profile;
     struct pmu_paging paging;
     bool no_prefetch;
-    bool settled; /* a statement depends on the machine as it now stands */
+    bool settled; /* a statement uses the machine, so it can no longer be chosen */
     struct pmu_name *names;
     struct pmu_tracked_event *events;
     struct pmu_code_block *blocks; /* newest first */
@@ -74,8 +77,8 @@ struct pmu_scenario {
     uint64_t step_limit;
     struct pmu_paging tables; /* what walks and mappings use, if `has_tables`; else the CPU's */
     bool has_tables;
-    struct pmu_trouble trouble, caught; /* `caught.line` is 0 until a fault has been */
-    struct pmu_scenario_tally tally;
+    struct pmu_trouble trouble, caught; /* `caught` is for `expect fault`; its line is 0 at first */
+    struct pmu_scenario_tally totals;
 };
 
 /* scenario.c */
@@ -101,11 +104,9 @@ bool pmu_scenario_check(struct pmu_scenario *scenario, enum pmu_status status);
 
 enum pmu_name_kind { PMU_NAME_LABEL, PMU_NAME_CONSTANT, PMU_NAME_VARIABLE };
 
-/* Sets a label or constant, over any earlier meaning of the name. False if out of memory. */
-bool pmu_names_define(struct pmu_scenario *scenario, const char *name, enum pmu_name_kind kind,
-                      uint64_t value);
-/* The cell of a variable, which is made if need be. Null if out of memory. */
-uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name);
+/* Gives a name a meaning, over any earlier one. Returns its value's cell; null if out of memory. */
+uint64_t *pmu_names_declare(struct pmu_scenario *scenario, const char *name,
+                            enum pmu_name_kind kind);
 /* Null if there is none. */
 const uint64_t *pmu_names_find(struct pmu_scenario *scenario, const char *name,
                                enum pmu_name_kind *kind);
@@ -133,8 +134,8 @@ struct pmu_paging pmu_scenario_paging(const struct pmu_profile *profile,
 /* narrator.c */
 
 enum pmu_status pmu_narrator_new(struct pmu_scenario *scenario, struct pmu_error *error);
-/* Prints what has changed since it last spoke. */
-void pmu_narrator_speak(struct pmu_narrator *narrator);
+/* For a narrated run: prints what has changed since the last report. */
+void pmu_narrator_report(struct pmu_narrator *narrator);
 /* "0x4300c0 (event=0xc0 usr os en)", or a count as pmu_phrase_number() gives it. */
 struct pmu_phrase pmu_phrase_register(const struct pmu_register *reg, uint64_t value);
 /* "2003 (0x7d3)" */

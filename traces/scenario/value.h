@@ -1,4 +1,8 @@
-/* Expressions, and the places in the machine that they read. */
+/*
+ * Expressions, and *places*: the things in the machine that a scenario can name to read or write,
+ * such as `msr PERF_CTL0` or `mem32 0x1000`. A place is its kind's name, then any arguments, and
+ * then perhaps a *selector*: a word that picks one of its values, as in `lbr 0 from`.
+ */
 #ifndef TRACES_SCENARIO_VALUE_H
 #define TRACES_SCENARIO_VALUE_H
 

@@ -150,8 +150,8 @@ struct pmu_abi {
     bool narrow_timeval; /* tv_usec is an int, as on sparc64 */
     /* dev, ino, nlink, mode, uid, gid, rdev, size, blksize, blocks; then atime, mtime and ctime. */
     struct pmu_abi_layout stat; /* each time is two fields: seconds and nanoseconds */
-    struct pmu_abi_layout flock, epoll_event;
-    struct pmu_abi_layout narrow_flock; /* optional: for the commands that `constants` leaves out */
+    struct pmu_abi_layout epoll_event;
+    struct pmu_abi_layout narrow_flock; /* optional: for F_GETLK and its kin in their 32-bit form */
     struct pmu_abi_layout sigaction;    /* but for its mask, which is the last 8 bytes */
 };
 

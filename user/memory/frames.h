@@ -1,4 +1,4 @@
-/* Hands out guest RAM in aligned powers of two, up to a limit on what is in use. */
+/* The allocator of page frames: aligned powers of two of guest RAM, up to a limit on the total. */
 #ifndef USER_MEMORY_FRAMES_H
 #define USER_MEMORY_FRAMES_H
 

@@ -14,7 +14,7 @@ struct pmu_index_node {
     };
 };
 
-static unsigned slot(uint64_t address, unsigned shift)
+static unsigned child_index(uint64_t address, unsigned shift)
 {
     return pmu_bits(address, shift, FANOUT_BITS);
 }
@@ -26,7 +26,7 @@ static const struct pmu_index_node *find_leaf(const struct pmu_index *index, uin
     const struct pmu_index_node *node = index->root;
 
     for (*shift = ROOT_SHIFT; node && *shift > LEAF_SHIFT; *shift -= FANOUT_BITS) {
-        node = node->children[slot(address, *shift)];
+        node = node->children[child_index(address, *shift)];
         if (!node)
             break;
     }
@@ -38,7 +38,7 @@ uint64_t pmu_index_get(const struct pmu_index *index, uint64_t address)
     unsigned shift;
     const struct pmu_index_node *leaf = find_leaf(index, address, &shift);
 
-    return leaf ? leaf->words[slot(address, LEAF_SHIFT)] : 0;
+    return leaf ? leaf->words[child_index(address, LEAF_SHIFT)] : 0;
 }
 
 bool pmu_index_set(struct pmu_index *index, uint64_t address, uint64_t word)
@@ -52,9 +52,9 @@ bool pmu_index_set(struct pmu_index *index, uint64_t address, uint64_t word)
             return false;
         if (shift == LEAF_SHIFT)
             break;
-        link = &(*link)->children[slot(address, shift)];
+        link = &(*link)->children[child_index(address, shift)];
     }
-    (*link)->words[slot(address, LEAF_SHIFT)] = word;
+    (*link)->words[child_index(address, LEAF_SHIFT)] = word;
     return true;
 }
 
@@ -63,7 +63,7 @@ uint64_t pmu_index_next(const struct pmu_index *index, uint64_t *address, uint64
     for (uint64_t at = *address; at < end;) {
         unsigned shift;
         const struct pmu_index_node *leaf = find_leaf(index, at, &shift);
-        uint64_t word = leaf ? leaf->words[slot(at, LEAF_SHIFT)] : 0;
+        uint64_t word = leaf ? leaf->words[child_index(at, LEAF_SHIFT)] : 0;
 
         if (word) {
             *address = at;

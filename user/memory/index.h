@@ -1,4 +1,4 @@
-/* A word for each 4K of a 64-bit range, zero until set. Empty stretches cost nothing to pass. */
+/* A radix tree that holds a word for each 4K of a 64-bit range. A word is zero until it is set. */
 #ifndef USER_MEMORY_INDEX_H
 #define USER_MEMORY_INDEX_H
 

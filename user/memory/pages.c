@@ -85,7 +85,7 @@ static void finish_flush(struct pmu_space *space, unsigned removed)
         pmu_cpu_flush(space->cpu, PMU_FLUSH_LOCAL, 0);
 }
 
-/* Enters a page whole, or as base pages if it must `split`. */
+/* Puts a page in the tables: whole, or as base pages if `split` is set. */
 static bool enter_pieces(struct pmu_space *space, struct page page, bool split, unsigned rights)
 {
     struct page piece = page;
@@ -97,7 +97,7 @@ static bool enter_pieces(struct pmu_space *space, struct page page, bool split, 
     return true;
 }
 
-bool pmu_pages_cut(struct pmu_space *space, uint64_t va)
+bool pmu_pages_split(struct pmu_space *space, uint64_t va)
 {
     struct page page = find_page(space, va);
     unsigned removed = 0;
@@ -230,18 +230,13 @@ static uint64_t choose_size(const struct pmu_space *space, const struct pmu_regi
     return space->page_size;
 }
 
-static uint64_t file_offset(const struct pmu_region *region, uint64_t va)
-{
-    return region->offset + (va - region->start);
-}
-
 /* The frame that another shared mapping has already brought in, or 0. */
 static uint64_t shared_frame(const struct pmu_space *space, const struct pmu_region *region,
                              uint64_t va)
 {
     const struct pmu_space_file *file = region->shared ? find_file(space, region->file) : NULL;
 
-    return file ? pmu_index_get(&file->frames, file_offset(region, va)) : 0;
+    return file ? pmu_index_get(&file->frames, pmu_region_offset(region, va)) : 0;
 }
 
 static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_region *region,
@@ -257,7 +252,7 @@ static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_r
         return PMU_TOUCH_DONE;
 
     struct pmu_space_file *file = find_file(space, region->file);
-    uint64_t offset = file_offset(region, page.va);
+    uint64_t offset = pmu_region_offset(region, page.va);
     if (!pmu_index_set(&file->frames, offset, page.pa))
         return PMU_TOUCH_NO_MEMORY;
 
@@ -287,7 +282,7 @@ static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, bool fault,
             return result;
     }
     if (fault)
-        space->owner.brought_in(space->owner.context, va, page->size);
+        space->owner.on_page_fault(space->owner.context, va, page->size);
     return enter_page(space, *page, region->rights) ? PMU_TOUCH_DONE : PMU_TOUCH_NO_MEMORY;
 }
 
@@ -397,7 +392,7 @@ enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void 
         if (page.shared && is_read_only_on_host(space, va))
             return PMU_TOUCH_DENIED;
         piece = pmu_min(size - done, page.va + page.size - va);
-        /* It goes on, as a replay will. */
+        /* The write goes on past a lost page, because in a replay no page is lost. */
         lost |= !pmu_ram_write(space->frames.ram, page.pa + (va - page.va),
                                (const uint8_t *)bytes + done, piece);
     }

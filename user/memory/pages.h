@@ -1,4 +1,4 @@
-/* What the regions of a space need of its pages. */
+/* The pages of an address space, as regions.c needs to change them. */
 #ifndef USER_MEMORY_PAGES_H
 #define USER_MEMORY_PAGES_H
 
@@ -8,13 +8,13 @@
 bool pmu_pages_reset(struct pmu_space *space);
 
 /* Breaks up a large page that straddles `va`. None may straddle the ends of the ranges below. */
-bool pmu_pages_cut(struct pmu_space *space, uint64_t va);
+bool pmu_pages_split(struct pmu_space *space, uint64_t va);
 void pmu_pages_drop(struct pmu_space *space, uint64_t start, uint64_t end);
 /* Moves pages, perhaps to where they are, and gives them new rights. */
 bool pmu_pages_remap(struct pmu_space *space, uint64_t start, uint64_t end, uint64_t to,
                      unsigned rights);
 
-/* Count the regions of a file. Both accept 0. */
+/* These count the regions that map a file, whose shared pages go with the last. Both accept 0. */
 bool pmu_pages_hold_file(struct pmu_space *space, uint64_t file);
 void pmu_pages_release_file(struct pmu_space *space, uint64_t file);
 

@@ -1,4 +1,4 @@
-/* The regions of a space. */
+/* The calls that find and change the regions of an address space. pages.c keeps their pages. */
 #include "base/bits.h"
 #include "user/memory/pages.h"
 #include "user/memory/tree.h"
@@ -10,9 +10,7 @@ const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t 
 
 const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t va)
 {
-    const struct pmu_region *region = pmu_space_next(space, va);
-
-    return region && region->start <= va ? region : NULL;
+    return pmu_tree_find(space->regions, va);
 }
 
 bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end)
@@ -25,12 +23,6 @@ bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t en
 uint64_t pmu_space_size(const struct pmu_space *space)
 {
     return pmu_tree_size(space->regions);
-}
-
-uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
-                             uint64_t size, uint64_t alignment)
-{
-    return pmu_tree_find_room(space->regions, floor, ceiling, size, alignment);
 }
 
 uint64_t pmu_space_span(const struct pmu_space *space, uint64_t va, uint64_t size, unsigned rights)
@@ -56,7 +48,7 @@ static bool insert(struct pmu_space *space, const struct pmu_region *region)
     return true;
 }
 
-/* No region straddles either end. */
+/* Removes the regions of a range. None may straddle either end of it. */
 static void erase(struct pmu_space *space, uint64_t start, uint64_t end)
 {
     for (const struct pmu_region *region;
@@ -67,17 +59,15 @@ static void erase(struct pmu_space *space, uint64_t start, uint64_t end)
 }
 
 /* Makes `va` a boundary of both regions and pages. */
-static bool cut(struct pmu_space *space, uint64_t va)
+static bool split(struct pmu_space *space, uint64_t va)
 {
     const struct pmu_region *lower = pmu_space_find(space, va);
 
     if (!lower || lower->start == va)
         return true;
 
-    struct pmu_region upper = *lower;
-    upper.offset += upper.file ? va - upper.start : 0;
-    upper.start = va;
-    if (!pmu_pages_cut(space, va))
+    struct pmu_region upper = pmu_region_part(lower, va, lower->end - va);
+    if (!pmu_pages_split(space, va))
         return false;
     pmu_tree_set_end(space->regions, lower->start, va);
     return insert(space, &upper);
@@ -111,7 +101,7 @@ static void merge(struct pmu_space *space, uint64_t start, uint64_t end)
 
 bool pmu_space_discard(struct pmu_space *space, uint64_t start, uint64_t end)
 {
-    if (!pmu_pages_cut(space, start) || !pmu_pages_cut(space, end))
+    if (!pmu_pages_split(space, start) || !pmu_pages_split(space, end))
         return false;
     pmu_pages_drop(space, start, end);
     return true;
@@ -119,7 +109,7 @@ bool pmu_space_discard(struct pmu_space *space, uint64_t start, uint64_t end)
 
 bool pmu_space_unmap(struct pmu_space *space, uint64_t start, uint64_t end)
 {
-    if (!cut(space, start) || !cut(space, end))
+    if (!split(space, start) || !split(space, end))
         return false;
     pmu_pages_drop(space, start, end);
     erase(space, start, end);
@@ -144,10 +134,10 @@ bool pmu_space_protect(struct pmu_space *space, uint64_t start, uint64_t end, un
 {
     const struct pmu_region *first = pmu_space_find(space, start);
 
-    /* A change to nothing must not break up a large page. */
+    /* Setting the rights that a range already has must not break up a large page. */
     if (first && first->rights == rights && first->end >= end)
         return true;
-    if (!cut(space, start) || !cut(space, end))
+    if (!split(space, start) || !split(space, end))
         return false;
     for (struct pmu_region *region = pmu_tree_next(space->regions, start);
          region && region->start < end; region = pmu_tree_next(space->regions, region->end))
@@ -158,12 +148,11 @@ bool pmu_space_protect(struct pmu_space *space, uint64_t start, uint64_t end, un
 
 bool pmu_space_move(struct pmu_space *space, uint64_t start, uint64_t end, uint64_t to)
 {
-    struct pmu_region moved = *pmu_space_find(space, start);
+    struct pmu_region moved = pmu_region_part(pmu_space_find(space, start), start, end - start);
 
-    moved.offset += moved.file ? start - moved.start : 0;
     moved.start = to;
     moved.end = to + (end - start);
-    return pmu_space_map(space, &moved) && cut(space, start) && cut(space, end) &&
+    return pmu_space_map(space, &moved) && split(space, start) && split(space, end) &&
            pmu_pages_remap(space, start, end, to, moved.rights) &&
            pmu_space_unmap(space, start, end);
 }

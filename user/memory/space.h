@@ -1,7 +1,7 @@
 /*
- * A process's address space: regions, whose pages enter real page tables when first touched.
- * Ranges are whole base pages. The calls that change one return false when memory, the guest's
- * or the host's, has run out, and the space is then good only for freeing.
+ * A process's address space. It consists of regions (Linux's VMAs), whose pages enter real page
+ * tables when they are first touched. Ranges are whole base pages. The calls that change one return
+ * false when memory, the guest's or the host's, has run out; the space can then only be freed.
  */
 #ifndef USER_MEMORY_SPACE_H
 #define USER_MEMORY_SPACE_H
@@ -10,7 +10,7 @@
 #include "user/memory/frames.h"
 #include "user/memory/index.h"
 
-/* Linux's default. One call may pass it by the two regions that it splits. */
+/* Linux's default limit. One call may go past it by two, when it splits a region at each end. */
 enum { PMU_SPACE_MAX_REGIONS = 65530 };
 
 struct pmu_region {
@@ -22,7 +22,27 @@ struct pmu_region {
     bool shared;     /* with the other shared mappings of its file */
 };
 
-/* Data that the CPU itself reads while a program runs. It is mapped when first needed. */
+enum { PMU_ALL_RIGHTS = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE };
+
+/* The offset in the region's file that an address maps. */
+static inline uint64_t pmu_region_offset(const struct pmu_region *region, uint64_t va)
+{
+    return region->offset + (va - region->start);
+}
+
+/* The part of a region that starts at `va`, or what would continue it there. */
+static inline struct pmu_region pmu_region_part(const struct pmu_region *region, uint64_t va,
+                                                uint64_t size)
+{
+    struct pmu_region part = *region;
+
+    part.offset += part.file ? va - part.start : 0;
+    part.start = va;
+    part.end = va + size;
+    return part;
+}
+
+/* Data that the CPU itself reads while a program runs, such as the GDT. It is mapped on demand. */
 struct pmu_kernel_page {
     uint64_t va;
     const void *bytes;
@@ -39,7 +59,7 @@ struct pmu_space_owner {
     void *(*share)(void *context, uint64_t file, uint64_t offset);
     /* The last region of a file is going, and its shared pages with it. */
     void (*release)(void *context, uint64_t file);
-    void (*brought_in)(void *context, uint64_t va, uint64_t page_size);
+    void (*on_page_fault)(void *context, uint64_t va, uint64_t page_size);
 };
 
 struct pmu_space {
@@ -77,14 +97,12 @@ const struct pmu_region *pmu_space_find(const struct pmu_space *space, uint64_t 
 /* The same, or else the first above it. */
 const struct pmu_region *pmu_space_next(const struct pmu_space *space, uint64_t va);
 bool pmu_space_vacant(const struct pmu_space *space, uint64_t start, uint64_t end);
-/* Of all its regions. */
+/* The bytes in all its regions. */
 uint64_t pmu_space_size(const struct pmu_space *space);
-/* The highest aligned place for `size` bytes between two addresses, or 0. */
-uint64_t pmu_space_find_room(const struct pmu_space *space, uint64_t floor, uint64_t ceiling,
-                             uint64_t size, uint64_t alignment);
 /* How many of `size` bytes from `va` are mapped with all of `rights`. */
 uint64_t pmu_space_span(const struct pmu_space *space, uint64_t va, uint64_t size, unsigned rights);
 
+/* What came of touching a page, for a fault of the program's or for a system call. */
 enum pmu_touch {
     PMU_TOUCH_DONE,
     PMU_TOUCH_UNMAPPED,
@@ -97,15 +115,15 @@ enum pmu_touch {
 /* Handles a page fault. */
 enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned access);
 
-/* Brings in the pages that have any rights, up to the first that fails. These are no faults. */
+/* Brings in the pages that have any rights, up to the first that fails. No fault is counted. */
 enum pmu_touch pmu_space_populate(struct pmu_space *space, uint64_t start, uint64_t end);
 
 /* The size of the page that holds `va`, or 0 if it has not been touched. */
 uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va);
 
 /*
- * Both ignore rights, but for that to write to a host's file. Reading brings in no page, and
- * returns the bytes copied.
+ * Both ignore rights, except that a write never reaches a host's file through a read-only mapping.
+ * Reading brings in no page, and returns the bytes copied.
  */
 size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t size);
 enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void *bytes,

@@ -24,7 +24,7 @@ uint64_t pmu_tree_size(const struct pmu_tree *tree)
     return tree ? tree->size : 0;
 }
 
-static struct pmu_tree *measure(struct pmu_tree *tree)
+static struct pmu_tree *update_totals(struct pmu_tree *tree)
 {
     const struct pmu_tree *lower = tree->sides[LOWER], *higher = tree->sides[HIGHER];
     uint64_t below = lower ? pmu_max(lower->widest_gap, tree->region.start - lower->end) : 0;
@@ -45,8 +45,8 @@ static struct pmu_tree *rotate(struct pmu_tree *tree, bool side)
     struct pmu_tree *child = tree->sides[side];
 
     tree->sides[side] = child->sides[!side];
-    child->sides[!side] = measure(tree);
-    return measure(child);
+    child->sides[!side] = update_totals(tree);
+    return update_totals(child);
 }
 
 static struct pmu_tree *balance(struct pmu_tree *tree)
@@ -55,7 +55,7 @@ static struct pmu_tree *balance(struct pmu_tree *tree)
     struct pmu_tree *child = tree->sides[tall];
 
     if (!child || child->height <= height(tree->sides[!tall]) + 1)
-        return measure(tree);
+        return update_totals(tree);
     if (height(child->sides[!tall]) > height(child->sides[tall]))
         tree->sides[tall] = rotate(child, !tall);
     return rotate(tree, tall);
@@ -71,10 +71,29 @@ struct pmu_region *pmu_tree_next(struct pmu_tree *tree, uint64_t va)
     return found;
 }
 
+const struct pmu_region *pmu_tree_find(struct pmu_tree *tree, uint64_t va)
+{
+    const struct pmu_region *region = pmu_tree_next(tree, va);
+
+    return region && region->start <= va ? region : NULL;
+}
+
+uint64_t pmu_tree_bytes(struct pmu_tree *tree, uint64_t start, uint64_t end, unsigned rights)
+{
+    uint64_t size = 0;
+
+    for (const struct pmu_region *region;
+         start < end && (region = pmu_tree_next(tree, start)) && region->start < end;
+         start = region->end)
+        if ((region->rights & rights) == rights)
+            size += pmu_min(region->end, end) - pmu_max(region->start, start);
+    return size;
+}
+
 static struct pmu_tree *attach(struct pmu_tree *tree, struct pmu_tree *node)
 {
     if (!tree)
-        return measure(node);
+        return update_totals(node);
 
     struct pmu_tree **side = &tree->sides[node->region.start > tree->region.start];
     *side = attach(*side, node);
@@ -115,7 +134,7 @@ void pmu_tree_set_end(struct pmu_tree *tree, uint64_t start, uint64_t end)
         tree->region.end = end;
     else
         pmu_tree_set_end(tree->sides[start > tree->region.start], start, end);
-    measure(tree);
+    update_totals(tree);
 }
 
 uint64_t pmu_tree_find_room(const struct pmu_tree *tree, uint64_t floor, uint64_t ceiling,

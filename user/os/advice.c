@@ -1,4 +1,4 @@
-/* The calls about the pages of mappings. Nothing is ever swapped out, and there is one node. */
+/* madvise, msync, mlock and their kin. Nothing is ever swapped out, and there is one NUMA node. */
 #include <linux/membarrier.h>
 #include <sys/mman.h>
 
@@ -21,8 +21,8 @@ static int discard(struct pmu_os *os, uint64_t start, uint64_t end)
 static int advise(struct pmu_os *os, const struct pmu_region *region, uint64_t start, uint64_t end,
                   int advice)
 {
-    bool own = !region->file && !region->shared;
-    bool locked = pmu_os_marked(os, start, end, PMU_OS_LOCKED);
+    bool private_anonymous = !region->file && !region->shared;
+    bool locked = pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED);
 
     switch (advice) {
     case MADV_DONTNEED:
@@ -31,18 +31,17 @@ static int advise(struct pmu_os *os, const struct pmu_region *region, uint64_t s
             return -EINVAL;
         return region->shared ? 0 : discard(os, start, end);
     case MADV_REMOVE:
-        if (locked || own)
+        if (locked || private_anonymous)
             return -EINVAL;
-        if (!region->shared || pmu_os_marked(os, start, end, PMU_OS_NEVER_WRITABLE))
+        if (!region->shared || pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_NEVER_WRITABLE))
             return -EACCES;
-        return region->file
-                   ? pmu_os_punch_mapped(os, region->file, region->offset + (start - region->start),
-                                         end - start)
-                   : discard(os, start, end);
+        return region->file ? pmu_os_punch_mapped(os, region->file,
+                                                  pmu_region_offset(region, start), end - start)
+                            : discard(os, start, end);
     case MADV_FREE:
-        return locked || !own ? -EINVAL : 0;
+        return locked || !private_anonymous ? -EINVAL : 0;
     case MADV_WIPEONFORK:
-        return own ? 0 : -EINVAL;
+        return private_anonymous ? 0 : -EINVAL;
     case MADV_COLD:
     case MADV_PAGEOUT:
         return locked ? -EINVAL : 0;
@@ -86,7 +85,7 @@ static int64_t sys_msync(struct pmu_os *os, const uint64_t *arg)
         return -EINVAL;
     if (!pmu_os_get_range(os, start, arg[1], &end))
         return -ENOMEM;
-    if (arg[2] & MS_INVALIDATE && pmu_os_marked(os, start, end, PMU_OS_LOCKED))
+    if (arg[2] & MS_INVALIDATE && pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED))
         return -EBUSY;
     for (const struct pmu_region *region;
          arg[2] & MS_SYNC && start < end && (region = pmu_space_next(os->space, start)) &&
@@ -122,41 +121,35 @@ static uint64_t lock_limit(const struct pmu_os *os)
 bool pmu_os_may_lock(const struct pmu_os *os, uint64_t size)
 {
     return lock_limit(os) == UINT64_MAX ||
-           pmu_os_marked(os, 0, UINT64_MAX, PMU_OS_LOCKED) + size <= lock_limit(os);
+           pmu_tree_bytes(os->vm_flags, 0, UINT64_MAX, PMU_OS_LOCKED) + size <= lock_limit(os);
 }
 
-/* With no `marks` it unlocks. The address may lie anywhere in its page. */
-static int64_t lock(struct pmu_os *os, const uint64_t *arg, unsigned marks)
+/* With no `vm_flags` it unlocks. The address may lie anywhere in its page. */
+static int64_t lock(struct pmu_os *os, const uint64_t *arg, unsigned vm_flags)
 {
     uint64_t within = arg[0] & (os->space->page_size - 1), start = arg[0] - within, end;
 
-    if (marks && !lock_limit(os))
+    if (vm_flags && !lock_limit(os))
         return -EPERM;
     if (arg[1] + within < within || !pmu_os_get_range(os, start, arg[1] + within, &end) ||
-        (marks && !pmu_os_may_lock(os, end - start - pmu_os_marked(os, start, end, PMU_OS_LOCKED))))
+        (vm_flags &&
+         !pmu_os_may_lock(os,
+                          end - start - pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED))))
         return -ENOMEM;
-    pmu_os_mark(os, start, start + pmu_space_span(os->space, start, end - start, 0), PMU_OS_LOCKS,
-                marks);
+    pmu_os_set_vm_flags(os, start, start + pmu_space_span(os->space, start, end - start, 0),
+                        PMU_OS_LOCKS, vm_flags);
     if (!pmu_os_all_mapped(os, start, end))
         return -ENOMEM;
-    if (marks == PMU_OS_LOCKED &&
+    if (vm_flags == PMU_OS_LOCKED &&
         (populate(os, start, end) ||
          pmu_space_span(os->space, start, end - start, PMU_PAGE_READ) < end - start))
         return -ENOMEM;
     return 0;
 }
 
-static int64_t sys_mlock2(struct pmu_os *os, const uint64_t *arg)
-{
-    return lock(os, arg, arg[2] & MLOCK_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED);
-}
-
+PMU_OS_DEFINE(mlock2, lock(os, arg, arg[2] & MLOCK_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED))
 PMU_OS_OLDER_FORM(mlock, mlock2, arg[0], arg[1])
-
-static int64_t sys_munlock(struct pmu_os *os, const uint64_t *arg)
-{
-    return lock(os, arg, 0);
-}
+PMU_OS_DEFINE(munlock, lock(os, arg, 0))
 
 /* The stack is mapped to its limit here, but Linux's holds only what has been reached. */
 static uint64_t used_start(struct pmu_os *os, const struct pmu_region *region)
@@ -172,7 +165,7 @@ static uint64_t used_start(struct pmu_os *os, const struct pmu_region *region)
 static int64_t sys_mlockall(struct pmu_os *os, const uint64_t *arg)
 {
     unsigned flags = pmu_abi_to_host(os->abi, PMU_ABI_LOCK_FLAGS, arg[0]);
-    unsigned marks = flags & MCL_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED;
+    unsigned vm_flags = flags & MCL_ONFAULT ? PMU_OS_LOCKS : PMU_OS_LOCKED;
 
     if (!(flags & (MCL_CURRENT | MCL_FUTURE)))
         return -EINVAL;
@@ -180,11 +173,11 @@ static int64_t sys_mlockall(struct pmu_os *os, const uint64_t *arg)
         return -EPERM;
     if (flags & MCL_CURRENT && pmu_space_size(os->space) > lock_limit(os))
         return -ENOMEM;
-    os->future_marks = flags & MCL_FUTURE ? marks : 0;
+    os->future_vm_flags = flags & MCL_FUTURE ? vm_flags : 0;
     for (const struct pmu_region *region = pmu_space_next(os->space, 0);
          region && flags & MCL_CURRENT; region = pmu_space_next(os->space, region->end)) {
-        pmu_os_mark(os, region->start, region->end, PMU_OS_LOCKS, marks);
-        if (marks == PMU_OS_LOCKED)
+        pmu_os_set_vm_flags(os, region->start, region->end, PMU_OS_LOCKS, vm_flags);
+        if (vm_flags == PMU_OS_LOCKED)
             populate(os, used_start(os, region), region->end);
     }
     return 0;
@@ -193,8 +186,8 @@ static int64_t sys_mlockall(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_munlockall(struct pmu_os *os, const uint64_t *arg)
 {
     (void)arg;
-    pmu_os_mark(os, 0, UINT64_MAX, PMU_OS_LOCKS, 0);
-    os->future_marks = 0;
+    pmu_os_set_vm_flags(os, 0, UINT64_MAX, PMU_OS_LOCKS, 0);
+    os->future_vm_flags = 0;
     return 0;
 }
 
@@ -216,15 +209,15 @@ static int64_t sys_membarrier(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_advice_calls[] = {
-    {"madvise", sys_madvise, 0},
-    {"msync", sys_msync, 0},
-    {"mincore", sys_mincore, 0},
-    {"mlock", sys_mlock, 0},
-    {"mlock2", sys_mlock2, 0},
-    {"munlock", sys_munlock, 0},
-    {"mlockall", sys_mlockall, 0},
-    {"munlockall", sys_munlockall, 0},
-    {"membarrier", sys_membarrier, 0},
+    PMU_OS_CALL(madvise),
+    PMU_OS_CALL(msync),
+    PMU_OS_CALL(mincore),
+    PMU_OS_CALL(mlock),
+    PMU_OS_CALL(mlock2),
+    PMU_OS_CALL(munlock),
+    PMU_OS_CALL(mlockall),
+    PMU_OS_CALL(munlockall),
+    PMU_OS_CALL(membarrier),
     {"mbind", NULL, -ENOSYS},
     {"get_mempolicy", NULL, -ENOSYS},
     {"set_mempolicy", NULL, -ENOSYS},

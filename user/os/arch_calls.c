@@ -137,26 +137,26 @@ static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
     if (arg[0] == PR_SET_FPEXC)
         return arg[1] > PR_FP_EXC_PRECISE ? -EINVAL : 0;
     if (arg[0] == PR_GET_FPEXC)
-        return pmu_os_put_numbers(os, arg[1], sizeof(uint32_t), &(uint64_t){PR_FP_EXC_PRECISE}, 1);
+        return pmu_os_put_int(os, arg[1], PR_FP_EXC_PRECISE);
     return pmu_os_invoke(os, "prctl", arg);
 }
 
 static const struct pmu_os_call ppc_calls[] = {
-    {"prctl", sys_prctl, 0},
-    {"swapcontext", sys_swapcontext, 0},
-    {"lseek", sys_lseek, 0},
+    PMU_OS_CALL(prctl),
+    PMU_OS_CALL(swapcontext),
+    PMU_OS_CALL(lseek),
     {"_llseek", sys_llseek, 0},
-    {"mmap2", sys_mmap2, 0},
-    {"pread64", sys_pread64, 0},
-    {"pwrite64", sys_pwrite64, 0},
-    {"truncate64", sys_truncate64, 0},
-    {"ftruncate64", sys_ftruncate64, 0},
-    {"fallocate", sys_fallocate, 0},
-    {"fadvise64", sys_fadvise64, 0},
-    {"fadvise64_64", sys_fadvise64_64, 0},
-    {"sync_file_range2", sys_sync_file_range2, 0},
-    {"ftruncate", sys_ftruncate, 0},
-    {"truncate", sys_truncate, 0},
+    PMU_OS_CALL(mmap2),
+    PMU_OS_CALL(pread64),
+    PMU_OS_CALL(pwrite64),
+    PMU_OS_CALL(truncate64),
+    PMU_OS_CALL(ftruncate64),
+    PMU_OS_CALL(fallocate),
+    PMU_OS_CALL(fadvise64),
+    PMU_OS_CALL(fadvise64_64),
+    PMU_OS_CALL(sync_file_range2),
+    PMU_OS_CALL(ftruncate),
+    PMU_OS_CALL(truncate),
     {"clock_gettime64", widen_time, 0},
     {"clock_getres_time64", widen_time, 0},
     {"clock_nanosleep_time64", widen_time, 0},

@@ -1,7 +1,6 @@
 /* Extended attributes, which hold ACLs too. Only the host's own files have any. */
 #include <fcntl.h>
 #include <linux/limits.h>
-#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -20,19 +19,19 @@ static int64_t operate(struct pmu_os *os, enum operation operation, const char *
     if (result < 0)
         return result == -ENAMETOOLONG ? -ERANGE : result;
     if (operation == REMOVE)
-        return pmu_os_result(removexattr(file, name));
+        return pmu_host_result(removexattr(file, name));
     if (operation == SET)
         return size < buffer[1] ? -E2BIG
                : pmu_os_get(os, buffer[0], os->buffer, size)
                    ? -EFAULT
-                   : pmu_os_result(setxattr(file, name, os->buffer, size, (int)arg[4]));
-    result = pmu_os_result(operation == GET ? getxattr(file, name, os->buffer, size)
-                                            : listxattr(file, (char *)os->buffer, size));
+                   : pmu_host_result(setxattr(file, name, os->buffer, size, (int)arg[4]));
+    result = pmu_host_result(operation == GET ? getxattr(file, name, os->buffer, size)
+                                              : listxattr(file, (char *)os->buffer, size));
     return result > 0 && size && pmu_os_put(os, buffer[0], os->buffer, result) ? -EFAULT : result;
 }
 
-/* The name is that of the operation, after an "l" for a link itself or an "f" for a descriptor. */
-int64_t pmu_os_attribute_call(struct pmu_os *os, const uint64_t *arg)
+/* A call is named after its operation, with "l" before it for a link or "f" for a descriptor. */
+static int64_t attribute_call(struct pmu_os *os, const uint64_t *arg)
 {
     const char *name = os->call_name;
     bool by_descriptor = *name == 'f', of_link = *name == 'l' && name[1] != 'i';
@@ -56,7 +55,23 @@ int64_t pmu_os_attribute_call(struct pmu_os *os, const uint64_t *arg)
                      : letter == 'l' ? LIST
                      : letter == 's' ? SET
                                      : REMOVE,
-                     pmu_path("/proc/self/fd/%d", host).text, arg);
+                     pmu_path_of_descriptor(host).text, arg);
     close(host);
     return result;
 }
+
+const struct pmu_os_call pmu_os_attribute_calls[] = {
+    {"getxattr", attribute_call, 0},
+    {"lgetxattr", attribute_call, 0},
+    {"fgetxattr", attribute_call, 0},
+    {"listxattr", attribute_call, 0},
+    {"llistxattr", attribute_call, 0},
+    {"flistxattr", attribute_call, 0},
+    {"setxattr", attribute_call, 0},
+    {"lsetxattr", attribute_call, 0},
+    {"fsetxattr", attribute_call, 0},
+    {"removexattr", attribute_call, 0},
+    {"lremovexattr", attribute_call, 0},
+    {"fremovexattr", attribute_call, 0},
+    {0},
+};

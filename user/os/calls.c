@@ -9,7 +9,7 @@ static const struct pmu_os_call *const common_calls[] = {
     pmu_os_descriptor_calls, pmu_os_exec_calls,    pmu_os_identity_calls, pmu_os_io_calls,
     pmu_os_memory_calls,     pmu_os_path_calls,    pmu_os_poll_calls,     pmu_os_signal_calls,
     pmu_os_status_calls,     pmu_os_time_calls,    pmu_os_advice_calls,   pmu_os_epoll_calls,
-    pmu_os_futex_calls,      pmu_os_setting_calls, pmu_os_copy_calls,
+    pmu_os_futex_calls,      pmu_os_setting_calls, pmu_os_copy_calls,     pmu_os_attribute_calls,
 };
 
 void pmu_os_notice(struct pmu_os *os, const char *format, ...)
@@ -23,7 +23,7 @@ void pmu_os_notice(struct pmu_os *os, const char *format, ...)
     for (char **notice = os->notices; notice < os->notices + PMU_OS_MAX_NOTICES; notice++) {
         if (!*notice) {
             *notice = strdup(message);
-            PMU_PROCESS_TELL(os->process, notice, message);
+            PMU_PROCESS_NOTIFY(os->process, notice, message);
         }
         if (!*notice || strcmp(*notice, message) == 0)
             return;

@@ -1,6 +1,7 @@
 /*
- * Where a hermetic run takes place. So that counts do not depend on where a checkout lies, the
- * program knows it by a fixed name, and the folder above it too.
+ * Sets up the view of a hermetic run. The *checkout* is the repository in which the run starts. So
+ * that counts do not depend on where that lies, the program knows it by a fixed name, and likewise
+ * the folder above it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 
 static void pass_notice(void *context, const char *message)
 {
-    PMU_PROCESS_TELL((struct pmu_process *)context, notice, message);
+    PMU_PROCESS_NOTIFY((struct pmu_process *)context, notice, message);
 }
 
 /* The nearest folder with a .git, or else the working one. The root needs no other name. */
@@ -61,7 +62,7 @@ void pmu_os_close_view(struct pmu_os *os)
 
 static bool replace_folder(char path[PATH_MAX], const char *old, const char *new)
 {
-    const char *rest = pmu_os_below(path, old);
+    const char *rest = pmu_path_below(path, old);
     struct pmu_path changed = pmu_path("%s%s", new, rest ? rest : "");
 
     if (rest && strlen(changed.text) < PATH_MAX)

@@ -1,8 +1,8 @@
-/* The calls that copy, resize and flush a file with no buffer of the program's. */
+/* The calls that copy, resize and flush files. None of them moves data through the program. */
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "user/os/channel.h"
+#include "user/os/os.h"
 
 /* One end of a copy: a descriptor, and the address of an offset or else 0. */
 static int open_end(struct pmu_os *os, const uint64_t end[2], bool writing,
@@ -74,15 +74,8 @@ static int64_t copy(struct pmu_os *os, const uint64_t *arg, bool between_files)
     return result;
 }
 
-static int64_t sys_copy_file_range(struct pmu_os *os, const uint64_t *arg)
-{
-    return copy(os, arg, true);
-}
-
-static int64_t sys_sendfile(struct pmu_os *os, const uint64_t *arg)
-{
-    return copy(os, PMU_OS_ARGS(arg[1], arg[2], arg[0], 0, arg[3]), false);
-}
+PMU_OS_DEFINE(copy_file_range, copy(os, arg, true))
+PMU_OS_DEFINE(sendfile, copy(os, PMU_OS_ARGS(arg[1], arg[2], arg[0], 0, arg[3]), false))
 
 /* The host's descriptor for a file that has a size, or else -`error`. */
 static int sized_file(struct pmu_os *os, uint64_t descriptor, int error)
@@ -91,7 +84,7 @@ static int sized_file(struct pmu_os *os, uint64_t descriptor, int error)
 
     if (!file || file->flags & O_PATH)
         return -EBADF;
-    if (file->kind == PMU_OS_FILE_STREAM || file->kind == PMU_OS_FILE_PRIVATE)
+    if (pmu_os_is_pipe(file))
         return -error;
     return file->host;
 }
@@ -111,7 +104,7 @@ static int64_t sys_ftruncate(struct pmu_os *os, const uint64_t *arg)
     if (host < 0 || pmu_os_file(os, (int)arg[0])->virtual_path)
         return host < 0 ? host : -EINVAL;
     return grows_past_limit(os, host, arg[1]) ? pmu_os_too_large(os)
-                                              : pmu_os_result(ftruncate(host, (off_t)arg[1]));
+                                              : pmu_host_result(ftruncate(host, (off_t)arg[1]));
 }
 
 static int64_t sys_fallocate(struct pmu_os *os, const uint64_t *arg)
@@ -122,14 +115,14 @@ static int64_t sys_fallocate(struct pmu_os *os, const uint64_t *arg)
         return host < 0 ? host : -EBADF;
     if (!(arg[1] & FALLOC_FL_KEEP_SIZE) && grows_past_limit(os, host, arg[2] + arg[3]))
         return pmu_os_too_large(os);
-    return pmu_os_result(fallocate(host, (int)arg[1], (off_t)arg[2], (off_t)arg[3]));
+    return pmu_host_result(fallocate(host, (int)arg[1], (off_t)arg[2], (off_t)arg[3]));
 }
 
 static int64_t sys_fsync(struct pmu_os *os, const uint64_t *arg)
 {
     int host = sized_file(os, arg[0], EINVAL);
 
-    return host < 0 ? host : pmu_os_result(fsync(host));
+    return host < 0 ? host : pmu_host_result(fsync(host));
 }
 
 static int64_t sys_syncfs(struct pmu_os *os, const uint64_t *arg)
@@ -138,7 +131,7 @@ static int64_t sys_syncfs(struct pmu_os *os, const uint64_t *arg)
 
     if (!file)
         return -EBADF;
-    return os->files.view ? 0 : pmu_os_result(syncfs(file->host));
+    return os->files.view ? 0 : pmu_host_result(syncfs(file->host));
 }
 
 static int64_t sys_sync(struct pmu_os *os, const uint64_t *arg)
@@ -154,7 +147,7 @@ static int64_t sys_sync_file_range(struct pmu_os *os, const uint64_t *arg)
     int host = sized_file(os, arg[0], ESPIPE);
 
     return host < 0 ? host
-                    : pmu_os_result(sync_file_range(host, (off_t)arg[1], (off_t)arg[2], arg[3]));
+                    : pmu_host_result(sync_file_range(host, (off_t)arg[1], (off_t)arg[2], arg[3]));
 }
 
 static int64_t sys_fadvise64(struct pmu_os *os, const uint64_t *arg)
@@ -164,27 +157,27 @@ static int64_t sys_fadvise64(struct pmu_os *os, const uint64_t *arg)
     return host < 0 ? host : -posix_fadvise(host, (off_t)arg[1], (off_t)arg[2], (int)arg[3]);
 }
 
-/* A hint, which only the file can make wrong. */
+/* Only a hint, so all that matters is whether the file allows it. */
 static int64_t sys_readahead(struct pmu_os *os, const uint64_t *arg)
 {
     int host = sized_file(os, arg[0], EINVAL);
 
-    return host < 0 ? host : pmu_os_result(readahead(host, 0, 1));
+    return host < 0 ? host : pmu_host_result(readahead(host, 0, 1));
 }
 
 const struct pmu_os_call pmu_os_copy_calls[] = {
-    {"copy_file_range", sys_copy_file_range, 0},
-    {"sendfile", sys_sendfile, 0},
-    {"ftruncate", sys_ftruncate, 0},
-    {"fallocate", sys_fallocate, 0},
-    {"fsync", sys_fsync, 0},
+    PMU_OS_CALL(copy_file_range),
+    PMU_OS_CALL(sendfile),
+    PMU_OS_CALL(ftruncate),
+    PMU_OS_CALL(fallocate),
+    PMU_OS_CALL(fsync),
     {"fdatasync", sys_fsync, 0},
-    {"syncfs", sys_syncfs, 0},
-    {"sync", sys_sync, 0},
-    {"sync_file_range", sys_sync_file_range, 0},
-    {"fadvise64", sys_fadvise64, 0},
-    {"readahead", sys_readahead, 0},
-    /* A shortcut whose callers all know another way. */
+    PMU_OS_CALL(syncfs),
+    PMU_OS_CALL(sync),
+    PMU_OS_CALL(sync_file_range),
+    PMU_OS_CALL(fadvise64),
+    PMU_OS_CALL(readahead),
+    /* Programs fall back on read() and write(). */
     {"splice", NULL, -EINVAL},
     {0},
 };

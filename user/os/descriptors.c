@@ -1,4 +1,4 @@
-/* The descriptor table. The guest never learns a host descriptor's number. */
+/* The descriptor table, and the calls that work on it. The program never sees a host descriptor. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +46,7 @@ int pmu_os_file_release(struct pmu_os_file *file)
     if (file->node)
         pmu_os_layer_close(file);
 
-    int result = (int)pmu_os_result(close(file->host));
+    int result = pmu_host_result(close(file->host));
     free(file->virtual_path);
     free(file);
     return result;
@@ -181,10 +181,7 @@ static int open_flags(const struct pmu_os *os, uint64_t guest)
     return (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, guest);
 }
 
-static int64_t sys_close(struct pmu_os *os, const uint64_t *arg)
-{
-    return close_descriptor(os, (int)arg[0]);
-}
+PMU_OS_DEFINE(close, close_descriptor(os, (int)arg[0]))
 
 static int64_t sys_close_range(struct pmu_os *os, const uint64_t *arg)
 {
@@ -232,7 +229,7 @@ static int set_flags(struct pmu_os_file *file, int flags)
     int wanted = (file->flags & ~SETTABLE_FLAGS) | (flags & SETTABLE_FLAGS);
 
     if ((file->kind == PMU_OS_FILE_HOST && fcntl(file->host, F_SETFL, wanted & ~O_DIRECT)) ||
-        (file->kind == PMU_OS_FILE_PRIVATE && fcntl(file->host, F_SETFL, wanted | O_NONBLOCK)))
+        (file->kind == PMU_OS_FILE_INTERNAL && fcntl(file->host, F_SETFL, wanted | O_NONBLOCK)))
         return -errno;
     file->flags = wanted;
     return 0;
@@ -240,7 +237,8 @@ static int set_flags(struct pmu_os_file *file, int flags)
 
 static int64_t lock(struct pmu_os *os, int host, int command, bool narrow, uint64_t va)
 {
-    const struct pmu_abi_layout *layout = narrow ? &os->abi->narrow_flock : &os->abi->flock;
+    static const struct pmu_abi_layout wide = {32, {{0, 2}, {2, 2}, {8, 8}, {16, 8}, {24, 4}}};
+    const struct pmu_abi_layout *layout = narrow ? &os->abi->narrow_flock : &wide;
     uint64_t field[PMU_ABI_MAX_FIELDS];
 
     if (pmu_os_get_struct(os, va, layout, field))
@@ -303,7 +301,7 @@ static int64_t sys_fcntl(struct pmu_os *os, const uint64_t *arg)
     case F_GET_SEALS:
         if (file->kind == PMU_OS_FILE_STREAM)
             return command <= F_GETPIPE_SZ ? PIPE_CAPACITY : -EINVAL;
-        return pmu_os_result(fcntl(file->host, command, (int)arg[2]));
+        return pmu_host_result(fcntl(file->host, command, (int)arg[2]));
     default:
         return pmu_os_unsupported(os, "command", arg[1], EINVAL);
     }
@@ -313,7 +311,7 @@ static int64_t sys_flock(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
 
-    return file ? pmu_os_result(flock(file->host, (int)arg[1])) : -EBADF;
+    return file ? pmu_host_result(flock(file->host, (int)arg[1])) : -EBADF;
 }
 
 /* Terminal settings pass through as they are, so only for the host's own architecture. */
@@ -329,9 +327,10 @@ static int64_t terminal_control(struct pmu_os *os, int host, unsigned request, u
     case TCSETS:
     case TCSETSW:
     case TCSETSF:
-        return pmu_os_get(os, va, data, size) ? -EFAULT : pmu_os_result(ioctl(host, request, data));
+        return pmu_os_get(os, va, data, size) ? -EFAULT
+                                              : pmu_host_result(ioctl(host, request, data));
     case TIOCGPGRP:
-        return pmu_os_put_numbers(os, va, sizeof(int), &(uint64_t){PMU_PROCESS_PID}, 1);
+        return pmu_os_put_int(os, va, PMU_PROCESS_PID);
     case TIOCSPGRP:
     case TIOCSWINSZ:
         return 0;
@@ -361,7 +360,7 @@ static int64_t sys_ioctl(struct pmu_os *os, const uint64_t *arg)
     case FIONREAD:
         if (file->kind != PMU_OS_FILE_STREAM && ioctl(file->host, FIONREAD, &waiting))
             return -errno;
-        return pmu_os_put_numbers(os, arg[2], sizeof(int), &(uint64_t){waiting}, 1);
+        return pmu_os_put_int(os, arg[2], waiting);
     default:
         return os->tty && file->terminal && !os->abi->big_endian
                    ? terminal_control(os, file->host, request, arg[2])
@@ -371,8 +370,8 @@ static int64_t sys_ioctl(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t install_pair(struct pmu_os *os, const int host[2], const int flags[2], uint64_t va)
 {
-    int first = pmu_os_install(os, host[0], PMU_OS_FILE_PRIVATE, flags[0]);
-    int second = pmu_os_install(os, host[1], PMU_OS_FILE_PRIVATE, flags[1]);
+    int first = pmu_os_install(os, host[0], PMU_OS_FILE_INTERNAL, flags[0]);
+    int second = pmu_os_install(os, host[1], PMU_OS_FILE_INTERNAL, flags[1]);
     int result = second < 0
                      ? second
                      : pmu_os_put_numbers(os, va, sizeof(int), (uint64_t[]){first, second}, 2);
@@ -384,7 +383,7 @@ static int64_t install_pair(struct pmu_os *os, const int host[2], const int flag
     return result;
 }
 
-/* Private files never block on the host, where nothing could wake them. */
+/* Internal files never block on the host, where nothing could wake them. */
 static int64_t sys_pipe2(struct pmu_os *os, const uint64_t *arg)
 {
     int flags = open_flags(os, arg[1]), host[2];
@@ -395,10 +394,7 @@ static int64_t sys_pipe2(struct pmu_os *os, const uint64_t *arg)
                         arg[0]);
 }
 
-static int64_t sys_pipe(struct pmu_os *os, const uint64_t *arg)
-{
-    return sys_pipe2(os, PMU_OS_ARGS(arg[0]));
-}
+PMU_OS_OLDER_FORM(pipe, pipe2, arg[0])
 
 static int64_t sys_socketpair(struct pmu_os *os, const uint64_t *arg)
 {
@@ -422,7 +418,7 @@ static int64_t sys_socket(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_eventfd2(struct pmu_os *os, const uint64_t *arg)
 {
     int host = eventfd(arg[0], EFD_CLOEXEC | EFD_NONBLOCK | (int)(arg[1] & EFD_SEMAPHORE));
-    int descriptor = pmu_os_install(os, host, PMU_OS_FILE_PRIVATE,
+    int descriptor = pmu_os_install(os, host, PMU_OS_FILE_INTERNAL,
                                     (open_flags(os, arg[1]) & ~O_ACCMODE) | O_RDWR);
 
     if (descriptor >= 0)
@@ -446,20 +442,8 @@ static int64_t sys_memfd_create(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_descriptor_calls[] = {
-    {"close", sys_close, 0},
-    {"close_range", sys_close_range, 0},
-    {"dup", sys_dup, 0},
-    {"dup2", sys_dup2, 0},
-    {"dup3", sys_dup3, 0},
-    {"fcntl", sys_fcntl, 0},
-    {"flock", sys_flock, 0},
-    {"ioctl", sys_ioctl, 0},
-    {"pipe", sys_pipe, 0},
-    {"pipe2", sys_pipe2, 0},
-    {"socketpair", sys_socketpair, 0},
-    {"socket", sys_socket, 0},
-    {"eventfd", sys_eventfd, 0},
-    {"eventfd2", sys_eventfd2, 0},
-    {"memfd_create", sys_memfd_create, 0},
-    {0},
+    PMU_OS_CALL(close),   PMU_OS_CALL(close_range), PMU_OS_CALL(dup),          PMU_OS_CALL(dup2),
+    PMU_OS_CALL(dup3),    PMU_OS_CALL(fcntl),       PMU_OS_CALL(flock),        PMU_OS_CALL(ioctl),
+    PMU_OS_CALL(pipe),    PMU_OS_CALL(pipe2),       PMU_OS_CALL(socketpair),   PMU_OS_CALL(socket),
+    PMU_OS_CALL(eventfd), PMU_OS_CALL(eventfd2),    PMU_OS_CALL(memfd_create), {0},
 };

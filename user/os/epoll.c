@@ -1,4 +1,4 @@
-/* epoll. A watch lasts for as long as any descriptor of its file is open. */
+/* epoll. A *watch* is one file in an instance's interest list. It lasts until the file closes. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -8,7 +8,7 @@
 
 #include "user/os/os.h"
 
-enum { MAX_NESTING = 4, NS_PER_MS = 1000000 };
+enum { MAX_NESTING = 4 };
 
 #define MODES (EPOLLET | EPOLLONESHOT | EPOLLWAKEUP | EPOLLEXCLUSIVE)
 
@@ -21,7 +21,7 @@ struct pmu_os_watch {
     uint64_t data;
     bool spent; /* by EPOLLONESHOT */
 
-    /* For EPOLLET. The host finds the edges of a private file; a stream has one when it is used. */
+    /* For EPOLLET. The host's epoll finds an internal file's edges; a stream has one per use. */
     int edges;
     bool has_edge;
     uint64_t transfers;
@@ -67,22 +67,19 @@ bool pmu_os_has_events(const struct pmu_os_file *epoll)
     return false;
 }
 
-/* The host's descriptor only holds the place. */
+/* The host's eventfd is only a placeholder. */
 static int64_t sys_epoll_create1(struct pmu_os *os, const uint64_t *arg)
 {
     int flags = (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[0]) | O_RDWR;
     int descriptor =
-        pmu_os_install(os, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), PMU_OS_FILE_PRIVATE, flags);
+        pmu_os_install(os, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), PMU_OS_FILE_INTERNAL, flags);
 
     if (descriptor >= 0)
         pmu_os_file(os, descriptor)->is_epoll = true;
     return descriptor;
 }
 
-static int64_t sys_epoll_create(struct pmu_os *os, const uint64_t *arg)
-{
-    return (int)arg[0] > 0 ? sys_epoll_create1(os, PMU_OS_ARGS(0)) : -EINVAL;
-}
+PMU_OS_DEFINE(epoll_create, (int)arg[0] > 0 ? sys_epoll_create1(os, PMU_OS_ARGS(0)) : -EINVAL)
 
 /* The longest chain of instances from this one down, which is too long if it holds `avoided`. */
 static unsigned depth_below(const struct pmu_os_file *file, const struct pmu_os_file *avoided)
@@ -118,7 +115,7 @@ static int arm(struct pmu_os_watch *watch, uint32_t events, uint64_t data)
     watch->data = data;
     watch->spent = false;
     watch->has_edge = true;
-    if (!(events & EPOLLET) || watch->file->kind != PMU_OS_FILE_PRIVATE)
+    if (!(events & EPOLLET) || watch->file->kind != PMU_OS_FILE_INTERNAL)
         return 0;
     watch->edges = epoll_create1(EPOLL_CLOEXEC);
     if (watch->edges < 0 || epoll_ctl(watch->edges, EPOLL_CTL_ADD, watch->file->host,
@@ -163,7 +160,7 @@ static int64_t sys_epoll_ctl(struct pmu_os *os, const uint64_t *arg)
         return -EFAULT;
     if (!epoll || !file || file->flags & O_PATH)
         return -EBADF;
-    if (file->kind != PMU_OS_FILE_STREAM && file->kind != PMU_OS_FILE_PRIVATE)
+    if (!pmu_os_is_pipe(file))
         return -EPERM;
     if (!epoll->is_epoll || file == epoll)
         return -EINVAL;
@@ -222,15 +219,11 @@ static int64_t wait_for_events(struct pmu_os *os, const uint64_t *arg, uint64_t 
                  : !epoll->is_epoll || (int)arg[2] <= 0 ? -EINVAL
                                                         : report(os, epoll, arg[1], (int)arg[2]);
     if (!result && timeout_ns)
-        result = pmu_os_wait(os, timeout_ns, pmu_os_heeded(os));
+        result = pmu_os_wait(os, timeout_ns, pmu_os_deliverable(os));
     return pmu_os_unblock_after_call(os, result);
 }
 
-static int64_t sys_epoll_pwait(struct pmu_os *os, const uint64_t *arg)
-{
-    return wait_for_events(os, arg,
-                           (int)arg[3] < 0 ? PMU_OS_FOREVER : (uint64_t)(int)arg[3] * NS_PER_MS);
-}
+PMU_OS_DEFINE(epoll_pwait, wait_for_events(os, arg, pmu_os_timeout_ms(arg[3])))
 
 static int64_t sys_epoll_pwait2(struct pmu_os *os, const uint64_t *arg)
 {
@@ -245,11 +238,11 @@ static int64_t sys_epoll_pwait2(struct pmu_os *os, const uint64_t *arg)
 PMU_OS_OLDER_FORM(epoll_wait, epoll_pwait, arg[0], arg[1], arg[2], arg[3])
 
 const struct pmu_os_call pmu_os_epoll_calls[] = {
-    {"epoll_create", sys_epoll_create, 0},
-    {"epoll_create1", sys_epoll_create1, 0},
-    {"epoll_ctl", sys_epoll_ctl, 0},
-    {"epoll_wait", sys_epoll_wait, 0},
-    {"epoll_pwait", sys_epoll_pwait, 0},
-    {"epoll_pwait2", sys_epoll_pwait2, 0},
+    PMU_OS_CALL(epoll_create),
+    PMU_OS_CALL(epoll_create1),
+    PMU_OS_CALL(epoll_ctl),
+    PMU_OS_CALL(epoll_wait),
+    PMU_OS_CALL(epoll_pwait),
+    PMU_OS_CALL(epoll_pwait2),
     {0},
 };

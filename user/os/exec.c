@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "user/os/hermetic.h"
+#include "user/os/memory.h"
 #include "user/os/program.h"
 
 /* Linux's limits with an 8M stack: for one string, and for a list with its pointers. */
@@ -32,7 +33,7 @@ int pmu_os_exec(struct pmu_os *os, const struct pmu_os_request *request,
     if (!result) {
         if (environment)
             swap(&os->environment, environment);
-        pmu_os_forget_marks(os);
+        pmu_os_forget_vm_flags(os);
         os->settings.undumpable = os->settings.keeps_capabilities = false;
         pmu_os_load(os, &program, request->name);
         swap(&os->arguments, &program.arguments);
@@ -62,7 +63,7 @@ static int get_strings(struct pmu_os *os, uint64_t list, struct pmu_os_strings *
     return 0;
 }
 
-/* The loader reads the host's files, so it gets one of the layer's by a descriptor. */
+/* The loader reads only the host's files, so it is given a file of the layer's by descriptor. */
 static int exec_in_layer(struct pmu_os *os, const struct pmu_os_request *request,
                          struct pmu_os_path *path, struct pmu_os_strings *environment)
 {
@@ -119,18 +120,15 @@ static int64_t sys_execveat(struct pmu_os *os, const uint64_t *arg)
     return result ? result : PMU_OS_NO_RESULT;
 }
 
-static int64_t sys_execve(struct pmu_os *os, const uint64_t *arg)
-{
-    return sys_execveat(os, PMU_OS_ARGS(AT_FDCWD, arg[0], arg[1], arg[2]));
-}
+PMU_OS_OLDER_FORM(execve, execveat, AT_FDCWD, arg[0], arg[1], arg[2])
 
 static int64_t sys_exit(struct pmu_os *os, const uint64_t *arg)
 {
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_EXIT, NULL, 0, (uint8_t)arg[0]));
+    PMU_OS_APPLY(os, PMU_JOURNAL_EXIT, NULL, 0, (uint8_t)arg[0]);
     return PMU_OS_NO_RESULT;
 }
 
-/* An error would let the program go on, and pass off part of its work as the whole. */
+/* Ends the run. Given an error, the program might go on and pass off part of its work as all. */
 static int64_t refuse_task(struct pmu_os *os, uint64_t flags)
 {
     pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
@@ -141,16 +139,8 @@ static int64_t refuse_task(struct pmu_os *os, uint64_t flags)
     return PMU_OS_NO_RESULT;
 }
 
-static int64_t sys_fork(struct pmu_os *os, const uint64_t *arg)
-{
-    (void)arg;
-    return refuse_task(os, 0);
-}
-
-static int64_t sys_clone(struct pmu_os *os, const uint64_t *arg)
-{
-    return refuse_task(os, arg[0]);
-}
+PMU_OS_DEFINE(fork, refuse_task(os, 0))
+PMU_OS_DEFINE(clone, refuse_task(os, arg[0]))
 
 static int64_t sys_clone3(struct pmu_os *os, const uint64_t *arg)
 {
@@ -161,8 +151,8 @@ static int64_t sys_clone3(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_exec_calls[] = {
-    {"execve", sys_execve, 0},   {"execveat", sys_execveat, 0}, {"exit", sys_exit, 0},
-    {"exit_group", sys_exit, 0}, {"fork", sys_fork, 0},         {"vfork", sys_fork, 0},
-    {"clone", sys_clone, 0},     {"clone3", sys_clone3, 0},     {"wait4", NULL, -ECHILD},
-    {"waitpid", NULL, -ECHILD},  {"waitid", NULL, -ECHILD},     {0},
+    PMU_OS_CALL(execve),         PMU_OS_CALL(execveat),     PMU_OS_CALL(exit),
+    {"exit_group", sys_exit, 0}, PMU_OS_CALL(fork),         {"vfork", sys_fork, 0},
+    PMU_OS_CALL(clone),          PMU_OS_CALL(clone3),       {"wait4", NULL, -ECHILD},
+    {"waitpid", NULL, -ECHILD},  {"waitid", NULL, -ECHILD}, {0},
 };

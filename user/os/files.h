@@ -1,9 +1,10 @@
-/* Descriptors, paths and inodes. Calls return a negated errno when they fail. */
+/*
+ * The program's descriptors, open files, paths and inodes. What is *virtual* is in the /proc and
+ * /sys that we make up. Calls return a negated errno when they fail.
+ */
 #ifndef USER_OS_FILES_H
 #define USER_OS_FILES_H
 
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -17,9 +18,9 @@ struct pmu_region;
 enum { PMU_OS_MAX_DESCRIPTORS = 1024 };
 
 enum pmu_os_file_kind {
-    PMU_OS_FILE_HOST,    /* a file, directory or device of the host's */
-    PMU_OS_FILE_STREAM,  /* has something outside at its other end, and looks like a pipe */
-    PMU_OS_FILE_PRIVATE, /* a pipe or the like with this process at both ends */
+    PMU_OS_FILE_HOST,     /* a file, directory or device of the host's */
+    PMU_OS_FILE_STREAM,   /* its other end is outside the process; it looks like a pipe */
+    PMU_OS_FILE_INTERNAL, /* a pipe or the like with this process at both ends */
     PMU_OS_FILE_RANDOM,
     PMU_OS_FILE_VIRTUAL, /* in /proc or /sys; a directory holds its names, one a line */
 };
@@ -32,10 +33,10 @@ struct pmu_os_file {
     int flags;     /* as F_GETFL gives them */
     bool terminal; /* on the host */
     bool inherited;
-    uint64_t number; /* the same for all that are open on one file */
+    uint64_t number; /* our inode number, which all opens of one file share */
     char *virtual_path;
     bool is_counter, is_epoll;               /* made by eventfd() or by epoll_create() */
-    struct pmu_os_watch *watches, *watchers; /* those that it holds, and those on it */
+    struct pmu_os_watch *watches, *watchers; /* epoll's: those that it holds, and those on it */
     uint64_t transfers;
 
     /* In a hermetic run. */
@@ -52,7 +53,7 @@ struct pmu_os_files {
     } table[PMU_OS_MAX_DESCRIPTORS];
     int directory; /* the working one, on the host */
     mode_t umask, host_umask;
-    struct pmu_os_identity *identities;
+    struct pmu_os_inode *inodes;
     uint64_t last_inode;
     struct pmu_os_mapped *mapped;
 
@@ -83,17 +84,19 @@ int pmu_os_file_release(struct pmu_os_file *file);
 int pmu_os_duplicate(struct pmu_os *os, struct pmu_os_file *file, int lowest, bool close_on_exec);
 enum pmu_os_file_kind pmu_os_kind_of(const struct stat *status);
 
-static inline int64_t pmu_os_result(int64_t host_result)
+/* Or anything else that has no position and can be waited for, such as a socket. */
+static inline bool pmu_os_is_pipe(const struct pmu_os_file *file)
 {
-    return host_result < 0 ? -errno : host_result;
+    return file->kind == PMU_OS_FILE_STREAM || file->kind == PMU_OS_FILE_INTERNAL;
 }
 
 /* resolve.c */
 
-/* A path as the host's *at() calls take it, unless it names something of ours. */
+/* A resolved path. Unless it is virtual, it is ready for the host's *at() calls or for the view. */
 struct pmu_os_path {
     int directory;
-    struct pmu_node *from; /* if not null, in place of `directory`; with no name it is the file */
+    struct pmu_node
+        *from; /* in a hermetic run, replaces `directory`; with no name, the file itself */
     char name[PATH_MAX];
     bool virtual;             /* then `name` is absolute, with "self" for the process's id */
     bool link;                /* it is one of the links in /proc/self, and has been followed */
@@ -103,12 +106,31 @@ struct pmu_os_path {
 /* Resolves a name in guest memory. With AT_EMPTY_PATH in `flags`, "" names `directory`. */
 int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
                     struct pmu_os_path *path);
-/* What follows a folder in a path: "" or "/...". Null if the path is not in it. */
-const char *pmu_os_below(const char *path, const char *folder);
 /* `name` under the sysroot if it is there, and otherwise as it is. */
 void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX]);
 /* The absolute path of a host descriptor. Returns its length. */
 int pmu_os_host_path(int host, char path[PATH_MAX]);
+
+/* io.c */
+
+enum { PMU_OS_AT_POSITION = -1 };
+
+/* An open file as one system call reads or writes it. */
+struct pmu_os_channel {
+    struct pmu_os_file *file;
+    bool writing;
+    bool nonblocking;
+    int64_t offset;    /* or PMU_OS_AT_POSITION */
+    int flags;         /* of preadv2() and pwritev2() */
+    int message_flags; /* of recv() and send() */
+};
+
+int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, int64_t offset,
+                        struct pmu_os_channel *channel);
+/* Moves bytes between the file and os->buffer. */
+int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_t size);
+/* Sends SIGXFSZ, and returns -EFBIG. */
+int pmu_os_too_large(struct pmu_os *os);
 
 /* status.c */
 
@@ -125,7 +147,7 @@ unsigned pmu_os_readiness(const struct pmu_os_file *file, unsigned events);
 /* epoll.c */
 
 bool pmu_os_has_events(const struct pmu_os_file *epoll);
-/* As the file is closed. */
+/* Removes the watches that a file holds and those on it, as it is closed. */
 void pmu_os_end_watches(struct pmu_os_file *file);
 
 /* procfs.c */
@@ -143,14 +165,14 @@ struct pmu_os_file *pmu_os_mapped_file(struct pmu_os *os, uint64_t file);
 const char *pmu_os_mapped_path(struct pmu_os *os, uint64_t file);
 /* Readies a held file for a shared mapping, or fails as the host does. */
 int pmu_os_allow_shared(struct pmu_os *os, const struct pmu_region *region);
-/* After its host descriptor has come to stand for another file. */
+/* Maps a file afresh, after its host descriptor has been switched to the private layer's copy. */
 void pmu_os_map_again(struct pmu_os *os, uint64_t file);
 int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file);
 int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size);
 void *pmu_os_share_mapped(void *context, uint64_t file, uint64_t offset);
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
                         bool peek);
-/* File 0 stands for any. */
+/* With file 0, releases any one file. */
 void pmu_os_release_mapped(void *context, uint64_t file);
 
 #endif

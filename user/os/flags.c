@@ -1,10 +1,9 @@
-/* The flags that each call knows. Linux refuses any other with EINVAL before it does anything. */
+/* The flags that each system call accepts. Linux refuses any other with EINVAL, before all else. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "user/os/os.h"

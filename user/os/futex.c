@@ -1,4 +1,4 @@
-/* With one thread, only a futex in a shared file has anyone to wake or to be woken by. */
+/* futex. With one thread, only a futex in a shared file can wake another process or be woken. */
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,10 +12,10 @@ static void *host_word(struct pmu_os *os, const uint64_t *arg)
 
     if (arg[1] & FUTEX_PRIVATE_FLAG || !region || !region->shared || !region->file)
         return NULL;
-    return pmu_os_share_mapped(os, region->file, region->offset + (arg[0] - region->start));
+    return pmu_os_share_mapped(os, region->file, pmu_region_offset(region, arg[0]));
 }
 
-/* In the host's time, as the waker is. The model's passes only if the wait runs out. */
+/* Waits in the host's time, as the waker runs in it. The model's time passes only at a timeout. */
 static int wait_on_host(struct pmu_os *os, void *word, uint32_t value, uint32_t bits,
                         uint64_t timeout_ns)
 {
@@ -30,10 +30,10 @@ static int wait_on_host(struct pmu_os *os, void *word, uint32_t value, uint32_t 
     deadline.tv_sec += (time_t)(timeout_ns / PMU_NS_PER_SECOND + ns / PMU_NS_PER_SECOND);
     deadline.tv_nsec = (long)(ns % PMU_NS_PER_SECOND);
     do {
-        if (pmu_os_pending(os) & pmu_os_heeded(os))
+        if (pmu_os_pending(os) & pmu_os_deliverable(os))
             return -EINTR;
-        result = pmu_os_result(syscall(SYS_futex, word, FUTEX_WAIT_BITSET, image,
-                                       timeout_ns == PMU_OS_FOREVER ? NULL : &deadline, 0, bits));
+        result = pmu_host_result(syscall(SYS_futex, word, FUTEX_WAIT_BITSET, image,
+                                         timeout_ns == PMU_OS_FOREVER ? NULL : &deadline, 0, bits));
     } while (result == -EINTR);
     if (result == -ETIMEDOUT)
         pmu_os_wait(os, timeout_ns, 0);
@@ -57,7 +57,7 @@ static int64_t wait_on(struct pmu_os *os, const uint64_t *arg, bool absolute, ui
     if (word)
         result = wait_on_host(os, word, value, bits, timeout_ns);
     else
-        result = pmu_os_wait(os, timeout_ns, pmu_os_heeded(os)) ? -EINTR : -ETIMEDOUT;
+        result = pmu_os_wait(os, timeout_ns, pmu_os_deliverable(os)) ? -EINTR : -ETIMEDOUT;
     return result == -EINTR && !arg[3] ? PMU_OS_RESTART : result;
 }
 
@@ -65,10 +65,11 @@ static int64_t wake(struct pmu_os *os, const uint64_t *arg, int count, uint32_t 
 {
     void *word = host_word(os, arg);
 
-    return word ? pmu_os_result(syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, 0, 0, bits)) : 0;
+    return word ? pmu_host_result(syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, 0, 0, bits))
+                : 0;
 }
 
-/* Those that it would move are woken too, which a waiter must allow for. */
+/* Waiters that would be moved to the second futex are woken instead, as any waiter must allow. */
 static int64_t requeue(struct pmu_os *os, const uint64_t *arg, bool compares)
 {
     uint64_t value, count = (uint64_t)(uint32_t)arg[2] + (uint32_t)arg[3];
@@ -109,6 +110,6 @@ static int64_t sys_futex(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_futex_calls[] = {
-    {"futex", sys_futex, 0},
+    PMU_OS_CALL(futex),
     {0},
 };

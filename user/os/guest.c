@@ -1,4 +1,4 @@
-/* Moves values between the guest and the host. */
+/* Reads and writes the program's memory and registers for system calls, and gives it randomness. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -21,9 +21,7 @@ int pmu_os_put(struct pmu_os *os, uint64_t va, const void *bytes, size_t size)
         return -EFAULT;
     for (size_t done = 0, piece; done < size; done += piece) {
         piece = pmu_min(size - done, PMU_JOURNAL_MAX_BYTES);
-        if (!pmu_process_apply(
-                os->process,
-                PMU_ENTRY(PMU_JOURNAL_WRITE, (const uint8_t *)bytes + done, piece, va + done)))
+        if (!PMU_OS_APPLY(os, PMU_JOURNAL_WRITE, (const uint8_t *)bytes + done, piece, va + done))
             return -EFAULT;
     }
     return 0;
@@ -48,6 +46,11 @@ int pmu_os_put_numbers(struct pmu_os *os, uint64_t va, unsigned size, const uint
     for (unsigned i = 0; i < count; i++)
         pmu_abi_store(os->abi, bytes + i * size, size, values[i]);
     return pmu_os_put(os, va, bytes, size * count);
+}
+
+int pmu_os_put_int(struct pmu_os *os, uint64_t va, uint64_t value)
+{
+    return pmu_os_put_numbers(os, va, sizeof(int), &value, 1);
 }
 
 int pmu_os_get_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layout *layout,
@@ -107,14 +110,14 @@ static void set_register(struct pmu_abi_thread *thread, unsigned reg, uint64_t v
 
     while (index < os->abi->register_count && os->abi->registers[index] != reg)
         index++;
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_REGISTER, NULL, 0, index, value));
+    PMU_OS_APPLY(os, PMU_JOURNAL_REGISTER, NULL, 0, index, value);
 }
 
 static void set_vector(struct pmu_abi_thread *thread, const void *image)
 {
     struct pmu_os *os = os_of(thread);
 
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_VECTOR, image, os->abi->vector_size, 0));
+    PMU_OS_APPLY(os, PMU_JOURNAL_VECTOR, image, os->abi->vector_size, 0);
 }
 
 struct pmu_abi_thread pmu_os_thread(struct pmu_cpu *cpu)
@@ -127,7 +130,7 @@ int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word)
     return (int64_t)pmu_sign_extend(word, os->abi->word * 8);
 }
 
-void pmu_os_vary(struct pmu_os *os, enum pmu_process_varying what)
+void pmu_os_record_varying(struct pmu_os *os, enum pmu_process_varying what)
 {
     if (!os->files.view)
         os->process->varying |= what;
@@ -148,7 +151,7 @@ static bool seeds_malloc(struct pmu_os *os, size_t size)
 void pmu_os_random(struct pmu_os *os, void *bytes, size_t size)
 {
     if (!seeds_malloc(os, size))
-        pmu_os_vary(os, PMU_VARYING_RANDOMNESS);
+        pmu_os_record_varying(os, PMU_VARYING_RANDOMNESS);
     pmu_os_fill_randomly(os, bytes, size);
 }
 

@@ -1,4 +1,4 @@
-/* What a hermetic run has in place of the host's files. Calls give a negated errno if they fail. */
+/* A hermetic run reaches files only through a view (host/view.h), which keeps writes private. */
 #ifndef USER_OS_HERMETIC_H
 #define USER_OS_HERMETIC_H
 
@@ -12,10 +12,10 @@ void pmu_os_close_view(struct pmu_os *os);
 /* These turn an absolute path of the program's into the host's and back, if the run is hermetic. */
 void pmu_os_to_host(const struct pmu_os *os, char path[PATH_MAX]);
 void pmu_os_to_guest(const struct pmu_os *os, char path[PATH_MAX]);
-/* Adds a variable, with pmu_os_to_guest() done to each part of its value. */
+/* Adds a variable to the environment, with pmu_os_to_guest() applied to each path in it. */
 bool pmu_os_add_variable(struct pmu_os *os, const char *variable);
 
-/* layer.c: each is for a path with a `from`. */
+/* layer.c: the calls on files, for paths that have a `from`. They fail with a negated errno. */
 
 /* Fails with ENOENT if there is none. */
 int pmu_os_layer_find(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
@@ -38,7 +38,7 @@ int pmu_os_layer_rename(struct pmu_os *os, const struct pmu_os_path *from,
                         const struct pmu_os_path *to, unsigned flags);
 int pmu_os_layer_link(struct pmu_os *os, const struct pmu_os_path *from,
                       const struct pmu_os_path *to, bool follow);
-/* Null is for now. */
+/* A null `time` means now. */
 int pmu_os_layer_set_time(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
                           const struct timespec *time);
 

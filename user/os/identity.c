@@ -1,10 +1,9 @@
-/* Who the process is, and the machine that it is on. The user is the host's, or root if hermetic.
- */
+/* Who the process is, its limits, and its machine. The user is the host's, or root if hermetic. */
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "user/os/os.h"
+#include "user/os/memory.h"
 
 enum { SOFT, HARD };
 enum { DEFAULT_STACK = 8 << 20, MAX_GROUPS = 1024 };
@@ -23,11 +22,6 @@ void pmu_os_set_identity(struct pmu_os *os)
     os->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
     os->limits[RLIMIT_CORE][SOFT] = 0;
     os->limits[RLIMIT_NOFILE][SOFT] = os->limits[RLIMIT_NOFILE][HARD] = PMU_OS_MAX_DESCRIPTORS;
-}
-
-static bool is_self(uint64_t pid)
-{
-    return !(int)pid || (int)pid == PMU_PROCESS_PID;
 }
 
 /* A long of all ones means no limit, whatever its size. */
@@ -62,18 +56,12 @@ static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64
 
 static int64_t sys_prlimit64(struct pmu_os *os, const uint64_t *arg)
 {
-    return is_self(arg[0]) ? exchange_limit(os, arg[1], arg[2], arg[3], sizeof(uint64_t)) : -ESRCH;
+    return pmu_os_check_self(arg[0]) ? -ESRCH
+                                     : exchange_limit(os, arg[1], arg[2], arg[3], sizeof(uint64_t));
 }
 
-static int64_t sys_getrlimit(struct pmu_os *os, const uint64_t *arg)
-{
-    return exchange_limit(os, arg[0], 0, arg[1], os->abi->word);
-}
-
-static int64_t sys_setrlimit(struct pmu_os *os, const uint64_t *arg)
-{
-    return exchange_limit(os, arg[0], arg[1], 0, os->abi->word);
-}
+PMU_OS_DEFINE(getrlimit, exchange_limit(os, arg[0], 0, arg[1], os->abi->word))
+PMU_OS_DEFINE(setrlimit, exchange_limit(os, arg[0], arg[1], 0, os->abi->word))
 
 static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
 {
@@ -101,34 +89,19 @@ static int64_t sys_sysinfo(struct pmu_os *os, const uint64_t *arg)
                                                             1, unit});
 }
 
-#define ID(name, id)                                                  \
-    static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
-    {                                                                 \
-        (void)arg;                                                    \
-        return os->id;                                                \
-    }
+PMU_OS_DEFINE(getuid, os->user.real)
+PMU_OS_DEFINE(geteuid, os->user.effective)
+PMU_OS_DEFINE(getgid, os->group.real)
+PMU_OS_DEFINE(getegid, os->group.effective)
 
-ID(getuid, user.real)
-ID(geteuid, user.effective)
-ID(getgid, group.real)
-ID(getegid, group.effective)
-
-static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
+static int64_t put_ids(struct pmu_os *os, const uint64_t *arg, struct pmu_os_ids ids)
 {
-    return pmu_os_put_numbers(os, va, sizeof(int), &value, 1);
+    return pmu_os_put_int(os, arg[0], ids.real) | pmu_os_put_int(os, arg[1], ids.effective) |
+           pmu_os_put_int(os, arg[2], ids.effective);
 }
 
-static int64_t sys_getresuid(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_int(os, arg[0], os->user.real) | put_int(os, arg[1], os->user.effective) |
-           put_int(os, arg[2], os->user.effective);
-}
-
-static int64_t sys_getresgid(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_int(os, arg[0], os->group.real) | put_int(os, arg[1], os->group.effective) |
-           put_int(os, arg[2], os->group.effective);
-}
+PMU_OS_DEFINE(getresuid, put_ids(os, arg, os->user))
+PMU_OS_DEFINE(getresgid, put_ids(os, arg, os->group))
 
 /* Setting an id to what it is already is all that is allowed. */
 static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
@@ -139,16 +112,8 @@ static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
     return 0;
 }
 
-static int64_t sys_setresuid(struct pmu_os *os, const uint64_t *arg)
-{
-    return keep_ids(arg, 3, os->user.effective);
-}
-
-static int64_t sys_setresgid(struct pmu_os *os, const uint64_t *arg)
-{
-    return keep_ids(arg, 3, os->group.effective);
-}
-
+PMU_OS_DEFINE(setresuid, keep_ids(arg, 3, os->user.effective))
+PMU_OS_DEFINE(setresgid, keep_ids(arg, 3, os->group.effective))
 PMU_OS_OLDER_FORM(setuid, setresuid, arg[0], arg[0], arg[0])
 PMU_OS_OLDER_FORM(setgid, setresgid, arg[0], arg[0], arg[0])
 PMU_OS_OLDER_FORM(setreuid, setresuid, arg[0], arg[1], arg[1])
@@ -164,36 +129,37 @@ static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
     int count = os->files.view ? 0 : getgroups((int)pmu_min((uint32_t)arg[0], MAX_GROUPS), groups);
 
     for (int i = 0; (int)arg[0] && i < count; i++)
-        if (put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))
+        if (pmu_os_put_int(os, arg[1] + i * sizeof(gid_t), groups[i]))
             return -EFAULT;
-    return pmu_os_result(count);
+    return pmu_host_result(count);
 }
 
 static int64_t sys_getcpu(struct pmu_os *os, const uint64_t *arg)
 {
-    return (arg[0] ? put_int(os, arg[0], 0) : 0) | (arg[1] ? put_int(os, arg[1], 0) : 0);
+    return (arg[0] ? pmu_os_put_int(os, arg[0], 0) : 0) |
+           (arg[1] ? pmu_os_put_int(os, arg[1], 0) : 0);
 }
 
 const struct pmu_os_call pmu_os_identity_calls[] = {
-    {"prlimit64", sys_prlimit64, 0},
-    {"getrlimit", sys_getrlimit, 0},
-    {"setrlimit", sys_setrlimit, 0},
-    {"uname", sys_uname, 0},
-    {"sysinfo", sys_sysinfo, 0},
-    {"getuid", sys_getuid, 0},
-    {"geteuid", sys_geteuid, 0},
-    {"getgid", sys_getgid, 0},
-    {"getegid", sys_getegid, 0},
-    {"getresuid", sys_getresuid, 0},
-    {"getresgid", sys_getresgid, 0},
-    {"setresuid", sys_setresuid, 0},
-    {"setresgid", sys_setresgid, 0},
-    {"setuid", sys_setuid, 0},
-    {"setgid", sys_setgid, 0},
-    {"setreuid", sys_setreuid, 0},
-    {"setregid", sys_setregid, 0},
-    {"getgroups", sys_getgroups, 0},
-    {"getcpu", sys_getcpu, 0},
+    PMU_OS_CALL(prlimit64),
+    PMU_OS_CALL(getrlimit),
+    PMU_OS_CALL(setrlimit),
+    PMU_OS_CALL(uname),
+    PMU_OS_CALL(sysinfo),
+    PMU_OS_CALL(getuid),
+    PMU_OS_CALL(geteuid),
+    PMU_OS_CALL(getgid),
+    PMU_OS_CALL(getegid),
+    PMU_OS_CALL(getresuid),
+    PMU_OS_CALL(getresgid),
+    PMU_OS_CALL(setresuid),
+    PMU_OS_CALL(setresgid),
+    PMU_OS_CALL(setuid),
+    PMU_OS_CALL(setgid),
+    PMU_OS_CALL(setreuid),
+    PMU_OS_CALL(setregid),
+    PMU_OS_CALL(getgroups),
+    PMU_OS_CALL(getcpu),
     {"getpid", NULL, PMU_PROCESS_PID},
     {"gettid", NULL, PMU_PROCESS_PID},
     {"getpgrp", NULL, PMU_PROCESS_PID},
@@ -201,7 +167,7 @@ const struct pmu_os_call pmu_os_identity_calls[] = {
     {"getppid", NULL, PMU_OS_PARENT_PID},
     {"setsid", NULL, -EPERM},
     {"setgroups", NULL, -EPERM},
-    /* Every C library asks, and does without. */
+    /* Every C library tries this, and does without it. */
     {"rseq", NULL, -ENOSYS},
     {0},
 };

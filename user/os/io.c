@@ -1,13 +1,12 @@
-/* Reading and writing. */
+/* The calls that read and write files, pipes and sockets. */
 #include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "user/os/channel.h"
+#include "user/os/os.h"
 
 enum { MAX_TRANSFER = 0x7ffff000, MAX_VECTORS = 1024 };
 
@@ -19,10 +18,11 @@ int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, in
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)descriptor);
 
+    if (offset < PMU_OS_AT_POSITION)
+        return -EINVAL;
     if (!file || file->flags & O_PATH)
         return -EBADF;
-    if (offset != PMU_OS_AT_POSITION &&
-        (file->kind == PMU_OS_FILE_STREAM || file->kind == PMU_OS_FILE_PRIVATE))
+    if (offset != PMU_OS_AT_POSITION && pmu_os_is_pipe(file))
         return -ESPIPE;
     if ((file->flags & O_ACCMODE) == (writing ? O_RDONLY : O_WRONLY))
         return -EBADF;
@@ -46,14 +46,14 @@ static ssize_t host_transfer(const struct pmu_os_channel *channel, uint8_t *byte
                             : pread(host, bytes, size, channel->offset);
 }
 
-/* Takes all the bytes, or all that there will be, so the other end's timing does not show. */
+/* Waits for all the bytes or the stream's end, so that the other end's timing does not show. */
 static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *channel, size_t size)
 {
     struct pollfd ready = {channel->file->host, channel->writing ? POLLOUT : POLLIN, 0};
     size_t done = 0;
 
     while (done < size) {
-        if (pmu_os_pending(os) & pmu_os_heeded(os))
+        if (pmu_os_pending(os) & pmu_os_deliverable(os))
             return done ? (int64_t)done : PMU_OS_RESTART;
 
         ssize_t moved = host_transfer(channel, os->buffer + done, size - done);
@@ -68,20 +68,20 @@ static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *c
     return (int64_t)done;
 }
 
-static int64_t transfer_private(struct pmu_os *os, const struct pmu_os_channel *channel,
-                                size_t size)
+static int64_t transfer_internal(struct pmu_os *os, const struct pmu_os_channel *channel,
+                                 size_t size)
 {
     bool swaps = channel->file->is_counter && os->abi->big_endian;
 
     if (swaps && channel->writing)
         pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
 
-    int64_t result = pmu_os_result(host_transfer(channel, os->buffer, size));
+    int64_t result = pmu_host_result(host_transfer(channel, os->buffer, size));
     if (swaps && !channel->writing)
         pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
     if (result != -EAGAIN || channel->nonblocking)
         return result;
-    pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_heeded(os));
+    pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_deliverable(os));
     return PMU_OS_RESTART;
 }
 
@@ -120,11 +120,11 @@ int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_
         pmu_os_random(os, os->buffer, size);
     else if (file->kind == PMU_OS_FILE_STREAM)
         result = transfer_stream(os, channel, size);
-    else if (file->kind == PMU_OS_FILE_PRIVATE)
-        result = transfer_private(os, channel, size);
+    else if (file->kind == PMU_OS_FILE_INTERNAL)
+        result = transfer_internal(os, channel, size);
     else
-        result =
-            size && !allowed ? -EFBIG : pmu_os_result(host_transfer(channel, os->buffer, allowed));
+        result = size && !allowed ? -EFBIG
+                                  : pmu_host_result(host_transfer(channel, os->buffer, allowed));
     if (result == -EPIPE && !(channel->message_flags & MSG_NOSIGNAL))
         pmu_os_raise(os, (struct pmu_siginfo){SIGPIPE, SI_USER, 0});
     if (result > 0 && channel->offset != PMU_OS_AT_POSITION)
@@ -155,7 +155,7 @@ static int copy_vectors(struct pmu_os *os, const struct vector *vectors, size_t 
     return 0;
 }
 
-/* All that fits the buffer goes in one call of the host's, so that nothing comes between. */
+/* As much as fits os->buffer goes in one call to the host, so that the transfer stays atomic. */
 static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
                         const struct vector *vectors, size_t count)
 {
@@ -207,9 +207,7 @@ static int64_t transfer_vectors(struct pmu_os *os, const uint64_t *arg, bool wri
     struct vector vectors[MAX_VECTORS];
     struct pmu_os_channel channel;
     uint64_t total = 0;
-    int result = offset < PMU_OS_AT_POSITION
-                     ? -EINVAL
-                     : pmu_os_open_channel(os, arg[0], writing, offset, &channel);
+    int result = pmu_os_open_channel(os, arg[0], writing, offset, &channel);
 
     if (result || arg[2] > MAX_VECTORS)
         return result ? result : -EINVAL;
@@ -226,40 +224,16 @@ static int64_t transfer_vectors(struct pmu_os *os, const uint64_t *arg, bool wri
     if (flags & ~VECTOR_FLAGS)
         return -EOPNOTSUPP;
     channel.nonblocking |= (flags & RWF_NOWAIT) != 0;
-    /* To a read, every file is in the cache. */
+    /* A read drops the flags, as if every file were in the page cache. */
     if (channel.file->kind == PMU_OS_FILE_HOST && writing)
         channel.flags = flags;
     return transfer(os, &channel, vectors, arg[2]);
 }
 
-static int64_t sys_read(struct pmu_os *os, const uint64_t *arg)
+/* For the calls to which -1 does not mean the file's position, but is as wrong as -2. */
+static int64_t at(uint64_t offset)
 {
-    return transfer_plain(os, arg, false, PMU_OS_AT_POSITION);
-}
-
-static int64_t sys_write(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_plain(os, arg, true, PMU_OS_AT_POSITION);
-}
-
-static int64_t sys_pread(struct pmu_os *os, const uint64_t *arg)
-{
-    return (int64_t)arg[3] < 0 ? -EINVAL : transfer_plain(os, arg, false, (int64_t)arg[3]);
-}
-
-static int64_t sys_pwrite(struct pmu_os *os, const uint64_t *arg)
-{
-    return (int64_t)arg[3] < 0 ? -EINVAL : transfer_plain(os, arg, true, (int64_t)arg[3]);
-}
-
-static int64_t sys_readv(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_vectors(os, arg, false, PMU_OS_AT_POSITION, 0);
-}
-
-static int64_t sys_writev(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_vectors(os, arg, true, PMU_OS_AT_POSITION, 0);
+    return (int64_t)offset < 0 ? INT64_MIN : (int64_t)offset;
 }
 
 /* The offset comes as a low and a high word on every architecture. */
@@ -268,31 +242,18 @@ static int64_t vector_offset(const struct pmu_os *os, const uint64_t *arg)
     return (int64_t)(os->abi->word == sizeof(uint64_t) ? arg[3] : arg[4] << 32 | arg[3]);
 }
 
-static int64_t sys_preadv2(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_vectors(os, arg, false, vector_offset(os, arg), (int)arg[5]);
-}
+PMU_OS_DEFINE(read, transfer_plain(os, arg, false, PMU_OS_AT_POSITION))
+PMU_OS_DEFINE(write, transfer_plain(os, arg, true, PMU_OS_AT_POSITION))
+PMU_OS_DEFINE(pread64, transfer_plain(os, arg, false, at(arg[3])))
+PMU_OS_DEFINE(pwrite64, transfer_plain(os, arg, true, at(arg[3])))
+PMU_OS_DEFINE(readv, transfer_vectors(os, arg, false, PMU_OS_AT_POSITION, 0))
+PMU_OS_DEFINE(writev, transfer_vectors(os, arg, true, PMU_OS_AT_POSITION, 0))
+PMU_OS_DEFINE(preadv, transfer_vectors(os, arg, false, at(vector_offset(os, arg)), 0))
+PMU_OS_DEFINE(pwritev, transfer_vectors(os, arg, true, at(vector_offset(os, arg)), 0))
+PMU_OS_DEFINE(preadv2, transfer_vectors(os, arg, false, vector_offset(os, arg), (int)arg[5]))
+PMU_OS_DEFINE(pwritev2, transfer_vectors(os, arg, true, vector_offset(os, arg), (int)arg[5]))
 
-static int64_t sys_pwritev2(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_vectors(os, arg, true, vector_offset(os, arg), (int)arg[5]);
-}
-
-static int64_t sys_preadv(struct pmu_os *os, const uint64_t *arg)
-{
-    int64_t offset = vector_offset(os, arg);
-
-    return offset < 0 ? -EINVAL : transfer_vectors(os, arg, false, offset, 0);
-}
-
-static int64_t sys_pwritev(struct pmu_os *os, const uint64_t *arg)
-{
-    int64_t offset = vector_offset(os, arg);
-
-    return offset < 0 ? -EINVAL : transfer_vectors(os, arg, true, offset, 0);
-}
-
-/* The only sockets are the guest's own pairs. */
+/* The only sockets are the program's own pairs. Gives -EOPNOTSUPP for one, else another error. */
 static int64_t socket_refusal(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
@@ -300,7 +261,7 @@ static int64_t socket_refusal(struct pmu_os *os, const uint64_t *arg)
 
     if (!file || fstat(file->host, &status))
         return -EBADF;
-    return file->kind == PMU_OS_FILE_PRIVATE && S_ISSOCK(status.st_mode) ? -EOPNOTSUPP : -ENOTSOCK;
+    return file->kind == PMU_OS_FILE_INTERNAL && S_ISSOCK(status.st_mode) ? -EOPNOTSUPP : -ENOTSOCK;
 }
 
 static int64_t transfer_message(struct pmu_os *os, const uint64_t *arg, bool writing)
@@ -316,15 +277,8 @@ static int64_t transfer_message(struct pmu_os *os, const uint64_t *arg, bool wri
     return transfer(os, &channel, &(struct vector){arg[1], arg[2]}, 1);
 }
 
-static int64_t sys_send(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_message(os, arg, true);
-}
-
-static int64_t sys_recv(struct pmu_os *os, const uint64_t *arg)
-{
-    return transfer_message(os, arg, false);
-}
+PMU_OS_DEFINE(send, transfer_message(os, arg, true))
+PMU_OS_DEFINE(recv, transfer_message(os, arg, false))
 
 static int64_t sys_sendto(struct pmu_os *os, const uint64_t *arg)
 {
@@ -346,7 +300,7 @@ static int64_t sys_shutdown(struct pmu_os *os, const uint64_t *arg)
     int64_t refusal = socket_refusal(os, arg);
 
     return refusal == -EOPNOTSUPP
-               ? pmu_os_result(shutdown(pmu_os_file(os, (int)arg[0])->host, (int)arg[1]))
+               ? pmu_host_result(shutdown(pmu_os_file(os, (int)arg[0])->host, (int)arg[1]))
                : refusal;
 }
 
@@ -358,7 +312,7 @@ static int64_t sys_lseek(struct pmu_os *os, const uint64_t *arg)
         return -EBADF;
     if (file->kind == PMU_OS_FILE_STREAM)
         return -ESPIPE;
-    return pmu_os_result(lseek(file->host, (off_t)arg[1], (int)arg[2]));
+    return pmu_host_result(lseek(file->host, (off_t)arg[1], (int)arg[2]));
 }
 
 static int64_t sys_getrandom(struct pmu_os *os, const uint64_t *arg)
@@ -372,26 +326,26 @@ static int64_t sys_getrandom(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_io_calls[] = {
-    {"read", sys_read, 0},
-    {"write", sys_write, 0},
-    {"pread64", sys_pread, 0},
-    {"pwrite64", sys_pwrite, 0},
-    {"readv", sys_readv, 0},
-    {"writev", sys_writev, 0},
-    {"preadv", sys_preadv, 0},
-    {"pwritev", sys_pwritev, 0},
-    {"preadv2", sys_preadv2, 0},
-    {"pwritev2", sys_pwritev2, 0},
-    {"send", sys_send, 0},
-    {"recv", sys_recv, 0},
-    {"sendto", sys_sendto, 0},
-    {"recvfrom", sys_recvfrom, 0},
-    {"shutdown", sys_shutdown, 0},
+    PMU_OS_CALL(read),
+    PMU_OS_CALL(write),
+    PMU_OS_CALL(pread64),
+    PMU_OS_CALL(pwrite64),
+    PMU_OS_CALL(readv),
+    PMU_OS_CALL(writev),
+    PMU_OS_CALL(preadv),
+    PMU_OS_CALL(pwritev),
+    PMU_OS_CALL(preadv2),
+    PMU_OS_CALL(pwritev2),
+    PMU_OS_CALL(send),
+    PMU_OS_CALL(recv),
+    PMU_OS_CALL(sendto),
+    PMU_OS_CALL(recvfrom),
+    PMU_OS_CALL(shutdown),
     {"getsockname", socket_refusal, 0},
     {"getpeername", socket_refusal, 0},
     {"getsockopt", socket_refusal, 0},
     {"setsockopt", socket_refusal, 0},
-    {"lseek", sys_lseek, 0},
-    {"getrandom", sys_getrandom, 0},
+    PMU_OS_CALL(lseek),
+    PMU_OS_CALL(getrandom),
     {0},
 };

@@ -40,13 +40,13 @@ static bool may_write(const struct pmu_os_file *file)
     return file->view && file->kind == PMU_OS_FILE_HOST && (file->flags & O_ACCMODE) != O_RDONLY;
 }
 
-/* A file of the layer's has the time 0 on the host until something writes to it. */
+/* A file of the layer's is given the time 0 on the host, so any other time shows a write to it. */
 static void clear_time(const struct pmu_os_file *file)
 {
     futimens(file->host, (struct timespec[2]){0});
 }
 
-static void note_writes(const struct pmu_os_file *file)
+static void record_writes(const struct pmu_os_file *file)
 {
     struct stat status;
 
@@ -57,16 +57,16 @@ static void note_writes(const struct pmu_os_file *file)
     clear_time(file);
 }
 
-static void note_all_writes(struct pmu_os *os, const struct pmu_node *node)
+static void record_all_writes(struct pmu_os *os, const struct pmu_node *node)
 {
     for (int i = 0; i < PMU_OS_MAX_DESCRIPTORS; i++)
         if (os->files.table[i].file && os->files.table[i].file->node == node)
-            note_writes(os->files.table[i].file);
+            record_writes(os->files.table[i].file);
 }
 
 void pmu_os_layer_close(struct pmu_os_file *file)
 {
-    note_writes(file);
+    record_writes(file);
     if (file->view)
         pmu_view_close(file->node);
     free(file->listing);
@@ -74,11 +74,11 @@ void pmu_os_layer_close(struct pmu_os_file *file)
 
 static int open_again(const struct pmu_node *node, int flags)
 {
-    return open(pmu_path("/proc/self/fd/%d", pmu_node_descriptor(node)).text,
+    return open(pmu_path_of_descriptor(pmu_node_descriptor(node)).text,
                 (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC | O_NOCTTY);
 }
 
-/* False if it has no need to. */
+/* Switches an open file from the host's original to the layer's copy. False if it need not. */
 static bool move_to_copy(const struct pmu_os_file *file, const struct pmu_node *node)
 {
     struct stat copy, status;
@@ -97,7 +97,7 @@ static bool move_to_copy(const struct pmu_os_file *file, const struct pmu_node *
     return true;
 }
 
-/* Those that were opened to read the host's file must see what is written to its copy. */
+/* Descriptors that were opened on the host's original must see what is written to its copy. */
 static void follow_copy(struct pmu_os *os, const struct pmu_os_file *writer)
 {
     if (move_to_copy(pmu_os_mapped_file(os, writer->number), writer->node))
@@ -106,7 +106,10 @@ static void follow_copy(struct pmu_os *os, const struct pmu_os_file *writer)
         move_to_copy(os->files.table[i].file, writer->node);
 }
 
-/* The program takes its output for a pipe, so it could go on reading what it appends. */
+/*
+ * Whether stdout or stderr goes to this file. The program takes those for pipes, so unless it reads
+ * a copy it could go on for ever reading what it appends.
+ */
 static bool is_output(struct pmu_os *os, const struct pmu_node *node)
 {
     struct stat wanted, status;
@@ -126,7 +129,7 @@ static bool is_output(struct pmu_os *os, const struct pmu_node *node)
 static int install(struct pmu_os *os, struct pmu_node *node, int host, const struct stat *status,
                    int flags)
 {
-    /* As a new file, so that it makes no difference whether the host has reused an inode. */
+    /* O_EXCL numbers it as a new file, so it does not matter if the host has reused an inode. */
     int descriptor = pmu_os_install(os, host, pmu_os_kind_of(status), flags | O_EXCL);
     struct pmu_os_file *file = pmu_os_file(os, descriptor);
 
@@ -186,11 +189,11 @@ int pmu_os_layer_open(struct pmu_os *os, const struct pmu_os_path *path, int fla
         return result;
     if ((flags & O_TMPFILE) == O_DIRECTORY && !S_ISDIR(status.st_mode))
         return -ENOTDIR;
-    /* The host's root only stands in, and keeps the place in a listing. */
+    /* The descriptor on the host's root is a placeholder, whose offset is the listing's. */
     if (flags & O_PATH || (S_ISDIR(status.st_mode) && !(flags & (O_ACCMODE | O_CREAT))))
         return install(os, place.node, open("/", (flags & O_PATH) | O_CLOEXEC),
                        &(struct stat){.st_mode = S_IFDIR}, flags);
-    note_all_writes(os, place.node);
+    record_all_writes(os, place.node);
     return open_contents(os, place.node, &status, flags);
 }
 
@@ -202,7 +205,7 @@ int pmu_os_layer_status(struct pmu_os *os, const struct pmu_os_path *path, bool 
 
     if (result)
         return result;
-    note_all_writes(os, node);
+    record_all_writes(os, node);
     result = pmu_view_status(os->files.view, node, status);
     status->st_ino = number_of(os, node);
     status->st_dev = S_ISCHR(status->st_mode) ? DEVICES : DISK;
@@ -336,7 +339,7 @@ int pmu_os_layer_set_time(struct pmu_os *os, const struct pmu_os_path *path, boo
 
     if (result)
         return result;
-    note_all_writes(os, node);
+    record_all_writes(os, node);
     return pmu_view_set_modified(os->files.view, node,
                                  time ? *time : (struct timespec){0, UTIME_NOW});
 }

@@ -6,6 +6,7 @@
 
 #include <pmuemu/text.h>
 
+#include "user/os/memory.h"
 #include "user/os/program.h"
 
 enum { READ_WRITE = PMU_PAGE_READ | PMU_PAGE_WRITE, STACK_ALIGNMENT = 16, RANDOM_BYTES = 16 };
@@ -71,12 +72,12 @@ static void copy_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf
         pmu_os_put(os, bias + segment->p_vaddr + done, os->buffer, size);
         done += size;
     }
-    pmu_os_label(os, &region, os->process->program);
+    pmu_os_announce(os, &region, os->process->program);
 }
 
 /*
- * Code and data are linked too close together to have large pages of their own. So to give the
- * code large pages, the whole image is copied into some that have every right.
+ * Code and data are linked too close together for each to have large pages of its own. So for large
+ * pages of code, the whole image is copied into large pages that have every right.
  */
 static void map_image(struct pmu_os *os, const struct pmu_os_image *image, uint64_t bias,
                       uint64_t page_size)
@@ -91,10 +92,8 @@ static void map_image(struct pmu_os *os, const struct pmu_os_image *image, uint6
     if (large) {
         os->image_start = (bias + image->low) & -page_size;
         os->image_end = pmu_align_up(bias + image->high, page_size);
-        pmu_process_apply(os->process,
-                          PMU_ENTRY(PMU_JOURNAL_MAP, NULL, 0, os->image_start,
-                                    os->image_end - os->image_start, READ_WRITE | PMU_PAGE_EXECUTE,
-                                    0, 0, 0, page_size));
+        PMU_OS_APPLY(os, PMU_JOURNAL_MAP, NULL, 0, os->image_start, os->image_end - os->image_start,
+                     READ_WRITE | PMU_PAGE_EXECUTE, 0, 0, 0, page_size);
     }
 
     struct pmu_os_file *file =
@@ -127,9 +126,8 @@ static uint64_t load_loader(struct pmu_os *os, const struct pmu_os_image *image)
     uint64_t page = os->space->page_size, bias = 0;
 
     if (image->header.e_type == ET_DYN)
-        bias =
-            pmu_space_find_room(os->space, PMU_OS_LOWEST_MAP, os->abi->mmap_top,
-                                pmu_align_up(image->high, page), pmu_max(image->alignment, page));
+        bias = pmu_tree_find_room(os->space->regions, PMU_OS_LOWEST_MAP, os->abi->mmap_top,
+                                  pmu_align_up(image->high, page), pmu_max(image->alignment, page));
     map_image(os, image, bias, page);
     return bias;
 }
@@ -254,8 +252,7 @@ static bool forget_old_program(struct pmu_os *os, const struct pmu_os_program *p
     os->seeded_malloc = false;
     pmu_os_close_files(os, true);
     pmu_os_reset_signals(os);
-    return pmu_process_apply(os->process,
-                             PMU_ENTRY(PMU_JOURNAL_EXEC, os->name, strlen(os->name), 0));
+    return PMU_OS_APPLY(os, PMU_JOURNAL_EXEC, os->name, strlen(os->name), 0);
 }
 
 void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const char *name)

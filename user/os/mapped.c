@@ -1,6 +1,6 @@
 /*
- * The files behind mappings. A private page is a copy. A shared one stands for a page of the host's
- * own mapping, which is made in windows so that few are needed.
+ * The files behind mappings. A private page is a copy. A shared page is backed by pmuemu's own
+ * mapping of the file, which is made in large *windows* so that few mappings are needed.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ struct pmu_os_mapped {
     UT_hash_handle hh;
     uint64_t number;
     struct pmu_os_file *file;
-    bool writable;            /* the windows are */
+    bool writable;            /* whether the windows are */
     struct pmu_index windows; /* their addresses, by offset */
     char path[];
 };
@@ -177,21 +177,21 @@ int pmu_os_sync_mapped(struct pmu_os *os, uint64_t file)
 {
     struct pmu_os_mapped *mapped = find(os, file);
 
-    return mapped->writable ? (int)pmu_os_result(fdatasync(mapped->file->host)) : 0;
+    return mapped->writable ? pmu_host_result(fdatasync(mapped->file->host)) : 0;
 }
 
 int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint64_t size)
 {
-    return (int)pmu_os_result(fallocate(find(os, file)->file->host,
-                                        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                                        (off_t)size));
+    return pmu_host_result(fallocate(find(os, file)->file->host,
+                                     FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                                     (off_t)size));
 }
 
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
                         bool peek)
 {
     struct pmu_os *os = context;
-    uint64_t offset = region->offset + (va - region->start);
+    uint64_t offset = pmu_region_offset(region, va);
 
     (void)peek;
     return pread(find(os, region->file)->file->host, page, os->space->page_size, (off_t)offset) > 0;

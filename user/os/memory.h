@@ -1,11 +1,21 @@
-/* What the calls that shape the address space share. Ranges are whole pages. */
+/* What the files that change the address space share. Ranges are whole pages. */
 #ifndef USER_OS_MEMORY_H
 #define USER_OS_MEMORY_H
 
+#include "user/memory/tree.h"
 #include "user/os/os.h"
 
 /* mmap.c */
 
+/* Maps a region and announces it. `name` is used if it is anonymous. */
+bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name);
+/* Tells the process's listeners what a region holds, as perf's MMAP record does. */
+void pmu_os_announce(struct pmu_os *os, const struct pmu_region *region, const char *name);
+const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region);
+/* Makes the stack as deep as its limit, if there is room. */
+void pmu_os_grow_stack(struct pmu_os *os);
+/* Extends a mapping with MAP_GROWSDOWN to an address below it. False if there is none that can. */
+bool pmu_os_grow_down(struct pmu_os *os, uint64_t va);
 /* Gives the end of a range that starts on a page and lies in user space. */
 bool pmu_os_get_range(const struct pmu_os *os, uint64_t start, uint64_t size, uint64_t *end);
 bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end);
@@ -13,22 +23,23 @@ bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end);
 bool pmu_os_change(struct pmu_os *os, enum pmu_journal_kind kind, uint64_t start, uint64_t end,
                    uint64_t detail);
 
-/* marks.c: what Linux knows of a mapping but a replay does not need. */
+/* vm_flags.c: the flags of mappings that only system calls care about, and so no replay needs. */
 
 enum {
     PMU_OS_LOCKED = 1 << 0,
-    PMU_OS_LOCKED_ON_FAULT = 1 << 1, /* beside the first */
+    PMU_OS_LOCKED_ON_FAULT = 1 << 1, /* only with PMU_OS_LOCKED */
     PMU_OS_GROWS_DOWN = 1 << 2,
     PMU_OS_NEVER_WRITABLE = 1 << 3,
     PMU_OS_LOCKS = PMU_OS_LOCKED | PMU_OS_LOCKED_ON_FAULT,
-    PMU_OS_ALL_MARKS = (1 << 4) - 1,
+    PMU_OS_VM_FLAGS = (1 << 4) - 1,
 };
 
-/* Takes the marks of `cleared` off a range, and then puts those of `set` on it. */
-void pmu_os_mark(struct pmu_os *os, uint64_t start, uint64_t end, unsigned cleared, unsigned set);
-unsigned pmu_os_marks_at(const struct pmu_os *os, uint64_t va);
-/* How many bytes of a range have a mark. */
-uint64_t pmu_os_marked(const struct pmu_os *os, uint64_t start, uint64_t end, unsigned mark);
+/* Takes the flags of `cleared` off a range, and then puts those of `set` on it. */
+void pmu_os_set_vm_flags(struct pmu_os *os, uint64_t start, uint64_t end, unsigned cleared,
+                         unsigned set);
+unsigned pmu_os_vm_flags_at(const struct pmu_os *os, uint64_t va);
+/* Clears them all, for a new program. */
+void pmu_os_forget_vm_flags(struct pmu_os *os);
 
 /* advice.c */
 

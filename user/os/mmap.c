@@ -1,4 +1,4 @@
-/* The calls that shape the address space. */
+/* brk, mmap, munmap, mprotect and mremap: the calls that add, remove and change regions. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,8 +11,6 @@
 _Static_assert(PROT_READ == PMU_PAGE_READ && PROT_WRITE == PMU_PAGE_WRITE &&
                    PROT_EXEC == PMU_PAGE_EXECUTE,
                "protections are used as rights");
-
-enum { ALL_RIGHTS = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 /* What MAP_SHARED_VALIDATE accepts. No file here is on persistent memory, for MAP_SYNC. */
 #define KNOWN_FLAGS                                                                          \
@@ -33,21 +31,19 @@ const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *regio
     return region->start < os->brk && region->end > os->heap_start ? "[heap]" : "";
 }
 
-void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char *name)
+void pmu_os_announce(struct pmu_os *os, const struct pmu_region *region, const char *name)
 {
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_LABEL, name, strlen(name), region->start,
-                                             region->end - region->start, region->rights,
-                                             region->offset, region->shared));
+    PMU_OS_APPLY(os, PMU_JOURNAL_LABEL, name, strlen(name), region->start,
+                 region->end - region->start, region->rights, region->offset, region->shared);
 }
 
 bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name)
 {
-    if (!pmu_process_apply(os->process,
-                           PMU_ENTRY(PMU_JOURNAL_MAP, NULL, 0, region->start,
-                                     region->end - region->start, region->rights, region->offset,
-                                     region->shared, region->file, region->page_size)))
+    if (!PMU_OS_APPLY(os, PMU_JOURNAL_MAP, NULL, 0, region->start, region->end - region->start,
+                      region->rights, region->offset, region->shared, region->file,
+                      region->page_size))
         return false;
-    pmu_os_label(os, region, region->file ? pmu_os_mapped_path(os, region->file) : name);
+    pmu_os_announce(os, region, region->file ? pmu_os_mapped_path(os, region->file) : name);
     return true;
 }
 
@@ -55,28 +51,16 @@ bool pmu_os_change(struct pmu_os *os, enum pmu_journal_kind kind, uint64_t start
                    uint64_t detail)
 {
     if (kind == PMU_JOURNAL_UNMAP)
-        pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, 0);
-    return start >= end ||
-           pmu_process_apply(os->process, PMU_ENTRY(kind, NULL, 0, start, end - start, detail));
+        pmu_os_set_vm_flags(os, start, end, PMU_OS_VM_FLAGS, 0);
+    return start >= end || PMU_OS_APPLY(os, kind, NULL, 0, start, end - start, detail);
 }
 
-/* For a range that has just been mapped. */
-static void give_marks(struct pmu_os *os, uint64_t start, uint64_t end, unsigned marks)
+/* Sets the flags of a range that has just been mapped, and brings in its pages if it is locked. */
+static void give_vm_flags(struct pmu_os *os, uint64_t start, uint64_t end, unsigned vm_flags)
 {
-    pmu_os_mark(os, start, end, PMU_OS_ALL_MARKS, marks);
-    if ((marks & PMU_OS_LOCKS) == PMU_OS_LOCKED)
+    pmu_os_set_vm_flags(os, start, end, PMU_OS_VM_FLAGS, vm_flags);
+    if ((vm_flags & PMU_OS_LOCKS) == PMU_OS_LOCKED)
         pmu_os_change(os, PMU_JOURNAL_POPULATE, start, end, 0);
-}
-
-/* The part of a region that starts at `va`, or what would continue it there. */
-static struct pmu_region part_of(const struct pmu_region *region, uint64_t va, uint64_t size)
-{
-    struct pmu_region part = *region;
-
-    part.offset += part.file ? va - part.start : 0;
-    part.start = va;
-    part.end = va + size;
-    return part;
 }
 
 void pmu_os_grow_stack(struct pmu_os *os)
@@ -89,7 +73,7 @@ void pmu_os_grow_stack(struct pmu_os *os)
         !pmu_space_vacant(os->space, start, os->stack_start))
         return;
 
-    struct pmu_region deeper = part_of(stack, start, os->stack_start - start);
+    struct pmu_region deeper = pmu_region_part(stack, start, os->stack_start - start);
     os->stack_start = start;
     pmu_os_map(os, &deeper, "[stack]");
 }
@@ -107,7 +91,7 @@ static bool overcommits(struct pmu_os *os, uint64_t size)
     return size > limit;
 }
 
-static bool crowded(const struct pmu_os *os)
+static bool too_many_regions(const struct pmu_os *os)
 {
     return os->space->region_count >= PMU_SPACE_MAX_REGIONS;
 }
@@ -129,21 +113,11 @@ static bool exceeds_data_limit(const struct pmu_os *os, uint64_t more)
     return more > limit;
 }
 
-/* With so many more bytes, of the region's kind. */
+/* Whether `more` bytes of the region's kind would pass RLIMIT_AS or RLIMIT_DATA. */
 static bool exceeds_limits(const struct pmu_os *os, const struct pmu_region *region, uint64_t more)
 {
     return more && (pmu_space_size(os->space) + more > os->limits[RLIMIT_AS][0] ||
                     (is_data(os, region) && exceeds_data_limit(os, more)));
-}
-
-static uint64_t unmapped_bytes(const struct pmu_os *os, uint64_t start, uint64_t end)
-{
-    uint64_t size = end - start;
-
-    for (const struct pmu_region *region = pmu_space_next(os->space, start);
-         region && region->start < end; region = pmu_space_next(os->space, region->end))
-        size -= pmu_min(region->end, end) - pmu_max(region->start, start);
-    return size;
 }
 
 bool pmu_os_grow_down(struct pmu_os *os, uint64_t va)
@@ -151,16 +125,16 @@ bool pmu_os_grow_down(struct pmu_os *os, uint64_t va)
     enum { GUARD_PAGES = 256 };
     const struct pmu_region *above = pmu_space_next(os->space, va);
     uint64_t start = va & -os->space->page_size, guard = GUARD_PAGES * os->space->page_size;
-    unsigned marks = above ? pmu_os_marks_at(os, above->start) : 0;
+    unsigned vm_flags = above ? pmu_os_vm_flags_at(os, above->start) : 0;
 
-    if (!(marks & PMU_OS_GROWS_DOWN) || start < PMU_OS_LOWEST_MAP + guard ||
+    if (!(vm_flags & PMU_OS_GROWS_DOWN) || start < PMU_OS_LOWEST_MAP + guard ||
         above->end - start > os->limits[RLIMIT_STACK][0] ||
         !pmu_space_vacant(os->space, start - guard, start) ||
         exceeds_limits(os, above, above->start - start))
         return false;
 
-    struct pmu_region deeper = part_of(above, start, above->start - start);
-    pmu_os_mark(os, deeper.start, deeper.end, 0, marks);
+    struct pmu_region deeper = pmu_region_part(above, start, above->start - start);
+    pmu_os_set_vm_flags(os, deeper.start, deeper.end, 0, vm_flags);
     return pmu_os_map(os, &deeper, "");
 }
 
@@ -187,12 +161,12 @@ static int64_t sys_brk(struct pmu_os *os, const uint64_t *arg)
     if (arg[0] < os->heap_start || arg[0] > os->stack_start || added.end > os->stack_start)
         return (int64_t)os->brk;
     if (added.end > added.start &&
-        (crowded(os) || exceeds_limits(os, &added, added.end - added.start) ||
+        (too_many_regions(os) || exceeds_limits(os, &added, added.end - added.start) ||
          overcommits(os, added.end - added.start) ||
-         (os->future_marks && !pmu_os_may_lock(os, added.end - added.start)) ||
+         (os->future_vm_flags && !pmu_os_may_lock(os, added.end - added.start)) ||
          !pmu_space_vacant(os->space, added.start, added.end) || !pmu_os_map(os, &added, "[heap]")))
         return (int64_t)os->brk;
-    give_marks(os, added.start, added.end, os->future_marks);
+    give_vm_flags(os, added.start, added.end, os->future_vm_flags);
     pmu_os_change(os, PMU_JOURNAL_UNMAP, added.end, added.start, 0);
     os->brk = arg[0];
     return (int64_t)os->brk;
@@ -203,10 +177,11 @@ static uint64_t find_room(struct pmu_os *os, uint64_t size, uint64_t page_size, 
 {
     while (page_size > size || !(page_size & os->space->page_sizes))
         page_size /= 2;
-    return pmu_space_find_room(os->space, PMU_OS_LOWEST_MAP, ceiling, size, page_size);
+    return pmu_tree_find_room(os->space->regions, PMU_OS_LOWEST_MAP, ceiling, size, page_size);
 }
 
-static int64_t place(struct pmu_os *os, uint64_t hint, uint64_t size, uint64_t page_size, int flags)
+static int64_t choose_address(struct pmu_os *os, uint64_t hint, uint64_t size, uint64_t page_size,
+                              int flags)
 {
     uint64_t alignment = flags & MAP_HUGETLB ? page_size : os->space->page_size, end;
     bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
@@ -272,12 +247,12 @@ static int check_flags(struct pmu_os *os, int flags, const uint64_t *arg)
     return type == MAP_SHARED_VALIDATE && flags & ~KNOWN_FLAGS ? -EOPNOTSUPP : 0;
 }
 
-static unsigned marks_for(struct pmu_os *os, int flags, int descriptor)
+static unsigned vm_flags_for(struct pmu_os *os, int flags, int descriptor)
 {
     bool read_only = (flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
                      (pmu_os_file(os, descriptor)->flags & O_ACCMODE) != O_RDWR;
 
-    return os->future_marks | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
+    return os->future_vm_flags | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
            (flags & MAP_GROWSDOWN ? PMU_OS_GROWS_DOWN : 0) |
            (read_only ? PMU_OS_NEVER_WRITABLE : 0);
 }
@@ -290,7 +265,7 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
     uint64_t unit = os->space->page_size;
     struct pmu_region region = {.page_size = anonymous ? os->page_sizes.heap : unit,
                                 .offset = anonymous ? 0 : arg[5],
-                                .rights = arg[2] & ALL_RIGHTS,
+                                .rights = arg[2] & PMU_ALL_RIGHTS,
                                 .shared = flags & MAP_SHARED};
     int result = check_flags(os, flags, arg);
 
@@ -301,7 +276,7 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
         if (!anonymous || !(unit & os->space->page_sizes) || unit == os->space->page_size)
             return -EINVAL;
     }
-    if (arg[1] > os->abi->user_end || crowded(os))
+    if (arg[1] > os->abi->user_end || too_many_regions(os))
         return -ENOMEM;
     if (region.offset > INT64_MAX - 2 * os->abi->user_end)
         return -EOVERFLOW;
@@ -311,21 +286,22 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
         overcommits(os, size))
         return -ENOMEM;
 
-    unsigned marks = marks_for(os, flags, (int)arg[4]);
-    if (marks & PMU_OS_LOCKED && !pmu_os_may_lock(os, size))
+    unsigned vm_flags = vm_flags_for(os, flags, (int)arg[4]);
+    if (vm_flags & PMU_OS_LOCKED && !pmu_os_may_lock(os, size))
         return os->limits[RLIMIT_MEMLOCK][0] ? -EAGAIN : -EPERM;
 
-    int64_t start = place(os, arg[0], size, region.page_size, flags);
+    int64_t start = choose_address(os, arg[0], size, region.page_size, flags);
     if (start < 0)
         return start;
     region.start = start;
     region.end = start + size;
-    if (exceeds_limits(os, &region, unmapped_bytes(os, region.start, region.end)))
+    if (exceeds_limits(os, &region,
+                       size - pmu_tree_bytes(os->space->regions, region.start, region.end, 0)))
         return -ENOMEM;
     if (!anonymous && (result = back_with_file(os, (int)arg[4], &region)))
         return result;
     pmu_os_map(os, &region, "");
-    give_marks(os, region.start, region.end, marks);
+    give_vm_flags(os, region.start, region.end, vm_flags);
     if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE)
         pmu_os_change(os, PMU_JOURNAL_POPULATE, region.start, region.end, 0);
     return start;
@@ -338,7 +314,7 @@ static int64_t sys_munmap(struct pmu_os *os, const uint64_t *arg)
 
     if (!arg[1] || !pmu_os_get_range(os, arg[0], arg[1], &end))
         return -EINVAL;
-    if (crowded(os) && region && region->start < arg[0] && end < region->end)
+    if (too_many_regions(os) && region && region->start < arg[0] && end < region->end)
         return -ENOMEM;
     pmu_os_change(os, PMU_JOURNAL_UNMAP, arg[0], end, 0);
     return 0;
@@ -347,38 +323,39 @@ static int64_t sys_munmap(struct pmu_os *os, const uint64_t *arg)
 static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
 {
     uint64_t start = arg[0], end;
-    unsigned rights = arg[2] & ALL_RIGHTS;
+    unsigned rights = arg[2] & PMU_ALL_RIGHTS;
 
     if (start & (os->space->page_size - 1))
         return -EINVAL;
     if (!pmu_os_get_range(os, start, arg[1], &end) || !pmu_os_all_mapped(os, start, end) ||
-        crowded(os))
+        too_many_regions(os))
         return -ENOMEM;
     if (start >= os->image_start && end <= os->image_end)
         return 0;
     if (arg[2] & PROT_GROWSDOWN && start < end) {
         if (start >= os->stack_start)
             start = os->stack_start;
-        else if (pmu_os_marks_at(os, start) & PMU_OS_GROWS_DOWN)
+        else if (pmu_os_vm_flags_at(os, start) & PMU_OS_GROWS_DOWN)
             start = pmu_space_find(os->space, start)->start;
         else
             return -EINVAL;
     }
     while (start < end && !pmu_process_ended(os->process)) {
         const struct pmu_region *region = pmu_space_find(os->space, start);
-        struct pmu_region part = part_of(region, start, pmu_min(region->end, end) - start);
+        struct pmu_region part = pmu_region_part(region, start, pmu_min(region->end, end) - start);
         bool becomes_code = rights & ~part.rights & PROT_EXEC;
 
         part.rights = rights;
         if (is_data(os, &part) && !is_data(os, region) && exceeds_data_limit(os, part.end - start))
             return -ENOMEM;
-        if (rights & PROT_WRITE && pmu_os_marked(os, start, part.end, PMU_OS_NEVER_WRITABLE))
+        if (rights & PROT_WRITE &&
+            pmu_tree_bytes(os->vm_flags, start, part.end, PMU_OS_NEVER_WRITABLE))
             return -EACCES;
         if (part.shared && part.file && pmu_os_allow_shared(os, &part))
             return -EACCES;
         pmu_os_change(os, PMU_JOURNAL_PROTECT, part.start, part.end, rights);
         if (becomes_code)
-            pmu_os_label(os, &part, pmu_os_region_name(os, &part));
+            pmu_os_announce(os, &part, pmu_os_region_name(os, &part));
         start = part.end;
     }
     return 0;
@@ -393,12 +370,12 @@ static int64_t remap_target(struct pmu_os *os, const struct pmu_region *old, uin
     if (arg[3] & MREMAP_FIXED)
         return arg[4] < old->end && old->start < arg[4] + size
                    ? -EINVAL
-                   : place(os, arg[4], size, old->page_size, MAP_FIXED);
+                   : choose_address(os, arg[4], size, old->page_size, MAP_FIXED);
     if (!(arg[3] & MREMAP_DONTUNMAP) && old->start < old->end &&
         pmu_os_get_range(os, old->start, size, &end) &&
         (end <= old->end || pmu_space_vacant(os->space, old->end, end)))
         return (int64_t)old->start;
-    return arg[3] & MREMAP_MAYMOVE ? place(os, 0, size, old->page_size, 0) : -ENOMEM;
+    return arg[3] & MREMAP_MAYMOVE ? choose_address(os, 0, size, old->page_size, 0) : -ENOMEM;
 }
 
 static int check_remap(struct pmu_os *os, const uint64_t *arg, uint64_t size, uint64_t *end)
@@ -427,13 +404,14 @@ static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
     if (result)
         return result;
 
-    struct pmu_region old = part_of(pmu_space_find(os->space, arg[0]), arg[0], end - arg[0]);
+    struct pmu_region old =
+        pmu_region_part(pmu_space_find(os->space, arg[0]), arg[0], end - arg[0]);
     uint64_t kept = pmu_min(size, end - old.start);
-    unsigned marks = pmu_os_marks_at(os, old.start);
+    unsigned vm_flags = pmu_os_vm_flags_at(os, old.start);
     bool stays = arg[3] & MREMAP_DONTUNMAP;
-    if (marks & PMU_OS_LOCKED && size > kept && !pmu_os_may_lock(os, size - kept))
+    if (vm_flags & PMU_OS_LOCKED && size > kept && !pmu_os_may_lock(os, size - kept))
         return -EAGAIN;
-    if (crowded(os) || exceeds_limits(os, &old, stays ? size : size - kept) ||
+    if (too_many_regions(os) || exceeds_limits(os, &old, stays ? size : size - kept) ||
         (!old.file && old.rights & PROT_WRITE && overcommits(os, size - kept)))
         return -ENOMEM;
 
@@ -447,22 +425,22 @@ static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
     pmu_os_change(os, PMU_JOURNAL_UNMAP, old.start + kept, old.end, 0);
     if (moved.start != old.start && kept) {
         pmu_os_change(os, PMU_JOURNAL_MOVE, old.start, old.start + kept, to);
-        pmu_os_mark(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_ALL_MARKS, 0);
-        pmu_os_mark(os, moved.start, moved.end, PMU_OS_ALL_MARKS, marks);
-        pmu_os_label(os, &moved, pmu_os_region_name(os, &moved));
+        pmu_os_set_vm_flags(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_VM_FLAGS, 0);
+        pmu_os_set_vm_flags(os, moved.start, moved.end, PMU_OS_VM_FLAGS, vm_flags);
+        pmu_os_announce(os, &moved, pmu_os_region_name(os, &moved));
     }
     if (stays)
         pmu_os_map(os, &old, "");
     if (size > kept) {
-        struct pmu_region added = part_of(&moved, moved.end, size - kept);
+        struct pmu_region added = pmu_region_part(&moved, moved.end, size - kept);
 
         pmu_os_map(os, &added, "");
-        give_marks(os, added.start, added.end, marks);
+        give_vm_flags(os, added.start, added.end, vm_flags);
     }
     return to;
 }
 
 const struct pmu_os_call pmu_os_memory_calls[] = {
-    {"brk", sys_brk, 0},           {"mmap", sys_mmap, 0},     {"munmap", sys_munmap, 0},
-    {"mprotect", sys_mprotect, 0}, {"mremap", sys_mremap, 0}, {0},
+    PMU_OS_CALL(brk),      PMU_OS_CALL(mmap),   PMU_OS_CALL(munmap),
+    PMU_OS_CALL(mprotect), PMU_OS_CALL(mremap), {0},
 };

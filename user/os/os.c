@@ -1,4 +1,4 @@
-/* Makes a process that runs on the stand-in for Linux. */
+/* pmu_process_new(): makes a process whose backend is the stand-in for Linux. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "base/config.h"
 #include "base/error.h"
 #include "user/os/hermetic.h"
+#include "user/os/memory.h"
 #include "user/os/program.h"
 
 static void start(void *context)
@@ -26,27 +27,27 @@ static void start(void *context)
         pmu_process_fail(os->process, PMU_ERR_INPUT, "%s", error.message);
 }
 
-static uint64_t due(void *context)
+static uint64_t deadline(void *context)
 {
     return ((struct pmu_os *)context)->signals.timer_step;
 }
 
-static void attend(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
+static void handle_exit(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
 {
     struct pmu_os *os = context;
 
     if (pmu_cpu_steps(os->cpu) >= os->signals.timer_step)
         pmu_os_fire_timers(os);
     if (exit->reason == PMU_EXIT_SYSCALL) {
-        pmu_process_mark(os->process, PMU_JOURNAL_SYSCALL);
+        pmu_process_journal_moment(os->process, PMU_JOURNAL_SYSCALL);
         pmu_os_system_call(os);
     } else if (exit->reason == PMU_EXIT_EXCEPTION) {
-        pmu_process_mark_fault(os->process, exit, touch);
+        pmu_process_journal_fault(os->process, exit, touch);
         if (!(touch == PMU_TOUCH_UNMAPPED && pmu_os_grow_down(os, exit->address)) &&
             !(os->abi->serve_trap && os->abi->serve_trap(&os->thread, exit)))
             pmu_os_fault(os, exit, touch);
     } else if (pmu_os_pending(os) & ~os->signals.blocked) {
-        pmu_process_mark(os->process, PMU_JOURNAL_INTERRUPT);
+        pmu_process_journal_moment(os->process, PMU_JOURNAL_INTERRUPT);
     }
     pmu_os_deliver(os);
     if (pmu_process_ended(os->process))
@@ -71,7 +72,7 @@ static void free_os(void *context)
     while (os->files.mapped)
         pmu_os_release_mapped(os, 0);
     pmu_os_forget_inodes(os);
-    pmu_os_forget_marks(os);
+    pmu_os_forget_vm_flags(os);
     pmu_os_close_view(os);
     if (os->files.directory >= 0)
         close(os->files.directory);
@@ -102,8 +103,9 @@ static bool copy_strings(struct pmu_os *os, const struct pmu_process_config *con
 }
 
 /* Finds the program, and checks that it can be loaded. */
-static enum pmu_status inspect(const struct pmu_process_config *config, struct pmu_os_path *path,
-                               const struct pmu_abi **abi, struct pmu_error *error)
+static enum pmu_status find_program(const struct pmu_process_config *config,
+                                    struct pmu_os_path *path, const struct pmu_abi **abi,
+                                    struct pmu_error *error)
 {
     struct pmu_os_strings no_name = {(char[]){""}, 1, 1};
     struct pmu_os_request request = {path->name, path, &no_name, config->sysroot, AT_FDCWD};
@@ -125,7 +127,7 @@ static enum pmu_status inspect(const struct pmu_process_config *config, struct p
     return PMU_OK;
 }
 
-static enum pmu_status settle_page_sizes(struct pmu_os *os, struct pmu_error *error)
+static enum pmu_status choose_page_sizes(struct pmu_os *os, struct pmu_error *error)
 {
     uint64_t *sizes[] = {&os->page_sizes.text, &os->page_sizes.heap, &os->page_sizes.stack};
     uint64_t usable = os->space->page_sizes & PMU_MASK(31);
@@ -149,15 +151,16 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
 
     if (!os)
         return pmu_fail_memory(error);
-    process->outside = (struct pmu_outside){.context = os,
-                                            .start = start,
-                                            .due = due,
-                                            .attend = attend,
-                                            .read_page = pmu_os_read_mapped,
-                                            .share_page = pmu_os_share_mapped,
-                                            .release_file = pmu_os_release_mapped,
-                                            .hand_back = config->hermetic ? hand_back : NULL,
-                                            .free = free_os};
+    process->backend =
+        (struct pmu_process_backend){.context = os,
+                                     .start = start,
+                                     .deadline = deadline,
+                                     .handle_exit = handle_exit,
+                                     .read_page = pmu_os_read_mapped,
+                                     .share_page = pmu_os_share_mapped,
+                                     .release_file = pmu_os_release_mapped,
+                                     .hand_back = config->hermetic ? hand_back : NULL,
+                                     .free = free_os};
     os->process = process;
     os->abi = process->parameters.abi;
     os->cpu = process->cpu;
@@ -180,7 +183,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
     if ((config->sysroot && !os->sysroot) || !os->first_program || !os->calls || !os->buffer ||
         !copy_strings(os, config))
         return pmu_fail_memory(error);
-    return settle_page_sizes(os, error);
+    return choose_page_sizes(os, error);
 }
 
 enum pmu_status pmu_process_new(const struct pmu_process_config *config,
@@ -198,7 +201,7 @@ enum pmu_status pmu_process_new(const struct pmu_process_config *config,
     if (!status && own.model)
         status = pmu_config_adopt(&parameters.model, own.model, false, "PMU_CONFIG_INIT", error);
     if (!status)
-        status = inspect(&own, &path, &parameters.abi, error);
+        status = find_program(&own, &path, &parameters.abi, error);
     if (!status)
         status = pmu_process_build(&parameters, &built, error);
     if (!status)

@@ -1,12 +1,12 @@
 /*
- * Stands in for Linux. It reads the guest as it likes, but changes it only through journal entries.
- * Unless they say otherwise, calls return a negated errno of the host's when they fail.
+ * The stand-in for Linux: the backend that runs a live program, by serving its system calls and its
+ * faults. It reads the program's state freely, but changes it only by applying journal entries,
+ * which is what makes a recording complete. Unless they say otherwise, the functions of this folder
+ * fail by returning a negated errno, in the host's numbers.
  */
 #ifndef USER_OS_OS_H
 #define USER_OS_OS_H
 
-#include <errno.h>
-#include <limits.h>
 #include <sys/resource.h>
 
 #include "base/bits.h"
@@ -20,12 +20,12 @@ enum {
     PMU_OS_NO_RESULT = -513, /* the call has set the registers itself */
 };
 
-/* The machine has been up for a while. */
+/* The seconds for which the machine seems to have been up at the start, and Linux's USER_HZ. */
 enum { PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
 
 enum { PMU_OS_NAME_SIZE = 16, PMU_OS_MAX_NOTICES = 32, PMU_OS_LOWEST_MAP = 0x10000 };
 
-enum { PMU_OS_PARENT_PID = PMU_PROCESS_PID - 1 };
+enum { PMU_OS_PARENT_PID = PMU_PROCESS_PID - 1, PMU_NS_PER_US = 1000 };
 
 #define PMU_OS_RELEASE "6.12.0"
 
@@ -35,7 +35,7 @@ struct pmu_os_strings {
     size_t size, count;
 };
 
-/* Each is 0 until the program sets it. */
+/* What prctl() and the scheduler's calls can set. Each is 0 until the program sets it. */
 struct pmu_os_settings {
     uint64_t undumpable, death_signal, slack_ns, no_new_privileges, no_huge_pages;
     uint64_t keeps_capabilities, reaper, priority;
@@ -65,7 +65,7 @@ struct pmu_os {
     struct pmu_os_ids {
         uint32_t real, effective;
     } user, group;
-    uint64_t random; /* of a hermetic run */
+    uint64_t random; /* the state of a hermetic run's generator */
     bool seeded_malloc;
     char *first_program; /* as found in PATH */
     struct pmu_os_strings arguments, environment;
@@ -73,7 +73,7 @@ struct pmu_os {
     uint64_t limits[RLIM_NLIMITS][2];
     struct pmu_os_settings settings;
 
-    const struct pmu_os_call **calls; /* by number, as they are first made */
+    const struct pmu_os_call **calls; /* by number; each is looked up when it is first made */
     const char *call_name;
     uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
     char *notices[PMU_OS_MAX_NOTICES];
@@ -82,9 +82,9 @@ struct pmu_os {
     uint64_t heap_start, brk;
     uint64_t stack_start, stack_end;
     uint64_t image_start, image_end; /* of a program in large pages, whose rights cannot change */
-    struct pmu_tree *marks;
-    unsigned future_marks; /* of mlockall() */
-    unsigned barriers;     /* the commands of membarrier() that it has registered for */
+    struct pmu_tree *vm_flags;       /* see memory.h */
+    unsigned future_vm_flags;        /* of mlockall() */
+    unsigned barriers;               /* the commands of membarrier() that it has registered for */
 
     struct pmu_os_files files;
     struct pmu_os_signals signals;
@@ -92,10 +92,10 @@ struct pmu_os {
 
 /* calls.c */
 
-/* Makes a common call, for an ABI's own call that has rearranged its arguments. */
+/* Makes a call that all architectures have in common, by name. */
 int64_t pmu_os_invoke(struct pmu_os *os, const char *name, const uint64_t *arg);
 void pmu_os_system_call(struct pmu_os *os);
-/* Tells the user, once. */
+/* Tells the user something, unless the same message has been given before. */
 __attribute__((format(printf, 2, 3))) void pmu_os_notice(struct pmu_os *os, const char *format,
                                                          ...);
 /* Tells the user that this form of the current call is not supported, and returns -`error`. */
@@ -105,15 +105,17 @@ extern const struct pmu_os_call pmu_os_descriptor_calls[], pmu_os_exec_calls[],
     pmu_os_identity_calls[], pmu_os_io_calls[], pmu_os_memory_calls[], pmu_os_path_calls[],
     pmu_os_poll_calls[], pmu_os_signal_calls[], pmu_os_status_calls[], pmu_os_time_calls[],
     pmu_os_advice_calls[], pmu_os_epoll_calls[], pmu_os_futex_calls[], pmu_os_setting_calls[],
-    pmu_os_copy_calls[];
+    pmu_os_copy_calls[], pmu_os_attribute_calls[];
 
-/* arch_calls.c: an architecture's own calls, which are tried before the common ones. May be null.
- */
+/* arch_calls.c: an architecture's own calls, or null. They are tried before the common ones. */
 const struct pmu_os_call *pmu_os_arch_calls(enum pmu_arch arch);
 
 /* flags.c */
 
 bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
+
+/* Makes a change to the process and journals it. The other arguments are those of PMU_ENTRY(). */
+#define PMU_OS_APPLY(os, ...) pmu_process_apply((os)->process, PMU_ENTRY(__VA_ARGS__))
 
 /* The arguments for passing one call on to another. */
 #define PMU_OS_ARGS(...) ((const uint64_t[PMU_ABI_ARGUMENTS]){__VA_ARGS__})
@@ -122,7 +124,7 @@ bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
 #define PMU_OS_DEFINE(name, result)                                   \
     static int64_t sys_##name(struct pmu_os *os, const uint64_t *arg) \
     {                                                                 \
-        (void)arg;                                                    \
+        (void)os, (void)arg;                                          \
         return result;                                                \
     }
 
@@ -135,7 +137,7 @@ bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
 #define PMU_OS_CALL(call) {#call, sys_##call, 0}
 /* clang-format on */
 
-/* guest.c: memory with the program's own rights. These return 0 or -EFAULT. */
+/* guest.c. The calls that get and put use the program's own rights, and return 0 or -EFAULT. */
 
 int pmu_os_get(struct pmu_os *os, uint64_t va, void *bytes, size_t size);
 int pmu_os_put(struct pmu_os *os, uint64_t va, const void *bytes, size_t size);
@@ -144,6 +146,7 @@ int pmu_os_get_numbers(struct pmu_os *os, uint64_t va, unsigned size, uint64_t *
                        unsigned count);
 int pmu_os_put_numbers(struct pmu_os *os, uint64_t va, unsigned size, const uint64_t *values,
                        unsigned count);
+int pmu_os_put_int(struct pmu_os *os, uint64_t va, uint64_t value);
 int pmu_os_get_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layout *layout,
                       uint64_t values[PMU_ABI_MAX_FIELDS]);
 int pmu_os_put_struct(struct pmu_os *os, uint64_t va, const struct pmu_abi_layout *layout,
@@ -153,39 +156,24 @@ int64_t pmu_os_get_string(struct pmu_os *os, uint64_t va, char *text, size_t siz
 
 /* The value for pmu_os.thread. */
 struct pmu_abi_thread pmu_os_thread(struct pmu_cpu *cpu);
-/* An argument that is a signed long. */
+/* Sign-extends an argument that is a long. */
 int64_t pmu_os_signed(const struct pmu_os *os, uint64_t word);
-/* Notes that the program has used something of the host's that varies, unless it is hermetic. */
-void pmu_os_vary(struct pmu_os *os, enum pmu_process_varying what);
-/* For what every program is given, whether it looks or not. */
+/* Records that the program has used something that varies between runs, unless it is hermetic. */
+void pmu_os_record_varying(struct pmu_os *os, enum pmu_process_varying what);
+/* Random bytes that every program gets, such as AT_RANDOM. They are not recorded as varying. */
 void pmu_os_fill_randomly(struct pmu_os *os, void *bytes, size_t size);
-/* For what it asks for. */
+/* Random bytes that the program has asked for. */
 void pmu_os_random(struct pmu_os *os, void *bytes, size_t size);
 bool pmu_os_strings_add(struct pmu_os_strings *strings, const char *text);
 
-/* mmap.c */
-
-/* Maps a region and tells listeners of it. `name` is for an anonymous one. */
-bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name);
-void pmu_os_label(struct pmu_os *os, const struct pmu_region *region, const char *name);
-const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region);
-/* Makes the stack as deep as its limit, if there is room. */
-void pmu_os_grow_stack(struct pmu_os *os);
-/* Extends a mapping with MAP_GROWSDOWN to an address below it. False if there is none that can. */
-bool pmu_os_grow_down(struct pmu_os *os, uint64_t va);
-
-/* marks.c */
-
-/* For a new program. */
-void pmu_os_forget_marks(struct pmu_os *os);
-
 /* identity.c */
 
-/* Sets the date, the ids and the limits, once there is any view. */
+/* Sets the date, the ids and the limits. In a hermetic run, the view must exist by now. */
 void pmu_os_set_identity(struct pmu_os *os);
 
-/* attributes.c */
+/* settings.c */
 
-int64_t pmu_os_attribute_call(struct pmu_os *os, const uint64_t *arg);
+/* 0 if an argument that is a process id means this process, and otherwise the error. */
+int pmu_os_check_self(uint64_t pid);
 
 #endif

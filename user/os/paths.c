@@ -16,7 +16,7 @@ static bool is_changeable(const struct pmu_os *os, const struct pmu_os_file *fil
     return file->kind == PMU_OS_FILE_HOST && !(file->inherited && os->files.view);
 }
 
-/* A path that the host or the layer may act on. Nothing of ours can be changed. */
+/* Gets a path that may be changed: one in the host's tree or the layer, and not a virtual one. */
 static int get_host_path(struct pmu_os *os, uint64_t directory, uint64_t va, int flags,
                          struct pmu_os_path *path)
 {
@@ -27,13 +27,13 @@ static int get_host_path(struct pmu_os *os, uint64_t directory, uint64_t va, int
     return result;
 }
 
-/* A link of ours has been followed already, and the host must follow what stands for it. */
+/* A link in /proc/self has been followed already, so the host must follow what replaced it. */
 static int link_flags(const struct pmu_os_path *path, uint64_t flags)
 {
     return path->link ? 0 : (int)flags & AT_SYMLINK_NOFOLLOW;
 }
 
-/* The host has applied its own umask, and may have reused an inode number. */
+/* After a call that makes a file: undoes the host's umask, and gives it a new inode number. */
 static int64_t created(struct pmu_os *os, const struct pmu_os_path *path, int host_result,
                        mode_t mode)
 {
@@ -105,10 +105,7 @@ static int64_t sys_openat(struct pmu_os *os, const uint64_t *arg)
                      arg[3]);
 }
 
-static int64_t sys_creat(struct pmu_os *os, const uint64_t *arg)
-{
-    return open_path(os, AT_FDCWD, arg[0], O_CREAT | O_WRONLY | O_TRUNC, arg[1]);
-}
+PMU_OS_DEFINE(creat, open_path(os, AT_FDCWD, arg[0], O_CREAT | O_WRONLY | O_TRUNC, arg[1]))
 
 static int64_t sys_truncate(struct pmu_os *os, const uint64_t *arg)
 {
@@ -123,7 +120,7 @@ static int64_t sys_truncate(struct pmu_os *os, const uint64_t *arg)
     return result;
 }
 
-/* As for root. */
+/* access() in a hermetic run, whose user is root. */
 static int access_layer(struct pmu_os *os, const struct pmu_os_path *path, int wanted, int flags)
 {
     struct stat status;
@@ -150,8 +147,8 @@ static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
         return arg[2] & X_OK ? -EACCES : 0;
     if (path.from)
         return access_layer(os, &path, (int)arg[2], (int)arg[3]);
-    return pmu_os_result(faccessat(path.directory, path.name, (int)arg[2],
-                                   link_flags(&path, arg[3]) | ((int)arg[3] & AT_EACCESS)));
+    return pmu_host_result(faccessat(path.directory, path.name, (int)arg[2],
+                                     link_flags(&path, arg[3]) | ((int)arg[3] & AT_EACCESS)));
 }
 
 /* Returns the length of what a link says. */
@@ -161,14 +158,13 @@ static int64_t read_link(struct pmu_os *os, const struct pmu_os_path *path, char
         return pmu_os_virtual_mode(path->name) ? -EINVAL : -ENOENT;
     if (path->file && path->file->virtual_path)
         return snprintf(target, PATH_MAX, "%s", path->file->virtual_path);
-    if (path->file &&
-        (path->file->kind == PMU_OS_FILE_STREAM || path->file->kind == PMU_OS_FILE_PRIVATE))
+    if (path->file && pmu_os_is_pipe(path->file))
         return snprintf(target, PATH_MAX, "pipe:[%" PRIu64 "]", path->file->number);
     if (path->from)
         return pmu_os_layer_read_link(os, path, target);
     if (path->link && strncmp(path->name, "/proc/", strlen("/proc/")) != 0)
         return snprintf(target, PATH_MAX, "%s", path->name);
-    return pmu_os_result(readlinkat(path->directory, path->name, target, PATH_MAX));
+    return pmu_host_result(readlinkat(path->directory, path->name, target, PATH_MAX));
 }
 
 static int64_t sys_readlinkat(struct pmu_os *os, const uint64_t *arg)
@@ -185,29 +181,25 @@ static int64_t sys_readlinkat(struct pmu_os *os, const uint64_t *arg)
     return pmu_os_put(os, arg[2], target, length) ? -EFAULT : length;
 }
 
-static int64_t sys_mkdirat(struct pmu_os *os, const uint64_t *arg)
+/* mkdirat(), or mknodat(), whose mode gives the type. */
+static int64_t make_node(struct pmu_os *os, const uint64_t *arg, bool folder)
 {
     struct pmu_os_path path;
     mode_t mode = arg[2] & ~os->files.umask;
+    mode_t type = folder ? S_IFDIR : mode & S_IFMT ? mode & S_IFMT : S_IFREG;
     int result = get_host_path(os, arg[0], arg[1], 0, &path);
 
-    if (!result && path.from)
-        return pmu_os_layer_create(os, &path, S_IFDIR | (mode & PERMISSIONS), NULL);
-    return result ? result : created(os, &path, mkdirat(path.directory, path.name, mode), mode);
+    if (result)
+        return result;
+    if (path.from)
+        return pmu_os_layer_create(os, &path, type | (mode & PERMISSIONS), NULL);
+    result = folder ? mkdirat(path.directory, path.name, mode)
+                    : mknodat(path.directory, path.name, mode, (uint32_t)arg[3]);
+    return created(os, &path, result, mode);
 }
 
-static int64_t sys_mknodat(struct pmu_os *os, const uint64_t *arg)
-{
-    struct pmu_os_path path;
-    mode_t mode = arg[2] & ~os->files.umask;
-    int result = get_host_path(os, arg[0], arg[1], 0, &path);
-
-    if (!result && path.from)
-        return pmu_os_layer_create(os, &path, mode & S_IFMT ? mode : S_IFREG | mode, NULL);
-    return result ? result
-                  : created(os, &path, mknodat(path.directory, path.name, mode, (uint32_t)arg[3]),
-                            mode);
-}
+PMU_OS_DEFINE(mkdirat, make_node(os, arg, true))
+PMU_OS_DEFINE(mknodat, make_node(os, arg, false))
 
 static int64_t sys_symlinkat(struct pmu_os *os, const uint64_t *arg)
 {
@@ -222,7 +214,7 @@ static int64_t sys_symlinkat(struct pmu_os *os, const uint64_t *arg)
     return result ? result : created(os, &path, symlinkat(target, path.directory, path.name), 0);
 }
 
-/* For the calls that act on a name itself, which one of our links does not have on the host. */
+/* For the calls that act on a name itself, which a link in /proc/self does not have on the host. */
 static int get_entry(struct pmu_os *os, const uint64_t *arg, struct pmu_os_path *path)
 {
     int result = get_host_path(os, arg[0], arg[1], 0, path);
@@ -237,7 +229,7 @@ static int64_t sys_unlinkat(struct pmu_os *os, const uint64_t *arg)
 
     if (!result && path.from)
         return pmu_os_layer_remove(os, &path, (int)arg[2]);
-    return result ? result : pmu_os_result(unlinkat(path.directory, path.name, (int)arg[2]));
+    return result ? result : pmu_host_result(unlinkat(path.directory, path.name, (int)arg[2]));
 }
 
 static int64_t sys_renameat2(struct pmu_os *os, const uint64_t *arg)
@@ -249,9 +241,9 @@ static int64_t sys_renameat2(struct pmu_os *os, const uint64_t *arg)
         result = get_entry(os, arg + 2, &to);
     if (!result && to.from)
         return pmu_os_layer_rename(os, &from, &to, arg[4]);
-    return result
-               ? result
-               : pmu_os_result(renameat2(from.directory, from.name, to.directory, to.name, arg[4]));
+    return result ? result
+                  : pmu_host_result(
+                        renameat2(from.directory, from.name, to.directory, to.name, arg[4]));
 }
 
 static int64_t sys_linkat(struct pmu_os *os, const uint64_t *arg)
@@ -265,8 +257,8 @@ static int64_t sys_linkat(struct pmu_os *os, const uint64_t *arg)
         return result;
     if (to.from)
         return pmu_os_layer_link(os, &from, &to, arg[4] & AT_SYMLINK_FOLLOW);
-    return pmu_os_result(linkat(from.directory, from.name, to.directory, to.name,
-                                from.link || arg[4] & AT_SYMLINK_FOLLOW ? AT_SYMLINK_FOLLOW : 0));
+    return pmu_host_result(linkat(from.directory, from.name, to.directory, to.name,
+                                  from.link || arg[4] & AT_SYMLINK_FOLLOW ? AT_SYMLINK_FOLLOW : 0));
 }
 
 static int64_t sys_fchmodat2(struct pmu_os *os, const uint64_t *arg)
@@ -279,7 +271,7 @@ static int64_t sys_fchmodat2(struct pmu_os *os, const uint64_t *arg)
         !(result = pmu_os_layer_find(os, &path, !link_flags(&path, arg[3]), &node)))
         return pmu_view_set_mode(node, arg[2]);
     return result ? result
-                  : pmu_os_result(
+                  : pmu_host_result(
                         fchmodat(path.directory, path.name, arg[2], link_flags(&path, arg[3])));
 }
 
@@ -295,8 +287,8 @@ static int64_t sys_fchownat(struct pmu_os *os, const uint64_t *arg)
         return 0;
     }
     return result ? result
-                  : pmu_os_result(fchownat(path.directory, path.name, arg[2], arg[3],
-                                           link_flags(&path, arg[4])));
+                  : pmu_host_result(fchownat(path.directory, path.name, arg[2], arg[3],
+                                             link_flags(&path, arg[4])));
 }
 
 /* `times` may be null. */
@@ -309,7 +301,7 @@ static int64_t set_times(struct pmu_os *os, const struct pmu_os_path *path,
             return -EINVAL;
     if (path->from)
         return pmu_os_layer_set_time(os, path, !flags, times ? &times[1] : NULL);
-    return pmu_os_result(utimensat(path->directory, path->name, times, flags));
+    return pmu_host_result(utimensat(path->directory, path->name, times, flags));
 }
 
 static int64_t sys_utimensat(struct pmu_os *os, const uint64_t *arg)
@@ -361,15 +353,8 @@ static int64_t change_directory(struct pmu_os *os, uint64_t directory, uint64_t 
     return 0;
 }
 
-static int64_t sys_chdir(struct pmu_os *os, const uint64_t *arg)
-{
-    return change_directory(os, AT_FDCWD, arg[0], 0);
-}
-
-static int64_t sys_fchdir(struct pmu_os *os, const uint64_t *arg)
-{
-    return change_directory(os, arg[0], 0, AT_EMPTY_PATH);
-}
+PMU_OS_DEFINE(chdir, change_directory(os, AT_FDCWD, arg[0], 0))
+PMU_OS_DEFINE(fchdir, change_directory(os, arg[0], 0, AT_EMPTY_PATH))
 
 static int64_t sys_getcwd(struct pmu_os *os, const uint64_t *arg)
 {
@@ -430,67 +415,48 @@ static int64_t set_coarse_times(struct pmu_os *os, const uint64_t *arg, unsigned
     return set_times(os, &path, arg[1] ? times : NULL, 0);
 }
 
-static int64_t sys_utime(struct pmu_os *os, const uint64_t *arg)
-{
-    return set_coarse_times(os, arg, 1);
-}
-
-static int64_t sys_utimes(struct pmu_os *os, const uint64_t *arg)
-{
-    return set_coarse_times(os, arg, 2);
-}
+PMU_OS_DEFINE(utime, set_coarse_times(os, arg, 1))
+PMU_OS_DEFINE(utimes, set_coarse_times(os, arg, 2))
 
 const struct pmu_os_call pmu_os_path_calls[] = {
-    {"open", sys_open, 0},
-    {"openat", sys_openat, 0},
-    {"creat", sys_creat, 0},
-    {"truncate", sys_truncate, 0},
-    {"access", sys_access, 0},
-    {"faccessat", sys_faccessat, 0},
-    {"faccessat2", sys_faccessat2, 0},
-    {"readlink", sys_readlink, 0},
-    {"readlinkat", sys_readlinkat, 0},
-    {"mkdir", sys_mkdir, 0},
-    {"mkdirat", sys_mkdirat, 0},
-    {"mknod", sys_mknod, 0},
-    {"mknodat", sys_mknodat, 0},
-    {"symlink", sys_symlink, 0},
-    {"symlinkat", sys_symlinkat, 0},
-    {"unlink", sys_unlink, 0},
-    {"unlinkat", sys_unlinkat, 0},
-    {"rmdir", sys_rmdir, 0},
-    {"rename", sys_rename, 0},
-    {"renameat", sys_renameat, 0},
-    {"renameat2", sys_renameat2, 0},
-    {"link", sys_link, 0},
-    {"linkat", sys_linkat, 0},
-    {"chmod", sys_chmod, 0},
-    {"fchmod", sys_fchmod, 0},
-    {"fchmodat", sys_fchmodat, 0},
-    {"fchmodat2", sys_fchmodat2, 0},
-    {"chown", sys_chown, 0},
-    {"lchown", sys_lchown, 0},
-    {"fchown", sys_fchown, 0},
-    {"fchownat", sys_fchownat, 0},
-    {"utime", sys_utime, 0},
-    {"utimes", sys_utimes, 0},
-    {"utimensat", sys_utimensat, 0},
-    {"chdir", sys_chdir, 0},
-    {"fchdir", sys_fchdir, 0},
-    {"getcwd", sys_getcwd, 0},
-    {"umask", sys_umask, 0},
-    {"getxattr", pmu_os_attribute_call, 0},
-    {"lgetxattr", pmu_os_attribute_call, 0},
-    {"fgetxattr", pmu_os_attribute_call, 0},
-    {"listxattr", pmu_os_attribute_call, 0},
-    {"llistxattr", pmu_os_attribute_call, 0},
-    {"flistxattr", pmu_os_attribute_call, 0},
-    {"setxattr", pmu_os_attribute_call, 0},
-    {"lsetxattr", pmu_os_attribute_call, 0},
-    {"fsetxattr", pmu_os_attribute_call, 0},
-    {"removexattr", pmu_os_attribute_call, 0},
-    {"lremovexattr", pmu_os_attribute_call, 0},
-    {"fremovexattr", pmu_os_attribute_call, 0},
+    PMU_OS_CALL(open),
+    PMU_OS_CALL(openat),
+    PMU_OS_CALL(creat),
+    PMU_OS_CALL(truncate),
+    PMU_OS_CALL(access),
+    PMU_OS_CALL(faccessat),
+    PMU_OS_CALL(faccessat2),
+    PMU_OS_CALL(readlink),
+    PMU_OS_CALL(readlinkat),
+    PMU_OS_CALL(mkdir),
+    PMU_OS_CALL(mkdirat),
+    PMU_OS_CALL(mknod),
+    PMU_OS_CALL(mknodat),
+    PMU_OS_CALL(symlink),
+    PMU_OS_CALL(symlinkat),
+    PMU_OS_CALL(unlink),
+    PMU_OS_CALL(unlinkat),
+    PMU_OS_CALL(rmdir),
+    PMU_OS_CALL(rename),
+    PMU_OS_CALL(renameat),
+    PMU_OS_CALL(renameat2),
+    PMU_OS_CALL(link),
+    PMU_OS_CALL(linkat),
+    PMU_OS_CALL(chmod),
+    PMU_OS_CALL(fchmod),
+    PMU_OS_CALL(fchmodat),
+    PMU_OS_CALL(fchmodat2),
+    PMU_OS_CALL(chown),
+    PMU_OS_CALL(lchown),
+    PMU_OS_CALL(fchown),
+    PMU_OS_CALL(fchownat),
+    PMU_OS_CALL(utime),
+    PMU_OS_CALL(utimes),
+    PMU_OS_CALL(utimensat),
+    PMU_OS_CALL(chdir),
+    PMU_OS_CALL(fchdir),
+    PMU_OS_CALL(getcwd),
+    PMU_OS_CALL(umask),
     /* As on a kernel that is too old for it. */
     {"openat2", NULL, -ENOSYS},
     {0},

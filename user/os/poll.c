@@ -1,18 +1,14 @@
 /*
- * Waiting for descriptors. A stream is always ready, and the read that follows does the waiting
- * unseen. Only the process itself can change a private file, so a wait for one is a sleep.
+ * poll and select. A stream always counts as ready, and the read that follows waits on the host,
+ * where the program cannot see it. Only the process itself can change an internal file, so a wait
+ * for one is a sleep.
  */
 #include <fcntl.h>
 #include <poll.h>
 
 #include "user/os/os.h"
 
-enum {
-    NS_PER_MS = 1000000,
-    NS_PER_US = 1000,
-    READABLE = POLLIN | POLLRDNORM,
-    WRITABLE = POLLOUT | POLLWRNORM
-};
+enum { READABLE = POLLIN | POLLRDNORM, WRITABLE = POLLOUT | POLLWRNORM };
 
 unsigned pmu_os_readiness(const struct pmu_os_file *file, unsigned events)
 {
@@ -21,19 +17,14 @@ unsigned pmu_os_readiness(const struct pmu_os_file *file, unsigned events)
 
     if (file->is_epoll)
         return pmu_os_has_events(file) ? events & READABLE : 0;
-    if (file->kind == PMU_OS_FILE_PRIVATE)
+    if (file->kind == PMU_OS_FILE_INTERNAL)
         return poll(&host, 1, 0) > 0 ? host.revents : 0;
     return events & ((mode != O_WRONLY ? READABLE : 0) | (mode != O_RDONLY ? WRITABLE : 0));
 }
 
-static uint64_t from_milliseconds(uint64_t timeout)
-{
-    return (int)timeout < 0 ? PMU_OS_FOREVER : (uint64_t)(int)timeout * NS_PER_MS;
-}
-
 static int64_t wait_unless(struct pmu_os *os, int64_t ready, uint64_t timeout_ns)
 {
-    return ready ? ready : pmu_os_wait(os, timeout_ns, pmu_os_heeded(os));
+    return ready ? ready : pmu_os_wait(os, timeout_ns, pmu_os_deliverable(os));
 }
 
 /* Writes the rest of a timeout back to `va`, unless that is 0. */
@@ -73,10 +64,7 @@ static int64_t poll_list(struct pmu_os *os, uint64_t va, uint32_t count, uint64_
                                                           : wait_unless(os, ready, timeout_ns);
 }
 
-static int64_t sys_poll(struct pmu_os *os, const uint64_t *arg)
-{
-    return poll_list(os, arg[0], arg[1], from_milliseconds(arg[2]));
-}
+PMU_OS_DEFINE(poll, poll_list(os, arg[0], arg[1], pmu_os_timeout_ms(arg[2])))
 
 static int64_t sys_ppoll(struct pmu_os *os, const uint64_t *arg)
 {
@@ -94,7 +82,7 @@ static int64_t sys_ppoll(struct pmu_os *os, const uint64_t *arg)
 }
 
 /* Keeps the ready descriptors of one set, and counts them. */
-static int64_t sift(struct pmu_os *os, uint64_t *words, unsigned count, unsigned events)
+static int64_t keep_ready(struct pmu_os *os, uint64_t *words, unsigned count, unsigned events)
 {
     unsigned bits = os->abi->word * 8;
     int64_t ready = 0;
@@ -126,7 +114,7 @@ static int64_t select_sets(struct pmu_os *os, const uint64_t *arg, unsigned unit
     for (int i = 0; result >= 0 && i < 3; i++) {
         result = arg[1 + i] ? pmu_os_get_numbers(os, arg[1 + i], word, sets[i], words) : 0;
         if (!result)
-            result = sift(os, sets[i], count, events[i]);
+            result = keep_ready(os, sets[i], count, events[i]);
         ready += result;
     }
     if (result < 0)
@@ -141,10 +129,7 @@ static int64_t select_sets(struct pmu_os *os, const uint64_t *arg, unsigned unit
     return result;
 }
 
-static int64_t sys_select(struct pmu_os *os, const uint64_t *arg)
-{
-    return select_sets(os, arg, NS_PER_US);
-}
+PMU_OS_DEFINE(select, select_sets(os, arg, PMU_NS_PER_US))
 
 static int64_t sys_pselect6(struct pmu_os *os, const uint64_t *arg)
 {
@@ -157,9 +142,5 @@ static int64_t sys_pselect6(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_poll_calls[] = {
-    {"poll", sys_poll, 0},
-    {"ppoll", sys_ppoll, 0},
-    {"select", sys_select, 0},
-    {"pselect6", sys_pselect6, 0},
-    {0},
+    PMU_OS_CALL(poll), PMU_OS_CALL(ppoll), PMU_OS_CALL(select), PMU_OS_CALL(pselect6), {0},
 };

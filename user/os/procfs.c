@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "user/os/hermetic.h"
+#include "user/os/memory.h"
 
 enum { KIB = 1024, MAPS_NAME_COLUMN = 73 };
 
@@ -121,7 +122,7 @@ static void write_uptime(struct pmu_os *os, FILE *out)
 
 static void write_totals(struct pmu_os *os, FILE *out)
 {
-    pmu_os_vary(os, PMU_VARYING_DATE);
+    pmu_os_record_varying(os, PMU_VARYING_DATE);
     fprintf(out, "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\nbtime %ld\n",
             os->date.tv_sec - PMU_OS_UPTIME);
 }
@@ -140,7 +141,7 @@ static void write_uuid(struct pmu_os *os, FILE *out)
             part[3] >> 4, part[4] >> 4, part[5], part[6], part[7]);
 }
 
-/* The folders are those that lead to these. Files of one folder stand together. */
+/* The folders of /proc and /sys are implied by these paths. Keep each folder's files together. */
 static const struct virtual_file {
     const char *path;
     const char *text;
@@ -182,11 +183,8 @@ static const struct virtual_file {
 /* The first file that is at a path or below it. */
 static const struct virtual_file *find(const struct virtual_file *from, const char *path)
 {
-    size_t length = strlen(path);
-
     for (; from < files + PMU_COUNT(files); from++)
-        if (strncmp(from->path, path, length) == 0 &&
-            (!from->path[length] || from->path[length] == '/'))
+        if (pmu_path_below(from->path, path))
             return from;
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Turns the guest's paths into the host's, and picks out those that are ours to answer. */
+/* Turns the program's paths into the host's, and picks out the virtual ones in /proc and /sys. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,15 +14,6 @@ static const char *const aliases[][2] = {
     {"/proc/mounts", "/proc/self/mounts"}, {"/etc/mtab", "/proc/self/mounts"},
 };
 
-const char *pmu_os_below(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-
-    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/')
-               ? path + length
-               : NULL;
-}
-
 static bool join(char path[PATH_MAX], const char *first, const char *second)
 {
     char joined[PATH_MAX];
@@ -34,7 +25,7 @@ static bool join(char path[PATH_MAX], const char *first, const char *second)
 }
 
 /* Drops empty, "." and ".." parts by their spelling alone, and replaces aliases. */
-static void tidy(char path[PATH_MAX])
+static void normalize(char path[PATH_MAX])
 {
     char *out = path;
 
@@ -53,8 +44,8 @@ static void tidy(char path[PATH_MAX])
     }
     *out = '\0';
     for (size_t i = 0; i < PMU_COUNT(aliases); i++)
-        if (pmu_os_below(path, aliases[i][0]))
-            join(path, aliases[i][1], pmu_os_below(path, aliases[i][0]));
+        if (pmu_path_below(path, aliases[i][0]))
+            join(path, aliases[i][1], pmu_path_below(path, aliases[i][0]));
 }
 
 void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_MAX])
@@ -65,26 +56,14 @@ void pmu_os_apply_sysroot(const char *sysroot, const char *name, char path[PATH_
         join(path, "", name);
 }
 
-static void name_descriptor(int host, const char *rest, char path[PATH_MAX])
-{
-    char link[32];
-
-    snprintf(link, sizeof link, "/proc/self/fd/%d", host);
-    join(path, link, rest);
-}
-
 int pmu_os_host_path(int host, char path[PATH_MAX])
 {
-    char link[PATH_MAX];
-
-    name_descriptor(host, "", link);
-
-    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    ssize_t length = readlink(pmu_path_of_descriptor(host).text, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
-    return (int)pmu_os_result(length);
+    return pmu_host_result(length);
 }
 
-/* A node if there is one, and otherwise a host descriptor. `rest` may point into the path. */
+/* Makes `path` lead to `rest` below a node, or else a descriptor. `rest` may point into `path`. */
 static int name_below(struct pmu_node *node, int host, const char *rest, struct pmu_os_path *path)
 {
     path->link = !*rest;
@@ -94,7 +73,7 @@ static int name_below(struct pmu_node *node, int host, const char *rest, struct 
     if (node)
         join(path->name, *rest ? "." : "", rest);
     else
-        name_descriptor(host, rest, path->name);
+        join(path->name, pmu_path_of_descriptor(host).text, rest);
     return 0;
 }
 
@@ -104,21 +83,21 @@ static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_p
     return name_below(file->node, file->host, rest, path);
 }
 
-/* `path` holds a tidy name in /proc or /sys. */
+/* `path` holds a normalized name in /proc or /sys. */
 static int resolve_virtual(struct pmu_os *os, struct pmu_os_path *path)
 {
     const char *rest;
     char *end;
 
-    if ((rest = pmu_os_below(path->name, "/proc/self/fd")) && *rest) {
+    if ((rest = pmu_path_below(path->name, "/proc/self/fd")) && *rest) {
         long descriptor = strtol(rest + 1, &end, 10);
         struct pmu_os_file *file =
             descriptor < PMU_OS_MAX_DESCRIPTORS ? pmu_os_file(os, (int)descriptor) : NULL;
 
-        return file && end > rest + 1 && pmu_os_below(end, "") ? name_file(file, end, path)
-                                                               : -ENOENT;
+        return file && end > rest + 1 && pmu_path_below(end, "") ? name_file(file, end, path)
+                                                                 : -ENOENT;
     }
-    if ((rest = pmu_os_below(path->name, "/proc/self/cwd")))
+    if ((rest = pmu_path_below(path->name, "/proc/self/cwd")))
         return name_below(os->files.folder, os->files.directory, rest, path);
     if (strcmp(path->name, "/proc/self/exe") == 0)
         path->link = join(path->name, "", os->process->program);
@@ -141,11 +120,11 @@ static int resolve(struct pmu_os *os, int directory, const char *name, struct pm
     if (parent && parent->virtual_path &&
         !(join(path->name, "/", name) && join(path->name, parent->virtual_path, path->name)))
         return -ENAMETOOLONG;
-    /* A folder that was inherited would lead round the layer. */
+    /* In a hermetic run, an inherited folder would be a way round the private layer. */
     if (*path->name != '/')
         return path->from && parent && !parent->node ? -ENOTDIR : 0;
-    tidy(path->name);
-    if (pmu_os_below(path->name, "/proc") || pmu_os_below(path->name, "/sys"))
+    normalize(path->name);
+    if (pmu_path_below(path->name, "/proc") || pmu_path_below(path->name, "/sys"))
         return resolve_virtual(os, path);
     if (*name == '/')
         pmu_os_apply_sysroot(os->sysroot, name, path->name);

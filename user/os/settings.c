@@ -9,15 +9,9 @@
 enum { NICEST = 19, LEAST_NICE = -20, HIGHEST_PRIORITY = 99, LAST_CAPABILITY = 40 };
 enum { USUAL_SLACK_NS = 50000, ROBUST_HEAD_WORDS = 3 };
 
-/* 0, or why not. */
-static int check_self(uint64_t pid)
+int pmu_os_check_self(uint64_t pid)
 {
     return (int)pid < 0 ? -EINVAL : !(int)pid || (int)pid == PMU_PROCESS_PID ? 0 : -ESRCH;
-}
-
-static int put_int(struct pmu_os *os, uint64_t va, uint64_t value)
-{
-    return pmu_os_put_numbers(os, va, sizeof(int), &value, 1);
 }
 
 static int64_t set_name(struct pmu_os *os, uint64_t va)
@@ -27,7 +21,7 @@ static int64_t set_name(struct pmu_os *os, uint64_t va)
     if (pmu_os_get_string(os, va, name, sizeof name - 1) == -EFAULT)
         return -EFAULT;
     strncpy(os->name, name, sizeof os->name);
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_NAME, name, strlen(name), 0));
+    PMU_OS_APPLY(os, PMU_JOURNAL_NAME, name, strlen(name), 0);
     return 0;
 }
 
@@ -55,7 +49,7 @@ static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
     case PR_SET_PDEATHSIG:
         return set_if(arg[1] <= PMU_ABI_SIGNALS, &settings->death_signal, arg[1]);
     case PR_GET_PDEATHSIG:
-        return put_int(os, arg[1], settings->death_signal);
+        return pmu_os_put_int(os, arg[1], settings->death_signal);
     case PR_SET_TIMERSLACK:
         return set_if(true, &settings->slack_ns, arg[1] & INT64_MAX);
     case PR_GET_TIMERSLACK:
@@ -75,7 +69,7 @@ static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
     case PR_SET_CHILD_SUBREAPER:
         return set_if(true, &settings->reaper, arg[1] != 0);
     case PR_GET_CHILD_SUBREAPER:
-        return put_int(os, arg[1], settings->reaper);
+        return pmu_os_put_int(os, arg[1], settings->reaper);
     case PR_CAPBSET_READ:
         return arg[1] > LAST_CAPABILITY ? -EINVAL : 1;
     case PR_SET_PTRACER:
@@ -99,10 +93,7 @@ static int64_t sys_personality(struct pmu_os *os, const uint64_t *arg)
     return old;
 }
 
-static int64_t sys_set_robust_list(struct pmu_os *os, const uint64_t *arg)
-{
-    return arg[1] == ROBUST_HEAD_WORDS * (uint64_t)os->abi->word ? 0 : -EINVAL;
-}
+PMU_OS_DEFINE(set_robust_list, arg[1] == ROBUST_HEAD_WORDS * (uint64_t)os->abi->word ? 0 : -EINVAL)
 
 static int check_target(const struct pmu_os *os, const uint64_t *arg)
 {
@@ -110,7 +101,7 @@ static int check_target(const struct pmu_os *os, const uint64_t *arg)
         return -EINVAL;
     if ((uint32_t)arg[0] == PRIO_USER)
         return !(uint32_t)arg[1] || (uint32_t)arg[1] == os->user.real ? 0 : -ESRCH;
-    return check_self(arg[1]) ? -ESRCH : 0;
+    return pmu_os_check_self(arg[1]) ? -ESRCH : 0;
 }
 
 static int64_t sys_getpriority(struct pmu_os *os, const uint64_t *arg)
@@ -143,11 +134,7 @@ static bool is_policy(int policy)
     return policy >= SCHED_OTHER && policy <= SCHED_DEADLINE && policy != SCHED_ISO;
 }
 
-static int64_t sys_sched_get_priority_min(struct pmu_os *os, const uint64_t *arg)
-{
-    (void)os;
-    return is_policy((int)arg[0]) ? is_real_time((int)arg[0]) : -EINVAL;
-}
+PMU_OS_DEFINE(sched_get_priority_min, is_policy((int)arg[0]) ? is_real_time((int)arg[0]) : -EINVAL)
 
 static int64_t sys_sched_get_priority_max(struct pmu_os *os, const uint64_t *arg)
 {
@@ -158,7 +145,8 @@ static int64_t sys_sched_get_priority_max(struct pmu_os *os, const uint64_t *arg
 
 static int64_t sys_sched_setscheduler(struct pmu_os *os, const uint64_t *arg)
 {
-    int policy = (int)arg[1] & ~SCHED_RESET_ON_FORK, result = arg[2] ? check_self(arg[0]) : -EINVAL;
+    int policy = (int)arg[1] & ~SCHED_RESET_ON_FORK,
+        result = arg[2] ? pmu_os_check_self(arg[0]) : -EINVAL;
     uint64_t priority;
 
     if (result || pmu_os_get_numbers(os, arg[2], sizeof(int), &priority, 1))
@@ -178,23 +166,23 @@ PMU_OS_OLDER_FORM(sched_setparam, sched_setscheduler, arg[0], os->settings.polic
 
 static int64_t sys_sched_getscheduler(struct pmu_os *os, const uint64_t *arg)
 {
-    int result = check_self(arg[0]);
+    int result = pmu_os_check_self(arg[0]);
 
     return result ? result : os->settings.policy;
 }
 
 static int64_t sys_sched_getparam(struct pmu_os *os, const uint64_t *arg)
 {
-    int result = arg[1] ? check_self(arg[0]) : -EINVAL;
+    int result = arg[1] ? pmu_os_check_self(arg[0]) : -EINVAL;
 
-    return result ? result : put_int(os, arg[1], os->settings.priority);
+    return result ? result : pmu_os_put_int(os, arg[1], os->settings.priority);
 }
 
 static int64_t sys_sched_getaffinity(struct pmu_os *os, const uint64_t *arg)
 {
     if (!(uint32_t)arg[1] || arg[1] % os->abi->word)
         return -EINVAL;
-    if (check_self(arg[0]))
+    if (pmu_os_check_self(arg[0]))
         return -ESRCH;
     return pmu_os_put_numbers(os, arg[2], os->abi->word, &(uint64_t){1}, 1) ? -EFAULT
                                                                             : os->abi->word;
@@ -206,44 +194,40 @@ static int64_t sys_sched_setaffinity(struct pmu_os *os, const uint64_t *arg)
 
     if (pmu_os_get(os, arg[2], cpus, pmu_min((uint32_t)arg[1], os->abi->word)))
         return -EFAULT;
-    if (check_self(arg[0]))
+    if (pmu_os_check_self(arg[0]))
         return -ESRCH;
     return pmu_abi_load(os->abi, cpus, os->abi->word) & 1 ? 0 : -EINVAL;
 }
 
-/* It leads its own group and session. */
-static int64_t sys_getpgid(struct pmu_os *os, const uint64_t *arg)
-{
-    (void)os;
-    return check_self(arg[0]) ? -ESRCH : PMU_PROCESS_PID;
-}
+/* The process leads its own group and session. */
+PMU_OS_DEFINE(getpgid, pmu_os_check_self(arg[0]) ? -ESRCH : PMU_PROCESS_PID)
 
 static int64_t sys_setpgid(struct pmu_os *os, const uint64_t *arg)
 {
     (void)os;
-    return (int)arg[1] < 0      ? -EINVAL
-           : check_self(arg[0]) ? -ESRCH
-           : check_self(arg[1]) ? -EPERM
-                                : 0;
+    return (int)arg[1] < 0             ? -EINVAL
+           : pmu_os_check_self(arg[0]) ? -ESRCH
+           : pmu_os_check_self(arg[1]) ? -EPERM
+                                       : 0;
 }
 
 const struct pmu_os_call pmu_os_setting_calls[] = {
-    {"prctl", sys_prctl, 0},
-    {"personality", sys_personality, 0},
-    {"set_robust_list", sys_set_robust_list, 0},
-    {"getpriority", sys_getpriority, 0},
-    {"setpriority", sys_setpriority, 0},
-    {"sched_get_priority_min", sys_sched_get_priority_min, 0},
-    {"sched_get_priority_max", sys_sched_get_priority_max, 0},
-    {"sched_setscheduler", sys_sched_setscheduler, 0},
-    {"sched_getscheduler", sys_sched_getscheduler, 0},
-    {"sched_setparam", sys_sched_setparam, 0},
-    {"sched_getparam", sys_sched_getparam, 0},
-    {"sched_getaffinity", sys_sched_getaffinity, 0},
-    {"sched_setaffinity", sys_sched_setaffinity, 0},
+    PMU_OS_CALL(prctl),
+    PMU_OS_CALL(personality),
+    PMU_OS_CALL(set_robust_list),
+    PMU_OS_CALL(getpriority),
+    PMU_OS_CALL(setpriority),
+    PMU_OS_CALL(sched_get_priority_min),
+    PMU_OS_CALL(sched_get_priority_max),
+    PMU_OS_CALL(sched_setscheduler),
+    PMU_OS_CALL(sched_getscheduler),
+    PMU_OS_CALL(sched_setparam),
+    PMU_OS_CALL(sched_getparam),
+    PMU_OS_CALL(sched_getaffinity),
+    PMU_OS_CALL(sched_setaffinity),
     {"sched_yield", NULL, 0},
-    {"getpgid", sys_getpgid, 0},
+    PMU_OS_CALL(getpgid),
     {"getsid", sys_getpgid, 0},
-    {"setpgid", sys_setpgid, 0},
+    PMU_OS_CALL(setpgid),
     {0},
 };

@@ -4,8 +4,7 @@
 enum { SET_SIZE = 8 };
 
 #define UNBLOCKABLE (PMU_OS_SIGNAL_BIT(SIGKILL) | PMU_OS_SIGNAL_BIT(SIGSTOP))
-/* Linux clears the rest, so that a program can tell which it has. The last two are SA_RESTORER and
- * SA_EXPOSE_TAGBITS. */
+/* Linux clears other flags. The two numbers are SA_RESTORER and SA_EXPOSE_TAGBITS. */
 #define ACTION_FLAGS                                                                   \
     (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
      SA_RESETHAND | 0x04000000 | 0x800)
@@ -143,7 +142,7 @@ static int64_t sys_kill(struct pmu_os *os, const uint64_t *arg)
     return send_signal(os, own_group ? PMU_PROCESS_PID : (int)arg[0], arg[1], SI_USER, 0);
 }
 
-/* The one thread has its process's id. Returns that, or what is wrong with the two. */
+/* Takes a process's and a thread's id, which must be equal here. Returns the id, or an error. */
 static int find_thread(const uint64_t *ids)
 {
     if ((int)ids[0] <= 0 || (int)ids[1] <= 0)
@@ -176,11 +175,7 @@ static int64_t sys_rt_tgsigqueueinfo(struct pmu_os *os, const uint64_t *arg)
     return thread < 0 ? thread : sys_rt_sigqueueinfo(os, PMU_OS_ARGS(thread, arg[2], arg[3]));
 }
 
-static int64_t sys_pause(struct pmu_os *os, const uint64_t *arg)
-{
-    (void)arg;
-    return pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_heeded(os));
-}
+PMU_OS_DEFINE(pause, pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_deliverable(os)))
 
 static int64_t sys_rt_sigsuspend(struct pmu_os *os, const uint64_t *arg)
 {
@@ -204,7 +199,7 @@ static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
 
     uint64_t blocked = os->signals.blocked;
     pmu_os_block(os, blocked | set);
-    result = pmu_os_wait(os, timeout_ns, set | pmu_os_heeded(os));
+    result = pmu_os_wait(os, timeout_ns, set | pmu_os_deliverable(os));
     pmu_os_block(os, blocked);
 
     struct pmu_siginfo signal = pmu_os_take(os, set & ~PMU_OS_SIGNAL_BIT(SIGKILL));
@@ -217,18 +212,18 @@ static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_signal_calls[] = {
-    {"rt_sigaction", sys_rt_sigaction, 0},
-    {"rt_sigprocmask", sys_rt_sigprocmask, 0},
-    {"rt_sigpending", sys_rt_sigpending, 0},
-    {"rt_sigsuspend", sys_rt_sigsuspend, 0},
-    {"rt_sigtimedwait", sys_rt_sigtimedwait, 0},
-    {"rt_sigqueueinfo", sys_rt_sigqueueinfo, 0},
-    {"rt_tgsigqueueinfo", sys_rt_tgsigqueueinfo, 0},
+    PMU_OS_CALL(rt_sigaction),
+    PMU_OS_CALL(rt_sigprocmask),
+    PMU_OS_CALL(rt_sigpending),
+    PMU_OS_CALL(rt_sigsuspend),
+    PMU_OS_CALL(rt_sigtimedwait),
+    PMU_OS_CALL(rt_sigqueueinfo),
+    PMU_OS_CALL(rt_tgsigqueueinfo),
     {"rt_sigreturn", pmu_os_leave_handler, 0},
-    {"sigaltstack", sys_sigaltstack, 0},
-    {"kill", sys_kill, 0},
-    {"tkill", sys_tkill, 0},
-    {"tgkill", sys_tgkill, 0},
-    {"pause", sys_pause, 0},
+    PMU_OS_CALL(sigaltstack),
+    PMU_OS_CALL(kill),
+    PMU_OS_CALL(tkill),
+    PMU_OS_CALL(tgkill),
+    PMU_OS_CALL(pause),
     {0},
 };

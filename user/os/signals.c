@@ -1,4 +1,4 @@
-/* Raising and delivering signals. */
+/* Queues signals, turns faults into signals, and enters and leaves the program's handlers. */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,7 +26,7 @@ static bool ignored(const struct pmu_os *os, int signal)
     return handler == IGNORE || (handler == DEFAULT_ACTION && HARMLESS & BIT(signal));
 }
 
-uint64_t pmu_os_heeded(const struct pmu_os *os)
+uint64_t pmu_os_deliverable(const struct pmu_os *os)
 {
     uint64_t set = 0;
 
@@ -55,7 +55,7 @@ bool pmu_os_raise(struct pmu_os *os, struct pmu_siginfo signal)
     /* There is always room for one of each. */
     if (queues && signals->pending_count >= PMU_OS_MAX_PENDING - PMU_ABI_SIGNALS)
         return false;
-    /* Past the limit, one from kill() is still pending once. */
+    /* Past the limit, a signal from kill() can still be pending once. */
     if (queues && signals->pending_count >= os->limits[RLIMIT_SIGPENDING][0] &&
         (signal.code < 0 || queued(signals) & BIT(signal.signal)))
         return signal.code >= 0;
@@ -95,7 +95,7 @@ void pmu_os_drop_ignored(struct pmu_os *os, int signal)
 
 bool pmu_os_restarts(struct pmu_os *os)
 {
-    int signal = __builtin_ffsll((long long)(pmu_os_pending(os) & pmu_os_heeded(os)));
+    int signal = __builtin_ffsll((long long)(pmu_os_pending(os) & pmu_os_deliverable(os)));
 
     return !signal || os->signals.actions[signal].flags & SA_RESTART;
 }
@@ -203,7 +203,7 @@ static void die(struct pmu_os *os, int signal, const char *detail)
     int length =
         snprintf(cause.message, sizeof cause.message, "%s was killed by %s at %s%s%s", os->name,
                  name, pmu_process_place(os->process).text, *detail ? ": " : "", detail);
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_KILL, cause.message, length, signal));
+    PMU_OS_APPLY(os, PMU_JOURNAL_KILL, cause.message, length, signal);
 }
 
 void pmu_os_bad_frame(struct pmu_os *os)
@@ -351,7 +351,7 @@ static void describe_access(struct pmu_os *os, const struct pmu_exit *exit, enum
     snprintf(text, size, "%s address 0x%" PRIx64 ", %s", verb, exit->address, why);
 }
 
-/* Programs probe for instructions with a handler for SIGILL, so one that has it is let go on. */
+/* Programs probe for instructions with a handler for SIGILL, so one that has a handler goes on. */
 static void report_unsupported(struct pmu_os *os, const char *instruction, bool handled)
 {
     if (handled)

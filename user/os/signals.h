@@ -34,7 +34,7 @@ struct pmu_os_signals {
     uint64_t stack_start, stack_size;          /* the alternate one */
     bool stack_disarms;                        /* SS_AUTODISARM */
     struct pmu_os_timer timers[PMU_OS_TIMERS]; /* the first three are setitimer's */
-    uint64_t timer_step;                       /* when to look at them again */
+    uint64_t timer_step;                       /* the step at which to check them again */
 };
 
 /* signals.c */
@@ -43,10 +43,10 @@ struct pmu_os_signals {
 bool pmu_os_raise(struct pmu_os *os, struct pmu_siginfo signal);
 void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch touch);
 /* The signals that would run a handler or end the process if they came now. */
-uint64_t pmu_os_heeded(const struct pmu_os *os);
-/* Drops the pending ones of a signal, if it is ignored. */
+uint64_t pmu_os_deliverable(const struct pmu_os *os);
+/* Drops a signal from the queue, if it is ignored. */
 void pmu_os_drop_ignored(struct pmu_os *os, int signal);
-/* The pending ones, those sent from outside included. */
+/* The set of pending signals, those from pmu_process_signal() included. */
 uint64_t pmu_os_pending(struct pmu_os *os);
 /* Removes the first pending signal of a set, or returns signal 0. */
 struct pmu_siginfo pmu_os_take(struct pmu_os *os, uint64_t set);
@@ -83,9 +83,11 @@ void pmu_os_fire_timers(struct pmu_os *os);
  * The run fails if neither can happen.
  */
 int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers);
-/* A timespec, or with a `unit_ns` of 1000 a timeval. */
+/* Writes a timespec, or with a `unit_ns` of 1000 a timeval. */
 int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t nanoseconds);
 /* Reads one. A null pointer means PMU_OS_FOREVER. */
 int pmu_os_get_timeout(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t *nanoseconds);
+/* The nanoseconds in a timeout that is an int of milliseconds, as for poll(). */
+uint64_t pmu_os_timeout_ms(uint64_t argument);
 
 #endif

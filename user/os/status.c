@@ -1,4 +1,4 @@
-/* What the guest learns about files: the truth, but for pipes and in a hermetic run. */
+/* stat, statfs and getdents64. They pass on what the host says, but for pipes and if hermetic. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ enum { BLOCK_SIZE = 4096, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
 
 enum { PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
 
-struct pmu_os_identity {
+struct pmu_os_inode {
     struct {
         dev_t device;
         ino_t inode;
@@ -27,11 +27,11 @@ struct pmu_os_identity {
 
 uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created)
 {
-    struct pmu_os_identity wanted = {.key = {device, inode}}, *identity;
+    struct pmu_os_inode wanted = {.key = {device, inode}}, *identity;
     uint64_t seed = device << 32 ^ inode;
     unsigned hash = pmu_random(&seed);
 
-    HASH_FIND_BYHASHVALUE(hh, os->files.identities, &wanted.key, sizeof wanted.key, hash, identity);
+    HASH_FIND_BYHASHVALUE(hh, os->files.inodes, &wanted.key, sizeof wanted.key, hash, identity);
     if (identity && !created)
         return identity->number;
     wanted.number = ++os->files.last_inode;
@@ -40,7 +40,7 @@ uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool 
     identity = malloc(sizeof *identity);
     if (identity) {
         *identity = wanted;
-        HASH_ADD_BYHASHVALUE(hh, os->files.identities, key, sizeof identity->key, hash, identity);
+        HASH_ADD_BYHASHVALUE(hh, os->files.inodes, key, sizeof identity->key, hash, identity);
     }
     if (!identity || !identity->hh.tbl) {
         free(identity);
@@ -51,10 +51,10 @@ uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool 
 
 void pmu_os_forget_inodes(struct pmu_os *os)
 {
-    struct pmu_os_identity *identity = os->files.identities;
+    struct pmu_os_inode *identity = os->files.inodes;
 
-    HASH_CLEAR(hh, os->files.identities);
-    for (struct pmu_os_identity *next; identity; identity = next) {
+    HASH_CLEAR(hh, os->files.inodes);
+    for (struct pmu_os_inode *next; identity; identity = next) {
         next = identity->hh.next;
         free(identity);
     }
@@ -91,7 +91,7 @@ static int virtual_status(struct pmu_os *os, const char *path, struct stat *stat
     return mode ? 0 : -ENOENT;
 }
 
-/* Files are stamped from a coarse clock, which trails by up to a tick. */
+/* Whether a file has changed since the start. Its time is from a clock that may be a tick late. */
 static bool is_new(const struct pmu_os *os, const struct stat *status)
 {
     enum { LONGEST_TICK_NS = 10000000 };
@@ -101,7 +101,7 @@ static bool is_new(const struct pmu_os *os, const struct stat *status)
            -LONGEST_TICK_NS;
 }
 
-/* A file that is in no folder of a hermetic run's keeps only its type and size. */
+/* In a hermetic run, a file outside the view, as an inherited one is, shows only type and size. */
 static int host_status(struct pmu_os *os, const struct pmu_os_file *file, struct stat *status)
 {
     if (fstat(file->host, status))
@@ -149,11 +149,11 @@ static int get_status(struct pmu_os *os, int directory, uint64_t va, int flags, 
     if (path.from)
         return pmu_os_layer_status(os, &path, !(flags & AT_SYMLINK_NOFOLLOW), status);
     result = path.file ? file_status(os, path.file, status)
-                       : (int)pmu_os_result(fstatat(path.directory, path.name, status,
-                                                    flags & AT_SYMLINK_NOFOLLOW));
+                       : pmu_host_result(fstatat(path.directory, path.name, status,
+                                                 flags & AT_SYMLINK_NOFOLLOW));
     /* The C library looks at each file that it opens, for no more than its type and block size. */
     if (!result && !path.file && is_new(os, status))
-        pmu_os_vary(os, PMU_VARYING_NEW_FILES);
+        pmu_os_record_varying(os, PMU_VARYING_NEW_FILES);
     return result;
 }
 
@@ -216,7 +216,7 @@ static int64_t sys_statx(struct pmu_os *os, const uint64_t *arg)
                                        major(s.st_dev), minor(s.st_dev)});
 }
 
-/* Ours, and all those of a hermetic run, are a half-full ext4. */
+/* Virtual files, pipes and all the files of a hermetic run seem to be on a half-full ext4. */
 static int get_file_system(struct pmu_os *os, int directory, uint64_t va, int flags,
                            struct statfs *system)
 {
@@ -242,9 +242,9 @@ static int get_file_system(struct pmu_os *os, int directory, uint64_t va, int fl
     int host = openat(path.directory, path.name, O_PATH | O_CLOEXEC);
     if (host < 0)
         return -errno;
-    result = (int)pmu_os_result(fstatfs(host, system));
+    result = pmu_host_result(fstatfs(host, system));
     close(host);
-    pmu_os_vary(os, PMU_VARYING_FREE_SPACE);
+    pmu_os_record_varying(os, PMU_VARYING_FREE_SPACE);
     return result;
 }
 
@@ -269,25 +269,10 @@ static int64_t put_statfs(struct pmu_os *os, int directory, uint64_t va, int fla
            pmu_os_put_numbers(os, id_va + sizeof s.f_fsid, word, rest, PMU_COUNT(rest));
 }
 
-static int64_t sys_statfs(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[1], os->abi->word);
-}
-
-static int64_t sys_statfs64(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_statfs(os, AT_FDCWD, arg[0], 0, arg[2], sizeof(uint64_t));
-}
-
-static int64_t sys_fstatfs(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[1], os->abi->word);
-}
-
-static int64_t sys_fstatfs64(struct pmu_os *os, const uint64_t *arg)
-{
-    return put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[2], sizeof(uint64_t));
-}
+PMU_OS_DEFINE(statfs, put_statfs(os, AT_FDCWD, arg[0], 0, arg[1], os->abi->word))
+PMU_OS_DEFINE(statfs64, put_statfs(os, AT_FDCWD, arg[0], 0, arg[2], sizeof(uint64_t)))
+PMU_OS_DEFINE(fstatfs, put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[1], os->abi->word))
+PMU_OS_DEFINE(fstatfs64, put_statfs(os, (int)arg[0], 0, AT_EMPTY_PATH, arg[2], sizeof(uint64_t)))
 
 /* Reads the next name of a virtual directory into os->buffer, as getdents64() would. */
 static ssize_t read_virtual_entry(struct pmu_os *os, const struct pmu_os_file *file, size_t size)
@@ -322,7 +307,7 @@ static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
     bool virtual = file->virtual_path && S_ISDIR(pmu_os_virtual_mode(file->virtual_path));
     int64_t length = virtual      ? read_virtual_entry(os, file, size)
                      : file->node ? pmu_os_layer_list(os, file, size)
-                                  : pmu_os_result(getdents64(file->host, os->buffer, size));
+                                  : pmu_host_result(getdents64(file->host, os->buffer, size));
     for (int64_t at = 0; at < length;) {
         struct dirent64 *entry = (struct dirent64 *)(os->buffer + at);
 
@@ -337,15 +322,15 @@ static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_status_calls[] = {
-    {"newfstatat", sys_newfstatat, 0},
-    {"stat", sys_stat, 0},
-    {"lstat", sys_lstat, 0},
-    {"fstat", sys_fstat, 0},
-    {"statx", sys_statx, 0},
-    {"statfs", sys_statfs, 0},
-    {"statfs64", sys_statfs64, 0},
-    {"fstatfs64", sys_fstatfs64, 0},
-    {"fstatfs", sys_fstatfs, 0},
-    {"getdents64", sys_getdents64, 0},
+    PMU_OS_CALL(newfstatat),
+    PMU_OS_CALL(stat),
+    PMU_OS_CALL(lstat),
+    PMU_OS_CALL(fstat),
+    PMU_OS_CALL(statx),
+    PMU_OS_CALL(statfs),
+    PMU_OS_CALL(statfs64),
+    PMU_OS_CALL(fstatfs64),
+    PMU_OS_CALL(fstatfs),
+    PMU_OS_CALL(getdents64),
     {0},
 };

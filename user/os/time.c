@@ -3,7 +3,7 @@
 
 #include "user/os/os.h"
 
-enum { NS_PER_US = 1000, NS_PER_TICK = PMU_NS_PER_SECOND / PMU_OS_USER_HZ };
+enum { NS_PER_MS = 1000000, NS_PER_TICK = PMU_NS_PER_SECOND / PMU_OS_USER_HZ };
 
 static bool counts_cpu(clockid_t clock)
 {
@@ -47,11 +47,11 @@ static uint64_t read_clock(struct pmu_os *os, clockid_t clock)
     return usage.elapsed_ns + os->date.tv_sec * PMU_NS_PER_SECOND + os->date.tv_nsec;
 }
 
-/* For the program to see. */
-static uint64_t tell_time(struct pmu_os *os, clockid_t clock)
+/* Reads a clock for the program, whose run then depends on the date if the clock has that. */
+static uint64_t read_for_program(struct pmu_os *os, clockid_t clock)
 {
     if (is_calendar(clock))
-        pmu_os_vary(os, PMU_VARYING_DATE);
+        pmu_os_record_varying(os, PMU_VARYING_DATE);
     return read_clock(os, clock);
 }
 
@@ -63,7 +63,7 @@ uint64_t pmu_os_time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline
 static struct pmu_abi_layout time_layout(const struct pmu_os *os, unsigned unit_ns)
 {
     unsigned size = os->time_size;
-    unsigned fraction = unit_ns == NS_PER_US && os->abi->narrow_timeval ? sizeof(int) : size;
+    unsigned fraction = unit_ns == PMU_NS_PER_US && os->abi->narrow_timeval ? sizeof(int) : size;
 
     return (struct pmu_abi_layout){2 * size, {{0, size}, {size, fraction}}};
 }
@@ -91,6 +91,11 @@ int pmu_os_get_timeout(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_
     return va ? get_time(os, va, unit_ns, nanoseconds) : 0;
 }
 
+uint64_t pmu_os_timeout_ms(uint64_t argument)
+{
+    return (int)argument < 0 ? PMU_OS_FOREVER : (uint64_t)(int)argument * NS_PER_MS;
+}
+
 int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t nanoseconds)
 {
     struct pmu_abi_layout layout = time_layout(os, unit_ns);
@@ -101,7 +106,7 @@ int pmu_os_put_time(struct pmu_os *os, uint64_t va, unsigned unit_ns, uint64_t n
                                        nanoseconds % PMU_NS_PER_SECOND / unit_ns});
 }
 
-/* Returns the time until RLIMIT_CPU next has something to say. */
+/* Sends the signals of RLIMIT_CPU that are due, and returns the time until the next. */
 static uint64_t apply_cpu_limit(struct pmu_os *os)
 {
     uint64_t *limit = os->limits[RLIMIT_CPU];
@@ -148,7 +153,7 @@ void pmu_os_fire_timers(struct pmu_os *os)
     }
     os->signals.timer_step = nearest_ns == PMU_OS_FOREVER
                                  ? UINT64_MAX
-                                 : pmu_process_step_before(os->process, nearest_ns);
+                                 : pmu_process_deadline_in(os->process, nearest_ns);
 }
 
 int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
@@ -171,15 +176,16 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds, uint64_t wakers)
                          os->name, os->call_name, pmu_process_place(os->process).text);
         return -EINTR;
     }
-    pmu_process_apply(os->process, PMU_ENTRY(PMU_JOURNAL_SLEEP, NULL, 0, nanoseconds));
+    PMU_OS_APPLY(os, PMU_JOURNAL_SLEEP, NULL, 0, nanoseconds);
     pmu_os_fire_timers(os);
     return pmu_os_pending(os) & wakers ? -EINTR : 0;
 }
 
 static int64_t sys_clock_gettime(struct pmu_os *os, const uint64_t *arg)
 {
-    return !is_clock((int)arg[0]) ? -EINVAL
-                                  : pmu_os_put_time(os, arg[1], 1, tell_time(os, (int)arg[0]));
+    return !is_clock((int)arg[0])
+               ? -EINVAL
+               : pmu_os_put_time(os, arg[1], 1, read_for_program(os, (int)arg[0]));
 }
 
 static int64_t sys_clock_getres(struct pmu_os *os, const uint64_t *arg)
@@ -191,12 +197,13 @@ static int64_t sys_gettimeofday(struct pmu_os *os, const uint64_t *arg)
 {
     if (arg[1] && pmu_os_put(os, arg[1], &(struct timezone){0}, sizeof(struct timezone)))
         return -EFAULT;
-    return arg[0] ? pmu_os_put_time(os, arg[0], NS_PER_US, tell_time(os, CLOCK_REALTIME)) : 0;
+    return arg[0] ? pmu_os_put_time(os, arg[0], PMU_NS_PER_US, read_for_program(os, CLOCK_REALTIME))
+                  : 0;
 }
 
 static int64_t sys_time(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t seconds = tell_time(os, CLOCK_REALTIME) / PMU_NS_PER_SECOND;
+    uint64_t seconds = read_for_program(os, CLOCK_REALTIME) / PMU_NS_PER_SECOND;
 
     return arg[0] && pmu_os_put_numbers(os, arg[0], os->time_size, &seconds, 1) ? -EFAULT
                                                                                 : (int64_t)seconds;
@@ -226,7 +233,7 @@ static int64_t sys_getrusage(struct pmu_os *os, const uint64_t *arg)
         words[VOLUNTARY_SWITCHES] = usage.sleeps;
     }
     return pmu_os_put_numbers(os, arg[1], os->abi->word, words, WORDS) |
-           pmu_os_put_time(os, arg[1], NS_PER_US, usage.running_ns);
+           pmu_os_put_time(os, arg[1], PMU_NS_PER_US, usage.running_ns);
 }
 
 static int64_t sys_clock_nanosleep(struct pmu_os *os, const uint64_t *arg)
@@ -241,7 +248,7 @@ static int64_t sys_clock_nanosleep(struct pmu_os *os, const uint64_t *arg)
         return result;
     if (!(arg[1] & TIMER_ABSTIME))
         deadline_ns += read_clock(os, clock);
-    result = pmu_os_wait(os, pmu_os_time_until(os, clock, deadline_ns), pmu_os_heeded(os));
+    result = pmu_os_wait(os, pmu_os_time_until(os, clock, deadline_ns), pmu_os_deliverable(os));
     if (result && arg[3] && !(arg[1] & TIMER_ABSTIME))
         pmu_os_put_time(os, arg[3], 1, pmu_os_time_until(os, clock, deadline_ns));
     return result;
@@ -300,7 +307,7 @@ static struct pmu_os_timer *interval_timer(struct pmu_os *os, uint32_t which)
 static int64_t sys_setitimer(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_timer *timer = interval_timer(os, arg[0]);
-    int64_t result = set_timer(os, timer, arg[1], arg[2], NS_PER_US, false);
+    int64_t result = set_timer(os, timer, arg[1], arg[2], PMU_NS_PER_US, false);
 
     if (!result && !arg[1])
         arm(os, timer, 0, 0, false);
@@ -313,10 +320,7 @@ static int64_t get_timer(struct pmu_os *os, struct pmu_os_timer *timer, uint64_t
     return timer && !va ? -EFAULT : set_timer(os, timer, 0, va, unit_ns, false);
 }
 
-static int64_t sys_getitimer(struct pmu_os *os, const uint64_t *arg)
-{
-    return get_timer(os, interval_timer(os, arg[0]), arg[1], NS_PER_US);
-}
+PMU_OS_DEFINE(getitimer, get_timer(os, interval_timer(os, arg[0]), arg[1], PMU_NS_PER_US))
 
 static int64_t sys_alarm(struct pmu_os *os, const uint64_t *arg)
 {
@@ -359,7 +363,7 @@ static int64_t sys_timer_create(struct pmu_os *os, const uint64_t *arg)
         (event[NOTIFY] == SIGEV_THREAD_ID ? event[THREAD] != PMU_PROCESS_PID
                                           : event[NOTIFY] > SIGEV_THREAD))
         return -EINVAL;
-    if (pmu_os_put_numbers(os, arg[2], sizeof(int), &id, 1))
+    if (pmu_os_put_int(os, arg[2], id))
         return -EFAULT;
     os->signals.timers[PMU_OS_INTERVAL_TIMERS + id] = (struct pmu_os_timer){
         .exists = true,
@@ -375,10 +379,7 @@ static int64_t sys_timer_settime(struct pmu_os *os, const uint64_t *arg)
     return set_timer(os, posix_timer(os, arg[0]), arg[2], arg[3], 1, arg[1] & TIMER_ABSTIME);
 }
 
-static int64_t sys_timer_gettime(struct pmu_os *os, const uint64_t *arg)
-{
-    return get_timer(os, posix_timer(os, arg[0]), arg[1], 1);
-}
+PMU_OS_DEFINE(timer_gettime, get_timer(os, posix_timer(os, arg[0]), arg[1], 1))
 
 static int64_t sys_timer_getoverrun(struct pmu_os *os, const uint64_t *arg)
 {
@@ -398,22 +399,22 @@ static int64_t sys_timer_delete(struct pmu_os *os, const uint64_t *arg)
 }
 
 const struct pmu_os_call pmu_os_time_calls[] = {
-    {"clock_gettime", sys_clock_gettime, 0},
-    {"clock_getres", sys_clock_getres, 0},
-    {"gettimeofday", sys_gettimeofday, 0},
-    {"time", sys_time, 0},
-    {"times", sys_times, 0},
-    {"getrusage", sys_getrusage, 0},
-    {"clock_nanosleep", sys_clock_nanosleep, 0},
-    {"nanosleep", sys_nanosleep, 0},
-    {"setitimer", sys_setitimer, 0},
-    {"getitimer", sys_getitimer, 0},
-    {"alarm", sys_alarm, 0},
-    {"timer_create", sys_timer_create, 0},
-    {"timer_settime", sys_timer_settime, 0},
-    {"timer_gettime", sys_timer_gettime, 0},
-    {"timer_delete", sys_timer_delete, 0},
-    {"timer_getoverrun", sys_timer_getoverrun, 0},
+    PMU_OS_CALL(clock_gettime),
+    PMU_OS_CALL(clock_getres),
+    PMU_OS_CALL(gettimeofday),
+    PMU_OS_CALL(time),
+    PMU_OS_CALL(times),
+    PMU_OS_CALL(getrusage),
+    PMU_OS_CALL(clock_nanosleep),
+    PMU_OS_CALL(nanosleep),
+    PMU_OS_CALL(setitimer),
+    PMU_OS_CALL(getitimer),
+    PMU_OS_CALL(alarm),
+    PMU_OS_CALL(timer_create),
+    PMU_OS_CALL(timer_settime),
+    PMU_OS_CALL(timer_gettime),
+    PMU_OS_CALL(timer_delete),
+    PMU_OS_CALL(timer_getoverrun),
     {"clock_settime", NULL, -EPERM},
     {"settimeofday", NULL, -EPERM},
     {0},

@@ -1,14 +1,15 @@
 /*
- * ChampSim's records come far faster than the pipeline takes single instructions, so a straight run
- * of them is decoded once, into a block, and known again by its shape or else by a hash. The
- * pipeline takes the log of those blocks on a second thread.
+ * Imports ChampSim's traces, which have one record for each instruction. Records come far faster
+ * than the pipeline takes single instructions, so each *run* of them (straight-line code, up to a
+ * branch) is decoded once, into a block. When a run comes again it is recognized: quickly by a
+ * template (template.h), or else by a hash. The pipeline takes the log of blocks on a second
+ * thread.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "traces/import/champsim/shape.h"
+#include "traces/import/champsim/template.h"
 #include "traces/input/worker.h"
 
 enum {
@@ -16,8 +17,8 @@ enum {
     RUN_AND_NEXT = PMU_MAX_BLOCK + 1, /* a run needs the address of the record after it */
     LENGTH_BITS = 16,
     CALL_DEPTH = 256,
-    USES_PER_SHAPE = 4, /* so that little is lost on code whose accesses come and go */
-    /* A small table stays in the host's cache. The least has room for a chunk above half full. */
+    USES_PER_TEMPLATE = 4, /* one use in so many makes a template, as some never match again */
+    /* A small table stays in the host's cache. Even the least, half full, has room for a chunk. */
     LEAST_TABLE = 1 << 15,
     MOST_TABLE = 1 << 18,
     MOST_DECODED = 1 << 20,
@@ -30,7 +31,8 @@ enum {
 struct entry {
     uint64_t hash;
     struct pmu_block *block;
-    uint16_t words; /* in its log record. Compared too, so that no collision can derail the log */
+    uint16_t
+        words; /* in its log record. It is compared too, so a collision cannot corrupt the log */
     uint8_t branch; /* the kind of its last instruction */
     uint8_t uses;
 };
@@ -53,7 +55,7 @@ struct champsim {
 
     size_t blocks, decoded, table_size;
     struct entry table[MOST_TABLE];
-    struct pmu_shapes shapes;
+    struct pmu_templates templates;
 
     /* A taken branch does not show its length. That of a call is learnt when it returns. */
     uint8_t lengths[1 << LENGTH_BITS];
@@ -119,7 +121,7 @@ static void drop_blocks(struct champsim *champsim)
             entry->block = NULL;
             champsim->blocks--;
         }
-    pmu_shapes_clear(&champsim->shapes);
+    pmu_templates_clear(&champsim->templates);
     champsim->decoded = 0;
 }
 
@@ -143,7 +145,7 @@ static inline uint8_t *learnt_length(struct champsim *champsim, uint64_t ip)
     return &champsim->lengths[mix(0, ip) >> (64 - LENGTH_BITS)];
 }
 
-/* The length of a run's last instruction, chosen so that it falls through only if it did. */
+/* A length for a run's last instruction, such that it seems to fall through only if it did. */
 static inline uint8_t last_length(struct champsim *champsim, const struct run *run,
                                   uint64_t distance)
 {
@@ -163,14 +165,14 @@ PMU_INLINE struct run scan_run(struct champsim *champsim, uint64_t *words, const
 {
     struct run run = {.first = first, .last = first, .hash = mix(0, word_at(first))};
     uint64_t *log = words + 1, distance;
-    unsigned slots;
+    unsigned in_use;
 
     for (;; run.last += layout->size) {
         const uint8_t *record = run.last;
 
         distance = word_at(record + layout->size) - word_at(record);
-        slots = log_accesses(&log, record, layout);
-        run.hash = mix(run.hash, word_at(record + AT_BRANCH) | TAKEN_BIT) + (slots << 8);
+        in_use = log_accesses(&log, record, layout);
+        run.hash = mix(run.hash, word_at(record + AT_BRANCH) | TAKEN_BIT) + (in_use << 8);
         if (layout->outputs > standard.outputs) /* its registers reach into another word */
             run.hash = mix(run.hash, word_at(record + AT_BRANCH + 2));
         for (unsigned i = 0; i < layout->outputs; i++)
@@ -180,7 +182,7 @@ PMU_INLINE struct run scan_run(struct champsim *champsim, uint64_t *words, const
             break;
         run.hash += distance;
     }
-    run.ends_in_store = slots >> INPUTS & 1;
+    run.ends_in_store = in_use >> INPUTS & 1;
     run.last_length = last_length(champsim, &run, distance);
     run.hash = mix(run.hash, run.last_length);
     run.words = log - words;
@@ -242,24 +244,24 @@ static inline void follow_branch(struct champsim *champsim, const struct run *ru
 PMU_INLINE bool recognize_run(struct champsim *champsim, uint64_t *words, const uint8_t *first,
                               const uint8_t *end, struct run *run)
 {
-    const struct pmu_shape *shape = pmu_shape_at(&champsim->shapes, first);
+    const struct pmu_template *template = pmu_template_at(&champsim->templates, first);
 
-    /* Reading the trace empties the host's caches. The shapes that follow are likely next. */
+    /* Reading the trace empties the host's caches. The templates that follow are likely next. */
     for (size_t line = 3; line < 6; line++)
-        __builtin_prefetch((const char *)shape + 64 * line);
-    if (!shape->count || shape->count * standard.size > end - first ||
-        !pmu_shape_matches(shape, first, words + 1))
+        __builtin_prefetch((const char *)template + 64 * line);
+    if (!template->count || template->count * standard.size > end - first ||
+        !pmu_template_matches(template, first, words + 1))
         return false;
     *run = (struct run){
-        .last = first + (shape->count - 1) * standard.size,
-        .count = shape->count,
-        .words = 1 + shape->access_count,
-        .ends_in_branch = shape->branch,
-        .ends_in_store = shape->ends_in_store,
-        .branch = shape->branch,
+        .last = first + (template->count - 1) * standard.size,
+        .count = template->count,
+        .words = 1 + template->access_count,
+        .ends_in_branch = template->branch,
+        .ends_in_store = template->ends_in_store,
+        .branch = template->branch,
     };
 
-    const struct pmu_ending *ending = &shape->endings[run->last[AT_TAKEN]];
+    const struct pmu_ending *ending = &template->endings[run->last[AT_TAKEN]];
     words[0] = (uintptr_t)ending->block;
     return ending->length ==
            last_length(champsim, run, word_at(run->last + standard.size) - word_at(run->last));
@@ -282,18 +284,18 @@ PMU_INLINE enum pmu_status look_up_run(struct champsim *champsim, uint64_t *word
     }
     words[0] = (uintptr_t)entry->block;
     run->branch = entry->branch;
-    if (layout == &standard && entry->uses++ % USES_PER_SHAPE == 1) {
-        struct pmu_shape *shape = pmu_shape_learn(&champsim->shapes, first, run->count);
+    if (layout == &standard && entry->uses++ % USES_PER_TEMPLATE == 1) {
+        struct pmu_template *template = pmu_template_learn(&champsim->templates, first, run->count);
 
-        shape->branch = run->branch;
-        shape->ends_in_store = run->ends_in_store;
-        shape->endings[run->last[AT_TAKEN]] = (struct pmu_ending){entry->block, run->last_length};
+        template->branch = run->branch;
+        template->ends_in_store = run->ends_in_store;
+        template->endings[run->last[AT_TAKEN]] =
+            (struct pmu_ending){entry->block, run->last_length};
     }
     return PMU_OK;
 }
 
-/* Records to feed: the runs from `next` that start before `stop`. The one at `end` is only looked
- * at. */
+/* The runs from `next` on that start before `stop`. The record at `end` is only for its address. */
 struct stretch {
     const uint8_t *next, *stop, *end;
 };
@@ -348,7 +350,7 @@ static void begin(struct pmu_import *import, bool worth_a_thread)
 {
     struct champsim *champsim = import->state;
 
-    import->tells =
+    import->provides =
         PMU_NEEDS_INSTRUCTIONS | PMU_NEEDS_ACCESSES | PMU_NEEDS_BRANCHES | PMU_NEEDS_TIMING;
     champsim->table_size = LEAST_TABLE;
     champsim->worker.work = run_batch;
@@ -370,23 +372,23 @@ static enum pmu_status take_chunk(struct pmu_import *import, const struct pmu_ch
                         "the file is truncated: its last record has %zu of its %u bytes",
                         chunk->size % size, size);
 
-    if (!import->tells)
+    if (!import->provides)
         begin(import, chunk->size == PMU_INPUT_CHUNK);
 
     size_t margin = pmu_min(RUN_AND_NEXT * size, chunk->size);
-    uint8_t *seam = champsim->held + champsim->held_bytes;
-    memcpy(seam, chunk->bytes, margin);
+    uint8_t *boundary = champsim->held + champsim->held_bytes;
+    memcpy(boundary, chunk->bytes, margin);
     champsim->held_bytes += margin;
     if (margin == chunk->size) /* only the last chunk is short */
         return PMU_OK;
 
-    struct stretch stretch = {champsim->held, seam, seam + margin - size};
+    struct stretch stretch = {champsim->held, boundary, boundary + margin - size};
     enum pmu_status status = feed_records(import, &stretch, error);
     if (status)
         return status;
 
     const uint8_t *end = chunk->bytes + chunk->size;
-    stretch = (struct stretch){chunk->bytes + (stretch.next - seam), end - margin, end - size};
+    stretch = (struct stretch){chunk->bytes + (stretch.next - boundary), end - margin, end - size};
     status = feed_records(import, &stretch, error);
     if (status)
         return status;

@@ -81,7 +81,7 @@ enum pmu_status pmu_champsim_decode(const uint8_t *record, const struct layout *
     const uint8_t *writes = record + AT_WRITES, *reads = writes + layout->outputs;
     unsigned written = uses(writes, layout->outputs);
     uint64_t addresses[INPUTS + MAX_OUTPUTS], *end = addresses;
-    unsigned slots = log_accesses(&end, record, layout);
+    unsigned in_use = log_accesses(&end, record, layout);
 
     if (!is_valid(record))
         return pmu_fail(error, PMU_ERR_INPUT,
@@ -94,11 +94,11 @@ enum pmu_status pmu_champsim_decode(const uint8_t *record, const struct layout *
     copy_dependencies(insn->writes, PMU_COUNT(insn->writes), writes, layout->outputs);
     insn->unit = end > addresses && !(written & USES_FLAGS) ? PMU_UNIT_MOVE : PMU_UNIT_ALU;
     for (unsigned i = 0; i < INPUTS + layout->outputs; i++)
-        if (slots & 1U << i)
+        if (in_use & 1U << i)
             insn->accesses[insn->access_count++] = (struct pmu_access){
-                .kind = i >= INPUTS                  ? PMU_ACCESS_STORE
-                        : i == 0 && slots & MODIFIES ? PMU_ACCESS_MODIFY
-                                                     : PMU_ACCESS_LOAD,
+                .kind = i >= INPUTS                   ? PMU_ACCESS_STORE
+                        : i == 0 && in_use & MODIFIES ? PMU_ACCESS_MODIFY
+                                                      : PMU_ACCESS_LOAD,
                 .base = insn->reads[0],
                 .index = insn->reads[1],
                 .size = 1,

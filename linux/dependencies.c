@@ -1,4 +1,4 @@
-#include "linux/needs.h"
+#include "linux/dependencies.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -73,8 +73,8 @@ static bool is_x86(const struct program *program)
 }
 
 /* With "#!/usr/bin/env -S NAME=VALUE python3 -u", python3 is needed too. */
-static enum pmu_status visit_interpreters(char *line, pmu_needs_visitor *visit, void *context,
-                                          struct pmu_error *error)
+static enum pmu_status visit_interpreters(char *line, pmu_dependencies_visitor *visit,
+                                          void *context, struct pmu_error *error)
 {
     char *rest, *word = strtok_r(line, " \t", &rest);
     enum pmu_status status = PMU_OK;
@@ -98,7 +98,7 @@ static enum pmu_status visit_interpreters(char *line, pmu_needs_visitor *visit, 
  * to pass over the builds of a library for newer CPUs, which the guest's loader would not choose.
  */
 static enum pmu_status visit_libraries(const char *path, const char *loader, const char *libraries,
-                                       pmu_needs_visitor *visit, void *context,
+                                       pmu_dependencies_visitor *visit, void *context,
                                        struct pmu_error *error)
 {
     struct pmu_spawn spawn = {
@@ -123,8 +123,9 @@ static enum pmu_status visit_libraries(const char *path, const char *loader, con
     return status;
 }
 
-enum pmu_status pmu_needs_visit(const char *path, const char *libraries, pmu_needs_visitor *visit,
-                                void *context, struct pmu_error *error)
+enum pmu_status pmu_dependencies_visit(const char *path, const char *libraries,
+                                       pmu_dependencies_visitor *visit, void *context,
+                                       struct pmu_error *error)
 {
     struct program program;
     enum pmu_status status = PMU_OK;
@@ -143,7 +144,7 @@ enum pmu_status pmu_needs_visit(const char *path, const char *libraries, pmu_nee
     return visit_libraries(path, loader, libraries, visit, context, error);
 }
 
-enum pmu_status pmu_needs_check(const char *path, struct pmu_error *error)
+enum pmu_status pmu_dependencies_check(const char *path, struct pmu_error *error)
 {
     struct program program;
 
