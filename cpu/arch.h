@@ -10,11 +10,11 @@ enum { PMU_AS_RECORDING_1 = 1 << 15 };
 
 struct pmu_arch_ops {
     const struct pmu_seam_arch *seam;
-    size_t extra_size; /* of pmu_cpu.own, which holds no pointers */
+    size_t extra_size; /* of pmu_cpu.extra, which must hold no pointers */
 
     /* Puts a new CPU in its starting state. */
     void (*reset)(struct pmu_cpu *cpu);
-    struct pmu_key (*key)(struct pmu_cpu *cpu);
+    struct pmu_key (*key)(struct pmu_cpu *cpu); /* of the block that would run next */
 
     /* False if the instruction goes on past `size` bytes. An invalid one gets an operation. */
     bool (*decode)(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,

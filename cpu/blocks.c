@@ -98,6 +98,7 @@ static uint64_t piece_size(const struct pmu_engine *engine, const struct pmu_cod
     return i ? code->bytes - first : first;
 }
 
+/* The bits of pmu_frame.occupied that a range within one frame covers. */
 static uint64_t parts_of(const struct pmu_engine *engine, uint64_t pa, uint64_t size)
 {
     unsigned shift = engine->frame_shift - PART_BITS;

@@ -126,9 +126,7 @@ bool pmu_cpu_idle(struct pmu_cpu *cpu);
 /* Ends a halt without an interrupt. */
 void pmu_cpu_wake(struct pmu_cpu *cpu);
 
-/*
- * General registers are numbered by their encodings, from 0. Each architecture's header adds more.
- */
+/* General registers are numbered by their encodings. An architecture's header adds more. */
 enum { PMU_REG_PC = 64, PMU_REG_SP, PMU_REG_FLAGS, PMU_REG_THREAD_POINTER, PMU_REG_ARCH };
 
 uint64_t pmu_cpu_get(struct pmu_cpu *cpu, unsigned reg);

@@ -30,14 +30,14 @@ struct pmu_code {
     struct pmu_key key;
     uint64_t pas[2]; /* of its first byte, and of the next page if an instruction runs on into it */
     struct pmu_code *next_in_bucket;
-    void *entry; /* of its generated code; null for an operation, which runs in C */
-    void *tb;
-    struct pmu_block *block;
-    uint16_t bytes, words;
-    uint8_t count;
-    uint8_t atomic_size; /* of the widest access by a locked instruction, or 0 */
-    bool single;         /* it was cut to one instruction */
-    bool straddles;      /* it lies in two pages */
+    void *entry;             /* of its generated code; null for an operation, which runs in C */
+    void *tb;                /* the engine's TranslationBlock */
+    struct pmu_block *block; /* the model's description */
+    uint16_t bytes, words;   /* of its instructions, and of its record in the log */
+    uint8_t count;           /* of its instructions */
+    uint8_t atomic_size;     /* of the widest access by a locked instruction, or 0 */
+    bool single;             /* it was cut to one instruction */
+    bool straddles;          /* it lies in two pages */
     bool at_waypoint, dead;
 
     struct pmu_link links[2], *incoming;
@@ -74,8 +74,8 @@ struct pmu_engine {
 };
 
 struct pmu_soft_tlb {
-    uint8_t *tables; /* one per MMU index, in the engine's layout */
-    uint32_t *filled, filled_count;
+    uint8_t *tables;                 /* one per MMU index, in the engine's layout */
+    uint32_t *filled, filled_count;  /* the indices of the entries in use, for a quick flush */
     uint64_t large_start, large_end; /* bounds of the pages larger than the engine's */
 };
 
@@ -90,16 +90,18 @@ enum { PMU_GUARDS = 4 };
 struct pmu_cpu {
     struct pmu_engine *engine;
     const struct pmu_arch_ops *ops;
-    void *env; /* the engine's CPU state while this CPU is active, and otherwise `parked` */
-    void *saved_env, *extra;
+    void *env; /* its registers: the engine's while this CPU is active, and else `saved_env` */
+    void *saved_env;
+    void *extra; /* the architecture's state beyond what the engine has */
     struct pmu_cpu *next;
     struct pmu_core *core;
     struct pmu_board board;
     struct pmu_log log;
     struct pmu_soft_tlb tlb;
-    uint64_t generation, generation_base;
+    uint64_t generation;      /* part of the jump table's stamp: a new one voids every entry */
+    uint64_t generation_base; /* the base of the code segment for which it was made */
 
-    /* What a snapshot holds, beside `env` and `own`. */
+    /* What a snapshot holds, beside `env` and `extra`. */
     struct {
         uint64_t steps;
         bool halted, interrupt, nmi;
@@ -113,12 +115,12 @@ struct pmu_cpu {
 
     /* During a run. */
     struct pmu_exit *exit;
-    uint64_t end;
-    bool leaving, stopping;
-    bool checking;  /* the next instruction runs by itself, and after_step() checks it */
-    bool isolated;  /* it runs by itself, with the model up to date, as for a device */
-    bool hit_guard; /* it was undone because it touched a guarded page */
-    int64_t budget; /* given to the generated code that is running; 0 if none is */
+    uint64_t end;           /* the step at which the run ends */
+    bool leaving, stopping; /* set by pmu_cpu_leave() and pmu_cpu_stop() */
+    bool checking;          /* the next instruction runs by itself, and after_step() checks it */
+    bool isolated;          /* it runs by itself, with the model up to date, as for a device */
+    bool hit_guard;         /* it was undone because it touched a guarded page */
+    int64_t budget;         /* given to the generated code that is running; 0 if none is */
     struct pmu_link *pending_link; /* the exit just taken, to be chained to the next block */
     bool catches_traps;            /* our SIGFPE handler is in place */
     bool flush_pending;
@@ -133,6 +135,7 @@ struct pmu_cpu {
 
 /* Undoes the instruction, to run it again isolated. Returns if it already is, or cannot be. */
 void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc);
+/* Ends the run, once control is back in the run loop. */
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
 
 /* Logs an operation as retired. `address` is that of its access, if it has one. */
@@ -215,6 +218,7 @@ bool pmu_blocks_init(struct pmu_engine *engine);
 void pmu_blocks_release(struct pmu_engine *engine);
 /* Drops every block. No generated code may be running. */
 void pmu_blocks_reset(struct pmu_engine *engine);
+/* Translates the block if it is not in the cache. Null if the host is out of memory. */
 struct pmu_code *pmu_blocks_find(struct pmu_cpu *cpu, const struct pmu_key *key, bool single);
 void pmu_blocks_link(struct pmu_engine *engine, struct pmu_link *link, struct pmu_code *to);
 bool pmu_code_overlaps(const struct pmu_engine *engine, const struct pmu_code *code, uint64_t pa,

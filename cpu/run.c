@@ -53,9 +53,7 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
     /* The cores share L3 and memory, and only the active one can have work outstanding. */
     if (active && active != cpu && !active->budget)
         pmu_cpu_core(active);
-    /*
-     * Generated code gets here only in an isolated instruction, and the log was drained for that.
-     */
+    /* Generated code gets here only when isolated, and the model was brought up to date first. */
     if (!cpu->budget) {
         struct pmu_key key = cpu->ops->key(cpu);
 
@@ -177,6 +175,7 @@ static void take_over(struct pmu_cpu *cpu, unsigned unspent)
     cpu->budget = 0;
 }
 
+/* After pmu_cpu_raise(): logs how much of the running block retired, and acts on the cause. */
 static void recover(struct pmu_cpu *cpu)
 {
     if (cpu->budget) {
@@ -223,6 +222,7 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
 {
     struct pmu_seam *seam = &cpu->engine->seam;
 
+    /* The jump table's entries do not say which code segment they were made for. */
     if (seam->arch->pc_is_relative && code->key.base != cpu->generation_base) {
         cpu->generation_base = code->key.base;
         cpu->generation = ++cpu->engine->generations;
@@ -269,6 +269,7 @@ static uint64_t call_watchers(struct pmu_cpu *cpu, uint64_t steps)
     return steps;
 }
 
+/* Runs the block at the PC, and any that it is chained to, or else one operation. */
 static void advance(struct pmu_cpu *cpu)
 {
     uint64_t steps = pmu_min(cpu->end, cpu->service_at) - cpu->state.steps;

@@ -59,35 +59,36 @@ void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state)
     pmu_state_bytes(state, tlb->used, tlb->count * sizeof *tlb->used);
 }
 
-static inline void hide_at(struct pmu_tlb *tlb, unsigned index, const struct pmu_tlb_entry *entry)
+static inline void drop_from_front(struct pmu_tlb *tlb, unsigned position,
+                                   const struct pmu_tlb_entry *entry)
 {
-    if (pmu_tlb_holds(entry, tlb->front[index].key))
-        pmu_tlb_leave_front(tlb, &tlb->front[index]);
+    if (pmu_tlb_holds(entry, tlb->front[position].key))
+        pmu_tlb_leave_front(tlb, &tlb->front[position]);
 }
 
-static void hide_large(struct pmu_tlb *tlb, const struct pmu_tlb_entry *entry)
+static void drop_large_from_front(struct pmu_tlb *tlb, const struct pmu_tlb_entry *entry)
 {
     for (uint64_t fronts = entry->fronts; fronts; fronts &= fronts - 1)
         for (int i = 0; i < PMU_FRONT_GROUP; i++)
-            hide_at(tlb, __builtin_ctzll(fronts) * PMU_FRONT_GROUP + i, entry);
+            drop_from_front(tlb, __builtin_ctzll(fronts) * PMU_FRONT_GROUP + i, entry);
 }
 
-PMU_INLINE void evict(struct pmu_tlb *tlb, unsigned slot)
+PMU_INLINE void evict(struct pmu_tlb *tlb, unsigned index)
 {
-    struct pmu_tlb_entry *entry = &tlb->entries[slot];
+    struct pmu_tlb_entry *entry = &tlb->entries[index];
 
     if (!entry->shift)
         return;
     uint16_t *link = pmu_tlb_bucket(tlb, entry->va, entry->shift);
-    while (*link != slot)
+    while (*link != index)
         link = &tlb->entries[*link].next;
     *link = entry->next;
     if (entry->fronts && entry->shift == PMU_FRONT_SHIFT)
-        hide_at(tlb, pmu_tlb_front_index(entry->va), entry);
+        drop_from_front(tlb, pmu_tlb_front_index(entry->va), entry);
     else if (entry->fronts)
-        hide_large(tlb, entry);
+        drop_large_from_front(tlb, entry);
     entry->shift = 0;
-    tlb->used[slot] = false;
+    tlb->used[index] = false;
 }
 
 static unsigned set_of(const struct pmu_tlb_array *array, uint64_t page)
@@ -97,8 +98,7 @@ static unsigned set_of(const struct pmu_tlb_array *array, uint64_t page)
 
 enum { SWEEP = sizeof(uint64_t) };
 
-/* Clears the leading marks, up to SWEEP and up to `most` of them, and returns how many. No branch.
- */
+/* Clears the leading `used` marks, at most SWEEP and `most`, and counts them, with no branch. */
 static unsigned pass_used(bool *used, unsigned most)
 {
     const uint64_t ones = UINT64_MAX / UINT8_MAX;
@@ -139,9 +139,9 @@ unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_e
     if (!shift)
         return 0;
 
-    unsigned slot = choose_victim(tlb, &tlb->arrays[fit.array], va >> shift);
-    struct pmu_tlb_entry *entry = &tlb->entries[slot];
-    evict(tlb, slot);
+    unsigned index = choose_victim(tlb, &tlb->arrays[fit.array], va >> shift);
+    struct pmu_tlb_entry *entry = &tlb->entries[index];
+    evict(tlb, index);
 
     uint16_t *head = pmu_tlb_bucket(tlb, va, shift);
     *entry = *page;
@@ -149,18 +149,18 @@ unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_e
     entry->shift = shift;
     entry->fronts = 0;
     entry->next = *head;
-    *head = slot;
-    tlb->used[slot] = true;
+    *head = index;
+    tlb->used[index] = true;
     tlb->sizes_held |= PMU_BIT(shift);
     if (!page->global && tlb->local_count < tlb->count)
-        tlb->locals[tlb->local_count++] = slot;
-    return slot;
+        tlb->locals[tlb->local_count++] = index;
+    return index;
 }
 
 void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va)
 {
-    for (unsigned slot; (slot = pmu_tlb_find(tlb, va));)
-        evict(tlb, slot);
+    for (unsigned index; (index = pmu_tlb_find(tlb, va));)
+        evict(tlb, index);
 }
 
 void pmu_tlb_flush(struct pmu_tlb *tlb, bool global_too)
@@ -168,10 +168,10 @@ void pmu_tlb_flush(struct pmu_tlb *tlb, bool global_too)
     bool listed = !global_too && tlb->local_count < tlb->count;
 
     for (unsigned i = 0; i < (listed ? tlb->local_count : tlb->count); i++) {
-        unsigned slot = listed ? tlb->locals[i] : i;
+        unsigned index = listed ? tlb->locals[i] : i;
 
-        if (global_too || !tlb->entries[slot].global)
-            evict(tlb, slot);
+        if (global_too || !tlb->entries[index].global)
+            evict(tlb, index);
     }
     tlb->local_count = 0;
 }

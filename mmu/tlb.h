@@ -1,6 +1,10 @@
 /*
- * One level of TLB, made of arrays that each hold some page sizes. Replacement is second chance
- * (the usual stand-in for least recently used) or round robin.
+ * One level of the modelled TLB, made of set-associative arrays that each hold some page sizes.
+ * Replacement is second chance (the usual stand-in for least recently used) or round robin. A page
+ * too large for every array is held as a smaller piece.
+ *
+ * Two structures only make it quick to simulate, and change no result: a hash table over the
+ * entries, and the "front", a direct-mapped index from recently used 4K pages to their entries.
  */
 #ifndef MMU_TLB_H
 #define MMU_TLB_H
@@ -13,8 +17,8 @@
 
 struct pmu_tlb_entry {
     uint64_t va;     /* of the piece held here */
-    uint64_t offset; /* physical less virtual */
-    uint64_t fronts; /* by group: where the front may lead to it */
+    uint64_t offset; /* the physical address minus the virtual one */
+    uint64_t fronts; /* a bit for each group of the front's pages that may point to it */
     uint16_t next;   /* in its hash chain */
     uint8_t shift;   /* of the piece; 0 if the entry is empty */
     uint8_t perf_shift, page_class;
@@ -24,11 +28,11 @@ struct pmu_tlb_entry {
 enum { PMU_FRONT_SHIFT = 12, PMU_FRONT_PAGES = 1024, PMU_FRONT_GROUP = PMU_FRONT_PAGES / 64 };
 enum { PMU_MOST_TLB_ENTRIES = 1 << 15 };
 
-/* A quick way, by 4K page, to entries that are present. */
+/* A 4K page in the front. */
 struct pmu_tlb_front {
     uint64_t key; /* pmu_tlb_front_key(), or 0 */
     uint64_t offset;
-    uint64_t marks; /* the owner's own bits, which are handed back when the page leaves */
+    uint64_t marks; /* bits for the TLB's user, passed to unmark() when the page leaves the front */
     uint16_t slot;
 };
 
@@ -44,18 +48,18 @@ struct pmu_tlb {
     bool round_robin;
     unsigned count, bucket_mask;
 
-    /* Entry 0 is always empty, so that slot 0 can mean none. */
+    /* Entry 0 is always empty, so that index 0 can mean none. */
     struct pmu_tlb_entry *entries;
     uint16_t *buckets;
-    uint16_t *hands;  /* at a set's first slot: the way to look at next for a victim */
-    uint16_t *locals; /* slots given a non-global page since the last flush, while they fit */
+    uint16_t *hands;  /* at a set's first index: the way to try next as a victim */
+    uint16_t *locals; /* entries given a non-global page since the last flush, while they fit */
     unsigned local_count;
     uint64_t sizes_held;
     void (*unmark)(void *context, uint64_t va, uint64_t marks);
     void *context;
     _Alignas(64) struct pmu_tlb_front front[PMU_FRONT_PAGES];
-    bool
-        used[1 + PMU_MOST_TLB_ENTRIES + sizeof(uint64_t)]; /* by slot: since the hand last passed */
+    /* For each entry: whether it was used since its set's hand last passed it. */
+    bool used[1 + PMU_MOST_TLB_ENTRIES + sizeof(uint64_t)];
 };
 
 /* `tlb` comes zeroed. */
@@ -74,7 +78,7 @@ static inline uint64_t pmu_tlb_front_key(uint64_t va)
     return va | PMU_MASK(PMU_FRONT_SHIFT);
 }
 
-/* The front's place for `va`, with its entry now marked as used, or null. */
+/* Looks `va` up in the front, and marks its entry as used. Null if it is not there. */
 static inline struct pmu_tlb_front *pmu_tlb_at_front(struct pmu_tlb *tlb, uint64_t va)
 {
     struct pmu_tlb_front *front = &tlb->front[pmu_tlb_front_index(va)];
@@ -92,17 +96,17 @@ static inline void pmu_tlb_leave_front(struct pmu_tlb *tlb, struct pmu_tlb_front
     front->key = front->marks = 0;
 }
 
-/* Leads from the front to a slot that has just been found or filled for `va`. */
-static inline struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned slot, uint64_t va)
+/* Puts the 4K page of `va` in the front, pointing to the entry just found or filled for it. */
+static inline struct pmu_tlb_front *pmu_tlb_show(struct pmu_tlb *tlb, unsigned index, uint64_t va)
 {
-    unsigned index = pmu_tlb_front_index(va);
-    struct pmu_tlb_front *front = &tlb->front[index];
+    unsigned position = pmu_tlb_front_index(va);
+    struct pmu_tlb_front *front = &tlb->front[position];
 
     pmu_tlb_leave_front(tlb, front);
     front->key = pmu_tlb_front_key(va);
-    front->offset = tlb->entries[slot].offset;
-    front->slot = slot;
-    tlb->entries[slot].fronts |= PMU_BIT(index / PMU_FRONT_GROUP);
+    front->offset = tlb->entries[index].offset;
+    front->slot = index;
+    tlb->entries[index].fronts |= PMU_BIT(position / PMU_FRONT_GROUP);
     return front;
 }
 
@@ -118,23 +122,23 @@ static inline uint16_t *pmu_tlb_bucket(struct pmu_tlb *tlb, uint64_t va, unsigne
     return &tlb->buckets[(page ^ page >> 16) & tlb->bucket_mask];
 }
 
-/* The slot that holds `va`, now marked as used, or 0. */
+/* The index of the entry that holds `va`, now marked as used, or 0. */
 static inline unsigned pmu_tlb_find(struct pmu_tlb *tlb, uint64_t va)
 {
     for (uint64_t sizes = tlb->sizes_held; sizes; sizes &= sizes - 1) {
-        unsigned slot = *pmu_tlb_bucket(tlb, va, __builtin_ctzll(sizes));
+        unsigned index = *pmu_tlb_bucket(tlb, va, __builtin_ctzll(sizes));
 
-        for (; slot; slot = tlb->entries[slot].next) {
-            if (pmu_tlb_holds(&tlb->entries[slot], va)) {
-                tlb->used[slot] = true;
-                return slot;
+        for (; index; index = tlb->entries[index].next) {
+            if (pmu_tlb_holds(&tlb->entries[index], va)) {
+                tlb->used[index] = true;
+                return index;
             }
         }
     }
     return 0;
 }
 
-/* Stores the largest piece of `page` around `va` that an array can hold. Returns its slot, or 0. */
+/* Stores the largest piece of `page` around `va` that fits an array. Returns its index, or 0. */
 unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_entry *page);
 
 void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va);

@@ -1,4 +1,7 @@
-/* Finds what a Cortex-A76 lacks. The engine's only CPU with all of Armv8.2 has much more too. */
+/*
+ * Finds the instructions that a Cortex-A76 lacks. The engine's only CPU with all of Armv8.2 also
+ * has much of later versions, so those instructions are made undefined before it sees them.
+ */
 #include "cpu/risc/decode.h"
 
 static const struct {

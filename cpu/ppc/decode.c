@@ -1,4 +1,7 @@
-/* Describes a PowerPC instruction to the model. An 8xx has no FPU, but Linux emulates one. */
+/*
+ * Describes a 32-bit PowerPC instruction to the model. That includes floating point: an 8xx has no
+ * FPU, but its programs may use the one that Linux emulates.
+ */
 #include "cpu/risc/decode.h"
 
 enum { R0 = 1, CR0 = R0 + 32, LR = CR0 + 8, CTR, XER, F0 };

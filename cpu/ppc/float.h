@@ -1,6 +1,4 @@
-/*
- * PowerPC's floating point: the bits of its status register, FPSCR, and the routines that use it.
- */
+/* PowerPC's floating point: the bits of its status register, FPSCR, and what uses them. */
 #ifndef CPU_PPC_FLOAT_H
 #define CPU_PPC_FLOAT_H
 

@@ -27,9 +27,7 @@ void pmu_risc_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
     pmu_risc(cpu)->paging = *paging;
 }
 
-/*
- * Both privilege levels share one software TLB, so flush it. The model's TLBs keep their entries.
- */
+/* Both privilege levels share one software TLB, so flush that, but not the model's TLBs. */
 void pmu_risc_enter(struct pmu_cpu *cpu, bool user)
 {
     pmu_risc(cpu)->privileged = !user;

@@ -9,7 +9,7 @@
 #include "cpu/engine.h"
 #include "cpu/risc/decode.h"
 
-/* The start of pmu_cpu.own. */
+/* The start of pmu_cpu.extra. */
 struct pmu_risc {
     struct pmu_paging paging;
     bool privileged;

@@ -10,14 +10,17 @@
 /* Everything that a translation depends on, apart from the code's bytes: its key in the cache. */
 struct pmu_key {
     uint64_t pc;
-    uint64_t base;  /* the engine's cs_base */
-    uint32_t flags; /* the engine's translation flags */
-    uint8_t mmu_index;
+    uint64_t base;     /* the engine's cs_base */
+    uint32_t flags;    /* the engine's translation flags */
+    uint8_t mmu_index; /* which software TLB its accesses use; there is one for each privilege */
     bool user;
     uint16_t extensions; /* the optional instructions, which all CPUs of an engine share */
 };
 
-/* A field is an offset into `env`. From 0x4000 on, generated code finds it in SPARC's window. */
+/*
+ * A field is the offset of a register in `env`, the engine's struct of registers. A field from
+ * PMU_WINDOW_FIELDS on is in SPARC's current window instead, and only generated code can use it.
+ */
 enum { PMU_NO_FIELD = -1, PMU_WINDOW_FIELDS = 0x4000 };
 
 /* How to compute an effective address. Registers are given as fields. */
@@ -35,6 +38,7 @@ struct pmu_stub {
     bool reads_flags, writes_flags;
 };
 
+/* One instruction: what the model needs to know of it, and how it is to be carried out. */
 struct pmu_decoded {
     struct pmu_insn insn;
     bool last;              /* the block ends with it; set for every branch */
@@ -49,18 +53,13 @@ struct pmu_decoded {
     bool stubbed;         /* it needs a stub, which is made just before the translation */
     struct pmu_stub stub;
 
-    /*
-     * Workarounds for the engine's x86 target, which misreads some encodings and writes too much.
-     */
+    /* Workarounds for the engine's x86 target, which misreads or overwrites some things. */
     uint8_t rewritten[15]; /* unless it starts with 0: bytes to translate in place of the guest's */
     uint16_t kept_if_zf[2]; /* by the ZF that results: a bit for each register left unchanged */
     bool is_enter16;        /* a 16-bit ENTER, which must keep the rest of RBP */
     bool stores_cc_op;      /* the engine reads cc_op from `env` before it has stored it */
 
-    /*
-     * Not 0: the instruction is an "operation", carried out in C. The fields after are its
-     * operands.
-     */
+    /* If not 0, the instruction is carried out in C, and the fields below are its operands. */
     uint8_t operation;
     uint8_t size, operands[4];
     uint64_t immediate;

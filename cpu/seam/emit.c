@@ -301,9 +301,7 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
         memcpy(disas.base, &tb, sizeof tb);
         memcpy(disas.base + sizeof tb, &draft->key->pc, disas.word);
         memcpy(next_pc(disas), &draft->key->pc, disas.word);
-        /*
-         * The count starts at 1, as for a first instruction arm64's translator reads its own TLB.
-         */
+        /* Not a count of 0: for a first instruction, arm64's translator reads its own TLB. */
         *decoding(disas) = (struct uc_decoding){.count = 1, .most = (int)draft->count};
         translator->init(context, seam->cpu);
         no_budget = seam->calls.gen_new_label(seam->tcg);

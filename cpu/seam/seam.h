@@ -42,9 +42,7 @@ struct pmu_seam_arch {
     void (*translate)(struct pmu_seam *seam, const struct uc_translator *translator, void *context);
     /* Optional: corrects the MMU index of an access that a helper makes. */
     int (*helper_index)(const struct pmu_seam *seam, uint64_t va, int mmu_index);
-    /*
-     * Tests our mirror of `env` through the public API. Returns the name of what differs, or null.
-     */
+    /* Tests our mirror of `env` through the public API. Returns what differs, or null. */
     const char *(*check_mirror)(struct uc_struct *uc, void *env);
 };
 
@@ -55,7 +53,7 @@ struct pmu_scratch {
     const struct pmu_code *running;
     uint64_t stamp; /* an entry of the jump table is valid only if it has this stamp */
     uint64_t flags[PMU_FLAG_WORDS];
-    void *extra;         /* pmu_cpu.own, for stubs */
+    void *extra;         /* pmu_cpu.extra, for stubs */
     uint64_t stub_flags; /* the arithmetic flags, on their way to or from a stub */
 };
 

@@ -2,9 +2,7 @@
 #include "cpu/seam/emit.h"
 #include "cpu/seam/x86.h"
 
-/*
- * In the translator's DisasContext: the cc_op that it knows, and whether that is yet to be stored.
- */
+/* In the translator's DisasContext: the cc_op that it knows, and whether `env` lacks it yet. */
 enum { CONTEXT_CC_OP = 0x74, CONTEXT_CC_OP_DIRTY = 0x7c };
 
 uint64_t helper_cc_compute_all_x86_64(uint64_t dst, uint64_t src, uint64_t src2, int op);

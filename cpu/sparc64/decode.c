@@ -1,4 +1,7 @@
-/* Describes a SPARC V9 or VIS instruction to the model, which knows nothing of register windows. */
+/*
+ * Describes a SPARC V9 or VIS instruction to the model. As a dependency, a register is known only
+ * by its name, whichever window is current.
+ */
 #include "cpu/risc/decode.h"
 
 enum { O7 = 15, I7 = 31, CCR = 32, FCC, Y, F0 };

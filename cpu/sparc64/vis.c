@@ -1,4 +1,7 @@
-/* The VIS instructions that the engine lacks, or whose lanes, signs or registers it gets wrong. */
+/*
+ * Our own versions of those instructions of VIS, SPARC's SIMD extension, that the engine lacks, or
+ * whose lanes, signs or registers it gets wrong.
+ */
 #include "cpu/sparc64/internal.h"
 
 /* By `opf`. */

@@ -1,4 +1,7 @@
-/* Which instructions become stubs, and what their routines need to know of them. */
+/*
+ * Decides which x86 instructions become stubs, and describes each to its routine, if it has one. A
+ * stub is host code for one instruction (stub.c); a routine is a C function that does its work.
+ */
 #include "cpu/x86/classify.h"
 
 struct routine {

@@ -56,7 +56,8 @@ enum x86_vector {
 };
 
 /*
- * Operations, which run in C: what the engine lacks or gets wrong, or reaches the model or board.
+ * Operations are the instructions that are carried out in C: those that the engine lacks or gets
+ * wrong, and those that reach the model or the board.
  */
 enum x86_operation {
     X86_OP_NONE,

@@ -1,4 +1,4 @@
-/* The C functions that stubs call: for an operand that they cannot reach, and to run a routine. */
+/* The C functions that stubs call: to reach an operand the slow way, and to run a routine. */
 #include "cpu/x86/internal.h"
 
 uint32_t pmu_x86_pack(const struct pmu_memory_op *op)
