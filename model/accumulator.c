@@ -11,14 +11,6 @@ static uint64_t filtered_total(const struct pmu_formula *formula, const struct p
            (formula->kernel ? pmu_core_total(core, signal, false) : 0);
 }
 
-static uint64_t scaled(const struct pmu_formula *formula, uint64_t sum)
-{
-    if (!formula->divisor)
-        return sum;
-    return (uint64_t)(((unsigned __int128)sum * formula->multiplier + formula->addend) /
-                      formula->divisor);
-}
-
 static uint64_t current_sum(const struct pmu_formula *formula, const struct pmu_core *core)
 {
     uint64_t sum = 0;
@@ -26,7 +18,9 @@ static uint64_t current_sum(const struct pmu_formula *formula, const struct pmu_
     for (unsigned i = 0; i < formula->term_count; i++)
         sum += (uint64_t)formula->terms[i].weight *
                filtered_total(formula, core, formula->terms[i].signal);
-    return scaled(formula, sum);
+    if (!formula->divisor)
+        return sum;
+    return ((unsigned __int128)sum * formula->multiplier + formula->addend) / formula->divisor;
 }
 
 static bool is_time(unsigned signal)
@@ -187,14 +181,9 @@ static uint64_t apply_threshold(struct pmu_accumulator *accumulator, uint64_t su
     return events + end_cycles(accumulator, 0, cycles - full - partial);
 }
 
-static bool is_load(const struct pmu_retired_access *access)
-{
-    return access->kind == PMU_ACCESS_LOAD || access->kind == PMU_ACCESS_MODIFY;
-}
-
 static bool is_slow_load(const struct pmu_formula *formula, const struct pmu_retired_access *access)
 {
-    return is_load(access) && access->latency > formula->min_latency;
+    return pmu_access_reads(access->kind) && access->latency > formula->min_latency;
 }
 
 uint64_t pmu_accumulator_advance(struct pmu_accumulator *accumulator, const struct pmu_core *core,
@@ -259,18 +248,12 @@ struct pmu_due pmu_accumulator_due(const struct pmu_accumulator *accumulator,
     return due;
 }
 
-static bool splits(const struct pmu_retired_access *access, uint64_t unit)
-{
-    return access->va % unit + access->size > unit;
-}
-
 /* Whether an access adds to a signal. */
 static bool raises(const struct pmu_core *core, const struct pmu_retired_access *access,
                    unsigned signal)
 {
     const struct pmu_geometry *geometry = &core->package->geometry;
-    bool loads = is_load(access);
-    bool stores = access->kind == PMU_ACCESS_STORE || access->kind == PMU_ACCESS_MODIFY;
+    bool loads = pmu_access_reads(access->kind), stores = pmu_access_writes(access->kind);
 
     if (signal >= PMU_SIG_LINES && signal < PMU_SIG_BRANCHES) {
         unsigned request = loads    ? PMU_REQUEST_LOAD
@@ -292,11 +275,11 @@ static bool raises(const struct pmu_core *core, const struct pmu_retired_access 
     case PMU_SIG_MODIFIES:
         return loads && stores;
     case PMU_SIG_LOAD_SPLITS_LINE:
-        return loads && splits(access, geometry->line_bytes);
+        return loads && pmu_access_splits(access->va, access->size, geometry->line_bytes);
     case PMU_SIG_LOAD_SPLITS_PAGE:
-        return loads && splits(access, PMU_BIT(geometry->page_shift));
+        return loads && pmu_access_splits(access->va, access->size, PMU_BIT(geometry->page_shift));
     case PMU_SIG_STORE_SPLITS_LINE:
-        return stores && splits(access, geometry->line_bytes);
+        return stores && pmu_access_splits(access->va, access->size, geometry->line_bytes);
     default:
         return false;
     }

@@ -17,10 +17,16 @@ static inline unsigned pmu_branch_stack_slot(const struct pmu_branch_stack *stac
     return stack->top >= age ? stack->top - age : stack->top + stack->depth - age;
 }
 
+static inline bool pmu_filter_has_level(const struct pmu_branch_filter *filter,
+                                        const struct pmu_branch *branch)
+{
+    return branch->to_user ? filter->user : filter->kernel;
+}
+
 static inline bool pmu_branch_is_wanted(const struct pmu_branch_filter *filter,
                                         const struct pmu_branch *branch)
 {
-    return (branch->to_user ? filter->user : filter->kernel) & filter->kinds >> branch->kind;
+    return pmu_filter_has_level(filter, branch) & filter->kinds >> branch->kind;
 }
 
 /* How many of the first of these would only pass through the stack, as later ones overwrite them.
@@ -41,15 +47,15 @@ static inline struct pmu_branch_entry *
 pmu_branch_stack_offer(struct pmu_branch_stack *stack, const struct pmu_branch_filter *filter,
                        const struct pmu_branch *branch)
 {
-    if (!(branch->to_user ? filter->user : filter->kernel))
+    bool pops = filter->call_stack && branch->kind == PMU_BRANCH_RETURN;
+
+    if (!(pops ? pmu_filter_has_level(filter, branch) : pmu_branch_is_wanted(filter, branch)))
         return NULL;
-    if (filter->call_stack && branch->kind == PMU_BRANCH_RETURN) {
+    if (pops) {
         stack->entries[stack->top] = (struct pmu_branch_entry){0};
         stack->top = pmu_branch_stack_slot(stack, 1);
         return NULL;
     }
-    if (!(filter->kinds >> branch->kind & 1))
-        return NULL;
     /* A call to the next instruction only fetches the PC: no return will match it. */
     if (filter->call_stack && branch->kind == PMU_BRANCH_CALL &&
         branch->to == branch->from + branch->length)

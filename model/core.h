@@ -31,6 +31,11 @@ struct pmu_lbr {
     struct pmu_branch traced;      /* waits for pmu_profile.trace if it has a kind */
 };
 
+static inline bool pmu_lbr_records(const struct pmu_lbr_setup *setup)
+{
+    return setup->enabled && !setup->frozen;
+}
+
 enum { PMU_INTERRUPTS = PMU_INTERRUPT_IBS + 1 };
 
 struct pmu_core {

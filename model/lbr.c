@@ -10,9 +10,8 @@ void pmu_lbr_refresh(struct pmu_core *core)
     *setup = (struct pmu_lbr_setup){0};
     if (core->profile->describe_lbr)
         core->profile->describe_lbr(core, setup);
-    pmu_pipeline_trace_branches(core->pipeline, (setup->enabled && !setup->frozen) ||
-                                                    setup->keeps_last || setup->traces ||
-                                                    core->meters_want_branches);
+    pmu_pipeline_trace_branches(core->pipeline, pmu_lbr_records(setup) || setup->keeps_last ||
+                                                    setup->traces || core->meters_want_branches);
 }
 
 static void keep_last(struct pmu_lbr *lbr, const struct pmu_branch *branch)
@@ -58,7 +57,7 @@ void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, 
         lbr->traced = branches[count - 1];
     if (lbr->setup.keeps_last)
         keep_last(lbr, &branches[count - 1]);
-    if (!lbr->setup.enabled || lbr->setup.frozen)
+    if (!pmu_lbr_records(&lbr->setup))
         return;
 
     size_t first = pmu_branch_stack_passing(&lbr->stack, &lbr->setup.filter, branches, count);
@@ -82,7 +81,7 @@ unsigned pmu_core_lbr(struct pmu_core *core, struct pmu_branch_entry entries[PMU
 
 bool pmu_core_records_branches(const struct pmu_core *core)
 {
-    return core->lbr.setup.enabled && !core->lbr.setup.frozen;
+    return pmu_lbr_records(&core->lbr.setup);
 }
 
 unsigned pmu_profile_lbr_depth(const struct pmu_profile *profile)

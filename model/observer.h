@@ -9,18 +9,10 @@
 /* What the cores of a package share: L3 and memory. */
 struct pmu_shared;
 
-/* Lines that have moved in the shared part. */
-struct pmu_traffic {
-    uint64_t l3_read_hits, l3_read_misses;
-    uint64_t l3_write_hits, l3_write_misses; /* requests for ownership */
-    uint64_t snoop_misses, snoop_clean_hits, snoop_dirty_hits;
-    uint64_t memory_reads, memory_writes;
-};
-
 /* The geometry must have passed pmu_geometry_check(). Returns null if out of memory. */
 struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry);
 void pmu_shared_free(struct pmu_shared *shared);
-const struct pmu_traffic *pmu_shared_traffic(const struct pmu_shared *shared);
+uint64_t pmu_shared_total(const struct pmu_shared *shared, enum pmu_package_signal signal);
 void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state);
 
 struct pmu_branch {
@@ -30,6 +22,22 @@ struct pmu_branch {
     bool mispredicted;
     bool from_user, to_user;
 };
+
+static inline bool pmu_access_reads(enum pmu_access_kind kind)
+{
+    return kind == PMU_ACCESS_LOAD || kind == PMU_ACCESS_MODIFY;
+}
+
+static inline bool pmu_access_writes(enum pmu_access_kind kind)
+{
+    return kind == PMU_ACCESS_STORE || kind == PMU_ACCESS_MODIFY;
+}
+
+/* Whether an access crosses from one line or page into the next. `unit` is the size of those. */
+static inline bool pmu_access_splits(uint64_t va, unsigned size, uint64_t unit)
+{
+    return (va & (unit - 1)) + size > unit;
+}
 
 /* The step that has just ended. */
 struct pmu_retired {

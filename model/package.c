@@ -119,45 +119,17 @@ bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection i
     return package->inject & injection;
 }
 
-static uint64_t latest_time(const struct pmu_package *package)
-{
-    uint64_t time = 0;
-
-    for (unsigned i = 0; i < package->core_count; i++)
-        time = pmu_max(time, pmu_core_time(package->cores[i]));
-    return time;
-}
-
 uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_signal signal)
 {
-    const struct pmu_traffic *traffic = pmu_shared_traffic(package->shared);
+    uint64_t latest = 0;
 
-    switch (signal) {
-    case PMU_SIG_L3_READ_HITS:
-        return traffic->l3_read_hits;
-    case PMU_SIG_L3_READ_MISSES:
-        return traffic->l3_read_misses;
-    case PMU_SIG_L3_WRITE_HITS:
-        return traffic->l3_write_hits;
-    case PMU_SIG_L3_WRITE_MISSES:
-        return traffic->l3_write_misses;
-    case PMU_SIG_SNOOP_MISSES:
-        return traffic->snoop_misses;
-    case PMU_SIG_SNOOP_CLEAN_HITS:
-        return traffic->snoop_clean_hits;
-    case PMU_SIG_SNOOP_DIRTY_HITS:
-        return traffic->snoop_dirty_hits;
-    case PMU_SIG_MEMORY_READS:
-        return traffic->memory_reads;
-    case PMU_SIG_MEMORY_WRITES:
-        return traffic->memory_writes;
-    case PMU_SIG_TIME:
-        return latest_time(package);
-    case PMU_SIG_PAGE_FAULTS:
+    if (signal == PMU_SIG_PAGE_FAULTS)
         return package->page_faults;
-    default:
-        return 0;
-    }
+    if (signal != PMU_SIG_TIME)
+        return pmu_shared_total(package->shared, signal);
+    for (unsigned i = 0; i < package->core_count; i++)
+        latest = pmu_max(latest, pmu_core_time(package->cores[i]));
+    return latest;
 }
 
 void pmu_package_count_page_fault(struct pmu_package *package)

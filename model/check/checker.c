@@ -9,17 +9,12 @@
 
 #include "base/error.h"
 
-enum { IMC_COUNTER_BYTES = 4, IMC_COUNTERS = 8 };
+enum { IMC_COUNTER_BYTES = 4, IMC_COUNTERS = 8, MESSAGE_BYTES = 320 };
 
 /* Names are looked up only when a finding is asked for, since that can be slow. */
 struct record {
-    enum pmu_check_id id;
-    uint64_t count;
-    unsigned core;
-    uint64_t pc, caller, time, line;
-    uint32_t address, family; /* the second is the address of the first register of its array */
-    uint64_t value;
-    char message[320];
+    struct pmu_finding finding;
+    uint32_t family; /* the address of the first register of its array */
     unsigned branch_count;
     struct pmu_branch_entry branches[PMU_MAX_BRANCHES];
 };
@@ -72,6 +67,7 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
 {
     struct pmu_checker *checker = found->checker;
     const struct pmu_notice *notice = found->notice;
+    const struct pmu_check *check = pmu_check_get(id);
     struct pmu_location at;
     uint32_t family = address;
     va_list arguments;
@@ -79,27 +75,28 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
     checker->newest = NULL;
     if (checker->ignored >> id & 1)
         return;
-    checker->failed |= pmu_check_get(id)->is_error;
+    checker->failed |= check->is_error;
 
     uint64_t caller = find_caller(found);
 
     if (pmu_register_locate(found->core->profile, address, &at))
         family = at.row->address;
     for (size_t i = 0; i < checker->record_count; i++) {
-        struct record *record = &checker->records[i];
+        struct pmu_finding *known = &checker->records[i].finding;
 
-        if (record->id == id && record->family == family &&
-            (!is_placed(notice) || (record->pc == notice->pc && record->caller == caller &&
-                                    record->line == notice->line))) {
-            record->count++;
+        if (known->check == check && checker->records[i].family == family &&
+            (!is_placed(notice) ||
+             (known->pc == notice->pc && known->caller == caller && known->line == notice->line))) {
+            known->count++;
             return;
         }
     }
     if (checker->record_count == PMU_MAX_FINDINGS)
         return;
     checker->newest = &checker->records[checker->record_count++];
-    *checker->newest = (struct record){
-        .id = id,
+    checker->newest->family = family;
+    checker->newest->finding = (struct pmu_finding){
+        .check = check,
         .count = 1,
         .core = found->core->index,
         .pc = notice->pc,
@@ -107,11 +104,10 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
         .time = notice->time,
         .line = notice->line,
         .address = address,
-        .family = family,
         .value = value,
     };
     va_start(arguments, format);
-    vsnprintf(checker->newest->message, sizeof checker->newest->message, format, arguments);
+    vsnprintf(checker->newest->finding.message, MESSAGE_BYTES, format, arguments);
     va_end(arguments);
 }
 
@@ -250,26 +246,16 @@ bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu
     const struct record *record = &checker->records[index];
     struct pmu_register reg;
 
-    *finding = (struct pmu_finding){
-        .check = pmu_check_get(record->id),
-        .count = record->count,
-        .core = record->core,
-        .pc = record->pc,
-        .caller = record->caller,
-        .time = record->time,
-        .line = record->line,
-        .address = record->address,
-        .value = record->value,
-    };
-    stpcpy(finding->symbol, pmu_package_symbol(package, record->pc).text);
-    if (record->caller)
-        stpcpy(finding->caller_symbol, pmu_package_symbol(package, record->caller).text);
-    if (pmu_register_at(package->profile, record->address, &reg)) {
+    *finding = record->finding;
+    stpcpy(finding->symbol, pmu_package_symbol(package, finding->pc).text);
+    if (finding->caller)
+        stpcpy(finding->caller_symbol, pmu_package_symbol(package, finding->caller).text);
+    if (pmu_register_at(package->profile, finding->address, &reg)) {
         stpcpy(finding->reg, reg.name);
-        pmu_register_decode(&reg, record->value, finding->decoded, sizeof finding->decoded);
+        pmu_register_decode(&reg, finding->value, finding->decoded, sizeof finding->decoded);
     }
 
-    size_t used = (size_t)(stpcpy(finding->message, record->message) - finding->message);
+    size_t used = strlen(finding->message);
 
     for (unsigned i = 0; i < record->branch_count && used < sizeof finding->message; i++)
         used += (size_t)snprintf(finding->message + used, sizeof finding->message - used, "\n  %s",

@@ -11,11 +11,6 @@ static uint64_t inserts(const struct pmu_case *found)
     return pmu_core_both_totals(found->core, PMU_SIG_LBR_INSERTS);
 }
 
-static bool records(const struct pmu_lbr_setup *setup)
-{
-    return setup->enabled && !setup->frozen;
-}
-
 /* The entries since the call that has not returned yet, with that call; 0 if none is in sight. */
 static unsigned entries_since_call(struct pmu_core *core)
 {
@@ -47,9 +42,9 @@ static void after_write(const struct pmu_case *found, enum pmu_role role)
             history->inserts_at_disable = inserts(found);
         history->disabled = !found->notice->value;
     }
-    if (records(setup) || setup->filter.call_stack) {
+    if (pmu_lbr_records(setup) || setup->filter.call_stack) {
         history->cost = 0;
-    } else if (records(&history->setup)) {
+    } else if (pmu_lbr_records(&history->setup)) {
         history->stop = *found->notice;
         history->cost = history->disabled ? inserts(found) - history->inserts_at_disable
                                           : entries_since_call(found->core);
@@ -86,7 +81,7 @@ static void entry_read(const struct pmu_case *found)
     if (history->cost)
         report_cost(found);
     if (moved && history->read_step && found->notice->step - history->read_step < PASS_STEPS &&
-        records(&found->core->lbr.setup))
+        pmu_lbr_records(&found->core->lbr.setup))
         PMU_REPORT(found, PMU_CHECK_LBR_MOVING,
                    "the LBR has recorded %" PRIu64 " more since the entry before this was read",
                    moved);

@@ -21,19 +21,17 @@ void pmu_words_list(FILE *out, const char *const *names, size_t count, uint64_t 
 
 void pmu_words_branches(FILE *out, unsigned kinds)
 {
-    static const char *const names[] = {
+    const char *names[PMU_BRANCH_KINDS] = {
         NULL,           "conditional branches", "direct jumps", "indirect jumps",
         "direct calls", "indirect calls",       "returns",      "far branches",
         "interrupts",   "exceptions",
     };
-    const char *merged[PMU_BRANCH_KINDS];
 
-    memcpy(merged, names, sizeof merged);
     if ((kinds & PMU_NEAR_BRANCHES) == PMU_NEAR_BRANCHES) {
-        merged[PMU_BRANCH_NONE] = "near branches";
+        names[PMU_BRANCH_NONE] = "near branches";
         kinds = (kinds & ~(unsigned)PMU_NEAR_BRANCHES) | 1U << PMU_BRANCH_NONE;
     }
-    pmu_words_list(out, merged, PMU_COUNT(merged), kinds);
+    pmu_words_list(out, names, PMU_COUNT(names), kinds);
 }
 
 const char *pmu_words_levels(bool user, bool kernel)

@@ -4,9 +4,8 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
                                      uint64_t va, int32_t start, int32_t ceiling,
                                      struct pmu_retired_access *record)
 {
-    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
     uint64_t line_bytes = PMU_BIT(pipeline->line_shift), offset = 0;
-    struct pmu_met met = {0};
+    struct pmu_met met = pmu_access_begin(pipeline);
 
     *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
     do {
@@ -20,19 +19,16 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
         pmu_touch(pipeline, access->kind, va + offset, &lookup, &met);
         offset += line_bytes - ((va + offset) & (line_bytes - 1));
     } while (offset < access->size);
-    if ((va & (line_bytes - 1)) + access->size > line_bytes)
+    if (pmu_access_splits(va, access->size, line_bytes))
         pmu_count_split(pipeline, access->kind, va, va + access->size - 1);
 
-    bool was_slow = met.source != PMU_SOURCE_L1 || met.tlb_miss ||
-                    pipeline->shared->traffic.memory_reads != reads_before;
-    record->latency = was_slow
-                          ? pmu_min(pmu_cycles_in(&pipeline->costs,
-                                                  pmu_latency(&pipeline->costs, access->kind, met)),
-                                    UINT16_MAX)
-                          : pipeline->geometry->l1d.latency;
+    int32_t latency = pmu_latency(&pipeline->costs, access->kind, met);
+    record->latency = pmu_was_hit(pipeline, met)
+                          ? pipeline->geometry->l1d.latency
+                          : pmu_min(pmu_cycles_in(&pipeline->costs, latency), UINT16_MAX);
     record->source = met.source;
     record->tlb_miss = met.tlb_miss;
     record->walked = met.walked;
     record->uncached = met.uncached;
-    return pmu_access_time(pipeline, access->kind, met, reads_before, start, ceiling);
+    return pmu_access_time(pipeline, access->kind, met, start, ceiling);
 }

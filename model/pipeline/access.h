@@ -8,10 +8,27 @@
 
 /* What an access met, over all its lines. */
 struct pmu_met {
-    int32_t walks;  /* in slots */
-    uint8_t source; /* the farthest */
+    uint64_t reads_before; /* PMU_SIG_MEMORY_READS when the access began */
+    int32_t walks;         /* in slots */
+    uint8_t source;        /* the farthest */
     bool tlb_miss, walked, uncached;
 };
+
+PMU_INLINE struct pmu_met pmu_access_begin(const struct pmu_pipeline *pipeline)
+{
+    return (struct pmu_met){.reads_before = PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)};
+}
+
+/* True also if it was only a prefetch, triggered by the access, that went to memory. */
+PMU_INLINE bool pmu_used_memory(const struct pmu_pipeline *pipeline, struct pmu_met met)
+{
+    return PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS) != met.reads_before;
+}
+
+PMU_INLINE bool pmu_was_hit(const struct pmu_pipeline *pipeline, struct pmu_met met)
+{
+    return met.source == PMU_SOURCE_L1 && !met.tlb_miss && !pmu_used_memory(pipeline, met);
+}
 
 /* Brings a line into L1D for an instruction, and opens a shortcut if its page is at the front. */
 PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
@@ -96,7 +113,7 @@ PMU_INLINE void pmu_note_miss(struct pmu_pipeline *pipeline, enum pmu_source sou
                               int32_t done)
 {
     struct pmu_progress *now = &pipeline->now;
-    uint64_t *totals = pmu_totals(pipeline);
+    uint64_t *totals = pipeline->totals;
     uint32_t stalled = pmu_cycles_in(&pipeline->costs, done - pmu_later(now->flow.retire, start));
 
     now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
@@ -116,15 +133,13 @@ PMU_INLINE int32_t pmu_latency(const struct pmu_costs *costs, enum pmu_access_ki
 
 /* When the instruction can go on. `reads_before` is the count of reads of memory at its start. */
 PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                   struct pmu_met met, uint64_t reads_before, int32_t start,
-                                   int32_t ceiling)
+                                   struct pmu_met met, int32_t start, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_costs *costs = &pipeline->costs;
-    bool used_memory = pipeline->shared->traffic.memory_reads != reads_before;
     int32_t hit = start + pmu_hit_latency(costs, kind);
 
-    if (met.source == PMU_SOURCE_L1 && !met.tlb_miss && !used_memory)
+    if (pmu_was_hit(pipeline, met))
         return hit;
 
     bool misses = pmu_access_reads(kind) && met.source != PMU_SOURCE_L1;
@@ -133,7 +148,7 @@ PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_acces
 
     /* Whatever asks memory for lines may run only one latency ahead of their arrival. */
     int32_t done = start + pmu_latency(costs, kind, met);
-    if (used_memory)
+    if (pmu_used_memory(pipeline, met))
         done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
     done = pmu_later(pmu_earlier(done, ceiling), hit);
 
@@ -147,7 +162,7 @@ PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_acces
 PMU_INLINE void pmu_count_split(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
                                 uint64_t va, uint64_t last)
 {
-    uint64_t *totals = pmu_totals(pipeline);
+    uint64_t *totals = pipeline->totals;
 
     totals[PMU_SIG_LOAD_SPLITS_LINE] += pmu_access_reads(kind);
     totals[PMU_SIG_LOAD_SPLITS_PAGE] +=

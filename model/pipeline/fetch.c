@@ -13,10 +13,10 @@ PMU_INLINE void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t c
     int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
                     (lookup.missed ? costs->l2_tlb : 0);
 
-    pmu_totals(pipeline)[PMU_SIG_FETCH_SLOTS] +=
+    pipeline->totals[PMU_SIG_FETCH_SLOTS] +=
         pmu_stall(&now->flow, pmu_earlier(now->flow.dispatch + delay, ceiling));
     now->step.code_shift = lookup.perf_shift;
-    pmu_totals(pipeline)[PMU_SIG_FETCHES + lookup.page_class]++;
+    pipeline->totals[PMU_SIG_FETCHES + lookup.page_class]++;
 }
 
 PMU_VECTOR_CLONES void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length,

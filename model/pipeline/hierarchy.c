@@ -1,10 +1,5 @@
 #include "model/pipeline/hierarchy.h"
 
-static enum pmu_line_state higher(enum pmu_line_state a, enum pmu_line_state b)
-{
-    return a > b ? a : b;
-}
-
 /* Lowers a line in the private caches of a set of cores, and returns its highest state there. */
 PMU_VECTOR_CLONES static enum pmu_line_state lower_in_cores(struct pmu_shared *shared,
                                                             unsigned cores, uint64_t line,
@@ -17,8 +12,8 @@ PMU_VECTOR_CLONES static enum pmu_line_state lower_in_cores(struct pmu_shared *s
         struct pmu_pipeline *core = shared->cores[__builtin_ctz(cores)];
 
         if (core)
-            state = higher(state, higher(pmu_l1_lower(&core->data.l1, line, ceiling),
-                                         pmu_cache_lower(&core->l2, line, ceiling)));
+            state = pmu_max(state, pmu_max(pmu_l1_lower(&core->data.l1, line, ceiling),
+                                           pmu_cache_lower(&core->l2, line, ceiling)));
     }
     return state;
 }
@@ -38,8 +33,8 @@ PMU_INLINE struct pmu_victim insert_inclusive(struct pmu_pipeline *pipeline,
         if (!victim.state || pmu_l1_find(&pipeline->data.l1, victim.line) == PMU_NO_WAY)
             break;
         if (tries >= cache->associativity) {
-            victim.state = higher(victim.state,
-                                  pmu_l1_lower(&pipeline->data.l1, victim.line, PMU_LINE_ABSENT));
+            victim.state = pmu_max(victim.state,
+                                   pmu_l1_lower(&pipeline->data.l1, victim.line, PMU_LINE_ABSENT));
             break;
         }
     }
@@ -55,17 +50,11 @@ PMU_INLINE void fill_l3(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_l
         victim = insert_inclusive(pipeline, &shared->l3, line, state);
         if (victim.state)
             victim.state =
-                higher(victim.state, lower_in_cores(shared, ~0U, victim.line, PMU_LINE_ABSENT));
+                pmu_max(victim.state, lower_in_cores(shared, ~0U, victim.line, PMU_LINE_ABSENT));
     } else {
         victim = pmu_cache_insert(&shared->l3, line, state);
     }
-    shared->traffic.memory_writes += victim.state == PMU_LINE_DIRTY;
-}
-
-PMU_INLINE void put_in_l3(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_line_state state)
-{
-    if (!pmu_cache_use(&pipeline->shared->l3, line, state))
-        fill_l3(pipeline, line, state);
+    PMU_TRAFFIC(shared, PMU_SIG_MEMORY_WRITES) += victim.state == PMU_LINE_DIRTY;
 }
 
 PMU_INLINE void fill_l2(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_line_state state)
@@ -77,9 +66,10 @@ PMU_INLINE void fill_l2(struct pmu_pipeline *pipeline, uint64_t line, enum pmu_l
 
     if (!victim.state)
         return;
-    pmu_totals(pipeline)[dirty ? PMU_SIG_L2_WRITEBACKS : PMU_SIG_L2_CLEAN_EVICTIONS]++;
-    if (dirty || !pipeline->geometry->l3_inclusive)
-        put_in_l3(pipeline, victim.line, victim.state);
+    pipeline->totals[dirty ? PMU_SIG_L2_WRITEBACKS : PMU_SIG_L2_CLEAN_EVICTIONS]++;
+    if ((dirty || !pipeline->geometry->l3_inclusive) &&
+        !pmu_cache_use(&pipeline->shared->l3, victim.line, victim.state))
+        fill_l3(pipeline, victim.line, victim.state);
 }
 
 enum pmu_line_state pmu_snoop_peers(struct pmu_pipeline *pipeline, uint64_t line, bool write)
@@ -89,9 +79,9 @@ enum pmu_line_state pmu_snoop_peers(struct pmu_pipeline *pipeline, uint64_t line
                                                write ? PMU_LINE_ABSENT : PMU_LINE_CLEAN);
 
     shared->sharers[line % PMU_SHARER_LINES] |= 1U << pipeline->index;
-    shared->traffic.snoop_misses += state == PMU_LINE_ABSENT;
-    shared->traffic.snoop_dirty_hits += state == PMU_LINE_DIRTY;
-    shared->traffic.snoop_clean_hits += state != PMU_LINE_ABSENT && state != PMU_LINE_DIRTY;
+    PMU_TRAFFIC(shared, PMU_SIG_SNOOP_MISSES) += state == PMU_LINE_ABSENT;
+    PMU_TRAFFIC(shared, PMU_SIG_SNOOP_DIRTY_HITS) += state == PMU_LINE_DIRTY;
+    PMU_TRAFFIC(shared, PMU_SIG_SNOOP_CLEAN_HITS) += state && state != PMU_LINE_DIRTY;
     return state;
 }
 
@@ -101,16 +91,15 @@ static void read_memory(struct pmu_pipeline *pipeline)
     int32_t backlog = pmu_earlier(now->memory_free, pmu_ceiling(pipeline));
 
     now->memory_free = pmu_later(backlog, now->flow.dispatch) + pipeline->costs.memory_line;
-    pipeline->shared->traffic.memory_reads++;
+    PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)++;
 }
 
 PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uint64_t line,
                                               bool write)
 {
     struct pmu_shared *shared = pipeline->shared;
-    struct pmu_traffic *traffic = &shared->traffic;
     enum pmu_line_state peer = pmu_snoop(pipeline, line, write);
-    enum pmu_line_state state = higher(peer, PMU_LINE_CLEAN);
+    enum pmu_line_state state = pmu_max(peer, PMU_LINE_CLEAN);
     bool hit;
 
     /* L2's victim is bound for L3, whose set the host can be fetching meanwhile. */
@@ -125,12 +114,12 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
         enum pmu_line_state held = pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT);
 
         hit = held || peer;
-        state = higher(state, held);
+        state = pmu_max(state, held);
     }
     if (hit) {
-        ++*(write ? &traffic->l3_write_hits : &traffic->l3_read_hits);
+        PMU_TRAFFIC(shared, write ? PMU_SIG_L3_WRITE_HITS : PMU_SIG_L3_READ_HITS)++;
     } else {
-        ++*(write ? &traffic->l3_write_misses : &traffic->l3_read_misses);
+        PMU_TRAFFIC(shared, write ? PMU_SIG_L3_WRITE_MISSES : PMU_SIG_L3_READ_MISSES)++;
         read_memory(pipeline);
     }
     fill_l2(pipeline, line, state);
@@ -139,7 +128,7 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
 
 PMU_VECTOR_CLONES void pmu_write_back(struct pmu_pipeline *pipeline, uint64_t line)
 {
-    pmu_totals(pipeline)[PMU_SIG_L1D_WRITEBACKS]++;
+    pipeline->totals[PMU_SIG_L1D_WRITEBACKS]++;
     if (!pmu_cache_use_again(&pipeline->l2, line, PMU_LINE_DIRTY))
         fill_l2(pipeline, line, PMU_LINE_DIRTY);
 }
@@ -158,9 +147,9 @@ void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line)
     struct pmu_shared *shared = pipeline->shared;
 
     pipeline->code_version += pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
-    shared->traffic.memory_writes +=
-        higher(lower_in_cores(shared, ~0U, line, PMU_LINE_ABSENT),
-               pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT)) == PMU_LINE_DIRTY;
+    PMU_TRAFFIC(shared, PMU_SIG_MEMORY_WRITES) +=
+        pmu_max(lower_in_cores(shared, ~0U, line, PMU_LINE_ABSENT),
+                pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT)) == PMU_LINE_DIRTY;
 }
 
 void pmu_hierarchy_flush(struct pmu_pipeline *pipeline)
@@ -169,7 +158,7 @@ void pmu_hierarchy_flush(struct pmu_pipeline *pipeline)
 
     pipeline->code_version++;
     /* A line that is dirty at two levels is written twice. */
-    shared->traffic.memory_writes += pmu_l1_clear(&pipeline->data.l1) +
-                                     pmu_l1_clear(&pipeline->code.l1) +
-                                     pmu_cache_clear(&pipeline->l2) + pmu_cache_clear(&shared->l3);
+    PMU_TRAFFIC(shared, PMU_SIG_MEMORY_WRITES) +=
+        pmu_l1_clear(&pipeline->data.l1) + pmu_l1_clear(&pipeline->code.l1) +
+        pmu_cache_clear(&pipeline->l2) + pmu_cache_clear(&shared->l3);
 }

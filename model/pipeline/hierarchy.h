@@ -34,7 +34,7 @@ PMU_INLINE enum pmu_source pmu_request_l2(struct pmu_pipeline *pipeline, enum pm
         source = pmu_miss_l2(pipeline, line, write);
     else if (write)
         pmu_snoop(pipeline, line, true);
-    pmu_totals(pipeline)[PMU_SIG_SERVED((size_t)request, source)]++;
+    pipeline->totals[PMU_SIG_SERVED((size_t)request, source)]++;
     return source;
 }
 

@@ -32,9 +32,10 @@ void pmu_shared_free(struct pmu_shared *shared)
     free(shared);
 }
 
-const struct pmu_traffic *pmu_shared_traffic(const struct pmu_shared *shared)
+uint64_t pmu_shared_total(const struct pmu_shared *shared, enum pmu_package_signal signal)
 {
-    return &shared->traffic;
+    return signal >= PMU_SIG_L3_READ_HITS && signal < PMU_SIG_TIME ? PMU_TRAFFIC(shared, signal)
+                                                                   : 0;
 }
 
 void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state)
@@ -47,7 +48,7 @@ void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state)
 
 static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
 {
-    int32_t cycle = geometry->width;
+    int32_t cycle = geometry->width, slowest = UINT8_MAX; /* the most micro-ops of an instruction */
     int32_t memory = geometry->memory_latency * cycle;
     int32_t l3 = geometry->l3.bytes ? geometry->l3.latency * cycle : memory;
     int32_t l2 = geometry->l2.bytes ? geometry->l2.latency * cycle : l3;
@@ -61,37 +62,25 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
         .memory_line = geometry->memory_line_cycles * cycle,
     };
 
-    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
+    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++) {
         costs.units[unit] = geometry->latency[unit] * cycle;
+        slowest = pmu_later(slowest, costs.units[unit]);
+    }
     /* Enough for a walk and a load that both go to memory. */
     costs.longest_wait = 2 * memory + costs.walk + costs.sources[PMU_SOURCE_L1];
+    costs.longest_step =
+        costs.longest_wait + costs.sources[PMU_SOURCE_L1] + slowest + costs.mispredict + 3 * cycle;
     return costs;
-}
-
-static int32_t step_slots(const struct pmu_costs *costs)
-{
-    enum { MOST_UOPS = UINT8_MAX };
-    int32_t slowest = 0;
-
-    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
-        slowest = pmu_later(slowest, costs->units[unit]);
-    return costs->longest_wait + costs->sources[PMU_SOURCE_L1] + pmu_later(slowest, MOST_UOPS) +
-           costs->mispredict + 3 * costs->cycle;
-}
-
-static bool side_init(struct pmu_side *side, const struct pmu_geometry *geometry,
-                      const struct pmu_tlb_geometry *tlb, const struct pmu_cache_geometry *l1)
-{
-    pmu_l1_init(&side->l1, l1, geometry->line_bytes);
-    return pmu_tlb_init(&side->tlb, tlb, geometry->tlb_round_robin);
 }
 
 static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry *geometry)
 {
     pipeline->data.l2_tlb = &pipeline->l2_dtlb;
     pipeline->code.l2_tlb = geometry->l2_tlb_shared ? &pipeline->l2_dtlb : &pipeline->l2_itlb;
-    return side_init(&pipeline->code, geometry, geometry->itlb, &geometry->l1i) &&
-           side_init(&pipeline->data, geometry, geometry->dtlb, &geometry->l1d) &&
+    pmu_l1_init(&pipeline->code.l1, &geometry->l1i, geometry->line_bytes);
+    pmu_l1_init(&pipeline->data.l1, &geometry->l1d, geometry->line_bytes);
+    return pmu_tlb_init(&pipeline->code.tlb, geometry->itlb, geometry->tlb_round_robin) &&
+           pmu_tlb_init(&pipeline->data.tlb, geometry->dtlb, geometry->tlb_round_robin) &&
            pmu_tlb_init(&pipeline->l2_itlb, geometry->l2_itlb, geometry->tlb_round_robin) &&
            pmu_tlb_init(&pipeline->l2_dtlb, geometry->l2_dtlb, geometry->tlb_round_robin) &&
            pmu_cache_init(&pipeline->l2, &geometry->l2, geometry->line_bytes) &&
@@ -129,7 +118,6 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
-    pipeline->step_slots = step_slots(&pipeline->costs);
     pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
     pipeline->page_shift = geometry->page_shift;
     pipeline->window_branches =
@@ -161,20 +149,16 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
     pmu_unmap(pipeline, sizeof *pipeline);
 }
 
-static void side_state(struct pmu_side *side, struct pmu_state *state)
-{
-    pmu_tlb_state(&side->tlb, state);
-    pmu_l1_state(&side->l1, state);
-}
-
 /* The pages are left out: a source describes each again before it is next used. */
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
     pipeline->totals = pipeline->now.totals[pipeline->now.user];
     pipeline->code_version++;
-    side_state(&pipeline->code, state);
-    side_state(&pipeline->data, state);
+    pmu_tlb_state(&pipeline->code.tlb, state);
+    pmu_l1_state(&pipeline->code.l1, state);
+    pmu_tlb_state(&pipeline->data.tlb, state);
+    pmu_l1_state(&pipeline->data.l1, state);
     pmu_tlb_state(&pipeline->l2_itlb, state);
     pmu_tlb_state(&pipeline->l2_dtlb, state);
     pmu_cache_state(&pipeline->l2, state);
@@ -237,7 +221,7 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
 {
     /* An access of 1K with prefetches, or a gather that walks four levels for each of 16 pages. */
     enum { MOST_LINES = 64 };
-    uint32_t slots = pipeline->step_slots, cycles = slots / pipeline->costs.cycle + 1;
+    uint32_t slots = pipeline->costs.longest_step, cycles = slots / pipeline->costs.cycle + 1;
 
     if (signal >= PMU_SIG_LOADS && signal <= PMU_SIG_STORE_SPLITS_LINE)
         return PMU_MAX_ACCESSES;

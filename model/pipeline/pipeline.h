@@ -2,9 +2,7 @@
 #ifndef MODEL_PIPELINE_PIPELINE_H
 #define MODEL_PIPELINE_PIPELINE_H
 
-#include "base/bits.h"
 #include "mmu/tlb.h"
-#include "model/observer.h"
 #include "model/pipeline/cache.h"
 #include "model/pipeline/pages.h"
 #include "model/pipeline/predictor.h"
@@ -27,11 +25,14 @@ enum {
 struct pmu_shared {
     struct pmu_geometry geometry;
     struct pmu_cache l3;
-    struct pmu_traffic traffic;
+    uint64_t traffic[PMU_SIG_TIME - PMU_SIG_L3_READ_HITS]; /* see PMU_TRAFFIC */
     struct pmu_pipeline *cores[PMU_MAX_CORES];
     unsigned core_count;
     uint8_t *sharers; /* by line, with several cores: those that may hold it */
 };
+
+/* The total of a pmu_package_signal that counts cache lines. */
+#define PMU_TRAFFIC(shared, signal) ((shared)->traffic[(signal)-PMU_SIG_L3_READ_HITS])
 
 /* The way to memory for instructions, or for data. */
 struct pmu_side {
@@ -133,7 +134,6 @@ struct pmu_pipeline {
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
     uint8_t demands;         /* the PMU_DEMAND_ bits that have ever been made of it */
-    int32_t step_slots;      /* the most that one step can add to the time */
     struct pmu_arena *arena; /* for the next block that it compiles */
     bool holds_trail;        /* within a log, near branches wait there for a look or for its end */
     struct pmu_branch trail[PMU_TRAIL]; /* taken branches that the observer has yet to see */
@@ -141,11 +141,6 @@ struct pmu_pipeline {
 
 /* Takes a user from an arena, which may be null. */
 void pmu_arena_release(struct pmu_arena *arena);
-
-static inline uint64_t *pmu_totals(struct pmu_pipeline *pipeline)
-{
-    return pipeline->totals;
-}
 
 /* The latest time at which memory may answer a step that begins now. */
 static inline int32_t pmu_ceiling(const struct pmu_pipeline *pipeline)
@@ -196,8 +191,6 @@ PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
         pipeline->code.l1.stamps[way] = pipeline->now.code_stamp;
     return way != PMU_NO_WAY;
 }
-
-/* fetch.c */
 
 /* Fetches what the front end lacks of an instruction. Memory may delay it until `ceiling`. */
 void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling);
@@ -287,7 +280,7 @@ struct pmu_outcome {
 PMU_INLINE void pmu_branch_count(struct pmu_pipeline *pipeline, size_t kind, size_t taken,
                                  bool wrong, int32_t done)
 {
-    uint64_t *totals = pmu_totals(pipeline);
+    uint64_t *totals = pipeline->totals;
 
     totals[PMU_SIG_BRANCH(kind, taken, wrong)]++;
     totals[PMU_SIG_RECOVERY_SLOTS] +=

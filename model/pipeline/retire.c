@@ -66,11 +66,11 @@ static void change_level(struct pmu_pipeline *pipeline, bool user)
         return;
     pmu_trail_show(pipeline);
     now->slots[now->user] += slots - now->level_start;
-    pmu_totals(pipeline)[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
+    pipeline->totals[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
     now->level_start = slots;
     now->user = user;
     pipeline->totals = now->totals[user];
-    pmu_totals(pipeline)[PMU_SIG_KERNEL_ENTRIES] += !user;
+    pipeline->totals[PMU_SIG_KERNEL_ENTRIES] += !user;
 }
 
 void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps)
@@ -155,9 +155,7 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
 
 void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
 {
-    struct pmu_progress *now = &pipeline->now;
-
-    pmu_pipeline_resolve(pipeline, pc, user, !now->conditional || pc != now->pc);
+    pmu_pipeline_resolve(pipeline, pc, user, !pipeline->now.conditional || pc != pipeline->now.pc);
 }
 
 /* As pmu_access(), with the usual case in line. */
@@ -206,7 +204,7 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
-    pmu_count_insn(pmu_totals(pipeline), insn, 1);
+    pmu_count_insn(pipeline->totals, insn, 1);
     now->pc = pc + insn->length;
     now->run++;
     if (insn->flags & PMU_INSN_DELAYED) {
@@ -260,7 +258,7 @@ static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t star
 {
     pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
                      start);
-    pmu_totals(pipeline)[PMU_SIG_UOPS] += uops;
+    pipeline->totals[PMU_SIG_UOPS] += uops;
 }
 
 void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
@@ -270,7 +268,7 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     int32_t ceiling = pmu_ceiling(pipeline);
     struct pmu_retired_access record;
 
-    pmu_count_accesses(pmu_totals(pipeline), kind, 1);
+    pmu_count_accesses(pipeline->totals, kind, 1);
     pass_uops(pipeline, 1, access_data(pipeline, &access, va, ceiling, &record));
     end_steps(pipeline, 0);
 }
@@ -348,12 +346,12 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
             count = string_elements(pipeline, string, done, ceiling);
             done += count;
             for (unsigned i = 0; i < string->access_count; i++)
-                pmu_count_accesses(pmu_totals(pipeline), string->kinds[i], count);
+                pmu_count_accesses(pipeline->totals, string->kinds[i], count);
             record_element(&now->step, string, done - 1);
         }
         if (string->last && done == string->count) {
             pass_uops(pipeline, STRING_UOPS, now->flow.dispatch);
-            pmu_totals(pipeline)[PMU_SIG_INSTRUCTIONS]++;
+            pipeline->totals[PMU_SIG_INSTRUCTIONS]++;
             now->pc += string->length;
             leave_string(now);
         }

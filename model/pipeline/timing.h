@@ -8,9 +8,8 @@
 #ifndef MODEL_PIPELINE_TIMING_H
 #define MODEL_PIPELINE_TIMING_H
 
-#include <pmuemu/pipeline.h>
-
 #include "base/bits.h"
+#include "model/observer.h"
 
 #define PMU_LONG_AGO (-(1 << 30))
 #define PMU_EPOCH_SLOTS (1 << 29)
@@ -23,6 +22,7 @@ struct pmu_costs {
     int32_t sources[PMU_SOURCE_KINDS];
     int32_t mispredict, l2_tlb, walk, memory_line;
     int32_t longest_wait; /* the most that memory may hold up one step */
+    int32_t longest_step; /* the most that one step can add to the time */
 };
 
 struct pmu_flow {
@@ -60,16 +60,6 @@ static inline int32_t pmu_insn_slots(const struct pmu_insn *insn, const struct p
 static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
 {
     return insn->branch == PMU_BRANCH_CONDITIONAL || insn->flags & PMU_INSN_CONDITIONAL;
-}
-
-static inline bool pmu_access_reads(enum pmu_access_kind kind)
-{
-    return kind == PMU_ACCESS_LOAD || kind == PMU_ACCESS_MODIFY;
-}
-
-static inline bool pmu_access_writes(enum pmu_access_kind kind)
-{
-    return kind == PMU_ACCESS_STORE || kind == PMU_ACCESS_MODIFY;
 }
 
 /* When an access can start. */

@@ -2,6 +2,8 @@
 
 #include "model/pipeline/hierarchy.h"
 
+enum { GIANT_SHIFT = 30 };
+
 PMU_INLINE int32_t read_entry(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t pa)
 {
     enum pmu_request request =
@@ -27,8 +29,7 @@ walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va, struct 
     }
     lookup->walk += found->entry_pas[0] ? read_entry(pipeline, side, found->entry_pas[0])
                                         : pipeline->costs.sources[PMU_SOURCE_L2];
-    pmu_totals(pipeline)[PMU_SIG_WALK_CYCLES + side] +=
-        pmu_cycles_in(&pipeline->costs, lookup->walk);
+    pipeline->totals[PMU_SIG_WALK_CYCLES + side] += pmu_cycles_in(&pipeline->costs, lookup->walk);
     return (struct pmu_tlb_entry){
         .offset = found->pa - found->va,
         .shift = found->tlb_shift,
@@ -41,20 +42,6 @@ walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va, struct 
 static struct pmu_tlb_front *show(struct pmu_side *path, unsigned slot, uint64_t va)
 {
     return slot && !path->tlb.entries[slot].uncached ? pmu_tlb_show(&path->tlb, slot, va) : NULL;
-}
-
-static uint8_t class_of(const struct pmu_pipeline *pipeline, unsigned page_shift)
-{
-    return (page_shift > pipeline->page_shift) + (page_shift >= 30);
-}
-
-static void describe(struct pmu_lookup *lookup, const struct pmu_tlb_entry *page,
-                     uint8_t page_class)
-{
-    lookup->offset = page->offset;
-    lookup->page_class = page_class;
-    lookup->perf_shift = page->perf_shift;
-    lookup->uncached = page->uncached;
 }
 
 /* Returns the page's slot in the first level, or 0. */
@@ -72,12 +59,14 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
         walked = walk(pipeline, side, va, lookup);
         page = &walked;
     }
-    describe(lookup, page, class_of(pipeline, page->shift));
+    pmu_describe_page(lookup, page);
+    /* The second level may hold only a piece of the page, and the piece is what is counted. */
+    lookup->page_class = (page->shift > pipeline->page_shift) + (page->shift >= GIANT_SHIFT);
     if (lookup->absent)
         return 0;
     if (!slot)
         pmu_tlb_insert(path->l2_tlb, va, page);
-    pmu_totals(pipeline)[PMU_SIG_TLB_MISS(side, !slot, lookup->page_class)]++;
+    pipeline->totals[PMU_SIG_TLB_MISS(side, !slot, lookup->page_class)]++;
     slot = pmu_tlb_insert(&path->tlb, va, page);
     if (slot)
         path->tlb.entries[slot].page_class = lookup->page_class;
@@ -95,7 +84,7 @@ void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
     unsigned slot = pmu_tlb_find(&path->tlb, va);
 
     if (slot)
-        describe(lookup, &path->tlb.entries[slot], path->tlb.entries[slot].page_class);
+        pmu_describe_page(lookup, &path->tlb.entries[slot]);
     else
         slot = refill(pipeline, path, side, va, lookup);
     lookup->front = show(path, slot, va);
@@ -129,8 +118,7 @@ void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uin
     }
     if (what == PMU_FLUSH_PAGE)
         return;
-    for (int i = 0; i < PMU_WALK_CACHE; i++)
-        pipeline->now.walk_cache[i] = 0;
+    memset(pipeline->now.walk_cache, 0, sizeof pipeline->now.walk_cache);
     pmu_pages_trim(&pipeline->pages);
-    pmu_totals(pipeline)[PMU_SIG_TLB_FLUSHES]++;
+    pipeline->totals[PMU_SIG_TLB_FLUSHES]++;
 }

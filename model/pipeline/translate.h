@@ -15,6 +15,14 @@ struct pmu_lookup {
     bool missed, walked, absent, uncached;
 };
 
+static inline void pmu_describe_page(struct pmu_lookup *lookup, const struct pmu_tlb_entry *page)
+{
+    lookup->offset = page->offset;
+    lookup->page_class = page->page_class;
+    lookup->perf_shift = page->perf_shift;
+    lookup->uncached = page->uncached;
+}
+
 /* Brings a page back to the front if the first-level TLB has it. */
 struct pmu_tlb_front *pmu_translate_again(struct pmu_side *path, uint64_t va);
 /* `lookup` comes zeroed. */
@@ -25,19 +33,12 @@ PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum p
                                            uint64_t va)
 {
     struct pmu_side *path = side == PMU_TLB_FETCH ? &pipeline->code : &pipeline->data;
-    struct pmu_tlb_front *front = pmu_tlb_at_front(&path->tlb, va);
+    struct pmu_lookup lookup = {.front = pmu_tlb_at_front(&path->tlb, va)};
 
-    if (front) {
-        const struct pmu_tlb_entry *page = &path->tlb.entries[front->slot];
-
-        return (struct pmu_lookup){.offset = front->offset,
-                                   .front = front,
-                                   .page_class = page->page_class,
-                                   .perf_shift = page->perf_shift};
-    }
-
-    struct pmu_lookup lookup = {0};
-    pmu_translate_behind(pipeline, path, side, va, &lookup);
+    if (lookup.front)
+        pmu_describe_page(&lookup, &path->tlb.entries[lookup.front->slot]);
+    else
+        pmu_translate_behind(pipeline, path, side, va, &lookup);
     return lookup;
 }
 

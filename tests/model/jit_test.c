@@ -268,8 +268,9 @@ static void expect_same(const struct machine *machines, bool user, int batch)
             ck_abort_msg("batch %d, signal %d: %lu, not %lu", batch, signal, got, expected);
     }
     ck_assert_uint_eq(machines[1].digest, machines[0].digest);
-    ck_assert_mem_eq(pmu_shared_traffic(machines[1].shared), pmu_shared_traffic(machines[0].shared),
-                     sizeof(struct pmu_traffic));
+    for (int signal = PMU_SIG_L3_READ_HITS; signal < PMU_SIG_TIME; signal++)
+        ck_assert_uint_eq(pmu_shared_total(machines[1].shared, signal),
+                          pmu_shared_total(machines[0].shared, signal));
 }
 
 START_TEST(compiled_blocks_agree_with_single_instructions)

@@ -168,45 +168,41 @@ static void gather(struct pmu_dataflow *flow, struct terms *terms, const uint8_t
         add_time(flow, terms, ends[i]);
 }
 
-static void compute(struct pmu_dataflow *flow, enum host_reg reg, const struct terms *terms)
+/* Emits code for the maximum of what gather() finds, into a new register. */
+static struct pmu_time compute(struct pmu_dataflow *flow, const uint8_t *reads, size_t read_count,
+                               const struct pmu_time *ends, size_t end_count)
 {
+    enum host_reg reg = take_reg(flow); /* first, as it may move one of the terms to memory */
     int32_t *lead = flow->lead[reg];
+    struct terms terms;
 
-    emit(flow->code, LEA, reg, at(terms->times[0].reg, terms->times[0].offset));
-    for (unsigned i = 1; i < terms->time_count; i++)
-        raise_to(flow->code, reg, in(whole(flow->code, terms->times[i])));
-    for (unsigned i = 0; i < terms->stored_count; i++)
-        raise_to(flow->code, reg, ready_of(terms->stored[i]));
+    gather(flow, &terms, reads, read_count, ends, end_count);
+    emit(flow->code, LEA, reg, at(terms.times[0].reg, terms.times[0].offset));
+    for (unsigned i = 1; i < terms.time_count; i++)
+        raise_to(flow->code, reg, in(whole(flow->code, terms.times[i])));
+    for (unsigned i = 0; i < terms.stored_count; i++)
+        raise_to(flow->code, reg, ready_of(terms.stored[i]));
 
     for (int other = 0; other < HOST_REGS; other++)
         lead[other] = PMU_LONG_AGO;
-    for (const struct pmu_time *time = terms->times; time < terms->times + terms->time_count;
-         time++)
+    for (const struct pmu_time *time = terms.times; time < terms.times + terms.time_count; time++)
         for (int other = 0; other < HOST_REGS; other++)
             lead[other] = pmu_later(lead[other], flow->lead[time->reg][other] + time->offset);
     lead[reg] = 0;
+    return (struct pmu_time){reg, 0};
 }
 
 enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access)
 {
     const uint8_t reads[] = {access->base, access->index};
-    enum host_reg reg = take_reg(flow);
-    struct terms terms;
 
-    gather(flow, &terms, reads, sizeof reads, NULL, 0);
-    compute(flow, reg, &terms);
-    return reg;
+    return compute(flow, reads, sizeof reads, NULL, 0).reg;
 }
 
 struct pmu_time pmu_dataflow_join(struct pmu_dataflow *flow, const struct pmu_time *ends,
                                   size_t count)
 {
-    enum host_reg reg = take_reg(flow);
-    struct terms terms;
-
-    gather(flow, &terms, NULL, 0, ends, count);
-    compute(flow, reg, &terms);
-    return (struct pmu_time){reg, 0};
+    return compute(flow, NULL, 0, ends, count);
 }
 
 void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
@@ -223,12 +219,8 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
 
     gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
     struct pmu_time done = terms.times[0];
-    if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH) {
-        done = (struct pmu_time){take_reg(flow), 0};
-        /* Again, as one of them may have been in that register. */
-        gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
-        compute(flow, done.reg, &terms);
-    }
+    if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH)
+        done = compute(flow, insn->reads, sizeof insn->reads, ends, end_count);
     done.offset += flow->costs->units[insn->unit];
 
     for (size_t i = 0; i < sizeof insn->writes; i++) {

@@ -28,32 +28,30 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
 }
 
 PMU_INLINE int32_t delay_of(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                            struct pmu_met met, uint64_t reads_before, int32_t start)
+                            struct pmu_met met, int32_t start)
 {
-    return pmu_access_time(pipeline, kind, met, reads_before, start, pmu_ceiling(pipeline)) -
-           start - pmu_hit_latency(&pipeline->costs, kind);
+    return pmu_access_time(pipeline, kind, met, start, pmu_ceiling(pipeline)) - start -
+           pmu_hit_latency(&pipeline->costs, kind);
 }
 
 /* What pmu_access() comes to within one line. */
 PMU_INLINE int32_t delay_in_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                 uint64_t va, const struct pmu_lookup *lookup,
-                                 uint64_t reads_before, int32_t start)
+                                 uint64_t va, const struct pmu_lookup *lookup, struct pmu_met met,
+                                 int32_t start)
 {
-    struct pmu_met met = {0};
-
     pmu_touch(pipeline, kind, va, lookup, &met);
-    return delay_of(pipeline, kind, met, reads_before, start);
+    return delay_of(pipeline, kind, met, start);
 }
 
 PMU_VECTOR_CLONES static int32_t delay_behind_front(struct pmu_pipeline *pipeline,
                                                     enum pmu_access_kind kind, uint64_t va,
                                                     int32_t start)
 {
-    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
+    struct pmu_met met = pmu_access_begin(pipeline);
     struct pmu_lookup lookup = {0};
 
     pmu_translate_behind(pipeline, &pipeline->data, pmu_tlb_side_of(kind), va, &lookup);
-    return delay_in_line(pipeline, kind, va, &lookup, reads_before, start);
+    return delay_in_line(pipeline, kind, va, &lookup, met, start);
 }
 
 /* And in two. One of them is likely to have a shortcut. */
@@ -61,8 +59,7 @@ PMU_VECTOR_CLONES static int32_t delay_across_lines(struct pmu_pipeline *pipelin
                                                     enum pmu_access_kind kind, uint64_t va,
                                                     uint64_t last, int32_t start)
 {
-    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
-    struct pmu_met met = {0};
+    struct pmu_met met = pmu_access_begin(pipeline);
 
     for (uint64_t end = va;; end = last) {
         if (!pmu_data_hit(pipeline, &(struct pmu_access){.kind = kind, .size = 1}, end)) {
@@ -74,7 +71,7 @@ PMU_VECTOR_CLONES static int32_t delay_across_lines(struct pmu_pipeline *pipelin
             break;
     }
     pmu_count_split(pipeline, kind, va, last);
-    return delay_of(pipeline, kind, met, reads_before, start);
+    return delay_of(pipeline, kind, met, start);
 }
 
 PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor,
@@ -88,52 +85,42 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     now->flow.dispatch = dispatch + site.slots;
     now->flow.retire = retire;
     now->steps = pipeline->lap.step_limit - pipeline->lap.steps_left - site.steps_left;
-    if ((va & (PMU_BIT(pipeline->line_shift) - 1)) + site.size > PMU_BIT(pipeline->line_shift))
+    if (pmu_access_splits(va, site.size, PMU_BIT(pipeline->line_shift)))
         return delay_across_lines(pipeline, site.kind, va, va + site.size - 1, start);
     if (!front)
         return delay_behind_front(pipeline, site.kind, va, start);
 
     const struct pmu_lookup lookup = {.offset = front->offset, .front = front};
-    uint64_t reads_before = pipeline->shared->traffic.memory_reads;
+    struct pmu_met met = pmu_access_begin(pipeline);
     return site.kind == PMU_ACCESS_LOAD
-               ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, &lookup, reads_before, start)
+               ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, &lookup, met, start)
            : site.kind == PMU_ACCESS_STORE
-               ? delay_in_line(pipeline, PMU_ACCESS_STORE, va, &lookup, reads_before, start)
-               : delay_in_line(pipeline, site.kind, va, &lookup, reads_before, start);
+               ? delay_in_line(pipeline, PMU_ACCESS_STORE, va, &lookup, met, start)
+               : delay_in_line(pipeline, site.kind, va, &lookup, met, start);
 }
 
-PMU_INLINE void judge(struct pmu_pipeline *pipeline, const struct pmu_block *block, int32_t done,
-                      uint64_t to, enum pmu_branch_kind kind, bool conditional, bool taken)
-{
-    pmu_branch_judge(pipeline, (struct pmu_outcome){
-                                   .from = pmu_block_branch_pc(block),
-                                   .to = to,
-                                   .done = done,
-                                   .kind = kind,
-                                   .length = block->branch_length,
-                                   .conditional = conditional,
-                                   .taken = taken,
-                                   .to_user = block->user,
-                               });
-}
-
-#define JUDGE(name, ...)                                                                  \
-    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done, \
-                     const struct pmu_block *block)                                       \
-    {                                                                                     \
-        uint64_t to = pmu_block_of(cursor)->pc;                                           \
-                                                                                          \
-        judge(pipeline, block, done, to, __VA_ARGS__);                                    \
+/* Defines a pmu_judge with those fields of its pmu_outcome constant, so that their tests vanish. */
+#define JUDGE(name, ...)                                                                    \
+    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,   \
+                     const struct pmu_block *block)                                         \
+    {                                                                                       \
+        pmu_branch_judge(pipeline, (struct pmu_outcome){.from = pmu_block_branch_pc(block), \
+                                                        .to = pmu_block_of(cursor)->pc,     \
+                                                        .done = done,                       \
+                                                        .length = block->branch_length,     \
+                                                        .to_user = block->user,             \
+                                                        __VA_ARGS__});                      \
     }
 
-JUDGE(judge_not_taken, PMU_BRANCH_CONDITIONAL, true, false)
-JUDGE(judge_taken, PMU_BRANCH_CONDITIONAL, true, true)
-JUDGE(judge_jump, PMU_BRANCH_JUMP, false, true)
-JUDGE(judge_indirect_jump, PMU_BRANCH_INDIRECT_JUMP, false, true)
-JUDGE(judge_call, PMU_BRANCH_CALL, false, true)
-JUDGE(judge_indirect_call, PMU_BRANCH_INDIRECT_CALL, false, true)
-JUDGE(judge_return, PMU_BRANCH_RETURN, false, true)
-JUDGE(judge_any, block->branch, true, to != pmu_block_after(block))
+JUDGE(judge_not_taken, .kind = PMU_BRANCH_CONDITIONAL, .conditional = true)
+JUDGE(judge_taken, .kind = PMU_BRANCH_CONDITIONAL, .conditional = true, .taken = true)
+JUDGE(judge_jump, .kind = PMU_BRANCH_JUMP, .taken = true)
+JUDGE(judge_indirect_jump, .kind = PMU_BRANCH_INDIRECT_JUMP, .taken = true)
+JUDGE(judge_call, .kind = PMU_BRANCH_CALL, .taken = true)
+JUDGE(judge_indirect_call, .kind = PMU_BRANCH_INDIRECT_CALL, .taken = true)
+JUDGE(judge_return, .kind = PMU_BRANCH_RETURN, .taken = true)
+JUDGE(judge_any, .kind = block->branch, .conditional = true,
+      .taken = pmu_block_of(cursor)->pc != pmu_block_after(block))
 
 pmu_judge *const pmu_jit_judges[PMU_JUDGES] = {
     [PMU_JUDGE_NOT_TAKEN] = judge_not_taken, [PMU_BRANCH_CONDITIONAL] = judge_taken,

@@ -24,8 +24,8 @@ static void plan_lap(struct pmu_pipeline *pipeline, const uint64_t *end)
     pmu_window_rewind(pipeline);
     /* Code that does not watch the time is kept within the epoch by its steps. */
     uint64_t room = pmu_later(PMU_EPOCH_SLOTS - 1 - now->flow.retire, 0);
-    if (!(pipeline->demands & PMU_DEMAND_TIME) && steps * pipeline->step_slots > room)
-        steps = room / pipeline->step_slots;
+    if (!(pipeline->demands & PMU_DEMAND_TIME) && steps * pipeline->costs.longest_step > room)
+        steps = room / pipeline->costs.longest_step;
     pipeline->lap = (struct pmu_lap){
         .end = end,
         .step_limit = now->steps + steps,
@@ -75,7 +75,7 @@ static void end_lap(struct pmu_pipeline *pipeline, const uint64_t *record, const
     const struct pmu_block *first = pmu_block_of(record), *unfinished = pipeline->lap.unfinished;
 
     /* The code counts a fetch of its first line, which the front end may have had. */
-    pmu_totals(pipeline)[PMU_SIG_FETCHES + first->page_class] -=
+    pipeline->totals[PMU_SIG_FETCHES + first->page_class] -=
         first->pc >> pipeline->line_shift == now->fetch_line;
     now->fetch_line = PMU_NO_LINE;
     if (!first->is_straight && (unfinished != first || next != record + first->words)) {
@@ -94,7 +94,7 @@ static void finish_broken(struct pmu_pipeline *pipeline, const uint64_t *record,
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_block *block = pmu_block_of(record);
     const struct pmu_insn *insn = pmu_block_first(block);
-    uint64_t *totals = pmu_totals(pipeline);
+    uint64_t *totals = pipeline->totals;
     uint64_t *fetches = &totals[PMU_SIG_FETCHES + block->page_class];
     uint64_t first_line = block->pc >> pipeline->line_shift, pc = block->pc;
     unsigned done = block->count - left;
@@ -128,7 +128,7 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     struct pmu_progress *now = &pipeline->now;
     struct pmu_lap *lap = &pipeline->lap;
     const struct pmu_block *first = pmu_block_of(record);
-    uint64_t *totals = pmu_totals(pipeline), steps = now->steps;
+    uint64_t *totals = pipeline->totals, steps = now->steps;
 
     plan_lap(pipeline, ends_long_run(now, first) ? record + first->words + 1 : end);
 
