@@ -69,6 +69,8 @@ const struct option_row model_option_rows[] = {
     {"seed", 0, "N", "the seed of what --inject and IBS draw at random (default: 0)", option_number,
      FIELD(seed)},
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
+    {"no-jit", 0, NULL, "interpret the timing model: slower, with the same counts", option_flag,
+     FIELD(no_jit)},
     {"msr-log", 0, "FILE", "log each RDMSR, WRMSR and RDPMC, as Linux's msr tracepoints do",
      option_text, FIELD(msr_log)},
     {"html", 0, "FILE", "write a page that steps through the run and plots its events", option_text,
@@ -115,6 +117,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
     run->config.inject = options->inject;
     run->config.seed = options->seed;
     run->config.no_prefetch = options->no_prefetch;
+    run->config.no_jit = options->no_jit;
     memcpy(run->config.resizes, options->resizes, sizeof options->resizes);
     return options->cpu ? pmu_profile_find(options->cpu, &run->config.profile, error) : PMU_OK;
 }

@@ -22,7 +22,7 @@ struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
     unsigned mhz;    /* 0 if not given */
-    bool no_prefetch;
+    bool no_prefetch, no_jit;
     unsigned inject;
     uint64_t seed;
     struct check_options check;

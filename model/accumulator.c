@@ -29,7 +29,7 @@ static bool is_time(unsigned signal)
            signal == PMU_SIG_BUS_CYCLES;
 }
 
-/* How much of a signal that measures a duration fits in a cycle; 0 for one that marks a moment. */
+/* How much a signal that measures a duration can grow in one cycle; 0 for any other signal. */
 static unsigned signal_spread(const struct pmu_core *core, unsigned signal)
 {
     if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_BACKEND_SLOTS)
@@ -50,7 +50,7 @@ static void count_cycles_at(struct pmu_formula *formula, unsigned signal, bool l
         formula->terms[formula->term_count++] = (struct pmu_term){signal, level ? 1 : -1};
 }
 
-/* Removes a threshold whose answer follows from a total, so that no step needs a look. */
+/* Removes a threshold whose result follows from a total, which spares a deadline at every step. */
 static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
 {
     if (!formula->threshold || formula->edge || formula->term_count > 1)
@@ -130,7 +130,7 @@ void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu
     pmu_accumulator_bound(accumulator, core);
 }
 
-static bool looks_at_steps(const struct pmu_accumulator *accumulator)
+static bool needs_every_step(const struct pmu_accumulator *accumulator)
 {
     return accumulator->formula.threshold || accumulator->formula.min_latency;
 }
@@ -212,7 +212,7 @@ uint64_t pmu_accumulator_advance(struct pmu_accumulator *accumulator, const stru
 uint64_t pmu_accumulator_pending(const struct pmu_accumulator *accumulator,
                                  const struct pmu_core *core)
 {
-    return looks_at_steps(accumulator) ? 0 : growth(accumulator, core);
+    return needs_every_step(accumulator) ? 0 : growth(accumulator, core);
 }
 
 uint64_t pmu_accumulator_in_flight(const struct pmu_accumulator *accumulator,
@@ -233,10 +233,10 @@ uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator, uint64
     return events ? (events - 1) / accumulator->most_per_step + 1 : 1;
 }
 
-struct pmu_due pmu_accumulator_due(const struct pmu_accumulator *accumulator,
-                                   const struct pmu_core *core, uint64_t events)
+struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accumulator,
+                                             const struct pmu_core *core, uint64_t events)
 {
-    struct pmu_due due = PMU_DUE_NEVER;
+    struct pmu_deadline due = PMU_NO_DEADLINE;
 
     if (accumulator->most_per_cycle && events != PMU_NEVER)
         due.cycle = pmu_add_or_never(pmu_pipeline_cycles(core->pipeline),
@@ -244,7 +244,7 @@ struct pmu_due pmu_accumulator_due(const struct pmu_accumulator *accumulator,
     else
         due.step = pmu_add_or_never(
             pmu_pipeline_steps(core->pipeline),
-            looks_at_steps(accumulator) ? 1 : pmu_accumulator_steps(accumulator, events));
+            needs_every_step(accumulator) ? 1 : pmu_accumulator_steps(accumulator, events));
     return due;
 }
 

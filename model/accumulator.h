@@ -1,7 +1,7 @@
 /*
- * The counting code that hardware counters and meters share. An accumulator turns free-running
- * totals into the events of one formula. An ordinary one needs no attention between reads; one with
- * a threshold must be advanced after every step.
+ * An accumulator turns the pipeline's free-running totals into the events of one formula, for a
+ * hardware counter or a meter. An ordinary one needs no attention between reads. One with a
+ * threshold or a latency filter must be advanced after every step.
  */
 #ifndef MODEL_ACCUMULATOR_H
 #define MODEL_ACCUMULATOR_H
@@ -13,21 +13,21 @@
 
 #define PMU_NEVER UINT64_MAX
 
-/* A moment: whichever of the two totals is reached first. */
-struct pmu_due {
+/* A deadline is reached as soon as either the steps or the cycles get to their value. */
+struct pmu_deadline {
     uint64_t step, cycle;
 };
 
-#define PMU_DUE_NEVER ((struct pmu_due){PMU_NEVER, PMU_NEVER})
+#define PMU_NO_DEADLINE ((struct pmu_deadline){PMU_NEVER, PMU_NEVER})
 
-static inline bool pmu_due_reached(struct pmu_due due, struct pmu_due now)
+static inline bool pmu_deadline_reached(struct pmu_deadline due, struct pmu_deadline now)
 {
     return now.step >= due.step || now.cycle >= due.cycle;
 }
 
-static inline struct pmu_due pmu_due_first(struct pmu_due a, struct pmu_due b)
+static inline struct pmu_deadline pmu_deadline_first(struct pmu_deadline a, struct pmu_deadline b)
 {
-    return (struct pmu_due){pmu_min(a.step, b.step), pmu_min(a.cycle, b.cycle)};
+    return (struct pmu_deadline){pmu_min(a.step, b.step), pmu_min(a.cycle, b.cycle)};
 }
 
 /* `start + distance`, or never if that is out of reach. */
@@ -44,19 +44,19 @@ struct pmu_accumulator {
     /* For a threshold: */
     uint64_t cycles;   /* when last advanced */
     uint64_t in_cycle; /* the sum so far in the cycle that has not ended */
-    unsigned spread;   /* how much of the sum a cycle holds; 0 if it all falls in the last one */
+    unsigned spread;   /* the most that the sum grows in one cycle; 0 if it grows all at once */
     bool was_true;
 };
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
                            const struct pmu_formula *formula);
-/* After the clock has changed. */
+/* Recomputes the upper bounds, as is needed after the core clock changes. */
 void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu_core *core);
 
-/* Takes the events since the last call. `step` has just ended, and is null outside a look. */
+/* Returns the events since the last call. At a deadline `step` has just ended; else it is null. */
 uint64_t pmu_accumulator_advance(struct pmu_accumulator *accumulator, const struct pmu_core *core,
                                  const struct pmu_retired *step);
-/* The same events, left where they are. */
+/* Returns the same events without consuming them. */
 uint64_t pmu_accumulator_pending(const struct pmu_accumulator *accumulator,
                                  const struct pmu_core *core);
 /* How many of the events so far an unfenced read would not see yet. */
@@ -65,13 +65,13 @@ uint64_t pmu_accumulator_in_flight(const struct pmu_accumulator *accumulator,
 
 /* The fewest steps in which that many events can happen. */
 uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator, uint64_t events);
-/* When to advance it next, to catch the step that brings that many more events. */
-struct pmu_due pmu_accumulator_due(const struct pmu_accumulator *accumulator,
-                                   const struct pmu_core *core, uint64_t events);
+/* When to advance it next, so as not to miss the step that brings that many more events. */
+struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accumulator,
+                                             const struct pmu_core *core, uint64_t events);
 
 /*
- * The access that caused an event of this step, which `later` more of its events follow. Failing
- * that the step's first access, or null.
+ * The access that caused the event of `step` that has `later` more events after it in that step. If
+ * no access did, the step's first access, or null.
  */
 const struct pmu_retired_access *pmu_accumulator_access(const struct pmu_accumulator *accumulator,
                                                         const struct pmu_core *core,

@@ -1,4 +1,4 @@
-/* The ring behind an LBR, and behind a meter's branch stack. */
+/* A ring of the latest taken branches. It serves both the LBR and a meter's branch stack. */
 #ifndef MODEL_BRANCH_STACK_H
 #define MODEL_BRANCH_STACK_H
 
@@ -11,29 +11,25 @@ struct pmu_branch_stack {
     struct pmu_branch_entry entries[PMU_MAX_BRANCHES];
 };
 
-/* The slot of the entry that is `age` older than the newest. */
+/* The index of the entry that is `age` older than the newest. */
 static inline unsigned pmu_branch_stack_slot(const struct pmu_branch_stack *stack, unsigned age)
 {
     return stack->top >= age ? stack->top - age : stack->top + stack->depth - age;
 }
 
-static inline bool pmu_filter_has_level(const struct pmu_branch_filter *filter,
-                                        const struct pmu_branch *branch)
-{
-    return branch->to_user ? filter->user : filter->kernel;
-}
-
+/* A call stack wants every return at its privilege levels, in order to pop. */
 static inline bool pmu_branch_is_wanted(const struct pmu_branch_filter *filter,
                                         const struct pmu_branch *branch)
 {
-    return pmu_filter_has_level(filter, branch) & filter->kinds >> branch->kind;
+    unsigned kinds = filter->kinds | filter->call_stack << PMU_BRANCH_RETURN;
+
+    return (branch->to_user ? filter->user : filter->kernel) & kinds >> branch->kind;
 }
 
-/* How many of the first of these would only pass through the stack, as later ones overwrite them.
- */
-static inline size_t pmu_branch_stack_passing(const struct pmu_branch_stack *stack,
-                                              const struct pmu_branch_filter *filter,
-                                              const struct pmu_branch *branches, size_t count)
+/* How many of the first of these branches can be skipped, as later ones would overwrite them. */
+static inline size_t pmu_branch_stack_overwritten(const struct pmu_branch_stack *stack,
+                                                  const struct pmu_branch_filter *filter,
+                                                  const struct pmu_branch *branches, size_t count)
 {
     if (filter->call_stack || count <= stack->depth)
         return 0;
@@ -47,11 +43,9 @@ static inline struct pmu_branch_entry *
 pmu_branch_stack_offer(struct pmu_branch_stack *stack, const struct pmu_branch_filter *filter,
                        const struct pmu_branch *branch)
 {
-    bool pops = filter->call_stack && branch->kind == PMU_BRANCH_RETURN;
-
-    if (!(pops ? pmu_filter_has_level(filter, branch) : pmu_branch_is_wanted(filter, branch)))
+    if (!pmu_branch_is_wanted(filter, branch))
         return NULL;
-    if (pops) {
+    if (filter->call_stack && branch->kind == PMU_BRANCH_RETURN) {
         stack->entries[stack->top] = (struct pmu_branch_entry){0};
         stack->top = pmu_branch_stack_slot(stack, 1);
         return NULL;

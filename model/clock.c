@@ -1,4 +1,4 @@
-/* Time, and the totals that follow from it. */
+/* A core's clock: converts cycles into time, for the TSC and for reference and bus cycles. */
 #include <inttypes.h>
 
 #include "base/error.h"

@@ -1,4 +1,7 @@
-/* One core's PMU: looks at the pipeline when something is due, and raises interrupts. */
+/*
+ * One core's PMU. The pipeline calls it at deadlines, where it finds overflows. The source of
+ * instructions calls pmu_core_service() when its budget ends, and only there are interrupts raised.
+ */
 #include "model/core.h"
 
 #include <inttypes.h>
@@ -7,7 +10,7 @@
 #include "base/error.h"
 
 enum {
-    LONGEST_WAIT = 10000,  /* steps after which a late NMI comes though nothing was disabled */
+    LONGEST_WAIT = 10000,  /* steps after which a late NMI comes anyway */
     NEAR_WRAP_EVENTS = 256 /* the farthest that PMU_INJECT_NEAR_WRAP starts from the wrap */
 };
 
@@ -47,7 +50,7 @@ static void raise_interrupt(struct pmu_core *core, enum pmu_interrupt interrupt,
 }
 
 /* Raises the interrupts that are due by that step. */
-static void land(struct pmu_core *core, uint64_t step)
+static void raise_due_interrupts(struct pmu_core *core, uint64_t step)
 {
     for (unsigned i = 0; i < PMU_INTERRUPTS; i++) {
         struct pmu_flight flight = core->flights[i];
@@ -110,7 +113,7 @@ void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step)
 
     /* Counters that wrap in one step all do so, though the first of them may freeze the rest. */
     for (unsigned i = 0; i < count; i++)
-        pmu_counter_settle(core, i, step);
+        pmu_counter_update(core, i, step);
     report_wraps(core, step);
     for (unsigned i = 0; i < count; i++) {
         struct pmu_setup setup = {0};
@@ -123,29 +126,30 @@ void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step)
     release_late_interrupt(core);
     core->held &= core->registers[PMU_STORED_STATUS];
     core->service_step = 0;
-    pmu_core_watch(core);
+    pmu_core_set_deadline(core);
 }
 
-void pmu_core_watch(struct pmu_core *core)
+void pmu_core_set_deadline(struct pmu_core *core)
 {
-    struct pmu_due due = core->meters_due;
+    struct pmu_deadline due = core->meters_due;
 
     due.step = pmu_min(due.step, core->clock.next_change);
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++)
-        due = pmu_due_first(due, core->counters[i].due);
-    pmu_pipeline_watch(core->pipeline, due.step, due.cycle);
+        due = pmu_deadline_first(due, core->counters[i].due);
+    pmu_pipeline_set_deadline(core->pipeline, due.step, due.cycle);
 }
 
-static void look(void *context, const struct pmu_retired *step)
+static void on_deadline(void *context, const struct pmu_retired *step)
 {
     struct pmu_core *core = context;
-    struct pmu_due now = {pmu_pipeline_steps(core->pipeline), pmu_pipeline_cycles(core->pipeline)};
+    struct pmu_deadline now = {pmu_pipeline_steps(core->pipeline),
+                               pmu_pipeline_cycles(core->pipeline)};
 
-    if (pmu_due_reached(core->meters_due, now))
-        pmu_meters_look(core, step, now);
+    if (pmu_deadline_reached(core->meters_due, now))
+        pmu_meters_on_deadline(core, step, now);
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++) {
-        if (pmu_due_reached(core->counters[i].due, now)) {
-            pmu_counter_settle(core, i, step);
+        if (pmu_deadline_reached(core->counters[i].due, now)) {
+            pmu_counter_update(core, i, step);
             pmu_counter_schedule(core, i);
         }
     }
@@ -153,7 +157,7 @@ static void look(void *context, const struct pmu_retired *step)
         pmu_core_refresh(core, step);
     if (now.step >= core->clock.next_change)
         pmu_clock_wander(core);
-    pmu_core_watch(core);
+    pmu_core_set_deadline(core);
 }
 
 static void branches_taken(void *context, const struct pmu_branch *branches, size_t count)
@@ -165,7 +169,7 @@ static void branches_taken(void *context, const struct pmu_branch *branches, siz
         pmu_meters_branches(core, branches, count);
 }
 
-/* What needs the guest's registers or memory cannot be done during a look. */
+/* Writes PEBS, IBS and BTS records. They need the guest's state, which a deadline cannot reach. */
 static void write_records(struct pmu_core *core)
 {
     if (!core->records && !core->lbr.traced.kind)
@@ -180,15 +184,15 @@ static void write_records(struct pmu_core *core)
 
 static uint64_t next_service(const struct pmu_core *core, uint64_t now)
 {
-    uint64_t horizon = core->lbr.setup.traces ? 1 : PMU_NEVER;
+    uint64_t budget = core->lbr.setup.traces ? 1 : PMU_NEVER;
 
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++)
-        horizon = pmu_min(horizon, pmu_counter_horizon(core, i));
+        budget = pmu_min(budget, pmu_counter_budget(core, i));
 
-    /* A slower clock makes reference cycles come sooner than was reckoned. */
-    uint64_t step = horizon == PMU_NEVER
+    /* The budget ends when the clock changes, as a slower one brings reference cycles sooner. */
+    uint64_t step = budget == PMU_NEVER
                         ? PMU_NEVER
-                        : pmu_min(pmu_add_or_never(now, horizon), core->clock.next_change);
+                        : pmu_min(pmu_add_or_never(now, budget), core->clock.next_change);
 
     for (unsigned i = 0; i < PMU_INTERRUPTS; i++)
         step = pmu_min(step, core->flights[i].step);
@@ -202,7 +206,7 @@ uint64_t pmu_core_service(struct pmu_core *core)
     core->package->running = core->index;
     if (now >= core->service_step) {
         write_records(core);
-        land(core, now);
+        raise_due_interrupts(core, now);
         core->service_step = next_service(core, now);
     }
     return core->service_step == PMU_NEVER ? PMU_NEVER : core->service_step - now;
@@ -228,7 +232,7 @@ bool pmu_core_needs_pipeline(const struct pmu_core *core)
 void pmu_core_idle(struct pmu_core *core, uint64_t ticks)
 {
     write_records(core);
-    land(core, PMU_NEVER);
+    raise_due_interrupts(core, PMU_NEVER);
     core->clock.idle_ticks += ticks;
 }
 
@@ -259,8 +263,8 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_conf
 
     if (!core)
         return NULL;
-    core->pipeline =
-        pmu_pipeline_new(package->shared, &(struct pmu_observer){core, look, branches_taken});
+    core->pipeline = pmu_pipeline_new(package->shared,
+                                      &(struct pmu_observer){core, on_deadline, branches_taken});
     if (!core->pipeline) {
         free(core);
         return NULL;
@@ -268,7 +272,7 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_conf
     core->profile = package->profile;
     core->package = package;
     core->index = package->core_count;
-    core->meters_due = PMU_DUE_NEVER;
+    core->meters_due = PMU_NO_DEADLINE;
     core->clock = (struct pmu_clock){.hz = core->profile->base_hz, .next_change = PMU_NEVER};
     core->lbr.stack.depth = core->profile->lbr.depth;
     core->skid = config->skid < 0 ? PMU_DEFAULT_SKID : (unsigned)config->skid;

@@ -1,4 +1,4 @@
-/* The insides of a package and its cores, for the files of model/. */
+/* The state of a package and of its cores' PMUs, private to model/ and its subfolders. */
 #ifndef MODEL_CORE_H
 #define MODEL_CORE_H
 
@@ -28,7 +28,7 @@ struct pmu_lbr {
     struct pmu_branch_stack stack; /* addresses as the registers show them */
     uint64_t inserts[2];           /* by privilege level */
     uint64_t last[4];              /* from and to, then those before the last interrupt */
-    struct pmu_branch traced;      /* waits for pmu_profile.trace if it has a kind */
+    struct pmu_branch traced;      /* the branch for pmu_profile.trace, unless its kind is none */
 };
 
 static inline bool pmu_lbr_records(const struct pmu_lbr_setup *setup)
@@ -44,8 +44,8 @@ struct pmu_core {
     struct pmu_pipeline *pipeline;
     struct pmu_wire wire;
     struct pmu_host host;
-    struct pmu_meter *meters; /* those that need looks come first */
-    struct pmu_due meters_due;
+    struct pmu_meter *meters; /* those with deadlines come first */
+    struct pmu_deadline meters_due;
     bool meters_want_branches;
     unsigned index;
 
@@ -58,8 +58,8 @@ struct pmu_core {
     uint64_t held;         /* the causes of a PMI that waits for the unmask */
     uint64_t service_step; /* pmu_core_service() has nothing to do before it */
     uint64_t skid, random;
-    unsigned wrapped, records; /* counters that the profile has yet to hear of */
-    struct pmu_retired recorded;
+    unsigned wrapped, records;   /* bits of counters with a wrap, or a record, to be handled */
+    struct pmu_retired recorded; /* the step that those records describe */
 };
 
 enum { PMU_MAX_UNMODELLED = 256 };
@@ -103,20 +103,20 @@ static inline unsigned pmu_core_all_counters(const struct pmu_core *core)
     return core->profile->counters + core->profile->hidden_counters;
 }
 
-/* Makes the counters and the LBR follow the registers, after a change to any of them. */
+/* Reconfigures the counters and the LBR from the registers, after a change to any of those. */
 void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step);
-/* Tells the pipeline when the next look is due. */
-void pmu_core_watch(struct pmu_core *core);
-/* Sends an interrupt on its way. `causes` are its status bits. */
+/* Gives the pipeline the earliest deadline of the counters, the meters and the clock. */
+void pmu_core_set_deadline(struct pmu_core *core);
+/* Requests an interrupt, which is raised after the skid. `causes` are its status bits. */
 void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint64_t causes);
 
 /* clock.c */
 
-/* Of a pipeline's signal or one that the PMU keeps. */
+/* The total of a signal, whether the pipeline or the PMU keeps it. */
 uint64_t pmu_core_total(const struct pmu_core *core, enum pmu_signal signal, bool user);
-/* Core cycles as cycles, reference cycles or bus cycles, at the present frequency. */
+/* Converts core cycles to the unit of `signal` (core, reference or bus cycles) at this clock. */
 uint64_t pmu_clock_convert(const struct pmu_core *core, enum pmu_signal signal, uint64_t cycles);
-/* The next change of PMU_INJECT_CLOCK. */
+/* Makes the next random change of PMU_INJECT_CLOCK. */
 void pmu_clock_wander(struct pmu_core *core);
 
 /* lbr.c */
@@ -126,19 +126,20 @@ void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, 
 
 /* meter.c: these keep `meters_due` right. */
 
-void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, struct pmu_due now);
+void pmu_meters_on_deadline(struct pmu_core *core, const struct pmu_retired *step,
+                            struct pmu_deadline now);
 void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count);
 void pmu_meters_clock_changed(struct pmu_core *core);
-/* Around a jump of the totals, which the meters must not count. */
+/* Called before and after a restore, whose jump in the totals the meters must not count. */
 void pmu_meters_pause(struct pmu_core *core);
 void pmu_meters_resume(struct pmu_core *core);
 
 /* listeners.c */
 
-/* Fills in the core, the time and the place: that of `step` or, if it is null, the present one. */
+/* Sends a notice, with the core, time and address filled in: that of `step`, or else the next. */
 void pmu_core_notify(struct pmu_core *core, const struct pmu_retired *step,
                      struct pmu_notice *notice);
-/* Tells listeners of a gap in the model, unless they have heard these words before. */
+/* Tells listeners of a gap in the model, unless the same text was reported before. */
 __attribute__((format(printf, 4, 5))) void pmu_core_unmodelled(struct pmu_core *core,
                                                                uint32_t address, uint64_t value,
                                                                const char *format, ...);

@@ -83,12 +83,12 @@ void pmu_counter_write(struct pmu_core *core, unsigned index, uint64_t value)
 {
     struct pmu_counter *counter = &core->counters[index];
 
-    pmu_counter_settle(core, index, NULL);
+    pmu_counter_update(core, index, NULL);
     counter->value = counter->floor = value & PMU_MASK(counter->setup.width);
     counter->armed = false;
 }
 
-void pmu_counter_settle(struct pmu_core *core, unsigned index, const struct pmu_retired *step)
+void pmu_counter_update(struct pmu_core *core, unsigned index, const struct pmu_retired *step)
 {
     struct pmu_counter *counter = &core->counters[index];
 
@@ -123,12 +123,12 @@ void pmu_counter_schedule(struct pmu_core *core, unsigned index)
 {
     struct pmu_counter *counter = &core->counters[index];
 
-    counter->due = counter->running ? pmu_accumulator_due(&counter->accumulator, core,
-                                                          events_left(core, counter))
-                                    : PMU_DUE_NEVER;
+    counter->due = counter->running ? pmu_accumulator_deadline(&counter->accumulator, core,
+                                                               events_left(core, counter))
+                                    : PMU_NO_DEADLINE;
 }
 
-uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
+uint64_t pmu_counter_budget(const struct pmu_core *core, unsigned index)
 {
     const struct pmu_counter *counter = &core->counters[index];
     const struct pmu_setup *setup = &counter->setup;
@@ -136,7 +136,7 @@ uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index)
     if (!counter->running || !(setup->interrupts || setup->precise))
         return PMU_NEVER;
 
-    /* A look finds the overflow itself; the source only has to stop where its interrupt lands. */
+    /* The deadline finds the overflow, so the source need not stop until the skid has run out. */
     bool may_not_skid = setup->precise || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
 
     return pmu_add_or_never(

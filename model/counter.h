@@ -1,4 +1,4 @@
-/* Hardware counters, apart from the registers through which each part shows them. */
+/* Hardware counters, for any part. A profile decodes its registers into a pmu_setup for each. */
 #ifndef MODEL_COUNTER_H
 #define MODEL_COUNTER_H
 
@@ -15,14 +15,14 @@ struct pmu_setup {
     uint8_t unit; /* an index into pmu_profile.units */
     uint8_t width;
     uint8_t status_bit;
-    uint8_t box, boxes; /* if `boxes` is not 0, it sees only this share of the events */
+    uint8_t box, boxes; /* if `boxes` is not 0, it counts share `box` of that many */
     uint8_t overcount;  /* a signal that it counts by mistake, or 0 */
 
     /* It runs if the first two hold, and none of the next three. */
     bool enabled;    /* in its own select */
     bool allowed;    /* by a global control, if there is one */
     bool frozen;     /* by an earlier overflow */
-    bool guest_only; /* and there is never a guest */
+    bool guest_only; /* it counts only in a virtual machine, and none ever runs */
     bool misplaced;  /* this counter cannot count that event */
     bool user, kernel;
 
@@ -38,11 +38,11 @@ struct pmu_counter {
     struct pmu_accumulator accumulator;
     uint64_t value; /* when the accumulator was last advanced; an uncore counter's does not wrap */
     uint64_t floor; /* an unfenced read cannot go back before this value */
-    bool armed;     /* precise, and past its wrap */
-    struct pmu_due due;
+    bool armed;     /* it is precise and has wrapped, so its next event makes a record */
+    struct pmu_deadline due;
 };
 
-/* Takes up a new setup, after counting what happened under the old one. */
+/* Switches to a new setup, after counting what happened under the old one. */
 void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
                            const struct pmu_setup *setup);
 
@@ -51,17 +51,17 @@ void pmu_counter_write(struct pmu_core *core, unsigned index, uint64_t value);
 /* How much less than pmu_counter_read() an unfenced read gives now. Later ones give no less. */
 uint64_t pmu_counter_read_early(struct pmu_core *core, unsigned index);
 
-/* Brings its value up to date, and leaves a wrap in pmu_core.wrapped. */
-void pmu_counter_settle(struct pmu_core *core, unsigned index, const struct pmu_retired *step);
-/* Works out when it next needs a look. */
+/* Brings its value up to date. A wrap sets its bit in pmu_core.wrapped. */
+void pmu_counter_update(struct pmu_core *core, unsigned index, const struct pmu_retired *step);
+/* Sets its deadline: the earliest that it can wrap or make a record. */
 void pmu_counter_schedule(struct pmu_core *core, unsigned index);
 /* The fewest steps after which it may need pmu_core_service(). */
-uint64_t pmu_counter_horizon(const struct pmu_core *core, unsigned index);
+uint64_t pmu_counter_budget(const struct pmu_core *core, unsigned index);
 
 /* What a wrap usually means: sets the status bit, and requests the interrupt if it is enabled. */
 void pmu_counter_overflow(struct pmu_core *core, unsigned index, const struct pmu_retired *step);
 
-/* Uncore counters never interrupt, so they are only looked at when read. This one never wraps. */
+/* Uncore counters never interrupt, so they have no deadlines. The value read here does not wrap. */
 uint64_t pmu_uncore_read(const struct pmu_core *core, unsigned index);
 void pmu_uncore_write(struct pmu_core *core, unsigned index, uint64_t value);
 

@@ -1,4 +1,4 @@
-/* The faults that can be injected. Each acts where the thing that it upsets is modelled. */
+/* The names of the faults of --inject. The code for each is with the thing that it disturbs. */
 #include "model/profile.h"
 
 static const struct injection {

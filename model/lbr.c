@@ -1,4 +1,4 @@
-/* Recording taken branches. A profile says when, and in what format. */
+/* The last branch record. The profile says which branches are recorded, and in what format. */
 #include "model/core.h"
 
 enum { MISPREDICTED_BIT = 63, ADDRESS_BITS = 48 };
@@ -38,8 +38,8 @@ static void insert(struct pmu_lbr *lbr, const struct pmu_lbr_format *format,
     lbr->inserts[branch->from_user]++;
 }
 
-/* For branches that leave no trace but the top of the stack and the count of inserts. */
-static void pass_through(struct pmu_lbr *lbr, const struct pmu_branch *branches, size_t count)
+/* For branches that later ones overwrite: just moves the stack's top and counts the inserts. */
+static void skip_overwritten(struct pmu_lbr *lbr, const struct pmu_branch *branches, size_t count)
 {
     size_t inserts = 0;
 
@@ -60,9 +60,9 @@ void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, 
     if (!pmu_lbr_records(&lbr->setup))
         return;
 
-    size_t first = pmu_branch_stack_passing(&lbr->stack, &lbr->setup.filter, branches, count);
+    size_t first = pmu_branch_stack_overwritten(&lbr->stack, &lbr->setup.filter, branches, count);
     if (first)
-        pass_through(lbr, branches, first);
+        skip_overwritten(lbr, branches, first);
     for (size_t i = first; i < count; i++)
         insert(lbr, &core->profile->lbr, &branches[i]);
 }

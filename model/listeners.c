@@ -1,3 +1,4 @@
+/* Sends notices to a package's listeners, and names code addresses for reports. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Meters: counters and samplers that the guest cannot see. See <pmuemu/meter.h>. */
 #include <stdlib.h>
 
 #include <utlist.h>
@@ -11,17 +12,17 @@ struct pmu_meter {
     struct pmu_event event;
     struct pmu_accumulator accumulator;
     uint64_t count; /* when the accumulator was last advanced */
-    bool watched;
-    struct pmu_due due;
+    bool has_deadlines;
+    struct pmu_deadline due;
     struct pmu_sampling sampling;
     uint64_t next_sample; /* a count, or PMU_NEVER */
     struct pmu_branch_stack stack;
 };
 
-/* Only the meters at the head of the list need looks. */
-static bool is_watched(const struct pmu_meter *meter)
+/* Meters with deadlines are kept at the head of the list, so loops stop at the first without. */
+static bool has_deadlines(const struct pmu_meter *meter)
 {
-    return meter && meter->watched;
+    return meter && meter->has_deadlines;
 }
 
 static void schedule(struct pmu_meter *meter)
@@ -31,28 +32,28 @@ static void schedule(struct pmu_meter *meter)
     if (left != PMU_NEVER)
         left -=
             pmu_min(left, meter->count + pmu_accumulator_pending(&meter->accumulator, meter->core));
-    meter->due = pmu_accumulator_due(&meter->accumulator, meter->core, left);
+    meter->due = pmu_accumulator_deadline(&meter->accumulator, meter->core, left);
 }
 
-/* Works out anew what all the meters want of the pipeline. */
+/* Recomputes the meters' deadlines, and whether any of them needs taken branches. */
 static void reschedule(struct pmu_core *core)
 {
-    core->meters_due = PMU_DUE_NEVER;
+    core->meters_due = PMU_NO_DEADLINE;
     core->meters_want_branches = false;
-    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
+    for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next) {
         schedule(meter);
-        core->meters_due = pmu_due_first(core->meters_due, meter->due);
+        core->meters_due = pmu_deadline_first(core->meters_due, meter->due);
         core->meters_want_branches |= meter->stack.depth != 0;
     }
     pmu_lbr_refresh(core);
-    pmu_core_watch(core);
+    pmu_core_set_deadline(core);
 }
 
 static void add_to_core(struct pmu_meter *meter)
 {
     schedule(meter);
-    meter->watched = meter->sampling.period || meter->due.step != PMU_NEVER;
-    if (meter->watched)
+    meter->has_deadlines = meter->sampling.period || meter->due.step != PMU_NEVER;
+    if (meter->has_deadlines)
         DL_PREPEND(meter->core->meters, meter);
     else
         DL_APPEND(meter->core->meters, meter);
@@ -116,13 +117,13 @@ enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampl
     return PMU_OK;
 }
 
-/* A delayed branch is counted with its slot, but a sample of it belongs to the branch. */
+/* A delayed branch is counted with its delay slot, but a sample of it belongs to the branch. */
 static uint64_t sampled_pc(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
     unsigned signal = meter->accumulator.formula.terms[0].signal;
     bool of_branch = signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES;
 
-    return step->pc - (step->in_slot && of_branch ? sizeof(uint32_t) : 0);
+    return step->pc - (step->in_delay_slot && of_branch ? sizeof(uint32_t) : 0);
 }
 
 void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period)
@@ -158,40 +159,41 @@ static void take_sample(const struct pmu_meter *meter, const struct pmu_retired 
     meter->sampling.sample(meter->sampling.context, &sample);
 }
 
-void pmu_meters_look(struct pmu_core *core, const struct pmu_retired *step, struct pmu_due now)
+void pmu_meters_on_deadline(struct pmu_core *core, const struct pmu_retired *step,
+                            struct pmu_deadline now)
 {
-    core->meters_due = PMU_DUE_NEVER;
-    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
-        if (pmu_due_reached(meter->due, now)) {
+    core->meters_due = PMU_NO_DEADLINE;
+    for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next) {
+        if (pmu_deadline_reached(meter->due, now)) {
             meter->count += pmu_accumulator_advance(&meter->accumulator, core, step);
             while (meter->count >= meter->next_sample) {
                 take_sample(meter, step);
                 meter->next_sample = pmu_add_or_never(meter->next_sample, meter->sampling.period);
             }
-            meter->due = pmu_accumulator_due(
+            meter->due = pmu_accumulator_deadline(
                 &meter->accumulator, core,
                 meter->sampling.period ? meter->next_sample - meter->count : PMU_NEVER);
         }
-        core->meters_due = pmu_due_first(core->meters_due, meter->due);
+        core->meters_due = pmu_deadline_first(core->meters_due, meter->due);
     }
 }
 
 void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count)
 {
-    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next) {
+    for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next) {
         const struct pmu_branch_filter *filter = &meter->sampling.branch_filter;
 
         if (!meter->stack.depth)
             continue;
-        for (size_t i = pmu_branch_stack_passing(&meter->stack, filter, branches, count); i < count;
-             i++)
+        for (size_t i = pmu_branch_stack_overwritten(&meter->stack, filter, branches, count);
+             i < count; i++)
             pmu_branch_stack_offer(&meter->stack, filter, &branches[i]);
     }
 }
 
 void pmu_meters_clock_changed(struct pmu_core *core)
 {
-    for (struct pmu_meter *meter = core->meters; is_watched(meter); meter = meter->next)
+    for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next)
         pmu_accumulator_bound(&meter->accumulator, core);
     reschedule(core);
 }

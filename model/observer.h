@@ -1,4 +1,4 @@
-/* What the PMU needs of the pipeline beyond <pmuemu/pipeline.h>. */
+/* How the PMU creates a pipeline and observes it, beyond the public <pmuemu/pipeline.h>. */
 #ifndef MODEL_OBSERVER_H
 #define MODEL_OBSERVER_H
 
@@ -10,7 +10,7 @@
 struct pmu_shared;
 
 /* The geometry must have passed pmu_geometry_check(). Returns null if out of memory. */
-struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry);
+struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit);
 void pmu_shared_free(struct pmu_shared *shared);
 uint64_t pmu_shared_total(const struct pmu_shared *shared, enum pmu_package_signal signal);
 void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state);
@@ -45,7 +45,7 @@ struct pmu_retired {
     bool user;
     uint8_t branch; /* enum pmu_branch_kind */
     bool taken, mispredicted;
-    bool in_slot; /* the branch is the delayed one just before `pc` */
+    bool in_delay_slot; /* `pc` is a delay slot, and the branch is the instruction before it */
     uint64_t target;
     uint8_t code_shift; /* log2 of the page size that perf reports */
     bool locked;
@@ -64,26 +64,26 @@ struct pmu_retired {
 /* Both calls run on whichever thread feeds the pipeline. */
 struct pmu_observer {
     void *context;
-    /* After the first step that reaches what pmu_pipeline_watch() asked for. */
-    void (*look)(void *context, const struct pmu_retired *step);
+    /* Called after the first step that reaches the deadline. */
+    void (*on_deadline)(void *context, const struct pmu_retired *step);
     /*
-     * The taken branches, oldest first, while pmu_pipeline_trace_branches() is on, and before any
-     * look at them. Several at once are all near branches, at one privilege level.
+     * Reports taken branches, oldest first, while pmu_pipeline_trace_branches() is on. All are
+     * reported before the next on_deadline(). A call with several has only near ones, of one level.
      */
     void (*branches)(void *context, const struct pmu_branch *branches, size_t count);
 };
 
-/* Adds a core to `shared`, which must outlive it. Returns null if out of memory or of places. */
+/* Adds a core to `shared`, which must outlive it. Null if out of memory or past PMU_MAX_CORES. */
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
                                       const struct pmu_observer *observer);
 void pmu_pipeline_free(struct pmu_pipeline *pipeline);
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state);
 
 /*
- * Asks for one look, as soon as the count of steps reaches `step` or that of cycles, over both
- * privilege levels, reaches `cycle`. It replaces any earlier request; UINT64_MAX means never.
+ * Asks for one call of on_deadline(), as soon as the steps reach `step` or pmu_pipeline_cycles()
+ * reaches `cycle`. It replaces any earlier deadline; UINT64_MAX means never.
  */
-void pmu_pipeline_watch(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle);
+void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle);
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on);
 
 /* The most that one step can add to a signal. */
@@ -92,10 +92,10 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
 /* Cycles over both privilege levels. */
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline);
 
-/* How many of those cycles are still to come for an unfenced instruction that starts now. */
+/* How many cycles dispatch is ahead of retirement. An unfenced read does not see these yet. */
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline);
 
-/* The place last arrived at. */
+/* The address and privilege level of the next instruction, as far as the pipeline knows. */
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline);
 bool pmu_pipeline_user(const struct pmu_pipeline *pipeline);
 /* Where the predictor expects the next return to go. */

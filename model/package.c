@@ -1,3 +1,4 @@
+/* Builds a package of cores from a pmu_config, and saves and restores it. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -69,7 +70,7 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
     made->geometry = geometry;
     made->geometry.prefetch &= !config->no_prefetch;
     made->inject = config->inject;
-    made->shared = pmu_shared_new(&made->geometry);
+    made->shared = pmu_shared_new(&made->geometry, !config->no_jit);
     while (made->shared && made->core_count < config->cores) {
         made->cores[made->core_count] = pmu_core_new(made, config);
         if (!made->cores[made->core_count])

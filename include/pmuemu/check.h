@@ -1,4 +1,4 @@
-/* The checker watches a driver, and says what real hardware would answer with a silent zero. */
+/* The checker reports a PMU driver's mistakes, which real hardware mostly answers with silence. */
 #ifndef PMUEMU_CHECK_H
 #define PMUEMU_CHECK_H
 
@@ -7,7 +7,7 @@
 /* A kind of mistake. Its name stays the same from release to release. */
 struct pmu_check {
     const char *name;
-    bool is_error; /* otherwise a note, which correct code may earn too */
+    bool is_error; /* otherwise a note, which correct code can also cause */
     const char *doc, *remedy;
 };
 
@@ -37,7 +37,7 @@ struct pmu_finding {
     uint64_t pc, time;
     uint64_t line;    /* of the scenario's statement, or 0 */
     char symbol[160]; /* from the package's symbolizer, or empty */
-    /* Where a small function that makes an access returns to, or 0; and its name. */
+    /* If a small helper made the access, its return address and that one's name; otherwise 0. */
     uint64_t caller;
     char caller_symbol[160];
     uint32_t address;

@@ -70,6 +70,8 @@ struct pmu_config {
     uint64_t seed;
     /* For a PC or a package alone: a lower base frequency, which pmu_core_profile() then has. */
     unsigned mhz; /* 0: the profile's */
+    /* Interpret every block: the same counts, but slower. 64 bits put it past the padding above. */
+    uint64_t no_jit;
 };
 
 #define PMU_CONFIG_INIT \

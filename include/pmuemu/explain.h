@@ -8,9 +8,9 @@
 #include <pmuemu/registers.h>
 
 /*
- * Explains what the words name; a null pointer ends them. They are a register and any words of its
- * value, an event, a page-table format or "pte" with a level and an entry, or a check. With a null
- * profile, the first that knows the name answers.
+ * Explains `words`, which end with a null pointer. They are one of: a register, with any value; an
+ * event; a page-table format or "pte", with a level and an entry; a check. With a null profile, the
+ * first profile that knows the name is used.
  */
 enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const char *const *words,
                             struct pmu_error *error);
@@ -39,9 +39,9 @@ void pmu_explain_core(FILE *out, struct pmu_core *core);
 void pmu_explain_lbr(FILE *out, struct pmu_core *core);
 
 /*
- * The conditions between a counter's event and its interrupt, and the first that fails. The
- * counter goes by its number in pmu_core_counter(), or by the name of its register or its select,
- * which may be the uncore's.
+ * Lists the conditions for a counter to count and interrupt, and names the first that fails. Give
+ * the counter's number in pmu_core_counter(), or the name of its register or its select, which may
+ * be the uncore's.
  */
 enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *counter,
                                 struct pmu_error *error);

@@ -13,7 +13,7 @@ struct pmu_cache_geometry {
     uint16_t latency; /* load to use */
 };
 
-/* One array of a TLB. A page goes, whole or as a piece, where the largest size fits it. */
+/* One array of a TLB. A page goes to the array with the largest size that fits in it, in pieces. */
 struct pmu_tlb_geometry {
     uint16_t entries; /* 0: absent */
     uint16_t ways;
@@ -22,7 +22,7 @@ struct pmu_tlb_geometry {
 
 enum { PMU_TLB_ARRAYS = 3 };
 
-/* What an instruction does apart from its memory accesses, as far as time goes. */
+/* The class of an instruction, which gives its latency apart from that of its memory accesses. */
 enum pmu_unit {
     PMU_UNIT_MOVE, /* takes no time of its own: plain loads, stores and register copies */
     PMU_UNIT_ALU,

@@ -1,4 +1,4 @@
-/* Listeners hear what the guest does to the PMU, and what the PMU does in turn. */
+/* A listener is a callback for what the guest does to the PMU, and what the PMU does in turn. */
 #ifndef PMUEMU_LISTENER_H
 #define PMUEMU_LISTENER_H
 
@@ -37,8 +37,8 @@ struct pmu_notice {
 };
 
 /*
- * A listener may peek, and must change nothing in the model. Overflows and clock changes arrive on
- * whichever thread feeds the pipeline.
+ * A listener may read registers with pmu_core_peek(), and must change nothing in the model.
+ * Overflows and clock changes arrive on whichever thread feeds the pipeline.
  */
 struct pmu_listener {
     void *context;
@@ -53,7 +53,7 @@ enum pmu_status pmu_package_listen(struct pmu_package *package, const struct pmu
 /* Removes the listeners that have this context. */
 void pmu_package_unlisten(struct pmu_package *package, const void *context);
 
-/* For a source that is a text: the line that is acting on the package from now on, or 0. */
+/* For a scenario or other text: sets the line number that notices carry from now on; 0 for none. */
 void pmu_package_set_line(struct pmu_package *package, uint64_t line);
 
 /* The memory controller calls this for each read of a counter, with all 64 bits of its count. */

@@ -14,9 +14,9 @@ struct pmu_meter;
 /* Counts from now on; an unmodelled event stays at 0. The core owns the meter. */
 enum pmu_status pmu_meter_new(struct pmu_core *core, const struct pmu_event *event,
                               struct pmu_meter **meter, struct pmu_error *error);
-/* Removes it before its core goes. Not from a sample's callback. */
+/* Frees a meter early; otherwise its core does. Do not call it from a sample's callback. */
 void pmu_meter_free(struct pmu_meter *meter);
-/* The pipeline must be up to date. */
+/* Counts only what the pipeline has been fed so far. */
 uint64_t pmu_meter_read(struct pmu_meter *meter);
 
 /* The step in which a period ran out: there is no skid. */

@@ -1,10 +1,10 @@
 /*
- * The pipeline: caches, TLBs, branch predictor and timing. A source tells it what retired, and it
- * turns that into signals. Results depend only on the sequence of instructions, never on how the
- * source groups them into blocks and batches.
+ * The pipeline: caches, TLBs, branch predictor and timing. A source of instructions, such as an
+ * emulator or a trace, tells it what retired, and it turns that into signals. Results depend only
+ * on the sequence of instructions, never on how the source groups them into blocks and batches.
  *
- * Progress is measured in steps: an instruction, one element of a string instruction, or taking
- * an interrupt or exception.
+ * Progress is measured in steps: an instruction, one element of a string instruction, or taking an
+ * interrupt or exception.
  */
 #ifndef PMUEMU_PIPELINE_H
 #define PMUEMU_PIPELINE_H
@@ -50,7 +50,7 @@ struct pmu_insn {
     uint8_t branch; /* enum pmu_branch_kind */
     uint8_t unit;   /* enum pmu_unit */
     uint8_t uops;   /* 0 means 1 */
-    uint8_t signal; /* a class of instruction to count it in, or 0 */
+    uint8_t signal; /* a PMU_SIG_ class of instruction to count it in, or 0 */
     uint8_t flags;  /* PMU_INSN_ bits */
     uint8_t reads[4], writes[2];
     uint8_t access_count;
@@ -64,11 +64,11 @@ struct pmu_insn {
 void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
                          const struct pmu_insn *insn, const uint64_t *addresses);
 
-/* An access on its own, for a source that does not know its instruction. It is no step. */
+/* An access on its own, for a source that does not know its instruction. It adds no step. */
 void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                          uint16_t size);
 
-/* Says where execution goes on. Call it before reading counts. */
+/* Gives the next instruction's address, which resolves any branch. Call it before any read. */
 void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user);
 
 /* The same, for a source that knows the outcome: a taken branch may lead to the next address. */
@@ -84,8 +84,9 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
 void pmu_block_free(struct pmu_block *block);
 
 /*
- * The fast way in. The log is a run of records: a block's address, then one word per access. In
- * one log, the privilege level changes only after a far branch or a fence.
+ * The fastest way to feed a pipeline. The log has a record for each block that ran: the pointer to
+ * its pmu_block, then the address of each access. Privilege may change only after a far branch or
+ * fence.
  */
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words);
 
@@ -107,7 +108,7 @@ struct pmu_string {
 
 void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string *string);
 
-/* An interrupt or exception leads from the place last arrived at to the handler at `pc`. */
+/* Takes an interrupt or exception, from the address last given to the handler at `pc`. */
 void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc);
 
 /* What a walk finds for one base page. */
@@ -117,15 +118,15 @@ struct pmu_translation {
     uint8_t tlb_shift;     /* log2 of pmu_walk.tlb_size */
     uint8_t perf_shift;    /* log2 of pmu_walk.perf_size */
     bool global;
-    bool uncached; /* a device: accesses pass the caches by */
+    bool uncached; /* a device: accesses bypass the caches */
     bool absent;   /* the walk finds nothing, so a prefetch is dropped */
 };
 
 /*
- * Tells the pipeline what its TLB misses on this page will find, up to the next flush of more than
- * a page. A page that it was
- * never told of is a base page in a frame of its own, at the same offset within 2M as its address.
- * Once such pages lie in 32,768 stretches of 2M, two later ones may, rarely, share a frame.
+ * Says what a TLB miss on this page will find, until the next flush of more than one page. A page
+ * that was never described is a base page in a frame of its own, at the same offset within 2M as
+ * its address. Once such pages lie in 32,768 regions of 2M, two later ones may, rarely, share a
+ * frame.
  */
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation);
 
@@ -139,7 +140,7 @@ enum pmu_flush {
 
 void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
 
-/* Lets steps go by unmodelled, at a cycle each. They count as nothing else. */
+/* Advances by that many steps of one cycle each, without modelling or counting anything else. */
 void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps);
 
 /* Lets everything in flight finish, up to a whole cycle. */

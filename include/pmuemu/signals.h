@@ -90,12 +90,12 @@ enum pmu_signal {
     PMU_SIG_PREFETCH_NONTEMPORAL,
     PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */
 
-    /* Modelled. A slot is one micro-op's share of a cycle: there are `width` in each. */
+    /* Modelled. A SLOT is an issue slot: room for one micro-op, `width` of them in each cycle. */
     PMU_SIG_CYCLES = PMU_SIG_FLOAT + PMU_FLOAT_OPS * PMU_FLOAT_SHAPES,
     PMU_SIG_UOPS,
     PMU_SIG_FETCH_SLOTS,    /* lost while waiting for instructions */
     PMU_SIG_RECOVERY_SLOTS, /* lost after a mispredicted branch */
-    PMU_SIG_BACKEND_SLOTS,  /* all other slots in which nothing retired */
+    PMU_SIG_BACKEND_SLOTS,  /* all other issue slots in which nothing retired */
     PMU_SIG_FETCH_STALL_CYCLES,
     PMU_SIG_RECOVERY_CYCLES,
     PMU_SIG_L1D_MISS_STALL_CYCLES, /* retirement waited for a load that missed L1D */

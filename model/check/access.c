@@ -1,9 +1,9 @@
-/* Mistakes that one access shows by itself. */
+/* Checks that need only one register access, with no history: faults, and bits that get lost. */
 #include <inttypes.h>
 
 #include "model/check/checker.h"
 
-/* An unfenced read is nearly always a little early; this much means that it passed a slow one. */
+/* An unfenced read is nearly always a little early. By this much, it overtook a slow operation. */
 enum { NOTABLY_EARLY = 10 };
 
 static bool is_pmu_register(const struct pmu_profile *profile, uint32_t address,
@@ -54,8 +54,8 @@ static void check_refused_write(const struct pmu_case *found)
 }
 
 /*
- * The usual way to give a period to a register that takes 32 bits: EAX is negative by up to 2^30,
- * and EDX is 0 or left as it was, which then makes no value that a counter could hold.
+ * Whether this is the usual way to write a period to a counter that takes 32 bits: EAX is negative
+ * by up to 2^30, and EDX is 0 or is left over and makes a value that no counter could hold.
  */
 static bool is_short_period(uint64_t value, uint64_t beyond)
 {

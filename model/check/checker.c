@@ -1,4 +1,4 @@
-/* Hands each notice to the checks, and keeps what they find. */
+/* The checker listens to a package, hands each notice to the checks, and keeps their findings. */
 #include "model/check/checker.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 enum { IMC_COUNTER_BYTES = 4, IMC_COUNTERS = 8, MESSAGE_BYTES = 320 };
 
-/* Names are looked up only when a finding is asked for, since that can be slow. */
+/* A finding without its names. Looking those up can be slow, so pmu_checker_get() does it. */
 struct record {
     struct pmu_finding finding;
     uint32_t family; /* the address of the first register of its array */
@@ -55,7 +55,7 @@ static uint64_t find_caller(const struct pmu_case *found)
     return 0;
 }
 
-/* An overflow or a record falls on whatever is running, so its address tells no two apart. */
+/* Whether the address identifies a finding. Overflows and records fall on whatever runs. */
 static bool is_placed(const struct pmu_notice *notice)
 {
     return notice->kind != PMU_NOTICE_OVERFLOW && notice->kind != PMU_NOTICE_INTERRUPT &&
@@ -168,7 +168,7 @@ static void remember(const struct pmu_core *core, struct pmu_core_history *histo
     history->lbr.setup = core->lbr.setup;
 }
 
-static void hear(void *context, const struct pmu_notice *notice)
+static void on_notice(void *context, const struct pmu_notice *notice)
 {
     struct pmu_checker *checker = context;
     struct pmu_core *core = notice->core;
@@ -209,7 +209,8 @@ enum pmu_status pmu_checker_new(struct pmu_package *package, uint64_t ignored,
     for (unsigned i = 0; i < package->core_count; i++)
         remember(package->cores[i], &made->cores[i]);
 
-    enum pmu_status status = pmu_package_listen(package, &(struct pmu_listener){made, hear}, error);
+    enum pmu_status status =
+        pmu_package_listen(package, &(struct pmu_listener){made, on_notice}, error);
 
     if (status)
         free(made);

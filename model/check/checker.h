@@ -1,4 +1,4 @@
-/* What the checks share. They hear each notice after the model has acted on it. */
+/* What the checks share. Each check sees a notice after the model has acted on it. */
 #ifndef MODEL_CHECK_CHECKER_H
 #define MODEL_CHECK_CHECKER_H
 
@@ -38,26 +38,25 @@ enum pmu_check_id {
     PMU_CHECKS,
 };
 
-/* The history of one counter. */
 struct pmu_counter_history {
     struct pmu_setup setup; /* before the notice in hand */
     bool running;
-    struct pmu_setup idled; /* as it was while enabled, if it did not run */
+    struct pmu_setup idled; /* as it last was while enabled but not running */
     bool written;           /* since it last started */
     /* Its latest overflow, until the status bit is cleared: */
     struct pmu_notice overflow;
     struct pmu_setup overflowed_as;
     bool overflowed;
-    bool delivered;         /* its PMI was, and it has not been reloaded since */
+    bool delivered;         /* its PMI was delivered, and it has not been reloaded since */
     uint64_t unmasked_step; /* when LVTPC was unmasked before its reload, or 0 */
 };
 
 struct pmu_lbr_history {
     struct pmu_lbr_setup setup;       /* before the notice in hand */
     uint64_t inserts_at_disable;      /* when the global control was cleared */
-    bool disabled;                    /* and it still is */
+    bool disabled;                    /* the global control is still clear */
     struct pmu_notice stop;           /* the write that stopped it, if `cost` is not 0 */
-    uint64_t cost;                    /* the entries that the way to that stop took */
+    uint64_t cost;                    /* the entries used up by the code that led to that write */
     uint64_t read_step, read_inserts; /* at the last read of an entry */
 };
 
@@ -68,14 +67,14 @@ struct pmu_core_history {
     struct pmu_notice masked; /* the first PMI since the last unmask, if its `masked` is set */
 };
 
-/* A notice, with what is known around it. */
+/* What a check is given: a notice, with its core, that core's history and the register accessed. */
 struct pmu_case {
     struct pmu_checker *checker;
     const struct pmu_notice *notice;
     struct pmu_core *core;
     struct pmu_core_history *history;
     struct pmu_location at; /* of the register accessed; its row is null if there is none */
-    bool accessing;         /* the core is in the middle of that instruction */
+    bool accessing;         /* the core is still executing the instruction that made the access */
 };
 
 /* Records a finding at the notice's instruction, about that register and value. */

@@ -14,7 +14,7 @@ static bool in_flight(const struct pmu_case *found, const struct pmu_setup *setu
     return found->core->flights[PMU_INTERRUPT_OVERFLOW].causes >> setup->status_bit & 1;
 }
 
-/* A driver may well restart a counter in the handler of its overflow, before acknowledging it. */
+/* Whether the status bit is left from an earlier use. A handler may restart, then clear it. */
 static bool is_stale(const struct pmu_case *found, const struct pmu_setup *setup,
                      const struct pmu_counter_history *history)
 {
@@ -71,7 +71,7 @@ static void counter_read(const struct pmu_case *found, unsigned index)
     const struct pmu_setup *idled = &history->idled;
     const struct pmu_counter *counter = &found->core->counters[index];
 
-    /* A handler may catch a counter half set up, and half of a pair counts nothing of its own. */
+    /* A handler may read a counter that is half set up, and a pair's odd half counts nothing. */
     if (counter->has_run || !idled->enabled || found->history->handling ||
         !counter->formula.term_count)
         return;

@@ -1,4 +1,4 @@
-/* Mistakes around the LBR, and what stopping it by hand costs. */
+/* Checks of the LBR's use, and of how many entries a driver's own code uses up to stop it. */
 #include <inttypes.h>
 
 #include "model/check/checker.h"
@@ -11,7 +11,7 @@ static uint64_t inserts(const struct pmu_case *found)
     return pmu_core_both_totals(found->core, PMU_SIG_LBR_INSERTS);
 }
 
-/* The entries since the call that has not returned yet, with that call; 0 if none is in sight. */
+/* The entries since the innermost call that has not returned, with that call; 0 if none. */
 static unsigned entries_since_call(struct pmu_core *core)
 {
     struct pmu_branch_entry entries[PMU_MAX_BRANCHES];
@@ -29,8 +29,8 @@ static unsigned entries_since_call(struct pmu_core *core)
 }
 
 /*
- * A snapshot starts where the driver stops the counters or, if it leaves them running, with the
- * call of the function that stops the LBR.
+ * A driver's snapshot of the LBR starts where it stops the counters or, if it leaves them running,
+ * with the call of the function that stops the LBR. Every entry since then is part of its cost.
  */
 static void after_write(const struct pmu_case *found, enum pmu_role role)
 {

@@ -1,3 +1,4 @@
+/* Explains an event: what it counts, how faithfully, and how to program it. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Works out what some words name, and explains that. */
+/* Finds the register, event, page-table entry or check that the user named, and explains it. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -93,7 +93,7 @@ static enum pmu_status refuse(const struct pmu_profile *given, const char *word,
     struct pmu_register reg;
     struct pmu_event event;
 
-    /* These have the better message: for a number, for terms, and for another part's name. */
+    /* For a number, for terms and for another part's name, there is a better message. */
     if (isdigit((unsigned char)*word) || strpbrk(word, "/:"))
         return parse_event(profile, word, &event, error);
     for (size_t i = 0; given && (profile = pmu_profile_get(i)); i++)

@@ -1,5 +1,4 @@
-/* A value is explained by trying it: it is written to a core fresh from reset, with a checker on.
- */
+/* Explains a register. A value is tried out: written to a fresh core, with a checker attached. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -55,7 +54,7 @@ static bool say_counters(FILE *out, struct pmu_core *core, const struct pmu_loca
     for (unsigned i = 0; i < count; i++) {
         struct pmu_location select;
 
-        /* By slot, since an alias has another address. */
+        /* Compare the storage, since an alias has another address. */
         if (!pmu_register_locate(core->profile, counters[i].setup.select_address, &select) ||
             select.storage != at->storage)
             continue;
@@ -97,7 +96,7 @@ static void say_filter(FILE *out, const struct pmu_branch_filter *filter)
             filter->call_stack ? ", and a return removes the newest entry" : "");
 }
 
-/* The fields' own words. With `only_flags`, those of single bits, after something else was said. */
+/* Lists the fields that are set. `only_flags` continues a sentence, with only one-bit fields. */
 static void say_fields(FILE *out, const struct pmu_register *reg, uint64_t value, bool only_flags)
 {
     bool any = only_flags;
@@ -243,7 +242,7 @@ void pmu_explain_register(FILE *out, const struct pmu_profile *profile,
     pmu_explain_value(out, profile, reg, *value);
     fputc('\n', out);
 
-    /* A value of a register that only hardware sets is one that was read. */
+    /* If only hardware sets the register, the user must have read this value, not written it. */
     struct pmu_location at;
 
     if (!reg->read_only && pmu_register_locate(profile, reg->address, &at) &&

@@ -1,4 +1,4 @@
-/* A core as it stands: its counters and its LBR. */
+/* Prints the present state of a core's counters, control registers and LBR. */
 #include <inttypes.h>
 
 #include "model/core.h"

@@ -1,4 +1,4 @@
-/* Why a counter does or does not count, and interrupt. */
+/* Explains why a counter does not count or interrupt, as a checklist of the conditions for that. */
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -8,59 +8,60 @@
 #include "model/core.h"
 #include "model/explain/words.h"
 
-struct chain {
+struct checklist {
     FILE *out;
     char first_failure[256];
 };
 
 /* `format` describes the condition, and `otherwise` its failure. */
 __attribute__((format(printf, 4, 5))) static void
-link_up(struct chain *chain, bool holds, const char *otherwise, const char *format, ...)
+condition(struct checklist *list, bool holds, const char *otherwise, const char *format, ...)
 {
     va_list arguments;
 
-    fputs(holds ? "  yes  " : "  NO   ", chain->out);
+    fputs(holds ? "  yes  " : "  NO   ", list->out);
     va_start(arguments, format);
-    vfprintf(chain->out, format, arguments);
+    vfprintf(list->out, format, arguments);
     va_end(arguments);
-    fputc('\n', chain->out);
-    if (!holds && !chain->first_failure[0])
-        snprintf(chain->first_failure, sizeof chain->first_failure, "%s", otherwise);
+    fputc('\n', list->out);
+    if (!holds && !list->first_failure[0])
+        snprintf(list->first_failure, sizeof list->first_failure, "%s", otherwise);
 }
 
-static void link_event(struct chain *chain, struct pmu_core *core, const struct pmu_setup *setup)
+static void list_event(struct checklist *list, struct pmu_core *core, const struct pmu_setup *setup)
 {
     const struct pmu_event_unit *unit = core->profile->units[setup->unit];
     struct pmu_formula formula = {0};
 
-    link_up(chain, setup->enabled, "it does not count, because it is disabled", "%s enables it",
-            pmu_words_register(core->profile, setup->select_address).text);
-    link_up(chain, pmu_event_compile(unit, setup->code, setup->filter, &formula),
-            "it does not count, because pmuemu does not model its event",
-            "its event %s is modelled", pmu_event_label(unit, setup->code, setup->filter).text);
+    condition(list, setup->enabled, "it does not count, because it is disabled", "%s enables it",
+              pmu_words_register(core->profile, setup->select_address).text);
+    condition(list, pmu_event_compile(unit, setup->code, setup->filter, &formula),
+              "it does not count, because pmuemu does not model its event",
+              "its event %s is modelled", pmu_event_label(unit, setup->code, setup->filter).text);
 }
 
-static void link_counting(struct chain *chain, struct pmu_core *core, const struct pmu_setup *setup)
+static void list_counting(struct checklist *list, struct pmu_core *core,
+                          const struct pmu_setup *setup)
 {
     struct pmu_register_name global = pmu_words_role(core->profile, PMU_ROLE_ENABLE);
 
-    link_up(chain, !setup->misplaced, "it does not count, because the event needs another counter",
-            "this counter can count that event");
-    link_up(chain, !setup->guest_only, "it does not count, because there is never a guest",
-            "it is not limited to a guest");
-    link_up(chain, setup->user || setup->kernel,
-            "it does not count, because no privilege level is chosen",
-            "a privilege level is chosen: it counts %s",
-            pmu_words_levels(setup->user, setup->kernel));
+    condition(list, !setup->misplaced, "it does not count, because the event needs another counter",
+              "this counter can count that event");
+    condition(list, !setup->guest_only, "it does not count, because there is never a guest",
+              "it is not limited to a guest");
+    condition(list, setup->user || setup->kernel,
+              "it does not count, because no privilege level is chosen",
+              "a privilege level is chosen: it counts %s",
+              pmu_words_levels(setup->user, setup->kernel));
     if (global.text[0])
-        link_up(chain, setup->allowed,
-                "it does not count, because the global control holds it back",
-                "bit %u of %s lets it run", setup->status_bit, global.text);
-    link_up(chain, !setup->frozen, "it does not count, because an earlier overflow froze it",
-            "it is not frozen");
+        condition(list, setup->allowed,
+                  "it does not count, because the global control holds it back",
+                  "bit %u of %s lets it run", setup->status_bit, global.text);
+    condition(list, !setup->frozen, "it does not count, because an earlier overflow froze it",
+              "it is not frozen");
 }
 
-static void link_interrupt(struct chain *chain, struct pmu_core *core, unsigned index)
+static void list_interrupt(struct checklist *list, struct pmu_core *core, unsigned index)
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
     const struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
@@ -68,45 +69,39 @@ static void link_interrupt(struct chain *chain, struct pmu_core *core, unsigned 
     bool user = pmu_pipeline_user(core->pipeline);
 
     if (core->registers[PMU_STORED_STATUS] >> setup->status_bit & 1)
-        link_up(chain, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
+        condition(list, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
     else if (user ? setup->user : setup->kernel)
-        link_up(chain, false, "it counts, but has not overflowed yet",
-                "it has overflowed: %" PRIu64 " more events are needed", left);
+        condition(list, false, "it counts, but has not overflowed yet",
+                  "it has overflowed: %" PRIu64 " more events are needed", left);
     else
-        link_up(chain, false,
-                "it has not overflowed, and does not count at the present privilege level",
-                "it has overflowed: %" PRIu64 " more events are needed, and the core is %s", left,
-                pmu_words_levels(user, !user));
-    link_up(chain, setup->interrupts || setup->precise, "its overflow asks for no interrupt",
-            setup->precise ? "it writes records, and their buffer interrupts"
-                           : "it is set to interrupt");
+        condition(list, false,
+                  "it has not overflowed, and does not count at the present privilege level",
+                  "it has overflowed: %" PRIu64 " more events are needed, and the core is %s", left,
+                  pmu_words_levels(user, !user));
+    condition(list, setup->interrupts || setup->precise, "its overflow asks for no interrupt",
+              setup->precise ? "it writes records, and their buffer interrupts"
+                             : "it is set to interrupt");
     if (flight->causes >> setup->status_bit & 1)
-        link_up(chain, false, "its interrupt is on its way",
-                "the skid has run out: %" PRIu64 " more instructions",
-                flight->step - pmu_min(flight->step, pmu_pipeline_steps(core->pipeline)));
+        condition(list, false, "its interrupt is on its way",
+                  "the skid has run out: %" PRIu64 " more instructions",
+                  flight->step - pmu_min(flight->step, pmu_pipeline_steps(core->pipeline)));
     if (core->wire.masked)
-        link_up(chain, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
-                "no further interrupt gets through, because LVTPC is masked", "LVTPC is unmasked");
+        condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
+                  "no further interrupt gets through, because LVTPC is masked",
+                  "LVTPC is unmasked");
 }
 
-static void link_uncore(struct chain *chain, const struct pmu_setup *setup)
-{
-    link_up(chain, setup->allowed, "it does not count, because the uncore holds it back",
-            "the uncore's global control, if any, is on, and the slice, core and thread that it "
-            "counts exist");
-}
-
-/* A counter of the core that keeps the period of a sampler. */
-static void link_sampler(struct chain *chain, struct pmu_core *core, unsigned index)
+/* For a hidden counter that times a sampler's period, as IBS has. */
+static void list_sampler(struct checklist *list, struct pmu_core *core, unsigned index)
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
 
-    link_up(chain, setup->frozen, "its period has not run out yet",
-            "a sample is ready, and the next waits for software to take it");
+    condition(list, setup->frozen, "its period has not run out yet",
+              "a sample is ready, and the next waits for software to take it");
     if (core->wire.masked)
-        link_up(chain, !core->wire.masked(core->wire.context, PMU_INTERRUPT_IBS),
-                "no interrupt gets through, because its LVT entry is masked",
-                "its extended LVT entry is unmasked");
+        condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_IBS),
+                  "no interrupt gets through, because its LVT entry is masked",
+                  "its extended LVT entry is unmasked");
 }
 
 /* Whether the register is that counter's own or its select, under any of their addresses. */
@@ -153,7 +148,7 @@ static enum pmu_status find_counter(struct pmu_core *core, const char *text, uns
 enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *counter,
                                 struct pmu_error *error)
 {
-    struct chain chain = {.out = out};
+    struct checklist list = {.out = out};
     unsigned index = 0;
     bool uncore = false;
     enum pmu_status status = find_counter(core, counter, &index, &uncore, error);
@@ -171,17 +166,20 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
                 pmu_counter_read(core, index));
     else if (pmu_core_peek(core, setup->address, &value))
         fprintf(out, "%s stands at %#" PRIx64 ".\n", name.text, value);
-    link_event(&chain, core, setup);
+    list_event(&list, core, setup);
     if (ordinary) {
-        link_counting(&chain, core, setup);
-        link_interrupt(&chain, core, index);
+        list_counting(&list, core, setup);
+        list_interrupt(&list, core, index);
     } else if (uncore) {
-        link_uncore(&chain, setup);
+        condition(
+            &list, setup->allowed, "it does not count, because the uncore holds it back",
+            "the uncore's global control, if any, is on, and the slice, core and thread that it "
+            "counts exist");
     } else {
-        link_sampler(&chain, core, index);
+        list_sampler(&list, core, index);
     }
-    if (chain.first_failure[0])
-        fprintf(out, "First to fail: %s.\n", chain.first_failure);
+    if (list.first_failure[0])
+        fprintf(out, "First to fail: %s.\n", list.first_failure);
     else
         fprintf(out, "Every condition holds: it counts, and %s.\n",
                 uncore ? "the uncore raises no interrupts" : "its interrupt gets through");

@@ -104,16 +104,16 @@ static void say_pages(FILE *out, unsigned pages)
     fputs(" pages", out);
 }
 
-static void say_floats(FILE *out, unsigned ops, unsigned shapes)
+static void say_floats(FILE *out, unsigned ops, unsigned formats)
 {
     static const char *const op_names[] = {"additions", "multiplications", "divisions",
                                            "multiply-adds"};
-    static const char *const shape_names[] = {"one double",   "one single",   "two doubles",
-                                              "four singles", "four doubles", "eight singles"};
+    static const char *const format_names[] = {"one double",   "one single",   "two doubles",
+                                               "four singles", "four doubles", "eight singles"};
 
     LIST(out, op_names, ops);
     fputs(" of ", out);
-    LIST(out, shape_names, shapes);
+    LIST(out, format_names, formats);
 }
 
 static void say_fetches(FILE *out, unsigned rows, unsigned pages)
@@ -198,7 +198,7 @@ static unsigned columns_with(const struct grid *grid, const int *weights, unsign
     return columns;
 }
 
-/* Says a signal together with all those around it that can share its phrase, and removes them. */
+/* Names a signal, with all in its grid that fit the same phrase, and zeroes their weights. */
 static void say_signals(FILE *out, int *weights, unsigned signal)
 {
     int weight = weights[signal];

@@ -23,7 +23,7 @@ struct pmu_register_name {
 struct pmu_register_name pmu_words_register(const struct pmu_profile *profile, uint32_t address);
 struct pmu_register_name pmu_words_role(const struct pmu_profile *profile, enum pmu_role role);
 
-/* Steps through the PMU's control and status registers, but not their aliases, from all zeros. */
+/* An iterator over the PMU's control and status registers, without aliases. Start it zeroed. */
 struct pmu_controls {
     struct pmu_location at;
     bool seen[2][PMU_STORED_COUNT];

@@ -1,4 +1,4 @@
-/* A data access that has no shortcut, through the TLBs and caches, and the time that it takes. */
+/* The slow path of a data access: through the TLBs and caches, and the time that this takes. */
 #ifndef MODEL_PIPELINE_ACCESS_H
 #define MODEL_PIPELINE_ACCESS_H
 
@@ -6,33 +6,35 @@
 #include "model/pipeline/prefetch.h"
 #include "model/pipeline/translate.h"
 
-/* What an access met, over all its lines. */
-struct pmu_met {
+/* What happened to an access, over all the lines that it touches. */
+struct pmu_access_result {
     uint64_t reads_before; /* PMU_SIG_MEMORY_READS when the access began */
-    int32_t walks;         /* in slots */
-    uint8_t source;        /* the farthest */
+    int32_t walks;         /* the time spent in page walks */
+    uint8_t source;        /* enum pmu_source: the farthest of them */
     bool tlb_miss, walked, uncached;
 };
 
-PMU_INLINE struct pmu_met pmu_access_begin(const struct pmu_pipeline *pipeline)
+PMU_INLINE struct pmu_access_result pmu_access_begin(const struct pmu_pipeline *pipeline)
 {
-    return (struct pmu_met){.reads_before = PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)};
+    return (struct pmu_access_result){.reads_before =
+                                          PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)};
 }
 
 /* True also if it was only a prefetch, triggered by the access, that went to memory. */
-PMU_INLINE bool pmu_used_memory(const struct pmu_pipeline *pipeline, struct pmu_met met)
+PMU_INLINE bool pmu_used_memory(const struct pmu_pipeline *pipeline,
+                                struct pmu_access_result result)
 {
-    return PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS) != met.reads_before;
+    return PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS) != result.reads_before;
 }
 
-PMU_INLINE bool pmu_was_hit(const struct pmu_pipeline *pipeline, struct pmu_met met)
+PMU_INLINE bool pmu_was_hit(const struct pmu_pipeline *pipeline, struct pmu_access_result result)
 {
-    return met.source == PMU_SOURCE_L1 && !met.tlb_miss && !pmu_used_memory(pipeline, met);
+    return result.source == PMU_SOURCE_L1 && !result.tlb_miss && !pmu_used_memory(pipeline, result);
 }
 
-/* Brings a line into L1D for an instruction, and opens a shortcut if its page is at the front. */
-PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                      uint64_t va, uint64_t line, struct pmu_tlb_front *front)
+/* Gets a line into L1D for an instruction. If its page has a `front`, opens a shortcut to it. */
+PMU_INLINE enum pmu_source pmu_demand_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                           uint64_t va, uint64_t line, struct pmu_tlb_front *front)
 {
     struct pmu_l1 *l1 = &pipeline->data.l1;
     enum pmu_line_state need = pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN;
@@ -54,7 +56,7 @@ PMU_INLINE enum pmu_source pmu_demand(struct pmu_pipeline *pipeline, enum pmu_ac
         if (need == PMU_LINE_DIRTY && held != PMU_LINE_DIRTY)
             pmu_snoop(pipeline, line, true);
     }
-    /* A write-back can make an inclusive cache take the line away again. */
+    /* The victim's write-back may have made an inclusive cache evict this very line. */
     if (front && l1->ways[way].state) {
         pmu_l1_open(l1, way, front->slot, va, pipeline->line_shift);
         front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
@@ -69,24 +71,26 @@ static inline enum pmu_tlb_side pmu_tlb_side_of(enum pmu_access_kind kind)
     return kind == PMU_ACCESS_STORE ? PMU_TLB_STORE : PMU_TLB_LOAD;
 }
 
-/* One line's share of an access. */
-PMU_INLINE void pmu_touch(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
-                          const struct pmu_lookup *lookup, struct pmu_met *met)
+/* Makes the part of an access that lies in the line of `va`. */
+PMU_INLINE void pmu_access_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                uint64_t va, const struct pmu_lookup *lookup,
+                                struct pmu_access_result *result)
 {
     uint64_t line = (va + lookup->offset) >> pipeline->line_shift;
 
     if (lookup->absent)
         return;
-    met->walks += lookup->walk;
-    met->tlb_miss |= lookup->missed;
-    met->walked |= lookup->walked;
-    met->uncached |= lookup->uncached;
+    result->walks += lookup->walk;
+    result->tlb_miss |= lookup->missed;
+    result->walked |= lookup->walked;
+    result->uncached |= lookup->uncached;
     if (lookup->uncached)
-        met->source = PMU_SOURCE_MEMORY;
+        result->source = PMU_SOURCE_MEMORY;
     else if (kind == PMU_ACCESS_FLUSH)
         pmu_line_flush(pipeline, line);
     else
-        met->source = pmu_max(met->source, pmu_demand(pipeline, kind, va, line, lookup->front));
+        result->source =
+            pmu_max(result->source, pmu_demand_line(pipeline, kind, va, line, lookup->front));
 }
 
 /* A miss waits for a free buffer, and for every miss that is a whole window older. */
@@ -109,8 +113,8 @@ PMU_INLINE int32_t pmu_wait_for_buffer(struct pmu_pipeline *pipeline, int32_t st
     return pmu_later(start, floor);
 }
 
-PMU_INLINE void pmu_note_miss(struct pmu_pipeline *pipeline, enum pmu_source source, int32_t start,
-                              int32_t done)
+PMU_INLINE void pmu_record_miss(struct pmu_pipeline *pipeline, enum pmu_source source,
+                                int32_t start, int32_t done)
 {
     struct pmu_progress *now = &pipeline->now;
     uint64_t *totals = pipeline->totals;
@@ -122,38 +126,39 @@ PMU_INLINE void pmu_note_miss(struct pmu_pipeline *pipeline, enum pmu_source sou
     totals[PMU_SIG_L1D_MISS_LATENCY] += pmu_cycles_in(&pipeline->costs, done - start);
 }
 
-/* Stores and prefetches do not wait for their lines. A miss hides the second-level TLB. */
+/* Stores and prefetches do not wait for their lines. An L2 TLB hit overlaps with a cache miss. */
 PMU_INLINE int32_t pmu_latency(const struct pmu_costs *costs, enum pmu_access_kind kind,
-                               struct pmu_met met)
+                               struct pmu_access_result result)
 {
-    int32_t least = costs->sources[PMU_SOURCE_L1] + (met.tlb_miss ? costs->l2_tlb : 0);
+    int32_t least = costs->sources[PMU_SOURCE_L1] + (result.tlb_miss ? costs->l2_tlb : 0);
 
-    return met.walks + (pmu_access_reads(kind) ? pmu_later(costs->sources[met.source], least) : 0);
+    return result.walks +
+           (pmu_access_reads(kind) ? pmu_later(costs->sources[result.source], least) : 0);
 }
 
-/* When the instruction can go on. `reads_before` is the count of reads of memory at its start. */
+/* Returns when an access that began at `start` lets its instruction go on. */
 PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                   struct pmu_met met, int32_t start, int32_t ceiling)
+                                   struct pmu_access_result result, int32_t start, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_costs *costs = &pipeline->costs;
     int32_t hit = start + pmu_hit_latency(costs, kind);
 
-    if (pmu_was_hit(pipeline, met))
+    if (pmu_was_hit(pipeline, result))
         return hit;
 
-    bool misses = pmu_access_reads(kind) && met.source != PMU_SOURCE_L1;
+    bool misses = pmu_access_reads(kind) && result.source != PMU_SOURCE_L1;
     if (misses)
         start = pmu_wait_for_buffer(pipeline, start);
 
-    /* Whatever asks memory for lines may run only one latency ahead of their arrival. */
-    int32_t done = start + pmu_latency(costs, kind, met);
-    if (pmu_used_memory(pipeline, met))
+    /* Bandwidth: the core may run only one memory latency ahead of the lines that it asks for. */
+    int32_t done = start + pmu_latency(costs, kind, result);
+    if (pmu_used_memory(pipeline, result))
         done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
     done = pmu_later(pmu_earlier(done, ceiling), hit);
 
     if (misses)
-        pmu_note_miss(pipeline, met.source, start, done);
+        pmu_record_miss(pipeline, result.source, start, done);
     if (!pipeline->geometry->window)
         now->flow.dispatch = pmu_later(now->flow.dispatch, done);
     return done;
@@ -170,7 +175,7 @@ PMU_INLINE void pmu_count_split(struct pmu_pipeline *pipeline, enum pmu_access_k
     totals[PMU_SIG_STORE_SPLITS_LINE] += pmu_access_writes(kind);
 }
 
-/* Makes any access from `start`, without counting it. Returns when its instruction can go on. */
+/* Makes any access, but does not count it as a load or store. Returns as pmu_access_time() does. */
 int32_t pmu_access(struct pmu_pipeline *pipeline, const struct pmu_access *access, uint64_t va,
                    int32_t start, int32_t ceiling, struct pmu_retired_access *record);
 

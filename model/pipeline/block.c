@@ -32,10 +32,10 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     };
     const struct pmu_insn *branch = last - (count > 1 && !last->branch);
     if (branch->flags & PMU_INSN_DELAYED) {
-        bool settles = branch != last && !(branch->flags & PMU_INSN_ANNULS);
+        bool resolves = branch != last && !(branch->flags & PMU_INSN_ANNULS);
 
-        block->branch = settles ? branch->branch : PMU_BRANCH_NONE;
-        block->branch_length = block->delayed_bytes = (last - branch + 1) * PMU_SLOT_BYTES;
+        block->branch = resolves ? branch->branch : PMU_BRANCH_NONE;
+        block->branch_length = block->delayed_bytes = (last - branch + 1) * PMU_DELAY_BYTES;
         block->delayed_kind = branch->branch;
         block->conditional = pmu_insn_conditional(branch);
         block->annuls = branch->flags & PMU_INSN_ANNULS;
@@ -59,7 +59,7 @@ void pmu_block_drop_code(struct pmu_block *block)
     block->entry = no_code;
     block->code_version = 0;
     block->runs = 0;
-    block->slot_turns = 0;
+    block->delay_weight = 0;
     block->outdated = false;
 }
 

@@ -1,32 +1,31 @@
+/* A block as the pipeline keeps it: its instructions, and the state of its compiled code. */
 #ifndef MODEL_PIPELINE_BLOCK_H
 #define MODEL_PIPELINE_BLOCK_H
 
 #include "model/pipeline/pipeline.h"
 
 struct pmu_block {
-    /* Compiled code jumps here to run the block. Until it has code of its own, this only returns.
-     */
+    /* Compiled code jumps here to run the block. If that is not compiled, this just returns. */
     void (*entry)(void);
     uint64_t pc;
-    uint64_t code_version;   /* at which its fetch was last found to hit */
+    uint64_t code_version;   /* the pipeline's, when all its lines last hit in L1I */
     struct pmu_arena *arena; /* that holds its code, or null */
-    uint16_t words;          /* of its record in the log */
+    uint16_t words;          /* the length of its record in the log */
     uint16_t bytes;
     uint8_t count;
-    uint8_t runs, period; /* on its way to being compiled */
-    uint8_t slot_turns;   /* if its code is for an annulling branch's slot: those of the window */
+    uint8_t runs, period; /* how often it has run, and in which period; see log.c */
+    uint8_t delay_weight; /* if compiled as a delay slot, its branch's window weight; else 0 */
     uint8_t page_class, perf_shift; /* of its page */
-    uint8_t demands;                /* that its code meets */
-    bool outdated; /* its code is for another class of page, or for fewer demands */
+    uint8_t features;               /* the PMU_JIT_ bits that its code has */
+    bool outdated;                  /* its code assumes another page class, or lacks a feature */
     bool user, conditional;
-    bool is_straight; /* it has no branch, and is too long to be a slot */
-    /* The kind of branch that its end settles, and how far before the end that starts. */
+    bool is_straight; /* it has no branch, and is too long to be a delay slot */
+    /* The kind of branch that is resolved at its end, and the bytes from that branch to the end. */
     uint8_t branch, branch_length;
-    /* A delayed branch: how far before the end it starts, or 0, and what struct pmu_delayed needs.
-     */
-    uint8_t delayed_bytes, delayed_kind;
-    bool annuls;
-    /* Its instructions, each without the accesses that it does not have. */
+    /* The same for a delayed branch, resolved here or not. Both are 0 if it has none. */
+    uint8_t delayed_kind, delayed_bytes;
+    bool annuls; /* that branch has PMU_INSN_ANNULS */
+    /* Its instructions, each cut short after the last access that it has. */
     _Alignas(struct pmu_insn) uint8_t insns[];
 };
 
@@ -59,12 +58,12 @@ static inline unsigned pmu_block_lines(const struct pmu_block *block,
     return ((pmu_block_after(block) - 1) >> shift) - (block->pc >> shift) + 1;
 }
 
-/* Those that its code counts. A slot comes after its branch, whose line the front end still has. */
+/* The L1I lookups that its code counts. A delay slot in its branch's line needs none. */
 static inline unsigned pmu_block_fetches(const struct pmu_block *block,
                                          const struct pmu_pipeline *pipeline)
 {
     return pmu_block_lines(block, pipeline) -
-           (block->slot_turns && block->pc & PMU_MASK(pipeline->line_shift));
+           (block->delay_weight && block->pc & PMU_MASK(pipeline->line_shift));
 }
 
 static inline size_t pmu_insn_packed_size(const struct pmu_insn *insn)
@@ -82,11 +81,11 @@ static inline const struct pmu_insn *pmu_insn_next(const struct pmu_insn *insn)
     return (const struct pmu_insn *)((const uint8_t *)insn + pmu_insn_packed_size(insn));
 }
 
-/* Retires the instructions of the block in `record` from `first` up to `end`, one at a time. */
+/* Interprets the instructions of the block in `record`, from `first` to just before `end`. */
 void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
                       unsigned end);
 
-/* Makes it a block that has never run. */
+/* Discards its compiled code, and forgets that it has run. */
 void pmu_block_drop_code(struct pmu_block *block);
 
 #endif

@@ -1,7 +1,5 @@
 #include "model/pipeline/cache.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 
 static unsigned set_count(const struct pmu_cache_geometry *geometry, unsigned line_bytes)
@@ -35,7 +33,7 @@ void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state)
     pmu_state_bytes(state, l1->ways, l1_size(l1) * sizeof *l1->ways);
 }
 
-/* With the index below the stamp, finding the oldest takes no branch. */
+/* Each stamp carries its index in the low bits, so finding the oldest takes no branch. */
 size_t pmu_l1_oldest_of(const uint64_t *stamps, size_t count)
 {
     uint64_t oldest = UINT64_MAX;

@@ -1,4 +1,4 @@
-/* Set-associative caches with true LRU, addressed by physical line number. They hold no data. */
+/* Set-associative LRU caches, addressed by physical line number. They hold tags and no data. */
 #ifndef MODEL_PIPELINE_CACHE_H
 #define MODEL_PIPELINE_CACHE_H
 
@@ -7,8 +7,7 @@
 #include "base/state.h"
 #include "model/pipeline/lanes.h"
 
-/* In rising order: an access goes straight through when the line is in at least the state it needs.
- */
+/* In rising order: an access goes straight through if its line has at least the state it needs. */
 enum pmu_line_state {
     PMU_LINE_ABSENT,
     PMU_LINE_PREFETCHED, /* and not used yet */
@@ -23,15 +22,17 @@ struct pmu_victim {
 
 enum { PMU_MOST_WAYS = 64, PMU_L1_LINES = 1 << 14, PMU_SHORTCUTS = 1 << 12, PMU_NO_WAY = -1 };
 
-/* Leads from a virtual line straight to its way and TLB slot, while a hit need only mark those. */
+/*
+ * A shortcut lets one lookup, by virtual address, stand for a hit in both the DTLB and L1D. It
+ * names the way and the TLB entry to mark as used, and is closed when either of them changes.
+ */
 struct pmu_shortcut {
-    uint64_t va; /* if it is closed, that of a line which has another shortcut */
-    uint16_t way, slot;
+    uint64_t va; /* of the line; if closed, an address that hashes to another shortcut */
+    uint16_t way, tlb_entry;
     bool dirty;
 };
 
-/* Higher bits are folded in, or arrays that lie a power of two apart would share their shortcuts.
- */
+/* Higher bits are hashed in, or arrays that lie a power of two apart would collide. */
 enum { PMU_SHORTCUT_FOLD = 8 };
 
 static inline size_t pmu_shortcut_of(uint64_t virtual_line)
@@ -39,7 +40,7 @@ static inline size_t pmu_shortcut_of(uint64_t virtual_line)
     return (virtual_line ^ virtual_line >> PMU_SHORTCUT_FOLD) % PMU_SHORTCUTS;
 }
 
-/* A first-level cache, built for quick hits: a line stays in its way, which has a time stamp. */
+/* A first-level cache, built for quick hits: a line stays in its way, and has an LRU stamp. */
 struct pmu_l1 {
     unsigned set_mask, associativity;
     /* By way, set after set. */
@@ -47,10 +48,10 @@ struct pmu_l1 {
     uint32_t keys[PMU_L1_LINES + PMU_LANES]; /* the low half of the line's number */
     struct pmu_way {
         uint32_t line_high;
-        uint16_t shortcut; /* no other leads here */
+        uint16_t shortcut; /* the only one that may lead to this way */
         uint8_t state;
     } ways[PMU_L1_LINES + PMU_LANES];
-    struct pmu_shortcut shortcuts[PMU_SHORTCUTS + 1]; /* the last stands for none */
+    struct pmu_shortcut shortcuts[PMU_SHORTCUTS + 1]; /* the last is for ways that have none */
 };
 
 /* `l1` comes zeroed. */
@@ -66,13 +67,13 @@ static inline void pmu_l1_close(struct pmu_l1 *l1, size_t shortcut)
 
 static inline void pmu_l1_close_way(struct pmu_l1 *l1, size_t way)
 {
-    /* It may lead elsewhere by now, but to look costs more than to open it again. */
+    /* Another way may have taken it over, but checking costs more than reopening it. */
     pmu_l1_close(l1, l1->ways[way].shortcut);
     l1->ways[way].shortcut = PMU_SHORTCUTS;
 }
 
 /* The way must have no shortcut. */
-static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned slot, uint64_t va,
+static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned tlb_entry, uint64_t va,
                                unsigned line_shift)
 {
     size_t index = pmu_shortcut_of(va >> line_shift);
@@ -81,7 +82,7 @@ static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned slot, uin
     l1->ways[way].shortcut = index;
     shortcut->va = va >> line_shift << line_shift;
     shortcut->way = way;
-    shortcut->slot = slot;
+    shortcut->tlb_entry = tlb_entry;
     shortcut->dirty = l1->ways[way].state == PMU_LINE_DIRTY;
 }
 
@@ -95,7 +96,7 @@ PMU_INLINE int pmu_l1_find(const struct pmu_l1 *l1, uint64_t line)
 {
     size_t first = pmu_l1_first_way(l1, line), end = first + l1->associativity;
 
-    /* The lanes may reach into the next set, whose keys differ. */
+    /* The comparison may reach into the next set, whose keys cannot match. */
     do {
         for (unsigned found = pmu_lanes_equal(&l1->keys[first], 0, line); found;
              found &= found - 1) {
@@ -203,7 +204,7 @@ PMU_INLINE bool pmu_cache_use(struct pmu_cache *cache, uint64_t line, enum pmu_l
     return true;
 }
 
-/* The same, for a line that is likely to be the most recent already. */
+/* The same, but quicker if the line is the most recent already. */
 PMU_INLINE bool pmu_cache_use_again(struct pmu_cache *cache, uint64_t line,
                                     enum pmu_line_state state)
 {

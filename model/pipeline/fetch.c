@@ -1,4 +1,4 @@
-/* The front end's way through the ITLB and caches, and the time that it loses there. */
+/* Instruction fetch: through the ITLB and the caches, with the stalls that misses cause. */
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 

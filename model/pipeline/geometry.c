@@ -1,3 +1,4 @@
+/* Checks that a pipeline can be built from a geometry, and applies the user's resizes to one. */
 #include <pmuemu/geometry.h>
 
 #include "base/bits.h"

@@ -1,6 +1,6 @@
 #include "model/pipeline/hierarchy.h"
 
-/* Lowers a line in the private caches of a set of cores, and returns its highest state there. */
+/* Caps a line's state in the L1D and L2 of a set of cores, and returns the highest state it had. */
 PMU_VECTOR_CLONES static enum pmu_line_state lower_in_cores(struct pmu_shared *shared,
                                                             unsigned cores, uint64_t line,
                                                             enum pmu_line_state ceiling)
@@ -20,7 +20,7 @@ PMU_VECTOR_CLONES static enum pmu_line_state lower_in_cores(struct pmu_shared *s
 
 /*
  * An inclusive cache does not see L1's hits, so the hottest lines look oldest to it. Like the real
- * parts, it asks before it evicts: a line that this core's L1D holds goes round again.
+ * parts, it asks before it evicts: a victim that this core's L1D holds is inserted again.
  */
 PMU_INLINE struct pmu_victim insert_inclusive(struct pmu_pipeline *pipeline,
                                               struct pmu_cache *cache, uint64_t line,
@@ -102,7 +102,7 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
     enum pmu_line_state state = pmu_max(peer, PMU_LINE_CLEAN);
     bool hit;
 
-    /* L2's victim is bound for L3, whose set the host can be fetching meanwhile. */
+    /* L2's victim will go to L3, so have the host prefetch that set meanwhile. */
     if (pipeline->l2.tags && shared->l3.tags)
         __builtin_prefetch(pmu_cache_set(&shared->l3, pmu_cache_oldest(&pipeline->l2, line).line));
     if (pipeline->geometry->l3_inclusive) {

@@ -1,6 +1,6 @@
 /*
- * How lines move between L1, L2, L3, the other cores and memory. Only a flush disturbs L1I, so a
- * block's fetch can be settled before its accesses. The way to a hit in L2 is in line.
+ * How lines move between L1, L2, L3, other cores and memory. A hit in L2 is handled inline. Only a
+ * flush lets data evict from L1I, so the JIT can check a block's whole fetch before its accesses.
  */
 #ifndef MODEL_PIPELINE_HIERARCHY_H
 #define MODEL_PIPELINE_HIERARCHY_H
@@ -20,14 +20,14 @@ enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uint64_t line, bool w
 /* For a dirty line that has left L1D. */
 void pmu_write_back(struct pmu_pipeline *pipeline, uint64_t line);
 
-/* These get a line into a cache, and say where it was. */
+/* The pmu_request_ functions get a line into one cache, and return where it was found. */
 
 PMU_INLINE enum pmu_source pmu_request_l2(struct pmu_pipeline *pipeline, enum pmu_request request,
                                           uint64_t line, bool write)
 {
     enum pmu_source source = PMU_SOURCE_L2;
 
-    /* A stream has brought its line into L2 a moment before. */
+    /* The prefetcher has usually just brought this line into L2. */
     if (request == PMU_REQUEST_L1_PREFETCH
             ? !pmu_cache_use_again(&pipeline->l2, line, PMU_LINE_CLEAN)
             : !pmu_cache_use(&pipeline->l2, line, PMU_LINE_CLEAN))

@@ -1,9 +1,8 @@
-/* Operations on eight ways of a cache's set at once. None has a branch that depends on the data. */
+/* SIMD operations on eight ways of a cache set, one in each lane, with no data-dependent branch. */
 #ifndef MODEL_PIPELINE_LANES_H
 #define MODEL_PIPELINE_LANES_H
 
 #include <emmintrin.h>
-#include <string.h>
 
 #include "base/bits.h"
 
@@ -13,7 +12,7 @@ typedef int32_t pmu_lanes __attribute__((vector_size(PMU_LANES * 4), aligned(4),
 
 #define PMU_LANE_NUMBERS ((pmu_lanes){0, 1, 2, 3, 4, 5, 6, 7})
 
-/* A bit for each word that is `wanted` once the bits `ignored` are set in it. */
+/* Returns a bit for each word for which (word | ignored) == wanted. */
 PMU_INLINE unsigned pmu_lanes_equal(const uint32_t *words, uint32_t ignored, uint32_t wanted)
 {
     pmu_lanes same = (*(const pmu_lanes *)words | (int32_t)ignored) == (int32_t)wanted;
@@ -43,8 +42,8 @@ PMU_INLINE void pmu_lanes_pull(uint32_t *words, int first, uint32_t value)
 }
 
 /*
- * The index of the first of the least, among numbers below 2^58. Only doubles have a vector minimum
- * of this width. With bit 62 set they are normal ones, in the same order as the integers.
+ * The index of the first smallest of eight numbers below 2^58. SSE2 has a 64-bit minimum only for
+ * doubles. With bit 62 set, the numbers are normal doubles that sort as the integers do.
  */
 PMU_INLINE size_t pmu_lanes_least(const uint64_t *numbers)
 {

@@ -1,13 +1,13 @@
-/* Consumes the log: by compiled code where it can, and otherwise an instruction at a time. */
+/* Consumes the log. Blocks are interpreted until they are hot, and then compiled. */
 #include "model/pipeline/jit.h"
 
-/* A block is hot after so many runs in one period. Given all the time, any block would be. */
+/* A block is hot after HOT_RUNS in one period of steps. With no period, all would be in the end. */
 enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX };
 
-/* Compiled code cannot settle a branch in mid-block, so a slot to come must be a block alone. */
-static bool hides_slot(const struct pmu_progress *now, const struct pmu_block *block)
+/* Whether the block starts with a delay slot and goes on. Only the interpreter can handle that. */
+static bool hides_delay_slot(const struct pmu_progress *now, const struct pmu_block *block)
 {
-    return now->delayed.kind && block->pc == now->delayed.from + PMU_SLOT_BYTES &&
+    return now->delayed.kind && block->pc == now->delayed.from + PMU_DELAY_BYTES &&
            !pmu_block_is_lone(block);
 }
 
@@ -18,7 +18,7 @@ static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
 
     if (block->outdated)
         pmu_block_drop_code(block);
-    if (block->runs == TRIED)
+    if (block->runs == TRIED || !pipeline->shared->jit)
         return;
     block->runs = block->period == period ? block->runs + 1 : 1;
     block->period = period;
@@ -32,16 +32,16 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
 {
     struct pmu_progress *now = &pipeline->now;
 
-    pipeline->holds_trail = true;
+    pipeline->buffers_branches = true;
     for (const uint64_t *record = log, *end = log + words; record < end;) {
         struct pmu_block *block = pmu_block_of(record);
 
-        if (pipeline->trail_end - pipeline->trail > PMU_TRAIL / 4)
-            pmu_trail_show(pipeline);
+        if (pipeline->next_branch - pipeline->branch_buffer > PMU_BRANCH_BUFFER / 4)
+            pmu_flush_branches(pipeline);
         if (now->branching || now->user != block->user)
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
-        /* The next record tells where the block's branch went. */
-        if (block->arena && record + block->words < end && !hides_slot(now, block)) {
+        /* Compiled code needs the next record, to tell where the block's branch went. */
+        if (block->arena && record + block->words < end && !hides_delay_slot(now, block)) {
             const uint64_t *next = pmu_jit_run(pipeline, record, end);
 
             if (next != record) {
@@ -54,6 +54,6 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
             warm_up(pipeline, record);
         record += block->words;
     }
-    pipeline->holds_trail = false;
-    pmu_trail_show(pipeline);
+    pipeline->buffers_branches = false;
+    pmu_flush_branches(pipeline);
 }

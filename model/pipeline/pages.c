@@ -6,37 +6,37 @@
 #include "base/bits.h"
 
 enum { FIRST_SIZE = 1 << 10, TRIM_COUNT = 1 << 15, RUN_BITS = 3, REGION_SHIFT = 21 };
-enum { MOST_FILED_REGIONS = 1 << 15 };
+enum { MOST_STORED_REGIONS = 1 << 15 };
 
 bool pmu_pages_init(struct pmu_pages *pages, unsigned shift, unsigned pa_bits)
 {
     *pages = (struct pmu_pages){.mask = FIRST_SIZE - 1, .shift = shift, .pa_bits = pa_bits};
-    pages->slots = calloc(FIRST_SIZE, sizeof *pages->slots);
-    return pages->slots;
+    pages->entries = calloc(FIRST_SIZE, sizeof *pages->entries);
+    return pages->entries;
 }
 
 void pmu_pages_release(struct pmu_pages *pages)
 {
-    free(pages->slots);
+    free(pages->entries);
 }
 
 static struct pmu_translation *locate(const struct pmu_pages *pages, uint64_t page_va)
 {
-    /* Short runs of neighbours stay together, for the host's cache. */
+    /* Neighbouring pages get neighbouring entries, for the sake of the host's cache. */
     uint64_t page = page_va >> pages->shift;
     uint64_t run = pmu_hash(page >> RUN_BITS);
 
     for (size_t i = run << RUN_BITS | (page & PMU_MASK(RUN_BITS));; i += PMU_BIT(RUN_BITS) + 1) {
-        struct pmu_translation *slot = &pages->slots[i & pages->mask];
+        struct pmu_translation *entry = &pages->entries[i & pages->mask];
 
-        if (!slot->tlb_shift || slot->va == page_va)
-            return slot;
+        if (!entry->tlb_shift || entry->va == page_va)
+            return entry;
     }
 }
 
 static void forget(struct pmu_pages *pages)
 {
-    memset(pages->slots, 0, (pages->mask + 1) * sizeof *pages->slots);
+    memset(pages->entries, 0, (pages->mask + 1) * sizeof *pages->entries);
     pages->count = 0;
 }
 
@@ -45,15 +45,15 @@ static void grow(struct pmu_pages *pages)
     struct pmu_pages larger = *pages;
 
     larger.mask = pages->mask * 2 + 1;
-    larger.slots = calloc(larger.mask + 1, sizeof *larger.slots);
-    if (!larger.slots) {
+    larger.entries = calloc(larger.mask + 1, sizeof *larger.entries);
+    if (!larger.entries) {
         forget(pages);
         return;
     }
     for (size_t i = 0; i <= pages->mask; i++)
-        if (pages->slots[i].tlb_shift)
-            *locate(&larger, pages->slots[i].va) = pages->slots[i];
-    free(pages->slots);
+        if (pages->entries[i].tlb_shift)
+            *locate(&larger, pages->entries[i].va) = pages->entries[i];
+    free(pages->entries);
     *pages = larger;
 }
 
@@ -64,28 +64,28 @@ void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *transl
     if (pages->count > pages->mask / 2)
         grow(pages);
 
-    struct pmu_translation *slot = locate(pages, translation->va & page_mask);
-    pages->count += !slot->tlb_shift;
-    *slot = *translation;
-    slot->va &= page_mask;
-    slot->pa &= page_mask;
-    slot->tlb_shift = pmu_min(pmu_max(slot->tlb_shift, pages->shift), 62);
+    struct pmu_translation *entry = locate(pages, translation->va & page_mask);
+    pages->count += !entry->tlb_shift;
+    *entry = *translation;
+    entry->va &= page_mask;
+    entry->pa &= page_mask;
+    entry->tlb_shift = pmu_min(pmu_max(entry->tlb_shift, pages->shift), 62);
 }
 
 /*
- * The first regions get frames in turn from the lower half of memory, and are filed under an
- * address that lies in the hole of every address space. So that the file stays small, later ones
- * are folded into the upper half, where two can meet only if they lie in different folds.
+ * Invents a physical address for the 2M region of an undescribed page. The first regions come in
+ * order from the lower half of memory, and are stored under a key that is no valid address. To
+ * bound the table, later ones are hashed into the upper half, where distant ones can collide.
  */
 static uint64_t region_pa(struct pmu_pages *pages, uint64_t va)
 {
     unsigned half_bits = pages->pa_bits - 1 - REGION_SHIFT;
     uint64_t region = va >> REGION_SHIFT, key = region << pages->shift | PMU_BIT(62);
-    const struct pmu_translation *filed = locate(pages, key);
+    const struct pmu_translation *stored = locate(pages, key);
 
-    if (filed->tlb_shift)
-        return filed->pa;
-    if (pages->regions < pmu_min(MOST_FILED_REGIONS, PMU_BIT(half_bits))) {
+    if (stored->tlb_shift)
+        return stored->pa;
+    if (pages->regions < pmu_min(MOST_STORED_REGIONS, PMU_BIT(half_bits))) {
         uint64_t pa = pages->regions++ << REGION_SHIFT;
 
         pmu_pages_put(pages, &(struct pmu_translation){.va = key, .pa = pa});
@@ -100,10 +100,10 @@ static uint64_t region_pa(struct pmu_pages *pages, uint64_t va)
 const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va)
 {
     uint64_t page_va = va & -PMU_BIT(pages->shift);
-    const struct pmu_translation *slot = locate(pages, page_va);
+    const struct pmu_translation *entry = locate(pages, page_va);
 
-    if (slot->tlb_shift)
-        return slot;
+    if (entry->tlb_shift)
+        return entry;
     pages->undescribed = (struct pmu_translation){
         .va = page_va,
         .pa = region_pa(pages, va) + (page_va & PMU_MASK(REGION_SHIFT)),

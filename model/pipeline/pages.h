@@ -1,6 +1,6 @@
 /*
- * What a walk finds, by base page. The pipeline runs behind the guest, perhaps on another thread,
- * so it cannot read the guest's page tables: they may have changed since the access.
+ * A hash table of page walk results, which the source fills. The pipeline runs behind the guest, so
+ * it cannot read the guest's page tables: they may have changed since the access.
  */
 #ifndef MODEL_PIPELINE_PAGES_H
 #define MODEL_PIPELINE_PAGES_H
@@ -8,10 +8,10 @@
 #include <pmuemu/pipeline.h>
 
 struct pmu_pages {
-    struct pmu_translation *slots; /* open addressing; tlb_shift is 0 in an empty one */
+    struct pmu_translation *entries; /* open addressing; tlb_shift is 0 in an empty one */
     size_t mask, count;
     unsigned shift, pa_bits;
-    uint64_t regions; /* of memory, handed to pages that the source never described */
+    uint64_t regions; /* 2M regions handed out to pages that the source never described */
     struct pmu_translation undescribed;
 };
 

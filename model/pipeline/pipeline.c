@@ -1,4 +1,4 @@
-/* Making a pipeline, saving it, and reading its totals. */
+/* Creates pipelines and the L3 that they share, saves and restores them, and reads their totals. */
 #include "model/pipeline/pipeline.h"
 
 #include <stdlib.h>
@@ -7,12 +7,13 @@
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
-struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry)
+struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit)
 {
     struct pmu_shared *shared = calloc(1, sizeof *shared);
 
     if (!shared)
         return NULL;
+    shared->jit = jit;
     shared->geometry = *geometry;
     shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
     shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;
@@ -126,10 +127,10 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     struct pmu_progress *now = &pipeline->now;
     now->flow.ready[0] = PMU_LONG_AGO;
     now->code_stamp = 1;
-    pipeline->trail_end = pipeline->trail;
+    pipeline->next_branch = pipeline->branch_buffer;
     pipeline->totals = now->totals[now->user];
     now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
-    now->watch_step = now->watch_slot = UINT64_MAX;
+    now->deadline_step = now->deadline_time = UINT64_MAX;
     return pipeline;
 }
 
@@ -149,7 +150,7 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
     pmu_unmap(pipeline, sizeof *pipeline);
 }
 
-/* The pages are left out: a source describes each again before it is next used. */
+/* `pages` is not saved: after a restore, the source describes each page again before use. */
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
@@ -181,11 +182,12 @@ void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint
     pipeline->now.fetch_line = PMU_NO_LINE;
 }
 
-void pmu_pipeline_watch(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
+void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
 {
-    pipeline->now.watch_step = step;
-    if (__builtin_mul_overflow(cycle, (uint64_t)pipeline->costs.cycle, &pipeline->now.watch_slot))
-        pipeline->now.watch_slot = UINT64_MAX;
+    pipeline->now.deadline_step = step;
+    if (__builtin_mul_overflow(cycle, (uint64_t)pipeline->costs.cycle,
+                               &pipeline->now.deadline_time))
+        pipeline->now.deadline_time = UINT64_MAX;
 }
 
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
@@ -198,7 +200,7 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
     const struct pmu_progress *now = &pipeline->now;
     const uint64_t *totals = now->totals[user];
     uint64_t cycle = pipeline->costs.cycle;
-    uint64_t until = user == now->user ? pmu_slots(pipeline) : now->level_start;
+    uint64_t until = user == now->user ? pmu_time_now(pipeline) : now->level_start;
 
     switch (signal) {
     case PMU_SIG_NONE:
@@ -206,7 +208,7 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
     case PMU_SIG_CYCLES:
         return totals[signal] + until / cycle - now->level_start / cycle;
     case PMU_SIG_BACKEND_SLOTS:
-        return now->slots[user] + until - now->level_start - totals[PMU_SIG_UOPS] -
+        return now->level_time[user] + until - now->level_start - totals[PMU_SIG_UOPS] -
                totals[PMU_SIG_FETCH_SLOTS] - totals[PMU_SIG_RECOVERY_SLOTS];
     case PMU_SIG_FETCH_STALL_CYCLES:
         return totals[PMU_SIG_FETCH_SLOTS] / cycle;
@@ -221,7 +223,7 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
 {
     /* An access of 1K with prefetches, or a gather that walks four levels for each of 16 pages. */
     enum { MOST_LINES = 64 };
-    uint32_t slots = pipeline->costs.longest_step, cycles = slots / pipeline->costs.cycle + 1;
+    uint32_t time = pipeline->costs.longest_step, cycles = time / pipeline->costs.cycle + 1;
 
     if (signal >= PMU_SIG_LOADS && signal <= PMU_SIG_STORE_SPLITS_LINE)
         return PMU_MAX_ACCESSES;
@@ -231,7 +233,7 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
     if (signal == PMU_SIG_UOPS)
         return UINT8_MAX;
     if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_BACKEND_SLOTS)
-        return slots;
+        return time;
     if (signal <= PMU_SIG_RECOVERY_CYCLES)
         return cycles;
     if (signal <= PMU_SIG_L1D_MISS_LATENCY ||
@@ -247,7 +249,7 @@ uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline)
 
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline)
 {
-    return pmu_slots(pipeline) / pipeline->costs.cycle;
+    return pmu_time_now(pipeline) / pipeline->costs.cycle;
 }
 
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)

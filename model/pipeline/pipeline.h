@@ -1,6 +1,11 @@
-/* The inside of the pipeline, shared by the files of this folder. */
+/*
+ * The state of one core's pipeline, and the rules that the interpreter (retire.c) shares with the
+ * JIT (jit.h). log.c picks one of the two for each block. Times are as timing.h defines them.
+ */
 #ifndef MODEL_PIPELINE_PIPELINE_H
 #define MODEL_PIPELINE_PIPELINE_H
+
+#include <string.h>
 
 #include "mmu/tlb.h"
 #include "model/pipeline/cache.h"
@@ -11,13 +16,13 @@
 enum {
     PMU_STREAMS = 32,
     PMU_WALK_CACHE = 64,
-    PMU_MOST_WINDOW = 256,     /* in branches */
-    PMU_LONGEST_LAP = 1 << 13, /* in steps */
+    PMU_MOST_WINDOW = 256,       /* the largest reorder window, in branches */
+    PMU_LONGEST_CHAIN = 1 << 13, /* in steps */
     PMU_MISS_RING = 256,
     PMU_SHARER_LINES = 1 << 20,
-    PMU_TRAIL = 1 << 12,
-    PMU_LONG_RUN = 16,
-    PMU_INSNS_PER_BRANCH = 6, /* turns the window from instructions into branches */
+    PMU_BRANCH_BUFFER = 1 << 12,
+    PMU_LONG_RUN = 16,        /* instructions with no branch; see pmu_window_weight() */
+    PMU_INSNS_PER_BRANCH = 6, /* converts the window from instructions into branches */
 };
 
 #define PMU_NO_LINE UINT64_MAX
@@ -28,98 +33,100 @@ struct pmu_shared {
     uint64_t traffic[PMU_SIG_TIME - PMU_SIG_L3_READ_HITS]; /* see PMU_TRAFFIC */
     struct pmu_pipeline *cores[PMU_MAX_CORES];
     unsigned core_count;
-    uint8_t *sharers; /* by line, with several cores: those that may hold it */
+    bool jit;         /* hot blocks may be compiled */
+    uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
 };
 
 /* The total of a pmu_package_signal that counts cache lines. */
 #define PMU_TRAFFIC(shared, signal) ((shared)->traffic[(signal)-PMU_SIG_L3_READ_HITS])
 
-/* The way to memory for instructions, or for data. */
+/* The TLBs and L1 cache for instructions, or those for data. */
 struct pmu_side {
     struct pmu_tlb tlb;
     struct pmu_tlb *l2_tlb;
     struct pmu_l1 l1;
 };
 
-/* A delayed branch whose slot has yet to retire. Both are 4 bytes long. */
+/* A SPARC branch whose delay slot has yet to retire. Each is PMU_DELAY_BYTES long. */
 struct pmu_delayed {
     uint64_t from;
     uint8_t kind; /* PMU_BRANCH_NONE: there is none */
     bool conditional, annuls;
 };
 
-enum { PMU_SLOT_BYTES = 4 };
+enum { PMU_DELAY_BYTES = 4 };
 
 /* All that changes as the core runs, apart from its tables. It holds no pointers. */
 struct pmu_progress {
     struct pmu_flow flow;
-    uint64_t epoch; /* in slots, a whole number of cycles */
+    uint64_t epoch; /* where the 32-bit times start; a whole number of cycles */
     uint64_t steps;
     uint64_t pc;
     bool user;
-    uint64_t fetch_line;      /* PMU_NO_LINE after a branch */
-    uint64_t string_lines[2]; /* where a string instruction has got to */
+    uint64_t fetch_line;      /* the line that the front end holds; PMU_NO_LINE after a branch */
+    uint64_t string_lines[2]; /* the lines that a string instruction's operands have reached */
 
-    /* A branch that waits for its outcome. */
+    /* While `branching`, the last step was a branch and the next address will tell its outcome. */
     bool branching, conditional;
-    uint8_t branch_length; /* 0: it is `delayed` */
+    uint8_t branch_length; /* 0 if the branch is the one in `delayed` */
     int32_t branch_done;
     struct pmu_delayed delayed;
 
     /*
-     * Stamps for lines in L1D count uses. Those in L1I count its misses, which is nearly as good,
-     * and lets a block that has run since the last one run again without touching its lines.
+     * The clocks for LRU stamps. L1D's ticks at every use. L1I's ticks only at a miss, so all lines
+     * used between two misses look equally recent. That is nearly true LRU, and it lets a block run
+     * again without restamping its lines, unless L1I has missed meanwhile.
      */
     uint64_t stamp, code_stamp;
-    uint32_t run;          /* instructions since the last branch */
-    uint32_t window_start; /* in `branch_retires` */
+    uint32_t since_branch; /* instructions since the last branch */
+    uint32_t window_start; /* the index of the oldest branch in `branch_retires` */
 
     struct pmu_miss {
         uint64_t step;
         int32_t done;
-    } misses[PMU_MISS_RING];
+    } misses[PMU_MISS_RING]; /* loads that missed L1D and may still be in flight */
     uint32_t miss_head, miss_tail;
-    int32_t miss_floor; /* no later miss starts before this */
-    int32_t memory_free;
+    int32_t miss_floor;  /* no later miss starts before this */
+    int32_t memory_free; /* when memory can deliver its next line */
 
     struct pmu_stream {
         uint64_t last, ahead; /* the line last used, and the furthest one asked into L2 */
         int direction;
     } streams[PMU_STREAMS];
-    uint64_t walk_cache[PMU_WALK_CACHE]; /* addresses of entries above the leaves */
+    uint64_t walk_cache[PMU_WALK_CACHE]; /* addresses of the page directory entries seen lately */
 
-    uint64_t watch_step, watch_slot;
-    bool trace_branches;
-    struct pmu_retired step;
+    uint64_t deadline_step, deadline_time;
+    bool trace_branches;     /* taken branches go to `branch_buffer` */
+    struct pmu_retired step; /* the latest one */
 
-    /* By privilege. Slots and cycles are added when it changes, since `level_start`. */
-    uint64_t level_start, slots[2];
+    /* Indexed by `user`. The time since `level_start` is added when the privilege level changes. */
+    uint64_t level_start, level_time[2];
     uint64_t totals[2][PMU_SIG_COUNT];
 
-    /* The window moves along this, and is put back to the start between laps. */
-    int32_t branch_retires[PMU_MOST_WINDOW + 2 * PMU_LONGEST_LAP];
+    /* When each branch in the reorder window retires. The window slides along this array. */
+    int32_t branch_retires[PMU_MOST_WINDOW + 2 * PMU_LONGEST_CHAIN];
 };
 
-/* What compiled code does only once it has been asked for. */
-enum { PMU_DEMAND_TIME = 1 << 0, PMU_DEMAND_TRAIL = 1 << 1 };
+/* Features that slow compiled code down, and so are left out until the PMU first needs them. */
+enum { PMU_JIT_CHECKS_TIME = 1 << 0, PMU_JIT_TRACES = 1 << 1 };
 
-/* The limits of a stretch of compiled code, and how it ended. */
-struct pmu_lap {
+/* A chain is a run of compiled blocks with no return to C. Here are its limits and outcome. */
+struct pmu_chain {
     const uint64_t *end; /* of the log */
     uint64_t step_limit;
-    int32_t steps_left; /* to that, after the running block */
+    int32_t steps_left; /* until `step_limit`, counted from the end of the running block */
     int32_t time_limit;
-    int32_t start;                      /* of the access that is on its way to a helper */
-    const struct pmu_block *unfinished; /* the last block, if it has left its end to C */
-    uint32_t run;                       /* instructions in the straight blocks that led to it */
-    uint8_t broken_off; /* instructions left of the next block, if a miss in it found no time */
+    int32_t start;                      /* of the access being passed to pmu_jit_access() */
+    const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
+    uint32_t since_branch; /* instructions in the straight blocks just before `unfinished` */
+    uint8_t bailout_left;  /* instructions of the next block that the interpreter must finish */
 };
 
 struct pmu_pipeline {
     /* Compiled code reaches what lies just before `now` with short instructions. */
-    struct pmu_lap lap;
-    struct pmu_branch *trail_end;
-    /* Changes with each miss or flush of L1I or the ITLB. No two pipelines have the same. */
+    struct pmu_chain chain;
+    struct pmu_branch *next_branch; /* the first free entry of `branch_buffer` */
+    /* Changes at each miss or flush of L1I or the ITLB. No two pipelines share a value. */
     uint64_t code_version;
     struct pmu_progress now;
     uint64_t *totals; /* those of the present privilege level */
@@ -133,40 +140,40 @@ struct pmu_pipeline {
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
-    uint8_t demands;         /* the PMU_DEMAND_ bits that have ever been made of it */
-    struct pmu_arena *arena; /* for the next block that it compiles */
-    bool holds_trail;        /* within a log, near branches wait there for a look or for its end */
-    struct pmu_branch trail[PMU_TRAIL]; /* taken branches that the observer has yet to see */
+    uint8_t features;        /* the PMU_JIT_ bits that have been needed so far */
+    struct pmu_arena *arena; /* where the next block that it compiles will go */
+    bool buffers_branches;   /* near branches may wait for a deadline or the end of the log */
+    struct pmu_branch branch_buffer[PMU_BRANCH_BUFFER]; /* taken, and not yet reported */
 };
 
-/* Takes a user from an arena, which may be null. */
+/* Drops a reference to an arena, which may be null. */
 void pmu_arena_release(struct pmu_arena *arena);
 
-/* The latest time at which memory may answer a step that begins now. */
+/* The cap on when a step that begins now gets its data. It bounds the cycles of one step. */
 static inline int32_t pmu_ceiling(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.flow.retire + pipeline->costs.longest_wait;
 }
 
-static inline uint64_t pmu_slots(const struct pmu_pipeline *pipeline)
+static inline uint64_t pmu_time_now(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.epoch + (uint64_t)pipeline->now.flow.retire;
 }
 
-/* Whether an access is of the kind that a shortcut can serve. */
+/* Whether a shortcut (see cache.h) can serve an access of this kind and size. */
 static inline bool pmu_access_is_plain(const struct pmu_pipeline *pipeline,
                                        const struct pmu_access *access)
 {
     return access->kind != PMU_ACCESS_FLUSH && access->size <= PMU_BIT(pipeline->line_shift);
 }
 
-/* The highest offset in a line at which a plain access lies within it. */
+/* The highest offset at which an access of this size still fits in one line. */
 static inline uint64_t pmu_last_offset(const struct pmu_pipeline *pipeline, unsigned size)
 {
     return PMU_BIT(pipeline->line_shift) - pmu_max(size, 1);
 }
 
-/* Makes a plain access by its shortcut and returns that, or null if it has none. */
+/* If the access has a shortcut, marks its line and TLB entry as used and returns the shortcut. */
 PMU_INLINE const struct pmu_shortcut *pmu_data_hit(struct pmu_pipeline *pipeline,
                                                    const struct pmu_access *access, uint64_t va)
 {
@@ -178,7 +185,7 @@ PMU_INLINE const struct pmu_shortcut *pmu_data_hit(struct pmu_pipeline *pipeline
         pmu_access_writes(access->kind) > shortcut->dirty)
         return NULL;
     data->l1.stamps[shortcut->way] = ++pipeline->now.stamp;
-    data->tlb.used[shortcut->slot] = true;
+    data->tlb.used[shortcut->tlb_entry] = true;
     return shortcut;
 }
 
@@ -192,7 +199,7 @@ PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
     return way != PMU_NO_WAY;
 }
 
-/* Fetches what the front end lacks of an instruction. Memory may delay it until `ceiling`. */
+/* Fetches the lines of an instruction that the front end lacks. A stall ends by `ceiling`. */
 void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling);
 
 static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
@@ -202,7 +209,7 @@ static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kin
     totals[PMU_SIG_MODIFIES] += (kind == PMU_ACCESS_MODIFY) * count;
 }
 
-/* What an instruction counts as, wherever and whenever it runs. `times` may be -1. */
+/* Counts the signals that depend only on the instruction itself. `times` may be -1, to undo it. */
 PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_insn *insn, uint64_t times)
 {
     for (unsigned i = 0; i < insn->access_count; i++)
@@ -219,10 +226,10 @@ static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_in
                                 insn->flags & PMU_INSN_ANNULS};
 }
 
-/* Execution goes on at `pc` after a delayed branch or its slot, which ended at `after`. */
+/* Resolves `now.delayed` if it is complete. The last instruction ended at `after`; `pc` is next. */
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user);
 
-/* Holds the front end until `time`, and returns the slots that retirement loses by it. */
+/* Stalls dispatch until `time`, and returns the issue slots that retirement loses by it. */
 static inline int32_t pmu_stall(struct pmu_flow *flow, int32_t time)
 {
     int32_t lost = pmu_later(time - flow->retire, 0);
@@ -232,29 +239,29 @@ static inline int32_t pmu_stall(struct pmu_flow *flow, int32_t time)
     return lost;
 }
 
-/* The window is kept in branches. One that ends a long run of instructions stands for several. */
-static inline unsigned pmu_window_turns(uint32_t run)
+/*
+ * To be cheap, the reorder window holds only branches. One that ends a long run of instructions
+ * takes several entries, its weight, so that the window still spans about as many instructions.
+ */
+static inline unsigned pmu_window_weight(uint32_t insns)
 {
-    return run < PMU_LONG_RUN ? 1 : pmu_min(run / PMU_INSNS_PER_BRANCH, PMU_MOST_WINDOW);
+    return insns < PMU_LONG_RUN ? 1 : pmu_min(insns / PMU_INSNS_PER_BRANCH, PMU_MOST_WINDOW);
 }
 
-/* Makes room for the turns of a whole lap. */
+/* Moves the window back to the start of its array if a whole chain might not fit after it. */
 static inline void pmu_window_rewind(struct pmu_pipeline *pipeline)
 {
     struct pmu_progress *now = &pipeline->now;
 
-    if (PMU_LIKELY(now->window_start < PMU_LONGEST_LAP))
+    if (PMU_LIKELY(now->window_start < PMU_LONGEST_CHAIN))
         return;
     memcpy(now->branch_retires, &now->branch_retires[now->window_start],
            pipeline->window_branches * sizeof *now->branch_retires);
     now->window_start = 0;
 }
 
-/*
- * Puts a branch in the window, `turns` times. Dispatch waits for those that make room for it to
- * retire, and they do so in order.
- */
-static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire, size_t turns)
+/* Adds a branch to the window. Dispatch waits until the entries that it pushes out have retired. */
+static inline void pmu_window_push(struct pmu_pipeline *pipeline, int32_t retire, size_t weight)
 {
     struct pmu_progress *now = &pipeline->now;
 
@@ -262,13 +269,13 @@ static inline void pmu_window_turn(struct pmu_pipeline *pipeline, int32_t retire
 
     int32_t *window = &now->branch_retires[now->window_start],
             *end = window + pipeline->window_branches;
-    for (size_t turn = 0; turn < turns; turn++)
-        end[turn] = retire;
-    now->window_start += turns;
-    now->flow.dispatch = pmu_later(now->flow.dispatch, window[turns - 1]);
+    for (size_t i = 0; i < weight; i++)
+        end[i] = retire;
+    now->window_start += weight;
+    now->flow.dispatch = pmu_later(now->flow.dispatch, window[weight - 1]);
 }
 
-/* A branch whose outcome is known. `done` is when the core knew. */
+/* A branch whose outcome is known. `done` is when it finished executing. */
 struct pmu_outcome {
     uint64_t from, to;
     int32_t done;
@@ -276,19 +283,8 @@ struct pmu_outcome {
     bool conditional, taken, to_user;
 };
 
-/* Counts a branch, and if it was mispredicted holds the front end. That takes no host branch. */
-PMU_INLINE void pmu_branch_count(struct pmu_pipeline *pipeline, size_t kind, size_t taken,
-                                 bool wrong, int32_t done)
-{
-    uint64_t *totals = pipeline->totals;
-
-    totals[PMU_SIG_BRANCH(kind, taken, wrong)]++;
-    totals[PMU_SIG_RECOVERY_SLOTS] +=
-        pmu_stall(&pipeline->now.flow, (done + pipeline->costs.mispredict) & -(int32_t)wrong);
-}
-
-/* Predicts, counts and traces a branch. Returns whether it was mispredicted. */
-PMU_INLINE bool pmu_branch_judge(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+/* Trains the predictor on a branch, and counts and buffers it. True if it was mispredicted. */
+PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
     bool wrong =
@@ -298,20 +294,23 @@ PMU_INLINE bool pmu_branch_judge(struct pmu_pipeline *pipeline, struct pmu_outco
     if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
         wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
                                     branch.from + branch.length, branch.to);
-    pmu_branch_count(pipeline, branch.kind, branch.taken, wrong, branch.done);
+    pipeline->totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, wrong)]++;
+    /* A correct prediction stalls until time 0, which does nothing and saves a host branch. */
+    pipeline->totals[PMU_SIG_RECOVERY_SLOTS] +=
+        pmu_stall(&now->flow, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong);
     if (now->trace_branches && branch.taken)
-        *pipeline->trail_end++ = (struct pmu_branch){
+        *pipeline->next_branch++ = (struct pmu_branch){
             branch.from, branch.to, branch.kind, branch.length, wrong, now->user, branch.to_user};
     return wrong;
 }
 
-/* Hands the observer the branches that have been traced. */
-static inline void pmu_trail_show(struct pmu_pipeline *pipeline)
+/* Reports the buffered branches to the observer. */
+static inline void pmu_flush_branches(struct pmu_pipeline *pipeline)
 {
-    if (pipeline->trail_end != pipeline->trail)
-        pipeline->observer.branches(pipeline->observer.context, pipeline->trail,
-                                    pipeline->trail_end - pipeline->trail);
-    pipeline->trail_end = pipeline->trail;
+    if (pipeline->next_branch != pipeline->branch_buffer)
+        pipeline->observer.branches(pipeline->observer.context, pipeline->branch_buffer,
+                                    pipeline->next_branch - pipeline->branch_buffer);
+    pipeline->next_branch = pipeline->branch_buffer;
 }
 
 #endif

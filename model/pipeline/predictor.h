@@ -1,7 +1,7 @@
 /*
- * Branch prediction: two-bit counters by global history, backed by counters by address for
- * histories not yet seen; a return stack; and indirect targets by history, backed by the last one.
- * Direct jumps and calls are always predicted right.
+ * Branch prediction. Directions come from two-bit counters indexed by global history (gshare), or
+ * by address for a history not yet seen. Indirect targets come from a table by history, or else
+ * repeat the last target. Returns use a stack. Direct jumps and calls are never mispredicted.
  */
 #ifndef MODEL_PIPELINE_PREDICTOR_H
 #define MODEL_PIPELINE_PREDICTOR_H
@@ -44,7 +44,7 @@ static inline uint32_t pmu_predictor_mix(uint32_t value)
     return pmu_hash(value);
 }
 
-static inline uint8_t pmu_counter_sure_of(bool taken)
+static inline uint8_t pmu_saturated_counter(bool taken)
 {
     return taken ? 4 : 1;
 }
@@ -57,8 +57,8 @@ static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32
     uint8_t *global = &predictor->by_history[(site ^ history) & predictor->direction_mask];
 
     predictor->learnt.history = history * 2 + taken;
-    /* A counter that is sure, and right, leaves nothing to learn. */
-    if (PMU_LIKELY(*global == pmu_counter_sure_of(taken)))
+    /* A saturated counter that predicted correctly has nothing to learn. */
+    if (PMU_LIKELY(*global == pmu_saturated_counter(taken)))
         return false;
 
     uint8_t *local = &predictor->learnt.by_address[site % PMU_PREDICTOR_SITES];
@@ -78,7 +78,7 @@ PMU_INLINE bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t p
     bool known = by_history->site == site;
     bool wrong = (known ? by_history : last)->target != (uint32_t)target;
 
-    /* A branch that always goes one way needs no room by history. */
+    /* Only a mispredict takes an entry by history, so a branch with one target needs none. */
     if (wrong)
         *by_history = (struct pmu_target){site, target};
     last->target = target;

@@ -1,6 +1,6 @@
 /*
- * The stream prefetcher. Two neighbouring lines used in turn start a stream, up or down. It stays
- * one line ahead in L1D and several ahead in L2, and stops at the end of a 4K frame.
+ * The stream prefetcher. Using two neighbouring lines in a row starts a stream, up or down. It
+ * stays one line ahead in L1D and several ahead in L2, and stops at the end of a 4K frame.
  */
 #ifndef MODEL_PIPELINE_PREFETCH_H
 #define MODEL_PIPELINE_PREFETCH_H

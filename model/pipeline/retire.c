@@ -1,4 +1,4 @@
-/* One step at a time. This is the definition of the model; jit/ is a quicker way to the same. */
+/* The interpreter retires one step at a time. It defines the model: the JIT must match it. */
 #include "model/pipeline/access.h"
 #include "model/pipeline/block.h"
 
@@ -9,11 +9,11 @@ static void move_back(int32_t *time, int32_t by)
     *time = pmu_later(*time, by) - by;
 }
 
-/* Keeps times within 32 bits. Nothing that ended before the next dispatch can hold anything up. */
+/* Keeps times within 32 bits. Times before the new epoch become 0, as they can delay nothing. */
 static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
 {
     struct pmu_progress *now = &pipeline->now;
-    int32_t by = now->flow.retire - PMU_EPOCH_SLOTS / 2;
+    int32_t by = now->flow.retire - PMU_EPOCH_LENGTH / 2;
 
     by -= by % pipeline->costs.cycle;
     now->epoch += by;
@@ -34,16 +34,17 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
     struct pmu_progress *now = &pipeline->now;
 
     now->steps += count;
-    if (PMU_UNLIKELY(now->flow.retire >= PMU_EPOCH_SLOTS))
+    if (PMU_UNLIKELY(now->flow.retire >= PMU_EPOCH_LENGTH))
         move_epoch(pipeline);
-    if (PMU_UNLIKELY(now->steps >= now->watch_step || pmu_slots(pipeline) >= now->watch_slot)) {
-        now->watch_step = now->watch_slot = UINT64_MAX;
-        pmu_trail_show(pipeline);
-        pipeline->observer.look(pipeline->observer.context, &now->step);
+    if (PMU_UNLIKELY(now->steps >= now->deadline_step ||
+                     pmu_time_now(pipeline) >= now->deadline_time)) {
+        now->deadline_step = now->deadline_time = UINT64_MAX;
+        pmu_flush_branches(pipeline);
+        pipeline->observer.on_deadline(pipeline->observer.context, &now->step);
     }
 }
 
-/* Starts the record of a step, and returns its ceiling. */
+/* Starts to describe a step in `now.step`, and returns its pmu_ceiling(). */
 static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_branch_kind branch)
 {
     struct pmu_retired *step = &pipeline->now.step;
@@ -51,7 +52,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->pc = pc;
     step->user = pipeline->now.user;
     step->branch = branch;
-    step->taken = step->mispredicted = step->in_slot = step->locked = false;
+    step->taken = step->mispredicted = step->in_delay_slot = step->locked = false;
     step->target = 0;
     step->access_count = 0;
     return pmu_ceiling(pipeline);
@@ -60,14 +61,14 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
 static void change_level(struct pmu_pipeline *pipeline, bool user)
 {
     struct pmu_progress *now = &pipeline->now;
-    uint64_t slots = pmu_slots(pipeline), cycle = pipeline->costs.cycle;
+    uint64_t time = pmu_time_now(pipeline), cycle = pipeline->costs.cycle;
 
     if (user == now->user)
         return;
-    pmu_trail_show(pipeline);
-    now->slots[now->user] += slots - now->level_start;
-    pipeline->totals[PMU_SIG_CYCLES] += slots / cycle - now->level_start / cycle;
-    now->level_start = slots;
+    pmu_flush_branches(pipeline);
+    now->level_time[now->user] += time - now->level_start;
+    pipeline->totals[PMU_SIG_CYCLES] += time / cycle - now->level_start / cycle;
+    now->level_start = time;
     now->user = user;
     pipeline->totals = now->totals[user];
     pipeline->totals[PMU_SIG_KERNEL_ENTRIES] += !user;
@@ -88,44 +89,45 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
     flow->dispatch = flow->retire;
 }
 
-static void settle(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
 
-    pmu_window_turn(pipeline, now->flow.retire, pmu_window_turns(now->run));
-    now->run = 0;
+    pmu_window_push(pipeline, now->flow.retire, pmu_window_weight(now->since_branch));
+    now->since_branch = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
     now->step.taken = branch.taken;
     now->step.target = branch.to;
     if (branch.kind >= PMU_BRANCH_FAR)
-        pmu_trail_show(pipeline);
-    now->step.mispredicted = pmu_branch_judge(pipeline, branch);
-    if (branch.kind >= PMU_BRANCH_FAR || !pipeline->holds_trail)
-        pmu_trail_show(pipeline);
+        pmu_flush_branches(pipeline);
+    now->step.mispredicted = pmu_resolve_branch(pipeline, branch);
+    if (branch.kind >= PMU_BRANCH_FAR || !pipeline->buffers_branches)
+        pmu_flush_branches(pipeline);
 }
 
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_delayed delayed = now->delayed;
-    bool slot_ran = after == delayed.from + 2 * PMU_SLOT_BYTES;
+    bool delay_slot_ran = after == delayed.from + 2 * PMU_DELAY_BYTES;
+    bool annulled = after == delayed.from + PMU_DELAY_BYTES && pc != after && delayed.annuls;
 
-    if (!slot_ran && (after != delayed.from + PMU_SLOT_BYTES || pc == after || !delayed.annuls))
+    if (!delay_slot_ran && !annulled)
         return;
     now->delayed.kind = PMU_BRANCH_NONE;
-    now->step.in_slot = slot_ran;
-    settle(pipeline,
-           (struct pmu_outcome){
-               .from = delayed.from,
-               .to = pc,
-               .done = now->flow.retire,
-               .kind = delayed.kind,
-               .length = 2 * PMU_SLOT_BYTES,
-               .conditional = delayed.conditional,
-               .taken = slot_ran && (!delayed.conditional || delayed.annuls || pc != after),
-               .to_user = user,
-           });
+    now->step.in_delay_slot = delay_slot_ran;
+    retire_branch(pipeline, (struct pmu_outcome){
+                                .from = delayed.from,
+                                .to = pc,
+                                .done = now->flow.retire,
+                                .kind = delayed.kind,
+                                .length = 2 * PMU_DELAY_BYTES,
+                                .conditional = delayed.conditional,
+                                .taken = delay_slot_ran &&
+                                         (!delayed.conditional || delayed.annuls || pc != after),
+                                .to_user = user,
+                            });
 }
 
 void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken)
@@ -137,16 +139,16 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     if (branching && !now->branch_length)
         pmu_delayed_arrive(pipeline, now->pc, pc, user);
     else if (branching)
-        settle(pipeline, (struct pmu_outcome){
-                             .from = now->step.pc,
-                             .to = pc,
-                             .done = now->branch_done,
-                             .kind = now->step.branch,
-                             .length = now->branch_length,
-                             .conditional = now->conditional,
-                             .taken = taken,
-                             .to_user = user,
-                         });
+        retire_branch(pipeline, (struct pmu_outcome){
+                                    .from = now->step.pc,
+                                    .to = pc,
+                                    .done = now->branch_done,
+                                    .kind = now->step.branch,
+                                    .length = now->branch_length,
+                                    .conditional = now->conditional,
+                                    .taken = taken,
+                                    .to_user = user,
+                                });
     now->pc = pc;
     change_level(pipeline, user);
     if (branching)
@@ -158,7 +160,7 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
     pmu_pipeline_resolve(pipeline, pc, user, !pipeline->now.conditional || pc != pipeline->now.pc);
 }
 
-/* As pmu_access(), with the usual case in line. */
+/* As pmu_access(), but with a hit by shortcut handled inline. */
 PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
                                uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
 {
@@ -169,7 +171,7 @@ PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_a
     if (!shortcut)
         return pmu_access(pipeline, access, va, start, ceiling, record);
 
-    const struct pmu_tlb_entry *page = &pipeline->data.tlb.entries[shortcut->slot];
+    const struct pmu_tlb_entry *page = &pipeline->data.tlb.entries[shortcut->tlb_entry];
     *record = (struct pmu_retired_access){
         .va = va,
         .pa = va + page->offset,
@@ -206,12 +208,12 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     step->locked = insn->flags & PMU_INSN_LOCKED;
     pmu_count_insn(pipeline->totals, insn, 1);
     now->pc = pc + insn->length;
-    now->run++;
+    now->since_branch++;
     if (insn->flags & PMU_INSN_DELAYED) {
         now->delayed = pmu_delayed_of(pc, insn);
         step->branch = PMU_BRANCH_NONE;
     }
-    if (now->delayed.kind && pc - now->delayed.from <= PMU_SLOT_BYTES && !step->branch) {
+    if (now->delayed.kind && pc - now->delayed.from <= PMU_DELAY_BYTES && !step->branch) {
         now->branching = true;
         now->branch_length = 0;
     } else if (insn->branch) {
@@ -280,14 +282,14 @@ static void leave_string(struct pmu_progress *now)
 
 /*
  * Microcode moves a line at a time, so only an element that enters a new line costs anything.
- * Returns how many elements from `done` on it has dealt with.
+ * Handles the elements from `done` up to the next line or deadline, and returns how many.
  */
 static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_string *string,
                                 uint64_t done, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     unsigned size = __builtin_abs(string->stride), shift = pipeline->line_shift;
-    uint64_t count = string->count - done - string->last; /* the last one goes alone */
+    uint64_t count = string->count - done - string->last; /* the last is handled alone */
     int32_t start = now->flow.dispatch;
     bool entered = false;
 
@@ -308,12 +310,12 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
     }
     if (entered)
         pass_uops(pipeline, STRING_UOPS_PER_LINE, start);
-    if (pmu_slots(pipeline) >= now->watch_slot || now->steps >= now->watch_step)
+    if (pmu_time_now(pipeline) >= now->deadline_time || now->steps >= now->deadline_step)
         return 1;
-    return pmu_max(pmu_min(count, now->watch_step - now->steps), 1);
+    return pmu_max(pmu_min(count, now->deadline_step - now->steps), 1);
 }
 
-/* Makes the step's record describe one element, which the line's first has brought into L1. */
+/* Makes `step` describe element `n`. Unless that was the first in its line, it hit in L1. */
 static void record_element(struct pmu_retired *step, const struct pmu_string *string, uint64_t n)
 {
     step->access_count = string->access_count;
@@ -366,7 +368,8 @@ void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind 
     pmu_pipeline_arrive(pipeline, now->pc, now->user);
 
     begin_step(pipeline, now->pc, kind);
-    settle(pipeline, (struct pmu_outcome){.from = now->pc, .to = pc, .kind = kind, .taken = true});
+    retire_branch(pipeline,
+                  (struct pmu_outcome){.from = now->pc, .to = pc, .kind = kind, .taken = true});
     now->pc = pc;
     leave_string(now);
     pmu_pipeline_drain(pipeline);

@@ -1,9 +1,10 @@
 /*
- * Time as dataflow. An instruction starts once it is dispatched and its registers are ready, and
- * instructions retire in order. Everything here is additions and maxima, which is what lets
- * jit/dataflow.c work most of it out beforehand.
+ * The timing rules. An instruction starts once it is dispatched and its registers are ready, and
+ * instructions retire in order. jit/dataflow.c has the same rules for compiled blocks, so a change
+ * here needs one there too: docs/timing.md shows how.
  *
- * Times are in slots (`width` to a cycle) since an epoch that moves up now and then.
+ * Times are in issue slots, `width` to a cycle. They count from an epoch, which is moved forward
+ * now and then to keep them within 32 bits.
  */
 #ifndef MODEL_PIPELINE_TIMING_H
 #define MODEL_PIPELINE_TIMING_H
@@ -12,9 +13,9 @@
 #include "model/observer.h"
 
 #define PMU_LONG_AGO (-(1 << 30))
-#define PMU_EPOCH_SLOTS (1 << 29)
+#define PMU_EPOCH_LENGTH (1 << 29)
 
-/* The geometry's latencies, in slots. */
+/* The geometry's latencies, in issue slots. */
 struct pmu_costs {
     int32_t cycle;
     uint64_t per_cycle; /* 2^32 / cycle, rounded up */
@@ -26,8 +27,8 @@ struct pmu_costs {
 };
 
 struct pmu_flow {
-    int32_t dispatch, retire;
-    int32_t ready[UINT8_MAX + 1]; /* 0 is never waited for */
+    int32_t dispatch, retire;     /* of the next instruction, and of the last one */
+    int32_t ready[UINT8_MAX + 1]; /* when each register is; register 0 stands for none */
 };
 
 static inline int32_t pmu_later(int32_t a, int32_t b)
@@ -40,10 +41,10 @@ static inline int32_t pmu_earlier(int32_t a, int32_t b)
     return a < b ? a : b;
 }
 
-/* Whole cycles in a span of slots, with no division. */
-static inline uint32_t pmu_cycles_in(const struct pmu_costs *costs, int32_t slots)
+/* The whole cycles in a span of time, found without a division. */
+static inline uint32_t pmu_cycles_in(const struct pmu_costs *costs, int32_t time)
 {
-    return pmu_later(slots, 0) * costs->per_cycle >> 32;
+    return pmu_later(time, 0) * costs->per_cycle >> 32;
 }
 
 static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
@@ -51,8 +52,9 @@ static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
     return insn->uops ? insn->uops : 1;
 }
 
-/* Its share of the front end, which follows two branches a cycle. */
-static inline int32_t pmu_insn_slots(const struct pmu_insn *insn, const struct pmu_costs *costs)
+/* How far an instruction moves dispatch. The front end follows at most two branches a cycle. */
+static inline int32_t pmu_insn_issue_slots(const struct pmu_insn *insn,
+                                           const struct pmu_costs *costs)
 {
     return pmu_later(pmu_insn_uops(insn), insn->branch ? costs->cycle >> 1 : 0);
 }
@@ -75,7 +77,7 @@ static inline int32_t pmu_hit_latency(const struct pmu_costs *costs, enum pmu_ac
     return pmu_access_reads(kind) ? costs->sources[PMU_SOURCE_L1] : 0;
 }
 
-/* Passes an instruction whose accesses end at `start`. Returns when its result is ready. */
+/* Times an instruction whose accesses end at `start`. Returns when its result is ready. */
 PMU_INLINE int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_costs *costs,
                                     const struct pmu_insn *insn, int32_t start)
 {
@@ -88,7 +90,7 @@ PMU_INLINE int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_cost
     for (size_t i = 0; i < sizeof insn->writes; i++)
         flow->ready[insn->writes[i]] = done;
     flow->ready[0] = PMU_LONG_AGO;
-    flow->dispatch += pmu_insn_slots(insn, costs);
+    flow->dispatch += pmu_insn_issue_slots(insn, costs);
     flow->retire = pmu_later(pmu_later(flow->retire + pmu_insn_uops(insn), flow->dispatch), done);
     return done;
 }

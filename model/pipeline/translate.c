@@ -39,23 +39,18 @@ walk(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t va, struct 
     };
 }
 
-static struct pmu_tlb_front *show(struct pmu_side *path, unsigned slot, uint64_t va)
-{
-    return slot && !path->tlb.entries[slot].uncached ? pmu_tlb_show(&path->tlb, slot, va) : NULL;
-}
-
-/* Returns the page's slot in the first level, or 0. */
+/* Handles a first-level miss. Returns the entry that the page gets there, or 0. */
 static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enum pmu_tlb_side side,
                        uint64_t va, struct pmu_lookup *lookup)
 {
-    unsigned slot = pmu_tlb_find(path->l2_tlb, va);
-    const struct pmu_tlb_entry *page = &path->l2_tlb->entries[slot];
+    unsigned entry = pmu_tlb_find(path->l2_tlb, va);
+    const struct pmu_tlb_entry *page = &path->l2_tlb->entries[entry];
     struct pmu_tlb_entry walked;
 
     pipeline->code_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
-    lookup->walked = !slot;
-    if (!slot) {
+    lookup->walked = !entry;
+    if (!entry) {
         walked = walk(pipeline, side, va, lookup);
         page = &walked;
     }
@@ -64,30 +59,25 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
     lookup->page_class = (page->shift > pipeline->page_shift) + (page->shift >= GIANT_SHIFT);
     if (lookup->absent)
         return 0;
-    if (!slot)
+    if (!entry)
         pmu_tlb_insert(path->l2_tlb, va, page);
-    pipeline->totals[PMU_SIG_TLB_MISS(side, !slot, lookup->page_class)]++;
-    slot = pmu_tlb_insert(&path->tlb, va, page);
-    if (slot)
-        path->tlb.entries[slot].page_class = lookup->page_class;
-    return slot;
+    pipeline->totals[PMU_SIG_TLB_MISS(side, !entry, lookup->page_class)]++;
+    entry = pmu_tlb_insert(&path->tlb, va, page);
+    if (entry)
+        path->tlb.entries[entry].page_class = lookup->page_class;
+    return entry;
 }
 
-struct pmu_tlb_front *pmu_translate_again(struct pmu_side *path, uint64_t va)
+void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                        enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
-    return show(path, pmu_tlb_find(&path->tlb, va), va);
-}
+    unsigned entry = pmu_tlb_find(&path->tlb, va);
 
-void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                          enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
-{
-    unsigned slot = pmu_tlb_find(&path->tlb, va);
-
-    if (slot)
-        pmu_describe_page(lookup, &path->tlb.entries[slot]);
+    if (entry)
+        pmu_describe_page(lookup, &path->tlb.entries[entry]);
     else
-        slot = refill(pipeline, path, side, va, lookup);
-    lookup->front = show(path, slot, va);
+        entry = refill(pipeline, path, side, va, lookup);
+    lookup->front = pmu_put_at_front(&path->tlb, entry, va);
 }
 
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)

@@ -1,16 +1,16 @@
-/* Two levels of TLB, and the walks behind them. */
+/* Address translation: two levels of TLB, then a page walk. mmu/tlb.h defines a TLB's front. */
 #ifndef MODEL_PIPELINE_TRANSLATE_H
 #define MODEL_PIPELINE_TRANSLATE_H
 
 #include "model/pipeline/pipeline.h"
 
-/* A page's marks at the DTLB's front say which 64ths of it may have shortcuts. */
+/* A page at the DTLB's front has one bit of `marks` for each 64th of it that may have shortcuts. */
 enum { PMU_MARK_SHIFT = PMU_FRONT_SHIFT - 6 };
 
 struct pmu_lookup {
     uint64_t offset;
     struct pmu_tlb_front *front; /* null if the page cannot be there */
-    int32_t walk;                /* its length in slots */
+    int32_t walk;                /* the time that the walk took */
     uint8_t page_class, perf_shift;
     bool missed, walked, absent, uncached;
 };
@@ -23,11 +23,16 @@ static inline void pmu_describe_page(struct pmu_lookup *lookup, const struct pmu
     lookup->uncached = page->uncached;
 }
 
-/* Brings a page back to the front if the first-level TLB has it. */
-struct pmu_tlb_front *pmu_translate_again(struct pmu_side *path, uint64_t va);
-/* `lookup` comes zeroed. */
-void pmu_translate_behind(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                          enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup);
+/* Null for entry 0, which stands for a miss, and for a device's page, which takes the slow path. */
+static inline struct pmu_tlb_front *pmu_put_at_front(struct pmu_tlb *tlb, unsigned entry,
+                                                     uint64_t va)
+{
+    return entry && !tlb->entries[entry].uncached ? pmu_tlb_show(tlb, entry, va) : NULL;
+}
+
+/* For a page that is not at the front. `lookup` must be zeroed. */
+void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                        enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup);
 
 PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side,
                                            uint64_t va)
@@ -38,7 +43,7 @@ PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum p
     if (lookup.front)
         pmu_describe_page(&lookup, &path->tlb.entries[lookup.front->slot]);
     else
-        pmu_translate_behind(pipeline, path, side, va, &lookup);
+        pmu_translate_slow(pipeline, path, side, va, &lookup);
     return lookup;
 }
 

@@ -1,4 +1,4 @@
-/* The counting code: thresholds, overflows, horizons, meters, snapshots and injected faults. */
+/* The counting code: thresholds, overflows, budgets, meters, snapshots and injected faults. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +43,7 @@ START_TEST(a_threshold_counts_what_a_cycle_by_cycle_record_does)
 }
 END_TEST
 
-START_TEST(the_slots_add_up_to_the_width_of_each_cycle)
+START_TEST(the_issue_slots_add_up_to_the_width_of_each_cycle)
 {
     static const char *const parts[] = {"de_src_op_disp.all", "cpu/event=0x1a0,umask=0x7f/"};
     uint64_t seed = 4;
@@ -75,7 +75,7 @@ static void program_randomly(struct part *target, uint64_t seed, struct pmu_even
     part_put(target, intel ? "PERFEVTSEL2" : "PERF_CTL2", event->code | 0x530000);
 }
 
-START_TEST(waiting_for_the_horizon_misses_nothing_and_a_meter_agrees)
+START_TEST(waiting_for_the_budget_to_end_misses_nothing_and_a_meter_agrees)
 {
     const char *cpu = _i % 2 ? "broadwell" : "zen4", *counter = _i % 2 ? "A_PMC2" : "PERF_CTR2";
     struct pmu_config config = PMU_CONFIG_INIT;
@@ -113,7 +113,7 @@ START_TEST(waiting_for_the_horizon_misses_nothing_and_a_meter_agrees)
 }
 END_TEST
 
-START_TEST(only_a_counter_that_interrupts_shortens_the_horizon)
+START_TEST(only_a_counter_that_interrupts_shortens_the_budget)
 {
     part_open(&part, "zen4", PMU_CONFIG_INIT);
     part_meter(&part, "cpu/event=0xc0,cmask=2/");
@@ -401,10 +401,10 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_threshold_counts_what_a_cycle_by_cycle_record_does, 0, 20);
-    tcase_add_test(tests, the_slots_add_up_to_the_width_of_each_cycle);
-    tcase_add_loop_test(tests, waiting_for_the_horizon_misses_nothing_and_a_meter_agrees, 0,
+    tcase_add_test(tests, the_issue_slots_add_up_to_the_width_of_each_cycle);
+    tcase_add_loop_test(tests, waiting_for_the_budget_to_end_misses_nothing_and_a_meter_agrees, 0,
                         test_full() ? 2000 : 100);
-    tcase_add_test(tests, only_a_counter_that_interrupts_shortens_the_horizon);
+    tcase_add_test(tests, only_a_counter_that_interrupts_shortens_the_budget);
     tcase_add_loop_test(tests, a_masked_pmi_waits_on_intel_until_the_unmask_or_its_acknowledgement,
                         0, 2);
     tcase_add_test(tests, a_halt_ends_the_skid_and_stops_all_but_the_tsc);

@@ -1,4 +1,4 @@
-/* Compiled blocks against the definition: random programs, on parts of random shapes. */
+/* The JIT against the interpreter: random programs on random geometries must count the same. */
 #include <pmuemu/core.h>
 #include <string.h>
 
@@ -27,7 +27,7 @@ struct block {
 struct machine {
     struct pmu_shared *shared;
     struct pmu_pipeline *core, *neighbour;
-    uint64_t digest, looks, seed, longest_watch;
+    uint64_t digest, deadlines, seed, longest_wait;
 };
 
 static uint64_t seed;
@@ -42,28 +42,28 @@ static void digest(struct machine *machine, uint64_t value)
     machine->digest = (machine->digest ^ value) * PMU_GOLDEN + 1;
 }
 
-static void watch(struct machine *machine)
+static void set_deadline(struct machine *machine)
 {
-    uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_watch;
-    /* The first looks are all by steps, for the code that does not watch the time. */
+    uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_wait;
+    /* The first deadlines are all in steps, to exercise code without PMU_JIT_CHECKS_TIME. */
     bool by_steps = test_random(&machine->seed) & 1 || pmu_pipeline_steps(machine->core) < 10000;
 
-    pmu_pipeline_watch(machine->core,
-                       by_steps ? pmu_pipeline_steps(machine->core) + ahead : UINT64_MAX,
-                       by_steps ? UINT64_MAX : pmu_pipeline_cycles(machine->core) + 8 * ahead);
+    pmu_pipeline_set_deadline(
+        machine->core, by_steps ? pmu_pipeline_steps(machine->core) + ahead : UINT64_MAX,
+        by_steps ? UINT64_MAX : pmu_pipeline_cycles(machine->core) + 8 * ahead);
 }
 
-static void look(void *context, const struct pmu_retired *step)
+static void on_deadline(void *context, const struct pmu_retired *step)
 {
     struct machine *machine = context;
 
-    machine->looks++;
+    machine->deadlines++;
     digest(machine, step->pc ^ step->target << 20 ^ step->code_shift);
     digest(machine, pmu_pipeline_steps(machine->core));
     digest(machine, pmu_pipeline_cycles(machine->core));
     for (unsigned i = 0; i < step->access_count; i++)
         digest(machine, step->accesses[i].pa + step->accesses[i].latency);
-    watch(machine);
+    set_deadline(machine);
 }
 
 static void branches(void *context, const struct pmu_branch *taken, size_t count)
@@ -76,14 +76,15 @@ static void branches(void *context, const struct pmu_branch *taken, size_t count
 }
 
 static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
-                         uint64_t longest_watch)
+                         uint64_t longest_wait)
 {
-    struct pmu_observer observer = {machine, look, branches};
+    struct pmu_observer observer = {machine, on_deadline, branches};
 
-    *machine = (struct machine){.shared = pmu_shared_new(geometry), .longest_watch = longest_watch};
+    *machine =
+        (struct machine){.shared = pmu_shared_new(geometry, true), .longest_wait = longest_wait};
     machine->core = pmu_pipeline_new(machine->shared, &observer);
     machine->neighbour = pmu_pipeline_new(machine->shared, &observer);
-    watch(machine);
+    set_deadline(machine);
 }
 
 static void close_machine(struct machine *machine)
@@ -155,22 +156,23 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
 }
 
 /* Returns the address after the block. */
-static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool delays, bool slot)
+static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool delays,
+                           bool delay_slot)
 {
     unsigned registers = below(2) ? 4 : PMU_REGISTERS - 1;
     bool crowded = !below(BLOCKS);
 
     *block = (struct block){.pc = pc, .user = user, .target = below(BLOCKS)};
     block->count = crowded || !below(10) ? PMU_MAX_BLOCK - below(50) : 1 + below(5);
-    block->count = slot ? 1 : block->count;
+    block->count = delay_slot ? 1 : block->count;
     for (unsigned i = 0; i < block->count; i++)
         block->insns[i] = random_insn(registers, crowded);
 
     struct pmu_insn *last = &block->insns[block->count - 1];
     last -= delays && block->count > 1 && below(2);
-    last->branch = slot || !below(5) ? PMU_BRANCH_NONE
-                   : below(2)        ? PMU_BRANCH_CONDITIONAL
-                                     : below(PMU_BRANCH_FAR);
+    last->branch = delay_slot || !below(5) ? PMU_BRANCH_NONE
+                   : below(2)              ? PMU_BRANCH_CONDITIONAL
+                                           : below(PMU_BRANCH_FAR);
     if (last->branch) {
         last->flags |= below(8) ? 0 : PMU_INSN_CONDITIONAL;
         last->flags |= !delays ? 0 : PMU_INSN_DELAYED | (below(2) ? 0 : PMU_INSN_ANNULS);
@@ -179,14 +181,14 @@ static uint64_t make_block(struct block *block, uint64_t pc, bool user, bool del
     return pc + 4 * block->count;
 }
 
-/* Most branches have a habit, so that the predictor becomes sure of them. */
+/* Most branches are biased, so that the predictor's counters saturate. */
 static unsigned successor(const struct block *blocks, unsigned index)
 {
     const struct block *block = &blocks[index];
 
     if (!below(30))
         return below(BLOCKS);
-    return (block->block->branch || block->block->slot_turns) && (block->target % 2 || !below(6))
+    return (block->block->branch || block->block->delay_weight) && (block->target % 2 || !below(6))
                ? block->target
                : (index + 1) % BLOCKS;
 }
@@ -282,13 +284,13 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
     seed = _i;
     struct pmu_geometry geometry = random_geometry();
     bool user = below(2), delays = !below(4);
-    uint64_t pc = CODE, longest_watch = below(2) ? 300 : 5000;
+    uint64_t pc = CODE, longest_wait = below(2) ? 300 : 5000;
 
     for (int i = 0; i < 2; i++)
-        open_machine(&machines[i], &geometry, longest_watch);
+        open_machine(&machines[i], &geometry, longest_wait);
     for (int i = 0; i < BLOCKS; i++)
         pc = make_block(&blocks[i], pc, user, delays,
-                        i && blocks[i - 1].block->delayed_bytes == PMU_SLOT_BYTES && below(8));
+                        i && blocks[i - 1].block->delayed_bytes == PMU_DELAY_BYTES && below(8));
     remap(machines);
     /* A few seeds flush so often that it takes longer to compile enough to prove anything. */
     for (int batch = 0; batch < BATCHES * (compiled > BATCHES ? 1 : 10); batch++) {
@@ -299,7 +301,7 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
             compiled += blocks[i].block->arena != NULL;
     }
     ck_assert_uint_gt(compiled, BATCHES);
-    ck_assert_uint_gt(machines[0].looks, 0);
+    ck_assert_uint_gt(machines[0].deadlines, 0);
 
     /* Blocks may outlive the pipeline that compiled them. */
     for (int i = 0; i < 2; i++)
@@ -309,8 +311,28 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
 }
 END_TEST
 
+START_TEST(a_hot_block_is_compiled_unless_the_config_says_no_jit)
+{
+    const struct pmu_insn jump = {.length = 2, .branch = PMU_BRANCH_JUMP};
+    struct pmu_block *block = pmu_block_new(CODE, true, &jump, 1);
+    struct pmu_config config = PMU_CONFIG_INIT;
+    struct pmu_package *package;
+    uint64_t log[1000];
+
+    config.no_jit = _i;
+    ck_assert(!pmu_package_new(&config, &package, NULL));
+    for (size_t i = 0; i < PMU_COUNT(log); i++)
+        log[i] = (uintptr_t)block;
+    pmu_pipeline_run(pmu_core_pipeline(pmu_package_core(package, 0)), log, PMU_COUNT(log));
+    ck_assert_int_eq(block->arena == NULL, _i);
+    pmu_package_free(package);
+    pmu_block_free(block);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_hot_block_is_compiled_unless_the_config_says_no_jit, 0, 2);
     tcase_add_loop_test(tests, compiled_blocks_agree_with_single_instructions, 0,
                         test_full() ? 5000 : 100);
 }

@@ -5,7 +5,7 @@
 
 enum { LENGTH = 4, REGISTER = 1 };
 
-static bool note_interrupt(void *context, enum pmu_interrupt interrupt)
+static bool count_interrupt(void *context, enum pmu_interrupt interrupt)
 {
     struct part *part = context;
 
@@ -33,7 +33,7 @@ void part_open(struct part *part, const char *cpu, struct pmu_config config)
     ck_assert_msg(!pmu_package_new(&config, &part->package, &error), "%s", error.message);
     part->core = pmu_package_core(part->package, 0);
     part->pipeline = pmu_core_pipeline(part->core);
-    pmu_core_set_wire(part->core, &(struct pmu_wire){part, note_interrupt, is_masked});
+    pmu_core_set_wire(part->core, &(struct pmu_wire){part, count_interrupt, is_masked});
 }
 
 void part_open_exact(struct part *part, const char *cpu)
@@ -115,7 +115,7 @@ void part_retire(struct part *part, const struct pmu_insn *insn, uint64_t addres
         part->horizon = pmu_core_service(part->core);
 }
 
-/* They stay in one line of code, so that only the first can miss. */
+/* The NOPs stay in one line of code, so that only the first can miss. */
 void part_nops(struct part *part, unsigned count)
 {
     while (count--)
@@ -123,7 +123,7 @@ void part_nops(struct part *part, unsigned count)
                     (part->pc & ~UINT64_C(63)) | ((part->pc + 1) & 31));
 }
 
-/* Each depends on the one before. */
+/* Each access depends on the one before. */
 void part_access(struct part *part, enum pmu_access_kind kind, uint64_t address)
 {
     const struct pmu_insn insn = {.length = LENGTH,

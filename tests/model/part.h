@@ -18,7 +18,7 @@ struct part {
     unsigned interrupts;
     enum pmu_interrupt last_interrupt;
     uint64_t interrupt_step, interrupt_hash; /* of the last one; of the steps of all */
-    uint64_t horizon;                        /* steps until the core is next serviced */
+    uint64_t horizon;                        /* the budget: steps until the core is next serviced */
     bool lazy; /* it is serviced only then, and not after every step */
 };
 

@@ -103,11 +103,11 @@ START_TEST(a_tlb_front_never_outlives_its_entry)
         uint64_t bits = test_random(&seed);
         bool large = bits & 1;
         uint64_t va = large ? PMU_BIT(30) + (bits >> 8) % (8 << 21) : (bits >> 8) % (24 << 12);
-        unsigned slot = pmu_tlb_find(&tlb, va);
+        unsigned index = pmu_tlb_find(&tlb, va);
 
-        if (!slot)
-            slot = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.shift = large ? 21 : 12});
-        pmu_tlb_show(&tlb, slot, va);
+        if (!index)
+            index = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.shift = large ? 21 : 12});
+        pmu_tlb_show(&tlb, index, va);
         if (bits >> 60 == 0)
             pmu_tlb_flush_page(&tlb, va);
         for (unsigned n = 0; n < PMU_FRONT_PAGES; n++) {
@@ -205,7 +205,7 @@ END_TEST
 
 START_TEST(a_chain_costs_the_same_across_changes_of_epoch)
 {
-    /* Each link waits for memory, so that the run passes 2^32 slots. */
+    /* Each link waits for memory, so that the run passes 2^32 issue slots. */
     enum { LINKS = 3000000, BATCH = 30000, MEMORY_CYCLES = 360 };
     struct pmu_insn load = {
         .length = 1, .writes = {1}, .access_count = 1, .accesses = {{.base = 1, .size = 8}}};

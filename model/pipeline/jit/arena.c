@@ -1,4 +1,4 @@
-/* Memory for compiled blocks, and the stubs at its start that lead between them and C. */
+/* Memory for compiled blocks. Each arena starts with the glue code between those blocks and C. */
 #include "base/memory.h"
 #include "model/pipeline/jit.h"
 
@@ -16,7 +16,7 @@ static void pop_all(struct host_code *code, const uint8_t *regs, size_t count)
         emit_stack(code, POP, regs[count]);
 }
 
-/* LOAD or STORE. */
+/* Loads or stores the two times that compiled code keeps in registers. */
 static void move_times(struct host_code *code, unsigned op)
 {
     emit(code, op, DISPATCH, IN_PIPELINE(now.flow.dispatch));
@@ -30,7 +30,7 @@ static void call_helper(struct host_code *code, uintptr_t helper)
     emit_indirect(code, CALL_AT, in(RAX));
 }
 
-/* In a block the stack is aligned for a call, so a stub that is called pushes an odd number. */
+/* Blocks keep the stack aligned for a call, so the glue must push an odd number of words. */
 
 static void write_enter(struct pmu_arena *arena, struct host_code *code)
 {
@@ -76,7 +76,7 @@ static void write_access(struct pmu_arena *arena, struct host_code *code)
     push_all(code, time_regs, PMU_COUNT(time_regs));
     emit(code, STORE | WIDE, STAMP, IN_PIPELINE(now.stamp));
     emit(code, LOAD | WIDE, RSI, in(CURSOR));
-    emit(code, LOAD, RDX, IN_PIPELINE(lap.start));
+    emit(code, LOAD, RDX, IN_PIPELINE(chain.start));
     emit(code, LOAD | WIDE, R8, in(RAX));
     emit(code, LOAD, R9, in(DISPATCH));
     call_helper(code, (uintptr_t)pmu_jit_access);
@@ -85,14 +85,14 @@ static void write_access(struct pmu_arena *arena, struct host_code *code)
     emit_bytes(code, RETURN, 1);
 }
 
-static const uint8_t *write_judge(struct host_code *code, pmu_judge *judge)
+static const uint8_t *write_resolver(struct host_code *code, pmu_resolver *resolver)
 {
     const uint8_t *start = code->next;
 
     emit_stack(code, PUSH, BLOCK);
     move_times(code, STORE);
     emit(code, LOAD | WIDE, RSI, in(CURSOR));
-    call_helper(code, (uintptr_t)judge);
+    call_helper(code, (uintptr_t)resolver);
     move_times(code, LOAD);
     emit_stack(code, POP, BLOCK);
     emit_bytes(code, RETURN, 1);
@@ -112,13 +112,13 @@ static struct pmu_arena *new_arena(bool for_much_code)
     /* A write to a page of code stalls the host, so the header has a page to itself. */
     struct pmu_arena *arena = (struct pmu_arena *)memory;
     arena->users = 1;
-    arena->usual.next = memory + PAGE_BYTES;
-    arena->seldom.next = memory + PART_BYTES;
-    write_enter(arena, &arena->usual);
-    write_fetch(arena, &arena->usual);
-    write_access(arena, &arena->usual);
-    for (int i = 0; i < PMU_JUDGES; i++)
-        arena->judges[i] = write_judge(&arena->usual, pmu_jit_judges[i]);
+    arena->hot.next = memory + PAGE_BYTES;
+    arena->cold.next = memory + PART_BYTES;
+    write_enter(arena, &arena->hot);
+    write_fetch(arena, &arena->hot);
+    write_access(arena, &arena->hot);
+    for (int i = 0; i < PMU_RESOLVERS; i++)
+        arena->resolvers[i] = write_resolver(&arena->hot, pmu_jit_resolvers[i]);
     return arena;
 }
 
@@ -126,8 +126,8 @@ static bool has_room(const struct pmu_arena *arena, size_t bytes)
 {
     const uint8_t *memory = (const uint8_t *)arena;
 
-    return arena->usual.next + bytes <= memory + PART_BYTES &&
-           arena->seldom.next + bytes <= memory + ARENA_BYTES;
+    return arena->hot.next + bytes <= memory + PART_BYTES &&
+           arena->cold.next + bytes <= memory + ARENA_BYTES;
 }
 
 struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes)

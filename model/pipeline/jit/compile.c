@@ -1,7 +1,7 @@
-/* The code for a block's way in, its counts and its instructions. */
+/* Emits a block's prologue, counts and memory accesses. Slow paths go to the cold code. */
 #include "model/pipeline/jit/compiler.h"
 
-/* Bounds on the code in either part of an arena. */
+/* Upper bounds on the size of the hot code, and on that of the cold. */
 enum {
     BYTES_PER_BLOCK = 2048,
     BYTES_PER_INSN = 160,
@@ -10,51 +10,54 @@ enum {
 
 enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
 
+/* Jumps to `if_not` unless the time in `now`, plus `span`, is still before the deadline. */
 static void compile_has_time(struct host_code *code, enum host_reg now, int32_t span,
                              const uint8_t *if_not)
 {
     emit(code, LEA, RAX, at(now, span));
-    emit(code, CMP, RAX, IN_PIPELINE(lap.time_limit));
+    emit(code, CMP, RAX, IN_PIPELINE(chain.time_limit));
     emit_branch(code, JUMP_IF + NOT_LESS, if_not);
 }
 
-/* Leaves unless the block can run to its end with no miss, and the next record tells where it went.
+/*
+ * Returns to C, so that the block is interpreted, unless: L1I and the ITLB hold all of it; the log
+ * has a record after it; and it will end before the deadline, provided that its accesses hit.
  */
-static void compile_way_in(struct pmu_compiler *compiler)
+static void compile_prologue(struct pmu_compiler *compiler)
 {
     const struct pmu_block *block = compiler->block;
-    struct host_code *usual = compiler->usual, *seldom = compiler->seldom;
+    struct host_code *hot = compiler->hot, *cold = compiler->cold;
     int32_t record_bytes = block->words * (int32_t)sizeof(uint64_t);
 
-    if (block->slot_turns) {
-        emit_n(usual, CMP_N | WIDE, IN_PIPELINE(lap.unfinished), 0);
-        emit_branch(usual, JUMP_IF + EQUAL, compiler->arena->leave);
+    if (block->delay_weight) {
+        emit_n(hot, CMP_N | WIDE, IN_PIPELINE(chain.unfinished), 0);
+        emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
     }
-    emit(usual, LOAD | WIDE, RAX, IN_PIPELINE(code_version));
-    emit(usual, CMP | WIDE, RAX, IN_BLOCK(code_version));
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, seldom->next);
-    emit_branch(seldom, CALL, compiler->arena->fetch);
-    emit_branch(seldom, JUMP_IF + NOT_EQUAL, usual->next);
-    emit_bytes(seldom, RETURN, 1);
+    emit(hot, LOAD | WIDE, RAX, IN_PIPELINE(code_version));
+    emit(hot, CMP | WIDE, RAX, IN_BLOCK(code_version));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
+    emit_branch(cold, CALL, compiler->arena->fetch);
+    emit_branch(cold, JUMP_IF + NOT_EQUAL, hot->next);
+    emit_bytes(cold, RETURN, 1);
 
-    if (block->demands & PMU_DEMAND_TIME)
-        compile_has_time(usual, RETIRE, compiler->span, compiler->arena->leave);
+    if (block->features & PMU_JIT_CHECKS_TIME)
+        compile_has_time(hot, RETIRE, compiler->span, compiler->arena->leave);
 
-    compiler->back_out = seldom->next;
-    emit_n(seldom, ADD_N, IN_PIPELINE(lap.steps_left), block->count);
-    emit_n(usual, ADD_N | WIDE, in(CURSOR), record_bytes);
-    emit(usual, CMP | WIDE, CURSOR, IN_PIPELINE(lap.end));
-    emit_branch(usual, JUMP_IF + NOT_BELOW, seldom->next);
-    emit_n(seldom, SUB_N | WIDE, in(CURSOR), record_bytes);
-    emit_bytes(seldom, RETURN, 1);
-    emit_n(usual, SUB_N, IN_PIPELINE(lap.steps_left), block->count);
-    emit_branch(usual, JUMP_IF + NOT_GREATER, compiler->back_out);
-    /* The log comes from another core's cache, or from further still. */
+    compiler->undo_prologue = cold->next;
+    emit_n(cold, ADD_N, IN_PIPELINE(chain.steps_left), block->count);
+    emit_n(hot, ADD_N | WIDE, in(CURSOR), record_bytes);
+    emit(hot, CMP | WIDE, CURSOR, IN_PIPELINE(chain.end));
+    emit_branch(hot, JUMP_IF + NOT_BELOW, cold->next);
+    emit_n(cold, SUB_N | WIDE, in(CURSOR), record_bytes);
+    emit_bytes(cold, RETURN, 1);
+    emit_n(hot, SUB_N, IN_PIPELINE(chain.steps_left), block->count);
+    emit_branch(hot, JUMP_IF + NOT_GREATER, compiler->undo_prologue);
+    /* Another thread wrote the log, so it is not in this host core's cache. */
     for (int32_t back = 0; back < record_bytes; back += HOST_LINE)
-        emit(usual, PREFETCH, 0, at(CURSOR, LOG_AHEAD - back));
+        emit(hot, PREFETCH, 0, at(CURSOR, LOG_AHEAD - back));
 }
 
-/* lap.c adds an instruction and a micro-op for each step. */
+/* One instruction and one micro-op for each step are left out: pmu_jit_run() adds those in bulk. */
 static void compile_counts(struct pmu_compiler *compiler)
 {
     const struct pmu_block *block = compiler->block;
@@ -75,105 +78,107 @@ static struct host_operand address_of(struct pmu_site site)
     return at(CURSOR, -site.words_left * (int32_t)sizeof(uint64_t));
 }
 
-/* As pmu_data_hit(), `offset` bytes into the access. It goes to `slow` where that fails. */
+/* As pmu_data_hit(), `offset` bytes into the access. With no shortcut it jumps to `slow`. */
 static void compile_shortcut(struct pmu_compiler *compiler, struct pmu_site site, int32_t offset,
                              const uint8_t *slow)
 {
     enum { ENTRY_BYTES = sizeof(struct pmu_shortcut) };
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
 
     _Static_assert(PMU_SHORTCUT_FOLD == 8, "a load can do the shift");
-    emit(usual, LOAD | WIDE, RAX, address_of(site));
+    emit(hot, LOAD | WIDE, RAX, address_of(site));
     if (offset) {
-        emit_n(usual, ADD_N | WIDE, in(RAX), offset);
-        emit(usual, LOAD, RCX, in(RAX));
-        emit_shift_right(usual, RCX, PMU_SHORTCUT_FOLD);
+        emit_n(hot, ADD_N | WIDE, in(RAX), offset);
+        emit(hot, LOAD, RCX, in(RAX));
+        emit_shift_right(hot, RCX, PMU_SHORTCUT_FOLD);
     } else {
-        emit(usual, LOAD, RCX, plus(address_of(site), 1));
+        emit(hot, LOAD, RCX, plus(address_of(site), 1));
     }
-    emit(usual, XOR, RCX, in(RAX));
-    emit_shift_right(usual, RCX, compiler->pipeline->line_shift - __builtin_ctz(ENTRY_BYTES));
-    emit_n(usual, AND_N, in(RCX), (PMU_SHORTCUTS - 1) * ENTRY_BYTES);
-    emit(usual, SUB | WIDE, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].va), RCX, 1));
-    emit_n(usual, CMP_N | WIDE, in(RAX), (int32_t)pmu_last_offset(compiler->pipeline, site.size));
-    emit_branch(usual, JUMP_IF + ABOVE, slow);
+    emit(hot, XOR, RCX, in(RAX));
+    emit_shift_right(hot, RCX, compiler->pipeline->line_shift - __builtin_ctz(ENTRY_BYTES));
+    emit_n(hot, AND_N, in(RCX), (PMU_SHORTCUTS - 1) * ENTRY_BYTES);
+    emit(hot, SUB | WIDE, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].va), RCX, 1));
+    emit_n(hot, CMP_N | WIDE, in(RAX), (int32_t)pmu_last_offset(compiler->pipeline, site.size));
+    emit_branch(hot, JUMP_IF + ABOVE, slow);
     if (pmu_access_writes(site.kind)) {
-        emit_n(usual, CMP_N | BYTE, indexed(IN_PIPELINE(data.l1.shortcuts[0].dirty), RCX, 1),
-               false);
-        emit_branch(usual, JUMP_IF + EQUAL, slow);
+        emit_n(hot, CMP_N | BYTE, indexed(IN_PIPELINE(data.l1.shortcuts[0].dirty), RCX, 1), false);
+        emit_branch(hot, JUMP_IF + EQUAL, slow);
     }
-    emit(usual, LOAD_WORD, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].slot), RCX, 1));
-    emit(usual, LOAD_WORD, RCX, indexed(IN_PIPELINE(data.l1.shortcuts[0].way), RCX, 1));
-    emit_store_byte(usual, indexed(IN_PIPELINE(data.tlb.used), RAX, sizeof(bool)), true);
-    emit_n(usual, ADD_N | WIDE, in(STAMP), 1);
-    emit(usual, STORE | WIDE, STAMP, indexed(IN_PIPELINE(data.l1.stamps), RCX, sizeof(uint64_t)));
+    emit(hot, LOAD_WORD, RAX, indexed(IN_PIPELINE(data.l1.shortcuts[0].tlb_entry), RCX, 1));
+    emit(hot, LOAD_WORD, RCX, indexed(IN_PIPELINE(data.l1.shortcuts[0].way), RCX, 1));
+    emit_store_byte(hot, indexed(IN_PIPELINE(data.tlb.used), RAX, sizeof(bool)), true);
+    emit_n(hot, ADD_N | WIDE, in(STAMP), 1);
+    emit(hot, STORE | WIDE, STAMP, indexed(IN_PIPELINE(data.l1.stamps), RCX, sizeof(uint64_t)));
 }
 
 /*
- * Makes an access by its first byte and then its last, with no branch on whether their lines
- * differ. Using a line twice changes nothing. An access across pages goes to `slow`.
+ * Looks up both the first and the last byte of an access, so that the host need not branch on
+ * whether they share a line. Using a line twice is harmless. An access across pages is `slow`.
  */
 static void compile_ends(struct pmu_compiler *compiler, struct pmu_site site, const uint8_t *slow)
 {
     const struct pmu_pipeline *pipeline = compiler->pipeline;
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
     unsigned splits =
         site.kind == PMU_ACCESS_LOAD ? PMU_SIG_LOAD_SPLITS_LINE : PMU_SIG_STORE_SPLITS_LINE;
     struct pmu_site byte = {.size = 1, .kind = site.kind, .words_left = site.words_left};
 
-    emit(usual, LOAD, RAX, address_of(site));
-    emit(usual, LEA, RCX, at(RAX, site.size - 1));
-    emit(usual, XOR, RCX, in(RAX));
-    emit_n(usual, CMP_N, in(RCX), 1 << pipeline->page_shift);
-    emit_branch(usual, JUMP_IF + NOT_BELOW, slow);
+    emit(hot, LOAD, RAX, address_of(site));
+    emit(hot, LEA, RCX, at(RAX, site.size - 1));
+    emit(hot, XOR, RCX, in(RAX));
+    emit_n(hot, CMP_N, in(RCX), 1 << pipeline->page_shift);
+    emit_branch(hot, JUMP_IF + NOT_BELOW, slow);
     compile_shortcut(compiler, byte, 0, slow);
     compile_shortcut(compiler, byte, site.size - 1, slow);
-    emit(usual, LOAD, RCX, address_of(site));
-    emit_n(usual, AND_N, in(RCX), (int32_t)PMU_MASK(pipeline->line_shift));
-    emit_constant(usual, RAX, pmu_last_offset(pipeline, site.size));
-    emit(usual, CMP, RAX, in(RCX));
-    emit_n(usual, ADD_WITH_CARRY_N | WIDE, pmu_total_of(compiler, splits), 0);
+    emit(hot, LOAD, RCX, address_of(site));
+    emit_n(hot, AND_N, in(RCX), (int32_t)PMU_MASK(pipeline->line_shift));
+    emit_constant(hot, RAX, pmu_last_offset(pipeline, site.size));
+    emit(hot, CMP, RAX, in(RCX));
+    emit_n(hot, ADD_WITH_CARRY_N | WIDE, pmu_total_of(compiler, splits), 0);
 }
 
 /*
- * A wide access that was misaligned once will often span lines, and the host cannot guess when. It
- * must be `alone` in its instruction, which could otherwise break off after the split was counted.
+ * A wide access that was misaligned in this run will often span lines, so it gets compile_ends().
+ * It must be `alone` in its instruction: a second access could bail out with the split counted.
  */
 static void compile_hit(struct pmu_compiler *compiler, struct pmu_site site, bool alone,
                         const uint8_t *slow)
 {
     enum { WIDE_BYTES = 8 };
-    uint64_t last_time = compiler->record[compiler->block->words - site.words_left];
+    uint64_t last_address = compiler->record[compiler->block->words - site.words_left];
 
-    if (alone && site.size >= WIDE_BYTES && last_time % site.size &&
+    if (alone && site.size >= WIDE_BYTES && last_address % site.size &&
         (site.kind == PMU_ACCESS_LOAD || site.kind == PMU_ACCESS_STORE))
         compile_ends(compiler, site, slow);
     else
         compile_shortcut(compiler, site, 0, slow);
 }
 
-/* Leaves with all as it was before an instruction, whose time of retirement is in ECX. */
-static const uint8_t *compile_break(struct pmu_compiler *compiler, struct pmu_site site)
+/*
+ * A miss might carry the block past the deadline. This exit stores the times as they were before
+ * the instruction, with retirement in ECX, and leaves the rest of the block to the interpreter.
+ */
+static const uint8_t *compile_bailout(struct pmu_compiler *compiler, struct pmu_site site)
 {
-    struct host_code *seldom = compiler->seldom;
-    const uint8_t *start = seldom->next;
+    struct host_code *cold = compiler->cold;
+    const uint8_t *start = cold->next;
 
-    pmu_dataflow_store(&compiler->flow, seldom);
-    emit(seldom, LOAD, RETIRE, in(RCX));
-    emit_n(seldom, ADD_N, in(DISPATCH), site.slots);
-    emit_store_byte(seldom, IN_PIPELINE(lap.broken_off), site.steps_left);
-    emit_branch(seldom, JUMP, compiler->back_out);
+    pmu_dataflow_store(&compiler->flow, cold);
+    emit(cold, LOAD, RETIRE, in(RCX));
+    emit_n(cold, ADD_N, in(DISPATCH), site.dispatched);
+    emit_store_byte(cold, IN_PIPELINE(chain.bailout_left), site.steps_left);
+    emit_branch(cold, JUMP, compiler->undo_prologue);
     return start;
 }
 
-/* Returns when the instruction can go on. */
+/* Emits an access, with its call to pmu_jit_access() in the cold code. Returns when it ends. */
 static struct pmu_time compile_access(struct pmu_compiler *compiler, const struct pmu_insn *insn,
                                       const struct pmu_access *access, unsigned steps_left,
                                       unsigned words_left)
 {
     struct pmu_dataflow *flow = &compiler->flow;
-    struct host_code *seldom = compiler->seldom;
-    struct pmu_site site = {access->size, access->kind, steps_left, words_left, flow->slots};
+    struct host_code *cold = compiler->cold;
+    struct pmu_site site = {access->size, access->kind, steps_left, words_left, flow->dispatched};
     struct pmu_time done = {pmu_dataflow_address(flow, access),
                             pmu_hit_latency(flow->costs, access->kind)};
     bool in_order = !compiler->pipeline->geometry->window;
@@ -183,23 +188,23 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
         pmu_dataflow_hold_dispatch(flow, done);
 
     const uint8_t *if_no_time =
-        compiler->block->demands & PMU_DEMAND_TIME ? compile_break(compiler, site) : NULL;
-    compile_hit(compiler, site, insn->access_count == 1, seldom->next);
+        compiler->block->features & PMU_JIT_CHECKS_TIME ? compile_bailout(compiler, site) : NULL;
+    compile_hit(compiler, site, insn->access_count == 1, cold->next);
 
-    /* An instruction's accesses have one ceiling, so only its first miss can fail this test. */
-    pmu_dataflow_retirement(flow, seldom, RCX);
+    /* An instruction's accesses share one ceiling, so only its first miss can fail this test. */
+    pmu_dataflow_retirement(flow, cold, RCX);
     if (if_no_time)
-        compile_has_time(seldom, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
+        compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
     memcpy(&packed, &site, sizeof packed);
-    emit(seldom, STORE, done.reg, IN_PIPELINE(lap.start));
-    emit_constant(seldom, RAX, packed);
-    emit_branch(seldom, CALL, compiler->arena->access);
-    emit(seldom, ADD, done.reg, in(RAX));
+    emit(cold, STORE, done.reg, IN_PIPELINE(chain.start));
+    emit_constant(cold, RAX, packed);
+    emit_branch(cold, CALL, compiler->arena->access);
+    emit(cold, ADD, done.reg, in(RAX));
     if (in_order) {
-        emit(seldom, LOAD, DISPATCH, IN_PIPELINE(now.flow.dispatch));
-        emit_n(seldom, SUB_N, in(DISPATCH), flow->slots);
+        emit(cold, LOAD, DISPATCH, IN_PIPELINE(now.flow.dispatch));
+        emit_n(cold, SUB_N, in(DISPATCH), flow->dispatched);
     }
-    emit_branch(seldom, JUMP, compiler->usual->next);
+    emit_branch(cold, JUMP, compiler->hot->next);
     return done;
 }
 
@@ -211,14 +216,14 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
     unsigned words_left = block->words - 1;
     struct pmu_time done = {0};
 
-    pmu_dataflow_begin(&compiler->flow, compiler->usual, &compiler->pipeline->costs);
+    pmu_dataflow_begin(&compiler->flow, compiler->hot, &compiler->pipeline->costs);
     for (unsigned left = block->count; left; left--, insn = pmu_insn_next(insn)) {
         struct pmu_time ends[PMU_MOST_ENDS];
         size_t held = 0;
 
         for (unsigned i = 0; i < insn->access_count; i++) {
             if (held == PMU_MOST_ENDS) {
-                ends[0] = pmu_dataflow_join(&compiler->flow, ends, held);
+                ends[0] = pmu_dataflow_latest(&compiler->flow, NULL, 0, ends, held);
                 held = 1;
             }
             ends[held++] = compile_access(compiler, insn, &insn->accesses[i], left, words_left--);
@@ -229,8 +234,7 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
     return done;
 }
 
-/* The most that the block can add to the time if all its accesses hit; 0 if it cannot be compiled.
- */
+/* The most time that the block can take if all its accesses hit; 0 if it cannot be compiled. */
 static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline *pipeline)
 {
     const struct pmu_costs *costs = &pipeline->costs;
@@ -245,18 +249,18 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
         for (unsigned i = 0; i < insn->access_count; i++)
             if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))
                 return 0;
-        span +=
-            pmu_insn_slots(insn, costs) + costs->units[insn->unit] + costs->sources[PMU_SOURCE_L1];
+        span += pmu_insn_issue_slots(insn, costs) + costs->units[insn->unit] +
+                costs->sources[PMU_SOURCE_L1];
     }
     return span;
 }
 
-/* Whether the block has just run as the slot of an annulling conditional branch. */
-static bool is_slot(const struct pmu_block *block, const struct pmu_progress *now)
+/* Whether the block has just run as the delay slot of an annulling conditional branch. */
+static bool is_delay_slot(const struct pmu_block *block, const struct pmu_progress *now)
 {
     return now->delayed.kind == PMU_BRANCH_CONDITIONAL && now->delayed.annuls &&
-           block->pc == now->delayed.from + PMU_SLOT_BYTES && block->bytes == PMU_SLOT_BYTES &&
-           pmu_block_is_lone(block) && now->run <= PMU_MAX_BLOCK + 1;
+           block->pc == now->delayed.from + PMU_DELAY_BYTES && block->bytes == PMU_DELAY_BYTES &&
+           pmu_block_is_lone(block) && now->since_branch <= PMU_MAX_BLOCK + 1;
 }
 
 void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
@@ -271,12 +275,12 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
                                                  (block->words - 1) * BYTES_PER_ACCESS);
     if (!block->arena)
         return;
-    /* If the front has another page there by now, pmu_jit_fetch() will see. */
+    /* If the ITLB's front holds another page by now, pmu_jit_fetch() will outdate this code. */
     block->page_class = itlb->entries[itlb->front[pmu_tlb_front_index(block->pc)].slot].page_class;
-    block->demands = pipeline->demands;
-    if (is_slot(block, &pipeline->now)) {
-        block->slot_turns = pmu_window_turns(pipeline->now.run);
-        block->branch_length = 2 * PMU_SLOT_BYTES;
+    block->features = pipeline->features;
+    if (is_delay_slot(block, &pipeline->now)) {
+        block->delay_weight = pmu_window_weight(pipeline->now.since_branch);
+        block->branch_length = 2 * PMU_DELAY_BYTES;
     }
 
     struct pmu_compiler compiler;
@@ -285,11 +289,11 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     compiler.record = record;
     compiler.span = span;
     compiler.arena = block->arena;
-    compiler.usual = &block->arena->usual;
-    compiler.seldom = &block->arena->seldom;
+    compiler.hot = &block->arena->hot;
+    compiler.cold = &block->arena->cold;
 
-    block->entry = (void (*)(void))compiler.usual->next;
-    compile_way_in(&compiler);
+    block->entry = (void (*)(void))compiler.hot->next;
+    compile_prologue(&compiler);
     compile_counts(&compiler);
     pmu_compile_ending(&compiler, compile_insns(&compiler));
 }

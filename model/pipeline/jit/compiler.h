@@ -1,4 +1,4 @@
-/* What the files that write a block's code share. */
+/* The state of compiling one block. Its functions emit code, to be run later. */
 #ifndef MODEL_PIPELINE_JIT_COMPILER_H
 #define MODEL_PIPELINE_JIT_COMPILER_H
 
@@ -7,11 +7,11 @@
 struct pmu_compiler {
     const struct pmu_pipeline *pipeline;
     struct pmu_block *block;
-    const uint64_t *record; /* of its last run */
+    const uint64_t *record; /* in the log, from the run that made it hot */
     const struct pmu_arena *arena;
-    struct host_code *usual, *seldom;
-    int32_t span;            /* the most that the block can add to the time, if its accesses hit */
-    const uint8_t *back_out; /* undoes the way in, and leaves */
+    struct host_code *hot, *cold;
+    int32_t span; /* the most that the block can add to the time, if its accesses hit */
+    const uint8_t *undo_prologue; /* code that returns to C as if the block had not been entered */
     struct pmu_dataflow flow;
 };
 
@@ -24,10 +24,10 @@ static inline struct host_operand pmu_total_of(const struct pmu_compiler *compil
 static inline void pmu_compile_count(struct pmu_compiler *compiler, unsigned signal, uint64_t n)
 {
     if (n)
-        emit_n(compiler->usual, ADD_N | WIDE, pmu_total_of(compiler, signal), (int32_t)n);
+        emit_n(compiler->hot, ADD_N | WIDE, pmu_total_of(compiler, signal), (int32_t)n);
 }
 
-/* All that follows the block's instructions, the last of which has its result at `done`. */
+/* Emits the block's branch and the jump to the next block. Its last result is ready at `done`. */
 void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done);
 
 #endif

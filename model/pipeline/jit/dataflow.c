@@ -2,13 +2,14 @@
 
 enum { MOST_TERMS = 1 + sizeof((struct pmu_insn){0}).reads + PMU_MOST_ENDS };
 
-/* The times that something waits for. */
+/* The operands of a maximum. */
 struct terms {
     struct pmu_time times[MOST_TERMS];
     uint8_t stored[MOST_TERMS]; /* guest registers whose times are in memory */
     unsigned time_count, stored_count;
 };
 
+/* `reg` is about to change, so nothing is known of how other registers compare with it. */
 static void forget(struct pmu_dataflow *flow, enum host_reg reg)
 {
     for (int other = 0; other < HOST_REGS; other++)
@@ -21,28 +22,30 @@ void pmu_dataflow_begin(struct pmu_dataflow *flow, struct host_code *code,
 {
     flow->code = code;
     flow->costs = costs;
-    flow->slots = flow->uops = 0;
+    flow->dispatched = flow->uops = 0;
     flow->regs_taken = flow->unstored_count = 0;
     for (int reg = 0; reg < HOST_REGS; reg++) {
-        flow->owed[reg] = PMU_LONG_AGO;
+        flow->deferred[reg] = PMU_LONG_AGO;
         for (int other = 0; other < HOST_REGS; other++)
             flow->lead[reg][other] = PMU_LONG_AGO;
     }
     flow->lead[DISPATCH][DISPATCH] = 0;
 }
 
-static bool hides(const struct pmu_dataflow *flow, struct pmu_time a, struct pmu_time b)
+/* Whether `a` is provably no earlier than `b`. */
+static bool dominates(const struct pmu_dataflow *flow, struct pmu_time a, struct pmu_time b)
 {
     return flow->lead[a.reg][b.reg] + a.offset >= b.offset;
 }
 
-static void raise_to(struct host_code *code, enum host_reg reg, struct host_operand time)
+static void emit_max(struct host_code *code, enum host_reg reg, struct host_operand time)
 {
     emit(code, CMP, reg, time);
     emit(code, LOAD_IF + LESS, reg, time);
 }
 
-static enum host_reg whole(struct host_code *code, struct pmu_time time)
+/* Returns a register that holds `time` with no offset. It may be RAX. */
+static enum host_reg materialize(struct host_code *code, struct pmu_time time)
 {
     if (!time.offset)
         return time.reg;
@@ -55,34 +58,34 @@ static struct host_operand ready_of(uint8_t guest)
     return plus(IN_PIPELINE(now.flow.ready), guest * sizeof(int32_t));
 }
 
-static struct pmu_time debt_of(const struct pmu_dataflow *flow, enum host_reg reg)
+static struct pmu_time deferred_time(const struct pmu_dataflow *flow, enum host_reg reg)
 {
-    return (struct pmu_time){reg, flow->owed[reg]};
+    return (struct pmu_time){reg, flow->deferred[reg]};
 }
 
-/* Makes retirement wait for `time`, and lets it off what that hides. */
-static void owe(struct pmu_dataflow *flow, struct pmu_time time)
+/* Makes retirement wait for `time`, without emitting code yet. Drops any terms that cannot win. */
+static void defer_retirement(struct pmu_dataflow *flow, struct pmu_time time)
 {
     time.offset -= flow->uops;
     for (int reg = 0; reg < HOST_REGS; reg++) {
-        if (flow->owed[reg] == PMU_LONG_AGO)
+        if (flow->deferred[reg] == PMU_LONG_AGO)
             continue;
-        if (hides(flow, debt_of(flow, reg), time))
+        if (dominates(flow, deferred_time(flow, reg), time))
             return;
-        if (hides(flow, time, debt_of(flow, reg)))
-            flow->owed[reg] = PMU_LONG_AGO;
+        if (dominates(flow, time, deferred_time(flow, reg)))
+            flow->deferred[reg] = PMU_LONG_AGO;
     }
-    flow->owed[time.reg] = time.offset;
+    flow->deferred[time.reg] = time.offset;
 }
 
-static void pay(struct pmu_dataflow *flow, enum host_reg reg)
+static void commit_retirement(struct pmu_dataflow *flow, enum host_reg reg)
 {
-    if (flow->owed[reg] != PMU_LONG_AGO)
-        raise_to(flow->code, RETIRE, in(whole(flow->code, debt_of(flow, reg))));
-    flow->owed[reg] = PMU_LONG_AGO;
+    if (flow->deferred[reg] != PMU_LONG_AGO)
+        emit_max(flow->code, RETIRE, in(materialize(flow->code, deferred_time(flow, reg))));
+    flow->deferred[reg] = PMU_LONG_AGO;
 }
 
-/* Results are in order, so those of one instruction share their sum. */
+/* The results of one instruction are neighbours in the list, so their time is computed once. */
 static void store(struct host_code *code, const struct pmu_unstored *list, size_t count)
 {
     enum host_reg value = RAX;
@@ -91,7 +94,7 @@ static void store(struct host_code *code, const struct pmu_unstored *list, size_
         struct pmu_time time = list[i].time;
 
         if (!i || time.reg != list[i - 1].time.reg || time.offset != list[i - 1].time.offset)
-            value = whole(code, time);
+            value = materialize(code, time);
         emit(code, STORE, value, ready_of(list[i].guest));
     }
 }
@@ -110,7 +113,7 @@ static void store_early(struct pmu_dataflow *flow, const struct pmu_unstored *un
     drop_unstored(flow, unstored);
 }
 
-/* The registers take turns. */
+/* Allocates registers round robin, first emitting whatever still depends on the old value. */
 static enum host_reg take_reg(struct pmu_dataflow *flow)
 {
     enum host_reg reg = time_regs[flow->regs_taken++ % PMU_COUNT(time_regs)];
@@ -119,7 +122,7 @@ static enum host_reg take_reg(struct pmu_dataflow *flow)
         for (unsigned i = flow->unstored_count; i--;)
             if (flow->unstored[i].time.reg == reg)
                 store_early(flow, &flow->unstored[i]);
-        pay(flow, reg);
+        commit_retirement(flow, reg);
     }
     forget(flow, reg);
     return reg;
@@ -138,20 +141,20 @@ static void add_time(const struct pmu_dataflow *flow, struct terms *terms, struc
     unsigned kept = 0;
 
     for (unsigned i = 0; i < terms->time_count; i++)
-        if (hides(flow, terms->times[i], time))
+        if (dominates(flow, terms->times[i], time))
             return;
     for (unsigned i = 0; i < terms->time_count; i++)
-        if (!hides(flow, time, terms->times[i]))
+        if (!dominates(flow, time, terms->times[i]))
             terms->times[kept++] = terms->times[i];
     terms->times[kept] = time;
     terms->time_count = kept + 1;
 }
 
-/* Dispatch, the guest's registers `reads`, and `ends`. */
+/* Collects what an instruction waits for: dispatch, the guest's registers `reads`, and `ends`. */
 static void gather(struct pmu_dataflow *flow, struct terms *terms, const uint8_t *reads,
                    size_t read_count, const struct pmu_time *ends, size_t end_count)
 {
-    terms->times[0] = (struct pmu_time){DISPATCH, flow->slots};
+    terms->times[0] = (struct pmu_time){DISPATCH, flow->dispatched};
     terms->time_count = 1;
     terms->stored_count = 0;
     for (size_t i = 0; i < read_count; i++) {
@@ -168,9 +171,9 @@ static void gather(struct pmu_dataflow *flow, struct terms *terms, const uint8_t
         add_time(flow, terms, ends[i]);
 }
 
-/* Emits code for the maximum of what gather() finds, into a new register. */
-static struct pmu_time compute(struct pmu_dataflow *flow, const uint8_t *reads, size_t read_count,
-                               const struct pmu_time *ends, size_t end_count)
+struct pmu_time pmu_dataflow_latest(struct pmu_dataflow *flow, const uint8_t *reads,
+                                    size_t read_count, const struct pmu_time *ends,
+                                    size_t end_count)
 {
     enum host_reg reg = take_reg(flow); /* first, as it may move one of the terms to memory */
     int32_t *lead = flow->lead[reg];
@@ -179,9 +182,9 @@ static struct pmu_time compute(struct pmu_dataflow *flow, const uint8_t *reads, 
     gather(flow, &terms, reads, read_count, ends, end_count);
     emit(flow->code, LEA, reg, at(terms.times[0].reg, terms.times[0].offset));
     for (unsigned i = 1; i < terms.time_count; i++)
-        raise_to(flow->code, reg, in(whole(flow->code, terms.times[i])));
+        emit_max(flow->code, reg, in(materialize(flow->code, terms.times[i])));
     for (unsigned i = 0; i < terms.stored_count; i++)
-        raise_to(flow->code, reg, ready_of(terms.stored[i]));
+        emit_max(flow->code, reg, ready_of(terms.stored[i]));
 
     for (int other = 0; other < HOST_REGS; other++)
         lead[other] = PMU_LONG_AGO;
@@ -196,20 +199,14 @@ enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_a
 {
     const uint8_t reads[] = {access->base, access->index};
 
-    return compute(flow, reads, sizeof reads, NULL, 0).reg;
-}
-
-struct pmu_time pmu_dataflow_join(struct pmu_dataflow *flow, const struct pmu_time *ends,
-                                  size_t count)
-{
-    return compute(flow, NULL, 0, ends, count);
+    return pmu_dataflow_latest(flow, reads, sizeof reads, NULL, 0).reg;
 }
 
 void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
 {
-    pay(flow, DISPATCH);
+    commit_retirement(flow, DISPATCH);
     forget(flow, DISPATCH);
-    flow->lead[done.reg][DISPATCH] = flow->slots - done.offset;
+    flow->lead[done.reg][DISPATCH] = flow->dispatched - done.offset;
 }
 
 struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
@@ -220,7 +217,7 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
     gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
     struct pmu_time done = terms.times[0];
     if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH)
-        done = compute(flow, insn->reads, sizeof insn->reads, ends, end_count);
+        done = pmu_dataflow_latest(flow, insn->reads, sizeof insn->reads, ends, end_count);
     done.offset += flow->costs->units[insn->unit];
 
     for (size_t i = 0; i < sizeof insn->writes; i++) {
@@ -234,20 +231,22 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
             store_early(flow, flow->unstored);
         flow->unstored[flow->unstored_count++] = (struct pmu_unstored){insn->writes[i], done};
     }
-    flow->slots += pmu_insn_slots(insn, flow->costs);
+    flow->dispatched += pmu_insn_issue_slots(insn, flow->costs);
     flow->uops += pmu_insn_uops(insn);
-    owe(flow, done);
-    owe(flow, (struct pmu_time){DISPATCH, flow->slots});
+    defer_retirement(flow, done);
+    defer_retirement(flow, (struct pmu_time){DISPATCH, flow->dispatched});
     return done;
 }
 
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg)
 {
     emit(code, LEA, reg, at(RETIRE, flow->uops));
-    for (int owed = 0; owed < HOST_REGS; owed++)
-        if (flow->owed[owed] != PMU_LONG_AGO)
-            raise_to(code, reg,
-                     in(whole(code, (struct pmu_time){owed, flow->owed[owed] + flow->uops})));
+    for (int other = 0; other < HOST_REGS; other++) {
+        struct pmu_time time = {other, flow->deferred[other] + flow->uops};
+
+        if (flow->deferred[other] != PMU_LONG_AGO)
+            emit_max(code, reg, in(materialize(code, time)));
+    }
 }
 
 void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code)
@@ -259,5 +258,5 @@ void pmu_dataflow_end(struct pmu_dataflow *flow)
 {
     pmu_dataflow_store(flow, flow->code);
     pmu_dataflow_retirement(flow, flow->code, RETIRE);
-    emit_n(flow->code, ADD_N, in(DISPATCH), flow->slots);
+    emit_n(flow->code, ADD_N, in(DISPATCH), flow->dispatched);
 }

@@ -1,6 +1,8 @@
 /*
- * The rules of timing.h, worked out for one block while it is compiled. A time is a host register
- * plus a constant, so sums cost nothing; a maximum costs code only if either side could win.
+ * The rules of timing.h, applied to one block while it is compiled. A time is held as a host
+ * register plus a constant, so adding a latency emits no code. A maximum emits code only if the
+ * compiler cannot prove which side is later. Stores and retirement are deferred for the same
+ * reason.
  */
 #ifndef MODEL_PIPELINE_JIT_DATAFLOW_H
 #define MODEL_PIPELINE_JIT_DATAFLOW_H
@@ -8,7 +10,7 @@
 #include "model/pipeline/jit.h"
 
 enum { PMU_MOST_UNSTORED = 12 };
-/* Each end of an access keeps its register, and one more is needed for the latest of them. */
+/* The accesses whose ends can be held at once. One more register is needed for their maximum. */
 enum { PMU_MOST_ENDS = PMU_COUNT(time_regs) - 1 };
 
 struct pmu_time {
@@ -19,7 +21,7 @@ struct pmu_time {
 struct pmu_dataflow {
     struct host_code *code;
     const struct pmu_costs *costs;
-    int32_t slots, uops; /* not yet added to DISPATCH and RETIRE */
+    int32_t dispatched, uops; /* not yet added to DISPATCH and RETIRE */
     unsigned regs_taken;
 
     /* Times of the guest's registers that have yet to be stored. */
@@ -29,36 +31,37 @@ struct pmu_dataflow {
     } unstored[PMU_MOST_UNSTORED];
     unsigned unstored_count;
 
-    /* By host register, with PMU_LONG_AGO for none. Register a is at least b plus lead[a][b]. */
+    /* Register a is known to be at least b + lead[a][b]. PMU_LONG_AGO if nothing is known. */
     int32_t lead[HOST_REGS][HOST_REGS];
-    /* Retirement is the latest, over the registers, of that plus this plus `uops`. */
-    int32_t owed[HOST_REGS];
+    /* Retirement is `uops` plus the latest of RETIRE and each register r + deferred[r]. */
+    int32_t deferred[HOST_REGS];
 };
 
 void pmu_dataflow_begin(struct pmu_dataflow *flow, struct host_code *code,
                         const struct pmu_costs *costs);
 
-/* Puts the access's start in a register of its own, which a miss may move later. */
+/* As pmu_flow_address(), into a register of its own, to which a miss adds its delay. */
 enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access);
 
-/* Puts the latest of an instruction's `ends` in one register, which frees theirs. */
-struct pmu_time pmu_dataflow_join(struct pmu_dataflow *flow, const struct pmu_time *ends,
-                                  size_t count);
+/* Puts in a new register the latest of dispatch, the guest's registers `reads`, and `ends`. */
+struct pmu_time pmu_dataflow_latest(struct pmu_dataflow *flow, const uint8_t *reads,
+                                    size_t read_count, const struct pmu_time *ends,
+                                    size_t end_count);
 
-/* Says that from here on DISPATCH may have moved up to `done`. */
+/* For an in-order core, where a miss stalls dispatch: DISPATCH may now be as late as `done`. */
 void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done);
 
-/* Passes an instruction whose accesses end at `ends`. Returns when its result is ready. */
+/* As pmu_flow_execute(), for an instruction whose accesses end at `ends`. */
 struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
                                      const struct pmu_time *ends, size_t end_count);
 
-/* Writes code that puts the time of retirement so far in `reg`. */
+/* Emits code that puts the time of retirement so far in `reg`. */
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg);
 
-/* Writes code that brings the times of the guest's registers up to date. */
+/* Emits code that stores the times in `unstored`. */
 void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code);
 
-/* Brings those, DISPATCH and RETIRE up to date. The last result stays where it is. */
+/* Stores them and updates DISPATCH and RETIRE. The last result stays in its register. */
 void pmu_dataflow_end(struct pmu_dataflow *flow);
 
 #endif

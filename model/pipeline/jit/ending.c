@@ -1,45 +1,46 @@
 /*
- * The code for a block's branch, and its way to the next block. It follows predictor.h where that
- * is sure and right, and otherwise goes to a judge.
+ * Emits the end of a block: its branch, and the jump to the next block. A branch that is predicted
+ * correctly and trains no counter is handled inline, as in predictor.h. Others call a resolver.
  */
 #include "model/pipeline/jit/compiler.h"
 
-/* As pmu_window_turn(). */
-static void compile_window_turns(struct pmu_compiler *compiler, unsigned turns)
+/* As pmu_window_push(). */
+static void compile_window_push(struct pmu_compiler *compiler, unsigned weight)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
     size_t length = compiler->pipeline->window_branches * sizeof(int32_t);
-    struct host_operand last_out = plus(at(WINDOW, 0), (turns - 1) * sizeof(int32_t));
+    struct host_operand last_out = plus(at(WINDOW, 0), (weight - 1) * sizeof(int32_t));
 
-    for (unsigned turn = 0; turn < turns; turn++)
-        emit(usual, STORE, RETIRE, plus(at(WINDOW, 0), length + turn * sizeof(int32_t)));
-    emit(usual, CMP, DISPATCH, last_out);
-    emit(usual, LOAD_IF + LESS, DISPATCH, last_out);
-    emit_n(usual, ADD_N | WIDE, in(WINDOW), (int32_t)(turns * sizeof(int32_t)));
+    for (unsigned i = 0; i < weight; i++)
+        emit(hot, STORE, RETIRE, plus(at(WINDOW, 0), length + i * sizeof(int32_t)));
+    emit(hot, CMP, DISPATCH, last_out);
+    emit(hot, LOAD_IF + LESS, DISPATCH, last_out);
+    emit_n(hot, ADD_N | WIDE, in(WINDOW), (int32_t)(weight * sizeof(int32_t)));
 }
 
+/* Jumps to the block of the next record, which is in BLOCK. */
 static void compile_next(struct host_code *code)
 {
     emit_indirect(code, JUMP_AT, IN_BLOCK(entry));
 }
 
-static const uint8_t *compile_judge(struct pmu_compiler *compiler, struct host_code *code,
-                                    unsigned judge, struct pmu_time done)
+static const uint8_t *compile_resolve(struct pmu_compiler *compiler, struct host_code *code,
+                                      unsigned resolver, struct pmu_time done)
 {
     const uint8_t *start = code->next;
 
     emit(code, LEA, RDX, at(done.reg, done.offset));
     emit_constant(code, RCX, (uintptr_t)compiler->block);
-    emit_branch(code, CALL, compiler->arena->judges[judge]);
+    emit_branch(code, CALL, compiler->arena->resolvers[resolver]);
     compile_next(code);
     return start;
 }
 
-/* Adds the branch to the trail, and goes on. */
+/* Appends the branch to the branch buffer, and jumps to the next block. */
 static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind kind)
 {
     const struct pmu_block *block = compiler->block;
-    struct host_code *seldom = compiler->seldom;
+    struct host_code *cold = compiler->cold;
     struct pmu_branch branch = {.kind = kind,
                                 .length = block->branch_length,
                                 .from_user = block->user,
@@ -48,184 +49,188 @@ static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind ki
 
     _Static_assert(sizeof branch == offsetof(struct pmu_branch, kind) + sizeof rest, "one word");
     memcpy(&rest, (const uint8_t *)&branch + offsetof(struct pmu_branch, kind), sizeof rest);
-    emit(seldom, LOAD | WIDE, RAX, IN_PIPELINE(trail_end));
-    emit_constant(seldom, RCX, pmu_block_branch_pc(block));
-    emit(seldom, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, from)));
-    emit(seldom, LOAD | WIDE, RCX, IN_BLOCK(pc));
-    emit(seldom, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, to)));
-    emit_constant(seldom, RCX, rest);
-    emit(seldom, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, kind)));
-    emit_n(seldom, ADD_N | WIDE, IN_PIPELINE(trail_end), sizeof branch);
-    compile_next(seldom);
+    emit(cold, LOAD | WIDE, RAX, IN_PIPELINE(next_branch));
+    emit_constant(cold, RCX, pmu_block_branch_pc(block));
+    emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, from)));
+    emit(cold, LOAD | WIDE, RCX, IN_BLOCK(pc));
+    emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, to)));
+    emit_constant(cold, RCX, rest);
+    emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, kind)));
+    emit_n(cold, ADD_N | WIDE, IN_PIPELINE(next_branch), sizeof branch);
+    compile_next(cold);
 }
 
 static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kind kind, bool taken)
 {
     pmu_compile_count(compiler, PMU_SIG_BRANCH(kind, taken, false), 1);
-    if (taken && compiler->block->demands & PMU_DEMAND_TRAIL) {
-        emit_n(compiler->usual, CMP_N | BYTE, IN_PIPELINE(now.trace_branches), false);
-        emit_branch(compiler->usual, JUMP_IF + NOT_EQUAL, compiler->seldom->next);
+    if (taken && compiler->block->features & PMU_JIT_TRACES) {
+        emit_n(compiler->hot, CMP_N | BYTE, IN_PIPELINE(now.trace_branches), false);
+        emit_branch(compiler->hot, JUMP_IF + NOT_EQUAL, compiler->cold->next);
         compile_trace(compiler, kind);
     }
-    compile_next(compiler->usual);
+    compile_next(compiler->hot);
 }
 
 /* Compares the next block's address with the one after this block, which it leaves in RDX. */
 static void compile_falls_through(struct pmu_compiler *compiler)
 {
-    emit_constant(compiler->usual, RDX, pmu_block_after(compiler->block));
-    emit(compiler->usual, CMP | WIDE, RDX, IN_BLOCK(pc));
+    emit_constant(compiler->hot, RDX, pmu_block_after(compiler->block));
+    emit(compiler->hot, CMP | WIDE, RDX, IN_BLOCK(pc));
 }
 
-/* Puts the history in EAX, and the number of its counter in RCX. */
+/* Puts the global history in EAX, and the branch's index into `by_history` in RCX. */
 static void compile_counter(struct pmu_compiler *compiler)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
 
-    emit(usual, LOAD, RAX, IN_PIPELINE(predictor.learnt.history));
-    emit_constant(usual, RCX, pmu_predictor_mix(pmu_block_branch_pc(compiler->block)));
-    emit(usual, XOR, RCX, in(RAX));
-    emit_n(usual, AND_N, in(RCX), (int32_t)compiler->pipeline->predictor.direction_mask);
+    emit(hot, LOAD, RAX, IN_PIPELINE(predictor.learnt.history));
+    emit_constant(hot, RCX, pmu_predictor_mix(pmu_block_branch_pc(compiler->block)));
+    emit(hot, XOR, RCX, in(RAX));
+    emit_n(hot, AND_N, in(RCX), (int32_t)compiler->pipeline->predictor.direction_mask);
 }
 
 static void compile_direction(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
 {
-    struct host_code *usual = compiler->usual;
-    unsigned judge = taken ? PMU_BRANCH_CONDITIONAL : PMU_JUDGE_NOT_TAKEN;
+    struct host_code *hot = compiler->hot;
+    unsigned resolver = taken ? PMU_BRANCH_CONDITIONAL : PMU_RESOLVE_NOT_TAKEN;
 
-    emit_n(usual, CMP_N | BYTE, indexed(IN_PIPELINE(predictor.by_history), RCX, 1),
-           pmu_counter_sure_of(taken));
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, compile_judge(compiler, compiler->seldom, judge, done));
-    emit(usual, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
-    emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
+    emit_n(hot, CMP_N | BYTE, indexed(IN_PIPELINE(predictor.by_history), RCX, 1),
+           pmu_saturated_counter(taken));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL,
+                compile_resolve(compiler, compiler->cold, resolver, done));
+    emit(hot, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
+    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
     compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
 }
 
 static void compile_conditional(struct pmu_compiler *compiler, struct pmu_time done)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
 
     compile_counter(compiler);
     compile_falls_through(compiler);
 
-    uint8_t *if_taken = emit_branch(usual, JUMP_IF + NOT_EQUAL, usual->next);
+    uint8_t *if_taken = emit_branch(hot, JUMP_IF + NOT_EQUAL, hot->next);
     compile_direction(compiler, false, done);
-    aim(if_taken, usual->next);
+    aim(if_taken, hot->next);
     compile_direction(compiler, true, done);
 }
 
-static void compile_call(struct pmu_compiler *compiler, const uint8_t *judge)
+static void compile_call(struct pmu_compiler *compiler, const uint8_t *resolver)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
 
     compile_falls_through(compiler);
-    emit_branch(usual, JUMP_IF + EQUAL, judge);
-    emit(usual, LOAD, RAX, IN_PIPELINE(predictor.learnt.top));
-    emit_n(usual, ADD_N, in(RAX), 1);
-    emit_constant(usual, RCX, 0);
-    emit_n(usual, CMP_N, in(RAX), (int32_t)compiler->pipeline->predictor.return_depth);
-    emit(usual, LOAD_IF + EQUAL, RAX, in(RCX));
-    emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
-    emit(usual, STORE | WIDE, RDX,
+    emit_branch(hot, JUMP_IF + EQUAL, resolver);
+    emit(hot, LOAD, RAX, IN_PIPELINE(predictor.learnt.top));
+    emit_n(hot, ADD_N, in(RAX), 1);
+    emit_constant(hot, RCX, 0);
+    emit_n(hot, CMP_N, in(RAX), (int32_t)compiler->pipeline->predictor.return_depth);
+    emit(hot, LOAD_IF + EQUAL, RAX, in(RCX));
+    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
+    emit(hot, STORE | WIDE, RDX,
          indexed(IN_PIPELINE(predictor.learnt.returns), RAX, sizeof(uint64_t)));
 }
 
-static void compile_return(struct pmu_compiler *compiler, const uint8_t *judge)
+static void compile_return(struct pmu_compiler *compiler, const uint8_t *resolver)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
 
-    emit(usual, LOAD, RAX, IN_PIPELINE(predictor.learnt.top));
-    emit(usual, LOAD | WIDE, RDX,
+    emit(hot, LOAD, RAX, IN_PIPELINE(predictor.learnt.top));
+    emit(hot, LOAD | WIDE, RDX,
          indexed(IN_PIPELINE(predictor.learnt.returns), RAX, sizeof(uint64_t)));
-    emit(usual, CMP | WIDE, RDX, IN_BLOCK(pc));
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, judge);
-    emit_constant(usual, RCX, compiler->pipeline->predictor.return_depth - 1);
-    emit_n(usual, SUB_N, in(RAX), 1);
-    emit(usual, LOAD_IF + BELOW, RAX, in(RCX));
-    emit(usual, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
+    emit(hot, CMP | WIDE, RDX, IN_BLOCK(pc));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, resolver);
+    emit_constant(hot, RCX, compiler->pipeline->predictor.return_depth - 1);
+    emit_n(hot, SUB_N, in(RAX), 1);
+    emit(hot, LOAD_IF + BELOW, RAX, in(RCX));
+    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
 }
 
 static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
 {
     enum pmu_branch_kind kind = compiler->block->branch;
 
-    compile_window_turns(compiler, pmu_window_turns(compiler->block->count));
+    compile_window_push(compiler, pmu_window_weight(compiler->block->count));
     if (kind == PMU_BRANCH_CONDITIONAL) {
         compile_conditional(compiler, done);
     } else if (compiler->block->conditional) {
-        compile_judge(compiler, compiler->usual, PMU_JUDGE_ANY, done);
+        compile_resolve(compiler, compiler->hot, PMU_RESOLVE_ANY, done);
     } else if (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) {
-        compile_judge(compiler, compiler->usual, kind, done);
+        compile_resolve(compiler, compiler->hot, kind, done);
     } else {
         if (kind == PMU_BRANCH_CALL)
-            compile_call(compiler, compile_judge(compiler, compiler->seldom, kind, done));
+            compile_call(compiler, compile_resolve(compiler, compiler->cold, kind, done));
         else if (kind == PMU_BRANCH_RETURN)
-            compile_return(compiler, compile_judge(compiler, compiler->seldom, kind, done));
+            compile_return(compiler, compile_resolve(compiler, compiler->cold, kind, done));
         compile_predicted(compiler, kind, true);
     }
 }
 
 static void compile_unfinished(struct pmu_compiler *compiler, const struct pmu_block *block)
 {
-    emit_constant(compiler->usual, RAX, (uintptr_t)block);
-    emit(compiler->usual, STORE | WIDE, RAX, IN_PIPELINE(lap.unfinished));
+    emit_constant(compiler->hot, RAX, (uintptr_t)block);
+    emit(compiler->hot, STORE | WIDE, RAX, IN_PIPELINE(chain.unfinished));
 }
 
-/* A straight block may lead into another, which then finishes it. */
+/*
+ * A block with no branch. It chains only to a straight block at the next address, which adds it to
+ * `since_branch` and takes back the L1I lookup of any line that the two share.
+ */
 static void compile_straight(struct pmu_compiler *compiler)
 {
     const struct pmu_block *block = compiler->block;
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
     bool had_line = block->pc & PMU_MASK(compiler->pipeline->line_shift);
 
-    emit(usual, LOAD | WIDE, RAX, IN_PIPELINE(lap.unfinished));
-    emit_n(usual, CMP_N | WIDE, in(RAX), 0);
-    uint8_t *if_first = emit_branch(usual, JUMP_IF + EQUAL, usual->next);
-    emit(usual, LOAD_BYTE, RAX, at(RAX, offsetof(struct pmu_block, count)));
-    emit(usual, ADD, RAX, IN_PIPELINE(lap.run));
-    emit(usual, STORE, RAX, IN_PIPELINE(lap.run));
+    emit(hot, LOAD | WIDE, RAX, IN_PIPELINE(chain.unfinished));
+    emit_n(hot, CMP_N | WIDE, in(RAX), 0);
+    uint8_t *if_first = emit_branch(hot, JUMP_IF + EQUAL, hot->next);
+    emit(hot, LOAD_BYTE, RAX, at(RAX, offsetof(struct pmu_block, count)));
+    emit(hot, ADD, RAX, IN_PIPELINE(chain.since_branch));
+    emit(hot, STORE, RAX, IN_PIPELINE(chain.since_branch));
     pmu_compile_count(compiler, PMU_SIG_FETCHES + block->page_class, -(uint64_t)had_line);
 
-    aim(if_first, usual->next);
+    aim(if_first, hot->next);
     compile_unfinished(compiler, block);
     compile_falls_through(compiler);
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
-    emit_n(usual, CMP_N | BYTE, IN_BLOCK(is_straight), false);
-    emit_branch(usual, JUMP_IF + EQUAL, compiler->arena->leave);
-    compile_next(usual);
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
+    emit_n(hot, CMP_N | BYTE, IN_BLOCK(is_straight), false);
+    emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
+    compile_next(hot);
 }
 
-/* A delayed branch is settled as the last of it retires. Returns that time. */
+/* A delayed branch is resolved when its last instruction retires. Returns that time. */
 static struct pmu_time compile_delay_ends(struct pmu_compiler *compiler)
 {
-    emit_store_byte(compiler->usual, IN_PIPELINE(now.delayed.kind), PMU_BRANCH_NONE);
+    emit_store_byte(compiler->hot, IN_PIPELINE(now.delayed.kind), PMU_BRANCH_NONE);
     return (struct pmu_time){RETIRE, 0};
 }
 
-/* An annulling branch that is taken goes on to its slot, which is a block of its own. */
+/* If an annulling branch is taken, its delay slot runs as a block of its own and resolves it. */
 
 static void compile_annulling(struct pmu_compiler *compiler)
 {
-    struct host_code *usual = compiler->usual;
+    struct host_code *hot = compiler->hot;
     unsigned count = compiler->block->count;
 
     compile_falls_through(compiler);
-    uint8_t *if_annulled = emit_branch(usual, JUMP_IF + NOT_EQUAL, usual->next);
+    uint8_t *if_annulled = emit_branch(hot, JUMP_IF + NOT_EQUAL, hot->next);
     compile_unfinished(compiler, compiler->block);
-    emit_n(usual, CMP_N | BYTE, IN_BLOCK(slot_turns), (int32_t)pmu_window_turns(count + 1));
-    emit_branch(usual, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
-    compile_next(usual);
+    emit_n(hot, CMP_N | BYTE, IN_BLOCK(delay_weight), (int32_t)pmu_window_weight(count + 1));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
+    compile_next(hot);
 
-    aim(if_annulled, usual->next);
-    compile_window_turns(compiler, pmu_window_turns(count));
+    aim(if_annulled, hot->next);
+    compile_window_push(compiler, pmu_window_weight(count));
     compile_counter(compiler);
     compile_direction(compiler, false, compile_delay_ends(compiler));
 }
 
-static void compile_slot(struct pmu_compiler *compiler)
+static void compile_delay_slot(struct pmu_compiler *compiler)
 {
     compile_unfinished(compiler, NULL);
-    compile_window_turns(compiler, compiler->block->slot_turns);
+    compile_window_push(compiler, compiler->block->delay_weight);
     compile_counter(compiler);
     compile_direction(compiler, true, compile_delay_ends(compiler));
 }
@@ -235,21 +240,21 @@ void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done)
     const struct pmu_block *block = compiler->block;
 
     if (done.reg == BLOCK || done.reg == RDX) {
-        emit(compiler->usual, LOAD, RSI, in(done.reg));
+        emit(compiler->hot, LOAD, RSI, in(done.reg));
         done.reg = RSI;
     }
-    emit(compiler->usual, LOAD | WIDE, BLOCK, at(CURSOR, 0));
-    if (block->slot_turns) {
-        compile_slot(compiler);
+    emit(compiler->hot, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    if (block->delay_weight) {
+        compile_delay_slot(compiler);
     } else if (block->branch) {
         compile_branch(compiler, block->delayed_bytes ? compile_delay_ends(compiler) : done);
-    } else if (block->annuls && block->delayed_bytes == PMU_SLOT_BYTES &&
+    } else if (block->annuls && block->delayed_bytes == PMU_DELAY_BYTES &&
                block->delayed_kind == PMU_BRANCH_CONDITIONAL) {
         compile_annulling(compiler);
     } else if (block->is_straight) {
         compile_straight(compiler);
     } else {
         compile_unfinished(compiler, block);
-        emit_bytes(compiler->usual, RETURN, 1);
+        emit_bytes(compiler->hot, RETURN, 1);
     }
 }

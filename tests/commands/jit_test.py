@@ -1,0 +1,69 @@
+"""--no-jit: the timing model compiles nothing, and every count stays the same."""
+
+import pathlib
+import subprocess
+import unittest
+
+from harness import PMUEMU, X86_CPUS
+from stat_harness import EVENTS, HERMETIC, StatTest
+
+
+class NoJit(StatTest):
+    def setUp(self):
+        super().setUp()
+        self.words = self.write_words("words", 2000)
+
+    def test_counts_are_the_same(self):
+        for cpu in X86_CPUS:
+            compiled, interpreted = (
+                self.stat("sort", "--parallel=1", "words", flags=(*HERMETIC, "--cpu", cpu, *more),
+                          events=f"{EVENTS},L1-icache-load-misses,cache-misses").counts
+                for more in ((), ("--no-jit",)))
+            self.assertGreater(compiled["instructions"], 1_000_000)
+            self.assertEqual(compiled, interpreted, cpu)
+
+    def test_samples_are_the_same(self):
+        """Sampling cycles with a branch stack makes the JIT emit its deadline and branch code."""
+        for cpu in X86_CPUS:
+            files = []
+            for more in ((), ("--no-jit",)):
+                self.pmuemu("record", *HERMETIC, "--cpu", cpu, *more, "-b", "-d", "-c", 5003,
+                            "--", "sort", "--parallel=1", "words")
+                output = self.folder / "perf.data"
+                data = output.read_bytes()
+                output.unlink()
+                # The samples alone: the rest of the file has the command line.
+                start, size = (int.from_bytes(data[at:at + 8], "little") for at in (40, 48))
+                files.append(data[start:start + size])
+            self.assertGreater(len(files[0]), 10_000)
+            self.assertTrue(files[0] == files[1], cpu)
+
+    def test_a_recording_does_not_hold_the_option(self):
+        files = []
+        for more in ((), ("--no-jit",)):
+            self.stat("wc", "words", flags=(*HERMETIC, "--save", "wc.rec", *more))
+            output = self.folder / "wc.rec"
+            files.append(output.read_bytes())
+            self.pmuemu("replay", "--no-jit", output)
+            output.unlink()
+        self.assertTrue(files[0] == files[1])
+
+    def writable_code(self, *flags):
+        """The bytes of writable, executable memory in pmuemu once its guest has run a hot loop."""
+        with subprocess.Popen([PMUEMU, "stat", *flags, "--", "cksum"], stdin=subprocess.PIPE,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as tool:
+            # This is more than a pipe holds, so the guest has read most of it when it returns.
+            tool.stdin.write(bytes(8 << 20))
+            tool.stdin.flush()
+            maps = pathlib.Path(f"/proc/{tool.pid}/maps").read_text()
+        self.assertEqual(tool.returncode, 0)
+        ranges = [line.split()[0].split("-") for line in maps.splitlines() if " rwxp " in line]
+        return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+    def test_no_memory_is_taken_for_compiled_blocks(self):
+        # The engine's own code buffer is there either way.
+        self.assertLess(self.writable_code("--no-jit"), self.writable_code())
+
+
+if __name__ == "__main__":
+    unittest.main()
