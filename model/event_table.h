@@ -1,14 +1,16 @@
 /*
- * Events are two tables. Rules say which signals a code adds up; names give codes the spellings
- * that perf knows. How faithful an event is follows from its signals.
+ * The tables in which a part describes its events. An event's code is the value that selects it in
+ * a counter. One table gives codes the names that perf knows; another, of rules, says which of the
+ * pipeline's signals each code adds up. An event's fidelity follows from its signals.
  */
 #ifndef MODEL_EVENT_TABLE_H
 #define MODEL_EVENT_TABLE_H
 
-#include <pmuemu/events.h>
-#include <pmuemu/registers.h>
+#include <linux/perf_event.h>
 
-#include "base/bits.h"
+#include <pmuemu/events.h>
+
+#include "model/register_table.h"
 
 /*
  * Every rule that matches a code adds its signals, though a branch, a line or a TLB miss that two
@@ -17,11 +19,12 @@
 struct pmu_rule {
     uint16_t event;
     uint16_t care, want; /* it matches if (umask & care) == want */
-    /* The signals base + row * stride + column, for each row and column whose bit is set. */
+    /* A grid of signals: base + row * stride + column, for each row and column bit set. */
     uint8_t base, stride;
     uint16_t rows, columns;
     int8_t weight;
     uint8_t addend, divisor; /* optional: as in a pmu_formula */
+    uint8_t plus, minus;     /* optional: one more signal to add, and one to subtract */
     bool kernel_only, user_only;
 };
 
@@ -29,23 +32,30 @@ struct pmu_rule {
 #define PMU_UMASK_HAS(bits) .care = (bits), .want = (bits)
 #define PMU_UMASK_IS(value) .care = UINT16_MAX, .want = (value)
 
+/* For macros: the rule for an event whose unit mask has these bits. */
+#define PMU_RULE(event, bits, ...) PMU_ENTRY(event, PMU_UMASK_HAS(bits), __VA_ARGS__)
+
 #define PMU_GRID(first, step, row_bits, column_bits, times)                          \
     .base = (first), .stride = (step), .rows = (row_bits), .columns = (column_bits), \
     .weight = (times)
 #define PMU_TIMES(times, signal) PMU_GRID(signal, 0, 1, 1, times)
 #define PMU_SIGNAL(signal) PMU_TIMES(1, signal)
-#define PMU_LESS(signal) PMU_TIMES(-1, signal)
+#define PMU_PLUS(signal) .plus = (signal)
+#define PMU_MINUS(signal) .minus = (signal)
+/* Loads and stores, where a read-modify-write counts once. */
+#define PMU_DATA_ACCESSES \
+    PMU_SIGNAL(PMU_SIG_LOADS), PMU_PLUS(PMU_SIG_STORES), PMU_MINUS(PMU_SIG_MODIFIES)
 /* For what cannot happen on the machines that we model, such as a fill from another socket. */
 #define PMU_NOTHING .weight = 0
 #define PMU_BRANCHES(kinds, outcomes) PMU_GRID(PMU_SIG_BRANCHES, 4, kinds, outcomes, 1)
 #define PMU_LINES(requests, sources) PMU_GRID(PMU_SIG_LINES, PMU_SOURCE_KINDS, requests, sources, 1)
-#define PMU_LESS_LINES(requests, sources) \
+#define PMU_MINUS_LINES(requests, sources) \
     PMU_GRID(PMU_SIG_LINES, PMU_SOURCE_KINDS, requests, sources, -1)
 #define PMU_TLB_MISSES(misses, pages) PMU_GRID(PMU_SIG_TLB, PMU_PAGE_CLASSES, misses, pages, 1)
 #define PMU_FETCHES(pages) PMU_GRID(PMU_SIG_FETCHES, 0, 1, pages, 1)
-#define PMU_FLOATS(ops, shapes, times) PMU_GRID(PMU_SIG_FLOAT, PMU_FLOAT_SHAPES, ops, shapes, times)
+#define PMU_FLOATS(ops, widths, times) PMU_GRID(PMU_SIG_FLOAT, PMU_FLOAT_SHAPES, ops, widths, times)
 
-/* Sets of rows and of columns. */
+/* The sets of rows and of columns that the macros above take. */
 enum {
     PMU_CONDITIONALS = 1 << PMU_BRANCH_CONDITIONAL,
     PMU_JUMPS = 1 << PMU_BRANCH_JUMP,
@@ -111,37 +121,47 @@ enum {
     PMU_EIGHT_ELEMENTS = 1 << PMU_FLOAT_PACKED_SINGLE_256,
 };
 
-/* perf calls it FAMILY.VARIANT. */
-struct pmu_event_variant {
+/* A word of an event's name, and the bits that it stands for. */
+struct pmu_event_word {
     const char *name;
-    uint32_t bits; /* of the code, counted from the lowest of the unit mask */
+    uint64_t bits;
 };
 
+/* Events that perf calls FAMILY.VARIANT. A variant's bits start at the code's unit mask. */
 struct pmu_event_family {
     const char *name;
     uint64_t code;
     const char *doc;
-    const struct pmu_event_variant *variants; /* null if the family is one event */
-    uint64_t filter;
+    const struct pmu_event_word *variants; /* null if the family is one event */
+    uint64_t filter;                       /* perf's config1: the value for a second register */
 };
 
-#define PMU_EVENT(name, code, doc) \
-    {                              \
-        name, code, doc, NULL, 0   \
-    }
-#define PMU_FAMILY(name, code, doc, ...)                                               \
-    {                                                                                  \
-        name, code, doc, (const struct pmu_event_variant[]){__VA_ARGS__, {NULL, 0}}, 0 \
-    }
+#define PMU_EVENT(name, code, doc) PMU_ENTRY(name, code, doc, NULL, 0)
+#define PMU_WORDS(...) ((const struct pmu_event_word[]){__VA_ARGS__, {NULL, 0}})
+#define PMU_FAMILY(name, code, doc, ...) PMU_ENTRY(name, code, doc, PMU_WORDS(__VA_ARGS__), 0)
 
-/* One of perf's PMUs. */
+/*
+ * Events too many to list. The prefix is followed by a word from each list, up to one that does not
+ * end in a dot, and their bits make up the filter. With no lists, the filter follows as a number.
+ */
+struct pmu_event_pattern {
+    const char *prefix;
+    uint64_t code;
+    const struct pmu_event_word *lists[3];
+};
+
+/* Runs after the rules, for what they cannot express. Returns whether the event is modelled. */
+typedef bool pmu_event_adjuster(uint64_t code, uint64_t filter, bool modelled, int *weights,
+                                struct pmu_formula *formula);
+
+/* A set of counters with events of its own, which perf calls a PMU: "cpu", "amd_l3". */
 struct pmu_event_unit {
     const char *name;
-    const char *alias; /* optional */
-    bool qualified;    /* perf lists its events as NAME/EVENT/ */
-    const char *scale_unit;
+    const char *alias;      /* optional */
+    bool qualified;         /* perf lists its events as NAME/EVENT/ */
+    const char *scale_unit; /* optional: a count times `scale` is in this unit */
     double scale;
-    /* Those that matter are called event, umask, edge, inv and cmask. Only the first must exist. */
+    /* The layout of a code. "event" must exist; "umask", "edge", "inv" and "cmask" may. */
     const struct pmu_field *fields;
     size_t field_count;
     const char *umask_name; /* if it is not "umask" */
@@ -150,20 +170,18 @@ struct pmu_event_unit {
     const struct pmu_event_family *families; /* ends with an empty row */
 
     /* All optional. */
-    const char *filter_names[2]; /* terms that set config1 */
-    /* What rules cannot say, after them. Returns whether the event is modelled. */
-    bool (*adjust)(uint64_t code, uint64_t filter, bool modelled, int *weights,
-                   struct pmu_formula *formula);
-    /* Knows the names that are too many to list. */
-    bool (*parse_name)(const char *name, uint64_t *code, uint64_t *filter);
+    const char *filter_names[2];              /* perf's terms that set the filter */
+    const struct pmu_event_pattern *patterns; /* ends with an empty row */
+    pmu_event_adjuster *adjust;
 };
 
 #define PMU_RULES(array) .rules = (array), .rule_count = PMU_COUNT(array)
 
-/* What Linux programs for one of perf's generic or cache events. */
-struct pmu_generic_event {
-    const char *name;
-    uint64_t code, filter;
+/* The codes that Linux programs for perf's generic events, or 0 where it has none. */
+struct pmu_generic_codes {
+    uint64_t hardware[PERF_COUNT_HW_MAX];
+    /* For each cache: loads, load misses, stores, store misses, prefetches, prefetch misses. */
+    uint64_t caches[PERF_COUNT_HW_CACHE_MAX][6], cache_filters[PERF_COUNT_HW_CACHE_MAX][6];
 };
 
 /* formula.c */
@@ -172,7 +190,7 @@ void pmu_rule_apply(const struct pmu_rule *rule, int weights[PMU_SIG_END]);
 /* Completes a formula in which only the privilege levels are set. False if it is unmodelled. */
 bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter,
                        struct pmu_formula *formula);
-/* Keeps one of several even shares, which add up to the whole. */
+/* Makes a formula count only the share of one of `boxes` boxes that split the events evenly. */
 void pmu_formula_share(struct pmu_formula *formula, unsigned box, unsigned boxes);
 enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula);
 /* The bits of a select that choose the event. */
@@ -190,7 +208,7 @@ struct pmu_event_label {
 struct pmu_event_label pmu_event_label(const struct pmu_event_unit *unit, uint64_t code,
                                        uint64_t filter);
 
-/* An event as a name defines it, before terms and modifiers. */
+/* What an event's name alone says, before terms (cmask=2) and modifiers (:u) are applied. */
 struct pmu_named_event {
     char name[2 * PMU_NAME_SIZE];
     const char *alias, *doc;
@@ -202,22 +220,30 @@ struct pmu_named_event {
     uint8_t signal; /* of a software event */
 };
 
-/* Stops at the first event for which `visit` returns true, and then returns true itself. */
-typedef bool pmu_event_visitor(void *context, const struct pmu_named_event *event);
-bool pmu_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visit, void *context);
+struct pmu_event_cursor {
+    size_t generic, unit, family, variant; /* where the next event is */
+    const struct pmu_field *umask;         /* of that unit */
+    char *suffix;                          /* where the family's name ends in event.name */
+    struct pmu_named_event event;
+};
 
-/* Works out the rest of an event whose name and modifiers are set. */
+/* Steps through every named event of a profile, from a cursor that is all zeros. */
+bool pmu_event_next(const struct pmu_profile *profile, struct pmu_event_cursor *cursor);
+/* The same with a callback, until that returns true. */
+void pmu_events_visit(const struct pmu_profile *profile,
+                      bool (*visit)(void *context, const struct pmu_named_event *event),
+                      void *context);
+
+/* Fills in the rest of `event`, whose name and modifiers are already set. */
 void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_named_event *named,
                         struct pmu_event *event);
 
-/* unmapped.c */
-
-/* As pmu_event_compile(), for a generic event that has no code. */
-bool pmu_unmapped_event_compile(const struct pmu_named_event *event, struct pmu_formula *formula);
-
 /* generic.c */
 
-bool pmu_generic_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visit,
-                              void *context);
+/* Every generic event in turn, then false. */
+bool pmu_generic_event_get(const struct pmu_profile *profile, size_t index,
+                           struct pmu_named_event *event);
+/* As pmu_event_compile(), for a generic event to which Linux gives no code. */
+bool pmu_unmapped_event_compile(const struct pmu_named_event *event, struct pmu_formula *formula);
 
 #endif

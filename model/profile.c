@@ -1,57 +1,5 @@
+/* The public accessors of a profile. The list of all profiles is in model/parts/. */
 #include "model/profile.h"
-
-#include <strings.h>
-
-#include <pmuemu/text.h>
-
-#include "base/error.h"
-#include "model/arm64/cortex_a76.h"
-#include "model/ppc/mpc885.h"
-#include "model/sparc64/ultrasparc.h"
-#include "model/x86/broadwell.h"
-#include "model/x86/zen4.h"
-
-/* The first of each architecture is its default. */
-static const struct pmu_profile *const profiles[] = {
-    &pmu_zen4, &pmu_broadwell, &pmu_cortex_a76, &pmu_ultrasparc, &pmu_mpc885,
-};
-
-const struct pmu_profile *pmu_profile_get(size_t index)
-{
-    return index < PMU_COUNT(profiles) ? profiles[index] : NULL;
-}
-
-static bool is_called(const struct pmu_profile *profile, const char *name)
-{
-    for (size_t i = 0; i < PMU_COUNT(profile->aliases) && profile->aliases[i]; i++)
-        if (!strcasecmp(name, profile->aliases[i]))
-            return true;
-    return !strcasecmp(name, profile->name);
-}
-
-enum pmu_status pmu_profile_find(const char *name, const struct pmu_profile **profile,
-                                 struct pmu_error *error)
-{
-    struct pmu_suggestion near = {.word = name};
-
-    for (size_t i = 0; i < PMU_COUNT(profiles); i++) {
-        if (is_called(profiles[i], name)) {
-            *profile = profiles[i];
-            return PMU_OK;
-        }
-        pmu_suggestion_offer(&near, profiles[i]->name);
-    }
-    return pmu_fail(error, PMU_ERR_INPUT, "no CPU named \"%s\"%s", name,
-                    near.count ? pmu_suggestion_text(&near) : "; see 'pmuemu list cpus'");
-}
-
-const struct pmu_profile *pmu_profile_default(enum pmu_arch arch)
-{
-    for (size_t i = 0; i < PMU_COUNT(profiles); i++)
-        if (profiles[i]->arch == arch)
-            return profiles[i];
-    return NULL;
-}
 
 const char *pmu_profile_name(const struct pmu_profile *profile)
 {

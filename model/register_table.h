@@ -1,6 +1,7 @@
 /*
- * A register is described once. Its row drives reset, access, decoding, `list` and the pages in
- * docs/. Hooks hold only what the fields cannot say.
+ * The tables in which a part describes its registers. A register has one row, which drives its
+ * reset, its reads and writes, decoding, `pmuemu list` and the pages in docs/reference/. A row
+ * needs hook functions only for behaviour that its fields cannot express.
  */
 #ifndef MODEL_REGISTER_TABLE_H
 #define MODEL_REGISTER_TABLE_H
@@ -10,8 +11,9 @@
 #include "base/bits.h"
 
 /*
- * Where values are stored. A profile names, from PMU_STORED_PROFILE on, the slots that its
- * operations read; every other register is given one of its own, from PMU_STORED_UNNAMED on.
+ * A register's storage is an index into pmu_core.registers or pmu_package.registers. A part names,
+ * from PMU_STORED_PROFILE on, the storage that its code uses. Any other register is given an index
+ * of its own, from PMU_STORED_UNNAMED on.
  */
 enum {
     PMU_STORED_STATUS = 1, /* overflow bits */
@@ -21,11 +23,11 @@ enum {
     PMU_STORED_COUNT = 384,
 };
 
-/* What a register is to `explain` and the checker. */
+/* What a register is for. `explain` and the checker use this, and some roles replace hooks. */
 enum pmu_role {
     PMU_ROLE_NONE,
-    PMU_ROLE_SELECT,  /* its fields are the format of unit `unit` */
-    PMU_ROLE_COUNTER, /* needs no hooks: it is counter `first` + its index */
+    PMU_ROLE_SELECT,  /* chooses an event of pmu_profile.units[unit] */
+    PMU_ROLE_COUNTER, /* needs no hooks: it is the counter with number `first` + index */
     PMU_ROLE_ENABLE,
     PMU_ROLE_STATUS,
     PMU_ROLE_STATUS_CLEAR, /* needs no hook */
@@ -39,69 +41,71 @@ enum {
     PMU_ROW_READ_ONLY = 1 << 0,    /* a write faults */
     PMU_ROW_WRITE_ONLY = 1 << 1,   /* a read faults */
     PMU_ROW_LENIENT = 1 << 2,      /* drops reserved bits, though its table is strict */
-    PMU_ROW_SIGN_EXTENDS = 1 << 3, /* a write takes 32 bits */
+    PMU_ROW_SIGN_EXTENDS = 1 << 3, /* a write takes 32 bits, and extends their sign */
 };
 
 struct pmu_row {
     const char *name;  /* in an array, # stands for the index */
     const char *alias; /* optional: what Linux or another manual calls it */
     uint32_t address;
-    uint8_t count, stride; /* 0 means 1 */
-    uint8_t storage;       /* optional; an array takes those after it too */
+    uint8_t count, stride; /* of an array of registers, and of their addresses; 0 means 1 */
+    uint8_t storage;       /* optional; of the first register, if this is an array */
     uint8_t flags;         /* PMU_ROW_ bits */
     uint8_t role;          /* enum pmu_role */
     uint8_t first;         /* added to the index that hooks get */
-    uint8_t unit;
-    uint8_t field_count; /* with none, it is 64 plain bits */
+    uint8_t unit;          /* see PMU_ROLE_SELECT */
+    bool absent;           /* this part lacks the register, so the builder leaves the row out */
+    uint8_t field_count;   /* with none, all 64 bits can be written */
     const struct pmu_field *fields;
     uint64_t reset;
     uint64_t faulting; /* reserved bits that fault even where others are dropped */
     uint64_t sign;     /* a write faults unless these bits are all alike */
     uint64_t live;     /* the bits that hardware changes by itself; implied by most roles */
-    /* These replace the slot. A read must change nothing. A write gets no reserved bits. */
+    /* Hooks, in place of the storage. A read must change nothing. A write gets no reserved bits. */
     uint64_t (*read)(const struct pmu_core *core, unsigned index);
     void (*write)(struct pmu_core *core, unsigned index, uint64_t value);
     const char *doc;
+    const char *source; /* only where it differs from that of the table */
 };
 
 #define PMU_ALL_BITS UINT64_MAX
 #define PMU_FIELDS(array) .fields = (array), .field_count = PMU_COUNT(array)
 #define PMU_ROWS(array) .rows = (array), .row_count = PMU_COUNT(array)
 
-/* Rows of a pmu_field array. */
-#define PMU_FIELD(name, lsb, width, doc)                \
-    {                                                   \
-        name, lsb, width, doc, PMU_FIELD_WRITABLE, 0, 0 \
+/* A table's entry in a macro. With bare braces, clang-format would scatter it over many lines. */
+#define PMU_ENTRY(...) \
+    {                  \
+        __VA_ARGS__    \
     }
+
+/* The row of a read-only register. */
+#define PMU_CONSTANT(name, address, value, what) \
+    PMU_ENTRY(name, NULL, address, .flags = PMU_ROW_READ_ONLY, .reset = (value), .doc = (what))
+
+/* Fields: writable, a single bit, read-only, one that acts and reads 0, and one in two pieces. */
+#define PMU_FIELD(name, lsb, width, doc) PMU_SPLIT(name, lsb, width, 0, 0, doc)
 #define PMU_FLAG(name, bit, doc) PMU_FIELD(name, bit, 1, doc)
-#define PMU_FIXED(name, lsb, width, doc)                 \
-    {                                                    \
-        name, lsb, width, doc, PMU_FIELD_READ_ONLY, 0, 0 \
-    }
-#define PMU_COMMAND(name, lsb, width, doc)             \
-    {                                                  \
-        name, lsb, width, doc, PMU_FIELD_COMMAND, 0, 0 \
-    }
-#define PMU_SPLIT(name, lsb, width, high_lsb, high_width, doc)          \
-    {                                                                   \
-        name, lsb, width, doc, PMU_FIELD_WRITABLE, high_lsb, high_width \
-    }
+#define PMU_FIXED(name, lsb, width, doc) PMU_ENTRY(name, lsb, width, doc, PMU_FIELD_READ_ONLY, 0, 0)
+#define PMU_COMMAND(name, lsb, width, doc) PMU_ENTRY(name, lsb, width, doc, PMU_FIELD_COMMAND, 0, 0)
+#define PMU_SPLIT(name, lsb, width, high_lsb, high_width, doc) \
+    PMU_ENTRY(name, lsb, width, doc, PMU_FIELD_WRITABLE, high_lsb, high_width)
 
 /* The registers of PMU_GROUP_UNCORE belong to the package, and all others to a core. */
 struct pmu_table {
     const struct pmu_row *rows;
     size_t row_count;
     enum pmu_register_group group;
-    bool strict; /* a write that sets a reserved bit faults */
+    bool strict;        /* a write that sets a reserved bit faults */
+    const char *source; /* where the facts in the rows came from */
 };
 
 /* One register of a profile. */
 struct pmu_location {
     const struct pmu_table *table;
     const struct pmu_row *row;
-    unsigned index;
+    unsigned index; /* in the row's array */
     unsigned storage;
-    unsigned place; /* among all the registers of the profile */
+    unsigned ordinal; /* among all the registers of the profile */
 };
 
 /* False if the part has no such register. */

@@ -1,3 +1,4 @@
+/* What the three files of the Cortex-A76 share: its profile, its PMU and its events. */
 #ifndef MODEL_ARM64_CORTEX_A76_H
 #define MODEL_ARM64_CORTEX_A76_H
 
@@ -10,21 +11,19 @@
 enum { PMU_ARM64_EVENT_COUNTERS = 6, PMU_ARM64_TYPE_FIELDS = 7 };
 enum { PMU_ARM64_SW_INCR = 0x00, PMU_ARM64_CPU_CYCLES = 0x11, PMU_ARM64_CHAIN = 0x1e };
 
-extern const struct pmu_profile pmu_cortex_a76;
-
 /* pmuv3.c */
 
-extern const struct pmu_table pmu_arm64_counters;
+extern const struct pmu_row pmu_arm64_counter_rows[17];
 extern const struct pmu_field pmu_arm64_type_fields[PMU_ARM64_TYPE_FIELDS];
 
 void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
 void pmu_arm64_wrapped(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
-/* For an address among pmu_arm64_counters. */
+/* For an address among pmu_arm64_counter_rows. */
 bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, bool write);
 
 /* cortex_a76_events.c */
 
 extern const struct pmu_event_unit pmu_cortex_a76_unit;
-extern const struct pmu_generic_event pmu_cortex_a76_generics[];
+extern const struct pmu_generic_codes pmu_cortex_a76_generics;
 
 #endif

@@ -1,4 +1,4 @@
-/* PMUv3 as of Armv8.2: 32-bit event counters, and a 64-bit cycle counter. */
+/* Arm's PMU (PMUv3) as of Armv8.2: 32-bit event counters, and a 64-bit cycle counter. */
 #include "model/arm64/cortex_a76.h"
 
 enum { CYCLES = PMU_ARM64_EVENT_COUNTERS, CYCLES_BIT = 31, COUNTER_BITS = 32, DIVISOR = 64 };
@@ -8,17 +8,12 @@ enum {
     STORED_INTERRUPTS,
     STORED_SELECTED,
     STORED_USER,
-    STORED_UPPER_CYCLES, /* the half that is not in the counter while it overflows at 32 bits */
+    STORED_UPPER_CYCLES, /* bits 63:32 of PMCCNTR, while PMCR.lc has it overflow at 32 bits */
     STORED_TYPE,         /* one for each counter; the last is PMCCFILTR */
 };
 
-enum {
-    CONTROL_E = 1 << 0,
-    CONTROL_P = 1 << 1,
-    CONTROL_C = 1 << 2,
-    CONTROL_D = 1 << 3,
-    CONTROL_LC = 1 << 6
-};
+enum { CONTROL_E = 1 << 0, CONTROL_P = 1 << 1, CONTROL_C = 1 << 2 };
+enum { CONTROL_D = 1 << 3, CONTROL_LC = 1 << 6 };
 enum { CONTROL_IDENTITY = 0x410b0000 | PMU_ARM64_EVENT_COUNTERS << 11 };
 enum { TYPE_NSU = 28, TYPE_NSK, TYPE_U, TYPE_P };
 enum { USER_ALL = 1 << 0, USER_INCREMENTS = 1 << 1, USER_CYCLES = 1 << 2, USER_EVENTS = 1 << 3 };
@@ -64,7 +59,7 @@ void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pm
         setup->boxes = DIVISOR;
 }
 
-/* For the two events that are no signal. */
+/* Counts one SW_INCR or CHAIN event. These come from the PMU itself, not from the pipeline. */
 static void increment(struct pmu_core *core, unsigned counter, unsigned event,
                       const struct pmu_retired *step)
 {
@@ -108,7 +103,7 @@ static void write_cycles(struct pmu_core *core, unsigned index, uint64_t value)
     core->registers[STORED_UPPER_CYCLES] = value & ~PMU_MASK(core->counters[index].setup.width);
 }
 
-/* The interrupt is a level, so a write can raise it as well as an overflow can. */
+/* The interrupt is level-triggered, so a write can raise it just as an overflow can. */
 static uint64_t asserted(const struct pmu_core *core)
 {
     const uint64_t *registers = core->registers;
@@ -118,24 +113,24 @@ static uint64_t asserted(const struct pmu_core *core)
                : 0;
 }
 
-static void change(struct pmu_core *core, unsigned slot, uint64_t value)
+static void change(struct pmu_core *core, unsigned storage, uint64_t value)
 {
     bool before = asserted(core);
 
-    core->registers[slot] = value;
+    core->registers[storage] = value;
     if (!before && asserted(core))
         pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, asserted(core));
 }
 
-/* These two get the slot as their index. */
-static void set_bits(struct pmu_core *core, unsigned slot, uint64_t value)
+/* The rows that use these two hooks pass their storage as the index. */
+static void set_bits(struct pmu_core *core, unsigned storage, uint64_t value)
 {
-    change(core, slot, core->registers[slot] | value);
+    change(core, storage, core->registers[storage] | value);
 }
 
-static void clear_bits(struct pmu_core *core, unsigned slot, uint64_t value)
+static void clear_bits(struct pmu_core *core, unsigned storage, uint64_t value)
 {
-    change(core, slot, core->registers[slot] & ~value);
+    change(core, storage, core->registers[storage] & ~value);
 }
 
 static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
@@ -151,7 +146,7 @@ static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
     write_cycles(core, CYCLES, cycles);
 }
 
-/* A counter that does not exist reads 0 and ignores writes, which is one of the allowed choices. */
+/* A counter that does not exist reads 0 and ignores writes, as the architecture allows. */
 static uint64_t read_selected_type(const struct pmu_core *core, unsigned index)
 {
     uint64_t selected = core->registers[STORED_SELECTED];
@@ -245,7 +240,7 @@ static const struct pmu_field user_fields[] = {
 #define BITS(where, how) \
     .storage = (where), .first = (where), .write = (how), PMU_FIELDS(counter_bits)
 
-static const struct pmu_row rows[] = {
+const struct pmu_row pmu_arm64_counter_rows[] = {
     {"PMCR_EL0", "PMCR", PMU_ARM64_REGISTER(3, 9, 12, 0), .storage = STORED_CONTROL,
      PMU_FIELDS(control_fields), .reset = CONTROL_IDENTITY, .write = write_control,
      .doc = "Controls all counters"},
@@ -286,5 +281,3 @@ static const struct pmu_row rows[] = {
      .storage = STORED_TYPE, .role = PMU_ROLE_SELECT, PMU_FIELDS(pmu_arm64_type_fields),
      .doc = "What an event counter counts"},
 };
-
-const struct pmu_table pmu_arm64_counters = {PMU_ROWS(rows), .group = PMU_GROUP_COUNTERS};

@@ -1,7 +1,8 @@
-/* From an event's code to the signals that it adds up, and what follows from those. */
+/*
+ * Turns an event's code into its formula, the weighted sum of signals that it counts. From the
+ * formula follow the event's fidelity, and what an imported trace must hold to count it.
+ */
 #include "model/event_table.h"
-
-#include "model/register_table.h"
 
 _Static_assert(PMU_SIG_END <= UINT8_MAX, "a term holds its signal in a byte");
 
@@ -38,6 +39,8 @@ void pmu_rule_apply(const struct pmu_rule *rule, int weights[PMU_SIG_END])
         for (unsigned column = 0; rule->columns >> column; column++)
             if (rule->rows >> row & rule->columns >> column & 1)
                 weights[rule->base + row * rule->stride + column] += rule->weight;
+    weights[rule->plus] += rule->plus != 0;
+    weights[rule->minus] -= rule->minus != 0;
 }
 
 static bool is_branch(unsigned signal)
@@ -45,7 +48,7 @@ static bool is_branch(unsigned signal)
     return signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES;
 }
 
-/* Only a conditional call, return or jump can fall through, and a far transfer never does. */
+/* A far branch, an interrupt or an exception is always taken. */
 static bool never_happens(unsigned signal)
 {
     return is_branch(signal) && signal >= PMU_SIG_BRANCH(PMU_BRANCH_FAR, false, false) &&
@@ -57,6 +60,7 @@ static void collect_terms(const int weights[PMU_SIG_END], struct pmu_formula *fo
     for (unsigned signal = 0; signal < PMU_SIG_END; signal++) {
         int weight = weights[signal];
 
+        /* A TLB miss, a line or a branch counts once, however many rules claim it. */
         if (weight > 1 && signal >= PMU_SIG_TLB && signal < PMU_SIG_REFERENCE_CYCLES)
             weight = 1;
         if (weight && !never_happens(signal) && formula->term_count < PMU_MAX_TERMS)
@@ -91,7 +95,7 @@ bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_
     int weights[PMU_SIG_END] = {0};
     bool modelled = apply_rules(unit, code, weights, formula);
 
-    /* With no threshold, invert does nothing, and an edge is one from no event to any. */
+    /* With no threshold, invert does nothing, and edge behaves as with a threshold of 1. */
     formula->threshold = field_value(find_field(unit, "cmask"), code);
     formula->invert = formula->threshold && field_value(find_field(unit, "inv"), code);
     formula->edge = field_value(find_field(unit, "edge"), code);
@@ -101,7 +105,7 @@ bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_
         modelled = unit->adjust(code, filter, modelled, weights, formula);
     collect_terms(weights, formula);
 
-    /* The totals of a package say nothing about single cycles. */
+    /* A threshold needs the events of each cycle, and the package's signals have only totals. */
     if (formula->threshold && formula->term_count && formula->terms[0].signal >= PMU_SIG_COUNT)
         modelled = false;
     if (!modelled)
@@ -116,7 +120,7 @@ void pmu_formula_share(struct pmu_formula *formula, unsigned box, unsigned boxes
     formula->divisor = boxes;
 }
 
-/* Whether the term's partner, which differs only in the prediction, has the same weight. */
+/* Whether this kind of branch has the same weight when predicted as when mispredicted. */
 static bool ignores_prediction(const struct pmu_formula *formula, struct pmu_term term)
 {
     unsigned partner = PMU_SIG_BRANCHES + ((term.signal - PMU_SIG_BRANCHES) ^ 1);
@@ -167,7 +171,7 @@ static unsigned line_needs(unsigned signal)
 
 static unsigned signal_needs(unsigned signal)
 {
-    /* Each row holds for the signals below its bound that no earlier row has taken. */
+    /* A row is for the signals from the previous row's bound up to its own. */
     static const struct {
         unsigned below, needs;
     } ranges[] = {
@@ -203,14 +207,14 @@ unsigned pmu_event_needs(const struct pmu_event *event)
 {
     const struct pmu_formula *formula = &event->formula;
     unsigned needs = formula->threshold || formula->min_latency ? NEEDS_TIME : 0;
-    unsigned least = ~0U;
+    unsigned common = ~0U;
 
     for (unsigned i = 0; i < formula->term_count; i++) {
         needs |= signal_needs(formula->terms[i].signal);
-        least &= signal_needs(formula->terms[i].signal);
+        common &= signal_needs(formula->terms[i].signal);
     }
 
-    /* A trace with no interrupt or prefetch in it still gives all the branches or misses it has. */
-    needs &= least | ~(unsigned)(PMU_NEEDS_SYSTEM | PMU_NEEDS_CLASSES | PMU_NEEDS_SIZES);
+    /* These matter only if every term needs them: a trace with no interrupts has branches. */
+    needs &= common | ~(unsigned)(PMU_NEEDS_SYSTEM | PMU_NEEDS_CLASSES | PMU_NEEDS_SIZES);
     return needs | (!formula->term_count || !event->user ? PMU_NEEDS_SYSTEM : 0);
 }

@@ -1,4 +1,7 @@
-/* The events that perf names alike on every CPU. Their numbers are those of perf_event_attr. */
+/*
+ * perf's generic events, which have the same names on every CPU: hardware, cache and software
+ * events. Each table is in the order of the numbers in perf_event_attr.config.
+ */
 #include <string.h>
 
 #include "model/profile.h"
@@ -45,71 +48,80 @@ static const struct common_event caches[] = {
     {"node", "node-misses", "the memory of this node", 0},
 };
 
-static const char *const cache_operations[][2] = {
-    {"loads", "load-misses"},
-    {"stores", "store-misses"},
-    {"prefetches", "prefetch-misses"},
+static const char *const cache_operations[] = {"-loads",        "-load-misses", "-stores",
+                                               "-store-misses", "-prefetches",  "-prefetch-misses"};
+
+enum { FIRST_CACHE = PMU_COUNT(hardware_events), OPERATIONS = PMU_COUNT(cache_operations) };
+enum { FIRST_SOFTWARE = FIRST_CACHE + PMU_COUNT(caches) * OPERATIONS };
+
+bool pmu_generic_event_get(const struct pmu_profile *profile, size_t index,
+                           struct pmu_named_event *event)
+{
+    size_t cache = (index - FIRST_CACHE) / OPERATIONS, kind = (index - FIRST_CACHE) % OPERATIONS;
+    const struct common_event *row;
+
+    if (index >= FIRST_SOFTWARE + PMU_COUNT(software_events))
+        return false;
+    *event = (struct pmu_named_event){.unit = index < FIRST_SOFTWARE ? profile->units[0] : NULL};
+    if (index < FIRST_CACHE) {
+        row = &hardware_events[index];
+        event->type = PMU_EVENT_HARDWARE;
+        event->config = index;
+        event->code = profile->generics->hardware[index];
+    } else if (index < FIRST_SOFTWARE) {
+        row = &caches[cache];
+        event->type = PMU_EVENT_CACHE;
+        event->config = cache | kind / 2 << 8 | kind % 2 << 16;
+        event->code = profile->generics->caches[cache][kind];
+        event->filter = profile->generics->cache_filters[cache][kind];
+    } else {
+        row = &software_events[index - FIRST_SOFTWARE];
+        event->type = PMU_EVENT_SOFTWARE;
+        event->config = index - FIRST_SOFTWARE;
+    }
+    stpcpy(stpcpy(event->name, row->name),
+           event->type == PMU_EVENT_CACHE ? cache_operations[kind] : "");
+    event->alias = event->type != PMU_EVENT_CACHE || kind == 1 ? row->alias : NULL;
+    event->doc = row->doc;
+    event->signal = row->signal;
+    event->has_code = event->code;
+    return true;
+}
+
+/* A cache event's config, folded into the 16 bits of a rule's event. */
+#define FOLD(cache, operation, misses) (0x1000 | (cache) << 8 | (operation) << 4 | (misses))
+#define CACHE(cache, operation, misses) \
+    FOLD(PERF_COUNT_HW_CACHE_##cache, PERF_COUNT_HW_CACHE_OP_##operation, misses)
+
+/* What generic events count in the model, on a part where Linux gives few of them a code. */
+static const struct pmu_rule rules[] = {
+    {PERF_COUNT_HW_CACHE_REFERENCES, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_LOADS)},
+    {PERF_COUNT_HW_CACHE_MISSES, PMU_ANY_UMASK, PMU_LINES(PMU_FOR_LOADS, PMU_PAST_L1)},
+    {PERF_COUNT_HW_BRANCH_INSTRUCTIONS, PMU_ANY_UMASK,
+     PMU_BRANCHES(PMU_NEAR_BRANCHES, PMU_ANY_OUTCOME)},
+    {PERF_COUNT_HW_BRANCH_MISSES, PMU_ANY_UMASK, PMU_BRANCHES(PMU_NEAR_BRANCHES, PMU_MISPREDICTED)},
+    {PERF_COUNT_HW_REF_CPU_CYCLES, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_REFERENCE_CYCLES)},
+    {CACHE(L1D, READ, 0), PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_LOADS)},
+    {CACHE(L1D, READ, 1), PMU_ANY_UMASK, PMU_LINES(PMU_FOR_LOADS, PMU_PAST_L1)},
+    {CACHE(L1D, WRITE, 0), PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_STORES)},
+    {CACHE(L1D, WRITE, 1), PMU_ANY_UMASK, PMU_LINES(PMU_FOR_STORES, PMU_PAST_L1)},
+    {CACHE(L1I, READ, 0), PMU_ANY_UMASK, PMU_FETCHES(PMU_ANY_PAGES)},
+    {CACHE(L1I, READ, 1), PMU_ANY_UMASK, PMU_LINES(PMU_FOR_FETCHES, PMU_PAST_L1)},
+    {CACHE(DTLB, READ, 0), PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_LOADS)},
+    {CACHE(DTLB, WRITE, 0), PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_STORES)},
+    {CACHE(DTLB, WRITE, 1), PMU_ANY_UMASK, PMU_TLB_MISSES(PMU_STORE_WALKS, PMU_ANY_PAGES)},
+    {CACHE(ITLB, READ, 0), PMU_ANY_UMASK, PMU_FETCHES(PMU_ANY_PAGES)},
+    {CACHE(BPU, READ, 0), PMU_ANY_UMASK, PMU_BRANCHES(PMU_NEAR_BRANCHES, PMU_ANY_OUTCOME)},
+    {CACHE(BPU, READ, 1), PMU_ANY_UMASK, PMU_BRANCHES(PMU_NEAR_BRANCHES, PMU_MISPREDICTED)},
 };
 
-static void map_to_code(const struct pmu_profile *profile, struct pmu_named_event *event)
+bool pmu_unmapped_event_compile(const struct pmu_named_event *event, struct pmu_formula *formula)
 {
-    event->unit = profile->units[0];
-    for (const struct pmu_generic_event *generic = profile->generics; generic->name; generic++) {
-        if (!strcmp(generic->name, event->name)) {
-            event->code = generic->code;
-            event->filter = generic->filter;
-            event->has_code = true;
-        }
-    }
-}
+    static const struct pmu_field fields[] = {{.name = "event", .width = 16}};
+    static const struct pmu_event_unit unit = {PMU_FIELDS(fields), PMU_RULES(rules)};
+    uint64_t config = event->config;
 
-static bool visit_common(const struct pmu_profile *profile, enum pmu_event_type type,
-                         pmu_event_visitor *visit, void *context)
-{
-    bool software = type == PMU_EVENT_SOFTWARE;
-    const struct common_event *rows = software ? software_events : hardware_events;
-
-    for (size_t i = 0; i < (software ? PMU_COUNT(software_events) : PMU_COUNT(hardware_events));
-         i++) {
-        struct pmu_named_event event = {.alias = rows[i].alias,
-                                        .doc = rows[i].doc,
-                                        .type = type,
-                                        .config = i,
-                                        .signal = rows[i].signal};
-
-        stpcpy(event.name, rows[i].name);
-        if (!software)
-            map_to_code(profile, &event);
-        if (visit(context, &event))
-            return true;
-    }
-    return false;
-}
-
-static bool visit_caches(const struct pmu_profile *profile, pmu_event_visitor *visit, void *context)
-{
-    for (size_t cache = 0; cache < PMU_COUNT(caches); cache++) {
-        for (size_t kind = 0; kind < PMU_COUNT(cache_operations) * 2; kind++) {
-            size_t operation = kind / 2, misses = kind % 2;
-            struct pmu_named_event event = {.alias = kind == 1 ? caches[cache].alias : NULL,
-                                            .doc = caches[cache].doc,
-                                            .type = PMU_EVENT_CACHE,
-                                            .config = cache | operation << 8 | misses << 16};
-
-            stpcpy(stpcpy(stpcpy(event.name, caches[cache].name), "-"),
-                   cache_operations[operation][misses]);
-            map_to_code(profile, &event);
-            if (visit(context, &event))
-                return true;
-        }
-    }
-    return false;
-}
-
-bool pmu_generic_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visit,
-                              void *context)
-{
-    return visit_common(profile, PMU_EVENT_HARDWARE, visit, context) ||
-           visit_caches(profile, visit, context) ||
-           visit_common(profile, PMU_EVENT_SOFTWARE, visit, context);
+    if (event->type == PMU_EVENT_CACHE)
+        config = FOLD(pmu_bits(config, 0, 8), pmu_bits(config, 8, 8), config >> 16);
+    return pmu_event_compile(&unit, config, 0, formula);
 }

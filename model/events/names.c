@@ -1,4 +1,4 @@
-/* Going through a profile's named events. */
+/* Iterates over the events that a profile has names for, to list them or to find a code's name. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,72 +7,68 @@
 
 enum { NANOSECONDS = 1000000000, HZ_STEP = 1000 };
 
-static bool visit_unit(const struct pmu_event_unit *unit, enum pmu_event_type type,
-                       pmu_event_visitor *visit, void *context)
+static bool next_in_unit(const struct pmu_event_unit *unit, struct pmu_event_cursor *cursor)
 {
-    const struct pmu_field *umask = pmu_event_umask(unit);
+    const struct pmu_event_family *family = &unit->families[cursor->family];
+    const struct pmu_event_word *word =
+        family->variants ? &family->variants[cursor->variant] : NULL;
+    struct pmu_named_event *event = &cursor->event;
 
-    for (const struct pmu_event_family *family = unit->families; family->name; family++) {
-        struct pmu_named_event event = {.doc = family->doc,
-                                        .unit = unit,
-                                        .type = type,
-                                        .code = family->code,
-                                        .filter = family->filter,
-                                        .has_code = true};
-        char *end = stpcpy(event.name, family->name);
-
-        if (!family->variants && visit(context, &event))
-            return true;
-        for (const struct pmu_event_variant *variant = family->variants; variant && variant->name;
-             variant++) {
-            stpcpy(stpcpy(end, "."), variant->name);
-            event.code = family->code | (uint64_t)variant->bits << umask->lsb;
-            if (visit(context, &event))
-                return true;
-        }
-    }
-    return false;
-}
-
-bool pmu_events_visit(const struct pmu_profile *profile, pmu_event_visitor *visit, void *context)
-{
-    if (pmu_generic_events_visit(profile, visit, context))
-        return true;
-    for (size_t i = 0; profile->units[i]; i++)
-        if (visit_unit(profile->units[i], i ? PMU_EVENT_UNCORE : PMU_EVENT_RAW, visit, context))
-            return true;
-    return false;
-}
-
-struct label_search {
-    uint64_t code, filter;
-    struct pmu_event_label label;
-};
-
-static bool has_code(void *context, const struct pmu_named_event *event)
-{
-    struct label_search *search = context;
-
-    if (event->code != search->code || event->filter != search->filter)
+    if (!family->name)
         return false;
-    stpcpy(search->label.text, event->name);
-    search->label.doc = event->doc;
+    if (!cursor->variant) {
+        *event = (struct pmu_named_event){.doc = family->doc, .unit = unit, .has_code = true};
+        event->type = cursor->unit ? PMU_EVENT_UNCORE : PMU_EVENT_RAW;
+        event->filter = family->filter;
+        cursor->suffix = stpcpy(event->name, family->name);
+        cursor->umask = cursor->family ? cursor->umask : pmu_event_umask(unit);
+    }
+    event->code = family->code | (word ? word->bits << cursor->umask->lsb : 0);
+    if (word)
+        stpcpy(stpcpy(cursor->suffix, "."), word->name);
+    cursor->variant = word && word[1].name ? cursor->variant + 1 : 0;
+    cursor->family += !cursor->variant;
     return true;
+}
+
+bool pmu_event_next(const struct pmu_profile *profile, struct pmu_event_cursor *cursor)
+{
+    if (pmu_generic_event_get(profile, cursor->generic++, &cursor->event))
+        return true;
+    for (; profile->units[cursor->unit]; cursor->unit++, cursor->family = 0)
+        if (next_in_unit(profile->units[cursor->unit], cursor))
+            return true;
+    return false;
+}
+
+void pmu_events_visit(const struct pmu_profile *profile,
+                      bool (*visit)(void *context, const struct pmu_named_event *event),
+                      void *context)
+{
+    for (struct pmu_event_cursor at = {0}; pmu_event_next(profile, &at);)
+        if (visit(context, &at.event))
+            return;
 }
 
 struct pmu_event_label pmu_event_label(const struct pmu_event_unit *unit, uint64_t code,
                                        uint64_t filter)
 {
-    struct label_search search = {.code = pmu_event_code(unit, code), .filter = filter};
+    struct pmu_event_label label = {0};
 
-    if (visit_unit(unit, PMU_EVENT_RAW, has_code, &search))
-        return search.label;
+    code = pmu_event_code(unit, code);
+    for (struct pmu_event_cursor at = {0}; next_in_unit(unit, &at);) {
+        if (at.event.code == code && at.event.filter == filter) {
+            stpcpy(label.text, at.event.name);
+            label.doc = at.event.doc;
+            return label;
+        }
+    }
     if (filter)
-        snprintf(search.label.text, sizeof search.label.text,
-                 "%s/config=%#" PRIx64 ",config1=%#" PRIx64 "/", unit->name, search.code, filter);
+        snprintf(label.text, sizeof label.text, "%s/config=%#" PRIx64 ",config1=%#" PRIx64 "/",
+                 unit->name, code, filter);
     else
-        snprintf(search.label.text, sizeof search.label.text, "r%" PRIx64, search.code);
-    return search.label;
+        snprintf(label.text, sizeof label.text, "r%" PRIx64, code);
+    return label;
 }
 
 static void complete_software(const struct pmu_profile *profile, unsigned signal,
@@ -121,28 +117,15 @@ void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_name
     event->fidelity = modelled ? pmu_formula_fidelity(&event->formula) : PMU_UNMODELLED;
 }
 
-struct index_search {
-    size_t left;
-    struct pmu_named_event found;
-};
-
-static bool has_index(void *context, const struct pmu_named_event *event)
-{
-    struct index_search *search = context;
-
-    if (search->left--)
-        return false;
-    search->found = *event;
-    return true;
-}
-
 bool pmu_event_get(const struct pmu_profile *profile, size_t index, struct pmu_event *event)
 {
-    struct index_search search = {.left = index};
-    const struct pmu_named_event *named = &search.found;
+    struct pmu_event_cursor at = {0};
+    const struct pmu_named_event *named = &at.event;
 
-    if (!pmu_events_visit(profile, has_index, &search))
-        return false;
+    do {
+        if (!pmu_event_next(profile, &at))
+            return false;
+    } while (index--);
     *event = (struct pmu_event){.user = true, .kernel = true};
     if (named->unit && named->unit->qualified)
         snprintf(event->name, sizeof event->name, "%s/%s/", named->unit->name, named->name);

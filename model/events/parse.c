@@ -1,5 +1,7 @@
-/* perf's spellings of events. */
-#include <ctype.h>
+/*
+ * Parses events as perf spells them: a name, a raw code (r1c2), or a unit with terms
+ * (cpu/event=0xc2,umask=1/), each with optional modifiers (:u), in lists and {groups}.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,40 +31,24 @@ static char *trim(char *text)
     return text;
 }
 
-struct name_search {
-    const char *name;
-    const struct pmu_event_unit *unit; /* null: any */
-    struct pmu_named_event *found;
-    struct pmu_suggestion near;
-};
-
-static bool has_name(void *context, const struct pmu_named_event *event)
+static bool is_called(const char *name, const char *alias, const char *text)
 {
-    struct name_search *search = context;
-
-    if ((search->unit && event->unit != search->unit) ||
-        (strcasecmp(event->name, search->name) != 0 &&
-         (!event->alias || strcasecmp(event->alias, search->name) != 0)))
-        return false;
-    *search->found = *event;
-    return true;
+    return !strcasecmp(name, text) || (alias && !strcasecmp(alias, text));
 }
 
-static bool offer_name(void *context, const struct pmu_named_event *event)
+/* Moves `text` past the prefix, if it starts with it. */
+static bool skip(const char **text, const char *prefix)
 {
-    struct name_search *search = context;
+    bool found = !strncasecmp(*text, prefix, strlen(prefix));
 
-    if (!search->unit || event->unit == search->unit)
-        pmu_suggestion_offer(&search->near, event->name);
-    return false;
+    *text += found ? strlen(prefix) : 0;
+    return found;
 }
 
 static bool parse_raw(const char *name, uint64_t *code)
 {
-    if (tolower((unsigned char)*name++) != 'r')
+    if (!skip(&name, "r0x") && !skip(&name, "r"))
         return false;
-    if (!strncasecmp(name, "0x", 2))
-        name += 2;
 
     size_t digits = strspn(name, "0123456789abcdefABCDEF");
 
@@ -70,6 +56,30 @@ static bool parse_raw(const char *name, uint64_t *code)
         return false;
     *code = strtoull(name, NULL, 16);
     return true;
+}
+
+/* For the Intel events whose names spell out their filters. */
+static bool parse_pattern(const char *name, struct pmu_named_event *event)
+{
+    const struct pmu_event_pattern *pattern = event->unit->patterns;
+
+    while (pattern && pattern->prefix && !skip(&name, pattern->prefix))
+        pattern++;
+    if (!pattern || !pattern->prefix)
+        return false;
+    event->code = pattern->code;
+    if (!pattern->lists[0])
+        return !pmu_parse_number(name, &event->filter, NULL) && event->filter <= UINT16_MAX;
+    for (size_t i = 0; name[-1] == '.'; i++) {
+        const struct pmu_event_word *word = pattern->lists[i];
+
+        while (word->name && !skip(&name, word->name))
+            word++;
+        if (!word->name)
+            return false;
+        event->filter |= word->bits;
+    }
+    return !*name;
 }
 
 static struct pmu_named_event blank_event(const struct pmu_profile *profile,
@@ -82,16 +92,19 @@ static struct pmu_named_event blank_event(const struct pmu_profile *profile,
     };
 }
 
+/* Searches one unit or, if `unit` is null, all events. */
 static bool find_name(const struct pmu_profile *profile, const struct pmu_event_unit *unit,
                       const char *name, struct pmu_named_event *found)
 {
-    struct name_search search = {.name = name, .unit = unit, .found = found};
     struct pmu_named_event made = blank_event(profile, unit ? unit : profile->units[0]);
 
-    if (pmu_events_visit(profile, has_name, &search))
-        return true;
-    if (!parse_raw(name, &made.code) &&
-        !(made.unit->parse_name && made.unit->parse_name(name, &made.code, &made.filter)))
+    for (struct pmu_event_cursor at = {0}; pmu_event_next(profile, &at);) {
+        if ((!unit || at.event.unit == unit) && is_called(at.event.name, at.event.alias, name)) {
+            *found = at.event;
+            return true;
+        }
+    }
+    if (!parse_raw(name, &made.code) && !parse_pattern(name, &made))
         return false;
     *found = made;
     return true;
@@ -101,18 +114,20 @@ static enum pmu_status refuse_name(struct parser *parser, const struct pmu_event
                                    const char *name)
 {
     const struct pmu_profile *profile = parser->profile, *other;
-    struct name_search search = {.unit = unit, .near = {.word = name}};
+    struct pmu_suggestion near = {.word = name};
 
     for (size_t i = 0; !unit && (other = pmu_profile_get(i)); i++)
         if (find_name(other, NULL, name, &parser->named))
             return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no event \"%s\"; %s has",
                             profile->name, name, other->name);
-    pmu_events_visit(profile, offer_name, &search);
+    for (struct pmu_event_cursor at = {0}; pmu_event_next(profile, &at);)
+        if (!unit || at.event.unit == unit)
+            pmu_suggestion_offer(&near, at.event.name);
     for (size_t i = 0; unit && i < unit->field_count; i++)
-        pmu_suggestion_offer(&search.near, unit->fields[i].name);
+        pmu_suggestion_offer(&near, unit->fields[i].name);
     return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no %s \"%s\"%s",
                     unit ? unit->name : profile->name, unit ? "event or term" : "event", name,
-                    search.near.count ? pmu_suggestion_text(&search.near) : "; see 'pmuemu list'");
+                    near.count ? pmu_suggestion_text(&near) : "; see 'pmuemu list'");
 }
 
 static bool is_filter_term(const struct pmu_event_unit *unit, const char *name)
@@ -186,7 +201,7 @@ static enum pmu_status apply_modifiers(struct parser *parser, const char *modifi
     event->user = all_levels || strchr(modifiers, 'u');
     event->kernel = all_levels || strchr(modifiers, 'k');
     for (const char *c = modifiers; *c; c++) {
-        /* The others ask for what always holds here: no guest, no multiplexing. */
+        /* Most of these ask for what always holds here, such as no guest or no multiplexing. */
         if (!strchr(":ukhpPHDSWIeb", *c))
             return pmu_fail(parser->error, PMU_ERR_INPUT,
                             "\"%s\" holds more than modifiers, such as u, k and p", modifiers);
@@ -196,18 +211,14 @@ static enum pmu_status apply_modifiers(struct parser *parser, const char *modifi
     return PMU_OK;
 }
 
-/* Null if there is none, after offering each name to `near`. */
+/* The unit called near->word. Null if there is none, after offering each name to `near`. */
 static const struct pmu_event_unit *find_unit(const struct pmu_profile *profile,
                                               struct pmu_suggestion *near)
 {
     const struct pmu_event_unit *const *unit = profile->units;
 
-    do {
-        if (!strcasecmp(near->word, (*unit)->name) ||
-            ((*unit)->alias && !strcasecmp(near->word, (*unit)->alias)))
-            break;
+    for (; *unit && !is_called((*unit)->name, (*unit)->alias, near->word); unit++)
         pmu_suggestion_offer(near, (*unit)->name);
-    } while (*++unit);
     return *unit;
 }
 
@@ -231,7 +242,7 @@ static enum pmu_status apply_head(struct parser *parser, const char *name, bool 
     return refuse_name(parser, NULL, name);
 }
 
-/* Cuts `text` up. */
+/* Splits `text`, in place, into its name, terms and modifiers. */
 static enum pmu_status parse_parts(struct parser *parser, char *text)
 {
     bool has_terms = text[strcspn(text, "/:")] == '/';
@@ -283,7 +294,7 @@ enum pmu_status pmu_event_parse(const struct pmu_profile *profile, const char *t
     return parse_event(profile, text, strlen(text), "", 0, event, error);
 }
 
-/* Up to the first of `ends` that is not among an event's terms. */
+/* Like strcspn(), but it skips an event's terms, which lie between two slashes. */
 static size_t span_outside_terms(const char *text, const char *ends)
 {
     bool in_terms = false;
@@ -298,7 +309,7 @@ static enum pmu_status make_room(struct pmu_event_list *list, struct pmu_error *
 {
     if (list->count == PMU_MAX_EVENTS)
         return pmu_fail(error, PMU_ERR_LIMIT, "there are more than %d events", PMU_MAX_EVENTS);
-    if (list->count & (list->count - 1))
+    if (list->count & (list->count - 1)) /* it grows at each power of two */
         return PMU_OK;
 
     struct pmu_event *events = reallocarray(list->events, 2 * list->count + 1, sizeof *events);

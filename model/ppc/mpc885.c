@@ -1,28 +1,15 @@
 /*
- * The MPC885 has no PMU. Linux counts with the time base, a debug counter, and two words that its
- * TLB miss handlers bump. A register's address is its SPR number; the words follow the last SPR.
+ * The profile of the MPC885, a PowerPC with no PMU. Linux counts with its time base, its debug
+ * counter, and two words in memory that the TLB miss handlers increment. A register's address here
+ * is its SPR (special-purpose register) number, and the two words follow the last SPR.
  */
-#include "model/ppc/mpc885.h"
-
 #include "model/core.h"
 
-enum {
-    SPR_CMPA = 144,
-    SPR_COUNTA = 150,
-    SPR_ICTRL = 158,
-    SPR_READ_TB = 268,
-    SPR_WRITE_TB = 284,
-    MISS_WORDS = 1024
-};
+enum { SPR_CMPA = 144, SPR_COUNTA = 150, SPR_ICTRL = 158, SPR_READ_TB = 268, SPR_WRITE_TB = 284 };
+enum { MISS_WORDS = 1024 };
 enum { STORED_CMPA = PMU_STORED_PROFILE, STORED_ICTRL, STORED_COUNT_SOURCE, STORED_TIME_OFFSET };
 enum { INSTRUCTION_COUNTER, ITLB_COUNTER, DTLB_COUNTER, COUNTERS };
-enum {
-    CYCLES = 1,
-    INSTRUCTIONS,
-    ITLB_MISSES,
-    DTLB_MISSES,
-    OTHER_WATCHPOINT
-}; /* as Linux numbers them */
+enum { CYCLES = 1, INSTRUCTIONS, ITLB_MISSES, DTLB_MISSES, OTHER_WATCHPOINT }; /* Linux's codes */
 enum { CYCLES_PER_TICK = 16, WORD_BITS = 32, COUNT_BITS = 16, COUNTS_WATCHPOINT = 1 };
 enum { ICTRL_IW0, ICTRL_CTA = 2, MATCHES_A = 2, IF_GREATER = 6 };
 
@@ -47,12 +34,10 @@ static const struct pmu_event_unit unit = {
     .name = "cpu", PMU_FIELDS(event_fields), PMU_RULES(rules), .families = names};
 
 /* As in Linux 6.12's arch/powerpc/perf/8xx-pmu.c. */
-static const struct pmu_generic_event generics[] = {
-    {"cycles", CYCLES, 0},
-    {"instructions", INSTRUCTIONS, 0},
-    {"iTLB-load-misses", ITLB_MISSES, 0},
-    {"dTLB-load-misses", DTLB_MISSES, 0},
-    {0},
+static const struct pmu_generic_codes generics = {
+    .hardware = {[PERF_COUNT_HW_CPU_CYCLES] = CYCLES, [PERF_COUNT_HW_INSTRUCTIONS] = INSTRUCTIONS},
+    .caches = {[PERF_COUNT_HW_CACHE_DTLB] = {0, DTLB_MISSES},
+               [PERF_COUNT_HW_CACHE_ITLB] = {0, ITLB_MISSES}},
 };
 
 static const struct pmu_field control_fields[] = {
@@ -93,7 +78,7 @@ static void describe(const struct pmu_core *core, unsigned counter, struct pmu_s
     setup->enabled = setup->allowed = true;
 }
 
-/* It counts down to 0, where it waits for the handler to reload it. Ours counts up to the wrap. */
+/* COUNTA counts down and stops at 0. The model's counters count up, so it is kept negated. */
 static uint64_t read_count(const struct pmu_core *core, unsigned index)
 {
     return (-pmu_counter_read(core, index) & PMU_MASK(COUNT_BITS)) << COUNT_BITS |
@@ -160,58 +145,54 @@ static const struct pmu_row system_rows[] = {
      .doc = "The part: an 8xx"},
 };
 
-static const struct pmu_table counters = {PMU_ROWS(counter_rows), .group = PMU_GROUP_COUNTERS};
-static const struct pmu_table clocks = {PMU_ROWS(clock_rows), .group = PMU_GROUP_CLOCKS};
-static const struct pmu_table system_table = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
-
 static bool user_may(const struct pmu_core *core, const struct pmu_location *location, bool write)
 {
     (void)core;
-    return location->table == &clocks && !write;
+    return location->table->group == PMU_GROUP_CLOCKS && !write;
 }
 
+#define SPR_SOURCE "Linux 6.12, arch/powerpc: perf/8xx-pmu.c, asm/reg.h, asm/reg_8xx.h"
 #define ALL_PAGES (PMU_BIT(12) | PMU_BIT(14) | PMU_BIT(19) | PMU_BIT(23))
 
-/* Latencies are assumed. Those of floating point stand for Linux's emulation of it. */
 const struct pmu_profile pmu_mpc885 = {
     .name = "mpc885",
     .aliases = {"8xx", "ppc8xx"},
     .title = "Freescale MPC885 (PowerPC 8xx): time base, debug counter, TLB miss counts",
+    .source = "Assumed. The latencies of floating point stand for Linux's emulation of it",
     .arch = PMU_ARCH_PPC8XX,
     .base_hz = 132000000,
     .bus_hz = 66000000,
     .pa_bits = 32,
-    .geometry =
-        {
-            .line_bytes = 16,
-            .l1i = {8 << 10, 2, 2},
-            .l1d = {8 << 10, 2, 2},
-            .memory_latency = 20,
-            .memory_line_cycles = 8,
-            .miss_buffers = 1,
-            .page_shift = 12,
-            .itlb = {{32, 32, ALL_PAGES}},
-            .dtlb = {{32, 32, ALL_PAGES}},
-            .tlb_round_robin = true,
-            .walk_latency = 25,
-            .width = 1,
-            .mispredict_penalty = 2,
-            .direction_bits = 6,
-            .return_stack = 1,
-            .latency = {[PMU_UNIT_ALU] = 1,
-                        [PMU_UNIT_MULTIPLY] = 2,
-                        [PMU_UNIT_DIVIDE] = 11,
-                        [PMU_UNIT_FLOAT_ADD] = 200,
-                        [PMU_UNIT_FLOAT_MULTIPLY] = 220,
-                        [PMU_UNIT_FLOAT_DIVIDE] = 250,
-                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 220,
-                        [PMU_UNIT_LOCKED] = 4,
-                        [PMU_UNIT_MICROCODE] = 4,
-                        [PMU_UNIT_SYSTEM] = 10},
-        },
-    .tables = (const struct pmu_table *const[]){&counters, &clocks, &system_table, NULL},
-    .units = (const struct pmu_event_unit *const[]){&unit, NULL},
-    .generics = generics,
+    .geometry = {.line_bytes = 16,
+                 .l1i = {8 << 10, 2, 2},
+                 .l1d = {8 << 10, 2, 2},
+                 .memory_latency = 20,
+                 .memory_line_cycles = 8,
+                 .miss_buffers = 1,
+                 .page_shift = 12,
+                 .itlb = {{32, 32, ALL_PAGES}},
+                 .dtlb = {{32, 32, ALL_PAGES}},
+                 .tlb_round_robin = true,
+                 .walk_latency = 25,
+                 .width = 1,
+                 .mispredict_penalty = 2,
+                 .direction_bits = 6,
+                 .return_stack = 1,
+                 .latency = {[PMU_UNIT_ALU] = 1,
+                             [PMU_UNIT_MULTIPLY] = 2,
+                             [PMU_UNIT_DIVIDE] = 11,
+                             [PMU_UNIT_FLOAT_ADD] = 200,
+                             [PMU_UNIT_FLOAT_MULTIPLY] = 220,
+                             [PMU_UNIT_FLOAT_DIVIDE] = 250,
+                             [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 220,
+                             [PMU_UNIT_LOCKED] = 4,
+                             [PMU_UNIT_MICROCODE] = 4,
+                             [PMU_UNIT_SYSTEM] = 10}},
+    .tables = {{PMU_ROWS(counter_rows), PMU_GROUP_COUNTERS, .source = SPR_SOURCE},
+               {PMU_ROWS(clock_rows), PMU_GROUP_CLOCKS, .source = SPR_SOURCE},
+               {PMU_ROWS(system_rows), PMU_GROUP_SYSTEM, .source = SPR_SOURCE}},
+    .units = {&unit},
+    .generics = &generics,
     .models_unmapped_generics = true,
     .counters = COUNTERS,
     .describe = describe,

@@ -1,4 +1,8 @@
-/* The one path that every access to a register takes. */
+/*
+ * Reads and writes registers, for the guest (RDMSR, WRMSR, RDPMC and their like on other
+ * architectures) and for debuggers. All go through load() and store(), which follow the register's
+ * row.
+ */
 #include "model/core.h"
 
 static bool is_lbr_entry(const struct pmu_row *row)
@@ -11,11 +15,11 @@ static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
     struct pmu_branch_stack *stack = &core->lbr.stack;
 
     if (is_lbr_entry(at->row)) {
-        unsigned slot =
-            core->profile->lbr.shifts ? pmu_branch_stack_slot(stack, at->index) : at->index;
+        struct pmu_branch_entry *entry =
+            &stack->entries[core->profile->lbr.shifts ? pmu_branch_stack_slot(stack, at->index)
+                                                      : at->index];
 
-        return at->row->role == PMU_ROLE_LBR_TO ? &stack->entries[slot].to
-                                                : &stack->entries[slot].from;
+        return at->row->role == PMU_ROLE_LBR_TO ? &entry->to : &entry->from;
     }
     return (at->table->group == PMU_GROUP_UNCORE ? core->package->registers : core->registers) +
            at->storage;
@@ -52,7 +56,7 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
     const struct pmu_row *row = at->row;
     bool uncore = at->table->group == PMU_GROUP_UNCORE;
     unsigned index = row->first + at->index;
-    uint64_t *slot = storage(core, at);
+    uint64_t *stored = storage(core, at);
 
     if (row->write)
         row->write(core, index, value & ~kept);
@@ -63,7 +67,7 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
     else if (row->role == PMU_ROLE_STATUS_SET)
         core->registers[PMU_STORED_STATUS] |= value & ~kept;
     else
-        *slot = (*slot & kept) | (value & ~kept & ~pmu_register_masks(at).command);
+        *stored = (*stored & kept) | (value & ~kept & ~pmu_register_masks(at).command);
 
     if (uncore)
         refresh_uncore(core);

@@ -1,4 +1,4 @@
-/* Values as fields, and as the words that name them. */
+/* Converts between a register's value, its fields, and text such as "event=0xc0 usr en". */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Finding registers in a profile's tables. */
+/* Finds a register in a profile's tables, by address, by name or by its position among them. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,36 +9,27 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-static unsigned row_count(const struct pmu_row *row)
-{
-    return row->count ? row->count : 1;
-}
-
-static unsigned row_stride(const struct pmu_row *row)
-{
-    return row->stride ? row->stride : 1;
-}
-
-/* Finds a register by its address or, if `by_address` is false, by its place in the tables. */
+/* Finds a register by its address or, if `by_address` is false, by its ordinal. */
 static bool search(const struct pmu_profile *profile, bool by_address, uint64_t key,
                    struct pmu_location *location)
 {
     unsigned before = 0;
 
-    for (const struct pmu_table *const *table = profile->tables; *table; table++) {
-        for (size_t i = 0; i < (*table)->row_count; i++) {
-            const struct pmu_row *row = &(*table)->rows[i];
+    for (const struct pmu_table *table = profile->tables; table->rows; table++) {
+        for (size_t i = 0; i < table->row_count; i++) {
+            const struct pmu_row *row = &table->rows[i];
             uint64_t offset = key - (by_address ? row->address : before);
-            unsigned stride = by_address ? row_stride(row) : 1;
+            unsigned count = pmu_max(row->count, 1),
+                     stride = by_address ? pmu_max(row->stride, 1) : 1;
 
-            if (offset < row_count(row) * stride && offset % stride == 0) {
+            if (offset < count * stride && offset % stride == 0) {
                 unsigned index = (unsigned)offset / stride;
-                unsigned slot = row->storage ? row->storage : PMU_STORED_UNNAMED + before;
+                unsigned first = row->storage ? row->storage : PMU_STORED_UNNAMED + before;
 
-                *location = (struct pmu_location){*table, row, index, slot + index, before + index};
+                *location = (struct pmu_location){table, row, index, first + index, before + index};
                 return true;
             }
-            before += row_count(row);
+            before += count;
         }
     }
     return false;
@@ -52,7 +43,7 @@ bool pmu_register_locate(const struct pmu_profile *profile, uint32_t address,
 
 bool pmu_register_next(const struct pmu_profile *profile, struct pmu_location *location)
 {
-    return search(profile, false, location->row ? location->place + 1 : 0, location);
+    return search(profile, false, location->row ? location->ordinal + 1 : 0, location);
 }
 
 struct pmu_masks pmu_register_masks(const struct pmu_location *location)
@@ -92,9 +83,9 @@ void pmu_register_describe(const struct pmu_location *location, struct pmu_regis
     struct pmu_masks masks = pmu_register_masks(location);
 
     *reg = (struct pmu_register){
-        .address = row->address + location->index * row_stride(row),
+        .address = row->address + location->index * pmu_max(row->stride, 1),
         .index = location->index,
-        .count = row_count(row),
+        .count = pmu_max(row->count, 1),
         .group = location->table->group,
         .doc = row->doc,
         .fields = row->fields,
@@ -153,7 +144,7 @@ static const char *without_prefixes(const char *name)
     return name;
 }
 
-/* Offers every other name to `near`, unless that is null. */
+/* Each name that does not match is offered to `near`, if given, as a possible correction. */
 static bool find_name(const struct pmu_profile *profile, const char *text, struct pmu_register *reg,
                       struct pmu_suggestion *near)
 {

@@ -1,25 +1,17 @@
 /*
- * An UltraSPARC IV+, with the UltraSPARC III's PCR, PIC and events, which is how Linux drives it.
- * A register's address is its ASR number.
+ * The profile of the UltraSPARC IV+. It has the UltraSPARC III's control register (PCR), pair of
+ * counters (PIC) and events, which is how Linux drives it. A register's address here is its ASR
+ * (ancillary state register) number.
  */
-#include "model/sparc64/ultrasparc.h"
-
 #include "model/core.h"
 
-enum {
-    ASR_TICK = 4,
-    ASR_PCR = 16,
-    ASR_PIC,
-    ASR_SET_SOFTINT = 20,
-    ASR_CLEAR_SOFTINT,
-    ASR_SOFTINT,
-    ASR_STICK = 24
-};
+enum { ASR_TICK = 4, ASR_PCR = 16, ASR_PIC, ASR_STICK = 24 };
+enum { ASR_SET_SOFTINT = 20, ASR_CLEAR_SOFTINT, ASR_SOFTINT };
 enum { STORED_PCR = PMU_STORED_PROFILE };
 enum { PCR_PRIV, PCR_ST, PCR_UT, PCR_SL, PCR_SU }; /* indexes of its fields */
 enum { HALF_BITS = 32, OVERFLOW_LEVEL = 15, STICK_HZ = 10000000 };
 
-/* As in Linux's raw events: the select's value, and the halves of PIC in which it means this. */
+/* A code, as in Linux: the value for PCR.su or PCR.sl, and the halves of PIC that can count it. */
 enum { UPPER = 1, LOWER, EITHER };
 #define CODE(select, halves) ((select) << 16 | (halves))
 
@@ -30,7 +22,7 @@ static const struct pmu_field event_fields[] = {
     PMU_FIELD("event", 16, 6, "the value of PCR.su or PCR.sl"),
 };
 
-/* Only events that Linux's driver uses are documented here; the others are assumed. */
+/* The codes of the events that Linux's driver uses are from there; the others are assumed. */
 static const struct pmu_rule rules[] = {
     {0x00, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_CYCLES)},
     {0x01, PMU_ANY_UMASK, PMU_SIGNAL(PMU_SIG_INSTRUCTIONS)},
@@ -74,24 +66,18 @@ static const struct pmu_event_unit unit = {.name = "cpu",
                                            .families = names};
 
 /* As in Linux 6.12's arch/sparc/kernel/perf_event.c, which however gives L1I the events of L1D. */
-static const struct pmu_generic_event generics[] = {
-    {"cycles", CODE(0x00, EITHER), 0},
-    {"instructions", CODE(0x01, EITHER), 0},
-    {"cache-references", CODE(0x09, LOWER), 0},
-    {"cache-misses", CODE(0x09, UPPER), 0},
-    {"L1-dcache-loads", CODE(0x09, LOWER), 0},
-    {"L1-dcache-load-misses", CODE(0x09, UPPER), 0},
-    {"L1-dcache-stores", CODE(0x0a, LOWER), 0},
-    {"L1-dcache-store-misses", CODE(0x0a, UPPER), 0},
-    {"L1-icache-loads", CODE(0x08, LOWER), 0},
-    {"L1-icache-load-misses", CODE(0x08, UPPER), 0},
-    {"LLC-loads", CODE(0x0c, LOWER), 0},
-    {"LLC-load-misses", CODE(0x0c, UPPER), 0},
-    {"LLC-stores", CODE(0x0c, LOWER), 0},
-    {"LLC-store-misses", CODE(0x0c, UPPER), 0},
-    {"dTLB-load-misses", CODE(0x12, UPPER), 0},
-    {"iTLB-load-misses", CODE(0x11, UPPER), 0},
-    {0},
+static const struct pmu_generic_codes generics = {
+    .hardware = {[PERF_COUNT_HW_CPU_CYCLES] = CODE(0x00, EITHER),
+                 [PERF_COUNT_HW_INSTRUCTIONS] = CODE(0x01, EITHER),
+                 [PERF_COUNT_HW_CACHE_REFERENCES] = CODE(0x09, LOWER),
+                 [PERF_COUNT_HW_CACHE_MISSES] = CODE(0x09, UPPER)},
+    .caches = {[PERF_COUNT_HW_CACHE_L1D] = {CODE(0x09, LOWER), CODE(0x09, UPPER), CODE(0x0a, LOWER),
+                                            CODE(0x0a, UPPER)},
+               [PERF_COUNT_HW_CACHE_L1I] = {CODE(0x08, LOWER), CODE(0x08, UPPER)},
+               [PERF_COUNT_HW_CACHE_LL] = {CODE(0x0c, LOWER), CODE(0x0c, UPPER), CODE(0x0c, LOWER),
+                                           CODE(0x0c, UPPER)},
+               [PERF_COUNT_HW_CACHE_DTLB] = {0, CODE(0x12, UPPER)},
+               [PERF_COUNT_HW_CACHE_ITLB] = {0, CODE(0x11, UPPER)}},
 };
 
 static const struct pmu_field control_fields[] = {
@@ -176,67 +162,61 @@ static const struct pmu_row clock_rows[] = {
      .live = PMU_ALL_BITS, .doc = "Time, at 10 MHz"},
 };
 
-static const struct pmu_table counters = {PMU_ROWS(counter_rows), .group = PMU_GROUP_COUNTERS};
-static const struct pmu_table clocks = {PMU_ROWS(clock_rows), .group = PMU_GROUP_CLOCKS};
-
 static bool user_may(const struct pmu_core *core, const struct pmu_location *location, bool write)
 {
-    if (location->table == &clocks)
+    if (location->table->group == PMU_GROUP_CLOCKS)
         return !write;
     return location->row->address == ASR_PIC && !control(core, PCR_PRIV);
 }
 
+#define ASR_SOURCE "Linux 6.12, arch/sparc: asm/pcr.h, kernel/{pcr,perf_event,time_64}.c"
 #define PAGES_8K PMU_BIT(13)
 #define PAGES_TO_4M (PAGES_8K | PMU_BIT(16) | PMU_BIT(19) | PMU_BIT(22))
 #define HUGE_PAGES (PMU_BIT(22) | PMU_BIT(25) | PMU_BIT(28))
 
-/*
- * The TLBs are an UltraSPARC III Cu's, with one large array set to the base page and the other to
- * huge pages. Lines have L1D's size at every level. Latencies are assumed.
- */
+/* One large TLB array is set to the base page, one to huge pages. All lines have L1D's size. */
 const struct pmu_profile pmu_ultrasparc = {
     .name = "ultrasparc-iv+",
     .aliases = {"sparc64"},
     .title = "Sun UltraSPARC IV+: PCR and PIC",
+    .source = "The TLBs are an UltraSPARC III Cu's. The rest is assumed",
     .arch = PMU_ARCH_SPARC64,
     .base_hz = 1800000000,
     .bus_hz = 150000000,
     .pa_bits = 43,
-    .geometry =
-        {
-            .line_bytes = 32,
-            .l1i = {64 << 10, 4, 2},
-            .l1d = {64 << 10, 4, 2},
-            .l2 = {2 << 20, 4, 18},
-            .l3 = {32 << 20, 4, 60},
-            .l2_inclusive = true,
-            .memory_latency = 350,
-            .memory_line_cycles = 12,
-            .miss_buffers = 1,
-            .page_shift = 13,
-            .itlb = {{128, 2, PAGES_8K}, {16, 16, PAGES_TO_4M}},
-            .dtlb = {{512, 2, PAGES_8K}, {512, 2, HUGE_PAGES}, {16, 16, PAGES_TO_4M}},
-            .walk_latency = 40,
-            .width = 4,
-            .mispredict_penalty = 7,
-            .direction_bits = 14,
-            .target_bits = 5,
-            .return_stack = 8,
-            .latency = {[PMU_UNIT_ALU] = 1,
-                        [PMU_UNIT_MULTIPLY] = 6,
-                        [PMU_UNIT_DIVIDE] = 40,
-                        [PMU_UNIT_VECTOR] = 3,
-                        [PMU_UNIT_FLOAT_ADD] = 4,
-                        [PMU_UNIT_FLOAT_MULTIPLY] = 4,
-                        [PMU_UNIT_FLOAT_DIVIDE] = 20,
-                        [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 4,
-                        [PMU_UNIT_LOCKED] = 30,
-                        [PMU_UNIT_MICROCODE] = 15,
-                        [PMU_UNIT_SYSTEM] = 40},
-        },
-    .tables = (const struct pmu_table *const[]){&counters, &clocks, NULL},
-    .units = (const struct pmu_event_unit *const[]){&unit, NULL},
-    .generics = generics,
+    .geometry = {.line_bytes = 32,
+                 .l1i = {64 << 10, 4, 2},
+                 .l1d = {64 << 10, 4, 2},
+                 .l2 = {2 << 20, 4, 18},
+                 .l3 = {32 << 20, 4, 60},
+                 .l2_inclusive = true,
+                 .memory_latency = 350,
+                 .memory_line_cycles = 12,
+                 .miss_buffers = 1,
+                 .page_shift = 13,
+                 .itlb = {{128, 2, PAGES_8K}, {16, 16, PAGES_TO_4M}},
+                 .dtlb = {{512, 2, PAGES_8K}, {512, 2, HUGE_PAGES}, {16, 16, PAGES_TO_4M}},
+                 .walk_latency = 40,
+                 .width = 4,
+                 .mispredict_penalty = 7,
+                 .direction_bits = 14,
+                 .target_bits = 5,
+                 .return_stack = 8,
+                 .latency = {[PMU_UNIT_ALU] = 1,
+                             [PMU_UNIT_MULTIPLY] = 6,
+                             [PMU_UNIT_DIVIDE] = 40,
+                             [PMU_UNIT_VECTOR] = 3,
+                             [PMU_UNIT_FLOAT_ADD] = 4,
+                             [PMU_UNIT_FLOAT_MULTIPLY] = 4,
+                             [PMU_UNIT_FLOAT_DIVIDE] = 20,
+                             [PMU_UNIT_FLOAT_MULTIPLY_ADD] = 4,
+                             [PMU_UNIT_LOCKED] = 30,
+                             [PMU_UNIT_MICROCODE] = 15,
+                             [PMU_UNIT_SYSTEM] = 40}},
+    .tables = {{PMU_ROWS(counter_rows), PMU_GROUP_COUNTERS, .source = ASR_SOURCE},
+               {PMU_ROWS(clock_rows), PMU_GROUP_CLOCKS, .source = ASR_SOURCE}},
+    .units = {&unit},
+    .generics = &generics,
     .models_unmapped_generics = true,
     .counters = 2,
     .describe = describe,

@@ -1,16 +1,14 @@
-/* The registers that both vendors have. */
+/*
+ * The registers that both vendors have: the shared bits of the event selects and of the LBR's, the
+ * last-branch registers, the clocks, and system registers that a kernel expects.
+ */
 #include "model/x86/x86.h"
-
-const struct pmu_field pmu_x86_count_field[1] = {
-    PMU_FIELD("count", 0, PMU_X86_COUNTER_BITS, "events so far; it wraps and goes on counting"),
-};
 
 void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
 {
     uint64_t select = core->registers[PMU_STORED_SELECT + counter];
 
     setup->code = select & PMU_SELECT_CODE;
-    setup->width = PMU_X86_COUNTER_BITS;
     setup->status_bit = counter;
     setup->enabled = select & PMU_SELECT_EN;
     setup->allowed = core->registers[PMU_STORED_ENABLE] >> counter & 1;
@@ -18,6 +16,19 @@ void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_
     setup->kernel = select & PMU_SELECT_OS;
     setup->interrupts = select & PMU_SELECT_INT;
 }
+
+const struct pmu_field pmu_x86_lbr_select_fields[] = {
+    PMU_FLAG("no_kernel", 0, "leave out branches that end at CPL 0"),
+    PMU_FLAG("no_user", 1, "leave out branches that end above CPL 0"),
+    PMU_FLAG("no_jcc", 2, "leave out conditional branches"),
+    PMU_FLAG("no_rel_call", 3, "leave out near relative calls"),
+    PMU_FLAG("no_ind_call", 4, "leave out near indirect calls"),
+    PMU_FLAG("no_ret", 5, "leave out near returns"),
+    PMU_FLAG("no_ind_jmp", 6, "leave out near indirect jumps"),
+    PMU_FLAG("no_rel_jmp", 7, "leave out near relative jumps"),
+    PMU_FLAG("no_far", 8, "leave out far branches, interrupts and exceptions"),
+    PMU_FLAG("call_stack", 9, "a return removes the newest entry"),
+};
 
 struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core)
 {
@@ -52,28 +63,15 @@ void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value)
     (void)core, (void)index, (void)value;
 }
 
+/* The index is 0 for the TSC, and 1 for TSC_ADJUST, which is the offset alone. */
 static uint64_t read_tsc(const struct pmu_core *core, unsigned index)
 {
-    (void)index;
-    return pmu_core_time(core) + core->clock.tsc_offset;
+    return (index ? 0 : pmu_core_time(core)) + core->clock.tsc_offset;
 }
 
 static void write_tsc(struct pmu_core *core, unsigned index, uint64_t value)
 {
-    (void)index;
-    core->clock.tsc_offset = value - pmu_core_time(core);
-}
-
-static uint64_t read_tsc_adjust(const struct pmu_core *core, unsigned index)
-{
-    (void)index;
-    return core->clock.tsc_offset;
-}
-
-static void write_tsc_adjust(struct pmu_core *core, unsigned index, uint64_t value)
-{
-    (void)index;
-    core->clock.tsc_offset = value;
+    core->clock.tsc_offset += value - read_tsc(core, index);
 }
 
 uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index)
@@ -90,7 +88,7 @@ static void write_perf(struct pmu_core *core, unsigned index, uint64_t value)
 static const struct pmu_row clock_rows[] = {
     {"TSC", "TIME_STAMP_COUNTER", 0x10, .read = read_tsc, .write = write_tsc, .live = PMU_ALL_BITS,
      .doc = "Time at the base frequency, whatever the core clock, and in a halt too"},
-    {"TSC_ADJUST", NULL, 0x3b, .read = read_tsc_adjust, .write = write_tsc_adjust,
+    {"TSC_ADJUST", NULL, 0x3b, .first = 1, .read = read_tsc, .write = write_tsc,
      .doc = "What writes have added to the TSC"},
     {"MPERF", NULL, 0xe7, .first = 1, .read = pmu_x86_read_perf, .write = write_perf,
      .live = PMU_ALL_BITS, .doc = "Cycles at the base frequency while the core is not halted"},
@@ -98,68 +96,7 @@ static const struct pmu_row clock_rows[] = {
      .doc = "Core cycles while the core is not halted"},
 };
 
-const struct pmu_table pmu_x86_clocks = {PMU_ROWS(clock_rows), .group = PMU_GROUP_CLOCKS};
-
-static uint64_t read_last(const struct pmu_core *core, unsigned index)
-{
-    return core->lbr.last[index];
-}
-
-static void write_last(struct pmu_core *core, unsigned index, uint64_t value)
-{
-    core->lbr.last[index] = value;
-}
-
-#define LAST(number) .first = (number), .read = read_last, .live = PMU_ALL_BITS
-
-/* The vendors differ only in what a write does, to the last branch and to the last interrupt. */
-#define LAST_BRANCH_ROWS(branch_write, interrupt_write)                                             \
-    {"LASTBRANCHFROMIP",                                                                            \
-     NULL,                                                                                          \
-     0x1db,                                                                                         \
-     LAST(0),                                                                                       \
-     branch_write,                                                                                  \
-     .doc = "The last branch taken while DEBUGCTL.lbr was set"},                                    \
-        {"LASTBRANCHTOIP", NULL, 0x1dc, LAST(1), branch_write, .doc = "The target of that branch"}, \
-        {"LASTINTFROMIP", "LER_FROM_LIP",                                                           \
-         0x1dd,           LAST(2),                                                                  \
-         interrupt_write, .doc = "The last branch before the last interrupt or exception"},         \
-        {"LASTINTTOIP", "LER_TO_LIP",    0x1de,                                                     \
-         LAST(3),       interrupt_write, .doc = "The target of that branch"},
-
-static const struct pmu_row intel_last_rows[] = {
-    LAST_BRANCH_ROWS(.flags = PMU_ROW_READ_ONLY, .write = write_last)};
-static const struct pmu_row amd_last_rows[] = {
-    LAST_BRANCH_ROWS(.write = pmu_x86_ignore_write, .write = pmu_x86_ignore_write)};
-
-const struct pmu_table pmu_intel_last_branches = {PMU_ROWS(intel_last_rows),
-                                                  .group = PMU_GROUP_BRANCHES};
-const struct pmu_table pmu_amd_last_branches = {PMU_ROWS(amd_last_rows),
-                                                .group = PMU_GROUP_BRANCHES};
-
-#define MTRR(name, address, ...)                                                                  \
-    {                                                                                             \
-        name, NULL, address, __VA_ARGS__, .doc = "A memory type range, stored but with no effect" \
-    }
-
-/* Firmware has left eight variable ranges unused, and made write-back the default type. */
-static const struct pmu_row system_rows[] = {
-    {"MTRRCAP", NULL, 0xfe, .flags = PMU_ROW_READ_ONLY, .reset = 0x508,
-     .doc = "The memory type ranges that exist"},
-    MTRR("MTRR_PHYSBASE#", 0x200, .count = 8, .stride = 2),
-    MTRR("MTRR_PHYSMASK#", 0x201, .count = 8, .stride = 2),
-    MTRR("MTRR_FIX64K", 0x250, .count = 1),
-    MTRR("MTRR_FIX16K_#", 0x258, .count = 2),
-    MTRR("MTRR_FIX4K_#", 0x268, .count = 8),
-    MTRR("MTRR_DEF_TYPE", 0x2ff, .reset = 0x806),
-    {"PAT", "CR_PAT", 0x277, .reset = 0x0007040600070406, .faulting = 0xf8f8f8f8f8f8f8f8,
-     .doc = "The page attribute table, stored but with no effect"},
-    {"MCG_CAP", NULL, 0x179, .flags = PMU_ROW_READ_ONLY, .doc = "There are no machine-check banks"},
-    {"MCG_STATUS", NULL, 0x17a, .doc = "No machine check is ever raised"},
-};
-
-const struct pmu_table pmu_x86_system = {PMU_ROWS(system_rows), .group = PMU_GROUP_SYSTEM};
-
+/* perf counts the same registers through a unit of their own. The codes are Linux's. */
 static const struct pmu_field msr_format[] = {PMU_FIELD("event", 0, 8, "the register")};
 
 static const struct pmu_rule msr_rules[] = {
@@ -175,8 +112,63 @@ static const struct pmu_event_family msr_events[] = {
     {0},
 };
 
-const struct pmu_event_unit pmu_x86_msr_unit = {.name = "msr",
-                                                .qualified = true,
-                                                PMU_FIELDS(msr_format),
-                                                PMU_RULES(msr_rules),
-                                                .families = msr_events};
+void pmu_x86_add_clocks(struct pmu_x86_builder *builder)
+{
+    PMU_ADD_TABLE(builder, clock_rows, PMU_GROUP_CLOCKS, "events/msr.c, include/asm/msr-index.h");
+    PMU_ADD_UNIT(builder, "msr", .qualified = true, PMU_FIELDS(msr_format), PMU_RULES(msr_rules),
+                 .families = msr_events);
+}
+
+static uint64_t read_last(const struct pmu_core *core, unsigned index)
+{
+    return core->lbr.last[index];
+}
+
+static void write_last(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    core->lbr.last[index] = value;
+}
+
+#define LAST(number) .first = (number), .read = read_last, .write = write, .live = PMU_ALL_BITS
+
+void pmu_x86_add_last_branches(struct pmu_x86_builder *builder, bool drop_writes)
+{
+    void (*write)(struct pmu_core *, unsigned, uint64_t) =
+        drop_writes ? pmu_x86_ignore_write : write_last;
+    uint8_t flags = drop_writes ? 0 : PMU_ROW_READ_ONLY;
+    const struct pmu_row rows[] = {
+        {"LASTBRANCHFROMIP", NULL, 0x1db, .flags = flags, LAST(0),
+         .doc = "The last branch taken while DEBUGCTL.lbr was set"},
+        {"LASTBRANCHTOIP", NULL, 0x1dc, .flags = flags, LAST(1),
+         .doc = "The target of that branch"},
+        {"LASTINTFROMIP", "LER_FROM_LIP", 0x1dd, LAST(2),
+         .doc = "The last branch before the last interrupt or exception"},
+        {"LASTINTTOIP", "LER_TO_LIP", 0x1de, LAST(3), .doc = "The target of that branch"},
+    };
+
+    PMU_ADD_TABLE(builder, rows, PMU_GROUP_BRANCHES, "include/asm/msr-index.h" PMU_X86_PROBE);
+}
+
+#define MTRR(name, address, ...)                \
+    PMU_ENTRY(name, NULL, address, __VA_ARGS__, \
+              .doc = "A memory type range, stored but with no effect")
+
+/* Firmware has left eight variable ranges unused, and made write-back the default type. */
+static const struct pmu_row system_rows[] = {
+    PMU_CONSTANT("MTRRCAP", 0xfe, 0x508, "The memory type ranges that exist"),
+    MTRR("MTRR_PHYSBASE#", 0x200, .count = 8, .stride = 2),
+    MTRR("MTRR_PHYSMASK#", 0x201, .count = 8, .stride = 2),
+    MTRR("MTRR_FIX64K", 0x250, .count = 1),
+    MTRR("MTRR_FIX16K_#", 0x258, .count = 2),
+    MTRR("MTRR_FIX4K_#", 0x268, .count = 8),
+    MTRR("MTRR_DEF_TYPE", 0x2ff, .reset = 0x806),
+    {"PAT", "CR_PAT", 0x277, .reset = 0x0007040600070406, .faulting = 0xf8f8f8f8f8f8f8f8,
+     .doc = "The page attribute table, stored but with no effect"},
+    {"MCG_CAP", NULL, 0x179, .flags = PMU_ROW_READ_ONLY, .doc = "There are no machine-check banks"},
+    {"MCG_STATUS", NULL, 0x17a, .doc = "No machine check is ever raised"},
+};
+
+void pmu_x86_add_system(struct pmu_x86_builder *builder)
+{
+    PMU_ADD_TABLE(builder, system_rows, PMU_GROUP_SYSTEM, PMU_X86_SYSTEM_SOURCE);
+}

@@ -1,17 +1,12 @@
-/* The leaves of CPUID that follow from the package, or are alike on every part. */
+/* The leaves of CPUID that both vendors have, from the part's data and the package's geometry. */
+#include <stdio.h>
 #include <string.h>
 
-#include "model/x86/features.h"
 #include "model/x86/x86.h"
 
-enum { VIRTUAL_BITS = 48 };
-enum {
-    DATA_CACHE = 1,
-    INSTRUCTION_CACHE,
-    UNIFIED_CACHE,
-    SELF_INITIALISING = 1 << 8,
-    INCLUSIVE = 2
-};
+enum { VIRTUAL_BITS = 48, ALWAYS_RUNNING_TIMER = 1 << 2, APERF_MPERF = 1, INVARIANT_TSC = 1 << 8 };
+enum { DATA_CACHE = 1, INSTRUCTION_CACHE, UNIFIED_CACHE };
+enum { SELF_INITIALISING = 1 << 8, INCLUSIVE = 1 << 1 };
 
 unsigned pmu_x86_core_bits(const struct pmu_core *core)
 {
@@ -22,7 +17,17 @@ unsigned pmu_x86_core_bits(const struct pmu_core *core)
     return bits;
 }
 
-static void describe_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t out[4])
+uint32_t pmu_x86_ways_code(unsigned ways)
+{
+    static const uint8_t least[] = {0, 1, 2, 3, 4, 6, 8, 0, 16, 0, 32, 48, 64, 96, 128};
+    uint32_t code = PMU_COUNT(least) - 1;
+
+    while (code && (!least[code] || least[code] > ways))
+        code--;
+    return code;
+}
+
+void pmu_x86_cpuid_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t out[4])
 {
     const struct pmu_geometry *geometry = &core->package->geometry;
     const struct {
@@ -48,7 +53,7 @@ static void describe_cache(const struct pmu_core *core, uint32_t subleaf, uint32
     out[PMU_EDX] = caches[subleaf].inclusive ? INCLUSIVE : 0;
 }
 
-/* One thread to a core, then all the cores. */
+/* Level 0 is the threads of a core, of which there is one. Level 1 is the cores. */
 static void describe_topology(const struct pmu_core *core, uint32_t level, uint32_t out[4])
 {
     out[PMU_ECX] = level & UINT8_MAX;
@@ -61,7 +66,7 @@ static void describe_topology(const struct pmu_core *core, uint32_t level, uint3
 }
 
 /* The sizes are for all state enabled: the model does not know XCR0. */
-static void describe_xsave(const struct pmu_cpuid *part, uint32_t subleaf, uint32_t out[4])
+static void describe_xsave(const struct pmu_x86_part *part, uint32_t subleaf, uint32_t out[4])
 {
     enum { AVX_STATE = 2, AVX_OFFSET = 576, AVX_BYTES = 256, ALL_BYTES = AVX_OFFSET + AVX_BYTES };
 
@@ -77,21 +82,59 @@ static void describe_xsave(const struct pmu_cpuid *part, uint32_t subleaf, uint3
     }
 }
 
-void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, uint32_t leaf,
-                   uint32_t subleaf, uint32_t out[4])
+/* A family above 15 goes on in a second field, as does the model. */
+static uint32_t signature(const struct pmu_x86_part *part)
 {
-    char brand[3][16] = {0};
+    uint32_t family = pmu_min(part->family, 15);
 
-    for (size_t i = 0; i < part->leaf_count; i++)
-        if (part->leaves[i].leaf == leaf && !(leaf == 7 && subleaf))
-            memcpy(out, part->leaves[i].values, sizeof part->leaves[i].values);
+    return part->stepping | part->model % 16 << 4 | family << 8 | part->model / 16 << 16 |
+           (part->family - family) << 20;
+}
 
-    if (leaf == part->cache_leaf) {
-        describe_cache(core, subleaf, out);
-    } else if (leaf == 0) {
-        memcpy(&out[PMU_EBX], part->vendor, 4);
-        memcpy(&out[PMU_EDX], part->vendor + 4, 4);
-        memcpy(&out[PMU_ECX], part->vendor + 8, 4);
+/* Where a brand ends in "@", the base frequency follows. Software takes the TSC's rate from it. */
+static void write_brand(const struct pmu_profile *profile, char *text)
+{
+    const char *brand = ((const struct pmu_x86_part *)profile->data)->brand;
+    unsigned mhz = profile->base_hz / 1000000;
+
+    if (!strchr(brand, '@'))
+        snprintf(text, PMU_X86_BRAND_BYTES, "%s", brand);
+    else if (mhz % 10)
+        snprintf(text, PMU_X86_BRAND_BYTES, "%s %uMHz", brand, mhz);
+    else
+        snprintf(text, PMU_X86_BRAND_BYTES, "%s %u.%02uGHz", brand, mhz / 1000, mhz % 1000 / 10);
+}
+
+void pmu_x86_cpuid(const struct pmu_core *core, const char *vendor, uint32_t leaf, uint32_t subleaf,
+                   uint32_t out[4])
+{
+    const struct pmu_x86_part *part = core->profile->data;
+    const struct pmu_geometry *real = &core->profile->geometry;
+    const struct {
+        uint32_t leaf, values[4];
+    } constants[] = {
+        {0, {part->last_leaf}},
+        {1, {signature(part), 0, part->leaf_1_ecx, part->leaf_1_edx}},
+        {6, {ALWAYS_RUNNING_TIMER, 0, APERF_MPERF}},
+        {7, {0, part->leaf_7_ebx, part->leaf_7_ecx}},
+        {0x80000000, {part->last_extended_leaf}},
+        {0x80000001, {0, 0, part->extended_1_ecx, part->extended_1_edx}},
+        {0x80000006,
+         {0, 0,
+          real->l2.bytes >> 10 << 16 | pmu_x86_ways_code(real->l2.ways) << 12 | real->line_bytes}},
+        {0x80000007, {0, 0, 0, INVARIANT_TSC}},
+        {0x80000008, {VIRTUAL_BITS << 8 | core->profile->pa_bits, part->extended_8_ebx}},
+        {0x80000021, {part->extended_21_eax, 0, part->extended_21_ecx}},
+    };
+
+    for (size_t i = 0; i < PMU_COUNT(constants); i++)
+        if (constants[i].leaf == leaf && !(leaf == 7 && subleaf))
+            memcpy(out, constants[i].values, sizeof constants[i].values);
+
+    if (leaf == 0) {
+        memcpy(&out[PMU_EBX], vendor, 4);
+        memcpy(&out[PMU_EDX], vendor + 4, 4);
+        memcpy(&out[PMU_ECX], vendor + 8, 4);
     } else if (leaf == 1) {
         out[PMU_EBX] = core->index << 24 | 1U << pmu_x86_core_bits(core) << 16 |
                        core->package->geometry.line_bytes / 8U << 8;
@@ -100,10 +143,10 @@ void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, ui
         describe_topology(core, subleaf, out);
     } else if (leaf == 0xd) {
         describe_xsave(part, subleaf, out);
-    } else if (pmu_x86_is_brand_leaf(leaf)) {
-        memcpy(brand, part->brand, strlen(part->brand));
+    } else if (leaf >= 0x80000002 && leaf <= 0x80000004) {
+        char brand[3][16] = {0};
+
+        write_brand(core->profile, (char *)brand);
         memcpy(out, brand[leaf - 0x80000002], sizeof brand[0]);
-    } else if (leaf == 0x80000008) {
-        out[PMU_EAX] = VIRTUAL_BITS << 8 | core->profile->pa_bits;
     }
 }

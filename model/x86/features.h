@@ -1,4 +1,7 @@
-/* The feature bits of CPUID that either part sets. Intel SDM 2A, CPUID; AMD APM 3, appendix E. */
+/*
+ * The feature bits of CPUID that a part's data may set (Intel SDM 2A, CPUID; AMD APM 3, appendix
+ * E). Those that announce a PMU feature are not here: each implementation sets them from the data.
+ */
 #ifndef MODEL_X86_FEATURES_H
 #define MODEL_X86_FEATURES_H
 
@@ -6,12 +9,9 @@
 enum {
     CPUID_SSE3 = 1 << 0,
     CPUID_PCLMULQDQ = 1 << 1,
-    CPUID_DEBUG_STORE_64 = 1 << 2,
-    CPUID_DEBUG_STORE_FILTERS = 1 << 4,
     CPUID_SSSE3 = 1 << 9,
     CPUID_FMA = 1 << 12,
     CPUID_CMPXCHG16B = 1 << 13,
-    CPUID_PERF_CAPABILITIES = 1 << 15,
     CPUID_SSE4_1 = 1 << 19,
     CPUID_SSE4_2 = 1 << 20,
     CPUID_X2APIC = 1 << 21,
@@ -44,7 +44,6 @@ enum {
     CPUID_PAT = 1 << 16,
     CPUID_PSE36 = 1 << 17,
     CPUID_CLFLUSH = 1 << 19,
-    CPUID_DEBUG_STORE = 1 << 21,
     CPUID_MMX = 1 << 23,
     CPUID_FXSR = 1 << 24,
     CPUID_SSE = 1 << 25,
@@ -52,9 +51,6 @@ enum {
     CPUID_SELF_SNOOP = 1 << 27,
     CPUID_HTT = 1 << 28,
 };
-
-/* Leaf 6: EAX, then ECX. */
-enum { CPUID_ALWAYS_RUNNING_TIMER = 1 << 2, CPUID_APERF_MPERF = 1 << 0 };
 
 /* Leaf 7, EBX. */
 enum {
@@ -83,16 +79,10 @@ enum { CPUID_XSAVEOPT = 1 << 0, CPUID_XSAVEC = 1 << 1, CPUID_XGETBV1 = 1 << 2 };
 enum {
     CPUID_LAHF = 1 << 0,
     CPUID_CMP_LEGACY = 1 << 1,
-    CPUID_EXTENDED_APIC = 1 << 3,
     CPUID_LOCK_MOV_CR8 = 1 << 4,
     CPUID_LZCNT = 1 << 5,
     CPUID_SSE4A = 1 << 6,
     CPUID_PREFETCHW = 1 << 8,
-    CPUID_IBS = 1 << 10,
-    CPUID_TOPOLOGY_EXTENSIONS = 1 << 22,
-    CPUID_CORE_COUNTERS = 1 << 23,
-    CPUID_DF_COUNTERS = 1 << 24,
-    CPUID_L3_COUNTERS = 1 << 28,
 };
 
 /* Leaf 0x80000001, EDX. */
@@ -105,12 +95,8 @@ enum {
     CPUID_LONG_MODE = 1 << 29,
 };
 
-/* Leaf 0x80000007, EDX. */
-enum { CPUID_INVARIANT_TSC = 1 << 8 };
-
 /* Leaf 0x80000008, EBX. */
 enum {
-    CPUID_IRPERF = 1 << 1,
     CPUID_SAVES_ERROR_POINTERS = 1 << 2,
     CPUID_IBPB = 1 << 12,
     CPUID_IBRS = 1 << 14,
@@ -118,7 +104,11 @@ enum {
     CPUID_SSBD = 1 << 24,
 };
 
-/* What both parts have, and the engine can run. */
+/* Leaf 0x80000021: EAX, then ECX. The NO bits say that a kind of speculation leaks nothing. */
+enum { CPUID_LFENCE_SERIALISES = 1 << 2, CPUID_NULL_CLEARS_BASE = 1 << 6, CPUID_SRSO_NO = 1 << 29 };
+enum { CPUID_TSA_SQ_NO = 1 << 1, CPUID_TSA_L1_NO = 1 << 2 };
+
+/* What every part from Broadwell and Zen on has, and the engine can run. */
 enum {
     CPUID_COMMON_1_ECX = CPUID_SSE3 | CPUID_PCLMULQDQ | CPUID_SSSE3 | CPUID_FMA | CPUID_CMPXCHG16B |
                          CPUID_SSE4_1 | CPUID_SSE4_2 | CPUID_X2APIC | CPUID_MOVBE | CPUID_POPCNT |

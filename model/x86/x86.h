@@ -1,8 +1,12 @@
-/* What the x86 parts have in common. */
+/*
+ * What the Intel and AMD implementations share: the registers and CPUID leaves of both vendors, the
+ * data that every x86 part gives, and the builder that turns a part's data into a profile.
+ */
 #ifndef MODEL_X86_X86_H
 #define MODEL_X86_X86_H
 
 #include "model/core.h"
+#include "model/x86/features.h"
 
 /* The bits of an event select that both vendors share. */
 enum {
@@ -18,6 +22,9 @@ enum {
 /* Event, unit mask, edge, invert and threshold. */
 #define PMU_SELECT_CODE UINT64_C(0xff84ffff)
 
+#define PMU_FIELD_COUNT(bits) \
+    PMU_FIELD("count", 0, bits, "events so far; it wraps and goes on counting")
+#define PMU_FIELD_EVENT PMU_FIELD("event", 0, 8, "what to count")
 #define PMU_FIELD_UMASK PMU_FIELD("umask", 8, 8, "which kinds of that event")
 #define PMU_FIELD_EDGE PMU_FLAG("edge", 18, "count only when the condition turns true")
 #define PMU_FIELD_INT PMU_FLAG("int", 20, "raise a PMI on overflow")
@@ -30,33 +37,12 @@ enum {
     PMU_FIELD_EN, PMU_FIELD_INV, \
         PMU_FIELD("cmask", 24, 8, "if not 0, count the cycles with at least this many events")
 
-enum {
-    PMU_DEBUGCTL_LBR = 1 << 0,
-    PMU_DEBUGCTL_BTF = 1 << 1,
-    PMU_DEBUGCTL_FREEZE_LBR = 1 << 11,
-    PMU_DEBUGCTL_FREEZE_COUNTERS = 1 << 12,
-};
+enum { PMU_MSR_DEBUGCTL = 0x1d9, PMU_DEBUGCTL_LBR = 1 << 0, PMU_DEBUGCTL_BTF = 1 << 1 };
+enum { PMU_DEBUGCTL_FREEZE_LBR = 1 << 11, PMU_DEBUGCTL_FREEZE_COUNTERS = 1 << 12 };
 
-#define PMU_DEBUGCTL_FREEZE_FIELDS                                   \
-    PMU_FLAG("freeze_lbr", 11, "stop the LBR when a PMI is raised"), \
-        PMU_FLAG("freeze_counters", 12, "stop all counters when a PMI is raised")
-
-#define PMU_LBR_SELECT_FIELDS                                              \
-    PMU_FLAG("no_kernel", 0, "leave out branches that end at CPL 0"),      \
-        PMU_FLAG("no_user", 1, "leave out branches that end above CPL 0"), \
-        PMU_FLAG("no_jcc", 2, "leave out conditional branches"),           \
-        PMU_FLAG("no_rel_call", 3, "leave out near relative calls"),       \
-        PMU_FLAG("no_ind_call", 4, "leave out near indirect calls"),       \
-        PMU_FLAG("no_ret", 5, "leave out near returns"),                   \
-        PMU_FLAG("no_ind_jmp", 6, "leave out near indirect jumps"),        \
-        PMU_FLAG("no_rel_jmp", 7, "leave out near relative jumps"),        \
-        PMU_FLAG("no_far", 8, "leave out far branches, interrupts and exceptions")
-
-enum {
-    PMU_MSR_DEBUGCTL = 0x1d9,
-    PMU_X86_COUNTER_BITS = 48,
-    PMU_X86_LBR_DEPTH = 16,
-};
+#define PMU_DEBUGCTL_FREEZE_FIELDS(present)                                    \
+    PMU_FIELD("freeze_lbr", 11, present, "stop the LBR when a PMI is raised"), \
+        PMU_FIELD("freeze_counters", 12, present, "stop all counters when a PMI is raised")
 
 /* The bits that must be alike in a canonical address. */
 #define PMU_X86_SIGN (~PMU_MASK(47))
@@ -64,24 +50,89 @@ enum {
 enum {
     PMU_STORED_DEBUGCTL = PMU_STORED_PROFILE,
     PMU_STORED_LBR_SELECT,
-    PMU_STORED_APERF, /* these two hold what writes have added to a total */
+    PMU_STORED_APERF, /* these two hold an offset from the total of a signal */
     PMU_STORED_MPERF,
     PMU_STORED_SELECT,
     PMU_STORED_UNCORE_SELECT = PMU_STORED_SELECT + PMU_MAX_COUNTERS,
     PMU_STORED_VENDOR = PMU_STORED_UNCORE_SELECT + PMU_MAX_UNCORE_COUNTERS,
 };
 
-extern const struct pmu_table pmu_x86_clocks, pmu_x86_system;
-extern const struct pmu_table pmu_intel_last_branches, pmu_amd_last_branches;
-extern const struct pmu_event_unit pmu_x86_msr_unit;
-extern const struct pmu_field pmu_x86_count_field[1];
+/* For pmu_tlb_geometry.page_sizes. */
+enum { PMU_PAGES_4K = 1 << 12, PMU_PAGES_2M = 1 << 21, PMU_PAGES_1G = 1 << 30 };
 
-/* The part of a general counter's setup that comes from the bits above, and from its number. */
+/* Sources of register tables. A probe wrote each bit of each register of a real part. */
+#define PMU_X86_PROBE "; probes in VirtualBox's CPU database"
+#define PMU_X86_SYSTEM_SOURCE "include/asm/msr-index.h; reset values are assumed"
+
+/* The names and codes of a part's events. `units` is indexed by the vendor's _UNIT numbers. */
+struct pmu_x86_names {
+    const struct pmu_event_family *units[PMU_MAX_UNITS];
+    const struct pmu_event_pattern *patterns; /* optional; of the core */
+    const struct pmu_generic_codes *generics;
+};
+
+/* What the codes of one unit count. */
+struct pmu_x86_signals {
+    const struct pmu_rule *rules;
+    size_t rule_count;
+    pmu_event_adjuster *adjust; /* optional */
+};
+
+/* The data that a part of either vendor gives. It starts a pmu_intel_part and a pmu_amd_part. */
+struct pmu_x86_part {
+    const char *brand; /* if it ends in "@", CPUID adds the base frequency */
+    uint8_t family, model, stepping;
+    uint32_t microcode; /* its revision */
+    uint32_t last_leaf, last_extended_leaf;
+    /* CPUID's bits from features.h. Extended leaf n is 0x80000000 + n. */
+    uint32_t leaf_1_ecx, leaf_1_edx, leaf_7_ebx, leaf_7_ecx, xsave_forms;
+    uint32_t extended_1_ecx, extended_1_edx, extended_8_ebx, extended_21_eax, extended_21_ecx;
+    const struct pmu_x86_names *names;
+    const struct pmu_x86_signals *signals; /* PMU_MAX_UNITS of them, indexed as the names are */
+};
+
+/* builder.c */
+
+/* A profile that is worked out from a part's data, and the memory that its tables point into. */
+struct pmu_x86_builder {
+    struct pmu_profile profile;
+    const char *refusal; /* if not null, what the data asks for that is not implemented */
+    bool strict;         /* a write that sets a reserved bit of a PMU register faults */
+    size_t table_count, row_count, field_count, unit_count;
+    char doc[64]; /* for a description that holds a number from the data */
+    struct pmu_event_unit units[PMU_MAX_UNITS];
+    struct pmu_row rows[96];
+    struct pmu_field fields[320];
+};
+
+/* The builder must be all zeros, and must not move. Null if the part's data is refused. */
+const struct pmu_profile *pmu_x86_build(const struct pmu_profile *part,
+                                        struct pmu_x86_builder *builder);
+/* Copies a table, without its absent rows and without any field of width 0, which is reserved. */
+void pmu_x86_add_table(struct pmu_x86_builder *builder, struct pmu_table table);
+/* Adds the next unit. Unless it has names already, it gets the part's names and signals. */
+void pmu_x86_add_unit(struct pmu_x86_builder *builder, struct pmu_event_unit unit);
+
+/* The source starts with files of Linux's arch/x86. */
+#define PMU_ADD_TABLE(builder, array, group, files)                       \
+    pmu_x86_add_table(builder, (struct pmu_table){PMU_ROWS(array), group, \
+                                                  .source = "Linux 6.12, arch/x86: " files})
+#define PMU_ADD_UNIT(builder, ...) pmu_x86_add_unit(builder, (struct pmu_event_unit){__VA_ARGS__})
+
+/* common.c */
+
+/* Each of these adds a table. The vendors differ in what a write to a last branch does. */
+void pmu_x86_add_last_branches(struct pmu_x86_builder *builder, bool drop_writes);
+void pmu_x86_add_clocks(struct pmu_x86_builder *builder);
+void pmu_x86_add_system(struct pmu_x86_builder *builder);
+
+/* Fills in what the shared bits of a general counter's select register say. */
 void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
-/* From the LBR's select register. */
+/* The fields of the LBR's select register, the last of which only Intel has, and its decoder. */
+extern const struct pmu_field pmu_x86_lbr_select_fields[10];
 struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core);
 
-/* Hooks. The index is 0 for APERF and 1 for MPERF. */
+/* Hooks for rows. The index of the first is 0 for APERF and 1 for MPERF. */
 uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index);
 void pmu_x86_write_debugctl(struct pmu_core *core, unsigned index, uint64_t value);
 void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value);
@@ -89,30 +140,15 @@ void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value)
 /* cpuid.c */
 
 enum { PMU_EAX, PMU_EBX, PMU_ECX, PMU_EDX };
-
-struct pmu_cpuid_leaf {
-    uint32_t leaf;
-    uint32_t values[4];
-};
-
-struct pmu_cpuid {
-    const char *vendor, *brand;
-    uint32_t cache_leaf;  /* the one that describes each cache in a subleaf */
-    uint32_t xsave_forms; /* EAX of subleaf 1 of leaf 0xd */
-    const struct pmu_cpuid_leaf *leaves;
-    size_t leaf_count;
-};
-
 enum { PMU_X86_BRAND_BYTES = 48 };
 
-static inline bool pmu_x86_is_brand_leaf(uint32_t leaf)
-{
-    return leaf >= 0x80000002 && leaf <= 0x80000004;
-}
-
-/* The part's constant leaves, with its name, topology, caches and address sizes filled in. */
-void pmu_x86_cpuid(const struct pmu_core *core, const struct pmu_cpuid *part, uint32_t leaf,
-                   uint32_t subleaf, uint32_t out[4]);
+/* The leaves that both vendors have. The caller adds its own, and the bits for its PMU. */
+void pmu_x86_cpuid(const struct pmu_core *core, const char *vendor, uint32_t leaf, uint32_t subleaf,
+                   uint32_t out[4]);
+/* One cache, in the format of Intel's leaf 4 and AMD's leaf 0x8000001d. */
+void pmu_x86_cpuid_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t out[4]);
+/* The 4-bit code that leaf 0x80000006 has for an associativity. */
+uint32_t pmu_x86_ways_code(unsigned ways);
 /* How many bits of an APIC id tell the cores apart. */
 unsigned pmu_x86_core_bits(const struct pmu_core *core);
 

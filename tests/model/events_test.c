@@ -1,4 +1,4 @@
-/* Events as perf spells them, with libpfm4 as the judge of their encodings. */
+/* Events as perf spells them. libpfm4 is the oracle for their codes; see also perf_names_test.c. */
 #include <stdlib.h>
 #include <string.h>
 

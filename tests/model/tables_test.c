@@ -4,12 +4,41 @@
 
 #include <pmuemu/explain.h>
 
-#include "model/profile.h"
-#include "tests/model/part.h"
+#include "model/parts/parts.h"
+#include "tests/model/invented.h"
+
+#define ADDRESS(name) &(name),
+static const struct pmu_profile *const parts[] = {PMU_PARTS_LIST(ADDRESS)};
+static const struct pmu_profile *const invented[] = {&pmu_invented_intel, &pmu_invented_amd};
+
+/* Fails for a part whose data asks for what is not implemented. */
+static const struct pmu_profile *profile_at(size_t index)
+{
+    const struct pmu_profile *profile = NULL;
+    struct pmu_error error;
+
+    if (index >= PMU_COUNT(parts))
+        return invented_build(invented[index - PMU_COUNT(parts)], NULL);
+    ck_assert_msg(!pmu_profile_find(parts[index]->name, &profile, &error), "%s", error.message);
+    return profile;
+}
+
+START_TEST(the_part_and_each_of_its_registers_have_a_source)
+{
+    const struct pmu_profile *profile = profile_at(_i);
+
+    ck_assert_msg(profile->source && *profile->source, "%s", profile->name);
+    for (struct pmu_location at = {0}; pmu_register_next(profile, &at);) {
+        const char *source = at.row->source ? at.row->source : at.table->source;
+
+        ck_assert_msg(source && *source, "%s of %s", at.row->name, profile->name);
+    }
+}
+END_TEST
 
 START_TEST(fields_do_not_overlap_and_registers_are_unique)
 {
-    const struct pmu_profile *profile = pmu_profile_get(_i);
+    const struct pmu_profile *profile = profile_at(_i);
     struct pmu_register reg, found;
 
     for (struct pmu_location at = {0}; pmu_register_next(profile, &at);) {
@@ -39,7 +68,7 @@ END_TEST
 
 START_TEST(every_register_and_event_is_found_by_its_name_and_explained)
 {
-    const struct pmu_profile *profile = pmu_profile_get(_i);
+    const struct pmu_profile *profile = profile_at(_i);
     struct pmu_event event, parsed;
     struct pmu_register reg;
     char *text = NULL;
@@ -69,7 +98,7 @@ END_TEST
 
 START_TEST(a_decoded_value_reads_back_as_itself)
 {
-    const struct pmu_profile *profile = pmu_profile_get(_i);
+    const struct pmu_profile *profile = profile_at(_i);
     struct pmu_register reg;
     uint64_t seed = 1;
 
@@ -88,14 +117,14 @@ END_TEST
 
 START_TEST(a_random_write_faults_and_changes_nothing_or_keeps_no_reserved_bit)
 {
-    const struct pmu_profile *profile = pmu_profile_get(_i);
+    const struct pmu_profile *profile = profile_at(_i);
     struct pmu_register reg;
     struct part part;
     uint64_t seed = 2, count = 1;
 
     while (pmu_register_get(profile, count, &reg))
         count++;
-    part_open(&part, pmu_profile_name(profile), PMU_CONFIG_INIT);
+    invented_open(&part, profile, PMU_DEFAULT_SKID);
     for (unsigned round = 0; round < 10000; round++) {
         uint64_t value = test_random(&seed), before, after;
         struct pmu_location at;
@@ -173,11 +202,17 @@ static const struct {
     {"zen4", 0, 0, {0x10, 0x68747541, 0x444d4163, 0x69746e65}},
     {"zen4", 0xa, 0, {0, 0, 0, 0}},
     {"zen4", 0x80000000, 0, {0x80000028, 0x68747541, 0x444d4163, 0x69746e65}},
+    {"zen4", 0x80000005, 0, {0xff48ff40, 0xff48ff40, 0x20080140, 0x20080140}},
+    {"zen4", 0x80000006, 0, {0x5c002200, 0x6c004200, 0x04006140, 0x00809140}},
+    {"zen4", 0x80000019, 0, {0xf048f040, 0xf0400000, 0, 0}},
+    {"zen4", 0x8000001b, 0, {0xbff, 0, 0, 0}},
     {"zen4", 0x8000001d, 1, {0x0122, 0x01c0003f, 0x3f, 0}},
     {"zen4", 0x8000001d, 2, {0x0143, 0x01c0003f, 0x7ff, 2}},
     {"zen4", 0x8000001d, 4, {0, 0, 0, 0}},
     {"zen4", 0x80000022, 0, {7, 0x00084106, 3, 0}},
     {"broadwell", 0, 0, {0x14, 0x756e6547, 0x6c65746e, 0x49656e69}},
+    {"broadwell", 2, 0, {0x76036301, 0x00f0b5ff, 0, 0x00c30000}},
+    {"broadwell", 0x80000006, 0, {0, 0, 0x01006040, 0}},
     {"broadwell", 0xa, 0, {0x07300403, 0, 0, 0x603}},
     {"broadwell", 4, 3, {0x04004163, 0x03c0003f, 0xfff, 2}},
     {"broadwell", 0xb, 1, {1, 2, 0x201, 0}},
@@ -228,10 +263,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    int profiles = 0;
+    int profiles = PMU_COUNT(parts) + PMU_COUNT(invented);
 
-    while (pmu_profile_get(profiles))
-        profiles++;
+    tcase_add_loop_test(tests, the_part_and_each_of_its_registers_have_a_source, 0, profiles);
     tcase_add_loop_test(tests, fields_do_not_overlap_and_registers_are_unique, 0, profiles);
     tcase_add_loop_test(tests, every_register_and_event_is_found_by_its_name_and_explained, 0,
                         profiles);

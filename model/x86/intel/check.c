@@ -1,15 +1,17 @@
-/* Mistakes that only a Broadwell allows. */
+/* The checker's rules for mistakes that are possible only with Intel's PMU. */
 #include <inttypes.h>
 
 #include "model/check/checker.h"
-#include "model/x86/broadwell.h"
+#include "model/x86/intel/intel.h"
 
 /* Errata BDM11 and BDM55, as Linux's bdw_limit_period() describes them. */
-enum { SHORTEST_PERIOD = 100, PERIOD_STEP = 64, PRECISE_COUNTER = 1 };
+enum { SHORTEST_PERIOD = 100, PERIOD_STEP = 64 };
+/* inst_retired.prec_dist, and the counter that it needs with PEBS format 2. */
+enum { PRECISE_INSTRUCTIONS = 0x01c0, PRECISE_COUNTER = 1 };
 
 static bool samples_precise_instructions(const struct pmu_setup *setup)
 {
-    return (setup->code & UINT16_MAX) == PMU_BROADWELL_PRECISE_INSTRUCTIONS &&
+    return (setup->code & UINT16_MAX) == PRECISE_INSTRUCTIONS &&
            (setup->interrupts || setup->precise);
 }
 
@@ -17,9 +19,9 @@ static void check_period(const struct pmu_case *found, enum pmu_check_id id, uns
                          uint64_t value)
 {
     const struct pmu_setup *setup = &found->core->counters[counter].setup;
-    uint64_t period = -value & PMU_MASK(PMU_X86_COUNTER_BITS);
+    uint64_t period = -value & PMU_MASK(setup->width);
 
-    if (samples_precise_instructions(setup) && period &&
+    if (pmu_intel(found->core)->period_errata && samples_precise_instructions(setup) && period &&
         (period < SHORTEST_PERIOD || period % PERIOD_STEP))
         PMU_REPORT_SELECT(
             found, id, setup, "counter %u has a period of %" PRIu64 ", which %s", counter, period,
@@ -52,12 +54,12 @@ static void check_uncore_read(const struct pmu_case *found)
     const struct pmu_setup *setup = &counter->setup;
 
     if (setup->enabled && !counter->has_run &&
-        !(package->registers[PMU_STORED_ENABLE] & PMU_BROADWELL_UNCORE_ENABLE))
+        !(package->registers[PMU_STORED_ENABLE] & PMU_INTEL_UNCORE_ENABLE))
         PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, setup,
                           "its counter is read, but UNC_PERF_GLOBAL_CTRL.en has never let it run");
 }
 
-void pmu_broadwell_check(const struct pmu_case *found)
+void pmu_intel_check(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
 
@@ -71,6 +73,6 @@ void pmu_broadwell_check(const struct pmu_case *found)
              found->at.table->group == PMU_GROUP_UNCORE)
         check_uncore_read(found);
     else if (pmu_case_wrote(found))
-        for (unsigned i = 0; i < PMU_BROADWELL_GENERAL; i++)
+        for (unsigned i = 0; i < pmu_intel(found->core)->general_counters; i++)
             check_write(found, i);
 }

@@ -1,8 +1,9 @@
 /*
- * The debug store: PEBS records of format 2, and the branch trace store. Software changes the
- * management area with plain stores, so it is read anew for each record.
+ * Intel's debug store: two buffers in the guest's memory, one for PEBS records (of format 2) and
+ * one for the branch trace store (BTS). DS_AREA points to a management area that describes them.
+ * Software changes that area with plain stores, so it is read anew for each record.
  */
-#include "model/x86/broadwell.h"
+#include "model/x86/intel/intel.h"
 
 /* The management area holds two of these, then a reload value for each counter. */
 struct buffer {
@@ -23,6 +24,7 @@ struct bts_record {
 
 enum { HOST_RIP = 16, HOST_FLAGS, HOST_REGISTERS, BTS_PREDICTED = 1 << 4 };
 enum { SOURCE_UNCACHED = 0xf, SOURCE_TLB_MISS = 1 << 4, SOURCE_LOCKED = 1 << 5 };
+enum { BTINT = 1 << 8, BTS_OFF_OS = 1 << 9, BTS_OFF_USR = 1 << 10 }; /* of DEBUGCTL */
 enum { FIRST_MEMORY_EVENT = 0xd0, LAST_MEMORY_EVENT = 0xd3 };
 
 static bool copy(struct pmu_core *core, uint64_t va, void *bytes, size_t size, bool write)
@@ -36,10 +38,10 @@ static bool copy(struct pmu_core *core, uint64_t va, void *bytes, size_t size, b
     return false;
 }
 
-/* Returns false if the record was not written. A `ring` starts over when full, and is silent. */
+/* Returns false if the record was not written. A `ring` wraps around, and raises no PMI. */
 static bool append(struct pmu_core *core, unsigned which, void *record, size_t size, bool ring)
 {
-    uint64_t va = core->registers[PMU_BROADWELL_STORED_DS_AREA] + which;
+    uint64_t va = core->registers[PMU_INTEL_STORED_DS_AREA] + which;
     struct buffer buffer;
 
     if (!copy(core, va, &buffer, sizeof buffer, false))
@@ -53,8 +55,8 @@ static bool append(struct pmu_core *core, unsigned which, void *record, size_t s
     if (!copy(core, va + offsetof(struct buffer, index), &buffer.index, sizeof buffer.index, true))
         return false;
     if (!ring && buffer.index >= buffer.threshold) {
-        core->registers[PMU_STORED_STATUS] |= PMU_BIT(PMU_BROADWELL_BUFFER_BIT);
-        pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, PMU_BIT(PMU_BROADWELL_BUFFER_BIT));
+        core->registers[PMU_STORED_STATUS] |= PMU_BIT(PMU_INTEL_BUFFER_BIT);
+        pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, PMU_BIT(PMU_INTEL_BUFFER_BIT));
     }
     return true;
 }
@@ -81,7 +83,7 @@ static void describe_access(const struct pmu_retired *step, const struct pmu_ret
         [PMU_SOURCE_PEER] = 0x7, [PMU_SOURCE_MEMORY] = 0xc,
     };
 
-    if (event == PMU_BROADWELL_LOAD_LATENCY) {
+    if (event == PMU_INTEL_LOAD_LATENCY) {
         record->address = access->va;
         record->source = (access->uncached ? SOURCE_UNCACHED : sources[access->source]) |
                          (access->walked ? SOURCE_TLB_MISS : 0) |
@@ -94,34 +96,33 @@ static void describe_access(const struct pmu_retired *step, const struct pmu_ret
     }
 }
 
-void pmu_broadwell_record(struct pmu_core *core, unsigned counter, const struct pmu_retired *step)
+static void write_pebs(struct pmu_core *core, unsigned counter, const struct pmu_retired *step)
 {
     const struct pmu_counter *source = &core->counters[counter];
     uint64_t *status = &core->registers[PMU_STORED_STATUS];
+    uint64_t precise = (uint32_t)core->registers[PMU_INTEL_STORED_PEBS_ENABLE];
+    uint64_t mask = PMU_MASK(source->setup.width);
     uint64_t later = pmu_max(pmu_counter_read(core, counter), 1) - 1, reload;
     const struct pmu_retired_access *access =
         pmu_accumulator_access(&source->accumulator, core, step, later);
 
     /* Linux drops a record that names two precise counters, so each names only its own. */
     struct pebs_record record = {
-        .status = (*status & ~(core->registers[PMU_BROADWELL_STORED_PEBS_ENABLE] &
-                               PMU_MASK(PMU_BROADWELL_GENERAL))) |
-                  PMU_BIT(counter),
+        .status = (*status & ~precise) | PMU_BIT(counter),
         .eventing_ip = step->pc,
     };
 
     copy_registers(core, &record);
     if (access)
         describe_access(step, access, source->setup.code & UINT16_MAX, &record);
-    if (!copy(core,
-              core->registers[PMU_BROADWELL_STORED_DS_AREA] + RELOADS + counter * sizeof reload,
+    if (!copy(core, core->registers[PMU_INTEL_STORED_DS_AREA] + RELOADS + counter * sizeof reload,
               &reload, sizeof reload, false) ||
         !append(core, PEBS_BUFFER, &record, sizeof record, false))
         return;
 
-    /* What the step counted after the event that was recorded belongs to the next period. */
-    reload &= PMU_MASK(PMU_X86_COUNTER_BITS);
-    pmu_counter_write(core, counter, pmu_min(reload + later, PMU_MASK(PMU_X86_COUNTER_BITS)));
+    /* The step may have had `later` events after the recorded one. The next period gets those. */
+    reload &= mask;
+    pmu_counter_write(core, counter, pmu_min(reload + later, mask));
     *status &= ~PMU_BIT(counter);
     pmu_core_notify(core, step,
                     &(struct pmu_notice){.kind = PMU_NOTICE_RECORD,
@@ -130,33 +131,38 @@ void pmu_broadwell_record(struct pmu_core *core, unsigned counter, const struct 
                                          .counter = counter});
 }
 
-void pmu_broadwell_trace(struct pmu_core *core, const struct pmu_branch *branch)
+static void write_bts(struct pmu_core *core, const struct pmu_branch *branch)
 {
     uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
     struct bts_record record = {branch->from, branch->to, branch->mispredicted ? 0 : BTS_PREDICTED};
 
-    if (!(debugctl & (branch->to_user ? PMU_DEBUGCTL_BTS_OFF_USR : PMU_DEBUGCTL_BTS_OFF_OS)))
-        append(core, BTS_BUFFER, &record, sizeof record, !(debugctl & PMU_DEBUGCTL_BTINT));
+    if (!(debugctl & (branch->to_user ? BTS_OFF_USR : BTS_OFF_OS)))
+        append(core, BTS_BUFFER, &record, sizeof record, !(debugctl & BTINT));
 }
-
-static const struct pmu_field enable_fields[] = {
-    PMU_FIELD("pebs", 0, PMU_BROADWELL_GENERAL, "bit n: counter n writes a record after it wraps"),
-    PMU_FIELD("load_latency", 32, PMU_BROADWELL_GENERAL, "bit n: counter n measures loads"),
-};
 
 static const struct pmu_field latency_fields[] = {
     PMU_FIELD("threshold", 0, 16, "event 0xcd counts the loads that take more cycles"),
 };
 
-static const struct pmu_row rows[] = {
-    {"PEBS_ENABLE", NULL, PMU_MSR_PEBS_ENABLE, .storage = PMU_BROADWELL_STORED_PEBS_ENABLE,
-     PMU_FIELDS(enable_fields), .doc = "Makes counters precise"},
-    {"PEBS_LD_LAT", "PEBS_LD_LAT_THRESHOLD", 0x3f6, .storage = PMU_BROADWELL_STORED_LATENCY,
-     .flags = PMU_ROW_LENIENT, PMU_FIELDS(latency_fields), .reset = UINT16_MAX,
-     .doc = "How slow a load must be to count"},
-    {"DS_AREA", NULL, PMU_MSR_DS_AREA, .storage = PMU_BROADWELL_STORED_DS_AREA,
-     .sign = PMU_X86_SIGN,
-     .doc = "The linear address of the area that describes the BTS and PEBS buffers"},
-};
+void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part)
+{
+    uint8_t pebs = part->pebs_counters;
+    const struct pmu_field enable_fields[] = {
+        PMU_FIELD("pebs", 0, pebs, "bit n: counter n writes a record after it wraps"),
+        PMU_FIELD("load_latency", 32, pebs, "bit n: counter n measures loads"),
+    };
+    const struct pmu_row rows[] = {
+        {"PEBS_ENABLE", NULL, 0x3f1, .absent = !pebs, .storage = PMU_INTEL_STORED_PEBS_ENABLE,
+         PMU_FIELDS(enable_fields), .doc = "Makes counters precise"},
+        {"PEBS_LD_LAT", "PEBS_LD_LAT_THRESHOLD", 0x3f6, .absent = !pebs,
+         .storage = PMU_INTEL_STORED_LATENCY, .flags = PMU_ROW_LENIENT, PMU_FIELDS(latency_fields),
+         .reset = UINT16_MAX, .doc = "How slow a load must be to count"},
+        {"DS_AREA", NULL, PMU_MSR_DS_AREA, .absent = !pebs && !part->bts,
+         .storage = PMU_INTEL_STORED_DS_AREA, .sign = PMU_X86_SIGN,
+         .doc = "The linear address of the area that describes the BTS and PEBS buffers"},
+    };
 
-const struct pmu_table pmu_broadwell_debug_store = {PMU_ROWS(rows), PMU_GROUP_PRECISE, true};
+    PMU_ADD_TABLE(builder, rows, PMU_GROUP_PRECISE, "events/intel/ds.c" PMU_X86_PROBE);
+    builder->profile.record = write_pebs;
+    builder->profile.trace = write_bts;
+}

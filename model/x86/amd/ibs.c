@@ -1,14 +1,15 @@
 /*
- * Instruction-based sampling of ops. A hidden counter runs out the period; the instruction that is
- * retiring then is the one described. Layouts follow Linux's arch/x86/include/asm/amd-ibs.h.
+ * AMD's instruction-based sampling (IBS). A hidden counter wraps when the period has passed; the
+ * instruction that is retiring then is described in the IBS registers, and an interrupt follows.
+ * Only ops are sampled: the registers for sampling fetches exist, but give no samples.
  */
-#include "model/x86/zen4.h"
+#include "model/x86/amd/amd.h"
 
 #define FETCH_CTL UINT32_C(0xc0011030)
 #define OP_CTL UINT32_C(0xc0011033)
 
 enum {
-    CONTROL = PMU_ZEN4_STORED_IBS,
+    CONTROL = PMU_AMD_STORED_IBS,
     RIP,
     DATA,
     DATA2,
@@ -100,16 +101,14 @@ static uint64_t period(const struct pmu_core *core)
 /* Makes the hidden counter wrap when the rest of the period has passed. */
 static void restart(struct pmu_core *core, uint64_t passed)
 {
-    uint64_t *slot = &core->registers[CONTROL];
-
-    pmu_field_set(&control_fields[CUR_CNT], passed, slot, NULL);
-    pmu_counter_write(core, PMU_ZEN4_IBS_COUNTER,
+    pmu_field_set(&control_fields[CUR_CNT], passed, &core->registers[CONTROL], NULL);
+    pmu_counter_write(core, PMU_AMD_IBS_COUNTER(core->profile),
                       passed < period(core) ? passed - period(core) : UINT64_MAX);
 }
 
-void pmu_zen4_describe_ibs(const struct pmu_core *core, struct pmu_setup *setup)
+void pmu_amd_describe_ibs(const struct pmu_core *core, struct pmu_setup *setup)
 {
-    setup->code = control(core, COUNT_OPS) ? PMU_ZEN4_OPS : PMU_ZEN4_CYCLES;
+    setup->code = control(core, COUNT_OPS) ? PMU_AMD_OPS : PMU_AMD_CYCLES;
     setup->address = setup->select_address = OP_CTL;
     setup->width = HIDDEN_BITS;
     setup->enabled = control(core, ENABLE) && period(core);
@@ -120,10 +119,11 @@ void pmu_zen4_describe_ibs(const struct pmu_core *core, struct pmu_setup *setup)
 static uint64_t read_control(const struct pmu_core *core, unsigned index)
 {
     uint64_t value = core->registers[CONTROL];
-    uint64_t left = PMU_BIT(HIDDEN_BITS) - pmu_counter_read(core, PMU_ZEN4_IBS_COUNTER);
+    uint64_t left =
+        PMU_BIT(HIDDEN_BITS) - pmu_counter_read(core, PMU_AMD_IBS_COUNTER(core->profile));
 
     (void)index;
-    if (core->counters[PMU_ZEN4_IBS_COUNTER].running && left <= period(core))
+    if (core->counters[PMU_AMD_IBS_COUNTER(core->profile)].running && left <= period(core))
         pmu_field_set(&control_fields[CUR_CNT], period(core) - left, &value, NULL);
     return value;
 }
@@ -186,7 +186,7 @@ static void describe_op(struct pmu_core *core, const struct pmu_retired *step)
         describe_access(core, step, step->accesses);
 }
 
-void pmu_zen4_sample(struct pmu_core *core, const struct pmu_retired *step)
+void pmu_amd_sample(struct pmu_core *core, const struct pmu_retired *step)
 {
     if (!step) {
         restart(core, period(core));
@@ -227,7 +227,7 @@ static const struct pmu_field ibs_control_fields[] = {
     PMU_FIXED("lvt_valid", 8, 1, "firmware has chosen that entry"),
 };
 
-#define SAMPLED(place) .storage = (place), .live = PMU_ALL_BITS
+#define SAMPLED(where) .storage = (where), .live = PMU_ALL_BITS
 
 static const struct pmu_row rows[] = {
     {"IBS_FETCH_CTL", NULL, FETCH_CTL, .storage = FETCH_CONTROL, PMU_FIELDS(fetch_fields),
@@ -253,4 +253,7 @@ static const struct pmu_row rows[] = {
     {"IC_IBS_EXTD_CTL", NULL, 0xc001103c, .doc = "A sampled fetch's ITLB latency (not modelled)"},
 };
 
-const struct pmu_table pmu_zen4_ibs = {PMU_ROWS(rows), .group = PMU_GROUP_PRECISE};
+void pmu_amd_add_ibs(struct pmu_x86_builder *builder)
+{
+    PMU_ADD_TABLE(builder, rows, PMU_GROUP_PRECISE, "events/amd/ibs.c, include/asm/amd-ibs.h");
+}

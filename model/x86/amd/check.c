@@ -1,6 +1,6 @@
-/* Mistakes that only a Zen 4 allows. */
+/* The checker's rules for mistakes that are possible only with AMD's PMU. */
 #include "model/check/checker.h"
-#include "model/x86/zen4.h"
+#include "model/x86/amd/amd.h"
 
 static void check_pair(const struct pmu_case *found, unsigned counter)
 {
@@ -8,12 +8,12 @@ static void check_pair(const struct pmu_case *found, unsigned counter)
     const struct pmu_setup *setup = &core->counters[counter].setup;
     uint64_t value = pmu_case_peek(found, setup->address);
 
-    if (!pmu_zen4_merged(core, counter)) {
-        if ((setup->code & PMU_ZEN4_CODE(0xfff)) == PMU_ZEN4_FLOPS)
+    if (!pmu_amd_merged(core, counter)) {
+        if ((setup->code & PMU_AMD_CODE(0xfff)) == PMU_AMD_FLOPS)
             PMU_REPORT_SELECT(found, PMU_CHECK_UNPAIRED, setup,
                               "counter %u %s, so silicon adds at most 15 a cycle and falls short",
                               counter, counter % 2 ? "is odd" : "has no partner");
-    } else if (setup->interrupts && value >> (PMU_X86_COUNTER_BITS - 1) == 1) {
+    } else if (setup->interrupts && value >> (PMU_AMD_COUNTER_BITS - 1) == 1) {
         pmu_case_report(
             found, PMU_CHECK_PAIR_TOP, setup->address, value,
             "bits 63:48 of counter %u are 0, so it will carry into them and not overflow", counter);
@@ -26,26 +26,26 @@ static void check_write(const struct pmu_case *found)
     const struct pmu_row *row = found->at.row;
     uint64_t value = found->notice->value;
 
-    for (unsigned i = 0; i < PMU_ZEN4_COUNTERS; i++)
+    for (unsigned i = 0; i < core->profile->counters; i++)
         if (pmu_case_started(found, i))
             check_pair(found, i);
-    if (row->address == PMU_MSR_DEBUGCTL && pmu_core_injects(core, PMU_INJECT_NO_LBR_FREEZE) &&
+    if (row->address == PMU_MSR_DEBUGCTL && !pmu_amd_can_freeze(core) &&
         value & (PMU_DEBUGCTL_FREEZE_LBR | PMU_DEBUGCTL_FREEZE_COUNTERS))
         PMU_REPORT(found, PMU_CHECK_NO_FREEZE,
                    "CPUID offers no freeze, so nothing will stop at a PMI");
 
-    /* A freeze that belongs to a PMI still on its way is not this handler's to clear. */
+    /* If another PMI is on its way, the freeze is for that one's handler to clear. */
     if (row->role == PMU_ROLE_ENABLE && value && core->lbr.setup.frozen &&
         core->lbr.setup.enabled && core->flights[PMU_INTERRUPT_OVERFLOW].step == PMU_NEVER)
         PMU_REPORT(found, PMU_CHECK_LBR_LEFT_FROZEN,
                    "status bit 58 is still set, so later samples will all get the same branches");
-    if (row->role == PMU_ROLE_SELECT && row->unit == PMU_ZEN4_L3_UNIT && value & PMU_SELECT_EN &&
-        pmu_zen4_l3_unselected(value))
+    if (row->role == PMU_ROLE_SELECT && row->unit == PMU_AMD_L3_UNIT && value & PMU_SELECT_EN &&
+        pmu_amd_l3_unselected(value))
         PMU_REPORT(found, PMU_CHECK_L3_UNSELECTED,
                    "this counts one slice for one core at most, a fraction of the events");
 }
 
-void pmu_zen4_check(const struct pmu_case *found)
+void pmu_amd_check(const struct pmu_case *found)
 {
     if (pmu_case_wrote(found))
         check_write(found);

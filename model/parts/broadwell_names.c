@@ -1,11 +1,15 @@
-/* The names and codes under which perf 6.12 knows the core events of Broadwell. */
-#include "model/x86/broadwell.h"
+/*
+ * The names and codes under which perf 6.12 knows Broadwell's events. The descriptions are ours.
+ * tests/model/perf_names_test.c compares the rest with perf's own lists.
+ */
+#include "model/parts/parts.h"
+#include "model/x86/intel/intel.h"
 
 #define CMASK(threshold) ((threshold) << 16)
 
 enum { EDGE = PMU_SELECT_EDGE >> 8, ANY = 1 << 13, INV = PMU_SELECT_INV >> 8 };
 
-const struct pmu_event_family pmu_broadwell_names[] = {
+static const struct pmu_event_family core_events[] = {
     PMU_FAMILY("arith", 0x14, "cycles with the divider at work", {"fpu_div_active", 0x01}),
     PMU_FAMILY("baclears", 0xe6, "fetches that the decoder redirected", {"any", 0x1f}),
     PMU_FAMILY("br_inst_exec", 0x88, "executed near branches, by kind and outcome",
@@ -210,9 +214,79 @@ const struct pmu_event_family pmu_broadwell_names[] = {
     PMU_FAMILY("uops_retired", 0xc2, "retired micro-ops", {"all", 0x01},
                {"stall_cycles", 0x01 | CMASK(1) | INV}, {"total_cycles", 0x01 | CMASK(16) | INV},
                {"retire_slots", 0x02}),
-    {"mem-loads", PMU_BROADWELL_LOAD_LATENCY,
+    {"mem-loads", PMU_INTEL_LOAD_LATENCY,
      "loads that take more than ldlat cycles, also spelt mem_trans_retired.load_latency_gt_N", NULL,
      3},
     PMU_EVENT("mem-stores", 0x82d0, "stores"),
     {0},
 };
+
+/* As in offcore_response.demand_rfo.l3_hit.snoop_hitm: a request, a supplier and a snoop. */
+static const struct pmu_event_pattern patterns[] = {
+    {"offcore_response.",
+     PMU_INTEL_OFFCORE0,
+     {PMU_WORDS({"demand_data_rd.", 0x1}, {"demand_rfo.", 0x2}, {"demand_code_rd.", 0x4},
+                {"corewb.", 0x8}, {"pf_l2_data_rd.", 0x10}, {"pf_l2_rfo.", 0x20},
+                {"pf_l2_code_rd.", 0x40}, {"pf_l3_data_rd.", 0x80}, {"pf_l3_rfo.", 0x100},
+                {"pf_l3_code_rd.", 0x200}, {"other.", 0x8000}, {"all_data_rd.", 0x91},
+                {"all_rfo.", 0x122}, {"all_pf_data_rd.", 0x90}, {"all_pf_rfo.", 0x120},
+                {"all_pf_code_rd.", 0x240}),
+      PMU_WORDS({"any_response", PMU_OFFCORE_ANY_RESPONSE}, {"supplier_none.", PMU_BIT(17)},
+                {"l3_hit.", PMU_OFFCORE_L3_HIT}, {"l3_miss.", PMU_MASK(4) << 26},
+                {"l3_miss_local_dram.", PMU_OFFCORE_LOCAL_DRAM}),
+      PMU_WORDS({"snoop_none", PMU_OFFCORE_SNOOP(0)}, {"snoop_not_needed", PMU_OFFCORE_SNOOP(1)},
+                {"snoop_miss", PMU_OFFCORE_SNOOP(2)}, {"snoop_hit_no_fwd", PMU_OFFCORE_SNOOP(3)},
+                {"snoop_hitm", PMU_OFFCORE_SNOOP(5)}, {"snoop_non_dram", PMU_OFFCORE_SNOOP(6)},
+                {"any_snoop", PMU_MASK(7) << 31})}},
+    {"mem_trans_retired.load_latency_gt_", PMU_INTEL_LOAD_LATENCY, {NULL}},
+    {0},
+};
+
+static const struct pmu_event_family cbox_events[] = {
+    PMU_EVENT("clockticks", PMU_INTEL_UNCORE_CLOCK, "cycles of the uncore's clock"),
+    PMU_FAMILY("unc_clock", PMU_INTEL_UNCORE_CLOCK, "cycles of the uncore's clock", {"socket", 0}),
+    PMU_FAMILY("unc_cbo_cache_lookup", 0x34, "lookups in L3, by type and by the line's state",
+               {"any_es", 0x86}, {"any_i", 0x88}, {"any_m", 0x81}, {"any_mesi", 0x8f},
+               {"read_es", 0x16}, {"read_i", 0x18}, {"read_m", 0x11}, {"read_mesi", 0x1f},
+               {"write_es", 0x26}, {"write_m", 0x21}, {"write_mesi", 0x2f}),
+    PMU_FAMILY("unc_cbo_xsnp_response", 0x22, "snoops of another core, by what they found",
+               {"hitm_xcore", 0x48}, {"hit_xcore", 0x44}, {"miss_eviction", 0x81},
+               {"miss_xcore", 0x41}),
+    {0},
+};
+
+static const struct pmu_event_family arb_events[] = {
+    PMU_FAMILY("unc_arb_trk_occupancy", 0x80, "requests to memory in flight, summed over cycles",
+               {"all", 0x01}, {"drd_direct", 0x02}),
+    PMU_FAMILY("unc_arb_trk_requests", 0x81, "requests to memory", {"all", 0x01},
+               {"drd_direct", 0x02}, {"writes", 0x20}),
+    PMU_FAMILY("unc_arb_coh_trk_requests", 0x84, "coherency requests", {"all", 0x01}),
+    {0},
+};
+
+/* As in Linux 6.12's arch/x86/events/intel/core.c. */
+static const struct pmu_generic_codes generics = {
+    .hardware = {[PERF_COUNT_HW_CPU_CYCLES] = PMU_INTEL_CYCLES,
+                 [PERF_COUNT_HW_INSTRUCTIONS] = PMU_INTEL_INSTRUCTIONS,
+                 [PERF_COUNT_HW_CACHE_REFERENCES] = 0x4f2e,
+                 [PERF_COUNT_HW_CACHE_MISSES] = 0x412e,
+                 [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = 0x00c4,
+                 [PERF_COUNT_HW_BRANCH_MISSES] = 0x00c5,
+                 [PERF_COUNT_HW_BUS_CYCLES] = 0x013c,
+                 [PERF_COUNT_HW_REF_CPU_CYCLES] = PMU_INTEL_REFERENCE},
+    .caches = {[PERF_COUNT_HW_CACHE_L1D] = {0x81d0, 0x0151, 0x82d0},
+               [PERF_COUNT_HW_CACHE_L1I] = {0, 0x0280},
+               [PERF_COUNT_HW_CACHE_LL] = {PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0,
+                                           PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0},
+               [PERF_COUNT_HW_CACHE_DTLB] = {0x81d0, 0x0108, 0x82d0, 0x0149},
+               [PERF_COUNT_HW_CACHE_ITLB] = {0x6085, 0x0185},
+               [PERF_COUNT_HW_CACHE_BPU] = {0x00c4, 0x00c5},
+               [PERF_COUNT_HW_CACHE_NODE] = {PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0,
+                                             PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0}},
+    .cache_filters = {[PERF_COUNT_HW_CACHE_LL] = {0x10001, 0x1fbc000001, 0x10002, 0x1fbc000002},
+                      [PERF_COUNT_HW_CACHE_NODE] = {0x1f84000001, 0x1fb8000001, 0x1f84000002,
+                                                    0x1fb8000002}},
+};
+
+const struct pmu_x86_names pmu_broadwell_names = {
+    {core_events, cbox_events, arb_events}, patterns, &generics};

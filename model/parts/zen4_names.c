@@ -1,7 +1,11 @@
-/* The names and codes under which perf 6.12 knows the core events of Zen 4. */
-#include "model/x86/zen4.h"
+/*
+ * The names and codes under which perf 6.12 knows Zen 4's events. The descriptions are ours.
+ * tests/model/perf_names_test.c compares the rest with perf's own lists.
+ */
+#include "model/parts/parts.h"
+#include "model/x86/amd/amd.h"
 
-const struct pmu_event_family pmu_zen4_names[] = {
+static const struct pmu_event_family core_events[] = {
     PMU_EVENT("bp_de_redirect", 0x91, "fetches that the decoder redirected"),
     PMU_EVENT("bp_dyn_ind_pred", 0x8e, "uses of the indirect predictor"),
     PMU_FAMILY("bp_l1_tlb_fetch_hit", 0x94, "L1 ITLB hits, by page size", {"if4k", 0x01},
@@ -23,7 +27,7 @@ const struct pmu_event_family pmu_zen4_names[] = {
                {"int_sch3_token_stall", 0x08}, {"retire_token_stall", 0x20}),
     PMU_FAMILY("de_dis_ops_from_decoder", 0xab, "ops from the decoder, by type",
                {"any_fp_dispatch", 0x04}, {"disp_op_type.any_integer_dispatch", 0x08}),
-    PMU_FAMILY("de_no_dispatch_per_slot", PMU_ZEN4_CODE(0x1a0), "empty dispatch slots, by cause",
+    PMU_FAMILY("de_no_dispatch_per_slot", PMU_AMD_CODE(0x1a0), "empty dispatch slots, by cause",
                {"no_ops_from_frontend", 0x01}, {"backend_stalls", 0x1e}, {"smt_contention", 0x60}),
     PMU_EVENT("de_op_queue_empty", 0xa9, "cycles with no op to dispatch"),
     PMU_FAMILY("de_src_op_disp", 0xaa,
@@ -41,21 +45,20 @@ const struct pmu_event_family pmu_zen4_names[] = {
     PMU_EVENT("ex_ret_brn_tkn", 0xc4, "taken branches, with interrupts and exceptions"),
     PMU_EVENT("ex_ret_brn_tkn_misp", 0xc5, "taken branches that were mispredicted"),
     PMU_EVENT("ex_ret_cond", 0xd1, "conditional branches"),
-    PMU_EVENT("ex_ret_fused_instr", PMU_ZEN4_CODE(0x1d0),
-              "pairs of instructions fused into one op"),
+    PMU_EVENT("ex_ret_fused_instr", PMU_AMD_CODE(0x1d0), "pairs of instructions fused into one op"),
     PMU_EVENT("ex_ret_ind_brch_instr", 0xcc, "indirect jumps and calls"),
     PMU_EVENT("ex_ret_instr", 0xc0, "retired instructions"),
-    PMU_EVENT("ex_ret_msprd_brnch_instr_dir_msmtch", PMU_ZEN4_CODE(0x1c7),
+    PMU_EVENT("ex_ret_msprd_brnch_instr_dir_msmtch", PMU_AMD_CODE(0x1c7),
               "mispredicted conditional branches"),
     PMU_EVENT("ex_ret_near_ret", 0xc8, "near returns"),
     PMU_EVENT("ex_ret_near_ret_mispred", 0xc9, "mispredicted near returns"),
     PMU_EVENT("ex_ret_ops", 0xc1, "retired macro-ops"),
-    PMU_EVENT("ex_ret_ucode_instr", PMU_ZEN4_CODE(0x1c1), "microcoded instructions"),
-    PMU_EVENT("ex_ret_ucode_ops", PMU_ZEN4_CODE(0x1c2), "ops from microcode"),
-    PMU_EVENT("ex_ret_uncond_brnch_instr", PMU_ZEN4_CODE(0x1c9), "unconditional near branches"),
-    PMU_EVENT("ex_ret_uncond_brnch_instr_mispred", PMU_ZEN4_CODE(0x1c8),
+    PMU_EVENT("ex_ret_ucode_instr", PMU_AMD_CODE(0x1c1), "microcoded instructions"),
+    PMU_EVENT("ex_ret_ucode_ops", PMU_AMD_CODE(0x1c2), "ops from microcode"),
+    PMU_EVENT("ex_ret_uncond_brnch_instr", PMU_AMD_CODE(0x1c9), "unconditional near branches"),
+    PMU_EVENT("ex_ret_uncond_brnch_instr_mispred", PMU_AMD_CODE(0x1c8),
               "mispredicted unconditional indirect branches"),
-    PMU_FAMILY("ex_tagged_ibs_ops", PMU_ZEN4_CODE(0x1cf), "ops that IBS picked",
+    PMU_FAMILY("ex_tagged_ibs_ops", PMU_AMD_CODE(0x1cf), "ops that IBS picked",
                {"ibs_tagged_ops", 0x01}, {"ibs_tagged_ops_ret", 0x02}),
     PMU_FAMILY("fp_disp_faults", 0x0e, "spills and fills of vector registers",
                {"x87_fill_fault", 0x01}, {"xmm_fill_fault", 0x02}, {"ymm_fill_fault", 0x04},
@@ -93,7 +96,7 @@ const struct pmu_event_family pmu_zen4_names[] = {
                {"sse_bot_ret", 0x08}, {"all", 0x0f}),
     PMU_EVENT("ic_cache_fill_l2", 0x82, "L1I fills from L2"),
     PMU_EVENT("ic_cache_fill_sys", 0x83, "L1I fills from beyond L2"),
-    PMU_FAMILY("ic_tag_hit_miss", PMU_ZEN4_CODE(0x18e), "lookups in L1I",
+    PMU_FAMILY("ic_tag_hit_miss", PMU_AMD_CODE(0x18e), "lookups in L1I",
                {"instruction_cache_hit", 0x07}, {"instruction_cache_miss", 0x18},
                {"all_instruction_cache_accesses", 0x1f}),
     PMU_FAMILY("l2_cache_req_stat", 0x64, "requests from L1I and L1D to L2, by outcome",
@@ -152,7 +155,7 @@ const struct pmu_event_family pmu_zen4_names[] = {
     PMU_FAMILY("ls_misal_loads", 0x47, "loads that cross a line or a page", {"ma64", 0x01},
                {"ma4k", 0x02}),
     PMU_EVENT("ls_not_halted_cyc", 0x76, "core cycles outside a halt"),
-    PMU_FAMILY("ls_not_halted_p0_cyc", PMU_ZEN4_CODE(0x120),
+    PMU_FAMILY("ls_not_halted_p0_cyc", PMU_AMD_CODE(0x120),
                "cycles at the base frequency outside a halt", {"p0_freq_cyc", 0x01}),
     PMU_FAMILY("ls_pref_instr_disp", 0x4b, "prefetch instructions", {"prefetch", 0x01},
                {"prefetch_w", 0x02}, {"prefetch_nta", 0x04}, {"all", 0x07}),
@@ -167,7 +170,7 @@ const struct pmu_event_family pmu_zen4_names[] = {
                {"dram_io_near", 0x08}, {"far_cache", 0x10}, {"dram_io_far", 0x40},
                {"alternate_memories", 0x80}, {"all", 0xdf}),
     PMU_FAMILY("ls_tlb_flush", 0x78, "TLB flushes", {"all", 0xff}),
-    PMU_FAMILY("op_cache_hit_miss", PMU_ZEN4_CODE(0x28f), "lookups in the cache of decoded ops",
+    PMU_FAMILY("op_cache_hit_miss", PMU_AMD_CODE(0x28f), "lookups in the cache of decoded ops",
                {"op_cache_hit", 0x03}, {"op_cache_miss", 0x04}, {"all_op_cache_accesses", 0x07}),
     PMU_FAMILY(
         "packed_int_op_type", 0x0d, "packed integer ops, by width and operation",
@@ -192,3 +195,49 @@ const struct pmu_event_family pmu_zen4_names[] = {
     PMU_EVENT("all_data_cache_accesses", 0x0729, "loads and stores"),
     {0},
 };
+
+static const struct pmu_event_family l3_events[] = {
+    PMU_FAMILY("l3_lookup_state", 0x04, "lookups in L3", {"l3_miss", 0x01}, {"l3_hit", 0xfe},
+               {"all_coherent_accesses_to_l3", 0xff}),
+    {0},
+};
+
+static const struct pmu_event_family df_events[] = {
+    PMU_EVENT("local_processor_read_data_beats_cs0", 0x700fe1f, "lines read from channel 0"),
+    PMU_EVENT("local_processor_read_data_beats_cs1", 0x700fe5f, "lines read from channel 1"),
+    PMU_EVENT("local_processor_write_data_beats_cs0", 0x700ff1f, "lines written to channel 0"),
+    PMU_EVENT("local_processor_write_data_beats_cs1", 0x700ff5f, "lines written to channel 1"),
+    {0},
+};
+
+#define BY_DIRECTION PMU_ENTRY("all", 0), PMU_ENTRY("rd", 1), PMU_ENTRY("wr", 2)
+
+static const struct pmu_event_family umc_events[] = {
+    PMU_EVENT("umc_mem_clk", PMU_AMD_UMC_CLOCKS, "cycles of the memory clock"),
+    PMU_FAMILY("umc_act_cmd", 0x05, "rows opened", BY_DIRECTION),
+    PMU_FAMILY("umc_pchg_cmd", 0x06, "rows closed", BY_DIRECTION),
+    PMU_FAMILY("umc_cas_cmd", 0x0a, "lines moved to or from DRAM", BY_DIRECTION),
+    PMU_FAMILY("umc_data_slot_clks", 0x14, "memory clocks with data on the bus", BY_DIRECTION),
+    {0},
+};
+
+/* As in Linux 6.12's arch/x86/events/amd/core.c; stalled-cycles-backend is from 6.1. */
+static const struct pmu_generic_codes generics = {
+    .hardware = {[PERF_COUNT_HW_CPU_CYCLES] = 0x0076,
+                 [PERF_COUNT_HW_INSTRUCTIONS] = 0x00c0,
+                 [PERF_COUNT_HW_CACHE_REFERENCES] = 0xff60,
+                 [PERF_COUNT_HW_CACHE_MISSES] = 0x0964,
+                 [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = 0x00c2,
+                 [PERF_COUNT_HW_BRANCH_MISSES] = 0x00c3,
+                 [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = 0x00a9,
+                 [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = 0x0187,
+                 [PERF_COUNT_HW_REF_CPU_CYCLES] = 0x100000120},
+    .caches = {[PERF_COUNT_HW_CACHE_L1D] = {0x0040, 0xc860, 0, 0, 0xff5a},
+               [PERF_COUNT_HW_CACHE_L1I] = {0x0080, 0x0081},
+               [PERF_COUNT_HW_CACHE_DTLB] = {0xff45, 0xf045},
+               [PERF_COUNT_HW_CACHE_ITLB] = {0x0084, 0xff85},
+               [PERF_COUNT_HW_CACHE_BPU] = {0x00c2, 0x00c3}},
+};
+
+const struct pmu_x86_names pmu_zen4_names = {{core_events, l3_events, df_events, umc_events},
+                                             .generics = &generics};

@@ -1,0 +1,87 @@
+/*
+ * AMD's PMU from Zen on: the core counters, with or without the global control of PerfMonV2, the
+ * LBR (LbrExtV2), IBS, and the uncore. A part's data chooses their sizes and features, and CPUID
+ * and the registers follow from it. A write drops reserved bits, where Intel's would fault.
+ */
+#ifndef MODEL_X86_AMD_AMD_H
+#define MODEL_X86_AMD_AMD_H
+
+#include "model/x86/x86.h"
+
+/* pmu_amd_build() refuses the values that are not implemented. */
+struct pmu_amd_part {
+    struct pmu_x86_part x86;
+    uint8_t l2_itlb_2m_ways, l2_dtlb_2m_ways; /* for CPUID; the geometry has those for 4K pages */
+
+    uint8_t counters;
+    bool perfmon_v2;
+    bool freezes;        /* a PMI can stop the LBR and the counters */
+    uint8_t lbr_depth;   /* 0: no LBR */
+    uint16_t ibs;        /* the bits below; 0: no IBS */
+    uint8_t df_counters; /* of the data fabric */
+    uint8_t umcs;        /* memory controllers with counters */
+};
+
+/* Leaf 0x8000001b, EAX. The first stands for bits 9:0, from IBS itself to IC_IBS_EXTD_CTL. */
+enum { CPUID_IBS_FETCHES_AND_OPS = (1 << 10) - 1, CPUID_IBS_L3_MISS_FILTER = 1 << 11 };
+
+enum { PMU_AMD_CORE_UNIT, PMU_AMD_L3_UNIT, PMU_AMD_DF_UNIT, PMU_AMD_UMC_UNIT };
+
+/* An event's twelve bits, where a select has them. */
+#define PMU_AMD_CODE(event) (((event)&0xff) | (uint64_t)((event) >> 8) << 32)
+
+enum {
+    PMU_AMD_FLOPS = 0x003,
+    PMU_AMD_CYCLES = 0x076,
+    PMU_AMD_INSTRUCTIONS = 0x0c0,
+    PMU_AMD_OPS = 0x0c1,
+    PMU_AMD_CONDITIONALS = 0x0d1,
+    PMU_AMD_MERGE = 0xfff,
+    PMU_AMD_UMC_CLOCKS = 0x00,
+};
+
+void pmu_amd_build(struct pmu_x86_builder *builder);
+
+/* The rest is for the files of this folder. */
+
+enum { PMU_AMD_COUNTER_BITS = 48, PMU_AMD_COUNTERS_PER_UMC = 4, PMU_AMD_LBR_FROZEN_BIT = 58 };
+
+/* The hidden counters, whose numbers follow those of the core's counters. */
+#define PMU_AMD_IBS_COUNTER(profile) ((profile)->counters)
+#define PMU_AMD_IRPERF_COUNTER(profile) ((profile)->counters + 1)
+
+enum {
+    PMU_AMD_STORED_DEBUG_EXTENSIONS = PMU_STORED_VENDOR,
+    PMU_AMD_STORED_HWCR,
+    PMU_AMD_STORED_LS_CFG,
+    PMU_AMD_STORED_IBS, /* and those after it */
+};
+
+static inline const struct pmu_amd_part *pmu_amd(const struct pmu_core *core)
+{
+    return core->profile->data;
+}
+
+static inline bool pmu_amd_can_freeze(const struct pmu_core *core)
+{
+    return pmu_amd(core)->freezes && !pmu_core_injects(core, PMU_INJECT_NO_LBR_FREEZE);
+}
+
+extern const struct pmu_field pmu_amd_count_field[1];
+
+/* Each adds the registers, event units and operations of one feature, as far as the part has it. */
+void pmu_amd_add_counters(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
+void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
+void pmu_amd_add_ibs(struct pmu_x86_builder *builder);
+void pmu_amd_add_uncore(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
+void pmu_amd_check(const struct pmu_case *found);
+
+/* Whether this counter is merged with the next, which then holds its top 16 bits. */
+bool pmu_amd_merged(const struct pmu_core *core, unsigned counter);
+void pmu_amd_describe_ibs(const struct pmu_core *core, struct pmu_setup *setup);
+/* IBS's period has run out during that step, or between two steps if it is null. */
+void pmu_amd_sample(struct pmu_core *core, const struct pmu_retired *step);
+/* Whether an L3 select chooses no thread, or leaves the slices and cores unchosen. */
+bool pmu_amd_l3_unselected(uint64_t select);
+
+#endif

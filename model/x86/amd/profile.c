@@ -1,0 +1,193 @@
+/*
+ * Puts together the profile of an AMD part from its data. This file also has what belongs to no one
+ * feature of the PMU: AMD's leaves of CPUID, and the system registers that a kernel expects.
+ */
+#include "model/x86/amd/amd.h"
+
+/* Bits of ECX in leaf 0x80000001, but for IRPERF, which is in EBX of leaf 0x80000008. */
+enum { EXTENDED_APIC = 1 << 3, IBS = 1 << 10, TOPOLOGY_EXTENSIONS = 1 << 22, IRPERF = 1 << 1 };
+enum { CORE_COUNTERS = 1 << 23, DF_COUNTERS = 1 << 24, L3_COUNTERS = 1 << 28 };
+enum { PERFMON_V2 = 1 << 0, LBR_V2 = 1 << 1, FREEZE = 1 << 2 }; /* EAX of leaf 0x80000022 */
+/* The bits of leaf 1 that leaf 0x80000001 does not repeat. */
+enum { NOT_REPEATED = CPUID_SYSENTER | CPUID_CLFLUSH | CPUID_SSE | CPUID_SSE2 };
+enum { FULLY_ASSOCIATIVE = 0xff, WAYS_IN_CACHE_LEAF = 9, LINES_PER_TAG = 1 << 8 };
+
+/*
+ * The entries and ways of a TLB for one page size, in 16 bits. Leaf 0x80000005 has 8 bits for each;
+ * the others have 12, and a code for the ways. Unless `ways` is 0, it replaces the TLB's own.
+ */
+static uint32_t tlb_bits(const struct pmu_tlb_geometry *tlb, uint64_t pages, uint32_t leaf,
+                         unsigned ways)
+{
+    for (const struct pmu_tlb_geometry *end = tlb + PMU_TLB_ARRAYS; tlb < end; tlb++) {
+        if (!(tlb->page_sizes & pages))
+            continue;
+        ways = ways ? ways : tlb->ways;
+        if (leaf == 0x80000005)
+            return (ways == tlb->entries ? FULLY_ASSOCIATIVE : ways) << 8 | tlb->entries;
+        return (ways == tlb->entries ? 0xf : pmu_x86_ways_code(ways)) << 12 | tlb->entries;
+    }
+    return 0;
+}
+
+/* A register of these leaves has the data TLB above the instruction TLB. */
+#define TLBS(data, code, pages) \
+    (tlb_bits(real->data, pages, leaf, 0) << 16 | tlb_bits(real->code, pages, leaf, 0))
+
+/* The leaves for caches and TLBs show the real part's sizes, even if a package has others. */
+static void describe_sizes(const struct pmu_core *core, uint32_t leaf, uint32_t out[4])
+{
+    const struct pmu_geometry *real = &core->profile->geometry;
+    const struct pmu_amd_part *part = pmu_amd(core);
+    uint32_t line = LINES_PER_TAG | real->line_bytes;
+
+    if (leaf == 0x80000005) {
+        out[PMU_EAX] = TLBS(dtlb, itlb, PMU_PAGES_2M);
+        out[PMU_EBX] = TLBS(dtlb, itlb, PMU_PAGES_4K);
+        out[PMU_ECX] = real->l1d.bytes >> 10 << 24 | real->l1d.ways << 16 | line;
+        out[PMU_EDX] = real->l1i.bytes >> 10 << 24 | real->l1i.ways << 16 | line;
+    } else if (leaf == 0x80000006) {
+        out[PMU_EAX] = tlb_bits(real->l2_dtlb, PMU_PAGES_2M, leaf, part->l2_dtlb_2m_ways) << 16 |
+                       tlb_bits(real->l2_itlb, PMU_PAGES_2M, leaf, part->l2_itlb_2m_ways);
+        out[PMU_EBX] = TLBS(l2_dtlb, l2_itlb, PMU_PAGES_4K);
+        out[PMU_ECX] |= LINES_PER_TAG;
+        out[PMU_EDX] = real->l3.bytes / (512 << 10) << 18 | WAYS_IN_CACHE_LEAF << 12 | line;
+    } else if (leaf == 0x80000019) {
+        out[PMU_EAX] = TLBS(dtlb, itlb, PMU_PAGES_1G);
+        out[PMU_EBX] = TLBS(l2_dtlb, l2_itlb, PMU_PAGES_1G);
+    }
+}
+
+static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4])
+{
+    const struct pmu_amd_part *part = pmu_amd(core);
+    uint32_t basic[4] = {0};
+
+    /* The first two extended leaves repeat some of the first two basic ones. */
+    pmu_x86_cpuid(core, "AuthenticAMD", leaf == 0x80000000 ? 0 : leaf, subleaf, out);
+    if (leaf == 0x80000000) {
+        out[PMU_EAX] = part->x86.last_extended_leaf;
+    } else if (leaf == 0x80000001) {
+        pmu_x86_cpuid(core, "AuthenticAMD", 1, 0, basic);
+        out[PMU_EAX] = basic[PMU_EAX];
+        out[PMU_ECX] |= EXTENDED_APIC | TOPOLOGY_EXTENSIONS | CORE_COUNTERS | DF_COUNTERS |
+                        L3_COUNTERS | (part->ibs ? IBS : 0);
+        out[PMU_EDX] |= part->x86.leaf_1_edx & ~NOT_REPEATED;
+    } else if (leaf == 0x80000008) {
+        out[PMU_EBX] |= IRPERF;
+        out[PMU_ECX] = pmu_x86_core_bits(core) << 12 | (core->package->core_count - 1);
+    } else if (leaf == 0x8000001b) {
+        out[PMU_EAX] = part->ibs;
+    } else if (leaf == 0x8000001d) {
+        pmu_x86_cpuid_cache(core, subleaf, out);
+    } else if (leaf == 0x8000001e) {
+        out[PMU_EAX] = out[PMU_EBX] = core->index;
+    } else if (leaf == 0x80000022 && part->perfmon_v2) {
+        out[PMU_EAX] =
+            PERFMON_V2 | (part->lbr_depth ? LBR_V2 : 0) | (pmu_amd_can_freeze(core) ? FREEZE : 0);
+        out[PMU_EBX] = part->counters | part->lbr_depth << 4 | part->df_counters << 10 |
+                       part->umcs * PMU_AMD_COUNTERS_PER_UMC << 16;
+        out[PMU_ECX] = PMU_BIT(part->umcs) - 1;
+    } else {
+        describe_sizes(core, leaf, out);
+    }
+}
+
+static const struct pmu_field prediction_fields[] = {
+    PMU_COMMAND("ibpb", 0, 1, "forget all predictions"),
+};
+
+static void write_prediction_command(struct pmu_core *core, unsigned index, uint64_t value)
+{
+    (void)index;
+    if (value)
+        pmu_pipeline_flush(core->pipeline, PMU_FLUSH_PREDICTOR, 0);
+}
+
+static const struct pmu_field hwcr_fields[] = {
+    PMU_FIELD("low", 0, 30, "stored, with no effect"),
+    PMU_FLAG("irperf_en", 30, "IRPERF counts"),
+    PMU_FIELD("high", 31, 33, "stored, with no effect"),
+};
+
+static const struct pmu_field load_store_fields[] = {
+    PMU_FIELD("low", 0, 54, "stored, with no effect"),
+    PMU_FLAG("no_spec_lock_map", 54, "do not speculate on locks, which makes counts too high"),
+    PMU_FIELD("high", 55, 9, "stored, with no effect"),
+};
+
+#define STORED(name, address, value, what) \
+    PMU_ENTRY(name, NULL, address, .reset = (value), .doc = what ", stored but with no effect")
+
+static void add_clocks_and_system(struct pmu_x86_builder *builder, const struct pmu_amd_part *part)
+{
+    const struct pmu_row clock_rows[] = {
+        {"MPERF_RO", NULL, 0xc00000e7, .first = 1, .read = pmu_x86_read_perf,
+         .write = pmu_x86_ignore_write, .live = PMU_ALL_BITS, .doc = "MPERF, with writes dropped"},
+        {"APERF_RO", NULL, 0xc00000e8, .read = pmu_x86_read_perf, .write = pmu_x86_ignore_write,
+         .live = PMU_ALL_BITS, .doc = "APERF, with writes dropped"},
+        {"IRPERF", "F17H_IRPERF", 0xc00000e9, .role = PMU_ROLE_COUNTER,
+         .first = PMU_AMD_IRPERF_COUNTER(&builder->profile), PMU_FIELDS(pmu_amd_count_field),
+         .doc = "Retired instructions, while HWCR.irperf_en is set"},
+    };
+    const struct pmu_row system_rows[] = {
+        STORED("SPEC_CTRL", 0x48, 0, "Limits on speculation"),
+        {"PRED_CMD", NULL, 0x49, .flags = PMU_ROW_WRITE_ONLY, PMU_FIELDS(prediction_fields),
+         .faulting = ~UINT64_C(1), .write = write_prediction_command,
+         .doc = "Clears the branch predictor"},
+        {"PATCH_LEVEL", NULL, 0x8b, .reset = part->x86.microcode, .write = pmu_x86_ignore_write,
+         .doc = "The microcode's revision"},
+        STORED("SYSCFG", 0xc0010010, 0, "System configuration"),
+        {"HWCR", NULL, 0xc0010015, .storage = PMU_AMD_STORED_HWCR, PMU_FIELDS(hwcr_fields),
+         .reset = 0x189006011, .doc = "Hardware configuration"},
+        STORED("TOP_MEM", 0xc001001a, 0, "The end of RAM below 4G"),
+        STORED("TOP_MEM2", 0xc001001d, 0, "The end of RAM above 4G"),
+        STORED("NB_CFG", 0xc001001f, 0, "North bridge configuration"),
+        STORED("MMIO_CONF_BASE", 0xc0010058, 0, "The place of memory-mapped PCI configuration"),
+        {"LS_CFG", NULL, 0xc0011020, .storage = PMU_AMD_STORED_LS_CFG,
+         PMU_FIELDS(load_store_fields), .doc = "Load and store configuration"},
+        STORED("DE_CFG", 0xc0011029, 0x2, "Decoder configuration"),
+        STORED("BP_CFG", 0xc001102e, 0, "Branch predictor configuration"),
+    };
+
+    pmu_x86_add_clocks(builder);
+    PMU_ADD_TABLE(builder, clock_rows, PMU_GROUP_CLOCKS, "events/msr.c, include/asm/msr-index.h");
+    pmu_x86_add_system(builder);
+    PMU_ADD_TABLE(builder, system_rows, PMU_GROUP_SYSTEM, PMU_X86_SYSTEM_SOURCE);
+}
+
+/* What the data asks for that is not implemented, or null. */
+static const char *refusal(const struct pmu_amd_part *part)
+{
+    if (part->x86.last_extended_leaf < (part->perfmon_v2 ? 0x80000022 : 0x8000001e))
+        return "a CPUID that ends before the leaves of its PMU";
+    if (part->counters < 4 || part->counters > 6 || part->df_counters < 4 || part->df_counters > 16)
+        return "other than 4 to 6 core counters and 4 to 16 in the data fabric";
+    if (!part->perfmon_v2 && (part->counters != 6 || part->df_counters != 4))
+        return "other than 6 core and 4 data fabric counters, which only PerfMonV2 can announce";
+    if (!part->perfmon_v2 && (part->lbr_depth || part->freezes || part->umcs))
+        return "an LBR, freezing or memory controller counters without PerfMonV2";
+    if (part->lbr_depth > PMU_MAX_BRANCHES || part->umcs > 2)
+        return "more than 32 entries in the LBR, or more than 2 memory controllers";
+    if (part->ibs && part->ibs != (CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_L3_MISS_FILTER))
+        return "IBS with other features than bits 9:0 and 11 of its CPUID leaf";
+    return NULL;
+}
+
+void pmu_amd_build(struct pmu_x86_builder *builder)
+{
+    const struct pmu_amd_part *part = builder->profile.data;
+
+    builder->refusal = refusal(part);
+    if (builder->refusal)
+        return;
+    builder->profile.traits |= PMU_TRAIT_EXTENDED_APIC;
+    builder->profile.cpuid = cpuid;
+    builder->profile.check = pmu_amd_check;
+    pmu_amd_add_counters(builder, part);
+    pmu_amd_add_lbr(builder, part);
+    if (part->ibs)
+        pmu_amd_add_ibs(builder);
+    pmu_amd_add_uncore(builder, part);
+    add_clocks_and_system(builder, part);
+}

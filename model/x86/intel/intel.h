@@ -1,0 +1,92 @@
+/*
+ * Intel's PMU: the architectural counters, the LBR, the debug store (PEBS and BTS), and the uncore
+ * of client parts. A part's data chooses their versions, sizes and features, and CPUID and the
+ * registers follow from it. A write that sets a reserved bit faults.
+ */
+#ifndef MODEL_X86_INTEL_INTEL_H
+#define MODEL_X86_INTEL_INTEL_H
+
+#include "model/x86/x86.h"
+
+/* An event that only some counters can count: any whose code, under the mask, is this one. */
+struct pmu_intel_constraint {
+    uint16_t code, mask;
+    uint8_t counters; /* bit n: general counter n */
+};
+
+/* pmu_intel_build() refuses the values that are not implemented. */
+struct pmu_intel_part {
+    struct pmu_x86_part x86;
+    uint8_t descriptors[15];           /* the bytes of CPUID leaf 2 after its first */
+    uint8_t platform_id, lowest_ratio; /* see PLATFORM_ID and PLATFORM_INFO */
+    uint32_t limit_reasons;            /* the address of CORE_PERF_LIMIT_REASONS, if it exists */
+
+    uint8_t version; /* of architectural performance monitoring */
+    uint8_t general_counters, general_bits, fixed_counters, fixed_bits;
+    struct pmu_intel_constraint constraints[4];
+    bool full_width_writes, freezes_in_smm;
+    uint8_t lbr_depth, lbr_format;      /* a depth of 0: no LBR */
+    uint8_t pebs_counters, pebs_format; /* no counters: no PEBS */
+    bool bts;
+    bool period_errata; /* BDM11 and BDM55, for the checker */
+    uint8_t l3_slices;  /* the most that have counters; 0: no uncore counters */
+    bool imc;           /* the memory controller has counters */
+};
+
+/* Descriptors of leaf 2. */
+enum {
+    CPUID_DTLB_4K_64 = 0x03,
+    CPUID_DTLB_2M_32_1G_4 = 0x63,
+    CPUID_ITLB_2M_8 = 0x76,
+    CPUID_ITLB_4K_64 = 0xb5,
+    CPUID_L2_TLB_1536_1G_16 = 0xc3,
+    CPUID_PREFETCH_64 = 0xf0,
+    CPUID_CACHES_IN_LEAF_4 = 0xff,
+};
+
+enum { PMU_INTEL_CORE_UNIT, PMU_INTEL_CBOX_UNIT, PMU_INTEL_ARB_UNIT };
+
+/* Events, with their unit masks above them. */
+enum {
+    PMU_INTEL_CYCLES = 0x003c,
+    PMU_INTEL_INSTRUCTIONS = 0x00c0,
+    PMU_INTEL_REFERENCE = 0x0300, /* Linux's code for fixed counter 2; no select takes it */
+    PMU_INTEL_OFFCORE0 = 0x01b7,
+    PMU_INTEL_OFFCORE1 = 0x01bb,
+    PMU_INTEL_LOAD_LATENCY = 0x01cd,
+    PMU_INTEL_UNCORE_CLOCK = 0xff, /* Linux's code for the uncore's fixed counter */
+};
+
+/* Bits of OFFCORE_RSP. */
+#define PMU_OFFCORE_ANY_RESPONSE PMU_BIT(16)
+#define PMU_OFFCORE_L3_HIT (PMU_MASK(4) << 18)
+#define PMU_OFFCORE_LOCAL_DRAM PMU_BIT(26)
+#define PMU_OFFCORE_SNOOP(n) PMU_BIT(31 + (n))
+
+void pmu_intel_build(struct pmu_x86_builder *builder);
+
+/* The rest is for the files of this folder. */
+
+enum {
+    PMU_INTEL_STORED_FIXED_CONTROL = PMU_STORED_VENDOR,
+    PMU_INTEL_STORED_OFFCORE, /* two */
+    PMU_INTEL_STORED_PEBS_ENABLE = PMU_INTEL_STORED_OFFCORE + 2,
+    PMU_INTEL_STORED_LATENCY,
+    PMU_INTEL_STORED_DS_AREA,
+};
+
+enum { PMU_MSR_DS_AREA = 0x600, PMU_INTEL_BUFFER_BIT = 62, PMU_INTEL_UNCORE_ENABLE = 1 << 29 };
+
+static inline const struct pmu_intel_part *pmu_intel(const struct pmu_core *core)
+{
+    return core->profile->data;
+}
+
+/* Each adds the registers, event units and operations of one feature, as far as the part has it. */
+void pmu_intel_add_counters(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_uncore(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_check(const struct pmu_case *found);
+
+#endif
