@@ -11,8 +11,8 @@
 #include "model/event_table.h"
 #include "model/register_table.h"
 
-struct pmu_x86_builder;
 struct pmu_case;
+struct pmu_x86_builder;
 
 enum { PMU_MAX_TABLES = 9, PMU_MAX_UNITS = 5 };
 
@@ -80,7 +80,7 @@ struct pmu_profile {
     void (*record)(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
     /* Writes a branch trace record, right after the step that took the branch. */
     void (*trace)(struct pmu_core *core, const struct pmu_branch *branch);
-    /* The address that RDPMC reads for an index, which the part may lack. False if none can be. */
+    /* The address of the counter with this RDPMC index, if any. The part may have nothing there. */
     bool (*rdpmc_address)(uint32_t index, uint32_t *address);
     /* Whether user mode may make an access. */
     bool (*user_may)(const struct pmu_core *core, const struct pmu_location *location, bool write);

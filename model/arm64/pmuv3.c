@@ -146,41 +146,29 @@ static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
     write_cycles(core, CYCLES, cycles);
 }
 
-/* A counter that does not exist reads 0 and ignores writes, as the architecture allows. */
-static uint64_t read_selected_type(const struct pmu_core *core, unsigned index)
+/*
+ * PMXEVTYPER (index 0) and PMXEVCNTR (index 1) stand for the registers of the counter that PMSELR
+ * selects. If it does not exist they read 0 and ignore writes, as the architecture allows.
+ */
+static uint64_t read_selected(const struct pmu_core *core, unsigned index)
 {
     uint64_t selected = core->registers[STORED_SELECTED];
 
-    (void)index;
-    if (selected == CYCLES_BIT)
-        return core->registers[STORED_TYPE + CYCLES];
-    return selected < PMU_ARM64_EVENT_COUNTERS ? core->registers[STORED_TYPE + selected] : 0;
+    if (selected < PMU_ARM64_EVENT_COUNTERS)
+        return index ? pmu_counter_read(core, selected) : core->registers[STORED_TYPE + selected];
+    return !index && selected == CYCLES_BIT ? core->registers[STORED_TYPE + CYCLES] : 0;
 }
 
-static void write_selected_type(struct pmu_core *core, unsigned index, uint64_t value)
+static void write_selected(struct pmu_core *core, unsigned index, uint64_t value)
 {
     uint64_t selected = core->registers[STORED_SELECTED];
 
-    (void)index;
-    if (selected == CYCLES_BIT)
-        core->registers[STORED_TYPE + CYCLES] = value & ~pmu_field_mask(pmu_arm64_type_fields);
+    if (selected < PMU_ARM64_EVENT_COUNTERS && index)
+        pmu_counter_write(core, selected, value);
     else if (selected < PMU_ARM64_EVENT_COUNTERS)
         core->registers[STORED_TYPE + selected] = value;
-}
-
-static uint64_t read_selected_count(const struct pmu_core *core, unsigned index)
-{
-    uint64_t selected = core->registers[STORED_SELECTED];
-
-    (void)index;
-    return selected < PMU_ARM64_EVENT_COUNTERS ? pmu_counter_read(core, selected) : 0;
-}
-
-static void write_selected_count(struct pmu_core *core, unsigned index, uint64_t value)
-{
-    (void)index;
-    if (core->registers[STORED_SELECTED] < PMU_ARM64_EVENT_COUNTERS)
-        pmu_counter_write(core, core->registers[STORED_SELECTED], value);
+    else if (selected == CYCLES_BIT && !index)
+        core->registers[STORED_TYPE + CYCLES] = value & ~pmu_field_mask(pmu_arm64_type_fields);
 }
 
 static uint64_t read_common_events(const struct pmu_core *core, unsigned index)
@@ -269,10 +257,11 @@ const struct pmu_row pmu_arm64_counter_rows[] = {
     {"PMCCFILTR_EL0", "PMCCFILTR", PMCCFILTR, .storage = STORED_TYPE + CYCLES,
      PMU_FIELDS(filter_fields), .doc = "Where the cycle counter counts"},
     {"PMXEVTYPER_EL0", "PMXEVTYPER", PMU_ARM64_REGISTER(3, 9, 13, 1),
-     PMU_FIELDS(pmu_arm64_type_fields), .read = read_selected_type, .write = write_selected_type,
+     PMU_FIELDS(pmu_arm64_type_fields), .read = read_selected, .write = write_selected,
      .doc = "What the selected counter counts"},
-    {"PMXEVCNTR_EL0", "PMXEVCNTR", PMXEVCNTR, PMU_FIELDS(count_fields), .read = read_selected_count,
-     .write = write_selected_count, .live = PMU_ALL_BITS, .doc = "The selected counter"},
+    {"PMXEVCNTR_EL0", "PMXEVCNTR", PMXEVCNTR, PMU_FIELDS(count_fields), .first = 1,
+     .read = read_selected, .write = write_selected, .live = PMU_ALL_BITS,
+     .doc = "The selected counter"},
     {"PMUSERENR_EL0", "PMUSERENR", PMUSERENR, .storage = STORED_USER, PMU_FIELDS(user_fields),
      .doc = "What EL0 may do"},
     {"PMEVCNTR#_EL0", "PMEVCNTR#", PMEVCNTR0, .count = PMU_ARM64_EVENT_COUNTERS,

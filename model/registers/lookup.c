@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-/* Finds a register by its address or, if `by_address` is false, by its ordinal. */
+/* `key` is the register's address or, if `by_address` is false, its ordinal. */
 static bool search(const struct pmu_profile *profile, bool by_address, uint64_t key,
                    struct pmu_location *location)
 {

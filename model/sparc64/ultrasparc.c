@@ -120,16 +120,11 @@ static void write_counters(struct pmu_core *core, unsigned index, uint64_t value
     pmu_counter_write(core, index + 1, value >> HALF_BITS);
 }
 
+/* The index is 0 for TICK, and 1 for STICK. */
 static uint64_t read_tick(const struct pmu_core *core, unsigned index)
 {
-    (void)index;
-    return pmu_core_both_totals(core, PMU_SIG_CYCLES);
-}
-
-static uint64_t read_system_tick(const struct pmu_core *core, unsigned index)
-{
-    (void)index;
-    return pmu_core_time(core) / (core->profile->base_hz / STICK_HZ);
+    return index ? pmu_core_time(core) / (core->profile->base_hz / STICK_HZ)
+                 : pmu_core_both_totals(core, PMU_SIG_CYCLES);
 }
 
 static const struct pmu_field counter_fields[] = {
@@ -158,7 +153,7 @@ static const struct pmu_row counter_rows[] = {
 static const struct pmu_row clock_rows[] = {
     {"TICK", NULL, ASR_TICK, .flags = PMU_ROW_READ_ONLY, .read = read_tick, .live = PMU_ALL_BITS,
      .doc = "Core cycles"},
-    {"STICK", "SYS_TICK", ASR_STICK, .flags = PMU_ROW_READ_ONLY, .read = read_system_tick,
+    {"STICK", "SYS_TICK", ASR_STICK, .flags = PMU_ROW_READ_ONLY, .first = 1, .read = read_tick,
      .live = PMU_ALL_BITS, .doc = "Time, at 10 MHz"},
 };
 

@@ -1,5 +1,5 @@
 /*
- * The registers that both vendors have: the shared bits of the event selects and of the LBR's, the
+ * The registers that both vendors have: the shared bits of event selects, the LBR's filter, the
  * last-branch registers, the clocks, and system registers that a kernel expects.
  */
 #include "model/x86/x86.h"

@@ -19,6 +19,7 @@ unsigned pmu_x86_core_bits(const struct pmu_core *core)
 
 uint32_t pmu_x86_ways_code(unsigned ways)
 {
+    /* The fewest ways that each code stands for. Codes 7 and 9 stand for no number. */
     static const uint8_t least[] = {0, 1, 2, 3, 4, 6, 8, 0, 16, 0, 32, 48, 64, 96, 128};
     uint32_t code = PMU_COUNT(least) - 1;
 
@@ -82,7 +83,7 @@ static void describe_xsave(const struct pmu_x86_part *part, uint32_t subleaf, ui
     }
 }
 
-/* A family above 15 goes on in a second field, as does the model. */
+/* Family and model each have 4 bits, and an extended field for what does not fit in those. */
 static uint32_t signature(const struct pmu_x86_part *part)
 {
     uint32_t family = pmu_min(part->family, 15);

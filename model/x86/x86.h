@@ -44,7 +44,7 @@ enum { PMU_DEBUGCTL_FREEZE_LBR = 1 << 11, PMU_DEBUGCTL_FREEZE_COUNTERS = 1 << 12
     PMU_FIELD("freeze_lbr", 11, present, "stop the LBR when a PMI is raised"), \
         PMU_FIELD("freeze_counters", 12, present, "stop all counters when a PMI is raised")
 
-/* The bits that must be alike in a canonical address. */
+/* The bits that must all be equal in a canonical address. */
 #define PMU_X86_SIGN (~PMU_MASK(47))
 
 enum {
@@ -113,7 +113,7 @@ void pmu_x86_add_table(struct pmu_x86_builder *builder, struct pmu_table table);
 /* Adds the next unit. Unless it has names already, it gets the part's names and signals. */
 void pmu_x86_add_unit(struct pmu_x86_builder *builder, struct pmu_event_unit unit);
 
-/* The source starts with files of Linux's arch/x86. */
+/* `files` is the table's source. It starts with the names of files in Linux's arch/x86. */
 #define PMU_ADD_TABLE(builder, array, group, files)                       \
     pmu_x86_add_table(builder, (struct pmu_table){PMU_ROWS(array), group, \
                                                   .source = "Linux 6.12, arch/x86: " files})
@@ -121,7 +121,7 @@ void pmu_x86_add_unit(struct pmu_x86_builder *builder, struct pmu_event_unit uni
 
 /* common.c */
 
-/* Each of these adds a table. The vendors differ in what a write to a last branch does. */
+/* Each adds a table. AMD drops writes to the last-branch registers; Intel does not. */
 void pmu_x86_add_last_branches(struct pmu_x86_builder *builder, bool drop_writes);
 void pmu_x86_add_clocks(struct pmu_x86_builder *builder);
 void pmu_x86_add_system(struct pmu_x86_builder *builder);

@@ -10,7 +10,7 @@
 #include "model/x86/intel/intel.h"
 #include "tests/model/invented.h"
 
-enum { INSTRUCTIONS = 0x4300c0, BRANCHES = 0x4300c4, INTERRUPTS = 1 << 20 }; /* usr, os, en */
+enum { INSTRUCTIONS = 0x4300c0, TAKEN = 0x4320c4, INTERRUPTS = 1 << 20 }; /* usr, os, en */
 
 static struct part part;
 
@@ -233,7 +233,7 @@ START_TEST(an_intel_event_counts_only_where_its_constraint_allows)
 {
     open_intel(0);
     for (unsigned i = 0; i < 7; i++)
-        put(0x186 + i, BRANCHES);
+        put(0x186 + i, TAKEN);
     take_branches(9);
     for (unsigned i = 0; i < 7; i++)
         ck_assert_uint_eq(get(0xc1 + i), i >= 5 ? 9 : 0);

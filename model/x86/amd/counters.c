@@ -30,6 +30,7 @@ bool pmu_amd_merged(const struct pmu_core *core, unsigned counter)
            (core->registers[PMU_STORED_SELECT + counter + 1] & merge) == merge;
 }
 
+/* Real parts count too many while they speculate on locks, which LS_CFG can turn off. */
 static bool overcounts(const struct pmu_core *core, uint64_t event)
 {
     return pmu_core_injects(core, PMU_INJECT_LOCK_OVERCOUNT) &&

@@ -9,7 +9,7 @@ enum { ARB_CTR0 = 0x3b0, ARB_SELECT0 = 0x3b2, CBOX_SELECT0 = 0x700, CBOX_CTR0 = 
 enum { FIXED_CTRL = 0x394, FIXED_CTR = 0x395, CBOX_STRIDE = 0x10 };
 enum { COUNTER_BITS = 44, CLOCK_BITS = 48 };
 
-/* The model numbers the clock, the arbiter's two, counter 0 of each slice, then counter 1. */
+/* Counters in order: the clock, the arbiter's two, each slice's first, each one's second. */
 enum { CLOCK, FIRST_ARB, FIRST_CBOX = FIRST_ARB + 2 };
 enum { STATUS_CLOCK = 0, STATUS_ARB = 1, STATUS_CBOX = 3 };
 
@@ -74,7 +74,7 @@ static void clear_status(struct pmu_core *core, unsigned index, uint64_t value)
                          pmu_uncore_read(core, i) & PMU_MASK(core->package->uncore[i].setup.width));
 }
 
-/* A write would lose the sign of a wrap, so that is first moved into the stored status. */
+/* A write would erase the bits that show a wrap, so wraps first go into the stored status. */
 static void write_counter(struct pmu_core *core, unsigned counter, uint64_t value)
 {
     clear_status(core, 0, 0);
