@@ -2,7 +2,8 @@
 
 In a ```console block, a line that starts with "$ " is a command and those after it are its output,
 where "..." stands for any text, or by itself for any lines. A ```pmu block is a scenario that must
-pass. A lesson's ```answer block must solve its exercise.
+pass. A lesson's ```answer block must solve its exercise. Links and paths must lead somewhere, and
+neither the pages nor the source may use a word that the project has retired.
 
 After a change to the model's estimates, PMUEMU_UPDATE_DOCS=1 rewrites the outputs that differ.
 """
@@ -21,6 +22,24 @@ TRANSCRIPTS = [ROOT / "README.md", *LESSONS,
                *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "replay"))]
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
+FOLDERS = sorted(path for path in ROOT.iterdir()
+                 if path.is_dir() and not path.name.startswith((".", "build")))
+TREE = [path for folder in FOLDERS for path in (folder, *folder.rglob("*"))]
+TEXT_SUFFIXES = {".c", ".h", ".js", ".md", ".pmu", ".py"}
+
+# Words that once had a private meaning here, and what to write instead.
+RETIRED = {
+    "laps?": "iteration",
+    "trails?": "branch buffer",
+    "judge[ds]?|judging": "resolve, compare or check",
+    "owe[ds]?|owing": "pending or deferred",
+    "tally|tallies": "accumulator, count or totals",
+    "shapes?": "layout, format, parameters or template",
+}
+# This one is plain English in a sentence, so it is retired only as a part of a name.
+RETIRED_IN_NAMES = {"facts?": "journal entry"}
+PUBLIC_NAMES = {"pmu_scenario_tally", "pmu_float_shape", "PMU_FLOAT_SHAPES"}
+
 
 def blocks(text, language):
     return list(re.finditer(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL))
@@ -37,6 +56,25 @@ def matches(shown, output):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def advice_on(name):
+    """What to write instead, if a word or a part of a snake_case or camelCase name is retired."""
+    parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+    retired = RETIRED | RETIRED_IN_NAMES if len(parts) > 1 else RETIRED
+    return next((advice for pattern, advice in retired.items()
+                 if any(re.fullmatch(pattern, part) for part in parts)), None)
+
+
+def paths_in(text):
+    """The paths in backquotes that are meant to be in this tree."""
+    folders = tuple(f"{folder.name}/" for folder in FOLDERS)
+    for path in re.findall(r"`<?([\w./+-]+)>?`", text):
+        of_ours = path.startswith(folders) or path.endswith((".c", ".h", ".py"))
+        of_linux = path.startswith("arch/")
+        has_placeholder = re.search(r"[A-Z]{4}", path)
+        if of_ours and not of_linux and not has_placeholder:
+            yield path.rstrip("/")
 
 
 class Docs(CommandTest):
@@ -82,6 +120,23 @@ class Docs(CommandTest):
                     self.assertTrue(target.exists())
                     if anchor:
                         self.assertIn(anchor, anchors(target))
+
+    def test_paths_in_backquotes_exist(self):
+        """A page may leave out the leading folders, as in `core.h`."""
+        tree = [f"/{path.relative_to(ROOT)}" for path in TREE]
+        missing = [f"{page.name}: {path}" for page in PAGES for path in paths_in(page.read_text())
+                   if not any(known.endswith(f"/{path}") for known in tree)]
+        self.assertEqual(missing, [])
+
+    def test_retired_words_stay_out_of_the_pages_and_the_source(self):
+        files = [path for path in (ROOT / "README.md", *TREE) if path.suffix in TEXT_SUFFIXES
+                 and path.relative_to(ROOT).parts[0] not in ("bench", "tests")]
+        names = {path.relative_to(ROOT): set(re.findall(r"\w+", f"{path.stem} {path.read_text()}"))
+                 for path in files}
+        advice = {name: advice_on(name) for name in set().union(*names.values()) - PUBLIC_NAMES}
+        found = [f"{path}: {name}; write {advice[name]}"
+                 for path in sorted(names) for name in sorted(names[path]) if advice.get(name)]
+        self.assertFalse(found, "\n" + "\n".join(found))
 
     def test_each_exercise_fails_until_it_has_its_answer(self):
         self.assertEqual(len(LESSONS), 8)
