@@ -1,4 +1,4 @@
-/* Arithmetic that every part needs. */
+/* Small macros and bit arithmetic that every folder uses. */
 #ifndef BASE_BITS_H
 #define BASE_BITS_H
 

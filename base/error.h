@@ -1,3 +1,4 @@
+/* Fills in the message of a call that fails. */
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
 

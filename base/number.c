@@ -1,3 +1,4 @@
+/* Reads and writes numbers and sizes as people type them. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdbool.h>

@@ -18,7 +18,7 @@
 
 #include "base/error.h"
 
-/* The helpers in this file fail as system calls do, with errno set. */
+/* Implements <pmuemu/output.h>. The helpers fail as system calls do, with errno set. */
 
 enum { MAX_LINKS = 40, COPY_BYTES = 1 << 30, PRIVATE_MODE = S_IRUSR | S_IWUSR };
 
@@ -28,7 +28,7 @@ struct pmu_output {
     bool is_private;
     int directory;       /* the one that holds `name`, once links are followed */
     char name[PATH_MAX]; /* of the file to be */
-    char spare_name[32]; /* the file's name between getting one and taking its place */
+    char spare_name[32]; /* temporary, until the rename */
     char path[];         /* as the user gave it */
 };
 
@@ -206,7 +206,7 @@ static bool link_as(const struct pmu_output *output, const char *name)
     return linkat(AT_FDCWD, self, output->directory, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* For a file that cannot be given a name, as it once had one. */
+/* Linux cannot link a file that has lost its name, so such a file is copied instead. */
 static bool copy_to_spare(const struct pmu_output *output)
 {
     int fd = create_spare(output);
@@ -227,7 +227,7 @@ static bool replace(const struct pmu_output *output)
 {
     sigset_t all, before;
 
-    /* Ctrl-C must not strand the spare name. */
+    /* Ctrl-C must not leave the temporary name behind. */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     bool done = (link_as(output, output->spare_name) || copy_to_spare(output)) &&

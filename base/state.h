@@ -1,7 +1,7 @@
 /*
- * Snapshots. A part has one function that passes each piece of its state through a pmu_state,
- * which saves or restores it, so the two directions cannot disagree. The bytes are the host's own
- * layout, good only for the build that wrote them.
+ * Snapshots. Each component has one function that passes every piece of its state through a
+ * pmu_state, which saves or restores it, so the two directions cannot disagree. The bytes have the
+ * host's own layout, and only the build that wrote them can read them.
  */
 #ifndef BASE_STATE_H
 #define BASE_STATE_H

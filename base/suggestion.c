@@ -1,3 +1,4 @@
+/* Finds the names nearest to a misspelt word, for "did you mean" messages. */
 #include <ctype.h>
 #include <limits.h>
 #include <stdbool.h>

@@ -63,8 +63,8 @@ enum pmu_status baseline_open(struct baseline_check *check, const struct baselin
     return status;
 }
 
-static enum pmu_status judge(struct baseline_check *check, const struct pmu_baseline *now,
-                             struct pmu_error *error)
+static enum pmu_status compare(struct baseline_check *check, const struct pmu_baseline *now,
+                               struct pmu_error *error)
 {
     const struct baseline_options *options = check->options;
     size_t moved = 0;
@@ -102,7 +102,7 @@ enum pmu_status baseline_finish(struct baseline_check *check, const struct pmu_c
          !status && count < counts->items + counts->count; count++)
         status = pmu_baseline_add(&now, count->event->name, count->supported, count->value, error);
     if (!status)
-        status = judge(check, &now, error);
+        status = compare(check, &now, error);
     pmu_baseline_free(&now);
     return status;
 }

@@ -1,3 +1,4 @@
+/* pmuemu boot: runs an image on the PC, and connects its serial port to stdio. */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>

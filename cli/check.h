@@ -1,4 +1,4 @@
-/* --check and its kin, and the warnings that every run gets. */
+/* --check and the options that go with it, and the warnings that every run gets. */
 #ifndef CLI_CHECK_H
 #define CLI_CHECK_H
 
@@ -18,7 +18,7 @@ struct check_options {
 option_setter check_set_ignored;   /* uint64_t, from names between commas */
 option_setter check_set_injection; /* unsigned, the same */
 
-/* Around the whole command. */
+/* Call these before and after the whole command. */
 enum pmu_status check_open(struct check_options *options, struct pmu_error *error);
 enum pmu_status check_close(struct check_options *options, struct pmu_error *error);
 
@@ -35,7 +35,7 @@ enum pmu_status check_attach(struct check_run *run, const struct check_options *
                              struct pmu_package *package, FILE *messages, struct pmu_error *error);
 /* Prints the findings that are new since the last call. */
 void check_print(struct check_run *run);
-/* Prints the rest, gives all to `report` if there is one, and lets go. True if any was an error. */
+/* Prints the rest, adds all to `report` if there is one, and detaches. True if any was an error. */
 bool check_finish(struct check_run *run, struct pmu_report *report);
 
 #endif

@@ -40,7 +40,7 @@ struct command {
     int min_operands, max_operands;
     bool runs_code;     /* takes the options of cli/model.h */
     bool wraps_guest;   /* options end at the first operand, and failures exit EXIT_OWN_FAILURE */
-    bool wraps_command; /* only the first of those */
+    bool wraps_command; /* options end at the first operand */
     int (*main)(struct invocation *call);
 };
 

@@ -12,7 +12,7 @@ extern const struct command shell_command;
 extern const struct command sweep_command;
 extern const struct command kernels_command;
 
-/* In the order of the help. */
+/* Every subcommand, in the order in which the help lists them. */
 const struct command *const commands[] = {
     &run_command,   &stat_command,   &record_command,  &linux_command,
     &boot_command,  &replay_command, &list_command,    &explain_command,

@@ -48,8 +48,8 @@ struct count_report {
 };
 
 /*
- * Where no -e was given the baseline's events stand in, or else `events`, which may be null.
- * `title` must outlive the report.
+ * It counts the events of -e; failing that, those of the baseline; failing that, `events`, which
+ * may be null. `title` must outlive the report.
  */
 enum pmu_status count_report_open(struct count_report *report, const struct count_options *options,
                                   struct pmu_core *core, const char *const *events,
@@ -57,7 +57,7 @@ enum pmu_status count_report_open(struct count_report *report, const struct coun
 
 /* Writes the interval that has just ended. The pipeline must be up to date. */
 void count_report_interval(struct count_report *report);
-/* Has a process do that as -I asks. */
+/* Has the process call count_report_interval() as often as -I asks. */
 enum pmu_status count_report_follow(struct count_report *report, struct pmu_process *process,
                                     struct pmu_error *error);
 
@@ -68,7 +68,7 @@ enum pmu_status count_report_follow(struct count_report *report, struct pmu_proc
 enum pmu_status count_report_finish(struct count_report *report, bool interrupted,
                                     struct pmu_error *error);
 
-/* Follows every open, before the core is freed. */
+/* Call it after every count_report_open(), and before the core is freed. */
 void count_report_close(struct count_report *report);
 
 #endif

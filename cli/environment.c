@@ -44,7 +44,7 @@ static const char *last_request(const struct option_list *asked, const char *var
     return NULL;
 }
 
-/* PATH differs most from user to user. It comes last, where its length moves no other. */
+/* PATH differs most between users. It comes last, so that its length moves no other variable. */
 static int compare(const void *a, const void *b)
 {
     const char *first = *(const char *const *)a, *second = *(const char *const *)b;

@@ -1,3 +1,4 @@
+/* pmuemu explain: decodes a register, an event or a page-table entry. */
 #include <stdlib.h>
 
 #include <pmuemu/explain.h>

@@ -1,4 +1,4 @@
-/* --gdb and its kin. */
+/* --gdb, --gdb-socket and --gdb-port. */
 #ifndef CLI_GDB_H
 #define CLI_GDB_H
 

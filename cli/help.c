@@ -1,3 +1,4 @@
+/* Prints --help, from the tables that drive the parser. */
 #include <string.h>
 
 #include "cli/command.h"

@@ -1,3 +1,4 @@
+/* pmuemu kernels: fetches and lists the kernels for pmuemu linux. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

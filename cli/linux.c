@@ -1,8 +1,8 @@
+/* pmuemu linux: runs a command in a Linux guest. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <pmuemu/linux.h>
@@ -50,15 +50,6 @@ static void catch_signals(void)
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-}
-
-/* Each file that the command writes takes one. */
-static void allow_descriptors(void)
-{
-    struct rlimit limit;
-
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 /* Ctrl-C is now the guest's, and the key that still raises SIGINT here ends the command. */
@@ -122,7 +113,6 @@ static enum pmu_status run_guest(const struct pmu_linux_config *config, struct m
         return status;
     signalled_guest = guest;
     catch_signals();
-    allow_descriptors();
     if (!from_boot)
         status = pmu_linux_boot(guest, error);
     if (!status)
@@ -255,9 +245,8 @@ const struct command linux_command = {
     .summary = "boot Linux on the model and run a command in it",
     .description =
         "Boots Linux on the model and runs COMMAND in it, as root, in the current folder. The "
-        "guest "
-        "sees the host's files and tools, but changes them only below --rw: what else it writes "
-        "comes back in a folder of its own. Stdin, stdout, stderr and the exit status pass "
+        "guest sees the host's files and tools, but changes them only below --rw: what else it "
+        "writes comes back in a folder of its own. Stdin, stdout, stderr and the exit status pass "
         "through.\n"
         "A kernel panic, oops or warning is shown and fails the run. The booted machine is cached, "
         "so only the first run waits for the boot. In an interactive command, " TERMINAL_QUIT_KEY

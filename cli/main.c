@@ -1,8 +1,10 @@
+/* Finds the subcommand, parses its options and runs it. */
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include <pmuemu/text.h>
 
@@ -39,7 +41,11 @@ int command_fail(const struct invocation *call, const char *format, ...)
 static int run_main(struct invocation *call)
 {
     struct pmu_error error;
+    struct rlimit limit;
 
+    /* Each file that a guest has open, mapped or written takes a descriptor of ours. */
+    if (call->command->wraps_guest && !getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     if (command_check_outputs(call, &error) || check_open(&call->model.check, &error))
         return command_fail(call, "%s", error.message);
 

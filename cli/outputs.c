@@ -157,7 +157,7 @@ enum pmu_status command_check_outputs(struct invocation *call, struct pmu_error 
         if ((found = other_use(call, identity)))
             return option_refuse(error, "--%s needs a file of its own, but %s is %s", option, path,
                                  found);
-        /* A baseline is read first, which tells more. */
+        /* A baseline is parsed before it is replaced, which gives a better message. */
         if (kind != baseline && (found = kind_of(path)) && found != kind)
             return option_refuse(error,
                                  "--%s would replace %s, which is %s; give another name, or remove "

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <pmuemu/text.h>
@@ -54,15 +53,6 @@ static void print_notice(void *context, const char *message)
     command_warn("%s", message);
 }
 
-/* Each file that the program has open or mapped takes a descriptor of ours. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static void make_title(struct program_run *run, char *const *words)
 {
     for (size_t used = 0; *words && used < sizeof run->title; words++)
@@ -89,7 +79,6 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
                                                    &options->environment);
     if (!environment)
         return option_refuse(error, "out of memory");
-    raise_descriptor_limit();
     run->options = options;
     make_title(run, call->operands);
     config.model = &run->model.config;

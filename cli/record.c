@@ -1,3 +1,4 @@
+/* pmuemu record: samples a program into perf.data. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-/* `pmuemu replay` has a part for each kind of file. Each returns the exit status. */
+/* `pmuemu replay` has a function for each kind of file. Each returns the exit status. */
 #ifndef CLI_REPLAY_H
 #define CLI_REPLAY_H
 

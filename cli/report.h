@@ -19,7 +19,7 @@ struct report_run {
 
 enum pmu_status report_attach(struct report_run *run, const struct report_options *options,
                               const struct pmu_target *target, struct pmu_error *error);
-/* Writes the files if `wanted`, and lets go. */
+/* Writes the files if `wanted`, and frees the report. */
 enum pmu_status report_finish(struct report_run *run, bool wanted, struct pmu_error *error);
 
 #endif

@@ -21,7 +21,7 @@ void results_print_plain(const struct result *result)
 {
     static const char *const verdicts[] = {
         "ok", [EXIT_MISMATCH] = "FAILED", [EXIT_BAD_INPUT] = "ERROR"};
-    struct pmu_scenario_tally tally = result->tally;
+    struct pmu_scenario_tally totals = result->totals;
 
     if (result->output)
         fputs(result->output, stdout);
@@ -30,11 +30,11 @@ void results_print_plain(const struct result *result)
         fputs(result->messages, stderr);
     }
     printf("%s %s", verdicts[result->status], result->path);
-    if (tally.failures)
-        printf(" (%" PRIu64 " failure%s)", tally.failures, tally.failures == 1 ? "" : "s");
+    if (totals.failures)
+        printf(" (%" PRIu64 " failure%s)", totals.failures, totals.failures == 1 ? "" : "s");
     else if (!result->status)
-        printf(" (%" PRIu64 " expectation%s)", tally.expectations,
-               tally.expectations == 1 ? "" : "s");
+        printf(" (%" PRIu64 " expectation%s)", totals.expectations,
+               totals.expectations == 1 ? "" : "s");
     putchar('\n');
     fflush(stdout);
 }
@@ -107,7 +107,7 @@ static void write_test_case(FILE *out, const struct result *result)
 
     fputs("    <testcase classname=\"pmuemu\" name=\"", out);
     write_xml(out, result->path, "");
-    fprintf(out, "\" assertions=\"%" PRIu64 "\" time=\"%.3f\">\n", result->tally.expectations,
+    fprintf(out, "\" assertions=\"%" PRIu64 "\" time=\"%.3f\">\n", result->totals.expectations,
             result->seconds);
     if (result->status) {
         fprintf(out, "      <%s message=\"", element);

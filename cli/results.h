@@ -7,7 +7,7 @@
 struct result {
     char *path;
     int status; /* as the command would exit with this file alone */
-    struct pmu_scenario_tally tally;
+    struct pmu_scenario_tally totals;
     double seconds;
     char *output, *messages; /* null if they went straight out */
     bool done;

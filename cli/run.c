@@ -1,3 +1,4 @@
+/* pmuemu run: runs scenarios, several at once if asked. */
 #include <errno.h>
 #include <fts.h>
 #include <pthread.h>
@@ -118,7 +119,7 @@ static void run_scenario(const struct suite *suite, struct result *result, FILE 
     if (!status)
         status = scenario_run(&session, &error);
     if (session.scenario)
-        result->tally = pmu_scenario_tally(session.scenario);
+        result->totals = pmu_scenario_tally(session.scenario);
     fflush(out);
 
     enum pmu_status closing = scenario_close(&session, status ? NULL : &error);
@@ -129,7 +130,7 @@ static void run_scenario(const struct suite *suite, struct result *result, FILE 
         fprintf(messages, "%s: the checker found an error\n", result->path);
     if (status || closing)
         result->status = EXIT_BAD_INPUT;
-    else if (session.run.failed || result->tally.failures)
+    else if (session.run.failed || result->totals.failures)
         result->status = EXIT_MISMATCH;
 }
 

@@ -1,3 +1,4 @@
+/* pmuemu shell: runs scenario statements as they are typed. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* pmuemu stat: counts a program's events. */
 #include "cli/counts.h"
 #include "cli/program.h"
 
@@ -26,7 +27,7 @@ static int count_program(struct invocation *call)
 
     if (!failed) {
         status = program_finish(&run, call);
-        /* A program that is killed by a signal gives more than our own failure does. */
+        /* Neither our own failure nor a death by signal, whose status is higher, is compared. */
         if (status >= EXIT_OWN_FAILURE || (status && settings->counts.baseline.update))
             baseline_skip(&report.baseline);
         failed = count_report_finish(&report, run.interrupted, &error);

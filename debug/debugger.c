@@ -1,4 +1,4 @@
-/* Decides when the machine stops. */
+/* The gdb stub: watches the CPUs, and stops the machine at breakpoints, steps and Ctrl-C. */
 #include "debug/debugger.h"
 
 #include <fcntl.h>
@@ -35,7 +35,7 @@ static void remove_files(struct pmu_debugger *debugger)
     *debugger->symbol_file = '\0';
 }
 
-/* `announce` is false for a gdb that has just come, which will ask. */
+/* Keeps the machine stopped while gdb talks. A gdb that has just connected needs no `announce`. */
 static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool announce)
 {
     struct pmu_cpu *cpu = debugger->machine->cpus[stop.core];
@@ -86,7 +86,7 @@ static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugg
     return NULL;
 }
 
-/* `core` is the one that is running. The stop may be another's, whose turn ended just before it. */
+/* `core` is running now. The stop may belong to another core, whose turn has just ended. */
 static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned core)
 {
     struct pmu_gdb_requests *requests = &debugger->requests;

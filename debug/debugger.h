@@ -1,4 +1,4 @@
-/* The inside of the stub. Thread n + 1 is core n. */
+/* What the files of the gdb stub share. gdb sees core n as thread n + 1. */
 #ifndef DEBUG_DEBUGGER_H
 #define DEBUG_DEBUGGER_H
 
@@ -27,7 +27,7 @@ struct pmu_gdb_stop {
     struct pmu_notice notice; /* if it has a core, what the PMU did to cause the stop */
 };
 
-/* What a detach forgets. */
+/* What gdb has asked for. All of it is dropped when gdb detaches. */
 struct pmu_gdb_requests {
     uint64_t breakpoints[PMU_GDB_MAX_BREAKPOINTS];
     size_t breakpoint_count;
@@ -65,7 +65,7 @@ struct pmu_debugger {
     unsigned selected;
     struct pmu_gdb_core {
         uint64_t poll_step;
-        uint64_t stopped_step, stopped_pc; /* where a breakpoint has had its turn */
+        uint64_t stopped_step, stopped_pc; /* so that a breakpoint does not stop it twice */
     } cores[PMU_MAX_CORES];
 };
 

@@ -32,7 +32,9 @@ static bool bind_port(struct pmu_gdb_link *link, int port)
     return bound;
 }
 
-/* What a killed run left. A socket of the wrong type finds out without disturbing a live one. */
+/*
+ * Removes a socket that a killed run left. Probing with the wrong type does not disturb a live one.
+ */
 static void remove_if_stale(const struct sockaddr_un *address)
 {
     struct stat about;

@@ -23,7 +23,7 @@ enum pmu_status pmu_gdb_listen(struct pmu_gdb_link *link, const struct pmu_debug
                                struct pmu_error *error);
 void pmu_gdb_close(struct pmu_gdb_link *link);
 
-/* False if nobody came: at once, or if it is to `wait`, before a signal did. */
+/* False if no gdb has connected. With `wait`, it gives up only when a signal arrives. */
 bool pmu_gdb_accept(struct pmu_gdb_link *link, bool wait);
 void pmu_gdb_hang_up(struct pmu_gdb_link *link);
 

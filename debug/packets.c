@@ -44,7 +44,7 @@ static struct pmu_cpu *selected_cpu(const struct pmu_debugger *debugger)
     return debugger->machine->cpus[debugger->selected];
 }
 
-/* A recording would not hold the change, and a replay would part from its recording. */
+/* gdb may change nothing in a run that is being recorded or replayed: the two would then differ. */
 static bool may_change(const struct pmu_debugger *debugger)
 {
     const struct pmu_process *process = debugger->target.process;
@@ -72,7 +72,7 @@ static void write_register(struct exchange *exchange)
     uint8_t bytes[PMU_GDB_REGISTER_BYTES];
     size_t size = pmu_gdb_get_register(cpu, debugger->arch, number, bytes);
 
-    /* A branch that has just run must learn where it went before the PC moves. */
+    /* The model must see the last branch's target before gdb moves the PC. */
     pmu_cpu_core(cpu);
     answer(exchange, size && may_change(debugger) && pmu_gdb_get_hex(exchange->rest, bytes, size) &&
                          pmu_gdb_set_register(cpu, debugger->arch, number, bytes));

@@ -1,3 +1,4 @@
+/* Writes a small ELF file from which gdb learns the architecture and a kernel's symbols. */
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,10 +4,14 @@
 #include "machine/machine.h"
 
 enum {
-    /* In steps. The shortest turn bounds how late a timer is; the longest, how rare a poll is. */
+    /*
+     * In steps. A timer is late by at most the shortest turn; the longest bounds the host's wait.
+     */
     SHORTEST_TURN = 200,
     LONGEST_TURN = 250000,
-    /* Cores that have just signalled each other are likely to wait for each other. */
+    /*
+     * A core's lead is short after an interrupt between cores, which may be waiting for each other.
+     */
     SHORTEST_LEAD = 500,
     LONGEST_LEAD = 32000,
 
@@ -99,8 +103,8 @@ uint64_t pmu_scheduler_idle_time(const struct pmu_scheduler *scheduler)
 }
 
 /*
- * What a step will cost is not known beforehand, so a turn aims to cover half the way to the
- * timer at the last turn's pace, and the turns shrink as it nears.
+ * How long a step will take is not known beforehand. So a turn covers half the way to the timer at
+ * the last turn's pace, and the turns shrink as the timer nears.
  */
 static uint64_t turn_steps(const struct pmu_scheduler *scheduler, uint64_t now)
 {
@@ -120,7 +124,7 @@ static uint64_t begin_turn(struct pmu_scheduler *scheduler, struct choice choice
     uint64_t start = pmu_max(choice.ready, scheduler->state.published);
     uint64_t wait = until(start, time_of(scheduler, choice.core));
 
-    /* It may have stopped with a reading of the clock in hand, and will now store it. */
+    /* It may have stopped just after reading the clock, and will now store what it read. */
     scheduler->state.published = start;
     scheduler->state.current = choice.core;
     if (wait)

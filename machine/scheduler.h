@@ -1,6 +1,7 @@
 /*
- * Cores take turns, and the one that is furthest behind in time goes next. A turn is a number of
- * steps worked out from the guest's own state, so nothing of the host decides where it ends.
+ * Runs a machine's cores one at a time, on one thread. Each runs for a turn, and the core that is
+ * furthest behind in time goes next. The length of a turn is worked out from the guest's own state,
+ * so the host has no say in how the cores interleave.
  */
 #ifndef MACHINE_SCHEDULER_H
 #define MACHINE_SCHEDULER_H
@@ -14,8 +15,8 @@ enum pmu_core_phase { PMU_CORE_OFF, PMU_CORE_STARTING, PMU_CORE_ON };
 struct pmu_scheduler {
     struct pmu_machine *machine;
     bool running;      /* within a turn */
-    uint64_t horizon;  /* in a turn: the time of the earliest other core */
-    uint64_t deadline; /* in a turn: that of the running core's timer */
+    uint64_t horizon;  /* in a turn: the time at which the next other core is ready */
+    uint64_t deadline; /* in a turn: when the running core's timer fires */
 
     struct {
         unsigned current;

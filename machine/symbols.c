@@ -168,7 +168,7 @@ static void close_elf(struct elf_file file)
         close(file.descriptor);
 }
 
-/* Segments may share a page of the file, so code goes before data that the mapping also holds. */
+/* Two segments may share a page of the file. If a mapping holds both, the code segment wins. */
 static void read_mapped_file(struct module *module)
 {
     struct elf_file file = open_elf(module->name);

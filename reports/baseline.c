@@ -1,4 +1,4 @@
-/* The format is in docs/ci.md. */
+/* Reads, writes and compares baselines. The format of the file is in docs/ci.md. */
 #include <pmuemu/baseline.h>
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Keeps a meter for each event that `stat` or `replay` counts. */
 #include <stdlib.h>
 
 #include <pmuemu/counts.h>

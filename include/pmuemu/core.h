@@ -1,4 +1,8 @@
-/* A package of cores, each a pipeline with a PMU on top. It needs no Unicorn. */
+/*
+ * The model of a processor. A profile describes a part, such as Zen 4. A package is one such
+ * processor, with 1 to 8 cores, and each core is a pipeline with a PMU on top. Whatever runs the
+ * code, called the source here, tells the pipeline what retires. None of this needs Unicorn.
+ */
 #ifndef PMUEMU_CORE_H
 #define PMUEMU_CORE_H
 
@@ -68,7 +72,9 @@ struct pmu_config {
     bool no_prefetch;
     unsigned inject; /* enum pmu_injection bits */
     uint64_t seed;
-    /* For a PC or a package alone: a lower base frequency, which pmu_core_profile() then has. */
+    /*
+     * Lowers the base frequency, as pmu_core_profile() then shows. Not for a process or scenario.
+     */
     unsigned mhz; /* 0: the profile's */
     /* Interpret every block: the same counts, but slower. 64 bits put it past the padding above. */
     uint64_t no_jit;
@@ -84,7 +90,7 @@ struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index);
 unsigned pmu_package_cores(const struct pmu_package *package);
 bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection injection);
 
-/* Cache lines that have moved in what the cores share, since reset. */
+/* Totals of the whole package since reset. All but the last two count cache lines. */
 enum pmu_package_signal {
     PMU_SIG_L3_READ_HITS = PMU_SIG_COUNT,
     PMU_SIG_L3_READ_MISSES,
@@ -95,8 +101,8 @@ enum pmu_package_signal {
     PMU_SIG_SNOOP_DIRTY_HITS,
     PMU_SIG_MEMORY_READS,
     PMU_SIG_MEMORY_WRITES,
-    PMU_SIG_TIME,        /* no line: the latest pmu_core_time() of any core */
-    PMU_SIG_PAGE_FAULTS, /* no line: calls of pmu_package_count_page_fault() */
+    PMU_SIG_TIME,        /* the latest pmu_core_time() of any core */
+    PMU_SIG_PAGE_FAULTS, /* calls of pmu_package_count_page_fault() */
     PMU_SIG_END,
 };
 
@@ -122,7 +128,7 @@ unsigned pmu_core_index(const struct pmu_core *core);
 struct pmu_pipeline *pmu_core_pipeline(struct pmu_core *core);
 
 /*
- * Accesses as the guest makes them, at the place the pipeline last arrived at, before the
+ * Accesses as the guest makes them: at the address that the pipeline has reached, and before the
  * instruction itself retires. False means that the access faults and has changed nothing.
  */
 bool pmu_core_rdmsr(struct pmu_core *core, uint32_t address, uint64_t *value);
@@ -193,8 +199,8 @@ void pmu_core_debug_exception(struct pmu_core *core);
 uint64_t pmu_core_service(struct pmu_core *core);
 
 /*
- * False while the PMU is set to count nothing but time, which pmu_pipeline_skip() keeps up. Meters
- * have no say, since the guest would otherwise run differently with one.
+ * False while the guest has set the PMU to count nothing but time, so that pmu_pipeline_skip() is
+ * enough. Meters are ignored here, since attaching one must not change how the guest runs.
  */
 bool pmu_core_needs_pipeline(const struct pmu_core *core);
 

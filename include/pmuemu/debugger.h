@@ -1,6 +1,6 @@
 /*
  * A stub for gdb's remote protocol; see docs/gdb.md. Once it is attached, run the machine as usual:
- * the stub holds it inside that call while gdb has it stopped. Looking changes no count.
+ * that call does not return while gdb has the machine stopped. Inspecting it changes no count.
  */
 #ifndef PMUEMU_DEBUGGER_H
 #define PMUEMU_DEBUGGER_H
@@ -44,7 +44,7 @@ const char *pmu_debugger_symbol_file(const struct pmu_debugger *debugger);
 
 /*
  * Tells gdb how the guest ended, as waitpid() would. If a process died of a signal, gdb first gets
- * to look at it where it did.
+ * a stop at the instruction where it died.
  */
 void pmu_debugger_finish(struct pmu_debugger *debugger, int wait_status);
 

@@ -81,7 +81,7 @@ void pmu_event_list_free(struct pmu_event_list *list);
 /* Every named event in turn, then false: generic ones, the vendor's, then the uncore's. */
 bool pmu_event_get(const struct pmu_profile *profile, size_t index, struct pmu_event *event);
 
-/* What a source must tell the pipeline for an event's count to mean something. */
+/* What an imported trace, or another source, must supply for an event's count to mean something. */
 enum pmu_need {
     PMU_NEEDS_INSTRUCTIONS = 1 << 0, /* each instruction, with its address */
     PMU_NEEDS_ACCESSES = 1 << 1,     /* loads and stores, with their addresses */

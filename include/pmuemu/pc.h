@@ -40,7 +40,7 @@ enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **p
                            struct pmu_error *error);
 void pmu_pc_free(struct pmu_pc *pc);
 
-/* The bytes are copied. */
+/* What to boot. The bytes are copied. */
 struct pmu_pc_image {
     const void *kernel; /* a bzImage, a vmlinux or a Multiboot 1 image */
     size_t kernel_size;

@@ -93,8 +93,8 @@ enum { PMU_DECODED_SIZE = 512 };
 void pmu_register_decode(const struct pmu_register *reg, uint64_t value, char *text, size_t size);
 
 /*
- * For debuggers: no rule applies and no listener hears of it. A poke also sets read-only fields,
- * and raises no interrupt. False if there is no such register.
+ * For debuggers: these skip the checks that a guest's access gets, and tell no listener. A poke
+ * also sets read-only fields, and raises no interrupt. False if there is no such register.
  */
 bool pmu_core_peek(struct pmu_core *core, uint32_t address, uint64_t *value);
 bool pmu_core_poke(struct pmu_core *core, uint32_t address, uint64_t value);

@@ -32,7 +32,7 @@ enum pmu_status pmu_report_new(const struct pmu_target *target,
 /* Before the machine is freed. */
 void pmu_report_free(struct pmu_report *report);
 
-/* These two go before the finish. The first leaves out events that the source could not give. */
+/* Call these two before the finish. The first leaves out events that a trace could not give. */
 void pmu_report_filter(struct pmu_report *report,
                        bool (*keep)(void *context, const struct pmu_event *event), void *context);
 void pmu_report_add_findings(struct pmu_report *report, const struct pmu_checker *checker);

@@ -11,7 +11,7 @@
 
 struct pmu_sampler;
 
-/* A prime, so that it keeps step with few loops. */
+/* A prime, so that samples seldom fall in step with a loop. */
 enum { PMU_DEFAULT_PERIOD = 10007 };
 
 /* Start from PMU_SAMPLER_CONFIG_INIT. */

@@ -2,7 +2,7 @@
 #ifndef PMUEMU_TARGET_H
 #define PMUEMU_TARGET_H
 
-/* Set the package, and the machine that it belongs to. An imported trace has none. */
+/* Set the package, and the one other member that owns it. For an imported trace, set no other. */
 struct pmu_target {
     struct pmu_package *package;
     struct pmu_scenario *scenario; /* once it has been started */

@@ -73,9 +73,9 @@ struct pmu_bare_result {
 };
 
 /*
- * Code must be followed by a guard: bytes that are no instruction. Its fault ends the run before
- * anything more retires, and the model never hears of it. Unlike an engine's breakpoint, it costs
- * no translation when blocks take turns, and it also catches a jump that overshoots.
+ * Code must be followed by a guard: bytes that are no instruction. Their fault ends the run, and
+ * the model never sees it. A breakpoint would do the same, but would force a new translation each
+ * time that it moved, and would miss a jump that overshoots.
  */
 enum { PMU_BARE_GUARD = 16 };
 

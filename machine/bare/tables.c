@@ -1,3 +1,4 @@
+/* Edits the bare board's page tables, for a scenario's `map` and `unmap`. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -42,7 +43,7 @@ static enum pmu_status map_pages(struct pmu_builder *builder,
     return status;
 }
 
-/* The rights of the page at `va`, and where `va` leads: what the walks that succeed say. */
+/* Finds the physical address and the rights of `va`, by trying a walk for each kind of access. */
 static unsigned probe(const struct pmu_builder *builder, uint64_t va, uint64_t *pa)
 {
     struct pmu_paging paging = builder->paging;

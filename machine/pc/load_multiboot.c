@@ -1,4 +1,4 @@
-/* Multiboot 1. */
+/* Loads an image by the Multiboot 1 protocol, as bare-metal test suites use it. */
 #include <string.h>
 
 #include "base/bits.h"

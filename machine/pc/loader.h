@@ -1,4 +1,4 @@
-/* What the two boot protocols share. There is no firmware: a loader leaves what one would. */
+/* What the Linux and Multiboot loaders share. The PC has no firmware, so they also do its work. */
 #ifndef MACHINE_PC_LOADER_H
 #define MACHINE_PC_LOADER_H
 

@@ -1,6 +1,7 @@
 /*
- * Each lane keeps one kind of notice. When it is full, a pseudo-random half goes and only half as
- * many of those to come are kept, so that the rest still show where they were dense.
+ * Gathers the marks of the timeline: overflows, interrupts, register accesses and other notices,
+ * with a lane for each kind. When a lane is full, a pseudo-random half of its marks is dropped, and
+ * only half as many of the later ones are kept. The rest still show where they were dense.
  *
  * "lanes": [{kind, total, marks: [[time, core, sentence, place], ...]}].
  */

@@ -1,6 +1,6 @@
 /*
- * Each core notes its totals at a fixed period of cycles. When its notes are full, every second
- * one goes and the period doubles.
+ * Gathers the data for the plots. Each core records its totals as a point, once in every period of
+ * cycles. When its array is full, every second point is dropped and the period doubles.
  *
  * "events": [{name, estimate}]; "cores": for each, [[time, total of each event], ...].
  */
@@ -60,7 +60,7 @@ static void tick(void *context, const struct pmu_sample *sample)
     track->due = next;
 }
 
-/* What a core does not count itself moves on another thread, so its plot would not repeat. */
+/* Totals of the whole package change on another thread, so a plot of them would not repeat. */
 static bool can_plot(const struct pmu_event *event)
 {
     return event->fidelity != PMU_UNMODELLED && event->type != PMU_EVENT_SOFTWARE &&
@@ -154,7 +154,7 @@ void pmu_rates_finish(struct pmu_report *report)
     for (unsigned i = 0; i < rates->cores; i++) {
         struct track *track = &rates->tracks[i];
 
-        /* Instructions can retire after the last note and yet in its tick. */
+        /* Instructions can retire after the last point, and yet within the same tick. */
         if (pmu_core_time(pmu_report_core(report, i)) == track->points[track->count - 1].ticks &&
             track->count > 1)
             track->count--;

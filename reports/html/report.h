@@ -32,7 +32,7 @@ struct pmu_report {
 
 /* A core, with the model up to date. */
 struct pmu_core *pmu_report_core(const struct pmu_report *report, unsigned index);
-/* Both take the value over. */
+/* Both take ownership of the value. */
 void pmu_report_append(struct pmu_report *report, json_t *array, json_t *value);
 void pmu_report_set(struct pmu_report *report, json_t *object, const char *key, json_t *value);
 json_t *pmu_report_text(struct pmu_report *report, const char *text);

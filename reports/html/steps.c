@@ -1,10 +1,11 @@
 /*
- * Follows one core at a time through a window of instructions: at the start of the run, and then
- * from an interrupt on. A frame is the state before an instruction, or at the end of a window.
+ * Gathers the step-by-step view. It follows one core through a window of instructions: first at the
+ * start of the run, and later from an interrupt on. A frame is the state before one instruction, or
+ * at the end of a window. A cell is one counter or register that the page shows.
  *
- * "cells": [{panel, name, doc, ...}] says what is shown, and "windows": [{core, cut, frames}] has
- * the frames: {place, text, user, instructions, cycles, set: [[cell, value, ...]], lbr, events,
- * walks}. Each leaves out what is as in the frame before it.
+ * "cells": [{panel, name, doc, ...}] lists those, and "windows": [{core, cut, frames}] has the
+ * frames: {place, text, user, instructions, cycles, set: [[cell, value, ...]], lbr, events, walks}.
+ * A frame leaves out whatever has not changed since the one before.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -400,13 +401,15 @@ enum pmu_status pmu_steps_start(struct pmu_report *report, struct pmu_error *err
     steps->windows = json_array();
     steps->events = json_array();
     choose_cells(steps);
-    /* Linux is not at the start of anything that its user would know. */
+    /* Linux's first instructions would mean nothing to the user, so it gets no opening window. */
     if (!report->target.guest)
         follow(steps, 0, false);
     return PMU_OK;
 }
 
-/* In a window the model keeps step with the CPU, and interrupts come on the CPU's thread anyway. */
+/*
+ * This needs no lock: within a window the model runs on the CPU's thread, as interrupts always do.
+ */
 void pmu_steps_hear(struct pmu_steps *steps, const struct pmu_notice *notice)
 {
     unsigned core = pmu_core_index(notice->core);

@@ -1,7 +1,7 @@
-/* The two forms in which a report is written. */
+/* Writes a finished report as an HTML page, or as a timeline in Chrome's trace format. */
 #include "reports/html/report.h"
 
-/* The files of page/, which the build has the assembler find. */
+/* Embeds a file of page/ in the program. */
 #define EMBED(name, file)                                                  \
     __asm__(".pushsection .rodata\n"                                       \
             ".globl " #name "\n.hidden " #name "\n" #name ":\n"            \

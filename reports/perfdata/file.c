@@ -1,4 +1,6 @@
-/* What surrounds the records: the header and the events before them, the features after. */
+/*
+ * The parts of perf.data around the records: the header, the events, and perf's feature sections.
+ */
 #include "reports/perfdata/file.h"
 
 #include <fcntl.h>

@@ -37,7 +37,7 @@ enum { PMU_PERF_ATTR_SIZE = PERF_ATTR_SIZE_VER5 };
 enum pmu_status pmu_perf_begin(struct pmu_perf_file *file, struct pmu_error *error);
 enum pmu_status pmu_perf_end(struct pmu_perf_file *file, struct pmu_error *error);
 void pmu_perf_release(struct pmu_perf_file *file);
-/* Has the file's build id listed, as it is now. */
+/* Reads the build id that the file has now, for the list at the end of perf.data. */
 void pmu_perf_add_object(struct pmu_perf_file *file, const char *path);
 
 /* records.c. The first three happen at the core's present time. */

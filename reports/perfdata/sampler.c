@@ -127,7 +127,9 @@ static void take_sample(void *context, const struct pmu_sample *sample)
     pmu_perf_sample(&source->sampler->file, source - source->sampler->sources, sample);
 }
 
-/* Samples come from the model's thread. Waiting for it puts a record after them, and is the lock.
+/*
+ * Waits for the model's thread, which writes the samples. That keeps records in order, with no
+ * lock.
  */
 static struct pmu_perf_file *settled_file(struct pmu_sampler *sampler)
 {
