@@ -17,7 +17,7 @@ enum pmu_status pmu_config_adopt(void *own, const void *given, bool has_model, c
     size_t own_head = sizeof *to + (has_model ? to[1] : 0);
     size_t head = sizeof *from + (has_model ? pmu_min(from[1], LARGEST_CONFIG) : 0);
 
-    if (*from <= head || *from > LARGEST_CONFIG)
+    if (*from <= head || *from > LARGEST_CONFIG || (has_model && !from[1]))
         return pmu_fail(error, PMU_ERR_INPUT, "the config must start from %s", init);
 
     const char *tail = (const char *)given + head;
