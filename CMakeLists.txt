@@ -36,14 +36,16 @@ function(pmuemu_sources variable)
 endfunction()
 
 # The model alone, with no Unicorn in it.
-pmuemu_sources(model_sources base mmu model devices)
+set(model_folders base mmu model devices)
+pmuemu_sources(model_sources ${model_folders})
 add_library(pmuemu-model STATIC ${model_sources})
 target_include_directories(pmuemu-model PUBLIC include)
 # Not -I, with which our linux/ could hide the system's.
 target_compile_options(pmuemu-model PUBLIC -iquote${PROJECT_SOURCE_DIR})
 
 # The whole emulator.
-pmuemu_sources(emulator_sources cpu host machine user linux traces reports debug)
+set(emulator_folders cpu host machine user linux traces reports debug)
+pmuemu_sources(emulator_sources ${emulator_folders})
 include(Agent)
 include(Page)
 add_library(pmuemu-emulator STATIC ${emulator_sources})
@@ -56,6 +58,17 @@ add_executable(pmuemu ${cli_sources})
 target_link_libraries(pmuemu PRIVATE pmuemu-emulator PkgConfig::EDIT)
 target_compile_options(pmuemu PRIVATE -ffunction-sections)
 target_link_options(pmuemu PRIVATE LINKER:--gc-sections)
+
+# Nothing is built until every include has been found to respect cmake/Layers.cmake.
+set(folders ${model_folders} ${emulator_folders} cli include)
+list(TRANSFORM folders APPEND /*.[ch])
+file(GLOB_RECURSE checked CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folders})
+add_custom_command(OUTPUT layers.checked COMMENT "Checking includes"
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${checked}" -P cmake/Layers.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch ${PROJECT_BINARY_DIR}/layers.checked
+  DEPENDS ${checked} cmake/Layers.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+add_custom_target(layers DEPENDS layers.checked)
+add_dependencies(pmuemu-model layers)
 
 if(PMUEMU_FUZZ)
   # Not the code that runs for each instruction: it parses nothing, and the unit tests would crawl.

@@ -9,6 +9,7 @@
 #define PMU_BIT(n) (UINT64_C(1) << (n))
 /* The low `width` bits, for a width of 1 to 64. */
 #define PMU_MASK(width) (UINT64_MAX >> (64 - (width)))
+#define PMU_NS_PER_SECOND UINT64_C(1000000000)
 
 /* For the few functions that a hot loop must not call. */
 #define PMU_INLINE static inline __attribute__((always_inline))

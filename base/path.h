@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include <pmuemu/status.h>
+#include <pmuemu/output.h>
 
 /* One byte longer than the host accepts, so a path that was cut short names no file. */
 struct pmu_path {
@@ -31,8 +31,6 @@ struct pmu_path pmu_path_absolute(const char *path);
 bool pmu_path_search_in(const char *folders, const char *name, struct pmu_path *found);
 /* Finds a file as a shell finds a command: in PATH, unless the name has a slash. */
 bool pmu_path_search(const char *name, struct pmu_path *found);
-/* Creates a folder and those above it, unless it exists. False, with errno set, on failure. */
-bool pmu_path_create(const char *folder, unsigned mode);
 /*
  * Of the files below `folder` that match a shell pattern, finds the highest version. Unless it is
  * null, `accept` must be true of the file.

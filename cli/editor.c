@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <pmuemu/output.h>
+
 enum { HISTORY_LINES = 1000, LONGEST_WORD = 160, MOST_LISTED = 120, SCREEN_WIDTH = 80 };
 
 struct editor {
@@ -123,16 +125,13 @@ static void load_history(struct editor *editor)
     char *path = editor->history_path;
 
     if (state && *state == '/')
-        snprintf(path, PATH_MAX, "%s/pmuemu/history", state);
+        snprintf(path, PATH_MAX, "%s/pmuemu", state);
     else if (home && *home == '/')
-        snprintf(path, PATH_MAX, "%s/.local/state/pmuemu/history", home);
+        snprintf(path, PATH_MAX, "%s/.local/state/pmuemu", home);
     else
         return;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
+    pmu_path_create(path, S_IRWXU);
+    strncat(path, "/history", PATH_MAX - 1 - strlen(path));
     history(editor->history, &(HistEvent){0}, H_LOAD, path);
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/lines.h"
-#include "traces/input/scan.h"
+#include "base/scan.h"
 
 #define HEADER "pmuemu baseline"
 #define UNSUPPORTED "unsupported"

@@ -3,6 +3,7 @@
 
 #include <pmuemu/counts.h>
 
+#include "base/bits.h"
 #include "base/error.h"
 
 static enum pmu_status start_count(struct pmu_count *count, struct pmu_core *core,
@@ -49,11 +50,9 @@ void pmu_counts_free(struct pmu_counts *counts)
 
 void pmu_counts_update(struct pmu_counts *counts)
 {
-    enum { NS_PER_SECOND = 1000000000 };
-
     for (size_t i = 0; i < counts->count; i++)
         counts->items[i].value = pmu_meter_read(counts->items[i].meter);
     counts->clock.value = pmu_meter_read(counts->clock.meter);
-    counts->elapsed_ns = (unsigned __int128)pmu_core_time(counts->core) * NS_PER_SECOND /
+    counts->elapsed_ns = (unsigned __int128)pmu_core_time(counts->core) * PMU_NS_PER_SECOND /
                          pmu_profile_base_hz(pmu_core_profile(counts->core));
 }

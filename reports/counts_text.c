@@ -10,7 +10,7 @@
 
 #define NOT_SUPPORTED "<not supported>"
 
-enum { NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000, NUMBER_SIZE = 64 };
+enum { NS_PER_MS = 1000000, NUMBER_SIZE = 64 };
 
 /* What one call writes. */
 struct report {
@@ -60,7 +60,7 @@ static struct metric ratio(double value, double whole, const char *unit, bool pe
 static struct metric rate(const struct report *report, double value)
 {
     static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
-    struct metric metric = ratio(value, report->running_ns / NS_PER_SECOND, units[0], false);
+    struct metric metric = ratio(value, report->running_ns / PMU_NS_PER_SECOND, units[0], false);
 
     for (size_t i = 1; i < PMU_COUNT(units) && metric.value >= 1000; i++)
         metric = (struct metric){units[i], metric.value / 1000, false};
@@ -200,7 +200,7 @@ static void write_counts(struct report *report, uint64_t since_ns)
         report->running_ns = (double)amount(report, clock) * clock->event->scale * NS_PER_MS;
     }
     snprintf(report->time, sizeof report->time, "%" PRIu64 ".%09" PRIu64,
-             counts->elapsed_ns / NS_PER_SECOND, counts->elapsed_ns % NS_PER_SECOND);
+             counts->elapsed_ns / PMU_NS_PER_SECOND, counts->elapsed_ns % PMU_NS_PER_SECOND);
     for (size_t i = 0; i < counts->count; i++)
         (report->format->json        ? write_json
          : report->format->separator ? write_separated

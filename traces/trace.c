@@ -4,8 +4,8 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "base/scan.h"
 #include "traces/import/importer.h"
-#include "traces/input/scan.h"
 #include "traces/msr/log.h"
 
 struct pmu_trace {

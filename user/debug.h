@@ -4,8 +4,6 @@
 
 #include <pmuemu/process.h>
 
-#define PMU_NS_PER_SECOND UINT64_C(1000000000)
-
 /*
  * Memory as a debugger sees it: any rights will do, and so will pages not yet touched. Reading
  * changes no count. Both return the bytes copied.

@@ -8,6 +8,7 @@
 #ifndef PMUEMU_OUTPUT_H
 #define PMUEMU_OUTPUT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include <pmuemu/status.h>
@@ -32,5 +33,8 @@ enum pmu_status pmu_output_commit(struct pmu_output *output, struct pmu_error *e
 
 /* Frees the output and drops what was written. Accepts NULL. */
 void pmu_output_discard(struct pmu_output *output);
+
+/* Creates a folder and those above it, unless it exists. False, with errno set, on failure. */
+bool pmu_path_create(const char *folder, unsigned mode);
 
 #endif

@@ -9,7 +9,7 @@
 #include "base/config.h"
 #include "base/error.h"
 
-enum { NS_PER_SECOND = 1000000000, MIB = 1 << 20 };
+enum { MIB = 1 << 20 };
 
 static uint64_t convert(const struct pmu_pc *pc, uint64_t ticks, uint64_t hz)
 {
@@ -183,7 +183,7 @@ static bool poll_caller(struct pmu_pc *pc)
     uint64_t idle = pmu_scheduler_idle_time(&pc->machine.scheduler);
 
     return pc->config.poll(pc->config.context,
-                           idle == UINT64_MAX ? UINT64_MAX : convert(pc, idle, NS_PER_SECOND));
+                           idle == UINT64_MAX ? UINT64_MAX : convert(pc, idle, PMU_NS_PER_SECOND));
 }
 
 enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, struct pmu_error *error)
@@ -232,7 +232,7 @@ void pmu_pc_fast_forward(struct pmu_pc *pc, bool on)
 
 uint64_t pmu_pc_time_ns(struct pmu_pc *pc)
 {
-    return convert(pc, pmu_scheduler_time(&pc->machine.scheduler), NS_PER_SECOND);
+    return convert(pc, pmu_scheduler_time(&pc->machine.scheduler), PMU_NS_PER_SECOND);
 }
 
 bool pmu_pc_listening(const struct pmu_pc *pc)

@@ -5,7 +5,7 @@
 
 #include "model/profile.h"
 
-enum { NANOSECONDS = 1000000000, HZ_STEP = 1000 };
+enum { HZ_STEP = 1000 };
 
 static bool next_in_unit(const struct pmu_event_unit *unit, struct pmu_event_cursor *cursor)
 {
@@ -80,7 +80,7 @@ static void complete_software(const struct pmu_profile *profile, unsigned signal
     if (signal)
         formula->terms[formula->term_count++] = (struct pmu_term){signal, 1};
     if (signal == PMU_SIG_REFERENCE_CYCLES || signal == PMU_SIG_TIME) {
-        formula->multiplier = NANOSECONDS / HZ_STEP;
+        formula->multiplier = PMU_NS_PER_SECOND / HZ_STEP;
         formula->divisor = profile->base_hz / HZ_STEP;
         event->unit = signal == PMU_SIG_TIME ? "ns" : "msec";
         event->scale = signal == PMU_SIG_TIME ? 1 : 1e-6;

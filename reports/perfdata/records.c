@@ -6,7 +6,6 @@
 #include "reports/perfdata/file.h"
 
 enum {
-    NS_PER_SECOND = 1000000000,
     /* perf's own record. It lets a reader stop holding earlier ones back for sorting. */
     RECORD_FINISHED_ROUND = 68,
     SAMPLES_PER_ROUND = 4096,
@@ -21,7 +20,7 @@ static const struct task the_task = {PMU_PROCESS_PID, PMU_PROCESS_PID};
 
 static uint64_t to_ns(const struct pmu_perf_file *file, uint64_t ticks)
 {
-    return (unsigned __int128)ticks * NS_PER_SECOND /
+    return (unsigned __int128)ticks * PMU_NS_PER_SECOND /
            pmu_profile_base_hz(pmu_core_profile(file->core));
 }
 

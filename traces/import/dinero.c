@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/scan.h"
 #include "traces/import/importer.h"
-#include "traces/input/scan.h"
 
 /* In the order of din's numbers and of these letters. */
 enum label { READ, WRITE, FETCH, MISCELLANEOUS, COPY_BACK, INVALIDATE };

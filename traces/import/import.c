@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/scan.h"
 #include "traces/import/importer.h"
-#include "traces/input/scan.h"
 
 enum { LINES_PER_RUN = 1 << 14 };
 

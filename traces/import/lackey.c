@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/scan.h"
 #include "traces/import/importer.h"
-#include "traces/input/scan.h"
 
 enum { MAX_LENGTH = 64 }; /* Valgrind takes the several instructions of a client request as one */
 

@@ -8,7 +8,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "traces/input/scan.h"
+#include "base/scan.h"
 
 static const char *const event_names[] = {
     [PMU_NOTICE_READ] = "read_msr",

@@ -3,8 +3,8 @@
  * left of it, or null if it does not match; null in gives null out, so that calls can be chained.
  * They are inline, and strtoull() is not used, because a trace has billions of these fields.
  */
-#ifndef TRACES_INPUT_SCAN_H
-#define TRACES_INPUT_SCAN_H
+#ifndef BASE_SCAN_H
+#define BASE_SCAN_H
 
 #include <stdbool.h>
 #include <stdint.h>
