@@ -120,7 +120,7 @@ enum pmu_signal {
     PMU_SIG_COUNT,
 };
 
-#define PMU_SIG_FLOAT_OF(op, shape) (PMU_SIG_FLOAT + (op)*PMU_FLOAT_SHAPES + (shape))
+#define PMU_SIG_FLOAT_OF(op, format) (PMU_SIG_FLOAT + (op)*PMU_FLOAT_SHAPES + (format))
 /* A first-level TLB miss, which the second level answered or which `walked`. */
 #define PMU_SIG_TLB_MISS(side, walked, page_class) \
     (PMU_SIG_TLB + ((side)*2 + (walked)) * PMU_PAGE_CLASSES + (page_class))

@@ -217,8 +217,11 @@ static const struct pmu_event_unit *find_unit(const struct pmu_profile *profile,
 {
     const struct pmu_event_unit *const *unit = profile->units;
 
-    for (; *unit && !is_called((*unit)->name, (*unit)->alias, near->word); unit++)
+    do {
+        if (is_called((*unit)->name, (*unit)->alias, near->word))
+            break;
         pmu_suggestion_offer(near, (*unit)->name);
+    } while (*++unit);
     return *unit;
 }
 
