@@ -9,37 +9,10 @@ static FILE *stream_of(const struct count_report *report)
     return report->output ? pmu_output_stream(report->output) : stderr;
 }
 
-enum pmu_status count_report_open(struct count_report *report, const struct count_options *options,
-                                  struct pmu_core *core, const char *const *events,
-                                  const char *title, struct pmu_error *error)
-{
-    const char *separator = options->separator;
-
-    if (separator && options->json)
-        return option_refuse(error, "-x and --json are two layouts; choose one");
-    if (separator && (!*separator || strpbrk(separator, "\"\n")))
-        return option_refuse(error, "-x needs a separator with no quote or line end in it");
-    if (options->interval_ms > UINT32_MAX)
-        return option_refuse(error, "-I: the most is %u", UINT32_MAX);
-    report->options = options;
-    /* perf reads a backslash and a t as a tab. */
-    report->format = (struct pmu_count_format){
-        separator && !strcmp(separator, "\\t") ? "\t" : separator, options->json, title};
-
-    enum pmu_status status = baseline_open(&report->baseline, &options->baseline, error);
-    if (options->events.count)
-        events = options->events.items;
-    else if (report->baseline.events)
-        events = report->baseline.events;
-    if (!status)
-        status = pmu_counts_start(&report->counts, core, events, error);
-    return status || !options->output ? status
-                                      : pmu_output_open(options->output, &report->output, error);
-}
-
 void count_report_interval(struct count_report *report)
 {
-    pmu_counts_update(&report->counts);
+    if (!report->stopped)
+        pmu_counts_update(&report->counts);
     pmu_counts_write_interval(stream_of(report), &report->counts, &report->format,
                               report->written_ns);
     fflush(stream_of(report));
@@ -52,13 +25,59 @@ static void tick(void *context, uint64_t now_ns)
     count_report_interval(context);
 }
 
-enum pmu_status count_report_follow(struct count_report *report, struct pmu_process *process,
-                                    struct pmu_error *error)
+static enum pmu_status follow(struct count_report *report, struct pmu_process *process,
+                              const char *const *events, struct pmu_error *error)
 {
+    const struct count_options *options = report->options;
     struct pmu_process_listener listener = {
-        .context = report, .tick = tick, .tick_ns = report->options->interval_ms * NS_PER_MS};
+        .context = report, .tick = tick, .tick_ns = options->interval_ms * NS_PER_MS};
+    enum pmu_status status =
+        pmu_counts_start_process(&report->counts, process, events,
+                                 (options->per_thread ? PMU_COUNT_PER_THREAD : 0) |
+                                     (options->no_inherit ? PMU_COUNT_NO_INHERIT : 0),
+                                 error);
 
-    return pmu_process_listen(process, &listener, error);
+    return status ? status : pmu_process_listen(process, &listener, error);
+}
+
+enum pmu_status count_report_open(struct count_report *report, const struct count_options *options,
+                                  struct pmu_process *process, struct pmu_core *core,
+                                  const char *const *events, const char *title,
+                                  struct pmu_error *error)
+{
+    const char *separator = options->separator;
+
+    if (separator && options->json)
+        return option_refuse(error, "-x and --json are two layouts; choose one");
+    if (separator && (!*separator || strpbrk(separator, "\"\n")))
+        return option_refuse(error, "-x needs a separator with no quote or line end in it");
+    if (options->interval_ms > UINT32_MAX)
+        return option_refuse(error, "-I: the most is %u", UINT32_MAX);
+    if (!process && (options->per_thread || options->no_inherit))
+        return option_refuse(error, "--per-thread and --no-inherit need a program or a recording; "
+                                    "this trace has no threads");
+    report->options = options;
+    /* perf reads a backslash and a t as a tab. */
+    report->format = (struct pmu_count_format){
+        separator && !strcmp(separator, "\\t") ? "\t" : separator, options->json, title};
+
+    enum pmu_status status = baseline_open(&report->baseline, &options->baseline, error);
+    if (options->events.count)
+        events = options->events.items;
+    else if (report->baseline.events)
+        events = report->baseline.events;
+    if (!status)
+        status = process ? follow(report, process, events, error)
+                         : pmu_counts_start(&report->counts, core, events, error);
+    return status || !options->output ? status
+                                      : pmu_output_open(options->output, &report->output, error);
+}
+
+void count_report_stop(struct count_report *report)
+{
+    if (!report->stopped)
+        pmu_counts_update(&report->counts);
+    report->stopped = true;
 }
 
 enum pmu_status count_report_finish(struct count_report *report, bool interrupted,
@@ -69,12 +88,11 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
         pmu_output_discard(report->output);
         report->output = NULL;
     }
-    if (report->options->interval_ms) {
+    count_report_stop(report);
+    if (report->options->interval_ms)
         count_report_interval(report);
-    } else {
-        pmu_counts_update(&report->counts);
+    else
         pmu_counts_write(stream_of(report), &report->counts, &report->format);
-    }
 
     enum pmu_status status = !report->output && (fflush(stderr) || ferror(stderr))
                                  ? option_refuse(error, "cannot write the counts to stderr")

@@ -11,7 +11,7 @@
 struct count_options {
     struct option_list events;
     const char *separator, *output;
-    bool json;
+    bool json, per_thread, no_inherit;
     uint64_t interval_ms;
     struct baseline_options baseline;
 };
@@ -27,6 +27,10 @@ struct count_options {
      offsetof(type, counts.json)},                                                                 \
     {"interval-print", 'I', "MS", "print the counts of every MS milliseconds of the model's time", \
      option_positive, offsetof(type, counts.interval_ms)},                                         \
+    {"per-thread", 0, NULL, "print a row for each thread of the program and its children",         \
+     option_flag, offsetof(type, counts.per_thread)},                                              \
+    {"no-inherit", 'i', NULL, "count only the first thread, and none that it starts", option_flag, \
+     offsetof(type, counts.no_inherit)},                                                           \
     {"output", 'o', "FILE", "write the counts to FILE instead of stderr", option_text,             \
      offsetof(type, counts.output)},                                                               \
     {"baseline", 0, "FILE", "exit 1 if the counts have moved from those in FILE", option_text,     \
@@ -44,22 +48,23 @@ struct count_report {
     struct pmu_count_format format;
     struct pmu_output *output;
     uint64_t written_ns;
+    bool stopped;
     struct baseline_check baseline;
 };
 
 /*
  * It counts the events of -e; failing that, those of the baseline; failing that, `events`, which
- * may be null. `title` must outlive the report.
+ * may be null. `title` must outlive the report. It counts `process`, or `core` if that is null.
  */
 enum pmu_status count_report_open(struct count_report *report, const struct count_options *options,
-                                  struct pmu_core *core, const char *const *events,
-                                  const char *title, struct pmu_error *error);
+                                  struct pmu_process *process, struct pmu_core *core,
+                                  const char *const *events, const char *title,
+                                  struct pmu_error *error);
 
 /* Writes the interval that has just ended. The pipeline must be up to date. */
 void count_report_interval(struct count_report *report);
-/* Has the process call count_report_interval() as often as -I asks. */
-enum pmu_status count_report_follow(struct count_report *report, struct pmu_process *process,
-                                    struct pmu_error *error);
+/* Takes the final counts. What runs afterwards is left out. */
+void count_report_stop(struct count_report *report);
 
 /*
  * Writes the counts and checks them against the baseline. Those of an `interrupted` run go to

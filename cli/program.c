@@ -1,5 +1,6 @@
 #include "cli/program.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,6 +82,8 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
         return option_refuse(error, "out of memory");
     run->options = options;
     make_title(run, call->operands);
+    if (options->cores)
+        run->model.config.cores = options->cores < UINT_MAX ? options->cores : UINT_MAX;
     config.model = &run->model.config;
     config.arguments = (const char *const *)call->operands;
     config.environment = environment;
@@ -124,42 +127,47 @@ static void on_interrupt(int number)
 }
 
 /* The first Ctrl-C or kill is the program's to handle, and the second ends pmuemu. */
-static enum pmu_status run_to_end(struct program_run *run, struct pmu_process_stop *stop,
-                                  struct pmu_error *error)
+static void run_with_signals(struct program_run *run, bool orphans)
 {
     static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP};
     enum { COUNT = sizeof passed_on / sizeof *passed_on };
     struct sigaction before[COUNT], ours = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
-    enum pmu_status status;
 
     running = run->process;
     for (int i = 0; i < COUNT; i++)
         if (!sigaction(passed_on[i], NULL, &before[i]) && before[i].sa_handler != SIG_IGN)
             sigaction(passed_on[i], &ours, NULL);
-    do
-        status = pmu_process_run(run->process, UINT64_MAX, stop, error);
-    while (!status && stop->state < PMU_PROCESS_EXITED);
+    if (orphans)
+        run->status = pmu_process_run_orphans(run->process, &run->error);
+    while (!run->status && run->stop.state < PMU_PROCESS_EXITED)
+        run->status = pmu_process_run(run->process, UINT64_MAX, &run->stop, &run->error);
     for (int i = 0; i < COUNT; i++)
         sigaction(passed_on[i], &before[i], NULL);
     run->interrupted = interrupted;
-    return status;
+    pmu_process_core(run->process);
+}
+
+void program_run_to_end(struct program_run *run)
+{
+    run_with_signals(run, false);
+    if (!run->status && run->recorder && !run->interrupted)
+        run->status = pmu_recorder_finish(run->recorder, &run->error);
+    if (run->recorder && (run->status || run->interrupted))
+        command_warn("%s was not written", run->options->save);
 }
 
 int program_finish(struct program_run *run, const struct invocation *call)
 {
-    struct pmu_process_stop stop;
+    const struct pmu_process_stop stop = run->stop;
     struct pmu_error error;
-    enum pmu_status status = run_to_end(run, &stop, &error);
 
-    pmu_process_core(run->process);
-    if (!status && run->recorder && !run->interrupted)
-        status = pmu_recorder_finish(run->recorder, &error);
+    /* gdb has yet to be shown the first process as it ended. */
+    if (!run->status && !run->model.debugger)
+        run_with_signals(run, true);
 
-    int failure = status ? command_fail(call, "%s", error.message) : 0;
+    int failure = run->status ? command_fail(call, "%s", run->error.message) : 0;
     if (pmu_process_hand_back(run->process, &error))
         failure = command_fail(call, "%s", error.message);
-    if (run->recorder && (status || run->interrupted))
-        command_warn("%s was not written", run->options->save);
     run->model.wait_status = W_EXITCODE(failure, 0);
     if (failure)
         return failure;
@@ -177,9 +185,9 @@ int program_finish(struct program_run *run, const struct invocation *call)
 void program_warn_of_varying(const struct program_run *run)
 {
     static const char *const names[] = {"the date", "random numbers", "the times of new files",
-                                        "a disk's free space"};
+                                        "a disk's free space", "the timing of its input"};
     unsigned left = pmu_process_varying(run->process);
-    char list[128] = "";
+    char list[160] = "";
 
     for (size_t used = 0; left; left &= left - 1)
         used += snprintf(list + used, sizeof list - used, "%s%s",

@@ -2,7 +2,9 @@
  * What the commands that run a Linux program share.
  *
  *     program_open       then add listeners and meters to run.process
- *     program_start      then program_finish, or first drive the process by other means
+ *     program_start
+ *     program_run_to_end then take the counts
+ *     program_finish
  *     program_close
  */
 #ifndef CLI_PROGRAM_H
@@ -16,7 +18,7 @@
 struct program_options {
     struct option_list environment;
     const char *sysroot, *save, *out;
-    uint64_t memory;
+    uint64_t memory, cores;
     struct pmu_page_sizes page_sizes;
     bool tty, hermetic;
 };
@@ -38,8 +40,10 @@ option_setter option_page_sizes; /* struct pmu_page_sizes */
     {"page-size", 0, "[PART=]SIZE,...", "page size of text, heap and stack, or of one of those "  \
      "or the base page: 2M, or heap=1G,text=2M", option_page_sizes,                               \
      offsetof(type, program.page_sizes)},                                                         \
-    {"memory", 0, "SIZE", "the most memory that the program may touch (default: 4G)",             \
+    {"memory", 0, "SIZE", "the most memory that all its tasks may touch (default: 4G)",             \
      option_size, offsetof(type, program.memory)},                                                \
+    {"smp", 0, "N", "cores for its threads and children to share, up to 8 (default: 1)",          \
+     option_positive, offsetof(type, program.cores)},                                             \
     {"tty", 0, NULL, "let the program see a terminal as one, though its counts then depend on it",\
      option_flag, offsetof(type, program.tty)},                                                   \
     {"save", 0, "FILE", "write a recording for 'pmuemu replay', with all that the program reads", \
@@ -53,6 +57,9 @@ struct program_run {
     bool attached;
     struct pmu_process *process;
     struct pmu_recorder *recorder;
+    struct pmu_process_stop stop;
+    enum pmu_status status;
+    struct pmu_error error;
     char title[256];  /* the command line */
     bool ended;       /* after program_finish(): with no failure of pmuemu's own */
     bool interrupted; /* after program_finish(): by Ctrl-C, so no file should be replaced */
@@ -65,9 +72,10 @@ enum pmu_status program_open(struct program_run *run, struct invocation *call,
 enum pmu_status program_start(struct program_run *run, const char *const *events,
                               struct pmu_error *error);
 
-/*
- * Runs it to its end, reports any trouble, and writes the recording. Returns the exit status to
- * pass on. The model is then up to date.
+/* Runs until the first process ends, and writes the recording. The model is then up to date. */
+void program_run_to_end(struct program_run *run);
+
+/* Runs what that process left behind, and reports any trouble. Returns the exit status to pass on.
  */
 int program_finish(struct program_run *run, const struct invocation *call);
 

@@ -52,20 +52,15 @@ static void keep_as_old(const char *path)
 }
 
 /* Frees the output. */
-static enum pmu_status write_profile(const struct settings *settings, struct pmu_sampler *sampler,
+static enum pmu_status write_profile(const struct settings *settings, uint64_t samples,
                                      struct pmu_output *output, struct pmu_error *error)
 {
     FILE *stream = pmu_output_stream(output);
-    uint64_t samples;
-    enum pmu_status status = pmu_sampler_finish(sampler, &samples, error);
 
-    if (status) {
-        pmu_output_discard(output);
-        return status;
-    }
     if (!ferror(stream))
         keep_as_old(settings->output);
-    status = pmu_output_commit(output, error);
+
+    enum pmu_status status = pmu_output_commit(output, error);
     if (!status && !settings->quiet)
         command_warn("wrote %" PRIu64 " sample%s to %s%s", samples, samples == 1 ? "" : "s",
                      settings->output, samples ? "" : "; a shorter period (-c) may catch some");
@@ -85,16 +80,25 @@ static int record_program(struct invocation *call)
         pmu_output_open(settings->output, &output, &error) ||
         pmu_sampler_new(run.process, &config, pmu_output_stream(output), &sampler, &error) ||
         program_start(&run, settings->events.items, &error);
-    int status = failed ? command_fail(call, "%s", error.message) : program_finish(&run, call);
+    uint64_t samples = 0;
+    int status = failed ? command_fail(call, "%s", error.message) : 0;
 
-    if (run.ended) {
-        if (write_profile(settings, sampler, output, &error))
+    if (!failed) {
+        program_run_to_end(&run);
+        failed = pmu_sampler_finish(sampler, &samples, &error);
+    }
+    pmu_sampler_free(sampler);
+    if (!status)
+        status = program_finish(&run, call);
+    if (run.ended && failed) {
+        status = command_fail(call, "%s", error.message);
+    } else if (run.ended) {
+        if (write_profile(settings, samples, output, &error))
             status = command_fail(call, "%s", error.message);
         output = NULL;
         if (!settings->quiet)
             program_warn_of_varying(&run);
     }
-    pmu_sampler_free(sampler);
     pmu_output_discard(output);
     return program_close(&run, call, status);
 }
@@ -140,12 +144,12 @@ const struct command record_command = {
     .operands = "-- PROGRAM [ARGUMENT]...",
     .summary = "sample a Linux program into a file that perf reads",
     .description =
-        "Runs a single-threaded Linux program on the model, with no kernel, and writes its samples "
-        "for perf report, annotate and script. They have no skid, and hold addresses, page sizes "
+        "Runs a Linux program on the model, with no kernel, and writes the samples of all its "
+        "threads and child processes for perf report, annotate and script. They have no skid, and "
+        "hold addresses, page sizes "
         "and branch stacks even where the real part could not give them.\n"
         "Without --hermetic, the program reads and writes the host's files in place. Its input, "
-        "output "
-        "and exit status pass through; pmuemu's own failures exit 125.",
+        "output and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu record -- ./a.out && perf report\n"
                 "pmuemu record -b -c 10000 -- ./a.out\n"
                 "pmuemu record -e L1-dcache-loads -c 1000 -d --data-page-size -- ./a.out",

@@ -57,8 +57,8 @@ int replay_import(struct invocation *call, struct pmu_trace *trace)
         return command_fail(call, "%s", error.message);
 
     bool failed = model_attach(&model, &(struct model_target){.package = package}, &error) ||
-                  count_report_open(&report, &settings->counts, pmu_package_core(package, 0), NULL,
-                                    pmu_trace_name(trace), &error) ||
+                  count_report_open(&report, &settings->counts, NULL, pmu_package_core(package, 0),
+                                    NULL, pmu_trace_name(trace), &error) ||
                   count_trace(trace, &report, model.report.report, &error);
     model.abandoned = failed;
     failed |= model_finish(&model, failed ? &(struct pmu_error){0} : &error) != PMU_OK;

@@ -32,9 +32,8 @@ static int count(struct invocation *call, const struct pmu_trace *trace, struct 
     struct pmu_process *process = pmu_replay_process(replay);
     struct pmu_error error, difference;
 
-    if (count_report_open(report, options, pmu_process_core(process), pmu_replay_events(replay),
-                          pmu_replay_title(replay), &error) ||
-        count_report_follow(report, process, &error))
+    if (count_report_open(report, options, process, NULL, pmu_replay_events(replay),
+                          pmu_replay_title(replay), &error))
         return command_fail(call, "%s", error.message);
 
     enum pmu_status status = run(process, trace, options->interval_ms, &error);

@@ -19,13 +19,14 @@ static int count_program(struct invocation *call)
     call->model.report.events = settings->counts.events.items;
     program.hermetic |= settings->counts.baseline.path != NULL;
 
-    bool failed = program_open(&run, call, &program, &error) ||
-                  count_report_open(&report, &settings->counts, pmu_process_core(run.process), NULL,
-                                    run.title, &error) ||
-                  count_report_follow(&report, run.process, &error) ||
-                  program_start(&run, settings->counts.events.items, &error);
+    bool failed =
+        program_open(&run, call, &program, &error) ||
+        count_report_open(&report, &settings->counts, run.process, NULL, NULL, run.title, &error) ||
+        program_start(&run, settings->counts.events.items, &error);
 
     if (!failed) {
+        program_run_to_end(&run);
+        count_report_stop(&report);
         status = program_finish(&run, call);
         /* Neither our own failure nor a death by signal, whose status is higher, is compared. */
         if (status >= EXIT_OWN_FAILURE || (status && settings->counts.baseline.update))
@@ -52,13 +53,15 @@ const struct command stat_command = {
     .operands = "-- PROGRAM [ARGUMENT]...",
     .summary = "count the events of a Linux program, as perf stat does",
     .description =
-        "Runs a single-threaded Linux program on the model, with no kernel, and prints its counts "
-        "on stderr. Any number of events are counted at once. With --hermetic, which --baseline "
+        "Runs a Linux program on the model, with no kernel, and prints on stderr the counts of all "
+        "its threads and child processes. Any number of events are counted at once. With "
+        "--hermetic, which --baseline "
         "implies, the same input always gives the same counts.\n"
         "Otherwise the program reads and writes the host's files in place. Its input, output "
         "and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu stat -- gzip -k notes.txt\n"
                 "pmuemu stat -e instructions,L1-dcache-load-misses -x, -o counts.csv -- ./a.out\n"
+                "pmuemu stat --smp 4 --per-thread -- make -j4\n"
                 "pmuemu stat -e dTLB-load-misses --page-size heap=2M -- ./a.out",
     .options = options,
     .settings_size = sizeof(struct settings),

@@ -168,8 +168,8 @@ static int sweep_main(struct invocation *call)
 static const struct option_row options[] = {
     {"skids", 0, "A..B", "try each --skid from A to B (default, with no --seeds: 0..64)", set_range,
      offsetof(struct settings, skids)},
-    {"seeds", 0, "A..B", "try each --seed from A to B, for the command's --inject", set_range,
-     offsetof(struct settings, seeds)},
+    {"seeds", 0, "A..B", "try each --seed from A to B, for a program's threads or for --inject",
+     set_range, offsetof(struct settings, seeds)},
     {0},
 };
 
@@ -182,6 +182,7 @@ const struct command sweep_command = {
         "hidden. At the first run that fails, it shows that output and the command that repeats "
         "it, and exits 1.",
     .examples = "pmuemu sweep --skids 0..32 run examples/race/racy.pmu\n"
+                "pmuemu sweep --seeds 1..100 stat -- ./threaded_test\n"
                 "pmuemu sweep --seeds 1..100 boot --inject random-skid,near-wrap --check test.elf",
     .options = options,
     .settings_size = sizeof(struct settings),

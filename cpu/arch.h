@@ -53,6 +53,7 @@ struct pmu_arch_ops {
     const char *const *register_names; /* PMU_REG_LIMIT of them, with nulls in the gaps */
     void (*set_paging)(struct pmu_cpu *cpu, const struct pmu_paging *paging);
     void (*enter)(struct pmu_cpu *cpu, bool user);
+    void (*resume_thread)(struct pmu_cpu *cpu); /* optional */
     void (*disassemble)(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                         char *text, size_t size);
 

@@ -147,11 +147,20 @@ struct pmu_paging pmu_cpu_paging(struct pmu_cpu *cpu);
 void pmu_cpu_enter(struct pmu_cpu *cpu, bool user);
 /* After changing or removing a mapping. Adding one needs no flush. */
 void pmu_cpu_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va);
+/* The same for a CPU whose turn it is not. It takes effect when that next runs. */
+void pmu_cpu_shoot_down(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va);
 
 /* Virtual memory as a debugger sees it: any rights will do. Returns the bytes copied. */
 size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write);
 /* The instruction at `va`, as text for a message. */
 void pmu_cpu_disassemble(struct pmu_cpu *cpu, uint64_t va, char *text, size_t size);
+
+/* For a machine that switches threads: copies all that belongs to one, its paging included. */
+size_t pmu_cpu_thread_size(const struct pmu_cpu *cpu);
+void pmu_cpu_save_thread(const struct pmu_cpu *cpu, void *thread);
+void pmu_cpu_load_thread(struct pmu_cpu *cpu, const void *thread);
+/* After other threads have run: makes a store-conditional fail, and tells RDPID the core. */
+void pmu_cpu_resume_thread(struct pmu_cpu *cpu);
 
 /* Saves or restores the CPU, between runs. RAM and the model have snapshots of their own. */
 void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state);

@@ -156,6 +156,30 @@ void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)
     pmu_soft_tlb_flush(cpu, true, 0);
 }
 
+size_t pmu_cpu_thread_size(const struct pmu_cpu *cpu)
+{
+    return cpu->ops->seam->state_size + cpu->ops->extra_size;
+}
+
+void pmu_cpu_save_thread(const struct pmu_cpu *cpu, void *thread)
+{
+    memcpy(mempcpy(thread, cpu->env, cpu->ops->seam->state_size), cpu->extra, cpu->ops->extra_size);
+}
+
+void pmu_cpu_load_thread(struct pmu_cpu *cpu, const void *thread)
+{
+    size_t state_size = cpu->ops->seam->state_size;
+
+    memcpy(cpu->env, thread, state_size);
+    memcpy(cpu->extra, (const uint8_t *)thread + state_size, cpu->ops->extra_size);
+}
+
+void pmu_cpu_resume_thread(struct pmu_cpu *cpu)
+{
+    if (cpu->ops->resume_thread)
+        cpu->ops->resume_thread(cpu);
+}
+
 enum pmu_status pmu_cpu_check_host(struct pmu_cpu *cpu, const struct pmu_exit *exit,
                                    struct pmu_error *error)
 {

@@ -104,6 +104,7 @@ struct pmu_cpu {
     /* What a snapshot holds, beside `env` and `extra`. */
     struct {
         uint64_t steps;
+        uint64_t random; /* the generator behind RDRAND */
         bool halted, interrupt, nmi;
     } state;
 

@@ -110,6 +110,11 @@ void pmu_cpu_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
     (cpu->exit ? pmu_cpu_defer_flush : flush_now)(cpu, what, va);
 }
 
+void pmu_cpu_shoot_down(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
+{
+    pmu_cpu_defer_flush(cpu, what, va);
+}
+
 void pmu_cpu_defer_flush(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
 {
     cpu->flush_what = cpu->flush_pending ? PMU_FLUSH_ALL : what;

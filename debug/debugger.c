@@ -38,12 +38,17 @@ static void remove_files(struct pmu_debugger *debugger)
 /* Keeps the machine stopped while gdb talks. A gdb that has just connected needs no `announce`. */
 static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool announce)
 {
-    struct pmu_cpu *cpu = debugger->machine->cpus[stop.core];
+    /* The thread may have ended, or be of another process. */
+    if (pmu_gdb_steps(debugger, stop.thread) == UINT64_MAX)
+        stop.thread = pmu_gdb_next_thread(debugger, 0);
 
+    unsigned core = pmu_gdb_core_of(debugger, stop.thread);
+    struct pmu_cpu *cpu = debugger->machine->cpus[core];
     debugger->stop = stop;
-    debugger->selected = stop.core;
-    debugger->cores[stop.core].stopped_step = pmu_cpu_steps(cpu);
-    debugger->cores[stop.core].stopped_pc = pmu_cpu_get(cpu, PMU_REG_PC);
+    debugger->selected = stop.thread;
+    debugger->cores[core].stopped_thread = stop.thread;
+    debugger->cores[core].stopped_step = pmu_cpu_steps(cpu);
+    debugger->cores[core].stopped_pc = pmu_cpu_get(cpu, PMU_REG_PC);
     debugger->requests.stepping = debugger->requests.alone = false;
     if (announce)
         pmu_gdb_send_stop(debugger);
@@ -63,6 +68,7 @@ static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
     uint64_t pc = pmu_cpu_get(cpu, PMU_REG_PC);
 
     if (pc == debugger->cores[core].stopped_pc &&
+        pmu_gdb_thread_on(debugger, core) == debugger->cores[core].stopped_thread &&
         pmu_cpu_steps(cpu) == debugger->cores[core].stopped_step)
         return false;
     for (size_t i = 0; i < debugger->requests.breakpoint_count; i++)
@@ -71,13 +77,13 @@ static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
     return false;
 }
 
-static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugger, unsigned core)
+static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugger, unsigned thread)
 {
     for (size_t i = 0; i < debugger->requests.watchpoint_count; i++) {
         struct pmu_gdb_watchpoint *point = &debugger->requests.watchpoints[i];
         uint8_t bytes[PMU_GDB_MAX_WATCHED_BYTES];
 
-        if (pmu_gdb_read(debugger, core, point->va, bytes, point->size) == point->size &&
+        if (pmu_gdb_read(debugger, thread, point->va, bytes, point->size) == point->size &&
             memcmp(bytes, point->bytes, point->size) != 0) {
             memcpy(point->bytes, bytes, point->size);
             return point;
@@ -86,25 +92,26 @@ static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugg
     return NULL;
 }
 
-/* `core` is running now. The stop may belong to another core, whose turn has just ended. */
+/* `core` is running now. The stop may belong to another thread, whose turn has just ended. */
 static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned core)
 {
     struct pmu_gdb_requests *requests = &debugger->requests;
-    struct pmu_gdb_stop stop = {.signal = PMU_GDB_SIGTRAP, .core = core};
-    bool moved = requests->stepping && pmu_cpu_steps(debugger->machine->cpus[requests->stepper]) !=
-                                           requests->stepped_from;
+    struct pmu_gdb_stop stop = {.signal = PMU_GDB_SIGTRAP,
+                                .thread = pmu_gdb_thread_on(debugger, core)};
+    bool moved =
+        requests->stepping && pmu_gdb_steps(debugger, requests->stepper) != requests->stepped_from;
 
-    if (requests->pending.signal && (!requests->alone || requests->pending.core == core)) {
+    if (requests->pending.signal && (!requests->alone || requests->pending.thread == stop.thread)) {
         stop = requests->pending;
         requests->pending.signal = 0;
         return stop;
     }
     if (moved)
-        stop.core = requests->stepper;
-    else if (requests->alone)
+        stop.thread = requests->stepper;
+    else if (requests->alone || !stop.thread)
         return (struct pmu_gdb_stop){0};
 
-    const struct pmu_gdb_watchpoint *point = changed_watchpoint(debugger, stop.core);
+    const struct pmu_gdb_watchpoint *point = changed_watchpoint(debugger, stop.thread);
     if (point)
         snprintf(stop.reason, sizeof stop.reason, "watch:%" PRIx64 ";", point->va);
     else if (!moved && at_breakpoint(debugger, core))
@@ -116,14 +123,15 @@ static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned cor
 
 static void poll_link(struct pmu_debugger *debugger, unsigned core)
 {
+    unsigned thread = pmu_gdb_thread_on(debugger, core);
     bool waits = debugger->awaits_gdb;
 
     debugger->awaits_gdb = false;
     if (debugger->link.peer >= 0) {
         if (pmu_gdb_interrupted(&debugger->link))
-            hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGINT, .core = core}, true);
+            hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGINT, .thread = thread}, true);
     } else if (pmu_gdb_accept(&debugger->link, waits)) {
-        hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGTRAP, .core = core}, false);
+        hold(debugger, (struct pmu_gdb_stop){.signal = PMU_GDB_SIGTRAP, .thread = thread}, false);
     }
 }
 
@@ -140,7 +148,8 @@ static uint64_t inspect(void *context, struct pmu_cpu *cpu)
     }
     for (struct pmu_gdb_stop stop; (stop = find_stop(debugger, core)).signal;)
         hold(debugger, stop, true);
-    if (requests->watchpoint_count || (requests->stepping && requests->stepper == core))
+    if (requests->watchpoint_count ||
+        (requests->stepping && requests->stepper == pmu_gdb_thread_on(debugger, core)))
         return 1;
     return *poll_step - now;
 }
@@ -151,7 +160,9 @@ static void on_notice(void *context, const struct pmu_notice *notice)
 
     if (pmu_gdb_stops_at(debugger, notice) && !debugger->requests.pending.signal)
         debugger->requests.pending = (struct pmu_gdb_stop){
-            .signal = PMU_GDB_SIGTRAP, .core = pmu_core_index(notice->core), .notice = *notice};
+            .signal = PMU_GDB_SIGTRAP,
+            .thread = pmu_gdb_thread_on(debugger, pmu_core_index(notice->core)),
+            .notice = *notice};
 }
 
 /* A packaged kernel has no symbol file, and only from a file does gdb learn the byte order. */
@@ -242,7 +253,9 @@ void pmu_debugger_finish(struct pmu_debugger *debugger, int wait_status)
 
     if (debugger->link.peer >= 0 && signal && debugger->target.process) {
         debugger->config.kill = NULL; /* it is dead, and the caller has results to write */
-        hold(debugger, (struct pmu_gdb_stop){.signal = signal}, true);
+        hold(debugger,
+             (struct pmu_gdb_stop){.signal = signal, .thread = pmu_gdb_thread_on(debugger, 0)},
+             true);
     }
     if (debugger->link.peer < 0)
         return;

@@ -1,4 +1,4 @@
-/* What the files of the gdb stub share. gdb sees core n as thread n + 1. */
+/* What the files of the gdb stub share. */
 #ifndef DEBUG_DEBUGGER_H
 #define DEBUG_DEBUGGER_H
 
@@ -22,7 +22,7 @@ enum { PMU_GDB_SIGINT = 2, PMU_GDB_SIGTRAP = 5 };
 
 struct pmu_gdb_stop {
     unsigned signal; /* 0: none */
-    unsigned core;
+    unsigned thread;
     char reason[32];          /* for the stop reply */
     struct pmu_notice notice; /* if it has a core, what the PMU did to cause the stop */
 };
@@ -44,7 +44,7 @@ struct pmu_gdb_requests {
     bool stops_at_pmi;
 
     bool stepping;
-    bool alone; /* gdb believes that the other cores stand still during the step */
+    bool alone; /* gdb believes that the other threads stand still during the step */
     unsigned stepper;
     uint64_t stepped_from;
     struct pmu_gdb_stop pending;
@@ -61,11 +61,13 @@ struct pmu_debugger {
     char symbol_file[PATH_MAX]; /* made for gdb; or empty */
 
     struct pmu_gdb_requests requests;
-    struct pmu_gdb_stop stop; /* the latest */
-    unsigned selected;
+    struct pmu_gdb_stop stop;  /* the latest */
+    unsigned selected, listed; /* threads */
     struct pmu_gdb_core {
         uint64_t poll_step;
-        uint64_t stopped_step, stopped_pc; /* so that a breakpoint does not stop it twice */
+        /* So that a breakpoint does not stop it twice. */
+        uint64_t stopped_step, stopped_pc;
+        unsigned stopped_thread;
     } cores[PMU_MAX_CORES];
 };
 
@@ -76,8 +78,27 @@ enum pmu_gdb_outcome { PMU_GDB_STAY, PMU_GDB_RESUME, PMU_GDB_DETACH, PMU_GDB_KIL
 /* Answers gdb until it lets the machine go. */
 enum pmu_gdb_outcome pmu_gdb_serve(struct pmu_debugger *debugger);
 void pmu_gdb_send_stop(struct pmu_debugger *debugger);
+
+/*
+ * threads.c. gdb sees the threads of a program's first process, by their ids. Of any other machine
+ * it sees core n as thread n + 1. No thread is 0.
+ */
+
+/* The thread that a core is running, or 0 if gdb does not see it. */
+unsigned pmu_gdb_thread_on(const struct pmu_debugger *debugger, unsigned core);
+/* The core whose registers and PMU gdb's monitor commands show for a thread. */
+unsigned pmu_gdb_core_of(const struct pmu_debugger *debugger, unsigned thread);
+/* The thread after this one; start with 0. */
+unsigned pmu_gdb_next_thread(const struct pmu_debugger *debugger, unsigned thread);
+/* UINT64_MAX if there is no such thread. */
+uint64_t pmu_gdb_steps(const struct pmu_debugger *debugger, uint64_t thread);
+/* Calls `visit` with a CPU that holds the thread's registers. */
+void pmu_gdb_visit(struct pmu_debugger *debugger, unsigned thread,
+                   void (*visit)(void *context, struct pmu_cpu *cpu), void *context);
+/* Returns the length of what gdb shows beside the thread's id. */
+int pmu_gdb_describe_thread(const struct pmu_debugger *debugger, unsigned thread, char text[32]);
 /* Returns the bytes copied. */
-size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
+size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned thread, uint64_t va, uint8_t *bytes,
                     size_t size);
 
 /* monitor.c */

@@ -165,7 +165,7 @@ static enum pmu_status run(struct call *call, char *line)
 {
     char name[64], *word = take_word(&line);
     struct pmu_suggestion near = {.word = name};
-    uint64_t index = call->debugger->stop.core;
+    uint64_t index = pmu_gdb_core_of(call->debugger, call->debugger->stop.thread);
 
     if (!strcasecmp(word, "core")) {
         if (pmu_parse_number(take_word(&line), &index, NULL) ||
@@ -246,7 +246,7 @@ void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out)
         return;
 
     struct pmu_place_name place = pmu_package_symbol(debugger->target.package, notice->pc);
-    fprintf(out, "core %u: ", debugger->stop.core);
+    fprintf(out, "core %u: ", pmu_gdb_core_of(debugger, debugger->stop.thread));
     if (notice->kind == PMU_NOTICE_INTERRUPT)
         fprintf(out, "%s%s for status 0x%" PRIx64, notice->masked ? "masked " : "",
                 notice->interrupt == PMU_INTERRUPT_IBS ? "IBS interrupt" : "PMI", notice->value);

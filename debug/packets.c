@@ -26,22 +26,19 @@ static uint64_t take_number(struct exchange *exchange)
     return number;
 }
 
-/* 0 and -1, "any" and "all", give the core that stopped. */
-static unsigned take_core(struct exchange *exchange)
+/* 0 and -1, "any" and "all", give the thread that stopped. */
+static unsigned take_thread(struct exchange *exchange)
 {
-    uint64_t core = take_number(exchange) - 1;
+    uint64_t thread = take_number(exchange);
 
-    return core < exchange->debugger->machine->cores ? core : exchange->debugger->stop.core;
+    return pmu_gdb_steps(exchange->debugger, thread) != UINT64_MAX
+               ? thread
+               : exchange->debugger->stop.thread;
 }
 
 static void answer(struct exchange *exchange, bool done)
 {
     fputs(done ? "OK" : "E01", exchange->reply);
-}
-
-static struct pmu_cpu *selected_cpu(const struct pmu_debugger *debugger)
-{
-    return debugger->machine->cpus[debugger->selected];
 }
 
 /* gdb may change nothing in a run that is being recorded or replayed: the two would then differ. */
@@ -52,22 +49,27 @@ static bool may_change(const struct pmu_debugger *debugger)
     return !process || !pmu_process_uses_recording(process);
 }
 
-static void read_registers(struct exchange *exchange)
+static void read_from_cpu(void *context, struct pmu_cpu *cpu)
 {
+    struct exchange *exchange = context;
     const struct pmu_debugger *debugger = exchange->debugger;
     uint8_t bytes[PMU_GDB_REGISTER_BYTES];
     size_t size;
 
-    for (unsigned number = 0;
-         (size = pmu_gdb_get_register(selected_cpu(debugger), debugger->arch, number, bytes));
+    for (unsigned number = 0; (size = pmu_gdb_get_register(cpu, debugger->arch, number, bytes));
          number++)
         pmu_gdb_put_hex(exchange->reply, bytes, size);
 }
 
-static void write_register(struct exchange *exchange)
+static void read_registers(struct exchange *exchange)
 {
+    pmu_gdb_visit(exchange->debugger, exchange->debugger->selected, read_from_cpu, exchange);
+}
+
+static void write_to_cpu(void *context, struct pmu_cpu *cpu)
+{
+    struct exchange *exchange = context;
     const struct pmu_debugger *debugger = exchange->debugger;
-    struct pmu_cpu *cpu = selected_cpu(debugger);
     uint64_t number = take_number(exchange);
     uint8_t bytes[PMU_GDB_REGISTER_BYTES];
     size_t size = pmu_gdb_get_register(cpu, debugger->arch, number, bytes);
@@ -78,17 +80,9 @@ static void write_register(struct exchange *exchange)
                          pmu_gdb_set_register(cpu, debugger->arch, number, bytes));
 }
 
-size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned core, uint64_t va, uint8_t *bytes,
-                    size_t size)
+static void write_register(struct exchange *exchange)
 {
-    struct pmu_process *process = debugger->target.process;
-    struct pmu_cpu *cpu = debugger->machine->cpus[core];
-
-    size = process ? pmu_process_peek(process, va, bytes, size)
-                   : pmu_cpu_copy(cpu, va, bytes, size, false);
-    if (debugger->arch == PMU_ARCH_SPARC64)
-        pmu_gdb_show_windows(cpu, va, bytes, size);
-    return size;
+    pmu_gdb_visit(exchange->debugger, exchange->debugger->selected, write_to_cpu, exchange);
 }
 
 static void read_memory(struct exchange *exchange)
@@ -116,7 +110,8 @@ static void write_memory(struct exchange *exchange)
            size <= sizeof bytes && may_change(debugger) &&
                pmu_gdb_get_hex(exchange->rest, bytes, size) &&
                size == (process ? pmu_process_poke(process, va, bytes, size)
-                                : pmu_cpu_copy(selected_cpu(debugger), va, bytes, size, true)));
+                                : pmu_cpu_copy(debugger->machine->cpus[debugger->selected - 1], va,
+                                               bytes, size, true)));
 }
 
 static void insert_breakpoint(struct exchange *exchange)
@@ -178,12 +173,12 @@ static void remove_watchpoint(struct exchange *exchange)
     answer(exchange, true);
 }
 
-static void start_step(struct pmu_debugger *debugger, unsigned core, bool alone)
+static void start_step(struct pmu_debugger *debugger, unsigned thread, bool alone)
 {
     debugger->requests.stepping = true;
     debugger->requests.alone = alone;
-    debugger->requests.stepper = core;
-    debugger->requests.stepped_from = pmu_cpu_steps(debugger->machine->cpus[core]);
+    debugger->requests.stepper = thread;
+    debugger->requests.stepped_from = pmu_gdb_steps(debugger, thread);
 }
 
 static void resume(struct exchange *exchange)
@@ -205,7 +200,7 @@ static void resume_threads(struct exchange *exchange)
     if (*exchange->rest == 's' || *exchange->rest == 'S') {
         exchange->rest += strcspn(exchange->rest, ":;");
         exchange->rest += *exchange->rest == ':';
-        start_step(exchange->debugger, take_core(exchange), alone);
+        start_step(exchange->debugger, take_thread(exchange), alone);
     }
     resume(exchange);
 }
@@ -224,35 +219,51 @@ static void kill_guest(struct exchange *exchange)
 
 static void select_thread(struct exchange *exchange)
 {
-    exchange->debugger->selected = take_core(exchange);
+    exchange->debugger->selected = take_thread(exchange);
     answer(exchange, true);
 }
 
 static void current_thread(struct exchange *exchange)
 {
-    fprintf(exchange->reply, "QC%x", exchange->debugger->stop.core + 1);
+    fprintf(exchange->reply, "QC%x", exchange->debugger->stop.thread);
+}
+
+static void list_more_threads(struct exchange *exchange)
+{
+    enum { IN_ONE_PACKET = 256 };
+    struct pmu_debugger *debugger = exchange->debugger;
+    unsigned count = 0;
+
+    for (unsigned thread;
+         count < IN_ONE_PACKET && (thread = pmu_gdb_next_thread(debugger, debugger->listed));
+         debugger->listed = thread)
+        fprintf(exchange->reply, "%c%x", count++ ? ',' : 'm', thread);
+    if (!count)
+        fputc('l', exchange->reply);
 }
 
 static void list_threads(struct exchange *exchange)
 {
-    for (unsigned core = 0; core < exchange->debugger->machine->cores; core++)
-        fprintf(exchange->reply, "%c%x", core ? ',' : 'm', core + 1);
+    exchange->debugger->listed = 0;
+    list_more_threads(exchange);
+}
+
+static void check_thread(struct exchange *exchange)
+{
+    answer(exchange, pmu_gdb_steps(exchange->debugger, take_number(exchange)) != UINT64_MAX);
 }
 
 static void describe_thread(struct exchange *exchange)
 {
-    unsigned core = take_core(exchange);
     char text[32];
 
-    pmu_gdb_put_hex(
-        exchange->reply, text,
-        snprintf(text, sizeof text, "core %u%s", core,
-                 pmu_cpu_idle(exchange->debugger->machine->cpus[core]) ? ", halted" : ""));
+    pmu_gdb_put_hex(exchange->reply, text,
+                    pmu_gdb_describe_thread(exchange->debugger, take_thread(exchange), text));
 }
 
 static size_t format_stop(const struct pmu_debugger *debugger, char text[64])
 {
-    return snprintf(text, 64, "T%02xthread:%x;%s", debugger->stop.signal, debugger->stop.core + 1,
+    return snprintf(text, 64, "T%02xthread:%x;%s", debugger->stop.signal, debugger->stop.thread,
                     debugger->stop.reason);
 }
 
@@ -412,11 +423,11 @@ static const struct packet {
     {"vKill", kill_guest, NULL},
     {"Hg", select_thread, NULL},
     {"Hc", NULL, "OK"},
-    {"T", NULL, "OK"},
+    {"T", check_thread, NULL},
     {"qCRC", NULL, ""},
     {"qC", current_thread, NULL},
     {"qfThreadInfo", list_threads, NULL},
-    {"qsThreadInfo", NULL, "l"},
+    {"qsThreadInfo", list_more_threads, NULL},
     {"qThreadExtraInfo,", describe_thread, NULL},
     {"qAttached", NULL, "1"}, /* so that quitting gdb lets the guest run on */
     {"qSupported", list_features, NULL},

@@ -222,6 +222,24 @@ enum pmu_status pmu_symbols_add_mapping(struct pmu_symbols *symbols, const char 
     return tsearch(module, &symbols->mappings, compare_mappings) ? PMU_OK : pmu_fail_memory(error);
 }
 
+struct pmu_symbols *pmu_symbols_copy_mappings(const struct pmu_symbols *symbols)
+{
+    struct pmu_symbols *copy = pmu_symbols_new();
+
+    /* The oldest first. The list's `prev` links go round. */
+    for (const struct module *module = symbols->modules; copy && module;) {
+        module = module->prev;
+        if (module->size && pmu_symbols_add_mapping(copy, module->name, module->start, module->size,
+                                                    module->offset, NULL)) {
+            pmu_symbols_free(copy);
+            return NULL;
+        }
+        if (module == symbols->modules)
+            break;
+    }
+    return copy;
+}
+
 enum pmu_status pmu_symbols_add_image(struct pmu_symbols *symbols, const char *module,
                                       const void *image, size_t size,
                                       const struct pmu_placement *placement,

@@ -13,6 +13,8 @@ struct pmu_symbols;
 /* Null if out of memory. */
 struct pmu_symbols *pmu_symbols_new(void);
 void pmu_symbols_free(struct pmu_symbols *symbols);
+/* A new table with the same mappings, as for a fork. Null if out of memory. */
+struct pmu_symbols *pmu_symbols_copy_mappings(const struct pmu_symbols *symbols);
 void pmu_symbols_clear(struct pmu_symbols *symbols);
 
 /*

@@ -229,6 +229,17 @@ bool pmu_core_needs_pipeline(const struct pmu_core *core)
     return needs;
 }
 
+void pmu_core_swap_counts(struct pmu_core *core, uint64_t values[PMU_MAX_COUNTERS])
+{
+    for (unsigned i = 0; i < core->profile->counters; i++) {
+        uint64_t value = values[i];
+
+        values[i] = pmu_counter_read(core, i);
+        pmu_counter_write(core, i, value);
+    }
+    pmu_core_refresh(core, NULL);
+}
+
 void pmu_core_idle(struct pmu_core *core, uint64_t ticks)
 {
     write_records(core);

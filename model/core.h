@@ -84,7 +84,7 @@ struct pmu_package {
     /* A snapshot takes the rest. */
     uint64_t registers[PMU_STORED_COUNT];
     struct pmu_counter uncore[PMU_MAX_UNCORE_COUNTERS];
-    uint64_t page_faults;
+    uint64_t kernel_totals[PMU_SIG_END - PMU_SIG_PAGE_FAULTS];
 };
 
 /* core.c */

@@ -6,7 +6,7 @@
 
 struct pmu_event_unit;
 
-enum { PMU_MAX_COUNTERS = 10, PMU_MAX_UNCORE_COUNTERS = 32 };
+enum { PMU_MAX_UNCORE_COUNTERS = 32 };
 
 /* What the registers ask of one counter. */
 struct pmu_setup {

@@ -124,8 +124,8 @@ uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_s
 {
     uint64_t latest = 0;
 
-    if (signal == PMU_SIG_PAGE_FAULTS)
-        return package->page_faults;
+    if (signal >= PMU_SIG_PAGE_FAULTS)
+        return package->kernel_totals[signal - PMU_SIG_PAGE_FAULTS];
     if (signal != PMU_SIG_TIME)
         return pmu_shared_total(package->shared, signal);
     for (unsigned i = 0; i < package->core_count; i++)
@@ -133,9 +133,14 @@ uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_s
     return latest;
 }
 
+void pmu_package_count(struct pmu_package *package, enum pmu_package_signal signal)
+{
+    package->kernel_totals[signal - PMU_SIG_PAGE_FAULTS]++;
+}
+
 void pmu_package_count_page_fault(struct pmu_package *package)
 {
-    package->page_faults++;
+    pmu_package_count(package, PMU_SIG_PAGE_FAULTS);
 }
 
 /* The part of an object that starts at its member `registers`. */

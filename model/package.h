@@ -6,7 +6,7 @@
 
 #include "base/state.h"
 
-enum { PMU_MAX_CORES = 8 };
+enum { PMU_MAX_CORES = 8, PMU_MAX_COUNTERS = 10 };
 
 /* The machine that runs code on a package. Null where none does, as for an imported trace. */
 struct pmu_machine *pmu_package_machine(const struct pmu_package *package);
@@ -17,6 +17,11 @@ void pmu_package_set_machine(struct pmu_package *package, struct pmu_machine *ma
  * into a package of the same configuration. Wires, hosts, listeners and meters stay as they are.
  */
 void pmu_package_state(struct pmu_package *package, struct pmu_state *state);
+
+/* Adds one to a signal that a kernel would count: PMU_SIG_PAGE_FAULTS or a later one. */
+void pmu_package_count(struct pmu_package *package, enum pmu_package_signal signal);
+/* Exchanges the values in a core's counters with these, as Linux does when it switches tasks. */
+void pmu_core_swap_counts(struct pmu_core *core, uint64_t values[PMU_MAX_COUNTERS]);
 
 struct pmu_place_name {
     char text[160];

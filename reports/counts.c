@@ -5,6 +5,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "reports/task_counts.h"
 
 static enum pmu_status start_count(struct pmu_count *count, struct pmu_core *core,
                                    const struct pmu_event *event, struct pmu_error *error)
@@ -40,6 +41,8 @@ enum pmu_status pmu_counts_start(struct pmu_counts *counts, struct pmu_core *cor
 
 void pmu_counts_free(struct pmu_counts *counts)
 {
+    if (counts->tasks)
+        pmu_task_counts_free(counts);
     for (size_t i = 0; i < counts->count; i++)
         pmu_meter_free(counts->items[i].meter);
     pmu_meter_free(counts->clock.meter);
@@ -50,6 +53,10 @@ void pmu_counts_free(struct pmu_counts *counts)
 
 void pmu_counts_update(struct pmu_counts *counts)
 {
+    if (counts->tasks) {
+        pmu_task_counts_update(counts);
+        return;
+    }
     for (size_t i = 0; i < counts->count; i++)
         counts->items[i].value = pmu_meter_read(counts->items[i].meter);
     counts->clock.value = pmu_meter_read(counts->clock.meter);

@@ -7,6 +7,7 @@
 #include <pmuemu/counts.h>
 
 #include "base/bits.h"
+#include "reports/task_counts.h"
 
 #define NOT_SUPPORTED "<not supported>"
 
@@ -19,7 +20,9 @@ struct report {
     const struct pmu_count_format *format;
     bool interval;
     double elapsed_ns, running_ns;
-    char time[NUMBER_SIZE]; /* at the end of an interval */
+    char time[NUMBER_SIZE];                 /* at the end of an interval */
+    const struct pmu_thread_counts *thread; /* null for all together */
+    char thread_name[NUMBER_SIZE];
 };
 
 struct metric {
@@ -34,6 +37,12 @@ enum { BRANCHES = 4, BRANCH_MISSES = 5, CACHE_RESULT_MISS = 1 << 16 };
 
 static uint64_t amount(const struct report *report, const struct pmu_count *count)
 {
+    if (report->thread) {
+        struct pmu_thread_count own =
+            report->thread->events[count->event - report->counts->events.events];
+
+        return own.value - (report->interval ? own.written : 0);
+    }
     return count->value - (report->interval ? count->written : 0);
 }
 
@@ -129,6 +138,8 @@ static void write_row(const struct report *report, const struct pmu_count *count
                  metric.value, metric.unit);
     if (report->interval)
         fprintf(report->out, "%16s ", report->time);
+    if (report->thread)
+        fprintf(report->out, "%23s ", report->thread_name);
     fprintf(report->out, "%18s %-4s %-*s%-*s%s\n", value, count->event->unit,
             *comment || estimate ? NAME_WIDTH : 0, count->event->name, estimate ? METRIC_WIDTH : 0,
             comment, estimate ? " (modelled)" : "");
@@ -151,14 +162,23 @@ static void write_separated(const struct report *report, const struct pmu_count 
 {
     struct metric metric = derive(report, count);
     char value[NUMBER_SIZE], running[NUMBER_SIZE], derived[NUMBER_SIZE] = "";
-    const char *fields[] = {report->time, value,   count->event->unit, count->event->name, running,
-                            "100.00",     derived, metric.unit};
+    const char *fields[] = {report->interval ? report->time : NULL,
+                            report->thread ? report->thread_name : NULL,
+                            value,
+                            count->event->unit,
+                            count->event->name,
+                            running,
+                            "100.00",
+                            derived,
+                            metric.unit};
 
     format_value(report, count, 2, value);
     snprintf(running, sizeof running, "%.0f", count->supported ? report->running_ns : 0);
     if (*metric.unit)
         snprintf(derived, sizeof derived, "%.3f", metric.value);
-    for (size_t i = !report->interval; i < PMU_COUNT(fields); i++) {
+    for (size_t i = 0; i < PMU_COUNT(fields); i++) {
+        if (!fields[i])
+            continue;
         write_field(report, fields[i]);
         fputs(i + 1 < PMU_COUNT(fields) ? report->format->separator : "\n", report->out);
     }
@@ -174,9 +194,10 @@ static void write_json(const struct report *report, const struct pmu_count *coun
     snprintf(derived, sizeof derived, "%f", metric.value);
 
     json_t *object = json_pack(
-        "{so* ss ss so? sI sf sf ss ss}", "interval",
-        report->interval ? json_real(strtod(report->time, NULL)) : NULL, "counter-value", value,
-        "unit", count->event->unit, "event", json_string(count->event->name), "event-runtime",
+        "{so* ss* ss ss so? sI sf sf ss ss}", "interval",
+        report->interval ? json_real(strtod(report->time, NULL)) : NULL, "thread",
+        report->thread ? report->thread_name : NULL, "counter-value", value, "unit",
+        count->event->unit, "event", json_string(count->event->name), "event-runtime",
         (json_int_t)(count->supported ? report->running_ns + 0.5 : 0), "pcnt-running", 100.0,
         "metric-value", strtod(derived, NULL), "metric-unit", metric.unit, "fidelity",
         pmu_fidelity_name(count->supported ? count->event->fidelity : PMU_UNMODELLED));
@@ -190,21 +211,56 @@ static bool is_table(const struct pmu_count_format *format)
     return !format->json && !format->separator;
 }
 
+/* A thread may give itself any bytes for a name. Those that are not text become question marks. */
+static void name_thread(struct report *report)
+{
+    const struct pmu_task_info *task = &report->thread->task;
+    json_t *text = json_string(task->name);
+    char *next = report->thread_name;
+
+    for (const unsigned char *byte = (const unsigned char *)task->name; *byte; byte++)
+        *next++ = (char)(*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !text) ? '?' : *byte);
+    sprintf(next, "-%" PRIu32, task->tid);
+    json_decref(text);
+}
+
+static void write_count(struct report *report, const struct pmu_count *count)
+{
+    const struct pmu_count *clock = &report->counts->clock;
+
+    if (clock->supported)
+        report->running_ns = (double)amount(report, clock) * clock->event->scale * NS_PER_MS;
+    if (report->thread)
+        name_thread(report);
+    (report->format->json        ? write_json
+     : report->format->separator ? write_separated
+                                 : write_row)(report, count);
+}
+
+/* How many threads have rows of their own. */
+static size_t listed_threads(const struct pmu_counts *counts)
+{
+    return counts->tasks && counts->tasks->options & PMU_COUNT_PER_THREAD
+               ? counts->tasks->thread_count
+               : 0;
+}
+
 static void write_counts(struct report *report, uint64_t since_ns)
 {
     const struct pmu_counts *counts = report->counts;
-    const struct pmu_count *clock = &counts->clock;
 
-    if (clock->supported) {
+    if (counts->clock.supported)
         report->elapsed_ns = (double)(counts->elapsed_ns - since_ns);
-        report->running_ns = (double)amount(report, clock) * clock->event->scale * NS_PER_MS;
-    }
     snprintf(report->time, sizeof report->time, "%" PRIu64 ".%09" PRIu64,
              counts->elapsed_ns / PMU_NS_PER_SECOND, counts->elapsed_ns % PMU_NS_PER_SECOND);
-    for (size_t i = 0; i < counts->count; i++)
-        (report->format->json        ? write_json
-         : report->format->separator ? write_separated
-                                     : write_row)(report, &counts->items[i]);
+    for (size_t i = 0; i < counts->count; i++) {
+        if (!listed_threads(counts))
+            write_count(report, &counts->items[i]);
+        for (size_t j = 0; j < listed_threads(counts); j++) {
+            report->thread = counts->tasks->threads[j];
+            write_count(report, &counts->items[i]);
+        }
+    }
 }
 
 void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
@@ -230,7 +286,12 @@ void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,
     if (is_table(format) && !since_ns)
         fprintf(out, "#%15s %18s unit events\n", "time", "counts");
     write_counts(&report, since_ns);
-    for (size_t i = 0; i < counts->count; i++)
-        counts->items[i].written = counts->items[i].value;
-    counts->clock.written = counts->clock.value;
+    for (size_t i = 0; i < counts->events.count; i++) {
+        pmu_count_at(counts, i)->written = pmu_count_at(counts, i)->value;
+        for (size_t j = 0; j < listed_threads(counts); j++) {
+            struct pmu_thread_count *own = &counts->tasks->threads[j]->events[i];
+
+            own->written = own->value;
+        }
+    }
 }

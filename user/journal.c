@@ -9,37 +9,64 @@ static bool valid_range(const struct pmu_process *process, uint64_t start, uint6
 {
     uint64_t end = process->parameters.abi->user_end;
 
-    return size && !((start | size) & (process->space.page_size - 1)) && start < end &&
-           size <= end - start && process->space.region_count <= 2 * (size_t)PMU_SPACE_MAX_REGIONS;
+    return size && !((start | size) & (pmu_process_space(process)->page_size - 1)) && start < end &&
+           size <= end - start &&
+           pmu_process_space(process)->region_count <= 2 * (size_t)PMU_SPACE_MAX_REGIONS;
 }
 
 static bool valid_move(const struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
     uint64_t start = entry->move.start, size = entry->move.size, to = entry->move.to;
-    const struct pmu_region *region = pmu_space_find(&process->space, start);
+    const struct pmu_region *region = pmu_space_find(pmu_process_space(process), start);
 
     return valid_range(process, start, size) && valid_range(process, to, size) && region &&
            size <= region->end - start && (to >= start + size || start >= to + size);
 }
 
+static bool valid_switch(const struct pmu_process *process, const struct pmu_journal_entry *entry)
+{
+    const struct pmu_task *task = pmu_process_find_task(process, entry->task.tid);
+
+    if (!task || entry->task.core >= process->machine.cores)
+        return false;
+    return process->cores[task->core].task == task ? task->core == entry->task.core
+                                                   : !process->cores[entry->task.core].task;
+}
+
 static bool valid(const struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
     const struct pmu_abi *abi = process->parameters.abi;
-    uint64_t page_size = process->space.page_size;
+    const struct pmu_task *task = process->task;
+    uint64_t page_size = process->parameters.base_page;
 
+    if (entry->kind == PMU_JOURNAL_SWITCH)
+        return valid_switch(process, entry);
+    if (entry->kind == PMU_JOURNAL_EXIT || entry->kind == PMU_JOURNAL_KILL)
+        return true;
+    if (!task)
+        return false;
     switch (entry->kind) {
-    case PMU_JOURNAL_EXEC:
+    case PMU_JOURNAL_EXEC: /* the thread takes its process's id */
+        return task->info.tid == task->info.pid || !pmu_process_find_task(process, task->info.pid);
     case PMU_JOURNAL_NAME:
+        return !entry->task.tid || pmu_process_find_task(process, entry->task.tid);
+    case PMU_JOURNAL_CLONE:
+        return entry->clone.tid && entry->clone.tid <= INT32_MAX &&
+               !pmu_process_find_task(process, entry->clone.tid) &&
+               HASH_COUNT(process->tasks) < PMU_PROCESS_MAX_TASKS;
+    case PMU_JOURNAL_END_TASK:
+        return pmu_process_find_task(process, entry->task.tid);
+    case PMU_JOURNAL_LEAVE:
+        return entry->how <= PMU_LEAVES_PREEMPTED;
     case PMU_JOURNAL_LABEL:
-    case PMU_JOURNAL_EXIT:
-    case PMU_JOURNAL_KILL:
         return true;
     case PMU_JOURNAL_REGISTER:
         return entry->reg.index < abi->register_count;
     case PMU_JOURNAL_VECTOR:
         return abi->set_vector && entry->size == abi->vector_size;
     case PMU_JOURNAL_WRITE:
-        return pmu_space_span(&process->space, entry->range.start, entry->size, 0) == entry->size;
+        return pmu_space_span(pmu_process_space(process), entry->range.start, entry->size, 0) ==
+               entry->size;
     case PMU_JOURNAL_MAP:
         return valid_range(process, entry->range.start, entry->range.size) &&
                __builtin_popcountll(entry->range.page_size) == 1 &&
@@ -66,19 +93,18 @@ static const char *text_of(const struct pmu_journal_entry *entry, char *text, si
     return text;
 }
 
-static bool rename_process(struct pmu_process *process, const struct pmu_journal_entry *entry)
+static bool rename_task(struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
     bool exec = entry->kind == PMU_JOURNAL_EXEC;
-    char name[NAME_MAX];
+    struct pmu_task *task =
+        exec || !entry->task.tid ? process->task : pmu_process_find_task(process, entry->task.tid);
 
-    if (exec) {
-        if (!pmu_space_reset(&process->space))
-            return false;
-        pmu_symbols_clear(process->machine.symbols);
-        pmu_cpu_enter(process->cpu, true);
-        process->parameters.abi->reset(process->cpu);
-    }
-    PMU_PROCESS_NOTIFY(process, named, text_of(entry, name, sizeof name), exec);
+    if (exec && !pmu_process_exec(process))
+        return false;
+    text_of(entry, task->info.name, sizeof task->info.name);
+    PMU_PROCESS_NOTIFY(process, renamed, &task->info, exec);
+    if (task == process->task)
+        PMU_PROCESS_NOTIFY(process, named, task->info.name, exec);
     return true;
 }
 
@@ -93,8 +119,8 @@ static bool announce(struct pmu_process *process, const struct pmu_journal_entry
                                   .shared = entry->range.shared};
 
     /* A replay leaves the host's files alone: they need not be the ones that were recorded. */
-    if (process->program && *name == '/' && mapping.rights & PMU_PAGE_EXECUTE &&
-        pmu_symbols_add_mapping(process->machine.symbols, name, mapping.start, mapping.size,
+    if (process->live && *name == '/' && mapping.rights & PMU_PAGE_EXECUTE &&
+        pmu_symbols_add_mapping(process->task->mm->symbols, name, mapping.start, mapping.size,
                                 mapping.offset, NULL))
         return false;
     PMU_PROCESS_NOTIFY(process, mapped, &mapping);
@@ -113,14 +139,26 @@ static void replace_shared_page(struct pmu_space *space, const struct pmu_journa
 static bool change(struct pmu_process *process, const struct pmu_journal_entry *entry)
 {
     const struct pmu_abi *abi = process->parameters.abi;
-    struct pmu_space *space = &process->space;
+    struct pmu_space *space = process->task ? pmu_process_space(process) : NULL;
     uint64_t start = entry->range.start, end = start + entry->range.size;
     unsigned rights = entry->range.rights & PMU_ALL_RIGHTS;
 
     switch (entry->kind) {
     case PMU_JOURNAL_EXEC:
     case PMU_JOURNAL_NAME:
-        return rename_process(process, entry);
+        return rename_task(process, entry);
+    case PMU_JOURNAL_CLONE:
+        return pmu_process_clone(process, entry);
+    case PMU_JOURNAL_END_TASK:
+        pmu_process_end_task(process, pmu_process_find_task(process, entry->task.tid));
+        return true;
+    case PMU_JOURNAL_LEAVE:
+        pmu_process_leave(process, entry->how);
+        return true;
+    case PMU_JOURNAL_SWITCH:
+        pmu_process_switch(process, pmu_process_find_task(process, entry->task.tid),
+                           entry->task.core);
+        return true;
     case PMU_JOURNAL_LABEL:
         return announce(process, entry);
     case PMU_JOURNAL_MAP:
@@ -168,9 +206,10 @@ bool pmu_process_apply(struct pmu_process *process, const struct pmu_journal_ent
         return false;
     }
     if (entry->kind == PMU_JOURNAL_WRITE)
-        touch = pmu_space_write(&process->space, entry->range.start, entry->bytes, entry->size);
+        touch = pmu_space_write(pmu_process_space(process), entry->range.start, entry->bytes,
+                                entry->size);
     else if (entry->kind == PMU_JOURNAL_POPULATE)
-        touch = pmu_space_populate(&process->space, entry->range.start,
+        touch = pmu_space_populate(pmu_process_space(process), entry->range.start,
                                    entry->range.start + entry->range.size);
     else if (!change(process, entry))
         touch = PMU_TOUCH_NO_MEMORY;
@@ -191,7 +230,7 @@ void pmu_process_journal(struct pmu_process *process, const struct pmu_journal_e
 void pmu_process_journal_moment(struct pmu_process *process, enum pmu_journal_kind kind)
 {
     if (process->journal.write)
-        pmu_process_journal(process, PMU_ENTRY(kind, NULL, 0, pmu_cpu_steps(process->cpu),
+        pmu_process_journal(process, PMU_ENTRY(kind, NULL, 0, pmu_process_steps(process),
                                                pmu_process_digest(process)));
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <pmuemu/text.h>
 
@@ -14,15 +15,17 @@
 #define LARGEST_PAGE (UINT64_C(1) << 30)
 
 static bool read_page(void *context, const struct pmu_region *region, uint64_t va, void *page,
-                      bool peek)
+                      const void *cached, bool peek)
 {
     struct pmu_process *process = context;
+    uint64_t size = process->parameters.base_page;
 
-    if (!process->backend.read_page(process->backend.context, region, va, page, peek))
+    if (!process->backend.read_page(process->backend.context, region, va, page, cached, peek))
         return false;
-    if (!peek)
+    if (!peek && process->journal.write)
         pmu_process_journal(process,
-                            PMU_ENTRY(PMU_JOURNAL_PAGE, page, process->space.page_size, va));
+                            PMU_ENTRY(PMU_JOURNAL_PAGE, page,
+                                      cached && !memcmp(page, cached, size) ? 0 : size, va));
     return true;
 }
 
@@ -50,6 +53,24 @@ static void on_page_fault(void *context, uint64_t va, uint64_t page_size)
     PMU_PROCESS_NOTIFY(process, page_fault, pmu_cpu_get(process->cpu, PMU_REG_PC), va, page_size);
 }
 
+static void flush(void *context, const struct pmu_space *space, enum pmu_flush what, uint64_t va)
+{
+    struct pmu_process *process = context;
+    uint64_t serial = ((const struct pmu_mm *)space)->serial;
+
+    for (unsigned i = 0; i < process->machine.cores; i++)
+        if (process->cores[i].mm_serial == serial)
+            (i == process->core ? pmu_cpu_flush : pmu_cpu_shoot_down)(process->machine.cpus[i],
+                                                                      what, va);
+}
+
+static bool name_address(void *context, uint64_t va, char *text, size_t size)
+{
+    const struct pmu_task *task = ((struct pmu_process *)context)->task;
+
+    return task && pmu_symbols_name(task->mm->symbols, va, text, size);
+}
+
 static void counter_read(void *context, uint64_t *value)
 {
     struct pmu_process *process = context;
@@ -57,7 +78,7 @@ static void counter_read(void *context, uint64_t *value)
     if (process->backend.reading)
         process->backend.reading(process->backend.context, value);
     pmu_process_journal(
-        process, PMU_ENTRY(PMU_JOURNAL_READING, NULL, 0, pmu_cpu_steps(process->cpu), *value));
+        process, PMU_ENTRY(PMU_JOURNAL_READING, NULL, 0, pmu_process_steps(process), *value));
 }
 
 static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_error *error)
@@ -70,7 +91,7 @@ static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_err
 
         if (!parameters->base_page || parameters->base_page == base) {
             parameters->base_page = base;
-            process->space.paging = *paging;
+            process->pool.paging = *paging;
             return PMU_OK;
         }
         offered |= base;
@@ -96,7 +117,6 @@ static enum pmu_status choose_model(struct pmu_process *process, struct pmu_erro
     process->geometry = *(model->geometry ? model->geometry : pmu_profile_geometry(model->profile));
     process->geometry.page_shift = __builtin_ctzll(process->parameters.base_page);
     model->geometry = &process->geometry;
-    model->cores = 1;
     return PMU_OK;
 }
 
@@ -118,21 +138,21 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
     if (status)
         return status;
     process->cpu = process->machine.cpus[0];
-    if (parameters->abi->start_counters)
-        parameters->abi->start_counters(pmu_package_core(process->machine.package, 0));
-    pmu_cpu_allow_thread(process->cpu, true);
-    process->space.cpu = process->cpu;
-    process->space.kernel_page = parameters->abi->kernel_page;
-    process->space.frames = (struct pmu_frames){
+    for (unsigned i = 0; i < process->machine.cores; i++) {
+        if (parameters->abi->start_counters)
+            parameters->abi->start_counters(pmu_package_core(process->machine.package, i));
+        pmu_cpu_allow_thread(process->machine.cpus[i], true);
+    }
+    process->pool.kernel_page = parameters->abi->kernel_page;
+    process->pool.frames = (struct pmu_frames){
         .ram = process->machine.ram, .end = config.ram.end, .limit = parameters->memory_limit};
-    process->space.owner =
-        (struct pmu_space_owner){process, read_page, share_page, release_file, on_page_fault};
-    process->machine.symbols = pmu_symbols_new();
-    pmu_package_set_symbolizer(
-        process->machine.package,
-        &(struct pmu_symbolizer){process->machine.symbols, pmu_symbols_name});
-    return process->machine.symbols && pmu_space_reset(&process->space) ? PMU_OK
-                                                                        : pmu_fail_memory(error);
+    process->pool.owner = (struct pmu_space_owner){process,      read_page,     share_page,
+                                                   release_file, on_page_fault, flush};
+    pmu_package_set_symbolizer(process->machine.package,
+                               &(struct pmu_symbolizer){process, name_address});
+    process->spare_registers = malloc(pmu_cpu_thread_size(process->cpu));
+    return process->spare_registers && pmu_process_add_first_task(process) ? PMU_OK
+                                                                           : pmu_fail_memory(error);
 }
 
 enum pmu_status pmu_process_build(const struct pmu_process_parameters *parameters,
@@ -165,11 +185,11 @@ void pmu_process_free(struct pmu_process *process)
 {
     if (!process)
         return;
-    pmu_space_close(&process->space);
+    pmu_process_free_tasks(process);
     if (process->backend.free)
         process->backend.free(process->backend.context);
     pmu_machine_release(&process->machine);
-    free(process->program);
+    free(process->spare_registers);
     free(process);
 }
 
@@ -187,6 +207,18 @@ enum pmu_status pmu_process_listen(struct pmu_process *process,
     if (ticks)
         process->tick_step = 0;
     return PMU_OK;
+}
+
+void pmu_process_unlisten(struct pmu_process *process, const void *context)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < process->listener_count; i++) {
+        process->listeners[kept] = process->listeners[i];
+        process->tick_due_ns[kept] = process->tick_due_ns[i];
+        kept += process->listeners[i].context != context;
+    }
+    process->listener_count = kept;
 }
 
 void pmu_process_fail(struct pmu_process *process, enum pmu_status status, const char *format, ...)
@@ -214,13 +246,25 @@ bool pmu_process_ended(const struct pmu_process *process)
     return process->failure || process->stop.state >= PMU_PROCESS_EXITED;
 }
 
-struct pmu_process_place pmu_process_place(struct pmu_process *process)
+static void read_pc(void *pc, struct pmu_cpu *cpu)
+{
+    *(uint64_t *)pc = pmu_cpu_get(cpu, PMU_REG_PC);
+}
+
+struct pmu_process_place pmu_process_place_of(struct pmu_process *process, struct pmu_task *task)
 {
     struct pmu_process_place place;
+    uint64_t pc = pmu_cpu_get(process->cpu, PMU_REG_PC);
 
-    pmu_symbols_describe(process->machine.symbols, pmu_cpu_get(process->cpu, PMU_REG_PC),
-                         place.text, sizeof place.text);
+    if (task != process->task)
+        pmu_process_visit_cpu(process, task->info.tid, read_pc, &pc);
+    pmu_symbols_describe(task ? task->mm->symbols : NULL, pc, place.text, sizeof place.text);
     return place;
+}
+
+struct pmu_process_place pmu_process_place(struct pmu_process *process)
+{
+    return pmu_process_place_of(process, process->task);
 }
 
 enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error)
@@ -252,14 +296,28 @@ struct pmu_package *pmu_process_package(struct pmu_process *process)
     return process->machine.package;
 }
 
+/* Null once it has no threads. */
+static struct pmu_mm *first_mm(const struct pmu_process *process)
+{
+    const struct pmu_task *task = process->tasks;
+
+    while (task && task->info.pid != PMU_PROCESS_PID)
+        task = task->hh.next;
+    return task ? task->mm : NULL;
+}
+
 size_t pmu_process_peek(struct pmu_process *process, uint64_t va, void *bytes, size_t size)
 {
-    return pmu_space_read(&process->space, va, bytes, size);
+    struct pmu_mm *mm = first_mm(process);
+
+    return mm ? pmu_space_read(&mm->space, va, bytes, size) : 0;
 }
 
 size_t pmu_process_poke(struct pmu_process *process, uint64_t va, const void *bytes, size_t size)
 {
-    size = pmu_space_span(&process->space, va, pmu_min(size, PMU_JOURNAL_MAX_BYTES), 0);
+    if (!process->task || process->task->mm != first_mm(process))
+        return 0;
+    size = pmu_space_span(pmu_process_space(process), va, pmu_min(size, PMU_JOURNAL_MAX_BYTES), 0);
     pmu_process_journal_moment(process, PMU_JOURNAL_INTERRUPT);
     return pmu_process_apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, bytes, size, va)) ? size : 0;
 }
@@ -271,16 +329,20 @@ const char *pmu_process_arch_name(const struct pmu_process *process)
 
 bool pmu_process_uses_recording(const struct pmu_process *process)
 {
-    return process->journal.write || !process->program;
+    return process->journal.write || !process->live;
 }
 
 const char *pmu_process_program(const struct pmu_process *process)
 {
-    return process->program;
+    const struct pmu_mm *mm = first_mm(process);
+
+    return mm ? mm->program : NULL;
 }
 
 const void *pmu_process_auxv(const struct pmu_process *process, size_t *size)
 {
-    *size = process->auxv_size;
-    return *size ? process->auxv : NULL;
+    const struct pmu_mm *mm = first_mm(process);
+
+    *size = mm ? mm->auxv_size : 0;
+    return *size ? mm->auxv : NULL;
 }

@@ -16,14 +16,27 @@ static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator, 
     return ((unsigned __int128)value * numerator + (round_up ? denominator - 1 : 0)) / denominator;
 }
 
+static uint64_t to_ns(const struct pmu_process *process, uint64_t ticks)
+{
+    return scale(ticks, PMU_NS_PER_SECOND, pmu_profile_base_hz(process->parameters.model.profile),
+                 false);
+}
+
+uint64_t pmu_process_core_ns(struct pmu_process *process)
+{
+    return to_ns(process, pmu_core_time(pmu_process_core(process)));
+}
+
 struct pmu_process_usage pmu_process_usage(struct pmu_process *process)
 {
-    uint64_t hz = pmu_profile_base_hz(process->parameters.model.profile);
-    uint64_t ticks = pmu_core_time(pmu_process_core(process));
+    struct pmu_package *package = pmu_process_package(process);
+    uint64_t ticks = 0;
 
+    for (unsigned i = 0; i < process->machine.cores; i++)
+        ticks += pmu_core_time(pmu_package_core(package, i));
     return (struct pmu_process_usage){
-        .elapsed_ns = scale(ticks, PMU_NS_PER_SECOND, hz, false),
-        .running_ns = scale(ticks - process->slept_ticks, PMU_NS_PER_SECOND, hz, false),
+        .elapsed_ns = to_ns(process, pmu_package_total(package, PMU_SIG_TIME)),
+        .running_ns = to_ns(process, ticks - process->slept_ticks),
         .page_faults = process->page_faults,
         .sleeps = process->sleeps,
         .system_calls = process->system_calls,
@@ -32,7 +45,7 @@ struct pmu_process_usage pmu_process_usage(struct pmu_process *process)
 
 uint64_t pmu_process_deadline_in(struct pmu_process *process, uint64_t nanoseconds)
 {
-    return pmu_cpu_steps(process->cpu) + pmu_max(nanoseconds / SLOW_STEP_NS, SHORTEST_STRIDE);
+    return pmu_process_steps(process) + pmu_max(nanoseconds / SLOW_STEP_NS, SHORTEST_STRIDE);
 }
 
 /* Calls the ticks that are due, and returns the time to the next, or UINT64_MAX. */
@@ -59,7 +72,6 @@ void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds)
 {
     uint64_t hz = pmu_profile_base_hz(process->parameters.model.profile);
 
-    process->sleeps++;
     for (uint64_t left = scale(nanoseconds, hz, PMU_NS_PER_SECOND, true); left;) {
         uint64_t next = pmu_min(tick(process), PMU_PROCESS_END_OF_TIME);
         uint64_t ticks = pmu_min(left, scale(next, hz, PMU_NS_PER_SECOND, true));
@@ -75,16 +87,18 @@ void pmu_process_sleep(struct pmu_process *process, uint64_t nanoseconds)
 static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
 {
     const struct pmu_process_backend *backend = &process->backend;
-    uint64_t now = pmu_cpu_steps(process->cpu);
+    uint64_t now = pmu_process_steps(process);
     uint64_t due = pmu_min(pmu_min(end, backend->deadline(backend->context)),
                            pmu_min(process->tick_step, process->checkpoint_step));
     struct pmu_exit exit = {.reason = PMU_EXIT_LIMIT};
     enum pmu_touch touch = PMU_TOUCH_DONE;
 
-    if (due > now)
+    if (due > now) {
+        pmu_process_load_mm(process);
         pmu_cpu_run(process->cpu, pmu_min(due - now, PMU_PROCESS_MAX_SLICE), &exit);
+    }
     if (exit.reason == PMU_EXIT_EXCEPTION && exit.fault == PMU_FAULT_PAGE) {
-        touch = pmu_space_touch(&process->space, exit.address, exit.access);
+        touch = pmu_space_touch(pmu_process_space(process), exit.address, exit.access);
         if (!touch)
             return exit.reason;
     }
@@ -107,13 +121,13 @@ static enum pmu_exit_reason advance(struct pmu_process *process, uint64_t end)
 
 static void run_steps(struct pmu_process *process, uint64_t steps)
 {
-    uint64_t now = pmu_cpu_steps(process->cpu);
+    uint64_t now = pmu_process_steps(process);
     uint64_t end = now + pmu_min(steps, UINT64_MAX - now);
 
     while (now < end && !pmu_process_ended(process)) {
         enum pmu_exit_reason reason = advance(process, end);
 
-        now = pmu_cpu_steps(process->cpu);
+        now = pmu_process_steps(process);
         if (pmu_process_ended(process))
             break;
         if (now >= process->checkpoint_step) {
@@ -145,7 +159,7 @@ static void journal_shared_bytes(void *context, uint64_t va, const void *bytes, 
                          "had been changed from outside; run it without --save",
                          pmu_process_place(process).text);
     pmu_process_journal(
-        process, PMU_ENTRY(PMU_JOURNAL_SHARED_BYTES, bytes, size, pmu_cpu_steps(process->cpu), va));
+        process, PMU_ENTRY(PMU_JOURNAL_SHARED_BYTES, bytes, size, pmu_process_steps(process), va));
 }
 
 enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error)
@@ -181,5 +195,28 @@ enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
         continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     *stop = process->stop;
+    return report(process, error);
+}
+
+enum pmu_status pmu_process_run_orphans(struct pmu_process *process, struct pmu_error *error)
+{
+    const struct pmu_process_backend *backend = &process->backend;
+    const struct pmu_process_stop stop = process->stop;
+
+    if (process->failure || stop.state < PMU_PROCESS_EXITED || !backend->adopt_orphans)
+        return PMU_OK;
+    /* To the recorder, and to listeners but for notices, the run is over. */
+    const struct pmu_journal journal = process->journal;
+    process->journal.write = NULL;
+    process->checkpoint_step = process->tick_step = UINT64_MAX;
+    for (unsigned i = 0; i < process->listener_count; i++)
+        process->listeners[i] = (struct pmu_process_listener){
+            .context = process->listeners[i].context, .notice = process->listeners[i].notice};
+    process->stop.state = PMU_PROCESS_PAUSED;
+    if (backend->adopt_orphans(backend->context))
+        while (!pmu_process_ended(process))
+            pmu_process_run(process, UINT64_MAX, &(struct pmu_process_stop){0}, NULL);
+    process->stop = stop;
+    process->journal = journal;
     return report(process, error);
 }

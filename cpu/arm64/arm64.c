@@ -366,9 +366,15 @@ static const uint8_t check_code[] = {
     0x00, 0x00, 0x00, 0x00, /* udf 0 */
 };
 
+static void resume_thread(struct pmu_cpu *cpu)
+{
+    ((struct pmu_arm64_env *)cpu->env)->monitored = UINT64_MAX;
+}
+
 const struct pmu_arch_ops pmu_arm64_ops = {
     .seam = &pmu_arm64_seam,
     PMU_RISC_OPS,
     .extra_size = sizeof(struct pmu_risc),
     .before_resume = pmu_risc_before_resume,
+    .resume_thread = resume_thread,
 };

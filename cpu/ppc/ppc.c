@@ -373,9 +373,15 @@ static const uint8_t check_code[] = {
     0x7f, 0xe0, 0x00, 0x08, /* trap */
 };
 
+static void resume_thread(struct pmu_cpu *cpu)
+{
+    ((struct pmu_ppc_env *)cpu->env)->reserved_address = UINT32_MAX;
+}
+
 const struct pmu_arch_ops pmu_ppc_ops = {
     .seam = &pmu_ppc_seam,
     PMU_RISC_OPS,
     .extra_size = sizeof(struct extra),
     .before_resume = pmu_risc_before_resume,
+    .resume_thread = resume_thread,
 };

@@ -130,7 +130,7 @@ static void read_counter(struct pmu_cpu *cpu, const struct pmu_code *code)
 static void random_number(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     pmu_x86_set_register(cpu->env, code->first->operands[0], code->first->size,
-                         filter_by_board(cpu, pmu_random(&x86_extra(cpu)->random)));
+                         filter_by_board(cpu, pmu_random(&cpu->state.random)));
     pmu_seam_x86_set_flags(cpu->env, X86_CF);
 }
 

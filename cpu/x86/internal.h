@@ -117,7 +117,6 @@ struct x86_extra {
     struct x86_fpu fpu;
     uint64_t extensions; /* enum pmu_x86_extension */
     uint64_t dr[8];
-    uint64_t random;
     struct pmu_exit pending; /* an exception to deliver, if its vector is not X86_NO_VECTOR */
     unsigned delivering;     /* the exception whose handler is being entered */
     bool stepping;           /* TF was set when this instruction began */

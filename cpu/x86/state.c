@@ -174,7 +174,6 @@ static void reset_core(struct pmu_cpu *cpu)
     *extra = (struct x86_extra){
         .fpu = extra->fpu,
         .extensions = extra->extensions,
-        .random = extra->random,
         .pending.vector = X86_NO_VECTOR,
         .delivering = X86_NO_VECTOR,
     };
@@ -187,7 +186,7 @@ static void reset(struct pmu_cpu *cpu)
     *x86_fpu(cpu) = (struct x86_fpu){.mxcsr = X86_MXCSR_MASKS};
     pmu_x86_reset_x87(x86_fpu(cpu));
     if (cpu->core) {
-        x86_extra(cpu)->random = (uint64_t)pmu_core_index(cpu->core) << 56;
+        cpu->state.random = (uint64_t)pmu_core_index(cpu->core) << 56;
         x86_extra(cpu)->extensions = pmu_x86_extensions_of(cpu->core);
     }
 }
@@ -344,6 +343,11 @@ static const uint8_t check_code[] = {
     0xf6, 0xf1,             /* div %cl */
 };
 
+static void resume_thread(struct pmu_cpu *cpu)
+{
+    x86_env(cpu)->tsc_aux = pmu_core_index(cpu->core);
+}
+
 const struct pmu_arch_ops pmu_x86_ops = {
     .seam = &pmu_seam_x86,
     .extra_size = sizeof(struct x86_extra),
@@ -367,6 +371,7 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .register_names = register_names,
     .set_paging = set_paging,
     .enter = enter,
+    .resume_thread = resume_thread,
     .disassemble = pmu_x86_disassemble,
     .check_code = check_code,
     .check_size = sizeof check_code,

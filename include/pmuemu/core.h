@@ -90,7 +90,7 @@ struct pmu_core *pmu_package_core(struct pmu_package *package, unsigned index);
 unsigned pmu_package_cores(const struct pmu_package *package);
 bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection injection);
 
-/* Totals of the whole package since reset. All but the last two count cache lines. */
+/* Totals of the whole package since reset. Those before the time count cache lines. */
 enum pmu_package_signal {
     PMU_SIG_L3_READ_HITS = PMU_SIG_COUNT,
     PMU_SIG_L3_READ_MISSES,
@@ -101,8 +101,10 @@ enum pmu_package_signal {
     PMU_SIG_SNOOP_DIRTY_HITS,
     PMU_SIG_MEMORY_READS,
     PMU_SIG_MEMORY_WRITES,
-    PMU_SIG_TIME,        /* the latest pmu_core_time() of any core */
-    PMU_SIG_PAGE_FAULTS, /* calls of pmu_package_count_page_fault() */
+    PMU_SIG_TIME,             /* the latest pmu_core_time() of any core */
+    PMU_SIG_PAGE_FAULTS,      /* calls of pmu_package_count_page_fault() */
+    PMU_SIG_CONTEXT_SWITCHES, /* this and the next are counted only in a pmu_process */
+    PMU_SIG_MIGRATIONS,
     PMU_SIG_END,
 };
 

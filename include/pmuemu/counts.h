@@ -1,10 +1,12 @@
-/* A set of events counted on one core, and written as perf stat writes them. */
+/* A set of events counted on one core or over a whole process, and written as perf stat writes
+ * them. */
 #ifndef PMUEMU_COUNTS_H
 #define PMUEMU_COUNTS_H
 
 #include <stdio.h>
 
 #include <pmuemu/meter.h>
+#include <pmuemu/process.h>
 
 #define PMU_DEFAULT_EVENTS                                                               \
     "task-clock,page-faults,cycles,instructions,branches,branch-misses,L1-dcache-loads," \
@@ -25,6 +27,7 @@ struct pmu_counts {
     uint64_t elapsed_ns;
     struct pmu_core *core;
     struct pmu_event_list events;
+    struct pmu_task_counts *tasks; /* null unless it counts a process */
 };
 
 /*
@@ -33,6 +36,14 @@ struct pmu_counts {
  */
 enum pmu_status pmu_counts_start(struct pmu_counts *counts, struct pmu_core *core,
                                  const char *const *lists, struct pmu_error *error);
+
+/* As the options of perf stat. */
+enum pmu_count_option { PMU_COUNT_PER_THREAD = 1, PMU_COUNT_NO_INHERIT = 2 };
+
+/* The same for all the tasks of a process, on all its cores. Call it before the process starts. */
+enum pmu_status pmu_counts_start_process(struct pmu_counts *counts, struct pmu_process *process,
+                                         const char *const *lists, unsigned options,
+                                         struct pmu_error *error);
 void pmu_counts_free(struct pmu_counts *counts);
 
 /* The pipeline must be up to date. */

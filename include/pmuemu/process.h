@@ -1,9 +1,11 @@
 /*
- * A single-threaded Linux program on one modelled core, with pmuemu in the kernel's place. It
- * gets the host's files, date and randomness, unless the run is hermetic. See docs/stat.md.
+ * A Linux program, with all the threads and processes that it starts, on the modelled cores. pmuemu
+ * takes the kernel's place. The program gets the host's files, date and randomness, unless the run
+ * is hermetic. See docs/stat.md and docs/tasks.md.
  *
  *     pmu_process_new, pmu_process_listen (optional), pmu_process_start,
- *     pmu_process_run until the process has ended, pmu_process_hand_back, pmu_process_free
+ *     pmu_process_run until the process has ended, pmu_process_run_orphans (optional),
+ *     pmu_process_hand_back, pmu_process_free
  */
 #ifndef PMUEMU_PROCESS_H
 #define PMUEMU_PROCESS_H
@@ -12,8 +14,8 @@
 
 struct pmu_process;
 
-/* The process id that every program gets. */
-enum { PMU_PROCESS_PID = 1000 };
+/* The id of the first process, and the most tasks (threads and processes) that exist at once. */
+enum { PMU_PROCESS_PID = 1000, PMU_PROCESS_MAX_TASKS = 16384 };
 
 /* An empty folder that a hermetic run has, for HOME. Hidden folders in it are not handed back. */
 #define PMU_PROCESS_HERMETIC_HOME "/home/pmuemu"
@@ -28,7 +30,7 @@ struct pmu_page_sizes {
 /* Start from PMU_PROCESS_CONFIG_INIT. Nothing in it need outlive pmu_process_new(). */
 struct pmu_process_config {
     size_t size;
-    const struct pmu_config *model; /* null: the default for the program's architecture */
+    const struct pmu_config *model; /* null: one core of the architecture's default part */
     const char *const *arguments;   /* null-terminated; the first is looked up in PATH */
     const char *const *environment; /* all of it, null-terminated; may be null */
     const char *sysroot;            /* tried first for every absolute path; may be null */
@@ -59,10 +61,18 @@ struct pmu_mapping {
     bool shared;
 };
 
+/* A thread. */
+struct pmu_task_info {
+    uint32_t pid, tid;
+    uint32_t creator_pid, creator_tid; /* of the task that made it; 0 for the first */
+    size_t index;                      /* 0 for the first task, 1 for the next, and so on */
+    char name[16];
+};
+
 /* Any call may be null. All run on the caller's thread, and may call pmu_process_core(). */
 struct pmu_process_listener {
     void *context;
-    /* The process got a new name: by an `exec`, which drops all mappings, or by its own choice. */
+    /* The running task got a new name: by an `exec`, which drops all mappings, or by choice. */
     void (*named)(void *context, const char *name, bool exec);
     /* A range was mapped, moved here, or made executable. */
     void (*mapped)(void *context, const struct pmu_mapping *mapping);
@@ -73,12 +83,23 @@ struct pmu_process_listener {
     /* Just after each multiple of `tick_ns` of the model's time, while asleep too. */
     void (*tick)(void *context, uint64_t now_ns);
     uint64_t tick_ns;
+    /* What happens from now on is this task's doing. pmu_process_core() is the core it is on. */
+    void (*switched)(void *context, const struct pmu_task_info *task);
+    /* A task was made; got a new name, by its own choice or another's; or ended. */
+    void (*forked)(void *context, const struct pmu_task_info *task);
+    void (*renamed)(void *context, const struct pmu_task_info *task, bool exec);
+    void (*exited)(void *context, const struct pmu_task_info *task);
+    /* The running task, now at `pc`, is counted in PMU_SIG_CONTEXT_SWITCHES or _MIGRATIONS. */
+    void (*scheduled)(void *context, enum pmu_package_signal signal, uint64_t pc);
 };
 
 /* Listening changes no count. Fails with PMU_ERR_LIMIT past 8 listeners. */
 enum pmu_status pmu_process_listen(struct pmu_process *process,
                                    const struct pmu_process_listener *listener,
                                    struct pmu_error *error);
+
+/* Removes the listeners that have this context. */
+void pmu_process_unlisten(struct pmu_process *process, const void *context);
 
 /* Loads the program, and leaves it before its first instruction. */
 enum pmu_status pmu_process_start(struct pmu_process *process, struct pmu_error *error);
@@ -97,12 +118,19 @@ struct pmu_process_stop {
 };
 
 /*
- * Runs for at most `steps` steps; UINT64_MAX means to the end. How a run is cut into slices
- * changes no count. It fails where the program needs what pmuemu lacks (a fork, a thread, AVX-512),
- * outgrows its memory limit, or would wait forever. The counts so far can still be read.
+ * Runs for at most `steps` steps, of all tasks together; UINT64_MAX means until the first process
+ * ends. How a run is cut into such calls changes no count. It fails where the program needs what
+ * pmuemu lacks (such as AVX-512), outgrows its limit of memory or tasks, or would wait forever. The
+ * counts so far can still be read.
  */
 enum pmu_status pmu_process_run(struct pmu_process *process, uint64_t steps,
                                 struct pmu_process_stop *stop, struct pmu_error *error);
+
+/*
+ * After the first process has ended, lets those that it left behind finish their work. Any that go
+ * on too long are killed, with a notice. Take the counts first: perf leaves this work out.
+ */
+enum pmu_status pmu_process_run_orphans(struct pmu_process *process, struct pmu_error *error);
 
 /* Writes out the files that a hermetic run has made or changed, once. Listeners hear where. */
 enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_error *error);
@@ -113,7 +141,10 @@ enum pmu_status pmu_process_hand_back(struct pmu_process *process, struct pmu_er
  */
 void pmu_process_signal(struct pmu_process *process, int signal);
 
-/* The model may lag behind the program, on another thread. Both of these wait for it. */
+/*
+ * The core of the running task, and all cores. The model may lag behind the program, on another
+ * thread. Both of these wait for it.
+ */
 struct pmu_core *pmu_process_core(struct pmu_process *process);
 struct pmu_package *pmu_process_package(struct pmu_process *process);
 
@@ -123,16 +154,17 @@ enum pmu_process_varying {
     PMU_VARYING_RANDOMNESS = 2,
     PMU_VARYING_NEW_FILES = 4, /* the inodes and times of files that changed during the run */
     PMU_VARYING_FREE_SPACE = 8,
+    PMU_VARYING_INPUT_TIMING = 16, /* other tasks ran while one waited for slow input */
 };
 
 unsigned pmu_process_varying(const struct pmu_process *process);
 
-/* What a kernel would count. */
+/* What a kernel would count, for all tasks together. */
 struct pmu_process_usage {
     uint64_t elapsed_ns; /* the model's time since the start */
-    uint64_t running_ns; /* that, less sleep */
+    uint64_t running_ns; /* the time that the cores were busy, added up */
     uint64_t page_faults;
-    uint64_t sleeps; /* each would be a context switch */
+    uint64_t sleeps; /* times that a task left its core to wait */
     uint64_t system_calls;
 };
 

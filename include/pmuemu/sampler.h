@@ -1,6 +1,7 @@
 /*
- * Samples a process into a perf.data file. The samples come from the model, not from the part's
- * counters, so they have no skid, and every part gives addresses, page sizes and branch stacks.
+ * Samples all the tasks of a process into a perf.data file. The samples come from the model, not
+ * from the part's counters, so they have no skid, and every part gives addresses, page sizes and
+ * branch stacks.
  */
 #ifndef PMUEMU_SAMPLER_H
 #define PMUEMU_SAMPLER_H

@@ -26,10 +26,10 @@ static const struct common_event hardware_events[] = {
 
 static const struct common_event software_events[] = {
     {"cpu-clock", NULL, "the model's time while the core is not halted", PMU_SIG_REFERENCE_CYCLES},
-    {"task-clock", NULL, "the same, since one task runs", PMU_SIG_REFERENCE_CYCLES},
+    {"task-clock", NULL, "the same, since only the program's tasks run", PMU_SIG_REFERENCE_CYCLES},
     {"page-faults", "faults", "page faults", PMU_SIG_PAGE_FAULTS},
-    {"context-switches", "cs", "always 0: one task runs", 0},
-    {"cpu-migrations", "migrations", "always 0: a task stays on its core", 0},
+    {"context-switches", "cs", "times that a task left its core", PMU_SIG_CONTEXT_SWITCHES},
+    {"cpu-migrations", "migrations", "moves of a task to another core", PMU_SIG_MIGRATIONS},
     {"minor-faults", NULL, "page faults, since none waits for a disk", PMU_SIG_PAGE_FAULTS},
     {"major-faults", NULL, "always 0: no page fault waits for a disk", 0},
     {"alignment-faults", NULL, "always 0: no kernel repairs an access", 0},

@@ -89,6 +89,8 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_MEMORY_WRITES] = "lines written to memory",
     [PMU_SIG_TIME] = "ticks of the base frequency, halted or not",
     [PMU_SIG_PAGE_FAULTS] = "page faults",
+    [PMU_SIG_CONTEXT_SWITCHES] = "context switches",
+    [PMU_SIG_MIGRATIONS] = "moves of a task to another core",
 };
 
 #define LIST(out, names, chosen) pmu_words_list(out, names, PMU_COUNT(names), chosen)

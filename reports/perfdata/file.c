@@ -130,8 +130,8 @@ static void write_arch(const struct pmu_perf_file *file)
 
 static void write_cpu_count(const struct pmu_perf_file *file)
 {
-    put32(file->out, 1);
-    put32(file->out, 1);
+    put32(file->out, file->cores);
+    put32(file->out, file->cores);
 }
 
 static void write_cpu_title(const struct pmu_perf_file *file)

@@ -1,6 +1,6 @@
 /*
  * Writes perf.data, in the host's byte order, as tools/perf/Documentation/perf.data-file-format.txt
- * in Linux 6.12 describes it. All records are those of one thread on one CPU.
+ * in Linux 6.12 describes it.
  */
 #ifndef REPORTS_PERFDATA_FILE_H
 #define REPORTS_PERFDATA_FILE_H
@@ -19,7 +19,9 @@ struct pmu_perf_event {
 /* The caller sets the first group and zeroes the rest. */
 struct pmu_perf_file {
     FILE *out;
-    const struct pmu_core *core;
+    const struct pmu_core *core; /* this and the next change as the process switches tasks */
+    struct pmu_task_info task;
+    unsigned cores;
     const char *arch; /* as uname gives it */
     const char *const *command;
     const struct pmu_perf_event *events;
@@ -40,10 +42,11 @@ void pmu_perf_release(struct pmu_perf_file *file);
 /* Reads the build id that the file has now, for the list at the end of perf.data. */
 void pmu_perf_add_object(struct pmu_perf_file *file, const char *path);
 
-/* records.c. The first three happen at the core's present time. */
-void pmu_perf_comm(struct pmu_perf_file *file, const char *name, bool exec);
+/* records.c. All but samples happen at the core's present time. */
+void pmu_perf_comm(struct pmu_perf_file *file, const struct pmu_task_info *task, bool exec);
 void pmu_perf_mmap(struct pmu_perf_file *file, const struct pmu_mapping *mapping);
-void pmu_perf_exit(struct pmu_perf_file *file);
+/* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
+void pmu_perf_task(struct pmu_perf_file *file, uint32_t type, const struct pmu_task_info *task);
 void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_sample *sample);
 
 /* Writes `text` with its terminator, and zeros up to `size`. */

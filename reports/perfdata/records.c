@@ -9,14 +9,16 @@ enum {
     /* perf's own record. It lets a reader stop holding earlier ones back for sorting. */
     RECORD_FINISHED_ROUND = 68,
     SAMPLES_PER_ROUND = 4096,
-    COMM_SIZE = 16,
 };
 
 struct task {
     uint32_t pid, tid;
 };
 
-static const struct task the_task = {PMU_PROCESS_PID, PMU_PROCESS_PID};
+static struct task ids_of(const struct pmu_task_info *task)
+{
+    return (struct task){task->pid, task->tid};
+}
 
 static uint64_t to_ns(const struct pmu_perf_file *file, uint64_t ticks)
 {
@@ -29,34 +31,32 @@ static uint64_t now_ns(const struct pmu_perf_file *file)
     return to_ns(file, pmu_core_time(file->core));
 }
 
-/* Any record but a sample: the task, `body`, a name if there is one, and sample_id_all's fields. */
+/* Any record but a sample: `body`, a name if there is one, and sample_id_all's fields. */
 static void write_record(struct pmu_perf_file *file, uint32_t type, uint16_t misc, const void *body,
                          size_t size, const char *name)
 {
     struct {
         struct task task;
         uint64_t time, id;
-    } end = {the_task, now_ns(file), pmu_perf_id(0)};
+    } end = {ids_of(&file->task), now_ns(file), pmu_perf_id(0)};
     bool has_id = file->events->attr.sample_type & PERF_SAMPLE_IDENTIFIER;
     size_t end_size = sizeof end - (has_id ? 0 : sizeof end.id);
     size_t name_size = name ? pmu_align_up(strlen(name) + 1, sizeof(uint64_t)) : 0;
-    struct perf_event_header header = {
-        type, misc, sizeof header + sizeof the_task + size + name_size + end_size};
+    struct perf_event_header header = {type, misc, sizeof header + size + name_size + end_size};
 
     fwrite(&header, sizeof header, 1, file->out);
-    fwrite(&the_task, sizeof the_task, 1, file->out);
     fwrite(body, 1, size, file->out);
     if (name)
         pmu_perf_put_padded(file->out, name, name_size);
     fwrite(&end, end_size, 1, file->out);
 }
 
-void pmu_perf_comm(struct pmu_perf_file *file, const char *name, bool exec)
+void pmu_perf_comm(struct pmu_perf_file *file, const struct pmu_task_info *task, bool exec)
 {
-    char comm[COMM_SIZE];
+    struct task body = ids_of(task);
 
-    snprintf(comm, sizeof comm, "%s", name);
-    write_record(file, PERF_RECORD_COMM, exec ? PERF_RECORD_MISC_COMM_EXEC : 0, "", 0, comm);
+    write_record(file, PERF_RECORD_COMM, exec ? PERF_RECORD_MISC_COMM_EXEC : 0, &body, sizeof body,
+                 task->name);
 }
 
 void pmu_perf_mmap(struct pmu_perf_file *file, const struct pmu_mapping *mapping)
@@ -64,10 +64,12 @@ void pmu_perf_mmap(struct pmu_perf_file *file, const struct pmu_mapping *mapping
     bool code = mapping->rights & PMU_PAGE_EXECUTE, has_file = *mapping->name == '/';
     /* The device and inode stay 0, so that the file does not depend on the host's disks. */
     struct {
+        struct task task;
         uint64_t start, size, offset;
         uint64_t device, inode, generation;
         uint32_t protection, flags;
     } body = {
+        .task = ids_of(&file->task),
         .start = mapping->start,
         .size = mapping->size,
         .offset = has_file ? mapping->offset : mapping->start,
@@ -85,15 +87,14 @@ void pmu_perf_mmap(struct pmu_perf_file *file, const struct pmu_mapping *mapping
         pmu_perf_add_object(file, mapping->name);
 }
 
-void pmu_perf_exit(struct pmu_perf_file *file)
+void pmu_perf_task(struct pmu_perf_file *file, uint32_t type, const struct pmu_task_info *task)
 {
-    /* With the task before it, this reads: pid, parent's pid, tid, parent's tid, time. */
     struct {
-        struct task task;
+        uint32_t pid, parent_pid, tid, parent_tid;
         uint64_t time;
-    } body = {the_task, now_ns(file)};
+    } body = {task->pid, task->creator_pid, task->tid, task->creator_tid, now_ns(file)};
 
-    write_record(file, PERF_RECORD_EXIT, 0, &body, sizeof body, NULL);
+    write_record(file, type, 0, &body, sizeof body, NULL);
 }
 
 static uint64_t data_source(const struct pmu_sample *sample)
@@ -159,11 +160,12 @@ void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_
     uint64_t type = attr->sample_type, time = to_ns(file, sample->time);
     uint64_t words[16 + PMU_MAX_BRANCHES * sizeof(struct perf_branch_entry) / sizeof(uint64_t)];
     uint64_t *word = words + 1;
+    struct task task = ids_of(&file->task);
 
     if (type & PERF_SAMPLE_IDENTIFIER)
         *word++ = pmu_perf_id(event);
     *word++ = sample->pc;
-    word = mempcpy(word, &the_task, sizeof the_task);
+    word = mempcpy(word, &task, sizeof task);
     *word++ = time;
     if (type & PERF_SAMPLE_ADDR)
         *word++ = sample->data.va;
@@ -186,10 +188,10 @@ void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_
                                        (word - words) * sizeof *words};
     memcpy(words, &header, sizeof header);
     fwrite(words, header.size, 1, file->out);
-    if (!file->samples++)
-        file->first_ns = time;
-    file->last_ns = time;
-    if (file->samples % SAMPLES_PER_ROUND == 0)
+    file->first_ns = file->samples++ ? pmu_min(file->first_ns, time) : time;
+    file->last_ns = pmu_max(file->last_ns, time);
+    /* A core that lags may yet write a record from before any number of rounds. */
+    if (file->samples % SAMPLES_PER_ROUND == 0 && file->cores == 1)
         fwrite(&(struct perf_event_header){RECORD_FINISHED_ROUND, 0, sizeof header}, sizeof header,
                1, file->out);
 }

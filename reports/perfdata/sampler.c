@@ -16,8 +16,9 @@ enum { DEPTH_WITHOUT_LBR = 16 };
 
 struct source {
     struct pmu_sampler *sampler;
-    struct pmu_meter *meter; /* null for page faults, which the process reports */
-    uint64_t faults;
+    struct pmu_meter *meters[PMU_MAX_CORES];
+    unsigned signal; /* set in place of the meters, for what the process itself reports */
+    uint64_t count;
 };
 
 struct pmu_sampler {
@@ -98,6 +99,14 @@ static bool counts_only(const struct pmu_event *event, unsigned signal)
     return formula->term_count == 1 && formula->terms[0].signal == signal && !formula->threshold;
 }
 
+/* PMU_SIG_PAGE_FAULTS or a later one, if that is all that the event counts; else 0. */
+static unsigned kernel_signal(const struct pmu_event *event)
+{
+    unsigned signal = event->formula.terms[0].signal;
+
+    return signal >= PMU_SIG_PAGE_FAULTS && counts_only(event, signal) ? signal : 0;
+}
+
 static enum pmu_status choose_period(const struct pmu_sampler_config *config,
                                      const struct pmu_profile *profile,
                                      const struct pmu_event *event, uint64_t *period,
@@ -107,7 +116,7 @@ static enum pmu_status choose_period(const struct pmu_sampler_config *config,
     if (*period)
         return PMU_OK;
     if (!config->frequency) {
-        *period = counts_only(event, PMU_SIG_PAGE_FAULTS) ? 1 : PMU_DEFAULT_PERIOD;
+        *period = kernel_signal(event) ? 1 : PMU_DEFAULT_PERIOD;
         return PMU_OK;
     }
     if (!counts_only(event, PMU_SIG_CYCLES) && !counts_only(event, PMU_SIG_REFERENCE_CYCLES))
@@ -137,9 +146,31 @@ static struct pmu_perf_file *settled_file(struct pmu_sampler *sampler)
     return &sampler->file;
 }
 
-static void on_name(void *context, const char *name, bool exec)
+static void on_rename(void *context, const struct pmu_task_info *task, bool exec)
 {
-    pmu_perf_comm(settled_file(context), name, exec);
+    struct pmu_perf_file *file = settled_file(context);
+
+    if (task->index == file->task.index)
+        file->task = *task;
+    pmu_perf_comm(file, task, exec);
+}
+
+static void on_switch(void *context, const struct pmu_task_info *task)
+{
+    struct pmu_sampler *sampler = context;
+
+    sampler->file.core = pmu_process_core(sampler->process);
+    sampler->file.task = *task;
+}
+
+static void on_fork(void *context, const struct pmu_task_info *task)
+{
+    pmu_perf_task(settled_file(context), PERF_RECORD_FORK, task);
+}
+
+static void on_end(void *context, const struct pmu_task_info *task)
+{
+    pmu_perf_task(settled_file(context), PERF_RECORD_EXIT, task);
 }
 
 static void on_mapping(void *context, const struct pmu_mapping *mapping)
@@ -147,21 +178,27 @@ static void on_mapping(void *context, const struct pmu_mapping *mapping)
     pmu_perf_mmap(settled_file(context), mapping);
 }
 
-static void on_page_fault(void *context, uint64_t pc, uint64_t address, uint64_t page_size)
+static void count_signal(struct pmu_sampler *sampler, unsigned signal, struct pmu_sample *sample)
 {
-    struct pmu_sampler *sampler = context;
-
     for (size_t i = 0; i < sampler->list.count; i++) {
         struct source *source = &sampler->sources[i];
 
-        if (source->meter || ++source->faults % sampler->events[i].attr.sample_period)
+        if (source->signal != signal || ++source->count % sampler->events[i].attr.sample_period)
             continue;
-        take_sample(source, &(struct pmu_sample){
-                                .pc = pc,
-                                .time = pmu_core_time(pmu_process_core(sampler->process)),
-                                .data = {.va = address, .page_size = page_size},
-                            });
+        sample->time = pmu_core_time(pmu_process_core(sampler->process));
+        take_sample(source, sample);
     }
+}
+
+static void on_page_fault(void *context, uint64_t pc, uint64_t address, uint64_t page_size)
+{
+    count_signal(context, PMU_SIG_PAGE_FAULTS,
+                 &(struct pmu_sample){.pc = pc, .data = {.va = address, .page_size = page_size}});
+}
+
+static void on_scheduled(void *context, enum pmu_package_signal signal, uint64_t pc)
+{
+    count_signal(context, signal, &(struct pmu_sample){.pc = pc});
 }
 
 static uint64_t sample_type(const struct pmu_sampler_config *config, size_t events)
@@ -179,8 +216,8 @@ static uint64_t sample_type(const struct pmu_sampler_config *config, size_t even
 static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
                                    const struct pmu_sampler_config *config, struct pmu_error *error)
 {
-    struct pmu_core *core = pmu_process_core(sampler->process);
-    const struct pmu_profile *profile = pmu_core_profile(core);
+    struct pmu_package *package = pmu_process_package(sampler->process);
+    const struct pmu_profile *profile = pmu_core_profile(pmu_package_core(package, 0));
     const struct pmu_event *event = &sampler->list.events[index];
     struct source *source = &sampler->sources[index];
     struct pmu_sampling sampling = {.context = source, .sample = take_sample};
@@ -199,6 +236,7 @@ static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
         .sample_type = sample_type(config, sampler->list.count),
         .read_format = PERF_FORMAT_ID,
         .disabled = true,
+        .inherit = true,
         .enable_on_exec = true,
         .exclude_user = !event->user,
         .exclude_kernel = !event->kernel,
@@ -219,10 +257,13 @@ static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
         status = parse_filter(config->branches, &attr->branch_sample_type, &sampling.branch_filter,
                               error);
     }
-    if (status || counts_only(event, PMU_SIG_PAGE_FAULTS))
-        return status;
-    status = pmu_meter_new(core, event, &source->meter, error);
-    return status ? status : pmu_meter_sample(source->meter, &sampling, error);
+    source->signal = kernel_signal(event);
+    for (unsigned i = 0; !status && !source->signal && i < pmu_package_cores(package); i++) {
+        status = pmu_meter_new(pmu_package_core(package, i), event, &source->meters[i], error);
+        if (!status)
+            status = pmu_meter_sample(source->meters[i], &sampling, error);
+    }
+    return status;
 }
 
 static enum pmu_status start_events(struct pmu_sampler *sampler,
@@ -259,8 +300,14 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
         return status;
 
     struct pmu_sampler *made = calloc(1, sizeof *made);
-    struct pmu_process_listener listener = {
-        .context = made, .named = on_name, .mapped = on_mapping, .page_fault = on_page_fault};
+    struct pmu_process_listener listener = {.context = made,
+                                            .mapped = on_mapping,
+                                            .page_fault = on_page_fault,
+                                            .switched = on_switch,
+                                            .forked = on_fork,
+                                            .renamed = on_rename,
+                                            .exited = on_end,
+                                            .scheduled = on_scheduled};
 
     if (!made)
         return pmu_fail_memory(error);
@@ -269,6 +316,8 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
     made->file = (struct pmu_perf_file){
         .out = out,
         .core = pmu_process_core(process),
+        .task = *pmu_process_running(process),
+        .cores = pmu_package_cores(pmu_process_package(process)),
         .arch = pmu_process_arch_name(process),
         .command = own.command,
         .events = made->events,
@@ -288,7 +337,12 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
 enum pmu_status pmu_sampler_finish(struct pmu_sampler *sampler, uint64_t *samples,
                                    struct pmu_error *error)
 {
-    pmu_perf_exit(settled_file(sampler));
+    struct pmu_perf_file *file = settled_file(sampler);
+
+    for (const struct pmu_task_info *task = NULL;
+         (task = pmu_process_next_task(sampler->process, task));)
+        if (task->pid == PMU_PROCESS_PID)
+            pmu_perf_task(file, PERF_RECORD_EXIT, task);
     *samples = sampler->file.samples;
     return pmu_perf_end(&sampler->file, error);
 }
@@ -298,8 +352,10 @@ void pmu_sampler_free(struct pmu_sampler *sampler)
     if (!sampler)
         return;
     pmu_process_core(sampler->process);
+    pmu_process_unlisten(sampler->process, sampler);
     for (size_t i = 0; sampler->sources && i < sampler->list.count; i++)
-        pmu_meter_free(sampler->sources[i].meter);
+        for (unsigned core = 0; core < PMU_MAX_CORES; core++)
+            pmu_meter_free(sampler->sources[i].meters[core]);
     pmu_perf_release(&sampler->file);
     pmu_event_list_free(&sampler->list);
     free(sampler->events);

@@ -28,7 +28,7 @@ static void apply(struct pmu_process *process, const struct pmu_journal_entry *e
 static void move_at_random(struct pmu_process *process, struct plain_page *plain, uint64_t first,
                            uint64_t count, uint64_t *seed)
 {
-    const struct pmu_region *region = pmu_space_find(&process->space, address(first));
+    const struct pmu_region *region = pmu_space_find(pmu_process_space(process), address(first));
     uint64_t to = test_random(seed) % (PAGES - count + 1);
 
     count = region ? pmu_min(count, (region->end - address(first)) / PAGE) : 0;
@@ -66,7 +66,7 @@ static void change_at_random(struct pmu_process *process, struct plain_page *pla
 /* Whether the space and its page tables agree with the plain page. */
 static bool agrees(struct pmu_process *process, const struct plain_page *plain, uint64_t va)
 {
-    struct pmu_space *space = &process->space;
+    struct pmu_space *space = pmu_process_space(process);
     struct pmu_phys phys = pmu_ram_phys(process->machine.ram);
     struct pmu_walk walk;
     uint8_t byte = 0;
@@ -98,7 +98,8 @@ START_TEST(random_changes_keep_memory_and_tables_right)
                 continue;
             plain[page].byte = test_random(&seed);
             apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, &plain[page].byte, 1, address(page)));
-            large_pages += pmu_space_resident(&process->space, address(page)) == LARGE_PAGE;
+            large_pages +=
+                pmu_space_resident(pmu_process_space(process), address(page)) == LARGE_PAGE;
         }
         for (uint64_t page = 0; page < PAGES; page++)
             if (!agrees(process, &plain[page], address(page)))

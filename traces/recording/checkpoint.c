@@ -34,10 +34,11 @@ void pmu_checkpoints_free(struct pmu_checkpoints *checkpoints)
     free(checkpoints->groups);
 }
 
-enum pmu_status pmu_event_group_start(struct pmu_event_group *group, struct pmu_core *core,
+enum pmu_status pmu_event_group_start(struct pmu_event_group *group, struct pmu_process *process,
                                       struct pmu_error *error)
 {
-    return pmu_counts_start(&group->counts, core, (const char *[]){group->text, NULL}, error);
+    return pmu_counts_start_process(&group->counts, process, (const char *[]){group->text, NULL}, 0,
+                                    error);
 }
 
 /* How many page faults a program takes is up to the kernel's stand-in, which may change too. */

@@ -24,7 +24,7 @@ struct pmu_event_group *pmu_checkpoints_add(struct pmu_checkpoints *checkpoints,
                                             size_t length);
 void pmu_checkpoints_free(struct pmu_checkpoints *checkpoints);
 
-enum pmu_status pmu_event_group_start(struct pmu_event_group *group, struct pmu_core *core,
+enum pmu_status pmu_event_group_start(struct pmu_event_group *group, struct pmu_process *process,
                                       struct pmu_error *error);
 
 /* 'e' for an event that counts the same in any model, 'm' for an estimate, '-' if unmodelled. */

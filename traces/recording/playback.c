@@ -9,7 +9,7 @@
 static const char *const moment_names[] = {
     [PMU_JOURNAL_SYSCALL] = "a system call",
     [PMU_JOURNAL_EXCEPTION] = "an exception",
-    [PMU_JOURNAL_INTERRUPT] = "a signal",
+    [PMU_JOURNAL_INTERRUPT] = "a signal or a switch of tasks",
     [PMU_JOURNAL_READING] = "a read of a counter",
     [PMU_RECORDING_CHECKPOINT] = "a checkpoint",
     [PMU_RECORDING_END] = "its end",
@@ -32,52 +32,56 @@ static void diverge(struct pmu_replay *replay, const char *found)
                   "changed execution before checkpoint %" PRIu64 ": the recording has %s at step "
                   "%" PRIu64 ", but the replay has %s at step %" PRIu64 ", address %s",
                   replay->checkpoints.passed + 1, moment_names[replay->next.kind],
-                  replay->next.moment.steps, found, pmu_cpu_steps(process->cpu),
+                  replay->next.moment.steps, found, pmu_process_steps(process),
                   pmu_process_place(process).text);
     pmu_process_fail(process, PMU_ERR_INPUT, "%s", replay->first.message);
 }
 
+/* In pmu_replay.pages, for a page that is as in the page cache. No allocation has this address. */
+enum { AS_CACHED = 1 };
+
 static void *page_copy(uint64_t word)
 {
-    return (void *)(uintptr_t)word;
+    return word == AS_CACHED ? NULL : (void *)(uintptr_t)word;
 }
 
 /* Keeps a page until it is touched. So the order in which an engine touches pages cannot matter. */
 static void keep_page(struct pmu_replay *replay)
 {
-    const struct pmu_space *space = &replay->process->space;
-    uint64_t va = replay->next.range.start;
+    const struct pmu_process *process = replay->process;
+    uint64_t va = replay->next.range.start, size = process->parameters.base_page;
 
-    if (replay->next.size != space->page_size || va & (space->page_size - 1) ||
-        !pmu_space_find(space, va) || pmu_index_get(&replay->pages, va) ||
-        ++replay->page_count > space->frames.limit / space->page_size) {
+    if ((replay->next.size && replay->next.size != size) || va & (size - 1) || !process->task ||
+        !pmu_space_find(pmu_process_space(process), va) || pmu_index_get(&replay->pages, va) ||
+        ++replay->page_count > process->parameters.memory_limit / size) {
         malformed(replay, "a page of a file has no place");
         return;
     }
 
-    void *copy = malloc(space->page_size);
-    if (copy && pmu_index_set(&replay->pages, va, (uintptr_t)copy)) {
-        memcpy(copy, replay->next.bytes, space->page_size);
-    } else {
-        free(copy);
+    uint64_t word = replay->next.size ? (uintptr_t)malloc(size) : AS_CACHED;
+    if (!word || !pmu_index_set(&replay->pages, va, word)) {
+        free(page_copy(word));
         pmu_process_fail(replay->process, PMU_ERR_MEMORY, "out of memory");
+    } else if (replay->next.size) {
+        memcpy(page_copy(word), replay->next.bytes, size);
     }
 }
 
 static bool read_page(void *context, const struct pmu_region *region, uint64_t va, void *page,
-                      bool peek)
+                      const void *cached, bool peek)
 {
     struct pmu_replay *replay = context;
-    void *copy = page_copy(pmu_index_get(&replay->pages, va));
+    uint64_t word = pmu_index_get(&replay->pages, va);
+    const void *bytes = word == AS_CACHED ? cached : page_copy(word);
 
     (void)region;
-    if (!copy)
+    if (!bytes)
         return false;
-    memcpy(page, copy, replay->process->space.page_size);
+    memcpy(page, bytes, replay->process->parameters.base_page);
     if (!peek) {
         pmu_index_set(&replay->pages, va, 0);
         replay->page_count--;
-        free(copy);
+        free(page_copy(word));
     }
     return true;
 }
@@ -145,6 +149,8 @@ static void apply_changes(struct pmu_replay *replay, bool between_steps)
         malformed(replay, "it does not end where its program does");
     else if (pmu_process_ended(process))
         compare_counts(replay);
+    else if (!process->task)
+        malformed(replay, "no task is left running");
 }
 
 static void start(void *context)
@@ -169,7 +175,7 @@ static uint64_t deadline(void *context)
 static bool arrives(struct pmu_replay *replay, unsigned kind)
 {
     bool expected = replay->next.kind == kind &&
-                    replay->next.moment.steps == pmu_cpu_steps(replay->process->cpu);
+                    replay->next.moment.steps == pmu_process_steps(replay->process);
 
     if (!expected)
         diverge(replay, moment_names[kind]);
@@ -208,7 +214,7 @@ static void pass_moment(struct pmu_replay *replay, unsigned kind)
 /* The page may be one that the next step will bring in. */
 static void change_shared_bytes(struct pmu_replay *replay)
 {
-    struct pmu_space *space = &replay->process->space;
+    struct pmu_space *space = pmu_process_space(replay->process);
     uint64_t va = replay->next.moment.value, within = va & (space->page_size - 1);
     const struct pmu_region *region = pmu_space_find(space, va);
     uint8_t *page = NULL;
@@ -238,7 +244,7 @@ static void handle_exit(void *context, const struct pmu_exit *exit, enum pmu_tou
         pass_moment(replay, PMU_JOURNAL_SYSCALL);
     else if (exit->reason == PMU_EXIT_EXCEPTION)
         pass_moment(replay, PMU_JOURNAL_EXCEPTION);
-    else if (pmu_cpu_steps(replay->process->cpu) < deadline(replay))
+    else if (pmu_process_steps(replay->process) < deadline(replay))
         return;
     else if (kind == PMU_JOURNAL_INTERRUPT || kind == PMU_RECORDING_CHECKPOINT)
         pass_moment(replay, kind);

@@ -44,7 +44,7 @@ static void write_counts(struct pmu_recorder *recorder, unsigned kind)
     pmu_checkpoints_encode(&recorder->checkpoints, recorder->scratch);
     write_entry(recorder, PMU_ENTRY(kind, recorder->scratch,
                                     recorder->checkpoints.event_count * sizeof(uint64_t),
-                                    pmu_cpu_steps(process->cpu), pmu_process_digest(process)));
+                                    pmu_process_steps(process), pmu_process_digest(process)));
 }
 
 static void write_checkpoint(void *context)
@@ -58,8 +58,7 @@ static enum pmu_status add_events(struct pmu_recorder *recorder, const char *tex
     size_t length = strlen(text);
     struct pmu_event_group *group = pmu_checkpoints_add(&recorder->checkpoints, text, length);
     enum pmu_status status =
-        group ? pmu_event_group_start(group, pmu_process_core(recorder->process), error)
-              : pmu_fail_memory(error);
+        group ? pmu_event_group_start(group, recorder->process, error) : pmu_fail_memory(error);
 
     if (status)
         return status;
@@ -84,7 +83,8 @@ static enum pmu_status write_head(struct pmu_recorder *recorder, const char *tit
     const struct pmu_resize *resizes = parameters->model.resizes;
 
     WRITE_TEXT(recorder, PMU_RECORDING_MACHINE, parameters->abi->name, parameters->base_page,
-               parameters->memory_limit, parameters->model.no_prefetch);
+               parameters->memory_limit, parameters->model.no_prefetch,
+               parameters->model.cores - 1);
     WRITE_TEXT(recorder, PMU_RECORDING_CPU, pmu_profile_name(parameters->model.profile), 0);
     for (unsigned part = 0; part < PMU_PARTS; part++)
         if (resizes[part].wanted)

@@ -62,6 +62,7 @@ static enum pmu_status take_setting(struct pmu_replay *replay,
         parameters->base_page = entry->fields[0];
         parameters->memory_limit = entry->fields[1];
         parameters->model.no_prefetch = entry->fields[2];
+        parameters->model.cores = pmu_min(entry->fields[3], PMU_MAX_CORES) + 1;
         return PMU_OK;
     case PMU_RECORDING_CPU:
         return pmu_profile_find(name, &parameters->model.profile, error);
@@ -109,6 +110,7 @@ static bool override(struct pmu_config *model, const struct pmu_config *wanted)
 
     *model = *wanted;
     model->profile = wanted->profile ? wanted->profile : recorded.profile;
+    model->cores = recorded.cores;
     model->no_prefetch |= recorded.no_prefetch;
     for (unsigned part = 0; part < PMU_PARTS; part++)
         if (!wanted->resizes[part].wanted)
@@ -135,9 +137,8 @@ static enum pmu_status start_counts(struct pmu_replay *replay, bool same_cpu,
 
         if (i)
             replay->events[i - 1] = group->text;
-        if ((same_cpu || !i) &&
-            (pmu_event_group_start(group, pmu_process_core(replay->process), NULL) ||
-             group->counts.count != group->count))
+        if ((same_cpu || !i) && (pmu_event_group_start(group, replay->process, NULL) ||
+                                 group->counts.count != group->count))
             pmu_counts_free(&group->counts);
     }
     return PMU_OK;

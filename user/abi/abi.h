@@ -27,6 +27,8 @@ enum pmu_abi_family {
     PMU_ABI_FCNTL,
     PMU_ABI_LOCK_TYPE,
     PMU_ABI_IOCTL,
+    PMU_ABI_SOCKET_LEVEL,
+    PMU_ABI_SOCKET_OPTION,
     PMU_ABI_FAMILIES,
 };
 
@@ -55,7 +57,8 @@ enum { PMU_ABI_SIGINFO_SIZE = 128 };
 /* What siginfo_t says of a signal, by the host's numbers. */
 struct pmu_siginfo {
     int signal, code;
-    uint64_t value; /* the address of a fault, or what the sender chose */
+    uint64_t value; /* the address of a fault, a child's status, or what the sender chose */
+    int sender;     /* a process id */
 };
 
 /* What a signal frame keeps besides registers: a stack_t and a sigset_t, in the guest's layouts. */
@@ -128,6 +131,14 @@ struct pmu_abi {
     uint64_t (*read_call)(struct pmu_cpu *cpu, uint64_t arg[PMU_ABI_ARGUMENTS]);
     /* With `failed`, the value is the guest's errno. */
     void (*finish_call)(struct pmu_abi_thread *thread, uint64_t value, bool failed);
+    /* clone() takes the thread pointer before the child's id, unless this is set. */
+    bool tls_comes_last;
+    unsigned stack_pointer, thread_pointer; /* as in `registers` */
+    /* Optional: called before a clone, and after it on both sides. The parent is given 0. */
+    void (*before_clone)(struct pmu_abi_thread *thread);
+    void (*after_clone)(struct pmu_abi_thread *thread, int parent_tid);
+    /* Optional: true where the next instruction must not be parted from the last. */
+    bool (*in_delay_slot)(struct pmu_abi_thread *thread);
     /* Optional: true if this exception was a request to the kernel, and has been served. */
     bool (*serve_trap)(struct pmu_abi_thread *thread, const struct pmu_exit *exit);
     /* Optional: if the exception shows something that pmuemu cannot run, names that; else null. */

@@ -51,7 +51,8 @@ static const char *const call_names[] = {
     "sched_getattr", "renameat2", "seccomp", "getrandom", "memfd_create", "bpf", "execveat",
     "userfaultfd", "membarrier", "mlock2", "copy_file_range", "preadv2", "pwritev2",
     "pkey_mprotect", "pkey_alloc", "pkey_free", "statx", "io_pgetevents", "rseq", "kexec_file_load",
-    [435] = "clone3", "close_range", "openat2", [439] = "faccessat2", [441] = "epoll_pwait2",
+    [424] = "pidfd_send_signal", [434] = "pidfd_open",
+    "clone3", "close_range", "openat2", [439] = "faccessat2", [441] = "epoll_pwait2",
     [452] = "fchmodat2",
 };
 /* clang-format on */
@@ -208,6 +209,8 @@ const struct pmu_abi pmu_abi_arm64 = {
     .call_length = 4,
     .read_call = read_call,
     .finish_call = finish_call,
+    .stack_pointer = PMU_REG_SP,
+    .thread_pointer = PMU_REG_THREAD_POINTER,
     .enter_handler = enter_handler,
     .leave_handler = leave_handler,
     .takes_restorer = true,

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "user/abi/shared.h"
 
@@ -71,7 +72,8 @@ static const char *const call_names[] = {
     "timer_gettime64", "timer_settime64", "timerfd_gettime64", "timerfd_settime64",
     "utimensat_time64", "pselect6_time64", "ppoll_time64", [416] = "io_pgetevents_time64",
     "recvmmsg_time64", "mq_timedsend_time64", "mq_timedreceive_time64", "semtimedop_time64",
-    "rt_sigtimedwait_time64", "futex_time64", "sched_rr_get_interval_time64", [435] = "clone3",
+    "rt_sigtimedwait_time64", "futex_time64", "sched_rr_get_interval_time64", "pidfd_send_signal",
+    [434] = "pidfd_open", "clone3",
     "close_range", "openat2", [439] = "faccessat2", [441] = "epoll_pwait2", [452] = "fchmodat2",
 };
 /* clang-format on */
@@ -275,6 +277,8 @@ const struct pmu_abi pmu_abi_ppc = {
     .call_length = 4,
     .read_call = read_call,
     .finish_call = finish_call,
+    .stack_pointer = 1,
+    .thread_pointer = R2,
     .name_fault = pmu_abi_name_float_trap,
     .enter_handler = enter_handler,
     .leave_handler = leave_handler,
@@ -289,6 +293,7 @@ const struct pmu_abi pmu_abi_ppc = {
         PMU_ABI_CONSTANTS(PMU_ABI_LOCK_FLAGS, {MCL_CURRENT, 0x2000}, {MCL_FUTURE, 0x4000},
                           {MCL_ONFAULT, 0x8000}),
         PMU_ABI_CONSTANTS(PMU_ABI_FCNTL, {F_GETLK, 12}, {F_SETLK, 13}, {F_SETLKW, 14}),
+        PMU_ABI_CONSTANTS(PMU_ABI_SOCKET_OPTION, {SO_PEERCRED, 21}),
         PMU_ABI_CONSTANTS(PMU_ABI_IOCTL, PMU_ABI_BSD_REQUESTS, {TCGETS, 0x402c7413},
                           {TCSETS, 0x802c7414}, {TCSETSW, 0x802c7415}, {TCSETSF, 0x802c7416},
                           {TIOCGPGRP, 0x40047477}),

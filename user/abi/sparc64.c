@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "user/abi/shared.h"
 
@@ -70,7 +71,8 @@ static const char *const call_names[] = {
     "userfaultfd", "bind", "listen", "setsockopt", "mlock2", "copy_file_range", "preadv2",
     "pwritev2", "statx", "io_pgetevents", "pkey_mprotect", "pkey_alloc", "pkey_free", "rseq",
     [392] = "semtimedop", "semget", "semctl", "shmget", "shmctl", "shmat", "shmdt", "msgget",
-    [400] = "msgsnd", "msgrcv", "msgctl", [436] = "close_range", "openat2", [439] = "faccessat2",
+    [400] = "msgsnd", "msgrcv", "msgctl", [424] = "pidfd_send_signal", [434] = "pidfd_open",
+    [436] = "close_range", "openat2", [439] = "faccessat2",
     [441] = "epoll_pwait2", [452] = "fchmodat2",
     [GET_CONTEXT] = "getcontext", "setcontext",
 };
@@ -242,6 +244,32 @@ static int reload_window(struct pmu_abi_thread *thread)
     return result;
 }
 
+static void before_clone(struct pmu_abi_thread *thread)
+{
+    flush_windows(thread);
+}
+
+/* As on SunOS, each side gets the other's id, and %o1 says which side is the child. */
+static void after_clone(struct pmu_abi_thread *thread, int parent_tid)
+{
+    if (parent_tid)
+        thread->set_register(thread, PMU_SPARC_O0, parent_tid);
+    thread->set_register(thread, PMU_SPARC_O0 + 1, parent_tid != 0);
+}
+
+/* A branch that was not taken leaves no trace in the registers, so look at the last word too. */
+static bool in_delay_slot(struct pmu_abi_thread *thread)
+{
+    enum { SETHI = 4 };
+    uint64_t pc = pmu_cpu_get(thread->cpu, PMU_REG_PC);
+    uint32_t word;
+
+    if (pmu_cpu_get(thread->cpu, PMU_SPARC_NPC) != pc + sizeof word)
+        return true;
+    return !thread->get(thread, pc - sizeof word, &word, sizeof word) &&
+           !pmu_bits(be32toh(word), 30, 2) && pmu_bits(be32toh(word), 22, 3) != SETHI;
+}
+
 static bool enter_handler(struct pmu_abi_thread *thread, const struct pmu_abi_delivery *delivery)
 {
     uint64_t top =
@@ -367,6 +395,11 @@ const struct pmu_abi pmu_abi_sparc64 =
         .call_length = 4,
         .read_call = read_call,
         .finish_call = finish_call,
+        .stack_pointer = SP,
+        .thread_pointer = G7,
+        .before_clone = before_clone,
+        .after_clone = after_clone,
+        .in_delay_slot = in_delay_slot,
         .name_fault = name_fault,
         .serve_trap = serve_trap,
         .enter_handler = enter_handler,
@@ -390,7 +423,9 @@ const struct pmu_abi pmu_abi_sparc64 =
         PMU_ABI_CONSTANTS(PMU_ABI_POLL_EVENTS, {POLLWRBAND, 0x100}, {POLLMSG, 0x200},
             {POLLRDHUP, 0x800}, {POLLWRNORM, 0}),
         /* Those that the calls here can give. */
-        PMU_ABI_CONSTANTS(PMU_ABI_ERRNO, {ENOTSOCK, 38}, {EMSGSIZE, 40}, {ENOPROTOOPT, 42},
+        PMU_ABI_CONSTANTS(PMU_ABI_ERRNO, {ENOTSOCK, 38}, {EDESTADDRREQ, 39}, {EPROTOTYPE, 41}, {EADDRINUSE, 48},
+            {ECONNREFUSED, 61}, {EOWNERDEAD, 132}, {ETOOMANYREFS, 59},
+            {EMSGSIZE, 40}, {ENOPROTOOPT, 42},
             {EPROTONOSUPPORT, 43}, {ESOCKTNOSUPPORT, 44}, {EOPNOTSUPP, 45}, {EAFNOSUPPORT, 47},
             {ECONNRESET, 54}, {ENOBUFS, 55}, {EISCONN, 56}, {ENOTCONN, 57},
             {ETIMEDOUT, 60}, {ELOOP, 62},
@@ -408,6 +443,10 @@ const struct pmu_abi pmu_abi_sparc64 =
         PMU_ABI_CONSTANTS(PMU_ABI_FCNTL, {F_GETOWN, 5}, {F_SETOWN, 6}, {F_GETLK, 7}, {F_SETLK, 8},
             {F_SETLKW, 9}),
         PMU_ABI_CONSTANTS(PMU_ABI_LOCK_TYPE, {F_RDLCK, 1}, {F_WRLCK, 2}, {F_UNLCK, 3}),
+        PMU_ABI_CONSTANTS(PMU_ABI_SOCKET_LEVEL, {SOL_SOCKET, 0xffff}),
+        PMU_ABI_CONSTANTS(PMU_ABI_SOCKET_OPTION, {SO_REUSEADDR, 0x4}, {SO_KEEPALIVE, 0x8},
+            {SO_PEERCRED, 0x40}, {SO_SNDBUF, 0x1001}, {SO_RCVBUF, 0x1002}, {SO_ERROR, 0x1007},
+            {SO_TYPE, 0x1008}, {SO_PROTOCOL, 0x1028}, {SO_DOMAIN, 0x1029}, {SO_ACCEPTCONN, 0x8000}),
         PMU_ABI_CONSTANTS(PMU_ABI_IOCTL, PMU_ABI_BSD_REQUESTS, {TCGETS, 0x40245408},
             {TCSETS, 0x80245409}, {TCSETSW, 0x8024540a}, {TCSETSF, 0x8024540b},
             {TIOCGPGRP, 0x40047483}),

@@ -244,16 +244,16 @@ static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit, struct 
 
     switch (exit->vector) {
     case BREAKPOINT:
-        *signal = (struct pmu_siginfo){SIGTRAP, SI_KERNEL, 0};
+        *signal = (struct pmu_siginfo){SIGTRAP, SI_KERNEL, 0, 0};
         break;
     case OVERFLOW:
-        *signal = (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0};
+        *signal = (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0, 0};
         break;
     case STACK:
-        *signal = (struct pmu_siginfo){SIGBUS, SI_KERNEL, 0};
+        *signal = (struct pmu_siginfo){SIGBUS, SI_KERNEL, 0, 0};
         break;
     case ALIGNMENT:
-        *signal = (struct pmu_siginfo){SIGBUS, BUS_ADRALN, 0};
+        *signal = (struct pmu_siginfo){SIGBUS, BUS_ADRALN, 0, 0};
         break;
     case X87:
     case SIMD:
@@ -262,7 +262,7 @@ static void name_fault(struct pmu_cpu *cpu, const struct pmu_exit *exit, struct 
             SIGFPE,
             float_code(exit->vector == X87 ? fpu.status & ~fpu.control
                                            : fpu.mxcsr & ~(fpu.mxcsr >> MXCSR_MASKS_SHIFT)),
-            pmu_cpu_get(cpu, PMU_REG_PC)};
+            pmu_cpu_get(cpu, PMU_REG_PC), 0};
         break;
     default:
         break;
@@ -415,6 +415,9 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .call_length = 2,
     .read_call = read_call,
     .finish_call = finish_call,
+    .tls_comes_last = true,
+    .stack_pointer = PMU_X86_RSP,
+    .thread_pointer = PMU_X86_FS_BASE,
     .name_fault = name_fault,
     .enter_handler = enter_handler,
     .leave_handler = leave_handler,

@@ -53,14 +53,28 @@ uint64_t pmu_frames_take(struct pmu_frames *frames, uint64_t size)
     }
     if (pa)
         frames->used += size;
-    frames->peak = pmu_max(frames->peak, frames->used);
     return pa;
+}
+
+bool pmu_frames_share(struct pmu_frames *frames, uint64_t pa)
+{
+    return pmu_index_set(&frames->sharers, pa, pmu_index_get(&frames->sharers, pa) + 1);
+}
+
+bool pmu_frames_is_shared(const struct pmu_frames *frames, uint64_t pa)
+{
+    return pmu_index_get(&frames->sharers, pa);
 }
 
 void pmu_frames_give(struct pmu_frames *frames, uint64_t pa, uint64_t size)
 {
     uint64_t *list = &frames->freed[__builtin_ctzll(size)];
+    uint64_t sharers = pmu_index_get(&frames->sharers, pa);
 
+    if (sharers) {
+        pmu_index_set(&frames->sharers, pa, sharers - 1);
+        return;
+    }
     if (size > LARGEST_SMALL_FRAME)
         pmu_ram_discard(frames->ram, pa, size);
     memcpy(pmu_ram_at(frames->ram, pa, sizeof *list, true), list, sizeof *list);

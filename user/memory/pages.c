@@ -7,91 +7,100 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
+#include <utlist.h>
 
-#include "base/bits.h"
-
-/* A word of the index is a frame's address, log2 of its size, and whether a file owns it. */
-enum { WORD_SHIFT_BITS = 6, WORD_SHARED = 1 << WORD_SHIFT_BITS, WORD_FLAGS = 2 * WORD_SHARED - 1 };
+#include "user/memory/cache.h"
 
 /* Past this many pages Linux flushes the whole TLB (tlb_single_page_flush_ceiling on x86). */
 enum { FLUSH_CEILING = 33 };
 
-enum { MAX_BASE_PAGE = 64 << 10 };
-
-struct pmu_space_file {
-    UT_hash_handle hh;
-    uint64_t number;
-    size_t regions;
-    bool on_host;            /* stores to its shared pages reach the host's file */
-    struct pmu_index frames; /* of its shared pages, by offset */
+struct pmu_table_frame {
+    struct pmu_table_frame *next;
+    uint64_t pa, size;
 };
 
-struct page {
-    uint64_t va, pa, size; /* the size is 0 if there is no page */
-    bool shared;
-};
-
-static struct page decode(uint64_t va, uint64_t word)
+static struct pmu_resident_page find_page(const struct pmu_space *space, uint64_t va)
 {
-    uint64_t size = word ? PMU_BIT(pmu_bits(word, 0, WORD_SHIFT_BITS)) : 0;
-
-    return (struct page){va, word & ~(uint64_t)WORD_FLAGS, size, word & WORD_SHARED};
+    return pmu_page_find(&space->pages, space->page_sizes, va);
 }
 
-static struct page find_page(const struct pmu_space *space, uint64_t va)
+/* Whether a fork or the page cache has the page's frame too, so that a write needs a copy. */
+static bool is_borrowed(const struct pmu_space *space, struct pmu_resident_page page)
 {
-    for (uint64_t sizes = space->page_sizes; sizes; sizes &= sizes - 1) {
-        uint64_t start = va & -(sizes & -sizes);
-        struct page page = decode(start, pmu_index_get(&space->pages, start));
-
-        if (va - start < page.size)
-            return page;
-    }
-    return (struct page){0};
+    return pmu_frames_is_shared(&space->pool->frames, page.pa);
 }
 
-static struct page next_page(const struct pmu_space *space, uint64_t va, uint64_t end)
+static void add_resident(struct pmu_space *space, uint64_t size)
 {
-    uint64_t word = pmu_index_next(&space->pages, &va, end);
-
-    return decode(va, word);
+    space->resident += size;
+    space->peak = pmu_max(space->peak, space->resident);
 }
 
-static bool enter_page(struct pmu_space *space, struct page page, unsigned rights)
+static bool map_page(struct pmu_space *space, struct pmu_resident_page page, unsigned rights)
 {
-    uint64_t word = page.pa | __builtin_ctzll(page.size) | (page.shared ? WORD_SHARED : 0);
+    unsigned withheld = rights & PMU_PAGE_WRITE && is_borrowed(space, page) ? PMU_PAGE_WRITE : 0;
 
-    return pmu_index_set(&space->pages, page.va, word) &&
-           (!rights || !pmu_builder_map(&space->builder, page.va, page.pa, page.size,
-                                        rights | PMU_PAGE_READ | PMU_PAGE_USER, NULL));
+    return !rights || !pmu_builder_map(&space->builder, page.at, page.pa, page.size,
+                                       (rights & ~withheld) | PMU_PAGE_READ | PMU_PAGE_USER, NULL);
+}
+
+static bool enter_page(struct pmu_space *space, struct pmu_resident_page page, unsigned rights)
+{
+    add_resident(space, page.size);
+    return pmu_page_put(&space->pages, page) && map_page(space, page, rights);
+}
+
+static void flush(struct pmu_space *space, enum pmu_flush what, uint64_t va)
+{
+    space->pool->owner.flush(space->pool->owner.context, space, what, va);
 }
 
 /* `removed` counts the pages of one change, which ends with finish_flush(). */
-static void remove_page(struct pmu_space *space, struct page page, unsigned *removed)
+static void remove_page(struct pmu_space *space, struct pmu_resident_page page, unsigned *removed)
 {
-    pmu_index_set(&space->pages, page.va, 0);
-    if (!pmu_builder_unmap(&space->builder, page.va))
+    pmu_index_set(&space->pages, page.at, 0);
+    space->resident -= page.size;
+    if (!pmu_builder_unmap(&space->builder, page.at))
         return;
     *removed += page.size == space->page_size ? 1 : FLUSH_CEILING + 1;
     if (*removed <= FLUSH_CEILING)
-        pmu_cpu_flush(space->cpu, PMU_FLUSH_PAGE, page.va);
+        flush(space, PMU_FLUSH_PAGE, page.at);
 }
 
 static void finish_flush(struct pmu_space *space, unsigned removed)
 {
     if (removed > FLUSH_CEILING)
-        pmu_cpu_flush(space->cpu, PMU_FLUSH_LOCAL, 0);
+        flush(space, PMU_FLUSH_LOCAL, 0);
+}
+
+/* Gives a page that is out of the tables a frame that is its alone. */
+static bool own_page(struct pmu_space *space, struct pmu_resident_page *page)
+{
+    if (!is_borrowed(space, *page))
+        return true;
+
+    struct pmu_ram *ram = space->pool->frames.ram;
+    uint64_t pa = pmu_pool_take_frame(space->pool, page->size);
+    if (!pa)
+        return false;
+    memcpy(pmu_ram_at(ram, pa, page->size, true), pmu_ram_at(ram, page->pa, page->size, false),
+           page->size);
+    pmu_frames_give(&space->pool->frames, page->pa, page->size);
+    page->pa = pa;
+    return true;
 }
 
 /* Puts a page in the tables: whole, or as base pages if `split` is set. */
-static bool enter_pieces(struct pmu_space *space, struct page page, bool split, unsigned rights)
+static bool enter_pieces(struct pmu_space *space, struct pmu_resident_page page, bool split,
+                         unsigned rights)
 {
-    struct page piece = page;
+    /* The users of a frame are counted for the whole of it. */
+    if (split && !own_page(space, &page))
+        return false;
 
+    struct pmu_resident_page piece = page;
     piece.size = split ? space->page_size : page.size;
-    for (; piece.va < page.va + page.size; piece.va += piece.size, piece.pa += piece.size)
+    for (; piece.at < page.at + page.size; piece.at += piece.size, piece.pa += piece.size)
         if (!enter_page(space, piece, rights))
             return false;
     return true;
@@ -99,10 +108,10 @@ static bool enter_pieces(struct pmu_space *space, struct page page, bool split, 
 
 bool pmu_pages_split(struct pmu_space *space, uint64_t va)
 {
-    struct page page = find_page(space, va);
+    struct pmu_resident_page page = find_page(space, va);
     unsigned removed = 0;
 
-    if (!page.size || page.va == va)
+    if (!page.size || page.at == va)
         return true;
     remove_page(space, page, &removed);
     finish_flush(space, removed);
@@ -113,10 +122,11 @@ void pmu_pages_drop(struct pmu_space *space, uint64_t start, uint64_t end)
 {
     unsigned removed = 0;
 
-    for (struct page page; (page = next_page(space, start, end)).size; start = page.va) {
+    for (struct pmu_resident_page page; (page = pmu_page_next(&space->pages, start, end)).size;
+         start = page.at) {
         remove_page(space, page, &removed);
         if (!page.shared)
-            pmu_frames_give(&space->frames, page.pa, page.size);
+            pmu_frames_give(&space->pool->frames, page.pa, page.size);
     }
     finish_flush(space, removed);
 }
@@ -127,93 +137,91 @@ bool pmu_pages_remap(struct pmu_space *space, uint64_t start, uint64_t end, uint
     uint64_t distance = to - start;
     unsigned removed = 0;
 
-    for (struct page page; (page = next_page(space, start, end)).size;) {
-        start = page.va + page.size;
+    for (struct pmu_resident_page page; (page = pmu_page_next(&space->pages, start, end)).size;) {
+        start = page.at + page.size;
         remove_page(space, page, &removed);
-        page.va += distance;
-        if (!enter_pieces(space, page, page.va & (page.size - 1), rights))
+        page.at += distance;
+        if (!enter_pieces(space, page, page.at & (page.size - 1), rights))
             return false;
     }
     finish_flush(space, removed);
     return true;
 }
 
-static struct pmu_space_file *find_file(const struct pmu_space *space, uint64_t number)
+bool pmu_pages_fork(struct pmu_space *space, struct pmu_space *parent)
 {
-    struct pmu_space_file *file;
+    const struct pmu_region *region = NULL;
 
-    HASH_FIND_BYHASHVALUE(hh, space->mapped_files, &number, sizeof number, pmu_hash(number), file);
-    return file;
-}
+    for (struct pmu_resident_page page = {0};
+         (page = pmu_page_next(&parent->pages, page.at + page.size, UINT64_MAX)).size;) {
+        if (!region || page.at >= region->end)
+            region = pmu_space_find(parent, page.at);
 
-bool pmu_pages_hold_file(struct pmu_space *space, uint64_t file)
-{
-    if (!file)
-        return true;
-
-    struct pmu_space_file *held = find_file(space, file);
-    if (!held) {
-        held = calloc(1, sizeof *held);
-        if (!held)
+        bool was_writable =
+            region->rights & PMU_PAGE_WRITE && !page.shared && !is_borrowed(parent, page);
+        if ((!page.shared && !pmu_frames_share(&space->pool->frames, page.pa)) ||
+            !enter_page(space, page, region->rights) ||
+            (was_writable && !map_page(parent, page, region->rights)))
             return false;
-        held->number = file;
-        HASH_ADD_BYHASHVALUE(hh, space->mapped_files, number, sizeof file, pmu_hash(file), held);
-        if (!held->hh.tbl) {
-            free(held);
-            return false;
-        }
     }
-    held->regions++;
+    flush(parent, PMU_FLUSH_LOCAL, 0);
     return true;
 }
 
-void pmu_pages_release_file(struct pmu_space *space, uint64_t file)
+static void *table_at(void *space, uint64_t pa, uint64_t size, bool write)
 {
-    struct pmu_space_file *held = file ? find_file(space, file) : NULL;
-
-    if (!held || --held->regions)
-        return;
-    space->owner.release(space->owner.context, file);
-    for (uint64_t offset = 0, pa; (pa = pmu_index_next(&held->frames, &offset, INT64_MAX));
-         offset += space->page_size) {
-        pmu_ram_share(space->frames.ram, pa, space->page_size, NULL);
-        pmu_frames_give(&space->frames, pa, space->page_size);
-    }
-    pmu_index_clear(&held->frames);
-    HASH_DEL(space->mapped_files, held);
-    free(held);
-}
-
-void *pmu_space_shared_page(struct pmu_space *space, uint64_t file, uint64_t offset)
-{
-    const struct pmu_space_file *held = find_file(space, file);
-    uint64_t pa = held ? pmu_index_get(&held->frames, offset) : 0;
-
-    return pa ? pmu_ram_at(space->frames.ram, pa, space->page_size, true) : NULL;
-}
-
-static void *table_at(void *context, uint64_t pa, uint64_t size, bool write)
-{
-    return pmu_ram_at(((struct pmu_frames *)context)->ram, pa, size, write);
+    return pmu_ram_at(((struct pmu_space *)space)->pool->frames.ram, pa, size, write);
 }
 
 static bool allocate_table(void *context, uint64_t size, uint64_t *pa)
 {
-    *pa = pmu_frames_take(context, size);
-    return *pa;
+    struct pmu_space *space = context;
+    struct pmu_table_frame *table = malloc(sizeof *table);
+
+    *pa = table ? pmu_pool_take_frame(space->pool, size) : 0;
+    if (!*pa) {
+        free(table);
+        return false;
+    }
+    *table = (struct pmu_table_frame){.pa = *pa, .size = size};
+    LL_PREPEND(space->tables, table);
+    add_resident(space, size);
+    return true;
 }
 
-bool pmu_pages_reset(struct pmu_space *space)
+bool pmu_pages_open(struct pmu_space *space)
 {
-    space->page_sizes = pmu_mmu_page_sizes(&space->paging);
-    space->page_size = space->page_sizes & -space->page_sizes;
     space->builder = (struct pmu_builder){
-        .paging = space->paging, .phys = {&space->frames, table_at}, .allocate = allocate_table};
-    pmu_frames_reset(&space->frames);
-    if (pmu_builder_start(&space->builder, NULL))
-        return false;
-    pmu_cpu_set_paging(space->cpu, &space->builder.paging);
-    return true;
+        .paging = space->pool->paging, .phys = {space, table_at}, .allocate = allocate_table};
+    return !pmu_builder_start(&space->builder, NULL);
+}
+
+void pmu_pages_close(struct pmu_space *space)
+{
+    struct pmu_frames *frames = &space->pool->frames;
+    struct pmu_table_frame *table, *next;
+
+    /* After the last space, all frames are freed at once. */
+    for (struct pmu_resident_page page = {0};
+         space->pool->space_count &&
+         (page = pmu_page_next(&space->pages, page.at + page.size, UINT64_MAX)).size;)
+        if (!page.shared)
+            pmu_frames_give(frames, page.pa, page.size);
+    pmu_index_clear(&space->pages);
+    LL_FOREACH_SAFE (space->tables, table, next) {
+        pmu_frames_give(frames, table->pa, table->size);
+        free(table);
+    }
+}
+
+void pmu_pages_zero_shared(struct pmu_space *space, const struct pmu_region *part)
+{
+    for (uint64_t va = part->start; va < part->end; va += space->page_size) {
+        void *page = pmu_space_shared_page(space, part->file, pmu_region_offset(part, va));
+
+        if (page)
+            memset(page, 0, space->page_size);
+    }
 }
 
 /* The largest page around `va` that the region wants and holds, and that nothing is in yet. */
@@ -224,107 +232,92 @@ static uint64_t choose_size(const struct pmu_space *space, const struct pmu_regi
         uint64_t start = va & -size;
 
         if (space->page_sizes & size && start >= region->start && size <= region->end - start &&
-            !next_page(space, start, start + size).size)
+            !pmu_page_next(&space->pages, start, start + size).size)
             return size;
     }
     return space->page_size;
 }
 
-/* The frame that another shared mapping has already brought in, or 0. */
-static uint64_t shared_frame(const struct pmu_space *space, const struct pmu_region *region,
-                             uint64_t va)
-{
-    const struct pmu_space_file *file = region->shared ? find_file(space, region->file) : NULL;
-
-    return file ? pmu_index_get(&file->frames, pmu_region_offset(region, va)) : 0;
-}
-
-static enum pmu_touch fill_from_file(struct pmu_space *space, const struct pmu_region *region,
-                                     struct page page)
-{
-    void *bytes = pmu_ram_at(space->frames.ram, page.pa, page.size, true);
-
-    if (!space->owner.read(space->owner.context, region, page.va, bytes, false)) {
-        pmu_frames_give(&space->frames, page.pa, page.size);
-        return PMU_TOUCH_PAST_FILE;
-    }
-    if (!page.shared)
-        return PMU_TOUCH_DONE;
-
-    struct pmu_space_file *file = find_file(space, region->file);
-    uint64_t offset = pmu_region_offset(region, page.va);
-    if (!pmu_index_set(&file->frames, offset, page.pa))
-        return PMU_TOUCH_NO_MEMORY;
-
-    void *on_host = space->owner.share(space->owner.context, region->file, offset);
-    pmu_ram_share(space->frames.ram, page.pa, page.size, on_host);
-    file->on_host |= on_host != NULL;
-    return PMU_TOUCH_DONE;
-}
-
-static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, bool fault, struct page *page)
+static enum pmu_touch bring_in(struct pmu_space *space, uint64_t va, bool fault,
+                               struct pmu_resident_page *page)
 {
     const struct pmu_region *region = pmu_space_find(space, va);
+    const struct pmu_space_owner *owner = &space->pool->owner;
 
     if (!region)
         return PMU_TOUCH_UNMAPPED;
-    page->size = region->file ? space->page_size : choose_size(space, region, va);
-    page->va = va & -page->size;
-    page->shared = region->file && region->shared;
-    page->pa = shared_frame(space, region, page->va);
-    if (!page->pa) {
-        page->pa = pmu_frames_take(&space->frames, page->size);
-        if (!page->pa)
-            return PMU_TOUCH_NO_MEMORY;
 
-        enum pmu_touch result = region->file ? fill_from_file(space, region, *page) : 0;
+    uint64_t size = pmu_region_has_file(region) ? space->page_size : choose_size(space, region, va);
+    *page = (struct pmu_resident_page){.at = va & -size, .size = size};
+    if (region->file) {
+        enum pmu_touch result = pmu_pool_fill(space, region, va, page);
+
         if (result)
             return result;
+    } else if (!(page->pa = pmu_pool_take_frame(space->pool, size))) {
+        return PMU_TOUCH_NO_MEMORY;
     }
     if (fault)
-        space->owner.on_page_fault(space->owner.context, va, page->size);
+        owner->on_page_fault(owner->context, va, page->size);
     return enter_page(space, *page, region->rights) ? PMU_TOUCH_DONE : PMU_TOUCH_NO_MEMORY;
+}
+
+/* Handles a write to a private page that a fork, or the page cache, has made read-only. */
+static enum pmu_touch copy_on_write(struct pmu_space *space, uint64_t va,
+                                    struct pmu_resident_page *page)
+{
+    const struct pmu_space_owner *owner = &space->pool->owner;
+    unsigned removed = 0;
+
+    owner->on_page_fault(owner->context, va, page->size);
+    remove_page(space, *page, &removed);
+    finish_flush(space, removed);
+    return own_page(space, page) && enter_page(space, *page, pmu_space_find(space, va)->rights)
+               ? PMU_TOUCH_DONE
+               : PMU_TOUCH_NO_MEMORY;
 }
 
 static enum pmu_touch bring_in_kernel_page(struct pmu_space *space)
 {
-    const struct pmu_kernel_page *page = space->kernel_page;
-    uint64_t pa = pmu_frames_take(&space->frames, space->page_size);
+    const struct pmu_kernel_page *page = space->pool->kernel_page;
+    uint64_t pa;
 
-    if (!pa ||
+    if (!allocate_table(space, space->page_size, &pa) ||
         pmu_builder_map(&space->builder, page->va, pa, space->page_size, PMU_PAGE_READ, NULL))
         return PMU_TOUCH_NO_MEMORY;
-    memcpy(pmu_ram_at(space->frames.ram, pa, page->size, true), page->bytes, page->size);
+    memcpy(table_at(space, pa, page->size, true), page->bytes, page->size);
     return PMU_TOUCH_DONE;
 }
 
 enum pmu_touch pmu_space_touch(struct pmu_space *space, uint64_t va, unsigned access)
 {
+    const struct pmu_kernel_page *kernel_page = space->pool->kernel_page;
     const struct pmu_region *region = pmu_space_find(space, va);
     unsigned needed = access & (PMU_PAGE_WRITE | PMU_PAGE_EXECUTE);
-    struct page page = find_page(space, va);
+    struct pmu_resident_page page = find_page(space, va);
 
-    if (space->kernel_page && access == PMU_PAGE_READ &&
-        va - space->kernel_page->va < space->kernel_page->size)
+    if (kernel_page && access == PMU_PAGE_READ && va - kernel_page->va < kernel_page->size)
         return bring_in_kernel_page(space);
     if (region && (!region->rights || needed & ~region->rights))
         return PMU_TOUCH_DENIED;
-    if (page.size)
-        return page.shared ? PMU_TOUCH_LOST : PMU_TOUCH_DENIED;
-    return bring_in(space, va, true, &page);
+    if (!page.size)
+        return bring_in(space, va, true, &page);
+    if (page.shared)
+        return PMU_TOUCH_LOST;
+    return needed & PMU_PAGE_WRITE ? copy_on_write(space, va, &page) : PMU_TOUCH_DENIED;
 }
 
 enum pmu_touch pmu_space_populate(struct pmu_space *space, uint64_t start, uint64_t end)
 {
     for (const struct pmu_region *region; (region = pmu_space_next(space, start)) &&
                                           (start = pmu_max(start, region->start)) < end;) {
-        struct page page = find_page(space, start);
+        struct pmu_resident_page page = find_page(space, start);
         enum pmu_touch result =
             page.size || !region->rights ? PMU_TOUCH_DONE : bring_in(space, start, false, &page);
 
         if (result)
             return result;
-        start = region->rights ? page.va + page.size : region->end;
+        start = region->rights ? page.at + page.size : region->end;
     }
     return PMU_TOUCH_DONE;
 }
@@ -337,27 +330,30 @@ uint64_t pmu_space_resident(const struct pmu_space *space, uint64_t va)
 /* Copies from within one base page. */
 static bool read_piece(struct pmu_space *space, uint64_t va, void *bytes, size_t size)
 {
-    struct page page = find_page(space, va);
+    struct pmu_resident_page page = find_page(space, va);
 
     if (!page.size) {
         const struct pmu_region *region = pmu_space_find(space, va);
 
         if (!region)
             return false;
-        page.va = va & -space->page_size;
-        page.pa = shared_frame(space, region, page.va);
+        page.at = va & -space->page_size;
+        page.pa = region->shared
+                      ? pmu_pool_shared_pa(space, region->file, pmu_region_offset(region, page.at))
+                      : 0;
         if (!page.pa) {
-            uint8_t untouched[MAX_BASE_PAGE];
+            const struct pmu_space_owner *owner = &space->pool->owner;
+            uint8_t untouched[PMU_MAX_BASE_PAGE];
 
             memset(untouched, 0, space->page_size);
-            if (region->file &&
-                !space->owner.read(space->owner.context, region, page.va, untouched, true))
+            if (pmu_region_has_file(region) &&
+                !owner->read(owner->context, region, page.at, untouched, NULL, true))
                 return false;
-            memcpy(bytes, untouched + (va - page.va), size);
+            memcpy(bytes, untouched + (va - page.at), size);
             return true;
         }
     }
-    return pmu_ram_read(space->frames.ram, page.pa + (va - page.va), bytes, size);
+    return pmu_ram_read(space->pool->frames.ram, page.pa + (va - page.at), bytes, size);
 }
 
 size_t pmu_space_read(struct pmu_space *space, uint64_t va, void *bytes, size_t size)
@@ -376,7 +372,7 @@ static bool is_read_only_on_host(const struct pmu_space *space, uint64_t va)
 {
     const struct pmu_region *region = pmu_space_find(space, va);
 
-    return !(region->rights & PMU_PAGE_WRITE) && find_file(space, region->file)->on_host;
+    return !(region->rights & PMU_PAGE_WRITE) && pmu_pool_is_on_host(space->pool, region->file);
 }
 
 enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void *bytes, size_t size)
@@ -384,16 +380,18 @@ enum pmu_touch pmu_space_write(struct pmu_space *space, uint64_t va, const void 
     bool lost = false;
 
     for (size_t done = 0, piece; done < size; done += piece, va += piece) {
-        struct page page = find_page(space, va);
+        struct pmu_resident_page page = find_page(space, va);
         enum pmu_touch result = page.size ? PMU_TOUCH_DONE : bring_in(space, va, true, &page);
 
+        if (!result && is_borrowed(space, page))
+            result = copy_on_write(space, va, &page);
         if (result)
             return result;
         if (page.shared && is_read_only_on_host(space, va))
             return PMU_TOUCH_DENIED;
-        piece = pmu_min(size - done, page.va + page.size - va);
+        piece = pmu_min(size - done, page.at + page.size - va);
         /* The write goes on past a lost page, because in a replay no page is lost. */
-        lost |= !pmu_ram_write(space->frames.ram, page.pa + (va - page.va),
+        lost |= !pmu_ram_write(space->pool->frames.ram, page.pa + (va - page.at),
                                (const uint8_t *)bytes + done, piece);
     }
     return lost ? PMU_TOUCH_LOST : PMU_TOUCH_DONE;

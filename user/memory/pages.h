@@ -4,8 +4,12 @@
 
 #include "user/memory/space.h"
 
-/* Starts afresh with no pages and empty tables. */
-bool pmu_pages_reset(struct pmu_space *space);
+/* Starts with no pages and empty tables. */
+bool pmu_pages_open(struct pmu_space *space);
+/* Frees the pages and the tables, and flushes no TLB. */
+void pmu_pages_close(struct pmu_space *space);
+/* Gives a space the pages of `parent`, whose regions it has already. */
+bool pmu_pages_fork(struct pmu_space *space, struct pmu_space *parent);
 
 /* Breaks up a large page that straddles `va`. None may straddle the ends of the ranges below. */
 bool pmu_pages_split(struct pmu_space *space, uint64_t va);
@@ -13,9 +17,7 @@ void pmu_pages_drop(struct pmu_space *space, uint64_t start, uint64_t end);
 /* Moves pages, perhaps to where they are, and gives them new rights. */
 bool pmu_pages_remap(struct pmu_space *space, uint64_t start, uint64_t end, uint64_t to,
                      unsigned rights);
-
-/* These count the regions that map a file, whose shared pages go with the last. Both accept 0. */
-bool pmu_pages_hold_file(struct pmu_space *space, uint64_t file);
-void pmu_pages_release_file(struct pmu_space *space, uint64_t file);
+/* Clears part of a region of shared anonymous memory, for every space that has it. */
+void pmu_pages_zero_shared(struct pmu_space *space, const struct pmu_region *part);
 
 #endif

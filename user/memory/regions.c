@@ -1,5 +1,5 @@
 /* The calls that find and change the regions of an address space. pages.c keeps their pages. */
-#include "base/bits.h"
+#include "user/memory/cache.h"
 #include "user/memory/pages.h"
 #include "user/memory/tree.h"
 
@@ -38,10 +38,10 @@ uint64_t pmu_space_span(const struct pmu_space *space, uint64_t va, uint64_t siz
 
 static bool insert(struct pmu_space *space, const struct pmu_region *region)
 {
-    if (!pmu_pages_hold_file(space, region->file))
+    if (!pmu_pool_hold_file(space->pool, region->file))
         return false;
     if (!pmu_tree_insert(&space->regions, region)) {
-        pmu_pages_release_file(space, region->file);
+        pmu_pool_release_file(space->pool, region->file);
         return false;
     }
     space->region_count++;
@@ -53,7 +53,7 @@ static void erase(struct pmu_space *space, uint64_t start, uint64_t end)
 {
     for (const struct pmu_region *region;
          (region = pmu_space_next(space, start)) && region->start < end; space->region_count--) {
-        pmu_pages_release_file(space, region->file);
+        pmu_pool_release_file(space->pool, region->file);
         pmu_tree_erase(&space->regions, region->start);
     }
 }
@@ -101,8 +101,15 @@ static void merge(struct pmu_space *space, uint64_t start, uint64_t end)
 
 bool pmu_space_discard(struct pmu_space *space, uint64_t start, uint64_t end)
 {
+    const struct pmu_region *region = pmu_space_find(space, start);
+
     if (!pmu_pages_split(space, start) || !pmu_pages_split(space, end))
         return false;
+    if (region && region->file & PMU_ANONYMOUS_FILE) {
+        struct pmu_region part = pmu_region_part(region, start, pmu_min(end, region->end) - start);
+
+        pmu_pages_zero_shared(space, &part);
+    }
     pmu_pages_drop(space, start, end);
     return true;
 }
@@ -121,11 +128,11 @@ bool pmu_space_map(struct pmu_space *space, const struct pmu_region *region)
     struct pmu_region added = *region;
 
     /* The file must stay open though its only other region is the one being replaced. */
-    if (!pmu_pages_hold_file(space, added.file))
+    if (!pmu_pool_hold_file(space->pool, added.file))
         return false;
 
     bool done = pmu_space_unmap(space, added.start, added.end) && insert(space, &added);
-    pmu_pages_release_file(space, added.file);
+    pmu_pool_release_file(space->pool, added.file);
     merge(space, added.start, added.end);
     return done;
 }
@@ -157,14 +164,35 @@ bool pmu_space_move(struct pmu_space *space, uint64_t start, uint64_t end, uint6
            pmu_space_unmap(space, start, end);
 }
 
-void pmu_space_close(struct pmu_space *space)
+bool pmu_space_open(struct pmu_space *space, struct pmu_pool *pool)
 {
-    erase(space, 0, UINT64_MAX);
-    pmu_index_clear(&space->pages);
+    uint64_t sizes = pmu_mmu_page_sizes(&pool->paging);
+
+    *space = (struct pmu_space){.pool = pool, .page_size = sizes & -sizes, .page_sizes = sizes};
+    /* So a program gets the same frames, and counts, whether or not a wrapper execs it. */
+    if (!pool->space_count++)
+        pmu_frames_reset(&pool->frames);
+    return pmu_pages_open(space);
 }
 
-bool pmu_space_reset(struct pmu_space *space)
+void pmu_space_close(struct pmu_space *space)
 {
-    pmu_space_close(space);
-    return pmu_pages_reset(space);
+    struct pmu_pool *pool = space->pool;
+
+    pool->space_count--;
+    pmu_pages_close(space);
+    erase(space, 0, UINT64_MAX);
+    if (!pool->space_count) {
+        pmu_index_clear(&pool->frames.sharers);
+        pmu_pool_trim(pool);
+    }
+}
+
+bool pmu_space_fork(struct pmu_space *space, struct pmu_space *parent)
+{
+    for (const struct pmu_region *region = pmu_space_next(parent, 0); region;
+         region = pmu_space_next(parent, region->end))
+        if (!insert(space, region))
+            return false;
+    return pmu_pages_fork(space, parent);
 }

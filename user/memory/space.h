@@ -16,13 +16,21 @@ enum { PMU_SPACE_MAX_REGIONS = 65530 };
 struct pmu_region {
     uint64_t start, end;
     uint64_t page_size; /* the largest page to use, where one fits */
-    uint64_t file;      /* a number that stands for the file; 0 if anonymous */
+    uint64_t file;      /* a number that stands for the file; 0 for private anonymous memory */
     uint64_t offset;
     unsigned rights; /* PMU_PAGE_READ, _WRITE and _EXECUTE */
     bool shared;     /* with the other shared mappings of its file */
 };
 
 enum { PMU_ALL_RIGHTS = PMU_PAGE_READ | PMU_PAGE_WRITE | PMU_PAGE_EXECUTE };
+
+/* Shared anonymous memory is given a file's number with this bit in it. No host file is behind. */
+#define PMU_ANONYMOUS_FILE (UINT64_C(1) << 62)
+
+static inline bool pmu_region_has_file(const struct pmu_region *region)
+{
+    return region->file && !(region->file & PMU_ANONYMOUS_FILE);
+}
 
 /* The offset in the region's file that an address maps. */
 static inline uint64_t pmu_region_offset(const struct pmu_region *region, uint64_t va)
@@ -49,39 +57,55 @@ struct pmu_kernel_page {
     size_t size;
 };
 
-/* Supplies the contents of mapped files, and hears of page faults. */
+struct pmu_space;
+
+/* Supplies the contents of mapped files, hears of page faults, and keeps the TLBs right. */
 struct pmu_space_owner {
     void *context;
-    /* Fills a zeroed base page, for the guest or just to `peek`. False past the file's end. */
+    /*
+     * Fills a zeroed base page, for the guest or just to `peek`. False past the file's end. Unless
+     * it is null, `cached` is what that page of the file held when it was last read.
+     */
     bool (*read)(void *context, const struct pmu_region *region, uint64_t va, void *page,
-                 bool peek);
+                 const void *cached, bool peek);
     /* For a shared page: where the host has it mapped, or null if it is only a copy. */
     void *(*share)(void *context, uint64_t file, uint64_t offset);
     /* The last region of a file is going, and its shared pages with it. */
     void (*release)(void *context, uint64_t file);
     void (*on_page_fault)(void *context, uint64_t va, uint64_t page_size);
+    /* As pmu_cpu_flush(), on every core that uses the space. */
+    void (*flush)(void *context, const struct pmu_space *space, enum pmu_flush what, uint64_t va);
 };
 
-struct pmu_space {
-    /* Set by the owner before the first pmu_space_reset(), with the rest zero. */
-    struct pmu_cpu *cpu;
+/* What all the address spaces of a machine draw on. */
+struct pmu_pool {
+    /* Set before the first space is opened, with the rest zero. */
     struct pmu_paging paging;
     struct pmu_frames frames;
     struct pmu_space_owner owner;
     const struct pmu_kernel_page *kernel_page; /* or null */
 
+    size_t space_count;
+    struct pmu_cached_file *files;
+};
+
+struct pmu_space {
+    struct pmu_pool *pool;
     uint64_t page_size;  /* the base page */
     uint64_t page_sizes; /* bit n: the format has pages of 2^n bytes */
     struct pmu_builder builder;
     struct pmu_tree *regions;
     size_t region_count;
     struct pmu_index pages;
-    struct pmu_space_file *mapped_files;
+    struct pmu_table_frame *tables;
+    uint64_t resident, peak; /* bytes of pages and tables */
 };
 
-/* Empties the space and switches the CPU to it. */
-bool pmu_space_reset(struct pmu_space *space);
+/* Makes an empty space, which must then stay where it is. Close it even if this fails. */
+bool pmu_space_open(struct pmu_space *space, struct pmu_pool *pool);
 void pmu_space_close(struct pmu_space *space);
+/* Gives an empty space the regions of another, and its pages, which are copied on write. */
+bool pmu_space_fork(struct pmu_space *space, struct pmu_space *parent);
 
 /* Replaces whatever was there. */
 bool pmu_space_map(struct pmu_space *space, const struct pmu_region *region);

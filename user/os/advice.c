@@ -17,12 +17,32 @@ static int discard(struct pmu_os *os, uint64_t start, uint64_t end)
     return 0;
 }
 
+static int set_flags(struct pmu_os *os, uint64_t start, uint64_t end, unsigned cleared,
+                     unsigned set)
+{
+    pmu_os_set_vm_flags(os, start, end, cleared, set);
+    return 0;
+}
+
+void pmu_os_apply_fork_advice(struct pmu_os *os)
+{
+    const struct pmu_region *next;
+
+    for (struct pmu_region range = {0}; (next = pmu_tree_next(os->mm->vm_flags, range.end));) {
+        range = *next;
+        if (range.rights & PMU_OS_NOT_FORKED)
+            pmu_os_change(os, PMU_JOURNAL_UNMAP, range.start, range.end, 0);
+        else if (range.rights & PMU_OS_WIPED_ON_FORK)
+            discard(os, range.start, range.end);
+    }
+}
+
 /* For the part of a range that lies in one region. */
 static int advise(struct pmu_os *os, const struct pmu_region *region, uint64_t start, uint64_t end,
                   int advice)
 {
     bool private_anonymous = !region->file && !region->shared;
-    bool locked = pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED);
+    bool locked = pmu_tree_bytes(os->mm->vm_flags, start, end, PMU_OS_LOCKED);
 
     switch (advice) {
     case MADV_DONTNEED:
@@ -33,15 +53,22 @@ static int advise(struct pmu_os *os, const struct pmu_region *region, uint64_t s
     case MADV_REMOVE:
         if (locked || private_anonymous)
             return -EINVAL;
-        if (!region->shared || pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_NEVER_WRITABLE))
+        if (!region->shared || pmu_tree_bytes(os->mm->vm_flags, start, end, PMU_OS_NEVER_WRITABLE))
             return -EACCES;
-        return region->file ? pmu_os_punch_mapped(os, region->file,
-                                                  pmu_region_offset(region, start), end - start)
-                            : discard(os, start, end);
+        return pmu_region_has_file(region)
+                   ? pmu_os_punch_mapped(os, region->file, pmu_region_offset(region, start),
+                                         end - start)
+                   : discard(os, start, end);
     case MADV_FREE:
         return locked || !private_anonymous ? -EINVAL : 0;
     case MADV_WIPEONFORK:
-        return private_anonymous ? 0 : -EINVAL;
+        return private_anonymous ? set_flags(os, start, end, 0, PMU_OS_WIPED_ON_FORK) : -EINVAL;
+    case MADV_KEEPONFORK:
+        return set_flags(os, start, end, PMU_OS_WIPED_ON_FORK, 0);
+    case MADV_DONTFORK:
+        return set_flags(os, start, end, 0, PMU_OS_NOT_FORKED);
+    case MADV_DOFORK:
+        return set_flags(os, start, end, PMU_OS_NOT_FORKED, 0);
     case MADV_COLD:
     case MADV_PAGEOUT:
         return locked ? -EINVAL : 0;
@@ -85,13 +112,15 @@ static int64_t sys_msync(struct pmu_os *os, const uint64_t *arg)
         return -EINVAL;
     if (!pmu_os_get_range(os, start, arg[1], &end))
         return -ENOMEM;
-    if (arg[2] & MS_INVALIDATE && pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED))
+    if (arg[2] & MS_INVALIDATE && pmu_tree_bytes(os->mm->vm_flags, start, end, PMU_OS_LOCKED))
         return -EBUSY;
     for (const struct pmu_region *region;
          arg[2] & MS_SYNC && start < end && (region = pmu_space_next(os->space, start)) &&
          region->start < end;
          start = region->end) {
-        int result = region->file && region->shared ? pmu_os_sync_mapped(os, region->file) : 0;
+        int result = pmu_region_has_file(region) && region->shared
+                         ? pmu_os_sync_mapped(os, region->file)
+                         : 0;
 
         if (result)
             return result;
@@ -115,13 +144,13 @@ static int64_t sys_mincore(struct pmu_os *os, const uint64_t *arg)
 
 static uint64_t lock_limit(const struct pmu_os *os)
 {
-    return os->user.effective ? os->limits[RLIMIT_MEMLOCK][0] : UINT64_MAX;
+    return os->uid.effective ? os->group->limits[RLIMIT_MEMLOCK][0] : UINT64_MAX;
 }
 
 bool pmu_os_may_lock(const struct pmu_os *os, uint64_t size)
 {
     return lock_limit(os) == UINT64_MAX ||
-           pmu_tree_bytes(os->vm_flags, 0, UINT64_MAX, PMU_OS_LOCKED) + size <= lock_limit(os);
+           pmu_tree_bytes(os->mm->vm_flags, 0, UINT64_MAX, PMU_OS_LOCKED) + size <= lock_limit(os);
 }
 
 /* With no `vm_flags` it unlocks. The address may lie anywhere in its page. */
@@ -133,8 +162,8 @@ static int64_t lock(struct pmu_os *os, const uint64_t *arg, unsigned vm_flags)
         return -EPERM;
     if (arg[1] + within < within || !pmu_os_get_range(os, start, arg[1] + within, &end) ||
         (vm_flags &&
-         !pmu_os_may_lock(os,
-                          end - start - pmu_tree_bytes(os->vm_flags, start, end, PMU_OS_LOCKED))))
+         !pmu_os_may_lock(os, end - start -
+                                  pmu_tree_bytes(os->mm->vm_flags, start, end, PMU_OS_LOCKED))))
         return -ENOMEM;
     pmu_os_set_vm_flags(os, start, start + pmu_space_span(os->space, start, end - start, 0),
                         PMU_OS_LOCKS, vm_flags);
@@ -157,7 +186,7 @@ static uint64_t used_start(struct pmu_os *os, const struct pmu_region *region)
     enum { STACK_AHEAD = 128 << 10 };
     uint64_t reached = (pmu_cpu_get(os->cpu, PMU_REG_SP) - STACK_AHEAD) & -os->space->page_size;
 
-    return region->start == os->stack_start && reached > region->start && reached < region->end
+    return region->start == os->mm->stack_start && reached > region->start && reached < region->end
                ? reached
                : region->start;
 }
@@ -173,7 +202,7 @@ static int64_t sys_mlockall(struct pmu_os *os, const uint64_t *arg)
         return -EPERM;
     if (flags & MCL_CURRENT && pmu_space_size(os->space) > lock_limit(os))
         return -ENOMEM;
-    os->future_vm_flags = flags & MCL_FUTURE ? vm_flags : 0;
+    os->mm->future_vm_flags = flags & MCL_FUTURE ? vm_flags : 0;
     for (const struct pmu_region *region = pmu_space_next(os->space, 0);
          region && flags & MCL_CURRENT; region = pmu_space_next(os->space, region->end)) {
         pmu_os_set_vm_flags(os, region->start, region->end, PMU_OS_LOCKS, vm_flags);
@@ -187,11 +216,12 @@ static int64_t sys_munlockall(struct pmu_os *os, const uint64_t *arg)
 {
     (void)arg;
     pmu_os_set_vm_flags(os, 0, UINT64_MAX, PMU_OS_LOCKS, 0);
-    os->future_vm_flags = 0;
+    os->mm->future_vm_flags = 0;
     return 0;
 }
 
-/* With one thread, the private barriers have nothing to wait for. The global ones are left out. */
+/* Tasks see all stores in order, so the private barriers do nothing. The global ones are left out.
+ */
 static int64_t sys_membarrier(struct pmu_os *os, const uint64_t *arg)
 {
     enum {
@@ -204,8 +234,8 @@ static int64_t sys_membarrier(struct pmu_os *os, const uint64_t *arg)
         return -EINVAL;
     if (command == MEMBARRIER_CMD_QUERY)
         return BARRIERS | REGISTRATIONS;
-    os->barriers |= (command & REGISTRATIONS) >> 1;
-    return command & BARRIERS & ~os->barriers ? -EPERM : 0;
+    os->mm->barriers |= (command & REGISTRATIONS) >> 1;
+    return command & BARRIERS & ~os->mm->barriers ? -EPERM : 0;
 }
 
 const struct pmu_os_call pmu_os_advice_calls[] = {
@@ -218,6 +248,8 @@ const struct pmu_os_call pmu_os_advice_calls[] = {
     PMU_OS_CALL(mlockall),
     PMU_OS_CALL(munlockall),
     PMU_OS_CALL(membarrier),
+    /* As on a part with no protection keys. */
+    {"pkey_alloc", NULL, -ENOSPC},
     {"mbind", NULL, -ENOSYS},
     {"get_mempolicy", NULL, -ENOSYS},
     {"set_mempolicy", NULL, -ENOSYS},

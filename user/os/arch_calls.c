@@ -21,7 +21,7 @@ static int save_context(struct pmu_os *os, uint64_t va)
 {
     uint8_t mask[8];
 
-    pmu_os_encode_set(os, os->signals.blocked, mask);
+    pmu_os_encode_set(os, os->task->signals.blocked, mask);
     return os->abi->save_context(&os->thread, va, mask);
 }
 
@@ -122,11 +122,12 @@ REARRANGED(truncate, truncate, arg[0], (int32_t)arg[1])
 /* Makes the common call that this one is named after, but with 64-bit times. */
 static int64_t widen_time(struct pmu_os *os, const uint64_t *arg)
 {
-    const char *suffix = strstr(os->call_name, "_time64");
+    const char *suffix = strstr(os->task->call_name, "_time64");
     char name[32];
 
     snprintf(name, sizeof name, "%.*s",
-             (int)((suffix ? suffix : strstr(os->call_name, "64")) - os->call_name), os->call_name);
+             (int)((suffix ? suffix : strstr(os->task->call_name, "64")) - os->task->call_name),
+             os->task->call_name);
     os->time_size = sizeof(uint64_t);
     return pmu_os_invoke(os, name, arg);
 }
@@ -162,6 +163,8 @@ static const struct pmu_os_call ppc_calls[] = {
     {"clock_nanosleep_time64", widen_time, 0},
     {"timer_gettime64", widen_time, 0},
     {"timer_settime64", widen_time, 0},
+    {"timerfd_gettime64", widen_time, 0},
+    {"timerfd_settime64", widen_time, 0},
     {"utimensat_time64", widen_time, 0},
     {"pselect6_time64", widen_time, 0},
     {"ppoll_time64", widen_time, 0},

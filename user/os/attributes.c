@@ -33,7 +33,7 @@ static int64_t operate(struct pmu_os *os, enum operation operation, const char *
 /* A call is named after its operation, with "l" before it for a link or "f" for a descriptor. */
 static int64_t attribute_call(struct pmu_os *os, const uint64_t *arg)
 {
-    const char *name = os->call_name;
+    const char *name = os->task->call_name;
     bool by_descriptor = *name == 'f', of_link = *name == 'l' && name[1] != 'i';
     char letter = name[by_descriptor || of_link];
     struct pmu_os_path path;

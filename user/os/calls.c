@@ -1,6 +1,7 @@
 /* Finds and makes system calls. */
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "user/os/os.h"
@@ -10,7 +11,24 @@ static const struct pmu_os_call *const common_calls[] = {
     pmu_os_memory_calls,     pmu_os_path_calls,    pmu_os_poll_calls,     pmu_os_signal_calls,
     pmu_os_status_calls,     pmu_os_time_calls,    pmu_os_advice_calls,   pmu_os_epoll_calls,
     pmu_os_futex_calls,      pmu_os_setting_calls, pmu_os_copy_calls,     pmu_os_attribute_calls,
+    pmu_os_clone_calls,      pmu_os_exit_calls,    pmu_os_child_calls,    pmu_os_timer_calls,
+    pmu_os_socket_calls,     pmu_os_pipe_calls,    pmu_os_lock_calls,     pmu_os_kill_calls,
+    pmu_os_message_calls,
 };
+
+void pmu_os_fail_memory(struct pmu_os *os)
+{
+    pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+}
+
+void *pmu_os_allocate(struct pmu_os *os, size_t size)
+{
+    void *memory = calloc(1, size);
+
+    if (!memory)
+        pmu_os_fail_memory(os);
+    return memory;
+}
 
 void pmu_os_notice(struct pmu_os *os, const char *format, ...)
 {
@@ -33,7 +51,7 @@ void pmu_os_notice(struct pmu_os *os, const char *format, ...)
 int64_t pmu_os_unsupported(struct pmu_os *os, const char *what, uint64_t value, int error)
 {
     pmu_os_notice(os, "unsupported system call %s with %s %#" PRIx64 "; the program gets %s",
-                  os->call_name, what, value, strerrorname_np(error));
+                  os->task->call_name, what, value, strerrorname_np(error));
     return -error;
 }
 
@@ -58,7 +76,7 @@ static int64_t make(struct pmu_os *os, const struct pmu_os_call *call, const uin
 {
     if (call)
         return call->run ? call->run(os, arg) : call->result;
-    pmu_os_notice(os, "unsupported system call %s; the program gets ENOSYS", os->call_name);
+    pmu_os_notice(os, "unsupported system call %s; the program gets ENOSYS", os->task->call_name);
     return -ENOSYS;
 }
 
@@ -69,15 +87,15 @@ int64_t pmu_os_invoke(struct pmu_os *os, const char *name, const uint64_t *arg)
 
 static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t *arg)
 {
-    os->call_name = number < os->abi->call_count ? os->abi->call_names[number] : NULL;
-    if (!os->call_name) {
+    os->task->call_name = number < os->abi->call_count ? os->abi->call_names[number] : NULL;
+    if (!os->task->call_name) {
         pmu_os_notice(os, "unsupported system call %" PRIu64 "; the program gets ENOSYS", number);
         return -ENOSYS;
     }
     if (!os->calls[number])
-        os->calls[number] = find_in(pmu_os_arch_calls(os->abi->arch), os->call_name);
+        os->calls[number] = find_in(pmu_os_arch_calls(os->abi->arch), os->task->call_name);
     if (!os->calls[number])
-        os->calls[number] = find_common(os->call_name);
+        os->calls[number] = find_common(os->task->call_name);
     os->time_size = os->abi->word;
     return pmu_os_flags_are_known(os, arg) ? make(os, os->calls[number], arg) : -EINVAL;
 }
@@ -97,7 +115,15 @@ void pmu_os_system_call(struct pmu_os *os)
     uint64_t number = os->abi->read_call(os->cpu, arg);
     int64_t result = make_numbered(os, number, arg);
 
-    if (result == PMU_OS_RESTART && pmu_os_restarts(os))
+    if (!os->task)
+        return;
+    if (result == PMU_OS_BLOCKED) {
+        os->task->call.has_blocked = true;
+        os->task->state = PMU_OS_WAITING;
+        return;
+    }
+    pmu_os_end_call(os, os->task);
+    if (result == PMU_OS_RESTART_ALWAYS || (result == PMU_OS_RESTART && pmu_os_restarts(os)))
         os->thread.set_register(&os->thread, PMU_REG_PC,
                                 pmu_cpu_get(os->cpu, PMU_REG_PC) - os->abi->call_length);
     else if (result != PMU_OS_NO_RESULT)

@@ -49,9 +49,20 @@ enum pmu_status pmu_os_open_view(struct pmu_os *os, const char *out, struct pmu_
         errno = result ? -result : ENOENT;
         return pmu_path_fail(error, "run in", working);
     }
-    files->start = files->folder = place.node;
+    files->start = os->task->fs->folder = place.node;
     return pmu_results_init(&files->results, out, (struct pmu_notifier){os->process, pass_notice},
                             error);
+}
+
+void pmu_os_date_files(struct pmu_os *os, uint64_t elapsed_ns)
+{
+    /* One core may be behind another, but a later change must not seem the older. */
+    os->files.date_ns = pmu_max(os->files.date_ns, elapsed_ns);
+    if (os->files.view)
+        pmu_view_set_time(
+            os->files.view,
+            (struct timespec){PMU_VIEW_EPOCH + (time_t)(os->files.date_ns / PMU_NS_PER_SECOND),
+                              (long)(os->files.date_ns % PMU_NS_PER_SECOND)});
 }
 
 void pmu_os_close_view(struct pmu_os *os)
@@ -99,7 +110,7 @@ bool pmu_os_add_variable(struct pmu_os *os, const char *variable)
         fputs(part, out);
     }
 
-    bool done = !fclose(out) && pmu_os_strings_add(&os->environment, text);
+    bool done = !fclose(out) && pmu_os_strings_add(&os->mm->environment, text);
     free(text);
     return done;
 }

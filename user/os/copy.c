@@ -93,8 +93,8 @@ static bool grows_past_limit(const struct pmu_os *os, int host, uint64_t size)
 {
     struct stat status;
 
-    return (int64_t)size > 0 && size > os->limits[RLIMIT_FSIZE][0] && !fstat(host, &status) &&
-           size > (uint64_t)status.st_size;
+    return (int64_t)size > 0 && size > os->group->limits[RLIMIT_FSIZE][0] &&
+           !fstat(host, &status) && size > (uint64_t)status.st_size;
 }
 
 static int64_t sys_ftruncate(struct pmu_os *os, const uint64_t *arg)

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -20,8 +19,9 @@ struct pmu_os_watch {
     uint32_t events;
     uint64_t data;
     bool spent; /* by EPOLLONESHOT */
+    bool quiet; /* it had no events, and its file has not changed since */
 
-    /* For EPOLLET. The host's epoll finds an internal file's edges; a stream has one per use. */
+    /* For EPOLLET. The host's epoll finds a pipe's edges. Other files count theirs. */
     int edges;
     bool has_edge;
     uint64_t transfers;
@@ -46,17 +46,39 @@ void pmu_os_end_watches(struct pmu_os_file *file)
     remove_watch(watch);
 }
 
-static uint32_t events_of(struct pmu_os_watch *watch)
+void pmu_os_tell_watchers(struct pmu_os_file *file)
+{
+    for (struct pmu_os_watch *watch = file->watchers; watch; watch = watch->next_on_file) {
+        watch->quiet = false;
+        pmu_os_file_changed(watch->epoll);
+    }
+}
+
+static bool is_host_pipe(const struct pmu_os_file *file)
+{
+    return file->kind == PMU_OS_FILE_INTERNAL && file->type < PMU_OS_EPOLL &&
+           !pmu_os_is_listening(file, &(unsigned){0});
+}
+
+static uint32_t check_events(struct pmu_os_watch *watch)
 {
     uint32_t events = watch->spent ? 0 : pmu_os_readiness(watch->file, watch->events & ~MODES);
 
-    if (!(watch->events & EPOLLET) || watch->file->is_epoll)
+    if (!(watch->events & EPOLLET) || watch->file->type == PMU_OS_EPOLL)
         return events;
     if (watch->edges >= 0 ? epoll_wait(watch->edges, &(struct epoll_event){0}, 1, 0) > 0
                           : watch->transfers != watch->file->transfers)
         watch->has_edge = true;
     watch->transfers = watch->file->transfers;
     return watch->has_edge ? events : 0;
+}
+
+static uint32_t events_of(struct pmu_os_watch *watch)
+{
+    uint32_t events = watch->quiet ? 0 : check_events(watch);
+
+    watch->quiet = !events && is_host_pipe(watch->file) && !watch->file->is_open_to_host;
+    return events;
 }
 
 bool pmu_os_has_events(const struct pmu_os_file *epoll)
@@ -67,17 +89,9 @@ bool pmu_os_has_events(const struct pmu_os_file *epoll)
     return false;
 }
 
-/* The host's eventfd is only a placeholder. */
-static int64_t sys_epoll_create1(struct pmu_os *os, const uint64_t *arg)
-{
-    int flags = (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[0]) | O_RDWR;
-    int descriptor =
-        pmu_os_install(os, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), PMU_OS_FILE_INTERNAL, flags);
-
-    if (descriptor >= 0)
-        pmu_os_file(os, descriptor)->is_epoll = true;
-    return descriptor;
-}
+PMU_OS_DEFINE(epoll_create1,
+              pmu_os_install_own(os, PMU_OS_EPOLL,
+                                 (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[0])))
 
 PMU_OS_DEFINE(epoll_create, (int)arg[0] > 0 ? sys_epoll_create1(os, PMU_OS_ARGS(0)) : -EINVAL)
 
@@ -91,7 +105,7 @@ static unsigned depth_below(const struct pmu_os_file *file, const struct pmu_os_
 
         depth = pmu_max(depth, below);
     }
-    return depth + file->is_epoll;
+    return depth + (file->type == PMU_OS_EPOLL);
 }
 
 static unsigned depth_above(const struct pmu_os_file *file)
@@ -113,15 +127,24 @@ static int arm(struct pmu_os_watch *watch, uint32_t events, uint64_t data)
     watch->edges = -1;
     watch->events = events;
     watch->data = data;
-    watch->spent = false;
+    watch->spent = watch->quiet = false;
+    pmu_os_file_changed(watch->epoll);
+    watch->epoll->is_open_to_host |= watch->file->is_open_to_host;
     watch->has_edge = true;
-    if (!(events & EPOLLET) || watch->file->kind != PMU_OS_FILE_INTERNAL)
+    if (!(events & EPOLLET) || !is_host_pipe(watch->file))
         return 0;
     watch->edges = epoll_create1(EPOLL_CLOEXEC);
     if (watch->edges < 0 || epoll_ctl(watch->edges, EPOLL_CTL_ADD, watch->file->host,
                                       &(struct epoll_event){.events = (events & ~MODES) | EPOLLET}))
         return -ENOMEM;
     return 0;
+}
+
+void pmu_os_renew_watches(struct pmu_os_file *file)
+{
+    for (struct pmu_os_watch *watch = file->watchers; watch; watch = watch->next_on_file)
+        if (!watch->spent)
+            arm(watch, watch->events, watch->data);
 }
 
 static int add_watch(struct pmu_os_file *epoll, struct pmu_os_file *file, int descriptor,
@@ -131,7 +154,7 @@ static int add_watch(struct pmu_os_file *epoll, struct pmu_os_file *file, int de
     uint32_t events = event[PMU_EPOLL_EVENTS];
 
     if (events & EPOLLEXCLUSIVE &&
-        (file->is_epoll || events & ~(WITH_EXCLUSIVE | (MODES & ~EPOLLONESHOT))))
+        (file->type == PMU_OS_EPOLL || events & ~(WITH_EXCLUSIVE | (MODES & ~EPOLLONESHOT))))
         return -EINVAL;
     if (depth_above(epoll) + depth_below(file, epoll) > MAX_NESTING)
         return -ELOOP;
@@ -162,7 +185,7 @@ static int64_t sys_epoll_ctl(struct pmu_os *os, const uint64_t *arg)
         return -EBADF;
     if (!pmu_os_is_pipe(file))
         return -EPERM;
-    if (!epoll->is_epoll || file == epoll)
+    if (epoll->type != PMU_OS_EPOLL || file == epoll)
         return -EINVAL;
 
     struct pmu_os_watch *watch = file->watchers;
@@ -214,12 +237,17 @@ static int64_t wait_for_events(struct pmu_os *os, const uint64_t *arg, uint64_t 
     struct pmu_os_file *epoll = pmu_os_file(os, (int)arg[0]);
     int64_t result = pmu_os_block_for_call(os, arg[4], arg[5]);
 
+    if (os->clock.timer_files)
+        pmu_os_fire_timers(os);
     if (!result)
-        result = !epoll                                 ? -EBADF
-                 : !epoll->is_epoll || (int)arg[2] <= 0 ? -EINVAL
-                                                        : report(os, epoll, arg[1], (int)arg[2]);
-    if (!result && timeout_ns)
-        result = pmu_os_wait(os, timeout_ns, pmu_os_deliverable(os));
+        result = !epoll ? -EBADF
+                 : epoll->type != PMU_OS_EPOLL || (int)arg[2] <= 0
+                     ? -EINVAL
+                     : report(os, epoll, arg[1], (int)arg[2]);
+    if (!result && timeout_ns) {
+        pmu_os_join_file(os, epoll);
+        result = pmu_os_wait(os, timeout_ns);
+    }
     return pmu_os_unblock_after_call(os, result);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "user/os/os.h"
@@ -16,6 +17,7 @@ enum {
     RIGHTS = R_OK | W_OK | X_OK,
     ON_DESCRIPTOR = O_CLOEXEC | O_NONBLOCK,
     SOCKET_TYPES = 0xf,
+    TIMER_FLAGS = TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
     PROT_ATOMICS = 8, /* PROT_SEM */
 };
 
@@ -25,6 +27,7 @@ static const struct rule {
     enum pmu_abi_family family;
     uint32_t known;
 } rules[] = {
+    {"accept4", 3, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR},
     {"access", 1, PLAIN, RIGHTS},
     {"close_range", 2, PLAIN, CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC},
     {"copy_file_range", 5, PLAIN, 0},
@@ -45,11 +48,18 @@ static const struct rule {
     {"mremap", 3, PLAIN, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP},
     {"msync", 2, PLAIN, MS_ASYNC | MS_INVALIDATE | MS_SYNC},
     {"newfstatat", 3, PLAIN, FOR_STATUS},
+    {"pidfd_open", 1, PMU_ABI_OPEN_FLAGS, O_NONBLOCK},
+    {"pidfd_send_signal", 3, PLAIN, 0},
     {"pipe2", 1, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR | O_DIRECT},
     {"renameat2", 4, PLAIN, RENAME_NOREPLACE | RENAME_EXCHANGE | RENAME_WHITEOUT},
+    {"signalfd4", 3, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR},
+    {"socket", 1, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR | SOCKET_TYPES},
     {"socketpair", 1, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR | SOCKET_TYPES},
     {"statx", 2, PLAIN, FOR_STATUS},
     {"statx", 3, PLAIN, ~STATX__RESERVED},
+    {"timerfd_create", 1, PMU_ABI_OPEN_FLAGS, ON_DESCRIPTOR},
+    {"timerfd_settime", 1, PLAIN, TIMER_FLAGS},
+    {"timerfd_settime64", 1, PLAIN, TIMER_FLAGS},
     {"unlinkat", 2, PLAIN, AT_REMOVEDIR},
     {"utimensat", 3, PLAIN, BY_NAME},
     {"utimensat_time64", 3, PLAIN, BY_NAME},
@@ -58,7 +68,7 @@ static const struct rule {
 bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg)
 {
     for (const struct rule *rule = rules; rule < rules + PMU_COUNT(rules); rule++) {
-        if (*rule->call != *os->call_name || strcmp(rule->call, os->call_name) != 0)
+        if (*rule->call != *os->task->call_name || strcmp(rule->call, os->task->call_name) != 0)
             continue;
 
         uint32_t known = rule->family == PLAIN

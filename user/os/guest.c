@@ -142,10 +142,10 @@ static bool seeds_malloc(struct pmu_os *os, size_t size)
     uint64_t arg[PMU_ABI_ARGUMENTS];
 
     os->abi->read_call(os->cpu, arg);
-    if (os->seeded_malloc || strcmp(os->call_name, "getrandom") != 0 || size != os->abi->word ||
-        arg[2] != GRND_NONBLOCK || arg[0] >= os->stack_start)
+    if (os->mm->seeded_malloc || strcmp(os->task->call_name, "getrandom") != 0 ||
+        size != os->abi->word || arg[2] != GRND_NONBLOCK || arg[0] >= os->mm->stack_start)
         return false;
-    return os->seeded_malloc = true;
+    return os->mm->seeded_malloc = true;
 }
 
 void pmu_os_random(struct pmu_os *os, void *bytes, size_t size)

@@ -9,6 +9,8 @@
 /* Makes the view, and finds the working folder in it. */
 enum pmu_status pmu_os_open_view(struct pmu_os *os, const char *out, struct pmu_error *error);
 void pmu_os_close_view(struct pmu_os *os);
+/* In a hermetic run, gives what changes from now on the date so long after the start. */
+void pmu_os_date_files(struct pmu_os *os, uint64_t elapsed_ns);
 /* These turn an absolute path of the program's into the host's and back, if the run is hermetic. */
 void pmu_os_to_host(const struct pmu_os *os, char path[PATH_MAX]);
 void pmu_os_to_guest(const struct pmu_os *os, char path[PATH_MAX]);
@@ -21,6 +23,13 @@ bool pmu_os_add_variable(struct pmu_os *os, const char *variable);
 int pmu_os_layer_find(struct pmu_os *os, const struct pmu_os_path *path, bool follow,
                       struct pmu_node **node);
 int pmu_os_layer_open(struct pmu_os *os, const struct pmu_os_path *path, int flags, mode_t mode);
+/* Returns a descriptor of the host's for a file that may be run. */
+int pmu_os_layer_open_program(struct pmu_os *os, const struct pmu_os_path *path,
+                              struct pmu_node **node);
+/* Null if out of memory. */
+struct pmu_os_inode *pmu_os_layer_inode(struct pmu_os *os, const struct pmu_node *node);
+/* Says which node a new file was opened on. */
+void pmu_os_layer_adopt(struct pmu_os *os, struct pmu_os_file *file, struct pmu_node *node);
 /* Before a file with a node is freed. */
 void pmu_os_layer_close(struct pmu_os_file *file);
 int pmu_os_layer_status(struct pmu_os *os, const struct pmu_os_path *path, bool follow,

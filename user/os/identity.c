@@ -15,18 +15,20 @@ void pmu_os_set_identity(struct pmu_os *os)
     if (!os->files.view) {
         gethostname(os->hostname, sizeof os->hostname - 1);
         clock_gettime(CLOCK_REALTIME, &os->date);
-        os->user = (struct pmu_os_ids){getuid(), geteuid()};
-        os->group = (struct pmu_os_ids){getgid(), getegid()};
+        os->uid = (struct pmu_os_ids){getuid(), geteuid()};
+        os->gid = (struct pmu_os_ids){getgid(), getegid()};
     }
-    memset(os->limits, 0xff, sizeof os->limits);
-    os->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
-    os->limits[RLIMIT_CORE][SOFT] = 0;
-    os->limits[RLIMIT_NOFILE][SOFT] = os->limits[RLIMIT_NOFILE][HARD] = PMU_OS_MAX_DESCRIPTORS;
+    memset(os->group->limits, 0xff, sizeof os->group->limits);
+    os->group->limits[RLIMIT_STACK][SOFT] = DEFAULT_STACK;
+    os->group->limits[RLIMIT_CORE][SOFT] = 0;
+    os->group->limits[RLIMIT_NOFILE][SOFT] = os->group->limits[RLIMIT_NOFILE][HARD] =
+        PMU_OS_MAX_DESCRIPTORS;
 }
 
 /* A long of all ones means no limit, whatever its size. */
-static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64_t new_va,
-                              uint64_t old_va, unsigned size)
+static int64_t exchange_limit(struct pmu_os *os, struct pmu_os_group *group,
+                              uint64_t guest_resource, uint64_t new_va, uint64_t old_va,
+                              unsigned size)
 {
     uint32_t resource = pmu_abi_to_host(os->abi, PMU_ABI_RLIMIT, guest_resource);
     uint64_t wanted[2];
@@ -34,7 +36,7 @@ static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64
     if (resource >= RLIM_NLIMITS)
         return -EINVAL;
 
-    uint64_t *limit = os->limits[resource];
+    uint64_t *limit = group->limits[resource];
     if ((new_va && pmu_os_get_numbers(os, new_va, size, wanted, 2)) ||
         (old_va && pmu_os_put_numbers(os, old_va, size, limit, 2)))
         return -EFAULT;
@@ -45,8 +47,7 @@ static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64
     if (wanted[SOFT] > wanted[HARD])
         return -EINVAL;
     if (wanted[HARD] > limit[HARD] &&
-        (os->user.effective ||
-         (resource == RLIMIT_NOFILE && wanted[HARD] > PMU_OS_MAX_DESCRIPTORS)))
+        (os->uid.effective || (resource == RLIMIT_NOFILE && wanted[HARD] > PMU_OS_MAX_DESCRIPTORS)))
         return -EPERM;
     memcpy(limit, wanted, sizeof wanted);
     pmu_os_grow_stack(os);
@@ -56,12 +57,13 @@ static int64_t exchange_limit(struct pmu_os *os, uint64_t guest_resource, uint64
 
 static int64_t sys_prlimit64(struct pmu_os *os, const uint64_t *arg)
 {
-    return pmu_os_check_self(arg[0]) ? -ESRCH
-                                     : exchange_limit(os, arg[1], arg[2], arg[3], sizeof(uint64_t));
+    struct pmu_os_group *group = pmu_os_find_group(os, (int)arg[0]);
+
+    return group ? exchange_limit(os, group, arg[1], arg[2], arg[3], sizeof(uint64_t)) : -ESRCH;
 }
 
-PMU_OS_DEFINE(getrlimit, exchange_limit(os, arg[0], 0, arg[1], os->abi->word))
-PMU_OS_DEFINE(setrlimit, exchange_limit(os, arg[0], arg[1], 0, os->abi->word))
+PMU_OS_DEFINE(getrlimit, exchange_limit(os, os->group, arg[0], 0, arg[1], os->abi->word))
+PMU_OS_DEFINE(setrlimit, exchange_limit(os, os->group, arg[0], arg[1], 0, os->abi->word))
 
 static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
 {
@@ -74,25 +76,25 @@ static int64_t sys_uname(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_sysinfo(struct pmu_os *os, const uint64_t *arg)
 {
-    const struct pmu_frames *frames = &os->space->frames;
+    const struct pmu_frames *frames = &os->process->pool.frames;
     unsigned word = os->abi->word;
     uint64_t unit = word == sizeof(uint64_t) ? 1 : os->space->page_size;
     /* The uptime, total and free memory, the number of processes, and the unit of memory. */
     struct pmu_abi_layout layout = {
         word == sizeof(uint64_t) ? 112 : 64,
         {{0, word}, {4 * word, word}, {5 * word, word}, {10 * word, 2}, {13 * word, 4}}};
-    uint64_t uptime = PMU_OS_UPTIME + pmu_process_usage(os->process).elapsed_ns / PMU_NS_PER_SECOND;
+    uint64_t uptime = PMU_OS_UPTIME + pmu_os_now(os) / PMU_NS_PER_SECOND;
 
     return pmu_os_put_struct(os, arg[0], &layout,
                              (uint64_t[PMU_ABI_MAX_FIELDS]){uptime, frames->limit / unit,
                                                             (frames->limit - frames->used) / unit,
-                                                            1, unit});
+                                                            os->live_tasks, unit});
 }
 
-PMU_OS_DEFINE(getuid, os->user.real)
-PMU_OS_DEFINE(geteuid, os->user.effective)
-PMU_OS_DEFINE(getgid, os->group.real)
-PMU_OS_DEFINE(getegid, os->group.effective)
+PMU_OS_DEFINE(getuid, os->uid.real)
+PMU_OS_DEFINE(geteuid, os->uid.effective)
+PMU_OS_DEFINE(getgid, os->gid.real)
+PMU_OS_DEFINE(getegid, os->gid.effective)
 
 static int64_t put_ids(struct pmu_os *os, const uint64_t *arg, struct pmu_os_ids ids)
 {
@@ -100,8 +102,8 @@ static int64_t put_ids(struct pmu_os *os, const uint64_t *arg, struct pmu_os_ids
            pmu_os_put_int(os, arg[2], ids.effective);
 }
 
-PMU_OS_DEFINE(getresuid, put_ids(os, arg, os->user))
-PMU_OS_DEFINE(getresgid, put_ids(os, arg, os->group))
+PMU_OS_DEFINE(getresuid, put_ids(os, arg, os->uid))
+PMU_OS_DEFINE(getresgid, put_ids(os, arg, os->gid))
 
 /* Setting an id to what it is already is all that is allowed. */
 static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
@@ -112,8 +114,8 @@ static int64_t keep_ids(const uint64_t *ids, int count, uint32_t current)
     return 0;
 }
 
-PMU_OS_DEFINE(setresuid, keep_ids(arg, 3, os->user.effective))
-PMU_OS_DEFINE(setresgid, keep_ids(arg, 3, os->group.effective))
+PMU_OS_DEFINE(setresuid, keep_ids(arg, 3, os->uid.effective))
+PMU_OS_DEFINE(setresgid, keep_ids(arg, 3, os->gid.effective))
 PMU_OS_OLDER_FORM(setuid, setresuid, arg[0], arg[0], arg[0])
 PMU_OS_OLDER_FORM(setgid, setresgid, arg[0], arg[0], arg[0])
 PMU_OS_OLDER_FORM(setreuid, setresuid, arg[0], arg[1], arg[1])
@@ -134,9 +136,33 @@ static int64_t sys_getgroups(struct pmu_os *os, const uint64_t *arg)
     return pmu_host_result(count);
 }
 
+/* Root has every capability, and no other user has any. */
+static int64_t sys_capget(struct pmu_os *os, const uint64_t *arg)
+{
+    enum { VERSION_1 = 0x19980330, VERSION_2 = 0x20071026, VERSION_3 = 0x20080522 };
+    uint64_t header[2], low = os->uid.effective ? 0 : UINT32_MAX, high = low & 0x1ff;
+
+    if (pmu_os_get_numbers(os, arg[0], sizeof(int), header, 2))
+        return -EFAULT;
+    if (header[0] != VERSION_1 && header[0] != VERSION_2 && header[0] != VERSION_3)
+        return pmu_os_put_int(os, arg[0], VERSION_3) ? -EFAULT : arg[1] ? -EINVAL : 0;
+    if (!arg[1] || !pmu_os_find_task(os, (int)header[1]))
+        return !arg[1] ? 0 : (int)header[1] < 0 ? -EINVAL : -ESRCH;
+    return pmu_os_put_numbers(os, arg[1], sizeof(int), (uint64_t[]){low, low, 0, high, high, 0},
+                              header[0] == VERSION_1 ? 3 : 6);
+}
+
+static int64_t sys_perf_event_open(struct pmu_os *os, const uint64_t *arg)
+{
+    (void)arg;
+    pmu_os_notice(os, "perf_event_open needs a kernel, so the program gets ENOSYS; to give it one, "
+                      "use 'pmuemu linux'");
+    return -ENOSYS;
+}
+
 static int64_t sys_getcpu(struct pmu_os *os, const uint64_t *arg)
 {
-    return (arg[0] ? pmu_os_put_int(os, arg[0], 0) : 0) |
+    return (arg[0] ? pmu_os_put_int(os, arg[0], os->task->core) : 0) |
            (arg[1] ? pmu_os_put_int(os, arg[1], 0) : 0);
 }
 
@@ -160,12 +186,8 @@ const struct pmu_os_call pmu_os_identity_calls[] = {
     PMU_OS_CALL(setregid),
     PMU_OS_CALL(getgroups),
     PMU_OS_CALL(getcpu),
-    {"getpid", NULL, PMU_PROCESS_PID},
-    {"gettid", NULL, PMU_PROCESS_PID},
-    {"getpgrp", NULL, PMU_PROCESS_PID},
-    {"set_tid_address", NULL, PMU_PROCESS_PID},
-    {"getppid", NULL, PMU_OS_PARENT_PID},
-    {"setsid", NULL, -EPERM},
+    PMU_OS_CALL(capget),
+    PMU_OS_CALL(perf_event_open),
     {"setgroups", NULL, -EPERM},
     /* Every C library tries this, and does without it. */
     {"rseq", NULL, -ENOSYS},

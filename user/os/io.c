@@ -1,4 +1,4 @@
-/* The calls that read and write files, pipes and sockets. */
+/* The calls that read and write files and pipes. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/random.h>
@@ -8,7 +8,7 @@
 
 #include "user/os/os.h"
 
-enum { MAX_TRANSFER = 0x7ffff000, MAX_VECTORS = 1024 };
+enum { MAX_TRANSFER = 0x7ffff000, PIPE_PIECE = 128 << 10, INPUT_PATIENCE_MS = 100 };
 
 /* RWF_NOAPPEND is the last. */
 enum { VECTOR_FLAGS = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | 0x20 };
@@ -16,7 +16,10 @@ enum { VECTOR_FLAGS = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND
 int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, int64_t offset,
                         struct pmu_os_channel *channel)
 {
-    struct pmu_os_file *file = pmu_os_file(os, (int)descriptor);
+    const struct pmu_os_progress *call = &os->task->call;
+    struct pmu_os_file *file = call->file && call->descriptor == (int)descriptor
+                                   ? call->file
+                                   : pmu_os_file(os, (int)descriptor);
 
     if (offset < PMU_OS_AT_POSITION)
         return -EINVAL;
@@ -26,17 +29,39 @@ int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, in
         return -ESPIPE;
     if ((file->flags & O_ACCMODE) == (writing ? O_RDONLY : O_WRONLY))
         return -EBADF;
-    *channel = (struct pmu_os_channel){file, writing, file->flags & O_NONBLOCK, offset, 0, 0};
-    return file->is_epoll ? -EINVAL : 0;
+    *channel = (struct pmu_os_channel){.file = file,
+                                       .descriptor = (int)descriptor,
+                                       .writing = writing,
+                                       .nonblocking = file->flags & O_NONBLOCK,
+                                       .offset = offset};
+    return file->type == PMU_OS_EPOLL || file->type == PMU_OS_PIDFD ||
+                   (writing && file->type > PMU_OS_EPOLL)
+               ? -EINVAL
+               : 0;
+}
+
+int pmu_os_wait_for_file(struct pmu_os *os, const struct pmu_os_channel *channel)
+{
+    struct pmu_os_progress *call = &os->task->call;
+    struct pmu_os_file *file = channel->file;
+
+    if (!call->file) {
+        call->file = file;
+        call->descriptor = channel->descriptor;
+        file->references++;
+    }
+    /* What a signalfd has to read depends on who asks. */
+    if (channel->writing || file->is_open_to_host || file->type == PMU_OS_SIGNALFD)
+        pmu_os_join_file(os, file);
+    else
+        pmu_os_join(os, &file->readers);
+    return pmu_os_wait_restartably(os);
 }
 
 static ssize_t host_transfer(const struct pmu_os_channel *channel, uint8_t *bytes, size_t size)
 {
     int host = channel->file->host;
 
-    if (channel->message_flags)
-        return channel->writing ? send(host, bytes, size, channel->message_flags)
-                                : recv(host, bytes, size, channel->message_flags);
     if (channel->flags)
         return (channel->writing ? pwritev2 : preadv2)(host, &(struct iovec){bytes, size}, 1,
                                                        channel->offset, channel->flags);
@@ -46,6 +71,15 @@ static ssize_t host_transfer(const struct pmu_os_channel *channel, uint8_t *byte
                             : pread(host, bytes, size, channel->offset);
 }
 
+/* While other tasks could run, input is waited for only so long, unless the run has to repeat. */
+static bool is_late(struct pmu_os *os, const struct pmu_os_channel *channel)
+{
+    struct pollfd input = {channel->file->host, POLLIN, 0};
+
+    return !channel->writing && os->live_tasks > 1 && !os->files.view &&
+           poll(&input, 1, os->task->call.has_blocked ? 0 : INPUT_PATIENCE_MS) <= 0;
+}
+
 /* Waits for all the bytes or the stream's end, so that the other end's timing does not show. */
 static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *channel, size_t size)
 {
@@ -53,8 +87,18 @@ static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *c
     size_t done = 0;
 
     while (done < size) {
-        if (pmu_os_pending(os) & pmu_os_deliverable(os))
+        /* A signal from outside may be for another task, which must get to run. */
+        bool is_signalled = os->process->sent_signals;
+
+        pmu_os_take_sent_signals(os);
+        if (pmu_os_is_interrupted(os))
             return done ? (int64_t)done : PMU_OS_RESTART;
+        if (is_signalled ? os->live_tasks > 1 : is_late(os, channel)) {
+            if (done)
+                pmu_os_record_varying(os, PMU_VARYING_INPUT_TIMING);
+            pmu_os_join_outside(os);
+            return done ? (int64_t)done : pmu_os_wait_restartably(os);
+        }
 
         ssize_t moved = host_transfer(channel, os->buffer + done, size - done);
         if (moved < 0 && errno == EAGAIN)
@@ -65,29 +109,55 @@ static int64_t transfer_stream(struct pmu_os *os, const struct pmu_os_channel *c
         if (!moved || (done && channel->file->terminal && !channel->writing))
             break;
     }
+    if (os->task->call.has_blocked)
+        pmu_os_record_varying(os, PMU_VARYING_INPUT_TIMING);
     return (int64_t)done;
 }
 
-static int64_t transfer_internal(struct pmu_os *os, const struct pmu_os_channel *channel,
-                                 size_t size)
+static int64_t read_timer(struct pmu_os *os, struct pmu_os_timer *timer, size_t size)
 {
-    bool swaps = channel->file->is_counter && os->abi->big_endian;
+    if (size < sizeof timer->overruns)
+        return -EINVAL;
+    pmu_os_fire_timers(os);
+    if (!timer->overruns)
+        return -EAGAIN;
+    pmu_abi_store(os->abi, os->buffer, sizeof timer->overruns, timer->overruns);
+    timer->overruns = 0;
+    return sizeof timer->overruns;
+}
 
+static int64_t try_internal(struct pmu_os *os, struct pmu_os_channel *channel, size_t size)
+{
+    struct pmu_os_file *file = channel->file;
+    bool swaps = file->type == PMU_OS_EVENTFD && os->abi->big_endian;
+
+    if (file->type == PMU_OS_SOCKET)
+        return pmu_os_transfer_message(os, channel, size);
+    if (file->type == PMU_OS_TIMERFD)
+        return read_timer(os, &file->timer, size);
+    if (file->type == PMU_OS_SIGNALFD)
+        return pmu_os_read_signals(os, file->signals, size);
     if (swaps && channel->writing)
         pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
 
     int64_t result = pmu_host_result(host_transfer(channel, os->buffer, size));
     if (swaps && !channel->writing)
         pmu_abi_swap_words(os->buffer, os->buffer, sizeof(uint64_t));
-    if (result != -EAGAIN || channel->nonblocking)
-        return result;
-    pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_deliverable(os));
-    return PMU_OS_RESTART;
+    return result;
+}
+
+static int64_t transfer_internal(struct pmu_os *os, struct pmu_os_channel *channel, size_t size)
+{
+    int64_t result = try_internal(os, channel, size);
+
+    if (result >= 0 && channel->file->type < PMU_OS_EPOLL)
+        pmu_os_file_changed(channel->file);
+    return result != -EAGAIN || channel->nonblocking ? result : pmu_os_wait_for_file(os, channel);
 }
 
 int pmu_os_too_large(struct pmu_os *os)
 {
-    pmu_os_raise(os, (struct pmu_siginfo){SIGXFSZ, SI_USER, 0});
+    pmu_os_raise(os, SIGXFSZ);
     return -EFBIG;
 }
 
@@ -96,7 +166,7 @@ static size_t within_limit(const struct pmu_os *os, const struct pmu_os_channel 
                            size_t size)
 {
     const struct pmu_os_file *file = channel->file;
-    uint64_t limit = os->limits[RLIMIT_FSIZE][0];
+    uint64_t limit = os->group->limits[RLIMIT_FSIZE][0];
     struct stat status;
 
     if (limit == RLIM_INFINITY || !channel->writing || file->kind != PMU_OS_FILE_HOST ||
@@ -115,34 +185,33 @@ int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_
     size_t allowed = within_limit(os, channel, size);
     int64_t result = (int64_t)size;
 
-    file->transfers++;
+    file->transfers += file->kind == PMU_OS_FILE_STREAM;
     if (file->kind == PMU_OS_FILE_RANDOM)
         pmu_os_random(os, os->buffer, size);
     else if (file->kind == PMU_OS_FILE_STREAM)
         result = transfer_stream(os, channel, size);
     else if (file->kind == PMU_OS_FILE_INTERNAL)
         result = transfer_internal(os, channel, size);
+    else if (file->virtual_path && channel->writing)
+        result = pmu_os_write_virtual(os, file, size);
     else
         result = size && !allowed ? -EFBIG
                                   : pmu_host_result(host_transfer(channel, os->buffer, allowed));
     if (result == -EPIPE && !(channel->message_flags & MSG_NOSIGNAL))
-        pmu_os_raise(os, (struct pmu_siginfo){SIGPIPE, SI_USER, 0});
+        pmu_os_raise(os, SIGPIPE);
     if (result > 0 && channel->offset != PMU_OS_AT_POSITION)
         channel->offset += result;
     return result == -EFBIG ? pmu_os_too_large(os) : result;
 }
 
-struct vector {
-    uint64_t va, size;
-};
-
 /* Copies between os->buffer and the vectors, from `skipped` bytes into them. */
-static int copy_vectors(struct pmu_os *os, const struct vector *vectors, size_t count,
+static int copy_vectors(struct pmu_os *os, const struct pmu_os_vector *vectors, size_t count,
                         uint64_t skipped, size_t size, bool to_buffer)
 {
     size_t done = 0;
 
-    for (const struct vector *vector = vectors; vector < vectors + count && done < size; vector++) {
+    for (const struct pmu_os_vector *vector = vectors; vector < vectors + count && done < size;
+         vector++) {
         uint64_t within = pmu_min(skipped, vector->size), va = vector->va + within;
         size_t part = pmu_min(size - done, vector->size - within);
 
@@ -156,11 +225,14 @@ static int copy_vectors(struct pmu_os *os, const struct vector *vectors, size_t 
 }
 
 /* As much as fits os->buffer goes in one call to the host, so that the transfer stays atomic. */
-static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
-                        const struct vector *vectors, size_t count)
+int64_t pmu_os_transfer_vectors(struct pmu_os *os, struct pmu_os_channel *channel,
+                                const struct pmu_os_vector *vectors, size_t count)
 {
     unsigned rights = channel->writing ? PMU_PAGE_READ : PMU_PAGE_WRITE;
-    uint64_t size = 0, done = 0;
+    bool wants_all = channel->file->kind == PMU_OS_FILE_INTERNAL && !channel->nonblocking &&
+                     channel->file->type != PMU_OS_EVENTFD &&
+                     (channel->writing || channel->message_flags & MSG_WAITALL);
+    uint64_t size = 0, done = os->task->call.done;
     bool usable = true;
 
     for (size_t i = 0; usable && i < count; i++) {
@@ -170,10 +242,10 @@ static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
         usable = span == wanted;
         size += span;
     }
-    if (!usable && !size)
-        return -EFAULT;
+    if (done ? size <= done : !usable && !size)
+        return done ? (int64_t)done : -EFAULT;
     do {
-        size_t piece = pmu_min(size - done, PMU_JOURNAL_MAX_BYTES);
+        size_t piece = pmu_min(size - done, done && wants_all ? PIPE_PIECE : PMU_JOURNAL_MAX_BYTES);
         int64_t moved = channel->writing ? copy_vectors(os, vectors, count, done, piece, true) : 0;
 
         if (!moved)
@@ -182,11 +254,12 @@ static int64_t transfer(struct pmu_os *os, struct pmu_os_channel *channel,
         if (moved > 0 && !channel->writing &&
             copy_vectors(os, vectors, count, done, pmu_min(moved, piece), false))
             moved = -EFAULT;
+        os->task->call.done = done;
         if (moved < 0)
-            return done ? (int64_t)done : moved;
+            return done && moved != PMU_OS_BLOCKED ? (int64_t)done : moved;
         done += moved;
-        channel->nonblocking = true;
-        if ((size_t)moved < piece)
+        channel->nonblocking |= !wants_all;
+        if (wants_all ? !moved : (size_t)moved < piece)
             break;
     } while (done < size);
     return (int64_t)done;
@@ -197,37 +270,46 @@ static int64_t transfer_plain(struct pmu_os *os, const uint64_t *arg, bool writi
     struct pmu_os_channel channel;
     int result = pmu_os_open_channel(os, arg[0], writing, offset, &channel);
 
-    return result ? result : transfer(os, &channel, &(struct vector){arg[1], arg[2]}, 1);
+    return result
+               ? result
+               : pmu_os_transfer_vectors(os, &channel, &(struct pmu_os_vector){arg[1], arg[2]}, 1);
+}
+
+int pmu_os_get_vectors(struct pmu_os *os, uint64_t va, uint64_t count,
+                       struct pmu_os_vector vectors[PMU_OS_MAX_VECTORS])
+{
+    unsigned word = os->abi->word;
+    bool any = false;
+
+    if (count > PMU_OS_MAX_VECTORS)
+        return -EINVAL;
+    for (uint64_t i = 0, fields[2]; i < count; i++) {
+        if (pmu_os_get_numbers(os, va + i * 2 * word, word, fields, 2))
+            return -EFAULT;
+        if (pmu_os_signed(os, fields[1]) < 0)
+            return -EINVAL;
+        vectors[i] = (struct pmu_os_vector){fields[0], fields[1]};
+        any |= fields[1] != 0;
+    }
+    return any;
 }
 
 static int64_t transfer_vectors(struct pmu_os *os, const uint64_t *arg, bool writing,
                                 int64_t offset, int flags)
 {
-    unsigned word = os->abi->word;
-    struct vector vectors[MAX_VECTORS];
+    struct pmu_os_vector vectors[PMU_OS_MAX_VECTORS];
     struct pmu_os_channel channel;
-    uint64_t total = 0;
     int result = pmu_os_open_channel(os, arg[0], writing, offset, &channel);
 
-    if (result || arg[2] > MAX_VECTORS)
-        return result ? result : -EINVAL;
-    for (uint64_t i = 0, fields[2]; i < arg[2]; i++) {
-        if (pmu_os_get_numbers(os, arg[1] + i * 2 * word, word, fields, 2))
-            return -EFAULT;
-        if (pmu_os_signed(os, fields[1]) < 0)
-            return -EINVAL;
-        vectors[i] = (struct vector){fields[0], fields[1]};
-        total |= fields[1];
-    }
-    if (!total)
-        return 0;
+    if (result || (result = pmu_os_get_vectors(os, arg[1], arg[2], vectors)) <= 0)
+        return result;
     if (flags & ~VECTOR_FLAGS)
         return -EOPNOTSUPP;
     channel.nonblocking |= (flags & RWF_NOWAIT) != 0;
     /* A read drops the flags, as if every file were in the page cache. */
     if (channel.file->kind == PMU_OS_FILE_HOST && writing)
         channel.flags = flags;
-    return transfer(os, &channel, vectors, arg[2]);
+    return pmu_os_transfer_vectors(os, &channel, vectors, arg[2]);
 }
 
 /* For the calls to which -1 does not mean the file's position, but is as wrong as -2. */
@@ -253,57 +335,6 @@ PMU_OS_DEFINE(pwritev, transfer_vectors(os, arg, true, at(vector_offset(os, arg)
 PMU_OS_DEFINE(preadv2, transfer_vectors(os, arg, false, vector_offset(os, arg), (int)arg[5]))
 PMU_OS_DEFINE(pwritev2, transfer_vectors(os, arg, true, vector_offset(os, arg), (int)arg[5]))
 
-/* The only sockets are the program's own pairs. Gives -EOPNOTSUPP for one, else another error. */
-static int64_t socket_refusal(struct pmu_os *os, const uint64_t *arg)
-{
-    struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
-    struct stat status;
-
-    if (!file || fstat(file->host, &status))
-        return -EBADF;
-    return file->kind == PMU_OS_FILE_INTERNAL && S_ISSOCK(status.st_mode) ? -EOPNOTSUPP : -ENOTSOCK;
-}
-
-static int64_t transfer_message(struct pmu_os *os, const uint64_t *arg, bool writing)
-{
-    struct pmu_os_channel channel;
-    int64_t refusal = socket_refusal(os, arg);
-
-    if (refusal != -EOPNOTSUPP ||
-        pmu_os_open_channel(os, arg[0], writing, PMU_OS_AT_POSITION, &channel))
-        return refusal;
-    channel.message_flags = (int)arg[3];
-    channel.nonblocking |= (arg[3] & MSG_DONTWAIT) != 0;
-    return transfer(os, &channel, &(struct vector){arg[1], arg[2]}, 1);
-}
-
-PMU_OS_DEFINE(send, transfer_message(os, arg, true))
-PMU_OS_DEFINE(recv, transfer_message(os, arg, false))
-
-static int64_t sys_sendto(struct pmu_os *os, const uint64_t *arg)
-{
-    return arg[4] && arg[5] && socket_refusal(os, arg) == -EOPNOTSUPP ? -EISCONN
-                                                                      : sys_send(os, arg);
-}
-
-/* The sender has no address. */
-static int64_t sys_recvfrom(struct pmu_os *os, const uint64_t *arg)
-{
-    int64_t result = sys_recv(os, arg);
-
-    return result >= 0 && arg[4] && pmu_os_put(os, arg[5], &(int){0}, sizeof(int)) ? -EFAULT
-                                                                                   : result;
-}
-
-static int64_t sys_shutdown(struct pmu_os *os, const uint64_t *arg)
-{
-    int64_t refusal = socket_refusal(os, arg);
-
-    return refusal == -EOPNOTSUPP
-               ? pmu_host_result(shutdown(pmu_os_file(os, (int)arg[0])->host, (int)arg[1]))
-               : refusal;
-}
-
 static int64_t sys_lseek(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_file *file = pmu_os_file(os, (int)arg[0]);
@@ -321,8 +352,9 @@ static int64_t sys_getrandom(struct pmu_os *os, const uint64_t *arg)
 
     if (arg[2] & GRND_INSECURE && arg[2] & GRND_RANDOM)
         return -EINVAL;
-    return transfer(os, &(struct pmu_os_channel){.file = &source, .offset = PMU_OS_AT_POSITION},
-                    &(struct vector){arg[0], arg[1]}, 1);
+    return pmu_os_transfer_vectors(
+        os, &(struct pmu_os_channel){.file = &source, .offset = PMU_OS_AT_POSITION},
+        &(struct pmu_os_vector){arg[0], arg[1]}, 1);
 }
 
 const struct pmu_os_call pmu_os_io_calls[] = {
@@ -336,15 +368,6 @@ const struct pmu_os_call pmu_os_io_calls[] = {
     PMU_OS_CALL(pwritev),
     PMU_OS_CALL(preadv2),
     PMU_OS_CALL(pwritev2),
-    PMU_OS_CALL(send),
-    PMU_OS_CALL(recv),
-    PMU_OS_CALL(sendto),
-    PMU_OS_CALL(recvfrom),
-    PMU_OS_CALL(shutdown),
-    {"getsockname", socket_refusal, 0},
-    {"getpeername", socket_refusal, 0},
-    {"getsockopt", socket_refusal, 0},
-    {"setsockopt", socket_refusal, 0},
     PMU_OS_CALL(lseek),
     PMU_OS_CALL(getrandom),
     {0},

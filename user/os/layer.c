@@ -4,12 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "user/os/hermetic.h"
 
 enum { DISK = 0x801, DEVICES = 5, NO_DEVICE = -1, RECORD_ALIGNMENT = 8 };
 
 /* The view's own numbers depend on how deep the working folder lies. */
+struct pmu_os_inode *pmu_os_layer_inode(struct pmu_os *os, const struct pmu_node *node)
+{
+    return pmu_os_inode(os, NO_DEVICE, pmu_node_number(node), false);
+}
+
 static uint64_t number_of(struct pmu_os *os, const struct pmu_node *node)
 {
     return pmu_os_inode_number(os, NO_DEVICE, pmu_node_number(node), false);
@@ -59,9 +65,12 @@ static void record_writes(const struct pmu_os_file *file)
 
 static void record_all_writes(struct pmu_os *os, const struct pmu_node *node)
 {
-    for (int i = 0; i < PMU_OS_MAX_DESCRIPTORS; i++)
-        if (os->files.table[i].file && os->files.table[i].file->node == node)
-            record_writes(os->files.table[i].file);
+    const struct pmu_os_inode *inode = pmu_os_layer_inode(os, node);
+    const struct pmu_os_file *file;
+
+    if (inode)
+        CDL_FOREACH(inode->files, file)
+    record_writes(file);
 }
 
 void pmu_os_layer_close(struct pmu_os_file *file)
@@ -79,12 +88,12 @@ static int open_again(const struct pmu_node *node, int flags)
 }
 
 /* Switches an open file from the host's original to the layer's copy. False if it need not. */
-static bool move_to_copy(const struct pmu_os_file *file, const struct pmu_node *node)
+static bool move_to_copy(const struct pmu_os_file *file)
 {
+    const struct pmu_node *node = file->node;
     struct stat copy, status;
 
-    if (!file || file->node != node || !file->view || fstat(file->host, &status) ||
-        fstat(pmu_node_descriptor(node), &copy) ||
+    if (!file->view || fstat(file->host, &status) || fstat(pmu_node_descriptor(node), &copy) ||
         (status.st_ino == copy.st_ino && status.st_dev == copy.st_dev))
         return false;
 
@@ -100,10 +109,9 @@ static bool move_to_copy(const struct pmu_os_file *file, const struct pmu_node *
 /* Descriptors that were opened on the host's original must see what is written to its copy. */
 static void follow_copy(struct pmu_os *os, const struct pmu_os_file *writer)
 {
-    if (move_to_copy(pmu_os_mapped_file(os, writer->number), writer->node))
-        pmu_os_map_again(os, writer->number);
-    for (int i = 0; i < PMU_OS_MAX_DESCRIPTORS; i++)
-        move_to_copy(os->files.table[i].file, writer->node);
+    for (const struct pmu_os_file *file = writer->next; file != writer; file = file->next)
+        if (move_to_copy(file) && file == pmu_os_mapped_file(os, writer->number))
+            pmu_os_map_again(os, writer->number);
 }
 
 /*
@@ -126,6 +134,33 @@ static bool is_output(struct pmu_os *os, const struct pmu_node *node)
     return false;
 }
 
+void pmu_os_layer_adopt(struct pmu_os *os, struct pmu_os_file *file, struct pmu_node *node)
+{
+    struct pmu_os_inode *inode = pmu_os_layer_inode(os, node);
+
+    file->node = node;
+    if (!inode)
+        return;
+    file->number = inode->number;
+    pmu_os_join_ring(file, inode->files, &inode->files);
+}
+
+int pmu_os_layer_open_program(struct pmu_os *os, const struct pmu_os_path *path,
+                              struct pmu_node **node)
+{
+    struct stat status;
+    int result = pmu_os_layer_status(os, path, true, &status);
+
+    if (result || !S_ISREG(status.st_mode) || !(status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return result ? result : -EACCES;
+    if ((result = pmu_os_layer_find(os, path, true, node)) ||
+        (result = pmu_view_open(os->files.view, *node, O_RDONLY)))
+        return result;
+    result = pmu_host_result(open_again(*node, O_RDONLY));
+    pmu_view_close(*node);
+    return result;
+}
+
 static int install(struct pmu_os *os, struct pmu_node *node, int host, const struct stat *status,
                    int flags)
 {
@@ -133,10 +168,8 @@ static int install(struct pmu_os *os, struct pmu_node *node, int host, const str
     int descriptor = pmu_os_install(os, host, pmu_os_kind_of(status), flags | O_EXCL);
     struct pmu_os_file *file = pmu_os_file(os, descriptor);
 
-    if (file) {
-        file->node = node;
-        file->number = number_of(os, node);
-    }
+    if (file)
+        pmu_os_layer_adopt(os, file, node);
     return descriptor;
 }
 

@@ -6,6 +6,7 @@
 
 #include <pmuemu/text.h>
 
+#include "user/os/hermetic.h"
 #include "user/os/memory.h"
 #include "user/os/program.h"
 
@@ -41,9 +42,10 @@ static void map_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf_
     if (segment->p_filesz) {
         if ((segment->p_vaddr - segment->p_offset) & (region.page_size - 1))
             pmu_process_fail(os->process, PMU_ERR_INPUT, "%s was not linked for pages of %s",
-                             os->process->program, pmu_format_size(region.page_size).text);
+                             os->task->machine->mm->program,
+                             pmu_format_size(region.page_size).text);
         if (!pmu_os_hold_mapped(os, file, false))
-            pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+            pmu_os_fail_memory(os);
         region.file = file->number;
         pmu_os_map(os, &region, "");
     }
@@ -66,13 +68,14 @@ static void copy_segment(struct pmu_os *os, struct pmu_os_file *file, const GElf
                   (off_t)(segment->p_offset + done));
 
         if (size <= 0) {
-            pmu_process_fail(os->process, PMU_ERR_SYSTEM, "cannot read %s", os->process->program);
+            pmu_process_fail(os->process, PMU_ERR_SYSTEM, "cannot read %s",
+                             os->task->machine->mm->program);
             return;
         }
         pmu_os_put(os, bias + segment->p_vaddr + done, os->buffer, size);
         done += size;
     }
-    pmu_os_announce(os, &region, os->process->program);
+    pmu_os_announce(os, &region, os->task->machine->mm->program);
 }
 
 /*
@@ -84,25 +87,29 @@ static void map_image(struct pmu_os *os, const struct pmu_os_image *image, uint6
 {
     bool large = page_size > os->space->page_size;
 
-    if (bias + pmu_align_up(image->high, page_size) > os->stack_start) {
+    if (bias + pmu_align_up(image->high, page_size) > os->mm->stack_start) {
         pmu_process_fail(os->process, PMU_ERR_INPUT, "%s does not fit in the address space",
-                         os->process->program);
+                         os->task->machine->mm->program);
         return;
     }
     if (large) {
-        os->image_start = (bias + image->low) & -page_size;
-        os->image_end = pmu_align_up(bias + image->high, page_size);
-        PMU_OS_APPLY(os, PMU_JOURNAL_MAP, NULL, 0, os->image_start, os->image_end - os->image_start,
-                     READ_WRITE | PMU_PAGE_EXECUTE, 0, 0, 0, page_size);
+        os->mm->image_start = (bias + image->low) & -page_size;
+        os->mm->image_end = pmu_align_up(bias + image->high, page_size);
+        PMU_OS_APPLY(os, PMU_JOURNAL_MAP, NULL, 0, os->mm->image_start,
+                     os->mm->image_end - os->mm->image_start, READ_WRITE | PMU_PAGE_EXECUTE, 0, 0,
+                     0, page_size);
     }
 
     struct pmu_os_file *file =
-        pmu_os_file_new(os, fcntl(image->host, F_DUPFD_CLOEXEC, 0), PMU_OS_FILE_HOST, O_RDONLY);
+        pmu_os_file_new(os, fcntl(image->host, F_DUPFD_CLOEXEC, 0), PMU_OS_FILE_HOST,
+                        O_RDONLY | (image->node ? O_EXCL : 0));
     if (!file) {
-        pmu_process_fail(os->process, PMU_ERR_SYSTEM, "%s: %s", os->process->program,
+        pmu_process_fail(os->process, PMU_ERR_SYSTEM, "%s: %s", os->task->machine->mm->program,
                          strerror(errno));
         return;
     }
+    if (image->node)
+        pmu_os_layer_adopt(os, file, image->node);
     for (unsigned i = 0; i < image->header.e_phnum; i++)
         if (image->segments[i].p_type == PT_LOAD && image->segments[i].p_memsz)
             (large ? copy_segment : map_segment)(os, file, &image->segments[i], bias);
@@ -115,9 +122,9 @@ static uint64_t load_main(struct pmu_os *os, const struct pmu_os_image *image)
     uint64_t bias = image->header.e_type == ET_DYN ? pmu_align_up(os->abi->pie_base, alignment) : 0;
 
     map_image(os, image, bias, os->page_sizes.text);
-    os->heap_start =
+    os->mm->heap_start =
         pmu_align_up(bias + image->high, pmu_max(os->page_sizes.text, os->page_sizes.heap));
-    os->brk = os->heap_start;
+    os->mm->brk = os->mm->heap_start;
     return bias;
 }
 
@@ -139,8 +146,8 @@ static void map_stack(struct pmu_os *os, const struct pmu_os_image *image)
     for (unsigned i = 0; i < image->header.e_phnum; i++)
         if (image->segments[i].p_type == PT_GNU_STACK && image->segments[i].p_flags & PF_X)
             stack.rights |= PMU_PAGE_EXECUTE;
-    os->stack_end = stack.end = os->abi->user_end & -stack.page_size;
-    os->stack_start = stack.start = stack.end - stack.page_size;
+    os->mm->stack_end = stack.end = os->abi->user_end & -stack.page_size;
+    os->mm->stack_start = stack.start = stack.end - stack.page_size;
     pmu_os_map(os, &stack, "[stack]");
     pmu_os_grow_stack(os);
 }
@@ -167,12 +174,12 @@ static uint64_t push(struct pmu_os *os, uint64_t *stack, const void *bytes, size
 
 static void add_auxv(struct pmu_os *os, uint64_t type, uint64_t value)
 {
-    struct pmu_process *process = os->process;
+    struct pmu_mm *mm = os->task->machine->mm;
     unsigned word = os->abi->word;
 
-    pmu_abi_store(os->abi, process->auxv + process->auxv_size, word, type);
-    pmu_abi_store(os->abi, process->auxv + process->auxv_size + word, word, value);
-    process->auxv_size += 2 * word;
+    pmu_abi_store(os->abi, mm->auxv + mm->auxv_size, word, type);
+    pmu_abi_store(os->abi, mm->auxv + mm->auxv_size + word, word, value);
+    mm->auxv_size += 2 * word;
 }
 
 static void build_auxv(struct pmu_os *os, const struct pmu_os_image *image, uint64_t bias,
@@ -180,7 +187,6 @@ static void build_auxv(struct pmu_os *os, const struct pmu_os_image *image, uint
 {
     uint8_t random[RANDOM_BYTES];
 
-    os->process->auxv_size = 0;
     for (const uint64_t(*pair)[2] = os->abi->auxv; (*pair)[0] != AT_NULL; pair++)
         add_auxv(os, (*pair)[0], (*pair)[1]);
     add_auxv(os, AT_PAGESZ, os->space->page_size);
@@ -191,10 +197,10 @@ static void build_auxv(struct pmu_os *os, const struct pmu_os_image *image, uint
     add_auxv(os, AT_BASE, loader_bias);
     add_auxv(os, AT_FLAGS, 0);
     add_auxv(os, AT_ENTRY, bias + image->header.e_entry);
-    add_auxv(os, AT_UID, os->user.real);
-    add_auxv(os, AT_EUID, os->user.effective);
-    add_auxv(os, AT_GID, os->group.real);
-    add_auxv(os, AT_EGID, os->group.effective);
+    add_auxv(os, AT_UID, os->uid.real);
+    add_auxv(os, AT_EUID, os->uid.effective);
+    add_auxv(os, AT_GID, os->gid.real);
+    add_auxv(os, AT_EGID, os->gid.effective);
     add_auxv(os, AT_SECURE, 0);
     add_auxv(os, AT_EXECFN, name);
     *stack &= -(uint64_t)STACK_ALIGNMENT;
@@ -219,63 +225,60 @@ static uint8_t *list_strings(struct pmu_os *os, uint8_t *at, const struct pmu_os
 static void push_vectors(struct pmu_os *os, const struct pmu_os_strings *arguments,
                          uint64_t arguments_va, uint64_t *stack)
 {
-    size_t auxv_size = os->process->auxv_size;
-    size_t size = (arguments->count + os->environment.count + 3) * os->abi->word + auxv_size;
+    size_t auxv_size = os->task->machine->mm->auxv_size;
+    size_t size = (arguments->count + os->mm->environment.count + 3) * os->abi->word + auxv_size;
     uint8_t *table = calloc(1, size);
 
     if (!table) {
-        pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+        pmu_os_fail_memory(os);
         return;
     }
     pmu_abi_store(os->abi, table, os->abi->word, arguments->count);
 
     uint8_t *at = list_strings(os, table + os->abi->word, arguments, arguments_va);
-    at = list_strings(os, at, &os->environment, arguments_va + arguments->size);
-    memcpy(at, os->process->auxv, auxv_size);
+    at = list_strings(os, at, &os->mm->environment, arguments_va + arguments->size);
+    memcpy(at, os->task->machine->mm->auxv, auxv_size);
     *stack -= (*stack - size) % STACK_ALIGNMENT;
     push(os, stack, table, size);
     free(table);
 }
 
-static bool forget_old_program(struct pmu_os *os, const struct pmu_os_program *program,
-                               const char *name)
+static bool enter_empty_space(struct pmu_os *os, const struct pmu_os_image *image, const char *name)
 {
-    char path[PATH_MAX] = "";
+    char path[PATH_MAX];
 
-    pmu_os_host_path(program->main.host, path);
-    free(os->process->program);
-    os->process->program = strdup(path);
-    if (!os->process->program)
-        pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
-    snprintf(os->name, sizeof os->name, "%s", basename(name));
-    os->image_start = os->image_end = 0;
-    os->seeded_malloc = false;
-    pmu_os_close_files(os, true);
-    pmu_os_reset_signals(os);
-    return PMU_OS_APPLY(os, PMU_JOURNAL_EXEC, os->name, strlen(os->name), 0);
+    if (!PMU_OS_APPLY(os, PMU_JOURNAL_EXEC, basename(name),
+                      strnlen(basename(name), PMU_OS_NAME_SIZE - 1), 0))
+        return false;
+    pmu_os_select(os, os->task);
+    pmu_os_name_on_host(image->node, image->host, path);
+    os->task->machine->mm->program = strdup(path);
+    if (!os->task->machine->mm->program)
+        pmu_os_fail_memory(os);
+    return !os->process->failure;
 }
 
 void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const char *name)
 {
     bool dynamic = program->loader.host >= 0;
 
-    if (!forget_old_program(os, program, name))
+    if (!enter_empty_space(os, &program->main, name))
         return;
     map_stack(os, &program->main);
 
     uint64_t bias = load_main(os, &program->main);
     uint64_t loader_bias = dynamic ? load_loader(os, &program->loader) : 0;
-    uint64_t stack = os->stack_end - os->abi->word;
+    uint64_t stack = os->mm->stack_end - os->abi->word;
     uint64_t name_va = push(os, &stack, name, strlen(name) + 1);
 
     /* So that no address depends on the length of the last variable. */
     if (os->files.view)
-        stack -= (stack - os->environment.size) % HERMETIC_ALIGNMENT;
-    push(os, &stack, os->environment.text, os->environment.size);
+        stack -= (stack - os->mm->environment.size) % HERMETIC_ALIGNMENT;
+    push(os, &stack, os->mm->environment.text, os->mm->environment.size);
 
-    uint64_t arguments_va = push(os, &stack, program->arguments.text, program->arguments.size);
+    uint64_t arguments_va = push(os, &stack, os->mm->arguments.text, os->mm->arguments.size);
     build_auxv(os, &program->main, bias, loader_bias, name_va, &stack);
-    push_vectors(os, &program->arguments, arguments_va, &stack);
+    push_vectors(os, &os->mm->arguments, arguments_va, &stack);
     os->abi->enter_program(&os->thread,
                            dynamic ? loader_bias + program->loader.header.e_entry
                                    : bias + program->main.header.e_entry,

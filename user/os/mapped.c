@@ -8,9 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
 #include "user/os/os.h"
 
 enum { WINDOW = 64 << 20 };
@@ -36,7 +33,7 @@ static struct pmu_os_mapped *add(struct pmu_os *os, struct pmu_os_file *file)
 {
     char path[PATH_MAX];
 
-    pmu_os_host_path(file->host, path);
+    pmu_os_name_on_host(file->node, file->host, path);
 
     size_t size = strlen(path) + 1;
     struct pmu_os_mapped *mapped = calloc(1, sizeof *mapped + size);
@@ -57,7 +54,6 @@ static bool can_write(const struct pmu_os_file *file)
     return (file->flags & O_ACCMODE) == O_RDWR;
 }
 
-/* It shares the guest's host descriptor, since closing a copy would drop the guest's locks. */
 bool pmu_os_hold_mapped(struct pmu_os *os, struct pmu_os_file *file, bool shared)
 {
     struct pmu_os_mapped *mapped = find(os, file->number);
@@ -188,13 +184,14 @@ int pmu_os_punch_mapped(struct pmu_os *os, uint64_t file, uint64_t offset, uint6
 }
 
 bool pmu_os_read_mapped(void *context, const struct pmu_region *region, uint64_t va, void *page,
-                        bool peek)
+                        const void *cached, bool peek)
 {
     struct pmu_os *os = context;
     uint64_t offset = pmu_region_offset(region, va);
 
-    (void)peek;
-    return pread(find(os, region->file)->file->host, page, os->space->page_size, (off_t)offset) > 0;
+    (void)cached, (void)peek;
+    return pread(find(os, region->file)->file->host, page, os->process->parameters.base_page,
+                 (off_t)offset) > 0;
 }
 
 void pmu_os_release_mapped(void *context, uint64_t file)

@@ -22,13 +22,14 @@ _Static_assert(PROT_READ == PMU_PAGE_READ && PROT_WRITE == PMU_PAGE_WRITE &&
 #define LOW_CEILING (UINT64_C(1) << 31) /* of MAP_32BIT */
 #define DEV_ZERO makedev(1, 5)
 
-const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_region *region)
+const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_os_mm *mm,
+                               const struct pmu_region *region)
 {
     if (region->file)
-        return pmu_os_mapped_path(os, region->file);
-    if (region->start < os->stack_end && region->end > os->stack_start)
+        return pmu_region_has_file(region) ? pmu_os_mapped_path(os, region->file) : "";
+    if (region->start < mm->stack_end && region->end > mm->stack_start)
         return "[stack]";
-    return region->start < os->brk && region->end > os->heap_start ? "[heap]" : "";
+    return region->start < mm->brk && region->end > mm->heap_start ? "[heap]" : "";
 }
 
 void pmu_os_announce(struct pmu_os *os, const struct pmu_region *region, const char *name)
@@ -43,7 +44,8 @@ bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *
                       region->rights, region->offset, region->shared, region->file,
                       region->page_size))
         return false;
-    pmu_os_announce(os, region, region->file ? pmu_os_mapped_path(os, region->file) : name);
+    pmu_os_announce(os, region,
+                    pmu_region_has_file(region) ? pmu_os_mapped_path(os, region->file) : name);
     return true;
 }
 
@@ -65,16 +67,16 @@ static void give_vm_flags(struct pmu_os *os, uint64_t start, uint64_t end, unsig
 
 void pmu_os_grow_stack(struct pmu_os *os)
 {
-    const struct pmu_region *stack = pmu_space_find(os->space, os->stack_start);
-    uint64_t size = pmu_min(os->limits[RLIMIT_STACK][0], MAX_STACK);
-    uint64_t start = os->stack_end - pmu_align_up(size, os->page_sizes.stack);
+    const struct pmu_region *stack = pmu_space_find(os->space, os->mm->stack_start);
+    uint64_t size = pmu_min(os->group->limits[RLIMIT_STACK][0], MAX_STACK);
+    uint64_t start = os->mm->stack_end - pmu_align_up(size, os->page_sizes.stack);
 
-    if (!stack || stack->file || start >= os->stack_start ||
-        !pmu_space_vacant(os->space, start, os->stack_start))
+    if (!stack || stack->file || start >= os->mm->stack_start ||
+        !pmu_space_vacant(os->space, start, os->mm->stack_start))
         return;
 
-    struct pmu_region deeper = pmu_region_part(stack, start, os->stack_start - start);
-    os->stack_start = start;
+    struct pmu_region deeper = pmu_region_part(stack, start, os->mm->stack_start - start);
+    os->mm->stack_start = start;
     pmu_os_map(os, &deeper, "[stack]");
 }
 
@@ -98,12 +100,12 @@ static bool too_many_regions(const struct pmu_os *os)
 
 static bool is_data(const struct pmu_os *os, const struct pmu_region *region)
 {
-    return region->rights & PROT_WRITE && !region->shared && region->start != os->stack_start;
+    return region->rights & PROT_WRITE && !region->shared && region->start != os->mm->stack_start;
 }
 
 static bool exceeds_data_limit(const struct pmu_os *os, uint64_t more)
 {
-    uint64_t limit = os->limits[RLIMIT_DATA][0];
+    uint64_t limit = os->group->limits[RLIMIT_DATA][0];
 
     if (pmu_space_size(os->space) + more <= limit)
         return false;
@@ -116,7 +118,7 @@ static bool exceeds_data_limit(const struct pmu_os *os, uint64_t more)
 /* Whether `more` bytes of the region's kind would pass RLIMIT_AS or RLIMIT_DATA. */
 static bool exceeds_limits(const struct pmu_os *os, const struct pmu_region *region, uint64_t more)
 {
-    return more && (pmu_space_size(os->space) + more > os->limits[RLIMIT_AS][0] ||
+    return more && (pmu_space_size(os->space) + more > os->group->limits[RLIMIT_AS][0] ||
                     (is_data(os, region) && exceeds_data_limit(os, more)));
 }
 
@@ -128,7 +130,7 @@ bool pmu_os_grow_down(struct pmu_os *os, uint64_t va)
     unsigned vm_flags = above ? pmu_os_vm_flags_at(os, above->start) : 0;
 
     if (!(vm_flags & PMU_OS_GROWS_DOWN) || start < PMU_OS_LOWEST_MAP + guard ||
-        above->end - start > os->limits[RLIMIT_STACK][0] ||
+        above->end - start > os->group->limits[RLIMIT_STACK][0] ||
         !pmu_space_vacant(os->space, start - guard, start) ||
         exceeds_limits(os, above, above->start - start))
         return false;
@@ -153,23 +155,24 @@ bool pmu_os_all_mapped(const struct pmu_os *os, uint64_t start, uint64_t end)
 static int64_t sys_brk(struct pmu_os *os, const uint64_t *arg)
 {
     uint64_t page = os->page_sizes.heap;
-    struct pmu_region added = {.start = pmu_align_up(os->brk, page),
+    struct pmu_region added = {.start = pmu_align_up(os->mm->brk, page),
                                .end = pmu_align_up(arg[0], page),
                                .page_size = page,
                                .rights = PROT_READ | PROT_WRITE};
 
-    if (arg[0] < os->heap_start || arg[0] > os->stack_start || added.end > os->stack_start)
-        return (int64_t)os->brk;
+    if (arg[0] < os->mm->heap_start || arg[0] > os->mm->stack_start ||
+        added.end > os->mm->stack_start)
+        return (int64_t)os->mm->brk;
     if (added.end > added.start &&
         (too_many_regions(os) || exceeds_limits(os, &added, added.end - added.start) ||
          overcommits(os, added.end - added.start) ||
-         (os->future_vm_flags && !pmu_os_may_lock(os, added.end - added.start)) ||
+         (os->mm->future_vm_flags && !pmu_os_may_lock(os, added.end - added.start)) ||
          !pmu_space_vacant(os->space, added.start, added.end) || !pmu_os_map(os, &added, "[heap]")))
-        return (int64_t)os->brk;
-    give_vm_flags(os, added.start, added.end, os->future_vm_flags);
+        return (int64_t)os->mm->brk;
+    give_vm_flags(os, added.start, added.end, os->mm->future_vm_flags);
     pmu_os_change(os, PMU_JOURNAL_UNMAP, added.end, added.start, 0);
-    os->brk = arg[0];
-    return (int64_t)os->brk;
+    os->mm->brk = arg[0];
+    return (int64_t)os->mm->brk;
 }
 
 /* Aligned so that the largest page that the region wants, and can hold, fits. */
@@ -252,7 +255,7 @@ static unsigned vm_flags_for(struct pmu_os *os, int flags, int descriptor)
     bool read_only = (flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
                      (pmu_os_file(os, descriptor)->flags & O_ACCMODE) != O_RDWR;
 
-    return os->future_vm_flags | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
+    return os->mm->future_vm_flags | (flags & MAP_LOCKED ? PMU_OS_LOCKED : 0) |
            (flags & MAP_GROWSDOWN ? PMU_OS_GROWS_DOWN : 0) |
            (read_only ? PMU_OS_NEVER_WRITABLE : 0);
 }
@@ -288,7 +291,7 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
 
     unsigned vm_flags = vm_flags_for(os, flags, (int)arg[4]);
     if (vm_flags & PMU_OS_LOCKED && !pmu_os_may_lock(os, size))
-        return os->limits[RLIMIT_MEMLOCK][0] ? -EAGAIN : -EPERM;
+        return os->group->limits[RLIMIT_MEMLOCK][0] ? -EAGAIN : -EPERM;
 
     int64_t start = choose_address(os, arg[0], size, region.page_size, flags);
     if (start < 0)
@@ -300,6 +303,11 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
         return -ENOMEM;
     if (!anonymous && (result = back_with_file(os, (int)arg[4], &region)))
         return result;
+    /* Its offsets are its first addresses, so that large pages are aligned in both. */
+    if (region.shared && !region.file) {
+        region.file = PMU_ANONYMOUS_FILE | ++os->files.last_anonymous;
+        region.offset = region.start;
+    }
     pmu_os_map(os, &region, "");
     give_vm_flags(os, region.start, region.end, vm_flags);
     if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE)
@@ -330,11 +338,11 @@ static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
     if (!pmu_os_get_range(os, start, arg[1], &end) || !pmu_os_all_mapped(os, start, end) ||
         too_many_regions(os))
         return -ENOMEM;
-    if (start >= os->image_start && end <= os->image_end)
+    if (start >= os->mm->image_start && end <= os->mm->image_end)
         return 0;
     if (arg[2] & PROT_GROWSDOWN && start < end) {
-        if (start >= os->stack_start)
-            start = os->stack_start;
+        if (start >= os->mm->stack_start)
+            start = os->mm->stack_start;
         else if (pmu_os_vm_flags_at(os, start) & PMU_OS_GROWS_DOWN)
             start = pmu_space_find(os->space, start)->start;
         else
@@ -349,13 +357,13 @@ static int64_t sys_mprotect(struct pmu_os *os, const uint64_t *arg)
         if (is_data(os, &part) && !is_data(os, region) && exceeds_data_limit(os, part.end - start))
             return -ENOMEM;
         if (rights & PROT_WRITE &&
-            pmu_tree_bytes(os->vm_flags, start, part.end, PMU_OS_NEVER_WRITABLE))
+            pmu_tree_bytes(os->mm->vm_flags, start, part.end, PMU_OS_NEVER_WRITABLE))
             return -EACCES;
-        if (part.shared && part.file && pmu_os_allow_shared(os, &part))
+        if (part.shared && pmu_region_has_file(&part) && pmu_os_allow_shared(os, &part))
             return -EACCES;
         pmu_os_change(os, PMU_JOURNAL_PROTECT, part.start, part.end, rights);
         if (becomes_code)
-            pmu_os_announce(os, &part, pmu_os_region_name(os, &part));
+            pmu_os_announce(os, &part, pmu_os_region_name(os, os->mm, &part));
         start = part.end;
     }
     return 0;
@@ -389,11 +397,7 @@ static int check_remap(struct pmu_os *os, const uint64_t *arg, uint64_t size, ui
     if (!region || pmu_min(*end, arg[0] + size) > region->end)
         return -EFAULT;
     /* An old size of 0 asks for a second mapping of the same pages. */
-    if (!arg[1] && !region->shared)
-        return -EINVAL;
-    if ((!arg[1] || arg[3] & MREMAP_DONTUNMAP) && region->shared && !region->file)
-        return (int)pmu_os_unsupported(os, "shared anonymous memory and flags", arg[3], EINVAL);
-    return 0;
+    return arg[1] || region->shared ? 0 : -EINVAL;
 }
 
 static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
@@ -412,7 +416,7 @@ static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
     if (vm_flags & PMU_OS_LOCKED && size > kept && !pmu_os_may_lock(os, size - kept))
         return -EAGAIN;
     if (too_many_regions(os) || exceeds_limits(os, &old, stays ? size : size - kept) ||
-        (!old.file && old.rights & PROT_WRITE && overcommits(os, size - kept)))
+        (!pmu_region_has_file(&old) && old.rights & PROT_WRITE && overcommits(os, size - kept)))
         return -ENOMEM;
 
     int64_t to = remap_target(os, &old, size, arg);
@@ -427,7 +431,7 @@ static int64_t sys_mremap(struct pmu_os *os, const uint64_t *arg)
         pmu_os_change(os, PMU_JOURNAL_MOVE, old.start, old.start + kept, to);
         pmu_os_set_vm_flags(os, old.start, old.end, stays ? PMU_OS_LOCKS : PMU_OS_VM_FLAGS, 0);
         pmu_os_set_vm_flags(os, moved.start, moved.end, PMU_OS_VM_FLAGS, vm_flags);
-        pmu_os_announce(os, &moved, pmu_os_region_name(os, &moved));
+        pmu_os_announce(os, &moved, pmu_os_region_name(os, os->mm, &moved));
     }
     if (stays)
         pmu_os_map(os, &old, "");

@@ -15,29 +15,34 @@
 static void start(void *context)
 {
     struct pmu_os *os = context;
-    struct pmu_os_path path = {.directory = os->files.directory};
+    struct pmu_os_path path = {.directory = os->task->fs->directory->host};
     char name[PATH_MAX];
-    struct pmu_os_request request = {name, &path, &os->arguments, os->sysroot, path.directory};
+    struct pmu_os_request request = {name,        &path,          &os->mm->arguments,
+                                     os->sysroot, path.directory, NULL};
     struct pmu_error error;
 
     snprintf(path.name, sizeof path.name, "%s", os->first_program);
     snprintf(name, sizeof name, "%s", os->first_program);
     pmu_os_to_guest(os, name);
-    if (pmu_os_exec(os, &request, NULL, &error))
+    if (pmu_os_exec(os, &request, &os->mm->environment, &error))
         pmu_process_fail(os->process, PMU_ERR_INPUT, "%s", error.message);
 }
 
 static uint64_t deadline(void *context)
 {
-    return ((struct pmu_os *)context)->signals.timer_step;
+    const struct pmu_os *os = context;
+
+    return pmu_min(os->clock.timer_step, os->scheduler.turn_end);
 }
 
 static void handle_exit(void *context, const struct pmu_exit *exit, enum pmu_touch touch)
 {
     struct pmu_os *os = context;
+    uint64_t steps = pmu_process_steps(os->process);
 
-    if (pmu_cpu_steps(os->cpu) >= os->signals.timer_step)
+    if (steps >= os->clock.timer_step)
         pmu_os_fire_timers(os);
+    pmu_os_take_sent_signals(os);
     if (exit->reason == PMU_EXIT_SYSCALL) {
         pmu_process_journal_moment(os->process, PMU_JOURNAL_SYSCALL);
         pmu_os_system_call(os);
@@ -46,12 +51,10 @@ static void handle_exit(void *context, const struct pmu_exit *exit, enum pmu_tou
         if (!(touch == PMU_TOUCH_UNMAPPED && pmu_os_grow_down(os, exit->address)) &&
             !(os->abi->serve_trap && os->abi->serve_trap(&os->thread, exit)))
             pmu_os_fault(os, exit, touch);
-    } else if (pmu_os_pending(os) & ~os->signals.blocked) {
+    } else if (steps >= os->scheduler.turn_end || pmu_os_due_signals(os) || os->group->stopped) {
         pmu_process_journal_moment(os->process, PMU_JOURNAL_INTERRUPT);
     }
-    pmu_os_deliver(os);
-    if (pmu_process_ended(os->process))
-        pmu_os_close_files(os, false);
+    pmu_os_schedule(os);
 }
 
 static enum pmu_status hand_back(void *context, struct pmu_error *error)
@@ -59,7 +62,9 @@ static enum pmu_status hand_back(void *context, struct pmu_error *error)
     struct pmu_os *os = context;
     struct pmu_os_files *files = &os->files;
 
-    pmu_os_close_files(os, false);
+    for (struct pmu_os_task *task = os->tasks; task; task = task->hh.next)
+        if (task->state != PMU_OS_DEAD)
+            pmu_os_close_files(os, task->table, false);
     return pmu_view_hand_back(files->view, files->start, PMU_PROCESS_HERMETIC_HOME, &files->results,
                               error);
 }
@@ -68,20 +73,16 @@ static void free_os(void *context)
 {
     struct pmu_os *os = context;
 
-    pmu_os_close_files(os, false);
+    pmu_os_remove_all(os);
     while (os->files.mapped)
         pmu_os_release_mapped(os, 0);
     pmu_os_forget_inodes(os);
-    pmu_os_forget_vm_flags(os);
     pmu_os_close_view(os);
-    if (os->files.directory >= 0)
-        close(os->files.directory);
+    free((void *)os->clock.heap);
     for (size_t i = 0; i < PMU_OS_MAX_NOTICES; i++)
         free(os->notices[i]);
     free(os->sysroot);
     free(os->first_program);
-    free(os->arguments.text);
-    free(os->environment.text);
     free(os->calls);
     free(os->buffer);
     free(os);
@@ -94,9 +95,9 @@ static bool copy_strings(struct pmu_os *os, const struct pmu_process_config *con
     snprintf(name, sizeof name, "%s", config->arguments[0]);
     pmu_os_to_guest(os, name);
 
-    bool done = pmu_os_strings_add(&os->arguments, name);
+    bool done = pmu_os_strings_add(&os->mm->arguments, name);
     for (const char *const *word = config->arguments + 1; done && *word; word++)
-        done = pmu_os_strings_add(&os->arguments, *word);
+        done = pmu_os_strings_add(&os->mm->arguments, *word);
     for (const char *const *word = config->environment; done && word && *word; word++)
         done = pmu_os_add_variable(os, *word);
     return done;
@@ -108,7 +109,7 @@ static enum pmu_status find_program(const struct pmu_process_config *config,
                                     struct pmu_error *error)
 {
     struct pmu_os_strings no_name = {(char[]){""}, 1, 1};
-    struct pmu_os_request request = {path->name, path, &no_name, config->sysroot, AT_FDCWD};
+    struct pmu_os_request request = {path->name, path, &no_name, config->sysroot, AT_FDCWD, NULL};
     struct pmu_os_program program;
 
     if (!config->arguments || !config->arguments[0])
@@ -144,6 +145,22 @@ static enum pmu_status choose_page_sizes(struct pmu_os *os, struct pmu_error *er
     return PMU_OK;
 }
 
+static bool add_first_task(struct pmu_os *os)
+{
+    struct pmu_os_task *task = pmu_os_add_task(os, PMU_PROCESS_PID, NULL);
+
+    if (!task)
+        return false;
+    task->mm = pmu_os_copy_mm(os, &(struct pmu_os_mm){0});
+    task->table = pmu_os_copy_table(os, &(struct pmu_os_table){0});
+    task->fs = pmu_os_copy_fs(os, &(struct pmu_os_fs){0});
+    task->group->handlers = pmu_os_copy_handlers(os, &(struct pmu_os_handlers){0});
+    os->root = task->group;
+    os->foreground = task->group->pgid;
+    pmu_os_start_scheduler(os, task);
+    return !os->process->failure;
+}
+
 static enum pmu_status attach(struct pmu_process *process, const struct pmu_process_config *config,
                               const char *program, struct pmu_error *error)
 {
@@ -159,18 +176,18 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
                                      .read_page = pmu_os_read_mapped,
                                      .share_page = pmu_os_share_mapped,
                                      .release_file = pmu_os_release_mapped,
+                                     .adopt_orphans = pmu_os_adopt_orphans,
                                      .hand_back = config->hermetic ? hand_back : NULL,
                                      .free = free_os};
     os->process = process;
     os->abi = process->parameters.abi;
-    os->cpu = process->cpu;
+    process->live = true;
     os->thread = pmu_os_thread(process->cpu);
-    os->space = &process->space;
     os->page_sizes = config->page_sizes;
     os->tty = config->tty;
     os->random = process->parameters.model.seed;
-    os->signals.timer_step = UINT64_MAX;
-    os->files.directory = -1;
+    if (!add_first_task(os))
+        return pmu_fail_memory(error);
 
     enum pmu_status status = config->hermetic ? pmu_os_open_view(os, config->out, error) : PMU_OK;
     pmu_os_set_identity(os);

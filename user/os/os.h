@@ -7,41 +7,27 @@
 #ifndef USER_OS_OS_H
 #define USER_OS_OS_H
 
-#include <sys/resource.h>
+#include <sched.h>
 
 #include "base/bits.h"
-#include "user/os/files.h"
-#include "user/os/signals.h"
-#include "user/process.h"
+#include "user/os/task.h"
 
 /* Results that never reach the guest. */
 enum {
-    PMU_OS_RESTART = -512,   /* as EINTR, unless the handler asks for a restart */
-    PMU_OS_NO_RESULT = -513, /* the call has set the registers itself */
+    PMU_OS_RESTART = -512,        /* as EINTR, unless the handler asks for a restart */
+    PMU_OS_RESTART_ALWAYS = -513, /* the call starts again after the handler */
+    PMU_OS_NO_RESULT = -514,      /* the call has set the registers itself, or ended its task */
+    PMU_OS_BLOCKED = -515,        /* see wait.h */
 };
 
 /* The seconds for which the machine seems to have been up at the start, and Linux's USER_HZ. */
 enum { PMU_OS_UPTIME = 1000, PMU_OS_USER_HZ = 100 };
 
-enum { PMU_OS_NAME_SIZE = 16, PMU_OS_MAX_NOTICES = 32, PMU_OS_LOWEST_MAP = 0x10000 };
+enum { PMU_OS_MAX_NOTICES = 32, PMU_OS_FUTEX_QUEUES = 4096, PMU_OS_LOWEST_MAP = 0x10000 };
 
 enum { PMU_OS_PARENT_PID = PMU_PROCESS_PID - 1, PMU_NS_PER_US = 1000 };
 
 #define PMU_OS_RELEASE "6.12.0"
-
-/* Strings that each end in a NUL, one after the other. */
-struct pmu_os_strings {
-    char *text;
-    size_t size, count;
-};
-
-/* What prctl() and the scheduler's calls can set. Each is 0 until the program sets it. */
-struct pmu_os_settings {
-    uint64_t undumpable, death_signal, slack_ns, no_new_privileges, no_huge_pages;
-    uint64_t keeps_capabilities, reaper, priority;
-    uint32_t personality;
-    int nice, policy;
-};
 
 /* A system call, by the kernel's name for it. Tables of them end with an empty row. */
 struct pmu_os_call {
@@ -51,50 +37,62 @@ struct pmu_os_call {
 };
 
 struct pmu_os {
-    struct pmu_abi_thread thread; /* the only one. It comes first, so its calls can find the rest */
+    struct pmu_abi_thread thread; /* it comes first, so that its calls can find the rest */
     struct pmu_process *process;
     const struct pmu_abi *abi;
-    struct pmu_cpu *cpu;
+
+    /* The running task and its parts, or nulls. */
+    struct pmu_os_task *task;
+    struct pmu_os_group *group;
+    struct pmu_os_mm *mm;
     struct pmu_space *space;
+    struct pmu_cpu *cpu;
+
+    struct pmu_os_task *tasks; /* by id, and in the order in which they were made */
+    struct pmu_os_group *root; /* the first process; null once only orphans are left */
+    unsigned live_tasks, live_groups;
+    int last_tid;
+    struct pmu_os_scheduler scheduler;
+    struct pmu_os_clock clock;
+    struct {
+        struct pmu_os_queue queues[PMU_OS_FUTEX_QUEUES]; /* by a hash of the futex */
+        struct pmu_os_queue owner_ended; /* those that wait for a lock with priority inheritance */
+    } futexes;
+    struct {
+        uint64_t end_step, end_ns; /* 0 until they run */
+        bool were_asked;           /* to end */
+    } orphans;
 
     char *sysroot;
     struct pmu_page_sizes page_sizes;
     bool tty;
+    int foreground; /* the process group that has the terminal */
     char hostname[HOST_NAME_MAX + 1];
     struct timespec date; /* at the start */
     struct pmu_os_ids {
         uint32_t real, effective;
-    } user, group;
-    uint64_t random; /* the state of a hermetic run's generator */
-    bool seeded_malloc;
+    } uid, gid;
+    uint64_t random;     /* the state of a hermetic run's generator */
     char *first_program; /* as found in PATH */
-    struct pmu_os_strings arguments, environment;
-    char name[PMU_OS_NAME_SIZE];
-    uint64_t limits[RLIM_NLIMITS][2];
-    struct pmu_os_settings settings;
 
     const struct pmu_os_call **calls; /* by number; each is looked up when it is first made */
-    const char *call_name;
     uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
     char *notices[PMU_OS_MAX_NOTICES];
     uint8_t *buffer; /* PMU_JOURNAL_MAX_BYTES, for bulk data */
 
-    uint64_t heap_start, brk;
-    uint64_t stack_start, stack_end;
-    uint64_t image_start, image_end; /* of a program in large pages, whose rights cannot change */
-    struct pmu_tree *vm_flags;       /* see memory.h */
-    unsigned future_vm_flags;        /* of mlockall() */
-    unsigned barriers;               /* the commands of membarrier() that it has registered for */
-
     struct pmu_os_files files;
-    struct pmu_os_signals signals;
 };
 
 /* calls.c */
 
 /* Makes a call that all architectures have in common, by name. */
 int64_t pmu_os_invoke(struct pmu_os *os, const char *name, const uint64_t *arg);
+/* Makes the call that the running task's registers ask for, or tries again one that has blocked. */
 void pmu_os_system_call(struct pmu_os *os);
+/* Ends the run, because the host has no memory left. */
+void pmu_os_fail_memory(struct pmu_os *os);
+/* Zeroed memory, or null after pmu_os_fail_memory(). */
+void *pmu_os_allocate(struct pmu_os *os, size_t size);
 /* Tells the user something, unless the same message has been given before. */
 __attribute__((format(printf, 2, 3))) void pmu_os_notice(struct pmu_os *os, const char *format,
                                                          ...);
@@ -105,7 +103,9 @@ extern const struct pmu_os_call pmu_os_descriptor_calls[], pmu_os_exec_calls[],
     pmu_os_identity_calls[], pmu_os_io_calls[], pmu_os_memory_calls[], pmu_os_path_calls[],
     pmu_os_poll_calls[], pmu_os_signal_calls[], pmu_os_status_calls[], pmu_os_time_calls[],
     pmu_os_advice_calls[], pmu_os_epoll_calls[], pmu_os_futex_calls[], pmu_os_setting_calls[],
-    pmu_os_copy_calls[], pmu_os_attribute_calls[];
+    pmu_os_copy_calls[], pmu_os_attribute_calls[], pmu_os_clone_calls[], pmu_os_exit_calls[],
+    pmu_os_child_calls[], pmu_os_timer_calls[], pmu_os_socket_calls[], pmu_os_pipe_calls[],
+    pmu_os_lock_calls[], pmu_os_kill_calls[], pmu_os_message_calls[];
 
 /* arch_calls.c: an architecture's own calls, or null. They are tried before the common ones. */
 const struct pmu_os_call *pmu_os_arch_calls(enum pmu_arch arch);
@@ -173,7 +173,6 @@ void pmu_os_set_identity(struct pmu_os *os);
 
 /* settings.c */
 
-/* 0 if an argument that is a process id means this process, and otherwise the error. */
-int pmu_os_check_self(uint64_t pid);
+void pmu_os_rename_task(struct pmu_os *os, const struct pmu_os_task *task, const char *name);
 
 #endif

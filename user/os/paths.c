@@ -95,8 +95,12 @@ static int64_t open_path(struct pmu_os *os, uint64_t directory, uint64_t va, int
     if (path.file && !is_changeable(os, path.file) && flags & (O_ACCMODE | O_TRUNC) &&
         (path.file->flags & O_ACCMODE) == O_RDONLY)
         return -EACCES;
+
+    int64_t opened;
+    if (pmu_os_open_pipe(os, &path, flags, &opened))
+        return opened;
     return (path.from ? pmu_os_layer_open : open_host)(os, &path, flags,
-                                                       mode & PERMISSIONS & ~os->files.umask);
+                                                       mode & PERMISSIONS & ~os->task->fs->umask);
 }
 
 static int64_t sys_openat(struct pmu_os *os, const uint64_t *arg)
@@ -139,7 +143,7 @@ static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
     if (result)
         return result;
     if (path.virtual) {
-        mode_t mode = pmu_os_virtual_mode(path.name);
+        mode_t mode = pmu_os_virtual_mode(os, path.name);
 
         return !mode ? -ENOENT : arg[2] & ~mode & S_IRWXO ? -EACCES : 0;
     }
@@ -154,8 +158,10 @@ static int64_t sys_faccessat2(struct pmu_os *os, const uint64_t *arg)
 /* Returns the length of what a link says. */
 static int64_t read_link(struct pmu_os *os, const struct pmu_os_path *path, char target[PATH_MAX])
 {
+    if (path->virtual && strcmp(path->name, "/proc/self") == 0)
+        return snprintf(target, PATH_MAX, "%d", os->group->pid);
     if (path->virtual)
-        return pmu_os_virtual_mode(path->name) ? -EINVAL : -ENOENT;
+        return pmu_os_virtual_mode(os, path->name) ? -EINVAL : -ENOENT;
     if (path->file && path->file->virtual_path)
         return snprintf(target, PATH_MAX, "%s", path->file->virtual_path);
     if (path->file && pmu_os_is_pipe(path->file))
@@ -181,21 +187,35 @@ static int64_t sys_readlinkat(struct pmu_os *os, const uint64_t *arg)
     return pmu_os_put(os, arg[2], target, length) ? -EFAULT : length;
 }
 
+int pmu_os_make_node(struct pmu_os *os, const struct pmu_os_path *path, mode_t mode, dev_t device)
+{
+    mode &= ~os->task->fs->umask;
+
+    int result = path->virtual ? -EACCES
+                 : path->from
+                     ? pmu_os_layer_create(os, path, mode, NULL)
+                     : (int)created(os, path,
+                                    S_ISDIR(mode)
+                                        ? mkdirat(path->directory, path->name, mode)
+                                        : mknodat(path->directory, path->name, mode, device),
+                                    mode);
+    if (!result && S_ISFIFO(mode))
+        pmu_os_own_pipe(os, path);
+    return result;
+}
+
 /* mkdirat(), or mknodat(), whose mode gives the type. */
 static int64_t make_node(struct pmu_os *os, const uint64_t *arg, bool folder)
 {
     struct pmu_os_path path;
-    mode_t mode = arg[2] & ~os->files.umask;
+    mode_t mode = arg[2];
     mode_t type = folder ? S_IFDIR : mode & S_IFMT ? mode & S_IFMT : S_IFREG;
     int result = get_host_path(os, arg[0], arg[1], 0, &path);
 
-    if (result)
-        return result;
-    if (path.from)
-        return pmu_os_layer_create(os, &path, type | (mode & PERMISSIONS), NULL);
-    result = folder ? mkdirat(path.directory, path.name, mode)
-                    : mknodat(path.directory, path.name, mode, (uint32_t)arg[3]);
-    return created(os, &path, result, mode);
+    if (!folder && type == S_IFDIR)
+        return -EPERM;
+    return result ? result
+                  : pmu_os_make_node(os, &path, type | (mode & PERMISSIONS), (uint32_t)arg[3]);
 }
 
 PMU_OS_DEFINE(mkdirat, make_node(os, arg, true))
@@ -327,7 +347,7 @@ static int enter_layer(struct pmu_os *os, const struct pmu_os_path *path)
     int result = path->from ? pmu_os_layer_find(os, path, true, &node) : -ENOTDIR;
 
     if (!result && !(result = pmu_view_look_up(os->files.view, node, ".", &node)))
-        os->files.folder = node;
+        os->task->fs->folder = node;
     return result;
 }
 
@@ -348,9 +368,7 @@ static int64_t change_directory(struct pmu_os *os, uint64_t directory, uint64_t 
         close(host);
         return -EACCES;
     }
-    close(os->files.directory);
-    os->files.directory = host;
-    return 0;
+    return pmu_os_set_directory(os, host);
 }
 
 PMU_OS_DEFINE(chdir, change_directory(os, AT_FDCWD, arg[0], 0))
@@ -360,10 +378,10 @@ static int64_t sys_getcwd(struct pmu_os *os, const uint64_t *arg)
 {
     char path[PATH_MAX];
     struct stat status;
-    int length = os->files.view ? pmu_os_layer_path(os, os->files.folder, path)
-                                : pmu_os_host_path(os->files.directory, path);
+    int length = os->files.view ? pmu_os_layer_path(os, os->task->fs->folder, path)
+                                : pmu_os_host_path(os->task->fs->directory->host, path);
 
-    if (length < 0 || fstat(os->files.directory, &status) || !status.st_nlink)
+    if (length < 0 || fstat(os->task->fs->directory->host, &status) || !status.st_nlink)
         return -ENOENT;
     if ((uint64_t)length >= arg[1])
         return -ERANGE;
@@ -372,9 +390,9 @@ static int64_t sys_getcwd(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_umask(struct pmu_os *os, const uint64_t *arg)
 {
-    mode_t old = os->files.umask;
+    mode_t old = os->task->fs->umask;
 
-    os->files.umask = arg[0] & ACCESSPERMS;
+    os->task->fs->umask = arg[0] & ACCESSPERMS;
     return old;
 }
 

@@ -6,95 +6,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "user/os/hermetic.h"
-#include "user/os/memory.h"
+#include "user/os/procfs.h"
 
-enum { KIB = 1024, MAPS_NAME_COLUMN = 73 };
+enum { KIB = 1024 };
 
-static void write_maps(struct pmu_os *os, FILE *out)
+static void write_meminfo(const struct pmu_os_reading *reading, FILE *out)
 {
-    for (const struct pmu_region *region = pmu_space_next(os->space, 0); region;
-         region = pmu_space_next(os->space, region->end)) {
-        char name[PATH_MAX];
-
-        snprintf(name, sizeof name, "%s", pmu_os_region_name(os, region));
-        pmu_os_to_guest(os, name);
-
-        int width =
-            fprintf(out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %s %" PRIu64 " ",
-                    region->start, region->end, region->rights & PMU_PAGE_READ ? 'r' : '-',
-                    region->rights & PMU_PAGE_WRITE ? 'w' : '-',
-                    region->rights & PMU_PAGE_EXECUTE ? 'x' : '-', region->shared ? 's' : 'p',
-                    region->offset, region->file ? "08:01" : "00:00", region->file);
-
-        fprintf(out, "%*s%s\n", *name && width < MAPS_NAME_COLUMN ? MAPS_NAME_COLUMN - width : 0,
-                "", name);
-    }
-}
-
-static void write_status(struct pmu_os *os, FILE *out)
-{
-    uint64_t size = pmu_space_size(os->space) / KIB, resident = os->space->frames.used / KIB;
-
-    fprintf(out, "Name:\t%s\nUmask:\t%04o\nState:\tR (running)\n", os->name, os->files.umask);
-    fprintf(out, "Tgid:\t%d\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n", PMU_PROCESS_PID,
-            PMU_PROCESS_PID, PMU_OS_PARENT_PID);
-    fprintf(out, "Uid:\t%u\t%u\t%u\t%u\n", os->user.real, os->user.effective, os->user.effective,
-            os->user.effective);
-    fprintf(out, "Gid:\t%u\t%u\t%u\t%u\n", os->group.real, os->group.effective, os->group.effective,
-            os->group.effective);
-    fprintf(out, "VmSize:\t%8" PRIu64 " kB\nVmHWM:\t%8" PRIu64 " kB\nVmRSS:\t%8" PRIu64 " kB\n",
-            size, os->space->frames.peak / KIB, resident);
-    fprintf(out, "Threads:\t1\nCpus_allowed:\t1\nCpus_allowed_list:\t0\n");
-}
-
-static void write_stat(struct pmu_os *os, FILE *out)
-{
-    enum { UNUSED_FIELDS = 24 };
-    struct pmu_process_usage usage = pmu_process_usage(os->process);
-
-    fprintf(out, "%d (%s) R %d %d %d 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 1 0 %d",
-            PMU_PROCESS_PID, os->name, PMU_OS_PARENT_PID, PMU_PROCESS_PID, PMU_PROCESS_PID,
-            usage.page_faults, usage.running_ns / (PMU_NS_PER_SECOND / PMU_OS_USER_HZ),
-            PMU_OS_UPTIME * PMU_OS_USER_HZ);
-    fprintf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 0 %" PRIu64, pmu_space_size(os->space),
-            os->space->frames.used / os->space->page_size, UINT64_MAX, os->stack_end - 1);
-    for (int i = 0; i < UNUSED_FIELDS; i++)
-        fputs(" 0", out);
-    fputc('\n', out);
-}
-
-static void write_statm(struct pmu_os *os, FILE *out)
-{
-    fprintf(out, "%" PRIu64 " %" PRIu64 " 0 0 0 0 0\n",
-            pmu_space_size(os->space) / os->space->page_size,
-            os->space->frames.used / os->space->page_size);
-}
-
-static void write_cmdline(struct pmu_os *os, FILE *out)
-{
-    fwrite(os->arguments.text, 1, os->arguments.size, out);
-}
-
-static void write_environ(struct pmu_os *os, FILE *out)
-{
-    if (os->environment.size)
-        fwrite(os->environment.text, 1, os->environment.size, out);
-}
-
-static void write_auxv(struct pmu_os *os, FILE *out)
-{
-    fwrite(os->process->auxv, 1, os->process->auxv_size, out);
-}
-
-static void write_comm(struct pmu_os *os, FILE *out)
-{
-    fprintf(out, "%s\n", os->name);
-}
-
-static void write_meminfo(struct pmu_os *os, FILE *out)
-{
-    uint64_t total = os->space->frames.limit / KIB, unused = total - os->space->frames.used / KIB;
+    struct pmu_os *os = reading->os;
+    uint64_t total = os->process->pool.frames.limit / KIB,
+             unused = total - os->process->pool.frames.used / KIB;
 
     fprintf(out,
             "MemTotal:       %8" PRIu64 " kB\nMemFree:        %8" PRIu64 " kB\n"
@@ -104,36 +24,47 @@ static void write_meminfo(struct pmu_os *os, FILE *out)
             total, unused, unused, os->abi->huge_page / KIB);
 }
 
-static void write_cpuinfo(struct pmu_os *os, FILE *out)
+static void write_cpuinfo(const struct pmu_os_reading *reading, FILE *out)
 {
+    struct pmu_os *os = reading->os;
     const struct pmu_profile *profile = os->process->parameters.model.profile;
 
-    fprintf(out, "processor\t: 0\nmodel name\t: %s\ncpu MHz\t\t: %" PRIu64 ".000\n\n",
-            pmu_profile_name(profile), pmu_profile_base_hz(profile) / 1000000);
+    for (unsigned i = 0, cores = os->process->machine.cores; i < cores; i++)
+        fprintf(out,
+                "processor\t: %u\nmodel name\t: %s\ncpu MHz\t\t: %" PRIu64 ".000\n"
+                "physical id\t: 0\nsiblings\t: %u\ncore id\t\t: %u\ncpu cores\t: %u\n\n",
+                i, pmu_profile_name(profile), pmu_profile_base_hz(profile) / 1000000, cores, i,
+                cores);
 }
 
-static void write_uptime(struct pmu_os *os, FILE *out)
+static void write_uptime(const struct pmu_os_reading *reading, FILE *out)
 {
-    uint64_t hundredths = pmu_process_usage(os->process).elapsed_ns / (PMU_NS_PER_SECOND / 100);
+    struct pmu_os *os = reading->os;
+    uint64_t hundredths = pmu_os_now(os) / (PMU_NS_PER_SECOND / 100);
 
     fprintf(out, "%" PRIu64 ".%02" PRIu64 " %d.00\n", PMU_OS_UPTIME + hundredths / 100,
             hundredths % 100, PMU_OS_UPTIME);
 }
 
-static void write_totals(struct pmu_os *os, FILE *out)
+static void write_totals(const struct pmu_os_reading *reading, FILE *out)
 {
+    struct pmu_os *os = reading->os;
+
     pmu_os_record_varying(os, PMU_VARYING_DATE);
-    fprintf(out, "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\nbtime %ld\n",
-            os->date.tv_sec - PMU_OS_UPTIME);
+    fputs("cpu  0 0 0 0 0 0 0 0 0 0\n", out);
+    for (unsigned i = 0; i < os->process->machine.cores; i++)
+        fprintf(out, "cpu%u 0 0 0 0 0 0 0 0 0 0\n", i);
+    fprintf(out, "btime %ld\n", os->date.tv_sec - PMU_OS_UPTIME);
 }
 
-static void write_hostname(struct pmu_os *os, FILE *out)
+static void write_hostname(const struct pmu_os_reading *reading, FILE *out)
 {
-    fprintf(out, "%s\n", os->hostname);
+    fprintf(out, "%s\n", reading->os->hostname);
 }
 
-static void write_uuid(struct pmu_os *os, FILE *out)
+static void write_uuid(const struct pmu_os_reading *reading, FILE *out)
 {
+    struct pmu_os *os = reading->os;
     uint16_t part[8];
 
     pmu_os_random(os, part, sizeof part);
@@ -141,92 +72,164 @@ static void write_uuid(struct pmu_os *os, FILE *out)
             part[3] >> 4, part[4] >> 4, part[5], part[6], part[7]);
 }
 
-/* The folders of /proc and /sys are implied by these paths. Keep each folder's files together. */
-static const struct virtual_file {
-    const char *path;
-    const char *text;
-    void (*write)(struct pmu_os *os, FILE *out);
-} files[] = {
+static void write_cores(const struct pmu_os_reading *reading, FILE *out)
+{
+    unsigned last = reading->os->process->machine.cores - 1;
+
+    fprintf(out, last ? "0-%u\n" : "0\n", last);
+}
+
+static void list_processes(const struct pmu_os_reading *reading, FILE *out)
+{
+    fputs("self\n", out);
+    for (const struct pmu_os_group *group = NULL; (group = pmu_os_next_group(reading->os, group));)
+        fprintf(out, "%d\n", group->pid);
+}
+
+/* clang-format off */
+#define CORE(n) {"/sys/devices/system/cpu/cpu" #n "/online", "1\n", NULL}
+/* clang-format on */
+
+static const struct pmu_os_virtual_file files[] = {
+    {"/proc/", NULL, list_processes},
     {"/proc/cpuinfo", NULL, write_cpuinfo},
     {"/proc/filesystems", "nodev\tproc\nnodev\tsysfs\n\text4\n", NULL},
     {"/proc/loadavg", "0.00 0.00 0.00 1/1 1000\n", NULL},
     {"/proc/meminfo", NULL, write_meminfo},
-    {"/proc/self/auxv", NULL, write_auxv},
-    {"/proc/self/cgroup", "0::/\n", NULL},
-    {"/proc/self/cmdline", NULL, write_cmdline},
-    {"/proc/self/comm", NULL, write_comm},
-    {"/proc/self/cwd", "", NULL},
-    {"/proc/self/environ", NULL, write_environ},
-    {"/proc/self/exe", "", NULL},
-    {"/proc/self/fd/", "", NULL},
-    {"/proc/self/maps", NULL, write_maps},
-    {"/proc/self/mountinfo", "1 0 8:1 / / rw - ext4 /dev/root rw\n", NULL},
-    {"/proc/self/mounts", "/dev/root / ext4 rw 0 0\n", NULL},
-    {"/proc/self/stat", NULL, write_stat},
-    {"/proc/self/statm", NULL, write_statm},
-    {"/proc/self/status", NULL, write_status},
-    {"/proc/self/task/1000/", "", NULL},
     {"/proc/stat", NULL, write_totals},
     {"/proc/sys/kernel/hostname", NULL, write_hostname},
     {"/proc/sys/kernel/ngroups_max", "65536\n", NULL},
     {"/proc/sys/kernel/osrelease", PMU_OS_RELEASE "\n", NULL},
+    {"/proc/sys/kernel/pid_max", "4194304\n", NULL},
     {"/proc/sys/kernel/random/uuid", NULL, write_uuid},
     {"/proc/sys/vm/overcommit_memory", "0\n", NULL},
     {"/proc/uptime", NULL, write_uptime},
     {"/proc/version", "Linux version " PMU_OS_RELEASE " (pmuemu)\n", NULL},
-    {"/sys/devices/system/cpu/cpu0/online", "1\n", NULL},
-    {"/sys/devices/system/cpu/online", "0\n", NULL},
-    {"/sys/devices/system/cpu/possible", "0\n", NULL},
-    {"/sys/devices/system/cpu/present", "0\n", NULL},
+    {"/sys/devices/system/cpu/online", NULL, write_cores},
+    {"/sys/devices/system/cpu/possible", NULL, write_cores},
+    {"/sys/devices/system/cpu/present", NULL, write_cores},
+    /* They come last, so that a listing can stop at the first core that the machine lacks. */
+    CORE(0),
+    CORE(1),
+    CORE(2),
+    CORE(3),
+    CORE(4),
+    CORE(5),
+    CORE(6),
+    CORE(7),
+    {0},
 };
 
-/* The first file that is at a path or below it. */
-static const struct virtual_file *find(const struct virtual_file *from, const char *path)
+/* Reads "/NUMBER" at the start of a path. Returns what follows, or null. */
+static const char *take_id(const char *path, int *id)
 {
-    for (; from < files + PMU_COUNT(files); from++)
-        if (pmu_path_below(from->path, path))
+    char *end;
+    long number = path && *path && path[1] > '0' && path[1] <= '9' ? strtol(path + 1, &end, 10) : 0;
+
+    *id = (int)number;
+    return number && number == *id ? pmu_path_below(end, "") : NULL;
+}
+
+struct pmu_os_task *pmu_os_proc_task(struct pmu_os *os, const char *path, const char **rest)
+{
+    const char *below;
+    int pid, tid;
+
+    *rest = "";
+    if (strcmp(path, "/proc/self") == 0)
+        return os->group->leader;
+    if (!(*rest = take_id(pmu_path_below(path, "/proc"), &pid)))
+        return NULL;
+
+    struct pmu_os_task *task = pmu_os_find_task(os, pid);
+    if (!task || !(below = take_id(pmu_path_below(*rest, "/task"), &tid)))
+        return task;
+
+    struct pmu_os_task *thread = pmu_os_find_task(os, tid);
+    *rest = below;
+    return thread && thread->group == task->group ? thread : NULL;
+}
+
+/* A path, as the rows of one table spell it. */
+struct place {
+    struct pmu_os_reading reading;
+    const struct pmu_os_virtual_file *rows, *end;
+    const char *path;
+};
+
+static struct place locate(struct pmu_os *os, const char *path)
+{
+    struct place place = {.reading.os = os, .rows = pmu_os_task_folder};
+
+    place.reading.task = pmu_os_proc_task(os, path, &place.path);
+    if (place.reading.task) {
+        place.reading.of_thread = strstr(path, "/task/");
+        place.rows += place.reading.of_thread;
+    } else {
+        place.path = path;
+        place.rows = files;
+        place.end = files + PMU_COUNT(files) - 1 - (PMU_MAX_CORES - os->process->machine.cores);
+    }
+    return place;
+}
+
+/* The first file that is at the path or below it. */
+static const struct pmu_os_virtual_file *find(const struct place *place,
+                                              const struct pmu_os_virtual_file *from)
+{
+    for (; from->path && from != place->end; from++)
+        if (pmu_path_below(from->path, place->path))
             return from;
     return NULL;
 }
 
-mode_t pmu_os_virtual_mode(const char *path)
+static bool is_name(const struct place *place)
 {
-    const struct virtual_file *file = find(files, path);
-
-    return !file ? 0 : file->path[strlen(path)] ? S_IFDIR | 0555 : S_IFREG | 0444;
+    return place->reading.task && strcmp(place->path, "/comm") == 0;
 }
 
-static void write_listing(struct pmu_os *os, const char *path, FILE *out)
+mode_t pmu_os_virtual_mode(struct pmu_os *os, const char *path)
+{
+    struct place place = locate(os, path);
+    const struct pmu_os_virtual_file *file = find(&place, place.rows);
+
+    if (!file)
+        return 0;
+    return file->path[strlen(place.path)] ? S_IFDIR | 0555
+                                          : S_IFREG | (is_name(&place) ? 0644 : 0444);
+}
+
+static void write_listing(const struct place *place, FILE *out)
 {
     const char *last = "";
 
     fputs(".\n..\n", out);
-    for (const struct virtual_file *file = files; (file = find(file, path)); file++) {
-        const char *name = file->path + strlen(path) + 1;
+    for (const struct pmu_os_virtual_file *file = place->rows; (file = find(place, file)); file++) {
+        const char *name = file->path + strlen(place->path) + 1;
         size_t length = strcspn(name, "/");
 
-        if (length && strncmp(name, last, length + 1) != 0)
+        if (!length)
+            file->write(&place->reading, out);
+        else if (strncmp(name, last, length + 1) != 0)
             fprintf(out, "%.*s\n", (int)length, name);
         last = name;
     }
-    for (int i = 0; strcmp(path, "/proc/self/fd") == 0 && i < PMU_OS_MAX_DESCRIPTORS; i++)
-        if (pmu_os_file(os, i))
-            fprintf(out, "%d\n", i);
 }
 
 static bool fill(struct pmu_os *os, const char *path, int host)
 {
-    const struct virtual_file *file = find(files, path);
+    struct place place = locate(os, path);
+    const struct pmu_os_virtual_file *file = find(&place, place.rows);
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
 
     if (!out)
         return false;
-    if (S_ISDIR(pmu_os_virtual_mode(path)))
-        write_listing(os, path, out);
+    if (S_ISDIR(pmu_os_virtual_mode(os, path)))
+        write_listing(&place, out);
     else if (file->write)
-        file->write(os, out);
+        file->write(&place.reading, out);
     else
         fputs(file->text, out);
 
@@ -235,13 +238,25 @@ static bool fill(struct pmu_os *os, const char *path, int host)
     return done;
 }
 
+/* A task's name is the one file that can be written. */
+int64_t pmu_os_write_virtual(struct pmu_os *os, const struct pmu_os_file *file, size_t size)
+{
+    const struct pmu_os_task *task = locate(os, file->virtual_path).reading.task;
+
+    if (!task || !task->machine || task->group != os->group)
+        return task && task->machine ? -EINVAL : -ESRCH;
+    os->buffer[pmu_min(size, PMU_OS_NAME_SIZE)] = '\0';
+    pmu_os_rename_task(os, task, (const char *)os->buffer);
+    return (int64_t)size;
+}
+
 int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags)
 {
-    mode_t mode = pmu_os_virtual_mode(path);
+    mode_t mode = pmu_os_virtual_mode(os, path);
 
     if (!mode)
         return -ENOENT;
-    if ((flags & O_ACCMODE) != O_RDONLY)
+    if ((flags & O_ACCMODE) != O_RDONLY && !(mode & S_IWUSR))
         return -EACCES;
     if (flags & O_DIRECTORY && !S_ISDIR(mode))
         return -ENOTDIR;
@@ -254,6 +269,6 @@ int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags)
     struct pmu_os_file *file = pmu_os_file(os, descriptor);
     file->virtual_path = strdup(path);
     if (!file->virtual_path || !fill(os, path, file->host))
-        pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+        pmu_os_fail_memory(os);
     return descriptor;
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "user/os/hermetic.h"
 
 /* Linux's limits. */
 enum { SCRIPT_LINE_SIZE = 256, MAX_SCRIPT_DEPTH = 5 };
@@ -36,11 +37,16 @@ int pmu_os_search_path(const char *name, const char *const *environment, char pa
     return refuse(error, ENOENT, "%s: not found in PATH", name);
 }
 
-static int open_executable(int directory, const char *name, struct pmu_error *error)
+/* Returns a descriptor of the host's. */
+static int open_executable(const struct pmu_os_request *request, const struct pmu_os_path *path,
+                           struct pmu_os_image *image, struct pmu_error *error)
 {
+    const char *name = path->name;
+    int directory = path->directory, host = -1;
     struct stat status;
-    int host = -1;
 
+    if (request->hermetic && path->from)
+        return pmu_os_layer_open_program(request->hermetic, path, &image->node);
     if (!fstatat(directory, name, &status, 0)) {
         if (!S_ISREG(status.st_mode))
             return refuse(error, EACCES, "not a regular file");
@@ -112,12 +118,19 @@ static int read_image(struct pmu_os_image *image, struct pmu_error *error)
 }
 
 static int open_interpreter(const struct pmu_os_request *request, const char *name,
-                            struct pmu_error *error)
+                            struct pmu_os_image *image, struct pmu_error *error)
 {
-    char path[PATH_MAX];
+    struct pmu_os_path path = {.directory = request->directory};
 
-    pmu_os_apply_sysroot(request->sysroot, name, path);
-    return open_executable(request->directory, path, error);
+    if (request->hermetic) {
+        int result = pmu_os_resolve(request->hermetic, AT_FDCWD, name, &path);
+
+        if (result || path.virtual)
+            return result ? result : -EACCES;
+    } else {
+        pmu_os_apply_sysroot(request->sysroot, name, path.name);
+    }
+    return open_executable(request, &path, image, error);
 }
 
 static int open_loader(const struct pmu_os_request *request, struct pmu_os_program *program,
@@ -135,7 +148,7 @@ static int open_loader(const struct pmu_os_request *request, struct pmu_os_progr
               (off_t)segment->p_offset) <= 0)
         return refuse(error, ENOEXEC, "its dynamic loader's name cannot be read");
 
-    int result = open_interpreter(request, name, error);
+    int result = open_interpreter(request, name, &program->loader, error);
     if (result == -ENOENT)
         return refuse(error, ENOENT,
                       "its dynamic loader %s is missing; give --sysroot the folder that holds it",
@@ -191,7 +204,7 @@ static int follow_script(const struct pmu_os_request *request, struct pmu_os_pro
                  (const char *[]){name, argument + strspn(argument, " \t"), script}))
         return refuse(error, ENOMEM, "out of memory");
 
-    int host = open_interpreter(request, name, error);
+    int host = open_interpreter(request, name, &program->main, error);
     if (host < 0)
         pmu_error_prefix(error, "its interpreter %s", name);
     return host;
@@ -200,7 +213,7 @@ static int follow_script(const struct pmu_os_request *request, struct pmu_os_pro
 static int open_main(const struct pmu_os_request *request, struct pmu_os_program *program,
                      struct pmu_error *error)
 {
-    int host = open_executable(request->path->directory, request->path->name, error);
+    int host = open_executable(request, request->path, &program->main, error);
 
     for (int depth = 0; host >= 0; depth++) {
         char line[SCRIPT_LINE_SIZE] = "";
@@ -224,6 +237,7 @@ int pmu_os_open_program(const struct pmu_os_request *request, struct pmu_os_prog
                         struct pmu_error *error)
 {
     program->main.host = program->loader.host = -1;
+    program->main.node = program->loader.node = NULL;
     program->arguments = *request->arguments;
     program->arguments.text = malloc(request->arguments->size);
     if (!program->arguments.text)

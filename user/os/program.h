@@ -9,7 +9,8 @@
 enum { PMU_OS_MAX_SEGMENTS = 128 };
 
 struct pmu_os_image {
-    int host; /* -1 if there is no image */
+    int host;              /* -1 if there is no image */
+    struct pmu_node *node; /* if it was found in a hermetic run's view */
     const struct pmu_abi *abi;
     GElf_Ehdr header;
     GElf_Phdr segments[PMU_OS_MAX_SEGMENTS];
@@ -29,6 +30,7 @@ struct pmu_os_request {
     const struct pmu_os_strings *arguments;
     const char *sysroot;
     int directory;
+    struct pmu_os *hermetic; /* if set, files are looked up in its view */
 };
 
 /* Looks in the PATH of `environment` as execvp() does. */
@@ -43,7 +45,7 @@ void pmu_os_close_program(struct pmu_os_program *program);
 /* Replaces the running program. There is no way back: if this fails, so does the process. */
 void pmu_os_load(struct pmu_os *os, const struct pmu_os_program *program, const char *name);
 
-/* Opens and loads, taking over `environment` unless that is null. */
+/* Opens and loads, taking over `environment`. */
 int pmu_os_exec(struct pmu_os *os, const struct pmu_os_request *request,
                 struct pmu_os_strings *environment, struct pmu_error *error);
 

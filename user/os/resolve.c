@@ -6,11 +6,10 @@
 
 #include "user/os/hermetic.h"
 
-/* Other names for things in /proc/self, tried in order. The number is PMU_PROCESS_PID. */
+/* Other names for things in /proc/self, tried in order. */
 static const char *const aliases[][2] = {
     {"/dev/stdin", "/proc/self/fd/0"},     {"/dev/stdout", "/proc/self/fd/1"},
     {"/dev/stderr", "/proc/self/fd/2"},    {"/dev/fd", "/proc/self/fd"},
-    {"/proc/1000", "/proc/self"},          {"/proc/thread-self", "/proc/self"},
     {"/proc/mounts", "/proc/self/mounts"}, {"/etc/mtab", "/proc/self/mounts"},
 };
 
@@ -63,6 +62,16 @@ int pmu_os_host_path(int host, char path[PATH_MAX])
     return pmu_host_result(length);
 }
 
+void pmu_os_name_on_host(const struct pmu_node *node, int host, char path[PATH_MAX])
+{
+    struct pmu_path name;
+
+    if (!node)
+        pmu_os_host_path(host, path);
+    else if (pmu_node_path(node, &name) <= 0 || !join(path, "", name.text))
+        join(path, "", "/(deleted)");
+}
+
 /* Makes `path` lead to `rest` below a node, or else a descriptor. `rest` may point into `path`. */
 static int name_below(struct pmu_node *node, int host, const char *rest, struct pmu_os_path *path)
 {
@@ -83,35 +92,53 @@ static int name_file(struct pmu_os_file *file, const char *rest, struct pmu_os_p
     return name_below(file->node, file->host, rest, path);
 }
 
+/* Spells out whose folder "self" is, as the path may be kept by a file that another task inherits.
+ */
+static void replace_self(const struct pmu_os *os, char path[PATH_MAX])
+{
+    const char *rest = pmu_path_below(path, "/proc/self");
+
+    if (rest && *rest)
+        join(path, pmu_path("/proc/%d", os->group->pid).text, rest);
+    else if ((rest = pmu_path_below(path, "/proc/thread-self")))
+        join(path, pmu_path("/proc/%d/task/%d", os->group->pid, os->task->tid).text, rest);
+}
+
 /* `path` holds a normalized name in /proc or /sys. */
 static int resolve_virtual(struct pmu_os *os, struct pmu_os_path *path)
 {
-    const char *rest;
+    const char *within, *rest;
     char *end;
 
-    if ((rest = pmu_path_below(path->name, "/proc/self/fd")) && *rest) {
+    replace_self(os, path->name);
+
+    const struct pmu_os_task *task = pmu_os_proc_task(os, path->name, &within);
+    if (task && task->state == PMU_OS_DEAD)
+        task = task->group->tasks;
+    if (task && (rest = pmu_path_below(within, "/fd")) && *rest) {
         long descriptor = strtol(rest + 1, &end, 10);
-        struct pmu_os_file *file =
-            descriptor < PMU_OS_MAX_DESCRIPTORS ? pmu_os_file(os, (int)descriptor) : NULL;
+        struct pmu_os_file *file = descriptor >= 0 && descriptor < task->table->size
+                                       ? task->table->entries[descriptor].file
+                                       : NULL;
 
         return file && end > rest + 1 && pmu_path_below(end, "") ? name_file(file, end, path)
                                                                  : -ENOENT;
     }
-    if ((rest = pmu_path_below(path->name, "/proc/self/cwd")))
-        return name_below(os->files.folder, os->files.directory, rest, path);
-    if (strcmp(path->name, "/proc/self/exe") == 0)
-        path->link = join(path->name, "", os->process->program);
+    if (task && (rest = pmu_path_below(within, "/cwd")))
+        return name_below(task->fs->folder, task->fs->directory->host, rest, path);
+    if (task && strcmp(within, "/exe") == 0)
+        path->link = join(path->name, "", task->machine->mm->program);
     else
         path->virtual = true;
     return 0;
 }
 
-static int resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path)
+int pmu_os_resolve(struct pmu_os *os, int directory, const char *name, struct pmu_os_path *path)
 {
     struct pmu_os_file *parent = *name == '/' ? NULL : pmu_os_file(os, directory);
 
-    path->directory = parent ? parent->host : os->files.directory;
-    path->from = parent && parent->node ? parent->node : os->files.folder;
+    path->directory = parent ? parent->host : os->task->fs->directory->host;
+    path->from = parent && parent->node ? parent->node : os->task->fs->folder;
     path->virtual = path->link = false;
     path->file = NULL;
     if (*name != '/' && !parent && directory != AT_FDCWD)
@@ -141,11 +168,11 @@ int pmu_os_get_path(struct pmu_os *os, int directory, uint64_t va, int flags,
     int64_t length = !va && flags & AT_EMPTY_PATH ? 0 : pmu_os_get_string(os, va, name, PATH_MAX);
 
     if (length)
-        return length < 0 ? (int)length : resolve(os, directory, name, path);
+        return length < 0 ? (int)length : pmu_os_resolve(os, directory, name, path);
     if (!(flags & AT_EMPTY_PATH))
         return -ENOENT;
 
     struct pmu_os_file *file = pmu_os_file(os, directory);
-    int result = resolve(os, directory, ".", path);
+    int result = pmu_os_resolve(os, directory, ".", path);
     return !file || path->virtual ? result : name_file(file, "", path);
 }

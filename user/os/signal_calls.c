@@ -1,20 +1,16 @@
-/* The calls that set up, send and wait for signals. */
+/* The calls that set up signals and wait for them. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
 #include "user/os/os.h"
 
 enum { SET_SIZE = 8 };
 
-#define UNBLOCKABLE (PMU_OS_SIGNAL_BIT(SIGKILL) | PMU_OS_SIGNAL_BIT(SIGSTOP))
 /* Linux clears other flags. The two numbers are SA_RESTORER and SA_EXPOSE_TAGBITS. */
 #define ACTION_FLAGS                                                                   \
     (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
      SA_RESETHAND | 0x04000000 | 0x800)
-
-/* Returns the host's number, 0 included, or -EINVAL. */
-static int host_signal(const struct pmu_os *os, uint64_t guest)
-{
-    return (uint32_t)guest <= PMU_ABI_SIGNALS ? (int)pmu_abi_to_host(os->abi, PMU_ABI_SIGNAL, guest)
-                                              : -EINVAL;
-}
 
 static int get_set(struct pmu_os *os, uint64_t va, uint64_t *set)
 {
@@ -37,21 +33,23 @@ int pmu_os_block_for_call(struct pmu_os *os, uint64_t va, uint64_t size)
 {
     uint64_t set;
 
+    if (os->task->call.has_blocked)
+        return 0;
     if (va && size != SET_SIZE)
         return -EINVAL;
     if (!va || get_set(os, va, &set))
         return va ? -EFAULT : 0;
-    os->signals.saved = os->signals.blocked;
-    os->signals.restore_saved = true;
+    os->task->signals.saved = os->task->signals.blocked;
+    os->task->signals.restore_saved = true;
     pmu_os_block(os, set);
     return 0;
 }
 
 int64_t pmu_os_unblock_after_call(struct pmu_os *os, int64_t result)
 {
-    if (result != -EINTR && os->signals.restore_saved) {
-        os->signals.blocked = os->signals.saved;
-        os->signals.restore_saved = false;
+    if (result != -EINTR && result != PMU_OS_BLOCKED && os->task->signals.restore_saved) {
+        pmu_os_block(os, os->task->signals.saved);
+        os->task->signals.restore_saved = false;
     }
     return result;
 }
@@ -60,21 +58,22 @@ static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
 {
     const struct pmu_abi_layout *layout = &os->abi->sigaction;
     uint64_t mask_offset = layout->size - SET_SIZE, field[PMU_ABI_MAX_FIELDS], mask;
-    int signal = host_signal(os, arg[0]);
+    int signal = pmu_os_host_signal(os, arg[0]);
 
     if (arg[3] != SET_SIZE || signal <= 0 || (arg[1] && (signal == SIGKILL || signal == SIGSTOP)))
         return -EINVAL;
 
-    struct pmu_os_action old = os->signals.actions[signal];
+    struct pmu_os_action old = os->group->handlers->actions[signal];
     if (arg[1]) {
         if (pmu_os_get_struct(os, arg[1], layout, field) ||
             get_set(os, arg[1] + mask_offset, &mask))
             return -EFAULT;
-        os->signals.actions[signal] = (struct pmu_os_action){
-            field[PMU_SIGACTION_HANDLER], field[PMU_SIGACTION_RESTORER], mask & ~UNBLOCKABLE,
+        os->group->handlers->actions[signal] = (struct pmu_os_action){
+            field[PMU_SIGACTION_HANDLER], field[PMU_SIGACTION_RESTORER], mask & ~PMU_OS_UNBLOCKABLE,
             pmu_abi_to_host(os->abi, PMU_ABI_ACTION_FLAGS, field[PMU_SIGACTION_FLAGS]) &
                 ACTION_FLAGS};
-        pmu_os_drop_ignored(os, signal);
+        if (pmu_os_ignores(os, os->group, signal))
+            pmu_os_drop_from_group(os->group, PMU_OS_SIGNAL_BIT(signal));
     }
     if (!arg[2])
         return 0;
@@ -87,7 +86,7 @@ static int64_t sys_rt_sigaction(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_rt_sigprocmask(struct pmu_os *os, const uint64_t *arg)
 {
-    uint64_t old = os->signals.blocked, set;
+    uint64_t old = os->task->signals.blocked, set;
     uint32_t how = pmu_abi_to_host(os->abi, PMU_ABI_MASK_HOW, arg[0]);
 
     if (arg[3] != SET_SIZE)
@@ -107,7 +106,7 @@ static int64_t sys_rt_sigpending(struct pmu_os *os, const uint64_t *arg)
 {
     uint8_t bytes[SET_SIZE];
 
-    pmu_os_encode_set(os, pmu_os_pending(os) & os->signals.blocked, bytes);
+    pmu_os_encode_set(os, pmu_os_pending(os) & os->task->signals.blocked, bytes);
     return arg[1] > SET_SIZE ? -EINVAL : pmu_os_put(os, arg[0], bytes, arg[1]);
 }
 
@@ -123,59 +122,7 @@ static int64_t sys_sigaltstack(struct pmu_os *os, const uint64_t *arg)
     return !result && arg[1] ? pmu_os_put(os, arg[1], old, size) : result;
 }
 
-/* There is no other process to send one to. */
-static int64_t send_signal(struct pmu_os *os, int target, uint64_t guest, int code, uint64_t value)
-{
-    int signal = host_signal(os, guest);
-
-    if (signal < 0)
-        return signal;
-    if (target != PMU_PROCESS_PID)
-        return -ESRCH;
-    return !signal || pmu_os_raise(os, (struct pmu_siginfo){signal, code, value}) ? 0 : -EAGAIN;
-}
-
-static int64_t sys_kill(struct pmu_os *os, const uint64_t *arg)
-{
-    bool own_group = (int)arg[0] == 0 || (int)arg[0] == -PMU_PROCESS_PID;
-
-    return send_signal(os, own_group ? PMU_PROCESS_PID : (int)arg[0], arg[1], SI_USER, 0);
-}
-
-/* Takes a process's and a thread's id, which must be equal here. Returns the id, or an error. */
-static int find_thread(const uint64_t *ids)
-{
-    if ((int)ids[0] <= 0 || (int)ids[1] <= 0)
-        return -EINVAL;
-    return (int)ids[0] == (int)ids[1] ? (int)ids[0] : -ESRCH;
-}
-
-static int64_t sys_tgkill(struct pmu_os *os, const uint64_t *arg)
-{
-    int thread = find_thread(arg);
-
-    return thread < 0 ? thread : send_signal(os, thread, arg[2], SI_TKILL, 0);
-}
-
-static int64_t sys_rt_sigqueueinfo(struct pmu_os *os, const uint64_t *arg)
-{
-    uint64_t code, value, details = arg[2] + pmu_align_up(3 * sizeof(int), os->abi->word);
-
-    if (pmu_os_get_numbers(os, arg[2] + 2 * sizeof(int), sizeof(int), &code, 1) ||
-        pmu_os_get_numbers(os, details + ((int)code > 0 ? 0 : 2 * sizeof(int)), os->abi->word,
-                           &value, 1))
-        return -EFAULT;
-    return send_signal(os, (int)arg[0], arg[1], (int)code, value);
-}
-
-static int64_t sys_rt_tgsigqueueinfo(struct pmu_os *os, const uint64_t *arg)
-{
-    int thread = find_thread(arg);
-
-    return thread < 0 ? thread : sys_rt_sigqueueinfo(os, PMU_OS_ARGS(thread, arg[2], arg[3]));
-}
-
-PMU_OS_DEFINE(pause, pmu_os_wait(os, PMU_OS_FOREVER, pmu_os_deliverable(os)))
+PMU_OS_DEFINE(pause, pmu_os_wait(os, PMU_OS_FOREVER))
 
 static int64_t sys_rt_sigsuspend(struct pmu_os *os, const uint64_t *arg)
 {
@@ -183,8 +130,6 @@ static int64_t sys_rt_sigsuspend(struct pmu_os *os, const uint64_t *arg)
 
     return result ? result : sys_pause(os, arg);
 }
-
-PMU_OS_OLDER_FORM(tkill, tgkill, arg[0], arg[0], arg[1])
 
 static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
 {
@@ -197,18 +142,68 @@ static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
     if (result)
         return result;
 
-    uint64_t blocked = os->signals.blocked;
-    pmu_os_block(os, blocked | set);
-    result = pmu_os_wait(os, timeout_ns, set | pmu_os_deliverable(os));
-    pmu_os_block(os, blocked);
+    os->task->call.signals = set & ~PMU_OS_UNBLOCKABLE;
 
-    struct pmu_siginfo signal = pmu_os_take(os, set & ~PMU_OS_SIGNAL_BIT(SIGKILL));
+    struct pmu_siginfo signal = pmu_os_take(os, os->task->call.signals);
     if (!signal.signal)
-        return result ? result : -EAGAIN;
+        return (result = pmu_os_wait(os, timeout_ns)) ? result : -EAGAIN;
     pmu_os_encode_info(os, signal, info);
     if (arg[1] && pmu_os_put(os, arg[1], info, sizeof info))
         return -EFAULT;
     return pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal);
+}
+
+static int64_t sys_signalfd4(struct pmu_os *os, const uint64_t *arg)
+{
+    int descriptor = (int)arg[0];
+    uint64_t set;
+
+    if (arg[2] != SET_SIZE)
+        return -EINVAL;
+    if (get_set(os, arg[1], &set))
+        return -EFAULT;
+    if (descriptor == -1 &&
+        (descriptor = pmu_os_install_own(
+             os, PMU_OS_SIGNALFD, (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[3]))) < 0)
+        return descriptor;
+
+    struct pmu_os_file *file = pmu_os_file(os, descriptor);
+    if (!file || file->type != PMU_OS_SIGNALFD)
+        return file ? -EINVAL : -EBADF;
+    file->signals = set & ~PMU_OS_UNBLOCKABLE;
+    pmu_os_file_changed(file);
+    return descriptor;
+}
+
+PMU_OS_OLDER_FORM(signalfd, signalfd4, arg[0], arg[1], arg[2])
+
+int64_t pmu_os_read_signals(struct pmu_os *os, uint64_t set, size_t size)
+{
+    struct signalfd_siginfo *next = (struct signalfd_siginfo *)os->buffer;
+    int64_t done = 0;
+
+    if (size < sizeof *next)
+        return -EINVAL;
+    for (struct pmu_siginfo signal;
+         size - done >= sizeof *next && (signal = pmu_os_take(os, set)).signal;
+         next++, done += sizeof *next) {
+        uint64_t value = pmu_os_signal_value(os, signal);
+#define STORE(member, value) pmu_abi_store(os->abi, &next->member, sizeof next->member, value)
+        memset(next, 0, sizeof *next);
+        STORE(ssi_signo, pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal));
+        STORE(ssi_code, signal.code);
+        STORE(ssi_pid, signal.sender);
+        STORE(ssi_uid, signal.sender ? os->uid.real : 0);
+        if (signal.code > 0) {
+            STORE(ssi_status, value);
+        } else {
+            /* The int of a union sigval is its first bytes. */
+            STORE(ssi_ptr, value);
+            STORE(ssi_int, os->abi->big_endian ? value >> (8 * os->abi->word - 32) : value);
+        }
+#undef STORE
+    }
+    return done ? done : -EAGAIN;
 }
 
 const struct pmu_os_call pmu_os_signal_calls[] = {
@@ -217,13 +212,10 @@ const struct pmu_os_call pmu_os_signal_calls[] = {
     PMU_OS_CALL(rt_sigpending),
     PMU_OS_CALL(rt_sigsuspend),
     PMU_OS_CALL(rt_sigtimedwait),
-    PMU_OS_CALL(rt_sigqueueinfo),
-    PMU_OS_CALL(rt_tgsigqueueinfo),
     {"rt_sigreturn", pmu_os_leave_handler, 0},
     PMU_OS_CALL(sigaltstack),
-    PMU_OS_CALL(kill),
-    PMU_OS_CALL(tkill),
-    PMU_OS_CALL(tgkill),
     PMU_OS_CALL(pause),
+    PMU_OS_CALL(signalfd),
+    PMU_OS_CALL(signalfd4),
     {0},
 };

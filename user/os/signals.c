@@ -1,109 +1,16 @@
-/* Queues signals, turns faults into signals, and enters and leaves the program's handlers. */
+/* Turns faults into signals, delivers signals, and enters and leaves the program's handlers. */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "user/os/os.h"
 
 #define BIT PMU_OS_SIGNAL_BIT
 
-/* The kernel's number, which the C library's SIGRTMIN is not. */
-enum { FIRST_REALTIME = 32, RESTORER_FLAG = 0x04000000 };
-enum { DEFAULT_ACTION, IGNORE };
-enum { MIN_ALTERNATE_STACK = 2048 };
+enum { RESTORER_FLAG = 0x04000000, MIN_ALTERNATE_STACK = 2048 };
 
 #define AUTODISARM (UINT32_C(1) << 31)
-
-/* With no one to continue it, the process cannot be stopped either. */
-#define HARMLESS                                                                               \
-    (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGSTOP) | BIT(SIGTSTP) | \
-     BIT(SIGTTIN) | BIT(SIGTTOU))
-
-static bool ignored(const struct pmu_os *os, int signal)
-{
-    uint64_t handler = os->signals.actions[signal].handler;
-
-    return handler == IGNORE || (handler == DEFAULT_ACTION && HARMLESS & BIT(signal));
-}
-
-uint64_t pmu_os_deliverable(const struct pmu_os *os)
-{
-    uint64_t set = 0;
-
-    for (int signal = 1; signal <= PMU_ABI_SIGNALS; signal++)
-        set |= ignored(os, signal) ? 0 : BIT(signal);
-    return set & ~os->signals.blocked;
-}
-
-static uint64_t queued(const struct pmu_os_signals *signals)
-{
-    uint64_t set = 0;
-
-    for (unsigned i = 0; i < signals->pending_count; i++)
-        set |= BIT(signals->pending[i].signal);
-    return set;
-}
-
-bool pmu_os_raise(struct pmu_os *os, struct pmu_siginfo signal)
-{
-    struct pmu_os_signals *signals = &os->signals;
-    bool queues = signal.signal >= FIRST_REALTIME && signal.code != SI_TIMER;
-
-    if ((ignored(os, signal.signal) && !(signals->blocked & BIT(signal.signal))) ||
-        (!queues && queued(signals) & BIT(signal.signal)))
-        return true;
-    /* There is always room for one of each. */
-    if (queues && signals->pending_count >= PMU_OS_MAX_PENDING - PMU_ABI_SIGNALS)
-        return false;
-    /* Past the limit, a signal from kill() can still be pending once. */
-    if (queues && signals->pending_count >= os->limits[RLIMIT_SIGPENDING][0] &&
-        (signal.code < 0 || queued(signals) & BIT(signal.signal)))
-        return signal.code >= 0;
-    signals->pending[signals->pending_count++] = signal;
-    return true;
-}
-
-uint64_t pmu_os_pending(struct pmu_os *os)
-{
-    for (uint64_t sent = atomic_exchange(&os->process->sent_signals, 0); sent; sent &= sent - 1)
-        pmu_os_raise(os, (struct pmu_siginfo){__builtin_ctzll(sent) + 1, SI_KERNEL, 0});
-    return queued(&os->signals);
-}
-
-struct pmu_siginfo pmu_os_take(struct pmu_os *os, uint64_t set)
-{
-    struct pmu_os_signals *signals = &os->signals;
-    int lowest = __builtin_ffsll((long long)(queued(signals) & set));
-
-    for (unsigned i = 0; i < signals->pending_count; i++) {
-        struct pmu_siginfo taken = signals->pending[i];
-
-        if (taken.signal == lowest) {
-            memmove(&signals->pending[i], &signals->pending[i + 1],
-                    (--signals->pending_count - i) * sizeof taken);
-            return taken;
-        }
-    }
-    return (struct pmu_siginfo){0};
-}
-
-void pmu_os_drop_ignored(struct pmu_os *os, int signal)
-{
-    while (ignored(os, signal) && pmu_os_take(os, BIT(signal)).signal)
-        continue;
-}
-
-bool pmu_os_restarts(struct pmu_os *os)
-{
-    int signal = __builtin_ffsll((long long)(pmu_os_pending(os) & pmu_os_deliverable(os)));
-
-    return !signal || os->signals.actions[signal].flags & SA_RESTART;
-}
-
-void pmu_os_block(struct pmu_os *os, uint64_t set)
-{
-    os->signals.blocked = set & ~(BIT(SIGKILL) | BIT(SIGSTOP));
-}
 
 void pmu_os_encode_set(const struct pmu_os *os, uint64_t set, uint8_t bytes[8])
 {
@@ -128,6 +35,18 @@ uint64_t pmu_os_decode_set(const struct pmu_os *os, const uint8_t bytes[8])
     return set;
 }
 
+static bool is_of_child(struct pmu_siginfo signal)
+{
+    return signal.code > 0 && signal.sender;
+}
+
+uint64_t pmu_os_signal_value(const struct pmu_os *os, struct pmu_siginfo signal)
+{
+    return is_of_child(signal) && signal.code != CLD_EXITED
+               ? pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.value)
+               : signal.value;
+}
+
 void pmu_os_encode_info(const struct pmu_os *os, struct pmu_siginfo signal,
                         uint8_t info[PMU_ABI_SIGINFO_SIZE])
 {
@@ -137,33 +56,37 @@ void pmu_os_encode_info(const struct pmu_os *os, struct pmu_siginfo signal,
     memset(info, 0, PMU_ABI_SIGINFO_SIZE);
     pmu_abi_store(abi, info, sizeof(int), pmu_abi_to_guest(abi, PMU_ABI_SIGNAL, signal.signal));
     pmu_abi_store(abi, info + 2 * sizeof(int), sizeof(int), signal.code);
-    if (signal.code > 0) {
+    if (signal.code > 0 && !is_of_child(signal)) {
         pmu_abi_store(abi, detail, abi->word, signal.value);
         return;
     }
     if (signal.code != SI_TIMER) {
-        pmu_abi_store(abi, detail, sizeof(int), PMU_PROCESS_PID);
-        pmu_abi_store(abi, detail + sizeof(int), sizeof(int), os->user.real);
+        pmu_abi_store(abi, detail, sizeof(int), signal.sender);
+        pmu_abi_store(abi, detail + sizeof(int), sizeof(int), os->uid.real);
     }
-    pmu_abi_store(abi, detail + 2 * sizeof(int), abi->word, signal.value);
+    pmu_abi_store(abi, detail + 2 * sizeof(int), is_of_child(signal) ? sizeof(int) : abi->word,
+                  pmu_os_signal_value(os, signal));
 }
 
 static bool on_alternate_stack(struct pmu_os *os)
 {
-    return !os->signals.stack_disarms &&
-           pmu_cpu_get(os->cpu, PMU_REG_SP) - os->signals.stack_start - 1 < os->signals.stack_size;
+    return !os->task->signals.stack.disarms &&
+           pmu_cpu_get(os->cpu, PMU_REG_SP) - os->task->signals.stack.start - 1 <
+               os->task->signals.stack.size;
 }
 
 void pmu_os_encode_stack(struct pmu_os *os, uint8_t *bytes)
 {
     unsigned word = os->abi->word;
-    int flags = !os->signals.stack_size ? SS_DISABLE : on_alternate_stack(os) ? SS_ONSTACK : 0;
+    int flags = !os->task->signals.stack.size ? SS_DISABLE
+                : on_alternate_stack(os)      ? SS_ONSTACK
+                                              : 0;
 
     memset(bytes, 0, 3 * word);
-    pmu_abi_store(os->abi, bytes, word, os->signals.stack_start);
+    pmu_abi_store(os->abi, bytes, word, os->task->signals.stack.start);
     pmu_abi_store(os->abi, bytes + word, sizeof(int),
-                  flags | (os->signals.stack_disarms ? AUTODISARM : 0));
-    pmu_abi_store(os->abi, bytes + 2 * word, word, os->signals.stack_size);
+                  flags | (os->task->signals.stack.disarms ? AUTODISARM : 0));
+    pmu_abi_store(os->abi, bytes + 2 * word, word, os->task->signals.stack.size);
 }
 
 int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes)
@@ -178,16 +101,10 @@ int pmu_os_set_stack(struct pmu_os *os, const uint8_t *bytes)
         return -EINVAL;
     if (mode != SS_DISABLE && size < MIN_ALTERNATE_STACK)
         return -ENOMEM;
-    os->signals.stack_start = mode == SS_DISABLE ? 0 : pmu_abi_load(os->abi, bytes, word);
-    os->signals.stack_size = mode == SS_DISABLE ? 0 : size;
-    os->signals.stack_disarms = flags & AUTODISARM;
+    os->task->signals.stack.start = mode == SS_DISABLE ? 0 : pmu_abi_load(os->abi, bytes, word);
+    os->task->signals.stack.size = mode == SS_DISABLE ? 0 : size;
+    os->task->signals.stack.disarms = flags & AUTODISARM;
     return 0;
-}
-
-static void disable_stack(struct pmu_os_signals *signals)
-{
-    signals->stack_start = signals->stack_size = 0;
-    signals->stack_disarms = false;
 }
 
 static void die(struct pmu_os *os, int signal, const char *detail)
@@ -195,15 +112,20 @@ static void die(struct pmu_os *os, int signal, const char *detail)
     struct pmu_error cause;
     char name[64];
 
+    /* Only of the first process is the cause told. Finding the place means reading symbols. */
+    if (os->group != os->root) {
+        pmu_os_exit_group(os, W_EXITCODE(0, signal), "");
+        return;
+    }
     if (sigabbrev_np(signal))
         snprintf(name, sizeof name, "SIG%s (%s)", sigabbrev_np(signal), sigdescr_np(signal));
     else
         snprintf(name, sizeof name, "signal %d", signal);
 
-    int length =
-        snprintf(cause.message, sizeof cause.message, "%s was killed by %s at %s%s%s", os->name,
-                 name, pmu_process_place(os->process).text, *detail ? ": " : "", detail);
-    PMU_OS_APPLY(os, PMU_JOURNAL_KILL, cause.message, length, signal);
+    snprintf(cause.message, sizeof cause.message, "%s was killed by %s at %s%s%s",
+             pmu_os_task_name(os->task), name, pmu_process_place(os->process).text,
+             *detail ? ": " : "", detail);
+    pmu_os_exit_group(os, W_EXITCODE(0, signal), cause.message);
 }
 
 void pmu_os_bad_frame(struct pmu_os *os)
@@ -232,8 +154,8 @@ static uint64_t map_trampoline(struct pmu_os *os)
 static void enter_handler(struct pmu_os *os, struct pmu_siginfo signal,
                           const struct pmu_exit *fault)
 {
-    struct pmu_os_signals *signals = &os->signals;
-    struct pmu_os_action *action = &signals->actions[signal.signal];
+    struct pmu_os_task_signals *signals = &os->task->signals;
+    struct pmu_os_action *action = &os->group->handlers->actions[signal.signal];
     struct pmu_abi_delivery delivery = {
         .signal = (int)pmu_abi_to_guest(os->abi, PMU_ABI_SIGNAL, signal.signal),
         .handler = action->handler,
@@ -241,19 +163,19 @@ static void enter_handler(struct pmu_os *os, struct pmu_siginfo signal,
         .fault = fault,
     };
 
-    if (action->flags & SA_ONSTACK && signals->stack_size && !on_alternate_stack(os))
-        delivery.stack = signals->stack_start + signals->stack_size;
+    if (action->flags & SA_ONSTACK && signals->stack.size && !on_alternate_stack(os))
+        delivery.stack = signals->stack.start + signals->stack.size;
     pmu_os_encode_info(os, signal, delivery.info);
     pmu_os_encode_stack(os, delivery.state.alternate);
-    if (signals->stack_disarms)
-        disable_stack(signals);
+    if (signals->stack.disarms)
+        signals->stack = (struct pmu_os_signal_stack){0};
     pmu_os_encode_set(os, signals->restore_saved ? signals->saved : signals->blocked,
                       delivery.state.mask);
     signals->restore_saved = false;
     pmu_os_block(os, signals->blocked | action->mask |
                          (action->flags & SA_NODEFER ? 0 : BIT(signal.signal)));
     if (action->flags & SA_RESETHAND)
-        action->handler = DEFAULT_ACTION;
+        action->handler = PMU_OS_DEFAULT_ACTION;
     if (!delivery.restorer && os->abi->trampoline[0])
         delivery.restorer = map_trampoline(os);
     if (!os->abi->enter_handler(&os->thread, &delivery))
@@ -262,7 +184,8 @@ static void enter_handler(struct pmu_os *os, struct pmu_siginfo signal,
 
 static bool is_handled(const struct pmu_os *os, int signal)
 {
-    return os->signals.actions[signal].handler > IGNORE && !(os->signals.blocked & BIT(signal));
+    return os->group->handlers->actions[signal].handler > PMU_OS_IGNORE &&
+           !(os->task->signals.blocked & BIT(signal));
 }
 
 /* For a signal that can be neither ignored nor put off. */
@@ -288,26 +211,31 @@ int64_t pmu_os_leave_handler(struct pmu_os *os, const uint64_t *arg)
     pmu_os_block(os, pmu_os_decode_set(os, state.mask));
     pmu_os_set_stack(os, state.alternate);
     if (result)
-        force(os, (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0}, NULL,
+        force(os, PMU_OS_KERNEL_SIGNAL(SIGSEGV), NULL,
               "the floating-point state in its signal frame is invalid");
     return PMU_OS_NO_RESULT;
 }
 
 void pmu_os_deliver(struct pmu_os *os)
 {
-    struct pmu_os_signals *signals = &os->signals;
+    while (os->task && !pmu_process_ended(os->process) && !os->group->stopped) {
+        struct pmu_os_task_signals *signals = &os->task->signals;
+        struct pmu_siginfo signal = pmu_os_take(os, pmu_os_due_signals(os));
 
-    while (!pmu_process_ended(os->process) && (signals->pending_count || signals->restore_saved)) {
-        struct pmu_siginfo signal = pmu_os_take(os, ~signals->blocked);
-
-        if (!signal.signal && !signals->restore_saved)
-            break;
+        if (!signal.signal && !signals->restore_saved) {
+            signals->is_target = false;
+            return;
+        }
         if (!signal.signal) {
-            signals->blocked = signals->saved;
             signals->restore_saved = false;
-        } else if (signals->actions[signal.signal].handler > IGNORE) {
+            pmu_os_block(os, signals->saved);
+        } else if (is_handled(os, signal.signal)) {
             enter_handler(os, signal, NULL);
-        } else if (!ignored(os, signal.signal)) {
+        } else if (pmu_os_ignores(os, os->group, signal.signal)) {
+            continue;
+        } else if (BIT(signal.signal) & PMU_OS_STOPS) {
+            pmu_os_stop_group(os, os->group, signal.signal);
+        } else {
             die(os, signal.signal, "");
         }
     }
@@ -318,19 +246,19 @@ static struct pmu_siginfo signal_for(const struct pmu_exit *exit, enum pmu_touch
     switch (exit->fault) {
     case PMU_FAULT_PAGE:
         if (touch == PMU_TOUCH_PAST_FILE || touch == PMU_TOUCH_LOST)
-            return (struct pmu_siginfo){SIGBUS, BUS_ADRERR, exit->address};
+            return (struct pmu_siginfo){SIGBUS, BUS_ADRERR, exit->address, 0};
         return (struct pmu_siginfo){SIGSEGV, touch == PMU_TOUCH_DENIED ? SEGV_ACCERR : SEGV_MAPERR,
-                                    exit->address};
+                                    exit->address, 0};
     case PMU_FAULT_PROTECTION:
-        return (struct pmu_siginfo){SIGSEGV, SI_KERNEL, 0};
+        return PMU_OS_KERNEL_SIGNAL(SIGSEGV);
     case PMU_FAULT_ALIGNMENT:
-        return (struct pmu_siginfo){SIGBUS, BUS_ADRALN, exit->address};
+        return (struct pmu_siginfo){SIGBUS, BUS_ADRALN, exit->address, 0};
     case PMU_FAULT_ARITHMETIC:
-        return (struct pmu_siginfo){SIGFPE, FPE_INTDIV, pc};
+        return (struct pmu_siginfo){SIGFPE, FPE_INTDIV, pc, 0};
     case PMU_FAULT_TRAP:
-        return (struct pmu_siginfo){SIGTRAP, TRAP_BRKPT, pc};
+        return (struct pmu_siginfo){SIGTRAP, TRAP_BRKPT, pc, 0};
     default:
-        return (struct pmu_siginfo){SIGILL, ILL_ILLOPN, pc};
+        return (struct pmu_siginfo){SIGILL, ILL_ILLOPN, pc, 0};
     }
 }
 
@@ -345,8 +273,8 @@ static void describe_access(struct pmu_os *os, const struct pmu_exit *exit, enum
                       : touch == PMU_TOUCH_PAST_FILE ? "past the end of the mapped file"
                       : touch == PMU_TOUCH_LOST
                           ? "which its file no longer holds, or has no room for"
-                      : os->stack_start - exit->address < NEAR_STACK ? "a stack overflow"
-                                                                     : "which is not mapped";
+                      : os->mm->stack_start - exit->address < NEAR_STACK ? "a stack overflow"
+                                                                         : "which is not mapped";
 
     snprintf(text, size, "%s address 0x%" PRIx64 ", %s", verb, exit->address, why);
 }
@@ -358,7 +286,8 @@ static void report_unsupported(struct pmu_os *os, const char *instruction, bool 
         pmu_os_notice(os, "pmuemu cannot run \"%s\"; the program gets SIGILL", instruction);
     else
         pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
-                         "%s used \"%s\" at %s, which pmuemu cannot run; %s", os->name, instruction,
+                         "%s used \"%s\" at %s, which pmuemu cannot run; %s",
+                         pmu_os_task_name(os->task), instruction,
                          pmu_process_place(os->process).text, os->abi->missing_instructions);
 }
 
@@ -370,9 +299,9 @@ void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch
     char detail[160] = "";
 
     if (unsupported) {
-        pmu_process_fail(os->process, PMU_ERR_UNSUPPORTED,
-                         "%s used %s at %s, which only pmuemu linux can run", os->name, unsupported,
-                         pmu_process_place(os->process).text);
+        pmu_process_fail(
+            os->process, PMU_ERR_UNSUPPORTED, "%s used %s at %s, which only pmuemu linux can run",
+            pmu_os_task_name(os->task), unsupported, pmu_process_place(os->process).text);
         return;
     }
     if (os->abi->name_fault)
@@ -386,14 +315,20 @@ void pmu_os_fault(struct pmu_os *os, const struct pmu_exit *exit, enum pmu_touch
     force(os, signal, exit, detail);
 }
 
-void pmu_os_reset_signals(struct pmu_os *os)
+struct pmu_os_handlers *pmu_os_copy_handlers(struct pmu_os *os, const struct pmu_os_handlers *old)
 {
-    struct pmu_os_signals *signals = &os->signals;
+    struct pmu_os_handlers *handlers = pmu_os_allocate(os, sizeof *handlers);
 
+    if (handlers) {
+        *handlers = *old;
+        handlers->users = 1;
+    }
+    return handlers;
+}
+
+void pmu_os_reset_handlers(struct pmu_os_handlers *handlers)
+{
     for (int signal = 1; signal <= PMU_ABI_SIGNALS; signal++)
-        signals->actions[signal] =
-            (struct pmu_os_action){.handler = signals->actions[signal].handler == IGNORE};
-    disable_stack(signals);
-    for (unsigned i = PMU_OS_INTERVAL_TIMERS; i < PMU_OS_TIMERS; i++)
-        signals->timers[i] = (struct pmu_os_timer){0};
+        handlers->actions[signal] =
+            (struct pmu_os_action){.handler = handlers->actions[signal].handler == PMU_OS_IGNORE};
 }

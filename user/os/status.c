@@ -7,25 +7,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
 #include "user/os/hermetic.h"
 
 enum { BLOCK_SIZE = 4096, DISK_BLOCKS = 1 << 26, RECORD_ALIGNMENT = 8 };
 
 enum { PIPE_DEVICE = 0xe, VIRTUAL_DEVICE = 0x16 };
 
-struct pmu_os_inode {
-    struct {
-        dev_t device;
-        ino_t inode;
-    } key;
-    uint64_t number;
-    UT_hash_handle hh;
-};
-
-uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created)
+struct pmu_os_inode *pmu_os_inode(struct pmu_os *os, dev_t device, ino_t inode, bool created)
 {
     struct pmu_os_inode wanted = {.key = {device, inode}}, *identity;
     uint64_t seed = device << 32 ^ inode;
@@ -33,20 +21,42 @@ uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool 
 
     HASH_FIND_BYHASHVALUE(hh, os->files.inodes, &wanted.key, sizeof wanted.key, hash, identity);
     if (identity && !created)
-        return identity->number;
-    wanted.number = ++os->files.last_inode;
-    if (identity)
-        return identity->number = wanted.number;
-    identity = malloc(sizeof *identity);
-    if (identity) {
+        return identity;
+    if (!identity && (identity = malloc(sizeof *identity))) {
         *identity = wanted;
         HASH_ADD_BYHASHVALUE(hh, os->files.inodes, key, sizeof identity->key, hash, identity);
     }
     if (!identity || !identity->hh.tbl) {
         free(identity);
-        pmu_process_fail(os->process, PMU_ERR_MEMORY, "out of memory");
+        pmu_os_fail_memory(os);
+        return NULL;
     }
-    return wanted.number;
+    identity->number = ++os->files.last_inode;
+    return identity;
+}
+
+uint64_t pmu_os_inode_number(struct pmu_os *os, dev_t device, ino_t inode, bool created)
+{
+    const struct pmu_os_inode *identity = pmu_os_inode(os, device, inode, created);
+
+    return identity ? identity->number : ++os->files.last_inode;
+}
+
+int pmu_os_find_inode(struct pmu_os *os, const struct pmu_os_path *path, mode_t *type,
+                      struct pmu_os_inode **inode)
+{
+    struct pmu_node *node;
+    struct stat status;
+    int result = path->virtual ? -EACCES
+                 : path->from  ? pmu_os_layer_find(os, path, true, &node)
+                               : pmu_host_result(fstatat(path->directory, path->name, &status, 0));
+
+    if (result || (path->from && (result = pmu_view_status(os->files.view, node, &status))))
+        return result;
+    *type = status.st_mode & S_IFMT;
+    *inode = path->from ? pmu_os_layer_inode(os, node)
+                        : pmu_os_inode(os, status.st_dev, status.st_ino, false);
+    return *inode ? 0 : -ENOMEM;
 }
 
 void pmu_os_forget_inodes(struct pmu_os *os)
@@ -56,6 +66,8 @@ void pmu_os_forget_inodes(struct pmu_os *os)
     HASH_CLEAR(hh, os->files.inodes);
     for (struct pmu_os_inode *next; identity; identity = next) {
         next = identity->hh.next;
+        if (identity->stand_in)
+            close(identity->stand_in);
         free(identity);
     }
 }
@@ -67,8 +79,8 @@ static struct stat made_up_status(const struct pmu_os *os, dev_t device, uint64_
                          .st_ino = number,
                          .st_mode = mode,
                          .st_nlink = 1,
-                         .st_uid = os->user.effective,
-                         .st_gid = os->group.effective,
+                         .st_uid = os->uid.effective,
+                         .st_gid = os->gid.effective,
                          .st_blksize = BLOCK_SIZE,
                          .st_atim = os->date,
                          .st_mtim = os->date,
@@ -85,7 +97,7 @@ static uint64_t virtual_number(struct pmu_os *os, const char *path)
 
 static int virtual_status(struct pmu_os *os, const char *path, struct stat *status)
 {
-    mode_t mode = pmu_os_virtual_mode(path);
+    mode_t mode = pmu_os_virtual_mode(os, path);
 
     *status = made_up_status(os, VIRTUAL_DEVICE, mode ? virtual_number(os, path) : 0, mode);
     return mode ? 0 : -ENOENT;
@@ -152,8 +164,12 @@ static int get_status(struct pmu_os *os, int directory, uint64_t va, int flags, 
                        : pmu_host_result(fstatat(path.directory, path.name, status,
                                                  flags & AT_SYMLINK_NOFOLLOW));
     /* The C library looks at each file that it opens, for no more than its type and block size. */
-    if (!result && !path.file && is_new(os, status))
+    if (!result && !path.file && is_new(os, status)) {
         pmu_os_record_varying(os, PMU_VARYING_NEW_FILES);
+        /* The model's time runs slower than the host's, and make distrusts a file from the future.
+         */
+        pmu_os_catch_up(os, status->st_ctim);
+    }
     return result;
 }
 
@@ -304,7 +320,7 @@ static int64_t sys_getdents64(struct pmu_os *os, const uint64_t *arg)
         return -EBADF;
     memset(os->buffer, 0, size);
 
-    bool virtual = file->virtual_path && S_ISDIR(pmu_os_virtual_mode(file->virtual_path));
+    bool virtual = file->virtual_path && S_ISDIR(pmu_os_virtual_mode(os, file->virtual_path));
     int64_t length = virtual      ? read_virtual_entry(os, file, size)
                      : file->node ? pmu_os_layer_list(os, file, size)
                                   : pmu_host_result(getdents64(file->host, os->buffer, size));
