@@ -123,6 +123,7 @@ void pmu_os_system_call(struct pmu_os *os)
         return;
     }
     pmu_os_end_call(os, os->task);
+    pmu_os_give_way(os);
     if (result == PMU_OS_RESTART_ALWAYS || (result == PMU_OS_RESTART && pmu_os_restarts(os)))
         os->thread.set_register(&os->thread, PMU_REG_PC,
                                 pmu_cpu_get(os->cpu, PMU_REG_PC) - os->abi->call_length);

@@ -14,6 +14,8 @@ enum {
     FEWEST_SLICE_BITS = 5,
     /* Each so many preemptions make slices a step longer, so that no seed makes a run crawl. */
     PREEMPTIONS_PER_STEP = 16,
+    /* After so many steps, a task gives way at its next system call to one that has been woken. */
+    SHORTEST_RUN = 1 << 17,
     TURN = 10000,
     MOST_OVERTIME = 4,
     OUTSIDE_POLL_NS = 2000000,
@@ -73,6 +75,13 @@ static void enqueue(struct pmu_os_scheduler *scheduler, struct pmu_os_task *task
         DL_APPEND2(scheduler->ready, task, prev_ready, next_ready);
 }
 
+static void dequeue(struct pmu_os_scheduler *scheduler, struct pmu_os_task *task)
+{
+    DL_DELETE2(scheduler->ready, task, prev_ready, next_ready);
+    scheduler->woken -= task->was_woken;
+    task->was_woken = false;
+}
+
 /* A bit for each. */
 static unsigned idle_cores(const struct pmu_os *os)
 {
@@ -100,10 +109,13 @@ void pmu_os_make_ready(struct pmu_os *os, struct pmu_os_task *task)
     task->ready_ns =
         pmu_max(os->clock.fired_ns, core_count(os) > 1 ? pmu_process_core_ns(os->process) : 0);
     enqueue(scheduler, task);
+    task->was_woken = true;
+    scheduler->woken++;
     if (scheduler->turn_end == UINT64_MAX) {
         /* The running task was the only one, and had no slice. */
         scheduler->turn_start = pmu_process_steps(os->process);
         scheduler->cores[os->process->core].slice = new_slice(scheduler);
+        scheduler->cores[os->process->core].used = 0;
         end_turn(os);
     } else if (idle_cores(os) & task->affinity) {
         end_turn(os);
@@ -115,6 +127,20 @@ void pmu_os_yield(struct pmu_os *os)
     os->scheduler.cores[os->task->core].slice = 0;
     if (os->scheduler.ready || core_count(os) > 1)
         end_turn(os);
+}
+
+/*
+ * On Linux a task that wakes soon gets the core. Without that, one that polls for it, or that drops
+ * a lock only around its system calls as Python's threads do, would spin for slice after slice.
+ */
+void pmu_os_give_way(struct pmu_os *os)
+{
+    struct pmu_os_scheduler *scheduler = &os->scheduler;
+
+    if (scheduler->woken && pmu_process_steps(os->process) - scheduler->turn_start +
+                                    scheduler->cores[os->task->core].used >=
+                                SHORTEST_RUN)
+        pmu_os_yield(os);
 }
 
 void pmu_os_account(struct pmu_os *os)
@@ -136,7 +162,7 @@ void pmu_os_unschedule(struct pmu_os *os, struct pmu_os_task *task)
     struct pmu_os_scheduler *scheduler = &os->scheduler;
 
     if (task->state == PMU_OS_READY)
-        DL_DELETE2(scheduler->ready, task, prev_ready, next_ready);
+        dequeue(scheduler, task);
     if (scheduler->cores[task->core].task == task)
         scheduler->cores[task->core].task = NULL;
     task->state = PMU_OS_DEAD;
@@ -160,11 +186,11 @@ static void assign_cores(struct pmu_os *os)
         if (!(usable & PMU_BIT(task->core)))
             task->core = __builtin_ctz(usable);
         idle &= ~PMU_BIT(task->core);
-        DL_DELETE2(scheduler->ready, task, prev_ready, next_ready);
+        dequeue(scheduler, task);
         task->state = PMU_OS_RUNNING;
         task->has_stepped = false;
         scheduler->cores[task->core].task = task;
-        scheduler->cores[task->core].slice = 0;
+        scheduler->cores[task->core].slice = scheduler->cores[task->core].used = 0;
     }
 }
 
@@ -202,6 +228,7 @@ static void finish_turn(struct pmu_os *os)
     pmu_os_account(os);
     task->has_stepped |= taken != 0;
     core->slice -= pmu_min(core->slice, taken);
+    core->used += taken;
     pmu_os_fire_timers(os);
     if (task->state == PMU_OS_WAITING) {
         leave_core(os, PMU_LEAVES_TO_WAIT);

@@ -78,6 +78,7 @@ struct pmu_os_task {
 
     enum pmu_os_state state;
     struct pmu_os_task *prev_ready, *next_ready;
+    bool was_woken;
     unsigned affinity; /* a bit for each core that it may use */
     unsigned core;     /* that it has, or had last */
     bool has_stepped;  /* since it got that core */
@@ -176,11 +177,13 @@ void pmu_os_release_futexes(struct pmu_os *os, struct pmu_os_task *task);
 
 struct pmu_os_scheduler {
     struct pmu_os_task *ready;
+    unsigned woken; /* how many of those were woken, and not preempted */
     struct pmu_os_queue outside;
     struct pmu_os_core {
         struct pmu_os_task *task;
         uint64_t time_ns; /* at the end of its last turn */
         uint64_t slice;   /* the steps that its task has left */
+        uint64_t used;    /* and has taken since it got the core, up to its last turn */
     } cores[PMU_MAX_CORES];
     uint64_t turn_start, turn_end; /* as pmu_process_steps() counts */
     unsigned overtime;             /* steps by which the turn has been stretched */
@@ -196,6 +199,8 @@ void pmu_os_make_ready(struct pmu_os *os, struct pmu_os_task *task);
 void pmu_os_unschedule(struct pmu_os *os, struct pmu_os_task *task);
 /* Gives up the rest of the running task's slice. */
 void pmu_os_yield(struct pmu_os *os);
+/* After a system call: yields, if the task has run for a while and another has been woken. */
+void pmu_os_give_way(struct pmu_os *os);
 /* Brings the usage of the running task and its group up to date. */
 void pmu_os_account(struct pmu_os *os);
 /* Delivers signals, and switches tasks if that is due, until one can run its next instruction. */
