@@ -17,6 +17,8 @@ enum {
     /* After so many steps, a task gives way at its next system call to one that has been woken. */
     SHORTEST_RUN = 1 << 17,
     TURN = 10000,
+    /* A core that has made a system call lets those go first that are less than this ahead. */
+    CALL_NS = 5000,
     MOST_OVERTIME = 4,
     OUTSIDE_POLL_NS = 2000000,
     MOST_LISTED = 64,
@@ -92,6 +94,11 @@ static unsigned idle_cores(const struct pmu_os *os)
     return idle;
 }
 
+static bool is_alone(const struct pmu_os *os)
+{
+    return (idle_cores(os) | PMU_BIT(os->task->core)) == PMU_MASK(core_count(os));
+}
+
 static void end_turn(struct pmu_os *os)
 {
     os->scheduler.turn_end = pmu_min(os->scheduler.turn_end, pmu_process_steps(os->process));
@@ -130,17 +137,22 @@ void pmu_os_yield(struct pmu_os *os)
 }
 
 /*
- * On Linux a task that wakes soon gets the core. Without that, one that polls for it, or that drops
- * a lock only around its system calls as Python's threads do, would spin for slice after slice.
+ * On Linux a task that wakes soon gets the core, and other cores run during a system call. Without
+ * that, a task that polls, or that drops a lock only around its system calls as Python's threads
+ * do, would starve the one that it waits for.
  */
 void pmu_os_give_way(struct pmu_os *os)
 {
     struct pmu_os_scheduler *scheduler = &os->scheduler;
+    struct pmu_os_core *core = &scheduler->cores[os->task->core];
+    uint64_t used = core->used + pmu_process_steps(os->process) - scheduler->turn_start;
 
-    if (scheduler->woken && pmu_process_steps(os->process) - scheduler->turn_start +
-                                    scheduler->cores[os->task->core].used >=
-                                SHORTEST_RUN)
+    if (scheduler->woken && used >= SHORTEST_RUN)
         pmu_os_yield(os);
+    if (core_count(os) > 1 && (scheduler->woken || !is_alone(os))) {
+        scheduler->calling = core;
+        end_turn(os);
+    }
 }
 
 void pmu_os_account(struct pmu_os *os)
@@ -313,11 +325,20 @@ static uint64_t start_of(const struct pmu_os_core *core)
 static struct pmu_os_core *choose_core(struct pmu_os *os)
 {
     struct pmu_os_core *cores = os->scheduler.cores, *chosen = NULL;
+    uint64_t first_ns = 0;
 
     assign_cores(os);
-    for (struct pmu_os_core *core = cores; core < cores + core_count(os); core++)
-        if (core->task && (!chosen || start_of(core) < start_of(chosen)))
+    for (struct pmu_os_core *core = cores; core < cores + core_count(os); core++) {
+        if (!core->task)
+            continue;
+        uint64_t due_ns = start_of(core) + (core == os->scheduler.calling ? CALL_NS : 0);
+
+        if (!chosen || due_ns < first_ns) {
             chosen = core;
+            first_ns = due_ns;
+        }
+    }
+    os->scheduler.calling = NULL;
     return chosen;
 }
 
@@ -325,7 +346,6 @@ static void begin_turn(struct pmu_os *os, struct pmu_os_core *core)
 {
     struct pmu_os_scheduler *scheduler = &os->scheduler;
     struct pmu_os_task *task = core->task;
-    bool alone = (idle_cores(os) | PMU_BIT(task->core)) == PMU_MASK(core_count(os));
 
     if (task != os->task &&
         !PMU_OS_APPLY(os, PMU_JOURNAL_SWITCH, NULL, 0, (uint64_t)task->tid, task->core))
@@ -340,7 +360,7 @@ static void begin_turn(struct pmu_os *os, struct pmu_os_core *core)
     scheduler->turn_end =
         os->live_tasks == 1 && !os->orphans.end_ns
             ? UINT64_MAX
-            : scheduler->turn_start + pmu_min(core->slice, alone ? UINT64_MAX : TURN);
+            : scheduler->turn_start + pmu_min(core->slice, is_alone(os) ? UINT64_MAX : TURN);
     pmu_os_date_files(os, start_of(core));
     pmu_os_fire_timers(os);
 }

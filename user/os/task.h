@@ -185,6 +185,7 @@ struct pmu_os_scheduler {
         uint64_t slice;   /* the steps that its task has left */
         uint64_t used;    /* and has taken since it got the core, up to its last turn */
     } cores[PMU_MAX_CORES];
+    struct pmu_os_core *calling;   /* the core whose turn a system call has ended */
     uint64_t turn_start, turn_end; /* as pmu_process_steps() counts */
     unsigned overtime;             /* steps by which the turn has been stretched */
     struct pmu_process_usage accounted;
@@ -199,7 +200,7 @@ void pmu_os_make_ready(struct pmu_os *os, struct pmu_os_task *task);
 void pmu_os_unschedule(struct pmu_os *os, struct pmu_os_task *task);
 /* Gives up the rest of the running task's slice. */
 void pmu_os_yield(struct pmu_os *os);
-/* After a system call: yields, if the task has run for a while and another has been woken. */
+/* After a system call: lets other cores go first, and a woken task if this one has run a while. */
 void pmu_os_give_way(struct pmu_os *os);
 /* Brings the usage of the running task and its group up to date. */
 void pmu_os_account(struct pmu_os *os);

@@ -14,6 +14,7 @@ print(sums)
 print(subprocess.run(["sort"], input="b\na\n", text=True, capture_output=True).stdout, flush=True)
 context = multiprocessing.get_context("fork")
 with context.Pool(3) as pool:
-    print(sum(pool.map(abs, range(-1000, 0))), flush=True)
+    # A thread of the pool polls for each result, and drops the GIL only while it does.
+    print([sum(pool.map(abs, range(-100, 0))) for _ in range(5)], flush=True)
 with context.Manager() as manager:
     print(manager.list([1, 2]).pop(), flush=True)
