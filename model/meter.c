@@ -131,6 +131,22 @@ void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period)
     meter->sampling.period = pmu_max(period, 1);
 }
 
+unsigned pmu_meter_save_branches(const struct pmu_meter *meter,
+                                 struct pmu_branch_entry branches[PMU_MAX_BRANCHES])
+{
+    return pmu_branch_stack_copy(&meter->stack, branches);
+}
+
+void pmu_meter_load_branches(struct pmu_meter *meter, const struct pmu_branch_entry *branches,
+                             unsigned count)
+{
+    struct pmu_branch_stack *stack = &meter->stack;
+
+    *stack = (struct pmu_branch_stack){.depth = stack->depth};
+    for (unsigned age = 0; age < count && age < stack->depth; age++)
+        stack->entries[pmu_branch_stack_slot(stack, age)] = branches[age];
+}
+
 static void take_sample(const struct pmu_meter *meter, const struct pmu_retired *step)
 {
     const struct pmu_retired_access *access = pmu_accumulator_access(

@@ -57,6 +57,14 @@ struct pmu_sampling {
 /* Fails for a period of 0, and for an event that is unmodelled or belongs to no instruction. */
 enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampling *sampling,
                                  struct pmu_error *error);
+/*
+ * For a switch of tasks: pmu_meter_save_branches() copies out the stack, newest first, and returns
+ * its length, and pmu_meter_load_branches() replaces the stack with such a copy.
+ */
+unsigned pmu_meter_save_branches(const struct pmu_meter *meter,
+                                 struct pmu_branch_entry branches[PMU_MAX_BRANCHES]);
+void pmu_meter_load_branches(struct pmu_meter *meter, const struct pmu_branch_entry *branches,
+                             unsigned count);
 /* From its own callback: changes the distance to the next sample, and to those after it. */
 void pmu_meter_set_period(struct pmu_meter *meter, uint64_t period);
 

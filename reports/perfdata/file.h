@@ -28,6 +28,7 @@ struct pmu_perf_file {
     size_t event_count;
 
     uint64_t samples, first_ns, last_ns;
+    uint64_t change_ns; /* the time of the latest record that is no sample */
     struct pmu_perf_object *objects;
     bool out_of_memory;
 };

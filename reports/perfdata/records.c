@@ -26,9 +26,16 @@ static uint64_t to_ns(const struct pmu_perf_file *file, uint64_t ticks)
            pmu_profile_base_hz(pmu_core_profile(file->core));
 }
 
-static uint64_t now_ns(const struct pmu_perf_file *file)
+/*
+ * perf sorts records by time, and one core may be a turn behind another. So that no sample moves
+ * past the mapping or the exit that explains it, such a change is dated after all that precedes it,
+ * and nothing that follows is dated earlier.
+ */
+static uint64_t date_change(struct pmu_perf_file *file)
 {
-    return to_ns(file, pmu_core_time(file->core));
+    file->change_ns =
+        pmu_max(to_ns(file, pmu_core_time(file->core)), pmu_max(file->change_ns, file->last_ns));
+    return file->change_ns;
 }
 
 /* Any record but a sample: `body`, a name if there is one, and sample_id_all's fields. */
@@ -38,7 +45,7 @@ static void write_record(struct pmu_perf_file *file, uint32_t type, uint16_t mis
     struct {
         struct task task;
         uint64_t time, id;
-    } end = {ids_of(&file->task), now_ns(file), pmu_perf_id(0)};
+    } end = {ids_of(&file->task), date_change(file), pmu_perf_id(0)};
     bool has_id = file->events->attr.sample_type & PERF_SAMPLE_IDENTIFIER;
     size_t end_size = sizeof end - (has_id ? 0 : sizeof end.id);
     size_t name_size = name ? pmu_align_up(strlen(name) + 1, sizeof(uint64_t)) : 0;
@@ -92,7 +99,7 @@ void pmu_perf_task(struct pmu_perf_file *file, uint32_t type, const struct pmu_t
     struct {
         uint32_t pid, parent_pid, tid, parent_tid;
         uint64_t time;
-    } body = {task->pid, task->creator_pid, task->tid, task->creator_tid, now_ns(file)};
+    } body = {task->pid, task->creator_pid, task->tid, task->creator_tid, date_change(file)};
 
     write_record(file, type, 0, &body, sizeof body, NULL);
 }
@@ -157,7 +164,7 @@ static uint64_t *put_branches(uint64_t *word, uint64_t filter, const struct pmu_
 void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_sample *sample)
 {
     const struct perf_event_attr *attr = &file->events[event].attr;
-    uint64_t type = attr->sample_type, time = to_ns(file, sample->time);
+    uint64_t type = attr->sample_type, time = pmu_max(to_ns(file, sample->time), file->change_ns);
     uint64_t words[16 + PMU_MAX_BRANCHES * sizeof(struct perf_branch_entry) / sizeof(uint64_t)];
     uint64_t *word = words + 1;
     struct task task = ids_of(&file->task);

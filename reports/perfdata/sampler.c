@@ -2,6 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
 #include <pmuemu/sampler.h>
 #include <pmuemu/text.h>
 
@@ -21,12 +24,23 @@ struct source {
     uint64_t count;
 };
 
+/* The branch stacks that a task had when it last ran: one for each event. */
+struct task_branches {
+    size_t index; /* the task's */
+    UT_hash_handle hh;
+    struct saved_stack {
+        unsigned count;
+        struct pmu_branch_entry entries[PMU_MAX_BRANCHES];
+    } stacks[];
+};
+
 struct pmu_sampler {
     struct pmu_process *process;
     struct pmu_event_list list;
     struct pmu_perf_event *events; /* this and the next have an item for each in the list */
     struct source *sources;
     struct pmu_perf_file file;
+    struct task_branches *branches; /* of each live task, if samples have branch stacks */
 };
 
 #define KIND(name) (1U << PMU_BRANCH_##name)
@@ -146,12 +160,73 @@ static struct pmu_perf_file *settled_file(struct pmu_sampler *sampler)
     return &sampler->file;
 }
 
+static struct task_branches *branches_of(const struct pmu_sampler *sampler,
+                                         const struct pmu_task_info *task)
+{
+    struct task_branches *branches;
+
+    HASH_FIND(hh, sampler->branches, &task->index, sizeof task->index, branches);
+    return branches;
+}
+
+static void add_branches(struct pmu_sampler *sampler, const struct pmu_task_info *task)
+{
+    if (!(sampler->events->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
+        return;
+
+    struct task_branches *branches =
+        calloc(1, sizeof *branches + sampler->list.count * sizeof *branches->stacks);
+    if (branches) {
+        branches->index = task->index;
+        HASH_ADD(hh, sampler->branches, index, sizeof branches->index, branches);
+    }
+    if (!branches || !branches->hh.tbl) {
+        free(branches);
+        sampler->file.out_of_memory = true;
+    }
+}
+
+static void drop_branches(struct pmu_sampler *sampler, struct task_branches *branches)
+{
+    if (branches)
+        HASH_DEL(sampler->branches, branches);
+    free(branches);
+}
+
+/* An event's meter on the running core, or null. */
+static struct pmu_meter *running_meter(const struct pmu_sampler *sampler, size_t event)
+{
+    return sampler->sources[event].meters[pmu_core_index(sampler->file.core)];
+}
+
+static void save_branches(struct pmu_sampler *sampler)
+{
+    struct task_branches *branches = branches_of(sampler, &sampler->file.task);
+
+    for (size_t i = 0; branches && i < sampler->list.count; i++)
+        if (running_meter(sampler, i))
+            branches->stacks[i].count =
+                pmu_meter_save_branches(running_meter(sampler, i), branches->stacks[i].entries);
+}
+
+static void load_branches(struct pmu_sampler *sampler, bool empty)
+{
+    const struct task_branches *branches = branches_of(sampler, &sampler->file.task);
+
+    for (size_t i = 0; branches && i < sampler->list.count; i++)
+        if (running_meter(sampler, i))
+            pmu_meter_load_branches(running_meter(sampler, i), branches->stacks[i].entries,
+                                    empty ? 0 : branches->stacks[i].count);
+}
+
 static void on_rename(void *context, const struct pmu_task_info *task, bool exec)
 {
     struct pmu_perf_file *file = settled_file(context);
 
     if (task->index == file->task.index)
         file->task = *task;
+    if (exec)
+        load_branches(context, true);
     pmu_perf_comm(file, task, exec);
 }
 
@@ -159,18 +234,22 @@ static void on_switch(void *context, const struct pmu_task_info *task)
 {
     struct pmu_sampler *sampler = context;
 
+    save_branches(sampler);
     sampler->file.core = pmu_process_core(sampler->process);
     sampler->file.task = *task;
+    load_branches(sampler, false);
 }
 
 static void on_fork(void *context, const struct pmu_task_info *task)
 {
     pmu_perf_task(settled_file(context), PERF_RECORD_FORK, task);
+    add_branches(context, task);
 }
 
 static void on_end(void *context, const struct pmu_task_info *task)
 {
     pmu_perf_task(settled_file(context), PERF_RECORD_EXIT, task);
+    drop_branches(context, branches_of(context, task));
 }
 
 static void on_mapping(void *context, const struct pmu_mapping *mapping)
@@ -323,8 +402,10 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
         .events = made->events,
         .event_count = made->list.count,
     };
-    if (!status)
+    if (!status) {
+        add_branches(made, &made->file.task);
         status = pmu_perf_begin(&made->file, error);
+    }
     if (!status)
         status = pmu_process_listen(process, &listener, error);
     if (status)
@@ -356,6 +437,8 @@ void pmu_sampler_free(struct pmu_sampler *sampler)
     for (size_t i = 0; sampler->sources && i < sampler->list.count; i++)
         for (unsigned core = 0; core < PMU_MAX_CORES; core++)
             pmu_meter_free(sampler->sources[i].meters[core]);
+    while (sampler->branches)
+        drop_branches(sampler, sampler->branches);
     pmu_perf_release(&sampler->file);
     pmu_event_list_free(&sampler->list);
     free(sampler->events);
