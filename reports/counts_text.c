@@ -11,7 +11,7 @@
 
 #define NOT_SUPPORTED "<not supported>"
 
-enum { NS_PER_MS = 1000000, NUMBER_SIZE = 64 };
+enum { NS_PER_MS = 1000000, NUMBER_SIZE = 64, COMM_WIDTH = 16, TID_WIDTH = 8 };
 
 /* What one call writes. */
 struct report {
@@ -138,8 +138,12 @@ static void write_row(const struct report *report, const struct pmu_count *count
                  metric.value, metric.unit);
     if (report->interval)
         fprintf(report->out, "%16s ", report->time);
-    if (report->thread)
-        fprintf(report->out, "%23s ", report->thread_name);
+    if (report->thread) {
+        int indent = COMM_WIDTH - (int)strlen(report->thread->task.name);
+
+        fprintf(report->out, "%*s%-*s ", indent, "", COMM_WIDTH + 1 + TID_WIDTH - indent,
+                report->thread_name);
+    }
     fprintf(report->out, "%18s %-4s %-*s%-*s%s\n", value, count->event->unit,
             *comment || estimate ? NAME_WIDTH : 0, count->event->name, estimate ? METRIC_WIDTH : 0,
             comment, estimate ? " (modelled)" : "");
@@ -218,8 +222,15 @@ static void name_thread(struct report *report)
     json_t *text = json_string(task->name);
     char *next = report->thread_name;
 
-    for (const unsigned char *byte = (const unsigned char *)task->name; *byte; byte++)
+    for (const unsigned char *byte = (const unsigned char *)task->name; *byte; byte++) {
+        /* U+0080 to U+009F are controls too. */
+        if (text && byte[0] == 0xc2 && byte[1] < 0xa0) {
+            next = stpcpy(next, "??");
+            byte++;
+            continue;
+        }
         *next++ = (char)(*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !text) ? '?' : *byte);
+    }
     sprintf(next, "-%" PRIu32, task->tid);
     json_decref(text);
 }
@@ -258,7 +269,8 @@ static void write_counts(struct report *report, uint64_t since_ns)
             write_count(report, &counts->items[i]);
         for (size_t j = 0; j < listed_threads(counts); j++) {
             report->thread = counts->tasks->threads[j];
-            write_count(report, &counts->items[i]);
+            if (!report->interval || !report->thread->is_finished)
+                write_count(report, &counts->items[i]);
         }
     }
 }
@@ -284,7 +296,8 @@ void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,
     struct report report = {.out = out, .counts = counts, .format = format, .interval = true};
 
     if (is_table(format) && !since_ns)
-        fprintf(out, "#%15s %18s unit events\n", "time", "counts");
+        fprintf(out, "#%15s %s%18s unit events\n", "time",
+                listed_threads(counts) ? "            comm-pid      " : "", "counts");
     write_counts(&report, since_ns);
     for (size_t i = 0; i < counts->events.count; i++) {
         pmu_count_at(counts, i)->written = pmu_count_at(counts, i)->value;
@@ -294,4 +307,6 @@ void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,
             own->written = own->value;
         }
     }
+    for (size_t j = 0; j < listed_threads(counts); j++)
+        counts->tasks->threads[j]->is_finished = counts->tasks->threads[j]->has_ended;
 }

@@ -97,6 +97,14 @@ static void on_rename(void *context, const struct pmu_task_info *task, bool exec
         tasks->threads[task->index]->task = *task;
 }
 
+static void on_end(void *context, const struct pmu_task_info *task)
+{
+    const struct pmu_task_counts *tasks = ((struct pmu_counts *)context)->tasks;
+
+    if (task->index < tasks->thread_count)
+        tasks->threads[task->index]->has_ended = true;
+}
+
 enum pmu_status pmu_counts_start_process(struct pmu_counts *counts, struct pmu_process *process,
                                          const char *const *lists, unsigned options,
                                          struct pmu_error *error)
@@ -125,11 +133,13 @@ enum pmu_status pmu_counts_start_process(struct pmu_counts *counts, struct pmu_p
         return status;
     if (!add_thread(counts, pmu_process_next_task(process, NULL)))
         return pmu_fail_memory(error);
-    return pmu_process_listen(
-        process,
-        &(struct pmu_process_listener){
-            .context = counts, .switched = on_switch, .forked = on_fork, .renamed = on_rename},
-        error);
+    return pmu_process_listen(process,
+                              &(struct pmu_process_listener){.context = counts,
+                                                             .switched = on_switch,
+                                                             .forked = on_fork,
+                                                             .renamed = on_rename,
+                                                             .exited = on_end},
+                              error);
 }
 
 void pmu_task_counts_free(struct pmu_counts *counts)

@@ -8,6 +8,8 @@
 
 struct pmu_thread_counts {
     struct pmu_task_info task;
+    bool has_ended;
+    bool is_finished; /* it ended before the last interval was written, and has no more rows */
     /* By place in pmu_counts.events, where the clock comes first. As in struct pmu_count. */
     struct pmu_thread_count {
         uint64_t value, written;
