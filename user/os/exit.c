@@ -7,6 +7,8 @@
 
 /* How long orphans may go on, and then how long they have to act on SIGTERM. */
 enum { ORPHAN_STEPS = 1000000000, ORPHAN_SECONDS = 60, GRACE_DIVISOR = 20 };
+/* What a system call and a new task count as, in steps, since they take the host about as long. */
+enum { STEPS_PER_CALL = 500, STEPS_PER_TASK = 500000 };
 
 /* The task is in the running one's group, so its memory can still be written. */
 static void end_task(struct pmu_os *os, struct pmu_os_task *task)
@@ -126,9 +128,20 @@ static int64_t sys_exit(struct pmu_os *os, const uint64_t *arg)
     return PMU_OS_NO_RESULT;
 }
 
+static uint64_t work_done(const struct pmu_process *process)
+{
+    return pmu_process_steps(process) + process->system_calls * STEPS_PER_CALL +
+           process->tasks_made * STEPS_PER_TASK;
+}
+
+bool pmu_os_orphans_are_overdue(const struct pmu_os *os)
+{
+    return work_done(os->process) >= os->orphans.end_work;
+}
+
 static void allow_orphans(struct pmu_os *os, unsigned divisor)
 {
-    os->orphans.end_step = pmu_process_steps(os->process) + ORPHAN_STEPS / divisor;
+    os->orphans.end_work = work_done(os->process) + ORPHAN_STEPS / divisor;
     os->orphans.end_ns = pmu_os_now(os) + ORPHAN_SECONDS * PMU_NS_PER_SECOND / divisor;
 }
 

@@ -59,7 +59,7 @@ struct pmu_os {
         struct pmu_os_queue owner_ended; /* those that wait for a lock with priority inheritance */
     } futexes;
     struct {
-        uint64_t end_step, end_ns; /* 0 until they run */
+        uint64_t end_work, end_ns; /* 0 until they run */
         bool were_asked;           /* to end */
     } orphans;
 

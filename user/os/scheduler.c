@@ -16,6 +16,9 @@ enum {
     PREEMPTIONS_PER_STEP = 16,
     /* After so many steps, a task gives way at its next system call to one that has been woken. */
     SHORTEST_RUN = 1 << 17,
+    /* The bits of the longest slice that a seed may give just after one task has woken another. */
+    FEWEST_BRIEF_BITS = 5,
+    MOST_BRIEF_BITS = 10,
     TURN = 10000,
     /* A core that has made a system call lets those go first that are less than this ahead. */
     CALL_NS = 5000,
@@ -41,6 +44,19 @@ static uint64_t new_slice(struct pmu_os_scheduler *scheduler)
         return PMU_BIT(SLICE_BITS);
     return 1 + draw(scheduler, PMU_BIT(1 + draw(scheduler, scheduler->slice_bits))) +
            scheduler->preemptions / PREEMPTIONS_PER_STEP;
+}
+
+/*
+ * Most races lie just after a task has started, woken, or woken another. So a seed often ends the
+ * slice soon after that. Returns the steps until then, or 0 to leave the slice as it is.
+ */
+static uint64_t brief_slice(struct pmu_os_scheduler *scheduler)
+{
+    if (!scheduler->slice_bits || !draw(scheduler, 4))
+        return 0;
+
+    unsigned bits = FEWEST_BRIEF_BITS + draw(scheduler, MOST_BRIEF_BITS - FEWEST_BRIEF_BITS + 1);
+    return 1 + draw(scheduler, PMU_BIT(bits));
 }
 
 void pmu_os_select(struct pmu_os *os, struct pmu_os_task *task)
@@ -125,6 +141,13 @@ void pmu_os_make_ready(struct pmu_os *os, struct pmu_os_task *task)
         scheduler->cores[os->process->core].used = 0;
         end_turn(os);
     } else if (idle_cores(os) & task->affinity) {
+        end_turn(os);
+    }
+
+    uint64_t brief = os->task ? brief_slice(scheduler) : 0;
+    if (brief) {
+        scheduler->cores[os->task->core].slice =
+            pmu_process_steps(os->process) - scheduler->turn_start + brief;
         end_turn(os);
     }
 }
@@ -353,6 +376,8 @@ static void begin_turn(struct pmu_os *os, struct pmu_os_core *core)
     pmu_os_select(os, task);
     if (task->ready_ns > core->time_ns)
         PMU_OS_APPLY(os, PMU_JOURNAL_SLEEP, NULL, 0, task->ready_ns - core->time_ns);
+    if (!core->slice && (task->call.has_blocked || task->birth.parent_tid))
+        core->slice = brief_slice(scheduler);
     if (!core->slice)
         core->slice = new_slice(scheduler);
     scheduler->overtime = 0;
@@ -373,7 +398,7 @@ static void switch_tasks(struct pmu_os *os)
         finish_turn(os);
     else
         pmu_os_fire_timers(os);
-    if (os->orphans.end_ns && pmu_process_steps(os->process) >= os->orphans.end_step)
+    if (os->orphans.end_ns && pmu_os_orphans_are_overdue(os))
         pmu_os_end_orphans(os);
     while (!pmu_process_ended(os->process)) {
         if ((core = choose_core(os))) {

@@ -161,6 +161,7 @@ void pmu_os_tell_parent(struct pmu_os *os, struct pmu_os_group *group, int statu
 /* What siginfo_t says of a child with this status. */
 struct pmu_siginfo pmu_os_child_signal(const struct pmu_os_group *child, int signal);
 bool pmu_os_adopt_orphans(void *context);
+bool pmu_os_orphans_are_overdue(const struct pmu_os *os);
 /* Asks the orphans to end, or ends the run if they have been asked before. */
 void pmu_os_end_orphans(struct pmu_os *os);
 
