@@ -161,12 +161,19 @@ enum pmu_status model_attach(struct model_run *run, const struct model_target *t
     return status;
 }
 
-enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
+void model_stop(struct model_run *run)
 {
+    if (run->report.report)
+        pmu_report_stop(run->report.report);
     if (run->debugger)
         pmu_debugger_finish(run->debugger, run->wait_status);
     pmu_debugger_free(run->debugger);
     run->debugger = NULL;
+}
+
+enum pmu_status model_finish(struct model_run *run, struct pmu_error *error)
+{
+    model_stop(run);
 
     enum pmu_status status = run->msr_log ? finish_msr_log(run, error) : PMU_OK;
 

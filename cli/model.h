@@ -56,7 +56,7 @@ struct model_run {
     struct report_run report;
     struct pmu_debugger *debugger;
     bool abandoned;  /* before model_finish(): the run failed, and no report is to replace a file */
-    int wait_status; /* before model_finish(), for gdb: how the guest ended, if not with 0 */
+    int wait_status; /* before a stop or finish, for gdb: how the guest ended, if not 0 */
     bool failed;     /* after model_finish(): a check failed, so success becomes EXIT_MISMATCH */
 };
 
@@ -67,6 +67,10 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
 /* Once the machine exists, and before it runs. */
 enum pmu_status model_attach(struct model_run *run, const struct model_target *target,
                              struct pmu_error *error);
+
+/* Optional: ends the plots and tells gdb that the guest has ended, though the machine may run on.
+ */
+void model_stop(struct model_run *run);
 
 /* Writes the reports and lets go. It follows every model_attach(), before the machine is freed. */
 enum pmu_status model_finish(struct model_run *run, struct pmu_error *error);

@@ -161,18 +161,18 @@ int program_finish(struct program_run *run, const struct invocation *call)
     const struct pmu_process_stop stop = run->stop;
     struct pmu_error error;
 
-    /* gdb has yet to be shown the first process as it ended. */
-    if (!run->status && !run->model.debugger)
+    run->model.wait_status = run->status                        ? W_EXITCODE(EXIT_OWN_FAILURE, 0)
+                             : stop.state == PMU_PROCESS_EXITED ? W_EXITCODE(stop.code, 0)
+                                                                : stop.code;
+    model_stop(&run->model);
+    if (!run->status)
         run_with_signals(run, true);
 
     int failure = run->status ? command_fail(call, "%s", run->error.message) : 0;
     if (pmu_process_hand_back(run->process, &error))
         failure = command_fail(call, "%s", error.message);
-    run->model.wait_status = W_EXITCODE(failure, 0);
     if (failure)
         return failure;
-    run->model.wait_status =
-        stop.state == PMU_PROCESS_EXITED ? W_EXITCODE(stop.code, 0) : stop.code;
     run->ended = true;
     if (stop.state == PMU_PROCESS_EXITED)
         return stop.code;

@@ -37,6 +37,9 @@ void pmu_report_filter(struct pmu_report *report,
                        bool (*keep)(void *context, const struct pmu_event *event), void *context);
 void pmu_report_add_findings(struct pmu_report *report, const struct pmu_checker *checker);
 
+/* Optional: ends the plots here, though the machine may run on. */
+void pmu_report_stop(struct pmu_report *report);
+
 /* Once, when the machine has run for the last time. Fails only for want of memory. */
 enum pmu_status pmu_report_finish(struct pmu_report *report, struct pmu_error *error);
 

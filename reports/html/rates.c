@@ -140,6 +140,30 @@ static json_t *list_points(struct pmu_report *report, const struct track *track)
     return points;
 }
 
+static void free_meters(struct track *track)
+{
+    pmu_meter_free(track->clock);
+    track->clock = NULL;
+    for (unsigned i = 0; i < MOST_EVENTS; i++) {
+        pmu_meter_free(track->meters[i]);
+        track->meters[i] = NULL;
+    }
+}
+
+void pmu_report_stop(struct pmu_report *report)
+{
+    for (unsigned i = 0; i < report->rates->cores && report->rates->tracks[i].clock; i++) {
+        struct track *track = &report->rates->tracks[i];
+
+        /* Instructions can retire after the last point, and yet within the same tick. */
+        if (pmu_core_time(pmu_report_core(report, i)) == track->points[track->count - 1].ticks &&
+            track->count > 1)
+            track->count--;
+        add_point(track);
+        free_meters(track);
+    }
+}
+
 void pmu_rates_finish(struct pmu_report *report)
 {
     struct pmu_rates *rates = report->rates;
@@ -151,26 +175,16 @@ void pmu_rates_finish(struct pmu_report *report)
                               json_pack("{so sb}", "name",
                                         pmu_report_text(report, rates->events[i].name), "estimate",
                                         rates->events[i].fidelity != PMU_EXACT));
-    for (unsigned i = 0; i < rates->cores; i++) {
-        struct track *track = &rates->tracks[i];
-
-        /* Instructions can retire after the last point, and yet within the same tick. */
-        if (pmu_core_time(pmu_report_core(report, i)) == track->points[track->count - 1].ticks &&
-            track->count > 1)
-            track->count--;
-        add_point(track);
-        pmu_report_append(report, cores, list_points(report, track));
-    }
+    pmu_report_stop(report);
+    for (unsigned i = 0; i < rates->cores; i++)
+        pmu_report_append(report, cores, list_points(report, &rates->tracks[i]));
     pmu_report_set(report, report->document, "events", events);
     pmu_report_set(report, report->document, "cores", cores);
 }
 
 void pmu_rates_free(struct pmu_rates *rates)
 {
-    for (unsigned i = 0; rates && i < rates->cores; i++) {
-        pmu_meter_free(rates->tracks[i].clock);
-        for (unsigned event = 0; event < rates->event_count; event++)
-            pmu_meter_free(rates->tracks[i].meters[event]);
-    }
+    for (unsigned i = 0; rates && i < rates->cores; i++)
+        free_meters(&rates->tracks[i]);
     free(rates);
 }
