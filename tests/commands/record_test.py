@@ -184,7 +184,7 @@ class Failures(CommandTest):
         self.refuses("no-such-program", "no-such-program")
 
     def test_so_does_a_run_that_fails(self):
-        self.refuses("fork", "sh", "-c", "/bin/true; /bin/true")
+        self.refuses("memory limit", "--memory", "1M", "sh", "-c", "/bin/true")
 
     def test_so_does_a_full_disk(self):
         def limit():

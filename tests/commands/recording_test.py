@@ -18,7 +18,8 @@ VERSION_1_ROUNDS = 12_000_000
 # Of guests/process/dynamic.c on Debian 12, by a release whose parts had no AVX.
 VERSION_1_GLIBC = VERSION_1.with_name("version-1-glibc.rec")
 MAGIC = b"pmuemu-recording"
-CHECKPOINT, END, PAGE, REGISTER, EVENT_LIST = 5, 6, 8, 18, 68
+CHECKPOINT, END, PAGE, REGISTER, MACHINE, EVENT_LIST = 5, 6, 8, 18, 64, 68
+CLONE, END_TASK, LEAVE, SWITCH = 32, 33, 34, 35
 
 
 def decode(data):

@@ -75,7 +75,7 @@ def program_seeds():
 
 
 def recording_seeds():
-    """The kept one, and its entries with changes of the kinds that it lacks."""
+    """The kept one, its entries with changes of the kinds that it lacks, and with more tasks."""
     whole = subprocess.check_output(["zstd", "-dc", recording_test.VERSION_1])
     entries = recording_test.decode(whole)
     at = next(i for i, entry in enumerate(entries) if entry[0] == recording_test.REGISTER)
@@ -84,7 +84,17 @@ def recording_seeds():
                [23, [base + page, page, 1], b""], [25, [base, page, 2 * base], b""],
                [21, [base, page, 3, 0, 1, 9, page], b""], [8, [base], bytes(page)], [20, [base], b"x"],
                [26, [9, 0], bytes(page)], [24, [base, 9 * page], b""], [22, [base, page], b""]]
-    return [whole, recording_test.pack(entries[:at] + changes + entries[at:])]
+    clone, end, leave, switch = (recording_test.CLONE, recording_test.END_TASK, recording_test.LEAVE,
+                                 recording_test.SWITCH)
+    # A child on the second core writes to a copied page and execs, and then a thread comes and goes.
+    tasks = [*changes[:2], [clone, [1001, 0, 0], b""], [clone, [1002, 1, 1], b""], [switch, [1001, 1], b""],
+             changes[1], [17, [1002], b"thread"], [16, [], b"child"], [leave, [1], b""],
+             [switch, [1002, 1], b""], [28, [999], b""], changes[1], [end, [1002], b""],
+             [switch, [1000, 0], b""], [end, [1001], b""]]
+    two_cores = [[kind, [*fields[:3], 1] if kind == recording_test.MACHINE else fields, data]
+                 for kind, fields, data in entries[:at]]
+    return [whole, recording_test.pack(entries[:at] + changes + entries[at:]),
+            recording_test.pack(two_cores + tasks + entries[at:])]
 
 
 def kernel_seeds():

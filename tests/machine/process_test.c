@@ -63,6 +63,23 @@ static void change_at_random(struct pmu_process *process, struct plain_page *pla
     }
 }
 
+/* Whether another task's tables give this frame for the same address. */
+static bool is_shared(struct pmu_process *process, uint64_t va, uint64_t pa)
+{
+    struct pmu_phys phys = pmu_ram_phys(process->machine.ram);
+    struct pmu_walk walk;
+
+    for (struct pmu_task *task = process->tasks; task; task = task->hh.next) {
+        if (task == process->task)
+            continue;
+        pmu_mmu_walk(&task->mm->space.builder.paging, &phys, va, PMU_PAGE_READ | PMU_PAGE_USER,
+                     &walk);
+        if (walk.stop == PMU_WALK_OK && walk.pa == pa)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the space and its page tables agree with the plain page. */
 static bool agrees(struct pmu_process *process, const struct plain_page *plain, uint64_t va)
 {
@@ -76,34 +93,104 @@ static bool agrees(struct pmu_process *process, const struct plain_page *plain, 
     pmu_mmu_walk(&space->builder.paging, &phys, va, PMU_PAGE_READ | PMU_PAGE_USER, &walk);
     if (!plain->mapped || !plain->rights || !pmu_space_resident(space, va))
         return walk.stop == PMU_WALK_NOT_PRESENT;
-    return walk.stop == PMU_WALK_OK && (walk.rights & READ_WRITE) == plain->rights &&
+    /* A frame that another space has too must take a fault on the first write. */
+    unsigned rights =
+        is_shared(process, va, walk.pa) ? plain->rights & ~PMU_PAGE_WRITE : plain->rights;
+    return walk.stop == PMU_WALK_OK && !(walk.rights & READ_WRITE & ~rights) &&
+           (process->tasks_made > 1 ? walk.rights & PMU_PAGE_READ
+                                    : (walk.rights & READ_WRITE) == rights) &&
            *(uint8_t *)pmu_ram_at(process->machine.ram, walk.pa, 1, false) == plain->byte;
+}
+
+/* Returns how many of the writes went to a large page. */
+static unsigned write_at_random(struct pmu_process *process, struct plain_page *plain,
+                                uint64_t *seed)
+{
+    unsigned large_pages = 0;
+
+    for (int i = 0; i < 20; i++) {
+        uint64_t page = test_random(seed) % PAGES;
+
+        if (!plain[page].mapped)
+            continue;
+        plain[page].byte = test_random(seed);
+        apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, &plain[page].byte, 1, address(page)));
+        large_pages += pmu_space_resident(pmu_process_space(process), address(page)) == LARGE_PAGE;
+    }
+    return large_pages;
+}
+
+static void check_pages(struct pmu_process *process, const struct plain_page *plain, int round)
+{
+    for (uint64_t page = 0; page < PAGES; page++)
+        if (!agrees(process, &plain[page], address(page)))
+            ck_abort_msg("page %d is wrong after round %d", (int)page, round);
+}
+
+static struct pmu_process *build(uint64_t memory_limit)
+{
+    struct pmu_process_parameters parameters = {&pmu_abi_x86_64, PMU_CONFIG_INIT,
+                                                .memory_limit = memory_limit};
+    struct pmu_process *process;
+
+    ck_assert(!pmu_process_build(&parameters, &process, NULL));
+    return process;
 }
 
 START_TEST(random_changes_keep_memory_and_tables_right)
 {
-    struct pmu_process_parameters parameters = {&pmu_abi_x86_64, PMU_CONFIG_INIT,
-                                                .memory_limit = 16 << 20};
+    struct pmu_process *process = build(16 << 20);
     struct plain_page plain[PAGES] = {0};
-    struct pmu_process *process;
     uint64_t seed = _i, large_pages = 0;
 
-    ck_assert(!pmu_process_build(&parameters, &process, NULL));
     for (int round = 0; round < 150; round++) {
         change_at_random(process, plain, &seed);
-        for (int i = 0; i < 20; i++) {
-            uint64_t page = test_random(&seed) % PAGES;
+        large_pages += write_at_random(process, plain, &seed);
+        check_pages(process, plain, round);
+    }
+    ck_assert_uint_gt(large_pages, 0);
+    pmu_process_free(process);
+}
+END_TEST
 
-            if (!plain[page].mapped)
-                continue;
-            plain[page].byte = test_random(&seed);
-            apply(process, PMU_ENTRY(PMU_JOURNAL_WRITE, &plain[page].byte, 1, address(page)));
-            large_pages +=
-                pmu_space_resident(pmu_process_space(process), address(page)) == LARGE_PAGE;
+static void switch_to(struct pmu_process *process, uint64_t task)
+{
+    apply(process, PMU_ENTRY(PMU_JOURNAL_LEAVE, NULL, 0, PMU_LEAVES_PREEMPTED));
+    apply(process, PMU_ENTRY(PMU_JOURNAL_SWITCH, NULL, 0, PMU_PROCESS_PID + task, 0));
+}
+
+/* Replaces a task, if there is one, by a fork of the running one. */
+static void fork_as(struct pmu_process *process, uint64_t task)
+{
+    if (pmu_process_task(process, PMU_PROCESS_PID + task))
+        apply(process, PMU_ENTRY(PMU_JOURNAL_END_TASK, NULL, 0, PMU_PROCESS_PID + task));
+    apply(process, PMU_ENTRY(PMU_JOURNAL_CLONE, NULL, 0, PMU_PROCESS_PID + task, false, false));
+}
+
+/* The limit holds four whole copies and no more, so frames that leak will fail the test too. */
+START_TEST(forks_act_as_plain_copies)
+{
+    enum { TASKS = 4 };
+    struct pmu_process *process = build(TASKS * PAGES * PAGE + LARGE_PAGE);
+    struct plain_page plain[TASKS][PAGES] = {0};
+    uint64_t seed = _i, large_pages = 0;
+
+    for (uint64_t task = 1; task < TASKS; task++)
+        fork_as(process, task);
+    for (int round = 0; round < 150; round++) {
+        uint64_t running = test_random(&seed) % TASKS, other = test_random(&seed) % TASKS;
+
+        switch_to(process, running);
+        if (other != running && test_random(&seed) % 2) {
+            fork_as(process, other);
+            memcpy(plain[other], plain[running], sizeof plain[other]);
         }
-        for (uint64_t page = 0; page < PAGES; page++)
-            if (!agrees(process, &plain[page], address(page)))
-                ck_abort_msg("page %d is wrong after round %d", (int)page, round);
+        change_at_random(process, plain[running], &seed);
+        large_pages += write_at_random(process, plain[running], &seed);
+        for (uint64_t task = 0; task < TASKS; task++) {
+            switch_to(process, task);
+            check_pages(process, plain[task], round);
+        }
     }
     ck_assert_uint_gt(large_pages, 0);
     pmu_process_free(process);
@@ -158,5 +245,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, random_changes_keep_memory_and_tables_right, 0, 3);
+    tcase_add_loop_test(tests, forks_act_as_plain_copies, 0, 3);
     tcase_add_test(tests, slices_a_debugger_and_a_neighbour_change_no_count);
 }

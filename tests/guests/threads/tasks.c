@@ -115,6 +115,7 @@ static int ping_pong(void)
     if (pipe(there) || pipe(back))
         return 1;
     if (!fork()) {
+        close(there[1]);
         while (read(there[0], &ball, 1) == 1 && write(back[1], &ball, 1) == 1)
             continue;
         _exit(1);
