@@ -68,8 +68,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
 enum pmu_status model_attach(struct model_run *run, const struct model_target *target,
                              struct pmu_error *error);
 
-/* Optional: ends the plots and tells gdb that the guest has ended, though the machine may run on.
- */
+/* Optional: ends the plots and the session with gdb, though the machine may run on. */
 void model_stop(struct model_run *run);
 
 /* Writes the reports and lets go. It follows every model_attach(), before the machine is freed. */
