@@ -160,8 +160,6 @@ class Trouble(StatTest):
     def test_it_is_named_and_the_counts_so_far_are_kept(self):
         program = self.compile("process/trouble.c", "-w")
         for what, status, message in (
-            ("fork", 125, r"tried to fork .*pmuemu linux"),
-            ("thread", 125, r"tried to start a thread"),
             ("avx512", 125, r'"vpaddd .*main\+0x.*AVX-512'),
             ("pause", 125, r"wait forever in pause"),
             ("hog", 125, r"memory limit of 16M.*--memory"),

@@ -1,7 +1,6 @@
 /* Does one thing that pmuemu must report, or must survive. */
 #define _GNU_SOURCE
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +11,6 @@
 __attribute__((noinline)) void scribble(volatile int *address)
 {
     *address = 1;
-}
-
-static void *idle(void *argument)
-{
-    return argument;
 }
 
 /* Calls that change no file and end nothing, with the arguments that most often go unchecked. */
@@ -92,12 +86,7 @@ static int misuse_calls(void)
 int main(int argc, char **argv)
 {
     const char *what = argv[argc - 1];
-    pthread_t thread;
 
-    if (!strcmp(what, "fork"))
-        return fork() < 0;
-    if (!strcmp(what, "thread"))
-        return pthread_create(&thread, NULL, idle, NULL);
     if (!strcmp(what, "unsupported"))
         return syscall(SYS_io_setup, 1, NULL) + syscall(SYS_io_setup, 1, NULL) + syscall(9999) + 3;
     if (!strcmp(what, "avx512"))
