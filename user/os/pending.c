@@ -94,6 +94,12 @@ void pmu_os_stop_group(struct pmu_os *os, struct pmu_os_group *group, int signal
     if (group->stopped)
         return;
     group->stopped = true;
+    /* Its tasks leave their queues, so that they take no wake-up from a task that could run. */
+    for (struct pmu_os_task *task = group->tasks; task; task = task->next)
+        pmu_os_wake(os, task);
+    for (const struct pmu_os_task *task = group->tasks; task; task = task->next)
+        if (task->call.file)
+            pmu_os_file_changed(task->call.file);
     pmu_os_tell_parent(os, group, W_STOPCODE(signal));
 }
 
@@ -102,7 +108,7 @@ static void continue_group(struct pmu_os *os, struct pmu_os_group *group, int si
     pmu_os_drop_from_group(group, PMU_OS_STOPS);
     if (!group->stopped)
         return;
-    group->stopped = false;
+    group->stopped = group->has_news = false;
     pmu_os_wake_all(os, &group->continued);
     if (signal == SIGCONT)
         pmu_os_tell_parent(os, group, STATUS_CONTINUED);
@@ -121,12 +127,23 @@ static struct pmu_os_task *choose_target(struct pmu_os *os, struct pmu_os_group 
     return task;
 }
 
+/* Whichever task runs first ends the group, so that none takes another step. */
+static void kill_group(struct pmu_os *os, struct pmu_os_group *group, int signal)
+{
+    group->fatal_signal = signal;
+    enqueue(os, group, &group->pending, PMU_OS_KERNEL_SIGNAL(SIGKILL));
+    for (struct pmu_os_task *task = group->tasks; task; task = task->next) {
+        task->signals.is_target = true;
+        pmu_os_wake(os, task);
+    }
+}
+
 bool pmu_os_send(struct pmu_os *os, struct pmu_os_group *group, struct pmu_os_task *task,
                  struct pmu_siginfo signal)
 {
     uint64_t bit = BIT(signal.signal);
 
-    if (!group->tasks || (task && task->state == PMU_OS_DEAD))
+    if (!group->tasks || group->fatal_signal || (task && task->state == PMU_OS_DEAD))
         return true;
     if (signal.signal == SIGCONT || signal.signal == SIGKILL)
         continue_group(os, group, signal.signal);
@@ -141,10 +158,10 @@ bool pmu_os_send(struct pmu_os *os, struct pmu_os_group *group, struct pmu_os_ta
     struct pmu_os_task *target = !task                     ? choose_target(os, group, signal.signal)
                                  : accepted_by(task) & bit ? task
                                                            : NULL;
-    /* Stopping at once leaves every call that is waiting as it is. */
-    if (target && bit & PMU_OS_STOPS & ~target->call.signals &&
+    /* The default action comes at once. So a stop interrupts no call that is waiting. */
+    if (target && !group->stopped && bit & ~HARMLESS & ~target->call.signals &&
         group->handlers->actions[signal.signal].handler == PMU_OS_DEFAULT_ACTION) {
-        pmu_os_stop_group(os, group, signal.signal);
+        (bit & PMU_OS_STOPS ? pmu_os_stop_group : kill_group)(os, group, signal.signal);
         return true;
     }
     if (!enqueue(os, group, task ? &task->signals.pending : &group->pending, signal))

@@ -147,6 +147,9 @@ static int64_t sys_rt_sigtimedwait(struct pmu_os *os, const uint64_t *arg)
     struct pmu_siginfo signal = pmu_os_take(os, os->task->call.signals);
     if (!signal.signal)
         return (result = pmu_os_wait(os, timeout_ns)) ? result : -EAGAIN;
+    /* It may have been chosen for more signals than the one that it takes. */
+    os->task->call.signals = 0;
+    pmu_os_retarget(os, os->group, set);
     pmu_os_encode_info(os, signal, info);
     if (arg[1] && pmu_os_put(os, arg[1], info, sizeof info))
         return -EFAULT;

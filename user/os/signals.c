@@ -236,7 +236,7 @@ void pmu_os_deliver(struct pmu_os *os)
         } else if (BIT(signal.signal) & PMU_OS_STOPS) {
             pmu_os_stop_group(os, os->group, signal.signal);
         } else {
-            die(os, signal.signal, "");
+            die(os, os->group->fatal_signal ? os->group->fatal_signal : signal.signal, "");
         }
     }
 }

@@ -107,6 +107,7 @@ struct pmu_os_group {
     bool has_news; /* for wait(), in `status` */
     int status;
 
+    int fatal_signal; /* it is being killed by this, and has a SIGKILL pending for it */
     bool stopped;
     struct pmu_os_queue continued;
 
