@@ -154,6 +154,39 @@ static const struct pmu_os_group *find_member(struct pmu_os *os, int pgid)
     return group;
 }
 
+static bool controls(const struct pmu_os_group *parent, const struct pmu_os_group *child)
+{
+    return parent && parent->pgid != child->pgid && parent->sid == child->sid;
+}
+
+/* The first process stands for a shell's job. */
+bool pmu_os_is_orphaned(struct pmu_os *os, int pgid)
+{
+    for (const struct pmu_os_group *group = NULL; (group = pmu_os_next_group(os, group));)
+        if (group->pgid == pgid && group->tasks &&
+            (group == os->root || controls(group->parent, group)))
+            return false;
+    return true;
+}
+
+void pmu_os_check_job(struct pmu_os *os, const struct pmu_os_group *member,
+                      const struct pmu_os_group *parent)
+{
+    struct pmu_os_group *group = NULL;
+    bool has_stopped = false;
+
+    if (!controls(parent, member) || !pmu_os_is_orphaned(os, member->pgid))
+        return;
+    while ((group = pmu_os_next_group(os, group)))
+        has_stopped |= group->pgid == member->pgid && group->stopped;
+    while (has_stopped && (group = pmu_os_next_group(os, group))) {
+        if (group->pgid != member->pgid)
+            continue;
+        pmu_os_send(os, group, NULL, PMU_OS_KERNEL_SIGNAL(SIGHUP));
+        pmu_os_send(os, group, NULL, PMU_OS_KERNEL_SIGNAL(SIGCONT));
+    }
+}
+
 static int64_t sys_setpgid(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_group *group = pmu_os_find_group(os, (int)arg[0]);

@@ -64,6 +64,7 @@ static bool set_up_group(struct pmu_os *os, struct pmu_os_group *group,
     group->exit_signal = is_sibling ? maker->exit_signal : (int)request->exit_signal;
     memcpy(group->limits, maker->limits, sizeof group->limits);
     group->parent = is_sibling ? maker->parent : maker;
+    group->parent_task = is_sibling ? maker->parent_task : os->task;
     if (group->parent)
         DL_APPEND(group->parent->children, group);
     group->handlers = request->flags & CLONE_SIGHAND ? SHARE(maker->handlers)

@@ -44,6 +44,7 @@ static bool forget_old_program(struct pmu_os *os, struct pmu_os_strings *argumen
     task->signals.stack = (struct pmu_os_signal_stack){0};
     task->settings.undumpable = task->settings.keeps_capabilities = false;
     os->group->has_execed = true;
+    os->group->exit_signal = SIGCHLD;
     return true;
 }
 

@@ -10,10 +10,29 @@ enum { ORPHAN_STEPS = 1000000000, ORPHAN_SECONDS = 60, GRACE_DIVISOR = 20 };
 /* What a system call and a new task count as, in steps, since they take the host about as long. */
 enum { STEPS_PER_CALL = 500, STEPS_PER_TASK = 500000 };
 
+/* Passes a task's children to another of its group, and signals those that have asked for that. */
+static void leave_children(struct pmu_os *os, struct pmu_os_task *task)
+{
+    struct pmu_os_group *group = task->group;
+
+    for (struct pmu_os_group *child = group->children; child; child = child->next) {
+        if (child->parent_task != task)
+            continue;
+        child->parent_task = task == group->tasks ? task->next : group->tasks;
+        for (const struct pmu_os_task *asker = child->tasks; asker; asker = asker->next)
+            if (asker->settings.death_signal)
+                pmu_os_send(
+                    os, child, NULL,
+                    (struct pmu_siginfo){pmu_os_host_signal(os, asker->settings.death_signal),
+                                         SI_USER, 0, group->pid});
+    }
+}
+
 /* The task is in the running one's group, so its memory can still be written. */
 static void end_task(struct pmu_os *os, struct pmu_os_task *task)
 {
     pmu_os_release_futexes(os, task);
+    leave_children(os, task);
     if (task == os->task)
         pmu_os_account(os);
     if (task == task->group->leader)
@@ -74,17 +93,13 @@ static void hand_on_children(struct pmu_os *os, struct pmu_os_group *group)
     while (reaper && !reaper->is_reaper)
         reaper = reaper->parent;
     for (struct pmu_os_group *child; (child = group->children);) {
-        uint64_t signal = child->tasks ? child->tasks->settings.death_signal : 0;
-
         DL_DELETE(group->children, child);
         child->parent = reaper;
+        child->parent_task = reaper ? reaper->tasks : NULL;
         child->exit_signal = SIGCHLD;
         if (reaper)
             DL_APPEND(reaper->children, child);
-        if (signal)
-            pmu_os_send(os, child, NULL,
-                        (struct pmu_siginfo){(int)pmu_abi_to_host(os->abi, PMU_ABI_SIGNAL, signal),
-                                             SI_USER, 0, group->pid});
+        pmu_os_check_job(os, child, group);
         if (!child->tasks)
             pmu_os_tell_parent(os, child, child->status);
     }
@@ -107,6 +122,7 @@ void pmu_os_exit_group(struct pmu_os *os, int status, const char *cause)
     pmu_os_end_other_threads(os);
     end_task(os, os->task);
     hand_on_children(os, group);
+    pmu_os_check_job(os, group, group->parent);
     pmu_os_task_files_changed(os);
     pmu_os_tell_parent(os, group, status);
 }

@@ -91,7 +91,7 @@ void pmu_os_retarget(struct pmu_os *os, struct pmu_os_group *group, uint64_t set
 
 void pmu_os_stop_group(struct pmu_os *os, struct pmu_os_group *group, int signal)
 {
-    if (group->stopped)
+    if (group->stopped || (signal != SIGSTOP && pmu_os_is_orphaned(os, group->pgid)))
         return;
     group->stopped = true;
     /* Its tasks leave their queues, so that they take no wake-up from a task that could run. */

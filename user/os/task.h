@@ -99,7 +99,8 @@ struct pmu_os_group {
     uint64_t start_ns;
     bool has_execed;
 
-    struct pmu_os_group *parent; /* null if that is outside the run */
+    struct pmu_os_group *parent;     /* null if that is outside the run */
+    struct pmu_os_task *parent_task; /* the one of its threads whose end PR_SET_PDEATHSIG means */
     struct pmu_os_group *children, *prev, *next;
     struct pmu_os_queue child_changed;
     int exit_signal;
@@ -169,6 +170,11 @@ void pmu_os_end_orphans(struct pmu_os *os);
 /* children.c */
 
 void pmu_os_add_usage(struct pmu_os_usage *sum, const struct pmu_os_usage *usage);
+/* Whether a process group is orphaned: no member has a parent that could continue it. */
+bool pmu_os_is_orphaned(struct pmu_os *os, int pgid);
+/* After a member or its parent has ended: hangs up on a stopped process group that this orphans. */
+void pmu_os_check_job(struct pmu_os *os, const struct pmu_os_group *member,
+                      const struct pmu_os_group *parent);
 
 /* futex.c */
 
