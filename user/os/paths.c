@@ -160,6 +160,8 @@ static int64_t read_link(struct pmu_os *os, const struct pmu_os_path *path, char
 {
     if (path->virtual && strcmp(path->name, "/proc/self") == 0)
         return snprintf(target, PATH_MAX, "%d", os->group->pid);
+    if (path->virtual && strcmp(path->name, "/proc/thread-self") == 0)
+        return snprintf(target, PATH_MAX, "%d/task/%d", os->group->pid, os->task->tid);
     if (path->virtual)
         return pmu_os_virtual_mode(os, path->name) ? -EINVAL : -ENOENT;
     if (path->file && path->file->virtual_path)

@@ -17,10 +17,10 @@ static const struct pmu_space *space_of(const struct pmu_os_task *task)
 
 static const char *state_of(const struct pmu_os_task *task)
 {
-    return task->state == PMU_OS_DEAD      ? "Z (zombie)"
-           : task->group->stopped          ? "T (stopped)"
-           : task->state == PMU_OS_WAITING ? "S (sleeping)"
-                                           : "R (running)";
+    return task->state == PMU_OS_DEAD                          ? "Z (zombie)"
+           : task->group->stopped                              ? "T (stopped)"
+           : task->state == PMU_OS_WAITING || task->call.polls ? "S (sleeping)"
+                                                               : "R (running)";
 }
 
 static unsigned thread_count(const struct pmu_os_group *group)

@@ -138,6 +138,8 @@ struct pmu_os_task *pmu_os_proc_task(struct pmu_os *os, const char *path, const 
     *rest = "";
     if (strcmp(path, "/proc/self") == 0)
         return os->group->leader;
+    if (strcmp(path, "/proc/thread-self") == 0)
+        return os->task;
     if (!(*rest = take_id(pmu_path_below(path, "/proc"), &pid)))
         return NULL;
 

@@ -100,7 +100,7 @@ static void replace_self(const struct pmu_os *os, char path[PATH_MAX])
 
     if (rest && *rest)
         join(path, pmu_path("/proc/%d", os->group->pid).text, rest);
-    else if ((rest = pmu_path_below(path, "/proc/thread-self")))
+    else if ((rest = pmu_path_below(path, "/proc/thread-self")) && *rest)
         join(path, pmu_path("/proc/%d/task/%d", os->group->pid, os->task->tid).text, rest);
 }
 

@@ -24,6 +24,7 @@ void pmu_os_requeue(struct pmu_os_waiter *waiter, struct pmu_os_queue *queue)
 
 void pmu_os_join_outside(struct pmu_os *os)
 {
+    os->task->call.polls = true;
     pmu_os_join(os, &os->scheduler.outside);
 }
 

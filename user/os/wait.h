@@ -26,6 +26,7 @@ struct pmu_os_queue {
 /* What a call keeps from one attempt to the next. It starts as zeros. */
 struct pmu_os_progress {
     bool has_blocked;
+    bool polls; /* it is tried again now and then, so being woken means nothing */
     bool has_deadline;
     uint64_t deadline_ns;
     uint64_t done;            /* the call's own measure, such as the bytes written so far */
