@@ -102,9 +102,9 @@ struct pmu_os_inode {
     struct pmu_os_file *files; /* those open on a node or a named pipe */
 
     /* Of a named pipe. */
-    bool is_own_pipe; /* a task of the run made it */
-    int stand_in;     /* for one in the private layer: a descriptor of the host's, or 0 */
-    uint64_t writer_opens;
+    bool is_own_pipe;  /* a task of the run made it */
+    int stand_in;      /* for one in the private layer: a descriptor of the host's, or 0 */
+    uint64_t opens[2]; /* how often it has been opened to read, and to write */
 };
 
 struct pmu_os_files {

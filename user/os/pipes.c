@@ -94,37 +94,61 @@ void pmu_os_own_pipe(struct pmu_os *os, const struct pmu_os_path *path)
         inode->stand_in = make_stand_in();
 }
 
-static bool has_writer(const struct pmu_os_file *reader)
+static bool has_partner(const struct pmu_os_file *end)
 {
-    for (const struct pmu_os_file *file = reader->next; file != reader; file = file->next)
+    if ((end->flags & O_ACCMODE) != O_RDONLY)
+        return !(pmu_os_readiness(end, POLLOUT) & POLLERR);
+    for (const struct pmu_os_file *file = end->next; file != end; file = file->next)
         if ((file->flags & O_ACCMODE) != O_RDONLY)
             return true;
-    return pmu_os_readiness(reader, POLLIN);
+    return pmu_os_readiness(end, POLLIN);
 }
 
-/* A reader is held open while it waits, so that a writer finds it. */
+static int open_on_host(const struct pmu_os_path *path, const struct pmu_os_inode *inode, int mode)
+{
+    int flags = mode | O_CLOEXEC | O_NONBLOCK;
+
+    return pmu_host_result(path->from ? open(pmu_path_of_descriptor(inode->stand_in).text, flags)
+                                      : openat(path->directory, path->name, flags));
+}
+
+/* The host opens a pipe for writing only while it has a reader. */
+static int open_lone_writer(const struct pmu_os_path *path, const struct pmu_os_inode *inode)
+{
+    int reader = open_on_host(path, inode, O_RDONLY), writer = open_on_host(path, inode, O_WRONLY);
+
+    if (reader >= 0)
+        close(reader);
+    return writer;
+}
+
+/* An end is held open while it waits, so that the other finds it. */
 static int64_t open_end(struct pmu_os *os, const struct pmu_os_path *path,
                         struct pmu_os_inode *inode, int flags)
 {
     struct pmu_os_progress *call = &os->task->call;
-    int mode = flags & O_ACCMODE, host_flags = mode | O_CLOEXEC | O_NONBLOCK;
+    int mode = flags & O_ACCMODE;
+    const uint64_t *partner_opens = &inode->opens[mode == O_RDONLY];
 
     if (!call->file) {
-        int host = path->from ? open(pmu_path_of_descriptor(inode->stand_in).text, host_flags)
-                              : openat(path->directory, path->name, host_flags);
+        int host = open_on_host(path, inode, mode);
 
-        if (host < 0 && (errno != ENXIO || flags & O_NONBLOCK))
-            return -errno;
+        if (host < 0 && (host != -ENXIO || flags & O_NONBLOCK))
+            return host;
+        if (host < 0 && inode->is_own_pipe)
+            host = open_lone_writer(path, inode);
         if ((call->file = pmu_os_file_new(os, host, PMU_OS_FILE_INTERNAL, flags))) {
             call->file->number = inode->number;
             call->file->is_open_to_host = !path->from;
             pmu_os_join_ring(call->file, inode->files, &inode->files);
-            call->done = inode->writer_opens += mode != O_RDONLY;
+            inode->opens[0] += mode != O_WRONLY;
+            inode->opens[1] += mode != O_RDONLY;
+            call->done = *partner_opens;
             pmu_os_wake_all(os, &os->files.pipe_openers);
         }
     }
-    if (call->file && (mode != O_RDONLY || flags & O_NONBLOCK ||
-                       call->done != inode->writer_opens || has_writer(call->file)))
+    if (call->file &&
+        (flags & O_NONBLOCK || call->done != *partner_opens || has_partner(call->file)))
         return pmu_os_duplicate(os, call->file, 0, flags & O_CLOEXEC);
     pmu_os_join(os, &os->files.pipe_openers);
     if (!path->from)
