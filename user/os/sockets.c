@@ -36,8 +36,11 @@ void pmu_os_free_socket(struct pmu_os_file *file)
 
     if (socket->is_bound)
         DL_DELETE(file->os->files.bound, socket);
-    DL_FOREACH_SAFE (socket->backlog, waiting, next_waiting)
+    DL_FOREACH_SAFE (socket->backlog, waiting, next_waiting) {
+        /* A socket that closes with a byte unread resets the connection, as this must. */
+        send(waiting->file->next->host, "", 1, MSG_NOSIGNAL);
         pmu_os_file_release(waiting->file);
+    }
     DL_FOREACH_SAFE (socket->incoming, rights, next)
         pmu_os_free_rights(rights);
     free(socket);
