@@ -50,6 +50,7 @@ void pmu_os_tell_watchers(struct pmu_os_file *file)
 {
     for (struct pmu_os_watch *watch = file->watchers; watch; watch = watch->next_on_file) {
         watch->quiet = false;
+        watch->epoll->transfers++;
         pmu_os_file_changed(watch->epoll);
     }
 }
@@ -64,7 +65,9 @@ static uint32_t check_events(struct pmu_os_watch *watch)
 {
     uint32_t events = watch->spent ? 0 : pmu_os_readiness(watch->file, watch->events & ~MODES);
 
-    if (!(watch->events & EPOLLET) || watch->file->type == PMU_OS_EPOLL)
+    /* An instance cannot count the edges that a process of the host's makes. */
+    if (!(watch->events & EPOLLET) ||
+        (watch->file->type == PMU_OS_EPOLL && watch->file->is_open_to_host))
         return events;
     if (watch->edges >= 0 ? epoll_wait(watch->edges, &(struct epoll_event){0}, 1, 0) > 0
                           : watch->transfers != watch->file->transfers)
@@ -128,6 +131,7 @@ static int arm(struct pmu_os_watch *watch, uint32_t events, uint64_t data)
     watch->events = events;
     watch->data = data;
     watch->spent = watch->quiet = false;
+    watch->epoll->transfers++;
     pmu_os_file_changed(watch->epoll);
     watch->epoll->is_open_to_host |= watch->file->is_open_to_host;
     watch->has_edge = true;
@@ -234,7 +238,7 @@ static int64_t report(struct pmu_os *os, struct pmu_os_file *epoll, uint64_t va,
 
 static int64_t wait_for_events(struct pmu_os *os, const uint64_t *arg, uint64_t timeout_ns)
 {
-    struct pmu_os_file *epoll = pmu_os_file(os, (int)arg[0]);
+    struct pmu_os_file *epoll = pmu_os_file_of_call(os, (int)arg[0]);
     int64_t result = pmu_os_block_for_call(os, arg[4], arg[5]);
 
     if (os->clock.timer_files)
@@ -245,6 +249,7 @@ static int64_t wait_for_events(struct pmu_os *os, const uint64_t *arg, uint64_t 
                      ? -EINVAL
                      : report(os, epoll, arg[1], (int)arg[2]);
     if (!result && timeout_ns) {
+        pmu_os_hold_file(os, epoll, (int)arg[0]);
         pmu_os_join_file(os, epoll);
         result = pmu_os_wait(os, timeout_ns);
     }

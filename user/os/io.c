@@ -16,10 +16,7 @@ enum { VECTOR_FLAGS = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND
 int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, int64_t offset,
                         struct pmu_os_channel *channel)
 {
-    const struct pmu_os_progress *call = &os->task->call;
-    struct pmu_os_file *file = call->file && call->descriptor == (int)descriptor
-                                   ? call->file
-                                   : pmu_os_file(os, (int)descriptor);
+    struct pmu_os_file *file = pmu_os_file_of_call(os, (int)descriptor);
 
     if (offset < PMU_OS_AT_POSITION)
         return -EINVAL;
@@ -42,14 +39,9 @@ int pmu_os_open_channel(struct pmu_os *os, uint64_t descriptor, bool writing, in
 
 int pmu_os_wait_for_file(struct pmu_os *os, const struct pmu_os_channel *channel)
 {
-    struct pmu_os_progress *call = &os->task->call;
     struct pmu_os_file *file = channel->file;
 
-    if (!call->file) {
-        call->file = file;
-        call->descriptor = channel->descriptor;
-        file->references++;
-    }
+    pmu_os_hold_file(os, file, channel->descriptor);
     /* What a signalfd has to read depends on who asks. */
     if (channel->writing || file->is_open_to_host || file->type == PMU_OS_SIGNALFD)
         pmu_os_join_file(os, file);
@@ -185,7 +177,10 @@ int64_t pmu_os_transfer(struct pmu_os *os, struct pmu_os_channel *channel, size_
     size_t allowed = within_limit(os, channel, size);
     int64_t result = (int64_t)size;
 
-    file->transfers += file->kind == PMU_OS_FILE_STREAM;
+    if (file->kind == PMU_OS_FILE_STREAM) {
+        file->transfers++;
+        pmu_os_tell_watchers(file);
+    }
     if (file->kind == PMU_OS_FILE_RANDOM)
         pmu_os_random(os, os->buffer, size);
     else if (file->kind == PMU_OS_FILE_STREAM)

@@ -89,6 +89,24 @@ void pmu_os_wake_all(struct pmu_os *os, struct pmu_os_queue *queue)
         pmu_os_wake(os, queue->first->task);
 }
 
+void pmu_os_hold_file(struct pmu_os *os, struct pmu_os_file *file, int descriptor)
+{
+    struct pmu_os_progress *call = &os->task->call;
+
+    if (call->file)
+        return;
+    call->file = file;
+    call->descriptor = descriptor;
+    file->references++;
+}
+
+struct pmu_os_file *pmu_os_file_of_call(struct pmu_os *os, int descriptor)
+{
+    const struct pmu_os_progress *call = &os->task->call;
+
+    return call->file && call->descriptor == descriptor ? call->file : pmu_os_file(os, descriptor);
+}
+
 void pmu_os_end_call(struct pmu_os *os, struct pmu_os_task *task)
 {
     struct pmu_os_file *file = task->call.file;
@@ -98,6 +116,7 @@ void pmu_os_end_call(struct pmu_os *os, struct pmu_os_task *task)
     if (!file)
         return;
     /* It may have been the one reader that was woken, and have left the data there. */
-    pmu_os_file_changed(file);
+    if (file->type != PMU_OS_EPOLL)
+        pmu_os_file_changed(file);
     pmu_os_file_release(file);
 }

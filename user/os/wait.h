@@ -59,6 +59,10 @@ int pmu_os_wait(struct pmu_os *os, uint64_t nanoseconds);
 int pmu_os_wait_restartably(struct pmu_os *os);
 /* How much is left of the call's timeout, which was `nanoseconds` at its start. */
 uint64_t pmu_os_time_left(struct pmu_os *os, uint64_t nanoseconds);
+/* Keeps a file open until the call ends. */
+void pmu_os_hold_file(struct pmu_os *os, struct pmu_os_file *file, int descriptor);
+/* As pmu_os_file(), but gives the file that the call holds if the descriptor was that one's. */
+struct pmu_os_file *pmu_os_file_of_call(struct pmu_os *os, int descriptor);
 
 /* Does nothing to a task that is not waiting. */
 void pmu_os_wake(struct pmu_os *os, struct pmu_os_task *task);
