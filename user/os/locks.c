@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -59,18 +60,47 @@ static int own_descriptor(struct pmu_os *os, const struct pmu_os_file *file)
     return host;
 }
 
-/* The process of the run that holds a lock which was found, or 0. Only to it is that no obstacle.
- */
-static int find_holder(const struct pmu_os *os, uint64_t number, struct flock found)
+/* No call tells an open file of its own locks, but the host's /proc lists them. */
+static bool holds(const struct pmu_os_lock *lock, struct flock range)
 {
-    for (const struct pmu_os_lock *lock = os->files.locks; lock; lock = lock->next) {
-        struct flock probe = {.l_type = F_WRLCK, .l_start = found.l_start, .l_len = found.l_len};
+    FILE *list = fopen(pmu_path("/proc/self/fdinfo/%d", lock->host).text, "re");
+    struct pmu_path type = pmu_path(" %s ", range.l_type == F_RDLCK ? "READ" : "WRITE");
+    struct pmu_path ends = range.l_len ? pmu_path(" %jd %jd\n", (intmax_t)range.l_start,
+                                                  (intmax_t)(range.l_start + (range.l_len - 1)))
+                                       : pmu_path(" %jd EOF\n", (intmax_t)range.l_start);
+    bool found = false;
 
-        if (lock->number == number && !fcntl(lock->host, F_OFD_GETLK, &probe) &&
-            (probe.l_type != found.l_type || probe.l_start != found.l_start))
+    if (!list)
+        return false;
+    for (char line[256]; !found && fgets(line, sizeof line, list);)
+        found = strstr(line, "OFDLCK") && strstr(line, type.text) && strstr(line, ends.text);
+    fclose(list);
+    return found;
+}
+
+/* The process of the run that holds a lock which was found through `host`, or 0. */
+static int find_holder(const struct pmu_os *os, uint64_t number, int host, struct flock found)
+{
+    for (const struct pmu_os_lock *lock = os->files.locks; lock; lock = lock->next)
+        if (lock->number == number && lock->host != host && holds(lock, found))
             return lock->pid;
-    }
     return 0;
+}
+
+/* Follows who waits for whom. Every change of a lock wakes all waiters, so none of this is stale.
+ */
+static bool would_deadlock(struct pmu_os *os, int holder)
+{
+    enum { LONGEST_CHAIN = 10 };
+
+    for (int i = 0; i <= LONGEST_CHAIN && holder && holder != os->group->pid; i++) {
+        const struct pmu_os_waiter *waiter = os->files.lock_waiters.first;
+
+        while (waiter && (waiter->task->group->pid != holder || !waiter->task->call.lock_holder))
+            waiter = waiter->next;
+        holder = waiter ? waiter->task->call.lock_holder : 0;
+    }
+    return holder == os->group->pid;
 }
 
 static int wait_for_lock(struct pmu_os *os, bool held_outside)
@@ -95,8 +125,13 @@ static int set_lock(struct pmu_os *os, const struct pmu_os_file *file, int host,
     }
     if (errno != EAGAIN || !waits)
         return -errno;
-    return wait_for_lock(os, fcntl(host, F_OFD_GETLK, &range) || range.l_type == F_UNLCK ||
-                                 !find_holder(os, file->number, range));
+
+    int holder = fcntl(host, F_OFD_GETLK, &range) || range.l_type == F_UNLCK
+                     ? 0
+                     : find_holder(os, file->number, host, range);
+    /* The lock of an open file description belongs to no process. */
+    os->task->call.lock_holder = host == file->host ? 0 : holder;
+    return would_deadlock(os, os->task->call.lock_holder) ? -EDEADLK : wait_for_lock(os, !holder);
 }
 
 int64_t pmu_os_lock_range(struct pmu_os *os, struct pmu_os_file *file, int command, bool narrow,
@@ -133,7 +168,7 @@ int64_t pmu_os_lock_range(struct pmu_os *os, struct pmu_os_file *file, int comma
         return -errno;
     field[PMU_FLOCK_TYPE] = pmu_abi_to_guest(os->abi, PMU_ABI_LOCK_TYPE, range.l_type);
     if (range.l_type != F_UNLCK) {
-        int holder = find_holder(os, file->number, range);
+        int holder = find_holder(os, file->number, host, range);
 
         field[PMU_FLOCK_WHENCE] = range.l_whence;
         field[PMU_FLOCK_START] = range.l_start;

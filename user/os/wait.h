@@ -32,6 +32,7 @@ struct pmu_os_progress {
     uint64_t done;            /* the call's own measure, such as the bytes written so far */
     struct pmu_os_file *file; /* held open, though another thread may close `descriptor` */
     int descriptor;
+    int lock_holder;  /* the process whose record lock it waits for, or 0 */
     uint64_t signals; /* those that sigtimedwait() wants */
     struct pmu_os_futex_wait {
         /* A futex is an address in a space, or an offset in a file. */
