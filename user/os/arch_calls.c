@@ -36,6 +36,28 @@ static int64_t load_context(struct pmu_os *os, uint64_t va, bool with_mask)
     return PMU_OS_NO_RESULT;
 }
 
+/* The socket calls by number, with their arguments in memory. */
+static int64_t sys_socketcall(struct pmu_os *os, const uint64_t *arg)
+{
+    static const struct {
+        const char *name;
+        unsigned arguments;
+    } calls[] = {{"socket", 3},   {"bind", 3},        {"connect", 3},     {"listen", 2},
+                 {"accept", 3},   {"getsockname", 3}, {"getpeername", 3}, {"socketpair", 4},
+                 {"send", 4},     {"recv", 4},        {"sendto", 6},      {"recvfrom", 6},
+                 {"shutdown", 2}, {"setsockopt", 5},  {"getsockopt", 5},  {"sendmsg", 3},
+                 {"recvmsg", 3},  {"accept4", 4},     {"recvmmsg", 5},    {"sendmmsg", 4}};
+    uint32_t index = arg[0] - 1;
+    uint64_t own[PMU_ABI_ARGUMENTS] = {0};
+
+    if (index >= PMU_COUNT(calls))
+        return -EINVAL;
+    if (pmu_os_get_numbers(os, arg[1], os->abi->word, own, calls[index].arguments))
+        return -EFAULT;
+    os->task->call_name = calls[index].name;
+    return pmu_os_flags_are_known(os, own) ? pmu_os_invoke(os, calls[index].name, own) : -EINVAL;
+}
+
 /* x86-64 */
 
 static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
@@ -82,8 +104,13 @@ PMU_OS_DEFINE(getpagesize, (int64_t)os->space->page_size)
 REARRANGED(rt_sigaction, rt_sigaction, arg[0], arg[1], arg[2], arg[4])
 
 static const struct pmu_os_call sparc64_calls[] = {
-    PMU_OS_CALL(rt_sigaction), PMU_OS_CALL(getcontext),    PMU_OS_CALL(setcontext),
-    PMU_OS_CALL(getpagesize),  {"_llseek", sys_llseek, 0}, {0},
+    PMU_OS_CALL(rt_sigaction),
+    PMU_OS_CALL(getcontext),
+    PMU_OS_CALL(setcontext),
+    PMU_OS_CALL(getpagesize),
+    PMU_OS_CALL(socketcall),
+    {"_llseek", sys_llseek, 0},
+    {0},
 };
 
 /* 32-bit PowerPC */
@@ -145,6 +172,7 @@ static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
 static const struct pmu_os_call ppc_calls[] = {
     PMU_OS_CALL(prctl),
     PMU_OS_CALL(swapcontext),
+    PMU_OS_CALL(socketcall),
     PMU_OS_CALL(lseek),
     {"_llseek", sys_llseek, 0},
     PMU_OS_CALL(mmap2),
