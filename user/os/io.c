@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "user/os/os.h"
+#include "user/os/socket.h"
 
 enum { MAX_TRANSFER = 0x7ffff000, PIPE_PIECE = 128 << 10, INPUT_PATIENCE_MS = 100 };
 
@@ -47,7 +47,11 @@ int pmu_os_wait_for_file(struct pmu_os *os, const struct pmu_os_channel *channel
         pmu_os_join_file(os, file);
     else
         pmu_os_join(os, &file->readers);
-    return pmu_os_wait_restartably(os);
+    if (!file->socket || !file->socket->timeout_ns[channel->writing])
+        return pmu_os_wait_restartably(os);
+
+    int result = pmu_os_wait(os, file->socket->timeout_ns[channel->writing]);
+    return result ? result : -EAGAIN;
 }
 
 static ssize_t host_transfer(const struct pmu_os_channel *channel, uint8_t *bytes, size_t size)

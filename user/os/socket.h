@@ -26,6 +26,7 @@ struct pmu_os_socket {
     bool is_connected, is_listening;
     struct pmu_os_address address, peer_address;
     int pid, peer_pid;
+    uint64_t timeout_ns[2]; /* for receiving, and for sending; 0 for none */
 
     struct pmu_os_socket *prev, *next; /* among those that are bound, or in a listener's backlog */
     bool is_bound;

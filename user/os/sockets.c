@@ -324,11 +324,12 @@ static int64_t sys_shutdown(struct pmu_os *os, const uint64_t *arg)
     return result;
 }
 
-/* Opens the socket, and gives the host's number for an option that is an int, or SO_PEERCRED. */
+/* Opens the socket, and gives the host's number for the option. */
 static int open_option(struct pmu_os *os, const uint64_t *arg, struct pmu_os_channel *channel)
 {
-    static const int known[] = {SO_TYPE,      SO_ERROR,     SO_SNDBUF, SO_RCVBUF,   SO_PEERCRED,
-                                SO_REUSEADDR, SO_KEEPALIVE, SO_DOMAIN, SO_PROTOCOL, SO_ACCEPTCONN};
+    static const int known[] = {SO_TYPE,     SO_ERROR,      SO_SNDBUF,    SO_RCVBUF,
+                                SO_PEERCRED, SO_REUSEADDR,  SO_KEEPALIVE, SO_DOMAIN,
+                                SO_PROTOCOL, SO_ACCEPTCONN, SO_RCVTIMEO,  SO_SNDTIMEO};
     int result = pmu_os_open_socket(os, arg[0], false, channel);
 
     if (result || (uint32_t)arg[1] != pmu_abi_to_guest(os->abi, PMU_ABI_SOCKET_LEVEL, SOL_SOCKET))
@@ -339,6 +340,27 @@ static int open_option(struct pmu_os *os, const uint64_t *arg, struct pmu_os_cha
     return (int)pmu_os_unsupported(os, "option", (uint32_t)arg[2], ENOPROTOOPT);
 }
 
+/* Null unless the option is a timeout. */
+static uint64_t *timeout_of(const struct pmu_os_channel *channel, int option)
+{
+    return option == SO_RCVTIMEO || option == SO_SNDTIMEO
+               ? &channel->file->socket->timeout_ns[option == SO_SNDTIMEO]
+               : NULL;
+}
+
+static int set_timeout(struct pmu_os *os, const uint64_t *arg, uint64_t *timeout_ns)
+{
+    uint64_t wanted_ns;
+
+    if ((uint32_t)arg[4] < 2 * os->time_size)
+        return -EINVAL;
+
+    int result = pmu_os_get_time(os, arg[3], PMU_NS_PER_US, &wanted_ns);
+    if (!result)
+        *timeout_ns = wanted_ns;
+    return result == -EINVAL ? -EDOM : result;
+}
+
 static int64_t sys_getsockopt(struct pmu_os *os, const uint64_t *arg)
 {
     struct pmu_os_channel channel;
@@ -347,6 +369,12 @@ static int64_t sys_getsockopt(struct pmu_os *os, const uint64_t *arg)
 
     if (option < 0 || pmu_os_get_numbers(os, arg[4], sizeof(int), &room, 1))
         return option < 0 ? option : -EFAULT;
+
+    const uint64_t *timeout_ns = timeout_of(&channel, option);
+    if (timeout_ns)
+        return room < 2 * os->time_size ? -EINVAL
+                                        : pmu_os_put_time(os, arg[3], PMU_NS_PER_US, *timeout_ns) |
+                                              pmu_os_put_int(os, arg[4], 2 * os->time_size);
 
     const struct pmu_os_socket *socket = channel.file->socket;
     if (option == SO_PEERCRED || option == SO_ACCEPTCONN)
@@ -370,6 +398,8 @@ static int64_t sys_setsockopt(struct pmu_os *os, const uint64_t *arg)
 
     if (option < 0 || (int)arg[4] < (int)sizeof(int))
         return option < 0 ? option : -EINVAL;
+    if (timeout_of(&channel, option))
+        return set_timeout(os, arg, timeout_of(&channel, option));
     if (pmu_os_get_numbers(os, arg[3], sizeof(int), &value, 1))
         return -EFAULT;
     return pmu_host_result(
