@@ -159,6 +159,69 @@ static void copy_on_write(void)
     reap(CHILD(SHOW(own[0] + own[page])));
 }
 
+static int one(void)
+{
+    return 1;
+}
+
+static int two(void)
+{
+    return 2;
+}
+
+static long call(long code)
+{
+    return ((int (*)(void))code)();
+}
+
+static long load_and_call(char *code, int (*function)(void))
+{
+    memcpy(code, function, 32);
+    __builtin___clear_cache(code, code + 32);
+    return call((long)code);
+}
+
+/* Processes have different code at one address, unless they share the page. */
+static void changing_code(void)
+{
+    for (int shares = 0; shares < 2; shares++) {
+        int flags = MAP_ANONYMOUS | (shares ? MAP_SHARED : MAP_PRIVATE);
+        char *code = mmap(NULL, 1, RW | PROT_EXEC, flags, -1, 0);
+
+        SHOW(load_and_call(code, one));
+        reap(CHILD(SHOW(call((long)code)); SHOW(load_and_call(code, two))));
+        SHOW(call((long)code));
+        SHOW(finish(start(call, (long)code)));
+        SHOW(load_and_call(code, shares ? one : two));
+        SHOW(finish(start(call, (long)code)));
+    }
+}
+
+static void shared_memory(void)
+{
+    long page = getpagesize();
+    char *both = shared(2 * page), *elsewhere = shared(2 * page);
+    int file = memfd_create("memory", 0);
+
+    reap(CHILD(mremap(both, 2 * page, 2 * page, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere);
+               elsewhere[0] = elsewhere[page] = 1));
+    printf("%d %d %d\n", both[0], both[page], elsewhere[0]);
+    reap(CHILD(madvise(both, page, MADV_DONTNEED); madvise(both + page, page, MADV_REMOVE)));
+    printf("%d %d\n", both[0], both[page]);
+    ftruncate(file, page);
+    both = mmap(NULL, page, RW, MAP_SHARED, file, 0);
+    SHOW(*both);
+    reap(CHILD(*(char *)mmap(NULL, page, RW, MAP_SHARED, file, 0) = 3));
+    SHOW(*both);
+    reap(CHILD(pwrite(file, "\4", 1, 0)));
+    SHOW(*both);
+
+    char *heap = sbrk(page);
+    *heap = 5;
+    reap(CHILD(sbrk(-page); sbrk(4 * page); heap[0] = heap[3 * page] = 6));
+    SHOW(*heap + ((char *)sbrk(0) == heap + page));
+}
+
 static long exec_in_thread(long after_leader)
 {
     if (after_leader)
@@ -438,9 +501,10 @@ static void clone3_calls(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(clone_flags), CASE(forks),   CASE(spawning),     CASE(copy_on_write),
-        CASE(endings),     CASE(waiting), CASE(orphans),      CASE(groups),
-        CASE(stopping),    CASE(proc),    CASE(clone3_calls),
+        CASE(clone_flags),   CASE(forks),         CASE(spawning), CASE(copy_on_write),
+        CASE(changing_code), CASE(shared_memory), CASE(endings),  CASE(waiting),
+        CASE(orphans),       CASE(groups),        CASE(stopping), CASE(proc),
+        CASE(clone3_calls),
     };
 
     if (argc > 1 && *argv[1] == '-')

@@ -376,6 +376,79 @@ static void interruptions(void)
         }
 }
 
+/* Keeps integers and floats live across calls that are deeper than any set of register windows. */
+__attribute__((noinline)) static double descend(int depth, double value)
+{
+    if (!depth)
+        return value;
+
+    double below = descend(depth - 1, value + depth);
+    return below + value * depth;
+}
+
+static void descend_in_handler(int signal)
+{
+    caught[signal] += descend(12, signal) > 0;
+}
+
+static long descend_until_told(long index)
+{
+    double expected = descend(20, index);
+    long wrong = 0;
+
+    for (volatile double value = index; !word;)
+        wrong += descend(20, value) != expected;
+    return wrong;
+}
+
+static void signal_storm(void)
+{
+    signal(SIGUSR1, descend_in_handler);
+
+    struct thread *threads[] = {start(descend_until_told, 1), start(descend_until_told, 2)};
+    for (int i = 0; i < 10; i++) {
+        pthread_kill(threads[i % 2]->handle, SIGUSR1);
+        while (caught[SIGUSR1] == i)
+            usleep(10);
+    }
+    word = 1;
+    SHOW(finish(threads[0]) + finish(threads[1]));
+}
+
+static void end_on_fault(int signal)
+{
+    word = 1;
+    syscall(SYS_exit, 0);
+}
+
+static long write_forever(long address)
+{
+    for (;;)
+        *(volatile char *)address = 1;
+}
+
+/* No core may go on using a mapping that another has changed. */
+static void shootdowns(void)
+{
+    signal(SIGSEGV, end_on_fault);
+    for (int unmaps = 0; unmaps < 2; unmaps++) {
+        volatile char *page = mmap(NULL, 1, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        word = 0;
+
+        struct thread *writer = start(write_forever, (long)page);
+        while (!*page)
+            usleep(10);
+        reap(CHILD(*page = 2; usleep(100); _exit(*page)));
+        *page = 0;
+        while (!*page)
+            usleep(10);
+        SHOW(unmaps ? munmap((void *)page, 1) : mprotect((void *)page, 1, PROT_READ));
+        finish(writer);
+        SHOW(word);
+    }
+}
+
 static long cpu_count(long tid)
 {
     cpu_set_t set;
@@ -467,8 +540,9 @@ static void clocks(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(atomics), CASE(conditions),         CASE(cancellation),  CASE(robust),   CASE(futexes),
-        CASE(signals), CASE(two_signal_waiters), CASE(interruptions), CASE(affinity), CASE(clocks),
+        CASE(atomics),      CASE(conditions), CASE(cancellation),       CASE(robust),
+        CASE(futexes),      CASE(signals),    CASE(two_signal_waiters), CASE(interruptions),
+        CASE(signal_storm), CASE(shootdowns), CASE(affinity),           CASE(clocks),
     };
 
     return run_cases(cases, COUNT(cases), argv);
