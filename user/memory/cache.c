@@ -65,6 +65,7 @@ static void forget_if_empty(struct pmu_pool *pool, struct pmu_cached_file *file)
 {
     if (file->regions || file->code.root)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it supposes a file before the table's first. */
     HASH_DEL(pool->files, file);
     free(file);
 }

@@ -119,7 +119,7 @@ static struct pmu_os_task *choose_target(struct pmu_os *os, struct pmu_os_group 
 {
     struct pmu_os_task *task = group->tasks;
 
-    if ((signal == SIGPROF || signal == SIGVTALRM) && group == os->group &&
+    if ((signal == SIGPROF || signal == SIGVTALRM) && os->task && group == os->group &&
         accepted_by(os->task) & BIT(signal))
         return os->task;
     while (task && !(accepted_by(task) & BIT(signal)))
@@ -234,13 +234,12 @@ static struct pmu_siginfo take_from(struct pmu_os_pending *pending, int number)
 
     while (signal->info.signal != number)
         signal = signal->next;
-    for (later = signal->next; later && later->info.signal != number;)
-        later = later->next;
+    DL_DELETE(pending->first, signal);
+    LL_SEARCH_SCALAR(signal->next, later, info.signal, number);
     if (!later)
         pending->set &= ~BIT(number);
 
     struct pmu_siginfo info = signal->info;
-    DL_DELETE(pending->first, signal);
     free(signal);
     pending->count--;
     return info;

@@ -143,13 +143,19 @@ void pmu_os_remove_group(struct pmu_os *os, struct pmu_os_group *group)
 
 void pmu_os_remove_all(struct pmu_os *os)
 {
-    for (struct pmu_os_group *group = NULL; (group = pmu_os_next_group(os, group));) {
-        while (group->tasks)
-            pmu_os_remove_task(os, group->tasks);
-        group->parent = NULL;
+    struct pmu_os_task *task, *next;
+
+    HASH_ITER (hh, os->tasks, task, next)
+        if (task->state != PMU_OS_DEAD)
+            pmu_os_remove_task(os, task);
+    /* Only leaders are left. Clearing the table leaves them linked. */
+    task = os->tasks;
+    HASH_CLEAR(hh, os->tasks);
+    for (; task; task = next) {
+        next = task->hh.next;
+        free(task->group);
+        free(task);
     }
-    while (os->tasks)
-        pmu_os_remove_group(os, os->tasks->group);
 }
 
 static bool copy_strings(struct pmu_os_strings *strings)
