@@ -62,7 +62,8 @@ static int wait_for_child(struct pmu_os *os, struct query *query)
     struct pmu_os_group *child = by_id ? pmu_os_find_group(os, query->id) : os->group->children;
 
     for (; child && child->parent == os->group; child = by_id ? NULL : child->next) {
-        if (!matches(query, child))
+        if (!matches(query, child) ||
+            (query->options & __WNOTHREAD && child->parent_task != os->task))
             continue;
         if (has_news(query, child))
             return take_news(os, query, child);

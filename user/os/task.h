@@ -100,7 +100,7 @@ struct pmu_os_group {
     bool has_execed;
 
     struct pmu_os_group *parent;     /* null if that is outside the run */
-    struct pmu_os_task *parent_task; /* the one of its threads whose end PR_SET_PDEATHSIG means */
+    struct pmu_os_task *parent_task; /* the parent's thread that made it, or took it over */
     struct pmu_os_group *children, *prev, *next;
     struct pmu_os_queue child_changed;
     int exit_signal;

@@ -292,6 +292,7 @@ static void burn(void)
 
 static long reap_in_thread(long pid)
 {
+    SHOW(waitpid(pid, NULL, __WNOTHREAD));
     return waitpid(pid, NULL, 0) == pid;
 }
 
