@@ -52,6 +52,9 @@ void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
     if (restarts && runs) {
         pmu_accumulator_start(&counter->accumulator, core, &counter->formula);
         counter->floor = counter->value;
+        counter->counted = 0;
+        for (int user = 0; user < 2; user++)
+            counter->start_instructions[user] = pmu_core_total(core, PMU_SIG_INSTRUCTIONS, user);
     }
 }
 
@@ -65,6 +68,11 @@ uint64_t pmu_counter_read(const struct pmu_core *core, unsigned index)
     const struct pmu_counter *counter = &core->counters[index];
 
     return (counter->value + pending(core, counter)) & PMU_MASK(counter->setup.width);
+}
+
+uint64_t pmu_counter_counted(const struct pmu_core *core, unsigned index)
+{
+    return core->counters[index].counted + pending(core, &core->counters[index]);
 }
 
 uint64_t pmu_counter_read_early(struct pmu_core *core, unsigned index)
@@ -98,6 +106,7 @@ void pmu_counter_update(struct pmu_core *core, unsigned index, const struct pmu_
     uint64_t mask = PMU_MASK(counter->setup.width);
     uint64_t events = pmu_accumulator_advance(&counter->accumulator, core, step);
 
+    counter->counted += events;
     if (events > mask - counter->value) {
         core->wrapped |= 1U << index;
         counter->armed = counter->setup.precise;

@@ -40,6 +40,10 @@ struct pmu_counter {
     uint64_t floor; /* an unfenced read cannot go back before this value */
     bool armed;     /* it is precise and has wrapped, so its next event makes a record */
     struct pmu_deadline due;
+
+    /* For `why`, about the time since it last started to run: */
+    uint64_t start_instructions[2]; /* the core's totals then, by privilege level */
+    uint64_t counted;               /* until the accumulator was last advanced */
 };
 
 /* Switches to a new setup, after counting what happened under the old one. */
@@ -48,6 +52,8 @@ void pmu_counter_configure(struct pmu_core *core, struct pmu_counter *counter,
 
 uint64_t pmu_counter_read(const struct pmu_core *core, unsigned index);
 void pmu_counter_write(struct pmu_core *core, unsigned index, uint64_t value);
+/* The events since it last started to run, whatever was written to it. */
+uint64_t pmu_counter_counted(const struct pmu_core *core, unsigned index);
 /* How much less than pmu_counter_read() an unfenced read gives now. Later ones give no less. */
 uint64_t pmu_counter_read_early(struct pmu_core *core, unsigned index);
 

@@ -69,6 +69,9 @@ enum pmu_status pmu_register_find(const struct pmu_profile *profile, const char 
                                   struct pmu_register *reg, struct pmu_error *error);
 /* False if the part has none there. */
 bool pmu_register_at(const struct pmu_profile *profile, uint32_t address, struct pmu_register *reg);
+/* The counter that RDPMC reads with that index. False if there is none. */
+bool pmu_register_of_pmc(const struct pmu_profile *profile, uint32_t index,
+                         struct pmu_register *reg);
 /* Every register in turn, then false. */
 bool pmu_register_get(const struct pmu_profile *profile, size_t index, struct pmu_register *reg);
 

@@ -1,4 +1,7 @@
-/* Explains why a counter does not count or interrupt, as a checklist of the conditions for that. */
+/*
+ * Explains why a counter does not count or interrupt, as a checklist of the conditions for that.
+ * Causes come before their effects, and what waiting would cure comes last.
+ */
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -61,34 +64,65 @@ static void list_counting(struct checklist *list, struct pmu_core *core,
               "it is not frozen");
 }
 
+static uint64_t retired_since_start(const struct pmu_core *core, unsigned index, bool user)
+{
+    return pmu_core_total(core, PMU_SIG_INSTRUCTIONS, user) -
+           core->counters[index].start_instructions[user];
+}
+
+static bool has_overflowed(const struct pmu_core *core, const struct pmu_setup *setup)
+{
+    return core->registers[PMU_STORED_STATUS] >> setup->status_bit & 1;
+}
+
+/* Whether a running counter has had anything to count. */
+static void list_activity(struct checklist *list, struct pmu_core *core, unsigned index)
+{
+    const struct pmu_setup *setup = &core->counters[index].setup;
+    uint64_t user = retired_since_start(core, index, true);
+    uint64_t kernel = retired_since_start(core, index, false);
+    uint64_t events = pmu_counter_counted(core, index);
+    bool had_code = events || (setup->user && user) || (setup->kernel && kernel);
+    const char *cause = "it has counted nothing, because no code has run since it started";
+
+    /* A handler may have restarted it, but the overflow shows that it counted before that. */
+    if (!events && has_overflowed(core, setup))
+        return;
+    if (kernel)
+        cause = "it counts only in user mode, and the code ran in the kernel";
+    else if (user)
+        cause = "it counts only in the kernel, and the code ran in user mode";
+    condition(list, had_code, cause,
+              "code has run where it counts: %" PRIu64 " instructions in user mode, %" PRIu64
+              " in the kernel",
+              user, kernel);
+    if (had_code)
+        condition(list, events, "it has counted nothing, because its event has not happened",
+                  "its event has happened: %" PRIu64 " since it started", events);
+}
+
 static void list_interrupt(struct checklist *list, struct pmu_core *core, unsigned index)
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
     const struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
     uint64_t left = pmu_add_or_never(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
-    bool user = pmu_pipeline_user(core->pipeline);
 
-    if (core->registers[PMU_STORED_STATUS] >> setup->status_bit & 1)
-        condition(list, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
-    else if (user ? setup->user : setup->kernel)
-        condition(list, false, "it counts, but has not overflowed yet",
-                  "it has overflowed: %" PRIu64 " more events are needed", left);
-    else
-        condition(list, false,
-                  "it has not overflowed, and does not count at the present privilege level",
-                  "it has overflowed: %" PRIu64 " more events are needed, and the core is %s", left,
-                  pmu_words_levels(user, !user));
-    condition(list, setup->interrupts || setup->precise, "its overflow asks for no interrupt",
+    condition(list, true, "",
               setup->precise ? "it writes records, and their buffer interrupts"
                              : "it is set to interrupt");
-    if (flight->causes >> setup->status_bit & 1)
-        condition(list, false, "its interrupt is on its way",
-                  "the skid has run out: %" PRIu64 " more instructions",
-                  flight->step - pmu_min(flight->step, pmu_pipeline_steps(core->pipeline)));
     if (core->wire.masked)
         condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
                   "no further interrupt gets through, because LVTPC is masked",
                   "LVTPC is unmasked");
+    if (has_overflowed(core, setup))
+        condition(list, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
+    else
+        condition(list, false, "it counts, but has not overflowed yet",
+                  "it has overflowed: %" PRIu64 " more events are needed", left);
+    if (flight->causes >> setup->status_bit & 1)
+        condition(list, false, "its interrupt is on its way",
+                  "the skid has run out: %" PRIu64 " more instructions",
+                  flight->step - pmu_min(flight->step, pmu_pipeline_steps(core->pipeline)));
 }
 
 /* For a hidden counter that times a sampler's period, as IBS has. */
@@ -96,12 +130,12 @@ static void list_sampler(struct checklist *list, struct pmu_core *core, unsigned
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
 
-    condition(list, setup->frozen, "its period has not run out yet",
-              "a sample is ready, and the next waits for software to take it");
     if (core->wire.masked)
         condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_IBS),
                   "no interrupt gets through, because its LVT entry is masked",
                   "its extended LVT entry is unmasked");
+    condition(list, setup->frozen, "its period has not run out yet",
+              "a sample is ready, and the next waits for software to take it");
 }
 
 /* Whether the register is that counter's own or its select, under any of their addresses. */
@@ -159,6 +193,7 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
     const struct pmu_setup *setup = &(uncore ? core->package->uncore : core->counters)[index].setup;
     struct pmu_register_name name = pmu_words_register(core->profile, setup->address);
     bool ordinary = !uncore && index < core->profile->counters;
+    const char *ending = "its interrupt gets through";
     uint64_t value = 0;
 
     if (ordinary)
@@ -169,8 +204,16 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
     list_event(&list, core, setup);
     if (ordinary) {
         list_counting(&list, core, setup);
-        list_interrupt(&list, core, index);
+        if (core->counters[index].running)
+            list_activity(&list, core, index);
+        if (setup->interrupts || setup->precise)
+            list_interrupt(&list, core, index);
+        else if (has_overflowed(core, setup))
+            ending = "has overflowed, but it is not set to interrupt";
+        else
+            ending = "it is not set to interrupt";
     } else if (uncore) {
+        ending = "the uncore raises no interrupts";
         condition(
             &list, setup->allowed, "it does not count, because the uncore holds it back",
             "the uncore's global control, if any, is on, and the slice, core and thread that it "
@@ -181,7 +224,6 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
     if (list.first_failure[0])
         fprintf(out, "First to fail: %s.\n", list.first_failure);
     else
-        fprintf(out, "Every condition holds: it counts, and %s.\n",
-                uncore ? "the uncore raises no interrupts" : "its interrupt gets through");
+        fprintf(out, "Every condition holds: it counts, and %s.\n", ending);
     return PMU_OK;
 }

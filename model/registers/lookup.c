@@ -116,6 +116,15 @@ bool pmu_register_at(const struct pmu_profile *profile, uint32_t address, struct
     return search_and_describe(profile, true, address, reg);
 }
 
+bool pmu_register_of_pmc(const struct pmu_profile *profile, uint32_t index,
+                         struct pmu_register *reg)
+{
+    uint32_t address;
+
+    return profile->rdpmc_address && profile->rdpmc_address(index, &address) &&
+           pmu_register_at(profile, address, reg);
+}
+
 bool pmu_register_get(const struct pmu_profile *profile, size_t index, struct pmu_register *reg)
 {
     return search_and_describe(profile, false, index, reg);

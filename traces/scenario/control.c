@@ -1,6 +1,7 @@
 /* The statements that check, show and repeat: expect, print, let, repeat, why and explain. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <pmuemu/explain.h>
@@ -33,6 +34,7 @@ struct expectation {
     const struct pmu_expression *left, *right, *high;
     uint64_t tolerance;
     bool percent;
+    bool has_failed; /* in a `repeat`, only its first failure is explained */
 };
 
 static bool parse_fault(struct pmu_parser *parser, struct expectation *expectation)
@@ -126,29 +128,33 @@ static void widen(const struct expectation *expectation, uint64_t *low, uint64_t
     *low = margin > *low ? 0 : *low - (uint64_t)margin;
 }
 
-static void report(struct pmu_scenario *scenario, const struct expectation *expectation,
-                   uint64_t left, uint64_t right, uint64_t high)
+static void report(struct pmu_scenario *scenario, struct expectation *expectation, uint64_t left,
+                   uint64_t right, uint64_t high)
 {
     const struct pmu_place *place = pmu_expression_place(expectation->left);
     enum relation relation = expectation->relation;
     bool shows_relation = relation != EQUAL && relation < IN_RANGE;
+    char *why = expectation->has_failed ? NULL : pmu_why_text(scenario);
 
-    pmu_scenario_fail(scenario, "expected %s\n    found:  %s\n    wanted: %s%s%s%s%s",
-                      expectation->text, pmu_place_phrase(scenario, place, left).text,
-                      shows_relation ? relations[relation] : "", shows_relation ? " " : "",
-                      pmu_place_phrase(scenario, place, right).text,
-                      relation < IN_RANGE ? "" : " to ",
-                      relation < IN_RANGE ? "" : pmu_place_phrase(scenario, place, high).text);
+    pmu_scenario_fail(
+        scenario, "expected %s\n    found:  %s\n    wanted: %s%s%s%s%s%s", expectation->text,
+        pmu_place_phrase(scenario, place, left).text, shows_relation ? relations[relation] : "",
+        shows_relation ? " " : "", pmu_place_phrase(scenario, place, right).text,
+        relation < IN_RANGE ? "" : " to ",
+        relation < IN_RANGE ? "" : pmu_place_phrase(scenario, place, high).text, why ? why : "");
+    free(why);
+    expectation->has_failed = true;
 }
 
 static bool run_expect(struct pmu_scenario *scenario, void *data)
 {
-    const struct expectation *expectation = data;
+    struct expectation *expectation = data;
     uint64_t left, right, high = 0;
 
     scenario->totals.expectations++;
     if (expectation->faulting)
         return run_fault(scenario, expectation);
+    scenario->counters_read.count = 0;
     if (!pmu_evaluate(scenario, expectation->left, &left) ||
         !pmu_evaluate(scenario, expectation->right, &right) ||
         (expectation->high && !pmu_evaluate(scenario, expectation->high, &high)))
@@ -372,7 +378,7 @@ const struct pmu_verb pmu_control_verbs[] = {
      parse_repeat, run_repeat, false},
     {"why", "COUNTER", "prints the conditions between a counter's event and its interrupt",
      parse_why, run_why, false},
-    {"explain", "REGISTER [VALUE], or EVENT", "prints what `pmuemu explain` would", parse_explain,
-     run_explain, false},
+    {"explain", "REGISTER [VALUE], EVENT or TERM", "prints what `pmuemu explain` would",
+     parse_explain, run_explain, false},
     {0},
 };

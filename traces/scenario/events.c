@@ -194,6 +194,7 @@ static bool read_interrupts(struct pmu_scenario *scenario, const struct pmu_plac
 {
     (void)place, (void)address;
     pmu_scenario_core(scenario);
+    pmu_why_note_active(scenario);
     *value = scenario->bare->interrupts;
     return true;
 }

@@ -121,6 +121,7 @@ static bool read_msr(struct pmu_scenario *scenario, const struct pmu_place *plac
 {
     if (!pmu_bare_read_msr(scenario->bare, address, value))
         return msr_fault(scenario, address, NULL);
+    pmu_why_note(scenario, address);
     if (place->object)
         *value = pmu_field_get(place->object, *value);
     return true;
@@ -198,9 +199,14 @@ struct pmu_expression *pmu_parse_value_for(struct pmu_parser *parser, const stru
 static bool read_pmc(struct pmu_scenario *scenario, const struct pmu_place *place, uint64_t index,
                      uint64_t *value)
 {
+    struct pmu_register reg;
+
     (void)place;
-    if (index <= UINT32_MAX && pmu_core_rdpmc(pmu_scenario_core(scenario), index, true, value))
+    if (index <= UINT32_MAX && pmu_core_rdpmc(pmu_scenario_core(scenario), index, true, value)) {
+        if (pmu_register_of_pmc(scenario->profile, index, &reg))
+            pmu_why_note(scenario, reg.address);
         return true;
+    }
     pmu_scenario_trouble(scenario, PMU_TROUBLE_FAULT,
                          "#GP on RDPMC: %s has no counter with the index 0x%" PRIx64,
                          pmu_profile_name(scenario->profile), index);

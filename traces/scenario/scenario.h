@@ -52,6 +52,12 @@ struct pmu_trouble {
     uint64_t pc;               /* of a fault; 0 if no instruction caused it */
 };
 
+/* The counters that an expectation has read, by address. Any further ones are left out. */
+struct pmu_counters_read {
+    uint32_t addresses[8];
+    unsigned count;
+};
+
 struct pmu_scenario {
     struct pmu_scenario_options options;
     char *folder;
@@ -79,6 +85,7 @@ struct pmu_scenario {
     bool has_tables;
     struct pmu_trouble trouble, caught; /* `caught` is for `expect fault`; its line is 0 at first */
     struct pmu_scenario_tally totals;
+    struct pmu_counters_read counters_read;
 };
 
 /* scenario.c */
@@ -130,6 +137,15 @@ struct pmu_phrase pmu_scenario_address(struct pmu_scenario *scenario, uint64_t a
 /* A format with its usual controls. */
 struct pmu_paging pmu_scenario_paging(const struct pmu_profile *profile,
                                       enum pmu_paging_format format);
+
+/* why.c: what a failed expectation says about the counters that it read. */
+
+/* The register may turn out to be no counter. */
+void pmu_why_note(struct pmu_scenario *scenario, uint32_t address);
+/* Notes each counter that could have interrupted. */
+void pmu_why_note_active(struct pmu_scenario *scenario);
+/* The `why` of each, with a line break and an indent before every line. Free it; it may be null. */
+char *pmu_why_text(struct pmu_scenario *scenario);
 
 /* narrator.c */
 

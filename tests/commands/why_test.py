@@ -1,0 +1,62 @@
+"""`why` names the true cause, and a failed expectation about a counter prints it."""
+
+import re
+import unittest
+
+from harness import CommandTest
+
+NOPS = "asm\nnop\nnop\nnop\nend\n"
+UNMASK = "write apic LVTPC 0x400\n"
+
+
+class Why(CommandTest):
+    def test_the_verdict_is_the_true_cause(self):
+        for setup, cause in [
+            (f"event=0xc0 usr en\n{NOPS}", "only in user mode, and the code ran in the kernel"),
+            (f"event=0xc0 usr int en\n{NOPS}", "only in user mode, and the code ran in the kernel"),
+            (f"event=0xc0 os en\nmode user\n{NOPS}", "only in the kernel, and the code ran in user"),
+            (f"event=0xc0 usr\nmode user\n{NOPS}write msr SELECT.en 1\nmode kernel\n{NOPS}",
+             "the code ran in the kernel"),
+            (f"event=0xc0 os\n{NOPS}write msr SELECT.en 1\n", "no code has run since it started"),
+            (f"event=BRANCHES os int en\n{NOPS}", "its event has not happened"),
+            (f"event=0xc0 os int en\n{NOPS}", "LVTPC is masked"),
+            (f"event=0xc0 os int en\n{UNMASK}{NOPS}", "has not overflowed yet"),
+            (f"event=0xc0 os en\n{NOPS}", "it counts, and it is not set to interrupt"),
+            (f"event=0xc0 os en\nwrmsr COUNTER -2\n{NOPS}", "has overflowed, but it is not set to"),
+            # It has counted, although the core is now at the other level.
+            (f"event=0xc0 usr en\nmode user\n{NOPS}mode kernel\n{NOPS}", "it counts, and"),
+        ]:
+            for cpu, select, counter, branches in [("zen4", "PERF_CTL0", "PERF_CTR0", "0xc2"),
+                                                   ("broadwell", "PERFEVTSEL0", "PMC0", "0xc4")]:
+                text = f"cpu {cpu}\nwrmsr SELECT {setup}why 0\n".replace("SELECT", select)
+                text = text.replace("COUNTER", counter).replace("BRANCHES", branches)
+                with self.subTest(text=text):
+                    self.assertIn(cause, self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
+
+    def failure(self, expectation):
+        text = f"wrmsr PERF_CTL1 event=0xc0 usr en\n{NOPS}{expectation}\n"
+        return self.pmuemu("run", "-", input=text, status=1).stderr
+
+    def test_a_failed_expectation_explains_the_counters_that_it_read(self):
+        for expectation, counters in [
+            ("expect msr PERF_CTR1 == 3", ["1"]),
+            ("expect pmc 1 == 3", ["1"]),
+            ("expect 3 == msr 0xc0010203 + pmc 1", ["1"]),
+            ("expect msr PERF_CTR1 > pmc 4", ["1", "4"]),
+            ("expect interrupts == 1", ["1"]),
+            ("repeat 5\nexpect pmc 1 == 3\nend", ["1"]),
+            ("expect pmc 1 == 0\nexpect reg rax == 1", []),
+            ("expect msr PERF_CTL1.os == 1", []),
+            ("expect msr TSC == 1 << 60", []),
+        ]:
+            with self.subTest(expectation=expectation):
+                self.assertEqual(re.findall(r"\n    Counter (\d)", self.failure(expectation)), counters)
+
+    def test_it_says_where_the_instructions_ran(self):
+        errors = self.failure("expect pmc 1 == 3")
+        self.assertRegex(errors, r"wanted: 3\n(.*\n)* +NO .* 0 instructions in user mode, 3 in the kernel\n")
+        self.assertEqual(errors.count(" NO "), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
