@@ -104,6 +104,16 @@ class Pipe(CommandTest):
         self.pmuemu("shell", input="expect 1 == 2\n", status=1)
         self.assertIn("wrmsr REGISTER", self.pmuemu("shell", input="help\n").stdout)
 
+    def test_an_instruction_by_itself_is_pointed_to_asm(self):
+        for cpu, line in [("zen4", "mov $1, %eax"), ("zen4", "nop"), ("zen4", "ADD rax, 1"),
+                          ("zen4", "rep movsb"), ("cortex-a76", "ldr x0, [x1]"),
+                          ("mpc885", "li r3, 1"), ("ultrasparc-iv+", "sethi 1, %g1")]:
+            with self.subTest(line=line):
+                errors = self.pmuemu("shell", input=f"cpu {cpu}\n{line}\n", status=2).stderr
+                self.assertRegex(errors, rf'^shell:2: "{line.split()[0]}" is an instruction.*`asm`.*\n$')
+                errors = self.pmuemu("shell", input=f"cpu {cpu}\nprnt 1\n", status=2).stderr
+                self.assertIn("did you mean print?", errors)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -21,12 +21,13 @@
 
 static const struct toolchain {
     const char *triplet;
-    const char *option; /* lets the assembler take the whole instruction set */
+    const char *option;  /* lets the assembler take the whole instruction set */
+    const char *unknown; /* what it says about a word that is no mnemonic */
 } toolchains[] = {
-    [PMU_ARCH_X86_64] = {"x86_64-linux-gnu", "--64"},
-    [PMU_ARCH_ARM64] = {"aarch64-linux-gnu", "-march=armv8.2-a"},
-    [PMU_ARCH_SPARC64] = {"sparc64-linux-gnu", "-Av9b"},
-    [PMU_ARCH_PPC8XX] = {"powerpc-linux-gnu", "-mregnames"},
+    [PMU_ARCH_X86_64] = {"x86_64-linux-gnu", "--64", "no such instruction"},
+    [PMU_ARCH_ARM64] = {"aarch64-linux-gnu", "-march=armv8.2-a", "unknown mnemonic"},
+    [PMU_ARCH_SPARC64] = {"sparc64-linux-gnu", "-Av9b", "Unknown opcode"},
+    [PMU_ARCH_PPC8XX] = {"powerpc-linux-gnu", "-mregnames", "unrecognized opcode"},
 };
 
 /* The files have no names on disk, so nothing is left behind however the run ends. */
@@ -107,7 +108,7 @@ static enum pmu_status report(struct job *job, const char *tool, int how)
     snprintf(first, sizeof first, "%.*s", (int)strcspn(cause, "\n"), cause);
     translate_messages(job, text, out);
     fclose(out);
-    if (!how && *translated.message)
+    if (!how && *translated.message && job->assembly->warnings)
         fprintf(job->assembly->warnings, "%s\n", translated.message);
     if (!how)
         return PMU_OK;
@@ -331,6 +332,7 @@ static enum pmu_status write_source(struct job *job)
 
 static enum pmu_status open_files(struct job *job)
 {
+    memset(job->fds, -1, sizeof job->fds);
     for (int file = 0; file < FILES; file++) {
         job->fds[file] = memfd_create("pmuemu-asm", MFD_CLOEXEC);
         if (job->fds[file] < 0)
@@ -340,13 +342,41 @@ static enum pmu_status open_files(struct job *job)
     return PMU_OK;
 }
 
+static void close_files(const struct job *job)
+{
+    for (int file = 0; file < FILES && job->fds[file] >= 0; file++)
+        close(job->fds[file]);
+}
+
+static enum pmu_status run_assembler(struct job *job)
+{
+    const struct pmu_assembly *assembly = job->assembly;
+
+    return run_tool(job, (const char *[]){"as", toolchains[assembly->arch].option, "-g", "-I",
+                                          assembly->folder, "-o", job->paths[OBJECT],
+                                          job->paths[SOURCE], NULL});
+}
+
+bool pmu_is_mnemonic(enum pmu_arch arch, const char *name)
+{
+    const struct pmu_assembly assembly = {.arch = arch, .file = "", .folder = ".", .first_line = 1};
+    struct pmu_error error;
+    struct job job = {.assembly = &assembly, .error = &error};
+    enum pmu_status status = PMU_ERR_SYSTEM;
+
+    if (!open_files(&job) && dprintf(job.fds[SOURCE], "%s\n", name) > 0)
+        status = run_assembler(&job);
+    close_files(&job);
+    /* Any other complaint is about the missing operands. */
+    return !status || (status == PMU_ERR_INPUT && !strstr(error.message, toolchains[arch].unknown));
+}
+
 enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_assembled *assembled,
                              struct pmu_error *error)
 {
     struct job job = {.assembly = assembly, .error = error};
 
     *assembled = (struct pmu_assembled){0};
-    memset(job.fds, -1, sizeof job.fds);
     elf_version(EV_CURRENT);
 
     enum pmu_status status = open_files(&job);
@@ -354,9 +384,7 @@ enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_ass
     if (!status)
         status = write_source(&job);
     if (!status)
-        status = run_tool(&job, (const char *[]){"as", toolchains[assembly->arch].option, "-g",
-                                                 "-I", assembly->folder, "-o", job.paths[OBJECT],
-                                                 job.paths[SOURCE], NULL});
+        status = run_assembler(&job);
     if (!status)
         status = write_script(&job);
     if (!status)
@@ -364,7 +392,6 @@ enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_ass
                                                  job.paths[IMAGE], job.paths[OBJECT], NULL});
     if (!status)
         status = export_image(&job, assembled);
-    for (int file = 0; file < FILES && job.fds[file] >= 0; file++)
-        close(job.fds[file]);
+    close_files(&job);
     return status;
 }

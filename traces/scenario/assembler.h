@@ -10,7 +10,7 @@ struct pmu_assembly {
     const char *file;    /* for messages */
     const char *folder;  /* for .include and .incbin */
     uint64_t first_line; /* of the source, in that file */
-    FILE *warnings;
+    FILE *warnings;      /* optional */
     uint64_t base, limit;
     unsigned guard; /* bytes to leave free after the code */
 
@@ -31,5 +31,8 @@ struct pmu_assembled {
 /* The message of a failure starts with "FILE:LINE: ". */
 enum pmu_status pmu_assemble(const struct pmu_assembly *assembly, struct pmu_assembled *assembled,
                              struct pmu_error *error);
+
+/* Whether the assembler knows an instruction of that name. False if it cannot be run. */
+bool pmu_is_mnemonic(enum pmu_arch arch, const char *name);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "traces/scenario/assembler.h"
 #include "traces/scenario/value.h"
 
 #define BLANKS " \t\f\v\r"
@@ -262,6 +263,14 @@ bool pmu_parse_needs_x86(struct pmu_parser *parser, const char *what)
                           pmu_profile_name(parser->scenario->profile));
 }
 
+static bool at_instruction(struct pmu_parser *parser)
+{
+    char name[PMU_WORD_SIZE];
+
+    return !parser->completer && pmu_parse_peek(parser, name) && isalpha((unsigned char)*name) &&
+           pmu_is_mnemonic(pmu_profile_arch(parser->scenario->profile), name);
+}
+
 static const struct pmu_verb *parse_verb(struct pmu_parser *parser)
 {
     for (size_t i = 0; i < PMU_COUNT(verb_tables); i++)
@@ -270,6 +279,11 @@ static const struct pmu_verb *parse_verb(struct pmu_parser *parser)
                 return verb;
     if (is_end(parser->at))
         pmu_parse_fail(parser, "this \"end\" closes no block");
+    else if (at_instruction(parser))
+        pmu_parse_fail(parser,
+                       "\"%.*s\" is an instruction, not a statement; put it between a line `asm` "
+                       "and a line `end`",
+                       (int)pmu_min(strcspn(parser->at, BLANKS), SHOWN), parser->at);
     pmu_parse_expected(parser, "a statement");
     return NULL;
 }
