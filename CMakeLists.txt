@@ -38,6 +38,7 @@ endfunction()
 # The model alone, with no Unicorn in it.
 set(model_folders base mmu model devices)
 pmuemu_sources(model_sources ${model_folders})
+include(Glossary)
 add_library(pmuemu-model STATIC ${model_sources})
 target_include_directories(pmuemu-model PUBLIC include)
 # Not -I, with which our linux/ could hide the system's.

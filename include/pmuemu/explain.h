@@ -9,8 +9,8 @@
 
 /*
  * Explains `words`, which end with a null pointer. They are one of: a register, with any value; an
- * event; a page-table format or "pte", with a level and an entry; a check. With a null profile, the
- * first profile that knows the name is used.
+ * event; a page-table format or "pte", with a level and an entry; a check; a term of the glossary.
+ * With a null profile, the first profile that knows the name is used.
  */
 enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const char *const *words,
                             struct pmu_error *error);

@@ -1,4 +1,4 @@
-/* Finds the register, event, page-table entry or check that the user named, and explains it. */
+/* Finds the register, event, page-table entry, check or term that was named, and explains it. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "model/core.h"
+#include "model/explain/glossary.h"
 #include "model/explain/words.h"
 
 static enum pmu_status explain_entry(FILE *out, enum pmu_paging_format format,
@@ -85,14 +86,17 @@ static bool offer_event(void *near, const struct pmu_named_event *event)
     return false;
 }
 
-static enum pmu_status refuse(const struct pmu_profile *given, const char *word,
+static enum pmu_status refuse(const struct pmu_profile *given, const char *const *words,
                               struct pmu_error *error)
 {
+    const char *word = words[0];
     const struct pmu_profile *profile = candidate(given, 0);
     struct pmu_suggestion near = {.word = word};
     struct pmu_register reg;
     struct pmu_event event;
 
+    if (words[1] && pmu_glossary_has(word))
+        return pmu_fail(error, PMU_ERR_INPUT, "%s is a term, and takes no value", word);
     /* For a number, for terms and for another part's name, there is a better message. */
     if (isdigit((unsigned char)*word) || strpbrk(word, "/:"))
         return parse_event(profile, word, &event, error);
@@ -111,8 +115,9 @@ static enum pmu_status refuse(const struct pmu_profile *given, const char *word,
         pmu_suggestion_offer(&near, pmu_mmu_format_name(format));
     for (size_t i = 0; pmu_check_get(i); i++)
         pmu_suggestion_offer(&near, pmu_check_get(i)->name);
+    pmu_glossary_offer(&near);
     return pmu_fail(error, PMU_ERR_INPUT,
-                    "\"%s\" is no register, event, page-table format or check%s", word,
+                    "\"%s\" is no register, event, page-table format, check or term%s", word,
                     near.count ? pmu_suggestion_text(&near) : "; see 'pmuemu list'");
 }
 
@@ -127,6 +132,9 @@ enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const 
 
     if (!words[0])
         return pmu_fail(error, PMU_ERR_INPUT, "name a register, an event or a page-table format");
+    /* The first word of a longer term may name something else. */
+    if (words[1] && pmu_glossary_explain(out, words))
+        return PMU_OK;
     if (!strcasecmp(words[0], "pte") ||
         (!pmu_mmu_find_format(words[0], &format, NULL) && format != PMU_PAGING_NONE))
         return explain_entry(out, format, words + 1, error);
@@ -142,7 +150,7 @@ enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const 
         return PMU_OK;
     }
     if (pmu_check_find(words[0], &index, NULL))
-        return refuse(profile, words[0], error);
+        return pmu_glossary_explain(out, words) ? PMU_OK : refuse(profile, words, error);
 
     const struct pmu_check *check = pmu_check_get(index);
 

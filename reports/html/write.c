@@ -1,12 +1,10 @@
 /* Writes a finished report as an HTML page, or as a timeline in Chrome's trace format. */
 #include "reports/html/report.h"
 
+#include "base/embed.h"
+
 /* Embeds a file of page/ in the program. */
-#define EMBED(name, file)                                                  \
-    __asm__(".pushsection .rodata\n"                                       \
-            ".globl " #name "\n.hidden " #name "\n" #name ":\n"            \
-            ".incbin \"" PMUEMU_PAGE "/" file "\"\n.byte 0\n.popsection"); \
-    extern const char(name)[]
+#define EMBED(name, file) PMU_EMBED(name, PMUEMU_PAGE "/" file)
 
 EMBED(pmu_page_body, "body.html");
 EMBED(pmu_page_style, "style.css");

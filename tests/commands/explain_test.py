@@ -54,6 +54,19 @@ class Explain(CommandTest):
                 for part in parts:
                     self.assertIn(part, text)
 
+    def test_it_prints_the_entries_of_the_glossary(self):
+        rows = re.findall(r"^\| (.*?) \| (.*) \|\n(?!\|-)", (ROOT / "docs" / "glossary.md").read_text(), re.M)
+        self.assertLessEqual({"skid", "IPC, CPI", "LVT, LVTPC"}, {terms for terms, _ in rows})
+        for terms, meaning in rows:
+            plain = re.sub(r"\[(.*?)\]\(", r"\1 (docs/", meaning).replace("*", "")
+            for term in set(terms.split(", ")) - {"APERF", "MPERF", "TSC"}:  # these are registers
+                with self.subTest(term=term):
+                    self.assertIn(f"{terms}: {plain}.\n", self.pmuemu("explain", *term.split()).stdout)
+
+    def test_a_term_may_be_spelt_loosely(self):
+        for words, term in [(["ipc"], "IPC"), (["Page Walk"], "page walk"), (["top", "down"], "top-down")]:
+            self.assertRegex(self.pmuemu("explain", *words).stdout, f"^{term}[,:]")
+
     def test_a_good_value_gets_no_warning(self):
         self.assertNotIn("warning", self.pmuemu("explain", "PERF_CTL0", "0x5300c0").stdout)
 
@@ -67,6 +80,9 @@ class Explain(CommandTest):
             ("PERF_CTL0 umask=0x100", "8 bits"),
             ("cycles 5", "takes no value"),
             ("--cpu zen4 0x12399", "no register 0x12399"),
+            ("skidd", "did you mean skid?"),
+            ("skid 5", "takes no value"),
+            ("Term", "is no register"),
             ("pte", "give an entry's value"),
         ]:
             with self.subTest(words=words):
