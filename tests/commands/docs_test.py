@@ -148,6 +148,19 @@ class Docs(CommandTest):
                 solved = exercise.read_text().replace("# your answer", answer[1])
                 self.pmuemu("run", "-", input=solved)
 
+    def test_an_exercise_needs_only_what_has_been_taught(self):
+        """Each word of an answer is in the text of its lesson or an earlier one, or in the exercise."""
+        taught = ""
+        for lesson in LESSONS:
+            with self.subTest(lesson=lesson.name):
+                exercise = (lesson.parent / "exercises" / f"{lesson.name[0]}.pmu").read_text()
+                taught += lesson.read_text().partition("## Exercise")[0]
+                (answer,) = blocks(lesson.read_text(), "answer")
+                known = set(re.findall(r"\w+", taught.lower()))
+                known |= set(re.findall(r"\w+", exercise.lower()))
+                self.assertEqual(set(re.findall(r"\b[a-z]\w*", answer[1].lower())) - known, set())
+                self.assertNotRegex(exercise, r"(?m)^ *code ")
+
     def test_the_reference_names_every_statement_and_place(self):
         reference = (ROOT / "docs" / "scenarios.md").read_text()
         names = re.findall(r"^  (\w+)", self.pmuemu("shell", input="help\n").stdout, re.MULTILINE)
