@@ -243,6 +243,9 @@ void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_name
 /* Every generic event in turn, then false. */
 bool pmu_generic_event_get(const struct pmu_profile *profile, size_t index,
                            struct pmu_named_event *event);
+/* Reads any of perf's spellings of a cache event, such as l1d-read-miss. */
+bool pmu_cache_event_parse(const struct pmu_profile *profile, const char *name,
+                           struct pmu_named_event *event);
 /* As pmu_event_compile(), for a generic event to which Linux gives no code. */
 bool pmu_unmapped_event_compile(const struct pmu_named_event *event, struct pmu_formula *formula);
 

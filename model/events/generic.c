@@ -37,15 +37,15 @@ static const struct common_event software_events[] = {
     {"duration_time", NULL, "the model's time, halted or not", PMU_SIG_TIME},
 };
 
-/* The alias is that of the cache's load misses. */
+/* Here an alias is a list, with spaces between its words. */
 static const struct common_event caches[] = {
-    {"L1-dcache", "L1-dcache-misses", "the L1 data cache", 0},
-    {"L1-icache", "L1-icache-misses", "the L1 instruction cache", 0},
-    {"LLC", "LLC-misses", "the last-level cache", 0},
-    {"dTLB", "dTLB-misses", "the data TLB", 0},
-    {"iTLB", "iTLB-misses", "the instruction TLB", 0},
-    {"branch", NULL, "the branch predictor", 0},
-    {"node", "node-misses", "the memory of this node", 0},
+    {"L1-dcache", "L1-dcache l1-d l1d L1-data", "the L1 data cache", 0},
+    {"L1-icache", "L1-icache l1-i l1i L1-instruction", "the L1 instruction cache", 0},
+    {"LLC", "LLC L2", "the last-level cache", 0},
+    {"dTLB", "dTLB d-tlb Data-TLB", "the data TLB", 0},
+    {"iTLB", "iTLB i-tlb Instruction-TLB", "the instruction TLB", 0},
+    {"branch", "branch branches bpu btb bpc", "the branch predictor", 0},
+    {"node", "node", "the memory of this node", 0},
 };
 
 static const char *const cache_operations[] = {"-loads",        "-load-misses", "-stores",
@@ -81,11 +81,58 @@ bool pmu_generic_event_get(const struct pmu_profile *profile, size_t index,
     }
     stpcpy(stpcpy(event->name, row->name),
            event->type == PMU_EVENT_CACHE ? cache_operations[kind] : "");
-    event->alias = event->type != PMU_EVENT_CACHE || kind == 1 ? row->alias : NULL;
+    event->alias = event->type != PMU_EVENT_CACHE ? row->alias : NULL;
     event->doc = row->doc;
     event->signal = row->signal;
     event->has_code = event->code;
     return true;
+}
+
+/* If `text` starts with one of the words, moves it past that and the dash after it. */
+static bool skip_word(const char **text, const char *words)
+{
+    for (size_t length; (length = strcspn(words, " ")); words += length + !!words[length]) {
+        if (strncasecmp(*text, words, length) != 0)
+            continue;
+
+        const char *end = *text + length;
+        if (!*end || (*end == '-' && end[1])) {
+            *text = end + !!*end;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The place of the list whose word `text` starts with, or -1. */
+static int skip_any(const char **text, const char *const *lists)
+{
+    for (int i = 0; lists[i]; i++)
+        if (skip_word(text, lists[i]))
+            return i;
+    return -1;
+}
+
+bool pmu_cache_event_parse(const struct pmu_profile *profile, const char *name,
+                           struct pmu_named_event *event)
+{
+    static const char *const operations[] = {
+        "load loads read", "store stores write",
+        "prefetch prefetches speculative-read speculative-load", NULL};
+    static const char *const results[] = {"refs reference ops access", "misses miss", NULL};
+    size_t cache = 0;
+
+    while (cache < PMU_COUNT(caches) && !skip_word(&name, caches[cache].alias))
+        cache++;
+
+    /* These come in either order. Left out, they mean loads, whether they hit or miss. */
+    int operation = skip_any(&name, operations), result = skip_any(&name, results);
+    if (operation < 0)
+        operation = skip_any(&name, operations);
+
+    size_t kind = 2 * pmu_max(operation, 0) + pmu_max(result, 0);
+    return cache < PMU_COUNT(caches) && !*name &&
+           pmu_generic_event_get(profile, FIRST_CACHE + cache * OPERATIONS + kind, event);
 }
 
 /* A cache event's config, folded into the 16 bits of a rule's event. */

@@ -104,6 +104,8 @@ static bool find_name(const struct pmu_profile *profile, const struct pmu_event_
             return true;
         }
     }
+    if (made.type == PMU_EVENT_RAW && pmu_cache_event_parse(profile, name, found))
+        return true;
     if (!parse_raw(name, &made.code) && !parse_pattern(name, &made))
         return false;
     *found = made;
@@ -147,6 +149,9 @@ static enum pmu_status apply_number(struct parser *parser, const char *name, uin
         parser->event->period = number;
         return PMU_OK;
     }
+    /* A core has one thread, so its count is the thread's; and no part reads these two words. */
+    if (!strcasecmp(name, "percore") || is_called("config2", "config3", name))
+        return PMU_OK;
     if (!unit)
         return pmu_fail(parser->error, PMU_ERR_INPUT, "a software event has no term \"%s\"", name);
 
@@ -172,7 +177,7 @@ static enum pmu_status apply_term(struct parser *parser, char *term)
     struct pmu_named_event found;
     uint64_t number = 1;
 
-    if (!*name)
+    if (!*name || !strcasecmp(name, "metric-id"))
         return PMU_OK;
     if (term && !strcasecmp(name, "name")) {
         term = trim(term);
@@ -197,12 +202,19 @@ static enum pmu_status apply_modifiers(struct parser *parser, const char *modifi
 {
     struct pmu_event *event = parser->event;
     bool all_levels = !strpbrk(modifiers, "ukh");
+    /* G alone counts only inside virtual machines, and none runs. Only the cores' PMU heeds it. */
+    bool on_host = !strchr(modifiers, 'G') || strchr(modifiers, 'H') ||
+                   parser->named.unit != parser->profile->units[0];
 
-    event->user = all_levels || strchr(modifiers, 'u');
-    event->kernel = all_levels || strchr(modifiers, 'k');
+    event->user = on_host && (all_levels || strchr(modifiers, 'u'));
+    event->kernel = on_host && (all_levels || strchr(modifiers, 'k'));
+    if (!strcmp(modifiers, "R"))
+        return pmu_fail(parser->error, PMU_ERR_INPUT,
+                        ":R asks for retire latency, which %s does not measure",
+                        parser->profile->name);
     for (const char *c = modifiers; *c; c++) {
         /* Most of these ask for what always holds here, such as no guest or no multiplexing. */
-        if (!strchr(":ukhpPHDSWIeb", *c))
+        if (!strchr(":ukhpPGHDSWIeb", *c))
             return pmu_fail(parser->error, PMU_ERR_INPUT,
                             "\"%s\" holds more than modifiers, such as u, k and p", modifiers);
         event->precise += *c == 'P' ? MOST_PRECISE : *c == 'p';
