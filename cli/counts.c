@@ -58,14 +58,22 @@ enum pmu_status count_report_open(struct count_report *report, const struct coun
                                     "this trace has no threads");
     report->options = options;
     /* perf reads a backslash and a t as a tab. */
-    report->format = (struct pmu_count_format){
-        separator && !strcmp(separator, "\\t") ? "\t" : separator, options->json, title};
+    report->format =
+        (struct pmu_count_format){separator && !strcmp(separator, "\\t") ? "\t" : separator,
+                                  options->json, title, &report->metrics.list};
 
     enum pmu_status status = baseline_open(&report->baseline, &options->baseline, error);
     if (options->events.count)
         events = options->events.items;
     else if (report->baseline.events)
         events = report->baseline.events;
+    else if (metrics_wanted(&options->metrics))
+        events = NULL;
+    if (!status)
+        status = metrics_choose(
+            &report->metrics, &options->metrics,
+            pmu_core_profile(process ? pmu_package_core(pmu_process_package(process), 0) : core),
+            &events, error);
     if (!status)
         status = process ? follow(report, process, events, error)
                          : pmu_counts_start(&report->counts, core, events, error);
@@ -89,6 +97,12 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
         report->output = NULL;
     }
     count_report_stop(report);
+    if (report->repeat) {
+        enum pmu_status status = repeat_add(report->repeat, &report->counts, error);
+
+        if (status || report->repeat->done < report->repeat->wanted)
+            return status;
+    }
     if (report->options->interval_ms)
         count_report_interval(report);
     else
@@ -105,5 +119,6 @@ void count_report_close(struct count_report *report)
 {
     pmu_output_discard(report->output);
     baseline_close(&report->baseline);
+    metrics_release(&report->metrics);
     pmu_counts_free(&report->counts);
 }

@@ -7,11 +7,14 @@
 #include <pmuemu/process.h>
 
 #include "cli/baseline.h"
+#include "cli/metrics.h"
+#include "cli/repeat.h"
 
 struct count_options {
     struct option_list events;
     const char *separator, *output;
-    bool json, per_thread, no_inherit;
+    bool json, per_thread, no_inherit, all_user;
+    struct metric_options metrics;
     uint64_t interval_ms;
     struct baseline_options baseline;
 };
@@ -21,6 +24,14 @@ struct count_options {
 #define COUNT_OPTION_ROWS(type)                                                                    \
     {"event", 'e', "EVENT,...", "what to count, from 'pmuemu list'; may be repeated",              \
      option_append, offsetof(type, counts.events)},                                                \
+    {"detailed", 'd', NULL, "add cache events; -dd adds L1I and the TLBs, and -ddd prefetches",    \
+     option_detail, offsetof(type, counts.metrics.detail)},                                        \
+    {"metrics", 'M', "METRIC,...", "metrics or groups of them, from 'pmuemu list metrics'",        \
+     option_append, offsetof(type, counts.metrics.names)},                                         \
+    {"topdown", 0, NULL, "sort the core's issue slots into retiring and the causes of loss",       \
+     option_flag, offsetof(type, counts.metrics.topdown)},                                         \
+    {"all-user", 0, NULL, "accepted as in perf; only user mode runs here", option_flag,            \
+     offsetof(type, counts.all_user)},                                                             \
     {"field-separator", 'x', "SEP", "print value, unit, event and more with SEP between them",     \
      option_text, offsetof(type, counts.separator)},                                               \
     {"json", 'j', NULL, "print a JSON object for each event", option_flag,                         \
@@ -50,6 +61,8 @@ struct count_report {
     uint64_t written_ns;
     bool stopped;
     struct baseline_check baseline;
+    struct metric_choice metrics;
+    struct repeat *repeat; /* optional: only the last of its runs writes anything */
 };
 
 /*

@@ -5,6 +5,7 @@
 
 #include <pmuemu/check.h>
 #include <pmuemu/explain.h>
+#include <pmuemu/metrics.h>
 #include <pmuemu/text.h>
 
 #include "cli/command.h"
@@ -178,6 +179,22 @@ static void list_checks(struct listing *listing)
     }
 }
 
+static void list_metrics(struct listing *listing)
+{
+    const struct pmu_metric *metric;
+
+    start_table(listing, "Metrics", "| Metric | Groups | Formula |");
+    for (size_t i = 0; (metric = pmu_metric_get(listing->profile, i)); i++)
+        if (is_wanted(listing, metric->name, metric->groups)) {
+            start_row(listing, metric->name, 44, metric->groups);
+            if (!listing->markdown)
+                fputs("\n      ", stdout);
+            end_row(listing, metric->formula);
+        }
+    if (listing->title && !*listing->word)
+        printf("%s has no metrics.\n", pmu_profile_name(listing->profile));
+}
+
 static void list_faults(struct listing *listing)
 {
     start_table(listing, "Faults", "| Name | Part | Effect |");
@@ -192,9 +209,13 @@ static const struct topic {
     void (*list)(struct listing *listing);
     bool by_default, per_cpu;
 } topics[] = {
-    {"cpus", list_cpus, true, false},          {"events", list_events, true, true},
-    {"registers", list_registers, true, true}, {"checks", list_checks, false, false},
-    {"faults", list_faults, false, true},      {0},
+    {"cpus", list_cpus, true, false},
+    {"events", list_events, true, true},
+    {"registers", list_registers, true, true},
+    {"checks", list_checks, false, false},
+    {"faults", list_faults, false, true},
+    {"metrics", list_metrics, false, true},
+    {0},
 };
 
 static void print_page_title(const struct listing *listing, const struct topic *topic)
@@ -259,7 +280,7 @@ static const struct option_row options[] = {
 
 const struct command list_command = {
     .name = "list",
-    .operands = "[cpus|events|registers|checks|faults] [WORD]",
+    .operands = "[cpus|events|metrics|registers|checks|faults] [WORD]",
     .summary = "list CPUs, events and registers",
     .description =
         "Lists one topic, or else the first three. With a WORD, only the rows that hold it.\n"

@@ -62,7 +62,8 @@ int replay_msr_log(struct invocation *call, struct pmu_trace *trace)
     int status;
 
     if (counts->events.count || counts->separator || counts->json || counts->interval_ms ||
-        counts->baseline.path || model_exclusive_option(&call->model))
+        counts->baseline.path || counts->metrics.detail || metrics_wanted(&counts->metrics) ||
+        model_exclusive_option(&call->model))
         return command_fail(call, "%s is an MSR log, with no workload to count or log",
                             pmu_trace_name(trace));
     if (model_configure(&model, &call->model, &error) ||

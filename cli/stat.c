@@ -5,14 +5,15 @@
 struct settings {
     struct count_options counts;
     struct program_options program;
+    uint64_t repeat;
 };
 
-static int count_program(struct invocation *call)
+static int count_program(struct invocation *call, struct repeat *repeat)
 {
     const struct settings *settings = call->settings;
     struct program_options program = settings->program;
     struct program_run run = {0};
-    struct count_report report = {0};
+    struct count_report report = {.repeat = repeat};
     struct pmu_error error;
     int status = EXIT_OWN_FAILURE;
 
@@ -31,8 +32,12 @@ static int count_program(struct invocation *call)
         /* Neither our own failure nor a death by signal, whose status is higher, is compared. */
         if (status >= EXIT_OWN_FAILURE || (status && settings->counts.baseline.update))
             baseline_skip(&report.baseline);
+        if (status >= EXIT_OWN_FAILURE || run.interrupted ||
+            (status && settings->counts.baseline.update))
+            repeat->wanted = repeat->done + 1;
         failed = count_report_finish(&report, run.interrupted, &error);
-        program_warn_of_varying(&run);
+        if (repeat->done == repeat->wanted)
+            program_warn_of_varying(&run);
     }
     if (failed)
         status = command_fail(call, "%s", error.message);
@@ -42,8 +47,26 @@ static int count_program(struct invocation *call)
     return program_close(&run, call, status);
 }
 
+static int stat_main(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    struct repeat repeat = {.wanted = settings->repeat ? settings->repeat : 1};
+    int status;
+
+    if (repeat.wanted > 1 && (settings->counts.interval_ms || settings->counts.per_thread))
+        return command_fail(call,
+                            "-r gives the means of whole runs; leave out -I and --per-thread");
+    do
+        status = count_program(call, &repeat);
+    while (status != EXIT_OWN_FAILURE && repeat.done < repeat.wanted);
+    repeat_release(&repeat);
+    return status;
+}
+
 static const struct option_row options[] = {
     COUNT_OPTION_ROWS(struct settings),
+    {"repeat", 'r', "N", "run it N times, and print each count's mean and spread", option_positive,
+     offsetof(struct settings, repeat)},
     PROGRAM_OPTION_ROWS(struct settings),
     {0},
 };
@@ -61,6 +84,7 @@ const struct command stat_command = {
         "and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu stat -- gzip -k notes.txt\n"
                 "pmuemu stat -e instructions,L1-dcache-load-misses -x, -o counts.csv -- ./a.out\n"
+                "pmuemu stat --topdown -- ./a.out\n"
                 "pmuemu stat --smp 4 --per-thread -- make -j4\n"
                 "pmuemu stat -e dTLB-load-misses --page-size heap=2M -- ./a.out",
     .options = options,
@@ -69,5 +93,5 @@ const struct command stat_command = {
     .max_operands = ANY_NUMBER,
     .runs_code = true,
     .wraps_guest = true,
-    .main = count_program,
+    .main = stat_main,
 };

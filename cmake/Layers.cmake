@@ -21,7 +21,7 @@ endmacro()
 
 layer(base PUBLIC clock output status text)
 layer(mmu PUBLIC geometry mmu)
-layer(model PUBLIC core events listener meter pipeline registers signals)
+layer(model PUBLIC core events listener meter metrics pipeline registers signals)
 layer(model/pipeline model/observer.h mmu/tlb.h)
 layer(model/pipeline/jit model/pipeline)
 layer(model/events model)

@@ -1,6 +1,7 @@
 /* The three layouts of perf stat: a table, separated values, and a JSON object per line. */
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +11,10 @@
 #include "reports/task_counts.h"
 
 #define NOT_SUPPORTED "<not supported>"
+#define SPREAD " ( +- %5.2f%% )"
 
 enum { NS_PER_MS = 1000000, NUMBER_SIZE = 64, COMM_WIDTH = 16, TID_WIDTH = 8 };
+enum { NAME_WIDTH = 32, METRIC_WIDTH = 30 };
 
 /* What one call writes. */
 struct report {
@@ -19,6 +22,7 @@ struct report {
     const struct pmu_counts *counts;
     const struct pmu_count_format *format;
     bool interval;
+    int name_width;
     double elapsed_ns, running_ns;
     char time[NUMBER_SIZE];                 /* at the end of an interval */
     const struct pmu_thread_counts *thread; /* null for all together */
@@ -124,18 +128,8 @@ static void group_thousands(char text[NUMBER_SIZE])
     }
 }
 
-static void write_row(const struct report *report, const struct pmu_count *count)
+static void start_row(const struct report *report)
 {
-    enum { NAME_WIDTH = 32, METRIC_WIDTH = 30 };
-    bool estimate = count->supported && count->event->fidelity == PMU_MODELLED;
-    struct metric metric = derive(report, count);
-    char value[NUMBER_SIZE], comment[NUMBER_SIZE] = "";
-
-    format_value(report, count, 2, value);
-    group_thousands(value);
-    if (*metric.unit)
-        snprintf(comment, sizeof comment, metric.percent ? " # %7.2f%% %s" : " # %8.3f %s",
-                 metric.value, metric.unit);
     if (report->interval)
         fprintf(report->out, "%16s ", report->time);
     if (report->thread) {
@@ -144,9 +138,27 @@ static void write_row(const struct report *report, const struct pmu_count *count
         fprintf(report->out, "%*s%-*s ", indent, "", COMM_WIDTH + 1 + TID_WIDTH - indent,
                 report->thread_name);
     }
-    fprintf(report->out, "%18s %-4s %-*s%-*s%s\n", value, count->event->unit,
-            *comment || estimate ? NAME_WIDTH : 0, count->event->name, estimate ? METRIC_WIDTH : 0,
-            comment, estimate ? " (modelled)" : "");
+}
+
+static void write_row(const struct report *report, const struct pmu_count *count)
+{
+    bool estimate = count->supported && count->event->fidelity == PMU_MODELLED;
+    struct metric metric = derive(report, count);
+    bool has_spread = count->supported && report->counts->runs > 1;
+    char value[NUMBER_SIZE], comment[NUMBER_SIZE] = "", spread[NUMBER_SIZE] = "";
+
+    format_value(report, count, 2, value);
+    group_thousands(value);
+    if (*metric.unit)
+        snprintf(comment, sizeof comment, metric.percent ? " # %7.2f%% %s" : " # %8.3f %s",
+                 metric.value, metric.unit);
+    if (has_spread)
+        snprintf(spread, sizeof spread, SPREAD, count->spread);
+    start_row(report);
+    fprintf(report->out, "%18s %-4s %-*s%-*s%s%s\n", value, count->event->unit,
+            *comment || estimate || has_spread ? report->name_width : 0, count->event->name,
+            estimate || has_spread ? METRIC_WIDTH : 0, comment, spread,
+            estimate ? " (modelled)" : "");
 }
 
 /* Quotes as RFC 4180 does, since an event's name may well hold a comma. */
@@ -162,15 +174,27 @@ static void write_field(const struct report *report, const char *text)
     fputc('"', report->out);
 }
 
+/* Null fields are left out, and the last is not null. */
+static void write_fields(const struct report *report, const char *const *fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!fields[i])
+            continue;
+        write_field(report, fields[i]);
+        fputs(i + 1 < count ? report->format->separator : "\n", report->out);
+    }
+}
+
 static void write_separated(const struct report *report, const struct pmu_count *count)
 {
     struct metric metric = derive(report, count);
-    char value[NUMBER_SIZE], running[NUMBER_SIZE], derived[NUMBER_SIZE] = "";
+    char value[NUMBER_SIZE], running[NUMBER_SIZE], derived[NUMBER_SIZE] = "", spread[NUMBER_SIZE];
     const char *fields[] = {report->interval ? report->time : NULL,
                             report->thread ? report->thread_name : NULL,
                             value,
                             count->event->unit,
                             count->event->name,
+                            report->counts->runs > 1 ? spread : NULL,
                             running,
                             "100.00",
                             derived,
@@ -180,17 +204,22 @@ static void write_separated(const struct report *report, const struct pmu_count 
     snprintf(running, sizeof running, "%.0f", count->supported ? report->running_ns : 0);
     if (*metric.unit)
         snprintf(derived, sizeof derived, "%.3f", metric.value);
-    for (size_t i = 0; i < PMU_COUNT(fields); i++) {
-        if (!fields[i])
-            continue;
-        write_field(report, fields[i]);
-        fputs(i + 1 < PMU_COUNT(fields) ? report->format->separator : "\n", report->out);
-    }
+    snprintf(spread, sizeof spread, "%.2f%%", count->spread);
+    write_fields(report, fields, PMU_COUNT(fields));
+}
+
+/* Frees the object. */
+static void write_object(const struct report *report, json_t *object)
+{
+    enum { DIGITS = 15 };
+
+    json_dumpf(object, report->out, JSON_REAL_PRECISION(DIGITS));
+    fputc('\n', report->out);
+    json_decref(object);
 }
 
 static void write_json(const struct report *report, const struct pmu_count *count)
 {
-    enum { DIGITS = 15 };
     struct metric metric = derive(report, count);
     char value[NUMBER_SIZE], derived[NUMBER_SIZE];
 
@@ -198,16 +227,15 @@ static void write_json(const struct report *report, const struct pmu_count *coun
     snprintf(derived, sizeof derived, "%f", metric.value);
 
     json_t *object = json_pack(
-        "{so* ss* ss ss so? sI sf sf ss ss}", "interval",
+        "{so* ss* ss ss so? so* sI sf sf ss ss}", "interval",
         report->interval ? json_real(strtod(report->time, NULL)) : NULL, "thread",
         report->thread ? report->thread_name : NULL, "counter-value", value, "unit",
-        count->event->unit, "event", json_string(count->event->name), "event-runtime",
-        (json_int_t)(count->supported ? report->running_ns + 0.5 : 0), "pcnt-running", 100.0,
-        "metric-value", strtod(derived, NULL), "metric-unit", metric.unit, "fidelity",
-        pmu_fidelity_name(count->supported ? count->event->fidelity : PMU_UNMODELLED));
-    json_dumpf(object, report->out, JSON_REAL_PRECISION(DIGITS));
-    fputc('\n', report->out);
-    json_decref(object);
+        count->event->unit, "event", json_string(count->event->name), "variance",
+        report->counts->runs > 1 ? json_real(round(count->spread * 100) / 100) : NULL,
+        "event-runtime", (json_int_t)(count->supported ? report->running_ns + 0.5 : 0),
+        "pcnt-running", 100.0, "metric-value", strtod(derived, NULL), "metric-unit", metric.unit,
+        "fidelity", pmu_fidelity_name(count->supported ? count->event->fidelity : PMU_UNMODELLED));
+    write_object(report, object);
 }
 
 static bool is_table(const struct pmu_count_format *format)
@@ -248,6 +276,68 @@ static void write_count(struct report *report, const struct pmu_count *count)
                                  : write_row)(report, count);
 }
 
+struct metric_inputs {
+    const struct report *report;
+    enum pmu_fidelity fidelity; /* the lowest so far */
+};
+
+static double metric_input(void *context, const char *event)
+{
+    struct metric_inputs *inputs = context;
+    const struct pmu_counts *counts = inputs->report->counts;
+
+    for (const struct pmu_count *count = counts->items; count < counts->items + counts->count;
+         count++)
+        if (count->supported && !strcasecmp(count->event->name, event)) {
+            inputs->fidelity = pmu_min(inputs->fidelity, count->event->fidelity);
+            return (double)amount(inputs->report, count);
+        }
+    inputs->fidelity = PMU_UNMODELLED;
+    return NAN;
+}
+
+/* A named metric has a row of its own, in which the columns of a count are empty. */
+static void write_metric(struct report *report, const struct pmu_metric *metric)
+{
+    enum { COUNT_WIDTH = 24 };
+    struct metric_inputs inputs = {report, PMU_EXACT};
+    double value =
+        pmu_metric_evaluate(pmu_core_profile(report->counts->core), metric, metric_input, &inputs) *
+        (metric->percent ? 100 : 1);
+    char text[NUMBER_SIZE] = NOT_SUPPORTED, unit[NUMBER_SIZE];
+
+    if (inputs.fidelity != PMU_UNMODELLED)
+        snprintf(text, sizeof text, "%.*f",
+                 !is_table(report->format) ? 3
+                 : metric->percent         ? 1
+                                           : 2,
+                 isnan(value) ? NAN : value);
+    snprintf(unit, sizeof unit, "%s%s", metric->percent ? "%  " : "", metric->name);
+    if (report->thread)
+        name_thread(report);
+
+    const char *time = report->interval ? report->time : NULL;
+    const char *thread = report->thread ? report->thread_name : NULL;
+    const char *fields[] = {time, thread, "",   "",  "", report->counts->runs > 1 ? "" : NULL,
+                            "",   "",     text, unit};
+    if (report->format->json) {
+        write_object(
+            report, json_pack("{so* ss* so? ss ss}", "interval",
+                              time ? json_real(strtod(time, NULL)) : NULL, "thread", thread,
+                              "metric-value", isnan(value) ? NULL : json_real(strtod(text, NULL)),
+                              "metric-unit", unit, "fidelity", pmu_fidelity_name(inputs.fidelity)));
+    } else if (report->format->separator) {
+        write_fields(report, fields, PMU_COUNT(fields));
+    } else {
+        bool estimate = inputs.fidelity == PMU_MODELLED;
+
+        start_row(report);
+        fprintf(report->out, "%*s # %8s %-*s%s\n", COUNT_WIDTH + report->name_width, "", text,
+                estimate ? METRIC_WIDTH - (int)strlen(" # 12345678 ") : 0, unit,
+                estimate ? " (modelled)" : "");
+    }
+}
+
 /* How many threads have rows of their own. */
 static size_t listed_threads(const struct pmu_counts *counts)
 {
@@ -259,33 +349,43 @@ static size_t listed_threads(const struct pmu_counts *counts)
 static void write_counts(struct report *report, uint64_t since_ns)
 {
     const struct pmu_counts *counts = report->counts;
+    const struct pmu_metric_list *metrics = report->format->metrics;
 
     if (counts->clock.supported)
         report->elapsed_ns = (double)(counts->elapsed_ns - since_ns);
     snprintf(report->time, sizeof report->time, "%" PRIu64 ".%09" PRIu64,
              counts->elapsed_ns / PMU_NS_PER_SECOND, counts->elapsed_ns % PMU_NS_PER_SECOND);
-    for (size_t i = 0; i < counts->count; i++) {
-        if (!listed_threads(counts))
-            write_count(report, &counts->items[i]);
-        for (size_t j = 0; j < listed_threads(counts); j++) {
-            report->thread = counts->tasks->threads[j];
-            if (!report->interval || !report->thread->is_finished)
+    report->name_width = NAME_WIDTH;
+    for (size_t i = 0; metrics && metrics->count && i < counts->count; i++)
+        report->name_width = pmu_max(report->name_width, (int)strlen(counts->items[i].event->name));
+    for (size_t i = 0; i < counts->count + (metrics ? metrics->count : 0); i++)
+        for (size_t j = 0; !j || j < listed_threads(counts); j++) {
+            report->thread = listed_threads(counts) ? counts->tasks->threads[j] : NULL;
+            if (report->interval && report->thread && report->thread->is_finished)
+                continue;
+            if (i < counts->count)
                 write_count(report, &counts->items[i]);
+            else
+                write_metric(report, metrics->items[i - counts->count]);
         }
-    }
 }
 
 void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
                       const struct pmu_count_format *format)
 {
     struct report report = {.out = out, .counts = counts, .format = format};
+    char runs[NUMBER_SIZE] = "", spread[NUMBER_SIZE] = "";
 
+    if (counts->runs > 1) {
+        snprintf(runs, sizeof runs, " (%" PRIu64 " runs)", counts->runs);
+        snprintf(spread, sizeof spread, SPREAD, counts->elapsed_spread);
+    }
     if (is_table(format))
-        fprintf(out, "\n Performance counter stats for '%s' on %s:\n\n", format->title,
-                pmu_profile_name(pmu_core_profile(counts->core)));
+        fprintf(out, "\n Performance counter stats for '%s' on %s%s:\n\n", format->title,
+                pmu_profile_name(pmu_core_profile(counts->core)), runs);
     write_counts(&report, 0);
     if (is_table(format) && counts->clock.supported)
-        fprintf(out, "\n%18s seconds time elapsed (modelled)\n", report.time);
+        fprintf(out, "\n%18s seconds time elapsed%s (modelled)\n", report.time, spread);
     if (is_table(format))
         fputc('\n', out);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include <pmuemu/meter.h>
+#include <pmuemu/metrics.h>
 #include <pmuemu/process.h>
 
 #define PMU_DEFAULT_EVENTS                                                               \
@@ -18,6 +19,7 @@ struct pmu_count {
     uint64_t written; /* how much of it earlier intervals have shown */
     bool supported;   /* clear it for an event that the source cannot give */
     struct pmu_meter *meter;
+    double spread; /* of a mean: its standard error, as a percentage of it */
 };
 
 struct pmu_counts {
@@ -28,6 +30,8 @@ struct pmu_counts {
     struct pmu_core *core;
     struct pmu_event_list events;
     struct pmu_task_counts *tasks; /* null unless it counts a process */
+    uint64_t runs;                 /* if more than 1, the values are the means of so many */
+    double elapsed_spread;
 };
 
 /*
@@ -53,7 +57,8 @@ void pmu_counts_update(struct pmu_counts *counts);
 struct pmu_count_format {
     const char *separator;
     bool json;
-    const char *title; /* of the table */
+    const char *title;                     /* of the table */
+    const struct pmu_metric_list *metrics; /* optional: to follow the counts of their events */
 };
 
 void pmu_counts_write(FILE *out, const struct pmu_counts *counts,

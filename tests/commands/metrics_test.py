@@ -1,0 +1,118 @@
+"""stat -d, -r, -M and --topdown. The formulas are checked against those in perf's own tables."""
+
+import csv
+import json
+import math
+import os
+import pathlib
+import re
+import statistics
+import unittest
+
+from harness import X86_CPUS, CommandTest
+
+# Reads a digit, then runs 9 + 2000 * digit instructions.
+SPIN = """
+.globl _start
+_start: xor %eax, %eax; xor %edi, %edi; mov %rsp, %rsi; mov $1, %edx; syscall
+        movzbl (%rsp), %ecx; imul $1000, %ecx
+1:      dec %ecx; jnz 1b
+        mov $60, %eax; syscall
+"""
+TOPDOWN = {
+    "zen4": ["frontend_bound", "bad_speculation", "backend_bound", "smt_contention", "retiring"],
+    "broadwell": ["tma_frontend_bound", "tma_bad_speculation", "tma_backend_bound", "tma_retiring"],
+}
+
+
+class MetricsTest(CommandTest):
+    def rows(self, *arguments, **options):
+        return list(csv.reader(self.pmuemu(*arguments[:1], "-x,", *arguments[1:], **options).stderr.splitlines()))
+
+    def split(self, rows):
+        """The counts by event, and the metrics by name."""
+        return {row[2]: row[0] for row in rows if row[2]}, {row[-1].split()[-1]: row[-2] for row in rows if not row[2]}
+
+    def test_topdown_shares_out_every_slot(self):
+        for cpu, width, retired, cycles in (
+            ("zen4", 6, "ex_ret_ops", "ls_not_halted_cyc"),
+            ("broadwell", 4, "uops_retired.retire_slots", "cpu_clk_unhalted.thread"),
+        ):
+            counts, metrics = self.split(self.rows("stat", "--cpu", cpu, "--topdown", "--save", "t.rec", "true"))
+            self.assertEqual(list(metrics), TOPDOWN[cpu])
+            self.assertAlmostEqual(sum(map(float, metrics.values())), 100, delta=0.1)
+            share = 100 * int(counts[retired]) / (width * int(counts[cycles]))
+            self.assertAlmostEqual(float(metrics[TOPDOWN[cpu][-1]]), share, delta=0.001)
+            self.assertEqual(self.split(self.rows("replay", "--topdown", "t.rec")), (counts, metrics))
+
+    def test_every_metric_has_perfs_formula(self):
+        perf = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "pmuemu/perf-6.12/perf"
+        for cpu, cpuid in zip(X86_CPUS, ("AuthenticAMD-25-61-2", "GenuineIntel-6-3D-4")):
+            listed = self.call(perf, "list", "-j", "metric", env={"PERF_CPUID": cpuid}).stdout
+            theirs = {row["MetricName"]: row for row in json.loads(listed)}
+            names = re.findall(r"^  (\w+)", self.pmuemu("list", "metrics", "--cpu", cpu).stdout, re.M)
+            self.assertGreater(len(names), 30)
+            counts, metrics = self.split(self.rows("stat", "--cpu", cpu, "-M", ",".join(names), "true"))
+
+            def operand(match):
+                word = match[0].replace("\\", "").replace("@", "/").replace("0x", "").lower()
+                if word in theirs:
+                    return f"({expand(word)})"
+                fixed = {"if": "if", "else": "else", "d_ratio": "d_ratio", "#smt_on": "0", "#core_wide": "1"}
+                return fixed.get(word) or f"count({word!r})"
+
+            def expand(name):
+                return re.sub(r"cpu@.*?@|(?<![\w.])[#A-Za-z][\w.]*", operand, theirs[name]["MetricExpr"])
+
+            def count(event):
+                return float(counts[event].replace("<not supported>", "nan")) / (1e9 if event == "duration_time" else 1)
+
+            for name in names:
+                with self.subTest(name):
+                    try:
+                        wanted = eval(expand(name), {"count": count, "d_ratio": lambda a, b: a / b})
+                    except ZeroDivisionError:
+                        wanted = math.nan
+                    if math.isnan(wanted):
+                        self.assertIn(metrics[name], ("nan", "<not supported>"))
+                    else:
+                        scale = 100 if theirs[name].get("ScaleUnit") == "100%" else 1
+                        self.assertAlmostEqual(float(metrics[name]), wanted * scale, delta=0.001)
+
+    def test_a_metric_of_a_trace_needs_what_the_trace_gives(self):
+        (self.folder / "t.din").write_text("0 0\n0 1000\n0 0\n")
+        lines = self.pmuemu("replay", "--json", "-M", "l1_dtlb_misses,retiring", "t.din").stderr.splitlines()
+        self.assertEqual([json.loads(line)["metric-value"] for line in lines[-2:]], [2, None])
+
+    def test_a_part_without_the_metric_says_so(self):
+        (self.folder / "t.din").write_text("0 0\n")
+        for flags, words in (
+            (("--cpu", "mpc885", "--topdown"), "mpc885 has none"),
+            (("-M", "TopdownL1"), "broadwell has"),
+            (("-M", "tlb,retirng"), "did you mean retiring?"),
+        ):
+            self.assertIn(words, self.pmuemu("replay", *flags, "t.din", status=2).stderr)
+
+    def test_each_d_adds_events_once(self):
+        def events(*flags):
+            return [row[2] for row in self.rows("stat", "--all-user", *flags, "true")]
+
+        self.assertEqual(events("-d"), events() + ["LLC-loads", "LLC-load-misses"])
+        loads = [f"{cache}-load{end}" for cache in ("L1-dcache", "LLC", "L1-icache", "dTLB", "iTLB") for end in ("s", "-misses")]
+        self.assertEqual(events("-dd", "-e", "cycles"), ["cycles", *loads])
+        self.assertEqual(events("-d", "-dd", "-e", "cycles")[11:], ["L1-dcache-prefetches", "L1-dcache-prefetch-misses"])
+
+    def test_repeat_gives_the_mean_and_its_standard_error(self):
+        (self.folder / "spin.s").write_text(SPIN)
+        self.call("cc", "-static", "-nostdlib", "-o", "spin", "spin.s")
+        (row,) = self.rows("stat", "-r", "3", "-e", "instructions", "./spin", input="\1\2\6")
+        runs = [9 + 2000 * digit for digit in (1, 2, 6)]
+        error = 100 * statistics.stdev(runs) / math.sqrt(3) / statistics.mean(runs)
+        self.assertEqual(row[:4], ["6009", "", "instructions", f"{error:.2f}%"])
+        table = self.pmuemu("stat", "-r2", "./spin", input="\1\1").stderr
+        self.assertRegex(table, r"\(2 runs\):(.|\n)* 2,009 +instructions .*\( \+-  0.00% \)")
+        self.assertIn("leave out -I", self.pmuemu("stat", "-r2", "-I1", "./spin", status=125).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
