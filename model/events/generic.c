@@ -130,7 +130,7 @@ bool pmu_cache_event_parse(const struct pmu_profile *profile, const char *name,
     if (operation < 0)
         operation = skip_any(&name, operations);
 
-    size_t kind = 2 * pmu_max(operation, 0) + pmu_max(result, 0);
+    size_t kind = (operation > 0 ? 2 * operation : 0) + (result > 0);
     return cache < PMU_COUNT(caches) && !*name &&
            pmu_generic_event_get(profile, FIRST_CACHE + cache * OPERATIONS + kind, event);
 }
