@@ -193,6 +193,17 @@ static void drop_branches(struct pmu_sampler *sampler, struct task_branches *bra
     free(branches);
 }
 
+static void free_branches(struct pmu_sampler *sampler)
+{
+    struct task_branches *branches = sampler->branches, *next;
+
+    HASH_CLEAR(hh, sampler->branches);
+    for (; branches; branches = next) {
+        next = branches->hh.next;
+        free(branches);
+    }
+}
+
 /* An event's meter on the running core, or null. */
 static struct pmu_meter *running_meter(const struct pmu_sampler *sampler, size_t event)
 {
@@ -437,8 +448,7 @@ void pmu_sampler_free(struct pmu_sampler *sampler)
     for (size_t i = 0; sampler->sources && i < sampler->list.count; i++)
         for (unsigned core = 0; core < PMU_MAX_CORES; core++)
             pmu_meter_free(sampler->sources[i].meters[core]);
-    while (sampler->branches)
-        drop_branches(sampler, sampler->branches);
+    free_branches(sampler);
     pmu_perf_release(&sampler->file);
     pmu_event_list_free(&sampler->list);
     free(sampler->events);
