@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import random
+import resource
 import shlex
 import signal
 import subprocess
@@ -290,8 +291,13 @@ class Endings(TasksTest):
         self.assertRegex(self.stat(program, "fork-loop", flags=() if FULL else ("--memory", "64M"),
                                    status=FAILURE).stderr, "limit of (16384 threads|64 ?M)")
 
+    def test_so_is_one_that_uses_up_the_hosts_descriptors(self):
+        result = self.stat("bash", "-c", ":(){ :|:& };:; sleep 100", status=FAILURE,
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
+        self.assertIn("the host's limit on open files", result.stderr)
+
     def test_orphans_that_keep_forking_are_ended(self):
-        self.assertIn("killed bash and others", self.stat("bash", "-c", ":(){ :|:& };:", timeout=120).stderr)
+        self.assertIn("killed bash and others", self.stat("bash", "-c", ":(){ :& :& };:", timeout=120).stderr)
 
     def test_an_orphan_finishes_its_work_uncounted(self):
         def run(numbers):

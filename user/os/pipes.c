@@ -32,12 +32,23 @@ int pmu_os_install_pair(struct pmu_os *os, struct pmu_os_file *ends[2], int flag
     return result;
 }
 
+/* All processes draw on pmuemu's descriptors. Given an error, a fork loop would only go on. */
+static int refuse_pipe(struct pmu_os *os, int error)
+{
+    if (error == EMFILE && os->live_groups > 1 && pmu_os_has_free_descriptor(os))
+        pmu_process_fail(os->process, PMU_ERR_LIMIT,
+                         "%u processes together went past the host's limit on open files (ulimit "
+                         "-Hn), when %s made a pipe; is it a fork loop?",
+                         os->live_groups, pmu_os_task_name(os->task));
+    return -error;
+}
+
 static int64_t sys_pipe2(struct pmu_os *os, const uint64_t *arg)
 {
     int flags = (int)pmu_abi_to_host(os->abi, PMU_ABI_OPEN_FLAGS, arg[1]), host[2];
 
     if (pipe2(host, O_CLOEXEC | O_NONBLOCK | (flags & O_DIRECT)))
-        return -errno;
+        return refuse_pipe(os, errno);
 
     struct pmu_os_file *ends[2];
     ends[0] = pmu_os_file_new(os, host[0], PMU_OS_FILE_INTERNAL, (flags & ~O_DIRECT) | O_RDONLY);
