@@ -247,8 +247,9 @@ static void name_target(const struct pmu_package *package, char *text, size_t si
 {
     char *operand = strstr(text, " 0x"), *end;
 
-    if (!operand++ || strchr(text, ','))
+    if (!operand || strchr(text, ','))
         return;
+    operand++;
 
     struct pmu_place_name place = pmu_package_symbol(package, strtoull(operand, &end, 16));
     if (*place.text && !*end)
