@@ -91,7 +91,7 @@ def recording_seeds():
              changes[1], [17, [1002], b"thread"], [16, [], b"child"], [leave, [1], b""],
              [switch, [1002, 1], b""], [28, [999], b""], changes[1], [end, [1002], b""],
              [switch, [1000, 0], b""], [end, [1001], b""]]
-    two_cores = [[kind, [*fields[:3], 1] if kind == recording_test.MACHINE else fields, data]
+    two_cores = [[kind, [*fields[:2], 0, 1] if kind == recording_test.MACHINE else fields, data]
                  for kind, fields, data in entries[:at]]
     return [whole, recording_test.pack(entries[:at] + changes + entries[at:]),
             recording_test.pack(two_cores + tasks + entries[at:])]
