@@ -156,19 +156,26 @@ void program_run_to_end(struct program_run *run)
         command_warn("%s was not written", run->options->save);
 }
 
+/* gdb is shown a deadlock, or what pmuemu cannot run, as an abort, so that it stops there. */
+static int wait_status(const struct program_run *run)
+{
+    if (run->status)
+        return run->status == PMU_ERR_UNSUPPORTED ? SIGABRT : W_EXITCODE(EXIT_OWN_FAILURE, 0);
+    return run->stop.state == PMU_PROCESS_EXITED ? W_EXITCODE(run->stop.code, 0) : run->stop.code;
+}
+
 int program_finish(struct program_run *run, const struct invocation *call)
 {
     const struct pmu_process_stop stop = run->stop;
     struct pmu_error error;
-
-    run->model.wait_status = run->status                        ? W_EXITCODE(EXIT_OWN_FAILURE, 0)
-                             : stop.state == PMU_PROCESS_EXITED ? W_EXITCODE(stop.code, 0)
-                                                                : stop.code;
-    model_stop(&run->model);
-    if (!run->status)
-        run_with_signals(run, true);
-
     int failure = run->status ? command_fail(call, "%s", run->error.message) : 0;
+
+    run->model.wait_status = wait_status(run);
+    model_stop(&run->model);
+    if (!failure) {
+        run_with_signals(run, true);
+        failure = run->status ? command_fail(call, "%s", run->error.message) : 0;
+    }
     if (pmu_process_hand_back(run->process, &error))
         failure = command_fail(call, "%s", error.message);
     if (failure)

@@ -366,6 +366,14 @@ class Debugger(Debugging, TasksTest):
         self.look_around(program)
         self.assertEqual(parse(self.ends(0)[1]), live.counts)
 
+    def test_a_deadlock_can_be_looked_at(self):
+        for flags in ((), SMP):
+            self.start(PMUEMU, "stat", *flags, "--gdb", self.tasks("x86_64", "-g", "-O0"), "deadlock")
+            session = self.gdb("continue", "thread apply all backtrace")
+            for frame in ("lock_both (index=0x0)", "lock_both (index=0x1)", "deadlock ()"):
+                self.assertIn(frame, session)
+            self.assertIn("deadlock: all 4 tasks", self.ends(FAILURE)[1])
+
     def test_an_orphan_finishes_its_work_after_gdb_has_gone(self):
         self.start(PMUEMU, "stat", "--gdb", "sh", "-c", "(sleep 1; echo late) & exit 3")
         self.assertIn("exited with code 03", self.gdb("continue"))
