@@ -9,18 +9,17 @@ After a change to the model's estimates, PMUEMU_UPDATE_DOCS=1 rewrites the outpu
 """
 
 import os
-import pathlib
 import re
 import unittest
 
-from harness import PMUEMU, ROOT, CommandTest
-from linux_harness import new_cache
+from docs_harness import COMMAND, DocsTest, blocks
+from harness import ROOT
 
-LESSONS = sorted((ROOT / "docs" / "lessons").glob("[0-9]*.md"))
+# Those that run scenarios. The later ones have lessons_test.py.
+LESSONS = sorted((ROOT / "docs" / "lessons").glob("[1-8]-*.md"))
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 TRANSCRIPTS = [ROOT / "README.md", *LESSONS,
                *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "replay"))]
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 FOLDERS = sorted(path for path in ROOT.iterdir()
                  if path.is_dir() and not path.name.startswith((".", "build")))
@@ -39,10 +38,6 @@ RETIRED = {
 # This one is plain English in a sentence, so it is retired only as a part of a name.
 RETIRED_IN_NAMES = {"facts?": "journal entry"}
 PUBLIC_NAMES = {"pmu_scenario_tally", "pmu_float_shape", "PMU_FLOAT_SHAPES"}
-
-
-def blocks(text, language):
-    return list(re.finditer(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL))
 
 
 def matches(shown, output):
@@ -77,16 +72,7 @@ def paths_in(text):
             yield path.rstrip("/")
 
 
-class Docs(CommandTest):
-    def output_of(self, command):
-        tools = pathlib.Path(PMUEMU).parent
-        for name, target in (("build", tools), *((n, ROOT / n) for n in ("examples", "docs"))):
-            if not (self.folder / name).exists():
-                (self.folder / name).symlink_to(target)
-        environment = new_cache(tools / "tests" / "cache")
-        environment["PATH"] = f"{tools}:{environment['PATH']}"
-        return self.call("sh", "-ec", f"exec 2>&1\n{command}", env=environment, timeout=1200).stdout
-
+class Docs(DocsTest):
     def check_command(self, found):
         """Returns the command with its true output."""
         command, shown = found.groups()

@@ -1,0 +1,153 @@
+"""The lessons that start from a C program: what they claim follows from arithmetic.
+
+Their counts vary a little with the compiler and the C library, so the pages are not compared with
+the true output. Each claim must hold both for what a page shows and for what its commands print.
+PMUEMU_UPDATE_DOCS=1 rewrites what the pages show.
+"""
+
+import os
+import re
+import unittest
+
+from docs_harness import COMMAND, DocsTest, blocks
+from harness import ROOT
+
+LESSONS = ROOT / "docs" / "lessons"
+PROGRAMS = ROOT / "examples" / "lessons"
+
+# Upper bounds for what the dynamic loader and printf add.
+START_MISSES = 5000
+START_LOADS = 80000
+
+# Zen 4, from docs/timing.md and AMD's optimization guide.
+WIDTH, MISPREDICT_PENALTY, FLOAT_ADD_LATENCY = 6, 13, 3
+
+
+def rows(output):
+    """Each count of perf or pmuemu: its event, its value, and the share of the time for a counter."""
+    found = re.findall(r"^ +([\d,]+) {6}(\S+).*?(?:\(([\d.]+)%\))? *$", output, re.MULTILINE)
+    return [(event, int(value.replace(",", "")), float(share or 100) / 100)
+            for value, event, share in found]
+
+
+def counts(output):
+    return {event: value for event, value, _ in rows(output)}
+
+
+class Lessons(DocsTest):
+    def outputs(self, lesson):
+        """Two lists of what the commands that count print: as the page has it, and in truth."""
+        page = LESSONS / lesson
+        text = page.read_text()
+        shown, true = [], []
+
+        def run(found):
+            output = self.output_of(found[1])
+            if "pmuemu" in found[1]:
+                shown.append(found[2])
+                true.append(output)
+            else:
+                self.assertEqual(output, found[2], found[1])
+            return f"$ {found[1]}\n" + "".join(f"{line.rstrip()}\n" for line in output.splitlines())
+
+        for block in blocks(text, "console"):
+            text = text.replace(block[1], COMMAND.sub(run, block[1]).rstrip() + "\n")
+        if os.environ.get("PMUEMU_UPDATE_DOCS"):
+            page.write_text(text)
+            return true, true
+        self.assertEqual(*([[row[0] for row in rows(each)] for each in both] for both in (shown, true)))
+        return shown, true
+
+    def count(self, source, *arguments):
+        (self.folder / "exercise.c").write_text(source)
+        self.call("cc", "-O1", "-o", "exercise", "exercise.c")
+        result = self.pmuemu("stat", "--", "./exercise", *arguments)
+        return result.stdout, counts(result.stderr)
+
+    def exercise(self, lesson, program, *arguments):
+        """The counts before and after the lesson's answer replaces the function of the same name."""
+        answer = blocks((LESSONS / lesson).read_text(), "c")[-1][1]
+        source = program.read_text()
+        start = source.index(answer.splitlines()[0])
+        solved = source[:start] + answer + source[source.index("\n}\n", start) + len("\n}\n"):]
+        printed, before = self.count(source, *arguments)
+        printed_after, after = self.count(solved, *arguments)
+        self.assertEqual(printed, printed_after)
+        return before, after
+
+    def assert_between(self, value, low, high):
+        self.assertTrue(low <= value <= high, f"{value} is not in {low}..{high}")
+
+    def assert_near(self, value, wanted, share):
+        self.assertAlmostEqual(value, wanted, delta=wanted * share)
+
+    def test_caches(self):
+        loads = 1024 * 1024
+        for outputs in self.outputs("9-caches.md"):
+            by_rows, by_columns = map(counts, outputs)
+            for each, misses in (by_rows, loads // 16), (by_columns, loads):
+                self.assert_between(each["L1-dcache-loads"] - loads, 0, START_LOADS)
+                self.assert_between(each["L1-dcache-load-misses"] - misses, 0, START_MISSES)
+            self.assert_near(by_columns["instructions"], by_rows["instructions"], 0.01)
+            self.assert_between(by_columns["cycles"] / by_rows["cycles"], 1.6, 2.1)
+
+    def test_caches_exercise(self):
+        before, after = self.exercise("9-caches.md", LESSONS / "exercises" / "9.c")
+        self.assert_near(before["L1-dcache-load-misses"], 128**3, 0.05)
+        self.assert_between(after["L1-dcache-load-misses"], 128**3 // 8, 300000)
+
+    def test_branches(self):
+        for outputs in self.outputs("10-branches.md"):
+            in_order, random = map(counts, outputs)
+            misses = random["branch-misses"] - in_order["branch-misses"]
+            for event in "instructions", "branches":
+                self.assert_near(random[event], in_order[event], 0.001)
+            self.assertLess(in_order["branch-misses"], START_MISSES)
+            self.assert_near(misses, 1000000 / 2, 0.01)
+            # Two loops and the `if`, and a jump back after keeping a byte.
+            self.assert_near(random["branch-misses"] / random["branches"], 0.5 / 3.5, 0.05)
+            self.assertGreater(random["cycles"], 2 * in_order["cycles"])
+            # A load from L1D takes 4 cycles, and a comparison 1.
+            self.assert_near((random["cycles"] - in_order["cycles"]) / misses,
+                             MISPREDICT_PENALTY + 4 + 1, 0.1)
+
+    def test_branches_exercise(self):
+        before, after = self.exercise("10-branches.md", PROGRAMS / "10-branches.c", "random")
+        self.assertLess(after["branch-misses"], 10000)
+        self.assertGreater(after["instructions"], before["instructions"])
+        self.assertLess(after["cycles"], before["cycles"] / 2)
+
+    def test_multiplexing(self):
+        loads = 400000
+        for plain, two_groups, one_group in self.outputs("11-multiplexing.md"):
+            truth = counts(plain)
+            for output in plain, one_group:
+                self.assertEqual({share for _, _, share in rows(output)}, {1})
+                self.assert_near(counts(output)["L1-dcache-loads"], loads, 0.05)
+            estimates = {event: [row[1:] for row in rows(two_groups) if row[0] == event] for event in truth}
+            self.assertEqual([len(each) for each in estimates.values()], [2, 2])
+            for value, share in estimates["instructions"]:
+                self.assert_near(share, 0.5, 0.2)
+                self.assert_near(value, truth["instructions"], 0.05)
+            for value, _ in estimates["L1-dcache-loads"]:
+                self.assertGreater(abs(value - loads), loads / 10)
+            # With the scaling undone, each load was counted by one group or the other.
+            self.assert_near(sum(value * share for value, share in estimates["L1-dcache-loads"]), loads, 0.05)
+
+    def test_top_down(self):
+        for outputs in self.outputs("12-top-down.md"):
+            cycles, retired, dispatched, front_end, back_end = counts(outputs[0]).values()
+            slots = WIDTH * cycles
+            self.assert_near(cycles, 2000 * 2000 * FLOAT_ADD_LATENCY, 0.05)
+            self.assert_near(dispatched + front_end + back_end, slots, 0.001)
+            self.assert_near(retired / slots, 4 / (WIDTH * FLOAT_ADD_LATENCY), 0.05)
+            self.assertLess((dispatched - retired) / slots, 0.01)
+            self.assert_near(back_end / slots, 3 / 4, 0.05)
+
+    def test_top_down_exercise(self):
+        before, after = self.exercise("12-top-down.md", PROGRAMS / "12-sum.c")
+        self.assert_between(after["cycles"], 2000 * 2000 * FLOAT_ADD_LATENCY / 4, before["cycles"] / 3)
+
+
+if __name__ == "__main__":
+    unittest.main()
