@@ -34,6 +34,10 @@ def counts(output):
     return {event: value for event, value, _ in rows(output)}
 
 
+def metrics(output):
+    return {name: float(value) / 100 for value, name in re.findall(r"([\d.]+) +% +(\w+)", output)}
+
+
 class Lessons(DocsTest):
     def outputs(self, lesson):
         """Two lists of what the commands that count print: as the page has it, and in truth."""
@@ -135,14 +139,16 @@ class Lessons(DocsTest):
             self.assert_near(sum(value * share for value, share in estimates["L1-dcache-loads"]), loads, 0.05)
 
     def test_top_down(self):
-        for outputs in self.outputs("12-top-down.md"):
-            cycles, retired, dispatched, front_end, back_end = counts(outputs[0]).values()
-            slots = WIDTH * cycles
-            self.assert_near(cycles, 2000 * 2000 * FLOAT_ADD_LATENCY, 0.05)
-            self.assert_near(dispatched + front_end + back_end, slots, 0.001)
-            self.assert_near(retired / slots, 4 / (WIDTH * FLOAT_ADD_LATENCY), 0.05)
-            self.assertLess((dispatched - retired) / slots, 0.01)
-            self.assert_near(back_end / slots, 3 / 4, 0.05)
+        for chain, branches in self.outputs("12-top-down.md"):
+            self.assert_near(counts(chain)["ls_not_halted_cyc"], 2000 * 2000 * FLOAT_ADD_LATENCY, 0.05)
+            self.assert_near(sum(metrics(chain).values()), 1, 0.005)
+            self.assert_near(metrics(chain)["retiring"], 4 / (WIDTH * FLOAT_ADD_LATENCY), 0.05)
+            self.assert_near(metrics(chain)["backend_bound"], 3 / 4, 0.05)
+            self.assertLess(metrics(chain)["bad_speculation"], 0.01)
+            shares = metrics(branches)
+            self.assertEqual(max(shares, key=shares.get), "bad_speculation")
+            self.assert_near(shares["bad_speculation"] * counts(branches)["ls_not_halted_cyc"],
+                             1000000 / 2 * MISPREDICT_PENALTY, 0.1)
 
     def test_top_down_exercise(self):
         before, after = self.exercise("12-top-down.md", PROGRAMS / "12-sum.c")
