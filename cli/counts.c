@@ -9,10 +9,18 @@ static FILE *stream_of(const struct count_report *report)
     return report->output ? pmu_output_stream(report->output) : stderr;
 }
 
+static void update(struct count_report *report)
+{
+    if (report->stopped)
+        return;
+    pmu_counts_update(&report->counts);
+    if (report->profile.profiler)
+        pmu_profiler_update(report->profile.profiler);
+}
+
 void count_report_interval(struct count_report *report)
 {
-    if (!report->stopped)
-        pmu_counts_update(&report->counts);
+    update(report);
     pmu_counts_write_interval(stream_of(report), &report->counts, &report->format,
                               report->written_ns);
     fflush(stream_of(report));
@@ -77,14 +85,18 @@ enum pmu_status count_report_open(struct count_report *report, const struct coun
     if (!status)
         status = process ? follow(report, process, events, error)
                          : pmu_counts_start(&report->counts, core, events, error);
+    if (!status)
+        status = profile_open(&report->profile, &options->profile, process ? &report->counts : NULL,
+                              options->baseline.path, error);
     return status || !options->output ? status
                                       : pmu_output_open(options->output, &report->output, error);
 }
 
 void count_report_stop(struct count_report *report)
 {
-    if (!report->stopped)
-        pmu_counts_update(&report->counts);
+    update(report);
+    if (!report->stopped && report->profile.profiler)
+        pmu_profiler_stop(report->profile.profiler);
     report->stopped = true;
 }
 
@@ -97,9 +109,12 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
         report->output = NULL;
     }
     count_report_stop(report);
-    if (report->repeat) {
-        enum pmu_status status = repeat_add(report->repeat, &report->counts, error);
 
+    enum pmu_status status = profile_check(&report->profile, error);
+    if (status)
+        return status;
+    if (report->repeat) {
+        status = repeat_add(report->repeat, &report->counts, error);
         if (status || report->repeat->done < report->repeat->wanted)
             return status;
     }
@@ -107,11 +122,18 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
         count_report_interval(report);
     else
         pmu_counts_write(stream_of(report), &report->counts, &report->format);
+    /* The table would spoil a file that a program is to read. */
+    if (report->options->profile.top)
+        pmu_profiler_write_top(report->profile.profiler,
+                               report->format.separator || report->format.json ? stderr
+                                                                               : stream_of(report));
 
-    enum pmu_status status = !report->output && (fflush(stderr) || ferror(stderr))
-                                 ? option_refuse(error, "cannot write the counts to stderr")
-                                 : pmu_output_commit(report->output, error);
+    status = !report->output && (fflush(stderr) || ferror(stderr))
+                 ? option_refuse(error, "cannot write the counts to stderr")
+                 : pmu_output_commit(report->output, error);
     report->output = NULL;
+    if (!status && !interrupted)
+        status = profile_write(&report->profile, report->format.title, error);
     return status ? status : baseline_finish(&report->baseline, &report->counts, error);
 }
 
@@ -120,5 +142,6 @@ void count_report_close(struct count_report *report)
     pmu_output_discard(report->output);
     baseline_close(&report->baseline);
     metrics_release(&report->metrics);
+    profile_close(&report->profile);
     pmu_counts_free(&report->counts);
 }

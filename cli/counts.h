@@ -8,6 +8,7 @@
 
 #include "cli/baseline.h"
 #include "cli/metrics.h"
+#include "cli/profile.h"
 #include "cli/repeat.h"
 
 struct count_options {
@@ -17,6 +18,7 @@ struct count_options {
     struct metric_options metrics;
     uint64_t interval_ms;
     struct baseline_options baseline;
+    struct profile_options profile;
 };
 
 /* clang-format off */
@@ -44,6 +46,12 @@ struct count_options {
      offsetof(type, counts.no_inherit)},                                                           \
     {"output", 'o', "FILE", "write the counts to FILE instead of stderr", option_text,             \
      offsetof(type, counts.output)},                                                               \
+    {"top", 0, NULL, "also print the functions that cost most", option_flag,                       \
+     offsetof(type, counts.profile.top)},                                                          \
+    {"profile", 0, "FILE", "write the counts of each function, line and call, as Callgrind does",  \
+     option_text, offsetof(type, counts.profile.path)},                                            \
+    {"function", 0, "NAME", "count only inside NAME and what it calls; may be repeated",           \
+     option_append, offsetof(type, counts.profile.functions)},                                     \
     {"baseline", 0, "FILE", "exit 1 if the counts have moved from those in FILE", option_text,     \
      offsetof(type, counts.baseline.path)},                                                        \
     {"tolerance", 0, "[EVENT=]N%", "how far a count may move (default: 0); may be repeated",       \
@@ -63,6 +71,7 @@ struct count_report {
     struct baseline_check baseline;
     struct metric_choice metrics;
     struct repeat *repeat; /* optional: only the last of its runs writes anything */
+    struct profile_run profile;
 };
 
 /*

@@ -13,13 +13,14 @@
 
 static const char recording[] = "a recording", profile[] = "a perf.data file",
                   page[] = "an HTML page", xml[] = "XML", baseline[] = "a baseline",
-                  text[] = "plain text";
+                  costs[] = "a Callgrind profile", text[] = "plain text";
 
 static const struct {
     const char *option, *kind;
 } outputs[] = {
-    {"output", text},   {"save", recording},  {"junit", xml},    {"html", page},
-    {"timeline", text}, {"check-json", text}, {"msr-log", text}, {"baseline", baseline},
+    {"output", text},  {"save", recording},    {"junit", xml},
+    {"html", page},    {"timeline", text},     {"check-json", text},
+    {"msr-log", text}, {"baseline", baseline}, {"profile", costs},
 };
 
 static const char *const inputs[] = {"initrd", "kernel", "add", "module"};
@@ -42,8 +43,10 @@ static bool is_recording(const char *path)
 static const char *kind_of(const char *path)
 {
     static const char *const by_content[][2] = {
-        {"\177ELF*", "a program"}, {"#!*", "a script"},       {"PERFILE2*", profile},
-        {"<?xml*", xml},           {"<!doctype html*", page}, {"pmuemu baseline *", baseline},
+        {"\177ELF*", "a program"},      {"#!*", "a script"},
+        {"PERFILE2*", profile},         {"<?xml*", xml},
+        {"<!doctype html*", page},      {"pmuemu baseline *", baseline},
+        {"# callgrind format*", costs},
     };
     static const char *const by_name[][2] = {
         {"*.pmu", "a scenario"},

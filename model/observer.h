@@ -73,6 +73,30 @@ struct pmu_observer {
     void (*branches)(void *context, const struct pmu_branch *branches, size_t count);
 };
 
+/*
+ * How a profiler follows the code. It divides code into locations, such as functions or source
+ * lines, and reads the totals whenever the pipeline moves from one to another: at those moments
+ * they are exact. All calls run on whichever thread feeds the pipeline.
+ */
+struct pmu_follower {
+    void *context;
+    /* The location of an instruction, never null. Blocks keep the answer. */
+    void *(*locate)(void *context, uint64_t pc);
+    /* Called before the first instruction in another location, or after a call or return. */
+    void (*enter)(void *context, void *location, uint64_t pc);
+    /* A call or return went to `to`, and not to `after`, the address that follows it. */
+    void (*transfer)(void *context, bool is_call, uint64_t after, uint64_t to);
+};
+
+/*
+ * Sets the follower, or none, and makes the next instruction enter its location anew. A follower
+ * must be there before the first block runs.
+ */
+void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower);
+/* Where a total is kept. Null for a signal that pmu_pipeline_total() has to compute. */
+const uint64_t *pmu_pipeline_total_at(const struct pmu_pipeline *pipeline, enum pmu_signal signal,
+                                      bool user);
+
 /* Adds a core to `shared`, which must outlive it. Null if out of memory or past PMU_MAX_CORES. */
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
                                       const struct pmu_observer *observer);

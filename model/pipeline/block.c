@@ -52,6 +52,18 @@ struct pmu_block *pmu_block_new(uint64_t pc, bool user, const struct pmu_insn *i
     return block;
 }
 
+void pmu_block_locate(struct pmu_block *block, const struct pmu_follower *follower)
+{
+    const struct pmu_insn *insn = pmu_block_first(block);
+    uint64_t pc = block->pc;
+
+    block->locations = (void **)calloc(block->count, sizeof *block->locations);
+    for (unsigned n = 0; block->locations && n < block->count; n++, insn = pmu_insn_next(insn)) {
+        block->locations[n] = follower->locate(follower->context, pc);
+        pc += insn->length;
+    }
+}
+
 void pmu_block_drop_code(struct pmu_block *block)
 {
     pmu_arena_release(block->arena);
@@ -65,7 +77,9 @@ void pmu_block_drop_code(struct pmu_block *block)
 
 void pmu_block_free(struct pmu_block *block)
 {
-    if (block)
-        pmu_arena_release(block->arena);
+    if (!block)
+        return;
+    pmu_arena_release(block->arena);
+    free((void *)block->locations);
     free(block);
 }

@@ -10,6 +10,7 @@ struct pmu_block {
     uint64_t pc;
     uint64_t code_version;   /* the pipeline's, when all its lines last hit in L1I */
     struct pmu_arena *arena; /* that holds its code, or null */
+    void **locations;        /* of each instruction, once a follower has been asked; or null */
     uint16_t words;          /* the length of its record in the log */
     uint16_t bytes;
     uint8_t count;
@@ -84,6 +85,9 @@ static inline const struct pmu_insn *pmu_insn_next(const struct pmu_insn *insn)
 /* Interprets the instructions of the block in `record`, from `first` to just before `end`. */
 void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
                       unsigned end);
+
+/* Asks the follower for the block's locations. They stay null if memory has run out. */
+void pmu_block_locate(struct pmu_block *block, const struct pmu_follower *follower);
 
 /* Discards its compiled code, and forgets that it has run. */
 void pmu_block_drop_code(struct pmu_block *block);

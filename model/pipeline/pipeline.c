@@ -195,6 +195,22 @@ void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
     pipeline->now.trace_branches = on;
 }
 
+void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower)
+{
+    pipeline->follower = follower;
+    pipeline->location = NULL;
+}
+
+const uint64_t *pmu_pipeline_total_at(const struct pmu_pipeline *pipeline, enum pmu_signal signal,
+                                      bool user)
+{
+    bool is_computed = signal == PMU_SIG_NONE || signal == PMU_SIG_CYCLES ||
+                       (signal >= PMU_SIG_BACKEND_SLOTS && signal <= PMU_SIG_RECOVERY_CYCLES) ||
+                       signal >= PMU_SIG_REFERENCE_CYCLES;
+
+    return is_computed ? NULL : &pipeline->now.totals[user][signal];
+}
+
 uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal signal, bool user)
 {
     const struct pmu_progress *now = &pipeline->now;

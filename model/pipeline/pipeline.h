@@ -118,6 +118,7 @@ struct pmu_chain {
     int32_t time_limit;
     int32_t start;                      /* of the access being passed to pmu_jit_access() */
     const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
+    const struct pmu_block *transfer;   /* the last block, if a follower must see its branch */
     uint32_t since_branch; /* instructions in the straight blocks just before `unfinished` */
     uint8_t bailout_left;  /* instructions of the next block that the interpreter must finish */
 };
@@ -125,6 +126,7 @@ struct pmu_chain {
 struct pmu_pipeline {
     /* Compiled code reaches what lies just before `now` with short instructions. */
     struct pmu_chain chain;
+    void *location;                 /* that the follower last entered, or null */
     struct pmu_branch *next_branch; /* the first free entry of `branch_buffer` */
     /* Changes at each miss or flush of L1I or the ITLB. No two pipelines share a value. */
     uint64_t code_version;
@@ -140,9 +142,10 @@ struct pmu_pipeline {
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
-    uint8_t features;        /* the PMU_JIT_ bits that have been needed so far */
-    struct pmu_arena *arena; /* where the next block that it compiles will go */
-    bool buffers_branches;   /* near branches may wait for a deadline or the end of the log */
+    const struct pmu_follower *follower; /* or null */
+    uint8_t features;                    /* the PMU_JIT_ bits that have been needed so far */
+    struct pmu_arena *arena;             /* where the next block that it compiles will go */
+    bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
     struct pmu_branch branch_buffer[PMU_BRANCH_BUFFER]; /* taken, and not yet reported */
 };
 
@@ -302,6 +305,28 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
         *pipeline->next_branch++ = (struct pmu_branch){
             branch.from, branch.to, branch.kind, branch.length, wrong, now->user, branch.to_user};
     return wrong;
+}
+
+static inline bool pmu_is_call_or_return(enum pmu_branch_kind kind)
+{
+    return kind >= PMU_BRANCH_CALL && kind <= PMU_BRANCH_RETURN;
+}
+
+/* These two need a follower. */
+
+static inline void pmu_follow_to(struct pmu_pipeline *pipeline, void *location, uint64_t pc)
+{
+    if (location != pipeline->location)
+        pipeline->follower->enter(pipeline->follower->context, pipeline->location = location, pc);
+}
+
+static inline void pmu_follow_transfer(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind,
+                                       uint64_t after, uint64_t to)
+{
+    pipeline->location = NULL;
+    if (to != after)
+        pipeline->follower->transfer(pipeline->follower->context, kind != PMU_BRANCH_RETURN, after,
+                                     to);
 }
 
 /* Reports the buffered branches to the observer. */

@@ -104,6 +104,8 @@ static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome bran
     now->step.mispredicted = pmu_resolve_branch(pipeline, branch);
     if (branch.kind >= PMU_BRANCH_FAR || !pipeline->buffers_branches)
         pmu_flush_branches(pipeline);
+    if (PMU_UNLIKELY(pipeline->follower) && pmu_is_call_or_return(branch.kind))
+        pmu_follow_transfer(pipeline, branch.kind, branch.from + branch.length, branch.to);
 }
 
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user)
@@ -226,24 +228,39 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     }
 }
 
+/* Tells any follower that the instruction at `pc` is next. */
+static void follow(struct pmu_pipeline *pipeline, uint64_t pc)
+{
+    const struct pmu_follower *follower = pipeline->follower;
+
+    if (PMU_UNLIKELY(follower))
+        pmu_follow_to(pipeline, follower->locate(follower->context, pc), pc);
+}
+
 void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
                          const struct pmu_insn *insn, const uint64_t *addresses)
 {
     if (pipeline->now.branching || user != pipeline->now.user)
         pmu_pipeline_arrive(pipeline, pc, user);
+    follow(pipeline, pc);
     retire(pipeline, pc, insn, addresses);
 }
 
 void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
                       unsigned end)
 {
-    const struct pmu_block *block = pmu_block_of(record++);
+    struct pmu_block *block = pmu_block_of(record++);
     const struct pmu_insn *insn = pmu_block_first(block);
+    const struct pmu_follower *follower = pipeline->follower;
     uint64_t pc = block->pc;
 
+    if (PMU_UNLIKELY(follower) && !block->locations)
+        pmu_block_locate(block, follower);
     for (unsigned n = 0; n < end; n++, insn = pmu_insn_next(insn)) {
         if (pipeline->now.branching || block->user != pipeline->now.user)
             pmu_pipeline_arrive(pipeline, pc, block->user);
+        if (PMU_UNLIKELY(follower) && block->locations)
+            pmu_follow_to(pipeline, block->locations[n], pc);
         if (n >= first)
             retire(pipeline, pc, insn, record);
         pc += insn->length;
@@ -338,6 +355,7 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
     uint64_t done = 0;
 
     pmu_pipeline_arrive(pipeline, string->pc, string->user);
+    follow(pipeline, string->pc);
     do {
         int32_t ceiling = begin_step(pipeline, string->pc, PMU_BRANCH_NONE);
         uint64_t count = 0;

@@ -144,6 +144,9 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     totals[PMU_SIG_UOPS] += now->steps - steps;
     if (next != record)
         end_chain(pipeline, record, next);
+    if (chain->transfer && pipeline->follower)
+        pmu_follow_transfer(pipeline, chain->transfer->branch, pmu_block_after(chain->transfer),
+                            pmu_block_of(next)->pc);
     if (!chain->bailout_left)
         return next;
     finish_bailout(pipeline, next, chain->bailout_left);

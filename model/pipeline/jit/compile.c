@@ -21,7 +21,8 @@ static void compile_has_time(struct host_code *code, enum host_reg now, int32_t 
 
 /*
  * Returns to C, so that the block is interpreted, unless: L1I and the ITLB hold all of it; the log
- * has a record after it; and it will end before the deadline, provided that its accesses hit.
+ * has a record after it; it will end before the deadline, provided that its accesses hit; and any
+ * follower is in its location already.
  */
 static void compile_prologue(struct pmu_compiler *compiler)
 {
@@ -29,6 +30,11 @@ static void compile_prologue(struct pmu_compiler *compiler)
     struct host_code *hot = compiler->hot, *cold = compiler->cold;
     int32_t record_bytes = block->words * (int32_t)sizeof(uint64_t);
 
+    if (compiler->pipeline->follower) {
+        emit_constant(hot, RAX, (uintptr_t)block->locations[0]);
+        emit(hot, CMP | WIDE, RAX, IN_PIPELINE(location));
+        emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
+    }
     if (block->delay_weight) {
         emit_n(hot, CMP_N | WIDE, IN_PIPELINE(chain.unfinished), 0);
         emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
@@ -245,6 +251,8 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
         return 0;
     for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
         if (insn->flags & PMU_INSN_FENCE || insn->branch >= PMU_BRANCH_FAR)
+            return 0;
+        if (pipeline->follower && (!block->locations || block->locations[n] != block->locations[0]))
             return 0;
         for (unsigned i = 0; i < insn->access_count; i++)
             if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))

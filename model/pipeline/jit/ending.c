@@ -151,6 +151,12 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
 {
     enum pmu_branch_kind kind = compiler->block->branch;
 
+    /* No block has this location, so the chain ends here. */
+    if (compiler->pipeline->follower && pmu_is_call_or_return(kind)) {
+        emit_constant(compiler->hot, RAX, (uintptr_t)compiler->block);
+        emit(compiler->hot, STORE | WIDE, RAX, IN_PIPELINE(chain.transfer));
+        emit(compiler->hot, STORE | WIDE, RAX, IN_PIPELINE(location));
+    }
     compile_window_push(compiler, pmu_window_weight(compiler->block->count));
     if (kind == PMU_BRANCH_CONDITIONAL) {
         compile_conditional(compiler, done);

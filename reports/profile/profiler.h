@@ -1,0 +1,139 @@
+/*
+ * The inside of a profiler. locations.c turns addresses into functions and lines, stack.c keeps
+ * each task's calls, and profiler.c charges them with what the model counts.
+ *
+ * Every array of costs is indexed by place in pmu_counts.events, where the clock comes first.
+ */
+#ifndef REPORTS_PROFILE_PROFILER_H
+#define REPORTS_PROFILE_PROFILER_H
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include <pmuemu/profiler.h>
+
+#include "model/observer.h"
+#include "reports/profile/object.h"
+
+struct pmu_module {
+    struct pmu_module *next;
+    struct pmu_object *object; /* null until its code runs */
+    uint64_t version[3];       /* tells it from a later file of the same path */
+    unsigned id;               /* for callgrind.c */
+    char path[];
+};
+
+/* An executable mapping. They form lists, newest first, whose tails forked processes share. */
+struct pmu_code_range {
+    const struct pmu_code_range *older;
+    struct pmu_code_range *next; /* of all */
+    uint64_t start, size, offset;
+    struct pmu_module *module;
+};
+
+struct pmu_function {
+    struct pmu_function_counts counts;
+    UT_hash_handle hh;
+    struct pmu_function_key {
+        struct pmu_module *module;
+        uint64_t start;
+    } key;
+    struct pmu_source_line line; /* of its start */
+    struct pmu_location *locations;
+    unsigned frames; /* on the running task's stack */
+    unsigned id;     /* for callgrind.c */
+    bool is_selected, has_counts;
+    uint64_t costs[]; /* inclusive, and then its own */
+};
+
+/* The calls from one location to one function. */
+struct pmu_call {
+    struct pmu_call *next;
+    struct pmu_function *callee;
+    uint64_t count;
+    uint64_t costs[];
+};
+
+/* A source line within one function, or all of the function if lines are not known. */
+struct pmu_location {
+    UT_hash_handle hh;
+    struct pmu_source_line line;
+    struct pmu_function *function;
+    struct pmu_call *calls;
+    uint64_t costs[];
+};
+
+struct pmu_call_frame {
+    struct pmu_function *function;
+    struct pmu_call *call; /* null if nothing called it, or nothing was being counted */
+    uint64_t return_to;    /* 0 if it was reached by a jump */
+    bool is_outermost;     /* of its function's frames */
+    uint64_t start[];      /* the task's costs when it began */
+};
+
+struct pmu_profiled_task {
+    const struct pmu_code_range **code; /* its process's: `own_code`, or that of another task */
+    const struct pmu_code_range *own_code;
+    struct pmu_location *location; /* null before its first instruction */
+    struct pmu_transfer {
+        uint64_t after, to;
+        bool is_pending, is_call;
+    } transfer;
+    uint8_t *frames;
+    size_t depth, capacity;
+    size_t selected_frames;
+    bool is_excluded;
+    uint64_t costs[];
+};
+
+struct pmu_profiler {
+    struct pmu_counts *counts;
+    struct pmu_process *process;
+    struct pmu_profiler_config config;
+    size_t width; /* of an array of costs */
+    bool is_stopped, lacks_memory;
+
+    struct pmu_module *modules;
+    struct pmu_code_range *ranges;
+    struct pmu_function *functions;
+    bool *matched; /* by pattern */
+    /* Code that belongs to whoever called it. It also stands in when memory has run out. */
+    struct pmu_location *stub;
+
+    struct pmu_profiled_task **tasks; /* by pmu_task_info.index */
+    size_t task_count, task_capacity;
+    struct pmu_profiled_task *task; /* the one that runs, or ran last */
+
+    struct pmu_follower follower;
+    struct pmu_core_readers *cores[PMU_MAX_CORES], *core;
+    bool counts_kernel_events;
+    uint64_t totals[];
+};
+
+/* Zeroed memory for a structure that ends in that many arrays of costs. Null if there is none. */
+void *pmu_profiler_allocate(struct pmu_profiler *profiler, size_t size, size_t arrays);
+
+static inline bool pmu_profiler_is_counting(const struct pmu_profiler *profiler,
+                                            const struct pmu_profiled_task *task)
+{
+    return !task->is_excluded && (task->selected_frames || !profiler->config.functions);
+}
+
+/* locations.c. Addresses are the running task's. */
+
+/* Takes note of an executable mapping. */
+void pmu_profiler_map(struct pmu_profiler *profiler, const struct pmu_mapping *mapping);
+struct pmu_location *pmu_profiler_locate(struct pmu_profiler *profiler, uint64_t pc);
+bool pmu_profiler_starts_function(struct pmu_profiler *profiler, uint64_t pc);
+void pmu_profiler_free_locations(struct pmu_profiler *profiler);
+
+/* stack.c */
+
+/* Moves the running task to a location, and brings its stack up to date. */
+void pmu_profiler_move(struct pmu_profiler *profiler, struct pmu_location *location, uint64_t pc);
+/* Makes another task the running one. */
+void pmu_profiler_switch(struct pmu_profiler *profiler, struct pmu_profiled_task *task);
+/* Ends all the calls of a task. */
+void pmu_profiler_unwind(struct pmu_profiler *profiler, struct pmu_profiled_task *task);
+
+#endif
