@@ -1,6 +1,7 @@
 #include "cli/baseline.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -51,6 +52,8 @@ enum pmu_status baseline_open(struct baseline_check *check, const struct baselin
 {
     if (!options->path && (options->update || options->tolerances.count))
         return option_refuse(error, "--update and --tolerance need --baseline FILE");
+    if (!options->path && (options->verdicts[0] || options->verdicts[1]))
+        return option_refuse(error, "a verdict needs --baseline FILE");
     if (!options->path)
         return PMU_OK;
     check->options = options;
@@ -60,7 +63,23 @@ enum pmu_status baseline_open(struct baseline_check *check, const struct baselin
         status = read_file(check, error);
     if (!status && options->update)
         status = pmu_output_open(options->path, &check->output, error);
+    for (int i = 0; !status && i < 2; i++)
+        if (options->verdicts[i])
+            status = pmu_output_open(options->verdicts[i], &check->verdicts[i], error);
     return status;
+}
+
+static enum pmu_status write_verdict(struct baseline_check *check, const struct pmu_baseline *now,
+                                     bool json, struct pmu_error *error)
+{
+    struct pmu_output *output = check->verdicts[json];
+
+    check->verdicts[json] = NULL;
+    if (output)
+        pmu_baseline_compare_as(json ? PMU_COMPARISON_JSON : PMU_COMPARISON_MARKDOWN,
+                                check->events ? &check->before : now, now, check->tolerances,
+                                check->options->tolerances.count, pmu_output_stream(output));
+    return pmu_output_commit(output, error);
 }
 
 static enum pmu_status compare(struct baseline_check *check, const struct pmu_baseline *now,
@@ -76,6 +95,8 @@ static enum pmu_status compare(struct baseline_check *check, const struct pmu_ba
     if (check->events)
         moved = pmu_baseline_compare(&check->before, now, check->tolerances,
                                      options->tolerances.count, stderr);
+    if (write_verdict(check, now, false, error) || write_verdict(check, now, true, error))
+        return PMU_ERR_SYSTEM;
     if (options->update) {
         struct pmu_output *output = check->output;
 
@@ -90,17 +111,76 @@ static enum pmu_status compare(struct baseline_check *check, const struct pmu_ba
     return PMU_OK;
 }
 
+/* The options that change counts. */
+#define SETTINGS                                                                             \
+    "--@(env|sysroot|page-size|smp|tty|function|no-inherit|seed|mhz|no-prefetch|inject|l1i|" \
+    "l1d|l2|l3|line-size|?(l2-)[id]tlb|predictor|targets|return-stack)?( *)"
+
+static enum pmu_status add_settings(struct pmu_baseline *now, const struct option_list *given,
+                                    const struct pmu_counts *counts, const char *command,
+                                    struct pmu_error *error)
+{
+    char text[1024];
+
+    snprintf(text, sizeof text, "cpu %s", pmu_profile_name(pmu_core_profile(counts->core)));
+
+    enum pmu_status status = pmu_baseline_add_setting(now, text, error);
+
+    snprintf(text, sizeof text, "command %s", command);
+    if (!status && counts->tasks)
+        status = pmu_baseline_add_setting(now, text, error);
+    for (size_t i = 0; !status && i < given->count; i++) {
+        const char *option = given->items[i];
+        const char *value = fnmatch("--env *", option, 0) ? NULL : getenv(strchr(option, ' ') + 1);
+
+        /* A value that was passed on from the shell may be a secret. */
+        if (value)
+            snprintf(text, sizeof text, "%s (%zu bytes)", option, strlen(value));
+        if (!fnmatch(SETTINGS, option, FNM_EXTMATCH))
+            status = pmu_baseline_add_setting(now, value ? text : option, error);
+    }
+    return status;
+}
+
+/* A function with no symbol is known only by its address, which the next build will change. */
+static enum pmu_status add_function(struct pmu_baseline *now, const struct pmu_counts *counts,
+                                    const struct pmu_function_counts *function,
+                                    struct pmu_error *error)
+{
+    char unnamed[NAME_MAX + sizeof "(no symbol, in )"];
+    enum pmu_status status = PMU_OK;
+
+    snprintf(unnamed, sizeof unnamed, "(no symbol, in %s)", basename(function->object));
+    for (size_t i = 0; !status && i < counts->count; i++) {
+        const char *event = counts->items[i].event->name;
+        size_t first = 0;
+
+        while (strcasecmp(counts->items[first].event->name, event) != 0)
+            first++;
+        if (function->own[i] && first == i)
+            status =
+                pmu_baseline_add_to_function(now, function->has_symbol ? function->name : unnamed,
+                                             event, function->own[i], error);
+    }
+    return status;
+}
+
 enum pmu_status baseline_finish(struct baseline_check *check, const struct pmu_counts *counts,
+                                const struct pmu_profiler *profiler, const char *command,
                                 struct pmu_error *error)
 {
+    const struct pmu_function_counts *function = NULL;
     struct pmu_baseline now = {0};
-    enum pmu_status status = PMU_OK;
 
     if (!check->options)
         return PMU_OK;
+
+    enum pmu_status status = add_settings(&now, check->options->given, counts, command, error);
     for (const struct pmu_count *count = counts->items;
          !status && count < counts->items + counts->count; count++)
         status = pmu_baseline_add(&now, count->event->name, count->supported, count->value, error);
+    while (!status && profiler && (function = pmu_profiler_next(profiler, function)))
+        status = add_function(&now, counts, function, error);
     if (!status)
         status = compare(check, &now, error);
     pmu_baseline_free(&now);
@@ -117,6 +197,8 @@ void baseline_skip(struct baseline_check *check)
 void baseline_close(struct baseline_check *check)
 {
     pmu_output_discard(check->output);
+    pmu_output_discard(check->verdicts[0]);
+    pmu_output_discard(check->verdicts[1]);
     pmu_baseline_free(&check->before);
     free(check->events);
     free(check->tolerances);

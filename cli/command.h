@@ -24,6 +24,7 @@ struct invocation {
     struct model_options model; /* for a command that runs code */
     char **operands;            /* ends with a null pointer */
     int operand_count;
+    struct option_list given; /* each option in full, as in "--smp 2" */
 };
 
 #define ANY_NUMBER INT_MAX

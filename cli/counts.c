@@ -134,7 +134,9 @@ enum pmu_status count_report_finish(struct count_report *report, bool interrupte
     report->output = NULL;
     if (!status && !interrupted)
         status = profile_write(&report->profile, report->format.title, error);
-    return status ? status : baseline_finish(&report->baseline, &report->counts, error);
+    return status ? status
+                  : baseline_finish(&report->baseline, &report->counts, report->profile.profiler,
+                                    report->format.title, error);
 }
 
 void count_report_close(struct count_report *report)

@@ -54,8 +54,12 @@ struct count_options {
      option_append, offsetof(type, counts.profile.functions)},                                     \
     {"baseline", 0, "FILE", "exit 1 if the counts have moved from those in FILE", option_text,     \
      offsetof(type, counts.baseline.path)},                                                        \
-    {"tolerance", 0, "[EVENT=]N%", "how far a count may move (default: 0); may be repeated",       \
-     option_append, offsetof(type, counts.baseline.tolerances)},                                   \
+    {"tolerance", 0, "[EVENT=]N%", "how far a count may move (default: 0); +N% lets it fall any "  \
+     "amount; may be repeated", option_append, offsetof(type, counts.baseline.tolerances)},        \
+    {"verdict-markdown", 0, "FILE", "write the comparison with the baseline, for a pull request",  \
+     option_text, offsetof(type, counts.baseline.verdicts[0])},                                    \
+    {"verdict-json", 0, "FILE", "the same as JSON", option_text,                                   \
+     offsetof(type, counts.baseline.verdicts[1])},                                                 \
     {"update", 0, NULL, "make or rewrite the baseline", option_flag,                               \
      offsetof(type, counts.baseline.update)}
 /* clang-format on */

@@ -84,6 +84,7 @@ enum { GROUPS = 2 };
 struct parser {
     struct group groups[GROUPS];
     char **next;
+    struct option_list *given;
     struct pmu_error *error;
 };
 
@@ -110,7 +111,15 @@ static enum pmu_status apply(struct parser *parser, const struct group *group,
         attached = *parser->next++;
     if (row->set(group->settings + row->offset, attached, &cause))
         return option_refuse(parser->error, "--%s: %s", row->name, cause.message);
-    return PMU_OK;
+
+    char *spelt;
+    if (asprintf(&spelt, "--%s%s%s", row->name, attached ? " " : "", attached ? attached : "") < 0)
+        return option_refuse(parser->error, "out of memory");
+
+    enum pmu_status status = option_append(parser->given, spelt, parser->error);
+    if (status)
+        free(spelt);
+    return status;
 }
 
 static enum pmu_status parse_long(struct parser *parser, const char *word)
@@ -161,7 +170,7 @@ static enum pmu_status check_operands(const struct invocation *call, struct pmu_
 enum pmu_status command_parse(struct invocation *call, char **arguments, bool *wants_help,
                               struct pmu_error *error)
 {
-    struct parser parser = {.next = arguments, .error = error};
+    struct parser parser = {.next = arguments, .given = &call->given, .error = error};
     bool only_operands = false;
     enum pmu_status status = PMU_OK;
 
@@ -211,6 +220,10 @@ void command_release(struct invocation *call)
 {
     struct group groups[GROUPS];
 
+    while (call->given.count)
+        free((char *)call->given.items[--call->given.count]);
+    free((void *)call->given.items);
+    call->given.items = NULL;
     find_groups(call, groups);
     for (struct group *group = groups; group < groups + GROUPS; group++)
         for (const struct option_row *row = group->rows; row->name; row++)

@@ -18,9 +18,9 @@ static const char recording[] = "a recording", profile[] = "a perf.data file",
 static const struct {
     const char *option, *kind;
 } outputs[] = {
-    {"output", text},  {"save", recording},    {"junit", xml},
-    {"html", page},    {"timeline", text},     {"check-json", text},
-    {"msr-log", text}, {"baseline", baseline}, {"profile", costs},
+    {"output", text},   {"save", recording},        {"junit", xml},         {"html", page},
+    {"timeline", text}, {"check-json", text},       {"msr-log", text},      {"baseline", baseline},
+    {"profile", costs}, {"verdict-markdown", text}, {"verdict-json", text},
 };
 
 static const char *const inputs[] = {"initrd", "kernel", "add", "module"};

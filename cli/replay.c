@@ -17,12 +17,13 @@ void replay_show_progress(struct progress *progress, const struct pmu_trace *tra
 
 static int replay_main(struct invocation *call)
 {
-    const struct replay_settings *settings = call->settings;
+    struct replay_settings *settings = call->settings;
     struct pmu_trace *trace;
     struct pmu_error error;
     int status;
 
     call->model.report.events = settings->counts.events.items;
+    settings->counts.baseline.given = &call->given;
     if (pmu_trace_open(call->operands[0], settings->format, &trace, &error))
         return command_fail(call, "%s", error.message);
     switch (pmu_trace_format(trace)) {

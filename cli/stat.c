@@ -10,7 +10,7 @@ struct settings {
 
 static int count_program(struct invocation *call, struct repeat *repeat)
 {
-    const struct settings *settings = call->settings;
+    struct settings *settings = call->settings;
     struct program_options program = settings->program;
     struct program_run run = {0};
     struct count_report report = {.repeat = repeat};
@@ -18,6 +18,7 @@ static int count_program(struct invocation *call, struct repeat *repeat)
     int status = EXIT_OWN_FAILURE;
 
     call->model.report.events = settings->counts.events.items;
+    settings->counts.baseline.given = &call->given;
     program.hermetic |= settings->counts.baseline.path != NULL;
 
     bool failed =

@@ -1,8 +1,7 @@
-/* Reads, writes and compares baselines. The format of the file is in docs/ci.md. */
-#include <pmuemu/baseline.h>
+/* Reads and writes baselines. The format of the file is in docs/ci.md. */
+#include "reports/baseline.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -11,8 +10,10 @@
 
 #define HEADER "pmuemu baseline"
 #define UNSUPPORTED "unsupported"
+#define SETTING "setting"
+#define FUNCTION "function"
 
-enum { VERSION = 1 };
+enum { VERSION = 2, LONGEST_NAME = 1000 };
 
 const struct pmu_baseline_count *pmu_baseline_find(const struct pmu_baseline *baseline,
                                                    const char *event)
@@ -28,6 +29,8 @@ enum pmu_status pmu_baseline_add(struct pmu_baseline *baseline, const char *even
 {
     if (pmu_baseline_find(baseline, event))
         return PMU_OK;
+    if (baseline->functions)
+        return pmu_fail(error, PMU_ERR_INPUT, "the events must come before the functions");
     if (baseline->count == PMU_MAX_EVENTS)
         return pmu_fail(error, PMU_ERR_LIMIT, "more than the limit of %d events", PMU_MAX_EVENTS);
     if (strlen(event) >= PMU_EVENT_NAME_SIZE || strpbrk(event, "\r\n"))
@@ -46,8 +49,75 @@ enum pmu_status pmu_baseline_add(struct pmu_baseline *baseline, const char *even
     return PMU_OK;
 }
 
+struct pmu_baseline_entry *pmu_baseline_entry(struct pmu_baseline_entry *entries, const char *name)
+{
+    struct pmu_baseline_entry *entry;
+
+    HASH_FIND_STR(entries, name, entry);
+    return entry;
+}
+
+/* Finds or adds one. Its name is made to read back the same from a line. Null if out of memory. */
+static struct pmu_baseline_entry *add_entry(struct pmu_baseline_entry **entries, const char *text,
+                                            size_t values)
+{
+    char name[LONGEST_NAME + 1];
+    size_t length = 0;
+
+    for (text = pmu_scan_blanks(text); *text && length < LONGEST_NAME; text++)
+        name[length++] = (char)((unsigned char)*text < ' ' ? ' ' : *text);
+    while (length && name[length - 1] == ' ')
+        length--;
+    name[length] = '\0';
+
+    struct pmu_baseline_entry *entry = pmu_baseline_entry(*entries, name);
+    if (entry || !(entry = calloc(1, sizeof *entry + values * sizeof(uint64_t) + length + 1)))
+        return entry;
+    entry->name = memcpy(&entry->values[values], name, length + 1);
+    HASH_ADD_KEYPTR(hh, *entries, entry->name, length, entry);
+    if (entry->hh.tbl)
+        return entry;
+    free(entry);
+    return NULL;
+}
+
+enum pmu_status pmu_baseline_add_setting(struct pmu_baseline *baseline, const char *setting,
+                                         struct pmu_error *error)
+{
+    return add_entry(&baseline->settings, setting, 0) ? PMU_OK : pmu_fail_memory(error);
+}
+
+enum pmu_status pmu_baseline_add_to_function(struct pmu_baseline *baseline, const char *function,
+                                             const char *event, uint64_t value,
+                                             struct pmu_error *error)
+{
+    const struct pmu_baseline_count *count = pmu_baseline_find(baseline, event);
+
+    if (!count)
+        return pmu_fail(error, PMU_ERR_INPUT, "the baseline has no event %.200s", event);
+
+    struct pmu_baseline_entry *entry = add_entry(&baseline->functions, function, baseline->count);
+    if (!entry)
+        return pmu_fail_memory(error);
+    entry->values[count - baseline->counts] += value;
+    return PMU_OK;
+}
+
+static void free_entries(struct pmu_baseline_entry *entries)
+{
+    struct pmu_baseline_entry *entry = entries, *next;
+
+    HASH_CLEAR(hh, entries);
+    for (; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry);
+    }
+}
+
 void pmu_baseline_free(struct pmu_baseline *baseline)
 {
+    free_entries(baseline->settings);
+    free_entries(baseline->functions);
     free(baseline->counts);
     *baseline = (struct pmu_baseline){0};
 }
@@ -59,7 +129,7 @@ static enum pmu_status read_header(const char *text, struct pmu_error *error)
     if (!pmu_scan_ended(pmu_scan_decimal(pmu_scan_gap(pmu_scan_word(text, HEADER)), &version)))
         return pmu_fail(error, PMU_ERR_INPUT,
                         "this is not a baseline, which starts with \"" HEADER " %d\"", VERSION);
-    if (version != VERSION)
+    if (!version || version > VERSION)
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "the baseline is of version %" PRIu64 "; it needs a newer pmuemu", version);
     return PMU_OK;
@@ -81,6 +151,27 @@ static enum pmu_status read_count(struct pmu_baseline *baseline, const char *tex
     return pmu_baseline_add(baseline, event, after_number, value, error);
 }
 
+static enum pmu_status read_function(struct pmu_baseline *baseline, const char *text,
+                                     struct pmu_error *error)
+{
+    const char *name = text;
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < baseline->count; i++)
+        name = pmu_scan_gap(pmu_scan_decimal(name, &value));
+    if (!name || !*name)
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "a function needs a count for each of the %zu events above, and a name",
+                        baseline->count);
+
+    struct pmu_baseline_entry *entry = add_entry(&baseline->functions, name, baseline->count);
+    for (size_t i = 0; entry && i < baseline->count; i++) {
+        text = pmu_scan_gap(pmu_scan_decimal(text, &value));
+        entry->values[i] += value;
+    }
+    return entry ? PMU_OK : pmu_fail_memory(error);
+}
+
 enum part { BEFORE_HEADER, IN_COUNTS, AFTER_END };
 
 static enum pmu_status read_line(struct pmu_baseline *baseline, struct pmu_line *line,
@@ -98,6 +189,13 @@ static enum pmu_status read_line(struct pmu_baseline *baseline, struct pmu_line 
         *part = IN_COUNTS;
         return read_header(text, error);
     }
+
+    const char *setting = pmu_scan_gap(pmu_scan_word(text, SETTING));
+    const char *function = pmu_scan_gap(pmu_scan_word(text, FUNCTION));
+    if (setting)
+        return pmu_baseline_add_setting(baseline, setting, error);
+    if (function)
+        return read_function(baseline, function, error);
     if (strcasecmp(text, "end") != 0)
         return read_count(baseline, text, error);
     *part = AFTER_END;
@@ -122,114 +220,31 @@ enum pmu_status pmu_baseline_read(struct pmu_baseline *baseline, FILE *file, con
     return status;
 }
 
-struct cell {
-    char text[24];
-};
-
-static struct cell value_cell(const struct pmu_baseline_count *count)
+struct pmu_number_text pmu_baseline_value(const struct pmu_baseline_count *count)
 {
-    struct cell cell;
+    struct pmu_number_text number;
 
     if (count && count->supported)
-        snprintf(cell.text, sizeof cell.text, "%" PRIu64, count->value);
+        snprintf(number.text, sizeof number.text, "%" PRIu64, count->value);
     else
-        snprintf(cell.text, sizeof cell.text, "%s", count ? UNSUPPORTED : "absent");
-    return cell;
+        snprintf(number.text, sizeof number.text, "%s", count ? UNSUPPORTED : "absent");
+    return number;
 }
 
 void pmu_baseline_write(const struct pmu_baseline *baseline, FILE *out)
 {
-    fprintf(out, HEADER " %d\n", VERSION);
+    fprintf(out, HEADER " %d\n", baseline->settings || baseline->functions ? VERSION : 1);
     for (size_t i = 0; i < baseline->count; i++)
-        fprintf(out, "%15s  %s\n", value_cell(&baseline->counts[i]).text,
+        fprintf(out, "%15s  %s\n", pmu_baseline_value(&baseline->counts[i]).text,
                 baseline->counts[i].event);
+    for (const struct pmu_baseline_entry *entry = baseline->settings; entry; entry = entry->hh.next)
+        fprintf(out, SETTING " %s\n", entry->name);
+    for (const struct pmu_baseline_entry *entry = baseline->functions; entry;
+         entry = entry->hh.next) {
+        fputs(FUNCTION, out);
+        for (size_t i = 0; i < baseline->count; i++)
+            fprintf(out, " %" PRIu64, entry->values[i]);
+        fprintf(out, "  %s\n", entry->name);
+    }
     fputs("end\n", out);
-}
-
-enum pmu_status pmu_tolerance_parse(const char *text, struct pmu_tolerance *tolerance,
-                                    struct pmu_error *error)
-{
-    const char *equals = strrchr(text, '='), *number = equals ? equals + 1 : text;
-    char *end;
-
-    tolerance->percent = strtod(number, &end);
-    if (end == number || end[*end == '%'] || !isfinite(tolerance->percent) ||
-        tolerance->percent < 0)
-        return pmu_fail(error, PMU_ERR_INPUT,
-                        "\"%.200s\" is not a tolerance; write one as 2%% or cycles=0.5%%", text);
-    snprintf(tolerance->event, sizeof tolerance->event, "%.*s", equals ? (int)(equals - text) : 0,
-             text);
-    return PMU_OK;
-}
-
-struct comparison {
-    const struct pmu_tolerance *tolerances;
-    size_t tolerance_count;
-    FILE *out;
-    size_t rows, failures;
-};
-
-static double allowed_percent(const struct comparison *comparison, const char *event)
-{
-    double general = 0, own = -1;
-
-    for (size_t i = 0; i < comparison->tolerance_count; i++) {
-        const struct pmu_tolerance *tolerance = &comparison->tolerances[i];
-
-        if (!tolerance->event[0])
-            general = tolerance->percent;
-        else if (strcasecmp(tolerance->event, event) == 0)
-            own = tolerance->percent;
-    }
-    return own < 0 ? general : own;
-}
-
-/* One of the two may be null. */
-static void compare_counts(struct comparison *comparison, const char *event,
-                           const struct pmu_baseline_count *before,
-                           const struct pmu_baseline_count *now)
-{
-#define ROW "%-4s %15s %15s %13s %10s %9s  %s\n"
-    bool alike = before && now && before->supported == now->supported, within = false;
-    double allowed = allowed_percent(comparison, event);
-    struct cell change = {""}, percent = {""}, tolerance;
-
-    if (alike && before->value == now->value)
-        return;
-    if (alike) {
-        bool rose = now->value > before->value;
-        uint64_t distance = rose ? now->value - before->value : before->value - now->value;
-
-        within = 100.0 * (double)distance <= allowed * (double)before->value;
-        snprintf(change.text, sizeof change.text, "%c%" PRIu64, rose ? '+' : '-', distance);
-        if (before->value)
-            snprintf(percent.text, sizeof percent.text, "%+.3f%%",
-                     (rose ? 100.0 : -100.0) * (double)distance / (double)before->value);
-    }
-    snprintf(tolerance.text, sizeof tolerance.text, "%g%%", allowed);
-    if (!comparison->rows++)
-        fprintf(comparison->out, ROW, "", "baseline", "now", "change", "", "tolerance", "event");
-    fprintf(comparison->out, ROW, within ? "ok" : "FAIL", value_cell(before).text,
-            value_cell(now).text, change.text, percent.text, tolerance.text, event);
-    comparison->failures += !within;
-}
-
-size_t pmu_baseline_compare(const struct pmu_baseline *before, const struct pmu_baseline *now,
-                            const struct pmu_tolerance *tolerances, size_t tolerance_count,
-                            FILE *out)
-{
-    struct comparison comparison = {tolerances, tolerance_count, out, 0, 0};
-
-    for (size_t i = 0; i < now->count; i++) {
-        struct pmu_baseline_count count = now->counts[i];
-
-        compare_counts(&comparison, count.event, pmu_baseline_find(before, count.event), &count);
-    }
-    for (size_t i = 0; i < before->count; i++) {
-        struct pmu_baseline_count count = before->counts[i];
-
-        if (!pmu_baseline_find(now, count.event))
-            compare_counts(&comparison, count.event, &count, NULL);
-    }
-    return comparison.failures;
 }

@@ -43,6 +43,7 @@ enum pmu_status pmu_profiler_check(const struct pmu_profiler *profiler, struct p
 struct pmu_function_counts {
     const char *name;   /* demangled. One with no symbol is called as in "libc.so.6+0x27180" */
     const char *object; /* the path of its program or library */
+    bool has_symbol;
     uint64_t calls;
     const uint64_t *own, *inclusive;
 };

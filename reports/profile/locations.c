@@ -150,6 +150,7 @@ static struct pmu_function *find_function(struct pmu_profiler *profiler, struct 
     function->line = pmu_object_line(module->object, key.start);
     function->counts = (struct pmu_function_counts){.name = name,
                                                     .object = module->path,
+                                                    .has_symbol = symbol,
                                                     .own = function->costs + profiler->width + 1,
                                                     .inclusive = function->costs + 1};
     if (name) {

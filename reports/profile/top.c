@@ -79,7 +79,6 @@ void pmu_profiler_write_top(const struct pmu_profiler *profiler, FILE *out)
     fprintf(out, " %10s  function\n", "calls");
     for (size_t row = 0; row < rows; row++) {
         const struct pmu_function_counts *function = leaders[row];
-        const char *object = basename(function->object);
 
         fprintf(out, "%7.2f%% %8.2f%%", percent * (double)function->own[first],
                 percent * (double)function->inclusive[first]);
@@ -87,9 +86,8 @@ void pmu_profiler_write_top(const struct pmu_profiler *profiler, FILE *out)
             fprintf(out, " %*" PRIu64, width_of(profiler, columns.events[i]),
                     function->own[columns.events[i]]);
         fprintf(out, " %10" PRIu64 "  %s", function->calls, function->name);
-        if (strncmp(function->name, object, strlen(object)) != 0 ||
-            !strchr("+", function->name[strlen(object)]))
-            fprintf(out, " (%s)", object);
+        if (function->has_symbol)
+            fprintf(out, " (%s)", basename(function->object));
         putc('\n', out);
     }
     putc('\n', out);

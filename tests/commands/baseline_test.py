@@ -11,6 +11,7 @@ pmuemu baseline 1
     unsupported  cycles
 end
 """
+WRITTEN = BASELINE.replace("baseline 1", "baseline 2").replace("end", "setting cpu zen4\nend")
 
 
 class BaselineTest(CommandTest):
@@ -27,10 +28,10 @@ class BaselineTest(CommandTest):
         self.baseline.unlink()
         self.assertIn("--update", self.replay(status=2))
         self.replay("--update", "-e", "instructions,L1-dcache-loads,cycles")
-        self.assertEqual(self.baseline.read_text(), BASELINE)
+        self.assertEqual(self.baseline.read_text(), WRITTEN)
         self.assertEqual(self.replay(), "")
         self.assertIn("+5", self.replay("--update", loads=15))
-        self.assertEqual(self.baseline.read_text(), BASELINE.replace(" 10 ", " 15 "))
+        self.assertEqual(self.baseline.read_text(), WRITTEN.replace(" 10 ", " 15 "))
 
     def test_a_moved_count_fails_with_a_table(self):
         table = self.replay(fetches=1001, status=1)
@@ -47,7 +48,7 @@ class BaselineTest(CommandTest):
         self.assertRegex(self.replay(*options, fetches=1005, loads=11), r"ok .* 10% +L1-dcache-loads")
         self.replay(*options, fetches=1006, status=1)
         self.assertIn("not counted", self.replay("--tolerance=cycels=1%", status=2))
-        for bad in ("", "-1", "1%%", "nan", "five"):
+        for bad in ("", "+-1", "1%%", "nan", "five"):
             self.assertIn("not a tolerance", self.replay(f"--tolerance={bad}", status=2))
 
     def test_an_event_on_one_side_only_fails(self):
@@ -56,14 +57,17 @@ class BaselineTest(CommandTest):
 
     def test_text_as_people_save_it(self):
         for text in (BASELINE.replace("\n", " \r\n\r\n"), "\ufeff# why\n" + BASELINE,
-                     BASELINE.upper(), BASELINE.replace("  ", "\t").rstrip()):
+                     BASELINE.upper(), WRITTEN.replace("end", "FUNCTION\t1 2\t0 f(int, int) \r\nend"),
+                     BASELINE.replace("  ", "\t").rstrip()):
             self.baseline.write_text(text, newline="")
             self.replay()
 
     def test_a_bad_file_is_refused_and_never_overwritten(self):
         for text, cause in (
             (BASELINE[:-4], "truncated"),
-            (BASELINE.replace("baseline 1", "baseline 2"), "newer"),
+            (BASELINE.replace("baseline 1", "baseline 3"), "newer"),
+            (WRITTEN.replace("end", "function 1 2 main\nend"), "counts:6: a function needs a count for each of the 3"),
+            (WRITTEN.replace("end", "function 1 2 0 main\n5 faults\nend"), "counts:7: the events must come before"),
             (BASELINE.replace("1000", "1,000"), "counts:2:"),
             (BASELINE.replace("cycles", "instructions"), "twice"),
             ("my notes\n", "not a baseline"),
