@@ -3,11 +3,10 @@
 import json
 import unittest
 
-from harness import ROOT
 from profiles import Profile
 from stat_harness import EVENTS, FREESTANDING, HERMETIC, StatTest
 
-WORK = ("-g", f"-I{ROOT}", "-fno-ipa-ra", *FREESTANDING)
+WORK = ("-g", "-fno-ipa-ra", *FREESTANDING)
 
 
 class ProfileTest(StatTest):

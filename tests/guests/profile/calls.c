@@ -1,5 +1,5 @@
 /* A freestanding program with each kind of call. Its functions' names say which. */
-#include "tests/guests/profile/start.h"
+#include "start.h"
 
 static volatile unsigned sink;
 static char source[4096], target[4096];

@@ -1,5 +1,5 @@
 // A freestanding C++ program with templates, overloads and virtual calls.
-#include "tests/guests/profile/start.h"
+#include "start.h"
 
 static volatile unsigned sink;
 
