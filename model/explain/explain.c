@@ -132,8 +132,11 @@ enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const 
 
     if (!words[0])
         return pmu_fail(error, PMU_ERR_INPUT, "name a register, an event or a page-table format");
-    /* The first word of a longer term may name something else. */
-    if (words[1] && pmu_glossary_explain(out, words))
+
+    /* A term such as TSC or LLC also names a register or an event, which then follows. */
+    bool is_term = pmu_glossary_explain(out, words);
+
+    if (is_term && words[1])
         return PMU_OK;
     if (!strcasecmp(words[0], "pte") ||
         (!pmu_mmu_find_format(words[0], &format, NULL) && format != PMU_PAGING_NONE))
@@ -150,7 +153,7 @@ enum pmu_status pmu_explain(FILE *out, const struct pmu_profile *profile, const 
         return PMU_OK;
     }
     if (pmu_check_find(words[0], &index, NULL))
-        return pmu_glossary_explain(out, words) ? PMU_OK : refuse(profile, words, error);
+        return is_term ? PMU_OK : refuse(profile, words, error);
 
     const struct pmu_check *check = pmu_check_get(index);
 

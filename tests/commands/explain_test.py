@@ -47,6 +47,7 @@ class Explain(CommandTest):
             ("LLC-loads", "unmodelled"),
             ("pte pd 0x80000000002000e7", "2M page at 0x200000"),
             ("--cpu cortex-a76 pte 0x40000703", "0x40000000"),
+            ("TSC", "Time-stamp counter, which", "TSC (0x10)"),
             ("never-ran", "an error of --check"),
         ]:
             with self.subTest(words=words):
@@ -59,7 +60,7 @@ class Explain(CommandTest):
         self.assertLessEqual({"skid", "IPC, CPI", "LVT, LVTPC"}, {terms for terms, _ in rows})
         for terms, meaning in rows:
             plain = re.sub(r"\[(.*?)\]\(", r"\1 (docs/", meaning).replace("*", "")
-            for term in set(terms.split(", ")) - {"APERF", "MPERF", "TSC"}:  # these are registers
+            for term in terms.split(", "):
                 with self.subTest(term=term):
                     self.assertIn(f"{terms}: {plain}.\n", self.pmuemu("explain", *term.split()).stdout)
 
