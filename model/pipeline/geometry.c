@@ -49,12 +49,10 @@ static enum pmu_status check_cache(const struct pmu_cache_geometry *cache, const
                         "%s has %u bytes in %u ways of %u-byte lines; make the size %u times a "
                         "power of two",
                         name, cache->bytes, cache->ways, line_bytes, set_bytes);
-    if (first_level && cache->bytes == set_bytes)
-        return pmu_fail(error, PMU_ERR_INPUT, "%s has one set; give it fewer ways or more bytes",
-                        name);
     if (cache->bytes / line_bytes > most_lines)
-        return pmu_fail(error, PMU_ERR_LIMIT, "%s has %u lines; the limit is %u", name,
-                        cache->bytes / line_bytes, most_lines);
+        return pmu_fail(error, PMU_ERR_LIMIT,
+                        "%s has %u lines; the limit is %u, so make it smaller or its lines longer",
+                        name, cache->bytes / line_bytes, most_lines);
     return PMU_OK;
 }
 
@@ -82,7 +80,7 @@ enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct p
         const char *name;
         unsigned value, least, most;
     } numbers[] = {
-        {"the line size", geometry->line_bytes, 16, 256},
+        {"the line size", geometry->line_bytes, 1, 256},
         {"the base page's shift", geometry->page_shift, 12, 16},
         {"the width", geometry->width, 1, MOST_WIDTH},
         {"the memory latency", geometry->memory_latency, 1, MOST_LATENCY},

@@ -7,13 +7,23 @@
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
+/* Compiled code indexes shortcuts by a right shift, and takes neighbouring lines to be in two sets.
+ */
+static bool suits_jit(const struct pmu_geometry *geometry)
+{
+    unsigned line = geometry->line_bytes;
+
+    return line >= sizeof(struct pmu_shortcut) && geometry->l1i.bytes > geometry->l1i.ways * line &&
+           geometry->l1d.bytes > geometry->l1d.ways * line;
+}
+
 struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit)
 {
     struct pmu_shared *shared = calloc(1, sizeof *shared);
 
     if (!shared)
         return NULL;
-    shared->jit = jit;
+    shared->jit = jit && suits_jit(geometry);
     shared->geometry = *geometry;
     shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
     shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;
