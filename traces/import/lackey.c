@@ -95,6 +95,11 @@ static void add_access(struct pmu_import *import, const struct record *record)
                    : record->kind == 'S' ? PMU_ACCESS_STORE
                                          : PMU_ACCESS_MODIFY;
 
+    /* The trace was cut after the I line, or has none. */
+    if (!insn->length) {
+        pmu_pipeline_access(import->pipeline, kind, record->address, (uint16_t)record->size);
+        return;
+    }
     /* Valgrind turns the one access of a locked instruction into a load and then a swap. */
     if (kind == PMU_ACCESS_MODIFY && insn->access_count == 1 &&
         insn->accesses[0].kind == PMU_ACCESS_LOAD && lackey->addresses[0] == record->address)
@@ -142,8 +147,6 @@ static enum pmu_status finish(struct pmu_import *import, struct pmu_error *error
     (void)error;
     if (lackey->insn.length)
         add_instruction(import, &(struct record){.address = end});
-    else /* the I lines were filtered out */
-        pass_accesses(import);
     pmu_pipeline_arrive(import->pipeline, end, true);
     return PMU_OK;
 }
