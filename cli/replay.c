@@ -48,7 +48,7 @@ static enum pmu_status set_format(void *field, const char *text, struct pmu_erro
 static const struct option_row options[] = {
     COUNT_OPTION_ROWS(struct replay_settings),
     {"format", 0, "NAME",
-     "recording, msr, lackey, dinero, champsim or cloudsuite, where the content cannot tell",
+     "recording, msr, lackey, dinero, pin, champsim or cloudsuite, where the content cannot tell",
      set_format, offsetof(struct replay_settings, format)},
     {"quiet", 'q', NULL, "of an MSR log, print only the verdict", option_flag,
      offsetof(struct replay_settings, quiet)},
@@ -61,9 +61,11 @@ const struct command replay_command = {
     .summary = "replay a recording, another tool's trace or a log of MSR accesses",
     .description =
         "Replays FILE on the model. It may be compressed, and - is stdin. A recording made with "
-        "--save runs again without its files. A ChampSim, Valgrind lackey or Dinero trace goes "
+        "--save runs again without its files. A ChampSim, Valgrind lackey, Pin or Dinero trace "
+        "goes "
         "through the same model; an event that its format cannot give shows as <not supported>.\n"
-        "A log of Linux's msr tracepoints, from ftrace or perf script, is decoded and applied to "
+        "A log of Linux's msr tracepoints, from ftrace, trace-cmd or perf script, or a kernel log "
+        "of failed accesses, is decoded and applied to "
         "the model CPU by CPU, and the first access on which the two disagree is named.\n"
         "Exits 1 for a divergence, a disagreement or a count that has moved from its baseline, and "
         "2 for a bad file.",

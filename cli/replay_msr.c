@@ -26,7 +26,9 @@ static enum pmu_status apply_log(struct pmu_msr_replay *replay, const struct pmu
         if (!outcome->accesses[step.verdict]++ && disagrees)
             outcome->first_disagreement = step.disagreement;
         if (out && step.verdict != PMU_MSR_UNRELATED) {
-            fprintf(out, "%6" PRIu64 "  cpu %-3u ", step.line, step.access.cpu);
+            fprintf(out, "%6" PRIu64 "  ", step.line);
+            if (!step.access.unchecked)
+                fprintf(out, "cpu %-3u ", step.access.cpu);
             pmu_msr_access_print(out, pmu_msr_replay_profile(replay), &step.access);
             fputs(disagrees ? "  <-- the model disagrees\n" : "\n", out);
         }

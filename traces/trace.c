@@ -36,9 +36,10 @@ static const struct format {
     [PMU_TRACE_DINERO] = {"dinero", .line_matches = pmu_dinero_matches},
     [PMU_TRACE_CHAMPSIM] = {"champsim", .start_matches = pmu_champsim_matches},
     [PMU_TRACE_CLOUDSUITE] = {"cloudsuite", .start_matches = pmu_cloudsuite_matches},
+    [PMU_TRACE_PIN] = {"pin", .line_matches = pmu_pin_matches},
 };
 
-#define FORMAT_NAMES "recording, msr, lackey, dinero, champsim and cloudsuite"
+#define FORMAT_NAMES "recording, msr, lackey, dinero, pin, champsim and cloudsuite"
 
 const char *pmu_trace_format_name(enum pmu_trace_format format)
 {
@@ -69,7 +70,10 @@ static enum pmu_status read_chunk(void *context, void *bytes, size_t *size, stru
     return PMU_OK;
 }
 
-/* The first line that a format knows decides. If none does, `hint` may say why. */
+/*
+ * The first line that a format knows decides. If none does, `hint` may say why. But an MSR access
+ * on any line prevails, since the mail around it may pass for Dinero's records: "I add a line".
+ */
 static enum pmu_status match_lines(struct pmu_trace *trace, struct pmu_chunk start,
                                    struct pmu_error *hint)
 {
@@ -78,12 +82,14 @@ static enum pmu_status match_lines(struct pmu_trace *trace, struct pmu_chunk sta
 
     if (pmu_lines_new("as text, line", read_chunk, &start, &lines, NULL))
         return PMU_ERR_MEMORY;
-    while (!trace->format && !pmu_lines_next(lines, &line, hint) && line.text) {
+    while (trace->format != PMU_TRACE_MSR && !pmu_lines_next(lines, &line, hint) && line.text) {
         const char *text = pmu_scan_blanks(line.text);
 
         for (unsigned i = 0; i < PMU_TRACE_FORMATS && *text && !trace->format; i++)
             if (formats[i].line_matches && formats[i].line_matches(text))
                 trace->format = i;
+        if (pmu_msr_log_is_access(text))
+            trace->format = PMU_TRACE_MSR;
     }
     pmu_lines_free(lines);
     return PMU_OK;
@@ -95,6 +101,7 @@ static enum pmu_status identify(struct pmu_trace *trace, const struct pmu_chunk 
     /* What is most often given by mistake. */
     static const char *const mistakes[][2] = {
         {"\177ELF", "this is a program, not a trace; 'pmuemu stat' runs it"},
+        {"\027\010Dtracing", "this is trace.dat; replay what 'trace-cmd report' prints of it"},
         {"PERFILE2", "this is perf.data; replay what 'perf script' prints of its msr:* events"},
     };
     struct pmu_error hint = {"a scenario is for 'pmuemu run'"};

@@ -19,6 +19,7 @@ struct pmu_msr_access {
     uint32_t address;
     uint64_t value;
     bool faulted;
+    bool unchecked; /* from the kernel's log: a fault that the kernel did not expect */
 };
 
 enum pmu_msr_verdict {

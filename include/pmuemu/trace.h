@@ -22,6 +22,7 @@ enum pmu_trace_format {
     PMU_TRACE_DINERO,
     PMU_TRACE_CHAMPSIM,
     PMU_TRACE_CLOUDSUITE, /* ChampSim's 96-byte records */
+    PMU_TRACE_PIN,        /* pinatrace.out */
     PMU_TRACE_FORMATS,
 };
 

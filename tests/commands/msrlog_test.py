@@ -1,5 +1,6 @@
 """Replaying the kernel's msr tracepoints, and --msr-log."""
 
+import textwrap
 import unittest
 
 from harness import FULL, CommandTest
@@ -46,9 +47,47 @@ class MsrLogTest(CommandTest):
 
     def test_no_break_spaces_do_not_hide_an_access(self):
         write, read = log((0, "write_msr: 38d, value b0")), log((0, "read_msr: 38d, value 0"))
-        result = self.replay(write + read.replace(" ", "\u00a0"), status=2)
-        self.assertRegex(result.stderr, "log:2: .*no-break space")
-        self.replay(write + read.replace(" read", "\u00a0read"), status=1)
+        self.replay(write + read.replace(" ", "\u00a0"), status=1)
+
+    def accesses(self, text):
+        """What is decoded, less the numbers of the lines."""
+        return [line[6:] for line in self.replay(text).stdout.splitlines()]
+
+    def test_a_mail_may_quote_and_wrap_a_log(self):
+        lines = [line for line in BROADWELL_LOG.splitlines() if "Web" not in line]
+        clean = self.accesses("\n".join(lines))
+        head = "Subject: write_msr: 38e faults\n\nI add a log. The last write_msr: line is odd.\n"
+        for quote in ("", "> ", ">> >"):
+            for width in range(54, 80, 2):
+                body = [piece for line in lines for piece in textwrap.wrap(line, width, break_on_hyphens=False)]
+                self.assertEqual(self.accesses(head + "".join(f"{quote}{piece}\n" for piece in body)), clean)
+        self.assertEqual(self.accesses("\n".join(lines).replace("write_", "wri=\nte_")), clean)
+
+    def test_the_layouts_of_trace_cmd_and_ftrace(self):
+        clean = self.accesses(log((3, "write_msr: 186, value 5300c0"), (3, "write_msr: 38e, value 10 #GP")))
+        for start, first, second in (
+            ("a-1 [003] 1.5:", "msr=186 val=5300c0 failed=0", "msr=38e val=10 failed=1"),
+            ("a-1 [003] d..4. 1.5:", "msr=0x186 (390) val=0x5300c0 (5439680) failed=0x0 (0)",
+             "msr=0x38e (910) val=begin+0x1/0x9 [mod] (16) failed=0xfffffffb (-5)"),
+            ("a-1     3d.h1. 1934547us#:", "186, value 5300c0", "38e, value 10 #GP"),
+            ("a-1     3..... 1.942606:", "186, value 5300c0", "38e, value 10 #GP"),
+        ):
+            self.assertEqual(self.accesses(f"cpus=4\n{start} write_msr:  {first}\n{start} write_msr:  {second}\n"), clean)
+
+    def test_a_kernel_log_names_the_access_that_faulted(self):
+        chatter = "[    0.100000] smpboot: CPU0 is up\n" * 7000
+        fault = "[    2.500000] unchecked MSR access error: {} at rIP: 0xffffffff81000100 (f+0x4/0x20)\n"
+        write = fault.format("WRMSR to 0xc0010204 (tried to write 0x00000000005300c0)")
+        for text, cause in (
+            (chatter + write, r"log:7001: .*write PERF_CTL2 = 0x5300c0 .* zen4 accepts"),
+            (textwrap.fill(write, 72, initial_indent="> ", subsequent_indent="> "), "PERF_CTL2 .* zen4 accepts"),
+            ("Mar  3 10:00:00 box kernel: " + fault.format("RDMSR from 0x38f"), "PERF_GLOBAL_CTRL .* broadwell accepts"),
+        ):
+            self.assertRegex(self.replay(text, status=1).stderr, cause)
+        # Broadwell has no bit 48 in its global control.
+        reserved = fault.format("WRMSR to 0x38f (tried to write 0x0001000000000003)")
+        self.assertIn("broadwell: 1 match", self.replay(reserved).stderr)
+        self.assertIn("no \"unchecked MSR", self.replay(chatter, status=2).stderr)
 
     def test_the_first_disagreement_is_named(self):
         edited = BROADWELL_LOG.replace("(186), value 5300c0", "(186), value 1300c0")
@@ -91,6 +130,7 @@ class MsrLogTest(CommandTest):
             (BROADWELL_LOG.replace("value f", "value g"), "log:3: .*damaged"),
             ("dd 163 12.081184: msr:write_msr: 38f, value 3\n", "no CPU number"),
             (log((9000, "read_msr: 38f, value 0")), "limit"),
+            (log((0, "write_msr: msr=3221291520 val=0 failed=0")), "leave out -R"),
             ("# tracer: nop\n", "enable msr"),
         ):
             self.assertRegex(self.replay(text, status=2).stderr, cause)

@@ -159,6 +159,49 @@ class TextTest(ReplayTest):
         trace = self.write(rep_stosb + loop_to_itself + return_to_itself + locked)
         self.assertEqual(self.counts(trace, ["instructions", LOADS, STORES]), [7, 3, 4])
 
+    def test_a_trace_may_be_cut_at_any_line(self):
+        lines = ["I  1000,4", " L 2000,8", " S 2040,8", "I  1004,2", " M 2080,4", "I  1006,4", " S 2000,1"]
+        for start in range(len(lines)):
+            for end in range(start + 1, len(lines) + 1):
+                kinds = "".join(line.split()[0] for line in lines[start:end])
+                expected = [kinds.count("I") or UNSUPPORTED, *(kinds.count(k) + kinds.count("M") for k in "LS")]
+                trace = self.write("\n".join(lines[start:end]))
+                self.assertEqual(self.counts(trace, ["instructions", LOADS, STORES]), expected, kinds)
+        self.assertEqual(self.counts(self.write(" L 10,1\n M 10,1\n"), [LOADS, STORES]), [2, 1])
+
+    def test_caches_as_small_as_a_course_uses(self):
+        chance = random.Random(3)
+        for line, sets, ways in ((2, 2, 1), (4, 4, 2), (8, 4, 1), (8, 1, 4), (16, 1, 1), (4, 1, 8), (64, 1, 3)):
+            accesses = [(chance.choice("LSM"), chance.randrange(3 * line * sets * ways), chance.choice((1, 1, 4, 8)))
+                        for _ in range(2000)]
+            cache, misses = [[] for _ in range(sets)], 0
+            for _, address, size in accesses:
+                for block in range(address // line, (address + size - 1) // line + 1):
+                    held = cache[block % sets]
+                    misses += block not in held
+                    held[:] = [*(other for other in held if other != block), block][-ways:]
+            trace = self.write("".join(f" {kind} {address:x},{size}\n" for kind, address, size in accesses))
+            for cpu in X86_CPUS:
+                options = f"--l1d={line * sets * ways},{ways}", f"--line-size={line}"
+                self.assertEqual(self.counts(trace, [MISSES], *options, cpu=cpu), [misses], options)
+
+    def test_a_program_runs_on_such_a_cache(self):
+        def count(*options):
+            events = f"instructions,{LOADS}"
+            text = self.pmuemu("stat", "--hermetic", "-x,", "-e", events, *options, program).stderr
+            return [line.split(",")[0] for line in text.splitlines()]
+
+        program = self.compile("trace/scatter.c", "-static", "-nostdlib", "-fno-builtin")
+        self.assertEqual(count("--l1d=16,4", "--l1i=4,1", "--line-size=4"), count())
+
+    def test_both_forms_of_pinatrace(self):
+        plain = "0x401000: R 0x60203c\n0x401004: W 0x7ffc0000\n0x401008: R (nil)\n#eof\n"
+        sized = "#\n# A title\n#\n0x401000: R     0x60203c  8      0x1f\n0x401004: W 0x7ffc0000 16 0102\n"
+        events = ["instructions", LOADS, STORES, MISSES, "mem_uops_retired.split_loads"]
+        self.assertEqual(self.counts(self.write(plain), events), [UNSUPPORTED, 2, 1, 3, UNSUPPORTED])
+        self.assertEqual(self.counts(self.write(sized), events), [UNSUPPORTED, 1, 1, 3, 1])
+        self.assertIn("trace:5:", self.refusal(plain + "0x401000: X 0x10\n"))
+
     def test_dinero_labels_and_sizes(self):
         trace = "i 401000 5\nr 0x1000 8\nW 1038 10\nm 1040 4\nv 1000 1\nr 1000 8\nc 0 0\nr 1040 1\n"
         self.assertEqual(self.counts(self.write(trace), ["instructions", LOADS, STORES, MISSES]),

@@ -12,6 +12,7 @@ static const struct pmu_importer *const importers[PMU_TRACE_FORMATS] = {
     [PMU_TRACE_DINERO] = &pmu_dinero_importer,
     [PMU_TRACE_CHAMPSIM] = &pmu_champsim_importer,
     [PMU_TRACE_CLOUDSUITE] = &pmu_cloudsuite_importer,
+    [PMU_TRACE_PIN] = &pmu_pin_importer,
 };
 
 enum pmu_status pmu_import_new(struct pmu_trace *trace, struct pmu_pipeline *pipeline,

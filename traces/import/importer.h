@@ -30,12 +30,13 @@ struct pmu_importer {
 };
 
 extern const struct pmu_importer pmu_champsim_importer, pmu_cloudsuite_importer;
-extern const struct pmu_importer pmu_dinero_importer, pmu_lackey_importer;
+extern const struct pmu_importer pmu_dinero_importer, pmu_lackey_importer, pmu_pin_importer;
 
 /* Whether the start of a file, or one of its lines, is in the format. */
 bool pmu_champsim_matches(const struct pmu_chunk *start);
 bool pmu_cloudsuite_matches(const struct pmu_chunk *start);
 bool pmu_dinero_matches(const char *line);
 bool pmu_lackey_matches(const char *line);
+bool pmu_pin_matches(const char *line);
 
 #endif

@@ -13,6 +13,9 @@ enum pmu_msr_line {
 enum pmu_status pmu_msr_log_parse(const char *line, enum pmu_msr_line *kind,
                                   struct pmu_msr_access *access, struct pmu_error *error);
 
+bool pmu_msr_log_is_access(const char *line);
+/* Whether the line has a tracer's column for the CPU. */
+bool pmu_msr_log_names_cpu(const char *line);
 bool pmu_msr_log_matches(const char *line);
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "traces/input/input.h"
-#include "traces/msr/log.h"
+#include "traces/msr/reader.h"
 
 enum { MAX_REGISTERS = 512 }; /* several times what any PMU has */
 
@@ -23,7 +23,7 @@ struct cpu {
 
 struct pmu_msr_replay {
     const char *name;
-    struct pmu_lines *lines;
+    struct pmu_msr_reader *reader;
     struct pmu_config config;
     bool profile_settled;
     bool any_access;
@@ -39,8 +39,11 @@ enum pmu_status pmu_msr_replay_new(struct pmu_trace *trace, const struct pmu_con
                         pmu_profile_name(config->profile));
 
     struct pmu_msr_replay *made = calloc(1, sizeof *made);
-    if (!made || pmu_lines_new(pmu_trace_name(trace), pmu_input_read, pmu_trace_input(trace),
-                               &made->lines, error)) {
+    struct pmu_lines *lines;
+    if (!made ||
+        pmu_lines_new(pmu_trace_name(trace), pmu_input_read, pmu_trace_input(trace), &lines,
+                      error) ||
+        pmu_msr_reader_new(lines, &made->reader, error)) {
         free(made);
         return pmu_fail_memory(error);
     }
@@ -71,7 +74,7 @@ void pmu_msr_replay_free(struct pmu_msr_replay *replay)
     if (!replay)
         return;
     forget_state(replay);
-    pmu_lines_free(replay->lines);
+    pmu_msr_reader_free(replay->reader);
     free(replay);
 }
 
@@ -190,12 +193,15 @@ static void disagree(const struct pmu_msr_replay *replay, struct pmu_msr_step *s
                      const char *model_does, const char *value)
 {
     const struct pmu_profile *profile = replay->config.profile;
+    char cpu[32] = "";
 
     step->verdict = PMU_MSR_DISAGREES;
-    pmu_error_set(&step->disagreement, "CPU %u: the log has %s, but %s %s%s", step->access.cpu,
+    if (!step->access.unchecked)
+        snprintf(cpu, sizeof cpu, "CPU %u: ", step->access.cpu);
+    pmu_error_set(&step->disagreement, "%sthe log has %s, but %s %s%s", cpu,
                   describe_access(profile, &step->access).text, pmu_profile_name(profile),
                   model_does, value);
-    pmu_lines_blame(replay->lines, &step->disagreement);
+    pmu_error_prefix(&step->disagreement, "%s:%" PRIu64, replay->name, step->line);
 }
 
 static void compare_read(const struct pmu_msr_replay *replay, struct cpu *cpu,
@@ -278,7 +284,7 @@ static enum pmu_status apply(struct pmu_msr_replay *replay, struct pmu_msr_step 
             step->verdict = PMU_MSR_UNRELATED;
             return PMU_OK;
         }
-        if (owners == 1 && !access->faulted && !replay->profile_settled) {
+        if (owners == 1 && (!access->faulted || access->unchecked) && !replay->profile_settled) {
             if (owner != replay->config.profile)
                 forget_state(replay);
             replay->config.profile = owner;
@@ -301,9 +307,9 @@ enum pmu_status pmu_msr_replay_next(struct pmu_msr_replay *replay, struct pmu_ms
     enum pmu_msr_line kind;
     enum pmu_status status;
 
-    while (!(status = pmu_lines_next(replay->lines, &line, error)) && line.text) {
+    while (!(status = pmu_msr_reader_next(replay->reader, &line, error)) && line.text) {
         if ((status = pmu_msr_log_parse(line.text, &kind, &step->access, error))) {
-            pmu_lines_blame(replay->lines, error);
+            pmu_error_prefix(error, "%s:%" PRIu64, replay->name, line.number);
             return status;
         }
         if (kind == PMU_MSR_LINE_LOSS)
@@ -317,7 +323,8 @@ enum pmu_status pmu_msr_replay_next(struct pmu_msr_replay *replay, struct pmu_ms
     step->verdict = PMU_MSR_END;
     if (!status && !replay->any_access)
         return pmu_fail(error, PMU_ERR_INPUT,
-                        "%s: the log has no read_msr, write_msr or rdpmc event; enable msr:* "
+                        "%s: the log has no read_msr, write_msr or rdpmc event, and no \"unchecked "
+                        "MSR access error\"; enable msr:* "
                         "before tracing",
                         replay->name);
     return status;
