@@ -7,23 +7,14 @@
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
-/* Compiled code indexes shortcuts by a right shift, and takes neighbouring lines to be in two sets.
- */
-static bool suits_jit(const struct pmu_geometry *geometry)
-{
-    unsigned line = geometry->line_bytes;
-
-    return line >= sizeof(struct pmu_shortcut) && geometry->l1i.bytes > geometry->l1i.ways * line &&
-           geometry->l1d.bytes > geometry->l1d.ways * line;
-}
-
 struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit)
 {
     struct pmu_shared *shared = calloc(1, sizeof *shared);
 
     if (!shared)
         return NULL;
-    shared->jit = jit && suits_jit(geometry);
+    /* Compiled code gets a shortcut's offset by shifting an address to the right. */
+    shared->jit = jit && geometry->line_bytes >= sizeof(struct pmu_shortcut);
     shared->geometry = *geometry;
     shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
     shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;

@@ -48,6 +48,9 @@ def trace_seeds():
     return [replay_test.LACKEY, replay_test.DINERO, "i 1000 5\nw 0x2038 10\nv 0 0\n",
             replay_test.champsim_loop(12), replay_test.champsim_loop(2, cloudsuite=True),
             gzip.compress(replay_test.LACKEY.encode()), msrlog_test.BROADWELL_LOG,
+            "0x1000: R 0x2000\n0x1004: W 0x2008 8 0x1\n#eof\n",
+            "> a-1 0d..1. 5us : write_msr: msr=0x38f (911)\n> val=0x3 (3) failed=0x0 (0)\n",
+            "[ 1.5] unchecked MSR access error: WRMSR to 0x38f (tried to write 0x3) at rIP: 0x1\n",
             msrlog_test.log((1, "write_msr: c0010200, value 1"), (1, "read_msr: c0010000, value 1"))]
 
 

@@ -110,8 +110,8 @@ static struct pmu_geometry random_geometry(void)
     struct pmu_geometry geometry = *pmu_profile_geometry(profile);
 
     geometry.line_bytes = 16 << below(5);
-    shrink_cache(&geometry.l1i, geometry.line_bytes, 4);
-    shrink_cache(&geometry.l1d, geometry.line_bytes, 2);
+    shrink_cache(&geometry.l1i, geometry.line_bytes, 1);
+    shrink_cache(&geometry.l1d, geometry.line_bytes, 1);
     shrink_cache(&geometry.l2, geometry.line_bytes, 4);
     shrink_cache(&geometry.l3, geometry.line_bytes, 8);
     geometry.l2.bytes *= below(4) != 0;
