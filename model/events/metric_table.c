@@ -79,7 +79,7 @@ const struct pmu_metric pmu_metric_table[] = {
     {"all_tlbs_flushed", "tlb", "ls_tlb_flush.all", false},
     {"macro_ops_dispatched", "decoder", "de_src_op_disp.all", false},
     {"macro_ops_retired", "", "ex_ret_ops", false},
-    /* Intel, for a core that runs one thread. */
+    /* Intel, for a core that runs one thread. The groups IPC and CPI are the names in perf 6.1. */
     {"tma_frontend_bound", "BvFB BvIO PGO TmaL1 TopdownL1 tma_L1_group",
      "idq_uops_not_delivered.core / tma_info_thread_slots", true},
     {"tma_bad_speculation", "TmaL1 TopdownL1 tma_L1_group",
@@ -97,8 +97,8 @@ const struct pmu_metric pmu_metric_table[] = {
      "tma_frontend_bound - tma_fetch_latency", true},
     {"tma_info_thread_slots", "TmaL1 tma_L1_group", "#slots * tma_info_thread_clks", false},
     {"tma_info_thread_clks", "Pipeline", "cpu_clk_unhalted.thread", false},
-    {"tma_info_thread_ipc", "Ret Summary", "inst_retired.any / tma_info_thread_clks", false},
-    {"tma_info_thread_cpi", "Mem Pipeline", "1 / tma_info_thread_ipc", false},
+    {"tma_info_thread_ipc", "IPC Ret Summary", "inst_retired.any / tma_info_thread_clks", false},
+    {"tma_info_thread_cpi", "CPI Mem Pipeline", "1 / tma_info_thread_ipc", false},
     {"tma_info_thread_uoppi", "Pipeline Ret Retire", "uops_retired.retire_slots / inst_retired.any",
      false},
     {"tma_info_thread_uptb", "Branches Fed FetchBW",
