@@ -1,6 +1,32 @@
 """pmuemu stat with --html beside the same without. A speed of 0.83x is 20% more time."""
 
-from harness import PMUEMU
+import subprocess
+import sys
+import time
+
+from harness import PMUEMU, ROOT
+
+sys.path.append(str(ROOT / "tests" / "commands"))
+from browser import Browser
+
+
+def open_a_large_profile(bench):
+    compiler = subprocess.check_output(["cc", "-print-prog-name=cc1"], text=True).strip()
+    page = bench.folder / "cc1.html"
+    bench.call(["cc", "-E", "-o", "source.i", ROOT / "bench" / "workloads.c"])
+    bench.call([PMUEMU, "stat", "--html", page, "--", compiler, "-quiet", "-O0" if bench.quick else "-O2",
+                "source.i", "-o", "/dev/null"])
+    browser = Browser()
+    try:
+        start = time.monotonic()
+        browser.open(page)
+        browser.screenshot(bench.folder / "cc1.png")  # so that drawing is timed too
+        seconds = time.monotonic() - start
+        functions = browser.texts("#listed")[0].split()[-1]
+    finally:
+        browser.close()
+    bench.note(f"The profile of cc1, with {functions} functions in {page.stat().st_size / 2**20:.1f} MiB, "
+               f"opens in {seconds:.2f} s in headless Chromium.")
 
 
 def run(bench):
@@ -16,3 +42,4 @@ def run(bench):
         sizes.append(f"{(bench.folder / 'page.html').stat().st_size / 1024:.0f} KiB")
     bench.table("Reports")
     bench.note(f"The pages take {' and '.join(sizes)}.")
+    open_a_large_profile(bench)

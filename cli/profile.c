@@ -9,9 +9,9 @@ enum pmu_status profile_open(struct profile_run *run, const struct profile_optio
     if (!counts && is_asked_for)
         return option_refuse(error, "--profile, --top and --function need a program or a "
                                     "recording; this trace does not say which code it ran");
-    if (!counts || (!is_asked_for && !for_baseline))
+    if (!counts || (!is_asked_for && !for_baseline && !run->for_page))
         return PMU_OK;
-    config.lines = options->path;
+    config.lines = options->path || run->for_page;
     config.functions = options->functions.count ? options->functions.items : NULL;
 
     enum pmu_status status = pmu_profiler_new(counts, &config, &run->profiler, error);

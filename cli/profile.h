@@ -15,6 +15,7 @@ struct profile_options {
 
 /* Start from all zeros. */
 struct profile_run {
+    bool for_page;                 /* set it before opening, if --html is to show a profile */
     struct pmu_profiler *profiler; /* null if nothing needs one */
     struct pmu_output *output;
 };

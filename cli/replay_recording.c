@@ -54,7 +54,7 @@ static int count(struct invocation *call, const struct pmu_trace *trace, struct 
 
 int replay_recording(struct invocation *call, struct pmu_trace *trace)
 {
-    struct count_report report = {0};
+    struct count_report report = {.profile.for_page = call->model.report.html};
     struct pmu_replay *replay;
     struct model_run model;
     struct pmu_error error;
@@ -68,6 +68,8 @@ int replay_recording(struct invocation *call, struct pmu_trace *trace)
     int status = model_attach(&model, &target, &error) ? command_fail(call, "%s", error.message)
                                                        : count(call, trace, replay, &report);
     model.abandoned = status == EXIT_BAD_INPUT;
+    if (report.stopped)
+        report_add_profile(&model.report, report.profile.profiler);
     if (model_finish(&model, &error))
         status = command_fail(call, "%s", error.message);
     count_report_close(&report);

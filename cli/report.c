@@ -22,6 +22,12 @@ enum pmu_status report_attach(struct report_run *run, const struct report_option
     return status;
 }
 
+void report_add_profile(struct report_run *run, struct pmu_profiler *profiler)
+{
+    if (run->html)
+        pmu_report_add_profile(run->report, profiler);
+}
+
 static enum pmu_status commit(const struct pmu_report *report, struct pmu_output **output,
                               void (*write)(const struct pmu_report *report, FILE *out),
                               struct pmu_error *error)

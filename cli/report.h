@@ -19,6 +19,8 @@ struct report_run {
 
 enum pmu_status report_attach(struct report_run *run, const struct report_options *options,
                               const struct pmu_target *target, struct pmu_error *error);
+/* Does nothing unless there is a page. The profiler must have stopped. */
+void report_add_profile(struct report_run *run, struct pmu_profiler *profiler);
 /* Writes the files if `wanted`, and frees the report. */
 enum pmu_status report_finish(struct report_run *run, bool wanted, struct pmu_error *error);
 

@@ -13,7 +13,7 @@ static int count_program(struct invocation *call, struct repeat *repeat)
     struct settings *settings = call->settings;
     struct program_options program = settings->program;
     struct program_run run = {0};
-    struct count_report report = {.repeat = repeat};
+    struct count_report report = {.repeat = repeat, .profile.for_page = call->model.report.html};
     struct pmu_error error;
     int status = EXIT_OWN_FAILURE;
 
@@ -29,6 +29,7 @@ static int count_program(struct invocation *call, struct repeat *repeat)
     if (!failed) {
         program_run_to_end(&run);
         count_report_stop(&report);
+        report_add_profile(&run.model.report, report.profile.profiler);
         status = program_finish(&run, call);
         /* Neither our own failure nor a death by signal, whose status is higher, is compared. */
         if (status >= EXIT_OWN_FAILURE || (status && settings->counts.baseline.update))

@@ -11,6 +11,7 @@
 
 #include <pmuemu/check.h>
 #include <pmuemu/events.h>
+#include <pmuemu/profiler.h>
 #include <pmuemu/target.h>
 
 struct pmu_report;
@@ -32,10 +33,12 @@ enum pmu_status pmu_report_new(const struct pmu_target *target,
 /* Before the machine is freed. */
 void pmu_report_free(struct pmu_report *report);
 
-/* Call these two before the finish. The first leaves out events that a trace could not give. */
+/* Call these three before the finish. The first leaves out events that a trace could not give. */
 void pmu_report_filter(struct pmu_report *report,
                        bool (*keep)(void *context, const struct pmu_event *event), void *context);
 void pmu_report_add_findings(struct pmu_report *report, const struct pmu_checker *checker);
+/* After pmu_profiler_stop(). It reads the profile's source files, whose text goes into the page. */
+void pmu_report_add_profile(struct pmu_report *report, struct pmu_profiler *profiler);
 
 /* Optional: ends the plots here, though the machine may run on. */
 void pmu_report_stop(struct pmu_report *report);

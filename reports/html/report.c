@@ -26,6 +26,16 @@ void pmu_report_set(struct pmu_report *report, json_t *object, const char *key, 
     report->out_of_memory |= json_object_set_new(object, key, value) != 0;
 }
 
+json_t *pmu_report_string(char *text)
+{
+    json_t *string = json_string(text);
+
+    for (char *c = text; !string && *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    return string ? string : json_string(text);
+}
+
 json_t *pmu_report_text(struct pmu_report *report, const char *text)
 {
     char copy[LONGEST_TEXT];
@@ -34,14 +44,8 @@ json_t *pmu_report_text(struct pmu_report *report, const char *text)
     if (index)
         return json_incref(index);
     snprintf(copy, sizeof copy, "%s", text);
-
-    /* JSON holds only UTF-8, and a file's or a symbol's name may be anything. */
-    json_t *string = json_string(copy);
-    for (char *c = copy; !string && *c; c++)
-        if (*c & 0x80)
-            *c = '?';
     index = json_integer((json_int_t)json_array_size(report->strings));
-    pmu_report_append(report, report->strings, string ? string : json_string(copy));
+    pmu_report_append(report, report->strings, pmu_report_string(copy));
     json_object_set_nocheck(report->string_indexes, text, index);
     return index;
 }

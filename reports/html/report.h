@@ -1,7 +1,7 @@
 /*
  * The inside of a report. Its parts gather what they need during the run, and at the finish add it
  * to one JSON document, from which both outputs are written. Text in the document is a number: its
- * index in the list "strings".
+ * index in the list "strings". A profile and its source files are the exceptions.
  */
 #ifndef REPORTS_HTML_REPORT_H
 #define REPORTS_HTML_REPORT_H
@@ -35,6 +35,8 @@ struct pmu_core *pmu_report_core(const struct pmu_report *report, unsigned index
 /* Both take ownership of the value. */
 void pmu_report_append(struct pmu_report *report, json_t *array, json_t *value);
 void pmu_report_set(struct pmu_report *report, json_t *object, const char *key, json_t *value);
+/* JSON holds only UTF-8. In any other text, this overwrites what is not ASCII. */
+json_t *pmu_report_string(char *text);
 json_t *pmu_report_text(struct pmu_report *report, const char *text);
 json_t *pmu_report_hex(struct pmu_report *report, uint64_t value);
 /* The symbol of a code address, or else the number. */

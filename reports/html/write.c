@@ -11,6 +11,10 @@ EMBED(pmu_page_style, "style.css");
 EMBED(pmu_page_common, "common.js");
 EMBED(pmu_page_steps, "steps.js");
 EMBED(pmu_page_time, "time.js");
+EMBED(pmu_page_callgrind, "callgrind.js");
+EMBED(pmu_page_flame, "flame.js");
+EMBED(pmu_page_source, "source.js");
+EMBED(pmu_page_profile, "profile.js");
 EMBED(pmu_page_main, "main.js");
 
 /* With no "<" in it, no text can end the script element that holds it. */
@@ -29,8 +33,9 @@ void pmu_report_write_page(const struct pmu_report *report, FILE *out)
     fprintf(out, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
             pmu_page_body, pmu_page_style);
     json_dump_callback(report->document, put_in_script, out, JSON_COMPACT);
-    fprintf(out, "</script>\n<script>\n%s%s%s%s</script>\n", pmu_page_common, pmu_page_steps,
-            pmu_page_time, pmu_page_main);
+    fprintf(out, "</script>\n<script>\n%s%s%s%s%s%s%s%s</script>\n", pmu_page_common,
+            pmu_page_steps, pmu_page_time, pmu_page_callgrind, pmu_page_flame, pmu_page_source,
+            pmu_page_profile, pmu_page_main);
 }
 
 struct timeline {

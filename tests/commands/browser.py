@@ -71,6 +71,31 @@ class Browser:
         for key in keys:
             self.call("Input.dispatchKeyEvent", type="rawKeyDown", key=key)
 
+    def type(self, text):
+        for key in text:
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=key)
+
+    def click(self, selector):
+        x, y = self.evaluate(f"""{{ const node = document.querySelector({json.dumps(selector)});
+            node.scrollIntoView({{ block: "center" }});
+            const box = node.getBoundingClientRect();
+            [box.x + box.width / 2, box.y + box.height / 2] }}""")
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def choose_file(self, selector, path):
+        node = self.call("Runtime.evaluate", expression=f"document.querySelector({json.dumps(selector)})")
+        self.call("DOM.setFileInputFiles", files=[str(path)], objectId=node["result"]["objectId"])
+
+    def drop_file(self, path):
+        for kind in ("dragEnter", "dragOver", "drop"):
+            self.call("Input.dispatchDragEvent", type=kind, x=100, y=20,
+                      data={"items": [], "files": [str(path)], "dragOperationsMask": 1})
+
+    def wait_for(self, condition):
+        self.call("Runtime.evaluate", awaitPromise=True, expression=(
+            f"new Promise(function poll(done) {{ {condition} ? done() : setTimeout(poll, 10, done) }})"))
+
     def evaluate(self, expression):
         return self.call("Runtime.evaluate", expression=expression,
                          returnByValue=True)["result"].get("value")

@@ -6,7 +6,17 @@ const data = JSON.parse($("data").textContent);
 const text = (index) => data.strings[index];
 const grouped = (number) => number.toLocaleString("en-US");
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+const sum = (items, value) => [...items].reduce((total, item) => total + value(item), 0);
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const plural = (count, noun) => `${grouped(count)} ${noun}${count == 1 ? "" : "s"}`;
+
+// A long C++ or Rust name loses the arguments of its templates.
+function brief(name) {
+  if (name.length < 60 || !name.includes("::") || name.startsWith("<") || /operator ?(<|>|->)/.test(name)) return name;
+  let depth = 0;
+  return name.replace(/[<>]|[^<>]+/g, (part) =>
+    (part == "<" ? (depth++ ? "" : "<\u2026") : (depth -= part == ">") > 0 ? "" : part));
+}
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) if (value) node.setAttribute(name, value);
