@@ -5,7 +5,7 @@ import subprocess
 from harness import CACHEGRIND, PMUEMU, ROOT
 
 
-def programs(bench, scale):
+def programs(bench, scale, *flags):
     """The cases, with inputs that grow in proportion to `scale`."""
     numbers = bench.folder / "numbers"
     numbers.write_text("".join(f"{n * 7919 % 1000003}\n" for n in range(25000 * scale)))
@@ -13,7 +13,7 @@ def programs(bench, scale):
     source = bench.folder / "source.i"
     bench.call(["cc", "-E", "-o", source, ROOT / "bench" / "workloads.c"])
     compiler = subprocess.check_output(["cc", "-print-prog-name=cc1"], text=True).strip()
-    workloads = bench.compile("bench/workloads.c")
+    workloads = bench.compile("bench/workloads.c", *flags)
     return {
         "gzip": ["gzip", "-c", numbers],
         "xz": ["xz", "-T1", "-1", "-c", numbers],
@@ -24,7 +24,7 @@ def programs(bench, scale):
         "pointer chasing": [workloads, "chase", 3 * scale],
         "floating point": [workloads, "float", 10 * scale],
         "memcpy": [workloads, "memcpy", 3 * scale],
-        "system calls": [bench.compile("bench/kernel_work.c"), "writes", 50000 * scale],
+        "system calls": [bench.compile("bench/kernel_work.c", *flags), "writes", 50000 * scale],
     }
 
 
