@@ -14,8 +14,9 @@ enum { HOST_REGS = 16, NO_INDEX = RSP };
 /* Operands have 32 bits, unless one of these is added to the operation. */
 enum { WIDE = 1 << 16, BYTE = 1 << 17 };
 
-/* Between a register and an operand. Only STORE writes to the operand. */
+/* Between a register and an operand. Only STORE and ADD_TO write to the operand. */
 enum {
+    ADD_TO = 0x01,
     ADD = 0x03,
     SUB = 0x2b,
     XOR = 0x33,
@@ -23,6 +24,7 @@ enum {
     STORE = 0x89,
     LOAD = 0x8b,
     LEA = 0x8d,
+    MULTIPLY = 0x0faf,
     LOAD_BYTE = 0x0fb6,
     LOAD_WORD = 0x0fb7,
     PREFETCH = 0x0f18, /* with register 0 */
@@ -142,6 +144,15 @@ PMU_INLINE void emit_shift_right(struct host_code *code, enum host_reg reg, unsi
 
     emit(code, SHIFT, RIGHT, in(reg));
     emit_bytes(code, bits, 1);
+}
+
+/* Moves the upper 32 bits of a register down. */
+static inline void emit_high_half(struct host_code *code, enum host_reg reg)
+{
+    enum { SHIFT = 0xc1, RIGHT = 5, HALF = 32 };
+
+    emit(code, SHIFT | WIDE, RIGHT, in(reg));
+    emit_bytes(code, HALF, 1);
 }
 
 /* Leaves the flags alone. */

@@ -73,19 +73,47 @@ struct pmu_observer {
     void (*branches)(void *context, const struct pmu_branch *branches, size_t count);
 };
 
+/* The start of a follower's record of a location. */
+struct pmu_location_head {
+    const void *function;
+    uint64_t *costs; /* in the same record; null unless compiled code may add to them */
+};
+
+/* A location's costs as weighted sums of signals. */
+struct pmu_cost_terms {
+    uint32_t first[PMU_SIG_COUNT + 1]; /* the terms of a signal reach up to the next one's first */
+    struct pmu_cost_term {
+        uint16_t place; /* in the array of costs */
+        uint8_t signal, weight;
+    } terms[];
+};
+
+/* Whether compiled code can tell which instruction a signal belongs to. */
+bool pmu_pipeline_can_charge(const struct pmu_pipeline *pipeline, enum pmu_signal signal);
+
 /*
  * How a profiler follows the code. It divides code into locations, such as functions or source
  * lines, and reads the totals whenever the pipeline moves from one to another: at those moments
  * they are exact. All calls run on whichever thread feeds the pipeline.
+ *
+ * Source lines change too often for that. So where a location has `costs`, compiled code charges it
+ * directly, and runs on for as long as it stays in one function.
  */
 struct pmu_follower {
     void *context;
     /* The location of an instruction, never null. Blocks keep the answer. */
-    void *(*locate)(void *context, uint64_t pc);
+    struct pmu_location_head *(*locate)(void *context, uint64_t pc);
     /* Called before the first instruction in another location, or after a call or return. */
-    void (*enter)(void *context, void *location, uint64_t pc);
+    void (*enter)(void *context, struct pmu_location_head *location, uint64_t pc);
     /* A call or return went to `to`, and not to `after`, the address that follows it. */
     void (*transfer)(void *context, bool is_call, uint64_t after, uint64_t to);
+    /*
+     * Compiled code has charged all that was counted since enter(), and ended in `location`. If
+     * `is_complete`, nothing more will be counted before the next enter().
+     */
+    void (*resume)(void *context, struct pmu_location_head *location, bool is_complete);
+    const struct pmu_cost_terms *terms; /* needed if any location has `costs` */
+    size_t cost_offset; /* bytes added to every `costs`, to divert charges that are not wanted */
 };
 
 /*

@@ -57,7 +57,7 @@ void pmu_block_locate(struct pmu_block *block, const struct pmu_follower *follow
     const struct pmu_insn *insn = pmu_block_first(block);
     uint64_t pc = block->pc;
 
-    block->locations = (void **)calloc(block->count, sizeof *block->locations);
+    block->locations = (struct pmu_location_head **)calloc(block->count, sizeof(void *));
     for (unsigned n = 0; block->locations && n < block->count; n++, insn = pmu_insn_next(insn)) {
         block->locations[n] = follower->locate(follower->context, pc);
         pc += insn->length;

@@ -10,8 +10,9 @@ struct pmu_block {
     uint64_t pc;
     uint64_t code_version;   /* the pipeline's, when all its lines last hit in L1I */
     struct pmu_arena *arena; /* that holds its code, or null */
-    void **locations;        /* of each instruction, once a follower has been asked; or null */
-    uint16_t words;          /* the length of its record in the log */
+    /* Of each instruction, once a follower has been asked; or null. */
+    struct pmu_location_head **locations;
+    uint16_t words; /* the length of its record in the log */
     uint16_t bytes;
     uint8_t count;
     uint8_t runs, period; /* how often it has run, and in which period; see log.c */

@@ -5,7 +5,7 @@
  *
  * In jit/, compile.c emits a block's prologue and accesses, dataflow.c its timing and ending.c its
  * branch. helpers.c has the helpers, and arena.c the memory. chain.c enters the code, and after it
- * returns makes the state what the interpreter would have left.
+ * returns makes the state what the interpreter would have left. following.c serves a profiler.
  */
 #ifndef MODEL_PIPELINE_JIT_H
 #define MODEL_PIPELINE_JIT_H

@@ -42,9 +42,6 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
         /* Compiled code needs the next record, to tell where the block's branch went. */
         if (block->arena && record + block->words < end && !hides_delay_slot(now, block)) {
-            if (PMU_UNLIKELY(pipeline->follower))
-                pmu_follow_to(pipeline, block->locations[0], block->pc);
-
             const uint64_t *next = pmu_jit_run(pipeline, record, end);
 
             if (next != record) {

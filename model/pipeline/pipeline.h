@@ -118,7 +118,14 @@ struct pmu_chain {
     int32_t time_limit;
     int32_t start;                      /* of the access being passed to pmu_jit_access() */
     const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
-    const struct pmu_block *transfer;   /* the last block, if a follower must see its branch */
+    /* With a follower, blocks run only in this location, or only in this function. */
+    const void *location, *function;
+    /* The rest of these is set only with `function`. */
+    const struct pmu_cost_terms *cost_terms;
+    size_t cost_offset;
+    uint64_t charged_recovery; /* of PMU_SIG_RECOVERY_SLOTS */
+    int32_t charged_cycle;     /* up to which the locations of `function` have been charged */
+    const struct pmu_block *transfer; /* the last block, if a follower must see its branch */
     uint32_t since_branch; /* instructions in the straight blocks just before `unfinished` */
     uint8_t bailout_left;  /* instructions of the next block that the interpreter must finish */
 };
@@ -126,8 +133,8 @@ struct pmu_chain {
 struct pmu_pipeline {
     /* Compiled code reaches what lies just before `now` with short instructions. */
     struct pmu_chain chain;
-    void *location;                 /* that the follower last entered, or null */
-    struct pmu_branch *next_branch; /* the first free entry of `branch_buffer` */
+    struct pmu_location_head *location; /* where a follower knows it to be, or null */
+    struct pmu_branch *next_branch;     /* the first free entry of `branch_buffer` */
     /* Changes at each miss or flush of L1I or the ITLB. No two pipelines share a value. */
     uint64_t code_version;
     struct pmu_progress now;
@@ -314,7 +321,8 @@ static inline bool pmu_is_call_or_return(enum pmu_branch_kind kind)
 
 /* These two need a follower. */
 
-static inline void pmu_follow_to(struct pmu_pipeline *pipeline, void *location, uint64_t pc)
+static inline void pmu_follow_to(struct pmu_pipeline *pipeline, struct pmu_location_head *location,
+                                 uint64_t pc)
 {
     if (location != pipeline->location)
         pipeline->follower->enter(pipeline->follower->context, pipeline->location = location, pc);

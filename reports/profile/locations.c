@@ -181,8 +181,10 @@ struct pmu_location *pmu_profiler_locate(struct pmu_profiler *profiler, uint64_t
     HASH_FIND(hh, function->locations, &line, sizeof line, location);
     if (location)
         return location;
-    if (!(location = pmu_profiler_allocate(profiler, sizeof *location, 1)))
+    if (!(location = pmu_profiler_allocate(profiler, sizeof *location, 2)))
         return profiler->stub;
+    location->head = (struct pmu_location_head){
+        function, profiler->follower.terms && line.file ? location->costs : NULL};
     location->line = line;
     location->function = function;
     HASH_ADD(hh, function->locations, line, sizeof line, location);

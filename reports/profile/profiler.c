@@ -8,30 +8,10 @@
 
 #include <pmuemu/mmu.h>
 
-#include "base/bits.h"
 #include "base/config.h"
 #include "base/error.h"
 #include "reports/task_counts.h"
 #include "user/debug.h"
-
-/* Reads one event on one core. */
-struct reader {
-    size_t place;
-    uint64_t last;
-    struct pmu_meter *meter;
-    /* A kernel's events, such as page faults, are counted ahead of the model, which may lag. */
-    bool is_kernel_event;
-    /* A plain sum of totals is read from those, which is several times quicker than its meter. */
-    unsigned term_count;
-    const uint64_t *terms[PMU_MAX_TERMS];
-};
-
-struct pmu_core_readers {
-    struct pmu_pipeline *pipeline;
-    const uint64_t *kernel_entries;
-    size_t count;
-    struct reader readers[];
-};
 
 void *pmu_profiler_allocate(struct pmu_profiler *profiler, size_t size, size_t arrays)
 {
@@ -41,53 +21,50 @@ void *pmu_profiler_allocate(struct pmu_profiler *profiler, size_t size, size_t a
     return memory;
 }
 
-static uint64_t read_event(const struct reader *reader, bool has_left_user_mode)
-{
-    uint64_t sum = 0;
-
-    if (!reader->term_count || has_left_user_mode)
-        return pmu_meter_read(reader->meter);
-    for (unsigned i = 0; i < reader->term_count; i++)
-        sum += *reader->terms[i];
-    return sum;
-}
-
 static void charge(struct pmu_profiler *profiler, struct pmu_core_readers *core, bool is_up_to_date)
 {
-    struct pmu_profiled_task *task = profiler->task;
-    struct pmu_location *location = task->location;
-    bool counts = pmu_profiler_is_counting(profiler, task);
-
-    if (!location)
-        return;
-    for (struct reader *reader = core->readers; reader < core->readers + core->count; reader++) {
-        if (reader->is_kernel_event && !is_up_to_date)
-            continue;
-
-        uint64_t now = pmu_max(read_event(reader, *core->kernel_entries), reader->last);
-        uint64_t cost = counts ? now - reader->last : 0;
-
-        reader->last = now;
-        location->costs[reader->place] += cost;
-        task->costs[reader->place] += cost;
-    }
+    if (profiler->task->location)
+        pmu_profiler_charge(profiler, core, profiler->task->location, is_up_to_date);
 }
 
-static void *locate(void *context, uint64_t pc)
+static struct pmu_location_head *locate(void *context, uint64_t pc)
 {
     struct pmu_profiler *profiler = context;
 
-    return profiler->is_stopped ? profiler->stub : pmu_profiler_locate(profiler, pc);
+    return &(profiler->is_stopped ? profiler->stub : pmu_profiler_locate(profiler, pc))->head;
 }
 
-static void enter(void *context, void *location, uint64_t pc)
+static void divert_charges(struct pmu_profiler *profiler, bool divert)
+{
+    profiler->follower.cost_offset = divert * profiler->width * sizeof(uint64_t);
+}
+
+static void enter(void *context, struct pmu_location_head *location, uint64_t pc)
 {
     struct pmu_profiler *profiler = context;
 
     if (profiler->is_stopped)
         return;
-    charge(profiler, profiler->core, false);
-    pmu_profiler_move(profiler, location, pc);
+    if (!profiler->is_charged)
+        charge(profiler, profiler->core, false);
+    profiler->is_charged = false;
+
+    bool is_first = !profiler->task->location;
+    pmu_profiler_move(profiler, (struct pmu_location *)location, pc);
+    if (is_first)
+        charge(profiler, profiler->core, false);
+    divert_charges(profiler, !pmu_profiler_is_counting(profiler, profiler->task));
+}
+
+static void resume(void *context, struct pmu_location_head *location, bool is_complete)
+{
+    struct pmu_profiler *profiler = context;
+
+    if (profiler->is_stopped)
+        return;
+    pmu_profiler_charge(profiler, profiler->core, NULL, false);
+    profiler->task->location = (struct pmu_location *)location;
+    profiler->is_charged = is_complete;
 }
 
 static void transfer(void *context, bool is_call, uint64_t after, uint64_t to)
@@ -112,7 +89,7 @@ static void on_kernel_event(struct pmu_profiler *profiler, uint64_t pc)
     if (!profiler->counts_kernel_events || !pc)
         return;
     pmu_process_core(profiler->process);
-    enter(profiler, pmu_profiler_locate(profiler, pc), pc);
+    enter(profiler, locate(profiler, pc), pc);
     catch_up(profiler);
 }
 
@@ -211,50 +188,6 @@ static void on_exit_of(void *context, const struct pmu_task_info *task)
         pmu_profiler_unwind(profiler, profiler->tasks[task->index]);
 }
 
-static void find_terms(struct reader *reader, const struct pmu_formula *formula,
-                       const struct pmu_pipeline *pipeline)
-{
-    if (!formula->user || formula->threshold || formula->min_latency || formula->divisor)
-        return;
-    for (unsigned i = 0; i < formula->term_count; i++) {
-        reader->terms[i] = pmu_pipeline_total_at(pipeline, formula->terms[i].signal, true);
-        if (!reader->terms[i] || formula->terms[i].weight != 1)
-            return;
-    }
-    reader->term_count = formula->term_count;
-}
-
-static bool add_core(struct pmu_profiler *profiler, unsigned index)
-{
-    struct pmu_counts *counts = profiler->counts;
-    struct pmu_core_readers *core = profiler->cores[index] =
-        calloc(1, sizeof *core + profiler->width * sizeof *core->readers);
-
-    if (!core)
-        return false;
-    core->pipeline =
-        pmu_core_pipeline(pmu_package_core(pmu_process_package(profiler->process), index));
-    core->kernel_entries = pmu_pipeline_total_at(core->pipeline, PMU_SIG_KERNEL_ENTRIES, false);
-    /* The clock is needed only to cut it down. */
-    for (size_t place = !profiler->config.functions; place < profiler->width; place++) {
-        const struct pmu_count *count = pmu_count_at(counts, place);
-        const struct pmu_formula *formula = &count->event->formula;
-        struct pmu_meter *meter = index ? counts->tasks->sums[place].meters[index] : count->meter;
-
-        if (!count->supported || !meter)
-            continue;
-
-        struct reader *reader = &core->readers[core->count++];
-        reader->place = place;
-        reader->meter = meter;
-        reader->is_kernel_event = formula->term_count && formula->terms[0].signal >= PMU_SIG_TIME;
-        profiler->counts_kernel_events |= reader->is_kernel_event;
-        find_terms(reader, formula, core->pipeline);
-    }
-    pmu_pipeline_follow(core->pipeline, &profiler->follower);
-    return true;
-}
-
 static bool set_up(struct pmu_profiler *profiler)
 {
     size_t patterns = 0;
@@ -264,12 +197,15 @@ static bool set_up(struct pmu_profiler *profiler)
     profiler->matched = calloc(patterns + 1, sizeof *profiler->matched);
     profiler->stub = pmu_profiler_allocate(profiler, sizeof *profiler->stub, 0);
     profiler->task = add_task(profiler);
-    profiler->follower = (struct pmu_follower){profiler, locate, enter, transfer};
+    profiler->follower = (struct pmu_follower){profiler, locate, enter, transfer, resume, NULL, 0};
+    if (!(profiler->is_clock = calloc(profiler->width, sizeof *profiler->is_clock)))
+        return false;
     for (unsigned i = 0; i < pmu_package_cores(pmu_process_package(profiler->process)); i++)
-        if (!add_core(profiler, i))
+        if (!pmu_profiler_add_core(profiler, i))
             return false;
     profiler->core = profiler->cores[0];
-    return profiler->matched && profiler->stub && profiler->task;
+    return profiler->matched && profiler->stub && profiler->task &&
+           (!profiler->config.lines || pmu_profiler_find_terms(profiler));
 }
 
 enum pmu_status pmu_profiler_new(struct pmu_counts *counts,
@@ -331,6 +267,8 @@ void pmu_profiler_free(struct pmu_profiler *profiler)
     }
     pmu_profiler_free_locations(profiler);
     free((void *)profiler->tasks);
+    free((void *)profiler->follower.terms);
+    free(profiler->is_clock);
     free(profiler->matched);
     free(profiler->stub);
     free(profiler);
@@ -345,6 +283,7 @@ static void add_up(struct pmu_profiler *profiler)
         profiler->totals[place] = 0;
         for (size_t i = 0; i < profiler->task_count; i++)
             profiler->totals[place] += profiler->tasks[i]->costs[place];
+        profiler->totals[place] = pmu_profiler_convert(profiler, place, profiler->totals[place]);
     }
 }
 
@@ -358,6 +297,25 @@ void pmu_profiler_update(struct pmu_profiler *profiler)
         pmu_count_at(profiler->counts, place)->value = profiler->totals[place];
 }
 
+/* Rounds a running sum of the locations' costs, so that they still add up to the total. */
+static void convert_costs(struct pmu_profiler *profiler, size_t place)
+{
+    uint64_t cycles = 0, converted = 0;
+
+    for (struct pmu_function *function = profiler->functions; function;
+         function = function->hh.next) {
+        function->costs[place] = pmu_profiler_convert(profiler, place, function->costs[place]);
+        for (struct pmu_location *location = function->locations; location;
+             location = location->hh.next) {
+            cycles += location->costs[place];
+            location->costs[place] = pmu_profiler_convert(profiler, place, cycles) - converted;
+            converted += location->costs[place];
+            for (struct pmu_call *call = location->calls; call; call = call->next)
+                call->costs[place] = pmu_profiler_convert(profiler, place, call->costs[place]);
+        }
+    }
+}
+
 void pmu_profiler_stop(struct pmu_profiler *profiler)
 {
     size_t width = profiler->width;
@@ -369,6 +327,10 @@ void pmu_profiler_stop(struct pmu_profiler *profiler)
     pmu_process_unlisten(profiler->process, profiler);
     for (size_t i = 0; i < profiler->task_count; i++)
         pmu_profiler_unwind(profiler, profiler->tasks[i]);
+    divert_charges(profiler, true);
+    for (size_t place = 0; place < width; place++)
+        if (profiler->is_clock[place])
+            convert_costs(profiler, place);
     for (struct pmu_function *function = profiler->functions; function;
          function = function->hh.next) {
         for (struct pmu_location *location = function->locations; location;

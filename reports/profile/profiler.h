@@ -1,6 +1,7 @@
 /*
  * The inside of a profiler. locations.c turns addresses into functions and lines, stack.c keeps
- * each task's calls, and profiler.c charges them with what the model counts.
+ * each task's calls, readers.c charges them with what the model counts, and profiler.c drives
+ * these.
  *
  * Every array of costs is indexed by place in pmu_counts.events, where the clock comes first.
  */
@@ -56,11 +57,12 @@ struct pmu_call {
 
 /* A source line within one function, or all of the function if lines are not known. */
 struct pmu_location {
+    struct pmu_location_head head;
     UT_hash_handle hh;
     struct pmu_source_line line;
     struct pmu_function *function;
     struct pmu_call *calls;
-    uint64_t costs[];
+    uint64_t costs[]; /* and then as many again, where compiled code puts what is not counted */
 };
 
 struct pmu_call_frame {
@@ -86,12 +88,34 @@ struct pmu_profiled_task {
     uint64_t costs[];
 };
 
+/* Reads one event on one core. */
+struct pmu_event_reader {
+    size_t place;
+    uint64_t last;
+    struct pmu_meter *meter;
+    enum pmu_reading {
+        PMU_READS_SUM, /* of `terms`, which is several times quicker than the meter */
+        PMU_READS_CYCLES,
+        PMU_READS_METER,
+        PMU_READS_KERNEL_EVENT, /* such as page faults, which are counted ahead of the model */
+    } reading;
+    unsigned term_count;
+    const uint64_t *terms[PMU_MAX_TERMS];
+};
+
+struct pmu_core_readers {
+    struct pmu_pipeline *pipeline;
+    size_t count;
+    struct pmu_event_reader readers[];
+};
+
 struct pmu_profiler {
     struct pmu_counts *counts;
     struct pmu_process *process;
     struct pmu_profiler_config config;
     size_t width; /* of an array of costs */
     bool is_stopped, lacks_memory;
+    bool is_charged; /* nothing has been counted since the last charge */
 
     struct pmu_module *modules;
     struct pmu_code_range *ranges;
@@ -107,6 +131,8 @@ struct pmu_profiler {
     struct pmu_follower follower;
     struct pmu_core_readers *cores[PMU_MAX_CORES], *core;
     bool counts_kernel_events;
+    /* For an event that only measures time: until the end, its costs are held in cycles. */
+    bool *is_clock;
     uint64_t totals[];
 };
 
@@ -126,6 +152,21 @@ void pmu_profiler_map(struct pmu_profiler *profiler, const struct pmu_mapping *m
 struct pmu_location *pmu_profiler_locate(struct pmu_profiler *profiler, uint64_t pc);
 bool pmu_profiler_starts_function(struct pmu_profiler *profiler, uint64_t pc);
 void pmu_profiler_free_locations(struct pmu_profiler *profiler);
+
+/* readers.c */
+
+/* Adds a core's readers, and makes its pipeline call the follower. False if out of memory. */
+bool pmu_profiler_add_core(struct pmu_profiler *profiler, unsigned index);
+/* Sets `follower.terms`, if all events can be put that way. False if out of memory. */
+bool pmu_profiler_find_terms(struct pmu_profiler *profiler);
+/*
+ * Charges the running task, and `location` unless that is null, with all that a core has counted
+ * since the last call. A kernel's events are left for later unless the model `is_up_to_date`.
+ */
+void pmu_profiler_charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
+                         struct pmu_location *location, bool is_up_to_date);
+/* Turns cycles into the unit of an event that `is_clock`. */
+uint64_t pmu_profiler_convert(const struct pmu_profiler *profiler, size_t place, uint64_t cycles);
 
 /* stack.c */
 

@@ -56,13 +56,22 @@ class ProfileTest(StatTest):
                 self.assertEqual(sums, counts)
 
     def test_compiled_and_interpreted_blocks_and_a_replay_agree(self):
-        command = ("sort", self.write_words("words", 500))
-        flags = (*HERMETIC, "--cpu", "broadwell")
-        compiled = self.profile(*command, flags=(*flags, "--save", "sort.rec"), events=EVENTS)[1]
-        interpreted = self.profile(*command, flags=(*flags, "--no-jit"), events=EVENTS)[1]
-        self.pmuemu("replay", "--profile", "replayed", "sort.rec")
-        for other in (interpreted, Profile(self.folder / "replayed")):
-            self.assertEqual((compiled.lines, compiled.called), (other.lines, other.called))
+        events = f"{EVENTS},task-clock,L1-dcache-loads"
+        cases = [(("--cpu", "broadwell"), "sort", self.write_words("words", 500)), (("--smp", "2"), self.escapes()),
+                 (("--function", "leaf"), self.compile("profile/calls.c", *WORK))]
+        for architecture in ("aarch64", "sparc64", "powerpc"):
+            program = self.compile("profile/sorter.c", "-g", "-static", compiler=f"{architecture}-linux-gnu-gcc")
+            cases.append(((), program.rename(program.with_name(architecture))))
+        for flags, *command in cases:
+            with self.subTest(command[0]):
+                compiled = self.profile(*command, flags=(*HERMETIC, *flags, "--save", "run.rec"), events=events)[1]
+                interpreted = self.profile(*command, flags=(*HERMETIC, *flags, "--no-jit"), events=events)[1]
+                self.pmuemu("replay", "--profile", "replayed", *(flags if "--function" in flags else ()), "run.rec")
+                for other in (interpreted, Profile(self.folder / "replayed")):
+                    self.assertTrue((compiled.lines, compiled.called) == (other.lines, other.called))
+                if not flags:
+                    self.assertEqual(compiled.calls["main", "shuffle"], 3)
+                    self.assertEqual(compiled.calls["shuffle", "next"], 3 * 2000)
 
     def test_longjmp_exceptions_signals_threads_and_children(self):
         profile = self.profile(self.escapes())[1]

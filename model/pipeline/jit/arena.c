@@ -1,6 +1,6 @@
 /* Memory for compiled blocks. Each arena starts with the glue code between those blocks and C. */
 #include "base/memory.h"
-#include "model/pipeline/jit.h"
+#include "model/pipeline/jit/following.h"
 
 enum { PART_BYTES = 1 << 20, ARENA_BYTES = 2 * PART_BYTES, PAGE_BYTES = 1 << 12 };
 
@@ -69,7 +69,7 @@ static void write_fetch(struct pmu_arena *arena, struct host_code *code)
     emit_bytes(code, RETURN, 1);
 }
 
-static void write_access(struct pmu_arena *arena, struct host_code *code)
+static void write_access(struct pmu_arena *arena, struct host_code *code, bool is_followed)
 {
     _Static_assert(PMU_COUNT(time_regs) % 2, "the stack must stay aligned");
     arena->access = code->next;
@@ -79,7 +79,7 @@ static void write_access(struct pmu_arena *arena, struct host_code *code)
     emit(code, LOAD, RDX, IN_PIPELINE(chain.start));
     emit(code, LOAD | WIDE, R8, in(RAX));
     emit(code, LOAD, R9, in(DISPATCH));
-    call_helper(code, (uintptr_t)pmu_jit_access);
+    call_helper(code, is_followed ? (uintptr_t)pmu_jit_charged_access : (uintptr_t)pmu_jit_access);
     emit(code, LOAD | WIDE, STAMP, IN_PIPELINE(now.stamp));
     pop_all(code, time_regs, PMU_COUNT(time_regs));
     emit_bytes(code, RETURN, 1);
@@ -99,7 +99,7 @@ static const uint8_t *write_resolver(struct host_code *code, pmu_resolver *resol
     return start;
 }
 
-static struct pmu_arena *new_arena(bool for_much_code)
+static struct pmu_arena *new_arena(bool for_much_code, bool is_followed)
 {
     uint8_t *memory = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -116,7 +116,7 @@ static struct pmu_arena *new_arena(bool for_much_code)
     arena->cold.next = memory + PART_BYTES;
     write_enter(arena, &arena->hot);
     write_fetch(arena, &arena->hot);
-    write_access(arena, &arena->hot);
+    write_access(arena, &arena->hot, is_followed);
     for (int i = 0; i < PMU_RESOLVERS; i++)
         arena->resolvers[i] = write_resolver(&arena->hot, pmu_jit_resolvers[i]);
     return arena;
@@ -135,7 +135,7 @@ struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes)
     if (!pipeline->arena || !has_room(pipeline->arena, bytes)) {
         struct pmu_arena *full = pipeline->arena;
 
-        pipeline->arena = new_arena(full != NULL);
+        pipeline->arena = new_arena(full != NULL, pipeline->follower);
         pmu_arena_release(full);
     }
     if (pipeline->arena)

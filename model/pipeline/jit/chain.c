@@ -1,5 +1,5 @@
 /* Runs a chain of compiled blocks: sets its limits, then does the bookkeeping that they skip. */
-#include "model/pipeline/jit.h"
+#include "model/pipeline/jit/following.h"
 
 /* A new `code_version` sends every block through pmu_jit_fetch(), which finds missing features. */
 static void update_features(struct pmu_pipeline *pipeline)
@@ -137,16 +137,17 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     uint64_t *totals = pipeline->totals, steps = now->steps;
 
     plan_chain(pipeline, ends_long_run(now, first) ? record + first->words + 1 : end);
+    if (PMU_UNLIKELY(pipeline->follower))
+        pmu_follow_chain(pipeline, first);
 
     const uint64_t *next = first->arena->enter(pipeline, record);
     now->steps = chain->step_limit - chain->steps_left;
     totals[PMU_SIG_INSTRUCTIONS] += now->steps - steps;
     totals[PMU_SIG_UOPS] += now->steps - steps;
+    if (PMU_UNLIKELY(pipeline->follower) && next != record)
+        pmu_end_followed_chain(pipeline, pmu_block_of(next)->pc);
     if (next != record)
         end_chain(pipeline, record, next);
-    if (chain->transfer && pipeline->follower)
-        pmu_follow_transfer(pipeline, chain->transfer->branch, pmu_block_after(chain->transfer),
-                            pmu_block_of(next)->pc);
     if (!chain->bailout_left)
         return next;
     finish_bailout(pipeline, next, chain->bailout_left);

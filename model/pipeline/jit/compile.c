@@ -1,5 +1,5 @@
 /* Emits a block's prologue, counts and memory accesses. Slow paths go to the cold code. */
-#include "model/pipeline/jit/compiler.h"
+#include "model/pipeline/jit/following.h"
 
 /* Upper bounds on the size of the hot code, and on that of the cold. */
 enum {
@@ -30,11 +30,7 @@ static void compile_prologue(struct pmu_compiler *compiler)
     struct host_code *hot = compiler->hot, *cold = compiler->cold;
     int32_t record_bytes = block->words * (int32_t)sizeof(uint64_t);
 
-    if (compiler->pipeline->follower) {
-        emit_constant(hot, RAX, (uintptr_t)block->locations[0]);
-        emit(hot, CMP | WIDE, RAX, IN_PIPELINE(location));
-        emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
-    }
+    pmu_compile_location_check(compiler);
     if (block->delay_weight) {
         emit_n(hot, CMP_N | WIDE, IN_PIPELINE(chain.unfinished), 0);
         emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
@@ -201,6 +197,7 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
     pmu_dataflow_retirement(flow, cold, RCX);
     if (if_no_time)
         compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
+    pmu_compile_location(compiler, cold, compiler->block->count - steps_left);
     memcpy(&packed, &site, sizeof packed);
     emit(cold, STORE, done.reg, IN_PIPELINE(chain.start));
     emit_constant(cold, RAX, packed);
@@ -235,6 +232,7 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
             ends[held++] = compile_access(compiler, insn, &insn->accesses[i], left, words_left--);
         }
         done = pmu_dataflow_execute(&compiler->flow, insn, ends, held);
+        pmu_compile_charge(compiler, insn, block->count - left);
     }
     pmu_dataflow_end(&compiler->flow);
     return done;
@@ -251,8 +249,6 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
         return 0;
     for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
         if (insn->flags & PMU_INSN_FENCE || insn->branch >= PMU_BRANCH_FAR)
-            return 0;
-        if (pipeline->follower && (!block->locations || block->locations[n] != block->locations[0]))
             return 0;
         for (unsigned i = 0; i < insn->access_count; i++)
             if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))
@@ -277,9 +273,10 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     const struct pmu_tlb *itlb = &pipeline->code.tlb;
     int32_t span = span_of(block, pipeline);
 
-    if (!span)
+    if (!span || (pipeline->follower && !pmu_can_follow(pipeline, block)))
         return;
     block->arena = pmu_jit_reserve(pipeline, BYTES_PER_BLOCK + block->count * BYTES_PER_INSN +
+                                                 pmu_following_bytes(pipeline, block) +
                                                  (block->words - 1) * BYTES_PER_ACCESS);
     if (!block->arena)
         return;
@@ -296,6 +293,8 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     compiler.block = block;
     compiler.record = record;
     compiler.span = span;
+    compiler.charges = pipeline->follower && pmu_charges_itself(pipeline, block);
+    compiler.line_start = pmu_block_first(block);
     compiler.arena = block->arena;
     compiler.hot = &block->arena->hot;
     compiler.cold = &block->arena->cold;

@@ -2,7 +2,7 @@
  * Emits the end of a block: its branch, and the jump to the next block. A branch that is predicted
  * correctly and trains no counter is handled inline, as in predictor.h. Others call a resolver.
  */
-#include "model/pipeline/jit/compiler.h"
+#include "model/pipeline/jit/following.h"
 
 /* As pmu_window_push(). */
 static void compile_window_push(struct pmu_compiler *compiler, unsigned weight)
@@ -63,6 +63,7 @@ static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind ki
 static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kind kind, bool taken)
 {
     pmu_compile_count(compiler, PMU_SIG_BRANCH(kind, taken, false), 1);
+    pmu_compile_branch_charge(compiler, PMU_SIG_BRANCH(kind, taken, false));
     if (taken && compiler->block->features & PMU_JIT_TRACES) {
         emit_n(compiler->hot, CMP_N | BYTE, IN_PIPELINE(now.trace_branches), false);
         emit_branch(compiler->hot, JUMP_IF + NOT_EQUAL, compiler->cold->next);
@@ -151,12 +152,7 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
 {
     enum pmu_branch_kind kind = compiler->block->branch;
 
-    /* No block has this location, so the chain ends here. */
-    if (compiler->pipeline->follower && pmu_is_call_or_return(kind)) {
-        emit_constant(compiler->hot, RAX, (uintptr_t)compiler->block);
-        emit(compiler->hot, STORE | WIDE, RAX, IN_PIPELINE(chain.transfer));
-        emit(compiler->hot, STORE | WIDE, RAX, IN_PIPELINE(location));
-    }
+    pmu_compile_transfer(compiler);
     compile_window_push(compiler, pmu_window_weight(compiler->block->count));
     if (kind == PMU_BRANCH_CONDITIONAL) {
         compile_conditional(compiler, done);

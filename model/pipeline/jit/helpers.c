@@ -1,6 +1,6 @@
 /* The slow paths that compiled code calls: misses, and branches that need the predictor. */
 #include "model/pipeline/access.h"
-#include "model/pipeline/jit.h"
+#include "model/pipeline/jit/following.h"
 
 PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block)
 {
@@ -100,16 +100,20 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
 }
 
 /* Defines a pmu_resolver for one kind of outcome. The C compiler drops the tests for others. */
-#define RESOLVER(name, ...)                                                                   \
-    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,     \
-                     const struct pmu_block *block)                                           \
-    {                                                                                         \
-        pmu_resolve_branch(pipeline, (struct pmu_outcome){.to = pmu_block_of(cursor)->pc,     \
-                                                          .from = pmu_block_branch_pc(block), \
-                                                          .done = done,                       \
-                                                          .length = block->branch_length,     \
-                                                          .to_user = block->user,             \
-                                                          __VA_ARGS__});                      \
+#define RESOLVER(name, ...)                                                                  \
+    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,    \
+                     const struct pmu_block *block)                                          \
+    {                                                                                        \
+        struct pmu_outcome outcome = {.to = pmu_block_of(cursor)->pc,                        \
+                                      .from = pmu_block_branch_pc(block),                    \
+                                      .done = done,                                          \
+                                      .length = block->branch_length,                        \
+                                      .to_user = block->user,                                \
+                                      __VA_ARGS__};                                          \
+        bool wrong = pmu_resolve_branch(pipeline, outcome);                                  \
+                                                                                             \
+        if (PMU_UNLIKELY(pipeline->chain.cost_terms))                                        \
+            pmu_charge_branch(pipeline, PMU_SIG_BRANCH(outcome.kind, outcome.taken, wrong)); \
     }
 
 RESOLVER(resolve_not_taken, .kind = PMU_BRANCH_CONDITIONAL, .conditional = true)

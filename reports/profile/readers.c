@@ -1,0 +1,159 @@
+/* Reads the profiled events from the model, as quickly as each allows. No kernel code runs. */
+#include <stdlib.h>
+
+#include "base/bits.h"
+#include "reports/profile/profiler.h"
+#include "reports/task_counts.h"
+
+/* With more terms, a compiled block would grow too long. */
+enum { MOST_COST_TERMS = 512 };
+
+static uint64_t read_event(const struct pmu_event_reader *reader, uint64_t cycles)
+{
+    uint64_t sum = 0;
+
+    if (reader->reading != PMU_READS_SUM)
+        return reader->reading == PMU_READS_CYCLES ? cycles : pmu_meter_read(reader->meter);
+    for (unsigned i = 0; i < reader->term_count; i++)
+        sum += *reader->terms[i];
+    return sum;
+}
+
+void pmu_profiler_charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
+                         struct pmu_location *location, bool is_up_to_date)
+{
+    struct pmu_profiled_task *task = profiler->task;
+    bool counts = pmu_profiler_is_counting(profiler, task);
+    uint64_t cycles = pmu_pipeline_cycles(core->pipeline);
+
+    for (struct pmu_event_reader *reader = core->readers; reader < core->readers + core->count;
+         reader++) {
+        if (reader->reading == PMU_READS_KERNEL_EVENT && !is_up_to_date)
+            continue;
+
+        uint64_t now = pmu_max(read_event(reader, cycles), reader->last);
+        uint64_t cost = counts ? now - reader->last : 0;
+
+        reader->last = now;
+        task->costs[reader->place] += cost;
+        if (location)
+            location->costs[reader->place] += cost;
+    }
+}
+
+static const struct pmu_event_reader *find_reader(const struct pmu_core_readers *core, size_t place)
+{
+    const struct pmu_event_reader *reader = core->readers;
+
+    while (reader->place != place)
+        reader++;
+    return reader;
+}
+
+uint64_t pmu_profiler_convert(const struct pmu_profiler *profiler, size_t place, uint64_t cycles)
+{
+    uint64_t all_cycles = 0, all_events = 0;
+
+    if (!profiler->is_clock[place])
+        return cycles;
+    for (unsigned i = 0; i < PMU_MAX_CORES && profiler->cores[i]; i++) {
+        const struct pmu_event_reader *reader = find_reader(profiler->cores[i], place);
+
+        all_cycles += reader->last;
+        all_events += pmu_meter_read(reader->meter);
+    }
+    return all_cycles ? (uint64_t)((unsigned __int128)cycles * all_events / all_cycles) : 0;
+}
+
+static enum pmu_reading choose_reading(struct pmu_event_reader *reader,
+                                       const struct pmu_formula *formula,
+                                       const struct pmu_pipeline *pipeline)
+{
+    unsigned signal = formula->term_count ? formula->terms[0].signal : PMU_SIG_NONE;
+
+    if (signal >= PMU_SIG_TIME)
+        return PMU_READS_KERNEL_EVENT;
+    if (!formula->user || formula->threshold || formula->min_latency)
+        return PMU_READS_METER;
+    if (formula->term_count == 1 &&
+        (signal == PMU_SIG_CYCLES || signal == PMU_SIG_REFERENCE_CYCLES ||
+         signal == PMU_SIG_BUS_CYCLES))
+        return PMU_READS_CYCLES;
+    for (unsigned i = 0; i < formula->term_count; i++) {
+        reader->terms[i] = pmu_pipeline_total_at(pipeline, formula->terms[i].signal, true);
+        if (!reader->terms[i] || formula->terms[i].weight != 1 || formula->divisor)
+            return PMU_READS_METER;
+    }
+    reader->term_count = formula->term_count;
+    return PMU_READS_SUM;
+}
+
+bool pmu_profiler_add_core(struct pmu_profiler *profiler, unsigned index)
+{
+    struct pmu_counts *counts = profiler->counts;
+    struct pmu_core_readers *core = profiler->cores[index] =
+        calloc(1, sizeof *core + profiler->width * sizeof *core->readers);
+
+    if (!core)
+        return false;
+    core->pipeline =
+        pmu_core_pipeline(pmu_package_core(pmu_process_package(profiler->process), index));
+    /* The clock is needed only to cut it down. */
+    for (size_t place = !profiler->config.functions; place < profiler->width; place++) {
+        const struct pmu_count *count = pmu_count_at(counts, place);
+        struct pmu_meter *meter = index ? counts->tasks->sums[place].meters[index] : count->meter;
+
+        if (!count->supported || !meter)
+            continue;
+
+        struct pmu_event_reader *reader = &core->readers[core->count++];
+        reader->place = place;
+        reader->meter = meter;
+        reader->reading = choose_reading(reader, &count->event->formula, core->pipeline);
+        profiler->counts_kernel_events |= reader->reading == PMU_READS_KERNEL_EVENT;
+        profiler->is_clock[place] = reader->reading == PMU_READS_CYCLES;
+    }
+    pmu_pipeline_follow(core->pipeline, &profiler->follower);
+    return true;
+}
+
+/* Appends the terms of one signal. False if compiled code could not charge them. */
+static bool add_terms(struct pmu_profiler *profiler, struct pmu_cost_terms *all, unsigned signal)
+{
+    const struct pmu_core_readers *core = profiler->cores[0];
+    uint32_t count = all->first[signal];
+
+    for (const struct pmu_event_reader *reader = core->readers;
+         reader < core->readers + core->count; reader++) {
+        const uint64_t *total = pmu_pipeline_total_at(core->pipeline, signal, true);
+        unsigned weight = reader->reading == PMU_READS_CYCLES && signal == PMU_SIG_CYCLES;
+
+        if (reader->reading == PMU_READS_METER)
+            return false;
+        for (unsigned i = 0; i < reader->term_count; i++)
+            weight += reader->terms[i] == total;
+        if (!weight)
+            continue;
+        if (count == MOST_COST_TERMS || !pmu_pipeline_can_charge(core->pipeline, signal))
+            return false;
+        all->terms[count++] = (struct pmu_cost_term){reader->place, signal, weight};
+    }
+    all->first[signal + 1] = count;
+    return true;
+}
+
+bool pmu_profiler_find_terms(struct pmu_profiler *profiler)
+{
+    struct pmu_cost_terms *all = calloc(1, sizeof *all + MOST_COST_TERMS * sizeof *all->terms);
+    unsigned signal = 0;
+
+    if (!all)
+        return false;
+    while (signal < PMU_SIG_COUNT && add_terms(profiler, all, signal))
+        signal++;
+    if (signal == PMU_SIG_COUNT)
+        profiler->follower.terms = all;
+    else
+        free(all);
+    return true;
+}
