@@ -22,6 +22,8 @@ static void forget_gdb(struct pmu_debugger *debugger)
 
     for (size_t i = 0; i < requests->breakpoint_count; i++)
         pmu_engine_remove_waypoint(debugger->machine->engine, requests->breakpoints[i]);
+    for (unsigned number = 0; number < PMU_GDB_MAX_FILES; number++)
+        pmu_gdb_close_file(debugger, number);
     memset(requests, 0, sizeof *requests);
     pmu_gdb_hang_up(&debugger->link);
 }

@@ -15,7 +15,10 @@ enum {
     PMU_GDB_MAX_WATCHPOINTS = 16,
     PMU_GDB_MAX_WATCHED_BYTES = 64,
     PMU_GDB_MAX_MSR_STOPS = 64,
+    PMU_GDB_MAX_FILES = 1024,
 };
+
+enum { PMU_GDB_TLS_MODULE, PMU_GDB_TLS_OFFSET, PMU_GDB_TLS_SYMBOLS };
 
 /* gdb has numbers of its own for signals. */
 enum { PMU_GDB_SIGINT = 2, PMU_GDB_SIGTRAP = 5 };
@@ -42,6 +45,11 @@ struct pmu_gdb_requests {
     } msr_stops[PMU_GDB_MAX_MSR_STOPS];
     size_t msr_stop_count;
     bool stops_at_pmi;
+
+    bool multiprocess;                         /* a thread's id includes its process's */
+    int files[PMU_GDB_MAX_FILES];              /* the host's descriptors plus 1; 0 is free */
+    uint64_t tls_symbols[PMU_GDB_TLS_SYMBOLS]; /* their addresses, or 0 */
+    unsigned symbols_asked;
 
     bool stepping;
     bool alone; /* gdb believes that the other threads stand still during the step */
@@ -100,6 +108,20 @@ int pmu_gdb_describe_thread(const struct pmu_debugger *debugger, unsigned thread
 /* Returns the bytes copied. */
 size_t pmu_gdb_read(struct pmu_debugger *debugger, unsigned thread, uint64_t va, uint8_t *bytes,
                     size_t size);
+
+/* tls.c */
+
+/* The symbols of glibc's that gdb is asked for. */
+extern const char *const pmu_gdb_tls_symbols[PMU_GDB_TLS_SYMBOLS];
+/* The address of a thread's variables of one module, or 0 if it has none yet. */
+uint64_t pmu_gdb_tls_block(struct pmu_debugger *debugger, unsigned thread, uint64_t link_map);
+
+/* files.c. These fail with a negated errno. Only the debugger of a live process opens files. */
+
+int pmu_gdb_open_file(struct pmu_debugger *debugger, const char *path);
+ssize_t pmu_gdb_read_file(struct pmu_debugger *debugger, uint64_t number, void *bytes, size_t size,
+                          uint64_t offset);
+int pmu_gdb_close_file(struct pmu_debugger *debugger, uint64_t number);
 
 /* monitor.c */
 

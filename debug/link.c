@@ -188,8 +188,12 @@ bool pmu_gdb_interrupted(struct pmu_gdb_link *link)
 
 void pmu_gdb_put_hex(FILE *out, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        fprintf(out, "%02x", ((const uint8_t *)bytes)[i]);
+    static const char digits[] = "0123456789abcdef";
+
+    for (const uint8_t *byte = bytes; size--; byte++) {
+        putc_unlocked(digits[*byte >> 4], out);
+        putc_unlocked(digits[*byte & 15], out);
+    }
 }
 
 bool pmu_gdb_get_hex(const char *text, void *bytes, size_t size)

@@ -1,4 +1,7 @@
 /* Answers the packets of "GDB Remote Serial Protocol", in gdb's manual, in all-stop mode. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,10 +29,35 @@ static uint64_t take_number(struct exchange *exchange)
     return number;
 }
 
+/* "TID" or "pPID.TID". */
+static uint64_t take_thread_id(struct exchange *exchange)
+{
+    if (*exchange->rest == 'p') {
+        exchange->rest++;
+        take_number(exchange);
+    }
+    return take_number(exchange);
+}
+
+struct thread_id {
+    char text[24];
+};
+
+static struct thread_id format_thread(const struct pmu_debugger *debugger, unsigned thread)
+{
+    struct thread_id id;
+
+    if (debugger->requests.multiprocess)
+        snprintf(id.text, sizeof id.text, "p%x.%x", PMU_PROCESS_PID, thread);
+    else
+        snprintf(id.text, sizeof id.text, "%x", thread);
+    return id;
+}
+
 /* 0 and -1, "any" and "all", give the thread that stopped. */
 static unsigned take_thread(struct exchange *exchange)
 {
-    uint64_t thread = take_number(exchange);
+    uint64_t thread = take_thread_id(exchange);
 
     return pmu_gdb_steps(exchange->debugger, thread) != UINT64_MAX
                ? thread
@@ -225,7 +253,8 @@ static void select_thread(struct exchange *exchange)
 
 static void current_thread(struct exchange *exchange)
 {
-    fprintf(exchange->reply, "QC%x", exchange->debugger->stop.thread);
+    fprintf(exchange->reply, "QC%s",
+            format_thread(exchange->debugger, exchange->debugger->stop.thread).text);
 }
 
 static void list_more_threads(struct exchange *exchange)
@@ -237,7 +266,7 @@ static void list_more_threads(struct exchange *exchange)
     for (unsigned thread;
          count < IN_ONE_PACKET && (thread = pmu_gdb_next_thread(debugger, debugger->listed));
          debugger->listed = thread)
-        fprintf(exchange->reply, "%c%x", count++ ? ',' : 'm', thread);
+        fprintf(exchange->reply, "%c%s", count++ ? ',' : 'm', format_thread(debugger, thread).text);
     if (!count)
         fputc('l', exchange->reply);
 }
@@ -250,7 +279,7 @@ static void list_threads(struct exchange *exchange)
 
 static void check_thread(struct exchange *exchange)
 {
-    answer(exchange, pmu_gdb_steps(exchange->debugger, take_number(exchange)) != UINT64_MAX);
+    answer(exchange, pmu_gdb_steps(exchange->debugger, take_thread_id(exchange)) != UINT64_MAX);
 }
 
 static void describe_thread(struct exchange *exchange)
@@ -263,8 +292,8 @@ static void describe_thread(struct exchange *exchange)
 
 static size_t format_stop(const struct pmu_debugger *debugger, char text[64])
 {
-    return snprintf(text, 64, "T%02xthread:%x;%s", debugger->stop.signal, debugger->stop.thread,
-                    debugger->stop.reason);
+    return snprintf(text, 64, "T%02xthread:%s;%s", debugger->stop.signal,
+                    format_thread(debugger, debugger->stop.thread).text, debugger->stop.reason);
 }
 
 static void repeat_stop(struct exchange *exchange)
@@ -274,11 +303,23 @@ static void repeat_stop(struct exchange *exchange)
     fwrite(text, 1, format_stop(exchange->debugger, text), exchange->reply);
 }
 
+static bool has_live_process(const struct pmu_debugger *debugger)
+{
+    return debugger->target.process && pmu_process_program(debugger->target.process);
+}
+
+/* gdb looks in /proc, as gcore must, only if the multiprocess extensions have told it the pid. */
 static void list_features(struct exchange *exchange)
 {
-    fprintf(exchange->reply,
-            "PacketSize=%x;QStartNoAckMode+;swbreak+;qXfer:features:read+;qXfer:exec-file:read+%s",
-            PMU_GDB_PACKET_SIZE - 1, exchange->debugger->target.process ? ";qXfer:auxv:read+" : "");
+    struct pmu_debugger *debugger = exchange->debugger;
+
+    debugger->requests.multiprocess =
+        has_live_process(debugger) && strstr(exchange->rest, "multiprocess+");
+    fprintf(
+        exchange->reply,
+        "PacketSize=%x;QStartNoAckMode+;swbreak+;qXfer:features:read+;qXfer:exec-file:read+%s%s",
+        PMU_GDB_PACKET_SIZE - 1, debugger->target.process ? ";qXfer:auxv:read+" : "",
+        debugger->requests.multiprocess ? ";multiprocess+" : "");
 }
 
 static void stop_acknowledging(struct exchange *exchange)
@@ -346,6 +387,91 @@ static void read_program_name(struct exchange *exchange)
         transfer(exchange, path, strlen(path));
     else
         answer(exchange, false);
+}
+
+static void ask_for_symbol(struct exchange *exchange)
+{
+    struct pmu_debugger *debugger = exchange->debugger;
+
+    if (!debugger->target.process || debugger->requests.symbols_asked == PMU_GDB_TLS_SYMBOLS) {
+        answer(exchange, true);
+        return;
+    }
+
+    const char *name = pmu_gdb_tls_symbols[debugger->requests.symbols_asked++];
+    fputs("qSymbol:", exchange->reply);
+    pmu_gdb_put_hex(exchange->reply, name, strlen(name));
+}
+
+/* ":" offers to look symbols up, and "address:name" answers, with no address for an unknown one. */
+static void take_symbol(struct exchange *exchange)
+{
+    struct pmu_gdb_requests *requests = &exchange->debugger->requests;
+    uint64_t va = take_number(exchange);
+
+    if (!*exchange->rest)
+        requests->symbols_asked = 0;
+    else if (requests->symbols_asked)
+        requests->tls_symbols[requests->symbols_asked - 1] = va;
+    ask_for_symbol(exchange);
+}
+
+static void find_thread_local(struct exchange *exchange)
+{
+    unsigned thread = take_thread(exchange);
+    uint64_t offset = take_number(exchange);
+    uint64_t block = pmu_gdb_tls_block(exchange->debugger, thread, take_number(exchange));
+
+    if (block)
+        fprintf(exchange->reply, "%" PRIx64, block + offset);
+    else
+        answer(exchange, false);
+}
+
+/* The protocol's numbers for errors are Linux's up to EROFS. */
+static void answer_file(struct exchange *exchange, int64_t result)
+{
+    enum { UNKNOWN = 9999 };
+
+    if (result >= 0)
+        fprintf(exchange->reply, "F%" PRIx64, result);
+    else
+        fprintf(exchange->reply, "F-1,%x", -result <= EROFS ? (unsigned)-result : UNKNOWN);
+}
+
+/* "path,flags,mode". Where this is not supported, gdb opens files for itself. */
+static void open_file(struct exchange *exchange)
+{
+    char path[PMU_GDB_PACKET_SIZE / 2 + 1] = "";
+    size_t digits = strcspn(exchange->rest, ",");
+
+    if (!has_live_process(exchange->debugger))
+        return;
+    pmu_gdb_get_hex(exchange->rest, path, digits / 2);
+    exchange->rest += digits + (exchange->rest[digits] == ',');
+    answer_file(exchange, take_number(exchange) == O_RDONLY
+                              ? pmu_gdb_open_file(exchange->debugger, path)
+                              : -EROFS);
+}
+
+static void read_file(struct exchange *exchange)
+{
+    uint8_t bytes[MOST_BYTES];
+    uint64_t number = take_number(exchange);
+    size_t wanted = pmu_min(take_number(exchange), sizeof bytes);
+    ssize_t size =
+        pmu_gdb_read_file(exchange->debugger, number, bytes, wanted, take_number(exchange));
+
+    answer_file(exchange, size);
+    if (size >= 0) {
+        fputc(';', exchange->reply);
+        fwrite(bytes, 1, size, exchange->reply);
+    }
+}
+
+static void close_file(struct exchange *exchange)
+{
+    answer_file(exchange, pmu_gdb_close_file(exchange->debugger, take_number(exchange)));
 }
 
 /* Shows text on gdb's console. */
@@ -435,6 +561,11 @@ static const struct packet {
     {"qXfer:features:read:", read_description, NULL},
     {"qXfer:auxv:read:", read_auxv, NULL},
     {"qXfer:exec-file:read:", read_program_name, NULL},
+    {"qSymbol:", take_symbol, NULL},
+    {"qGetTLSAddr:", find_thread_local, NULL},
+    {"vFile:open:", open_file, NULL},
+    {"vFile:pread:", read_file, NULL},
+    {"vFile:close:", close_file, NULL},
     {"qRcmd,", monitor, NULL},
 };
 

@@ -40,5 +40,10 @@ bool pmu_process_uses_recording(const struct pmu_process *process);
  */
 const char *pmu_process_program(const struct pmu_process *process);
 const void *pmu_process_auxv(const struct pmu_process *process, size_t *size);
+/*
+ * A descriptor of the host's for a copy of a file in the first process's folder of /proc, or -1
+ * with errno set. It changes no count. Not for a replay.
+ */
+int pmu_process_open_proc(const struct pmu_process *process, const char *path);
 
 #endif

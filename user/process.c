@@ -339,6 +339,11 @@ const char *pmu_process_program(const struct pmu_process *process)
     return mm ? mm->program : NULL;
 }
 
+int pmu_process_open_proc(const struct pmu_process *process, const char *path)
+{
+    return process->backend.open_proc(process->backend.context, path);
+}
+
 const void *pmu_process_auxv(const struct pmu_process *process, size_t *size)
 {
     const struct pmu_mm *mm = first_mm(process);

@@ -41,6 +41,7 @@ struct pmu_process_backend {
     /* Optional: goes on after the first process's end. False if no other is left. */
     bool (*adopt_orphans)(void *context);
     enum pmu_status (*hand_back)(void *context, struct pmu_error *error); /* optional */
+    int (*open_proc)(void *context, const char *path); /* only if the process is live */
     void (*free)(void *context);
 };
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import stat
@@ -112,6 +113,65 @@ class Programs(Debugging, CommandTest):
         self.ends(0)
 
 
+class Threads(Debugging, CommandTest):
+    """In guests/gdb/locals.c, thread n sets each variable to its first value plus n."""
+
+    def debug(self, *arguments, options=(), compiler="cc", flags=()):
+        self.program = self.compile("gdb/locals.c", "-g", "-pthread", *flags, compiler=compiler)
+        self.start(PMUEMU, *STAT, "--gdb", *options, "--", self.program, *arguments)
+
+    @staticmethod
+    def show(*names):
+        values = ", ".join(f"(int){name}" for name in names)
+        return f'thread apply 1 2 3 -q printf "<{" ".join(["%d"] * len(names))}>\\n", {values}'
+
+    def assert_shown(self, session, *firsts):
+        self.assertEqual(re.findall(r"^<(.*)>$", session, re.M),
+                         [" ".join(str(first + n) for first in firsts) for n in (1, 2, 3)], session)
+
+    def test_each_thread_has_its_own_variables_on_every_architecture(self):
+        for target in ("x86_64", "aarch64", "sparc64", "powerpc"):
+            for link in ("-static", "-pie"):
+                with self.subTest(target=target, link=link):
+                    root = "/" if target == "x86_64" else f"/usr/{target}-linux-gnu"
+                    self.debug(options=("--sysroot", root), compiler=f"{target}-linux-gnu-gcc",
+                               flags=(link,))
+                    self.advice[:0] = f"set sysroot {root}", f"file {self.program}"
+                    self.assert_shown(self.gdb("break all_set", "continue",
+                                               self.show("own", "errno"), "kill"), 100, 0)
+
+    def test_a_library_from_dlopen_has_its_own_variables(self):
+        for model in ("global-dynamic", "initial-exec"):
+            with self.subTest(model):
+                self.debug(self.compile("gdb/plugin.c", "-g", "-shared", "-fPIC",
+                                        f"-ftls-model={model}"))
+                self.assert_shown(self.gdb("break all_set", "continue", self.show("plugged"),
+                                           "kill"), 200)
+
+    def test_gcore_saves_the_heap_and_every_thread_and_changes_no_count(self):
+        self.debug()
+        self.gdb("break all_set", "continue", "gcore core", "continue")
+        plain = self.pmuemu(*STAT, "--", self.program)
+        self.assertEqual(self.ends(0), (plain.stdout, plain.stderr))
+        read = self.call(*GDB, self.program, "core", "-ex", "print mapped", "-ex", "print heap",
+                         "-ex", "thread apply all bt", "-ex", self.show("own", "errno"))
+        self.assertNotIn("truncated", read.stderr)
+        self.assertRegex(read.stdout, r'"in a mapping"\n.*"on the heap"')
+        self.assertEqual(len(re.findall(r" work \(", read.stdout)), 2, read.stdout)
+        self.assert_shown(read.stdout, 100, 0)
+
+    def test_a_deadlock_stops_as_an_abort_and_gdb_can_fetch_files_through_pmuemu(self):
+        self.debug(flags=("-DDEADLOCK",))
+        self.advice.insert(0, "set sysroot target:")
+        session = self.gdb("continue", "thread apply all bt", "info proc mappings",
+                           f"remote get {self.program} copy")
+        self.assertIn("received signal SIGABRT", session)
+        self.assertEqual(len(re.findall(r"#.* work \(", session)), 2, session)
+        self.assertIn("[stack]", session)
+        self.assertEqual((self.folder / "copy").read_bytes(), self.program.read_bytes())
+        self.ends(125)
+
+
 class Sockets(Debugging, CommandTest):
     def test_only_the_owner_can_open_it_and_it_goes_away(self):
         address = self.start(PMUEMU, "stat", "--gdb", "true", umask=0)
@@ -139,7 +199,8 @@ class Sockets(Debugging, CommandTest):
 
     def test_malformed_packets_are_answered_and_the_run_goes_on(self):
         starts = ["m", "M", "P", "Z0,", "Z2,", "z0,", "z2,", "Hg", "qRcmd,", "qThreadExtraInfo,",
-                  "qXfer:features:read:", "qXfer:auxv:read:", "g", "x"]
+                  "qXfer:features:read:", "qXfer:auxv:read:", "g", "x", "Hgp", "qSymbol:",
+                  "qGetTLSAddr:", "vFile:open:", "vFile:pread:", "vFile:close:"]
         pieces = ["", ",", ":", "=", "-1", "0", "f" * 20, "4000", "zz", "a" * 3000]
         chance = random.Random(1)
         with socket.socket(socket.AF_UNIX) as peer:

@@ -304,6 +304,8 @@ struct pmu_os_task *pmu_os_proc_task(struct pmu_os *os, const char *path, const 
 /* Gives the virtual file the bytes in os->buffer. */
 int64_t pmu_os_write_virtual(struct pmu_os *os, const struct pmu_os_file *file, size_t size);
 int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags);
+/* As pmu_process_open_proc(). */
+int pmu_os_open_proc(void *context, const char *path);
 
 /* mapped.c: the files behind mappings. */
 

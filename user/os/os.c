@@ -178,6 +178,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
                                      .release_file = pmu_os_release_mapped,
                                      .adopt_orphans = pmu_os_adopt_orphans,
                                      .hand_back = config->hermetic ? hand_back : NULL,
+                                     .open_proc = pmu_os_open_proc,
                                      .free = free_os};
     os->process = process;
     os->abi = process->parameters.abi;

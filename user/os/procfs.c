@@ -274,3 +274,22 @@ int pmu_os_open_virtual(struct pmu_os *os, const char *path, int flags)
         pmu_os_fail_memory(os);
     return descriptor;
 }
+
+/* "stat" is left out, because writing it brings the scheduler's accounts up to date. */
+int pmu_os_open_proc(void *context, const char *path)
+{
+    int pid;
+    const char *rest = take_id(pmu_path_below(path, "/proc"), &pid);
+
+    if (!rest || pid != PMU_PROCESS_PID || !S_ISREG(pmu_os_virtual_mode(context, path)) ||
+        strcmp(strrchr(path, '/'), "/stat") == 0) {
+        errno = ENOENT;
+        return -1;
+    }
+
+    int host = memfd_create("proc", MFD_CLOEXEC);
+    if (host < 0 || fill(context, path, host))
+        return host;
+    close(host);
+    return -1;
+}
