@@ -1,6 +1,7 @@
 /* pmuemu record: samples a program into perf.data. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,10 +14,25 @@ struct settings {
     struct option_list events;
     struct pmu_sampler_config sampler;
     uint64_t branch_depth;
-    bool any_branch, quiet;
+    bool any_branch, chains, quiet;
     const char *output;
     struct program_options program;
 };
+
+/* perf's ways to unwind all give the same chains here, so only a depth matters. */
+static enum pmu_status set_call_graph(void *field, const char *text, struct pmu_error *error)
+{
+    uint64_t stack_bytes;
+
+    *(uint64_t *)field = PMU_MAX_CHAIN;
+    if (!strncmp(text, "fp,", strlen("fp,")))
+        return option_positive(field, text + strlen("fp,"), error);
+    if (!strncmp(text, "dwarf,", strlen("dwarf,")))
+        return option_positive(&stack_bytes, text + strlen("dwarf,"), error);
+    if (!strcmp(text, "fp") || !strcmp(text, "dwarf") || !strcmp(text, "lbr"))
+        return PMU_OK;
+    return option_refuse(error, "expected fp, fp,DEPTH, dwarf or lbr, not \"%s\"", text);
+}
 
 static enum pmu_status configure(const struct invocation *call, struct pmu_sampler_config *config,
                                  struct pmu_error *error)
@@ -30,6 +46,8 @@ static enum pmu_status configure(const struct invocation *call, struct pmu_sampl
         return option_refuse(error, "--branch-depth: the most is %d", PMU_MAX_BRANCHES);
     if (!config->branches && (settings->any_branch || settings->branch_depth))
         config->branches = "any";
+    if (settings->chains && !config->chain_depth)
+        config->chain_depth = PMU_MAX_CHAIN;
     config->events = settings->events.items;
     config->branch_depth = settings->branch_depth;
     config->command = (const char *const *)call->operands;
@@ -112,6 +130,10 @@ static const struct option_row options[] = {
      FIELD(sampler.period)},
     {"freq", 'F', "HZ", "take HZ samples in each second of the model's time, of cycles or a clock",
      option_positive, FIELD(sampler.frequency)},
+    {"call-chains", 'g', NULL, "record the callers; the program needs no frame pointers",
+     option_flag, FIELD(chains)},
+    {"call-graph", 0, "MODE", "the same, as perf spells it: fp, dwarf or lbr; fp,N keeps N entries",
+     set_call_graph, FIELD(sampler.chain_depth)},
     {"branch-any", 'b', NULL, "record the last taken branches", option_flag, FIELD(any_branch)},
     {"branch-filter", 'j', "FILTER,...",
      "record the last branches of some kinds: any, any_call, any_ret, call, ind_call, ind_jmp, "
@@ -151,6 +173,7 @@ const struct command record_command = {
         "Without --hermetic, the program reads and writes the host's files in place. Its input, "
         "output and exit status pass through; pmuemu's own failures exit 125.",
     .examples = "pmuemu record -- ./a.out && perf report\n"
+                "pmuemu record -g -- ./a.out && perf report -g\n"
                 "pmuemu record -b -c 10000 -- ./a.out\n"
                 "pmuemu record -e L1-dcache-loads -c 1000 -d --data-page-size -- ./a.out",
     .options = options,

@@ -39,6 +39,13 @@ void pmu_profiler_stop(struct pmu_profiler *profiler);
 /* Fails if memory ran out, or if one of `functions` matched none that ran. */
 enum pmu_status pmu_profiler_check(const struct pmu_profiler *profiler, struct pmu_error *error);
 
+/*
+ * For a meter's sample callback: copies up to `most` return addresses of the running task,
+ * innermost first, and returns how many. One that lies past its function's end is moved back a
+ * byte.
+ */
+size_t pmu_profiler_callers(struct pmu_profiler *profiler, uint64_t *addresses, size_t most);
+
 /* The arrays have a value for each of pmu_counts.items. */
 struct pmu_function_counts {
     const char *name;   /* demangled. One with no symbol is called as in "libc.so.6+0x27180" */

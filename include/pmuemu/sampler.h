@@ -14,6 +14,8 @@ struct pmu_sampler;
 
 /* A prime, so that samples seldom fall in step with a loop. */
 enum { PMU_DEFAULT_PERIOD = 10007 };
+/* Linux's default for kernel.perf_event_max_stack. */
+enum { PMU_MAX_CHAIN = 127 };
 
 /* Start from PMU_SAMPLER_CONFIG_INIT. */
 struct pmu_sampler_config {
@@ -25,6 +27,7 @@ struct pmu_sampler_config {
     unsigned branch_depth;     /* 0: that of the part's LBR, or 16 if it has none */
     bool data, physical, weight, data_page_size, code_page_size;
     const char *const *command; /* for the file's header; null-terminated; may be null */
+    uint64_t chain_depth;       /* addresses in a call chain, with the sample's own; 0 for none */
 };
 
 #define PMU_SAMPLER_CONFIG_INIT \

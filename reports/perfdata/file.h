@@ -10,6 +10,7 @@
 
 #include <pmuemu/meter.h>
 #include <pmuemu/process.h>
+#include <pmuemu/profiler.h>
 
 struct pmu_perf_event {
     struct perf_event_attr attr; /* the events of a file have one sample_type */
@@ -26,6 +27,7 @@ struct pmu_perf_file {
     const char *const *command;
     const struct pmu_perf_event *events;
     size_t event_count;
+    struct pmu_profiler *profiler; /* keeps the call stacks, if samples have call chains */
 
     uint64_t samples, first_ns, last_ns;
     uint64_t change_ns; /* the time of the latest record that is no sample */

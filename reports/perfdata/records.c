@@ -2,6 +2,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <pmuemu/sampler.h>
+
 #include "base/bits.h"
 #include "reports/perfdata/file.h"
 
@@ -132,6 +134,16 @@ static uint64_t data_source(const struct pmu_sample *sample)
            (data->tlb_miss ? PERF_MEM_S(TLB, L2) : PERF_MEM_S(TLB, L1));
 }
 
+static uint64_t *put_chain(uint64_t *word, struct pmu_profiler *profiler, size_t depth, uint64_t pc)
+{
+    size_t callers = pmu_profiler_callers(profiler, word + 3, depth - 1);
+
+    *word++ = 2 + callers;
+    *word++ = PERF_CONTEXT_USER;
+    *word++ = pc;
+    return word + callers;
+}
+
 static uint64_t *put_branches(uint64_t *word, uint64_t filter, const struct pmu_sample *sample)
 {
     static const uint8_t types[PMU_BRANCH_KINDS] = {
@@ -165,7 +177,8 @@ void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_
 {
     const struct perf_event_attr *attr = &file->events[event].attr;
     uint64_t type = attr->sample_type, time = pmu_max(to_ns(file, sample->time), file->change_ns);
-    uint64_t words[16 + PMU_MAX_BRANCHES * sizeof(struct perf_branch_entry) / sizeof(uint64_t)];
+    uint64_t words[16 + PMU_MAX_CHAIN +
+                   PMU_MAX_BRANCHES * sizeof(struct perf_branch_entry) / sizeof(uint64_t)];
     uint64_t *word = words + 1;
     struct task task = ids_of(&file->task);
 
@@ -177,6 +190,8 @@ void pmu_perf_sample(struct pmu_perf_file *file, size_t event, const struct pmu_
     if (type & PERF_SAMPLE_ADDR)
         *word++ = sample->data.va;
     *word++ = attr->sample_period;
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        word = put_chain(word, file->profiler, attr->sample_max_stack, sample->pc);
     if (type & PERF_SAMPLE_BRANCH_STACK)
         word = put_branches(word, attr->branch_sample_type, sample);
     if (type & PERF_SAMPLE_WEIGHT)

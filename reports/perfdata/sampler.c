@@ -41,6 +41,7 @@ struct pmu_sampler {
     struct source *sources;
     struct pmu_perf_file file;
     struct task_branches *branches; /* of each live task, if samples have branch stacks */
+    struct pmu_counts counts;       /* for the file's profiler */
 };
 
 #define KIND(name) (1U << PMU_BRANCH_##name)
@@ -295,6 +296,7 @@ static uint64_t sample_type(const struct pmu_sampler_config *config, size_t even
 {
     return PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
            (events > 1 ? PERF_SAMPLE_IDENTIFIER : 0) |
+           (config->chain_depth ? PERF_SAMPLE_CALLCHAIN : 0) |
            (config->branches ? PERF_SAMPLE_BRANCH_STACK : 0) |
            (config->data ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
            (config->physical ? PERF_SAMPLE_PHYS_ADDR : 0) |
@@ -339,6 +341,7 @@ static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
         .comm = tracks,
         .comm_exec = tracks,
         .task = tracks,
+        .sample_max_stack = config->chain_depth,
     };
     if (!status && config->branches) {
         unsigned usual = pmu_profile_lbr_depth(profile) ?: DEPTH_WITHOUT_LBR;
@@ -378,6 +381,21 @@ static enum pmu_status start_events(struct pmu_sampler *sampler,
     return status;
 }
 
+/*
+ * A profiler that counts one of the kernel's events brings its stack up to date at each of them.
+ * It has to hear of them before the sampler does.
+ */
+static enum pmu_status follow_calls(struct pmu_sampler *sampler, struct pmu_error *error)
+{
+    static const char *const events[] = {"page-faults", NULL};
+    enum pmu_status status =
+        pmu_counts_start_process(&sampler->counts, sampler->process, events, 0, error);
+
+    return status ? status
+                  : pmu_profiler_new(&sampler->counts, &PMU_PROFILER_CONFIG_INIT,
+                                     &sampler->file.profiler, error);
+}
+
 enum pmu_status pmu_sampler_new(struct pmu_process *process,
                                 const struct pmu_sampler_config *config, FILE *out,
                                 struct pmu_sampler **sampler, struct pmu_error *error)
@@ -388,6 +406,8 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
 
     if (status)
         return status;
+    if (own.chain_depth > PMU_MAX_CHAIN)
+        return pmu_fail(error, PMU_ERR_LIMIT, "a call chain has at most %d entries", PMU_MAX_CHAIN);
 
     struct pmu_sampler *made = calloc(1, sizeof *made);
     struct pmu_process_listener listener = {.context = made,
@@ -413,6 +433,8 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
         .events = made->events,
         .event_count = made->list.count,
     };
+    if (!status && own.chain_depth)
+        status = follow_calls(made, error);
     if (!status) {
         add_branches(made, &made->file.task);
         status = pmu_perf_begin(&made->file, error);
@@ -436,7 +458,9 @@ enum pmu_status pmu_sampler_finish(struct pmu_sampler *sampler, uint64_t *sample
         if (task->pid == PMU_PROCESS_PID)
             pmu_perf_task(file, PERF_RECORD_EXIT, task);
     *samples = sampler->file.samples;
-    return pmu_perf_end(&sampler->file, error);
+
+    enum pmu_status status = file->profiler ? pmu_profiler_check(file->profiler, error) : PMU_OK;
+    return status ? status : pmu_perf_end(file, error);
 }
 
 void pmu_sampler_free(struct pmu_sampler *sampler)
@@ -449,6 +473,8 @@ void pmu_sampler_free(struct pmu_sampler *sampler)
         for (unsigned core = 0; core < PMU_MAX_CORES; core++)
             pmu_meter_free(sampler->sources[i].meters[core]);
     free_branches(sampler);
+    pmu_profiler_free(sampler->file.profiler);
+    pmu_counts_free(&sampler->counts);
     pmu_perf_release(&sampler->file);
     pmu_event_list_free(&sampler->list);
     free(sampler->events);

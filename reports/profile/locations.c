@@ -87,6 +87,15 @@ bool pmu_profiler_starts_function(struct pmu_profiler *profiler, uint64_t pc)
     return find_place(profiler, pc, &place) && place.function && place.address == place.function;
 }
 
+bool pmu_profiler_ends_function(struct pmu_profiler *profiler, uint64_t pc)
+{
+    struct pmu_object_place before, after;
+
+    /* Padding goes with the function that it follows, but lies outside its symbol. */
+    return find_place(profiler, pc - 1, &before) && find_place(profiler, pc, &after) &&
+           (before.function != after.function || before.symbol != after.symbol);
+}
+
 static char *name_of(const struct pmu_module *module, const struct pmu_object_place *place,
                      const char *symbol)
 {

@@ -151,6 +151,8 @@ static inline bool pmu_profiler_is_counting(const struct pmu_profiler *profiler,
 void pmu_profiler_map(struct pmu_profiler *profiler, const struct pmu_mapping *mapping);
 struct pmu_location *pmu_profiler_locate(struct pmu_profiler *profiler, uint64_t pc);
 bool pmu_profiler_starts_function(struct pmu_profiler *profiler, uint64_t pc);
+/* Whether the byte before `pc` is a function's last. */
+bool pmu_profiler_ends_function(struct pmu_profiler *profiler, uint64_t pc);
 void pmu_profiler_free_locations(struct pmu_profiler *profiler);
 
 /* readers.c */

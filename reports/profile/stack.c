@@ -184,3 +184,27 @@ void pmu_profiler_unwind(struct pmu_profiler *profiler, struct pmu_profiled_task
     task->capacity = 0;
     task->transfer.is_pending = false;
 }
+
+/* A call that never returns may be its function's last instruction. */
+static uint64_t within_caller(struct pmu_profiler *profiler, uint64_t address)
+{
+    return address - pmu_profiler_ends_function(profiler, address);
+}
+
+size_t pmu_profiler_callers(struct pmu_profiler *profiler, uint64_t *addresses, size_t most)
+{
+    const struct pmu_profiled_task *task = profiler->task;
+    const struct pmu_transfer *transfer = &task->transfer;
+    size_t count = 0;
+
+    /* A call that has got as far as a stub has no frame yet. */
+    if (most && transfer->is_pending && transfer->is_call && !transfer->to)
+        addresses[count++] = within_caller(profiler, transfer->after);
+    for (size_t i = task->depth; i-- && count < most;) {
+        uint64_t address = frame_at(profiler, task, i)->return_to;
+
+        if (address)
+            addresses[count++] = within_caller(profiler, address);
+    }
+    return count;
+}

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import resource
 import signal
 import struct
@@ -140,6 +141,79 @@ class Branches(RecordTest):
             self.assertEqual({len(line) for line in self.script("brstack")}, {depth})
 
 
+class Chains(RecordTest):
+    """guests/record/chains.c says who calls whom."""
+
+    def build(self, arch="x86_64", linking=("-static",)):
+        self.program = self.compile("record/chains.c", "-fomit-frame-pointer", "-pthread", *linking,
+                                    compiler=COMPILERS[arch])
+
+    def chains(self, *options):
+        """The functions of each sample, innermost first, as far as main() or thread()."""
+        self.pmuemu("record", *options, "--", self.program)
+        samples = self.perf("script", "-F", "ip,sym", "--max-stack", 1000).strip().split("\n\n")
+        chains = [[line.split()[1] for line in sample.strip().splitlines()] for sample in samples]
+        return [" ".join(chain).partition(" __libc_start")[0].partition(" start_thread")[0]
+                for chain in chains]
+
+    def test_callers_need_no_frame_pointers_on_any_architecture(self):
+        expected = {"spin left main", "spin right main", "spin right thread", "spin main",
+                    "spin nest nest nest main", "spin" + " nest" * 126, "spin leave finish main"}
+        runs = [(arch, "-e", "instructions") for arch in COMPILERS] + [("x86_64", "--smp", 2)]
+        for arch, *options in runs:
+            with self.subTest(arch, options=options):
+                self.build(arch)
+                chains = self.chains("-g", "-c", 997, *options)
+                self.assertEqual({chain for chain in chains if chain.startswith("spin")}, expected)
+
+    def test_a_call_and_a_return_belong_to_the_function_that_they_leave(self):
+        self.build()
+        chains = self.chains("-g", "-e", "cpu/event=0xc8/", "-c", 1)  # Zen 4's near returns
+        self.assertEqual([chain for chain in chains if "left" in chain],
+                         ["spin left main", "left main"])
+        chains = self.chains("-g", "-e", "branches", "-c", 1)
+        self.assertEqual(chains.count("left main"), 2)
+
+    def test_a_dynamic_program_has_callers_in_stubs_and_libraries(self):
+        self.build(linking=())
+        chains = self.chains("-g", "-e", "branches", "-c", 1)
+        # Some versions of perf take the PLT for a part of _init.
+        self.assertTrue({"usleep@plt doze main", "_init doze main"} & set(chains))
+        self.assertIn("exit leave finish main", chains)
+
+    def test_page_faults_and_context_switches_have_callers(self):
+        self.build()
+        chains = self.chains("-g", "-e", "page-faults")
+        self.assertEqual(chains.count("touch main"), 8)
+        chains = self.chains("-g", "-e", "context-switches")
+        self.assertEqual(sum(chain.endswith("usleep doze main") for chain in chains), 1)
+
+    def test_perf_report_divides_a_function_among_its_callers(self):
+        self.build()
+        self.chains("--call-graph", "dwarf", "-e", "instructions", "-c", 101)
+        report = self.perf("report", "--stdio", "--no-children", "-g", "folded,0,callee,count",
+                           "-S", "spin")
+        left, right = (int(re.search(rf"(\d+) spin;{caller};main", report)[1])
+                       for caller in ("left", "right"))
+        self.assertAlmostEqual(right / left, 3, delta=0.05)
+
+    def test_a_depth_keeps_the_innermost(self):
+        self.build()
+        chains = self.chains("--call-graph", "fp,2", "-c", 997)
+        self.assertIn("spin left", chains)
+        self.assertEqual(max(len(chain.split()) for chain in chains), 2)
+
+    def test_they_change_no_sample(self):
+        self.build()
+        samples = []
+        for options in ([], ["-g"]):
+            self.pmuemu("record", "--hermetic", "-e", "cycles,page-faults,branch-misses", "-c", 53,
+                        "-b", "-d", *options, "--", self.program)
+            samples.append(self.script("tid,time,event,addr,ip,brstack", "--ns", "-G"))
+        self.assertGreater(len(samples[0]), 100)
+        self.assertEqual(*samples)
+
+
 class PageSizes(RecordTest):
     def test_data_pages_of_each_architecture(self):
         for arch, sizes in {
@@ -180,6 +254,8 @@ class Failures(CommandTest):
         self.refuses("did you mean cycles", "-e", "cylces", "true")
         self.refuses("give its period with -c", "-e", "branches", "-F", 99, "true")
         self.refuses("not sampled", "--cpu", "broadwell", "-e", "uncore_imc/data_reads/", "true")
+        self.refuses("dwarf or lbr", "--call-graph", "frames", "true")
+        self.refuses("at most 127", "--call-graph", "fp,128", "true")
         self.refuses("not a pipe", "-o", "-", "true")
         self.refuses("no-such-program", "no-such-program")
 
