@@ -84,7 +84,8 @@ struct pmu_cost_terms {
     uint32_t first[PMU_SIG_COUNT + 1]; /* the terms of a signal reach up to the next one's first */
     struct pmu_cost_term {
         uint16_t place; /* in the array of costs */
-        uint8_t signal, weight;
+        uint8_t signal;
+        int8_t weight;
     } terms[];
 };
 

@@ -100,7 +100,10 @@ struct pmu_event_reader {
         PMU_READS_KERNEL_EVENT, /* such as page faults, which are counted ahead of the model */
     } reading;
     unsigned term_count;
-    const uint64_t *terms[PMU_MAX_TERMS];
+    struct {
+        const uint64_t *total;
+        int64_t weight;
+    } terms[PMU_MAX_TERMS];
 };
 
 struct pmu_core_readers {

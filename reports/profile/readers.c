@@ -15,7 +15,7 @@ static uint64_t read_event(const struct pmu_event_reader *reader, uint64_t cycle
     if (reader->reading != PMU_READS_SUM)
         return reader->reading == PMU_READS_CYCLES ? cycles : pmu_meter_read(reader->meter);
     for (unsigned i = 0; i < reader->term_count; i++)
-        sum += *reader->terms[i];
+        sum += *reader->terms[i].total * reader->terms[i].weight;
     return sum;
 }
 
@@ -80,8 +80,13 @@ static enum pmu_reading choose_reading(struct pmu_event_reader *reader,
          signal == PMU_SIG_BUS_CYCLES))
         return PMU_READS_CYCLES;
     for (unsigned i = 0; i < formula->term_count; i++) {
-        reader->terms[i] = pmu_pipeline_total_at(pipeline, formula->terms[i].signal, true);
-        if (!reader->terms[i] || formula->terms[i].weight != 1 || formula->divisor)
+        struct pmu_term term = formula->terms[i];
+
+        reader->terms[i].total = pmu_pipeline_total_at(pipeline, term.signal, true);
+        reader->terms[i].weight = (int64_t)term.weight;
+        /* With any other negative term the sum could dip, which a count must not. */
+        if (!reader->terms[i].total || formula->divisor ||
+            (term.weight < 0 && term.signal != PMU_SIG_MODIFIES))
             return PMU_READS_METER;
     }
     reader->term_count = formula->term_count;
@@ -126,17 +131,17 @@ static bool add_terms(struct pmu_profiler *profiler, struct pmu_cost_terms *all,
     for (const struct pmu_event_reader *reader = core->readers;
          reader < core->readers + core->count; reader++) {
         const uint64_t *total = pmu_pipeline_total_at(core->pipeline, signal, true);
-        unsigned weight = reader->reading == PMU_READS_CYCLES && signal == PMU_SIG_CYCLES;
+        int64_t weight = reader->reading == PMU_READS_CYCLES && signal == PMU_SIG_CYCLES;
 
         if (reader->reading == PMU_READS_METER)
             return false;
         for (unsigned i = 0; i < reader->term_count; i++)
-            weight += reader->terms[i] == total;
+            weight += reader->terms[i].total == total ? reader->terms[i].weight : 0;
         if (!weight)
             continue;
         if (count == MOST_COST_TERMS || !pmu_pipeline_can_charge(core->pipeline, signal))
             return false;
-        all->terms[count++] = (struct pmu_cost_term){reader->place, signal, weight};
+        all->terms[count++] = (struct pmu_cost_term){reader->place, signal, (int8_t)weight};
     }
     all->first[signal + 1] = count;
     return true;

@@ -5,8 +5,9 @@
 static void update_features(struct pmu_pipeline *pipeline)
 {
     const struct pmu_progress *now = &pipeline->now;
-    uint8_t features = pipeline->features |
-                       (now->deadline_time != UINT64_MAX ? PMU_JIT_CHECKS_TIME : 0) |
+    /* No chain leaves its epoch, so a later deadline, such as a counter's wrap, needs no check. */
+    bool is_near = now->deadline_time < now->epoch + PMU_EPOCH_LENGTH;
+    uint8_t features = pipeline->features | (is_near ? PMU_JIT_CHECKS_TIME : 0) |
                        (now->trace_branches ? PMU_JIT_TRACES : 0);
 
     pipeline->code_version += features != pipeline->features;
