@@ -320,8 +320,11 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
         return;
     }
     if (reg == PMU_X86_EXTENSIONS) {
+        /* Blocks depend on the extensions. Every exec sets them, nearly always to what they were.
+         */
+        if (x86_extra(cpu)->extensions != value)
+            pmu_blocks_reset(cpu->engine);
         x86_extra(cpu)->extensions = value;
-        pmu_blocks_reset(cpu->engine);
         return;
     }
     *register_place(cpu, reg) = reg == PMU_X86_XCR0 ? value & XCR0_AVX : value;

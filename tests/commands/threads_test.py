@@ -258,6 +258,17 @@ class Replays(TasksTest, RecordingTest):
         self.assertLessEqual({1, 2}, statuses)
 
 
+class SharedCode(TasksTest):
+    def test_a_program_that_is_rewritten_between_two_execs_runs_as_it_now_is(self):
+        for status in (1, 2):
+            self.compile("threads/status.c", f"-DSTATUS={status}").rename(self.folder / str(status))
+        script = "cp 1 run; for n in 1 2 2 1; do cat $n > run; ./run; echo $?; done"
+        for options in ((), ("--hermetic", *SMP)):
+            with self.subTest(options):
+                ran = self.pmuemu("stat", *options, "--", "sh", "-c", script)
+                self.assertEqual(ran.stdout.split(), ["1", "2", "2", "1"])
+
+
 class Schedules(TasksTest):
     def test_sweep_finds_a_race_that_the_default_seed_misses(self):
         program = self.tasks()

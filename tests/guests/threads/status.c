@@ -1,0 +1,5 @@
+/* Exits with STATUS, which is part of an instruction. */
+int main(void)
+{
+    return STATUS;
+}
