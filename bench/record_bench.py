@@ -9,6 +9,6 @@ def run(bench):
         for program in (["gzip", "-c", "numbers"], ["sort", "--parallel=1", "numbers"]):
             for options in (["-b", "-c", "10000"], ["-e", "L1-dcache-loads", "-c", "1000", "-d"]):
                 bench.compare(f"{program[0]}, {lines} lines, `{' '.join(options)}`",
-                              [PMUEMU, "record", *options, "--", *program],
+                              [PMUEMU, "record", "-N", *options, "--", *program],
                               [PMUEMU, "stat", "--", *program], "stat")
     bench.table("Sampling programs")

@@ -1,5 +1,6 @@
 /* pmuemu record: samples a program into perf.data. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ struct settings {
     struct option_list events;
     struct pmu_sampler_config sampler;
     uint64_t branch_depth;
-    bool any_branch, chains, quiet;
+    bool any_branch, chains, no_cache, quiet;
     const char *output;
     struct program_options program;
 };
@@ -69,6 +70,23 @@ static void keep_as_old(const char *path)
     free(old);
 }
 
+/* The samples are good without the cache, so a failure is only a warning. */
+static void fill_cache(const struct pmu_sampler *sampler)
+{
+    const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    char usual[PATH_MAX];
+    struct pmu_error error;
+
+    if (!folder || !*folder) {
+        if (!home || !*home)
+            return;
+        snprintf(usual, sizeof usual, "%s/.debug", home);
+        folder = usual;
+    }
+    if (pmu_sampler_cache(sampler, folder, &error))
+        command_warn("%s; -N leaves the build-id cache alone", error.message);
+}
+
 /* Frees the output. */
 static enum pmu_status write_profile(const struct settings *settings, uint64_t samples,
                                      struct pmu_output *output, struct pmu_error *error)
@@ -105,6 +123,8 @@ static int record_program(struct invocation *call)
         program_run_to_end(&run);
         failed = pmu_sampler_finish(sampler, &samples, &error);
     }
+    if (!failed && !settings->no_cache)
+        fill_cache(sampler);
     pmu_sampler_free(sampler);
     if (!status)
         status = program_finish(&run, call);
@@ -153,6 +173,8 @@ static const struct option_row options[] = {
      FIELD(sampler.code_page_size)},
     {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old",
      option_text, FIELD(output)},
+    {"no-buildid-cache", 'N', NULL, "do not copy the program and its libraries into ~/.debug",
+     option_flag, FIELD(no_cache)},
     {"quiet", 'q', NULL, "do not say how many samples were written", option_flag, FIELD(quiet)},
     PROGRAM_OPTION_ROWS(struct settings),
     {0},

@@ -45,6 +45,10 @@ enum pmu_status pmu_sampler_new(struct pmu_process *process,
 enum pmu_status pmu_sampler_finish(struct pmu_sampler *sampler, uint64_t *samples,
                                    struct pmu_error *error);
 
+/* Copies the programs and libraries that ran into `folder`, a build-id cache of perf's. */
+enum pmu_status pmu_sampler_cache(const struct pmu_sampler *sampler, const char *folder,
+                                  struct pmu_error *error);
+
 /* Before the process is freed. The process must not run again. */
 void pmu_sampler_free(struct pmu_sampler *sampler);
 

@@ -11,7 +11,6 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "machine/symbols.h"
 
 enum {
     NAME_ALIGNMENT = 64,
@@ -29,12 +28,6 @@ struct header {
 };
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" on a little-endian host */
-
-struct pmu_perf_object {
-    struct pmu_perf_object *next;
-    uint8_t id[PMU_BUILD_ID_MAX], id_size;
-    char path[];
-};
 
 static void put32(FILE *out, uint32_t value)
 {

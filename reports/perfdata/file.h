@@ -12,9 +12,18 @@
 #include <pmuemu/process.h>
 #include <pmuemu/profiler.h>
 
+#include "machine/symbols.h"
+
 struct pmu_perf_event {
     struct perf_event_attr attr; /* the events of a file have one sample_type */
     const char *name;
+};
+
+/* A file that was mapped as code. */
+struct pmu_perf_object {
+    struct pmu_perf_object *next;
+    uint8_t id[PMU_BUILD_ID_MAX], id_size;
+    char path[];
 };
 
 /* The caller sets the first group and zeroes the rest. */
@@ -44,6 +53,10 @@ enum pmu_status pmu_perf_end(struct pmu_perf_file *file, struct pmu_error *error
 void pmu_perf_release(struct pmu_perf_file *file);
 /* Reads the build id that the file has now, for the list at the end of perf.data. */
 void pmu_perf_add_object(struct pmu_perf_file *file, const char *path);
+
+/* cache.c */
+enum pmu_status pmu_perf_cache(const struct pmu_perf_file *file, const char *cache,
+                               struct pmu_error *error);
 
 /* records.c. All but samples happen at the core's present time. */
 void pmu_perf_comm(struct pmu_perf_file *file, const struct pmu_task_info *task, bool exec);

@@ -463,6 +463,12 @@ enum pmu_status pmu_sampler_finish(struct pmu_sampler *sampler, uint64_t *sample
     return status ? status : pmu_perf_end(file, error);
 }
 
+enum pmu_status pmu_sampler_cache(const struct pmu_sampler *sampler, const char *folder,
+                                  struct pmu_error *error)
+{
+    return pmu_perf_cache(&sampler->file, folder, error);
+}
+
 void pmu_sampler_free(struct pmu_sampler *sampler)
 {
     if (!sampler)

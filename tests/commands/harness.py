@@ -1,5 +1,6 @@
 """What the command tests share: the built tool, a scratch folder and a compiler for guests."""
 
+import atexit
 import os
 import pathlib
 import subprocess
@@ -10,6 +11,11 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 PMUEMU = os.environ.get("PMUEMU", str(ROOT / "build" / "pmuemu"))
 FULL = os.environ.get("PMUEMU_TEST_FULL") == "1"
 X86_CPUS = ("zen4", "broadwell")
+
+# Keeps what `record` copies out of the real ~/.debug.
+BUILD_IDS = tempfile.TemporaryDirectory()
+atexit.register(BUILD_IDS.cleanup)
+os.environ["PERF_BUILDID_DIR"] = BUILD_IDS.name
 
 
 class CommandTest(unittest.TestCase):

@@ -4,10 +4,12 @@ import collections
 import os
 import re
 import resource
+import shutil
 import signal
 import struct
 import subprocess
 import unittest
+from unittest import mock
 
 from harness import PMUEMU, CommandTest
 
@@ -115,6 +117,60 @@ class Readers(RecordTest):
                   for line in dumped.splitlines() if " total:" in line}
         self.assertGreater(totals["heavy"], 5 * totals["light"])
         self.assertGreater(totals["light"], 0)
+
+
+class Cache(RecordTest):
+    def setUp(self):
+        super().setUp()
+        self.cache = self.folder / ".debug"
+        environment = mock.patch.dict(os.environ, HOME=str(self.folder))
+        environment.start()
+        self.addCleanup(environment.stop)
+        del os.environ["PERF_BUILDID_DIR"]
+
+    def test_perf_diff_names_the_function_that_a_rebuild_changed(self):
+        self.record("-e", "instructions", "-c", 101)
+        # The alignment moves every function, so the new symbols do not fit the old samples.
+        self.record("-e", "instructions", "-c", 101,
+                    flags=("-static", "-DLIGHT_TURNS=200", "-falign-functions=1024"))
+        rows = [line.split() for line in self.perf("diff", "-q").splitlines() if line]
+        self.assertEqual([row[-1] for row in rows[:2]], ["light", "heavy"])
+        before, change = (float(word.rstrip("%")) for word in rows[0][:2])
+        self.assertAlmostEqual(before, 100 * 10 / (10 + 90), delta=3)
+        self.assertAlmostEqual(before + change, 100 * 200 / (200 + 90), delta=3)
+
+    def test_the_layout_is_perfs(self):
+        def contents(cache):
+            return {path.relative_to(cache): os.readlink(path) if path.is_symlink()
+                    else path.is_file() and path.read_bytes()
+                    for path in cache.rglob("*") if path.name not in ("probes", "debug")}
+
+        self.record()
+        self.perf("--buildid-dir", self.folder / "perfs", "buildid-cache", "--add", self.program)
+        self.assertEqual(contents(self.cache), contents(self.folder / "perfs"))
+
+    def test_a_copy_outlasts_a_write_to_the_program(self):
+        self.record()
+        self.program.write_bytes(b"")
+        self.assertIn("heavy", [line[1] for line in self.script("ip,sym")])
+
+    def test_an_entry_that_was_removed_comes_back(self):
+        self.record()
+        shutil.rmtree(self.cache / self.program.relative_to("/"))
+        self.record()
+        self.assertEqual([path.read_bytes() for path in self.cache.glob(".build-id/*/*/elf")],
+                         [self.program.read_bytes()])
+
+    def test_it_can_be_left_out_or_moved(self):
+        self.record("-N")
+        os.environ["PERF_BUILDID_DIR"] = "elsewhere"
+        self.record()
+        self.assertFalse(self.cache.exists())
+        self.assertEqual(len(list(self.folder.glob("elsewhere/.build-id/*/*/elf"))), 1)
+
+    def test_one_that_cannot_be_written_costs_no_samples(self):
+        self.cache.write_text("")
+        self.assertRegex(self.record().stderr, r"cannot create .*\.debug.*-N.*\n.*wrote [1-9]")
 
 
 class Branches(RecordTest):

@@ -1,6 +1,10 @@
 /* Calls heavy() and light() CALLS times each, the second through a pointer. */
 #include <stdio.h>
 
+#ifndef LIGHT_TURNS
+#define LIGHT_TURNS 10
+#endif
+
 enum { CALLS = 2000 };
 
 volatile long sum;
@@ -13,7 +17,7 @@ __attribute__((noinline)) void heavy(void)
 
 __attribute__((noinline)) void light(void)
 {
-    for (volatile int i = 0; i < 10; i++)
+    for (volatile int i = 0; i < LIGHT_TURNS; i++)
         sum -= i;
 }
 
