@@ -331,7 +331,7 @@ static enum pmu_status start_event(struct pmu_sampler *sampler, size_t index,
         .inherit = true,
         .enable_on_exec = true,
         .exclude_user = !event->user,
-        .exclude_kernel = !event->kernel,
+        .exclude_kernel = true, /* none runs, and perf would warn that it has no map of one */
         .exclude_hv = !event->user || !event->kernel,
         .precise_ip = pmu_min(event->precise, 3),
         .sample_id_all = true,

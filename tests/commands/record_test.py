@@ -101,6 +101,12 @@ class Readers(RecordTest):
                 self.assertIn("sum += i;", listing)
                 self.assertRegex(listing, r"\n +[1-9]\d*\.\d\d +: +[0-9a-f]+:")
 
+    def test_report_has_no_warning(self):
+        self.record()
+        result = self.call("perf", "report", "--stdio", env={**os.environ, "HOME": str(self.folder)})
+        self.assertIn("of event 'cycles'", result.stdout)
+        self.assertEqual(result.stderr, "")
+
     def test_libraries_have_their_symbols_and_build_ids(self):
         self.record("-c", 50, flags=("-Wl,--build-id=0x0123456789abcdef",))
         self.assertRegex(self.perf("buildid-list"), rf"0123456789abcdef +{self.program}\n")
