@@ -21,6 +21,19 @@ static enum pmu_status read_tolerances(struct baseline_check *check, struct pmu_
     return status;
 }
 
+/* Whether a name is "EVENT@REGION". An event may have an @ in its own name. */
+static bool is_of_region(const struct pmu_baseline *baseline, const char *name)
+{
+    char event[PMU_EVENT_NAME_SIZE];
+
+    for (const char *at = name; (at = strchr(at, '@')); at++) {
+        snprintf(event, sizeof event, "%.*s", (int)(at - name), name);
+        if (pmu_baseline_find(baseline, event))
+            return true;
+    }
+    return false;
+}
+
 /* Even --update reads the file, so that a slip in its name cannot overwrite something else. */
 static enum pmu_status read_file(struct baseline_check *check, struct pmu_error *error)
 {
@@ -42,8 +55,9 @@ static enum pmu_status read_file(struct baseline_check *check, struct pmu_error 
     check->events = calloc(check->before.count + 1, sizeof *check->events);
     if (!check->events)
         return option_refuse(error, "out of memory");
-    for (size_t i = 0; i < check->before.count; i++)
-        check->events[i] = check->before.counts[i].event;
+    for (size_t i = 0, count = 0; i < check->before.count; i++)
+        if (!is_of_region(&check->before, check->before.counts[i].event))
+            check->events[count++] = check->before.counts[i].event;
     return PMU_OK;
 }
 
@@ -112,8 +126,9 @@ static enum pmu_status compare(struct baseline_check *check, const struct pmu_ba
 }
 
 /* The options that change counts. */
-#define SETTINGS                                                                             \
-    "--@(env|sysroot|page-size|smp|tty|function|no-inherit|seed|mhz|no-prefetch|inject|l1i|" \
+#define SETTINGS                                                                            \
+    "--@(env|sysroot|page-size|smp|tty|function|no-inherit|no-collect-atstart|seed|mhz|no-" \
+    "prefetch|inject|l1i|"                                                                  \
     "l1d|l2|l3|line-size|?(l2-)[id]tlb|predictor|targets|return-stack)?( *)"
 
 static enum pmu_status add_settings(struct pmu_baseline *now, const struct option_list *given,
@@ -165,6 +180,26 @@ static enum pmu_status add_function(struct pmu_baseline *now, const struct pmu_c
     return status;
 }
 
+static enum pmu_status add_regions(struct pmu_baseline *now, const struct pmu_counts *counts,
+                                   struct pmu_error *error)
+{
+    char name[PMU_EVENT_NAME_SIZE + PMU_REGION_NAME_SIZE];
+    enum pmu_status status = PMU_OK;
+    const char *region;
+    uint64_t value;
+
+    for (size_t i = 0;
+         !status && counts->count &&
+         (region = pmu_counts_region(counts, i / counts->count, i % counts->count, &value));
+         i++) {
+        const struct pmu_count *count = &counts->items[i % counts->count];
+
+        snprintf(name, sizeof name, "%s@%s", count->event->name, region);
+        status = pmu_baseline_add(now, name, count->supported, value, error);
+    }
+    return status;
+}
+
 enum pmu_status baseline_finish(struct baseline_check *check, const struct pmu_counts *counts,
                                 const struct pmu_profiler *profiler, const char *command,
                                 struct pmu_error *error)
@@ -179,6 +214,8 @@ enum pmu_status baseline_finish(struct baseline_check *check, const struct pmu_c
     for (const struct pmu_count *count = counts->items;
          !status && count < counts->items + counts->count; count++)
         status = pmu_baseline_add(&now, count->event->name, count->supported, count->value, error);
+    if (!status)
+        status = add_regions(&now, counts, error);
     while (!status && profiler && (function = pmu_profiler_next(profiler, function)))
         status = add_function(&now, counts, function, error);
     if (!status)

@@ -39,11 +39,12 @@ static enum pmu_status follow(struct count_report *report, struct pmu_process *p
     const struct count_options *options = report->options;
     struct pmu_process_listener listener = {
         .context = report, .tick = tick, .tick_ns = options->interval_ms * NS_PER_MS};
-    enum pmu_status status =
-        pmu_counts_start_process(&report->counts, process, events,
-                                 (options->per_thread ? PMU_COUNT_PER_THREAD : 0) |
-                                     (options->no_inherit ? PMU_COUNT_NO_INHERIT : 0),
-                                 error);
+    enum pmu_status status = pmu_counts_start_process(
+        &report->counts, process, events,
+        PMU_COUNT_MARKERS | (options->toggled_off ? PMU_COUNT_TOGGLED_OFF : 0) |
+            (options->per_thread ? PMU_COUNT_PER_THREAD : 0) |
+            (options->no_inherit ? PMU_COUNT_NO_INHERIT : 0),
+        error);
 
     return status ? status : pmu_process_listen(process, &listener, error);
 }

@@ -14,7 +14,7 @@
 struct count_options {
     struct option_list events;
     const char *separator, *output;
-    bool json, per_thread, no_inherit, all_user;
+    bool json, per_thread, no_inherit, all_user, toggled_off;
     struct metric_options metrics;
     uint64_t interval_ms;
     struct baseline_options baseline;
@@ -52,6 +52,8 @@ struct count_options {
      option_text, offsetof(type, counts.profile.path)},                                            \
     {"function", 0, "NAME", "count only inside NAME and what it calls; may be repeated",           \
      option_append, offsetof(type, counts.profile.functions)},                                     \
+    {"no-collect-atstart", 0, NULL, "count no thread before its first CALLGRIND_TOGGLE_COLLECT",   \
+     option_flag, offsetof(type, counts.toggled_off)},                                             \
     {"baseline", 0, "FILE", "exit 1 if the counts have moved from those in FILE", option_text,     \
      offsetof(type, counts.baseline.path)},                                                        \
     {"tolerance", 0, "[EVENT=]N%", "how far a count may move (default: 0); +N% lets it fall any "  \

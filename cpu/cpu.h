@@ -45,6 +45,8 @@ struct pmu_board {
     bool (*interrupt)(void *context, unsigned vector);
     /* May change the result of RDTSC, RDPMC, RDRAND and their kin, and each half of CPUID's. */
     void (*counter_read)(void *context, uint64_t *value);
+    /* A client request of Valgrind's is about to end. Its six words of 64 bits lie at `va`. */
+    void (*client_request)(void *context, uint64_t va);
     /* Set where there is no guest kernel: such an event ends the run, and no handler runs. */
     bool takes_exceptions, takes_syscalls;
     /* With takes_exceptions: true if INT must enter the guest's handler for this vector anyway. */

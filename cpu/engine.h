@@ -141,6 +141,12 @@ void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
 
 /* Logs an operation as retired. `address` is that of its access, if it has one. */
 void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address);
+
+enum { PMU_PREAMBLE_BYTES = 16 };
+
+/* If `preamble` comes just before this instruction, passes the request at `va` to the board. */
+void pmu_cpu_client_request(struct pmu_cpu *cpu, const struct pmu_code *code, const void *preamble,
+                            uint64_t va);
 /* Adds a marker after everything retired so far, which stands for `steps` more steps. */
 struct pmu_marker *pmu_cpu_marker(struct pmu_cpu *cpu, int kind, uint64_t steps);
 /* Tells the model where the CPU is: PMU_MARKER_ARRIVE or PMU_MARKER_TAKEN. */

@@ -46,6 +46,18 @@ void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t a
     cpu->state.steps++;
 }
 
+void pmu_cpu_client_request(struct pmu_cpu *cpu, const struct pmu_code *code, const void *preamble,
+                            uint64_t va)
+{
+    uint8_t before[PMU_PREAMBLE_BYTES];
+
+    if (cpu->board.client_request &&
+        pmu_cpu_copy(cpu, code->key.pc - sizeof before, before, sizeof before, false) ==
+            sizeof before &&
+        !memcmp(before, preamble, sizeof before))
+        cpu->board.client_request(cpu->board.context, va);
+}
+
 struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
 {
     struct pmu_cpu *active = cpu->engine->seam.active;

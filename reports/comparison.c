@@ -23,14 +23,18 @@ enum pmu_status pmu_tolerance_parse(const char *text, struct pmu_tolerance *tole
     return PMU_OK;
 }
 
+/* The one with the longest name that fits: an event's own also holds for "EVENT@REGION". */
 static struct pmu_tolerance tolerance_of(const struct pmu_comparison *comparison, const char *event)
 {
     struct pmu_tolerance found = {0};
 
     for (size_t i = 0; i < comparison->tolerance_count; i++) {
         const struct pmu_tolerance *tolerance = &comparison->tolerances[i];
+        size_t length = strlen(tolerance->event);
+        bool fits = !length || (!strncasecmp(tolerance->event, event, length) &&
+                                (!event[length] || event[length] == '@'));
 
-        if (*tolerance->event ? !strcasecmp(tolerance->event, event) : !*found.event)
+        if (fits && length >= strlen(found.event))
             found = *tolerance;
     }
     return found;

@@ -27,6 +27,8 @@ struct report {
     char time[NUMBER_SIZE];                 /* at the end of an interval */
     const struct pmu_thread_counts *thread; /* null for all together */
     char thread_name[NUMBER_SIZE];
+    const struct pmu_region_counts *region;                 /* null for the whole run */
+    char event[PMU_EVENT_NAME_SIZE + PMU_REGION_NAME_SIZE]; /* the name in the row being written */
 };
 
 struct metric {
@@ -41,6 +43,8 @@ enum { BRANCHES = 4, BRANCH_MISSES = 5, CACHE_RESULT_MISS = 1 << 16 };
 
 static uint64_t amount(const struct report *report, const struct pmu_count *count)
 {
+    if (report->region)
+        return report->region->values[count->event - report->counts->events.events];
     if (report->thread) {
         struct pmu_thread_count own =
             report->thread->events[count->event - report->counts->events.events];
@@ -144,7 +148,7 @@ static void write_row(const struct report *report, const struct pmu_count *count
 {
     bool estimate = count->supported && count->event->fidelity == PMU_MODELLED;
     struct metric metric = derive(report, count);
-    bool has_spread = count->supported && report->counts->runs > 1;
+    bool has_spread = count->supported && report->counts->runs > 1 && !report->region;
     char value[NUMBER_SIZE], comment[NUMBER_SIZE] = "", spread[NUMBER_SIZE] = "";
 
     format_value(report, count, 2, value);
@@ -156,7 +160,7 @@ static void write_row(const struct report *report, const struct pmu_count *count
         snprintf(spread, sizeof spread, SPREAD, count->spread);
     start_row(report);
     fprintf(report->out, "%18s %-4s %-*s%-*s%s%s\n", value, count->event->unit,
-            *comment || estimate || has_spread ? report->name_width : 0, count->event->name,
+            *comment || estimate || has_spread ? report->name_width : 0, report->event,
             estimate || has_spread ? METRIC_WIDTH : 0, comment, spread,
             estimate ? " (modelled)" : "");
 }
@@ -193,7 +197,7 @@ static void write_separated(const struct report *report, const struct pmu_count 
                             report->thread ? report->thread_name : NULL,
                             value,
                             count->event->unit,
-                            count->event->name,
+                            report->event,
                             report->counts->runs > 1 ? spread : NULL,
                             running,
                             "100.00",
@@ -230,7 +234,7 @@ static void write_json(const struct report *report, const struct pmu_count *coun
         "{so* ss* ss ss so? so* sI sf sf ss ss}", "interval",
         report->interval ? json_real(strtod(report->time, NULL)) : NULL, "thread",
         report->thread ? report->thread_name : NULL, "counter-value", value, "unit",
-        count->event->unit, "event", json_string(count->event->name), "variance",
+        count->event->unit, "event", json_string(report->event), "variance",
         report->counts->runs > 1 ? json_real(round(count->spread * 100) / 100) : NULL,
         "event-runtime", (json_int_t)(count->supported ? report->running_ns + 0.5 : 0),
         "pcnt-running", 100.0, "metric-value", strtod(derived, NULL), "metric-unit", metric.unit,
@@ -271,6 +275,10 @@ static void write_count(struct report *report, const struct pmu_count *count)
         report->running_ns = (double)amount(report, clock) * clock->event->scale * NS_PER_MS;
     if (report->thread)
         name_thread(report);
+    /* The table has a heading for each region instead. */
+    snprintf(report->event, sizeof report->event,
+             report->region && !is_table(report->format) ? "%s@%s" : "%s", count->event->name,
+             report->region ? report->region->name : "");
     (report->format->json        ? write_json
      : report->format->separator ? write_separated
                                  : write_row)(report, count);
@@ -370,6 +378,23 @@ static void write_counts(struct report *report, uint64_t since_ns)
         }
 }
 
+static void write_regions(struct report *report)
+{
+    const struct pmu_counts *counts = report->counts;
+
+    report->thread = NULL;
+    for (size_t i = 0; counts->tasks && i < counts->tasks->region_count; i++) {
+        report->region = counts->tasks->regions[i];
+        if (is_table(report->format))
+            fprintf(report->out, " Region '%s':\n\n", report->region->name);
+        report->elapsed_ns = 0;
+        for (size_t j = 0; j < counts->count; j++)
+            write_count(report, &counts->items[j]);
+        if (is_table(report->format))
+            fputc('\n', report->out);
+    }
+}
+
 void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
                       const struct pmu_count_format *format)
 {
@@ -388,6 +413,7 @@ void pmu_counts_write(FILE *out, const struct pmu_counts *counts,
         fprintf(out, "\n%18s seconds time elapsed%s (modelled)\n", report.time, spread);
     if (is_table(format))
         fputc('\n', out);
+    write_regions(&report);
 }
 
 void pmu_counts_write_interval(FILE *out, struct pmu_counts *counts,

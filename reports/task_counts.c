@@ -2,6 +2,7 @@
 #include "reports/task_counts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "user/debug.h"
@@ -17,9 +18,24 @@ static bool is_duration(const struct pmu_event *event)
     return is_of_package(event) && event->formula.terms[0].signal == PMU_SIG_TIME;
 }
 
-static void divide(struct pmu_counts *counts)
+/* Null if it is not followed. */
+static struct pmu_thread_counts *running_thread(const struct pmu_task_counts *tasks)
+{
+    return tasks->running < tasks->thread_count ? tasks->threads[tasks->running] : NULL;
+}
+
+bool pmu_task_counts_are_on(const struct pmu_task_counts *tasks)
+{
+    const struct pmu_thread_counts *thread = running_thread(tasks);
+
+    return thread ? !*thread->is_stopped && !thread->is_toggled_off : !tasks->options;
+}
+
+void pmu_task_counts_divide(struct pmu_counts *counts)
 {
     struct pmu_task_counts *tasks = counts->tasks;
+    struct pmu_thread_counts *thread = running_thread(tasks);
+    bool is_on = pmu_task_counts_are_on(tasks);
 
     for (size_t i = 0; i < counts->events.count; i++) {
         struct pmu_event_sum *sum = &tasks->sums[i];
@@ -27,9 +43,17 @@ static void divide(struct pmu_counts *counts)
 
         for (unsigned core = 1; core < PMU_MAX_CORES && sum->meters[core]; core++)
             total += pmu_meter_read(sum->meters[core]);
-        if (tasks->running < tasks->thread_count)
-            tasks->threads[tasks->running]->events[i].value += total - sum->total;
+
+        uint64_t added = total - sum->total;
+
         sum->total = total;
+        sum->counted += is_on ? added : 0;
+        if (thread && is_on)
+            thread->events[i].value += added;
+        /* A region that has been entered again, by recursion, counts once. */
+        for (unsigned n = 0; thread && n < thread->depth; n++)
+            if (!memchr(thread->regions, thread->regions[n], n))
+                tasks->regions[thread->regions[n]]->values[i] += added;
     }
 }
 
@@ -37,14 +61,13 @@ void pmu_task_counts_update(struct pmu_counts *counts)
 {
     struct pmu_task_counts *tasks = counts->tasks;
 
-    divide(counts);
+    pmu_task_counts_divide(counts);
     for (size_t i = 0; i < counts->events.count; i++) {
         struct pmu_count *count = pmu_count_at(counts, i);
 
         for (size_t j = 0; is_duration(count->event) && j < tasks->thread_count; j++)
             tasks->threads[j]->events[i].value = tasks->sums[i].total;
-        count->value = tasks->options & PMU_COUNT_NO_INHERIT ? tasks->threads[0]->events[i].value
-                                                             : tasks->sums[i].total;
+        count->value = is_duration(count->event) ? tasks->sums[i].total : tasks->sums[i].counted;
     }
     counts->elapsed_ns = pmu_process_usage(tasks->process).elapsed_ns;
 }
@@ -67,7 +90,14 @@ static bool add_thread(struct pmu_counts *counts, const struct pmu_task_info *ta
         calloc(1, sizeof *thread + counts->events.count * sizeof *thread->events);
     if (!thread)
         return false;
+
+    const struct pmu_thread_counts *creator = running_thread(tasks);
+
     thread->task = *task;
+    thread->own_is_stopped = creator && *creator->is_stopped;
+    thread->is_stopped =
+        creator && task->pid == task->creator_pid ? creator->is_stopped : &thread->own_is_stopped;
+    thread->is_toggled_off = tasks->options & PMU_COUNT_TOGGLED_OFF;
     tasks->threads[tasks->thread_count++] = thread;
     return true;
 }
@@ -76,7 +106,9 @@ static void on_switch(void *context, const struct pmu_task_info *task)
 {
     struct pmu_counts *counts = context;
 
-    divide(counts);
+    /* Until a marker comes, it need not matter whose the counts are. */
+    if (counts->tasks->options != PMU_COUNT_MARKERS || counts->tasks->has_markers)
+        pmu_task_counts_divide(counts);
     counts->tasks->running = task->index;
 }
 
@@ -138,7 +170,10 @@ enum pmu_status pmu_counts_start_process(struct pmu_counts *counts, struct pmu_p
                                                              .switched = on_switch,
                                                              .forked = on_fork,
                                                              .renamed = on_rename,
-                                                             .exited = on_end},
+                                                             .exited = on_end,
+                                                             .marked = options & PMU_COUNT_MARKERS
+                                                                           ? pmu_task_counts_mark
+                                                                           : NULL},
                               error);
 }
 
@@ -152,6 +187,8 @@ void pmu_task_counts_free(struct pmu_counts *counts)
             pmu_meter_free(tasks->sums[i].meters[core]);
     for (size_t i = 0; i < tasks->thread_count; i++)
         free(tasks->threads[i]);
+    for (size_t i = 0; i < tasks->region_count; i++)
+        free(tasks->regions[i]);
     free((void *)tasks->threads);
     free(tasks);
 }

@@ -59,6 +59,7 @@ static bool valid(const struct pmu_process *process, const struct pmu_journal_en
     case PMU_JOURNAL_LEAVE:
         return entry->how <= PMU_LEAVES_PREEMPTED;
     case PMU_JOURNAL_LABEL:
+    case PMU_JOURNAL_COUNTING:
         return true;
     case PMU_JOURNAL_REGISTER:
         return entry->reg.index < abi->register_count;
@@ -161,6 +162,9 @@ static bool change(struct pmu_process *process, const struct pmu_journal_entry *
         return true;
     case PMU_JOURNAL_LABEL:
         return announce(process, entry);
+    case PMU_JOURNAL_COUNTING:
+        PMU_PROCESS_NOTIFY(process, marked, entry->code ? PMU_MARK_START : PMU_MARK_STOP, "");
+        return true;
     case PMU_JOURNAL_MAP:
         return pmu_space_map(space, &(struct pmu_region){start, end, entry->range.page_size,
                                                          entry->range.file, entry->range.offset,

@@ -48,6 +48,7 @@ enum pmu_journal_kind {
     PMU_JOURNAL_END_TASK = 33,    /* task.tid */
     PMU_JOURNAL_LEAVE = 34,       /* the task leaves its core, and none runs: `how` */
     PMU_JOURNAL_SWITCH = 35,      /* this task runs next, on a core that has no other: task */
+    PMU_JOURNAL_COUNTING = 36,    /* prctl() stops the counts, or with a `code` starts them */
 };
 
 /* How a task leaves its core. */

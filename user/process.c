@@ -129,6 +129,7 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
         .ram.end = pmu_min(2 * pmu_align_up(parameters->memory_limit, LARGEST_PAGE),
                            PMU_BIT(pmu_profile_pa_bits(parameters->model.profile))),
         .board = {.counter_read = counter_read,
+                  .client_request = pmu_process_client_request,
                   .takes_exceptions = true,
                   .takes_syscalls = true,
                   .has_handler = parameters->abi->has_handler},

@@ -165,6 +165,9 @@ void pmu_process_switch(struct pmu_process *process, struct pmu_task *task, unsi
 /* Points the CPU at the running task's page tables. That flushes its TLBs, if they had others. */
 void pmu_process_load_mm(struct pmu_process *process);
 
+/* markers.c: the call of the same name in struct pmu_board, whose context is a process. */
+void pmu_process_client_request(void *context, uint64_t va);
+
 /* These only pass on to the recorder: a moment other than a reading, a fault, or any entry. */
 void pmu_process_journal_moment(struct pmu_process *process, enum pmu_journal_kind kind);
 void pmu_process_journal_fault(struct pmu_process *process, const struct pmu_exit *exit,

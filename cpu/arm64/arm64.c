@@ -16,6 +16,7 @@ enum operation {
     WRITE,
     SYSTEM,
     SIGNED_BOUND,
+    CLIENT_REQUEST, /* ORR X10, X10, X10, with which one of Valgrind's ends */
 };
 
 /* A system register or instruction, as bits 20:5 of the word name it. */
@@ -79,6 +80,8 @@ static enum operation operation_of(uint32_t word)
         return BREAK;
     if (word == 0xd69f03e0 || pmu_matches(word, 0xffe0001e, 0xd4000002)) /* ERET, HVC, SMC */
         return PRIVILEGED;
+    if (word == 0xaa0a014a)
+        return CLIENT_REQUEST;
     /* LDSMAX and LDSMIN: the engine compares as unsigned what is narrower than 64 bits. */
     if (pmu_matches(word, 0x3f20ec00, 0x38204000) && word >> 30 != 3)
         return SIGNED_BOUND;
@@ -261,6 +264,11 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         break;
     case SYSTEM:
         address = maintain(cpu, code_of(word), *operand);
+        break;
+    case CLIENT_REQUEST: /* after ROR X12 by 3, 13, 51 and 61 */
+        pmu_cpu_client_request(cpu, code,
+                               (const uint32_t[]){0x93cc0d8c, 0x93cc358c, 0x93cccd8c, 0x93ccf58c},
+                               env->x[4]);
         break;
     case SIGNED_BOUND:
         address = untagged(cpu, env->x[pmu_bits(word, 5, 5)]);

@@ -224,6 +224,11 @@ static enum x86_operation operation_of(const struct x86_insn *x86)
     if (insn->meta.category == ZYDIS_CATEGORY_COND_BR && insn->opcode >> 4 == (escaped ? 8 : 7) &&
         !insn->raw.imm[0].value.s)
         return X86_OP_BRANCH_TO_NEXT;
+    if (insn->mnemonic == ZYDIS_MNEMONIC_XCHG &&
+        pmu_x86_is_a(x86->operands, ZYDIS_REGCLASS_GPR64) && insn->raw.modrm.mod == 3 &&
+        x86->operands[0].reg.value == ZYDIS_REGISTER_RBX &&
+        x86->operands[1].reg.value == ZYDIS_REGISTER_RBX)
+        return X86_OP_CLIENT_REQUEST;
     /* The engine takes the count of bytes to pop for a signed one. */
     if (insn->mnemonic == ZYDIS_MNEMONIC_RET && insn->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR &&
         insn->raw.imm[0].value.u > INT16_MAX)

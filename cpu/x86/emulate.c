@@ -236,6 +236,15 @@ static void use_port(struct pmu_cpu *cpu, const struct pmu_code *code)
                              pmu_x86_port(cpu, port, decoded->size, NULL));
 }
 
+static void client_request(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    /* ROL RDI by 3, 13, 61 and 51. */
+    static const uint8_t preamble[PMU_PREAMBLE_BYTES] = {
+        0x48, 0xc1, 0xc7, 3, 0x48, 0xc1, 0xc7, 13, 0x48, 0xc1, 0xc7, 61, 0x48, 0xc1, 0xc7, 51};
+
+    pmu_cpu_client_request(cpu, code, preamble, x86_env(cpu)->rax);
+}
+
 static bool condition_holds(uint32_t flags, unsigned condition)
 {
     static const uint16_t tested[] = {X86_OF, X86_CF, X86_ZF, X86_CF | X86_ZF,
@@ -262,6 +271,7 @@ static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu
     [X86_OP_INT1] = pmu_x86_software_interrupt,
     [X86_OP_IN] = use_port,
     [X86_OP_OUT] = use_port,
+    [X86_OP_CLIENT_REQUEST] = client_request,
     [X86_OP_HLT] = halt,
     [X86_OP_RDMSR] = move_msr,
     [X86_OP_WRMSR] = move_msr,

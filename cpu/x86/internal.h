@@ -82,6 +82,7 @@ enum x86_operation {
     X86_OP_INT1,
     X86_OP_IN, /* immediate: the port, or X86_PORT_IN_DX */
     X86_OP_OUT,
+    X86_OP_CLIENT_REQUEST, /* XCHG RBX, RBX, with which one of Valgrind's ends */
     X86_OP_BRANCH_TO_NEXT, /* immediate: the condition's code */
 
     /* For string instructions, the immediate is an enum x86_repeat. */

@@ -41,8 +41,13 @@ struct pmu_counts {
 enum pmu_status pmu_counts_start(struct pmu_counts *counts, struct pmu_core *core,
                                  const char *const *lists, struct pmu_error *error);
 
-/* As the options of perf stat. */
-enum pmu_count_option { PMU_COUNT_PER_THREAD = 1, PMU_COUNT_NO_INHERIT = 2 };
+enum pmu_count_option {
+    /* As the options of perf stat. */
+    PMU_COUNT_PER_THREAD = 1,
+    PMU_COUNT_NO_INHERIT = 2,
+    PMU_COUNT_MARKERS = 4,     /* heed the program's markers: see enum pmu_mark */
+    PMU_COUNT_TOGGLED_OFF = 8, /* with those, count no thread before its first PMU_MARK_TOGGLE */
+};
 
 /* The same for all the tasks of a process, on all its cores. Call it before the process starts. */
 enum pmu_status pmu_counts_start_process(struct pmu_counts *counts, struct pmu_process *process,
@@ -52,6 +57,12 @@ void pmu_counts_free(struct pmu_counts *counts);
 
 /* The pipeline must be up to date. */
 void pmu_counts_update(struct pmu_counts *counts);
+
+enum { PMU_MAX_REGIONS = 256, PMU_MAX_REGION_DEPTH = 64 };
+
+/* The name of each region in turn, and then null. Sets `value` to its count of one of `items`. */
+const char *pmu_counts_region(const struct pmu_counts *counts, size_t region, size_t item,
+                              uint64_t *value);
 
 /* With neither a separator nor JSON it is a table. */
 struct pmu_count_format {

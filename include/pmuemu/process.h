@@ -69,6 +69,19 @@ struct pmu_task_info {
     char name[16];
 };
 
+/* How a program says what to count. See docs/profiles.md. */
+enum pmu_mark {
+    PMU_MARK_START, /* counting, in all threads of the process */
+    PMU_MARK_STOP,
+    PMU_MARK_TOGGLE, /* counting in this thread */
+    PMU_MARK_ZERO,
+    PMU_MARK_DUMP,  /* what was counted since the last zero or dump is a region of this name */
+    PMU_MARK_BEGIN, /* a region of this name, in this thread */
+    PMU_MARK_END,
+};
+
+enum { PMU_REGION_NAME_SIZE = 64 };
+
 /* Any call may be null. All run on the caller's thread, and may call pmu_process_core(). */
 struct pmu_process_listener {
     void *context;
@@ -91,6 +104,8 @@ struct pmu_process_listener {
     void (*exited)(void *context, const struct pmu_task_info *task);
     /* The running task, now at `pc`, is counted in PMU_SIG_CONTEXT_SWITCHES or _MIGRATIONS. */
     void (*scheduled)(void *context, enum pmu_package_signal signal, uint64_t pc);
+    /* The running task has passed a marker. `name` is empty for those that have none. */
+    void (*marked)(void *context, enum pmu_mark mark, const char *name);
 };
 
 /* Listening changes no count. Fails with PMU_ERR_LIMIT past 8 listeners. */

@@ -60,10 +60,13 @@ static void write_location(struct writer *writer, const struct pmu_location *loc
     for (const struct pmu_call *call = location->calls; call; call = call->next) {
         struct pmu_function *callee = call->callee;
 
+        if (!call->count && is_zero(writer, call->costs))
+            continue;
         write_name(writer, "cob", &callee->key.module->id, callee->key.module->path);
         write_file(writer, "cfi", callee->line.file);
         write_name(writer, "cfn", &callee->id, callee->counts.name);
-        fprintf(writer->out, "calls=%" PRIu64 " %" PRIu64 "\n%" PRIu64, call->count,
+        /* It may have begun before counting did, and readers take no calls to mean no costs. */
+        fprintf(writer->out, "calls=%" PRIu64 " %" PRIu64 "\n%" PRIu64, call->count + !call->count,
                 callee->line.number, location->line.number);
         write_costs(writer, call->costs);
     }

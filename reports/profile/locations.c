@@ -156,6 +156,7 @@ static struct pmu_function *find_function(struct pmu_profiler *profiler, struct 
     char *name = name_of(module, place, symbol);
 
     function->key = key;
+    function->binds_lazily = symbol && !fnmatch("_dl_runtime_resolve*", symbol, 0);
     function->line = pmu_object_line(module->object, key.start);
     function->counts = (struct pmu_function_counts){.name = name,
                                                     .object = module->path,

@@ -137,6 +137,7 @@ static void on_switch(void *context, const struct pmu_task_info *task)
         return;
     charge(profiler, profiler->core, true);
     pmu_profiler_switch(profiler, profiler->tasks[task->index]);
+    profiler->task->is_excluded = !pmu_task_counts_are_on(profiler->counts->tasks);
     for (unsigned i = 0; i < PMU_MAX_CORES && profiler->cores[i]; i++)
         if (profiler->cores[i]->pipeline == pipeline)
             profiler->core = profiler->cores[i];
@@ -176,7 +177,6 @@ static void on_fork(void *context, const struct pmu_task_info *info)
         task->code = profiler->task->code;
     else
         task->own_code = *profiler->task->code;
-    task->is_excluded = profiler->counts->tasks->options & PMU_COUNT_NO_INHERIT;
 }
 
 static void on_exit_of(void *context, const struct pmu_task_info *task)
@@ -186,6 +186,20 @@ static void on_exit_of(void *context, const struct pmu_task_info *task)
     catch_up(profiler);
     if (task->index < profiler->task_count)
         pmu_profiler_unwind(profiler, profiler->tasks[task->index]);
+}
+
+/* The counts have heard of the marker already. */
+static void on_mark(void *context, enum pmu_mark mark, const char *name)
+{
+    struct pmu_profiler *profiler = context;
+    const struct pmu_task_counts *tasks = profiler->counts->tasks;
+
+    (void)mark, (void)name;
+    catch_up(profiler);
+    profiler->task->is_excluded = !pmu_task_counts_are_on(tasks);
+    if (profiler->zeroings != tasks->zeroings)
+        pmu_profiler_zero(profiler);
+    profiler->zeroings = tasks->zeroings;
 }
 
 static bool set_up(struct pmu_profiler *profiler)
@@ -204,6 +218,8 @@ static bool set_up(struct pmu_profiler *profiler)
         if (!pmu_profiler_add_core(profiler, i))
             return false;
     profiler->core = profiler->cores[0];
+    if (profiler->task)
+        profiler->task->is_excluded = !pmu_task_counts_are_on(profiler->counts->tasks);
     return profiler->matched && profiler->stub && profiler->task &&
            (!profiler->config.lines || pmu_profiler_find_terms(profiler));
 }
@@ -242,6 +258,7 @@ enum pmu_status pmu_profiler_new(struct pmu_counts *counts,
                                                     .forked = on_fork,
                                                     .exited = on_exit_of,
                                                     .scheduled = on_schedule,
+                                                    .marked = on_mark,
                                                 },
                                                 error);
     if (status)

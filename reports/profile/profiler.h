@@ -44,7 +44,8 @@ struct pmu_function {
     unsigned frames; /* on the running task's stack */
     unsigned id;     /* for callgrind.c */
     bool is_selected, has_counts;
-    uint64_t costs[]; /* inclusive, and then its own */
+    bool binds_lazily; /* it is the dynamic loader's, and ends by jumping to what was called */
+    uint64_t costs[];  /* inclusive, and then its own */
 };
 
 /* The calls from one location to one function. */
@@ -67,10 +68,11 @@ struct pmu_location {
 
 struct pmu_call_frame {
     struct pmu_function *function;
-    struct pmu_call *call; /* null if nothing called it, or nothing was being counted */
-    uint64_t return_to;    /* 0 if it was reached by a jump */
-    bool is_outermost;     /* of its function's frames */
-    uint64_t start[];      /* the task's costs when it began */
+    struct pmu_location *from; /* this and the next are null if nothing called it */
+    struct pmu_call *call;
+    uint64_t return_to; /* 0 if it was reached by a jump */
+    bool is_outermost;  /* of its function's frames */
+    uint64_t start[];   /* the task's costs when it began */
 };
 
 struct pmu_profiled_task {
@@ -116,7 +118,8 @@ struct pmu_profiler {
     struct pmu_counts *counts;
     struct pmu_process *process;
     struct pmu_profiler_config config;
-    size_t width; /* of an array of costs */
+    size_t width;      /* of an array of costs */
+    uint64_t zeroings; /* as in pmu_task_counts */
     bool is_stopped, lacks_memory;
     bool is_charged; /* nothing has been counted since the last charge */
 
@@ -179,6 +182,8 @@ uint64_t pmu_profiler_convert(const struct pmu_profiler *profiler, size_t place,
 void pmu_profiler_move(struct pmu_profiler *profiler, struct pmu_location *location, uint64_t pc);
 /* Makes another task the running one. */
 void pmu_profiler_switch(struct pmu_profiler *profiler, struct pmu_profiled_task *task);
+/* Drops all that has been counted. The calls in progress go on. */
+void pmu_profiler_zero(struct pmu_profiler *profiler);
 /* Ends all the calls of a task. */
 void pmu_profiler_unwind(struct pmu_profiler *profiler, struct pmu_profiled_task *task);
 

@@ -59,10 +59,10 @@ static void push(struct pmu_profiler *profiler, struct pmu_location *from,
     struct pmu_call_frame *frame = frame_at(profiler, task, task->depth++);
 
     task->selected_frames += function->is_selected;
-    *frame = (struct pmu_call_frame){function, NULL, return_to, !function->frames++};
+    *frame = (struct pmu_call_frame){function, from, NULL, return_to, !function->frames++};
     memcpy(frame->start, task->costs, profiler->width * sizeof *task->costs);
-    if (from && pmu_profiler_is_counting(profiler, task) &&
-        (frame->call = find_call(profiler, from, function))) {
+    frame->call = from ? find_call(profiler, from, function) : NULL;
+    if (frame->call && pmu_profiler_is_counting(profiler, task)) {
         frame->call->count++;
         function->counts.calls++;
     }
@@ -105,6 +105,14 @@ static void jump(struct pmu_profiler *profiler, struct pmu_function *function, u
     struct pmu_profiled_task *task = profiler->task;
     size_t depth = task->depth;
 
+    /* The first call of a library's function is to be like any other. */
+    if (depth && frame_at(profiler, task, depth - 1)->function->binds_lazily) {
+        struct pmu_call_frame binder = *frame_at(profiler, task, depth - 1);
+
+        pop_to(profiler, task, depth - 1);
+        push(profiler, binder.from, function, binder.return_to);
+        return;
+    }
     if (!function->frames) {
         push(profiler, task->location, function, 0);
         return;
@@ -174,6 +182,30 @@ void pmu_profiler_switch(struct pmu_profiler *profiler, struct pmu_profiled_task
     profiler->task = task;
     for (size_t i = 0; i < task->depth; i++)
         frame_at(profiler, task, i)->function->frames++;
+}
+
+void pmu_profiler_zero(struct pmu_profiler *profiler)
+{
+    size_t size = profiler->width * sizeof(uint64_t);
+
+    for (struct pmu_function *function = profiler->functions; function;
+         function = function->hh.next) {
+        function->counts.calls = 0;
+        memset(function->costs, 0, size);
+        for (struct pmu_location *location = function->locations; location;
+             location = location->hh.next) {
+            memset(location->costs, 0, size);
+            for (struct pmu_call *call = location->calls; call; call = call->next) {
+                call->count = 0;
+                memset(call->costs, 0, size);
+            }
+        }
+    }
+    for (size_t i = 0; i < profiler->task_count; i++) {
+        memset(profiler->tasks[i]->costs, 0, size);
+        for (size_t j = 0; j < profiler->tasks[i]->depth; j++)
+            memset(frame_at(profiler, profiler->tasks[i], j)->start, 0, size);
+    }
 }
 
 void pmu_profiler_unwind(struct pmu_profiler *profiler, struct pmu_profiled_task *task)

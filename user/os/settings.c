@@ -81,6 +81,10 @@ static int64_t sys_prctl(struct pmu_os *os, const uint64_t *arg)
         return pmu_os_put_int(os, arg[1], os->group->is_reaper);
     case PR_CAPBSET_READ:
         return arg[1] > LAST_CAPABILITY ? -EINVAL : 1;
+    case PR_TASK_PERF_EVENTS_DISABLE:
+    case PR_TASK_PERF_EVENTS_ENABLE:
+        PMU_OS_APPLY(os, PMU_JOURNAL_COUNTING, NULL, 0, (int)arg[0] == PR_TASK_PERF_EVENTS_ENABLE);
+        return 0;
     case PR_SET_PTRACER:
         return 0;
     case PR_SET_VMA: /* as on a kernel built without names for mappings */
