@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
+#include <zlib.h>
 
 #include "base/bits.h"
 #include "base/error.h"
@@ -376,6 +378,18 @@ bool pmu_symbols_name(void *symbols, uint64_t address, char *text, size_t size)
     snprintf(text, size, "%s+0x%" PRIx64, symbol.name ? symbol.name : basename(symbol.module),
              symbol.offset);
     return true;
+}
+
+/* Recordings hold it, so it cannot change. */
+uint64_t pmu_fingerprint(int descriptor)
+{
+    uint8_t page[4096];
+    struct stat about;
+    ssize_t size = pread(descriptor, page, sizeof page, 0);
+
+    if (size <= 0 || fstat(descriptor, &about))
+        return 0;
+    return (uint64_t)about.st_size << 32 | crc32(0, page, size);
 }
 
 size_t pmu_build_id(const char *path, uint8_t id[PMU_BUILD_ID_MAX])

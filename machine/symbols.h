@@ -64,6 +64,9 @@ void pmu_symbols_describe(struct pmu_symbols *symbols, uint64_t address, char *t
 /* The call of a struct pmu_symbolizer whose context is a table. */
 bool pmu_symbols_name(void *symbols, uint64_t address, char *text, size_t size);
 
+/* Tells builds of a program apart, by its size and its first page, which has any build id. */
+uint64_t pmu_fingerprint(int descriptor);
+
 enum { PMU_BUILD_ID_MAX = 20 };
 
 /* Returns the length of an ELF file's GNU build id, or 0 if it has none. */

@@ -61,7 +61,7 @@ struct pmu_baseline_entry *pmu_baseline_entry(struct pmu_baseline_entry *entries
 static struct pmu_baseline_entry *add_entry(struct pmu_baseline_entry **entries, const char *text,
                                             size_t values)
 {
-    char name[LONGEST_NAME + 1];
+    char name[LONGEST_NAME + 1] = "";
     size_t length = 0;
 
     for (text = pmu_scan_blanks(text); *text && length < LONGEST_NAME; text++)

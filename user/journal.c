@@ -117,7 +117,9 @@ static bool announce(struct pmu_process *process, const struct pmu_journal_entry
                                   .offset = entry->range.offset,
                                   .name = text_of(entry, name, sizeof name),
                                   .rights = entry->range.rights & PMU_ALL_RIGHTS,
-                                  .shared = entry->range.shared};
+                                  .shared = entry->range.shared,
+                                  .descriptor = process->live ? process->labelled_file : -1,
+                                  .fingerprint = entry->label.fingerprint};
 
     /* A replay leaves the host's files alone: they need not be the ones that were recorded. */
     if (process->live && *name == '/' && mapping.rights & PMU_PAGE_EXECUTE &&

@@ -39,7 +39,7 @@ enum pmu_journal_kind {
     PMU_JOURNAL_DISCARD = 24,     /* range.start and .size */
     PMU_JOURNAL_MOVE = 25,        /* move */
     PMU_JOURNAL_SHARED_PAGE = 26, /* only in recordings of version 1: shared_page, bytes */
-    PMU_JOURNAL_LABEL = 27,       /* announces a mapping to listeners: range; bytes: its name */
+    PMU_JOURNAL_LABEL = 27,       /* announces a mapping to listeners: label; bytes: its name */
     PMU_JOURNAL_SLEEP = 28,       /* nanoseconds, for which its core stands idle */
     PMU_JOURNAL_EXIT = 29,        /* ends the run: code */
     PMU_JOURNAL_KILL = 30,        /* ends the run: code; the bytes are the cause */
@@ -71,6 +71,9 @@ struct pmu_journal_entry {
         struct {
             uint64_t start, size, rights, offset, shared, file, page_size;
         } range;
+        struct {
+            uint64_t start, size, rights, offset, shared, fingerprint;
+        } label;
         struct {
             uint64_t start, size, to;
         } move;

@@ -110,7 +110,8 @@ struct pmu_process {
 
     void *spare_registers;
 
-    bool live; /* it is no replay */
+    bool live;         /* it is no replay */
+    int labelled_file; /* if live, pmu_mapping.descriptor for the next PMU_JOURNAL_LABEL */
     struct pmu_process_backend backend;
     struct pmu_journal journal;
     uint64_t checkpoint_step;

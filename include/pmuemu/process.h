@@ -59,6 +59,10 @@ struct pmu_mapping {
     const char *name; /* an absolute host path, "[heap]", "[stack]", or "" if anonymous */
     unsigned rights;  /* PMU_PAGE_READ, _WRITE and _EXECUTE */
     bool shared;
+    /* These two are only for code in a file. `name` may be another file's by now, or in a replay.
+     */
+    int descriptor;       /* the host's, for the length of the call; or -1 */
+    uint64_t fingerprint; /* of the file's size and first bytes; or 0 */
 };
 
 /* A thread. */

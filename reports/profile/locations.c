@@ -1,32 +1,55 @@
 /* Finds the function and line of an address, and makes their records when it first meets them. */
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/bits.h"
+#include "machine/symbols.h"
 #include "reports/profile/profiler.h"
 
-#define UNKNOWN "???"
+/* For code that lies in no file. */
+static const struct pmu_mapping unknown = {.name = "???", .descriptor = -1};
+
+static void read_module(struct pmu_profiler *profiler, struct pmu_module *module,
+                        const struct pmu_mapping *mapping)
+{
+    bool opens = mapping->descriptor < 0 && *mapping->name == '/';
+    int file = opens ? open(mapping->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : mapping->descriptor;
+
+    module->has_changed =
+        opens && mapping->fingerprint && pmu_fingerprint(file) != mapping->fingerprint;
+    module->object =
+        pmu_object_read(module->has_changed ? -1 : file, module->path, profiler->config.lines);
+    profiler->lacks_memory |= !module->object;
+    if (opens && file >= 0)
+        close(file);
+}
 
 /* A program may be built again, under the same name, in the course of a run. */
-static struct pmu_module *find_module(struct pmu_profiler *profiler, const char *path)
+static struct pmu_module *find_module(struct pmu_profiler *profiler,
+                                      const struct pmu_mapping *mapping)
 {
+    size_t size = strlen(mapping->name) + 1;
     struct stat about = {0};
     struct pmu_module *module;
 
-    if (*path == '/')
-        stat(path, &about);
+    if (mapping->descriptor >= 0)
+        fstat(mapping->descriptor, &about);
 
-    const uint64_t version[] = {about.st_ino, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
+    const uint64_t version[] = {mapping->fingerprint, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
     for (module = profiler->modules; module; module = module->next)
-        if (!memcmp(module->version, version, sizeof version) && !strcmp(module->path, path))
+        if (!memcmp(module->version, version, sizeof version) &&
+            !strcmp(module->path, mapping->name))
             return module;
-    if (!(module = pmu_profiler_allocate(profiler, sizeof *module + strlen(path) + 1, 0)))
+    if (!(module = pmu_profiler_allocate(profiler, sizeof *module + size, 0)))
         return NULL;
     memcpy(module->version, version, sizeof version);
-    memcpy(module->path, path, strlen(path) + 1);
+    memcpy(module->path, mapping->name, size);
+    read_module(profiler, module, mapping);
     module->next = profiler->modules;
     return profiler->modules = module;
 }
@@ -51,7 +74,7 @@ void pmu_profiler_map(struct pmu_profiler *profiler, const struct pmu_mapping *m
                                 older->size == mapping->size)))
         return;
 
-    struct pmu_module *module = find_module(profiler, is_file ? mapping->name : UNKNOWN);
+    struct pmu_module *module = find_module(profiler, is_file ? mapping : &unknown);
     struct pmu_code_range *range =
         module ? pmu_profiler_allocate(profiler, sizeof *range, 0) : NULL;
 
@@ -67,15 +90,10 @@ static struct pmu_module *find_place(struct pmu_profiler *profiler, uint64_t pc,
                                      struct pmu_object_place *place)
 {
     const struct pmu_code_range *range = find_range(profiler, pc, 1);
-    struct pmu_module *module = range ? range->module : find_module(profiler, UNKNOWN);
+    struct pmu_module *module = range ? range->module : find_module(profiler, &unknown);
 
-    if (module && !module->object)
-        module->object =
-            pmu_object_read(*module->path == '/' ? module->path : "", profiler->config.lines);
-    if (!module || !module->object) {
-        profiler->lacks_memory = true;
+    if (!module || !module->object)
         return NULL;
-    }
     *place = pmu_object_find(module->object, range ? pc - range->start + range->offset : 0);
     return module;
 }
@@ -105,6 +123,11 @@ static char *name_of(const struct pmu_module *module, const struct pmu_object_pl
         name = cplus_demangle(symbol, DMGL_PARAMS | DMGL_ANSI);
         return name ? name : strdup(symbol);
     }
+    if (module->has_changed)
+        return asprintf(&name, "%s (changed or gone since it was recorded)",
+                        basename(module->path)) < 0
+                   ? NULL
+                   : name;
     if (!place->function)
         return strdup(basename(module->path));
     return asprintf(&name, "%s+0x%" PRIx64, basename(module->path), place->function) < 0 ? NULL

@@ -220,9 +220,10 @@ static bool read_lines(struct pmu_object *object, Dwfl_Module *module)
     return true;
 }
 
-static bool read_file(struct pmu_object *object, Dwfl *session, const char *path, bool lines)
+static bool read_file(struct pmu_object *object, Dwfl *session, int descriptor, const char *path,
+                      bool lines)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     Dwfl_Module *module = file < 0 ? NULL : dwfl_report_elf(session, path, path, file, 0, true);
     Dwarf_Addr bias;
 
@@ -238,7 +239,7 @@ static bool read_file(struct pmu_object *object, Dwfl *session, const char *path
                     (!lines || read_lines(object, module)));
 }
 
-struct pmu_object *pmu_object_read(const char *path, bool lines)
+struct pmu_object *pmu_object_read(int descriptor, const char *path, bool lines)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
@@ -246,7 +247,7 @@ struct pmu_object *pmu_object_read(const char *path, bool lines)
     Dwfl *session = dwfl_begin(&callbacks);
 
     if (!object || !session || !(object->symbols = pmu_symbols_new()) ||
-        !read_file(object, session, path, lines)) {
+        !read_file(object, session, descriptor, path, lines)) {
         pmu_object_free(object);
         object = NULL;
     }

@@ -26,10 +26,10 @@ struct pmu_object_place {
 };
 
 /*
- * Reads all that it needs at once, from the file and any separate debug file. A file that is
- * missing or not ELF has no functions. Null if out of memory.
+ * Reads all that it needs at once, from an open file and any separate debug file. If `descriptor`
+ * is -1 or not of an ELF file, it has no functions. Null if out of memory.
  */
-struct pmu_object *pmu_object_read(const char *path, bool lines);
+struct pmu_object *pmu_object_read(int descriptor, const char *path, bool lines);
 void pmu_object_free(struct pmu_object *object);
 
 /* What lies at an offset in the file. */

@@ -45,7 +45,8 @@ static void enter(void *context, struct pmu_location_head *location, uint64_t pc
 
     if (profiler->is_stopped)
         return;
-    if (!profiler->is_charged)
+    /* A stub's costs go to the location that it was entered from, so they can wait. */
+    if (!profiler->is_charged && location != &profiler->stub->head)
         charge(profiler, profiler->core, false);
     profiler->is_charged = false;
 

@@ -18,9 +18,10 @@
 
 struct pmu_module {
     struct pmu_module *next;
-    struct pmu_object *object; /* null until its code runs */
-    uint64_t version[3];       /* tells it from a later file of the same path */
-    unsigned id;               /* for callgrind.c */
+    struct pmu_object *object;
+    uint64_t version[3]; /* tells it from another file of the same path */
+    bool has_changed;    /* the file is not the one that was recorded, so it was not read */
+    unsigned id;         /* for callgrind.c */
     char path[];
 };
 

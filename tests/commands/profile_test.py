@@ -99,6 +99,19 @@ class ProfileTest(StatTest):
         self.call("objcopy", "--strip-all", "--add-gnu-debuglink=calls.debug", program)
         self.assertEqual(self.profile(program)[1].lines, whole.lines)
 
+    def test_symbols_are_those_of_the_file_that_ran(self):
+        program = self.compile("profile/regression.c")
+        self.stat(program, flags=("--save", "run.rec"))
+        other = self.compile("profile/calls.c", *WORK)
+        # The copy is only in the run's private layer: the host's file stays another program.
+        self.assertEqual(self.profile("sh", "-c", "cp regression calls; ./calls", flags=HERMETIC)[1].own["check"], [2000002])
+        other.rename(program)
+        self.assertRegex(self.pmuemu("replay", "--top", "run.rec").stderr, r"function\n.* regression \(changed")
+
+    def test_the_loader_is_no_caller(self):
+        profile = self.profile(self.compile("profile/sorter.c", "-Wl,-z,lazy"))[1]
+        self.assertEqual(profile.calls["main", "qsort"], 3)
+
     def test_top(self):
         shown = self.pmuemu("stat", "--top", "-e", "instructions", self.compile("profile/regression.c")).stderr
         self.assertRegex(shown, r"function\n.* 8000002 +1  parse \(regression\)\n.* 2000002 +1  check ")

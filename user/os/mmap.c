@@ -34,8 +34,15 @@ const char *pmu_os_region_name(struct pmu_os *os, const struct pmu_os_mm *mm,
 
 void pmu_os_announce(struct pmu_os *os, const struct pmu_region *region, const char *name)
 {
+    const struct pmu_os_file *code =
+        region->rights & PMU_PAGE_EXECUTE && pmu_region_has_file(region)
+            ? pmu_os_mapped_file(os, region->file)
+            : NULL;
+
+    os->process->labelled_file = code ? code->host : -1;
     PMU_OS_APPLY(os, PMU_JOURNAL_LABEL, name, strlen(name), region->start,
-                 region->end - region->start, region->rights, region->offset, region->shared);
+                 region->end - region->start, region->rights, region->offset, region->shared,
+                 code ? pmu_fingerprint(code->host) : 0);
 }
 
 bool pmu_os_map(struct pmu_os *os, const struct pmu_region *region, const char *name)
