@@ -91,6 +91,8 @@ struct pmu_profiled_task {
     uint64_t costs[];
 };
 
+enum { PMU_BRANCH_SIGNALS = PMU_SIG_REFERENCE_CYCLES - PMU_SIG_BRANCHES };
+
 /* Reads one event on one core. */
 struct pmu_event_reader {
     size_t place;
@@ -103,14 +105,17 @@ struct pmu_event_reader {
         PMU_READS_KERNEL_EVENT, /* such as page faults, which are counted ahead of the model */
     } reading;
     unsigned term_count;
+    unsigned scattered_count; /* the first terms; `branch_masks` selects the rest */
     struct {
         const uint64_t *total;
         int64_t weight;
     } terms[PMU_MAX_TERMS];
+    uint64_t branch_masks[PMU_BRANCH_SIGNALS];
 };
 
 struct pmu_core_readers {
     struct pmu_pipeline *pipeline;
+    const uint64_t *branches; /* its totals of those */
     size_t count;
     struct pmu_event_reader readers[];
 };

@@ -7,37 +7,54 @@
 
 /* With more terms, a compiled block would grow too long. */
 enum { MOST_COST_TERMS = 512 };
+/* From this many, it is quicker to add up the totals of branches as vectors. */
+enum { MANY_TERMS = 8 };
 
-static uint64_t read_event(const struct pmu_event_reader *reader, uint64_t cycles)
+PMU_INLINE uint64_t read_event(const struct pmu_event_reader *reader, const uint64_t *branches,
+                               uint64_t cycles)
 {
     uint64_t sum = 0;
 
     if (reader->reading != PMU_READS_SUM)
         return reader->reading == PMU_READS_CYCLES ? cycles : pmu_meter_read(reader->meter);
-    for (unsigned i = 0; i < reader->term_count; i++)
+    for (unsigned i = 0; i < reader->scattered_count; i++)
         sum += *reader->terms[i].total * reader->terms[i].weight;
-    return sum;
+    if (reader->scattered_count == reader->term_count)
+        return sum;
+
+    uint64_t lanes __attribute__((vector_size(32))) = {0};
+    __typeof__(lanes) totals, mask;
+
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < PMU_BRANCH_SIGNALS; i += 4) {
+        memcpy(&totals, &branches[i], sizeof totals);
+        memcpy(&mask, &reader->branch_masks[i], sizeof mask);
+        lanes += totals & mask;
+    }
+    return sum + lanes[0] + lanes[1] + lanes[2] + lanes[3];
 }
 
-void pmu_profiler_charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
-                         struct pmu_location *location, bool is_up_to_date)
+PMU_VECTOR_CLONES void pmu_profiler_charge(struct pmu_profiler *profiler,
+                                           struct pmu_core_readers *core,
+                                           struct pmu_location *location, bool is_up_to_date)
 {
     struct pmu_profiled_task *task = profiler->task;
-    bool counts = pmu_profiler_is_counting(profiler, task);
+    uint64_t kept = -(uint64_t)pmu_profiler_is_counting(profiler, task);
     uint64_t cycles = pmu_pipeline_cycles(core->pipeline);
+    struct pmu_event_reader *end = core->readers + core->count;
 
-    for (struct pmu_event_reader *reader = core->readers; reader < core->readers + core->count;
-         reader++) {
+    for (struct pmu_event_reader *reader = core->readers; reader < end; reader++) {
         if (reader->reading == PMU_READS_KERNEL_EVENT && !is_up_to_date)
             continue;
 
-        uint64_t now = pmu_max(read_event(reader, cycles), reader->last);
-        uint64_t cost = counts ? now - reader->last : 0;
+        uint64_t now = pmu_max(read_event(reader, core->branches, cycles), reader->last);
+        uint64_t cost = (now - reader->last) & kept;
+        size_t place = reader->place;
 
         reader->last = now;
-        task->costs[reader->place] += cost;
+        task->costs[place] += cost;
         if (location)
-            location->costs[reader->place] += cost;
+            location->costs[place] += cost;
     }
 }
 
@@ -89,7 +106,17 @@ static enum pmu_reading choose_reading(struct pmu_event_reader *reader,
             (term.weight < 0 && term.signal != PMU_SIG_MODIFIES))
             return PMU_READS_METER;
     }
-    reader->term_count = formula->term_count;
+    reader->term_count = reader->scattered_count = formula->term_count;
+    if (formula->term_count < MANY_TERMS)
+        return PMU_READS_SUM;
+    /* The terms are in the order of their signals, which puts those of branches last. */
+    for (; reader->scattered_count; reader->scattered_count--) {
+        struct pmu_term term = formula->terms[reader->scattered_count - 1];
+
+        if (term.signal < PMU_SIG_BRANCHES || term.weight != 1)
+            break;
+        reader->branch_masks[term.signal - PMU_SIG_BRANCHES] = UINT64_MAX;
+    }
     return PMU_READS_SUM;
 }
 
@@ -103,6 +130,7 @@ bool pmu_profiler_add_core(struct pmu_profiler *profiler, unsigned index)
         return false;
     core->pipeline =
         pmu_core_pipeline(pmu_package_core(pmu_process_package(profiler->process), index));
+    core->branches = pmu_pipeline_total_at(core->pipeline, PMU_SIG_BRANCHES, true);
     /* The clock is needed only to cut it down. */
     for (size_t place = !profiler->config.functions; place < profiler->width; place++) {
         const struct pmu_count *count = pmu_count_at(counts, place);
