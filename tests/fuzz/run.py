@@ -55,7 +55,7 @@ def trace_seeds():
 
 
 def baseline_seeds():
-    return [baseline_test.BASELINE]
+    return [baseline_test.BASELINE, baseline_test.WRITTEN.replace("end", "function 7 3 0  main\nend")]
 
 
 def words_seeds():
