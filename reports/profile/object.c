@@ -21,7 +21,7 @@ struct table {
         uint64_t address;
         struct pmu_source_file *file;
         uint32_t line;
-        uint32_t rank; /* of the rows for one address, the highest holds */
+        uint32_t length; /* in `sequences`, which has an index into `lines` for its `line` */
     } * rows;
     size_t count, capacity;
 };
@@ -32,7 +32,8 @@ struct pmu_object {
     unsigned segment_count, stub_count;
     struct pmu_symbols *symbols;
     struct table starts; /* of the functions that can be unwound, which even a stripped file has */
-    struct table lines;
+    /* Only the sequences are sorted, which is quicker. Each one's lines are in order already. */
+    struct table lines, sequences;
     void *files; /* for tsearch() */
 };
 
@@ -57,7 +58,7 @@ static int compare_rows(const void *left, const void *right)
 
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
-    return (a->rank > b->rank) - (a->rank < b->rank);
+    return (a->line > b->line) - (a->line < b->line);
 }
 
 static const struct row *find_row(const struct table *table, uint64_t address)
@@ -180,6 +181,7 @@ static bool add_lines(struct pmu_object *object, Dwarf_Files *files, Dwarf_Lines
 {
     struct pmu_source_file *file = NULL;
     const char *last_name = NULL;
+    size_t first = object->lines.count;
 
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *line = dwarf_onesrcline(lines, i);
@@ -195,16 +197,55 @@ static bool add_lines(struct pmu_object *object, Dwarf_Files *files, Dwarf_Lines
             return false;
         last_name = name;
 
-        struct row row = {address + bias, file, number, object->lines.count + 1};
+        struct row row = {.address = address + bias, .file = file, .line = number};
         if (!add_row(&object->lines, ends ? (struct row){.address = row.address} : row))
             return false;
+        if (!ends && i + 1 < count)
+            continue;
+
+        struct row sequence = {object->lines.rows[first].address, NULL, first,
+                               object->lines.count - first};
+        if (sequence.address < row.address && !add_row(&object->sequences, sequence))
+            return false;
+        first = object->lines.count;
     }
     return true;
 }
 
+/*
+ * libdw inflates every compressed section at once, which for a C library takes longer than many a
+ * run. This hides the large ones that lines do not need.
+ */
+static void hide_sections(Elf *elf)
+{
+    GElf_Shdr header;
+    size_t names;
+
+    if (elf_getshdrstrndx(elf, &names))
+        return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+        if (name && header.sh_flags & SHF_COMPRESSED &&
+            !fnmatch(".debug_@(info|abbrev|loc*|rnglists|ranges)", name, FNM_EXTMATCH)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
 static bool read_lines(struct pmu_object *object, Dwfl_Module *module)
 {
+    GElf_Sym symbol;
     Dwarf_Addr bias;
+    Elf *elf;
+
+    /* A separate debug file has the symbols too. */
+    if (dwfl_module_getsym_info(module, 0, &symbol, &bias, NULL, &elf, NULL) &&
+        elf != dwfl_module_getelf(module, &bias))
+        hide_sections(elf);
+
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
     Dwarf_CU *unit = NULL;
     Dwarf_Files *files;
@@ -215,8 +256,8 @@ static bool read_lines(struct pmu_object *object, Dwfl_Module *module)
          dwarf && !dwarf_next_lines(dwarf, offset, &offset, &unit, &files, NULL, &lines, &count);)
         if (!add_lines(object, files, lines, count, bias))
             return false;
-    if (object->lines.count)
-        qsort(object->lines.rows, object->lines.count, sizeof(struct row), compare_rows);
+    if (object->sequences.count)
+        qsort(object->sequences.rows, object->sequences.count, sizeof(struct row), compare_rows);
     return true;
 }
 
@@ -263,6 +304,7 @@ void pmu_object_free(struct pmu_object *object)
     tdestroy(object->files, free);
     free(object->starts.rows);
     free(object->lines.rows);
+    free(object->sequences.rows);
     free(object);
 }
 
@@ -290,7 +332,12 @@ struct pmu_object_place pmu_object_find(struct pmu_object *object, uint64_t offs
 
 struct pmu_source_line pmu_object_line(const struct pmu_object *object, uint64_t address)
 {
-    const struct row *row = find_row(&object->lines, address);
+    const struct row *sequence = find_row(&object->sequences, address);
+    const struct row *row =
+        sequence ? find_row(&(struct table){.rows = object->lines.rows + sequence->line,
+                                            .count = sequence->length},
+                            address)
+                 : NULL;
 
     return row ? (struct pmu_source_line){row->file, row->line} : (struct pmu_source_line){0};
 }
