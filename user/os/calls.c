@@ -92,12 +92,18 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
         pmu_os_notice(os, "unsupported system call %" PRIu64 "; the program gets ENOSYS", number);
         return -ENOSYS;
     }
-    if (!os->calls[number])
-        os->calls[number] = find_in(pmu_os_arch_calls(os->abi->arch), os->task->call_name);
-    if (!os->calls[number])
-        os->calls[number] = find_common(os->task->call_name);
+
+    struct pmu_os_numbered_call *known = &os->calls[number];
+    if (!known->call) {
+        const struct pmu_os_call *own =
+            find_in(pmu_os_arch_calls(os->abi->arch), os->task->call_name);
+
+        known->call = own ? own : find_common(os->task->call_name);
+        known->takes_flags = pmu_os_takes_flags(os->task->call_name);
+    }
     os->time_size = os->abi->word;
-    return pmu_os_flags_are_known(os, arg) ? make(os, os->calls[number], arg) : -EINVAL;
+    return known->takes_flags && !pmu_os_flags_are_known(os, arg) ? -EINVAL
+                                                                  : make(os, known->call, arg);
 }
 
 /* Gives the guest a result, or a negated errno. */

@@ -65,6 +65,14 @@ static const struct rule {
     {"utimensat_time64", 3, PLAIN, BY_NAME},
 };
 
+bool pmu_os_takes_flags(const char *call)
+{
+    for (const struct rule *rule = rules; rule < rules + PMU_COUNT(rules); rule++)
+        if (!strcmp(rule->call, call))
+            return true;
+    return false;
+}
+
 bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg)
 {
     for (const struct rule *rule = rules; rule < rules + PMU_COUNT(rules); rule++) {

@@ -196,7 +196,7 @@ static enum pmu_status attach(struct pmu_process *process, const struct pmu_proc
         return status;
     os->sysroot = config->sysroot ? realpath(config->sysroot, NULL) : NULL;
     os->first_program = strdup(program);
-    os->calls = calloc(os->abi->call_count, sizeof(const struct pmu_os_call *));
+    os->calls = calloc(os->abi->call_count, sizeof *os->calls);
     os->buffer = malloc(PMU_JOURNAL_MAX_BYTES);
     if ((config->sysroot && !os->sysroot) || !os->first_program || !os->calls || !os->buffer ||
         !copy_strings(os, config))

@@ -75,7 +75,10 @@ struct pmu_os {
     uint64_t random;     /* the state of a hermetic run's generator */
     char *first_program; /* as found in PATH */
 
-    const struct pmu_os_call **calls; /* by number; each is looked up when it is first made */
+    struct pmu_os_numbered_call {
+        const struct pmu_os_call *call;
+        bool takes_flags;
+    } * calls;         /* by number; each is looked up when it is first made */
     uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
     char *notices[PMU_OS_MAX_NOTICES];
     uint8_t *buffer; /* PMU_JOURNAL_MAX_BYTES, for bulk data */
@@ -113,6 +116,8 @@ const struct pmu_os_call *pmu_os_arch_calls(enum pmu_arch arch);
 /* flags.c */
 
 bool pmu_os_flags_are_known(const struct pmu_os *os, const uint64_t *arg);
+/* Whether that has anything to check for a call of this name. */
+bool pmu_os_takes_flags(const char *call);
 
 /* Makes a change to the process and journals it. The other arguments are those of PMU_ENTRY(). */
 #define PMU_OS_APPLY(os, ...) pmu_process_apply((os)->process, PMU_ENTRY(__VA_ARGS__))
