@@ -17,6 +17,8 @@ const struct pmu_task_info *pmu_process_task(const struct pmu_process *process, 
 /* The tasks that exist, in the order in which they were made. Start with null, which also ends. */
 const struct pmu_task_info *pmu_process_next_task(const struct pmu_process *process,
                                                   const struct pmu_task_info *after);
+/* The steps of the running task's core, as its pipeline will count them once it has caught up. */
+uint64_t pmu_process_core_steps(const struct pmu_process *process);
 /* The steps that a task has taken, or UINT64_MAX if there is none of that id. */
 uint64_t pmu_process_task_steps(const struct pmu_process *process, uint32_t tid);
 /* If there is such a task, calls `visit` with a CPU that holds its registers, to read or change. */

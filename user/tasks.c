@@ -262,6 +262,11 @@ const struct pmu_task_info *pmu_process_next_task(const struct pmu_process *proc
     return next ? &next->info : NULL;
 }
 
+uint64_t pmu_process_core_steps(const struct pmu_process *process)
+{
+    return pmu_cpu_steps(process->cpu);
+}
+
 uint64_t pmu_process_task_steps(const struct pmu_process *process, uint32_t tid)
 {
     const struct pmu_task *task = pmu_process_find_task(process, tid);

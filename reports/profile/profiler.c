@@ -23,8 +23,11 @@ void *pmu_profiler_allocate(struct pmu_profiler *profiler, size_t size, size_t a
 
 static void charge(struct pmu_profiler *profiler, struct pmu_core_readers *core, bool is_up_to_date)
 {
-    if (profiler->task->location)
-        pmu_profiler_charge(profiler, core, profiler->task->location, is_up_to_date);
+    if (!profiler->task->location)
+        return;
+    if (is_up_to_date)
+        pmu_profiler_charge_faults(profiler, UINT64_MAX);
+    pmu_profiler_charge(profiler, core, profiler->task->location, is_up_to_date);
 }
 
 static struct pmu_location_head *locate(void *context, uint64_t pc)
@@ -49,6 +52,8 @@ static void enter(void *context, struct pmu_location_head *location, uint64_t pc
     if (!profiler->is_charged && location != &profiler->stub->head)
         charge(profiler, profiler->core, false);
     profiler->is_charged = false;
+    if (profiler->queue.taken != profiler->queue.added && profiler->task->location)
+        pmu_profiler_charge_faults(profiler, pmu_pipeline_steps(profiler->core->pipeline));
 
     bool is_first = !profiler->task->location;
     pmu_profiler_move(profiler, (struct pmu_location *)location, pc);
@@ -96,8 +101,20 @@ static void on_kernel_event(struct pmu_profiler *profiler, uint64_t pc)
 
 static void on_page_fault(void *context, uint64_t pc, uint64_t address, uint64_t page_size)
 {
+    struct pmu_profiler *profiler = context;
+    struct pmu_fault_queue *queue = &profiler->queue;
+
     (void)address, (void)page_size;
-    on_kernel_event(context, pc);
+    if (!profiler->counts_kernel_events)
+        return;
+    if (!pc || queue->is_bypassed || queue->added - queue->taken == PMU_QUEUED_FAULTS) {
+        queue->is_bypassed = !pc;
+        on_kernel_event(profiler, pc);
+        return;
+    }
+    queue->faults[queue->added % PMU_QUEUED_FAULTS] =
+        (struct pmu_queued_fault){pmu_process_core_steps(profiler->process), pc};
+    queue->added++;
 }
 
 static void on_schedule(void *context, enum pmu_package_signal signal, uint64_t pc)
@@ -139,6 +156,7 @@ static void on_switch(void *context, const struct pmu_task_info *task)
     charge(profiler, profiler->core, true);
     pmu_profiler_switch(profiler, profiler->tasks[task->index]);
     profiler->task->is_excluded = !pmu_task_counts_are_on(profiler->counts->tasks);
+    profiler->queue.is_bypassed |= !profiler->task->location;
     for (unsigned i = 0; i < PMU_MAX_CORES && profiler->cores[i]; i++)
         if (profiler->cores[i]->pipeline == pipeline)
             profiler->core = profiler->cores[i];

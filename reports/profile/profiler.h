@@ -8,6 +8,8 @@
 #ifndef REPORTS_PROFILE_PROFILER_H
 #define REPORTS_PROFILE_PROFILER_H
 
+#include <stdatomic.h>
+
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
@@ -104,6 +106,7 @@ struct pmu_event_reader {
         PMU_READS_METER,
         PMU_READS_KERNEL_EVENT, /* such as page faults, which are counted ahead of the model */
     } reading;
+    bool counts_faults;
     unsigned term_count;
     unsigned scattered_count; /* the first terms; `branch_masks` selects the rest */
     struct {
@@ -118,6 +121,17 @@ struct pmu_core_readers {
     const uint64_t *branches; /* its totals of those */
     size_t count;
     struct pmu_event_reader readers[];
+};
+
+enum { PMU_QUEUED_FAULTS = 1024 };
+
+/* Page faults that the model has yet to reach. To wait for it at each would slow a run down. */
+struct pmu_fault_queue {
+    struct pmu_queued_fault {
+        uint64_t step, pc;
+    } faults[PMU_QUEUED_FAULTS];
+    _Atomic size_t added, taken;
+    bool is_bypassed; /* by the next fault, since the task has no location yet */
 };
 
 struct pmu_profiler {
@@ -145,6 +159,7 @@ struct pmu_profiler {
     bool counts_kernel_events;
     /* For an event that only measures time: until the end, its costs are held in cycles. */
     bool *is_clock;
+    struct pmu_fault_queue queue;
     uint64_t totals[];
 };
 
@@ -179,6 +194,8 @@ bool pmu_profiler_find_terms(struct pmu_profiler *profiler);
  */
 void pmu_profiler_charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
                          struct pmu_location *location, bool is_up_to_date);
+/* Charges the page faults in the queue that came before that step. */
+void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step);
 /* Turns cycles into the unit of an event that `is_clock`. */
 uint64_t pmu_profiler_convert(const struct pmu_profiler *profiler, size_t place, uint64_t cycles);
 

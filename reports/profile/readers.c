@@ -58,6 +58,31 @@ PMU_VECTOR_CLONES void pmu_profiler_charge(struct pmu_profiler *profiler,
     }
 }
 
+void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step)
+{
+    struct pmu_fault_queue *queue = &profiler->queue;
+    struct pmu_profiled_task *task = profiler->task;
+    struct pmu_core_readers *core = profiler->cores[0];
+    bool counts = pmu_profiler_is_counting(profiler, task);
+
+    for (; queue->taken != queue->added; queue->taken++) {
+        struct pmu_queued_fault fault = queue->faults[queue->taken % PMU_QUEUED_FAULTS];
+
+        if (fault.step >= step)
+            return;
+
+        struct pmu_location *location = pmu_profiler_locate(profiler, fault.pc);
+        if (location == profiler->stub)
+            location = task->location;
+        for (struct pmu_event_reader *reader = core->readers; reader < core->readers + core->count;
+             reader++) {
+            reader->last += reader->counts_faults;
+            task->costs[reader->place] += reader->counts_faults && counts;
+            location->costs[reader->place] += reader->counts_faults && counts;
+        }
+    }
+}
+
 static const struct pmu_event_reader *find_reader(const struct pmu_core_readers *core, size_t place)
 {
     const struct pmu_event_reader *reader = core->readers;
@@ -88,6 +113,7 @@ static enum pmu_reading choose_reading(struct pmu_event_reader *reader,
 {
     unsigned signal = formula->term_count ? formula->terms[0].signal : PMU_SIG_NONE;
 
+    reader->counts_faults = signal == PMU_SIG_PAGE_FAULTS;
     if (signal >= PMU_SIG_TIME)
         return PMU_READS_KERNEL_EVENT;
     if (!formula->user || formula->threshold || formula->min_latency)
