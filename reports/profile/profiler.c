@@ -26,7 +26,7 @@ static void charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
     if (!profiler->task->location)
         return;
     if (is_up_to_date)
-        pmu_profiler_charge_faults(profiler, UINT64_MAX);
+        pmu_profiler_charge_faults(profiler, UINT64_MAX, 0);
     pmu_profiler_charge(profiler, core, profiler->task->location, is_up_to_date);
 }
 
@@ -53,7 +53,7 @@ static void enter(void *context, struct pmu_location_head *location, uint64_t pc
         charge(profiler, profiler->core, false);
     profiler->is_charged = false;
     if (profiler->queue.taken != profiler->queue.added && profiler->task->location)
-        pmu_profiler_charge_faults(profiler, pmu_pipeline_steps(profiler->core->pipeline));
+        pmu_profiler_charge_faults(profiler, pmu_pipeline_steps(profiler->core->pipeline), pc);
 
     bool is_first = !profiler->task->location;
     pmu_profiler_move(profiler, (struct pmu_location *)location, pc);

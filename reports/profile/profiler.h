@@ -194,8 +194,8 @@ bool pmu_profiler_find_terms(struct pmu_profiler *profiler);
  */
 void pmu_profiler_charge(struct pmu_profiler *profiler, struct pmu_core_readers *core,
                          struct pmu_location *location, bool is_up_to_date);
-/* Charges the page faults in the queue that came before that step. */
-void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step);
+/* Charges the page faults in the queue that came before that step, which is at `pc`. */
+void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step, uint64_t pc);
 /* Turns cycles into the unit of an event that `is_clock`. */
 uint64_t pmu_profiler_convert(const struct pmu_profiler *profiler, size_t place, uint64_t cycles);
 

@@ -58,7 +58,7 @@ PMU_VECTOR_CLONES void pmu_profiler_charge(struct pmu_profiler *profiler,
     }
 }
 
-void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step)
+void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step, uint64_t pc)
 {
     struct pmu_fault_queue *queue = &profiler->queue;
     struct pmu_profiled_task *task = profiler->task;
@@ -68,7 +68,8 @@ void pmu_profiler_charge_faults(struct pmu_profiler *profiler, uint64_t step)
     for (; queue->taken != queue->added; queue->taken++) {
         struct pmu_queued_fault fault = queue->faults[queue->taken % PMU_QUEUED_FAULTS];
 
-        if (fault.step >= step)
+        /* A signal may have come between a fault and its instruction. */
+        if (fault.step > step || (fault.step == step && fault.pc == pc))
             return;
 
         struct pmu_location *location = pmu_profiler_locate(profiler, fault.pc);
