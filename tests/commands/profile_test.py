@@ -62,6 +62,8 @@ class ProfileTest(StatTest):
         for architecture in ("aarch64", "sparc64", "powerpc"):
             program = self.compile("profile/sorter.c", "-g", "-static", compiler=f"{architecture}-linux-gnu-gcc")
             cases.append(((), program.rename(program.with_name(architecture))))
+        # A timeline stops the model at set times, which may fall inside a block.
+        cases += [(("--timeline", "timeline.json"), *command) for _, *command in cases[:1] + cases[-3:]]
         for flags, *command in cases:
             with self.subTest(command[0]):
                 compiled = self.profile(*command, flags=(*HERMETIC, *flags, "--save", "run.rec"), events=events)[1]

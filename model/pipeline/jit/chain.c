@@ -126,6 +126,8 @@ static void finish_bailout(struct pmu_pipeline *pipeline, const uint64_t *record
     }
     now->steps += done;
     now->since_branch += done;
+    if (PMU_UNLIKELY(pipeline->follower))
+        pmu_end_followed_chain(pipeline, pc);
     pmu_block_retire(pipeline, record, done, block->count);
 }
 
@@ -145,7 +147,7 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     now->steps = chain->step_limit - chain->steps_left;
     totals[PMU_SIG_INSTRUCTIONS] += now->steps - steps;
     totals[PMU_SIG_UOPS] += now->steps - steps;
-    if (PMU_UNLIKELY(pipeline->follower) && next != record)
+    if (PMU_UNLIKELY(pipeline->follower) && next != record && !chain->bailout_left)
         pmu_end_followed_chain(pipeline, pmu_block_of(next)->pc);
     if (next != record)
         end_chain(pipeline, record, next);

@@ -195,9 +195,9 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
 
     /* An instruction's accesses share one ceiling, so only its first miss can fail this test. */
     pmu_dataflow_retirement(flow, cold, RCX);
+    pmu_compile_location(compiler, cold, compiler->block->count - steps_left);
     if (if_no_time)
         compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
-    pmu_compile_location(compiler, cold, compiler->block->count - steps_left);
     memcpy(&packed, &site, sizeof packed);
     emit(cold, STORE, done.reg, IN_PIPELINE(chain.start));
     emit_constant(cold, RAX, packed);
@@ -273,7 +273,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     const struct pmu_tlb *itlb = &pipeline->code.tlb;
     int32_t span = span_of(block, pipeline);
 
-    if (!span || (pipeline->follower && !pmu_can_follow(pipeline, block)))
+    if (!span || (pipeline->follower && !pmu_can_follow(block)))
         return;
     block->arena = pmu_jit_reserve(pipeline, BYTES_PER_BLOCK + block->count * BYTES_PER_INSN +
                                                  pmu_following_bytes(pipeline, block) +
@@ -293,7 +293,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     compiler.block = block;
     compiler.record = record;
     compiler.span = span;
-    compiler.charges = pipeline->follower && pmu_charges_itself(pipeline, block);
+    compiler.charges = pipeline->follower && block->locations[0]->costs;
     compiler.line_start = pmu_block_first(block);
     compiler.arena = block->arena;
     compiler.hot = &block->arena->hot;

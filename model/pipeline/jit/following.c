@@ -14,25 +14,18 @@ bool pmu_pipeline_can_charge(const struct pmu_pipeline *pipeline, enum pmu_signa
            (signal < PMU_SIG_FETCHES || signal >= PMU_SIG_WALK_CYCLES);
 }
 
-/* A block that may bail out has to take its counts back, which it cannot do for a location. */
-bool pmu_charges_itself(const struct pmu_pipeline *pipeline, const struct pmu_block *block)
-{
-    return block->locations[0]->costs && !(pipeline->features & PMU_JIT_CHECKS_TIME);
-}
-
-bool pmu_can_follow(const struct pmu_pipeline *pipeline, const struct pmu_block *block)
+bool pmu_can_follow(const struct pmu_block *block)
 {
     if (!block->locations)
         return false;
 
     const struct pmu_location_head *first = block->locations[0];
-    bool charges = pmu_charges_itself(pipeline, block);
 
     for (unsigned n = 1; n < block->count; n++) {
         const struct pmu_location_head *location = block->locations[n];
 
         if (location != first &&
-            (!charges || !location->costs || location->function != first->function))
+            (!first->costs || !location->costs || location->function != first->function))
             return false;
     }
     return true;
@@ -43,7 +36,7 @@ void pmu_follow_chain(struct pmu_pipeline *pipeline, const struct pmu_block *fir
     struct pmu_chain *chain = &pipeline->chain;
     struct pmu_location_head *location = first->locations[0];
 
-    if (!pmu_charges_itself(pipeline, first)) {
+    if (!location->costs) {
         pmu_follow_to(pipeline, location, first->pc);
         chain->location = location;
         return;
@@ -201,7 +194,11 @@ void pmu_compile_charge(struct pmu_compiler *compiler, const struct pmu_insn *in
     const struct pmu_block *block = compiler->block;
     bool is_last = n + 1 == block->count;
 
-    if (!compiler->charges || (!is_last && block->locations[n + 1] == block->locations[n]))
+    if (!compiler->charges)
+        return;
+    /* The block may bail out at any access, and all before that must have been charged by then. */
+    if (!is_last && block->locations[n + 1] == block->locations[n] &&
+        !(block->features & PMU_JIT_CHECKS_TIME && pmu_insn_next(insn)->access_count))
         return;
 
     const struct pmu_cost_terms *all = compiler->pipeline->follower->terms;

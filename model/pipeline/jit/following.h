@@ -10,8 +10,7 @@
 
 /* These need a follower. */
 
-bool pmu_can_follow(const struct pmu_pipeline *pipeline, const struct pmu_block *block);
-bool pmu_charges_itself(const struct pmu_pipeline *pipeline, const struct pmu_block *block);
+bool pmu_can_follow(const struct pmu_block *block);
 /* Just before a chain that starts with `first`, and just after one that goes on to `next_pc`. */
 void pmu_follow_chain(struct pmu_pipeline *pipeline, const struct pmu_block *first);
 void pmu_end_followed_chain(struct pmu_pipeline *pipeline, uint64_t next_pc);
