@@ -45,6 +45,8 @@ enum pmu_status pmu_profiler_check(const struct pmu_profiler *profiler, struct p
  * byte.
  */
 size_t pmu_profiler_callers(struct pmu_profiler *profiler, uint64_t *addresses, size_t most);
+/* For a process's listener, before it asks for those: says that the task has got to `pc`. */
+void pmu_profiler_arrive(struct pmu_profiler *profiler, uint64_t pc);
 
 /* The arrays have a value for each of pmu_counts.items. */
 struct pmu_function_counts {

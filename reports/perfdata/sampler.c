@@ -276,6 +276,8 @@ static void count_signal(struct pmu_sampler *sampler, unsigned signal, struct pm
 
         if (source->signal != signal || ++source->count % sampler->events[i].attr.sample_period)
             continue;
+        if (sampler->file.profiler)
+            pmu_profiler_arrive(sampler->file.profiler, sample->pc);
         sample->time = pmu_core_time(pmu_process_core(sampler->process));
         take_sample(source, sample);
     }
@@ -382,8 +384,8 @@ static enum pmu_status start_events(struct pmu_sampler *sampler,
 }
 
 /*
- * A profiler that counts one of the kernel's events brings its stack up to date at each of them.
- * It has to hear of them before the sampler does.
+ * Only the profiler's stack is wanted, so it counts an event that is cheap to follow. It has to
+ * hear of each switch of tasks before the sampler does.
  */
 static enum pmu_status follow_calls(struct pmu_sampler *sampler, struct pmu_error *error)
 {

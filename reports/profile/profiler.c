@@ -89,10 +89,10 @@ static void catch_up(struct pmu_profiler *profiler)
     pmu_pipeline_follow(profiler->core->pipeline, &profiler->follower);
 }
 
-static void on_kernel_event(struct pmu_profiler *profiler, uint64_t pc)
+void pmu_profiler_arrive(struct pmu_profiler *profiler, uint64_t pc)
 {
     /* While a program is being loaded there is no `pc`. Its first instruction gets those events. */
-    if (!profiler->counts_kernel_events || !pc)
+    if (!pc || profiler->is_stopped)
         return;
     pmu_process_core(profiler->process);
     enter(profiler, locate(profiler, pc), pc);
@@ -109,7 +109,7 @@ static void on_page_fault(void *context, uint64_t pc, uint64_t address, uint64_t
         return;
     if (!pc || queue->is_bypassed || queue->added - queue->taken == PMU_QUEUED_FAULTS) {
         queue->is_bypassed = !pc;
-        on_kernel_event(profiler, pc);
+        pmu_profiler_arrive(profiler, pc);
         return;
     }
     queue->faults[queue->added % PMU_QUEUED_FAULTS] =
@@ -120,7 +120,8 @@ static void on_page_fault(void *context, uint64_t pc, uint64_t address, uint64_t
 static void on_schedule(void *context, enum pmu_package_signal signal, uint64_t pc)
 {
     (void)signal;
-    on_kernel_event(context, pc);
+    if (((struct pmu_profiler *)context)->counts_kernel_events)
+        pmu_profiler_arrive(context, pc);
 }
 
 static void on_map(void *context, const struct pmu_mapping *mapping)
