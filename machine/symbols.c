@@ -13,6 +13,7 @@
 #include <utlist.h>
 #include <zlib.h>
 
+#include "base/array.h"
 #include "base/bits.h"
 #include "base/error.h"
 
@@ -87,15 +88,12 @@ static struct module *add_module(struct pmu_symbols *symbols, const char *name)
 
 static bool add_entry(struct module *module, const char *name, uint64_t address, uint64_t size)
 {
-    if (module->count == module->capacity) {
-        size_t capacity = module->capacity * 2 + 64;
-        struct named *entries = reallocarray(module->entries, capacity, sizeof *entries);
+    struct named *entries =
+        pmu_array_grow(module->entries, module->count, &module->capacity, sizeof *entries);
 
-        if (!entries)
-            return false;
-        module->entries = entries;
-        module->capacity = capacity;
-    }
+    if (!entries)
+        return false;
+    module->entries = entries;
     char *copy = strdup(name);
     if (!copy)
         return false;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "user/debug.h"
 
@@ -76,15 +77,12 @@ static bool add_thread(struct pmu_counts *counts, const struct pmu_task_info *ta
 {
     struct pmu_task_counts *tasks = counts->tasks;
 
-    if (tasks->thread_count == tasks->capacity) {
-        size_t capacity = 2 * tasks->capacity + 1;
-        struct pmu_thread_counts **threads = reallocarray(tasks->threads, capacity, sizeof(void *));
+    struct pmu_thread_counts **threads = (struct pmu_thread_counts **)pmu_array_grow(
+        (void *)tasks->threads, tasks->thread_count, &tasks->capacity, sizeof(void *));
 
-        if (!threads)
-            return false;
-        tasks->threads = threads;
-        tasks->capacity = capacity;
-    }
+    if (!threads)
+        return false;
+    tasks->threads = threads;
 
     struct pmu_thread_counts *thread =
         calloc(1, sizeof *thread + counts->events.count * sizeof *thread->events);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/bits.h"
 #include "machine/symbols.h"
 
@@ -39,15 +40,11 @@ struct pmu_object {
 
 static bool add_row(struct table *table, struct row row)
 {
-    if (table->count == table->capacity) {
-        size_t capacity = 2 * table->capacity + 64;
-        struct row *rows = reallocarray(table->rows, capacity, sizeof *rows);
+    struct row *rows = pmu_array_grow(table->rows, table->count, &table->capacity, sizeof *rows);
 
-        if (!rows)
-            return false;
-        table->rows = rows;
-        table->capacity = capacity;
-    }
+    if (!rows)
+        return false;
+    table->rows = rows;
     table->rows[table->count++] = row;
     return true;
 }

@@ -8,6 +8,7 @@
 
 #include <pmuemu/mmu.h>
 
+#include "base/array.h"
 #include "base/config.h"
 #include "base/error.h"
 #include "reports/task_counts.h"
@@ -166,15 +167,12 @@ static void on_switch(void *context, const struct pmu_task_info *task)
 
 static struct pmu_profiled_task *add_task(struct pmu_profiler *profiler)
 {
-    if (profiler->task_count == profiler->task_capacity) {
-        size_t capacity = 2 * profiler->task_capacity + 1;
-        void *tasks = reallocarray((void *)profiler->tasks, capacity, sizeof(void *));
+    void *tasks = pmu_array_grow((void *)profiler->tasks, profiler->task_count,
+                                 &profiler->task_capacity, sizeof(void *));
 
-        if (!tasks)
-            return NULL;
-        profiler->tasks = (struct pmu_profiled_task **)tasks;
-        profiler->task_capacity = capacity;
-    }
+    if (!tasks)
+        return NULL;
+    profiler->tasks = (struct pmu_profiled_task **)tasks;
 
     struct pmu_profiled_task *task = pmu_profiler_allocate(profiler, sizeof *task, 1);
     if (task) {

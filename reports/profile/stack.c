@@ -8,6 +8,7 @@
  */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "reports/profile/profiler.h"
 
 static size_t frame_size(const struct pmu_profiler *profiler)
@@ -44,17 +45,14 @@ static void push(struct pmu_profiler *profiler, struct pmu_location *from,
 {
     struct pmu_profiled_task *task = profiler->task;
 
-    if (task->depth == task->capacity) {
-        size_t capacity = 2 * task->capacity + 16;
-        uint8_t *frames = reallocarray(task->frames, capacity, frame_size(profiler));
+    uint8_t *frames =
+        pmu_array_grow(task->frames, task->depth, &task->capacity, frame_size(profiler));
 
-        if (!frames) {
-            profiler->lacks_memory = true;
-            return;
-        }
-        task->frames = frames;
-        task->capacity = capacity;
+    if (!frames) {
+        profiler->lacks_memory = true;
+        return;
     }
+    task->frames = frames;
 
     struct pmu_call_frame *frame = frame_at(profiler, task, task->depth++);
 
