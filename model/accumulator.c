@@ -32,10 +32,10 @@ static bool is_time(unsigned signal)
 /* How much a signal that measures a duration can grow in one cycle; 0 for any other signal. */
 static unsigned signal_spread(const struct pmu_core *core, unsigned signal)
 {
-    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_BACKEND_SLOTS)
+    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_MEMORY_SLOTS)
         return core->package->geometry.width;
     return is_time(signal) ||
-           (signal >= PMU_SIG_FETCH_STALL_CYCLES && signal <= PMU_SIG_L1D_MISS_LATENCY) ||
+           (signal >= PMU_SIG_FETCH_STALL_CYCLES && signal <= PMU_SIG_L3_MISS_LATENCY) ||
            (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB);
 }
 
@@ -59,7 +59,7 @@ static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
     struct pmu_term term = formula->term_count ? formula->terms[0] : (struct pmu_term){0};
     bool retires = term.signal == PMU_SIG_INSTRUCTIONS || term.signal == PMU_SIG_UOPS;
     bool stalls = term.signal == PMU_SIG_CYCLES || (term.signal >= PMU_SIG_FETCH_STALL_CYCLES &&
-                                                    term.signal <= PMU_SIG_L2_MISS_STALL_CYCLES);
+                                                    term.signal <= PMU_SIG_L3_MISS_CYCLES);
     int most = term.weight * (retires ? core->package->geometry.width : 1);
 
     if (formula->term_count && !retires && !stalls)

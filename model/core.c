@@ -274,7 +274,7 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_conf
 
     if (!core)
         return NULL;
-    core->pipeline = pmu_pipeline_new(package->shared,
+    core->pipeline = pmu_pipeline_new(package->shared, NULL,
                                       &(struct pmu_observer){core, on_deadline, branches_taken});
     if (!core->pipeline) {
         free(core);

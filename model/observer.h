@@ -17,6 +17,7 @@ void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state);
 
 struct pmu_branch {
     uint64_t from, to;
+    uint64_t time;  /* when it retired: see pmu_pipeline_cycle_of() */
     uint8_t kind;   /* enum pmu_branch_kind */
     uint8_t length; /* of the instruction at `from`; 0 for an interrupt or exception */
     bool mispredicted;
@@ -126,8 +127,13 @@ void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_followe
 const uint64_t *pmu_pipeline_total_at(const struct pmu_pipeline *pipeline, enum pmu_signal signal,
                                       bool user);
 
-/* Adds a core to `shared`, which must outlive it. Null if out of memory or past PMU_MAX_CORES. */
+/*
+ * Adds a core to `shared`, which must outlive it. Null if out of memory or past PMU_MAX_CORES. The
+ * geometry is null, or that of a hybrid part's second kind of core: its line size, base page, L3
+ * and inclusion must be those of `shared`, and it must outlive the core.
+ */
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
+                                      const struct pmu_geometry *geometry,
                                       const struct pmu_observer *observer);
 void pmu_pipeline_free(struct pmu_pipeline *pipeline);
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state);
@@ -139,11 +145,24 @@ void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state);
 void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle);
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on);
 
+/* The hardware prefetchers, which a part's control register can turn off one by one. */
+enum pmu_prefetcher {
+    PMU_PREFETCHER_L1_STREAM = 1 << 0,
+    PMU_PREFETCHER_L1_STRIDE = 1 << 1,
+    PMU_PREFETCHER_L2_STREAM = 1 << 2,
+};
+
+/* Turns these off, and the others on if the geometry has prefetching. */
+void pmu_pipeline_disable_prefetchers(struct pmu_pipeline *pipeline, unsigned prefetchers);
+
 /* The most that one step can add to a signal. */
 uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal);
 
 /* Cycles over both privilege levels. */
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline);
+
+/* The value that those had at a pmu_branch's `time`. */
+uint64_t pmu_pipeline_cycle_of(const struct pmu_pipeline *pipeline, uint64_t time);
 
 /* How many cycles dispatch is ahead of retirement. An unfenced read does not see these yet. */
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline);

@@ -1,4 +1,4 @@
-/* Sorts an x86 instruction by its unit and signal in the model, and by how it is carried out. */
+/* Sorts an x86 instruction by its unit in the model, and by how it is carried out. */
 #include "cpu/x86/classify.h"
 
 enum trait {
@@ -13,34 +13,27 @@ enum trait {
 
 /* `unit` is an enum pmu_unit plus one, so that 0 can mean the usual unit for the category. */
 struct row {
-    uint8_t unit, operation, signal, traits;
+    uint8_t unit, operation, traits;
 };
 
 #define M(name) [ZYDIS_MNEMONIC_##name]
 #define UNIT(name) .unit = (PMU_UNIT_##name + 1)
 #define OP(name) .operation = X86_OP_##name
 #define SERIALIZING UNIT(SYSTEM), .traits = FENCE
-#define PREFETCHES(kind) .signal = PMU_SIG_PREFETCH_##kind, .traits = SKIPPED | COMPUTED
+#define PREFETCHES .traits = SKIPPED | COMPUTED
 #define FLUSHES_LINE UNIT(LOCKED), .traits = FLUSHES
 #define AND_VEX(name, ...) M(name) = {__VA_ARGS__}, M(V##name) = {__VA_ARGS__}
 #define AND_64(name, ...) M(name) = {__VA_ARGS__}, M(name##64) = {__VA_ARGS__}
-/* For a packed instruction this is the 128-bit signal, which signal_of() may widen. */
-#define FLOAT(width, op) \
-    UNIT(FLOAT_##op), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_##op, PMU_FLOAT_##width)
-#define PACKED(name, op) \
-    AND_VEX(name##PD, FLOAT(PACKED_DOUBLE, op)), AND_VEX(name##PS, FLOAT(PACKED_SINGLE, op))
-#define FLOATS(name, op)                                                                      \
-    AND_VEX(name##SD, FLOAT(SCALAR_DOUBLE, op)), AND_VEX(name##SS, FLOAT(SCALAR_SINGLE, op)), \
-        PACKED(name, op)
-#define ESTIMATE(width) \
-    UNIT(FLOAT_MULTIPLY), .signal = PMU_SIG_FLOAT_OF(PMU_FLOAT_DIVIDE, PMU_FLOAT_##width)
-#define FUSED(name, suffix, width)                       \
-    M(name##132##suffix) = {FLOAT(width, MULTIPLY_ADD)}, \
-    M(name##213##suffix) = {FLOAT(width, MULTIPLY_ADD)}, \
-    M(name##231##suffix) = {FLOAT(width, MULTIPLY_ADD)}
-#define FUSED_PACKED(name) FUSED(name, PD, PACKED_DOUBLE), FUSED(name, PS, PACKED_SINGLE)
-#define FUSED_FLOATS(name) \
-    FUSED(name, SD, SCALAR_DOUBLE), FUSED(name, SS, SCALAR_SINGLE), FUSED_PACKED(name)
+#define PACKED(name, op) AND_VEX(name##PD, UNIT(FLOAT_##op)), AND_VEX(name##PS, UNIT(FLOAT_##op))
+#define FLOATS(name, op) \
+    AND_VEX(name##SD, UNIT(FLOAT_##op)), AND_VEX(name##SS, UNIT(FLOAT_##op)), PACKED(name, op)
+#define ESTIMATE UNIT(FLOAT_MULTIPLY)
+#define FUSED(name, suffix)                            \
+    M(name##132##suffix) = {UNIT(FLOAT_MULTIPLY_ADD)}, \
+    M(name##213##suffix) = {UNIT(FLOAT_MULTIPLY_ADD)}, \
+    M(name##231##suffix) = {UNIT(FLOAT_MULTIPLY_ADD)}
+#define FUSED_PACKED(name) FUSED(name, PD), FUSED(name, PS)
+#define FUSED_FLOATS(name) FUSED(name, SD), FUSED(name, SS), FUSED_PACKED(name)
 /* Moving data between the halves of a register takes about as long as an addition. */
 #define CROSSES(name) M(name) = {UNIT(FLOAT_ADD)}
 
@@ -52,16 +45,16 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     AND_VEX(PMULHW, UNIT(MULTIPLY)), AND_VEX(PMULHUW, UNIT(MULTIPLY)),
     AND_VEX(PMULUDQ, UNIT(MULTIPLY)), AND_VEX(PMULDQ, UNIT(MULTIPLY)),
     AND_VEX(PMADDWD, UNIT(MULTIPLY)),
-    M(DIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
-    M(IDIV) = {UNIT(DIVIDE), .signal = PMU_SIG_DIVIDES},
+    M(DIV) = {UNIT(DIVIDE)},
+    M(IDIV) = {UNIT(DIVIDE)},
 
     FLOATS(ADD, ADD), FLOATS(SUB, ADD), FLOATS(MIN, ADD), FLOATS(MAX, ADD),
     PACKED(HADD, ADD), PACKED(HSUB, ADD), PACKED(ADDSUB, ADD),
     FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, DIVIDE),
     FUSED_FLOATS(VFMADD), FUSED_FLOATS(VFMSUB), FUSED_FLOATS(VFNMADD), FUSED_FLOATS(VFNMSUB),
     FUSED_PACKED(VFMADDSUB), FUSED_PACKED(VFMSUBADD), PACKED(DP, MULTIPLY_ADD),
-    AND_VEX(RCPPS, ESTIMATE(PACKED_SINGLE)), AND_VEX(RCPSS, ESTIMATE(SCALAR_SINGLE)),
-    AND_VEX(RSQRTPS, ESTIMATE(PACKED_SINGLE)), AND_VEX(RSQRTSS, ESTIMATE(SCALAR_SINGLE)),
+    AND_VEX(RCPPS, ESTIMATE), AND_VEX(RCPSS, ESTIMATE),
+    AND_VEX(RSQRTPS, ESTIMATE), AND_VEX(RSQRTSS, ESTIMATE),
     M(FMUL) = {UNIT(FLOAT_MULTIPLY)}, M(FMULP) = {UNIT(FLOAT_MULTIPLY)},
     M(FDIV) = {UNIT(FLOAT_DIVIDE)}, M(FDIVP) = {UNIT(FLOAT_DIVIDE)},
     M(FDIVR) = {UNIT(FLOAT_DIVIDE)}, M(FDIVRP) = {UNIT(FLOAT_DIVIDE)},
@@ -89,12 +82,12 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(LFENCE) = {UNIT(ALU), .traits = SKIPPED | FENCE},
     M(MFENCE) = {UNIT(LOCKED), .traits = SKIPPED | FENCE},
     M(PAUSE) = {UNIT(MICROCODE), .traits = SKIPPED | FENCE},
-    M(PREFETCHT0) = {PREFETCHES(TEMPORAL)}, M(PREFETCHT1) = {PREFETCHES(TEMPORAL)},
-    M(PREFETCHT2) = {PREFETCHES(TEMPORAL)}, M(PREFETCH) = {PREFETCHES(TEMPORAL)},
-    M(PREFETCHW) = {PREFETCHES(WRITE)}, M(PREFETCHWT1) = {PREFETCHES(WRITE)},
-    M(PREFETCHNTA) = {PREFETCHES(NONTEMPORAL)},
-    M(CLFLUSH) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH},
-    M(CLFLUSHOPT) = {FLUSHES_LINE, .signal = PMU_SIG_CLFLUSH}, M(CLWB) = {FLUSHES_LINE},
+    M(PREFETCHT0) = {PREFETCHES}, M(PREFETCHT1) = {PREFETCHES},
+    M(PREFETCHT2) = {PREFETCHES}, M(PREFETCH) = {PREFETCHES},
+    M(PREFETCHW) = {PREFETCHES}, M(PREFETCHWT1) = {PREFETCHES},
+    M(PREFETCHNTA) = {PREFETCHES},
+    M(CLFLUSH) = {FLUSHES_LINE},
+    M(CLFLUSHOPT) = {FLUSHES_LINE}, M(CLWB) = {FLUSHES_LINE},
 
     /* The engine makes the accesses of these inside its helpers, or there may be none to make. */
     M(CMPXCHG8B) = {.traits = COMPUTED}, M(CMPXCHG16B) = {.traits = COMPUTED | UNALIGNED},
@@ -111,7 +104,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(STAC) = {UNIT(ALU), .traits = TO_RUN_LOOP}, M(CLAC) = {UNIT(ALU), .traits = TO_RUN_LOOP},
     M(POPF) = {.traits = TO_RUN_LOOP}, M(POPFD) = {.traits = TO_RUN_LOOP}, M(POPFQ) = {.traits = TO_RUN_LOOP},
 
-    M(CPUID) = {SERIALIZING, OP(CPUID), .signal = PMU_SIG_CPUID},
+    M(CPUID) = {SERIALIZING, OP(CPUID)},
     M(RDMSR) = {SERIALIZING, OP(RDMSR)}, M(WRMSR) = {SERIALIZING, OP(WRMSR)},
     M(RDTSC) = {UNIT(MICROCODE), OP(RDTSC)}, M(RDPMC) = {UNIT(MICROCODE), OP(RDPMC)},
     M(RDTSCP) = {UNIT(MICROCODE), OP(RDTSCP), .traits = FENCE},
@@ -270,16 +263,6 @@ static void classify_access(const struct x86_insn *x86, const struct pmu_key *ke
         insn->uops = pmu_max(insn->access_count, 2);
 }
 
-static uint8_t signal_of(const struct x86_insn *x86)
-{
-    enum { WIDER = PMU_FLOAT_PACKED_DOUBLE_256 - PMU_FLOAT_PACKED_DOUBLE };
-    unsigned signal = rows[x86->insn.mnemonic].signal;
-
-    if (pmu_x86_is_x87(x86))
-        return PMU_SIG_X87;
-    return signal >= PMU_SIG_FLOAT && x86->operands[0].size == 256 ? signal + WIDER : signal;
-}
-
 static bool loads_segment(const struct x86_insn *x86)
 {
     for (unsigned i = 0; i < x86->insn.operand_count; i++)
@@ -316,7 +299,7 @@ void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
     decoded->skipped = row->traits & SKIPPED;
     insn->branch = branch_kind(x86);
     insn->unit = row->unit ? row->unit - 1U : usual_unit(x86);
-    insn->signal = signal_of(x86);
+    insn->signal = pmu_x86_signal(x86);
     insn->flags = row->traits & FENCE ? PMU_INSN_FENCE : 0;
     if (insn->branch == PMU_BRANCH_FAR || decoded->operation >= X86_OP_WRITE_CR) {
         insn->unit = insn->branch ? PMU_UNIT_MICROCODE : PMU_UNIT_SYSTEM;

@@ -12,7 +12,7 @@ enum pmu_fidelity {
 
 const char *pmu_fidelity_name(enum pmu_fidelity fidelity);
 
-enum { PMU_MAX_TERMS = 48, PMU_EVENT_NAME_SIZE = 160 };
+enum { PMU_MAX_TERMS = 64, PMU_EVENT_NAME_SIZE = 160 };
 
 /* What an event counts: a weighted sum of signals, which a threshold may turn into cycles. */
 struct pmu_formula {

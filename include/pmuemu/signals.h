@@ -27,7 +27,8 @@ enum pmu_request {
     PMU_REQUEST_SOFTWARE_PREFETCH,
     PMU_REQUEST_L1_PREFETCH,
     PMU_REQUEST_L2_PREFETCH,
-    PMU_REQUEST_DATA_WALK, /* walks start at L2 */
+    PMU_REQUEST_L2_STORE_PREFETCH, /* for a stream of stores */
+    PMU_REQUEST_DATA_WALK,         /* walks start at L2 */
     PMU_REQUEST_FETCH_WALK,
     PMU_REQUEST_KINDS,
 };
@@ -92,15 +93,39 @@ enum pmu_signal {
 
     /* Modelled. A SLOT is an issue slot: room for one micro-op, `width` of them in each cycle. */
     PMU_SIG_CYCLES = PMU_SIG_FLOAT + PMU_FLOAT_OPS * PMU_FLOAT_SHAPES,
+    PMU_SIG_MICROCODED,     /* instructions that come from microcode */
+    PMU_SIG_MICROCODE_UOPS, /* their micro-ops */
+    PMU_SIG_FUSED,          /* pairs of a comparison and a branch that share one micro-op */
+    PMU_SIG_DIVIDER_CYCLES, /* a divider was at work */
     PMU_SIG_UOPS,
-    PMU_SIG_FETCH_SLOTS,    /* lost while waiting for instructions */
-    PMU_SIG_RECOVERY_SLOTS, /* lost after a mispredicted branch */
-    PMU_SIG_BACKEND_SLOTS,  /* all other issue slots in which nothing retired */
-    PMU_SIG_FETCH_STALL_CYCLES,
-    PMU_SIG_RECOVERY_CYCLES,
-    PMU_SIG_L1D_MISS_STALL_CYCLES, /* retirement waited for a load that missed L1D */
-    PMU_SIG_L2_MISS_STALL_CYCLES,  /* those of them in which it had missed L2 too */
-    PMU_SIG_L1D_MISS_LATENCY,      /* the latencies of the loads that missed L1D, summed */
+
+    /* Every slot is filled by a micro-op that retires, or is lost to one of the next three. */
+    PMU_SIG_FETCH_SLOTS,    /* the front end had nothing to deliver */
+    PMU_SIG_RECOVERY_SLOTS, /* the wrong path of a mispredicted branch, and the restart */
+    PMU_SIG_BACKEND_SLOTS,  /* the back end could take no more */
+    PMU_SIG_MEMORY_SLOTS,   /* those of the last in which it was waiting for a load or a store */
+
+    /* Each of these is 0 or 1 in a cycle. */
+    PMU_SIG_FETCH_STALL_CYCLES,    /* whole cycles of PMU_SIG_FETCH_SLOTS: misses and resteers */
+    PMU_SIG_RECOVERY_CYCLES,       /* PMU_SIG_RECOVERY_SLOTS, in cycles */
+    PMU_SIG_EMPTY_CYCLES,          /* nothing retired, as nothing had been dispatched */
+    PMU_SIG_INCOMPLETE_CYCLES,     /* nothing retired, as the oldest instruction was not done */
+    PMU_SIG_LOAD_STALL_CYCLES,     /* those of them in which it was waiting for a load */
+    PMU_SIG_L1D_MISS_STALL_CYCLES, /* those of them in which that had missed L1D */
+    PMU_SIG_L2_MISS_STALL_CYCLES,  /* and L2 */
+    PMU_SIG_L3_MISS_STALL_CYCLES,  /* and L3 */
+    PMU_SIG_STORE_STALL_CYCLES,    /* nothing retired, as stores were waiting for their lines */
+    PMU_SIG_BUFFERS_FULL_CYCLES,   /* a load waited for a free miss buffer */
+    PMU_SIG_L1D_MISS_CYCLES,       /* at least one load that missed L1D was in flight */
+    PMU_SIG_L2_MISS_CYCLES,        /* at least one that missed L2 */
+    PMU_SIG_L3_MISS_CYCLES,        /* at least one that missed L3 */
+
+    /* The latencies of those three kinds of load, summed. */
+    PMU_SIG_L1D_MISS_LATENCY,
+    PMU_SIG_L2_MISS_LATENCY,
+    PMU_SIG_L3_MISS_LATENCY,
+
+    PMU_SIG_DECODED_UOPS, /* of lines that had just missed L1I; the op cache has all others */
     PMU_SIG_L1D_WRITEBACKS,
     PMU_SIG_L2_WRITEBACKS,
     PMU_SIG_L2_CLEAN_EVICTIONS,

@@ -18,7 +18,8 @@ static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
 
     if (block->outdated)
         pmu_block_drop_code(block);
-    if (block->runs == TRIED || !pipeline->shared->jit)
+    if (block->runs == TRIED || !pipeline->shared->jit ||
+        pipeline->geometry != &pipeline->shared->geometry)
         return;
     block->runs = block->period == period ? block->runs + 1 : 1;
     block->period = period;
@@ -41,7 +42,8 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
         if (now->branching || now->user != block->user)
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
         /* Compiled code needs the next record, to tell where the block's branch went. */
-        if (block->arena && record + block->words < end && !hides_delay_slot(now, block)) {
+        if (block->arena && pipeline->geometry == &pipeline->shared->geometry &&
+            record + block->words < end && !hides_delay_slot(now, block)) {
             const uint64_t *next = pmu_jit_run(pipeline, record, end);
 
             if (next != record) {

@@ -93,10 +93,10 @@ static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry
 }
 
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
+                                      const struct pmu_geometry *geometry,
                                       const struct pmu_observer *observer)
 {
-    const struct pmu_geometry *geometry = &shared->geometry;
-
+    geometry = geometry ? geometry : &shared->geometry;
     if (shared->core_count == PMU_MAX_CORES)
         return NULL;
     if (shared->core_count && !shared->sharers)
@@ -196,6 +196,11 @@ void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
     pipeline->now.trace_branches = on;
 }
 
+void pmu_pipeline_disable_prefetchers(struct pmu_pipeline *pipeline, unsigned prefetchers)
+{
+    pipeline->now.prefetchers_off = prefetchers;
+}
+
 void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower)
 {
     pipeline->follower = follower;
@@ -247,14 +252,13 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
     if (signal < PMU_SIG_CYCLES ||
         (signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES))
         return 1;
-    if (signal == PMU_SIG_UOPS)
+    if (signal > PMU_SIG_CYCLES && signal <= PMU_SIG_UOPS)
         return UINT8_MAX;
-    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_BACKEND_SLOTS)
+    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_MEMORY_SLOTS)
         return time;
     if (signal <= PMU_SIG_RECOVERY_CYCLES)
         return cycles;
-    if (signal <= PMU_SIG_L1D_MISS_LATENCY ||
-        (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB))
+    if (signal <= PMU_SIG_DECODED_UOPS || (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB))
         return cycles * PMU_MAX_ACCESSES;
     return signal < PMU_SIG_BRANCHES ? MOST_LINES : cycles;
 }
@@ -267,6 +271,11 @@ uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline)
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline)
 {
     return pmu_time_now(pipeline) / pipeline->costs.cycle;
+}
+
+uint64_t pmu_pipeline_cycle_of(const struct pmu_pipeline *pipeline, uint64_t time)
+{
+    return time / pipeline->costs.cycle;
 }
 
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)

@@ -93,6 +93,7 @@ struct pmu_progress {
         uint64_t last, ahead; /* the line last used, and the furthest one asked into L2 */
         int direction;
     } streams[PMU_STREAMS];
+    uint8_t prefetchers_off;             /* enum pmu_prefetcher */
     uint64_t walk_cache[PMU_WALK_CACHE]; /* addresses of the page directory entries seen lately */
 
     uint64_t deadline_step, deadline_time;
@@ -297,6 +298,7 @@ struct pmu_outcome {
 PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
+    uint64_t time = pmu_time_now(pipeline);
     bool wrong =
         branch.conditional &&
         pmu_predict_direction(&pipeline->predictor, pmu_predictor_mix(branch.from), branch.taken);
@@ -309,8 +311,9 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
     pipeline->totals[PMU_SIG_RECOVERY_SLOTS] +=
         pmu_stall(&now->flow, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong);
     if (now->trace_branches && branch.taken)
-        *pipeline->next_branch++ = (struct pmu_branch){
-            branch.from, branch.to, branch.kind, branch.length, wrong, now->user, branch.to_user};
+        *pipeline->next_branch++ =
+            (struct pmu_branch){branch.from,   branch.to, time,      branch.kind,
+                                branch.length, wrong,     now->user, branch.to_user};
     return wrong;
 }
 

@@ -82,8 +82,8 @@ static void open_machine(struct machine *machine, const struct pmu_geometry *geo
 
     *machine =
         (struct machine){.shared = pmu_shared_new(geometry, true), .longest_wait = longest_wait};
-    machine->core = pmu_pipeline_new(machine->shared, &observer);
-    machine->neighbour = pmu_pipeline_new(machine->shared, &observer);
+    machine->core = pmu_pipeline_new(machine->shared, NULL, &observer);
+    machine->neighbour = pmu_pipeline_new(machine->shared, NULL, &observer);
     set_deadline(machine);
 }
 

@@ -54,6 +54,9 @@ static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind ki
     emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, from)));
     emit(cold, LOAD | WIDE, RCX, IN_BLOCK(pc));
     emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, to)));
+    emit(cold, LOAD, RCX, in(RETIRE));
+    emit(cold, ADD | WIDE, RCX, IN_PIPELINE(now.epoch));
+    emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, time)));
     emit_constant(cold, RCX, rest);
     emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, kind)));
     emit_n(cold, ADD_N | WIDE, IN_PIPELINE(next_branch), sizeof branch);
