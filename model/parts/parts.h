@@ -7,6 +7,7 @@
 /* To add a part, add its line. The first of each architecture is that architecture's default. */
 #define PMU_PARTS_LIST(PART) \
     PART(pmu_zen4)           \
+    PART(pmu_zen5)           \
     PART(pmu_broadwell)      \
     PART(pmu_cortex_a76)     \
     PART(pmu_ultrasparc)     \

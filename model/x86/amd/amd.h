@@ -25,6 +25,9 @@ struct pmu_amd_part {
 /* Leaf 0x8000001b, EAX. The first stands for bits 9:0, from IBS itself to IC_IBS_EXTD_CTL. */
 enum { CPUID_IBS_FETCHES_AND_OPS = (1 << 10) - 1, CPUID_IBS_L3_MISS_FILTER = 1 << 11 };
 
+/* Leaf 0x80000021, EAX: the sizes of the L2 TLBs are given in units of 32 entries. */
+enum { CPUID_L2_TLBS_IN_32S = 1 << 14 };
+
 enum { PMU_AMD_CORE_UNIT, PMU_AMD_L3_UNIT, PMU_AMD_DF_UNIT, PMU_AMD_UMC_UNIT };
 
 /* An event's twelve bits, where a select has them. */

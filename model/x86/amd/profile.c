@@ -17,7 +17,7 @@ enum { FULLY_ASSOCIATIVE = 0xff, WAYS_IN_CACHE_LEAF = 9, LINES_PER_TAG = 1 << 8 
  * the others have 12, and a code for the ways. Unless `ways` is 0, it replaces the TLB's own.
  */
 static uint32_t tlb_bits(const struct pmu_tlb_geometry *tlb, uint64_t pages, uint32_t leaf,
-                         unsigned ways)
+                         unsigned ways, unsigned unit)
 {
     for (const struct pmu_tlb_geometry *end = tlb + PMU_TLB_ARRAYS; tlb < end; tlb++) {
         if (!(tlb->page_sizes & pages))
@@ -25,14 +25,17 @@ static uint32_t tlb_bits(const struct pmu_tlb_geometry *tlb, uint64_t pages, uin
         ways = ways ? ways : tlb->ways;
         if (leaf == 0x80000005)
             return (ways == tlb->entries ? FULLY_ASSOCIATIVE : ways) << 8 | tlb->entries;
-        return (ways == tlb->entries ? 0xf : pmu_x86_ways_code(ways)) << 12 | tlb->entries;
+        return (ways == tlb->entries ? 0xf : pmu_x86_ways_code(ways)) << 12 | tlb->entries / unit;
     }
     return 0;
 }
 
 /* A register of these leaves has the data TLB above the instruction TLB. */
-#define TLBS(data, code, pages) \
-    (tlb_bits(real->data, pages, leaf, 0) << 16 | tlb_bits(real->code, pages, leaf, 0))
+#define L1_TLBS(pages) \
+    (tlb_bits(real->dtlb, pages, leaf, 0, 1) << 16 | tlb_bits(real->itlb, pages, leaf, 0, 1))
+#define L2_TLBS(pages, data_ways, code_ways)                       \
+    (tlb_bits(real->l2_dtlb, pages, leaf, data_ways, unit) << 16 | \
+     tlb_bits(real->l2_itlb, pages, leaf, code_ways, unit))
 
 /* The leaves for caches and TLBs show the real part's sizes, even if a package has others. */
 static void describe_sizes(const struct pmu_core *core, uint32_t leaf, uint32_t out[4])
@@ -40,21 +43,21 @@ static void describe_sizes(const struct pmu_core *core, uint32_t leaf, uint32_t 
     const struct pmu_geometry *real = &core->profile->geometry;
     const struct pmu_amd_part *part = pmu_amd(core);
     uint32_t line = LINES_PER_TAG | real->line_bytes;
+    unsigned unit = part->x86.extended_21_eax & CPUID_L2_TLBS_IN_32S ? 32 : 1;
 
     if (leaf == 0x80000005) {
-        out[PMU_EAX] = TLBS(dtlb, itlb, PMU_PAGES_2M);
-        out[PMU_EBX] = TLBS(dtlb, itlb, PMU_PAGES_4K);
+        out[PMU_EAX] = L1_TLBS(PMU_PAGES_2M);
+        out[PMU_EBX] = L1_TLBS(PMU_PAGES_4K);
         out[PMU_ECX] = real->l1d.bytes >> 10 << 24 | real->l1d.ways << 16 | line;
         out[PMU_EDX] = real->l1i.bytes >> 10 << 24 | real->l1i.ways << 16 | line;
     } else if (leaf == 0x80000006) {
-        out[PMU_EAX] = tlb_bits(real->l2_dtlb, PMU_PAGES_2M, leaf, part->l2_dtlb_2m_ways) << 16 |
-                       tlb_bits(real->l2_itlb, PMU_PAGES_2M, leaf, part->l2_itlb_2m_ways);
-        out[PMU_EBX] = TLBS(l2_dtlb, l2_itlb, PMU_PAGES_4K);
+        out[PMU_EAX] = L2_TLBS(PMU_PAGES_2M, part->l2_dtlb_2m_ways, part->l2_itlb_2m_ways);
+        out[PMU_EBX] = L2_TLBS(PMU_PAGES_4K, 0, 0);
         out[PMU_ECX] |= LINES_PER_TAG;
         out[PMU_EDX] = real->l3.bytes / (512 << 10) << 18 | WAYS_IN_CACHE_LEAF << 12 | line;
     } else if (leaf == 0x80000019) {
-        out[PMU_EAX] = TLBS(dtlb, itlb, PMU_PAGES_1G);
-        out[PMU_EBX] = TLBS(l2_dtlb, l2_itlb, PMU_PAGES_1G);
+        out[PMU_EAX] = L1_TLBS(PMU_PAGES_1G);
+        out[PMU_EBX] = L2_TLBS(PMU_PAGES_1G, 0, 0);
     }
 }
 
