@@ -33,7 +33,7 @@ static bool is_time(unsigned signal)
 static unsigned signal_spread(const struct pmu_core *core, unsigned signal)
 {
     if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_MEMORY_SLOTS)
-        return core->package->geometry.width;
+        return core->geometry->width;
     return is_time(signal) ||
            (signal >= PMU_SIG_FETCH_STALL_CYCLES && signal <= PMU_SIG_L3_MISS_LATENCY) ||
            (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB);
@@ -60,7 +60,7 @@ static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
     bool retires = term.signal == PMU_SIG_INSTRUCTIONS || term.signal == PMU_SIG_UOPS;
     bool stalls = term.signal == PMU_SIG_CYCLES || (term.signal >= PMU_SIG_FETCH_STALL_CYCLES &&
                                                     term.signal <= PMU_SIG_L3_MISS_CYCLES);
-    int most = term.weight * (retires ? core->package->geometry.width : 1);
+    int most = term.weight * (retires ? core->geometry->width : 1);
 
     if (formula->term_count && !retires && !stalls)
         return;
@@ -252,7 +252,7 @@ struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accum
 static bool raises(const struct pmu_core *core, const struct pmu_retired_access *access,
                    unsigned signal)
 {
-    const struct pmu_geometry *geometry = &core->package->geometry;
+    const struct pmu_geometry *geometry = core->geometry;
     bool loads = pmu_access_reads(access->kind), stores = pmu_access_writes(access->kind);
 
     if (signal >= PMU_SIG_LINES && signal < PMU_SIG_BRANCHES) {

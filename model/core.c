@@ -268,19 +268,22 @@ static void inject_at_reset(struct pmu_core *core)
         pmu_clock_wander(core);
 }
 
-struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_config *config)
+struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_kind *kind,
+                              const struct pmu_config *config)
 {
     struct pmu_core *core = calloc(1, sizeof *core);
 
     if (!core)
         return NULL;
-    core->pipeline = pmu_pipeline_new(package->shared, NULL,
-                                      &(struct pmu_observer){core, on_deadline, branches_taken});
+    core->pipeline =
+        pmu_pipeline_new(package->shared, kind == package->kinds ? NULL : &kind->geometry,
+                         &(struct pmu_observer){core, on_deadline, branches_taken});
     if (!core->pipeline) {
         free(core);
         return NULL;
     }
-    core->profile = package->profile;
+    core->profile = kind->profile;
+    core->geometry = &kind->geometry;
     core->package = package;
     core->index = package->core_count;
     core->meters_due = PMU_NO_DEADLINE;

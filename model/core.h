@@ -39,7 +39,8 @@ static inline bool pmu_lbr_records(const struct pmu_lbr_setup *setup)
 enum { PMU_INTERRUPTS = PMU_INTERRUPT_IBS + 1 };
 
 struct pmu_core {
-    const struct pmu_profile *profile;
+    const struct pmu_profile *profile; /* that of its kind, as is the geometry */
+    const struct pmu_geometry *geometry;
     struct pmu_package *package;
     struct pmu_pipeline *pipeline;
     struct pmu_wire wire;
@@ -64,10 +65,15 @@ struct pmu_core {
 
 enum { PMU_MAX_UNMODELLED = 256 };
 
-struct pmu_package {
+/* What the cores of one kind have in common, once the configuration has been applied. */
+struct pmu_kind {
     const struct pmu_profile *profile;
     struct pmu_profile slowed; /* what `profile` points to, if pmu_config.mhz was set */
     struct pmu_geometry geometry;
+};
+
+struct pmu_package {
+    struct pmu_kind kinds[2]; /* the second is that of a hybrid part's E-cores */
     unsigned inject;
     struct pmu_shared *shared;
     unsigned core_count;
@@ -90,7 +96,8 @@ struct pmu_package {
 /* core.c */
 
 /* Returns null if out of memory. */
-struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_config *config);
+struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_kind *kind,
+                              const struct pmu_config *config);
 void pmu_core_free(struct pmu_core *core);
 
 static inline bool pmu_core_injects(const struct pmu_core *core, enum pmu_injection injection)

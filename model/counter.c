@@ -17,7 +17,10 @@ static void compile(struct pmu_core *core, struct pmu_counter *counter)
     struct pmu_formula *formula = &counter->formula;
 
     *formula = (struct pmu_formula){.user = setup->user, .kernel = setup->kernel};
-    counter->modelled = pmu_event_compile(unit, setup->code, setup->filter, formula);
+    if (setup->wired.weight)
+        formula->terms[formula->term_count++] = setup->wired;
+    counter->modelled =
+        setup->wired.weight || pmu_event_compile(unit, setup->code, setup->filter, formula);
     counter->compiled = true;
     if (setup->overcount)
         formula->terms[formula->term_count++] = (struct pmu_term){setup->overcount, 1};

@@ -15,8 +15,9 @@ struct pmu_setup {
     uint8_t unit; /* an index into pmu_profile.units */
     uint8_t width;
     uint8_t status_bit;
-    uint8_t box, boxes; /* if `boxes` is not 0, it counts share `box` of that many */
-    uint8_t overcount;  /* a signal that it counts by mistake, or 0 */
+    uint8_t box, boxes;    /* if `boxes` is not 0, it counts share `box` of that many */
+    uint8_t overcount;     /* a signal that it counts by mistake, or 0 */
+    struct pmu_term wired; /* if it has a weight, what the counter counts in place of an event */
 
     /* It runs if the first two hold, and none of the next three. */
     bool enabled;    /* in its own select */

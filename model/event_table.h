@@ -172,7 +172,7 @@ struct pmu_event_unit {
     const struct pmu_event_family *families; /* ends with an empty row */
 
     /* All optional. */
-    const char *filter_names[2];              /* perf's terms that set the filter */
+    const char *filter_names[3];              /* perf's terms that set the filter */
     const struct pmu_event_pattern *patterns; /* ends with an empty row */
     pmu_event_adjuster *adjust;
 };

@@ -1,6 +1,7 @@
 /* Builds a package of cores from a pmu_config, and saves and restores it. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/config.h"
 #include "base/error.h"
@@ -39,6 +40,47 @@ static struct pmu_profile slow_down(struct pmu_profile profile, unsigned mhz)
     return profile;
 }
 
+static void set_profile(struct pmu_kind *kind, const struct pmu_profile *profile, unsigned mhz)
+{
+    if (mhz)
+        kind->slowed = slow_down(*profile, mhz);
+    kind->profile = mhz ? &kind->slowed : profile;
+}
+
+/* E-cores take from the P-cores what a package has only one of, and any cache that was resized. */
+static enum pmu_status fit_e_core(struct pmu_geometry *own, const struct pmu_geometry *first,
+                                  const struct pmu_config *config, struct pmu_error *error)
+{
+    struct pmu_resize resizes[PMU_PARTS];
+
+    memcpy(resizes, config->resizes, sizeof resizes);
+    resizes[PMU_PART_L1I].ways = first->l1i.ways;
+    resizes[PMU_PART_L1D].ways = first->l1d.ways;
+    resizes[PMU_PART_L2].ways = first->l2.ways;
+    resizes[PMU_PART_L3] = (struct pmu_resize){true, first->l3.bytes, first->l3.ways};
+    resizes[PMU_PART_LINE] = (struct pmu_resize){true, first->line_bytes, 0};
+    own->l3_inclusive = first->l3_inclusive && first->l3.bytes;
+    own->page_shift = first->page_shift;
+    own->prefetch = first->prefetch;
+    return pmu_geometry_resize(own, resizes, error);
+}
+
+static enum pmu_status make_kinds(struct pmu_kind kinds[2], const struct pmu_config *config,
+                                  const struct pmu_profile *profile, struct pmu_error *error)
+{
+    set_profile(&kinds[0], profile, config->mhz);
+    kinds[0].geometry = config->geometry ? *config->geometry : profile->geometry;
+    kinds[0].geometry.prefetch &= !config->no_prefetch;
+
+    enum pmu_status status = pmu_geometry_resize(&kinds[0].geometry, config->resizes, error);
+
+    if (status || !profile->e_core || config->cores == 1)
+        return status;
+    set_profile(&kinds[1], profile->e_core, config->mhz);
+    kinds[1].geometry = profile->e_core->geometry;
+    return fit_e_core(&kinds[1].geometry, &kinds[0].geometry, config, error);
+}
+
 enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_package **package,
                                 struct pmu_error *error)
 {
@@ -50,11 +92,8 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
     config = &own;
 
     const struct pmu_profile *profile = config->profile ? config->profile : pmu_profile_get(0);
-    struct pmu_geometry geometry = config->geometry ? *config->geometry : profile->geometry;
 
     status = check_config(config, profile, error);
-    if (!status)
-        status = pmu_geometry_resize(&geometry, config->resizes, error);
     if (status)
         return status;
 
@@ -62,17 +101,17 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
 
     if (!made)
         return pmu_fail_memory(error);
-    made->profile = profile;
-    if (config->mhz) {
-        made->slowed = slow_down(*profile, config->mhz);
-        made->profile = &made->slowed;
+    status = make_kinds(made->kinds, config, profile, error);
+    if (status) {
+        free(made);
+        return status;
     }
-    made->geometry = geometry;
-    made->geometry.prefetch &= !config->no_prefetch;
     made->inject = config->inject;
-    made->shared = pmu_shared_new(&made->geometry, !config->no_jit);
+    made->shared = pmu_shared_new(&made->kinds[0].geometry, !config->no_jit);
     while (made->shared && made->core_count < config->cores) {
-        made->cores[made->core_count] = pmu_core_new(made, config);
+        bool e_core = pmu_profile_of_core(profile, made->core_count, config->cores) != profile;
+
+        made->cores[made->core_count] = pmu_core_new(made, &made->kinds[e_core], config);
         if (!made->cores[made->core_count])
             break;
         made->core_count++;

@@ -6,7 +6,7 @@
 
 #include "base/state.h"
 
-enum { PMU_MAX_CORES = 8, PMU_MAX_COUNTERS = 10 };
+enum { PMU_MAX_CORES = 8, PMU_MAX_COUNTERS = 20 };
 
 /* The machine that runs code on a package. Null where none does, as for an imported trace. */
 struct pmu_machine *pmu_package_machine(const struct pmu_package *package);

@@ -21,6 +21,12 @@ const struct pmu_geometry *pmu_profile_geometry(const struct pmu_profile *profil
     return &profile->geometry;
 }
 
+const struct pmu_profile *pmu_profile_of_core(const struct pmu_profile *profile, unsigned index,
+                                              unsigned cores)
+{
+    return profile->e_core && index >= (cores + 1) / 2 ? profile->e_core : profile;
+}
+
 uint64_t pmu_profile_base_hz(const struct pmu_profile *profile)
 {
     return profile->base_hz;

@@ -14,7 +14,7 @@
 struct pmu_case;
 struct pmu_x86_builder;
 
-enum { PMU_MAX_TABLES = 9, PMU_MAX_UNITS = 5 };
+enum { PMU_MAX_TABLES = 16, PMU_MAX_UNITS = 12 };
 
 /* How the LBR keeps a branch in its FROM and TO registers. Bit 63 of FROM means mispredicted. */
 struct pmu_lbr_format {
@@ -42,6 +42,8 @@ struct pmu_profile {
     uint64_t base_hz, bus_hz;
     unsigned pa_bits;
     struct pmu_geometry geometry;
+    /* Of a hybrid part: the profile of its E-cores. This one is then that of its P-cores. */
+    const struct pmu_profile *e_core;
 
     /* An x86 part sets these two, and the function works out all that follows from the data. */
     void (*build)(struct pmu_x86_builder *builder);

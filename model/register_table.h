@@ -19,8 +19,8 @@ enum {
     PMU_STORED_STATUS = 1, /* overflow bits */
     PMU_STORED_ENABLE,     /* a global control */
     PMU_STORED_PROFILE,
-    PMU_STORED_UNNAMED = 96,
-    PMU_STORED_COUNT = 384,
+    PMU_STORED_UNNAMED = 128,
+    PMU_STORED_COUNT = 512,
 };
 
 /* What a register is for. `explain` and the checker use this, and some roles replace hooks. */

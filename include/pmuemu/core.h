@@ -25,6 +25,12 @@ const struct pmu_profile *pmu_profile_default(enum pmu_arch arch);
 const char *pmu_profile_name(const struct pmu_profile *profile);
 enum pmu_arch pmu_profile_arch(const struct pmu_profile *profile);
 const struct pmu_geometry *pmu_profile_geometry(const struct pmu_profile *profile);
+/*
+ * The profile of one core in a package of that many. Of a hybrid part the first half, rounded up,
+ * are P-cores and have `profile` itself. The rest are E-cores, which have another.
+ */
+const struct pmu_profile *pmu_profile_of_core(const struct pmu_profile *profile, unsigned index,
+                                              unsigned cores);
 uint64_t pmu_profile_base_hz(const struct pmu_profile *profile);
 /* The base frequency over that of the bus, to the nearest whole number. */
 unsigned pmu_profile_bus_ratio(const struct pmu_profile *profile);

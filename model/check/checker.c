@@ -251,7 +251,7 @@ bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu
     stpcpy(finding->symbol, pmu_package_symbol(package, finding->pc).text);
     if (finding->caller)
         stpcpy(finding->caller_symbol, pmu_package_symbol(package, finding->caller).text);
-    if (pmu_register_at(package->profile, finding->address, &reg)) {
+    if (pmu_register_at(package->cores[finding->core]->profile, finding->address, &reg)) {
         stpcpy(finding->reg, reg.name);
         pmu_register_decode(&reg, finding->value, finding->decoded, sizeof finding->decoded);
     }

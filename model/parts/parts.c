@@ -21,6 +21,11 @@ static void build_all(void)
         profiles[count] = parts[i]->build ? pmu_x86_build(parts[i], &builders[i]) : parts[i];
         count += profiles[count] != NULL;
     }
+    /* A part's data names the data of its E-cores, and its profile must name their profile. */
+    for (size_t i = 0; i < PMU_COUNT(parts); i++)
+        for (size_t k = 0; k < PMU_COUNT(parts); k++)
+            if (parts[i]->e_core == parts[k])
+                builders[i].profile.e_core = builders[k].refusal ? NULL : &builders[k].profile;
 }
 
 const struct pmu_profile *pmu_profile_get(size_t index)

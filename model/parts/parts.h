@@ -9,6 +9,8 @@
     PART(pmu_zen4)           \
     PART(pmu_zen5)           \
     PART(pmu_broadwell)      \
+    PART(pmu_alderlake)      \
+    PART(pmu_alderlake_e)    \
     PART(pmu_cortex_a76)     \
     PART(pmu_ultrasparc)     \
     PART(pmu_mpc885)

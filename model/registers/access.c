@@ -141,7 +141,7 @@ bool pmu_core_rdpmc(struct pmu_core *core, uint32_t index, bool pce, uint64_t *v
     if ((pce || !pmu_pipeline_user(core->pipeline)) && core->profile->rdpmc_address &&
         core->profile->rdpmc_address(index, &address) &&
         pmu_register_locate(core->profile, address, &at)) {
-        if (at.table->group != PMU_GROUP_UNCORE)
+        if (at.table->group != PMU_GROUP_UNCORE && at.row->role == PMU_ROLE_COUNTER)
             notice.early = pmu_counter_read_early(core, at.row->first + at.index);
         notice.value = *value = load(core, &at) - notice.early;
         notice.faulted = false;

@@ -30,7 +30,7 @@ uint32_t pmu_x86_ways_code(unsigned ways)
 
 void pmu_x86_cpuid_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t out[4])
 {
-    const struct pmu_geometry *geometry = &core->package->geometry;
+    const struct pmu_geometry *geometry = core->geometry;
     const struct {
         struct pmu_cache_geometry size;
         uint32_t type, level, sharers;
@@ -138,7 +138,7 @@ void pmu_x86_cpuid(const struct pmu_core *core, const char *vendor, uint32_t lea
         memcpy(&out[PMU_ECX], vendor + 8, 4);
     } else if (leaf == 1) {
         out[PMU_EBX] = core->index << 24 | 1U << pmu_x86_core_bits(core) << 16 |
-                       (core->package->geometry.line_bytes + 7U) / 8 << 8;
+                       (core->geometry->line_bytes + 7U) / 8 << 8;
         out[PMU_EDX] |= core->package->core_count > 1 ? CPUID_HTT : 0;
     } else if (leaf == 0xb) {
         describe_topology(core, subleaf, out);

@@ -101,8 +101,8 @@ struct pmu_x86_builder {
     size_t table_count, row_count, field_count, unit_count;
     char doc[64]; /* for a description that holds a number from the data */
     struct pmu_event_unit units[PMU_MAX_UNITS];
-    struct pmu_row rows[96];
-    struct pmu_field fields[320];
+    struct pmu_row rows[160];
+    struct pmu_field fields[512];
 };
 
 /* The builder must be all zeros, and must not move. Null if the part's data is refused. */

@@ -368,11 +368,12 @@ START_TEST(intel_data_that_is_not_implemented_is_refused)
     struct pmu_x86_names core_only = {.units = {intel_data().x86.names->units[0]}};
 
     REFUSES(intel, data.version = 2, "version");
-    REFUSES(intel, data.version = 5, "version");
+    REFUSES(intel, data.version = 6, "version");
     REFUSES(intel, data.x86.last_leaf = 9, "CPUID");
     REFUSES(intel, data.general_counters = 0, "general");
     REFUSES(intel, data.general_counters = 9, "general");
-    REFUSES(intel, data.fixed_counters = 4, "fixed");
+    REFUSES(intel, data.fixed_counters = 5, "fixed");
+    REFUSES(intel, data.perf_metrics = true, "PERF_METRICS");
     REFUSES(intel, data.general_bits = 31, "bits");
     REFUSES(intel, data.fixed_bits = 64, "bits");
     REFUSES(intel, data.lbr_format = 5, "LBR");

@@ -139,7 +139,7 @@ static void describe_access(struct pmu_core *core, const struct pmu_retired *ste
                             const struct pmu_retired_access *access)
 {
     bool loads = access->kind != PMU_ACCESS_STORE, missed = access->source != PMU_SOURCE_L1;
-    unsigned line = core->package->geometry.line_bytes;
+    unsigned line = core->geometry->line_bytes;
     const uint64_t values[DATA3_FIELDS] = {
         [LOAD] = loads,
         [STORE] = access->kind == PMU_ACCESS_STORE || access->kind == PMU_ACCESS_MODIFY,

@@ -14,16 +14,24 @@ struct pmu_intel_constraint {
     uint8_t counters; /* bit n: general counter n */
 };
 
+/* The kinds of core in a hybrid part, as CPUID leaf 0x1a has them. */
+enum { PMU_INTEL_E_CORE = 0x20, PMU_INTEL_P_CORE = 0x40 };
+
 /* pmu_intel_build() refuses the values that are not implemented. */
 struct pmu_intel_part {
     struct pmu_x86_part x86;
     uint8_t descriptors[15];           /* the bytes of CPUID leaf 2 after its first */
     uint8_t platform_id, lowest_ratio; /* see PLATFORM_ID and PLATFORM_INFO */
     uint32_t limit_reasons;            /* the address of CORE_PERF_LIMIT_REASONS, if it exists */
+    bool states_immunities;            /* it has ARCH_CAPABILITIES */
+    uint8_t core_type;                 /* 0 unless the part is hybrid */
 
     uint8_t version; /* of architectural performance monitoring */
     uint8_t general_counters, general_bits, fixed_counters, fixed_bits;
-    struct pmu_intel_constraint constraints[4];
+    struct pmu_intel_constraint constraints[12]; /* the first that matches holds */
+    /* The events that OFFCORE_RSP0 and 1, PEBS_LD_LAT and PEBS_FRONTEND filter. */
+    uint16_t offcore_events[2], latency_event, frontend_events[3];
+    bool perf_metrics;
     bool full_width_writes, freezes_in_smm;
     uint8_t lbr_depth, lbr_format;      /* a depth of 0: no LBR */
     uint8_t pebs_counters, pebs_format; /* no counters: no PEBS */
@@ -41,6 +49,7 @@ enum {
     CPUID_ITLB_4K_64 = 0xb5,
     CPUID_L2_TLB_1536_1G_16 = 0xc3,
     CPUID_PREFETCH_64 = 0xf0,
+    CPUID_TLBS_IN_LEAF_18 = 0xfe,
     CPUID_CACHES_IN_LEAF_4 = 0xff,
 };
 
@@ -50,7 +59,8 @@ enum { PMU_INTEL_CORE_UNIT, PMU_INTEL_CBOX_UNIT, PMU_INTEL_ARB_UNIT };
 enum {
     PMU_INTEL_CYCLES = 0x003c,
     PMU_INTEL_INSTRUCTIONS = 0x00c0,
-    PMU_INTEL_REFERENCE = 0x0300, /* Linux's code for fixed counter 2; no select takes it */
+    PMU_INTEL_REFERENCE = 0x0300,     /* Linux's code for fixed counter 2; no select takes it */
+    PMU_INTEL_TOPDOWN_SLOTS = 0x0400, /* the same for fixed counter 3 */
     PMU_INTEL_OFFCORE0 = 0x01b7,
     PMU_INTEL_OFFCORE1 = 0x01bb,
     PMU_INTEL_LOAD_LATENCY = 0x01cd,
@@ -72,10 +82,14 @@ enum {
     PMU_INTEL_STORED_OFFCORE, /* two */
     PMU_INTEL_STORED_PEBS_ENABLE = PMU_INTEL_STORED_OFFCORE + 2,
     PMU_INTEL_STORED_LATENCY,
+    PMU_INTEL_STORED_FRONTEND,
     PMU_INTEL_STORED_DS_AREA,
 };
 
 enum { PMU_MSR_DS_AREA = 0x600, PMU_INTEL_BUFFER_BIT = 62, PMU_INTEL_UNCORE_ENABLE = 1 << 29 };
+enum { PMU_MSR_PERF_METRICS = 0x329, PMU_INTEL_SLOTS = 3 /* the fixed counter of slots */ };
+/* More bits of the global status. From version 4 on, a freeze sets the last two. */
+enum { PMU_INTEL_METRICS_BIT = 48, PMU_INTEL_LBR_FROZEN_BIT = 58, PMU_INTEL_FROZEN_BIT = 59 };
 
 static inline const struct pmu_intel_part *pmu_intel(const struct pmu_core *core)
 {
@@ -84,9 +98,15 @@ static inline const struct pmu_intel_part *pmu_intel(const struct pmu_core *core
 
 /* Each adds the registers, event units and operations of one feature, as far as the part has it. */
 void pmu_intel_add_counters(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_metrics(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_uncore(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+
+void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
+/* Turns the setup of fixed counter 3 into that of the hidden counter behind one metric. */
+void pmu_intel_describe_metric(const struct pmu_core *core, unsigned metric,
+                               struct pmu_setup *setup);
 void pmu_intel_check(const struct pmu_case *found);
 
 #endif

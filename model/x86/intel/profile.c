@@ -1,37 +1,8 @@
 /*
  * Puts together the profile of an Intel part from its data. This file also has what belongs to no
- * one feature of the PMU: Intel's leaves of CPUID, and the system registers that a kernel expects.
+ * one feature of the PMU: the system registers that a kernel expects.
  */
-#include <string.h>
-
 #include "model/x86/intel/intel.h"
-
-/* Bits of leaf 1: three of ECX, and one of EDX. */
-enum { DEBUG_STORE_64 = 1 << 2, DEBUG_STORE_FILTERS = 1 << 4, PERF_CAPABILITIES = 1 << 15 };
-enum { DEBUG_STORE = 1 << 21, ARCHITECTURAL_EVENTS = 7 };
-
-static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4])
-{
-    const struct pmu_intel_part *part = pmu_intel(core);
-    bool debug_store = part->pebs_counters || part->bts;
-
-    pmu_x86_cpuid(core, "GenuineIntel", leaf, subleaf, out);
-    if (leaf == 1) {
-        out[PMU_ECX] |= PERF_CAPABILITIES | (debug_store ? DEBUG_STORE_64 : 0) |
-                        (part->bts ? DEBUG_STORE_FILTERS : 0);
-        out[PMU_EDX] |= debug_store ? DEBUG_STORE : 0;
-    } else if (leaf == 2) {
-        out[PMU_EAX] = 1;
-        memcpy((uint8_t *)out + 1, part->descriptors, sizeof part->descriptors);
-    } else if (leaf == 4) {
-        pmu_x86_cpuid_cache(core, subleaf, out);
-        out[PMU_EAX] |= out[PMU_EAX] ? ((1U << pmu_x86_core_bits(core)) - 1) << 26 : 0;
-    } else if (leaf == 0xa) {
-        out[PMU_EAX] = part->version | part->general_counters << 8 | part->general_bits << 16 |
-                       ARCHITECTURAL_EVENTS << 24;
-        out[PMU_EDX] = part->fixed_counters | part->fixed_bits << 5;
-    }
-}
 
 static const struct pmu_field misc_fields[] = {
     PMU_FIELD("low", 0, 7, "stored, with no effect"),
@@ -66,6 +37,9 @@ static void add_system(struct pmu_x86_builder *builder, const struct pmu_intel_p
          .write = pmu_x86_ignore_write, .doc = "The microcode's revision, in the upper half"},
         PMU_CONSTANT("PLATFORM_INFO", PLATFORM_INFO, platform_info(&builder->profile),
                      "Bits 15:8: the base frequency / 100 MHz"),
+        {"ARCH_CAPABILITIES", NULL, 0x10a, .absent = !part->states_immunities,
+         .flags = PMU_ROW_READ_ONLY, .reset = 0x400000000d10e169,
+         .doc = "The leaks through speculation that the core lacks; nothing here speculates"},
         PMU_CONSTANT("PERF_STATUS", PERF_STATUS, ratio << 8, "The frequency ratio in force"),
         {"PERF_CTL", NULL, PERF_CTL, .reset = ratio << 8,
          .doc = "The frequency ratio that software asks for, stored but with no effect"},
@@ -97,10 +71,12 @@ static const char *refusal(const struct pmu_intel_part *part)
 {
     uint8_t general = part->general_counters, fixed = part->fixed_counters, depth = part->lbr_depth;
 
-    if (part->version != 3 || part->x86.last_leaf < 0xd)
-        return "a perfmon version other than 3, or a CPUID that ends before leaf 0xd";
-    if (general < 1 || general > 8 || fixed < 1 || fixed > 3 || general + fixed > PMU_MAX_COUNTERS)
-        return "other than 1 to 8 general and 1 to 3 fixed counters, within PMU_MAX_COUNTERS";
+    if (part->version < 3 || part->version > 5 || part->x86.last_leaf < 0xd)
+        return "a perfmon version other than 3 to 5, or a CPUID that ends before leaf 0xd";
+    if (general < 1 || general > 8 || fixed < 1 || fixed > 4)
+        return "other than 1 to 8 general and 1 to 4 fixed counters";
+    if (part->perf_metrics && fixed <= PMU_INTEL_SLOTS)
+        return "PERF_METRICS without fixed counter 3";
     if (pmu_min(part->general_bits, part->fixed_bits) < 32 ||
         pmu_max(part->general_bits, part->fixed_bits) > 63)
         return "counters with other than 32 to 63 bits";
@@ -125,9 +101,10 @@ void pmu_intel_build(struct pmu_x86_builder *builder)
     profile->traits |= PMU_TRAIT_MASKS_LVTPC;
     profile->holds_masked_interrupt = true;
     profile->reset = reset;
-    profile->cpuid = cpuid;
+    profile->cpuid = pmu_intel_cpuid;
     profile->check = pmu_intel_check;
     pmu_intel_add_counters(builder, part);
+    pmu_intel_add_metrics(builder, part);
     pmu_intel_add_lbr(builder, part);
     pmu_intel_add_debug_store(builder, part);
     pmu_intel_add_uncore(builder, part);
