@@ -50,11 +50,20 @@ struct pmu_retired {
     uint64_t target;
     uint8_t code_shift; /* log2 of the page size that perf reports */
     bool locked;
+    uint32_t since_dispatch, since_done; /* in cycles, when it retired */
+    /* The last line of code that the step fetched. Stale if it fetched none. */
+    struct pmu_retired_fetch {
+        uint64_t va, pa;
+        uint16_t delay, walk_latency; /* in cycles; the first is all beyond a hit's latency */
+        uint8_t source;               /* enum pmu_source */
+        uint8_t page_class;           /* enum pmu_page_class */
+        bool tlb_miss, walked;
+    } fetch;
     uint8_t access_count;
     struct pmu_retired_access {
         uint64_t va, pa;
         uint16_t size;
-        uint16_t latency;
+        uint16_t latency, walk_latency; /* the first includes the second */
         uint8_t kind;   /* enum pmu_access_kind */
         uint8_t source; /* enum pmu_source */
         uint8_t page_shift;

@@ -26,6 +26,7 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
     record->latency = pmu_was_hit(pipeline, result)
                           ? pipeline->geometry->l1d.latency
                           : pmu_min(pmu_cycles_in(&pipeline->costs, latency), UINT16_MAX);
+    record->walk_latency = pmu_cycles_in(&pipeline->costs, result.walks);
     record->source = result.source;
     record->tlb_miss = result.tlb_miss;
     record->walked = result.walked;

@@ -16,6 +16,16 @@ PMU_INLINE void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t c
     pipeline->totals[PMU_SIG_FETCH_SLOTS] +=
         pmu_stall(&now->flow, pmu_earlier(now->flow.dispatch + delay, ceiling));
     now->step.code_shift = lookup.perf_shift;
+    now->step.fetch = (struct pmu_retired_fetch){
+        .va = va,
+        .pa = va + lookup.offset,
+        .delay = pmu_cycles_in(costs, delay),
+        .walk_latency = pmu_cycles_in(costs, lookup.walk),
+        .source = source,
+        .page_class = lookup.page_class,
+        .tlb_miss = lookup.missed,
+        .walked = lookup.walked,
+    };
     pipeline->totals[PMU_SIG_FETCHES + lookup.page_class]++;
 }
 

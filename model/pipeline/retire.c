@@ -53,7 +53,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->user = pipeline->now.user;
     step->branch = branch;
     step->taken = step->mispredicted = step->in_delay_slot = step->locked = false;
-    step->target = 0;
+    step->target = step->since_dispatch = step->since_done = 0;
     step->access_count = 0;
     return pmu_ceiling(pipeline);
 }
@@ -198,7 +198,7 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
         (pc + insn->length - 1) >> pipeline->line_shift != now->fetch_line)
         pmu_fetch(pipeline, pc, insn->length, ceiling);
 
-    int32_t start = now->flow.dispatch;
+    int32_t dispatched = now->flow.dispatch, start = dispatched;
     for (unsigned i = 0; i < insn->access_count; i++)
         start = pmu_later(start, access_data(pipeline, &insn->accesses[i], addresses[i], ceiling,
                                              &step->accesses[i]));
@@ -208,6 +208,8 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
+    step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
+    step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
     pmu_count_insn(pipeline->totals, insn, 1);
     now->pc = pc + insn->length;
     now->since_branch++;
@@ -345,6 +347,7 @@ static void record_element(struct pmu_retired *step, const struct pmu_string *st
             access->va = va;
             access->source = PMU_SOURCE_L1;
             access->tlb_miss = access->walked = false;
+            access->walk_latency = 0;
         }
     }
 }
