@@ -1,7 +1,7 @@
 /*
  * The trap flag and the debug registers. While TF is set, and for an instruction that uses a page
  * with a breakpoint, the CPU runs one instruction at a time, and checks the addresses that the log
- * says it touched. Intel SDM 3B, 17.2 and 17.3.
+ * says it touched. Intel SDM 3B, 17.2, 17.3 and 17.4.3.
  */
 #include "cpu/x86/internal.h"
 
@@ -40,6 +40,9 @@ static void trap(struct pmu_cpu *cpu, unsigned causes)
 {
     x86_extra(cpu)->dr[6] = (x86_extra(cpu)->dr[6] & ~DR6_HITS) | causes;
     pmu_x86_post(cpu, X86_DEBUG, PMU_FAULT_TRAP);
+    /* The board has taken it in place of a handler. */
+    if (cpu->leaving)
+        pmu_core_debug_exception(pmu_cpu_core(cpu));
 }
 
 static void place_guards(struct pmu_cpu *cpu)
@@ -102,6 +105,8 @@ void pmu_x86_after_step(struct pmu_cpu *cpu, const struct pmu_code *code, const 
     extra->traps_held = code->first->holds_traps && !extra->traps_held;
     if (extra->traps_held)
         return;
+    if (extra->stepping && !pmu_x86_took_branch(cpu, code))
+        extra->stepping = !pmu_core_steps_by_branch(pmu_cpu_core(cpu));
     if ((extra->data_hits || extra->stepping) && !cpu->leaving &&
         extra->pending.vector == X86_NO_VECTOR)
         trap(cpu, extra->data_hits | (extra->stepping ? DR6_STEP : 0));

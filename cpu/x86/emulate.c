@@ -254,6 +254,17 @@ static bool condition_holds(uint32_t flags, unsigned condition)
     return (less || flags & tested[condition / 2]) != (condition & 1);
 }
 
+bool pmu_x86_took_branch(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    const struct pmu_decoded *decoded = code->first;
+
+    if (decoded->operation == X86_OP_BRANCH_TO_NEXT)
+        return condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate);
+    if (decoded->insn.branch == PMU_BRANCH_CONDITIONAL)
+        return cpu->ops->key(cpu).pc != code->key.pc + code->bytes;
+    return decoded->insn.branch;
+}
+
 static void (*const handlers[X86_OPERATIONS])(struct pmu_cpu *, const struct pmu_code *) = {
     [X86_OP_CPUID] = cpuid,
     [X86_OP_XGETBV] = read_xcr,
@@ -315,7 +326,6 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
         handlers[operation] != pmu_x86_software_interrupt)
         pmu_x86_skip(cpu, code);
     pmu_cpu_retire(cpu, code, address);
-    if (operation == X86_OP_BRANCH_TO_NEXT &&
-        condition_holds(pmu_seam_x86_flags(cpu->env), decoded->immediate))
+    if (operation == X86_OP_BRANCH_TO_NEXT && pmu_x86_took_branch(cpu, code))
         pmu_cpu_arrive(cpu, PMU_MARKER_TAKEN);
 }

@@ -228,6 +228,8 @@ void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool
 
 void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
 void pmu_x86_skip(struct pmu_cpu *cpu, const struct pmu_code *code); /* moves RIP past it */
+/* Asked right after a block of one instruction has run. */
+bool pmu_x86_took_branch(struct pmu_cpu *cpu, const struct pmu_code *code);
 /* Raises #GP if this code may not use the port. */
 void pmu_x86_check_port(struct pmu_cpu *cpu, uint16_t port, unsigned size);
 uint32_t pmu_x86_port(struct pmu_cpu *cpu, uint16_t port, unsigned size, const uint64_t *written);

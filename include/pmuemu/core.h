@@ -198,6 +198,8 @@ void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host);
 void pmu_core_unmask(struct pmu_core *core);
 /* x86: the source calls this before it enters the handler of a debug exception. */
 void pmu_core_debug_exception(struct pmu_core *core);
+/* x86: DEBUGCTL.btf is set, so the source must heed the trap flag only after a taken branch. */
+bool pmu_core_steps_by_branch(const struct pmu_core *core);
 
 /*
  * Does what is due between two instructions, such as raising an interrupt whose skid has run out.

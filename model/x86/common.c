@@ -48,14 +48,16 @@ struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core)
     return filter;
 }
 
-void pmu_x86_write_debugctl(struct pmu_core *core, unsigned index, uint64_t value)
+/* Recording stops, so that a debugger finds the branches that led to its breakpoint. */
+void pmu_x86_debug_exception(struct pmu_core *core)
 {
-    (void)index;
-    core->registers[PMU_STORED_DEBUGCTL] = value;
-    if (value & PMU_DEBUGCTL_BTF)
-        pmu_core_unmodelled(core, PMU_MSR_DEBUGCTL, value,
-                            "DEBUGCTL.btf is not modelled, so single steps stop at every "
-                            "instruction, not at branches");
+    core->registers[PMU_STORED_DEBUGCTL] &= ~(uint64_t)(PMU_DEBUGCTL_LBR | PMU_DEBUGCTL_BTF);
+}
+
+bool pmu_core_steps_by_branch(const struct pmu_core *core)
+{
+    return core->profile->arch == PMU_ARCH_X86_64 &&
+           core->registers[PMU_STORED_DEBUGCTL] & PMU_DEBUGCTL_BTF;
 }
 
 void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value)

@@ -40,6 +40,8 @@ enum {
 enum { PMU_MSR_DEBUGCTL = 0x1d9, PMU_DEBUGCTL_LBR = 1 << 0, PMU_DEBUGCTL_BTF = 1 << 1 };
 enum { PMU_DEBUGCTL_FREEZE_LBR = 1 << 11, PMU_DEBUGCTL_FREEZE_COUNTERS = 1 << 12 };
 
+#define PMU_DEBUGCTL_BTF_FIELD \
+    PMU_FLAG("btf", 1, "the trap flag traps only after a taken branch; a #DB clears this")
 #define PMU_DEBUGCTL_FREEZE_FIELDS(present)                                    \
     PMU_FIELD("freeze_lbr", 11, present, "stop the LBR when a PMI is raised"), \
         PMU_FIELD("freeze_counters", 12, present, "stop all counters when a PMI is raised")
@@ -131,10 +133,11 @@ void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_
 /* The fields of the LBR's select register, the last of which only Intel has, and its decoder. */
 extern const struct pmu_field pmu_x86_lbr_select_fields[10];
 struct pmu_branch_filter pmu_x86_lbr_filter(const struct pmu_core *core);
+/* For pmu_profile.debug_exception. */
+void pmu_x86_debug_exception(struct pmu_core *core);
 
 /* Hooks for rows. The index of the first is 0 for APERF and 1 for MPERF. */
 uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index);
-void pmu_x86_write_debugctl(struct pmu_core *core, unsigned index, uint64_t value);
 void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value);
 
 /* cpuid.c */

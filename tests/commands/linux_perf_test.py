@@ -99,8 +99,8 @@ class Counting:
 
     def test_programs_that_use_the_rest_of_the_cpu(self):
         self.assertEqual(self.linux("--", self.guest("features")).stdout.splitlines(),
-                         ["threads 400000", "signals 5", "steps 23", "writes 100", "accesses 200",
-                          "calls 100", "seccomp 77", "msr 1"])
+                         ["threads 400000", "signals 5", "steps 23", "blocks 9", "writes 100",
+                          "accesses 200", "calls 100", "seccomp 77", "msr 1"])
 
     def test_segments_have_the_limits_and_rights_that_they_have_on_the_host(self):
         command = (self.compile("process/segments.c", "-no-pie"), "limits")

@@ -35,14 +35,13 @@ void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part 
     uint8_t depth = part->lbr_depth;
     const struct pmu_field debugctl_fields[] = {
         PMU_FLAG("lbr", 0, "keep the last branch in LASTBRANCHFROMIP; the LBR does not need it"),
-        PMU_FLAG("btf", 1, "single-step by branches (not modelled)"),
+        PMU_DEBUGCTL_BTF_FIELD,
         PMU_FIELD("pins", 2, 4, "stored, with no effect"),
         PMU_DEBUGCTL_FREEZE_FIELDS(part->freezes),
     };
     const struct pmu_row rows[] = {
         {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
-         PMU_FIELDS(debugctl_fields), .faulting = 1 << 6, .write = pmu_x86_write_debugctl,
-         .doc = "Says what a PMI freezes"},
+         PMU_FIELDS(debugctl_fields), .faulting = 1 << 6, .doc = "Says what a PMI freezes"},
         {"LBR_SELECT", NULL, 0xc000010e, .absent = !depth, .storage = PMU_STORED_LBR_SELECT,
          .role = PMU_ROLE_LBR_SELECT, .fields = pmu_x86_lbr_select_fields,
          .field_count = PMU_COUNT(pmu_x86_lbr_select_fields) - 1,
@@ -62,4 +61,5 @@ void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part 
     builder->profile.lbr =
         (struct pmu_lbr_format){depth, PMU_MASK(63), PMU_MASK(61), PMU_BIT(63), true};
     builder->profile.describe_lbr = describe;
+    builder->profile.debug_exception = pmu_x86_debug_exception;
 }

@@ -14,12 +14,6 @@ static void describe(const struct pmu_core *core, struct pmu_lbr_setup *setup)
     setup->filter = pmu_x86_lbr_filter(core);
 }
 
-/* Recording stops, so that a debugger finds the branches that led to its breakpoint. */
-static void debug_exception(struct pmu_core *core)
-{
-    core->registers[PMU_STORED_DEBUGCTL] &= ~(uint64_t)(PMU_DEBUGCTL_LBR | PMU_DEBUGCTL_BTF);
-}
-
 static uint64_t read_top(const struct pmu_core *core, unsigned index)
 {
     (void)index;
@@ -45,7 +39,7 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     const struct pmu_field top_fields[] = {PMU_FIELD("tos", 0, top_bits, "the newest entry")};
     const struct pmu_field debugctl_fields[] = {
         PMU_FLAG("lbr", 0, "record branches in the LBR"),
-        PMU_FLAG("btf", 1, "single-step by branches (not modelled)"),
+        PMU_DEBUGCTL_BTF_FIELD,
         PMU_FLAG("tr", 6, "send a message for each taken branch"),
         PMU_FIELD("bts", 7, part->bts, "store those messages in the debug store"),
         PMU_FIELD("btint", 8, part->bts,
@@ -60,7 +54,7 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     };
     const struct pmu_row rows[] = {
         {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
-         PMU_FIELDS(debugctl_fields), .write = pmu_x86_write_debugctl,
+         PMU_FIELDS(debugctl_fields),
          .doc = "Turns on the LBR and the branch trace store, and says what a PMI freezes"},
         {"LBR_SELECT", NULL, 0x1c8, .absent = !depth, .storage = PMU_STORED_LBR_SELECT,
          .role = PMU_ROLE_LBR_SELECT, PMU_FIELDS(pmu_x86_lbr_select_fields),
@@ -80,5 +74,5 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     /* In format 4, bits 62 and 61 of FROM are for transactions, which never run here. */
     builder->profile.lbr = (struct pmu_lbr_format){depth, PMU_MASK(61), PMU_ALL_BITS, 0, false};
     builder->profile.describe_lbr = describe;
-    builder->profile.debug_exception = debug_exception;
+    builder->profile.debug_exception = pmu_x86_debug_exception;
 }

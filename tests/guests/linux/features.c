@@ -55,8 +55,8 @@ static long signals(void)
     return alarms;
 }
 
-/* The 24 instructions after the INT3 end with an exit, whose step reports no trap. */
-static long single_steps(void)
+/* The 24 instructions after the INT3 take 9 branches. They end with an exit, which has no trap. */
+static long steps(int request)
 {
     pid_t child = checked(fork(), "fork");
     long traps = -1;
@@ -68,7 +68,7 @@ static long single_steps(void)
                          "mov $60, %eax; xor %edi, %edi; syscall");
     }
     for (; waitpid(child, &status, 0) == child && WIFSTOPPED(status); traps++)
-        checked(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL), "ptrace");
+        checked(ptrace(request, child, NULL, NULL), "ptrace");
     return traps;
 }
 
@@ -120,7 +120,8 @@ int main(void)
 {
     printf("threads %ld\n", threads());
     printf("signals %ld\n", signals());
-    printf("steps %ld\n", single_steps());
+    printf("steps %ld\n", steps(PTRACE_SINGLESTEP));
+    printf("blocks %ld\n", steps(PTRACE_SINGLEBLOCK));
     printf("writes %ld\n", breakpoint_hits(HW_BREAKPOINT_W, (uintptr_t)&watched));
     printf("accesses %ld\n", breakpoint_hits(HW_BREAKPOINT_RW, (uintptr_t)&watched));
     printf("calls %ld\n", breakpoint_hits(HW_BREAKPOINT_X, (uintptr_t)increment));
