@@ -43,10 +43,12 @@ enum pmu_x86_extension {
     PMU_X86_CLWB = 1 << 6,
     PMU_X86_RDPID = 1 << 7,
     PMU_X86_XSAVEC = 1 << 8, /* with XGETBV of the state in use */
+    PMU_X86_XSAVES = 1 << 9, /* with XRSTORS and IA32_XSS */
 };
 
 /* Bits of XCR0 and of an XSAVE header. */
 enum { PMU_X86_STATE_X87 = 1, PMU_X86_STATE_SSE = 2, PMU_X86_STATE_AVX = 4 };
+enum { PMU_X86_STATE_LBR = 1 << 15 }; /* of IA32_XSS instead of XCR0 */
 
 enum pmu_x86_segment_register {
     PMU_X86_ES,

@@ -19,7 +19,7 @@ struct routine {
 static const struct routine routines[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     AND_64(FXSAVE, pmu_x86_fxsave), AND_64(FXRSTOR, pmu_x86_fxrstor),
     AND_64(XSAVE, pmu_x86_xsave), AND_64(XSAVEOPT, pmu_x86_xsave), AND_64(XSAVEC, pmu_x86_xsavec),
-    AND_64(XRSTOR, pmu_x86_xrstor),
+    AND_64(XSAVES, pmu_x86_xsaves), AND_64(XRSTOR, pmu_x86_xrstor), AND_64(XRSTORS, pmu_x86_xrstors),
     AND_VEX(LDMXCSR, pmu_x86_ldmxcsr),
 
     M(FNINIT, pmu_x86_fninit), M(FNSTENV, pmu_x86_fnsave), M(FNSAVE, pmu_x86_fnsave),

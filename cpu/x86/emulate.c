@@ -39,9 +39,9 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     pmu_core_cpuid(cpu->core, leaf, env->rcx, values);
     if (leaf == 1)
         values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);
-    /* The size of an XSAVE area follows XCR0. */
-    if (leaf == 0xd && (uint32_t)env->rcx <= 1 && !(env->xcr0 & PMU_X86_STATE_AVX))
-        values[1] = pmu_min(values[1], offsetof(struct pmu_x86_xsave, ymm_high));
+    /* The size of an XSAVE area follows XCR0, and that of a compacted one IA32_XSS too. */
+    if (leaf == 0xd && (uint32_t)env->rcx <= 1 && values[1])
+        values[1] = pmu_x86_xsave_size(env->xcr0 | (env->rcx & 1 ? x86_extra(cpu)->xss : 0));
     for (size_t i = 0; i < PMU_COUNT(results); i += 2) {
         uint64_t pair = filter_by_board(cpu, (uint64_t)values[i + 1] << 32 | values[i]);
 

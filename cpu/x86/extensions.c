@@ -14,7 +14,7 @@ static const struct {
     {PMU_X86_SHA, 7, 0, EBX, 29},        {PMU_X86_VAES, 7, 0, ECX, 9},
     {PMU_X86_VPCLMULQDQ, 7, 0, ECX, 10}, {PMU_X86_CLFLUSHOPT, 7, 0, EBX, 23},
     {PMU_X86_CLWB, 7, 0, EBX, 24},       {PMU_X86_RDPID, 7, 0, ECX, 22},
-    {PMU_X86_XSAVEC, 0xd, 1, EAX, 1},
+    {PMU_X86_XSAVEC, 0xd, 1, EAX, 1},    {PMU_X86_XSAVES, 0xd, 1, EAX, 3},
 };
 
 unsigned pmu_x86_extensions_of(const struct pmu_core *core)
@@ -53,7 +53,7 @@ static const struct set sets[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
     WITH_AVX(FMA, FMA), WITH_AVX(F16C, F16C),
     OPTIONAL(SHA, SHA), OPTIONAL(VAES, VAES), OPTIONAL(VPCLMULQDQ, VPCLMULQDQ),
     OPTIONAL(SSE4A, SSE2), OPTIONAL(CLFLUSHOPT, SSE2), OPTIONAL(CLWB, SSE2), OPTIONAL(RDPID, SSE2),
-    OPTIONAL(XSAVEC, SSE2),
+    OPTIONAL(XSAVEC, SSE2), OPTIONAL(XSAVES, SSE2),
 };
 /* clang-format on */
 

@@ -107,7 +107,9 @@ void pmu_x86_raise_math_fault(void);
 /* xsave.c */
 
 x86_routine pmu_x86_fxsave, pmu_x86_fxrstor, pmu_x86_xsave, pmu_x86_xsavec, pmu_x86_xrstor,
-    pmu_x86_ldmxcsr;
+    pmu_x86_xsaves, pmu_x86_xrstors, pmu_x86_ldmxcsr;
+/* The size of an image with these PMU_X86_STATE_ parts. */
+size_t pmu_x86_xsave_size(unsigned parts);
 /* XINUSE: the PMU_X86_STATE_ bits of the registers that differ from their initial values. */
 unsigned pmu_x86_state_in_use(struct pmu_cpu *cpu);
 

@@ -2,6 +2,8 @@
 #ifndef CPU_X86_INTERNAL_H
 #define CPU_X86_INTERNAL_H
 
+#include <pmuemu/registers.h>
+
 #include "cpu/seam/x86.h"
 #include "cpu/x86.h"
 #include "cpu/x86/fpu.h"
@@ -117,6 +119,7 @@ enum x86_repeat { X86_ONCE, X86_WHILE_EQUAL, X86_WHILE_UNEQUAL };
 struct x86_extra {
     struct x86_fpu fpu;
     uint64_t extensions; /* enum pmu_x86_extension */
+    uint64_t xss;
     uint64_t dr[8];
     struct pmu_exit pending; /* an exception to deliver, if its vector is not X86_NO_VECTOR */
     unsigned delivering;     /* the exception whose handler is being entered */
@@ -223,6 +226,20 @@ void pmu_x86_debug_access(struct pmu_cpu *cpu, uint64_t va, unsigned size, bool 
 void pmu_x86_after_step(struct pmu_cpu *cpu, const struct pmu_code *code,
                         const uint64_t *addresses);
 void pmu_x86_move_dr(struct pmu_cpu *cpu, unsigned number, uint64_t *value, bool write);
+
+/* xsave_lbr.c: the architectural LBR, as XSAVES stores it. These raise any fault. */
+
+struct x86_lbr_state {
+    uint64_t control, depth;
+    struct x86_lbr_entry {
+        uint64_t from, to, info;
+    } last_event, entries[PMU_MAX_BRANCHES];
+};
+
+/* False if the state is the initial one, which is not stored. */
+bool pmu_x86_save_lbr(struct pmu_cpu *cpu, uint64_t va, struct pmu_memory_op op);
+/* Unless the state is `present` at `va`, the LBR gets its initial state. */
+void pmu_x86_restore_lbr(struct pmu_cpu *cpu, uint64_t va, struct pmu_memory_op op, bool present);
 
 /* emulate.c */
 

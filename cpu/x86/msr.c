@@ -1,7 +1,7 @@
 /* RDMSR and WRMSR. The CPU holds the MSRs that instructions use; the board or model, the rest. */
 #include "cpu/x86/internal.h"
 
-enum { CANONICAL = 0 };
+enum { CANONICAL = 0, XSS = 0xda0 };
 
 static const struct cpu_msr {
     uint32_t address;
@@ -55,11 +55,28 @@ static bool access_cpu_msr(struct pmu_cpu *cpu, const struct cpu_msr *msr, uint6
     return true;
 }
 
+static bool access_xss(struct pmu_cpu *cpu, uint64_t *value, bool write)
+{
+    enum { ECX = 2 };
+    uint32_t offered[4];
+
+    pmu_core_cpuid(cpu->core, 0xd, 1, offered);
+    if (!write)
+        *value = x86_extra(cpu)->xss;
+    else if (*value & ~(uint64_t)offered[ECX])
+        return false;
+    else
+        x86_extra(cpu)->xss = *value;
+    return true;
+}
+
 static bool access_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, bool write)
 {
     for (size_t i = 0; i < PMU_COUNT(cpu_msrs); i++)
         if (cpu_msrs[i].address == address)
             return access_cpu_msr(cpu, &cpu_msrs[i], value, write);
+    if (address == XSS && x86_extra(cpu)->extensions & PMU_X86_XSAVES)
+        return access_xss(cpu, value, write);
     if (address == PMU_MSR_CR8)
         return false;
 

@@ -174,6 +174,7 @@ static void reset_core(struct pmu_cpu *cpu)
     *extra = (struct x86_extra){
         .fpu = extra->fpu,
         .extensions = extra->extensions,
+        .xss = extra->xss,
         .pending.vector = X86_NO_VECTOR,
         .delivering = X86_NO_VECTOR,
     };

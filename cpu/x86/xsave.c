@@ -5,6 +5,7 @@ enum {
     X87 = PMU_X86_STATE_X87,
     SSE = PMU_X86_STATE_SSE,
     AVX = PMU_X86_STATE_AVX,
+    LBR = PMU_X86_STATE_LBR,
     ALL = X87 | SSE | AVX,
     MXCSR = ALL + 1, /* which of the three it goes with depends on the instruction */
     HALF = 16,
@@ -187,28 +188,65 @@ void pmu_x86_xsave(struct pmu_cpu *cpu, const struct x86_call *call)
     pmu_memory_write(cpu, call->va, &image, &op);
 }
 
-void pmu_x86_xsavec(struct pmu_cpu *cpu, const struct x86_call *call)
+size_t pmu_x86_xsave_size(unsigned parts)
 {
-    struct pmu_memory_op op = image_op(cpu, call, size_with(requested(cpu)));
+    return size_with(parts) + (parts & LBR ? sizeof(struct x86_lbr_state) : 0);
+}
+
+/* Where the LBR's state lies in a compacted image that has room for `parts`. */
+static uint64_t lbr_address(const struct x86_call *call, unsigned parts)
+{
+    return call->va + size_with(parts);
+}
+
+static void save_compacted(struct pmu_cpu *cpu, const struct x86_call *call, unsigned wanted)
+{
+    struct pmu_memory_op op = image_op(cpu, call, size_with(wanted));
     struct pmu_x86_xsave image;
 
     pmu_memory_prepare(cpu, call->va, &image, &op);
+
+    bool saved_lbr = wanted & LBR && pmu_x86_save_lbr(cpu, lbr_address(call, wanted), op);
+
     pmu_x86_return_fpu(cpu);
 
-    unsigned parts = requested(cpu) & (pmu_x86_state_in_use(cpu) |
-                                       (x86_fpu(cpu)->mxcsr != X86_MXCSR_MASKS ? SSE : 0));
+    unsigned parts =
+        wanted & (pmu_x86_state_in_use(cpu) | (x86_fpu(cpu)->mxcsr != X86_MXCSR_MASKS ? SSE : 0));
     save(x86_fpu(cpu), &image, select_for(call, parts | (parts & SSE ? MXCSR : 0)));
-    image.present = parts;
-    image.compacted = COMPACTED | requested(cpu);
+    image.present = parts | (saved_lbr ? LBR : 0);
+    image.compacted = COMPACTED | wanted;
     pmu_memory_write(cpu, call->va, &image, &op);
 }
 
-static bool header_is_valid(struct pmu_cpu *cpu, const struct pmu_x86_xsave *image)
+void pmu_x86_xsavec(struct pmu_cpu *cpu, const struct x86_call *call)
 {
-    uint64_t enabled = x86_env(cpu)->xcr0, reserved = 0;
+    save_compacted(cpu, call, requested(cpu));
+}
+
+/* XSAVES and XRSTORS also move what IA32_XSS enables. For that the model must be up to date. */
+static unsigned requested_by_kernel(struct pmu_cpu *cpu, const struct x86_call *call)
+{
+    unsigned supervisor = x86_env(cpu)->rax & x86_extra(cpu)->xss;
+
+    require(cpu, call, !x86_cpl(cpu));
+    if (supervisor)
+        pmu_cpu_isolate(cpu, call->op.host_pc);
+    return requested(cpu) | supervisor;
+}
+
+/* It may skip state that is unchanged since XRSTORS, but need not. */
+void pmu_x86_xsaves(struct pmu_cpu *cpu, const struct x86_call *call)
+{
+    save_compacted(cpu, call, requested_by_kernel(cpu, call));
+}
+
+static bool header_is_valid(struct pmu_cpu *cpu, const struct pmu_x86_xsave *image, bool supervisor)
+{
+    uint64_t enabled = x86_env(cpu)->xcr0 | (supervisor ? x86_extra(cpu)->xss : 0), reserved = 0;
 
     if (!(image->compacted & COMPACTED))
-        return !(image->present & ~enabled) && !image->compacted && !image->reserved_header[0];
+        return !supervisor && !(image->present & ~enabled) && !image->compacted &&
+               !image->reserved_header[0];
     for (size_t i = 0; i < PMU_COUNT(image->reserved_header); i++)
         reserved |= image->reserved_header[i];
     return x86_extra(cpu)->extensions & PMU_X86_XSAVEC && !reserved &&
@@ -216,14 +254,14 @@ static bool header_is_valid(struct pmu_cpu *cpu, const struct pmu_x86_xsave *ima
            !(image->present & ~(image->compacted & ~COMPACTED));
 }
 
-void pmu_x86_xrstor(struct pmu_cpu *cpu, const struct x86_call *call)
+static void restore_image(struct pmu_cpu *cpu, const struct x86_call *call, bool supervisor)
 {
+    unsigned parts = supervisor ? requested_by_kernel(cpu, call) : requested(cpu);
     struct pmu_memory_op op = image_op(cpu, call, size_with(0));
     struct pmu_x86_xsave image;
-    unsigned parts = requested(cpu);
 
     pmu_memory_read(cpu, call->va, &image, &op);
-    require(cpu, call, header_is_valid(cpu, &image));
+    require(cpu, call, header_is_valid(cpu, &image, supervisor));
 
     unsigned present = image.present;
     if (parts & present & AVX) {
@@ -235,6 +273,18 @@ void pmu_x86_xrstor(struct pmu_cpu *cpu, const struct x86_call *call)
     if (!image.compacted || present & SSE)
         present |= MXCSR;
     require(cpu, call, !(parts & present & MXCSR) || image.mxcsr <= X86_MXCSR_BITS);
+    if (parts & LBR)
+        pmu_x86_restore_lbr(cpu, lbr_address(call, image.compacted), op, present & LBR);
     pmu_x86_return_fpu(cpu);
     restore(x86_fpu(cpu), &image, select_for(call, parts), present);
+}
+
+void pmu_x86_xrstor(struct pmu_cpu *cpu, const struct x86_call *call)
+{
+    restore_image(cpu, call, false);
+}
+
+void pmu_x86_xrstors(struct pmu_cpu *cpu, const struct x86_call *call)
+{
+    restore_image(cpu, call, true);
 }

@@ -14,7 +14,7 @@
     .leaf_7_ebx =                                                                               \
         CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,      \
     .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,                                  \
-    .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1,                               \
+    .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,                \
     .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX, .extended_1_edx = CPUID_COMMON_EXTENDED_EDX
 
 #define BOTH_DATA                                                                           \

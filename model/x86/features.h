@@ -73,7 +73,12 @@ enum {
 enum { CPUID_VAES = 1 << 9, CPUID_VPCLMULQDQ = 1 << 10, CPUID_RDPID = 1 << 22 };
 
 /* Leaf 0xd, subleaf 1, EAX. */
-enum { CPUID_XSAVEOPT = 1 << 0, CPUID_XSAVEC = 1 << 1, CPUID_XGETBV1 = 1 << 2 };
+enum {
+    CPUID_XSAVEOPT = 1 << 0,
+    CPUID_XSAVEC = 1 << 1,
+    CPUID_XGETBV1 = 1 << 2,
+    CPUID_XSAVES = 1 << 3,
+};
 
 /* Leaf 0x80000001, ECX. */
 enum {

@@ -36,7 +36,7 @@ static const struct feature features[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
     IF(RDPID, 7, 0, ECX, bit_RDPID),           IF(SMAP, 7, 0, EBX, 1 << 20),
     IF(XSAVEOPT, 13, 1, EAX, bit_XSAVEOPT),    IF(XSAVEC, 13, 1, EAX, bit_XSAVEC),
     IF(LZCNT, EXTENDED, 0, ECX, bit_LZCNT),    IF(SSE4A, EXTENDED, 0, ECX, bit_SSE4a),
-    IF(RDTSCP, EXTENDED, 0, EDX, 1 << 27),
+    IF(RDTSCP, EXTENDED, 0, EDX, 1 << 27),     IF(XSAVES, 13, 1, EAX, bit_XSAVES),
 };
 /* clang-format on */
 
