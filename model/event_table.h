@@ -26,6 +26,15 @@ struct pmu_rule {
     uint8_t addend, divisor; /* optional: as in a pmu_formula */
     uint8_t plus, minus;     /* optional: one more signal to add, and one to subtract */
     bool kernel_only, user_only;
+    /*
+     * If not 0, the rule is only for codes with this threshold, and its signals are already the
+     * cycles that reach it or, with `edge`, the runs of them. Such rules come before all others,
+     * as a threshold that has to be applied cycle by cycle is slow.
+     */
+    uint8_t cmask;
+    bool edge;
+    uint8_t filter;      /* if not 0, it is only for events with this filter */
+    const char *assumes; /* optional: what the count rests on, which makes it at best modelled */
 };
 
 #define PMU_ANY_UMASK .care = 0
@@ -40,6 +49,8 @@ struct pmu_rule {
     .weight = (times)
 #define PMU_TIMES(times, signal) PMU_GRID(signal, 0, 1, 1, times)
 #define PMU_SIGNAL(signal) PMU_TIMES(1, signal)
+/* The signals from `first` to `last`. */
+#define PMU_SIGNALS(first, last) PMU_GRID(first, 0, 1, (2 << ((last) - (first))) - 1, 1)
 #define PMU_PLUS(signal) .plus = (signal)
 #define PMU_MINUS(signal) .minus = (signal)
 /* Loads and stores, where a read-modify-write counts once. */
@@ -47,6 +58,18 @@ struct pmu_rule {
     PMU_SIGNAL(PMU_SIG_LOADS), PMU_PLUS(PMU_SIG_STORES), PMU_MINUS(PMU_SIG_MODIFIES)
 /* For what cannot happen on the machines that we model, such as a fill from another socket. */
 #define PMU_NOTHING .weight = 0
+/* For what can happen on the real part, but never does in the model. */
+#define PMU_LEFT_OUT(reason) .assumes = (reason)
+#define PMU_DIVIDED_BY(number) .divisor = (number)
+#define PMU_X87_INSTRUCTIONS PMU_SIGNALS(PMU_SIG_X87_ADD, PMU_SIG_X87_OTHER)
+#define PMU_PREFETCH_INSTRUCTIONS \
+    PMU_SIGNALS(PMU_SIG_PREFETCH_TEMPORAL, PMU_SIG_PREFETCH_NONTEMPORAL)
+/* The cycles in which nothing retires, whatever the cause. */
+#define PMU_STALL_CYCLES(times)                                            \
+    PMU_GRID(PMU_SIG_EMPTY_CYCLES, 0, 1,                                   \
+             1 | 1 << (PMU_SIG_INCOMPLETE_CYCLES - PMU_SIG_EMPTY_CYCLES) | \
+                 1 << (PMU_SIG_STORE_STALL_CYCLES - PMU_SIG_EMPTY_CYCLES), \
+             times)
 #define PMU_BRANCHES(kinds, outcomes) PMU_GRID(PMU_SIG_BRANCHES, 4, kinds, outcomes, 1)
 #define PMU_LINES(requests, sources) PMU_GRID(PMU_SIG_LINES, PMU_SOURCE_KINDS, requests, sources, 1)
 #define PMU_MINUS_LINES(requests, sources) \
@@ -139,6 +162,7 @@ struct pmu_event_family {
 };
 
 #define PMU_EVENT(name, code, doc) PMU_ENTRY(name, code, doc, NULL, 0)
+#define PMU_FILTERED(name, code, filter, doc) PMU_ENTRY(name, code, doc, NULL, filter)
 #define PMU_WORDS(...) ((const struct pmu_event_word[]){__VA_ARGS__, {NULL, 0}})
 #define PMU_FAMILY(name, code, doc, ...) PMU_ENTRY(name, code, doc, PMU_WORDS(__VA_ARGS__), 0)
 
@@ -192,6 +216,8 @@ void pmu_rule_apply(const struct pmu_rule *rule, int weights[PMU_SIG_END]);
 /* Completes a formula in which only the privilege levels are set. False if it is unmodelled. */
 bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter,
                        struct pmu_formula *formula);
+/* The `assumes` of the first rule for this code that has one, or null. */
+const char *pmu_event_assumes(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter);
 /* Makes a formula count only the share of one of `boxes` boxes that split the events evenly. */
 void pmu_formula_share(struct pmu_formula *formula, unsigned box, unsigned boxes);
 enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula);

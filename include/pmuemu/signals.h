@@ -74,19 +74,34 @@ enum pmu_signal {
     PMU_SIG_LOADS,    /* read-modify-writes included */
     PMU_SIG_STORES,   /* read-modify-writes included */
     PMU_SIG_MODIFIES, /* read-modify-writes */
+    /* Less these, the loads, the stores and all accesses become counts of instructions. */
+    PMU_SIG_EXTRA_LOADS, /* all loads of an instruction but one */
+    PMU_SIG_EXTRA_STORES,
+    PMU_SIG_EXTRA_ACCESSES,
     PMU_SIG_LOCKED,
     PMU_SIG_LOAD_SPLITS_LINE,
     PMU_SIG_LOAD_SPLITS_PAGE,
     PMU_SIG_STORE_SPLITS_LINE,
     PMU_SIG_TLB_FLUSHES,
     PMU_SIG_KERNEL_ENTRIES,
+    PMU_SIG_STRING_ELEMENTS,
 
     /* Exact: classes of instruction, named by pmu_insn.signal. */
     PMU_SIG_DIVIDES,
-    PMU_SIG_X87,
+    PMU_SIG_X87_ADD, /* and subtract */
+    PMU_SIG_X87_MULTIPLY,
+    PMU_SIG_X87_DIVIDE, /* and square root */
+    PMU_SIG_X87_OTHER,
     PMU_SIG_CPUID,
     PMU_SIG_CLFLUSH,
+    PMU_SIG_NOPS,
+    PMU_SIG_LFENCE,
+    PMU_SIG_PAUSE,
+    PMU_SIG_VECTOR_ADD_128, /* of integers; also subtractions and sums of differences */
+    PMU_SIG_VECTOR_ADD_256,
+    PMU_SIG_VECTOR_MULTIPLY_256, /* of integers */
     PMU_SIG_PREFETCH_TEMPORAL,
+    PMU_SIG_PREFETCH_OUTER, /* for reading, but not into L1D */
     PMU_SIG_PREFETCH_WRITE,
     PMU_SIG_PREFETCH_NONTEMPORAL,
     PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */

@@ -68,39 +68,113 @@ static void collect_terms(const int weights[PMU_SIG_END], struct pmu_formula *fo
     }
 }
 
-/* Returns whether any rule matched. */
-static bool apply_rules(const struct pmu_event_unit *unit, uint64_t code, int weights[PMU_SIG_END],
-                        struct pmu_formula *formula)
+/* What a rule must match, in the terms of a pmu_rule. */
+struct selection {
+    uint64_t event, umask, filter;
+    unsigned cmask;
+    bool edge;
+};
+
+/* The first rule from `rule` on that matches, or null. */
+static const struct pmu_rule *next_rule(const struct pmu_event_unit *unit,
+                                        const struct pmu_rule *rule, const struct selection *wanted)
 {
-    uint64_t event = field_value(find_field(unit, "event"), code);
-    uint64_t umask = field_value(pmu_event_umask(unit), code);
+    for (; rule < unit->rules + unit->rule_count; rule++)
+        if (rule->event == wanted->event && (wanted->umask & rule->care) == rule->want &&
+            rule->cmask == wanted->cmask && rule->edge == wanted->edge &&
+            (!rule->filter || rule->filter == wanted->filter))
+            return rule;
+    return NULL;
+}
+
+/* With no threshold, edge behaves as with a threshold of 1. */
+static unsigned threshold_of(const struct pmu_event_unit *unit, uint64_t code)
+{
+    return pmu_max(field_value(find_field(unit, "cmask"), code),
+                   field_value(find_field(unit, "edge"), code));
+}
+
+/* Chooses the rules that do the most of the code's work: its edge and threshold, or neither. */
+static struct selection select_rules(const struct pmu_event_unit *unit, uint64_t code,
+                                     uint64_t filter)
+{
+    struct selection wanted = {
+        .event = field_value(find_field(unit, "event"), code),
+        .umask = field_value(pmu_event_umask(unit), code),
+        .filter = filter,
+        .cmask = threshold_of(unit, code),
+        .edge = field_value(find_field(unit, "edge"), code),
+    };
+
+    if (wanted.edge && !next_rule(unit, unit->rules, &wanted))
+        wanted.edge = false;
+    if (wanted.cmask && !next_rule(unit, unit->rules, &wanted))
+        wanted.cmask = 0;
+    return wanted;
+}
+
+const char *pmu_event_assumes(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter)
+{
+    struct selection wanted = select_rules(unit, code, filter);
+
+    for (const struct pmu_rule *rule = unit->rules; (rule = next_rule(unit, rule, &wanted)); rule++)
+        if (rule->assumes)
+            return rule->assumes;
+    return NULL;
+}
+
+/* Returns whether any rule matched. */
+static bool apply_rules(const struct pmu_event_unit *unit, const struct selection *wanted,
+                        int weights[PMU_SIG_END], struct pmu_formula *formula)
+{
     bool matched = false;
 
-    for (const struct pmu_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++) {
-        if (rule->event != event || (umask & rule->care) != rule->want)
-            continue;
+    for (const struct pmu_rule *rule = unit->rules; (rule = next_rule(unit, rule, wanted));
+         rule++) {
         matched = true;
         pmu_rule_apply(rule, weights);
         formula->user &= !rule->kernel_only;
         formula->kernel &= !rule->user_only;
+        formula->estimated |= rule->assumes != NULL;
         if (rule->divisor)
             pmu_formula_share(formula, rule->addend, rule->divisor);
     }
     return matched;
 }
 
+/* Takes out of the formula what rules with a threshold have done already. */
+static void resolve_threshold(const struct selection *done, int weights[PMU_SIG_END],
+                              struct pmu_formula *formula)
+{
+    if (formula->edge && !done->edge) {
+        formula->threshold = 1;
+        return;
+    }
+
+    /* There are as many runs of cycles below a threshold as there are runs that reach it. */
+    if (formula->invert && !formula->edge) {
+        for (unsigned signal = 0; signal < PMU_SIG_END; signal++)
+            weights[signal] = -weights[signal];
+        weights[PMU_SIG_CYCLES] += (int)pmu_max(formula->divisor, 1);
+    }
+    formula->threshold = 0;
+    formula->invert = formula->edge = false;
+}
+
 bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_t filter,
                        struct pmu_formula *formula)
 {
     int weights[PMU_SIG_END] = {0};
-    bool modelled = apply_rules(unit, code, weights, formula);
+    struct selection wanted = select_rules(unit, code, filter);
+    bool modelled = apply_rules(unit, &wanted, weights, formula);
 
-    /* With no threshold, invert does nothing, and edge behaves as with a threshold of 1. */
-    formula->threshold = field_value(find_field(unit, "cmask"), code);
-    formula->invert = formula->threshold && field_value(find_field(unit, "inv"), code);
+    /* With no threshold, invert does nothing. */
+    formula->threshold = threshold_of(unit, code);
+    formula->invert =
+        field_value(find_field(unit, "cmask"), code) && field_value(find_field(unit, "inv"), code);
     formula->edge = field_value(find_field(unit, "edge"), code);
-    if (formula->edge && !formula->threshold)
-        formula->threshold = 1;
+    if (wanted.cmask)
+        resolve_threshold(&wanted, weights, formula);
     if (unit->adjust)
         modelled = unit->adjust(code, filter, modelled, weights, formula);
     collect_terms(weights, formula);
@@ -133,7 +207,7 @@ static bool ignores_prediction(const struct pmu_formula *formula, struct pmu_ter
 
 enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula)
 {
-    if (formula->threshold || formula->min_latency)
+    if (formula->threshold || formula->min_latency || formula->estimated)
         return PMU_MODELLED;
     for (unsigned i = 0; i < formula->term_count; i++) {
         struct pmu_term term = formula->terms[i];
@@ -179,7 +253,7 @@ static unsigned signal_needs(unsigned signal)
         {PMU_SIG_LOCKED, PMU_NEEDS_ACCESSES},
         {PMU_SIG_LOAD_SPLITS_LINE, PMU_NEEDS_CLASSES},
         {PMU_SIG_TLB_FLUSHES, PMU_NEEDS_ACCESSES | PMU_NEEDS_SIZES},
-        {PMU_SIG_DIVIDES, PMU_NEEDS_SYSTEM},
+        {PMU_SIG_STRING_ELEMENTS, PMU_NEEDS_SYSTEM},
         {PMU_SIG_CYCLES, PMU_NEEDS_CLASSES},
         {PMU_SIG_L1D_WRITEBACKS, NEEDS_TIME},
         {PMU_SIG_FETCHES, PMU_NEEDS_ACCESSES},

@@ -115,6 +115,8 @@ void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_name
                               pmu_unmapped_event_compile(named, &event->formula);
 
     event->fidelity = modelled ? pmu_formula_fidelity(&event->formula) : PMU_UNMODELLED;
+    if (event->formula.estimated)
+        event->assumes = pmu_event_assumes(unit, named->code, named->filter);
 }
 
 bool pmu_event_get(const struct pmu_profile *profile, size_t index, struct pmu_event *event)

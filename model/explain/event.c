@@ -9,6 +9,8 @@ void pmu_explain_counts(FILE *out, const struct pmu_event *event)
 {
     if (event->fidelity == PMU_UNMODELLED)
         fputs(event->doc, out);
+    else if (event->assumes && !event->formula.term_count)
+        fprintf(out, "nothing: %s", event->assumes);
     else
         pmu_words_formula(out, &event->formula);
 }
@@ -65,6 +67,8 @@ void pmu_explain_event(FILE *out, const struct pmu_profile *profile, const struc
     }
     fprintf(out, "  fidelity  %s: %s\n", pmu_fidelity_name(event->fidelity),
             explain_fidelity(event));
+    if (event->assumes)
+        fprintf(out, "  assumes   %s\n", event->assumes);
     if (*event->unit)
         fprintf(out, "  shown in  %s, %.10g for each\n", event->unit, event->scale);
     for (unsigned i = 0; event->has_code && profile->units[i]; i++) {

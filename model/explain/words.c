@@ -46,17 +46,31 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_LOADS] = "loads",
     [PMU_SIG_STORES] = "stores",
     [PMU_SIG_MODIFIES] = "read-modify-writes",
+    [PMU_SIG_EXTRA_LOADS] = "loads beyond one for each instruction",
+    [PMU_SIG_EXTRA_STORES] = "stores beyond one for each instruction",
+    [PMU_SIG_EXTRA_ACCESSES] = "accesses beyond one for each instruction",
     [PMU_SIG_LOCKED] = "locked instructions",
     [PMU_SIG_LOAD_SPLITS_LINE] = "loads that cross a line",
     [PMU_SIG_LOAD_SPLITS_PAGE] = "loads that cross a page",
     [PMU_SIG_STORE_SPLITS_LINE] = "stores that cross a line",
     [PMU_SIG_TLB_FLUSHES] = "TLB flushes",
     [PMU_SIG_KERNEL_ENTRIES] = "entries to the kernel",
+    [PMU_SIG_STRING_ELEMENTS] = "elements of repeated string instructions",
     [PMU_SIG_DIVIDES] = "integer divisions",
-    [PMU_SIG_X87] = "x87 instructions",
+    [PMU_SIG_X87_ADD] = "x87 additions",
+    [PMU_SIG_X87_MULTIPLY] = "x87 multiplications",
+    [PMU_SIG_X87_DIVIDE] = "x87 divisions and square roots",
+    [PMU_SIG_X87_OTHER] = "other x87 instructions",
     [PMU_SIG_CPUID] = "CPUID instructions",
     [PMU_SIG_CLFLUSH] = "CLFLUSH instructions",
+    [PMU_SIG_NOPS] = "NOP and ENDBR instructions",
+    [PMU_SIG_LFENCE] = "LFENCE instructions",
+    [PMU_SIG_PAUSE] = "PAUSE instructions",
+    [PMU_SIG_VECTOR_ADD_128] = "additions of 128 bits of integers",
+    [PMU_SIG_VECTOR_ADD_256] = "additions of 256 bits of integers",
+    [PMU_SIG_VECTOR_MULTIPLY_256] = "multiplications of 256 bits of integers",
     [PMU_SIG_PREFETCH_TEMPORAL] = "prefetch instructions for reading",
+    [PMU_SIG_PREFETCH_OUTER] = "prefetch instructions for L2 or L3",
     [PMU_SIG_PREFETCH_WRITE] = "prefetch instructions for writing",
     [PMU_SIG_PREFETCH_NONTEMPORAL] = "non-temporal prefetch instructions",
     [PMU_SIG_CYCLES] = "core cycles",
@@ -259,12 +273,16 @@ static void say_sum(FILE *out, const struct pmu_formula *formula)
         first = false;
     }
     if (first)
-        fputs("nothing: it cannot happen here", out);
+        fputs(formula->estimated ? "nothing: the model leaves it out"
+                                 : "nothing: it cannot happen here",
+              out);
 }
 
 void pmu_words_formula(FILE *out, const struct pmu_formula *formula)
 {
-    if (formula->threshold)
+    if (formula->ceiling)
+        fprintf(out, "cycles with %u to %u of: ", formula->threshold, formula->ceiling);
+    else if (formula->threshold)
         fprintf(out,
                 "%s with %s %u of: ", formula->edge ? "the start of each run of cycles" : "cycles",
                 formula->invert ? "fewer than" : "at least", formula->threshold);

@@ -53,7 +53,7 @@ static const struct pmu_rule core_rules[] = {
     {0x5c, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_CYCLES), .kernel_only = true},
     {0x5c, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_CYCLES), .user_only = true},
     {0xc0, .care = 0xfe, PMU_SIGNAL(PMU_SIG_INSTRUCTIONS)},
-    {0xc0, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_X87)},
+    {0xc0, PMU_UMASK_IS(0x02), PMU_X87_INSTRUCTIONS},
     {0xc2, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_UOPS)},
     {0xc2, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_UOPS)},
     ARITHMETIC(PMU_FLOAT_SCALAR_DOUBLE),

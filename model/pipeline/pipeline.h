@@ -220,11 +220,28 @@ static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kin
     totals[PMU_SIG_MODIFIES] += (kind == PMU_ACCESS_MODIFY) * count;
 }
 
+/* Counts `times` rounds of these accesses as extra, less one of each sort for `retires`. */
+static inline void pmu_count_extras(uint64_t *totals, const struct pmu_access *accesses,
+                                    unsigned count, uint64_t times, uint64_t retires)
+{
+    unsigned loads = 0, stores = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        loads += pmu_access_reads(accesses[i].kind);
+        stores += pmu_access_writes(accesses[i].kind);
+    }
+    totals[PMU_SIG_EXTRA_LOADS] += loads ? loads * times - retires : 0;
+    totals[PMU_SIG_EXTRA_STORES] += stores ? stores * times - retires : 0;
+    totals[PMU_SIG_EXTRA_ACCESSES] += count ? count * times - retires : 0;
+}
+
 /* Counts the signals that depend only on the instruction itself. `times` may be -1, to undo it. */
 PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_insn *insn, uint64_t times)
 {
     for (unsigned i = 0; i < insn->access_count; i++)
         pmu_count_accesses(totals, insn->accesses[i].kind, times);
+    if (insn->access_count > 1)
+        pmu_count_extras(totals, insn->accesses, insn->access_count, times, times);
     totals[PMU_SIG_INSTRUCTIONS] += times;
     totals[PMU_SIG_UOPS] += pmu_insn_uops(insn) * times;
     totals[PMU_SIG_LOCKED] += insn->flags & PMU_INSN_LOCKED ? times : 0;

@@ -370,6 +370,11 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
             done += count;
             for (unsigned i = 0; i < string->access_count; i++)
                 pmu_count_accesses(pipeline->totals, string->kinds[i], count);
+            pmu_count_extras(
+                pipeline->totals,
+                (struct pmu_access[]){{.kind = string->kinds[0]}, {.kind = string->kinds[1]}},
+                string->access_count, count, string->last && done == string->count);
+            pipeline->totals[PMU_SIG_STRING_ELEMENTS] += count;
             record_element(&now->step, string, done - 1);
         }
         if (string->last && done == string->count) {

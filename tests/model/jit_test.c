@@ -138,7 +138,7 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
         .length = 4,
         .unit = below(4) ? below(PMU_UNIT_DIVIDE) : below(PMU_UNIT_COUNT),
         .uops = below(8) ? 0 : below(256),
-        .signal = below(8) ? 0 : PMU_SIG_DIVIDES + below(8),
+        .signal = below(8) ? 0 : PMU_SIG_DIVIDES + below(24),
         .flags = below(20) ? 0 : PMU_INSN_LOCKED,
         .access_count = crowded     ? PMU_MAX_ACCESSES
                         : below(20) ? below(2)
