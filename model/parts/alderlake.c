@@ -29,7 +29,7 @@
     .build = pmu_intel_build, .base_hz = 3700000000, .bus_hz = 100000000, .pa_bits = 39
 
 static const struct pmu_intel_part golden_cove = {
-    .x86 = {BOTH_CPUID, .names = &pmu_broadwell_names, .signals = pmu_broadwell_signals},
+    .x86 = {BOTH_CPUID, .names = &pmu_golden_cove_names, .signals = pmu_golden_cove_signals},
     BOTH_DATA,
     .descriptors = {CPUID_CACHES_IN_LEAF_4, CPUID_TLBS_IN_LEAF_18, 0, CPUID_PREFETCH_64},
     .core_type = PMU_INTEL_P_CORE,
@@ -56,7 +56,7 @@ static const struct pmu_intel_part golden_cove = {
 };
 
 static const struct pmu_intel_part gracemont = {
-    .x86 = {BOTH_CPUID, .names = &pmu_broadwell_names, .signals = pmu_broadwell_signals},
+    .x86 = {BOTH_CPUID, .names = &pmu_gracemont_names, .signals = pmu_gracemont_signals},
     BOTH_DATA,
     .descriptors = {CPUID_CACHES_IN_LEAF_4, CPUID_TLBS_IN_LEAF_18},
     .core_type = PMU_INTEL_E_CORE,

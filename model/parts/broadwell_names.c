@@ -2,12 +2,7 @@
  * The names and codes under which perf 6.12 knows Broadwell's events. The descriptions are ours.
  * tests/model/perf_names_test.c compares the rest with perf's own lists.
  */
-#include "model/parts/parts.h"
-#include "model/x86/intel/intel.h"
-
-#define CMASK(threshold) ((threshold) << 16)
-
-enum { EDGE = PMU_SELECT_EDGE >> 8, ANY = 1 << 13, INV = PMU_SELECT_INV >> 8 };
+#include "model/parts/intel_events.h"
 
 static const struct pmu_event_family core_events[] = {
     PMU_FAMILY("arith", 0x14, "cycles with the divider at work", {"fpu_div_active", 0x01}),
@@ -266,14 +261,7 @@ static const struct pmu_event_family arb_events[] = {
 
 /* As in Linux 6.12's arch/x86/events/intel/core.c. */
 static const struct pmu_generic_codes generics = {
-    .hardware = {[PERF_COUNT_HW_CPU_CYCLES] = PMU_INTEL_CYCLES,
-                 [PERF_COUNT_HW_INSTRUCTIONS] = PMU_INTEL_INSTRUCTIONS,
-                 [PERF_COUNT_HW_CACHE_REFERENCES] = 0x4f2e,
-                 [PERF_COUNT_HW_CACHE_MISSES] = 0x412e,
-                 [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = 0x00c4,
-                 [PERF_COUNT_HW_BRANCH_MISSES] = 0x00c5,
-                 [PERF_COUNT_HW_BUS_CYCLES] = 0x013c,
-                 [PERF_COUNT_HW_REF_CPU_CYCLES] = PMU_INTEL_REFERENCE},
+    .hardware = {ARCHITECTURAL_GENERICS(PMU_INTEL_REFERENCE)},
     .caches = {[PERF_COUNT_HW_CACHE_L1D] = {0x81d0, 0x0151, 0x82d0},
                [PERF_COUNT_HW_CACHE_L1I] = {0, 0x0280},
                [PERF_COUNT_HW_CACHE_LL] = {PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0,

@@ -22,4 +22,8 @@ extern const struct pmu_x86_names pmu_broadwell_names, pmu_zen4_names;
 extern const struct pmu_x86_signals pmu_broadwell_signals[PMU_MAX_UNITS],
     pmu_zen4_signals[PMU_MAX_UNITS];
 
+extern const struct pmu_x86_names pmu_golden_cove_names, pmu_gracemont_names;
+extern const struct pmu_x86_signals pmu_golden_cove_signals[PMU_MAX_UNITS],
+    pmu_gracemont_signals[PMU_MAX_UNITS];
+
 #endif

@@ -18,8 +18,8 @@
     "export PERF_CPUID=%.12s-%u-%X-%X SYSFS_PATH=$(mktemp -d); type=4; "                          \
     "for unit in %s; do "                                                                         \
     "  unit=$SYSFS_PATH/bus/event_source/devices/$unit; mkdir -p \"$unit/format\"; "              \
-    "  echo $type >\"$unit/type\"; [ $type = 4 ] || echo 0 >\"$unit/cpumask\"; type=$((type + "   \
-    "9)); "                                                                                       \
+    "  echo $type >\"$unit/type\"; [ $type = 4 ] && file=cpus || file=cpumask; "                  \
+    "  echo 0 >\"$unit/$file\"; type=$((type + 9)); "                                             \
     "done; \"$perf\" list --json --deprecated pmu; rm -r \"$SYSFS_PATH\""
 
 enum { MOST_EVENTS = 4096 };
@@ -49,7 +49,7 @@ static void apply_term(struct listed *event, const char *term, uint64_t value)
         event->config |= (value & 0xff) | value >> 8 << 32;
     else if (!strcmp(term, "umask"))
         event->config |= (value & 0xff) << 8 | value >> 8 << 24;
-    else if (!strcmp(term, "offcore_rsp") || !strcmp(term, "ldlat"))
+    else if (!strcmp(term, "offcore_rsp") || !strcmp(term, "ldlat") || !strcmp(term, "frontend"))
         event->config1 = value;
     else
         ck_assert_str_eq(term, "period");
@@ -68,7 +68,8 @@ static FILE *run_perf(const struct pmu_profile *profile)
     pmu_core_cpuid(pmu_package_core(package, 0), 1, 0, id);
     pmu_package_free(package);
     for (const struct pmu_event_unit *const *unit = profile->units; *unit; unit++)
-        end = stpcpy(stpcpy(end, " "), (*unit)->alias ? (*unit)->alias : (*unit)->name);
+        end = stpcpy(stpcpy(end, " "),
+                     unit != profile->units && (*unit)->alias ? (*unit)->alias : (*unit)->name);
     snprintf(command, sizeof command, LIST_EVENTS,
              (char *)(uint32_t[]){vendor[1], vendor[3], vendor[2]},
              (id[0] >> 8 & 15) + (id[0] >> 20 & 255), (id[0] >> 4 & 15) | (id[0] >> 12 & 0xf0),
@@ -107,7 +108,8 @@ static size_t read_list(const struct pmu_profile *profile)
 /* Linux's drivers define these, so they are in no list of perf's. */
 static bool is_the_kernel_s(const char *name)
 {
-    return strchr(name, '/') || !strncmp(name, "mem-", 4) || !strcmp(name, "clockticks");
+    return strchr(name, '/') || !strncmp(name, "mem-", 4) || !strncmp(name, "topdown-", 8) ||
+           !strcmp(name, "slots") || !strcmp(name, "clockticks");
 }
 
 START_TEST(names_and_codes_are_those_of_perf)
@@ -119,7 +121,8 @@ START_TEST(names_and_codes_are_those_of_perf)
     /* A part has all of perf's core events, but may leave out those of the uncore. */
     for (const struct listed *theirs = listed; theirs < listed + count; theirs++) {
         if (pmu_event_parse(profile, theirs->name, &ours, NULL)) {
-            ck_assert_msg(strcmp(theirs->unit, "cpu") != 0, "%s is missing", theirs->name);
+            ck_assert_msg(strcmp(theirs->unit, profile->units[0]->name) != 0, "%s is missing",
+                          theirs->name);
             continue;
         }
         ck_assert_msg(!strncmp(ours.pmu, theirs->unit, strlen(ours.pmu)) &&

@@ -1,0 +1,118 @@
+/* As broadwell_names.c, for Gracemont: the E-core of Alder Lake. */
+#include "model/parts/intel_events.h"
+
+#define OCR(name, filter)                                 \
+    PMU_FILTERED("ocr." name, PMU_INTEL_OFFCORE0, filter, \
+                 "requests that leave L2, by kind and by who answered")
+
+static const struct pmu_event_family core_events[] = {
+    PMU_FAMILY("baclears", 0xe6, "fetches that the decoder redirected", {"any", 0x01}),
+    PMU_FAMILY("br_inst_retired", 0xc4, "retired branches, by kind", {"all_branches", 0x00},
+               {"cond", 0x7e}, {"jcc", 0x7e}, {"far_branch", 0xbf}, {"near_taken", 0xc0},
+               {"indirect", 0xeb}, {"non_return_ind", 0xeb}, {"near_return", 0xf7},
+               {"return", 0xf7}, {"call", 0xf9}, {"near_call", 0xf9}, {"ind_call", 0xfb},
+               {"indirect_call", 0xfb}, {"rel_call", 0xfd}, {"cond_taken", 0xfe},
+               {"taken_jcc", 0xfe}),
+    PMU_FAMILY("br_misp_retired", 0xc5, "retired branches that were mispredicted, by kind",
+               {"all_branches", 0x00}, {"cond", 0x7e}, {"jcc", 0x7e}, {"near_taken", 0x80},
+               {"indirect", 0xeb}, {"non_return_ind", 0xeb}, {"return", 0xf7}, {"ind_call", 0xfb},
+               {"indirect_call", 0xfb}, {"cond_taken", 0xfe}, {"taken_jcc", 0xfe}),
+    PMU_FAMILY("cpu_clk_unhalted", 0x3c, "core or reference cycles outside a halt", {"core", 0x00},
+               {"core_p", 0x00}, {"thread", 0x00}, {"thread_p", 0x00}, {"ref_tsc_p", 0x01}),
+    PMU_FAMILY("cpu_clk_unhalted", 0x00, "core or reference cycles outside a halt",
+               {"ref_tsc", 0x03}),
+    PMU_FAMILY("dtlb_load_misses", 0x08, "loads that miss the DTLB", {"walk_completed", 0x0e}),
+    PMU_FAMILY("dtlb_store_misses", 0x49, "stores that miss the DTLB", {"walk_completed", 0x0e}),
+    PMU_FAMILY("icache", 0x80, "lookups in L1I", {"misses", 0x02}, {"accesses", 0x03}),
+    PMU_FAMILY("inst_retired", 0xc0, "retired instructions", {"any", 0x00}, {"any_p", 0x00}),
+    PMU_FAMILY("itlb_misses", 0x85, "fetches that miss the ITLB", {"miss_caused_walk", 0x01},
+               {"walk_completed", 0x0e}, {"pde_cache_miss", 0x80}),
+    PMU_FAMILY("lbr_inserts", 0xe4, "entries written to the LBR", {"any", 0x01}),
+    PMU_FAMILY("ld_blocks", 0x03, "loads that had to wait for a store or a buffer",
+               {"data_unknown", 0x01}, {"4k_alias", 0x04}, {"address_alias", 0x04}),
+    PMU_FAMILY("ld_head", 0x05, "cycles in which the oldest load holds up retirement, by cause",
+               {"l1_miss_at_ret", 0x81}, {"st_addr_at_ret", 0x84}, {"dtlb_miss_at_ret", 0x90},
+               {"pgwalk_at_ret", 0xa0}, {"other_at_ret", 0xc0}, {"l1_bound_at_ret", 0xf4},
+               {"any_at_ret", 0xff}),
+    PMU_FAMILY("longest_lat_cache", 0x2e,
+               "requests from the core that reach L3, not counting L2's prefetches", {"miss", 0x41},
+               {"reference", 0x4f}),
+    PMU_FAMILY("machine_clears", 0xc3, "pipeline restarts that no misprediction caused",
+               {"smc", 0x01}, {"memory_ordering", 0x02}, {"fp_assist", 0x04},
+               {"disambiguation", 0x08}, {"page_fault", 0x20}, {"slow", 0x6f}, {"mrn_nuke", 0x80}),
+    PMU_FAMILY("mem_bound_stalls", 0x34,
+               "cycles stalled on a load or a fetch, by where its line was found",
+               {"load_l2_hit", 0x01}, {"load_llc_hit", 0x02}, {"load_dram_hit", 0x04},
+               {"load", 0x07}, {"ifetch_l2_hit", 0x08}, {"ifetch_llc_hit", 0x10},
+               {"ifetch_dram_hit", 0x20}, {"ifetch", 0x38}),
+    PMU_FAMILY("mem_load_uops_retired", 0xd1, "loads, by where they found their line",
+               {"l2_hit", 0x02}, {"l3_hit", 0x04}, {"dram_hit", 0x80}),
+    PMU_FAMILY("mem_scheduler_block", 0x04, "cycles in which a queue for loads or stores is full",
+               {"st_buf", 0x01}, {"ld_buf", 0x02}, {"rsv", 0x04}, {"all", 0x07}),
+    PMU_FAMILY("mem_uops_retired", 0xd0, "loads and stores", {"store_latency", 0x06},
+               {"lock_loads", 0x21}, {"split_loads", 0x41}, {"all_loads", 0x81},
+               {"all_stores", 0x82}),
+    PMU_FAMILY("misc_retired", 0xe4, "entries written to the LBR", {"lbr_inserts", 0x01}),
+    PMU_FAMILY("serialization", 0x75, "issue slots lost while microcode waits",
+               {"non_c01_ms_scb", 0x02}, {"c01_ms_scb", 0x04}),
+    PMU_FAMILY("topdown_bad_speculation", 0x73, "issue slots lost to wrong guesses", {"all", 0x00},
+               {"nuke", 0x01}, {"fastnuke", 0x02}, {"machine_clears", 0x03}, {"mispredict", 0x04}),
+    PMU_FAMILY("topdown_be_bound", 0x74, "issue slots that the back end could not take",
+               {"all", 0x00}, {"alloc_restrictions", 0x01}, {"mem_scheduler", 0x02},
+               {"non_mem_scheduler", 0x08}, {"serialization", 0x10}, {"register", 0x20},
+               {"reorder_buffer", 0x40}),
+    PMU_FAMILY("topdown_fe_bound", 0x71, "issue slots that the front end left empty", {"all", 0x00},
+               {"cisc", 0x01}, {"branch_detect", 0x02}, {"predecode", 0x04}, {"decode", 0x08},
+               {"itlb", 0x10}, {"icache", 0x20}, {"branch_resteer", 0x40},
+               {"frontend_latency", 0x72}, {"other", 0x80}, {"frontend_bandwidth", 0x8d}),
+    PMU_FAMILY("topdown_retiring", 0xc2, "issue slots whose micro-ops retired", {"all", 0x00}),
+    PMU_FAMILY("uops_issued", 0x0e, "issued micro-ops", {"any", 0x00}),
+    PMU_FAMILY("uops_retired", 0xc2, "retired micro-ops", {"all", 0x00}, {"ms", 0x01},
+               {"x87", 0x02}, {"fpdiv", 0x08}, {"idiv", 0x10}),
+    OCR("corewb_m.any_response", 0x10008),
+    OCR("demand_data_rd.any_response", 0x10001),
+    OCR("demand_data_rd.l3_hit", 0x3f803c0001),
+    OCR("demand_data_rd.l3_hit.snoop_hitm", 0x10003c0001),
+    OCR("demand_data_rd.l3_hit.snoop_hit_no_fwd", 0x4003c0001),
+    OCR("demand_data_rd.l3_hit.snoop_hit_with_fwd", 0x8003c0001),
+    OCR("demand_data_rd.l3_miss", 0x3f84400001),
+    OCR("demand_data_rd.l3_miss_local", 0x3f84400001),
+    OCR("demand_rfo.any_response", 0x10002),
+    OCR("demand_rfo.l3_hit", 0x3f803c0002),
+    OCR("demand_rfo.l3_hit.snoop_hitm", 0x10003c0002),
+    OCR("demand_rfo.l3_miss", 0x3f84400002),
+    OCR("demand_rfo.l3_miss_local", 0x3f84400002),
+    OCR("streaming_wr.any_response", 0x10800),
+
+    /* Linux's driver defines the rest. */
+    PMU_FILTERED(
+        "mem-loads", GRACEMONT_LOAD_LATENCY, 3,
+        "loads that take at least ldlat cycles, also spelt mem_uops_retired.load_latency_gt_N"),
+    PMU_EVENT("mem-stores", 0x06d0, "stores"),
+    PMU_EVENT("topdown-retiring", 0x00c2, "issue slots whose micro-ops retired"),
+    PMU_EVENT("topdown-bad-spec", 0x0073, "issue slots lost to wrong guesses"),
+    PMU_EVENT("topdown-fe-bound", 0x0071, "issue slots that the front end left empty"),
+    PMU_EVENT("topdown-be-bound", 0x0074, "issue slots that the back end could not take"),
+    {0},
+};
+
+static const struct pmu_event_pattern patterns[] = {
+    {"mem_uops_retired.load_latency_gt_", GRACEMONT_LOAD_LATENCY, {NULL}},
+    {0},
+};
+
+/* As in Linux 6.12's arch/x86/events/intel/core.c. */
+static const struct pmu_generic_codes generics = {
+    .hardware = {ARCHITECTURAL_GENERICS(0x013c)},
+    .caches = {[PERF_COUNT_HW_CACHE_L1D] = {0x81d0, 0, 0x82d0},
+               [PERF_COUNT_HW_CACHE_L1I] = {0x0380, 0x0280},
+               [PERF_COUNT_HW_CACHE_LL] = {PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0,
+                                           PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE0},
+               [PERF_COUNT_HW_CACHE_DTLB] = {0x81d0, 0x0e08, 0x82d0, 0x0e49},
+               [PERF_COUNT_HW_CACHE_ITLB] = {0, 0x0481},
+               [PERF_COUNT_HW_CACHE_BPU] = {0x00c4, 0x00c5}},
+    .cache_filters = {[PERF_COUNT_HW_CACHE_LL] = {0x10001, 0x3f04000001, 0x10002, 0x3f04000002}},
+};
+
+const struct pmu_x86_names pmu_gracemont_names = {
+    {core_events, pmu_alderlake_cbox_events, pmu_alderlake_arb_events}, patterns, &generics};
