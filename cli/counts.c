@@ -79,10 +79,9 @@ enum pmu_status count_report_open(struct count_report *report, const struct coun
     else if (metrics_wanted(&options->metrics))
         events = NULL;
     if (!status)
-        status = metrics_choose(
-            &report->metrics, &options->metrics,
-            pmu_core_profile(process ? pmu_package_core(pmu_process_package(process), 0) : core),
-            &events, error);
+        status = metrics_choose(&report->metrics, &options->metrics,
+                                process ? pmu_process_package(process) : pmu_core_package(core),
+                                &events, error);
     if (!status)
         status = process ? follow(report, process, events, error)
                          : pmu_counts_start(&report->counts, core, events, error);

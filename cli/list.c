@@ -267,6 +267,12 @@ static int list_main(struct invocation *call)
         if (chosen->name ? topic == chosen : topic->by_default)
             topic->list(&listing);
     }
+
+    const struct pmu_profile *e_core = pmu_profile_of_core(listing.profile, 1, 2);
+
+    if (e_core != listing.profile && (!chosen->name || chosen->per_cpu))
+        printf("\nThis list is for the P-cores. For the E-cores, use `--cpu %s`.\n",
+               pmu_profile_name(e_core));
     return listing.rows || !*listing.word ? EXIT_SUCCESS : refuse_word(call, &listing);
 }
 

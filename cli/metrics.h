@@ -31,7 +31,7 @@ static inline bool metrics_wanted(const struct metric_options *options)
  * They last until metrics_release().
  */
 enum pmu_status metrics_choose(struct metric_choice *choice, const struct metric_options *options,
-                               const struct pmu_profile *profile, const char *const **events,
+                               struct pmu_package *package, const char *const **events,
                                struct pmu_error *error);
 void metrics_release(struct metric_choice *choice);
 

@@ -39,7 +39,7 @@ static enum pmu_status show_why(struct call *call)
 
 static enum pmu_status show_msr(struct call *call)
 {
-    const struct pmu_profile *profile = call->debugger->machine->profile;
+    const struct pmu_profile *profile = pmu_core_profile(call->core);
     struct pmu_register reg;
     uint64_t value;
     enum pmu_status status = pmu_register_find(profile, call->argument, &reg, &call->error);
@@ -251,6 +251,6 @@ void pmu_gdb_explain_stop(const struct pmu_debugger *debugger, FILE *out)
         fprintf(out, "%s%s for status 0x%" PRIx64, notice->masked ? "masked " : "",
                 notice->interrupt == PMU_INTERRUPT_IBS ? "IBS interrupt" : "PMI", notice->value);
     else
-        explain_access(debugger->machine->profile, notice, out);
+        explain_access(pmu_core_profile(notice->core), notice, out);
     fprintf(out, " at 0x%" PRIx64 "%s%s\n", notice->pc, *place.text ? ", " : "", place.text);
 }

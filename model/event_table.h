@@ -266,6 +266,12 @@ void pmu_events_visit(const struct pmu_profile *profile,
 void pmu_event_complete(const struct pmu_profile *profile, const struct pmu_named_event *named,
                         struct pmu_event *event);
 
+/* hybrid.c */
+
+/* Makes one event of what its name means on P-cores and on E-cores. One of those may be null. */
+void pmu_event_join(const struct pmu_profile *profile, unsigned cores, const struct pmu_event *on_p,
+                    const struct pmu_event *on_e, struct pmu_event *event);
+
 /* generic.c */
 
 /* Every generic event in turn, then false. */

@@ -69,8 +69,9 @@ enum pmu_status pmu_meter_new(struct pmu_core *core, const struct pmu_event *eve
         return pmu_fail_memory(error);
     made->core = core;
     made->event = *event;
+    made->event.formula = *pmu_event_formula(event, core);
     made->next_sample = PMU_NEVER;
-    pmu_accumulator_start(&made->accumulator, core, &event->formula);
+    pmu_accumulator_start(&made->accumulator, core, &made->event.formula);
     add_to_core(made);
     *meter = made;
     return PMU_OK;

@@ -11,6 +11,11 @@ const char *pmu_profile_title(const struct pmu_profile *profile)
     return profile->title;
 }
 
+const char *pmu_profile_pmu(const struct pmu_profile *profile)
+{
+    return profile->units[0]->name;
+}
+
 enum pmu_arch pmu_profile_arch(const struct pmu_profile *profile)
 {
     return profile->arch;

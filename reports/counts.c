@@ -19,14 +19,15 @@ enum pmu_status pmu_counts_start(struct pmu_counts *counts, struct pmu_core *cor
                                  const char *const *lists, struct pmu_error *error)
 {
     static const char *const defaults[] = {PMU_DEFAULT_EVENTS, NULL};
-    const struct pmu_profile *profile = pmu_core_profile(core);
+    struct pmu_package *package = pmu_core_package(core);
 
     *counts = (struct pmu_counts){.core = core};
 
     /* The clock takes the first place in the list. */
-    enum pmu_status status = pmu_event_list_parse(profile, "task-clock", &counts->events, error);
+    enum pmu_status status =
+        pmu_package_parse_events(package, "task-clock", &counts->events, error);
     for (lists = lists && *lists ? lists : defaults; !status && *lists; lists++)
-        status = pmu_event_list_parse(profile, *lists, &counts->events, error);
+        status = pmu_package_parse_events(package, *lists, &counts->events, error);
     if (status)
         return status;
     counts->items = calloc(counts->events.count, sizeof *counts->items);

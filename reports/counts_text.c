@@ -62,7 +62,7 @@ static double partner(const struct report *report, const struct pmu_event *event
 
         if (other->supported && other->event->type == event->type &&
             other->event->config == config && other->event->user == event->user &&
-            other->event->kernel == event->kernel)
+            other->event->kernel == event->kernel && other->event->kinds == event->kinds)
             return (double)amount(report, other);
     }
     return 0;
@@ -96,7 +96,9 @@ static struct metric derive(const struct report *report, const struct pmu_count 
         return ratio(value * event->scale * NS_PER_MS, report->elapsed_ns, "CPUs utilized", false);
     if (*event->unit)
         return (struct metric){.unit = ""};
-    if (generic && event->config == CYCLES)
+    /* The time is that of both kinds of core, so it gives one kind no frequency. */
+    if (generic && event->config == CYCLES && event->kinds != PMU_ON_P_CORES &&
+        event->kinds != PMU_ON_E_CORES)
         return ratio(value, report->running_ns, "GHz", false);
     if (generic && event->config == INSTRUCTIONS)
         return ratio(value, partner(report, event, CYCLES), "insn per cycle", false);
@@ -305,14 +307,16 @@ static double metric_input(void *context, const char *event)
 }
 
 /* A named metric has a row of its own, in which the columns of a count are empty. */
-static void write_metric(struct report *report, const struct pmu_metric *metric)
+static void write_metric(struct report *report, const struct pmu_metric *metric,
+                         const struct pmu_profile *kind)
 {
     enum { COUNT_WIDTH = 24 };
     struct metric_inputs inputs = {report, PMU_EXACT};
-    double value =
-        pmu_metric_evaluate(pmu_core_profile(report->counts->core), metric, metric_input, &inputs) *
-        (metric->percent ? 100 : 1);
-    char text[NUMBER_SIZE] = NOT_SUPPORTED, unit[NUMBER_SIZE];
+    double value = (kind ? pmu_metric_evaluate_kind(kind, metric, metric_input, &inputs)
+                         : pmu_metric_evaluate(pmu_core_profile(report->counts->core), metric,
+                                               metric_input, &inputs)) *
+                   (metric->percent ? 100 : 1);
+    char text[NUMBER_SIZE] = NOT_SUPPORTED, unit[PMU_EVENT_NAME_SIZE];
 
     if (inputs.fidelity != PMU_UNMODELLED)
         snprintf(text, sizeof text, "%.*f",
@@ -320,7 +324,8 @@ static void write_metric(struct report *report, const struct pmu_metric *metric)
                  : metric->percent         ? 1
                                            : 2,
                  isnan(value) ? NAN : value);
-    snprintf(unit, sizeof unit, "%s%s", metric->percent ? "%  " : "", metric->name);
+    snprintf(unit, sizeof unit, "%s%s%s%s", metric->percent ? "%  " : "", metric->name,
+             kind ? " of " : "", kind ? pmu_profile_pmu(kind) : "");
     if (report->thread)
         name_thread(report);
 
@@ -374,7 +379,8 @@ static void write_counts(struct report *report, uint64_t since_ns)
             if (i < counts->count)
                 write_count(report, &counts->items[i]);
             else
-                write_metric(report, metrics->items[i - counts->count]);
+                write_metric(report, metrics->items[i - counts->count],
+                             metrics->kinds[i - counts->count]);
         }
 }
 

@@ -37,6 +37,8 @@ unsigned pmu_profile_bus_ratio(const struct pmu_profile *profile);
 unsigned pmu_profile_pa_bits(const struct pmu_profile *profile);
 /* Every profile in turn, then null. */
 const struct pmu_profile *pmu_profile_get(size_t index);
+/* What perf calls the PMU of its cores: "cpu", or on a hybrid part "cpu_core" or "cpu_atom". */
+const char *pmu_profile_pmu(const struct pmu_profile *profile);
 /* The real part, in a few words. */
 const char *pmu_profile_title(const struct pmu_profile *profile);
 

@@ -41,6 +41,9 @@ enum pmu_event_type {
     PMU_EVENT_UNCORE,
 };
 
+/* The cores of a hybrid package on which an event counts. */
+enum pmu_event_kinds { PMU_ON_ANY_CORE, PMU_ON_P_CORES, PMU_ON_E_CORES, PMU_ON_BOTH_KINDS };
+
 /* A plain value: copy it freely. */
 struct pmu_event {
     char name[PMU_EVENT_NAME_SIZE]; /* as it was typed, or as its name= term says */
@@ -54,7 +57,9 @@ struct pmu_event {
     bool user, kernel;        /* both, unless :u or :k says otherwise */
     unsigned precise;         /* how many times :p was given */
     uint64_t period;          /* from a period= term, or 0 */
-    const char *unit;         /* "", "MiB", "msec" or "ns": perf shows the count times `scale` */
+    enum pmu_event_kinds kinds;
+    struct pmu_formula e_formula; /* with PMU_ON_BOTH_KINDS, what E-cores count */
+    const char *unit; /* "", "MiB", "msec" or "ns": perf shows the count times `scale` */
     double scale;
     struct pmu_formula formula;
     const char *assumes; /* if not null, what a modelled count rests on, or why it is 0 */
@@ -79,6 +84,16 @@ struct pmu_event_list {
 /* Appends the argument of one -e: events between commas, which may be in {groups}. */
 enum pmu_status pmu_event_list_parse(const struct pmu_profile *profile, const char *text,
                                      struct pmu_event_list *list, struct pmu_error *error);
+/*
+ * The same for events to count on all the cores of a package. On a hybrid one, each kind of core
+ * counts an event by its own tables. One that only one kind counts is named as cpu_core/NAME/ or
+ * cpu_atom/NAME/, and that spelling also asks for one kind.
+ */
+enum pmu_status pmu_package_parse_events(struct pmu_package *package, const char *text,
+                                         struct pmu_event_list *list, struct pmu_error *error);
+/* What the event counts on that core, which may be nothing. */
+const struct pmu_formula *pmu_event_formula(const struct pmu_event *event,
+                                            const struct pmu_core *core);
 void pmu_event_list_free(struct pmu_event_list *list);
 
 /* Every named event in turn, then false: generic ones, the vendor's, then the uncore's. */

@@ -22,6 +22,8 @@ enum { PMU_MAX_METRICS = 128 };
 struct pmu_metric_list {
     const struct pmu_metric *items[PMU_MAX_METRICS];
     size_t count;
+    /* Of each, if it is for one kind of core in a hybrid package: that kind's profile. */
+    const struct pmu_profile *kinds[PMU_MAX_METRICS];
 };
 
 /* Appends the argument of one -M: metrics and groups between commas. No metric is added twice. */
@@ -37,5 +39,8 @@ typedef double pmu_metric_source(void *context, const char *event);
 /* Asks `source` for every event in the formula. Division by 0 gives NaN. */
 double pmu_metric_evaluate(const struct pmu_profile *profile, const struct pmu_metric *metric,
                            pmu_metric_source *source, void *context);
+/* The same for one kind of core in a hybrid package: it asks for cpu_atom/NAME/, say. */
+double pmu_metric_evaluate_kind(const struct pmu_profile *kind, const struct pmu_metric *metric,
+                                pmu_metric_source *source, void *context);
 
 #endif

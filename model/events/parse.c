@@ -250,6 +250,9 @@ static enum pmu_status apply_head(struct parser *parser, const char *name, bool 
     }
     if (find_name(profile, NULL, name, &parser->named))
         return PMU_OK;
+    if (has_terms && profile->e_core && find_unit(profile->e_core, &near))
+        return pmu_fail(parser->error, PMU_ERR_INPUT, "%s is the PMU of E-cores; for one, use %s",
+                        name, profile->e_core->name);
     if (has_terms)
         return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no PMU or event \"%s\"%s",
                         profile->name, name,
@@ -309,6 +312,29 @@ enum pmu_status pmu_event_parse(const struct pmu_profile *profile, const char *t
     return parse_event(profile, text, strlen(text), "", 0, event, error);
 }
 
+/* `cores` is the size of the package, or 0 for an event of this profile's kind of core alone. */
+static enum pmu_status parse_on_kinds(const struct pmu_profile *profile, unsigned cores,
+                                      const char *text, size_t length, const char *modifiers,
+                                      size_t modifiers_length, struct pmu_event *event,
+                                      struct pmu_error *error)
+{
+    if (!cores || !profile->e_core)
+        return parse_event(profile, text, length, modifiers, modifiers_length, event, error);
+
+    const char *start = text + strspn(text, BLANKS);
+    bool names_e = skip(&start, profile->e_core->units[0]->name);
+    struct pmu_event on_p, on_e;
+    enum pmu_status p_status = parse_event(profile, text, length, modifiers, modifiers_length,
+                                           &on_p, names_e ? NULL : error);
+    enum pmu_status e_status = parse_event(profile->e_core, text, length, modifiers,
+                                           modifiers_length, &on_e, names_e ? error : NULL);
+
+    if (p_status && e_status)
+        return names_e ? e_status : p_status;
+    pmu_event_join(profile, cores, p_status ? NULL : &on_p, e_status ? NULL : &on_e, event);
+    return PMU_OK;
+}
+
 /* Like strcspn(), but it skips an event's terms, which lie between two slashes. */
 static size_t span_outside_terms(const char *text, const char *ends)
 {
@@ -336,8 +362,9 @@ static enum pmu_status make_room(struct pmu_event_list *list, struct pmu_error *
 }
 
 /* Parses one event, or one group with its modifiers, and moves `text` past it. */
-static enum pmu_status parse_item(const struct pmu_profile *profile, const char **text,
-                                  struct pmu_event_list *list, struct pmu_error *error)
+static enum pmu_status parse_item(const struct pmu_profile *profile, unsigned cores,
+                                  const char **text, struct pmu_event_list *list,
+                                  struct pmu_error *error)
 {
     const char *next = *text + strspn(*text, BLANKS);
     bool group = *next == '{';
@@ -356,8 +383,8 @@ static enum pmu_status parse_item(const struct pmu_profile *profile, const char 
         enum pmu_status status = make_room(list, error);
 
         if (!status)
-            status = parse_event(profile, next, length, modifiers, modifiers_length,
-                                 &list->events[list->count], error);
+            status = parse_on_kinds(profile, cores, next, length, modifiers, modifiers_length,
+                                    &list->events[list->count], error);
         if (status)
             return status;
         list->count++;
@@ -366,17 +393,31 @@ static enum pmu_status parse_item(const struct pmu_profile *profile, const char 
     return PMU_OK;
 }
 
-enum pmu_status pmu_event_list_parse(const struct pmu_profile *profile, const char *text,
-                                     struct pmu_event_list *list, struct pmu_error *error)
+static enum pmu_status parse_list(const struct pmu_profile *profile, unsigned cores,
+                                  const char *text, struct pmu_event_list *list,
+                                  struct pmu_error *error)
 {
     enum pmu_status status;
 
     do
-        status = parse_item(profile, &text, list, error);
+        status = parse_item(profile, cores, &text, list, error);
     while (!status && *text == ',' && *++text);
     if (!status && *text)
         return pmu_fail(error, PMU_ERR_INPUT, "a comma must come before \"%.80s\"", text);
     return status;
+}
+
+enum pmu_status pmu_event_list_parse(const struct pmu_profile *profile, const char *text,
+                                     struct pmu_event_list *list, struct pmu_error *error)
+{
+    return parse_list(profile, 0, text, list, error);
+}
+
+enum pmu_status pmu_package_parse_events(struct pmu_package *package, const char *text,
+                                         struct pmu_event_list *list, struct pmu_error *error)
+{
+    return parse_list(pmu_core_profile(pmu_package_core(package, 0)), pmu_package_cores(package),
+                      text, list, error);
 }
 
 void pmu_event_list_free(struct pmu_event_list *list)

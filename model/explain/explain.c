@@ -67,10 +67,12 @@ static enum pmu_status parse_event(const struct pmu_profile *profile, const char
     return PMU_OK;
 }
 
-/* The given profile alone, or else each in turn. */
+/* The given profile and that of its E-cores, or else each in turn. */
 static const struct pmu_profile *candidate(const struct pmu_profile *given, size_t index)
 {
-    return !given ? pmu_profile_get(index) : index ? NULL : given;
+    if (!given)
+        return pmu_profile_get(index);
+    return index == 0 ? given : index == 1 ? given->e_core : NULL;
 }
 
 /* Several parts may have one name. */

@@ -69,7 +69,7 @@ static void halve(struct lane *lane)
 
 bool pmu_marks_add(struct pmu_report *report, const struct pmu_notice *notice)
 {
-    if (!is_of_interest(report->profile, notice))
+    if (!is_of_interest(pmu_core_profile(notice->core), notice))
         return false;
 
     struct lane *lane = &report->marks->lanes[notice->kind];
@@ -108,7 +108,7 @@ static void word_access(const struct pmu_profile *profile, const struct pmu_noti
 
 static json_t *sentence(struct pmu_report *report, const struct pmu_notice *notice)
 {
-    const struct pmu_profile *profile = report->profile;
+    const struct pmu_profile *profile = pmu_core_profile(notice->core);
     char text[SENTENCE_SIZE];
 
     switch (notice->kind) {

@@ -67,11 +67,11 @@ static bool can_plot(const struct pmu_event *event)
            event->type != PMU_EVENT_UNCORE;
 }
 
-static enum pmu_status add_events(struct pmu_rates *rates, const struct pmu_profile *profile,
+static enum pmu_status add_events(struct pmu_rates *rates, struct pmu_package *package,
                                   const char *text, struct pmu_error *error)
 {
     struct pmu_event_list list = {0};
-    enum pmu_status status = pmu_event_list_parse(profile, text, &list, error);
+    enum pmu_status status = pmu_package_parse_events(package, text, &list, error);
 
     for (size_t i = 0; i < list.count && rates->event_count < MOST_EVENTS; i++)
         if (can_plot(&list.events[i]))
@@ -108,9 +108,9 @@ enum pmu_status pmu_rates_start(struct pmu_report *report, const char *const *ev
     report->rates = rates;
     rates->cores = cores;
     for (; !status && events && *events; events++)
-        status = add_events(rates, report->profile, *events, error);
+        status = add_events(rates, report->target.package, *events, error);
     if (!status && !rates->event_count)
-        status = add_events(rates, report->profile, USUAL_EVENTS, error);
+        status = add_events(rates, report->target.package, USUAL_EVENTS, error);
     for (unsigned i = 0; !status && i < rates->cores; i++) {
         rates->tracks[i].core = pmu_report_core(report, i);
         status = start_track(rates, &rates->tracks[i], error);

@@ -367,11 +367,11 @@ static enum pmu_status start_events(struct pmu_sampler *sampler,
 {
     static const char *const defaults[] = {"cycles", NULL};
     const char *const *lists = config->events && *config->events ? config->events : defaults;
-    const struct pmu_profile *profile = pmu_core_profile(pmu_process_core(sampler->process));
+    struct pmu_package *package = pmu_core_package(pmu_process_core(sampler->process));
     enum pmu_status status = PMU_OK;
 
     for (; !status && *lists; lists++)
-        status = pmu_event_list_parse(profile, *lists, &sampler->list, error);
+        status = pmu_package_parse_events(package, *lists, &sampler->list, error);
     if (status)
         return status;
     sampler->events = calloc(sampler->list.count, sizeof *sampler->events);

@@ -157,6 +157,7 @@ struct pmu_profiler {
     struct pmu_follower follower;
     struct pmu_core_readers *cores[PMU_MAX_CORES], *core;
     bool counts_kernel_events;
+    bool cores_differ; /* in what an event counts, so that one set of terms cannot serve them all */
     /* For an event that only measures time: until the end, its costs are held in cycles. */
     bool *is_clock;
     struct pmu_fault_queue queue;

@@ -155,8 +155,10 @@ bool pmu_profiler_add_core(struct pmu_profiler *profiler, unsigned index)
 
     if (!core)
         return false;
-    core->pipeline =
-        pmu_core_pipeline(pmu_package_core(pmu_process_package(profiler->process), index));
+
+    struct pmu_core *model = pmu_package_core(pmu_process_package(profiler->process), index);
+
+    core->pipeline = pmu_core_pipeline(model);
     core->branches = pmu_pipeline_total_at(core->pipeline, PMU_SIG_BRANCHES, true);
     /* The clock is needed only to cut it down. */
     for (size_t place = !profiler->config.functions; place < profiler->width; place++) {
@@ -166,12 +168,14 @@ bool pmu_profiler_add_core(struct pmu_profiler *profiler, unsigned index)
         if (!count->supported || !meter)
             continue;
 
+        const struct pmu_formula *formula = pmu_event_formula(count->event, model);
         struct pmu_event_reader *reader = &core->readers[core->count++];
+        profiler->cores_differ |= formula != &count->event->formula;
         reader->place = place;
         reader->meter = meter;
-        reader->reading = choose_reading(reader, &count->event->formula, core->pipeline);
+        reader->reading = choose_reading(reader, formula, core->pipeline);
         profiler->counts_kernel_events |= reader->reading == PMU_READS_KERNEL_EVENT;
-        profiler->is_clock[place] = reader->reading == PMU_READS_CYCLES;
+        profiler->is_clock[place] |= reader->reading == PMU_READS_CYCLES;
     }
     pmu_pipeline_follow(core->pipeline, &profiler->follower);
     return true;
@@ -209,7 +213,7 @@ bool pmu_profiler_find_terms(struct pmu_profiler *profiler)
 
     if (!all)
         return false;
-    while (signal < PMU_SIG_COUNT && add_terms(profiler, all, signal))
+    while (!profiler->cores_differ && signal < PMU_SIG_COUNT && add_terms(profiler, all, signal))
         signal++;
     if (signal == PMU_SIG_COUNT)
         profiler->follower.terms = all;

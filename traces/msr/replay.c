@@ -26,6 +26,7 @@ struct pmu_msr_replay {
     struct pmu_msr_reader *reader;
     struct pmu_config config;
     bool profile_settled;
+    uint32_t clue; /* the register by which the part was chosen, unless the caller chose it */
     bool any_access;
     unsigned cpu_limit; /* no higher CPU has been seen */
     struct cpu *cpus[PMU_MSR_LOG_CPUS];
@@ -57,16 +58,18 @@ enum pmu_status pmu_msr_replay_new(struct pmu_trace *trace, const struct pmu_con
     return PMU_OK;
 }
 
+static void free_cpu(struct cpu **cpu)
+{
+    if (*cpu)
+        pmu_package_free((*cpu)->package);
+    free(*cpu);
+    *cpu = NULL;
+}
+
 static void forget_state(struct pmu_msr_replay *replay)
 {
-    while (replay->cpu_limit) {
-        struct cpu **cpu = &replay->cpus[--replay->cpu_limit];
-
-        if (*cpu)
-            pmu_package_free((*cpu)->package);
-        free(*cpu);
-        *cpu = NULL;
-    }
+    while (replay->cpu_limit)
+        free_cpu(&replay->cpus[--replay->cpu_limit]);
 }
 
 void pmu_msr_replay_free(struct pmu_msr_replay *replay)
@@ -93,9 +96,13 @@ static struct pmu_geometry least_geometry(const struct pmu_profile *profile)
     return geometry;
 }
 
-static enum pmu_status find_cpu(struct pmu_msr_replay *replay, unsigned number, struct cpu **result,
+/* If `kind` is not null, the CPU has turned out to be of that kind, and starts afresh as one. */
+static enum pmu_status find_cpu(struct pmu_msr_replay *replay, unsigned number,
+                                const struct pmu_profile *kind, struct cpu **result,
                                 struct pmu_error *error)
 {
+    if (kind && replay->cpus[number] && pmu_core_profile(replay->cpus[number]->core) != kind)
+        free_cpu(&replay->cpus[number]);
     if ((*result = replay->cpus[number]))
         return PMU_OK;
 
@@ -103,6 +110,7 @@ static enum pmu_status find_cpu(struct pmu_msr_replay *replay, unsigned number, 
     struct pmu_config config = replay->config;
     struct cpu *cpu = calloc(1, sizeof *cpu);
 
+    config.profile = kind ? kind : config.profile;
     config.geometry = &geometry;
     enum pmu_status status =
         cpu ? pmu_package_new(&config, &cpu->package, error) : pmu_fail_memory(error);
@@ -136,17 +144,29 @@ static bool has_pmu_register(const struct pmu_profile *profile, uint32_t address
            reg.group != PMU_GROUP_CLOCKS;
 }
 
-/* How many parts have a PMU register at this address, and one that does. */
-static unsigned find_owners(uint32_t address, const struct pmu_profile **owner)
+/* Whether the part has the register, and the value could be that part's. */
+static bool fits(const struct pmu_profile *profile, const struct pmu_msr_access *access)
 {
-    unsigned owners = 0;
+    struct pmu_register reg;
 
-    for (size_t i = 0; pmu_profile_get(i); i++)
-        if (has_pmu_register(pmu_profile_get(i), address)) {
-            *owner = pmu_profile_get(i);
-            owners++;
-        }
-    return owners;
+    return pmu_register_at(profile, access->address, &reg) &&
+           (access->faulted || (reg.read_only && reg.reset ? access->value == reg.reset
+                                                           : !(access->value & reg.faulting)));
+}
+
+/* The first part whose PMU this access fits, or else the first that has its register. */
+static const struct pmu_profile *find_owner(const struct pmu_msr_access *access)
+{
+    const struct pmu_profile *first = NULL, *profile;
+
+    for (size_t i = 0; (profile = pmu_profile_get(i)); i++) {
+        if (!has_pmu_register(profile, access->address))
+            continue;
+        if (fits(profile, access))
+            return profile;
+        first = first ? first : profile;
+    }
+    return first;
 }
 
 struct words {
@@ -233,7 +253,7 @@ static void apply_msr(const struct pmu_msr_replay *replay, struct cpu *cpu,
     struct pmu_register reg;
     uint64_t before = 0;
 
-    if (!pmu_register_at(replay->config.profile, access->address, &reg)) {
+    if (!pmu_register_at(pmu_core_profile(cpu->core), access->address, &reg)) {
         if (!access->faulted)
             disagree(replay, step, "has no such register", "; is --cpu right?");
         return;
@@ -273,26 +293,32 @@ static enum pmu_status apply(struct pmu_msr_replay *replay, struct pmu_msr_step 
 {
     const struct pmu_msr_access *access = &step->access;
     bool rdpmc = access->kind == PMU_NOTICE_RDPMC;
-    const struct pmu_profile *owner = NULL;
     struct cpu *cpu;
 
     if (!rdpmc &&
         !(replay->profile_settled && has_pmu_register(replay->config.profile, access->address))) {
-        unsigned owners = find_owners(access->address, &owner);
+        const struct pmu_profile *owner = find_owner(access);
 
-        if (!owners) {
+        if (!owner) {
             step->verdict = PMU_MSR_UNRELATED;
             return PMU_OK;
         }
-        if (owners == 1 && (!access->faulted || access->unchecked) && !replay->profile_settled) {
+        /* A guess gives way to another part that has both this register and the first. */
+        if (replay->profile_settled ? !access->faulted && has_pmu_register(owner, replay->clue)
+                                    : !access->faulted || access->unchecked) {
             if (owner != replay->config.profile)
                 forget_state(replay);
             replay->config.profile = owner;
             replay->profile_settled = true;
+            replay->clue = access->address;
         }
     }
 
-    enum pmu_status status = find_cpu(replay, access->cpu, &cpu, error);
+    /* A log does not say which CPUs are E-cores, but the capabilities that one reads do. */
+    const struct pmu_profile *e_core = pmu_profile_of_core(replay->config.profile, 1, 2);
+    bool is_e_core = access->kind == PMU_NOTICE_READ && e_core != replay->config.profile &&
+                     fits(e_core, access) && !fits(replay->config.profile, access);
+    enum pmu_status status = find_cpu(replay, access->cpu, is_e_core ? e_core : NULL, &cpu, error);
     if (status)
         return status;
     step->verdict = PMU_MSR_AGREES;

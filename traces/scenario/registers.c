@@ -151,7 +151,7 @@ static void offer_selectable_events(const struct pmu_parser *parser)
     struct pmu_event event;
 
     for (size_t i = 0; pmu_event_get(parser->scenario->profile, i, &event); i++)
-        if (event.has_code && !strcmp(event.pmu, "cpu"))
+        if (event.has_code && !strcmp(event.pmu, pmu_profile_pmu(parser->scenario->profile)))
             pmu_parse_offer(parser, event.name);
 }
 
