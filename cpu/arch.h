@@ -42,6 +42,8 @@ struct pmu_arch_ops {
 
     /* The address space behind an MMU index, and PMU_PAGE_USER if that index is unprivileged. */
     unsigned (*paging)(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
+    /* Optional: whether the page that a walk found in RAM is kept out of the caches. */
+    bool (*is_uncached)(struct pmu_cpu *cpu, const struct pmu_walk *walk);
     /* These raise the exception, by pmu_cpu_raise(). */
     void (*page_fault)(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
                        uintptr_t host_pc);

@@ -196,7 +196,7 @@ static uint8_t shift_of(uint64_t size)
 }
 
 static void log_translation(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *walk,
-                            bool device)
+                            bool uncached)
 {
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     const uint64_t *place =
@@ -211,7 +211,7 @@ static void log_translation(struct pmu_cpu *cpu, uint64_t va, const struct pmu_w
         .tlb_shift = shift_of(walk->tlb_size),
         .perf_shift = shift_of(walk->perf_size),
         .global = walk->rights & PMU_PAGE_GLOBAL,
-        .uncached = device,
+        .uncached = uncached,
         .absent = walk->stop != PMU_WALK_OK,
     };
     /* The batch is full: stop at the next block, without changing the count of steps taken. */
@@ -239,7 +239,8 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned 
         pmu_mmu_mark(&paging, &phys, access, &walk);
     if (ram)
         fill(cpu, index, va, &walk);
-    log_translation(cpu, va, &walk, !ram);
+    log_translation(cpu, va, &walk,
+                    !ram || (cpu->ops->is_uncached && cpu->ops->is_uncached(cpu, &walk)));
     return walk.pa;
 }
 

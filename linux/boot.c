@@ -23,6 +23,8 @@ static const char kernel_arguments[] =
     "console=ttyS0,115200 earlyprintk=serial ignore_loglevel console_msg_format=syslog panic=-1 "
     /* Some tools read this and give up, though root is not bound by it. */
     "sysctl.kernel.perf_event_paranoid=-1 "
+    /* The clock stays at its base until the command asks for another. */
+    "cpufreq.default_governor=performance "
     /* These only save time: the ciphers' self-tests, and those of a source of entropy for them. */
     "cryptomgr.notests initcall_blacklist=jent_mod_init";
 

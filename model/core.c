@@ -244,6 +244,7 @@ void pmu_core_idle(struct pmu_core *core, uint64_t ticks)
 {
     write_records(core);
     raise_due_interrupts(core, PMU_NEVER);
+    pmu_power_idle(core, ticks);
     core->clock.idle_ticks += ticks;
 }
 
@@ -344,4 +345,14 @@ void pmu_core_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf
     out[0] = out[1] = out[2] = out[3] = 0;
     if (core->profile->cpuid)
         core->profile->cpuid(core, leaf, subleaf, out);
+}
+
+bool pmu_core_cpuid_faults(const struct pmu_core *core)
+{
+    return core->profile->cpuid_faults && core->profile->cpuid_faults(core);
+}
+
+bool pmu_core_is_uncached(const struct pmu_core *core, uint64_t pa, unsigned attribute)
+{
+    return core->profile->is_uncached && core->profile->is_uncached(core, pa, attribute % 8);
 }

@@ -4,6 +4,7 @@
 
 #include <pmuemu/listener.h>
 
+#include "model/power.h"
 #include "model/profile.h"
 
 /* Time is counted in stretches, over each of which the frequency is constant. */
@@ -54,6 +55,8 @@ struct pmu_core {
     uint64_t registers[PMU_STORED_COUNT];
     struct pmu_counter counters[PMU_MAX_COUNTERS];
     struct pmu_clock clock;
+    struct pmu_halt halt;
+    struct pmu_sleep sleep;
     struct pmu_lbr lbr;
     struct pmu_flight flights[PMU_INTERRUPTS];
     uint64_t held;         /* the causes of a PMI that waits for the unmask */
@@ -90,6 +93,7 @@ struct pmu_package {
     /* A snapshot takes the rest. */
     uint64_t registers[PMU_STORED_COUNT];
     struct pmu_counter uncore[PMU_MAX_UNCORE_COUNTERS];
+    struct pmu_sleep sleep;
     uint64_t kernel_totals[PMU_SIG_END - PMU_SIG_PAGE_FAULTS];
 };
 

@@ -87,6 +87,8 @@ struct pmu_profile {
     /* Whether user mode may make an access. */
     bool (*user_may)(const struct pmu_core *core, const struct pmu_location *location, bool write);
     void (*cpuid)(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
+    bool (*cpuid_faults)(const struct pmu_core *core);
+    bool (*is_uncached)(const struct pmu_core *core, uint64_t pa, unsigned attribute);
     /* The checker's rules for mistakes that are possible only with this kind of PMU. */
     void (*check)(const struct pmu_case *found);
 };

@@ -19,8 +19,8 @@ enum {
     PMU_STORED_STATUS = 1, /* overflow bits */
     PMU_STORED_ENABLE,     /* a global control */
     PMU_STORED_PROFILE,
-    PMU_STORED_UNNAMED = 128,
-    PMU_STORED_COUNT = 512,
+    PMU_STORED_UNNAMED = 192,
+    PMU_STORED_COUNT = 768,
 };
 
 /* What a register is for. `explain` and the checker use this, and some roles replace hooks. */
@@ -42,6 +42,7 @@ enum {
     PMU_ROW_WRITE_ONLY = 1 << 1,   /* a read faults */
     PMU_ROW_LENIENT = 1 << 2,      /* drops reserved bits, though its table is strict */
     PMU_ROW_SIGN_EXTENDS = 1 << 3, /* a write takes 32 bits, and extends their sign */
+    PMU_ROW_SHARED = 1 << 4,       /* the package has one, for all its cores */
 };
 
 struct pmu_row {
@@ -60,6 +61,7 @@ struct pmu_row {
     uint64_t reset;
     uint64_t faulting; /* reserved bits that fault even where others are dropped */
     uint64_t sign;     /* a write faults unless these bits are all alike */
+    uint64_t lock;     /* once one of these bits is set, writes are dropped */
     uint64_t live;     /* the bits that hardware changes by itself; implied by most roles */
     /* Hooks, in place of the storage. A read must change nothing. A write gets no reserved bits. */
     uint64_t (*read)(const struct pmu_core *core, unsigned index);
@@ -90,7 +92,6 @@ struct pmu_row {
 #define PMU_SPLIT(name, lsb, width, high_lsb, high_width, doc) \
     PMU_ENTRY(name, lsb, width, doc, PMU_FIELD_WRITABLE, high_lsb, high_width)
 
-/* The registers of PMU_GROUP_UNCORE belong to the package, and all others to a core. */
 struct pmu_table {
     const struct pmu_row *rows;
     size_t row_count;
@@ -98,6 +99,12 @@ struct pmu_table {
     bool strict;        /* a write that sets a reserved bit faults */
     const char *source; /* where the facts in the rows came from */
 };
+
+/* Whether a register belongs to the package, and not to a core. */
+static inline bool pmu_row_is_shared(const struct pmu_table *table, const struct pmu_row *row)
+{
+    return table->group == PMU_GROUP_UNCORE || row->flags & PMU_ROW_SHARED;
+}
 
 /* One register of a profile. */
 struct pmu_location {

@@ -36,6 +36,7 @@ static void cpuid(struct pmu_cpu *cpu, const struct pmu_code *code)
     uint32_t leaf = env->rax, values[4];
 
     (void)code;
+    require(cpu, !x86_cpl(cpu) || !pmu_core_cpuid_faults(cpu->core));
     pmu_core_cpuid(cpu->core, leaf, env->rcx, values);
     if (leaf == 1)
         values[2] = (values[2] & ~OSXSAVE) | (env->cr[4] & X86_CR4_OSXSAVE ? OSXSAVE : 0);

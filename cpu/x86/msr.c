@@ -2,6 +2,8 @@
 #include "cpu/x86/internal.h"
 
 enum { CANONICAL = 0, XSS = 0xda0 };
+/* The MTRRs and the PAT. A write to one empties the TLBs, which hold the memory types. */
+enum { FIRST_MEMORY_TYPE = 0x200, LAST_MEMORY_TYPE = 0x2ff };
 
 static const struct cpu_msr {
     uint32_t address;
@@ -89,6 +91,8 @@ static bool access_msr(struct pmu_cpu *cpu, uint32_t address, uint64_t *value, b
             : PMU_MSR_ABSENT;
     if (result != PMU_MSR_ABSENT)
         return result == PMU_MSR_DONE;
+    if (write && address >= FIRST_MEMORY_TYPE && address <= LAST_MEMORY_TYPE)
+        pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
     return write ? pmu_core_wrmsr(core, address, *value) : pmu_core_rdmsr(core, address, value);
 }
 

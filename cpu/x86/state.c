@@ -9,7 +9,7 @@ enum {
     SEGMENT_DPL_SHIFT = 13,
     SEGMENT_LONG = 1 << 21,
     SEGMENT_PAGES = 1 << 23,
-    CR0_AT_RESET = 0x60000010,
+    CR0_NO_CACHE = 1 << 30,
     CR4_KNOWN =
         0x7ff | X86_CR4_LA57 | X86_CR4_FSGSBASE | X86_CR4_OSXSAVE | X86_CR4_SMEP | X86_CR4_SMAP,
     CR4_PAGING =
@@ -107,7 +107,7 @@ static bool write_cr0(struct pmu_cpu *cpu, uint64_t value)
     if (value >> 32 || (value & X86_CR0_PG && !(value & X86_CR0_PE)) ||
         (is_long && !(env->cr[4] & X86_CR4_PAE)))
         return false;
-    if ((value ^ env->cr[0]) & (X86_CR0_PG | X86_CR0_WP))
+    if ((value ^ env->cr[0]) & (X86_CR0_PG | X86_CR0_WP | CR0_NO_CACHE))
         pmu_cpu_flush(cpu, PMU_FLUSH_ALL, 0);
     env->cr[0] = value | X86_CR0_ET;
     env->efer = (env->efer & ~X86_EFER_LMA) | (is_long ? X86_EFER_LMA : 0);
@@ -160,7 +160,7 @@ static void reset_core(struct pmu_cpu *cpu)
 
     memset(env->regs, 0, sizeof env->regs);
     memset(env->cr, 0, sizeof env->cr);
-    env->cr[0] = CR0_AT_RESET;
+    env->cr[0] = X86_CR0_ET; /* firmware has turned the caches on, and INIT leaves them so */
     env->rip = env->efer = env->mode = 0;
     env->mode2 &= ~X86_MODE2_NMI_BLOCKED;
     pmu_x86_set_rflags(env, 0);
@@ -252,6 +252,17 @@ static unsigned get_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_p
         .pa_bits = cpu->core ? pmu_profile_pa_bits(pmu_core_profile(cpu->core)) : 0,
     };
     return mmu_index == X86_MMU_USER ? PMU_PAGE_USER : 0;
+}
+
+/* Three bits of a page's entry choose its type in the PAT. The third is higher in a large page. */
+static bool is_uncached(struct pmu_cpu *cpu, const struct pmu_walk *walk)
+{
+    uint64_t entry = walk->step_count ? walk->steps[walk->step_count - 1].entry : 0;
+    unsigned attribute = pmu_bits(entry, 3, 2) | pmu_bits(entry, walk->leaf_size > 4096 ? 12 : 7, 1)
+                                                     << 2;
+
+    return x86_env(cpu)->cr[0] & CR0_NO_CACHE ||
+           (cpu->core && pmu_core_is_uncached(cpu->core, walk->pa, attribute));
 }
 
 static void set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging)
@@ -368,6 +379,7 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .exception = pmu_x86_exception,
     .idle = pmu_x86_idle,
     .paging = get_paging,
+    .is_uncached = is_uncached,
     .page_fault = pmu_x86_page_fault,
     .misaligned = pmu_x86_misaligned,
     .get = get,

@@ -154,6 +154,10 @@ bool pmu_core_rdpmc(struct pmu_core *core, uint32_t index, bool pce, uint64_t *v
 uint64_t pmu_core_rdtsc(struct pmu_core *core, bool fenced);
 /* EAX, EBX, ECX and EDX. Bits that mirror CR4 or the mode are the caller's to set. */
 void pmu_core_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
+/* Whether software has made CPUID fault in user mode. */
+bool pmu_core_cpuid_faults(const struct pmu_core *core);
+/* x86: whether the MTRRs, or this entry of the PAT, keep an address out of the caches. */
+bool pmu_core_is_uncached(const struct pmu_core *core, uint64_t pa, unsigned attribute);
 
 /* Time since reset, in ticks of the base frequency. Writing the TSC does not move it. */
 uint64_t pmu_core_time(const struct pmu_core *core);

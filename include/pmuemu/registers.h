@@ -41,6 +41,7 @@ enum pmu_register_group {
     PMU_GROUP_UNCORE,
     PMU_GROUP_CLOCKS,
     PMU_GROUP_SYSTEM, /* no part of the PMU: there for the kernel's sake */
+    PMU_GROUP_POWER,  /* energy, C-states and the frequency */
     PMU_GROUPS,
 };
 

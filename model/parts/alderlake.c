@@ -14,13 +14,16 @@
     .leaf_7_ebx =                                                                               \
         CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,      \
     .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,                                  \
+    .leaf_7_edx = CPUID_SPECULATION_CONTROLS,                                                   \
     .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,                \
     .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX, .extended_1_edx = CPUID_COMMON_EXTENDED_EDX
 
 #define BOTH_DATA                                                                           \
     .platform_id = 1, .lowest_ratio = 8, .limit_reasons = 0x64f, .states_immunities = true, \
     .version = 5, .general_bits = 48, .fixed_bits = 48, .full_width_writes = true,          \
-    .freezes_in_smm = true
+    .freezes_in_smm = true, .tdp = 125, .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),      \
+    .package_states =                                                                       \
+        PMU_C(0) | PMU_C(2) | PMU_C(3) | PMU_C(6) | PMU_C(7) | PMU_C(8) | PMU_C(9) | PMU_C(10)
 
 #define BOTH_PROFILE                                                                               \
     .source = "CPUID and sizes: InstLatx64's dump of a Core i7-12800HX, with the L3 and clock of " \

@@ -13,6 +13,7 @@ static const struct pmu_intel_part data = {
             .leaf_1_ecx = CPUID_COMMON_1_ECX | CPUID_TSC_DEADLINE,
             .leaf_1_edx = CPUID_COMMON_1_EDX | CPUID_SELF_SNOOP,
             .leaf_7_ebx = CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST,
+            .leaf_7_edx = CPUID_SPECULATION_CONTROLS,
             .xsave_forms = CPUID_XSAVEOPT,
             .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX,
             .extended_1_edx = CPUID_COMMON_EXTENDED_EDX,
@@ -24,6 +25,9 @@ static const struct pmu_intel_part data = {
     .platform_id = 6,
     .lowest_ratio = 5,
     .limit_reasons = 0x690,
+    .core_states = PMU_C(3) | PMU_C(6) | PMU_C(7),
+    .package_states = PMU_C(2) | PMU_C(3) | PMU_C(6) | PMU_C(7) | PMU_C(8) | PMU_C(9) | PMU_C(10),
+    .tdp = 15,
 
     .version = 3,
     .general_counters = 4,

@@ -21,7 +21,8 @@ static const struct pmu_amd_part data = {
             .extended_8_ebx =
                 CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS | CPUID_STIBP | CPUID_SSBD,
             /* The NO bits are true of the model, and keep Linux's mitigations out of the LBR. */
-            .extended_21_eax = CPUID_LFENCE_SERIALISES | CPUID_NULL_CLEARS_BASE | CPUID_SRSO_NO,
+            .extended_21_eax = CPUID_LFENCE_SERIALISES | CPUID_NULL_CLEARS_BASE | CPUID_SRSO_NO |
+                               CPUID_PREFETCH_CONTROL | CPUID_USER_CPUID_FAULTS,
             .extended_21_ecx = CPUID_TSA_SQ_NO | CPUID_TSA_L1_NO,
             .names = &pmu_zen4_names,
             .signals = pmu_zen4_signals},

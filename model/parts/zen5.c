@@ -22,7 +22,8 @@ static const struct pmu_amd_part data = {
                 CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS | CPUID_STIBP | CPUID_SSBD,
             /* The NO bit is true of the model, and keeps Linux's mitigations out of the LBR. */
             .extended_21_eax = CPUID_LFENCE_SERIALISES | CPUID_NULL_CLEARS_BASE |
-                               CPUID_L2_TLBS_IN_32S | CPUID_SRSO_NO,
+                               CPUID_L2_TLBS_IN_32S | CPUID_SRSO_NO | CPUID_PREFETCH_CONTROL |
+                               CPUID_USER_CPUID_FAULTS,
             .names = &pmu_zen4_names,
             .signals = pmu_zen4_signals},
     .l2_itlb_2m_ways = 2,

@@ -21,7 +21,7 @@ static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
 
         return at->row->role == PMU_ROLE_LBR_TO ? &entry->to : &entry->from;
     }
-    return (at->table->group == PMU_GROUP_UNCORE ? core->package->registers : core->registers) +
+    return (pmu_row_is_shared(at->table, at->row) ? core->package->registers : core->registers) +
            at->storage;
 }
 
@@ -114,7 +114,7 @@ bool pmu_core_wrmsr(struct pmu_core *core, uint32_t address, uint64_t value)
     bool done =
         pmu_register_locate(core->profile, address, &at) && !pmu_register_refusal(&at, value);
 
-    if (done) {
+    if (done && !(at.row->lock && load(core, &at) & at.row->lock)) {
         struct pmu_masks masks = pmu_register_masks(&at);
 
         store(core, &at, at.row->flags & PMU_ROW_SIGN_EXTENDS ? pmu_sign_extend(value, 32) : value,

@@ -13,23 +13,26 @@
 static bool search(const struct pmu_profile *profile, bool by_address, uint64_t key,
                    struct pmu_location *location)
 {
-    unsigned before = 0;
+    /* The two kinds of core in a hybrid part must agree on where a shared register is kept. */
+    unsigned before = 0, kept[2] = {PMU_STORED_UNNAMED, PMU_STORED_UNNAMED};
 
     for (const struct pmu_table *table = profile->tables; table->rows; table++) {
         for (size_t i = 0; i < table->row_count; i++) {
             const struct pmu_row *row = &table->rows[i];
+            unsigned *unnamed = &kept[pmu_row_is_shared(table, row)];
             uint64_t offset = key - (by_address ? row->address : before);
             unsigned count = pmu_max(row->count, 1),
                      stride = by_address ? pmu_max(row->stride, 1) : 1;
 
             if (offset < count * stride && offset % stride == 0) {
                 unsigned index = (unsigned)offset / stride;
-                unsigned first = row->storage ? row->storage : PMU_STORED_UNNAMED + before;
+                unsigned first = row->storage ? row->storage : *unnamed;
 
                 *location = (struct pmu_location){table, row, index, first + index, before + index};
                 return true;
             }
             before += count;
+            *unnamed += count;
         }
     }
     return false;
@@ -95,7 +98,7 @@ void pmu_register_describe(const struct pmu_location *location, struct pmu_regis
         .faulting = masks.faulting,
         .read_only = row->flags & PMU_ROW_READ_ONLY,
         .write_only = row->flags & PMU_ROW_WRITE_ONLY,
-        .shared = location->table->group == PMU_GROUP_UNCORE,
+        .shared = pmu_row_is_shared(location->table, row),
     };
     write_name(reg->name, row->name, location->index);
 }
@@ -204,7 +207,7 @@ enum pmu_status pmu_register_find(const struct pmu_profile *profile, const char 
 const char *pmu_register_group_name(enum pmu_register_group group)
 {
     static const char *const names[PMU_GROUPS] = {
-        "Counters", "Branch records", "Precise sampling", "Uncore", "Clocks", "System",
+        "Counters", "Branch records", "Precise sampling", "Uncore", "Clocks", "System", "Power",
     };
 
     return names[group];

@@ -1,6 +1,6 @@
 /*
  * The registers that both vendors have: the shared bits of event selects, the LBR's filter, the
- * last-branch registers, the clocks, and system registers that a kernel expects.
+ * last-branch registers, and the clocks.
  */
 #include "model/x86/x86.h"
 
@@ -149,28 +149,4 @@ void pmu_x86_add_last_branches(struct pmu_x86_builder *builder, bool drop_writes
     };
 
     PMU_ADD_TABLE(builder, rows, PMU_GROUP_BRANCHES, "include/asm/msr-index.h" PMU_X86_PROBE);
-}
-
-#define MTRR(name, address, ...)                \
-    PMU_ENTRY(name, NULL, address, __VA_ARGS__, \
-              .doc = "A memory type range, stored but with no effect")
-
-/* Firmware has left eight variable ranges unused, and made write-back the default type. */
-static const struct pmu_row system_rows[] = {
-    PMU_CONSTANT("MTRRCAP", 0xfe, 0x508, "The memory type ranges that exist"),
-    MTRR("MTRR_PHYSBASE#", 0x200, .count = 8, .stride = 2),
-    MTRR("MTRR_PHYSMASK#", 0x201, .count = 8, .stride = 2),
-    MTRR("MTRR_FIX64K", 0x250, .count = 1),
-    MTRR("MTRR_FIX16K_#", 0x258, .count = 2),
-    MTRR("MTRR_FIX4K_#", 0x268, .count = 8),
-    MTRR("MTRR_DEF_TYPE", 0x2ff, .reset = 0x806),
-    {"PAT", "CR_PAT", 0x277, .reset = 0x0007040600070406, .faulting = 0xf8f8f8f8f8f8f8f8,
-     .doc = "The page attribute table, stored but with no effect"},
-    {"MCG_CAP", NULL, 0x179, .flags = PMU_ROW_READ_ONLY, .doc = "There are no machine-check banks"},
-    {"MCG_STATUS", NULL, 0x17a, .doc = "No machine check is ever raised"},
-};
-
-void pmu_x86_add_system(struct pmu_x86_builder *builder)
-{
-    PMU_ADD_TABLE(builder, system_rows, PMU_GROUP_SYSTEM, PMU_X86_SYSTEM_SOURCE);
 }

@@ -117,7 +117,7 @@ void pmu_x86_cpuid(const struct pmu_core *core, const char *vendor, uint32_t lea
         {0, {part->last_leaf}},
         {1, {signature(part), 0, part->leaf_1_ecx, part->leaf_1_edx}},
         {6, {ALWAYS_RUNNING_TIMER, 0, APERF_MPERF}},
-        {7, {0, part->leaf_7_ebx, part->leaf_7_ecx}},
+        {7, {0, part->leaf_7_ebx, part->leaf_7_ecx, part->leaf_7_edx}},
         {0x80000000, {part->last_extended_leaf}},
         {0x80000001, {0, 0, part->extended_1_ecx, part->extended_1_edx}},
         {0x80000006,

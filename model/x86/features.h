@@ -72,6 +72,9 @@ enum {
 /* Leaf 7, ECX. */
 enum { CPUID_VAES = 1 << 9, CPUID_VPCLMULQDQ = 1 << 10, CPUID_RDPID = 1 << 22 };
 
+/* Leaf 7, EDX: Intel's bits for SPEC_CTRL and PRED_CMD. */
+enum { CPUID_IBRS_AND_IBPB = 1 << 26, CPUID_SPECULATION_CONTROLS = CPUID_IBRS_AND_IBPB | 1 << 27 };
+
 /* Leaf 0xd, subleaf 1, EAX. */
 enum {
     CPUID_XSAVEOPT = 1 << 0,
@@ -111,6 +114,7 @@ enum {
 
 /* Leaf 0x80000021: EAX, then ECX. The NO bits say that a kind of speculation leaks nothing. */
 enum { CPUID_LFENCE_SERIALISES = 1 << 2, CPUID_NULL_CLEARS_BASE = 1 << 6, CPUID_SRSO_NO = 1 << 29 };
+enum { CPUID_PREFETCH_CONTROL = 1 << 13, CPUID_USER_CPUID_FAULTS = 1 << 17 };
 enum { CPUID_TSA_SQ_NO = 1 << 1, CPUID_TSA_L1_NO = 1 << 2 };
 
 /* What every part from Broadwell and Zen on has, and the engine can run. */

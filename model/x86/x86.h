@@ -49,12 +49,25 @@ enum { PMU_DEBUGCTL_FREEZE_LBR = 1 << 11, PMU_DEBUGCTL_FREEZE_COUNTERS = 1 << 12
 /* The bits that must all be equal in a canonical address. */
 #define PMU_X86_SIGN (~PMU_MASK(47))
 
+/* The MTRRs: pairs for ranges of any size, and registers for the first megabyte. */
+enum { PMU_X86_RANGES = 8, PMU_X86_FIXED_TYPES = 11 };
+
 enum {
     PMU_STORED_DEBUGCTL = PMU_STORED_PROFILE,
     PMU_STORED_LBR_SELECT,
     PMU_STORED_APERF, /* these two hold an offset from the total of a signal */
     PMU_STORED_MPERF,
-    PMU_STORED_SELECT,
+    PMU_STORED_P_STATE,
+    PMU_STORED_POWER_LIMIT,
+    PMU_STORED_PREFETCH,
+    PMU_STORED_MISC_ENABLE,
+    PMU_STORED_FEATURE_ENABLES,
+    PMU_STORED_PAT,
+    PMU_STORED_DEFAULT_TYPE,
+    PMU_STORED_RANGE_BASE,
+    PMU_STORED_RANGE_MASK = PMU_STORED_RANGE_BASE + PMU_X86_RANGES,
+    PMU_STORED_FIXED_TYPES = PMU_STORED_RANGE_MASK + PMU_X86_RANGES,
+    PMU_STORED_SELECT = PMU_STORED_FIXED_TYPES + PMU_X86_FIXED_TYPES,
     PMU_STORED_UNCORE_SELECT = PMU_STORED_SELECT + PMU_MAX_COUNTERS,
     PMU_STORED_VENDOR = PMU_STORED_UNCORE_SELECT + PMU_MAX_UNCORE_COUNTERS,
 };
@@ -87,7 +100,7 @@ struct pmu_x86_part {
     uint32_t microcode; /* its revision */
     uint32_t last_leaf, last_extended_leaf;
     /* CPUID's bits from features.h. Extended leaf n is 0x80000000 + n. */
-    uint32_t leaf_1_ecx, leaf_1_edx, leaf_7_ebx, leaf_7_ecx, xsave_forms;
+    uint32_t leaf_1_ecx, leaf_1_edx, leaf_7_ebx, leaf_7_ecx, leaf_7_edx, xsave_forms;
     uint32_t extended_1_ecx, extended_1_edx, extended_8_ebx, extended_21_eax, extended_21_ecx;
     const struct pmu_x86_names *names;
     const struct pmu_x86_signals *signals; /* PMU_MAX_UNITS of them, indexed as the names are */
@@ -103,8 +116,8 @@ struct pmu_x86_builder {
     size_t table_count, row_count, field_count, unit_count;
     char doc[64]; /* for a description that holds a number from the data */
     struct pmu_event_unit units[PMU_MAX_UNITS];
-    struct pmu_row rows[160];
-    struct pmu_field fields[512];
+    struct pmu_row rows[224];
+    struct pmu_field fields[640];
 };
 
 /* The builder must be all zeros, and must not move. Null if the part's data is refused. */
@@ -126,7 +139,6 @@ void pmu_x86_add_unit(struct pmu_x86_builder *builder, struct pmu_event_unit uni
 /* Each adds a table. AMD drops writes to the last-branch registers; Intel does not. */
 void pmu_x86_add_last_branches(struct pmu_x86_builder *builder, bool drop_writes);
 void pmu_x86_add_clocks(struct pmu_x86_builder *builder);
-void pmu_x86_add_system(struct pmu_x86_builder *builder);
 
 /* Fills in what the shared bits of a general counter's select register say. */
 void pmu_x86_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
@@ -139,6 +151,29 @@ void pmu_x86_debug_exception(struct pmu_core *core);
 /* Hooks for rows. The index of the first is 0 for APERF and 1 for MPERF. */
 uint64_t pmu_x86_read_perf(const struct pmu_core *core, unsigned index);
 void pmu_x86_ignore_write(struct pmu_core *core, unsigned index, uint64_t value);
+
+/* system.c */
+
+void pmu_x86_add_system(struct pmu_x86_builder *builder);
+/* Runs the core at a fraction of its base frequency. */
+void pmu_x86_scale_clock(struct pmu_core *core, unsigned times, unsigned over);
+/* Takes a control whose `bits` turn off the prefetchers, in the order of enum pmu_prefetcher. */
+void pmu_x86_control_prefetchers(struct pmu_core *core, uint64_t value, const uint8_t bits[3]);
+
+/* Rows for RAPL, whose units are 2^-n watts, joules and seconds. The file has read_energy(). */
+enum { PMU_RAPL_WATT_SHIFT = 3, PMU_RAPL_SECOND_SHIFT = 10 };
+extern const struct pmu_field pmu_x86_rapl_unit_fields[3];
+
+#define PMU_RAPL_UNITS(name, address, joule_shift)                                             \
+    PMU_ENTRY(name, NULL, address, .flags = PMU_ROW_READ_ONLY | PMU_ROW_SHARED,                \
+              PMU_FIELDS(pmu_x86_rapl_unit_fields),                                            \
+              .reset = PMU_RAPL_WATT_SHIFT | (joule_shift) << 8 | PMU_RAPL_SECOND_SHIFT << 16, \
+              .doc = "The units of the other RAPL registers")
+#define PMU_RAPL_ENERGY(name, address, domain, what)                                          \
+    PMU_ENTRY(name, NULL, address,                                                            \
+              .flags = PMU_ROW_READ_ONLY | ((domain) == PMU_POWER_CORE ? 0 : PMU_ROW_SHARED), \
+              .first = (domain), .read = read_energy, .live = UINT32_MAX,                     \
+              .doc = "The energy used by " what ", in 32 bits that wrap")
 
 /* cpuid.c */
 

@@ -48,7 +48,7 @@ static bool is_of_interest(const struct pmu_profile *profile, const struct pmu_n
     if (notice->kind != PMU_NOTICE_READ && notice->kind != PMU_NOTICE_WRITE)
         return notice->kind < PMU_COUNT(kinds) && kinds[notice->kind];
     return notice->faulted || (pmu_register_locate(profile, notice->address, &at) &&
-                               at.table->group != PMU_GROUP_SYSTEM);
+                               at.table->group < PMU_GROUP_SYSTEM);
 }
 
 static bool survives(const struct lane *lane, const struct mark *mark)

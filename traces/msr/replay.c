@@ -140,8 +140,7 @@ static bool has_pmu_register(const struct pmu_profile *profile, uint32_t address
     struct pmu_register reg;
 
     return pmu_profile_arch(profile) == PMU_ARCH_X86_64 &&
-           pmu_register_at(profile, address, &reg) && reg.group != PMU_GROUP_SYSTEM &&
-           reg.group != PMU_GROUP_CLOCKS;
+           pmu_register_at(profile, address, &reg) && reg.group < PMU_GROUP_CLOCKS;
 }
 
 /* Whether the part has the register, and the value could be that part's. */

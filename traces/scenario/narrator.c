@@ -82,7 +82,7 @@ static bool is_worth_tracking(struct pmu_core *core, const struct pmu_register *
 {
     struct pmu_counter_view counter;
 
-    if (reg->group == PMU_GROUP_CLOCKS || reg->group == PMU_GROUP_SYSTEM)
+    if (reg->group >= PMU_GROUP_CLOCKS)
         return false;
     if (reg->count <= 1 || (reg->group != PMU_GROUP_COUNTERS && reg->group != PMU_GROUP_BRANCHES))
         return true;

@@ -77,6 +77,8 @@ void pmu_amd_add_counters(struct pmu_x86_builder *builder, const struct pmu_amd_
 void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
 void pmu_amd_add_ibs(struct pmu_x86_builder *builder);
 void pmu_amd_add_uncore(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
+void pmu_amd_add_power(struct pmu_x86_builder *builder);
+void pmu_amd_add_system(struct pmu_x86_builder *builder, const struct pmu_amd_part *part);
 void pmu_amd_check(const struct pmu_case *found);
 
 /* Whether this counter is merged with the next, which then holds its top 16 bits. */

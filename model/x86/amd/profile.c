@@ -1,13 +1,14 @@
 /*
  * Puts together the profile of an AMD part from its data. This file also has what belongs to no one
- * feature of the PMU: AMD's leaves of CPUID, and the system registers that a kernel expects.
+ * feature of the PMU: AMD's leaves of CPUID, and the clocks.
  */
 #include "model/x86/amd/amd.h"
 
 /* Bits of ECX in leaf 0x80000001, but for IRPERF, which is in EBX of leaf 0x80000008. */
 enum { EXTENDED_APIC = 1 << 3, IBS = 1 << 10, TOPOLOGY_EXTENSIONS = 1 << 22, IRPERF = 1 << 1 };
 enum { CORE_COUNTERS = 1 << 23, DF_COUNTERS = 1 << 24, L3_COUNTERS = 1 << 28 };
-enum { PERFMON_V2 = 1 << 0, LBR_V2 = 1 << 1, FREEZE = 1 << 2 }; /* EAX of leaf 0x80000022 */
+enum { PERFMON_V2 = 1 << 0, LBR_V2 = 1 << 1, FREEZE = 1 << 2 };         /* EAX of leaf 0x80000022 */
+enum { P_STATES = 1 << 7, READ_ONLY_CLOCKS = 1 << 10, RAPL = 1 << 14 }; /* EDX of 0x80000007 */
 /* The bits of leaf 1 that leaf 0x80000001 does not repeat. */
 enum { NOT_REPEATED = CPUID_SYSENTER | CPUID_CLFLUSH | CPUID_SSE | CPUID_SSE2 };
 enum { FULLY_ASSOCIATIVE = 0xff, WAYS_IN_CACHE_LEAF = 9, LINES_PER_TAG = 1 << 8 };
@@ -76,6 +77,8 @@ static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, 
         out[PMU_ECX] |= EXTENDED_APIC | TOPOLOGY_EXTENSIONS | CORE_COUNTERS | DF_COUNTERS |
                         L3_COUNTERS | (part->ibs ? IBS : 0);
         out[PMU_EDX] |= part->x86.leaf_1_edx & ~NOT_REPEATED;
+    } else if (leaf == 0x80000007) {
+        out[PMU_EDX] |= P_STATES | READ_ONLY_CLOCKS | RAPL;
     } else if (leaf == 0x80000008) {
         out[PMU_EBX] |= IRPERF;
         out[PMU_ECX] = pmu_x86_core_bits(core) << 12 | (core->package->core_count - 1);
@@ -96,33 +99,7 @@ static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, 
     }
 }
 
-static const struct pmu_field prediction_fields[] = {
-    PMU_COMMAND("ibpb", 0, 1, "forget all predictions"),
-};
-
-static void write_prediction_command(struct pmu_core *core, unsigned index, uint64_t value)
-{
-    (void)index;
-    if (value)
-        pmu_pipeline_flush(core->pipeline, PMU_FLUSH_PREDICTOR, 0);
-}
-
-static const struct pmu_field hwcr_fields[] = {
-    PMU_FIELD("low", 0, 30, "stored, with no effect"),
-    PMU_FLAG("irperf_en", 30, "IRPERF counts"),
-    PMU_FIELD("high", 31, 33, "stored, with no effect"),
-};
-
-static const struct pmu_field load_store_fields[] = {
-    PMU_FIELD("low", 0, 54, "stored, with no effect"),
-    PMU_FLAG("no_spec_lock_map", 54, "do not speculate on locks, which makes counts too high"),
-    PMU_FIELD("high", 55, 9, "stored, with no effect"),
-};
-
-#define STORED(name, address, value, what) \
-    PMU_ENTRY(name, NULL, address, .reset = (value), .doc = what ", stored but with no effect")
-
-static void add_clocks_and_system(struct pmu_x86_builder *builder, const struct pmu_amd_part *part)
+static void add_clocks(struct pmu_x86_builder *builder)
 {
     const struct pmu_row clock_rows[] = {
         {"MPERF_RO", NULL, 0xc00000e7, .first = 1, .read = pmu_x86_read_perf,
@@ -133,30 +110,9 @@ static void add_clocks_and_system(struct pmu_x86_builder *builder, const struct 
          .first = PMU_AMD_IRPERF_COUNTER(&builder->profile), PMU_FIELDS(pmu_amd_count_field),
          .doc = "Retired instructions, while HWCR.irperf_en is set"},
     };
-    const struct pmu_row system_rows[] = {
-        STORED("SPEC_CTRL", 0x48, 0, "Limits on speculation"),
-        {"PRED_CMD", NULL, 0x49, .flags = PMU_ROW_WRITE_ONLY, PMU_FIELDS(prediction_fields),
-         .faulting = ~UINT64_C(1), .write = write_prediction_command,
-         .doc = "Clears the branch predictor"},
-        {"PATCH_LEVEL", NULL, 0x8b, .reset = part->x86.microcode, .write = pmu_x86_ignore_write,
-         .doc = "The microcode's revision"},
-        STORED("SYSCFG", 0xc0010010, 0, "System configuration"),
-        {"HWCR", NULL, 0xc0010015, .storage = PMU_AMD_STORED_HWCR, PMU_FIELDS(hwcr_fields),
-         .reset = 0x189006011, .doc = "Hardware configuration"},
-        STORED("TOP_MEM", 0xc001001a, 0, "The end of RAM below 4G"),
-        STORED("TOP_MEM2", 0xc001001d, 0, "The end of RAM above 4G"),
-        STORED("NB_CFG", 0xc001001f, 0, "North bridge configuration"),
-        STORED("MMIO_CONF_BASE", 0xc0010058, 0, "The place of memory-mapped PCI configuration"),
-        {"LS_CFG", NULL, 0xc0011020, .storage = PMU_AMD_STORED_LS_CFG,
-         PMU_FIELDS(load_store_fields), .doc = "Load and store configuration"},
-        STORED("DE_CFG", 0xc0011029, 0x2, "Decoder configuration"),
-        STORED("BP_CFG", 0xc001102e, 0, "Branch predictor configuration"),
-    };
 
     pmu_x86_add_clocks(builder);
     PMU_ADD_TABLE(builder, clock_rows, PMU_GROUP_CLOCKS, "events/msr.c, include/asm/msr-index.h");
-    pmu_x86_add_system(builder);
-    PMU_ADD_TABLE(builder, system_rows, PMU_GROUP_SYSTEM, PMU_X86_SYSTEM_SOURCE);
 }
 
 /* What the data asks for that is not implemented, or null. */
@@ -192,5 +148,7 @@ void pmu_amd_build(struct pmu_x86_builder *builder)
     if (part->ibs)
         pmu_amd_add_ibs(builder);
     pmu_amd_add_uncore(builder, part);
-    add_clocks_and_system(builder, part);
+    add_clocks(builder);
+    pmu_amd_add_power(builder);
+    pmu_amd_add_system(builder, part);
 }

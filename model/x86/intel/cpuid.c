@@ -87,6 +87,7 @@ void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t sublea
 
     /* With no dies or modules, the second leaf of the topology repeats the first. */
     pmu_x86_cpuid(core, "GenuineIntel", leaf == 0x1f && exists ? 0xb : leaf, subleaf, out);
+    pmu_intel_cpuid_controls(core, leaf, out);
     if (leaf == 1) {
         out[PMU_ECX] |= PERF_CAPABILITIES | (debug_store ? DEBUG_STORE_64 : 0) |
                         (part->bts ? DEBUG_STORE_FILTERS : 0);

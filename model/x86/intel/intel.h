@@ -25,6 +25,9 @@ struct pmu_intel_part {
     uint32_t limit_reasons;            /* the address of CORE_PERF_LIMIT_REASONS, if it exists */
     bool states_immunities;            /* it has ARCH_CAPABILITIES */
     uint8_t core_type;                 /* 0 unless the part is hybrid */
+    /* PMU_C() of the states whose time is counted. Those of the package may include C0. */
+    uint16_t core_states, package_states;
+    uint16_t tdp; /* in watts; 0: no RAPL */
 
     uint8_t version; /* of architectural performance monitoring */
     uint8_t general_counters, general_bits, fixed_counters, fixed_bits;
@@ -40,6 +43,8 @@ struct pmu_intel_part {
     uint8_t l3_slices;  /* the most that have counters; 0: no uncore counters */
     bool imc;           /* the memory controller has counters */
 };
+
+#define PMU_C(state) (1 << (state))
 
 /* Descriptors of leaf 2. */
 enum {
@@ -108,5 +113,15 @@ void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t sublea
 void pmu_intel_describe_metric(const struct pmu_core *core, unsigned metric,
                                struct pmu_setup *setup);
 void pmu_intel_check(const struct pmu_case *found);
+
+/* power.c and system.c */
+
+enum { PMU_INTEL_SPEEDSTEP = 1 << 16 }; /* of MISC_ENABLE */
+
+void pmu_intel_add_power(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_reset_ratios(struct pmu_core *core);
+void pmu_intel_add_system(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+/* Changes the bits of a leaf that these registers announce or control. */
+void pmu_intel_cpuid_controls(const struct pmu_core *core, uint32_t leaf, uint32_t out[4]);
 
 #endif
