@@ -32,6 +32,8 @@ struct count_options {
      option_append, offsetof(type, counts.metrics.names)},                                         \
     {"topdown", 0, NULL, "sort the core's issue slots into retiring and the causes of loss",       \
      option_flag, offsetof(type, counts.metrics.topdown)},                                         \
+    {"td-level", 0, "N", "the same down to level N, which is 1 or 2",                              \
+     option_topdown_level, offsetof(type, counts.metrics.topdown_level)},                          \
     {"all-user", 0, NULL, "accepted as in perf; only user mode runs here", option_flag,            \
      offsetof(type, counts.all_user)},                                                             \
     {"field-separator", 'x', "SEP", "print value, unit, event and more with SEP between them",     \

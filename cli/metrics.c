@@ -25,6 +25,14 @@ enum pmu_status option_detail(void *field, const char *text, struct pmu_error *e
     return PMU_OK;
 }
 
+enum pmu_status option_topdown_level(void *field, const char *text, struct pmu_error *error)
+{
+    if (strcmp(text, "1") != 0 && strcmp(text, "2") != 0)
+        return option_refuse(error, "top-down analysis has levels 1 and 2, not \"%s\"", text);
+    *(unsigned *)field = *text - '0';
+    return PMU_OK;
+}
+
 struct chooser {
     struct metric_choice *choice;
     struct pmu_package *package;
@@ -67,12 +75,13 @@ static double add_event(void *context, const char *name)
     return 1;
 }
 
-/* Adds the metrics of one -M or, if `names` is null, those of --topdown. */
+/* Adds the metrics of one -M or, if `names` is null, those of --topdown down to `level`. */
 static enum pmu_status add_metrics(const struct pmu_profile *profile, const char *names,
-                                   struct pmu_metric_list *list, struct pmu_error *error)
+                                   unsigned level, struct pmu_metric_list *list,
+                                   struct pmu_error *error)
 {
     return names ? pmu_metric_list_parse(profile, names, list, error)
-                 : pmu_metric_list_add_topdown(profile, list, error);
+                 : pmu_metric_list_add_topdown_level(profile, level, list, error);
 }
 
 /* As in perf, each kind of core in a hybrid package has its own row for each metric that it has. */
@@ -83,12 +92,13 @@ static enum pmu_status choose_metrics(struct pmu_metric_list *list,
 {
     struct pmu_metric_list lists[2] = {0};
     bool hybrid = kinds[0] != kinds[1];
+    unsigned level = options->topdown_level ? options->topdown_level : options->topdown;
 
-    for (size_t i = !options->topdown; i <= options->names.count; i++) {
+    for (size_t i = !level; i <= options->names.count; i++) {
         const char *names = i ? options->names.items[i - 1] : NULL;
-        enum pmu_status status = add_metrics(kinds[0], names, &lists[0], error);
+        enum pmu_status status = add_metrics(kinds[0], names, level, &lists[0], error);
 
-        if ((!hybrid || add_metrics(kinds[1], names, &lists[1], NULL)) && status)
+        if ((!hybrid || add_metrics(kinds[1], names, level, &lists[1], NULL)) && status)
             return status;
     }
     if (lists[0].count + lists[1].count > PMU_MAX_METRICS)

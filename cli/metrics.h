@@ -10,9 +10,10 @@ struct metric_options {
     struct option_list names;
     unsigned detail;
     bool topdown;
+    unsigned topdown_level; /* 0 if it was not given */
 };
 
-option_setter option_detail; /* unsigned */
+option_setter option_detail, option_topdown_level; /* unsigned */
 
 /* Start from all zeros. */
 struct metric_choice {
@@ -23,7 +24,7 @@ struct metric_choice {
 
 static inline bool metrics_wanted(const struct metric_options *options)
 {
-    return options->names.count || options->topdown;
+    return options->names.count || options->topdown || options->topdown_level;
 }
 
 /*

@@ -7,7 +7,9 @@
 struct pmu_metric {
     const char *name;
     const char *groups; /* with spaces between them */
-    /* Numbers, events, other metrics and #slots, the core's width. Operators stand between spaces.
+    /*
+     * Numbers, events, other metrics and #slots, the core's width. Operators stand between spaces.
+     * A choice is written (A if B > C else D).
      */
     const char *formula;
     bool percent; /* the formula gives a fraction, which is shown times 100 */
@@ -32,6 +34,10 @@ enum pmu_status pmu_metric_list_parse(const struct pmu_profile *profile, const c
 /* Appends the first level of top-down analysis, under the names that the part's vendor gives it. */
 enum pmu_status pmu_metric_list_add_topdown(const struct pmu_profile *profile,
                                             struct pmu_metric_list *list, struct pmu_error *error);
+/* The same, down to level 1 or 2. */
+enum pmu_status pmu_metric_list_add_topdown_level(const struct pmu_profile *profile, unsigned level,
+                                                  struct pmu_metric_list *list,
+                                                  struct pmu_error *error);
 
 /* Returns the count of the event of this name. */
 typedef double pmu_metric_source(void *context, const char *event);

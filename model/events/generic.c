@@ -35,6 +35,14 @@ static const struct common_event software_events[] = {
     {"alignment-faults", NULL, "always 0: no kernel repairs an access", 0},
     {"emulation-faults", NULL, "always 0: no kernel emulates an instruction", 0},
     {"duration_time", NULL, "the model's time, halted or not", PMU_SIG_TIME},
+    /* pmuemu's own, for top-down analysis on any part. */
+    {"model.retiring_slots", NULL, "issue slots whose micro-ops retired", PMU_SIG_UOPS},
+    {"model.microcode_slots", NULL, "those that microcode filled", PMU_SIG_MICROCODE_UOPS},
+    {"model.recovery_slots", NULL, "issue slots lost to mispredictions", PMU_SIG_RECOVERY_SLOTS},
+    {"model.fetch_slots", NULL, "issue slots that the front end left empty", PMU_SIG_FETCH_SLOTS},
+    {"model.fetch_stall_cycles", NULL, "whole cycles of those", PMU_SIG_FETCH_STALL_CYCLES},
+    {"model.backend_slots", NULL, "issue slots that the back end refused", PMU_SIG_BACKEND_SLOTS},
+    {"model.memory_slots", NULL, "those in which it waited for memory", PMU_SIG_MEMORY_SLOTS},
 };
 
 /* Here an alias is a list, with spaces between its words. */
@@ -77,7 +85,7 @@ bool pmu_generic_event_get(const struct pmu_profile *profile, size_t index,
     } else {
         row = &software_events[index - FIRST_SOFTWARE];
         event->type = PMU_EVENT_SOFTWARE;
-        event->config = index - FIRST_SOFTWARE;
+        event->config = pmu_min(index - FIRST_SOFTWARE, PERF_COUNT_SW_DUMMY);
     }
     stpcpy(stpcpy(event->name, row->name),
            event->type == PMU_EVENT_CACHE ? cache_operations[kind] : "");

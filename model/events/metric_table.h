@@ -3,7 +3,15 @@
 
 #include <pmuemu/metrics.h>
 
-/* The metrics of all parts. It ends with an empty row. */
-extern const struct pmu_metric pmu_metric_table[];
+/* Of the rows with one name in a part's tables, it has the first whose events it has. */
+struct pmu_metric_table {
+    const struct pmu_metric *rows;
+    const char *with, *without; /* optional: it is for the parts with, or without, this event */
+};
+
+/* Each of these ends with an empty row. */
+extern const struct pmu_metric_table pmu_metric_tables[];
+extern const struct pmu_metric pmu_amd_metrics[], pmu_intel_core_metrics[],
+    pmu_intel_atom_metrics[], pmu_arm_metrics[];
 
 #endif

@@ -1,4 +1,5 @@
 /* Finds metrics by name or group, and works out their formulas. */
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,16 +18,17 @@ struct evaluation {
     void *context;
 };
 
-static double read_sum(struct evaluation *at);
+static double read_choice(struct evaluation *at);
+static const struct pmu_metric *find_metric(const struct pmu_profile *profile, const char *name);
 
 static double read_operand(struct evaluation *at)
 {
     if (*at->next == '(') {
         at->next++;
 
-        double sum = read_sum(at);
+        double value = read_choice(at);
         at->next++;
-        return sum;
+        return value;
     }
 
     char word[PMU_EVENT_NAME_SIZE], *end;
@@ -37,10 +39,11 @@ static double read_operand(struct evaluation *at)
         return number;
     if (!strcmp(word, "#slots"))
         return pmu_profile_geometry(at->profile)->width;
-    for (const struct pmu_metric *metric = pmu_metric_table; metric->name; metric++)
-        if (!strcmp(word, metric->name))
-            return pmu_metric_evaluate(at->profile, metric, at->source, at->context);
-    return at->source(at->context, word);
+
+    const struct pmu_metric *metric = find_metric(at->profile, word);
+
+    return metric ? pmu_metric_evaluate(at->profile, metric, at->source, at->context)
+                  : at->source(at->context, word);
 }
 
 /* Moves past the next operator and returns it, if it is one of these. Otherwise returns 0. */
@@ -73,10 +76,36 @@ static double read_sum(struct evaluation *at)
     return sum;
 }
 
+/* A sum, or "A if B > C else D". */
+static double read_choice(struct evaluation *at)
+{
+    double chosen = read_sum(at);
+
+    if (strncmp(at->next, " if ", strlen(" if ")) != 0)
+        return chosen;
+    at->next += strlen(" if ");
+
+    double left = read_sum(at);
+    read_operator(at, ">");
+
+    double right = read_sum(at);
+    at->next += strlen(" else ");
+
+    double otherwise = read_sum(at);
+    return left > right ? chosen : otherwise;
+}
+
 double pmu_metric_evaluate(const struct pmu_profile *profile, const struct pmu_metric *metric,
                            pmu_metric_source *source, void *context)
 {
-    return read_sum(&(struct evaluation){profile, metric->formula, source, context});
+    return read_choice(&(struct evaluation){profile, metric->formula, source, context});
+}
+
+static bool has_event(const struct pmu_profile *profile, const char *name)
+{
+    struct pmu_event event;
+
+    return !pmu_event_parse(profile, name, &event, NULL);
 }
 
 struct search {
@@ -87,25 +116,53 @@ struct search {
 static double look_for_event(void *context, const char *name)
 {
     struct search *search = context;
-    struct pmu_event event;
 
-    search->missing = search->missing || pmu_event_parse(search->profile, name, &event, NULL);
+    search->missing = search->missing || !has_event(search->profile, name);
     return 1;
+}
+
+/* A place in the tables. Start from all zeros. */
+struct cursor {
+    const struct pmu_metric_table *table;
+    const struct pmu_metric *metric;
+};
+
+/* Moves to the next row, whichever parts it is for. */
+static bool next_row(struct cursor *at)
+{
+    if (at->table && (++at->metric)->name)
+        return true;
+    at->table = at->table ? at->table + 1 : pmu_metric_tables;
+    at->metric = at->table->rows;
+    return at->metric;
+}
+
+static const struct pmu_metric *find_metric(const struct pmu_profile *profile, const char *name)
+{
+    for (struct cursor at = {0}; next_row(&at);) {
+        struct search search = {.profile = profile};
+
+        if (strcmp(at.metric->name, name) != 0 ||
+            (at.table->with && !has_event(profile, at.table->with)) ||
+            (at.table->without && has_event(profile, at.table->without)))
+            continue;
+        pmu_metric_evaluate(profile, at.metric, look_for_event, &search);
+        if (!search.missing)
+            return at.metric;
+    }
+    return NULL;
 }
 
 static bool part_has(const struct pmu_profile *profile, const struct pmu_metric *metric)
 {
-    struct search search = {.profile = profile};
-
-    pmu_metric_evaluate(profile, metric, look_for_event, &search);
-    return !search.missing;
+    return find_metric(profile, metric->name) == metric;
 }
 
 const struct pmu_metric *pmu_metric_get(const struct pmu_profile *profile, size_t index)
 {
-    for (const struct pmu_metric *metric = pmu_metric_table; metric->name; metric++)
-        if (part_has(profile, metric) && !index--)
-            return metric;
+    for (struct cursor at = {0}; next_row(&at);)
+        if (part_has(profile, at.metric) && !index--)
+            return at.metric;
     return NULL;
 }
 
@@ -132,13 +189,15 @@ static bool add_named(const struct pmu_profile *profile, const char *name,
     struct pmu_suggestion near = {.word = name};
     bool found = false;
 
-    for (const struct pmu_metric *metric = pmu_metric_table; metric->name; metric++) {
+    for (struct cursor at = {0}; next_row(&at);) {
+        const struct pmu_metric *metric = at.metric;
         size_t place = 0;
 
         if (!answers_to(metric, &near) || !part_has(profile, metric))
             continue;
         while (place < list->count && list->items[place] != metric)
             place++;
+        assert(place < PMU_MAX_METRICS); /* no part has so many */
         list->items[place] = metric;
         list->count += place == list->count;
         found = true;
@@ -156,9 +215,9 @@ static enum pmu_status refuse_name(const struct pmu_profile *profile, const char
         if (add_named(other, name, &(struct pmu_metric_list){0}))
             return pmu_fail(error, PMU_ERR_INPUT, "%s has no metric or group \"%s\"; %s has",
                             profile->name, name, other->name);
-    for (const struct pmu_metric *metric = pmu_metric_table; metric->name; metric++)
-        if (part_has(profile, metric))
-            answers_to(metric, &near);
+    for (struct cursor at = {0}; next_row(&at);)
+        if (part_has(profile, at.metric))
+            answers_to(at.metric, &near);
     return pmu_fail(error, PMU_ERR_INPUT, "%s has no metric or group \"%s\"%s", profile->name, name,
                     near.count ? pmu_suggestion_text(&near) : "; see 'pmuemu list metrics'");
 }
@@ -181,10 +240,21 @@ enum pmu_status pmu_metric_list_parse(const struct pmu_profile *profile, const c
 enum pmu_status pmu_metric_list_add_topdown(const struct pmu_profile *profile,
                                             struct pmu_metric_list *list, struct pmu_error *error)
 {
-    if (add_named(profile, "TopdownL1", list) || add_named(profile, "PipelineL1", list))
-        return PMU_OK;
-    return pmu_fail(error, PMU_ERR_INPUT,
-                    "top-down analysis needs events that count issue slots, and %s has none; the "
-                    "x86 parts have them",
-                    profile->name);
+    return pmu_metric_list_add_topdown_level(profile, 1, list, error);
+}
+
+enum pmu_status pmu_metric_list_add_topdown_level(const struct pmu_profile *profile, unsigned level,
+                                                  struct pmu_metric_list *list,
+                                                  struct pmu_error *error)
+{
+    static const char *const groups[][2] = {{"TopdownL1", "PipelineL1"},
+                                            {"TopdownL2", "PipelineL2"}};
+
+    if (level < 1 || level > PMU_COUNT(groups))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "top-down analysis has levels 1 and 2, but no level %u", level);
+    for (unsigned i = 0; i < level; i++)
+        if (!add_named(profile, groups[i][1], list))
+            add_named(profile, groups[i][0], list);
+    return PMU_OK;
 }

@@ -118,6 +118,8 @@ static enum pmu_status refuse_name(struct parser *parser, const struct pmu_event
     const struct pmu_profile *profile = parser->profile, *other;
     struct pmu_suggestion near = {.word = name};
 
+    if (!parser->error)
+        return PMU_ERR_INPUT;
     for (size_t i = 0; !unit && (other = pmu_profile_get(i)); i++)
         if (find_name(other, NULL, name, &parser->named))
             return pmu_fail(parser->error, PMU_ERR_INPUT, "%s has no event \"%s\"; %s has",

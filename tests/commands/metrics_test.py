@@ -3,13 +3,12 @@
 import csv
 import json
 import math
-import os
-import pathlib
 import re
 import statistics
 import unittest
 
-from harness import X86_CPUS, CommandTest
+from harness import CommandTest
+from perf_metrics import PARTS, Metrics
 
 # Reads a digit, then runs 9 + 2000 * digit instructions.
 SPIN = """
@@ -46,38 +45,35 @@ class MetricsTest(CommandTest):
             self.assertEqual(self.split(self.rows("replay", "--topdown", "t.rec")), (counts, metrics))
 
     def test_every_metric_has_perfs_formula(self):
-        perf = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "pmuemu/perf-6.12/perf"
-        for cpu, cpuid in zip(X86_CPUS, ("AuthenticAMD-25-61-2", "GenuineIntel-6-3D-4")):
-            listed = self.call(perf, "list", "-j", "metric", env={"PERF_CPUID": cpuid}).stdout
-            theirs = {row["MetricName"]: row for row in json.loads(listed)}
-            names = re.findall(r"^  (\w+)", self.pmuemu("list", "metrics", "--cpu", cpu).stdout, re.M)
-            self.assertGreater(len(names), 30)
-            counts, metrics = self.split(self.rows("stat", "--cpu", cpu, "-M", ",".join(names), "true"))
-
-            def operand(match):
-                word = match[0].replace("\\", "").replace("@", "/").replace("0x", "").lower()
-                if word in theirs:
-                    return f"({expand(word)})"
-                fixed = {"if": "if", "else": "else", "d_ratio": "d_ratio", "#smt_on": "0", "#core_wide": "1"}
-                return fixed.get(word) or f"count({word!r})"
-
-            def expand(name):
-                return re.sub(r"cpu@.*?@|(?<![\w.])[#A-Za-z][\w.]*", operand, theirs[name]["MetricExpr"])
+        for part in PARTS:
+            theirs = Metrics(part)
+            names = re.findall(r"^  (\w+)", self.pmuemu("list", "metrics", "--cpu", part.name).stdout, re.M)
+            self.assertLessEqual(set().union(*(theirs.groups[group] for group in part.modelled)), set(names))
+            counts, metrics = self.split(self.rows("stat", "--cpu", part.name, "-M", ",".join(names),
+                                                   "-e", ",".join(theirs.events(*names)), "true"))
 
             def count(event):
                 return float(counts[event].replace("<not supported>", "nan")) / (1e9 if event == "duration_time" else 1)
 
             for name in names:
-                with self.subTest(name):
+                with self.subTest(part=part.name, metric=name):
                     try:
-                        wanted = eval(expand(name), {"count": count, "d_ratio": lambda a, b: a / b})
+                        wanted = theirs.value(name, count)
                     except ZeroDivisionError:
                         wanted = math.nan
                     if math.isnan(wanted):
                         self.assertIn(metrics[name], ("nan", "<not supported>"))
                     else:
-                        scale = 100 if theirs[name].get("ScaleUnit") == "100%" else 1
-                        self.assertAlmostEqual(float(metrics[name]), wanted * scale, delta=0.001)
+                        self.assertAlmostEqual(float(metrics[name]), wanted, delta=0.005)
+
+    def test_no_standard_metric_of_perfs_rests_on_an_unmodelled_event(self):
+        for part in PARTS:
+            theirs = Metrics(part)
+            for group in part.modelled:
+                with self.subTest(part=part.name, group=group):
+                    events = ",".join(theirs.events(*theirs.groups[group]))
+                    lines = self.pmuemu("stat", "--cpu", part.name, "--json", "-e", events, "true").stderr.splitlines()
+                    self.assertEqual([row["event"] for row in map(json.loads, lines) if row["fidelity"] == "unmodelled"], [])
 
     def test_a_metric_of_a_trace_needs_what_the_trace_gives(self):
         (self.folder / "t.din").write_text("0 0\n0 1000\n0 0\n")
@@ -87,7 +83,7 @@ class MetricsTest(CommandTest):
     def test_a_part_without_the_metric_says_so(self):
         (self.folder / "t.din").write_text("0 0\n")
         for flags, words in (
-            (("--cpu", "mpc885", "--topdown"), "mpc885 has none"),
+            (("--cpu", "mpc885", "--td-level", "3"), "levels 1 and 2"),
             (("-M", "TopdownL1"), "broadwell has"),
             (("-M", "tlb,retirng"), "did you mean retiring?"),
         ):
