@@ -119,7 +119,9 @@ uint64_t pmu_chipset_read(struct pmu_chipset *chipset, unsigned core, enum pmu_b
 void pmu_chipset_write(struct pmu_chipset *chipset, unsigned core, enum pmu_bus_space space,
                        uint64_t address, unsigned size, uint64_t value)
 {
-    if (space != PMU_SPACE_MEMORY || !pmu_apic_write(&chipset->apics[core], address, size, value))
+    if (space != PMU_SPACE_MEMORY ||
+        !(pmu_apic_write(&chipset->apics[core], address, size, value) ||
+          pmu_host_bridge_write(&chipset->bridge, address, size, value)))
         pmu_bus_write(&chipset->spaces[space], address, size, value);
 }
 

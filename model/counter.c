@@ -182,6 +182,16 @@ void pmu_uncore_write(struct pmu_core *core, unsigned index, uint64_t value)
     counter->value = value - pending(core, counter);
 }
 
+void pmu_uncore_refresh(struct pmu_core *core)
+{
+    for (unsigned i = 0; i < core->profile->uncore_counters; i++) {
+        struct pmu_setup setup = {.user = true, .kernel = true};
+
+        core->profile->describe_uncore(core, i, &setup);
+        pmu_counter_configure(core, &core->package->uncore[i], &setup);
+    }
+}
+
 bool pmu_core_counter(struct pmu_core *core, unsigned index, struct pmu_counter_view *view)
 {
     if (index >= core->profile->counters)

@@ -71,5 +71,7 @@ void pmu_counter_overflow(struct pmu_core *core, unsigned index, const struct pm
 /* Uncore counters never interrupt, so they have no deadlines. The value read here does not wrap. */
 uint64_t pmu_uncore_read(const struct pmu_core *core, unsigned index);
 void pmu_uncore_write(struct pmu_core *core, unsigned index, uint64_t value);
+/* Reconfigures them from the registers, after a change to any of those. */
+void pmu_uncore_refresh(struct pmu_core *core);
 
 #endif

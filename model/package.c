@@ -172,6 +172,20 @@ uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_s
     return latest;
 }
 
+uint32_t pmu_package_read_imc(const struct pmu_package *package, uint32_t offset)
+{
+    const struct pmu_core *core = package->cores[package->running];
+
+    return core->profile->read_imc(core, offset);
+}
+
+void pmu_package_write_imc(struct pmu_package *package, uint32_t offset, uint32_t value)
+{
+    struct pmu_core *core = package->cores[package->running];
+
+    core->profile->write_imc(core, offset, value);
+}
+
 void pmu_package_count(struct pmu_package *package, enum pmu_package_signal signal)
 {
     package->kernel_totals[signal - PMU_SIG_PAGE_FAULTS]++;

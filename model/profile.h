@@ -14,7 +14,7 @@
 struct pmu_case;
 struct pmu_x86_builder;
 
-enum { PMU_MAX_TABLES = 16, PMU_MAX_UNITS = 12 };
+enum { PMU_MAX_TABLES = 16, PMU_MAX_UNITS = 16 };
 
 /* How the LBR keeps a branch in its FROM and TO registers. Bit 63 of FROM means mispredicted. */
 struct pmu_lbr_format {
@@ -89,6 +89,9 @@ struct pmu_profile {
     void (*cpuid)(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
     bool (*cpuid_faults)(const struct pmu_core *core);
     bool (*is_uncached)(const struct pmu_core *core, uint64_t pa, unsigned attribute);
+    /* With PMU_TRAIT_TWO_IMCS: see pmu_package_read_imc(). */
+    uint32_t (*read_imc)(const struct pmu_core *core, uint32_t offset);
+    void (*write_imc)(struct pmu_core *core, uint32_t offset, uint32_t value);
     /* The checker's rules for mistakes that are possible only with this kind of PMU. */
     void (*check)(const struct pmu_case *found);
 };

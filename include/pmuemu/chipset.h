@@ -1,6 +1,6 @@
 /*
  * The devices that an x86 PMU driver meets: each core's local APIC, PCI configuration space, and
- * on Broadwell the memory controller's counters. It needs no Unicorn.
+ * on Intel parts the memory controller's counters. It needs no Unicorn.
  */
 #ifndef PMUEMU_CHIPSET_H
 #define PMUEMU_CHIPSET_H
@@ -11,6 +11,7 @@ struct pmu_chipset;
 
 #define PMU_APIC_BASE UINT64_C(0xfee00000)
 #define PMU_MCHBAR_BASE UINT64_C(0xfed10000)
+#define PMU_TWO_IMCS_BASE UINT64_C(0xfedc0000) /* MCHBAR, with PMU_TRAIT_TWO_IMCS */
 
 enum pmu_cpu_line {
     PMU_LINE_INTERRUPT, /* the value is the line's new level */
@@ -78,7 +79,7 @@ uint64_t pmu_chipset_deadline(const struct pmu_chipset *chipset, unsigned core);
 /* Fires that timer if its time has come. */
 void pmu_chipset_tick(struct pmu_chipset *chipset, unsigned core);
 
-/* The memory controller's counters, by their offsets from MCHBAR. */
+/* The counters of Broadwell's memory controller, by their offsets from MCHBAR. */
 enum pmu_imc_counter {
     PMU_IMC_GT_REQUESTS = 0x5040,
     PMU_IMC_IA_REQUESTS = 0x5044,

@@ -47,6 +47,7 @@ enum pmu_trait {
     PMU_TRAIT_MASKS_LVTPC = 1 << 0,   /* delivering a PMI sets the entry's mask bit */
     PMU_TRAIT_EXTENDED_APIC = 1 << 1, /* AMD's extended LVT entries, which IBS uses */
     PMU_TRAIT_IMC = 1 << 2,           /* the host bridge leads to memory counters */
+    PMU_TRAIT_TWO_IMCS = 1 << 3,      /* it leads to Alder Lake's: see pmu_package_read_imc() */
 };
 
 bool pmu_profile_has(const struct pmu_profile *profile, enum pmu_trait trait);
@@ -119,6 +120,15 @@ enum pmu_package_signal {
 uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_signal signal);
 /* For a machine that stands in for the kernel: feeds the event "page-faults". */
 void pmu_package_count_page_fault(struct pmu_package *package);
+
+enum { PMU_TWO_IMCS_BYTES = 0x20000 };
+
+/*
+ * For the host bridge of a part with PMU_TRAIT_TWO_IMCS: a word of its memory controllers, at an
+ * offset from MCHBAR that is a multiple of 4 and below PMU_TWO_IMCS_BYTES.
+ */
+uint32_t pmu_package_read_imc(const struct pmu_package *package, uint32_t offset);
+void pmu_package_write_imc(struct pmu_package *package, uint32_t offset, uint32_t value);
 
 /* Names code addresses in reports. */
 struct pmu_symbolizer {

@@ -18,11 +18,12 @@
     .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,                \
     .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX, .extended_1_edx = CPUID_COMMON_EXTENDED_EDX
 
-#define BOTH_DATA                                                                           \
-    .platform_id = 1, .lowest_ratio = 8, .limit_reasons = 0x64f, .states_immunities = true, \
-    .version = 5, .general_bits = 48, .fixed_bits = 48, .full_width_writes = true,          \
-    .freezes_in_smm = true, .tdp = 125, .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),      \
-    .package_states =                                                                       \
+#define BOTH_DATA                                                                               \
+    .platform_id = 1, .lowest_ratio = 8, .limit_reasons = 0x64f, .states_immunities = true,     \
+    .version = 5, .general_bits = 48, .fixed_bits = 48, .full_width_writes = true,              \
+    .freezes_in_smm = true, .uncore = PMU_INTEL_UNCORE_ALDER_LAKE, .l3_slices = 8, .imc = true, \
+    .tdp = 125, .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),                                  \
+    .package_states =                                                                           \
         PMU_C(0) | PMU_C(2) | PMU_C(3) | PMU_C(6) | PMU_C(7) | PMU_C(8) | PMU_C(9) | PMU_C(10)
 
 #define BOTH_PROFILE                                                                               \

@@ -39,16 +39,6 @@ static uint64_t load(struct pmu_core *core, const struct pmu_location *at)
     return pmu_counter_read(core, index);
 }
 
-static void refresh_uncore(struct pmu_core *core)
-{
-    for (unsigned i = 0; i < core->profile->uncore_counters; i++) {
-        struct pmu_setup setup = {.user = true, .kernel = true};
-
-        core->profile->describe_uncore(core, i, &setup);
-        pmu_counter_configure(core, &core->package->uncore[i], &setup);
-    }
-}
-
 /* Bits in `kept` stay as they are. */
 static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t value,
                   uint64_t kept)
@@ -70,7 +60,7 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
         *stored = (*stored & kept) | (value & ~kept & ~pmu_register_masks(at).command);
 
     if (uncore)
-        refresh_uncore(core);
+        pmu_uncore_refresh(core);
     else if (!is_lbr_entry(row))
         pmu_core_refresh(core, NULL);
 }
@@ -187,5 +177,5 @@ void pmu_registers_reset(struct pmu_core *core)
     for (struct pmu_location at = {0}; pmu_register_next(core->profile, &at);)
         *storage(core, &at) = at.row->reset;
     pmu_core_refresh(core, NULL);
-    refresh_uncore(core);
+    pmu_uncore_refresh(core);
 }

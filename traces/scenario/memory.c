@@ -224,6 +224,10 @@ static bool parse_imc(struct pmu_parser *parser, struct pmu_place *place)
     };
     const struct pmu_profile *profile = parser->scenario->profile;
 
+    if (pmu_profile_has(profile, PMU_TRAIT_TWO_IMCS))
+        return pmu_parse_fail(parser,
+                              "%s has two memory controllers; read their counters with `mmio`",
+                              pmu_profile_name(profile));
     if (!pmu_profile_has(profile, PMU_TRAIT_IMC))
         return pmu_parse_fail(parser, "%s has no IMC counters; `cpu broadwell` has",
                               pmu_profile_name(profile));

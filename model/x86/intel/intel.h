@@ -17,6 +17,9 @@ struct pmu_intel_constraint {
 /* The kinds of core in a hybrid part, as CPUID leaf 0x1a has them. */
 enum { PMU_INTEL_E_CORE = 0x20, PMU_INTEL_P_CORE = 0x40 };
 
+/* The generations of the uncore, which differ in their addresses and their memory controllers. */
+enum { PMU_INTEL_UNCORE_BROADWELL, PMU_INTEL_UNCORE_ALDER_LAKE };
+
 /* pmu_intel_build() refuses the values that are not implemented. */
 struct pmu_intel_part {
     struct pmu_x86_part x86;
@@ -40,6 +43,7 @@ struct pmu_intel_part {
     uint8_t pebs_counters, pebs_format; /* no counters: no PEBS */
     bool bts;
     bool period_errata; /* BDM11 and BDM55, for the checker */
+    uint8_t uncore;     /* its generation */
     uint8_t l3_slices;  /* the most that have counters; 0: no uncore counters */
     bool imc;           /* the memory controller has counters */
 };
@@ -58,7 +62,7 @@ enum {
     CPUID_CACHES_IN_LEAF_4 = 0xff,
 };
 
-enum { PMU_INTEL_CORE_UNIT, PMU_INTEL_CBOX_UNIT, PMU_INTEL_ARB_UNIT };
+enum { PMU_INTEL_CORE_UNIT, PMU_INTEL_CBOX_UNIT, PMU_INTEL_ARB_UNIT, PMU_INTEL_CLOCK_UNIT };
 
 /* Events, with their unit masks above them. */
 enum {
@@ -92,6 +96,8 @@ enum {
 };
 
 enum { PMU_MSR_DS_AREA = 0x600, PMU_INTEL_BUFFER_BIT = 62, PMU_INTEL_UNCORE_ENABLE = 1 << 29 };
+/* Alder Lake's programmable IMC counters. The package stores three controls for them. */
+enum { PMU_INTEL_IMC_COUNTERS = 10, PMU_INTEL_STORED_IMC_CONTROL = PMU_STORED_SELECT };
 enum { PMU_MSR_PERF_METRICS = 0x329, PMU_INTEL_SLOTS = 3 /* the fixed counter of slots */ };
 /* More bits of the global status. From version 4 on, a freeze sets the last two. */
 enum { PMU_INTEL_METRICS_BIT = 48, PMU_INTEL_LBR_FROZEN_BIT = 58, PMU_INTEL_FROZEN_BIT = 59 };
@@ -107,11 +113,14 @@ void pmu_intel_add_metrics(struct pmu_x86_builder *builder, const struct pmu_int
 void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_uncore(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_imc(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 
 void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, uint32_t out[4]);
 /* Turns the setup of fixed counter 3 into that of the hidden counter behind one metric. */
 void pmu_intel_describe_metric(const struct pmu_core *core, unsigned metric,
                                struct pmu_setup *setup);
+/* Completes a setup that has its select's code. `number` counts from the IMC's first counter. */
+void pmu_intel_describe_imc(const struct pmu_core *core, unsigned number, struct pmu_setup *setup);
 void pmu_intel_check(const struct pmu_case *found);
 
 /* power.c and system.c */

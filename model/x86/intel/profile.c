@@ -21,7 +21,11 @@ static const char *refusal(const struct pmu_intel_part *part)
     if (part->pebs_format != (part->pebs_counters ? 2 : 0) ||
         part->pebs_counters > pmu_min(general, 4))
         return "PEBS other than of format 2 on up to 4 of the general counters";
-    return part->l3_slices > 4 ? "counters in more than 4 slices of L3" : NULL;
+    if (part->uncore == PMU_INTEL_UNCORE_BROADWELL)
+        return part->l3_slices > 4 ? "counters in more than 4 slices of L3" : NULL;
+    return part->uncore != PMU_INTEL_UNCORE_ALDER_LAKE || part->l3_slices < 1 || part->l3_slices > 8
+               ? "a later uncore other than Alder Lake's, with 1 to 8 slices of L3"
+               : NULL;
 }
 
 void pmu_intel_build(struct pmu_x86_builder *builder)
