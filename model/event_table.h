@@ -34,6 +34,7 @@ struct pmu_rule {
     uint8_t cmask;
     bool edge;
     uint8_t filter;      /* if not 0, it is only for events with this filter */
+    uint8_t generations; /* if not 0, it is only for a unit whose generation is one of these */
     const char *assumes; /* optional: what the count rests on, which makes it at best modelled */
 };
 
@@ -138,7 +139,8 @@ enum {
     PMU_ANY_PAGES = PMU_SMALL_PAGES | PMU_LARGE_PAGES | PMU_GIANT_PAGES,
 
     PMU_MULTIPLY_ADDS = 1 << PMU_FLOAT_MULTIPLY_ADD,
-    PMU_PLAIN_FLOAT_OPS = 1 << PMU_FLOAT_ADD | 1 << PMU_FLOAT_MULTIPLY | 1 << PMU_FLOAT_DIVIDE,
+    PMU_DIVIDES_AND_ROOTS = 1 << PMU_FLOAT_DIVIDE | 1 << PMU_FLOAT_ROOT,
+    PMU_PLAIN_FLOAT_OPS = (1 << PMU_FLOAT_OPS) - 1 - PMU_MULTIPLY_ADDS,
 
     PMU_ONE_ELEMENT = 1 << PMU_FLOAT_SCALAR_DOUBLE | 1 << PMU_FLOAT_SCALAR_SINGLE,
     PMU_TWO_ELEMENTS = 1 << PMU_FLOAT_PACKED_DOUBLE,
@@ -159,12 +161,13 @@ struct pmu_event_family {
     const char *doc;
     const struct pmu_event_word *variants; /* null if the family is one event */
     uint64_t filter;                       /* perf's config1: the value for a second register */
+    uint8_t generations;                   /* as in a pmu_rule */
 };
 
-#define PMU_EVENT(name, code, doc) PMU_ENTRY(name, code, doc, NULL, 0)
-#define PMU_FILTERED(name, code, filter, doc) PMU_ENTRY(name, code, doc, NULL, filter)
+#define PMU_EVENT(name, code, doc) PMU_ENTRY(name, code, doc, NULL, 0, 0)
+#define PMU_FILTERED(name, code, filter, doc) PMU_ENTRY(name, code, doc, NULL, filter, 0)
 #define PMU_WORDS(...) ((const struct pmu_event_word[]){__VA_ARGS__, {NULL, 0}})
-#define PMU_FAMILY(name, code, doc, ...) PMU_ENTRY(name, code, doc, PMU_WORDS(__VA_ARGS__), 0)
+#define PMU_FAMILY(name, code, doc, ...) PMU_ENTRY(name, code, doc, PMU_WORDS(__VA_ARGS__), 0, 0)
 
 /*
  * Events too many to list. The prefix is followed by a word from each list, up to one that does not
@@ -199,7 +202,13 @@ struct pmu_event_unit {
     const char *filter_names[3];              /* perf's terms that set the filter */
     const struct pmu_event_pattern *patterns; /* ends with an empty row */
     pmu_event_adjuster *adjust;
+    uint8_t generation; /* one bit, where the parts of several generations share their tables */
 };
+
+static inline bool pmu_unit_is_of(const struct pmu_event_unit *unit, unsigned generations)
+{
+    return !generations || generations & unit->generation;
+}
 
 #define PMU_RULES(array) .rules = (array), .rule_count = PMU_COUNT(array)
 

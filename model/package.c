@@ -161,10 +161,14 @@ bool pmu_package_injects(const struct pmu_package *package, enum pmu_injection i
 
 uint64_t pmu_package_total(const struct pmu_package *package, enum pmu_package_signal signal)
 {
+    const struct pmu_geometry *geometry = &package->kinds[0].geometry;
     uint64_t latest = 0;
 
     if (signal >= PMU_SIG_PAGE_FAULTS)
         return package->kernel_totals[signal - PMU_SIG_PAGE_FAULTS];
+    if (signal == PMU_SIG_MEMORY_LATENCY)
+        return pmu_shared_total(package->shared, PMU_SIG_MEMORY_READS) *
+               (geometry->memory_latency - pmu_min(geometry->l3.latency, geometry->memory_latency));
     if (signal != PMU_SIG_TIME)
         return pmu_shared_total(package->shared, signal);
     for (unsigned i = 0; i < package->core_count; i++)

@@ -1,4 +1,6 @@
 /* Sorts x86 instructions into the classes that exact events count. */
+#include <string.h>
+
 #include "cpu/x86/classify.h"
 
 #define M(name) [ZYDIS_MNEMONIC_##name]
@@ -34,6 +36,9 @@ static const uint8_t signals[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(PREFETCHNTA) = PMU_SIG_PREFETCH_NONTEMPORAL,
     M(NOP) = PMU_SIG_NOPS, M(ENDBR32) = PMU_SIG_NOPS, M(ENDBR64) = PMU_SIG_NOPS,
     M(LFENCE) = PMU_SIG_LFENCE, M(PAUSE) = PMU_SIG_PAUSE,
+    M(RDTSC) = PMU_SIG_RDTSC, M(RDTSCP) = PMU_SIG_RDTSC, M(EMMS) = PMU_SIG_MMX,
+    M(VZEROUPPER) = PMU_SIG_VECTOR_OTHER, M(VZEROALL) = PMU_SIG_VECTOR_OTHER,
+    AND_VEX(LDMXCSR, PMU_SIG_VECTOR_OTHER), AND_VEX(STMXCSR, PMU_SIG_VECTOR_OTHER),
 
     X87(ADD, ADD), X87(SUB, ADD), X87(SUBR, ADD), X87(MUL, MULTIPLY),
     X87(DIV, DIVIDE), X87(DIVR, DIVIDE), M(FSQRT) = PMU_SIG_X87_DIVIDE,
@@ -46,15 +51,51 @@ static const uint8_t signals[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     MULTIPLIES(PMULHRSW), MULTIPLIES(PMULDQ), MULTIPLIES(PMULUDQ), MULTIPLIES(PMADDWD),
     MULTIPLIES(PMADDUBSW),
 
-    FLOATS(ADD, ADD), FLOATS(SUB, ADD), FLOATS(MIN, ADD), FLOATS(MAX, ADD),
-    PACKED(HADD, ADD), PACKED(HSUB, ADD), PACKED(ADDSUB, ADD),
-    FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, DIVIDE),
+    FLOATS(ADD, ADD), FLOATS(SUB, SUBTRACT), FLOATS(MIN, MIN_MAX), FLOATS(MAX, MIN_MAX),
+    PACKED(HADD, ADD), PACKED(HSUB, SUBTRACT), PACKED(ADDSUB, ADD),
+    FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, ROOT),
     FUSED_FLOATS(VFMADD), FUSED_FLOATS(VFMSUB), FUSED_FLOATS(VFNMADD), FUSED_FLOATS(VFNMSUB),
     FUSED_PACKED(VFMADDSUB), FUSED_PACKED(VFMSUBADD), PACKED(DP, MULTIPLY_ADD),
     AND_VEX(RCPPS, FLOAT(PACKED_SINGLE, DIVIDE)), AND_VEX(RCPSS, FLOAT(SCALAR_SINGLE, DIVIDE)),
-    AND_VEX(RSQRTPS, FLOAT(PACKED_SINGLE, DIVIDE)), AND_VEX(RSQRTSS, FLOAT(SCALAR_SINGLE, DIVIDE)),
+    AND_VEX(RSQRTPS, FLOAT(PACKED_SINGLE, ROOT)), AND_VEX(RSQRTSS, FLOAT(SCALAR_SINGLE, ROOT)),
 };
 /* clang-format on */
+
+/* The name of an instruction that works on floats holds their format: SS, SD, PS or PD. */
+static enum pmu_signal other_vector_signal(const char *name)
+{
+    name += *name == 'v';
+
+    size_t length = strlen(name);
+    const char *format = strncmp(name, "cvt", 3) ? name + length - 2 : name;
+    bool of_integers = *name == 'p' && strncmp(name, "perm", 4) != 0;
+
+    if (of_integers || strstr(name, "mov") || strstr(name, "broadcast") || strstr(name, "gather"))
+        return PMU_SIG_VECTOR_OTHER;
+    if (strstr(format, "ss") || strstr(format, "sd"))
+        return PMU_SIG_SCALAR_FLOAT_OTHER;
+    return strstr(format, "ps") || strstr(format, "pd") ? PMU_SIG_PACKED_FLOAT_OTHER
+                                                        : PMU_SIG_VECTOR_OTHER;
+}
+
+/* For an instruction that the table does not place, by the registers that it names. */
+static enum pmu_signal other_signal(const struct x86_insn *x86)
+{
+    enum pmu_signal signal = pmu_x86_is_x87(x86) ? PMU_SIG_X87_OTHER : PMU_SIG_NONE;
+
+    for (unsigned i = 0; i < x86->insn.operand_count_visible; i++) {
+        if (x86->operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER)
+            continue;
+
+        ZydisRegisterClass kind = ZydisRegisterGetClass(x86->operands[i].reg.value);
+
+        if (kind == ZYDIS_REGCLASS_XMM || kind == ZYDIS_REGCLASS_YMM)
+            return other_vector_signal(ZydisMnemonicGetString(x86->insn.mnemonic));
+        if (kind == ZYDIS_REGCLASS_MMX)
+            signal = PMU_SIG_MMX;
+    }
+    return signal;
+}
 
 uint8_t pmu_x86_signal(const struct x86_insn *x86)
 {
@@ -63,11 +104,11 @@ uint8_t pmu_x86_signal(const struct x86_insn *x86)
 
     switch (signal) {
     case PMU_SIG_NONE:
-        return pmu_x86_is_x87(x86) ? PMU_SIG_X87_OTHER : PMU_SIG_NONE;
+        return other_signal(x86);
     case PMU_SIG_VECTOR_ADD_128:
-        return bits == 256 ? PMU_SIG_VECTOR_ADD_256 : bits == 128 ? signal : PMU_SIG_NONE;
+        return bits == 256 ? PMU_SIG_VECTOR_ADD_256 : bits == 128 ? signal : PMU_SIG_MMX;
     case PMU_SIG_VECTOR_MULTIPLY_256:
-        return bits == 256 ? signal : PMU_SIG_NONE;
+        return bits == 256 ? signal : PMU_SIG_VECTOR_OTHER;
     default:
         return signal >= PMU_SIG_FLOAT && bits == 256 ? signal + WIDER : signal;
     }

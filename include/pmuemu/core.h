@@ -111,6 +111,7 @@ enum pmu_package_signal {
     PMU_SIG_MEMORY_READS,
     PMU_SIG_MEMORY_WRITES,
     PMU_SIG_TIME,             /* the latest pmu_core_time() of any core */
+    PMU_SIG_MEMORY_LATENCY,   /* of the reads, in cycles from the miss in L3, with no queueing */
     PMU_SIG_PAGE_FAULTS,      /* calls of pmu_package_count_page_fault() */
     PMU_SIG_CONTEXT_SWITCHES, /* this and the next are counted only in a pmu_process */
     PMU_SIG_MIGRATIONS,

@@ -51,8 +51,12 @@ enum pmu_page_class { PMU_PAGE_SMALL, PMU_PAGE_LARGE, PMU_PAGE_GIANT, PMU_PAGE_C
 enum pmu_float_op {
     PMU_FLOAT_ADD,
     PMU_FLOAT_MULTIPLY,
-    PMU_FLOAT_DIVIDE,       /* and square root */
+    PMU_FLOAT_DIVIDE,
     PMU_FLOAT_MULTIPLY_ADD, /* two operations on each element */
+    /* Only x86 tells these apart. Elsewhere they are additions, and the last a division. */
+    PMU_FLOAT_SUBTRACT,
+    PMU_FLOAT_MIN_MAX,
+    PMU_FLOAT_ROOT,
     PMU_FLOAT_OPS,
 };
 
@@ -97,6 +101,11 @@ enum pmu_signal {
     PMU_SIG_NOPS,
     PMU_SIG_LFENCE,
     PMU_SIG_PAUSE,
+    PMU_SIG_RDTSC,
+    PMU_SIG_MMX,
+    PMU_SIG_SCALAR_FLOAT_OTHER, /* comparisons, conversions, blends, shuffles and logic */
+    PMU_SIG_PACKED_FLOAT_OTHER,
+    PMU_SIG_VECTOR_OTHER,   /* SSE and AVX instructions in no other class, such as moves */
     PMU_SIG_VECTOR_ADD_128, /* of integers; also subtractions and sums of differences */
     PMU_SIG_VECTOR_ADD_256,
     PMU_SIG_VECTOR_MULTIPLY_256, /* of integers */

@@ -82,6 +82,7 @@ static const struct pmu_rule *next_rule(const struct pmu_event_unit *unit,
     for (; rule < unit->rules + unit->rule_count; rule++)
         if (rule->event == wanted->event && (wanted->umask & rule->care) == rule->want &&
             rule->cmask == wanted->cmask && rule->edge == wanted->edge &&
+            pmu_unit_is_of(unit, rule->generations) &&
             (!rule->filter || rule->filter == wanted->filter))
             return rule;
     return NULL;

@@ -9,6 +9,9 @@ enum { HZ_STEP = 1000 };
 
 static bool next_in_unit(const struct pmu_event_unit *unit, struct pmu_event_cursor *cursor)
 {
+    while (!pmu_unit_is_of(unit, unit->families[cursor->family].generations))
+        cursor->family++;
+
     const struct pmu_event_family *family = &unit->families[cursor->family];
     const struct pmu_event_word *word =
         family->variants ? &family->variants[cursor->variant] : NULL;
@@ -17,11 +20,12 @@ static bool next_in_unit(const struct pmu_event_unit *unit, struct pmu_event_cur
     if (!family->name)
         return false;
     if (!cursor->variant) {
+        cursor->umask =
+            event->unit == unit && cursor->umask ? cursor->umask : pmu_event_umask(unit);
         *event = (struct pmu_named_event){.doc = family->doc, .unit = unit, .has_code = true};
         event->type = cursor->unit ? PMU_EVENT_UNCORE : PMU_EVENT_RAW;
         event->filter = family->filter;
         cursor->suffix = stpcpy(event->name, family->name);
-        cursor->umask = cursor->family ? cursor->umask : pmu_event_umask(unit);
     }
     event->code = family->code | (word ? word->bits << cursor->umask->lsb : 0);
     if (word)

@@ -57,6 +57,11 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_KERNEL_ENTRIES] = "entries to the kernel",
     [PMU_SIG_STRING_ELEMENTS] = "elements of repeated string instructions",
     [PMU_SIG_DIVIDES] = "integer divisions",
+    [PMU_SIG_RDTSC] = "RDTSC and RDTSCP instructions",
+    [PMU_SIG_MMX] = "MMX instructions",
+    [PMU_SIG_SCALAR_FLOAT_OTHER] = "scalar comparisons and conversions",
+    [PMU_SIG_PACKED_FLOAT_OTHER] = "comparisons, conversions, shuffles and logic of packed floats",
+    [PMU_SIG_VECTOR_OTHER] = "other SSE and AVX instructions",
     [PMU_SIG_X87_ADD] = "x87 additions",
     [PMU_SIG_X87_MULTIPLY] = "x87 multiplications",
     [PMU_SIG_X87_DIVIDE] = "x87 divisions and square roots",
@@ -117,6 +122,7 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_SNOOP_CLEAN_HITS] = "snoops that find a clean line",
     [PMU_SIG_SNOOP_DIRTY_HITS] = "snoops that find a modified line",
     [PMU_SIG_MEMORY_READS] = "lines read from memory",
+    [PMU_SIG_MEMORY_LATENCY] = "cycles from each miss in L3 to its data",
     [PMU_SIG_MEMORY_WRITES] = "lines written to memory",
     [PMU_SIG_TIME] = "ticks of the base frequency, halted or not",
     [PMU_SIG_PAGE_FAULTS] = "page faults",
@@ -139,8 +145,9 @@ static void say_pages(FILE *out, unsigned pages)
 
 static void say_floats(FILE *out, unsigned ops, unsigned formats)
 {
-    static const char *const op_names[] = {"additions", "multiplications", "divisions",
-                                           "multiply-adds"};
+    static const char *const op_names[] = {"additions",     "multiplications", "divisions",
+                                           "multiply-adds", "subtractions",    "minima and maxima",
+                                           "square roots"};
     static const char *const format_names[] = {"one double",   "one single",   "two doubles",
                                                "four singles", "four doubles", "eight singles"};
 

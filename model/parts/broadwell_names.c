@@ -211,7 +211,7 @@ static const struct pmu_event_family core_events[] = {
                {"retire_slots", 0x02}),
     {"mem-loads", PMU_INTEL_LOAD_LATENCY,
      "loads that take more than ldlat cycles, also spelt mem_trans_retired.load_latency_gt_N", NULL,
-     3},
+     3, 0},
     PMU_EVENT("mem-stores", 0x82d0, "stores"),
     {0},
 };
@@ -277,4 +277,4 @@ static const struct pmu_generic_codes generics = {
 };
 
 const struct pmu_x86_names pmu_broadwell_names = {
-    {core_events, cbox_events, arb_events}, patterns, &generics};
+    {core_events, cbox_events, arb_events}, patterns, .generics = &generics};

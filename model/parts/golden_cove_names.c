@@ -258,4 +258,6 @@ static const struct pmu_generic_codes generics = {
 };
 
 const struct pmu_x86_names pmu_golden_cove_names = {
-    {core_events, pmu_alderlake_cbox_events, pmu_alderlake_arb_events}, patterns, &generics};
+    {core_events, pmu_alderlake_cbox_events, pmu_alderlake_arb_events},
+    patterns,
+    .generics = &generics};

@@ -59,6 +59,7 @@ void pmu_x86_add_unit(struct pmu_x86_builder *builder, struct pmu_event_unit uni
     if (!unit.families) {
         unit.families = part->names->units[index];
         unit.patterns = index ? NULL : part->names->patterns;
+        unit.generation = part->names->generation;
         unit.rules = part->signals[index].rules;
         unit.rule_count = part->signals[index].rule_count;
         unit.adjust = part->signals[index].adjust;

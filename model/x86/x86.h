@@ -84,6 +84,7 @@ struct pmu_x86_names {
     const struct pmu_event_family *units[PMU_MAX_UNITS];
     const struct pmu_event_pattern *patterns; /* optional; of the core */
     const struct pmu_generic_codes *generics;
+    uint8_t generation; /* optional: see pmu_event_unit */
 };
 
 /* What the codes of one unit count. */
