@@ -52,6 +52,7 @@ struct pmu_arch_ops {
     /* As the functions of cpu/cpu.h. */
     uint64_t (*get)(struct pmu_cpu *cpu, unsigned reg);
     void (*set)(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
+    void (*vectors)(void *cpu, uint8_t bytes[256]); /* optional: for pmu_host */
     const char *const *register_names; /* PMU_REG_LIMIT of them, with nulls in the gaps */
     void (*set_paging)(struct pmu_cpu *cpu, const struct pmu_paging *paging);
     void (*enter)(struct pmu_cpu *cpu, bool user);

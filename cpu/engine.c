@@ -123,7 +123,7 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
     memset(made->extra, 0, ops->extra_size);
     ops->reset(made);
     if (core)
-        pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy});
+        pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy, ops->vectors});
     made->next = engine->cpus;
     engine->cpus = *cpu = made;
     return PMU_OK;

@@ -23,6 +23,10 @@ static inline bool pmu_branch_is_wanted(const struct pmu_branch_filter *filter,
 {
     unsigned kinds = filter->kinds | filter->call_stack << PMU_BRANCH_RETURN;
 
+    /* A call to the next instruction only fetches the PC: no return will match it. */
+    if ((filter->call_stack || filter->no_calls_to_next) && branch->kind == PMU_BRANCH_CALL &&
+        branch->to == branch->from + branch->length)
+        return false;
     return (branch->to_user ? filter->user : filter->kernel) & kinds >> branch->kind;
 }
 
@@ -50,11 +54,6 @@ pmu_branch_stack_offer(struct pmu_branch_stack *stack, const struct pmu_branch_f
         stack->top = pmu_branch_stack_slot(stack, 1);
         return NULL;
     }
-    /* A call to the next instruction only fetches the PC: no return will match it. */
-    if (filter->call_stack && branch->kind == PMU_BRANCH_CALL &&
-        branch->to == branch->from + branch->length)
-        return NULL;
-
     stack->top = stack->top + 1 == stack->depth ? 0 : stack->top + 1;
     stack->entries[stack->top] =
         (struct pmu_branch_entry){branch->from, branch->to, branch->mispredicted, branch->kind};

@@ -177,8 +177,9 @@ static void write_records(struct pmu_core *core)
     if (core->lbr.traced.kind)
         core->profile->trace(core, &core->lbr.traced);
     core->lbr.traced.kind = PMU_BRANCH_NONE;
-    for (; core->records; core->records &= core->records - 1)
-        core->profile->record(core, (unsigned)__builtin_ctz(core->records), &core->recorded);
+    if (core->records)
+        core->profile->record(core, core->records, &core->recorded);
+    core->records = 0;
     pmu_core_refresh(core, NULL);
 }
 

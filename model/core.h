@@ -24,12 +24,18 @@ struct pmu_flight {
     bool waits;      /* PMU_INJECT_LATE_NMI: for its counters to be disabled */
 };
 
+/* Of pmu_lbr.last: the last branch before an interrupt or exception. */
+enum { PMU_LAST_EVENT_FROM = 2, PMU_LAST_EVENT_TO, PMU_LAST_EVENT_INFO };
+
 struct pmu_lbr {
     struct pmu_lbr_setup setup;
-    struct pmu_branch_stack stack; /* addresses as the registers show them */
-    uint64_t inserts[2];           /* by privilege level */
-    uint64_t last[4];              /* from and to, then those before the last interrupt */
-    struct pmu_branch traced;      /* the branch for pmu_profile.trace, unless its kind is none */
+    struct pmu_branch_stack stack;   /* addresses as the registers show them */
+    uint64_t inserts[2];             /* by privilege level */
+    uint64_t last[5];                /* the last branch's from and to, then the last event's */
+    uint64_t info[PMU_MAX_BRANCHES]; /* the INFO registers, beside the stack's entries */
+    uint64_t inserted_cycle;         /* of the newest entry, if `timing` */
+    bool timing;                     /* it has been recording ever since that entry */
+    struct pmu_branch traced;        /* the branch for pmu_profile.trace, unless its kind is none */
 };
 
 static inline bool pmu_lbr_records(const struct pmu_lbr_setup *setup)
@@ -133,6 +139,10 @@ void pmu_clock_wander(struct pmu_core *core);
 /* lbr.c */
 
 void pmu_lbr_refresh(struct pmu_core *core);
+/* Empties it, and sets its depth. */
+void pmu_lbr_clear(struct pmu_core *core, unsigned depth);
+/* The place in the stack of the entry whose registers have that index. */
+unsigned pmu_lbr_slot(const struct pmu_core *core, unsigned index);
 void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count);
 
 /* meter.c: these keep `meters_due` right. */

@@ -116,7 +116,7 @@ void pmu_counter_update(struct pmu_core *core, unsigned index, const struct pmu_
         counter->floor = 0;
     }
     counter->value = (counter->value + events) & mask;
-    if (counter->armed && counter->value && step) {
+    if (counter->armed && (counter->value || counter->setup.records_at_wrap) && step) {
         counter->armed = false;
         core->records |= 1U << index;
         core->recorded = *step;

@@ -28,7 +28,8 @@ struct pmu_setup {
     bool user, kernel;
 
     bool interrupts;
-    bool precise; /* the event after an overflow goes to pmu_profile.record */
+    bool precise;         /* the event after an overflow goes to pmu_profile.record */
+    bool records_at_wrap; /* or rather the event that overflows it */
 };
 
 struct pmu_counter {

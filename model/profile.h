@@ -16,12 +16,14 @@ struct pmu_x86_builder;
 
 enum { PMU_MAX_TABLES = 16, PMU_MAX_UNITS = 16 };
 
-/* How the LBR keeps a branch in its FROM and TO registers. Bit 63 of FROM means mispredicted. */
+/* How the LBR keeps a branch in its FROM and TO registers. */
 struct pmu_lbr_format {
     unsigned depth;              /* 0: the part has no LBR */
     uint64_t from_mask, to_mask; /* the bits of each address that are kept */
     uint64_t to_flags;           /* set in every TO that is recorded */
     bool shifts; /* entry 0 is always the newest; otherwise the entries are a ring */
+    /* As Intel's: entries have INFO registers. Otherwise bit 63 of FROM means mispredicted. */
+    bool architectural;
 };
 
 /* How software has programmed the LBR and the other features that record branches. */
@@ -78,8 +80,10 @@ struct pmu_profile {
     uint64_t (*frozen_bits)(const struct pmu_core *core, uint32_t address);
     /* The core is about to enter the handler of a debug exception. */
     void (*debug_exception)(struct pmu_core *core);
-    /* Writes a PEBS record, right after the step with the counter's first event past its wrap. */
-    void (*record)(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
+    /* Writes PEBS records, right after the step, for the counters whose bits are set. */
+    void (*record)(struct pmu_core *core, unsigned counters, const struct pmu_retired *step);
+    /* For `why`, on a part with `record`: what would keep this counter's record out, or null. */
+    const char *(*record_obstacle)(const struct pmu_core *core, unsigned counter);
     /* Writes a branch trace record, right after the step that took the branch. */
     void (*trace)(struct pmu_core *core, const struct pmu_branch *branch);
     /* The address of the counter with this RDPMC index, if any. The part may have nothing there. */

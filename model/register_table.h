@@ -33,8 +33,9 @@ enum pmu_role {
     PMU_ROLE_STATUS_CLEAR, /* needs no hook */
     PMU_ROLE_STATUS_SET,   /* needs no hook */
     PMU_ROLE_LBR_SELECT,
-    PMU_ROLE_LBR_FROM, /* these two need no hooks */
+    PMU_ROLE_LBR_FROM, /* these three need no hooks */
     PMU_ROLE_LBR_TO,
+    PMU_ROLE_LBR_INFO,
 };
 
 enum {
@@ -66,9 +67,15 @@ struct pmu_row {
     /* Hooks, in place of the storage. A read must change nothing. A write gets no reserved bits. */
     uint64_t (*read)(const struct pmu_core *core, unsigned index);
     void (*write)(struct pmu_core *core, unsigned index, uint64_t value);
+    const char *(*refuses)(uint64_t value); /* as pmu_register_refusal(), for other values */
     const char *doc;
     const char *source; /* only where it differs from that of the table */
 };
+
+static inline bool pmu_row_is_lbr_entry(const struct pmu_row *row)
+{
+    return row->role >= PMU_ROLE_LBR_FROM && row->role <= PMU_ROLE_LBR_INFO;
+}
 
 #define PMU_ALL_BITS UINT64_MAX
 #define PMU_FIELDS(array) .fields = (array), .field_count = PMU_COUNT(array)

@@ -358,6 +358,14 @@ static const uint8_t check_code[] = {
     0xf6, 0xf1,             /* div %cl */
 };
 
+static void get_vectors(void *cpu, uint8_t bytes[256])
+{
+    struct pmu_x86_xsave image;
+
+    pmu_x86_get_xsave(cpu, &image);
+    memcpy(bytes, image.xmm, sizeof image.xmm);
+}
+
 static void resume_thread(struct pmu_cpu *cpu)
 {
     x86_env(cpu)->tsc_aux = pmu_core_index(cpu->core);
@@ -384,6 +392,7 @@ const struct pmu_arch_ops pmu_x86_ops = {
     .misaligned = pmu_x86_misaligned,
     .get = get,
     .set = set,
+    .vectors = get_vectors,
     .register_names = register_names,
     .set_paging = set_paging,
     .enter = enter,

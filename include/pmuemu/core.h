@@ -204,6 +204,8 @@ struct pmu_host {
     void (*registers)(void *context, uint64_t values[18]);
     /* Linear memory, with supervisor rights. False if it is not mapped. */
     bool (*copy)(void *context, uint64_t va, void *bytes, size_t size, bool write);
+    /* Optional: XMM0 to XMM15, 16 bytes each. */
+    void (*vectors)(void *context, uint8_t bytes[256]);
 };
 
 void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire);

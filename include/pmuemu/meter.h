@@ -40,9 +40,10 @@ struct pmu_sample {
 
 /* Which taken branches a stack keeps. */
 struct pmu_branch_filter {
-    unsigned kinds;    /* bit n: enum pmu_branch_kind n */
-    bool user, kernel; /* where the branch ends */
-    bool call_stack;   /* a return removes the newest entry and adds none */
+    unsigned kinds;        /* bit n: enum pmu_branch_kind n */
+    bool user, kernel;     /* where the branch ends */
+    bool call_stack;       /* a return removes the newest entry and adds none */
+    bool no_calls_to_next; /* leave out a call to the next instruction, as a call stack does */
 };
 
 struct pmu_sampling {

@@ -118,6 +118,10 @@ void pmu_check_access(const struct pmu_case *found)
         check_rdpmc(found);
     else if ((kind == PMU_NOTICE_READ || kind == PMU_NOTICE_WRITE) && !found->at.row)
         check_absent(found);
+    else if (found->notice->faulted && found->at.row && pmu_row_is_lbr_entry(found->at.row) &&
+             found->at.index >= found->core->lbr.stack.depth)
+        PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER, "the access faults: LBR_DEPTH is only %u",
+                   found->core->lbr.stack.depth);
     else if (kind == PMU_NOTICE_WRITE && found->at.table->group < PMU_GROUP_CLOCKS)
         check_write(found);
 }

@@ -42,6 +42,11 @@ static void after_write(const struct pmu_case *found, enum pmu_role role)
             history->inserts_at_disable = inserts(found);
         history->disabled = !found->notice->value;
     }
+    /* If another PMI is on its way, the freeze is for that one's handler to clear. */
+    if (role == PMU_ROLE_ENABLE && found->notice->value && setup->frozen && setup->enabled &&
+        found->core->flights[PMU_INTERRUPT_OVERFLOW].step == PMU_NEVER && !found->core->held)
+        PMU_REPORT(found, PMU_CHECK_LBR_LEFT_FROZEN,
+                   "status bit 58 is still set, so later samples will all get the same branches");
     if (pmu_lbr_records(setup) || setup->filter.call_stack) {
         history->cost = 0;
     } else if (pmu_lbr_records(&history->setup)) {
@@ -91,10 +96,8 @@ static void entry_read(const struct pmu_case *found)
 
 void pmu_check_lbr(const struct pmu_case *found)
 {
-    enum pmu_role role = found->at.row ? found->at.row->role : PMU_ROLE_NONE;
-
     if (pmu_case_wrote(found))
-        after_write(found, role);
-    else if (pmu_case_read(found) && (role == PMU_ROLE_LBR_FROM || role == PMU_ROLE_LBR_TO))
+        after_write(found, found->at.row->role);
+    else if (pmu_case_read(found) && pmu_row_is_lbr_entry(found->at.row))
         entry_read(found);
 }

@@ -9,7 +9,7 @@ static bool is_control(const struct pmu_location *at)
     enum pmu_role role = at->row->role;
 
     return at->table->group < PMU_GROUP_CLOCKS && role != PMU_ROLE_COUNTER &&
-           role != PMU_ROLE_LBR_FROM && role != PMU_ROLE_LBR_TO &&
+           !pmu_row_is_lbr_entry(at->row) &&
            (role == PMU_ROLE_STATUS || !(at->row->flags & PMU_ROW_READ_ONLY));
 }
 

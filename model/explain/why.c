@@ -110,6 +110,11 @@ static void list_interrupt(struct checklist *list, struct pmu_core *core, unsign
     condition(list, true, "",
               setup->precise ? "it writes records, and their buffer interrupts"
                              : "it is set to interrupt");
+    if (setup->precise) {
+        const char *obstacle = core->profile->record_obstacle(core, index);
+
+        condition(list, !obstacle, obstacle, "that buffer is mapped, and has room for a record");
+    }
     if (core->wire.masked)
         condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
                   "no further interrupt gets through, because LVTPC is masked",

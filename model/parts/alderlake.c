@@ -22,7 +22,9 @@
     .platform_id = 1, .lowest_ratio = 8, .limit_reasons = 0x64f, .states_immunities = true,     \
     .version = 5, .general_bits = 48, .fixed_bits = 48, .full_width_writes = true,              \
     .freezes_in_smm = true, .uncore = PMU_INTEL_UNCORE_ALDER_LAKE, .l3_slices = 8, .imc = true, \
-    .tdp = 125, .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),                                  \
+    .lbr_depth = 32, .lbr_format = PMU_INTEL_ARCH_LBR_FORMAT,                                   \
+    .pebs_format = PMU_INTEL_ADAPTIVE_FORMAT, .splits_latency = true, .bts = true, .tdp = 125,  \
+    .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),                                              \
     .package_states =                                                                           \
         PMU_C(0) | PMU_C(2) | PMU_C(3) | PMU_C(6) | PMU_C(7) | PMU_C(8) | PMU_C(9) | PMU_C(10)
 
@@ -57,6 +59,12 @@ static const struct pmu_intel_part golden_cove = {
     .offcore_events = {0x012a, 0x012b},
     .latency_event = PMU_INTEL_LOAD_LATENCY,
     .frontend_events = {0x01c6, 0x40ad, 0x04c2},
+
+    .pebs_counters = 8,
+    .pebs_at_wrap = 1,
+    .store_latency_event = 0x02cd,
+    .auxiliary_event = 0x8203,
+    .data_sources = {{0x1, 0x3, 0x4, 0x7, 0xa}, .tlb_miss = 1 << 4, .locked = 1 << 5},
 };
 
 static const struct pmu_intel_part gracemont = {
@@ -69,6 +77,11 @@ static const struct pmu_intel_part gracemont = {
     .fixed_counters = 3,
     .offcore_events = {0x01b7, 0x02b7},
     .latency_event = 0x05d0,
+
+    .pebs_counters = 6,
+    .pebs_at_wrap = PMU_BIT(32) | 1,
+    .store_latency_event = 0x06d0,
+    .data_sources = {{0x1, 0x3, 0x4, 0x6, 0xa}, .tlb_miss = 1 << 5, .locked = 1 << 4},
 };
 
 const struct pmu_profile pmu_alderlake = {

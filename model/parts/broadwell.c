@@ -44,6 +44,7 @@ static const struct pmu_intel_part data = {
     .lbr_format = 4,
     .pebs_counters = 4,
     .pebs_format = 2,
+    .data_sources = {{0x1, 0x3, 0x4, 0x7, 0xc}, .tlb_miss = 1 << 4, .locked = 1 << 5},
     .bts = true,
     .period_errata = true,
     .l3_slices = 4,

@@ -5,21 +5,22 @@
  */
 #include "model/core.h"
 
-static bool is_lbr_entry(const struct pmu_row *row)
+/* Finds a register for the guest, which cannot reach the entries past the LBR's present depth. */
+static bool locate(const struct pmu_core *core, uint32_t address, struct pmu_location *at)
 {
-    return row->role == PMU_ROLE_LBR_FROM || row->role == PMU_ROLE_LBR_TO;
+    return pmu_register_locate(core->profile, address, at) &&
+           !(pmu_row_is_lbr_entry(at->row) && at->index >= core->lbr.stack.depth);
 }
 
 static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
 {
-    struct pmu_branch_stack *stack = &core->lbr.stack;
+    if (pmu_row_is_lbr_entry(at->row)) {
+        unsigned slot = pmu_lbr_slot(core, at->index);
+        struct pmu_branch_entry *entry = &core->lbr.stack.entries[slot];
 
-    if (is_lbr_entry(at->row)) {
-        struct pmu_branch_entry *entry =
-            &stack->entries[core->profile->lbr.shifts ? pmu_branch_stack_slot(stack, at->index)
-                                                      : at->index];
-
-        return at->row->role == PMU_ROLE_LBR_TO ? &entry->to : &entry->from;
+        return at->row->role == PMU_ROLE_LBR_INFO ? &core->lbr.info[slot]
+               : at->row->role == PMU_ROLE_LBR_TO ? &entry->to
+                                                  : &entry->from;
     }
     return (pmu_row_is_shared(at->table, at->row) ? core->package->registers : core->registers) +
            at->storage;
@@ -61,7 +62,7 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
 
     if (uncore)
         pmu_uncore_refresh(core);
-    else if (!is_lbr_entry(row))
+    else if (!pmu_row_is_lbr_entry(row))
         pmu_core_refresh(core, NULL);
 }
 
@@ -75,7 +76,7 @@ const char *pmu_register_refusal(const struct pmu_location *location, uint64_t v
         return "it sets reserved bits";
     if (value & row->sign && ~value & row->sign)
         return "the bits above the address are not all copies of its top bit";
-    return NULL;
+    return row->refuses ? row->refuses(value) : NULL;
 }
 
 static void report(struct pmu_core *core, enum pmu_notice_kind kind, uint32_t address,
@@ -89,8 +90,7 @@ static void report(struct pmu_core *core, enum pmu_notice_kind kind, uint32_t ad
 bool pmu_core_rdmsr(struct pmu_core *core, uint32_t address, uint64_t *value)
 {
     struct pmu_location at;
-    bool done =
-        pmu_register_locate(core->profile, address, &at) && !(at.row->flags & PMU_ROW_WRITE_ONLY);
+    bool done = locate(core, address, &at) && !(at.row->flags & PMU_ROW_WRITE_ONLY);
 
     if (done)
         *value = load(core, &at);
@@ -101,8 +101,7 @@ bool pmu_core_rdmsr(struct pmu_core *core, uint32_t address, uint64_t *value)
 bool pmu_core_wrmsr(struct pmu_core *core, uint32_t address, uint64_t value)
 {
     struct pmu_location at;
-    bool done =
-        pmu_register_locate(core->profile, address, &at) && !pmu_register_refusal(&at, value);
+    bool done = locate(core, address, &at) && !pmu_register_refusal(&at, value);
 
     if (done && !(at.row->lock && load(core, &at) & at.row->lock)) {
         struct pmu_masks masks = pmu_register_masks(&at);
@@ -167,7 +166,8 @@ uint64_t pmu_core_live_bits(struct pmu_core *core, uint32_t address)
 
     if (!pmu_register_locate(profile, address, &at))
         return 0;
-    if (at.row->role == PMU_ROLE_COUNTER || at.row->role == PMU_ROLE_STATUS || is_lbr_entry(at.row))
+    if (at.row->role == PMU_ROLE_COUNTER || at.row->role == PMU_ROLE_STATUS ||
+        pmu_row_is_lbr_entry(at.row))
         return PMU_ALL_BITS;
     return at.row->live | (profile->frozen_bits ? profile->frozen_bits(core, address) : 0);
 }

@@ -137,8 +137,11 @@ START_TEST(a_random_write_faults_and_changes_nothing_or_keeps_no_reserved_bit)
         bool done = pmu_core_wrmsr(part.core, reg.address, value);
 
         pmu_core_peek(part.core, reg.address, &after);
+
+        bool choosy = at.row->sign || at.row->refuses || pmu_row_is_lbr_entry(at.row);
+
         if (done ? reg.read_only || value & reg.faulting || (!at.row->read && after & reg.reserved)
-                 : after != before || (!reg.read_only && !(value & reg.faulting) && !at.row->sign))
+                 : after != before || (!reg.read_only && !(value & reg.faulting) && !choosy))
             ck_abort_msg("%s takes %#llx wrongly", reg.name, (unsigned long long)value);
         part.horizon = pmu_core_service(part.core);
         part_random_step(&part, &seed);

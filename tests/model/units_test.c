@@ -41,7 +41,8 @@ static void number_registers(void *context, uint64_t values[18])
 static void open_store(unsigned first, unsigned records, unsigned words)
 {
     part_open_exact(&part, "broadwell");
-    pmu_core_set_host(part.core, &(struct pmu_host){NULL, number_registers, copy_store});
+    pmu_core_set_host(part.core,
+                      &(struct pmu_host){.registers = number_registers, .copy = copy_store});
     memset(store, 0, sizeof store);
     store[first + BTS_BASE] = store[first + BTS_INDEX] = 8 * BUFFER;
     store[first + BTS_MAXIMUM] = store[first + BTS_THRESHOLD] = 8 * (BUFFER + records * words);

@@ -69,7 +69,8 @@ static void on_notice(void *context, const struct pmu_notice *notice)
     struct pmu_phrase place = pmu_scenario_address(narrator->scenario, notice->pc);
 
     if (notice->kind == PMU_NOTICE_RECORD)
-        fprintf(narrator->out, "  the hardware samples the instruction at %s\n", place.text);
+        fprintf(narrator->out, "  the hardware %s the instruction at %s\n",
+                notice->faulted ? "loses its sample of" : "samples", place.text);
     else if (notice->kind == PMU_NOTICE_INTERRUPT)
         fprintf(narrator->out, "  the PMU raises its interrupt before %s%s\n", place.text,
                 notice->masked ? ", but the APIC's entry is masked" : "");

@@ -33,12 +33,6 @@ static void check_write(const struct pmu_case *found)
         value & (PMU_DEBUGCTL_FREEZE_LBR | PMU_DEBUGCTL_FREEZE_COUNTERS))
         PMU_REPORT(found, PMU_CHECK_NO_FREEZE,
                    "CPUID offers no freeze, so nothing will stop at a PMI");
-
-    /* If another PMI is on its way, the freeze is for that one's handler to clear. */
-    if (row->role == PMU_ROLE_ENABLE && value && core->lbr.setup.frozen &&
-        core->lbr.setup.enabled && core->flights[PMU_INTERRUPT_OVERFLOW].step == PMU_NEVER)
-        PMU_REPORT(found, PMU_CHECK_LBR_LEFT_FROZEN,
-                   "status bit 58 is still set, so later samples will all get the same branches");
     if (row->role == PMU_ROLE_SELECT && row->unit == PMU_AMD_L3_UNIT && value & PMU_SELECT_EN &&
         pmu_amd_l3_unselected(value))
         PMU_REPORT(found, PMU_CHECK_L3_UNSELECTED,

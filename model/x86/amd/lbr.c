@@ -59,7 +59,7 @@ void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part 
     pmu_x86_add_last_branches(builder, true);
     /* TO has bit 63 for "valid" and leaves 62 and 61 clear: not speculative, and no erratum. */
     builder->profile.lbr =
-        (struct pmu_lbr_format){depth, PMU_MASK(63), PMU_MASK(61), PMU_BIT(63), true};
+        (struct pmu_lbr_format){depth, PMU_MASK(63), PMU_MASK(61), PMU_BIT(63), .shifts = true};
     builder->profile.describe_lbr = describe;
     builder->profile.debug_exception = pmu_x86_debug_exception;
 }

@@ -28,6 +28,26 @@ static void check_period(const struct pmu_case *found, enum pmu_check_id id, uns
             period < SHORTEST_PERIOD ? "is below 100" : "has some of its low 6 bits set");
 }
 
+/* Linux may start the two events in either order, so this waits for a record. */
+static void check_record(const struct pmu_case *found)
+{
+    const struct pmu_core *core = found->core;
+    const struct pmu_intel_part *part = pmu_intel(core);
+    const struct pmu_setup *setup = &core->counters[found->notice->counter].setup;
+    bool alone = part->auxiliary_event && (setup->code & UINT16_MAX) == part->latency_event &&
+                 core->registers[PMU_INTEL_STORED_PEBS_GROUPS] & PMU_INTEL_MEMORY_GROUP;
+
+    check_period(found, PMU_CHECK_BAD_RELOAD, found->notice->counter, found->notice->value);
+    for (unsigned i = 0; i < part->general_counters; i++)
+        if (core->counters[i].setup.enabled &&
+            core->counters[i].setup.code == part->auxiliary_event)
+            alone = false;
+    if (alone)
+        PMU_REPORT_SELECT(found, PMU_CHECK_LATENCY_ALONE, setup,
+                          "no counter has event %#x, so silicon's data source would be unreliable",
+                          part->auxiliary_event);
+}
+
 static void check_write(const struct pmu_case *found, unsigned index)
 {
     const struct pmu_counter *counter = &found->core->counters[index];
@@ -37,7 +57,8 @@ static void check_write(const struct pmu_case *found, unsigned index)
     if ((started && history->written) ||
         (counter->running && pmu_case_counter(found) == (int)index))
         check_period(found, PMU_CHECK_BAD_PERIOD, index, pmu_counter_read(found->core, index));
-    if (started && index != PRECISE_COUNTER && counter->setup.precise &&
+    if (started && pmu_intel(found->core)->pebs_format < PMU_INTEL_ADAPTIVE_FORMAT &&
+        index != PRECISE_COUNTER && counter->setup.precise &&
         samples_precise_instructions(&counter->setup))
         PMU_REPORT_SELECT(found, PMU_CHECK_WRONG_COUNTER, &counter->setup,
                           "only counter %d spreads this event's PEBS records evenly",
@@ -63,16 +84,22 @@ void pmu_intel_check(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
 
-    if (notice->kind == PMU_NOTICE_RECORD && notice->faulted)
+    if (notice->kind == PMU_NOTICE_RECORD && notice->address == PMU_MSR_PEBS_ENABLE)
+        pmu_case_report(found, PMU_CHECK_PEBS_FULL, PMU_MSR_DS_AREA,
+                        pmu_case_peek(found, PMU_MSR_DS_AREA),
+                        "the buffer has no room for %" PRIu64
+                        " more bytes, so a record is lost and its counter is not reloaded",
+                        notice->value);
+    else if (notice->kind == PMU_NOTICE_RECORD && notice->faulted)
         pmu_case_report(found, PMU_CHECK_DS_UNMAPPED, PMU_MSR_DS_AREA,
                         pmu_case_peek(found, PMU_MSR_DS_AREA),
                         "%#" PRIx64 " is not mapped, so a record is lost", notice->value);
     else if (notice->kind == PMU_NOTICE_RECORD)
-        check_period(found, PMU_CHECK_BAD_RELOAD, notice->counter, notice->value);
+        check_record(found);
     else if (pmu_case_read(found) && found->at.row->role == PMU_ROLE_COUNTER &&
              found->at.table->group == PMU_GROUP_UNCORE)
         check_uncore_read(found);
     else if (pmu_case_wrote(found))
-        for (unsigned i = 0; i < pmu_intel(found->core)->general_counters; i++)
+        for (unsigned i = 0; i < found->core->profile->counters; i++)
             check_write(found, i);
 }

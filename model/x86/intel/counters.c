@@ -11,7 +11,7 @@ enum { FIXED_CTR_CTRL = 0x38d, GLOBAL_CTRL = 0x38f };
 enum { FIXED_OS = 1 << 0, FIXED_USR = 1 << 1, FIXED_PMI = 1 << 3, FIXED_CONTROL_BITS = 4 };
 enum { FIXED_BIT = 32 }; /* of the first fixed counter, in the global registers */
 enum { LOAD_LATENCY_BIT = 32, RDPMC_FIXED = 1 << 30, RDPMC_METRICS = 1 << 29, MOST_COUNTERS = 8 };
-enum { ADAPTIVE_FORMAT = 4, PMI_IN_USE_BIT = 63 };
+enum { PMI_IN_USE_BIT = 63 };
 
 /* Only a part with adaptive PEBS has the last. */
 static const struct pmu_field select_fields[] = {
@@ -50,7 +50,7 @@ static uint64_t find_filter(const struct pmu_core *core, unsigned counter, unsig
         return 0;
 
     /* Unless PEBS_ENABLE asks for latencies, the threshold is one that no load exceeds. */
-    unsigned bit = counter + (part->pebs_format < ADAPTIVE_FORMAT ? LOAD_LATENCY_BIT : 0);
+    unsigned bit = counter + (part->pebs_format < PMU_INTEL_ADAPTIVE_FORMAT ? LOAD_LATENCY_BIT : 0);
 
     return registers[PMU_INTEL_STORED_PEBS_ENABLE] >> bit & 1 ? registers[PMU_INTEL_STORED_LATENCY]
                                                               : UINT16_MAX;
@@ -87,7 +87,7 @@ static void describe_fixed(const struct pmu_core *core, unsigned number, struct 
     setup->user = control & FIXED_USR;
     setup->kernel = control & FIXED_OS;
     setup->interrupts = control & FIXED_PMI;
-    setup->precise = pmu_intel(core)->pebs_format >= ADAPTIVE_FORMAT &&
+    setup->precise = pmu_intel(core)->pebs_format >= PMU_INTEL_ADAPTIVE_FORMAT &&
                      core->registers[PMU_INTEL_STORED_PEBS_ENABLE] >> setup->status_bit & 1;
     if (number == PMU_INTEL_SLOTS)
         setup->wired = (struct pmu_term){PMU_SIG_CYCLES, core->geometry->width};
@@ -103,6 +103,9 @@ static void describe(const struct pmu_core *core, unsigned counter, struct pmu_s
         describe_fixed(core, counter < visible ? counter - general : PMU_INTEL_SLOTS, setup);
     if (counter >= visible)
         pmu_intel_describe_metric(core, counter - visible, setup);
+    /* Precise distribution does not work with a threshold, an edge or an inversion. */
+    setup->records_at_wrap =
+        pmu_intel(core)->pebs_at_wrap >> setup->status_bit & 1 && setup->code <= UINT16_MAX;
     setup->frozen = core->registers[PMU_STORED_STATUS] >> PMU_INTEL_FROZEN_BIT & 1;
 }
 
@@ -202,7 +205,8 @@ static uint64_t capabilities(const struct pmu_intel_part *part)
            pmu_field_put(&capability_fields[PEBS_FORMAT], part->pebs_format) |
            pmu_field_put(&capability_fields[SMM_FREEZE], part->freezes_in_smm) |
            pmu_field_put(&capability_fields[FULL_WIDTH], part->full_width_writes) |
-           pmu_field_put(&capability_fields[BASELINE], part->pebs_format >= ADAPTIVE_FORMAT) |
+           pmu_field_put(&capability_fields[BASELINE],
+                         part->pebs_format >= PMU_INTEL_ADAPTIVE_FORMAT) |
            pmu_field_put(&capability_fields[METRICS], part->perf_metrics);
 }
 
@@ -229,7 +233,8 @@ static const struct pmu_field frontend_fields[] = {
 static void add_counters(struct pmu_x86_builder *builder, const struct pmu_intel_part *part)
 {
     uint8_t general = part->general_counters, fixed = part->fixed_counters;
-    bool adaptive = part->pebs_format >= ADAPTIVE_FORMAT, streamlined = part->version >= 4;
+    bool adaptive = part->pebs_format >= PMU_INTEL_ADAPTIVE_FORMAT,
+         streamlined = part->version >= 4;
     const struct pmu_field general_fields[] = {PMU_FIELD_COUNT(part->general_bits)};
     const struct pmu_field fixed_fields[] = {PMU_FIELD_COUNT(part->fixed_bits)};
     const struct pmu_field fixed_control_fields[] = {FIXED_FIELDS(0), FIXED_FIELDS(1),

@@ -106,4 +106,5 @@ void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t sublea
     } else if (exists) {
         describe_later(core, leaf, subleaf, out);
     }
+    pmu_intel_arch_lbr_cpuid(part, leaf, subleaf, out);
 }

@@ -1,7 +1,7 @@
 /*
- * Intel's debug store: two buffers in the guest's memory, one for PEBS records (of format 2) and
- * one for the branch trace store (BTS). DS_AREA points to a management area that describes them.
- * Software changes that area with plain stores, so it is read anew for each record.
+ * Intel's debug store: two buffers in the guest's memory, one for PEBS records and one for the
+ * branch trace store (BTS). DS_AREA points to a management area that describes them. Software
+ * changes that area with plain stores, so it is read anew for each record.
  */
 #include "model/x86/intel/intel.h"
 
@@ -11,31 +11,35 @@ struct buffer {
 };
 
 enum { BTS_BUFFER = 0, PEBS_BUFFER = sizeof(struct buffer), RELOADS = 2 * sizeof(struct buffer) };
-
-struct pebs_record {
-    uint64_t flags, ip;
-    uint64_t registers[16];
-    uint64_t status, address, source, latency, eventing_ip, transactions;
-};
+enum { GENERAL_RELOADS = 8 }; /* those of the fixed counters follow */
 
 struct bts_record {
     uint64_t from, to, flags;
 };
 
-enum { HOST_RIP = 16, HOST_FLAGS, HOST_REGISTERS, BTS_PREDICTED = 1 << 4 };
-enum { SOURCE_UNCACHED = 0xf, SOURCE_TLB_MISS = 1 << 4, SOURCE_LOCKED = 1 << 5 };
+enum { BTS_PREDICTED = 1 << 4 };
 enum { BTINT = 1 << 8, BTS_OFF_OS = 1 << 9, BTS_OFF_USR = 1 << 10 }; /* of DEBUGCTL */
-enum { FIRST_MEMORY_EVENT = 0xd0, LAST_MEMORY_EVENT = 0xd3 };
+
+static bool copy_quietly(const struct pmu_core *core, uint64_t va, void *bytes, size_t size,
+                         bool write)
+{
+    return core->host.copy && core->host.copy(core->host.context, va, bytes, size, write);
+}
 
 static bool copy(struct pmu_core *core, uint64_t va, void *bytes, size_t size, bool write)
 {
-    if (core->host.copy && core->host.copy(core->host.context, va, bytes, size, write))
+    if (copy_quietly(core, va, bytes, size, write))
         return true;
     pmu_core_notify(
         core, NULL,
         &(struct pmu_notice){
             .kind = PMU_NOTICE_RECORD, .address = PMU_MSR_DS_AREA, .value = va, .faulted = true});
     return false;
+}
+
+static bool has_room(const struct buffer *buffer, size_t size)
+{
+    return pmu_add_or_never(buffer->index, size) <= buffer->maximum;
 }
 
 /* Returns false if the record was not written. A `ring` wraps around, and raises no PMI. */
@@ -46,10 +50,15 @@ static bool append(struct pmu_core *core, unsigned which, void *record, size_t s
 
     if (!copy(core, va, &buffer, sizeof buffer, false))
         return false;
-    if (ring && pmu_add_or_never(buffer.index, size) > buffer.maximum)
+    if (ring && !has_room(&buffer, size))
         buffer.index = buffer.base;
-    if (pmu_add_or_never(buffer.index, size) > buffer.maximum ||
-        !copy(core, buffer.index, record, size, true))
+    if (!has_room(&buffer, size) && which == PEBS_BUFFER)
+        pmu_core_notify(core, NULL,
+                        &(struct pmu_notice){.kind = PMU_NOTICE_RECORD,
+                                             .address = PMU_MSR_PEBS_ENABLE,
+                                             .value = size,
+                                             .faulted = true});
+    if (!has_room(&buffer, size) || !copy(core, buffer.index, record, size, true))
         return false;
     buffer.index += size;
     if (!copy(core, va + offsetof(struct buffer, index), &buffer.index, sizeof buffer.index, true))
@@ -61,74 +70,33 @@ static bool append(struct pmu_core *core, unsigned which, void *record, size_t s
     return true;
 }
 
-static void copy_registers(const struct pmu_core *core, struct pebs_record *record)
+bool pmu_intel_append_pebs(struct pmu_core *core, void *record, size_t size)
 {
-    /* RAX, RBX, RCX, RDX, RSI, RDI, RBP and RSP, by their encodings. */
-    static const uint8_t order[] = {0, 3, 1, 2, 6, 7, 5, 4};
-    uint64_t values[HOST_REGISTERS] = {[HOST_RIP] = pmu_pipeline_pc(core->pipeline)};
-
-    if (core->host.registers)
-        core->host.registers(core->host.context, values);
-    record->flags = values[HOST_FLAGS];
-    record->ip = values[HOST_RIP];
-    for (size_t i = 0; i < PMU_COUNT(record->registers); i++)
-        record->registers[i] = values[i < PMU_COUNT(order) ? order[i] : i];
+    return append(core, PEBS_BUFFER, record, size, false);
 }
 
-static void describe_access(const struct pmu_retired *step, const struct pmu_retired_access *access,
-                            unsigned event, struct pebs_record *record)
+bool pmu_intel_read_reload(struct pmu_core *core, unsigned counter, uint64_t *value)
 {
-    static const uint8_t sources[PMU_SOURCE_KINDS] = {
-        [PMU_SOURCE_L1] = 0x1,   [PMU_SOURCE_L2] = 0x3,     [PMU_SOURCE_L3] = 0x4,
-        [PMU_SOURCE_PEER] = 0x7, [PMU_SOURCE_MEMORY] = 0xc,
-    };
+    unsigned general = pmu_intel(core)->general_counters;
+    unsigned slot = counter < general ? counter : GENERAL_RELOADS + counter - general;
 
-    if (event == PMU_INTEL_LOAD_LATENCY) {
-        record->address = access->va;
-        record->source = (access->uncached ? SOURCE_UNCACHED : sources[access->source]) |
-                         (access->walked ? SOURCE_TLB_MISS : 0) |
-                         (step->locked ? SOURCE_LOCKED : 0);
-        record->latency = access->latency;
-    } else if ((event & UINT8_MAX) >= FIRST_MEMORY_EVENT &&
-               (event & UINT8_MAX) <= LAST_MEMORY_EVENT) {
-        record->address = access->va;
-        record->source = access->kind != PMU_ACCESS_LOAD && access->source == PMU_SOURCE_L1;
-    }
+    return copy(core, core->registers[PMU_INTEL_STORED_DS_AREA] + RELOADS + slot * sizeof *value,
+                value, sizeof *value, false);
 }
 
-static void write_pebs(struct pmu_core *core, unsigned counter, const struct pmu_retired *step)
+const char *pmu_intel_pebs_obstacle(const struct pmu_core *core, size_t size)
 {
-    const struct pmu_counter *source = &core->counters[counter];
-    uint64_t *status = &core->registers[PMU_STORED_STATUS];
-    uint64_t precise = (uint32_t)core->registers[PMU_INTEL_STORED_PEBS_ENABLE];
-    uint64_t mask = PMU_MASK(source->setup.width);
-    uint64_t later = pmu_max(pmu_counter_read(core, counter), 1) - 1, reload;
-    const struct pmu_retired_access *access =
-        pmu_accumulator_access(&source->accumulator, core, step, later);
+    struct buffer buffer;
+    uint8_t byte;
 
-    /* Linux drops a record that names two precise counters, so each names only its own. */
-    struct pebs_record record = {
-        .status = (*status & ~precise) | PMU_BIT(counter),
-        .eventing_ip = step->pc,
-    };
-
-    copy_registers(core, &record);
-    if (access)
-        describe_access(step, access, source->setup.code & UINT16_MAX, &record);
-    if (!copy(core, core->registers[PMU_INTEL_STORED_DS_AREA] + RELOADS + counter * sizeof reload,
-              &reload, sizeof reload, false) ||
-        !append(core, PEBS_BUFFER, &record, sizeof record, false))
-        return;
-
-    /* The step may have had `later` events after the recorded one. The next period gets those. */
-    reload &= mask;
-    pmu_counter_write(core, counter, pmu_min(reload + later, mask));
-    *status &= ~PMU_BIT(counter);
-    pmu_core_notify(core, step,
-                    &(struct pmu_notice){.kind = PMU_NOTICE_RECORD,
-                                         .address = source->setup.address,
-                                         .value = reload,
-                                         .counter = counter});
+    if (!copy_quietly(core, core->registers[PMU_INTEL_STORED_DS_AREA] + PEBS_BUFFER, &buffer,
+                      sizeof buffer, false))
+        return "it can write no record, because DS_AREA points to nothing that is mapped";
+    if (!has_room(&buffer, size))
+        return "it can write no record, because the PEBS buffer has no room";
+    if (!copy_quietly(core, buffer.index, &byte, 1, false))
+        return "it can write no record, because the PEBS buffer is not mapped";
+    return NULL;
 }
 
 static void write_bts(struct pmu_core *core, const struct pmu_branch *branch)
@@ -141,19 +109,34 @@ static void write_bts(struct pmu_core *core, const struct pmu_branch *branch)
 }
 
 static const struct pmu_field latency_fields[] = {
-    PMU_FIELD("threshold", 0, 16, "event 0xcd counts the loads that take more cycles"),
+    PMU_FIELD("threshold", 0, 16, "the load latency event counts the loads that take more cycles"),
+};
+
+static const struct pmu_field group_fields[] = {
+    PMU_FLAG("memory", 0, "an access's address, data source and latency: 32 bytes"),
+    PMU_FLAG("gprs", 1, "RFLAGS, RIP and the general registers: 144 bytes"),
+    PMU_FLAG("xmms", 2, "XMM0 to XMM15: 256 bytes"),
+    PMU_FLAG("lbrs", 3, "LBR entries, newest first: 24 bytes each"),
+    PMU_FIELD("lbr_entries", 24, 8, "how many of those, less one"),
 };
 
 void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part)
 {
     uint8_t pebs = part->pebs_counters;
+    bool adaptive = part->pebs_format >= PMU_INTEL_ADAPTIVE_FORMAT;
     const struct pmu_field enable_fields[] = {
         PMU_FIELD("pebs", 0, pebs, "bit n: counter n writes a record after it wraps"),
-        PMU_FIELD("load_latency", 32, pebs, "bit n: counter n measures loads"),
+        PMU_FIELD("load_latency", 32, adaptive ? 0 : pebs, "bit n: counter n measures loads"),
+        PMU_FIELD("fixed_pebs", 32, adaptive ? part->fixed_counters : 0,
+                  "bit n: fixed counter n writes a record after it wraps"),
     };
     const struct pmu_row rows[] = {
-        {"PEBS_ENABLE", NULL, 0x3f1, .absent = !pebs, .storage = PMU_INTEL_STORED_PEBS_ENABLE,
-         PMU_FIELDS(enable_fields), .doc = "Makes counters precise"},
+        {"PEBS_ENABLE", NULL, PMU_MSR_PEBS_ENABLE, .absent = !pebs,
+         .storage = PMU_INTEL_STORED_PEBS_ENABLE, PMU_FIELDS(enable_fields),
+         .doc = "Makes counters precise"},
+        {"PEBS_DATA_CFG", NULL, 0x3f2, .absent = !adaptive, .storage = PMU_INTEL_STORED_PEBS_GROUPS,
+         PMU_FIELDS(group_fields),
+         .doc = "The groups that follow the basic 32 bytes in an adaptive counter's records"},
         {"PEBS_LD_LAT", "PEBS_LD_LAT_THRESHOLD", 0x3f6, .absent = !pebs,
          .storage = PMU_INTEL_STORED_LATENCY, .flags = PMU_ROW_LENIENT, PMU_FIELDS(latency_fields),
          .reset = UINT16_MAX, .doc = "How slow a load must be to count"},
@@ -163,6 +146,7 @@ void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu
     };
 
     PMU_ADD_TABLE(builder, rows, PMU_GROUP_PRECISE, "events/intel/ds.c" PMU_X86_PROBE);
-    builder->profile.record = write_pebs;
+    builder->profile.record = pmu_intel_write_pebs;
+    builder->profile.record_obstacle = pmu_intel_record_obstacle;
     builder->profile.trace = write_bts;
 }

@@ -14,6 +14,14 @@ struct pmu_intel_constraint {
     uint8_t counters; /* bit n: general counter n */
 };
 
+/* The data source field of a latency event's PEBS record. */
+struct pmu_intel_sources {
+    uint8_t codes[PMU_SOURCE_KINDS]; /* L1, L2, L3, modified in another core, memory */
+    uint8_t tlb_miss, locked;        /* the bit for each */
+};
+
+enum { PMU_INTEL_ADAPTIVE_FORMAT = 4, PMU_INTEL_ARCH_LBR_FORMAT = 0x3f };
+
 /* The kinds of core in a hybrid part, as CPUID leaf 0x1a has them. */
 enum { PMU_INTEL_E_CORE = 0x20, PMU_INTEL_P_CORE = 0x40 };
 
@@ -41,6 +49,11 @@ struct pmu_intel_part {
     bool full_width_writes, freezes_in_smm;
     uint8_t lbr_depth, lbr_format;      /* a depth of 0: no LBR */
     uint8_t pebs_counters, pebs_format; /* no counters: no PEBS */
+    uint64_t pebs_at_wrap;              /* status bits of the counters with precise distribution */
+    uint16_t store_latency_event;
+    uint16_t auxiliary_event; /* the real part needs it to run beside the load latency event */
+    bool splits_latency;      /* into that of the instruction and that of the caches */
+    struct pmu_intel_sources data_sources;
     bool bts;
     bool period_errata; /* BDM11 and BDM55, for the checker */
     uint8_t uncore;     /* its generation */
@@ -90,12 +103,15 @@ enum {
     PMU_INTEL_STORED_FIXED_CONTROL = PMU_STORED_VENDOR,
     PMU_INTEL_STORED_OFFCORE, /* two */
     PMU_INTEL_STORED_PEBS_ENABLE = PMU_INTEL_STORED_OFFCORE + 2,
+    PMU_INTEL_STORED_PEBS_GROUPS,
     PMU_INTEL_STORED_LATENCY,
     PMU_INTEL_STORED_FRONTEND,
     PMU_INTEL_STORED_DS_AREA,
 };
 
-enum { PMU_MSR_DS_AREA = 0x600, PMU_INTEL_BUFFER_BIT = 62, PMU_INTEL_UNCORE_ENABLE = 1 << 29 };
+enum { PMU_INTEL_MEMORY_GROUP = 1 << 0 }; /* of PEBS_DATA_CFG */
+enum { PMU_MSR_PEBS_ENABLE = 0x3f1, PMU_MSR_DS_AREA = 0x600 };
+enum { PMU_INTEL_BUFFER_BIT = 62, PMU_INTEL_UNCORE_ENABLE = 1 << 29 };
 /* Alder Lake's programmable IMC counters. The package stores three controls for them. */
 enum { PMU_INTEL_IMC_COUNTERS = 10, PMU_INTEL_STORED_IMC_CONTROL = PMU_STORED_SELECT };
 enum { PMU_MSR_PERF_METRICS = 0x329, PMU_INTEL_SLOTS = 3 /* the fixed counter of slots */ };
@@ -111,6 +127,7 @@ static inline const struct pmu_intel_part *pmu_intel(const struct pmu_core *core
 void pmu_intel_add_counters(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_metrics(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
+void pmu_intel_add_arch_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_debug_store(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_uncore(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 void pmu_intel_add_imc(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
@@ -132,5 +149,23 @@ void pmu_intel_reset_ratios(struct pmu_core *core);
 void pmu_intel_add_system(struct pmu_x86_builder *builder, const struct pmu_intel_part *part);
 /* Changes the bits of a leaf that these registers announce or control. */
 void pmu_intel_cpuid_controls(const struct pmu_core *core, uint32_t leaf, uint32_t out[4]);
+
+/* arch_lbr.c: these add to what other files have filled in. */
+
+void pmu_intel_describe_arch_lbr(const struct pmu_core *core, struct pmu_lbr_setup *setup);
+void pmu_intel_arch_lbr_cpuid(const struct pmu_intel_part *part, uint32_t leaf, uint32_t subleaf,
+                              uint32_t out[4]);
+
+/* debug_store.c: the first two tell listeners why they fail. */
+
+bool pmu_intel_append_pebs(struct pmu_core *core, void *record, size_t size);
+bool pmu_intel_read_reload(struct pmu_core *core, unsigned counter, uint64_t *value);
+/* Why a record of that size could not be appended now, or null. */
+const char *pmu_intel_pebs_obstacle(const struct pmu_core *core, size_t size);
+
+/* pebs.c: for pmu_profile.record and record_obstacle. */
+
+void pmu_intel_write_pebs(struct pmu_core *core, unsigned counters, const struct pmu_retired *step);
+const char *pmu_intel_record_obstacle(const struct pmu_core *core, unsigned counter);
 
 #endif

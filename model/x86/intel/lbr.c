@@ -1,4 +1,7 @@
-/* Intel's DEBUGCTL, and its LBR: a ring of the latest taken branches. LBR_TOS is the newest. */
+/*
+ * Intel's DEBUGCTL, and the LBR of parts before the architectural one: a ring of the latest taken
+ * branches, in which LBR_TOS is the newest.
+ */
 #include "model/x86/intel/intel.h"
 
 enum { TRACE_TO_STORE = 1 << 6 | 1 << 7 }; /* of DEBUGCTL */
@@ -7,10 +10,15 @@ static void describe(const struct pmu_core *core, struct pmu_lbr_setup *setup)
 {
     uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
 
+    setup->freezes = debugctl & PMU_DEBUGCTL_FREEZE_LBR;
+    setup->frozen = core->registers[PMU_STORED_STATUS] >> PMU_INTEL_LBR_FROZEN_BIT & 1;
+    setup->traces = (debugctl & TRACE_TO_STORE) == TRACE_TO_STORE;
+    if (core->profile->lbr.architectural) {
+        pmu_intel_describe_arch_lbr(core, setup);
+        return;
+    }
     setup->keeps_last = debugctl & PMU_DEBUGCTL_LBR;
     setup->enabled = setup->keeps_last && core->profile->lbr.depth;
-    setup->freezes = debugctl & PMU_DEBUGCTL_FREEZE_LBR;
-    setup->traces = (debugctl & TRACE_TO_STORE) == TRACE_TO_STORE;
     setup->filter = pmu_x86_lbr_filter(core);
 }
 
@@ -35,10 +43,13 @@ static const struct pmu_field from_fields[] = {
 
 void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_part *part)
 {
-    uint8_t depth = part->lbr_depth, top_bits = depth ? __builtin_ctz(depth) : 0;
+    bool architectural = part->lbr_format == PMU_INTEL_ARCH_LBR_FORMAT;
+    uint8_t depth = architectural ? 0 : part->lbr_depth,
+            top_bits = depth ? __builtin_ctz(depth) : 0;
     const struct pmu_field top_fields[] = {PMU_FIELD("tos", 0, top_bits, "the newest entry")};
     const struct pmu_field debugctl_fields[] = {
-        PMU_FLAG("lbr", 0, "record branches in the LBR"),
+        PMU_FIELD("lbr", 0, !architectural, "record branches in the LBR"),
+        PMU_COMMAND("lbr", 0, architectural, "ignored, and reads 0: LBR_CTL turns the LBR on"),
         PMU_DEBUGCTL_BTF_FIELD,
         PMU_FLAG("tr", 6, "send a message for each taken branch"),
         PMU_FIELD("bts", 7, part->bts, "store those messages in the debug store"),
@@ -55,7 +66,7 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     const struct pmu_row rows[] = {
         {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
          PMU_FIELDS(debugctl_fields),
-         .doc = "Turns on the LBR and the branch trace store, and says what a PMI freezes"},
+         .doc = "Controls the tracing of branches, and says what a PMI freezes"},
         {"LBR_SELECT", NULL, 0x1c8, .absent = !depth, .storage = PMU_STORED_LBR_SELECT,
          .role = PMU_ROLE_LBR_SELECT, PMU_FIELDS(pmu_x86_lbr_select_fields),
          .doc = "The branches that the LBR leaves out"},
@@ -70,9 +81,14 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     };
 
     PMU_ADD_TABLE(builder, rows, PMU_GROUP_BRANCHES, "events/intel/lbr.c" PMU_X86_PROBE);
+    builder->profile.describe_lbr = describe;
+    if (architectural) {
+        pmu_intel_add_arch_lbr(builder, part);
+        return;
+    }
     pmu_x86_add_last_branches(builder, false);
     /* In format 4, bits 62 and 61 of FROM are for transactions, which never run here. */
-    builder->profile.lbr = (struct pmu_lbr_format){depth, PMU_MASK(61), PMU_ALL_BITS, 0, false};
-    builder->profile.describe_lbr = describe;
+    builder->profile.lbr =
+        (struct pmu_lbr_format){.depth = depth, .from_mask = PMU_MASK(61), .to_mask = PMU_ALL_BITS};
     builder->profile.debug_exception = pmu_x86_debug_exception;
 }

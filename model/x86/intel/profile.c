@@ -15,12 +15,20 @@ static const char *refusal(const struct pmu_intel_part *part)
     if (pmu_min(part->general_bits, part->fixed_bits) < 32 ||
         pmu_max(part->general_bits, part->fixed_bits) > 63)
         return "counters with other than 32 to 63 bits";
-    if (part->lbr_format != (depth ? 4 : 0) || depth == 1 || depth > PMU_MAX_BRANCHES ||
-        depth & (depth - 1))
-        return "an LBR other than one of format 4 with 2, 4, 8, 16 or 32 entries";
-    if (part->pebs_format != (part->pebs_counters ? 2 : 0) ||
-        part->pebs_counters > pmu_min(general, 4))
-        return "PEBS other than of format 2 on up to 4 of the general counters";
+    if (part->lbr_format == PMU_INTEL_ARCH_LBR_FORMAT) {
+        if (depth != PMU_MAX_BRANCHES || part->version < 4 || part->x86.last_leaf < 0x1c ||
+            !(part->x86.xsave_forms & CPUID_XSAVES))
+            return "an architectural LBR without 32 entries, perfmon 4, leaf 0x1c and XSAVES";
+    } else if (part->lbr_format != (depth ? 4 : 0) || depth == 1 || depth > PMU_MAX_BRANCHES ||
+               depth & (depth - 1)) {
+        return "an LBR other than an architectural one, or one of format 4 with 2 to 32 entries, a "
+               "power of 2";
+    }
+    if (part->pebs_format == PMU_INTEL_ADAPTIVE_FORMAT
+            ? part->pebs_counters != general
+            : part->pebs_format != (part->pebs_counters ? 2 : 0) ||
+                  part->pebs_counters > pmu_min(general, 4))
+        return "PEBS other than of format 2 on up to 4 general counters, or of format 4 on all";
     if (part->uncore == PMU_INTEL_UNCORE_BROADWELL)
         return part->l3_slices > 4 ? "counters in more than 4 slices of L3" : NULL;
     return part->uncore != PMU_INTEL_UNCORE_ALDER_LAKE || part->l3_slices < 1 || part->l3_slices > 8
