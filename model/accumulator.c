@@ -149,9 +149,7 @@ static uint64_t end_cycles(struct pmu_accumulator *accumulator, uint64_t level, 
     if (!cycles)
         return 0;
 
-    const struct pmu_formula *formula = &accumulator->formula;
-    bool in_range = level >= formula->threshold && (!formula->ceiling || level <= formula->ceiling);
-    bool is_true = in_range != formula->invert;
+    bool is_true = (level >= accumulator->formula.threshold) != accumulator->formula.invert;
     bool rises = is_true && !accumulator->was_true;
 
     accumulator->was_true = is_true;

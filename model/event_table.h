@@ -66,11 +66,7 @@ struct pmu_rule {
 #define PMU_PREFETCH_INSTRUCTIONS \
     PMU_SIGNALS(PMU_SIG_PREFETCH_TEMPORAL, PMU_SIG_PREFETCH_NONTEMPORAL)
 /* The cycles in which nothing retires, whatever the cause. */
-#define PMU_STALL_CYCLES(times)                                            \
-    PMU_GRID(PMU_SIG_EMPTY_CYCLES, 0, 1,                                   \
-             1 | 1 << (PMU_SIG_INCOMPLETE_CYCLES - PMU_SIG_EMPTY_CYCLES) | \
-                 1 << (PMU_SIG_STORE_STALL_CYCLES - PMU_SIG_EMPTY_CYCLES), \
-             times)
+#define PMU_STALL_CYCLES(times) PMU_GRID(PMU_SIG_EMPTY_CYCLES, 0, 1, 0x3, times)
 #define PMU_BRANCHES(kinds, outcomes) PMU_GRID(PMU_SIG_BRANCHES, 4, kinds, outcomes, 1)
 #define PMU_LINES(requests, sources) PMU_GRID(PMU_SIG_LINES, PMU_SOURCE_KINDS, requests, sources, 1)
 #define PMU_MINUS_LINES(requests, sources) \

@@ -290,4 +290,6 @@ void pmu_arm64_decode(uint32_t word, struct pmu_insn *insn)
         decode_scalar_float(word, insn);
     else if (pmu_matches(word, 0x0e000000, 0x0e000000))
         decode_simd(word, insn);
+    if (!insn->signal)
+        insn->signal = pmu_arm64_signal(word);
 }

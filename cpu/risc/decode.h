@@ -17,6 +17,8 @@
 enum { PMU_WORD_BYTES = 4 };
 
 void pmu_arm64_decode(uint32_t word, struct pmu_insn *insn);
+/* The class of an instruction to which decoding gave none. */
+uint8_t pmu_arm64_signal(uint32_t word);
 /* Whether a Cortex-A76 lacks an instruction that the engine would run, or abort on. */
 bool pmu_arm64_is_absent(uint32_t word);
 void pmu_ppc_decode(uint32_t word, struct pmu_insn *insn);

@@ -28,8 +28,7 @@ struct pmu_formula {
     uint16_t min_latency; /* if not 0, counts only the loads that take longer */
     /* If there is a divisor, the sum becomes (sum * multiplier + addend) / divisor. */
     uint32_t multiplier, addend, divisor;
-    uint8_t ceiling; /* if not 0, a cycle whose sum is above it does not reach the threshold */
-    bool estimated;  /* it rests on an assumption, so it is not exact even if its signals are */
+    bool estimated; /* it rests on an assumption, so it is not exact even if its signals are */
 };
 
 /* The values of perf_event_attr.type. A unit's own type is chosen by the kernel at boot. */

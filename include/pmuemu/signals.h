@@ -113,6 +113,16 @@ enum pmu_signal {
     PMU_SIG_PREFETCH_OUTER, /* for reading, but not into L1D */
     PMU_SIG_PREFETCH_WRITE,
     PMU_SIG_PREFETCH_NONTEMPORAL,
+    /* Only arm64 has instructions in the classes from here to PMU_SIG_CRYPTO. */
+    PMU_SIG_EXCEPTION_RETURNS,
+    PMU_SIG_ISB,
+    PMU_SIG_DSB,
+    PMU_SIG_DMB,
+    PMU_SIG_EXCLUSIVE_LOADS,
+    PMU_SIG_EXCLUSIVE_ACQUIRES, /* both exclusive and with acquire, and in neither other class */
+    PMU_SIG_ACQUIRES,
+    PMU_SIG_RELEASES,
+    PMU_SIG_CRYPTO,
     PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */
 
     /* Modelled. A SLOT is an issue slot: room for one micro-op, `width` of them in each cycle. */

@@ -61,7 +61,7 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_MMX] = "MMX instructions",
     [PMU_SIG_SCALAR_FLOAT_OTHER] = "scalar comparisons and conversions",
     [PMU_SIG_PACKED_FLOAT_OTHER] = "comparisons, conversions, shuffles and logic of packed floats",
-    [PMU_SIG_VECTOR_OTHER] = "other SSE and AVX instructions",
+    [PMU_SIG_VECTOR_OTHER] = "other vector instructions",
     [PMU_SIG_X87_ADD] = "x87 additions",
     [PMU_SIG_X87_MULTIPLY] = "x87 multiplications",
     [PMU_SIG_X87_DIVIDE] = "x87 divisions and square roots",
@@ -78,6 +78,15 @@ static const char *const signal_names[PMU_SIG_END] = {
     [PMU_SIG_PREFETCH_OUTER] = "prefetch instructions for L2 or L3",
     [PMU_SIG_PREFETCH_WRITE] = "prefetch instructions for writing",
     [PMU_SIG_PREFETCH_NONTEMPORAL] = "non-temporal prefetch instructions",
+    [PMU_SIG_EXCEPTION_RETURNS] = "returns from exceptions",
+    [PMU_SIG_ISB] = "ISB instructions",
+    [PMU_SIG_DSB] = "DSB instructions",
+    [PMU_SIG_DMB] = "DMB instructions",
+    [PMU_SIG_EXCLUSIVE_LOADS] = "plain exclusive loads",
+    [PMU_SIG_EXCLUSIVE_ACQUIRES] = "exclusive loads with acquire",
+    [PMU_SIG_ACQUIRES] = "other loads with acquire",
+    [PMU_SIG_RELEASES] = "stores with release",
+    [PMU_SIG_CRYPTO] = "AES and SHA instructions",
     [PMU_SIG_CYCLES] = "core cycles",
     [PMU_SIG_MICROCODED] = "instructions from microcode",
     [PMU_SIG_MICROCODE_UOPS] = "micro-ops from microcode",
@@ -287,9 +296,7 @@ static void say_sum(FILE *out, const struct pmu_formula *formula)
 
 void pmu_words_formula(FILE *out, const struct pmu_formula *formula)
 {
-    if (formula->ceiling)
-        fprintf(out, "cycles with %u to %u of: ", formula->threshold, formula->ceiling);
-    else if (formula->threshold)
+    if (formula->threshold)
         fprintf(out,
                 "%s with %s %u of: ", formula->edge ? "the start of each run of cycles" : "cycles",
                 formula->invert ? "fewer than" : "at least", formula->threshold);

@@ -127,12 +127,13 @@ static const struct pmu_rule core_rules[] = {
     {0xb2, PMU_UMASK_HAS(0x80), STORE_INSTRUCTIONS, ONE_UOP_EACH},
     {0xa5, PMU_UMASK_IS(0x07), PMU_SIGNAL(PMU_SIG_EMPTY_CYCLES)},
     {0xa5, PMU_UMASK_IS(0x01), PMU_LEFT_OUT("only the front end leaves the scheduler empty")},
-    {0xa6, .care = 0xe1, PMU_SIGNAL(PMU_SIG_UOPS)}, /* see count_ports() */
-    {0xa6, PMU_UMASK_IS(0x80), PMU_SIGNAL(PMU_SIG_INCOMPLETE_CYCLES),
-     PMU_MINUS(PMU_SIG_LOAD_STALL_CYCLES)},
+    {0xa6, PMU_UMASK_IS(0x80), PMU_SIGNAL(PMU_SIG_INCOMPLETE_CYCLES), FULL_CYCLES},
+    {0xa6, PMU_UMASK_IS(0x80), PMU_TIMES(-1, PMU_SIG_LOAD_STALL_CYCLES),
+     PMU_MINUS(PMU_SIG_STORE_STALL_CYCLES)},
     CYCLES_WITH(0xa6, 0x21, 5, PMU_SIGNAL(PMU_SIG_LOAD_STALL_CYCLES)),
     CYCLES_WITH(0xa6, 0x40, 2, PMU_SIGNAL(PMU_SIG_STORE_STALL_CYCLES)),
     ACTIVITY(0x02, PMU_SIGNAL(PMU_SIG_L3_MISS_CYCLES)),
+    CYCLES_WITH_LOADS(0x10),
     ACTIVITY(0x06, PMU_SIGNAL(PMU_SIG_L3_MISS_STALL_CYCLES)),
     CYCLES_WITH(0x47, 0x02, 2, PMU_SIGNAL(PMU_SIG_L1D_MISS_CYCLES)),
     CYCLES_WITH(0x47, 0x03, 3, PMU_SIGNAL(PMU_SIG_L1D_MISS_STALL_CYCLES)),
@@ -146,21 +147,9 @@ static const struct pmu_intel_filters filters = {
     .requests = {ALDERLAKE_REQUESTS, [10] = PMU_FOR_L1_PREFETCHES | PMU_FOR_SOFTWARE_PREFETCHES},
 };
 
-/* Bit n of the unit mask asks for the cycles with exactly n micro-ops. A range must be whole. */
-static bool count_ports(unsigned umask, struct pmu_formula *formula)
-{
-    if (!umask || formula->threshold)
-        return false;
-    formula->threshold = __builtin_ctz(umask);
-    formula->ceiling = formula->threshold + __builtin_popcount(umask) - 1;
-    return umask >> formula->ceiling == 1;
-}
-
 static bool adjust(uint64_t code, uint64_t filter, bool modelled, int *weights,
                    struct pmu_formula *formula)
 {
-    if (pmu_bits(code, 0, 8) == 0xa6 && weights[PMU_SIG_UOPS])
-        return count_ports(pmu_bits(code, 8, 8), formula);
     return pmu_intel_apply_filter(&filters, code, filter, modelled, weights, formula);
 }
 

@@ -50,6 +50,7 @@ enum {
 #define LOAD_INSTRUCTIONS PMU_SIGNAL(PMU_SIG_LOADS), PMU_MINUS(PMU_SIG_EXTRA_LOADS)
 #define STORE_INSTRUCTIONS PMU_SIGNAL(PMU_SIG_STORES), PMU_MINUS(PMU_SIG_EXTRA_STORES)
 
+#define FULL_CYCLES .assumes = "a cycle executes as many micro-ops as the core is wide, or none"
 #define ONE_UOP_EACH .assumes = "each instruction is one such micro-op"
 #define OP_CACHE_MIRRORS_L1I .assumes = "the op cache holds what L1I does"
 #define MISSES_STALL_FETCH .assumes = "misses cause all of the front end's stalls"
@@ -162,10 +163,15 @@ enum {
         CYCLES_WITH(outstanding, 0x01, 1, PMU_SIGNAL(PMU_SIG_L2_MISS_CYCLES)),                    \
         CYCLES_WITH(outstanding, 0x08, 1, PMU_SIGNAL(PMU_SIG_L2_MISS_CYCLES), ONLY_LOADS_TIMED)
 
-/* The model has one time for a micro-op to execute and retire, and runs no wrong path. */
-#define EXECUTED_UOPS(umask)                               \
-    {0xb1, PMU_UMASK_IS(umask), PMU_SIGNAL(PMU_SIG_UOPS)}, \
-        CYCLES_WITH(0xb1, umask, 1, PMU_STALL_CYCLES(-1), PMU_PLUS(PMU_SIG_CYCLES))
+/*
+ * The pipeline's stall cycles are empty slots, added up. So that the other cycles complete them,
+ * those are taken to be full, whatever the threshold.
+ */
+#define BUSY_CYCLES(umask, threshold) \
+    CYCLES_WITH(0xb1, umask, threshold, PMU_STALL_CYCLES(-1), PMU_PLUS(PMU_SIG_CYCLES), FULL_CYCLES)
+#define EXECUTED_UOPS(umask)                                                      \
+    {0xb1, PMU_UMASK_IS(umask), PMU_SIGNAL(PMU_SIG_UOPS)}, BUSY_CYCLES(umask, 1), \
+        BUSY_CYCLES(umask, 2), BUSY_CYCLES(umask, 3), BUSY_CYCLES(umask, 4)
 
 /* Microcode delivers four micro-ops in a cycle. */
 #define MICROCODE_RULES(umask)                                                              \
@@ -175,22 +181,27 @@ enum {
 
 /* In event 0xa3, cycle_activity, each unit mask is meant for a threshold of the same value. */
 #define ACTIVITY(umask, ...) CYCLES_WITH(0xa3, umask, umask, __VA_ARGS__)
+#define CYCLES_WITH_LOADS(umask)                                                              \
+    ACTIVITY(umask, PMU_SIGNAL(PMU_SIG_L1D_MISS_CYCLES), PMU_PLUS(PMU_SIG_LOAD_STALL_CYCLES), \
+             PMU_MINUS(PMU_SIG_L1D_MISS_STALL_CYCLES),                                        \
+             .assumes = "a load that hits L1D is in flight only while it stalls retirement")
 
-#define PIPELINE_RULES(width)                                                                    \
-    {0xc2, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_UOPS)}, EXECUTED_UOPS(0x01),                   \
-        EXECUTED_UOPS(0x02), {0x9c, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_FETCH_SLOTS)},        \
-        CYCLES_WITH(0x9c, 0x01, width, PMU_SIGNAL(PMU_SIG_FETCH_STALL_CYCLES)),                  \
-        PMU_RULE(0x79, 0x04, PMU_SIGNAL(PMU_SIG_DECODED_UOPS)),                                  \
-        PMU_RULE(0x79, 0x08, PMU_SIGNAL(PMU_SIG_UOPS), PMU_MINUS(PMU_SIG_DECODED_UOPS)),         \
-        PMU_RULE(0x79, 0x08, PMU_MINUS(PMU_SIG_MICROCODE_UOPS)),                                 \
-        {0x80, PMU_UMASK_IS(0x04), PMU_SIGNAL(PMU_SIG_FETCH_STALL_CYCLES), MISSES_STALL_FETCH},  \
-        {0x87, PMU_UMASK_IS(0x01), NO_DECODER_STALLS}, {0xa8, PMU_ANY_UMASK, NO_LOOP_BUFFER},    \
-        {0xa2, PMU_UMASK_IS(0x08), PMU_SIGNAL(PMU_SIG_STORE_STALL_CYCLES)},                      \
-        ACTIVITY(0x01, PMU_SIGNAL(PMU_SIG_L2_MISS_CYCLES)), ACTIVITY(0x04, PMU_STALL_CYCLES(1)), \
-        ACTIVITY(0x05, PMU_SIGNAL(PMU_SIG_L2_MISS_STALL_CYCLES)),                                \
-        ACTIVITY(0x08, PMU_SIGNAL(PMU_SIG_L1D_MISS_CYCLES)),                                     \
-        ACTIVITY(0x0c, PMU_SIGNAL(PMU_SIG_L1D_MISS_STALL_CYCLES)),                               \
-        {0xc1, PMU_ANY_UMASK, NO_ASSISTS}, {0xc3, PMU_ANY_UMASK, NO_MACHINE_CLEARS},             \
+#define PIPELINE_RULES(width)                                                                   \
+    {0xc2, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_UOPS)}, EXECUTED_UOPS(0x01),                  \
+        EXECUTED_UOPS(0x02), {0x9c, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_FETCH_SLOTS)},       \
+        CYCLES_WITH(0x9c, 0x01, width, PMU_SIGNAL(PMU_SIG_FETCH_STALL_CYCLES)),                 \
+        PMU_RULE(0x79, 0x04, PMU_SIGNAL(PMU_SIG_DECODED_UOPS)),                                 \
+        PMU_RULE(0x79, 0x08, PMU_SIGNAL(PMU_SIG_UOPS), PMU_MINUS(PMU_SIG_DECODED_UOPS)),        \
+        PMU_RULE(0x79, 0x08, PMU_MINUS(PMU_SIG_MICROCODE_UOPS)),                                \
+        {0x80, PMU_UMASK_IS(0x04), PMU_SIGNAL(PMU_SIG_FETCH_STALL_CYCLES), MISSES_STALL_FETCH}, \
+        {0x87, PMU_UMASK_IS(0x01), NO_DECODER_STALLS}, {0xa8, PMU_ANY_UMASK, NO_LOOP_BUFFER},   \
+        {0xa2, PMU_UMASK_IS(0x08), PMU_SIGNAL(PMU_SIG_STORE_STALL_CYCLES)},                     \
+        ACTIVITY(0x01, PMU_SIGNAL(PMU_SIG_L2_MISS_CYCLES)),                                     \
+        ACTIVITY(0x04, PMU_STALL_CYCLES(1), FULL_CYCLES),                                       \
+        ACTIVITY(0x05, PMU_SIGNAL(PMU_SIG_L2_MISS_STALL_CYCLES)),                               \
+        ACTIVITY(0x08, PMU_SIGNAL(PMU_SIG_L1D_MISS_CYCLES)),                                    \
+        ACTIVITY(0x0c, PMU_SIGNAL(PMU_SIG_L1D_MISS_STALL_CYCLES)),                              \
+        {0xc1, PMU_ANY_UMASK, NO_ASSISTS}, {0xc3, PMU_ANY_UMASK, NO_MACHINE_CLEARS},            \
         PMU_ENTRY(0x03, PMU_ANY_UMASK, NO_BLOCKED_LOADS)
 
 /* intel_signals.c */
@@ -212,7 +223,7 @@ bool pmu_intel_apply_filter(const struct pmu_intel_filters *filters, uint64_t co
                             bool modelled, int *weights, struct pmu_formula *formula);
 
 /* All client parts have these boxes in their uncore. */
-enum { PMU_INTEL_CBOX_RULES = 12, PMU_INTEL_ARB_RULES = 4 };
+enum { PMU_INTEL_CBOX_RULES = 12, PMU_INTEL_ARB_RULES = 6 };
 extern const struct pmu_rule pmu_intel_cbox_rules[PMU_INTEL_CBOX_RULES],
     pmu_intel_arb_rules[PMU_INTEL_ARB_RULES];
 

@@ -60,9 +60,15 @@ const struct pmu_rule pmu_intel_cbox_rules[] = {
     {0x22, PMU_UMASK_HAS(0x48), PMU_SIGNAL(PMU_SIG_SNOOP_DIRTY_HITS)},
 };
 
+#define MEMORY_OCCUPANCY                \
+    PMU_SIGNAL(PMU_SIG_MEMORY_LATENCY), \
+        .assumes = "only reads take time, and none waits for another"
+
 const struct pmu_rule pmu_intel_arb_rules[] = {
     {0x81, PMU_UMASK_HAS(0x01), PMU_SIGNAL(PMU_SIG_MEMORY_READS), PMU_PLUS(PMU_SIG_MEMORY_WRITES)},
     {0x81, .care = 0x03, .want = 0x02, PMU_SIGNAL(PMU_SIG_MEMORY_READS)},
     {0x81, .care = 0x21, .want = 0x20, PMU_SIGNAL(PMU_SIG_MEMORY_WRITES)},
+    {0x80, PMU_ANY_UMASK, MEMORY_OCCUPANCY},
+    {0x85, PMU_ANY_UMASK, MEMORY_OCCUPANCY},
     {0x84, PMU_ANY_UMASK, PMU_NOTHING}, /* only graphics and devices make coherency requests */
 };

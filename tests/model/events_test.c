@@ -53,7 +53,7 @@ static const struct spelling {
     {"broadwell", "offcore_response.demand_rfo.l3_hit.snoop_hitm", PMU_EVENT_RAW, 0x1b7,
      0x10003c0002, true, true, PMU_MODELLED},
     {"broadwell", "uncore_imc/data_writes/", PMU_EVENT_UNCORE, 2, 0, true, true, PMU_MODELLED},
-    {"broadwell", "idq.empty", PMU_EVENT_RAW, 0x279, 0, true, true, PMU_UNMODELLED},
+    {"broadwell", "uops_issued.slow_lea", PMU_EVENT_RAW, 0x200e, 0, true, true, PMU_UNMODELLED},
 };
 
 START_TEST(a_spelling_gives_the_attributes_that_perf_would)
