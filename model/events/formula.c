@@ -179,6 +179,10 @@ bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_
     if (unit->adjust)
         modelled = unit->adjust(code, filter, modelled, weights, formula);
     collect_terms(weights, formula);
+    if (!formula->term_count && !formula->invert) {
+        formula->threshold = 0;
+        formula->edge = false;
+    }
 
     /* A threshold needs the events of each cycle, and the package's signals have only totals. */
     if (formula->threshold && formula->term_count && formula->terms[0].signal >= PMU_SIG_COUNT)
@@ -291,5 +295,9 @@ unsigned pmu_event_needs(const struct pmu_event *event)
 
     /* These matter only if every term needs them: a trace with no interrupts has branches. */
     needs &= common | ~(unsigned)(PMU_NEEDS_SYSTEM | PMU_NEEDS_CLASSES | PMU_NEEDS_SIZES);
-    return needs | (!formula->term_count || !event->user ? PMU_NEEDS_SYSTEM : 0);
+
+    /* What the model leaves out is 0 for any trace, but a trace may come from another machine. */
+    bool impossible = !formula->term_count && !formula->estimated;
+
+    return needs | (impossible || !event->user ? PMU_NEEDS_SYSTEM : 0);
 }

@@ -379,7 +379,7 @@ START_TEST(why_names_the_first_condition_that_fails)
     part_put(&part, "GLOBAL_CTRL", 0);
     part_put(&part, "PMC1", -3);
     assert_why("because it is disabled");
-    part_set(&part, "PERFEVTSEL1", "event=idq.empty en");
+    part_set(&part, "PERFEVTSEL1", "event=uops_issued.slow_lea en");
     assert_why("does not model its event");
     part_set(&part, "PERFEVTSEL1", "event=0xc0 en");
     assert_why("no privilege level is chosen");

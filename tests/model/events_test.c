@@ -53,6 +53,9 @@ static const struct spelling {
     {"broadwell", "offcore_response.demand_rfo.l3_hit.snoop_hitm", PMU_EVENT_RAW, 0x1b7,
      0x10003c0002, true, true, PMU_MODELLED},
     {"broadwell", "uncore_imc/data_writes/", PMU_EVENT_UNCORE, 2, 0, true, true, PMU_MODELLED},
+    {"broadwell", "machine_clears.count", PMU_EVENT_RAW, 0x10401c3, 0, true, true, PMU_MODELLED},
+    {"broadwell", "rtm_retired.start", PMU_EVENT_RAW, 0x1c9, 0, true, true, PMU_EXACT},
+    {"broadwell", "r1cb", PMU_EVENT_RAW, 0x1cb, 0, true, true, PMU_EXACT},
     {"broadwell", "uops_issued.slow_lea", PMU_EVENT_RAW, 0x200e, 0, true, true, PMU_UNMODELLED},
 };
 
@@ -144,6 +147,28 @@ START_TEST(random_text_is_parsed_or_refused_with_a_message)
         pmu_event_list_free(&list);
     }
     ck_assert_uint_gt(parsed, 0);
+}
+END_TEST
+
+/* A threshold that is left in a formula has to be applied after every instruction. */
+static const char *const resolved[][2] = {
+    {"broadwell", "cycle_activity.stalls_total"},
+    {"broadwell", "uops_executed.cycles_ge_2_uops_exec"},
+    {"broadwell", "l1d_pend_miss.pending_cycles"},
+    {"broadwell", "machine_clears.count"},
+    {"broadwell", "idq.ms_switches"},
+    {"alderlake", "uops_executed.stalls"},
+    {"alderlake", "exe_activity.bound_on_loads"},
+};
+
+START_TEST(the_thresholds_that_metrics_use_become_plain_sums)
+{
+    struct pmu_event event;
+
+    ck_assert_int_eq(pmu_event_parse(profile_of(resolved[_i][0]), resolved[_i][1], &event, NULL),
+                     PMU_OK);
+    ck_assert_int_eq(event.fidelity, PMU_MODELLED);
+    ck_assert(!event.formula.threshold && !event.formula.edge && !event.formula.invert);
 }
 END_TEST
 
@@ -252,6 +277,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_list_splits_at_commas_outside_terms_and_opens_groups);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, PMU_COUNT(mistakes));
     tcase_add_test(tests, random_text_is_parsed_or_refused_with_a_message);
+    tcase_add_loop_test(tests, the_thresholds_that_metrics_use_become_plain_sums, 0,
+                        PMU_COUNT(resolved));
     tcase_add_test(tests, broadwell_s_names_have_the_oracle_s_codes);
     tcase_add_test(tests, zen4_s_names_have_the_oracle_s_codes);
     tcase_add_loop_test(tests, an_event_needs_only_what_its_count_depends_on, 0, PMU_COUNT(needs));
