@@ -121,6 +121,26 @@ static void write_text(const char *path, const char *text)
     }
 }
 
+/*
+ * Linux registers cpu_atom on an Alder Lake that has no E-core, and opening its events fails with
+ * ENOMEM, which ends perf 6.12's `stat`. Its metrics need that PMU to exist, so a stand-in covers
+ * it. That has a type which no PMU has, for which the error is one that means "not supported".
+ */
+static void cover_unused_pmu(void)
+{
+    int fd = open("/sys/devices/cpu_atom/cpus", O_RDONLY);
+    char first;
+
+    if (fd < 0)
+        return;
+    if (read(fd, &first, 1) == 1 && first == '\n' &&
+        !mount("tmpfs", "/sys/devices/cpu_atom", "tmpfs", 0, "mode=755")) {
+        write_text("/sys/devices/cpu_atom/type", "2147483647\n");
+        agent_check(symlink("../cpu_core/format", "/sys/devices/cpu_atom/format"), "cpu_atom");
+    }
+    close(fd);
+}
+
 static void install_applets(const char *busybox, const char *folder)
 {
     if (!agent_check(fork(), "fork")) {
@@ -271,6 +291,7 @@ int main(void)
     }
     umask(0);
     mount_all();
+    cover_unused_pmu();
     for (;;) {
         agent_call(PMU_CALL_ACTION, &action, sizeof action, 0);
         carry_out(&action);

@@ -6,16 +6,15 @@
 #include "model/x86/intel/intel.h"
 
 /* Software must see one instruction set on both kinds. */
-#define BOTH_CPUID                                                                              \
-    .brand = "12th Gen Intel(R) Core(TM) i5-12600K", .family = 6, .model = 0x97, .stepping = 2, \
-    .microcode = 0x3e, .last_leaf = 0x20, .last_extended_leaf = 0x80000008,                     \
-    .leaf_1_ecx = CPUID_COMMON_1_ECX | CPUID_TSC_DEADLINE,                                      \
-    .leaf_1_edx = CPUID_COMMON_1_EDX | CPUID_SELF_SNOOP,                                        \
-    .leaf_7_ebx =                                                                               \
-        CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,      \
-    .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,                                  \
-    .leaf_7_edx = CPUID_SPECULATION_CONTROLS,                                                   \
-    .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,                \
+#define BOTH_CPUID                                                                         \
+    .family = 6, .microcode = 0x3e, .last_leaf = 0x20, .last_extended_leaf = 0x80000008,   \
+    .leaf_1_ecx = CPUID_COMMON_1_ECX | CPUID_TSC_DEADLINE,                                 \
+    .leaf_1_edx = CPUID_COMMON_1_EDX | CPUID_SELF_SNOOP,                                   \
+    .leaf_7_ebx =                                                                          \
+        CPUID_COMMON_7_EBX | CPUID_TSC_ADJUST | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA, \
+    .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,                             \
+    .leaf_7_edx = CPUID_SPECULATION_CONTROLS,                                              \
+    .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,           \
     .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX, .extended_1_edx = CPUID_COMMON_EXTENDED_EDX
 
 #define BOTH_DATA                                                                               \
@@ -35,7 +34,8 @@
     .build = pmu_intel_build, .base_hz = 3700000000, .bus_hz = 100000000, .pa_bits = 39
 
 static const struct pmu_intel_part golden_cove = {
-    .x86 = {BOTH_CPUID, .names = &pmu_golden_cove_names, .signals = pmu_golden_cove_signals},
+    .x86 = {BOTH_CPUID, .brand = "12th Gen Intel(R) Core(TM) i5-12600K", .model = 0x97,
+            .stepping = 2, .names = &pmu_golden_cove_names, .signals = pmu_golden_cove_signals},
     BOTH_DATA,
     .descriptors = {CPUID_CACHES_IN_LEAF_4, CPUID_TLBS_IN_LEAF_18, 0, CPUID_PREFETCH_64},
     .core_type = PMU_INTEL_P_CORE,
@@ -67,8 +67,10 @@ static const struct pmu_intel_part golden_cove = {
     .data_sources = {{0x1, 0x3, 0x4, 0x7, 0xa}, .tlb_miss = 1 << 4, .locked = 1 << 5},
 };
 
+/* Beside P-cores, E-cores give their brand and model. Alone they are an Alder Lake-N. */
 static const struct pmu_intel_part gracemont = {
-    .x86 = {BOTH_CPUID, .names = &pmu_gracemont_names, .signals = pmu_gracemont_signals},
+    .x86 = {BOTH_CPUID, .brand = "Intel(R) Core(TM) i3-N305", .model = 0xbe,
+            .names = &pmu_gracemont_names, .signals = pmu_gracemont_signals},
     BOTH_DATA,
     .descriptors = {CPUID_CACHES_IN_LEAF_4, CPUID_TLBS_IN_LEAF_18},
     .core_type = PMU_INTEL_E_CORE,
@@ -129,7 +131,7 @@ const struct pmu_profile pmu_alderlake = {
 const struct pmu_profile pmu_alderlake_e = {
     .name = "alderlake-e",
     .aliases = {"gracemont"},
-    .title = "The E-cores of alderlake, by themselves",
+    .title = "The E-cores of alderlake by themselves, as in an Alder Lake-N",
     BOTH_PROFILE,
     .data = &gracemont,
     .geometry = {.line_bytes = 64,

@@ -3,6 +3,8 @@
 
 #include "model/x86/intel/intel.h"
 
+#define VENDOR "GenuineIntel"
+
 /* Bits of leaf 1: three of ECX, and one of EDX. */
 enum { DEBUG_STORE_64 = 1 << 2, DEBUG_STORE_FILTERS = 1 << 4, PERF_CAPABILITIES = 1 << 15 };
 enum { DEBUG_STORE = 1 << 21 };
@@ -85,10 +87,19 @@ void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t sublea
     const struct pmu_intel_part *part = pmu_intel(core);
     bool debug_store = part->pebs_counters || part->bts, exists = leaf <= part->x86.last_leaf;
 
+    /* Every core of a hybrid package gives the first one's brand and model. */
+    const struct pmu_core *first_core = core->package->cores[0];
+    bool brand = leaf >= 0x80000002 && leaf <= 0x80000004;
+
     /* With no dies or modules, the second leaf of the topology repeats the first. */
-    pmu_x86_cpuid(core, "GenuineIntel", leaf == 0x1f && exists ? 0xb : leaf, subleaf, out);
+    pmu_x86_cpuid(brand ? first_core : core, VENDOR, leaf == 0x1f && exists ? 0xb : leaf, subleaf,
+                  out);
     pmu_intel_cpuid_controls(core, leaf, out);
     if (leaf == 1) {
+        uint32_t first[4] = {0};
+
+        pmu_x86_cpuid(first_core, VENDOR, leaf, subleaf, first);
+        out[PMU_EAX] = first[PMU_EAX];
         out[PMU_ECX] |= PERF_CAPABILITIES | (debug_store ? DEBUG_STORE_64 : 0) |
                         (part->bts ? DEBUG_STORE_FILTERS : 0);
         out[PMU_EDX] |= debug_store ? DEBUG_STORE : 0;
@@ -99,7 +110,7 @@ void pmu_intel_cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t sublea
         pmu_x86_cpuid_cache(core, subleaf, out);
         out[PMU_EAX] |= out[PMU_EAX] ? ((1U << pmu_x86_core_bits(core)) - 1) << 26 : 0;
     } else if (leaf == 7 && !subleaf) {
-        out[PMU_EDX] |= (last_core(core)->core_type == PMU_INTEL_E_CORE ? HYBRID : 0) |
+        out[PMU_EDX] |= (last_core(core) != pmu_intel(first_core) ? HYBRID : 0) |
                         (part->states_immunities ? ARCH_CAPABILITIES : 0);
     } else if (leaf == 0xa) {
         describe_pmu(last_core(core), out);
