@@ -145,11 +145,12 @@ uint64_t pmu_counter_budget(const struct pmu_core *core, unsigned index)
     const struct pmu_counter *counter = &core->counters[index];
     const struct pmu_setup *setup = &counter->setup;
 
-    if (!counter->running || !(setup->interrupts || setup->precise))
+    if (!counter->running || !(setup->interrupts || setup->precise || setup->triggers))
         return PMU_NEVER;
 
     /* The deadline finds the overflow, so the source need not stop until the skid has run out. */
-    bool may_not_skid = setup->precise || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
+    bool may_not_skid =
+        setup->precise || setup->triggers || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
 
     return pmu_add_or_never(
         pmu_accumulator_steps(&counter->accumulator, events_left(core, counter)),

@@ -154,7 +154,7 @@ struct pmu_event_word {
 struct pmu_event_family {
     const char *name;
     uint64_t code;
-    const char *doc;
+    const char *doc;                       /* null if it is that of the row before */
     const struct pmu_event_word *variants; /* null if the family is one event */
     uint64_t filter;                       /* perf's config1: the value for a second register */
     uint8_t generations;                   /* as in a pmu_rule */

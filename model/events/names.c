@@ -23,6 +23,8 @@ static bool next_in_unit(const struct pmu_event_unit *unit, struct pmu_event_cur
         cursor->umask =
             event->unit == unit && cursor->umask ? cursor->umask : pmu_event_umask(unit);
         *event = (struct pmu_named_event){.doc = family->doc, .unit = unit, .has_code = true};
+        for (const struct pmu_event_family *row = family; !event->doc && row > unit->families;)
+            event->doc = (--row)->doc;
         event->type = cursor->unit ? PMU_EVENT_UNCORE : PMU_EVENT_RAW;
         event->filter = family->filter;
         cursor->suffix = stpcpy(event->name, family->name);

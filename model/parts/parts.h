@@ -7,6 +7,7 @@
 /* To add a part, add its line. The first of each architecture is that architecture's default. */
 #define PMU_PARTS_LIST(PART) \
     PART(pmu_zen4)           \
+    PART(pmu_zen3)           \
     PART(pmu_zen5)           \
     PART(pmu_broadwell)      \
     PART(pmu_alderlake)      \
@@ -18,9 +19,10 @@
 #define PMU_DECLARE_PART(name) extern const struct pmu_profile name;
 PMU_PARTS_LIST(PMU_DECLARE_PART)
 
-extern const struct pmu_x86_names pmu_broadwell_names, pmu_zen4_names;
+extern const struct pmu_x86_names pmu_broadwell_names, pmu_zen3_names, pmu_zen4_names,
+    pmu_zen5_names;
 extern const struct pmu_x86_signals pmu_broadwell_signals[PMU_MAX_UNITS],
-    pmu_zen4_signals[PMU_MAX_UNITS];
+    pmu_zen_signals[PMU_MAX_UNITS];
 
 extern const struct pmu_x86_names pmu_golden_cove_names, pmu_gracemont_names;
 extern const struct pmu_x86_signals pmu_golden_cove_signals[PMU_MAX_UNITS],

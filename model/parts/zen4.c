@@ -1,31 +1,18 @@
-/* AMD Zen 4. CPUID is that of an EPYC 4124P, less what pmuemu does not run or model. */
-#include "model/parts/parts.h"
-#include "model/x86/amd/amd.h"
+/* AMD Zen 4. CPUID is that of an EPYC 9124, less what pmuemu does not run or model. */
+#include "model/parts/zen.h"
 
 static const struct pmu_amd_part data = {
-    .x86 = {.brand = "AMD EPYC 4124P 4-Core Processor",
+    .x86 = {.brand = "AMD EPYC 9124 16-Core Processor",
             .family = 0x19,
-            .model = 0x61,
-            .stepping = 2,
-            .microcode = 0x0a60120c,
-            .last_leaf = 0x10,
+            .model = 0x11,
+            .stepping = 1,
+            .microcode = 0x0a101154,
             .last_extended_leaf = 0x80000028,
-            .leaf_1_ecx = CPUID_COMMON_1_ECX,
-            .leaf_1_edx = CPUID_COMMON_1_EDX,
-            .leaf_7_ebx = CPUID_COMMON_7_EBX | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,
-            .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,
-            .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,
-            .extended_1_ecx =
-                CPUID_COMMON_EXTENDED_ECX | CPUID_CMP_LEGACY | CPUID_LOCK_MOV_CR8 | CPUID_SSE4A,
-            .extended_1_edx = CPUID_COMMON_EXTENDED_EDX | CPUID_MMX_EXTENSIONS,
-            .extended_8_ebx =
-                CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS | CPUID_STIBP | CPUID_SSBD,
-            /* The NO bits are true of the model, and keep Linux's mitigations out of the LBR. */
-            .extended_21_eax = CPUID_LFENCE_SERIALISES | CPUID_NULL_CLEARS_BASE | CPUID_SRSO_NO |
-                               CPUID_PREFETCH_CONTROL | CPUID_USER_CPUID_FAULTS,
-            .extended_21_ecx = CPUID_TSA_SQ_NO | CPUID_TSA_L1_NO,
+            ZEN_FEATURES,
+            .extended_21_eax = ZEN_21_EAX | CPUID_USER_CPUID_FAULTS,
+            .extended_21_ecx = ZEN_21_ECX,
             .names = &pmu_zen4_names,
-            .signals = pmu_zen4_signals},
+            .signals = pmu_zen_signals},
     .l2_itlb_2m_ways = 2,
     .l2_dtlb_2m_ways = 6,
 
@@ -33,16 +20,17 @@ static const struct pmu_amd_part data = {
     .perfmon_v2 = true,
     .freezes = true,
     .lbr_depth = 16,
-    .ibs = CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_L3_MISS_FILTER,
+    .ibs = CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_ZEN4_EXTENSIONS,
     .df_counters = 16,
     .umcs = 2,
 };
 
 const struct pmu_profile pmu_zen4 = {
     .name = "zen4",
-    .title = "AMD Zen 4 (EPYC 4124P): PerfMonV2, LbrExtV2, IBS",
-    .source = "CPUID, sizes and the PMU: InstLatx64's dump of an EPYC 4124P. Cache and memory "
-              "latencies: its measurements of a Ryzen 9 7950X. The rest: assumed",
+    .title = "AMD Zen 4 (EPYC 9124): PerfMonV2, LbrExtV2, IBS",
+    .source = "CPUID, sizes and the PMU: InstLatx64's dump of an EPYC 9124. The clock and the "
+              "memory controllers: its dump of an EPYC 4124P. Cache and memory latencies: its "
+              "measurements of a Ryzen 9 7950X. The rest: assumed",
     .build = pmu_amd_build,
     .data = &data,
     .base_hz = 3800000000,

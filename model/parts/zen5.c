@@ -1,6 +1,5 @@
 /* AMD Zen 5. CPUID is that of an EPYC 9655, less what pmuemu does not run or model. */
-#include "model/parts/parts.h"
-#include "model/x86/amd/amd.h"
+#include "model/parts/zen.h"
 
 static const struct pmu_amd_part data = {
     .x86 = {.brand = "AMD EPYC 9655 96-Core Processor",
@@ -8,24 +7,11 @@ static const struct pmu_amd_part data = {
             .model = 0x02,
             .stepping = 1,
             .microcode = 0x0b00215a,
-            .last_leaf = 0x10,
             .last_extended_leaf = 0x80000028,
-            .leaf_1_ecx = CPUID_COMMON_1_ECX,
-            .leaf_1_edx = CPUID_COMMON_1_EDX,
-            .leaf_7_ebx = CPUID_COMMON_7_EBX | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,
-            .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,
-            .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,
-            .extended_1_ecx =
-                CPUID_COMMON_EXTENDED_ECX | CPUID_CMP_LEGACY | CPUID_LOCK_MOV_CR8 | CPUID_SSE4A,
-            .extended_1_edx = CPUID_COMMON_EXTENDED_EDX | CPUID_MMX_EXTENSIONS,
-            .extended_8_ebx =
-                CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS | CPUID_STIBP | CPUID_SSBD,
-            /* The NO bit is true of the model, and keeps Linux's mitigations out of the LBR. */
-            .extended_21_eax = CPUID_LFENCE_SERIALISES | CPUID_NULL_CLEARS_BASE |
-                               CPUID_L2_TLBS_IN_32S | CPUID_SRSO_NO | CPUID_PREFETCH_CONTROL |
-                               CPUID_USER_CPUID_FAULTS,
-            .names = &pmu_zen4_names,
-            .signals = pmu_zen4_signals},
+            ZEN_FEATURES,
+            .extended_21_eax = ZEN_21_EAX | CPUID_USER_CPUID_FAULTS | CPUID_L2_TLBS_IN_32S,
+            .names = &pmu_zen5_names,
+            .signals = pmu_zen_signals},
     .l2_itlb_2m_ways = 2,
     .l2_dtlb_2m_ways = 4,
 
@@ -33,7 +19,8 @@ static const struct pmu_amd_part data = {
     .perfmon_v2 = true,
     .freezes = true,
     .lbr_depth = 16,
-    .ibs = CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_L3_MISS_FILTER,
+    .ibs = CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_ZEN4_EXTENSIONS | CPUID_IBS_LOAD_LATENCY_FILTER |
+           CPUID_IBS_PAGE_SIZES,
     .df_counters = 16,
     .umcs = 2,
 };

@@ -15,7 +15,7 @@ static const struct pmu_amd_part data = {
             .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX,
             .extended_1_edx = CPUID_COMMON_EXTENDED_EDX,
             .names = &pmu_zen4_names,
-            .signals = pmu_zen4_signals},
+            .signals = pmu_zen_signals},
 
     .counters = 6,
     .df_counters = 4,

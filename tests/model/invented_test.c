@@ -397,7 +397,7 @@ START_TEST(amd_data_that_is_not_implemented_is_refused)
     REFUSES(amd, data.lbr_depth = 16, "PerfMonV2");
     REFUSES(amd, data.freezes = true, "PerfMonV2");
     REFUSES(amd, data.umcs = 1, "PerfMonV2");
-    REFUSES(amd, data.ibs = CPUID_IBS_FETCHES_AND_OPS, "IBS");
+    REFUSES(amd, data.ibs = CPUID_IBS_ZEN4_EXTENSIONS, "IBS");
 }
 END_TEST
 

@@ -30,19 +30,27 @@ bool pmu_amd_merged(const struct pmu_core *core, unsigned counter)
            (core->registers[PMU_STORED_SELECT + counter + 1] & merge) == merge;
 }
 
-/* Real parts count too many while they speculate on locks, which LS_CFG can turn off. */
-static bool overcounts(const struct pmu_core *core, uint64_t event)
+/*
+ * Real parts count too many while they speculate on locks, which LS_CFG can turn off. Software
+ * notices that they do from the count of speculated locks.
+ */
+static bool overcounts(const struct pmu_core *core, uint64_t select)
 {
+    uint64_t event = select & EVENT_BITS;
+
     return pmu_core_injects(core, PMU_INJECT_LOCK_OVERCOUNT) &&
            !(core->registers[PMU_AMD_STORED_LS_CFG] >> NO_SPEC_LOCK_MAP_BIT & 1) &&
-           (event == PMU_AMD_INSTRUCTIONS || event == PMU_AMD_CONDITIONALS);
+           (event == PMU_AMD_INSTRUCTIONS || event == PMU_AMD_CONDITIONALS ||
+            (event == PMU_AMD_LOCKS && select >> 8 & PMU_AMD_SPECULATED_LOCKS));
 }
 
 static void describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup)
 {
     setup->width = PMU_AMD_COUNTER_BITS;
-    if (counter == PMU_AMD_IBS_COUNTER(core->profile)) {
-        pmu_amd_describe_ibs(core, setup);
+    if (counter == PMU_AMD_IBS_OP_COUNTER(core->profile)) {
+        pmu_amd_describe_ibs_op(core, setup);
+    } else if (counter == PMU_AMD_IBS_FETCH_COUNTER(core->profile)) {
+        pmu_amd_describe_ibs_fetch(core, setup);
     } else if (counter == PMU_AMD_IRPERF_COUNTER(core->profile)) {
         setup->code = PMU_AMD_INSTRUCTIONS;
         setup->address = IRPERF;
@@ -58,7 +66,8 @@ static void describe(const struct pmu_core *core, unsigned counter, struct pmu_s
         setup->allowed |= !pmu_amd(core)->perfmon_v2;
         setup->frozen = core->registers[PMU_STORED_STATUS] >> FROZEN_BIT & 1;
         setup->guest_only = (select & (GUEST_ONLY | HOST_ONLY)) == GUEST_ONLY;
-        setup->overcount = overcounts(core, select & EVENT_BITS) ? PMU_SIG_LOCKED : 0;
+        setup->overcount = overcounts(core, select) ? PMU_SIG_LOCKED : 0;
+        setup->triggers = pmu_amd_brs_waits_for(core, counter);
     }
 }
 
@@ -74,10 +83,14 @@ static void wrapped(struct pmu_core *core, unsigned counter, const struct pmu_re
         if (merged_bits(core, counter))
             return;
     }
-    if (counter == PMU_AMD_IBS_COUNTER(core->profile))
-        pmu_amd_sample(core, step);
-    else if (counter < core->profile->counters)
+    if (counter == PMU_AMD_IBS_OP_COUNTER(core->profile)) {
+        pmu_amd_sample_op(core, step);
+    } else if (counter == PMU_AMD_IBS_FETCH_COUNTER(core->profile)) {
+        pmu_amd_sample_fetch(core, step);
+    } else if (counter < core->profile->counters) {
         pmu_counter_overflow(core, counter, step);
+        pmu_amd_brs_overflow(core, counter);
+    }
     /* Without a status register there is nothing for software to acknowledge. */
     if (!pmu_amd(core)->perfmon_v2)
         core->registers[PMU_STORED_STATUS] = 0;
@@ -163,7 +176,7 @@ void pmu_amd_add_counters(struct pmu_x86_builder *builder, const struct pmu_amd_
                   "events/amd/core.c, kvm/svm/pmu.c" PMU_X86_PROBE);
     PMU_ADD_UNIT(builder, "cpu", PMU_FIELDS(select_fields));
     profile->counters = part->counters;
-    profile->hidden_counters = 2;
+    profile->hidden_counters = 3;
     profile->injections =
         PMU_INJECT_LOCK_OVERCOUNT | (part->freezes ? PMU_INJECT_NO_LBR_FREEZE : 0);
     profile->firmware_select = PMU_SELECT_CYCLES | PMU_AMD_CYCLES;

@@ -8,6 +8,7 @@ static void describe(const struct pmu_core *core, struct pmu_lbr_setup *setup)
     uint64_t debugctl = core->registers[PMU_STORED_DEBUGCTL];
 
     setup->enabled = core->registers[PMU_AMD_STORED_DEBUG_EXTENSIONS] & LBR_ENABLE;
+    setup->traces = pmu_amd_brs_records(core);
     setup->frozen = core->registers[PMU_STORED_STATUS] >> PMU_AMD_LBR_FROZEN_BIT & 1;
     setup->freezes = pmu_amd_can_freeze(core) && debugctl & PMU_DEBUGCTL_FREEZE_LBR;
     setup->keeps_last = debugctl & PMU_DEBUGCTL_LBR;

@@ -9,6 +9,10 @@ enum { EXTENDED_APIC = 1 << 3, IBS = 1 << 10, TOPOLOGY_EXTENSIONS = 1 << 22, IRP
 enum { CORE_COUNTERS = 1 << 23, DF_COUNTERS = 1 << 24, L3_COUNTERS = 1 << 28 };
 enum { PERFMON_V2 = 1 << 0, LBR_V2 = 1 << 1, FREEZE = 1 << 2 };         /* EAX of leaf 0x80000022 */
 enum { P_STATES = 1 << 7, READ_ONLY_CLOCKS = 1 << 10, RAPL = 1 << 14 }; /* EDX of 0x80000007 */
+enum { BRS_BIT = 31 }; /* of EBX in leaf 0x80000008 */
+enum {
+    OPTIONAL_IBS = CPUID_IBS_ZEN4_EXTENSIONS | CPUID_IBS_LOAD_LATENCY_FILTER | CPUID_IBS_PAGE_SIZES
+};
 /* The bits of leaf 1 that leaf 0x80000001 does not repeat. */
 enum { NOT_REPEATED = CPUID_SYSENTER | CPUID_CLFLUSH | CPUID_SSE | CPUID_SSE2 };
 enum { FULLY_ASSOCIATIVE = 0xff, WAYS_IN_CACHE_LEAF = 9, LINES_PER_TAG = 1 << 8 };
@@ -80,7 +84,7 @@ static void cpuid(const struct pmu_core *core, uint32_t leaf, uint32_t subleaf, 
     } else if (leaf == 0x80000007) {
         out[PMU_EDX] |= P_STATES | READ_ONLY_CLOCKS | RAPL;
     } else if (leaf == 0x80000008) {
-        out[PMU_EBX] |= IRPERF;
+        out[PMU_EBX] |= IRPERF | (uint32_t)part->brs << BRS_BIT;
         out[PMU_ECX] = pmu_x86_core_bits(core) << 12 | (core->package->core_count - 1);
     } else if (leaf == 0x8000001b) {
         out[PMU_EAX] = part->ibs;
@@ -128,8 +132,10 @@ static const char *refusal(const struct pmu_amd_part *part)
         return "an LBR, freezing or memory controller counters without PerfMonV2";
     if (part->lbr_depth > PMU_MAX_BRANCHES || part->umcs > 2)
         return "more than 32 entries in the LBR, or more than 2 memory controllers";
-    if (part->ibs && part->ibs != (CPUID_IBS_FETCHES_AND_OPS | CPUID_IBS_L3_MISS_FILTER))
-        return "IBS with other features than bits 9:0 and 11 of its CPUID leaf";
+    if (part->brs && part->perfmon_v2)
+        return "BRS together with PerfMonV2";
+    if (part->ibs && (part->ibs & ~OPTIONAL_IBS) != CPUID_IBS_FETCHES_AND_OPS)
+        return "IBS with other features than bits 9:0 of its CPUID leaf, and any of 11, 12 and 19";
     return NULL;
 }
 
@@ -145,8 +151,10 @@ void pmu_amd_build(struct pmu_x86_builder *builder)
     builder->profile.check = pmu_amd_check;
     pmu_amd_add_counters(builder, part);
     pmu_amd_add_lbr(builder, part);
+    if (part->brs)
+        pmu_amd_add_brs(builder);
     if (part->ibs)
-        pmu_amd_add_ibs(builder);
+        pmu_amd_add_ibs(builder, part);
     pmu_amd_add_uncore(builder, part);
     add_clocks(builder);
     pmu_amd_add_power(builder);
