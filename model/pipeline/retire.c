@@ -335,8 +335,11 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
 }
 
 /* Makes `step` describe element `n`. Unless that was the first in its line, it hit in L1. */
-static void record_element(struct pmu_retired *step, const struct pmu_string *string, uint64_t n)
+static void record_element(struct pmu_pipeline *pipeline, const struct pmu_string *string,
+                           uint64_t n)
 {
+    struct pmu_retired *step = &pipeline->now.step;
+
     step->access_count = string->access_count;
     for (unsigned i = 0; i < string->access_count; i++) {
         struct pmu_retired_access *access = &step->accesses[i];
@@ -348,6 +351,7 @@ static void record_element(struct pmu_retired *step, const struct pmu_string *st
             access->source = PMU_SOURCE_L1;
             access->tlb_miss = access->walked = false;
             access->walk_latency = 0;
+            access->latency = pipeline->geometry->l1d.latency;
         }
     }
 }
@@ -375,7 +379,7 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
                 (struct pmu_access[]){{.kind = string->kinds[0]}, {.kind = string->kinds[1]}},
                 string->access_count, count, string->last && done == string->count);
             pipeline->totals[PMU_SIG_STRING_ELEMENTS] += count;
-            record_element(&now->step, string, done - 1);
+            record_element(pipeline, string, done - 1);
         }
         if (string->last && done == string->count) {
             pass_uops(pipeline, STRING_UOPS, now->flow.dispatch);
