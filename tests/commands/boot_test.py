@@ -38,6 +38,10 @@ class MultibootTest(CommandTest):
             self.passes("pmu", "--cpu", cpu)
         self.passes("lbr", "--cpu", "broadwell")
 
+    def test_adaptive_pebs_on_every_counter_with_every_combination_of_groups(self):
+        for machine in ("alderlake", "alderlake-e", "alderlake --smp 4"):
+            self.passes("pebs", "--cpu", *machine.split())
+
     def test_privileged_faults_of_the_engine_are_cured(self):
         for cpu in X86_CPUS:
             self.passes("faults", "--cpu", cpu)
