@@ -92,6 +92,7 @@ static enum pmu_status choose_paging(struct pmu_process *process, struct pmu_err
         if (!parameters->base_page || parameters->base_page == base) {
             parameters->base_page = base;
             process->pool.paging = *paging;
+            process->huge_page = parameters->abi->huge_pages[paging - parameters->abi->pagings];
             return PMU_OK;
         }
         offered |= base;

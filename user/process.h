@@ -91,6 +91,7 @@ struct pmu_process {
     struct pmu_process_parameters
         parameters; /* with the profile, geometry and base page filled in */
     struct pmu_geometry geometry;
+    uint64_t huge_page; /* the usual size, for this base page */
     struct pmu_pool pool;
 
     struct pmu_task *tasks; /* by id, and in the order in which they were made */

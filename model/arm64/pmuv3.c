@@ -171,14 +171,14 @@ static void write_selected(struct pmu_core *core, unsigned index, uint64_t value
         core->registers[STORED_TYPE + CYCLES] = value & ~pmu_field_mask(pmu_arm64_type_fields);
 }
 
+/*
+ * The events below 0x40 in perf's tables for the part, which come from Arm's own data, and CHAIN.
+ * The model also counts three that the part lacks, and does not offer those.
+ */
 static uint64_t read_common_events(const struct pmu_core *core, unsigned index)
 {
-    uint64_t bits = 0;
-
-    for (const struct pmu_event_family *event = core->profile->units[0]->families; event->name;
-         event++)
-        bits |= event->code / 32 == index ? PMU_BIT(event->code % 32) : 0;
-    return bits;
+    (void)core;
+    return index ? 0x00f2ae7f : 0x7fff0f3f;
 }
 
 bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, bool write)

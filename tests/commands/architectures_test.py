@@ -87,6 +87,17 @@ class ArchitecturesTest(CommandTest):
 
         self.each(check)
 
+    def test_the_usual_huge_page_follows_the_base_page(self):
+        """HPAGE_SHIFT in Linux's headers. The program reads 64M, with a fault for each page."""
+        arm64, sparc64, ppc = ARCHITECTURES
+        for architecture, base, megabytes in ((arm64, "4K", 2), (arm64, "16K", 32), (arm64, "64K", 512),
+                                              (sparc64, "8K", 8), (ppc, "4K", 0.5), (ppc, "16K", 0.5)):
+            with self.subTest(architecture.triplet, base=base):
+                program = self.compile("process/pages.c", "-static", compiler=f"{architecture.triplet}-gcc")
+                faults = [self.stat("page-faults", f"--page-size=base={base}", program, shift, status=status)[1][0]
+                          for shift, status in (("0", 0), ("1", 1))]
+                self.assertEqual(faults[0] - faults[1], max(64 // megabytes, 1))
+
     def test_programs_can_read_counters(self):
         self.each(lambda architecture: self.stat(
             "cycles", self.build(architecture, "counters.c", "-static"), status=11))

@@ -100,7 +100,7 @@ struct pmu_abi {
 
     /* One for each base page size, the usual one first, and then one with no format. */
     const struct pmu_paging *pagings;
-    uint64_t huge_page; /* of MAP_HUGETLB with no size bits */
+    uint64_t huge_pages[3]; /* of MAP_HUGETLB with no size bits, for each of those */
     uint64_t user_end, mmap_top, pie_base;
     const uint64_t (*auxv)[2]; /* AT_HWCAP and the like, ending with AT_NULL */
 

@@ -190,7 +190,7 @@ const struct pmu_abi pmu_abi_arm64 = {
                                            {GRANULE(PMU_PAGING_ARM64_16K)},
                                            {GRANULE(PMU_PAGING_ARM64_64K)},
                                            {0}},
-    .huge_page = 2 << 20,
+    .huge_pages = {2 << 20, 32 << 20, 512 << 20},
     .user_end = 0x1000000000000,
     .mmap_top = 0xffff00000000,
     .pie_base = 0xaaaaaaaa0000,

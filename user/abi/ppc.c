@@ -256,7 +256,7 @@ const struct pmu_abi pmu_abi_ppc = {
     .pagings = (const struct pmu_paging[]){{.format = PMU_PAGING_8XX},
                                            {.format = PMU_PAGING_8XX, .base_shift = 14},
                                            {0}},
-    .huge_page = 512 << 10,
+    .huge_pages = {512 << 10, 512 << 10},
     .user_end = 0x80000000,
     .mmap_top = 0x70000000,
     .pie_base = 0x400000,

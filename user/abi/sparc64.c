@@ -376,7 +376,7 @@ const struct pmu_abi pmu_abi_sparc64 =
         .big_endian = true,
         .missing_instructions = "it runs what an UltraSPARC IV+ does in user mode",
         .pagings = (const struct pmu_paging[]){{.format = PMU_PAGING_SUN4U}, {0}},
-        .huge_page = 8 << 20,
+        .huge_pages = {8 << 20},
         .user_end = 0x7ff00000000,
         .mmap_top = 0x7fe00000000,
         .pie_base = 0x10000000000,

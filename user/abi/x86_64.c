@@ -390,7 +390,7 @@ const struct pmu_abi pmu_abi_x86_64 = {
     .pagings =
         (const struct pmu_paging[]){
             {.format = PMU_PAGING_X86_4LEVEL, .controls = PMU_PAGING_WP | PMU_PAGING_NXE}, {0}},
-    .huge_page = 2 << 20,
+    .huge_pages = {2 << 20},
     .user_end = 0x7ffffffff000,
     .mmap_top = 0x7fff00000000,
     .pie_base = 0x555555554000,

@@ -62,7 +62,7 @@ static int64_t sys_socketcall(struct pmu_os *os, const uint64_t *arg)
 
 static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
 {
-    enum { SET_GS = 0x1001, SET_FS, GET_FS, GET_GS };
+    enum { SET_GS = 0x1001, SET_FS, GET_FS, GET_GS, GET_CPUID = 0x1011, SET_CPUID };
     enum { GET_SUPPORTED_STATE = 0x1021, GET_PERMITTED_STATE, REQUEST_STATE, KINDS_OF_STATE = 19 };
     enum { STATE = PMU_X86_STATE_X87 | PMU_X86_STATE_SSE | PMU_X86_STATE_AVX };
     unsigned base = arg[0] == SET_FS || arg[0] == GET_FS ? PMU_X86_FS_BASE : PMU_X86_GS_BASE;
@@ -77,6 +77,10 @@ static int64_t sys_arch_prctl(struct pmu_os *os, const uint64_t *arg)
             return -EPERM;
         os->thread.set_register(&os->thread, base, arg[1]);
         return 0;
+    case GET_CPUID:
+        return 1;
+    case SET_CPUID: /* as from a kernel that cannot make CPUID fault */
+        return -ENODEV;
     case GET_SUPPORTED_STATE:
     case GET_PERMITTED_STATE:
         return pmu_os_put_numbers(os, arg[1], 8, &(uint64_t){STATE}, 1);

@@ -282,7 +282,7 @@ static int64_t sys_mmap(struct pmu_os *os, const uint64_t *arg)
     if (result)
         return result;
     if (flags & MAP_HUGETLB) {
-        unit = region.page_size = huge_shift ? PMU_BIT(huge_shift) : os->abi->huge_page;
+        unit = region.page_size = huge_shift ? PMU_BIT(huge_shift) : os->process->huge_page;
         if (!anonymous || !(unit & os->space->page_sizes) || unit == os->space->page_size)
             return -EINVAL;
     }

@@ -21,7 +21,7 @@ static void write_meminfo(const struct pmu_os_reading *reading, FILE *out)
             "MemAvailable:   %8" PRIu64 " kB\nBuffers:               0 kB\n"
             "Cached:                0 kB\nSwapTotal:             0 kB\n"
             "SwapFree:              0 kB\nHugepagesize:   %8" PRIu64 " kB\n",
-            total, unused, unused, os->abi->huge_page / KIB);
+            total, unused, unused, os->process->huge_page / KIB);
 }
 
 static void write_cpuinfo(const struct pmu_os_reading *reading, FILE *out)
