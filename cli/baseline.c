@@ -128,7 +128,7 @@ static enum pmu_status compare(struct baseline_check *check, const struct pmu_ba
 /* The options that change counts. */
 #define SETTINGS                                                                         \
     "--@(env|sysroot|page-size|smp|tty|function|no-inherit|no-collect-atstart|seed|mhz|" \
-    "no-prefetch|inject|l1i|l1d|l2|l3|line-size|?(l2-)[id]tlb|predictor|targets|"        \
+    "cpuid|no-prefetch|inject|l1i|l1d|l2|l3|line-size|?(l2-)[id]tlb|predictor|targets|"  \
     "return-stack)?( *)"
 
 static enum pmu_status add_settings(struct pmu_baseline *now, const struct option_list *given,

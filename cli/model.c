@@ -30,6 +30,11 @@ static enum pmu_status set_mhz(void *field, const char *text, struct pmu_error *
     return PMU_OK;
 }
 
+static enum pmu_status set_cpu_id(void *field, const char *text, struct pmu_error *error)
+{
+    return pmu_cpu_id_parse(text, field, error);
+}
+
 static enum pmu_status set_resize(void *field, const char *text, struct pmu_error *error)
 {
     const char *comma = strchrnul(text, ',');
@@ -54,6 +59,8 @@ static enum pmu_status set_resize(void *field, const char *text, struct pmu_erro
 const struct option_row model_option_rows[] = {
     {"cpu", 0, "NAME", "the part to model, from 'pmuemu list cpus' (default for x86: zen4)",
      option_text, FIELD(cpu)},
+    {"cpuid", 0, "F:M:S", "make an x86 part give this family, model and stepping, as in 6:0x47:1",
+     set_cpu_id, FIELD(cpu_id)},
     {"skid", 0, "N", "instructions between an overflow and its interrupt; 0 is exact (default: 8)",
      set_skid, FIELD(skid)},
     {"mhz", 0, "N", "for linux and boot: a slower clock, so that a guest's busy second ends soon",
@@ -113,6 +120,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
                                 struct pmu_error *error)
 {
     *run = (struct model_run){.options = options, .config = PMU_CONFIG_INIT};
+    run->config.cpu_id = options->cpu_id;
     run->config.skid = options->skid;
     run->config.mhz = options->mhz;
     run->config.inject = options->inject;

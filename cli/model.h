@@ -22,6 +22,7 @@ struct model_options {
     const char *cpu; /* null if not given */
     int skid;        /* negative if not given */
     unsigned mhz;    /* 0 if not given */
+    struct pmu_cpu_id cpu_id;
     bool no_prefetch, no_jit;
     unsigned inject;
     uint64_t seed;

@@ -83,6 +83,7 @@ struct pmu_kind {
 
 struct pmu_package {
     struct pmu_kind kinds[2]; /* the second is that of a hybrid part's E-cores */
+    struct pmu_cpu_id cpu_id; /* all zeros, unless it replaces the part's */
     unsigned inject;
     struct pmu_shared *shared;
     unsigned core_count;
@@ -135,6 +136,11 @@ uint64_t pmu_core_total(const struct pmu_core *core, enum pmu_signal signal, boo
 uint64_t pmu_clock_convert(const struct pmu_core *core, enum pmu_signal signal, uint64_t cycles);
 /* Makes the next random change of PMU_INJECT_CLOCK. */
 void pmu_clock_wander(struct pmu_core *core);
+
+/* cpu_id.c */
+
+enum pmu_status pmu_cpu_id_check(struct pmu_cpu_id id, const struct pmu_profile *profile,
+                                 struct pmu_error *error);
 
 /* lbr.c */
 

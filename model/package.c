@@ -29,7 +29,7 @@ static enum pmu_status check_config(const struct pmu_config *config,
     if (config->mhz && (config->mhz < PMU_MIN_MHZ || config->mhz > profile->base_hz / MHZ))
         return pmu_fail(error, PMU_ERR_LIMIT, "%s runs at %d to %" PRIu64 " MHz, not %u",
                         profile->name, PMU_MIN_MHZ, profile->base_hz / MHZ, config->mhz);
-    return PMU_OK;
+    return pmu_cpu_id_check(config->cpu_id, profile, error);
 }
 
 /* The base frequency stays a whole multiple of the bus's, which moves as little as that allows. */
@@ -106,6 +106,7 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
         free(made);
         return status;
     }
+    made->cpu_id = config->cpu_id;
     made->inject = config->inject;
     made->shared = pmu_shared_new(&made->kinds[0].geometry, !config->no_jit);
     while (made->shared && made->core_count < config->cores) {

@@ -70,6 +70,15 @@ bool pmu_profile_can_inject(const struct pmu_profile *profile, enum pmu_injectio
 
 enum { PMU_DEFAULT_SKID = 8, PMU_MAX_SKID = 1000000, PMU_MIN_MHZ = 10 };
 
+/* What CPUID says that an x86 part is. Drivers choose their quirks by it. */
+struct pmu_cpu_id {
+    uint16_t family, model;
+    uint32_t stepping;
+};
+
+/* From FAMILY:MODEL:STEPPING, as in "6:0x3d:4". */
+enum pmu_status pmu_cpu_id_parse(const char *text, struct pmu_cpu_id *id, struct pmu_error *error);
+
 /* Start from PMU_CONFIG_INIT. */
 struct pmu_config {
     size_t size;
@@ -87,6 +96,7 @@ struct pmu_config {
     unsigned mhz; /* 0: the profile's */
     /* Interpret every block: the same counts, but slower. 64 bits put it past the padding above. */
     uint64_t no_jit;
+    struct pmu_cpu_id cpu_id; /* changes nothing else of the part. All zeros: the profile's */
 };
 
 #define PMU_CONFIG_INIT \

@@ -42,6 +42,8 @@ void pmu_x86_cpuid_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t
         {geometry->l3, UNIFIED_CACHE, 3, core->package->core_count, geometry->l3_inclusive},
     };
 
+    /* The first empty subleaf ends the list, so L3 takes the place of an absent L2. */
+    subleaf += subleaf >= 2 && subleaf < PMU_COUNT(caches) && !geometry->l2.bytes;
     if (subleaf >= PMU_COUNT(caches) || !caches[subleaf].size.bytes)
         return;
 
@@ -52,6 +54,16 @@ void pmu_x86_cpuid_cache(const struct pmu_core *core, uint32_t subleaf, uint32_t
     out[PMU_EBX] = (geometry->line_bytes - 1U) | (ways - 1) << 22;
     out[PMU_ECX] = caches[subleaf].size.bytes / ways / geometry->line_bytes - 1;
     out[PMU_EDX] = caches[subleaf].inclusive ? INCLUSIVE : 0;
+}
+
+/* Older leaves have narrow fields, in which a larger cache shows as the largest that fits. */
+static uint32_t describe_l2(const struct pmu_geometry *geometry)
+{
+    uint32_t kilobytes = pmu_min(geometry->l2.bytes >> 10, UINT16_MAX);
+
+    return kilobytes ? kilobytes << 16 | pmu_x86_ways_code(geometry->l2.ways) << 12 |
+                           pmu_min(geometry->line_bytes, UINT8_MAX)
+                     : 0;
 }
 
 /* Level 0 is the threads of a core, of which there is one. Level 1 is the cores. */
@@ -84,12 +96,18 @@ static void describe_xsave(const struct pmu_x86_part *part, uint32_t subleaf, ui
 }
 
 /* Family and model each have 4 bits, and an extended field for what does not fit in those. */
-static uint32_t signature(const struct pmu_x86_part *part)
+static uint32_t signature(const struct pmu_core *core)
 {
-    uint32_t family = pmu_min(part->family, 15);
+    const struct pmu_x86_part *part = core->profile->data;
+    struct pmu_cpu_id id = core->package->cpu_id;
 
-    return part->stepping | part->model % 16 << 4 | family << 8 | part->model / 16 << 16 |
-           (part->family - family) << 20;
+    if (!id.family)
+        id = (struct pmu_cpu_id){part->family, part->model, part->stepping};
+
+    uint32_t family = pmu_min(id.family, 15);
+
+    return id.stepping | id.model % 16 << 4 | family << 8 | id.model / 16 << 16 |
+           (id.family - family) << 20;
 }
 
 /* Where a brand ends in "@", the base frequency follows. Software takes the TSC's rate from it. */
@@ -110,19 +128,16 @@ void pmu_x86_cpuid(const struct pmu_core *core, const char *vendor, uint32_t lea
                    uint32_t out[4])
 {
     const struct pmu_x86_part *part = core->profile->data;
-    const struct pmu_geometry *real = &core->profile->geometry;
     const struct {
         uint32_t leaf, values[4];
     } constants[] = {
         {0, {part->last_leaf}},
-        {1, {signature(part), 0, part->leaf_1_ecx, part->leaf_1_edx}},
+        {1, {signature(core), 0, part->leaf_1_ecx, part->leaf_1_edx}},
         {6, {ALWAYS_RUNNING_TIMER, 0, APERF_MPERF}},
         {7, {0, part->leaf_7_ebx, part->leaf_7_ecx, part->leaf_7_edx}},
         {0x80000000, {part->last_extended_leaf}},
         {0x80000001, {0, 0, part->extended_1_ecx, part->extended_1_edx}},
-        {0x80000006,
-         {0, 0,
-          real->l2.bytes >> 10 << 16 | pmu_x86_ways_code(real->l2.ways) << 12 | real->line_bytes}},
+        {0x80000006, {0, 0, describe_l2(core->geometry)}},
         {0x80000007, {0, 0, 0, INVARIANT_TSC}},
         {0x80000008, {VIRTUAL_BITS << 8 | core->profile->pa_bits, part->extended_8_ebx}},
         {0x80000021, {part->extended_21_eax, 0, part->extended_21_ecx}},

@@ -20,6 +20,7 @@ enum {
     PMU_RECORDING_RESIZE = 66, /* size, ways; the part's name */
     PMU_RECORDING_TITLE = 67,
     PMU_RECORDING_EVENTS = 68,    /* how many; a letter for each one's fidelity, then the list */
+    PMU_RECORDING_CPU_ID = 69,    /* family, model, stepping */
     PMU_RECORDING_OPTIONAL = 128, /* from here up, a reader passes over what it does not know */
 };
 

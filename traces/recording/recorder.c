@@ -81,11 +81,14 @@ static enum pmu_status write_head(struct pmu_recorder *recorder, const char *tit
     static const char *const defaults[] = {PMU_DEFAULT_EVENTS, NULL};
     const struct pmu_process_parameters *parameters = &recorder->process->parameters;
     const struct pmu_resize *resizes = parameters->model.resizes;
+    struct pmu_cpu_id id = parameters->model.cpu_id;
 
     WRITE_TEXT(recorder, PMU_RECORDING_MACHINE, parameters->abi->name, parameters->base_page,
                parameters->memory_limit, parameters->model.no_prefetch,
                parameters->model.cores - 1);
     WRITE_TEXT(recorder, PMU_RECORDING_CPU, pmu_profile_name(parameters->model.profile), 0);
+    if (id.family)
+        WRITE_TEXT(recorder, PMU_RECORDING_CPU_ID, "", id.family, id.model, id.stepping);
     for (unsigned part = 0; part < PMU_PARTS; part++)
         if (resizes[part].wanted)
             WRITE_TEXT(recorder, PMU_RECORDING_RESIZE, pmu_recording_parts[part],

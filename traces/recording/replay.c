@@ -66,6 +66,10 @@ static enum pmu_status take_setting(struct pmu_replay *replay,
         return PMU_OK;
     case PMU_RECORDING_CPU:
         return pmu_profile_find(name, &parameters->model.profile, error);
+    case PMU_RECORDING_CPU_ID:
+        parameters->model.cpu_id =
+            (struct pmu_cpu_id){entry->fields[0], entry->fields[1], entry->fields[2]};
+        return PMU_OK;
     case PMU_RECORDING_RESIZE:
         for (unsigned part = 0; part < PMU_PARTS; part++)
             if (strcmp(name, pmu_recording_parts[part]) == 0)
@@ -111,6 +115,8 @@ static bool override(struct pmu_config *model, const struct pmu_config *wanted)
     *model = *wanted;
     model->profile = wanted->profile ? wanted->profile : recorded.profile;
     model->cores = recorded.cores;
+    if (!wanted->cpu_id.family && model->profile == recorded.profile)
+        model->cpu_id = recorded.cpu_id;
     model->no_prefetch |= recorded.no_prefetch;
     for (unsigned part = 0; part < PMU_PARTS; part++)
         if (!wanted->resizes[part].wanted)

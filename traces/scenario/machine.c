@@ -36,6 +36,17 @@ static void *parse_cpu(struct pmu_parser *parser)
     return scenario;
 }
 
+static void *parse_cpu_id(struct pmu_parser *parser)
+{
+    const char *text;
+
+    if (!pmu_parse_word(parser, "FAMILY:MODEL:STEPPING", &text) || !pmu_parse_end(parser) ||
+        !pmu_parse_before_machine(parser) ||
+        !pmu_parse_check(parser, pmu_cpu_id_parse(text, &parser->scenario->cpu_id, parser->error)))
+        return NULL;
+    return parser->scenario;
+}
+
 static void *parse_prefetch(struct pmu_parser *parser)
 {
     int on;
@@ -171,6 +182,8 @@ static bool run_clock(struct pmu_scenario *scenario, void *data)
 
 const struct pmu_verb pmu_machine_verbs[] = {
     {"cpu", "NAME", "chooses the part; it comes first", parse_cpu, NULL, false},
+    {"cpuid", "FAMILY:MODEL:STEPPING", "what an x86 part says that it is; it comes early",
+     parse_cpu_id, NULL, false},
     {"prefetch", "on or off", "the hardware prefetchers; it comes before the machine is used",
      parse_prefetch, NULL, false},
     {"skid", "N", "instructions between an overflow and its interrupt", parse_value, run_skid,

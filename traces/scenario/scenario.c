@@ -180,6 +180,8 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
         return status;
     model.profile = profile;
     model.cores = 1;
+    if (!model.cpu_id.family)
+        model.cpu_id = scenario->cpu_id;
     model.no_prefetch |= scenario->no_prefetch;
     if (!scenario->paging.format)
         scenario->paging =

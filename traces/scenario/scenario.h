@@ -67,6 +67,7 @@ struct pmu_scenario {
     uint64_t lines_read, statements_read;
     const struct pmu_profile *profile;
     struct pmu_paging paging;
+    struct pmu_cpu_id cpu_id;
     bool no_prefetch;
     bool settled; /* a statement uses the machine, so it can no longer be chosen */
     struct pmu_name *names;

@@ -25,41 +25,49 @@ static uint32_t tlb_bits(const struct pmu_tlb_geometry *tlb, uint64_t pages, uin
                          unsigned ways, unsigned unit)
 {
     for (const struct pmu_tlb_geometry *end = tlb + PMU_TLB_ARRAYS; tlb < end; tlb++) {
-        if (!(tlb->page_sizes & pages))
+        if (!(tlb->page_sizes & pages) || !tlb->entries)
             continue;
         ways = ways ? ways : tlb->ways;
         if (leaf == 0x80000005)
-            return (ways == tlb->entries ? FULLY_ASSOCIATIVE : ways) << 8 | tlb->entries;
-        return (ways == tlb->entries ? 0xf : pmu_x86_ways_code(ways)) << 12 | tlb->entries / unit;
+            return (ways == tlb->entries ? FULLY_ASSOCIATIVE : pmu_min(ways, UINT8_MAX - 1)) << 8 |
+                   pmu_min(tlb->entries, UINT8_MAX);
+        return (ways == tlb->entries ? 0xf : pmu_x86_ways_code(ways)) << 12 |
+               pmu_min(tlb->entries / unit, PMU_MASK(12));
     }
     return 0;
 }
 
 /* A register of these leaves has the data TLB above the instruction TLB. */
 #define L1_TLBS(pages) \
-    (tlb_bits(real->dtlb, pages, leaf, 0, 1) << 16 | tlb_bits(real->itlb, pages, leaf, 0, 1))
-#define L2_TLBS(pages, data_ways, code_ways)                       \
-    (tlb_bits(real->l2_dtlb, pages, leaf, data_ways, unit) << 16 | \
-     tlb_bits(real->l2_itlb, pages, leaf, code_ways, unit))
+    (tlb_bits(sizes->dtlb, pages, leaf, 0, 1) << 16 | tlb_bits(sizes->itlb, pages, leaf, 0, 1))
+#define L2_TLBS(pages, data_ways, code_ways)                        \
+    (tlb_bits(sizes->l2_dtlb, pages, leaf, data_ways, unit) << 16 | \
+     tlb_bits(sizes->l2_itlb, pages, leaf, code_ways, unit))
 
-/* The leaves for caches and TLBs show the real part's sizes, even if a package has others. */
+static uint32_t l1_bits(struct pmu_cache_geometry cache, uint32_t line)
+{
+    return pmu_min(cache.bytes >> 10, UINT8_MAX) << 24 | cache.ways << 16 | line;
+}
+
+/* A size that its field cannot hold shows as the largest that it can. */
 static void describe_sizes(const struct pmu_core *core, uint32_t leaf, uint32_t out[4])
 {
-    const struct pmu_geometry *real = &core->profile->geometry;
+    const struct pmu_geometry *sizes = core->geometry;
     const struct pmu_amd_part *part = pmu_amd(core);
-    uint32_t line = LINES_PER_TAG | real->line_bytes;
+    uint32_t line = LINES_PER_TAG | pmu_min(sizes->line_bytes, UINT8_MAX);
     unsigned unit = part->x86.extended_21_eax & CPUID_L2_TLBS_IN_32S ? 32 : 1;
 
     if (leaf == 0x80000005) {
         out[PMU_EAX] = L1_TLBS(PMU_PAGES_2M);
         out[PMU_EBX] = L1_TLBS(PMU_PAGES_4K);
-        out[PMU_ECX] = real->l1d.bytes >> 10 << 24 | real->l1d.ways << 16 | line;
-        out[PMU_EDX] = real->l1i.bytes >> 10 << 24 | real->l1i.ways << 16 | line;
+        out[PMU_ECX] = l1_bits(sizes->l1d, line);
+        out[PMU_EDX] = l1_bits(sizes->l1i, line);
     } else if (leaf == 0x80000006) {
         out[PMU_EAX] = L2_TLBS(PMU_PAGES_2M, part->l2_dtlb_2m_ways, part->l2_itlb_2m_ways);
         out[PMU_EBX] = L2_TLBS(PMU_PAGES_4K, 0, 0);
-        out[PMU_ECX] |= LINES_PER_TAG;
-        out[PMU_EDX] = real->l3.bytes / (512 << 10) << 18 | WAYS_IN_CACHE_LEAF << 12 | line;
+        out[PMU_ECX] |= sizes->l2.bytes ? LINES_PER_TAG : 0;
+        if (sizes->l3.bytes)
+            out[PMU_EDX] = sizes->l3.bytes / (512 << 10) << 18 | WAYS_IN_CACHE_LEAF << 12 | line;
     } else if (leaf == 0x80000019) {
         out[PMU_EAX] = L1_TLBS(PMU_PAGES_1G);
         out[PMU_EBX] = L2_TLBS(PMU_PAGES_1G, 0, 0);
