@@ -143,12 +143,29 @@ static void list_sampler(struct checklist *list, struct pmu_core *core, unsigned
               "a sample is ready, and the next waits for software to take it");
 }
 
+/* For the hidden counters behind PERF_METRICS, which run only when the counter of slots does. */
+static void list_metrics(struct checklist *list, struct pmu_core *core,
+                         const struct pmu_setup *setup)
+{
+    const struct pmu_counter *slots = core->counters;
+
+    while (!slots->setup.wired.weight)
+        slots++;
+    list_counting(list, core, &slots->setup);
+    condition(list, core->registers[PMU_STORED_ENABLE] >> setup->status_bit & 1,
+              "it does not change, because the global control holds it back",
+              "bit %u of %s lets it follow the slots", setup->status_bit,
+              pmu_words_role(core->profile, PMU_ROLE_ENABLE).text);
+}
+
 /* Whether the register is that counter's own or its select, under any of their addresses. */
 static bool belongs(const struct pmu_profile *profile, const struct pmu_location *at,
                     const struct pmu_setup *setup, unsigned index)
 {
     struct pmu_location select;
 
+    if (setup->wired.weight && at->row->address == setup->address)
+        return true;
     if (at->row->role == PMU_ROLE_COUNTER)
         return at->row->first + at->index == index && setup->select_address;
     return pmu_register_locate(profile, setup->select_address, &select) &&
@@ -223,6 +240,9 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
             &list, setup->allowed, "it does not count, because the uncore holds it back",
             "the uncore's global control, if any, is on, and the slice, core and thread that it "
             "counts exist");
+    } else if (setup->wired.weight) {
+        ending = "its shares are of the slots since it was last written";
+        list_metrics(&list, core, setup);
     } else {
         list_sampler(&list, core, index);
     }

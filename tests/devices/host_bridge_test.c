@@ -74,6 +74,73 @@ START_TEST(the_window_follows_mchbar)
 }
 END_TEST
 
+static void write_memory(uint64_t pa, unsigned size, uint64_t value)
+{
+    pmu_chipset_write(rig.chipset, 0, PMU_SPACE_MEMORY, pa, size, value);
+}
+
+/* A register of Alder Lake's two controllers, summed. */
+static uint64_t read_both(uint32_t offset)
+{
+    return read_memory(0xfedc0000 + offset, 8) + read_memory(0xfedd0000 + offset, 8);
+}
+
+static void read_lines(unsigned first, unsigned count)
+{
+    while (count--)
+        rig_retire(&rig, 0x200000 + first++ * 64);
+}
+
+START_TEST(alder_lake_s_controllers_share_the_lines)
+{
+    enum { TOTAL = 0xd840, READS = 0xd858, WRITES = 0xd8a0, SELECT4 = 0xd9e0, COUNTER4 = 0xda08 };
+
+    rig_open(&rig, "alderlake");
+    ck_assert_uint_eq(read_config(0, 4), 0x46488086);
+    ck_assert_uint_eq(read_config(0x48, 4), 0xfedc0001);
+    read_lines(63, 1);
+
+    uint64_t before = read_both(READS);
+
+    write_memory(0xfedc0000 + SELECT4, 4, 0x22);
+    write_memory(0xfedd0000 + SELECT4, 4, 0x22);
+    write_memory(0xfedc0000 + COUNTER4, 8, UINT32_MAX);
+    write_memory(0xfedc0000 + READS, 8, 0);
+    read_lines(0, 20);
+    ck_assert_uint_eq(read_both(READS), before + 20);
+    ck_assert_uint_eq(read_both(TOTAL), before + 20);
+    ck_assert_uint_eq(read_both(WRITES), 0);
+    ck_assert_uint_eq(read_both(COUNTER4), UINT32_MAX + UINT64_C(20));
+
+    /* One box is frozen, and then the global control resets both. */
+    write_memory(0xfedcd9c4, 4, 1);
+    read_lines(20, 20);
+    ck_assert_uint_eq(read_both(COUNTER4), UINT32_MAX + UINT64_C(30));
+    write_memory(0xfeddd9c0, 4, 6);
+    ck_assert_uint_eq(read_both(COUNTER4) | read_both(SELECT4), 0);
+    ck_assert_uint_eq(read_both(READS), before + 40);
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(no_access_to_those_controllers_sets_a_free_running_counter)
+{
+    uint64_t seed = 1;
+
+    rig_open(&rig, "alderlake");
+    for (int round = 0; round < 20000; round++) {
+        uint64_t random = test_random(&seed), size = 1 << random % 4;
+        uint64_t offset = round % 8 ? 0xd800 + (random >> 8) % 0x300 : 0xfff0 + (random >> 8) % 32;
+
+        offset += random & 0x100000000 ? 0x10000 : 0;
+        write_memory(0xfedc0000 + offset, size, test_random(&seed));
+        read_memory(0xfedc0000 + offset, size);
+    }
+    ck_assert_uint_eq(read_both(0xd840), 0);
+    rig_close(&rig);
+}
+END_TEST
+
 START_TEST(zen4_has_no_imc)
 {
     struct pmu_error error;
@@ -105,6 +172,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_bridge_is_the_only_function);
     tcase_add_test(tests, a_preset_counter_wraps);
     tcase_add_test(tests, the_window_follows_mchbar);
+    tcase_add_test(tests, alder_lake_s_controllers_share_the_lines);
+    tcase_add_test(tests, no_access_to_those_controllers_sets_a_free_running_counter);
     tcase_add_test(tests, zen4_has_no_imc);
     tcase_add_test(tests, devices_may_touch_but_not_overlap);
 }

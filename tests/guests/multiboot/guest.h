@@ -70,6 +70,7 @@ uint64_t fw_cfg(uint16_t key);
 unsigned start_cores(void);
 
 void machine_suite(void), smp_suite(void), pmu_suite(void), lbr_suite(void), faults_suite(void);
+void hybrid_suite(void);
 void pebs_suite(void);
 
 static inline uint64_t rdmsr(uint32_t address)

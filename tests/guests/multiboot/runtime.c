@@ -236,9 +236,18 @@ static const struct {
     const char *name;
     void (*run)(void);
 } suites[] = {
-    {"machine", machine_suite}, {"smp", smp_suite},       {"pmu", pmu_suite},   {"lbr", lbr_suite},
-    {"faults", faults_suite},   {"triple", triple_fault}, {"halt", halt},       {"spin", spin},
-    {"off", power_off},         {"echo", echo},           {"pebs", pebs_suite},
+    {"machine", machine_suite},
+    {"smp", smp_suite},
+    {"pmu", pmu_suite},
+    {"lbr", lbr_suite},
+    {"faults", faults_suite},
+    {"triple", triple_fault},
+    {"halt", halt},
+    {"spin", spin},
+    {"off", power_off},
+    {"echo", echo},
+    {"hybrid", hybrid_suite},
+    {"pebs", pebs_suite},
 };
 
 static bool starts_with(const char *text, const char *word)
