@@ -38,15 +38,13 @@ class MultibootTest(CommandTest):
             self.passes("pmu", "--cpu", cpu)
         self.passes("lbr", "--cpu", "broadwell")
 
-<<<<<<< HEAD
     def test_adaptive_pebs_on_every_counter_with_every_combination_of_groups(self):
         for machine in ("alderlake", "alderlake-e", "alderlake --smp 4"):
             self.passes("pebs", "--cpu", *machine.split())
-=======
+
     def test_every_counter_of_each_kind_of_core(self):
         for cores in (1, 3):
             self.passes("hybrid", "--cpu", "alderlake", "--smp", cores)
->>>>>>> 8b71fc7 (Test both kinds of core, on bare metal and under Linux)
 
     def test_privileged_faults_of_the_engine_are_cured(self):
         for cpu in X86_CPUS:

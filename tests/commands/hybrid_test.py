@@ -8,7 +8,7 @@ from linux_harness import LOOP_INSTRUCTIONS
 from stat_harness import FREESTANDING, HERMETIC, StatTest, parse
 
 FOUR = ("--cpu", "alderlake", "--smp", "4")
-LOOP_BRANCHES = 8 * (1 + 16 + 500000 + 1) + 1  # each lap has a system call and three loops
+LOOP_BRANCHES = 8 * (1 + 16 + 500000 + 1) + 1  # each iteration has a system call and three loops
 LOOP_STORES = 8 * 16
 
 

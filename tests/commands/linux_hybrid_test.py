@@ -42,7 +42,7 @@ class Hybrid(LinuxTest):
                               "perf script -i /tmp/data -F event")
         found = counts(result.stderr).values()
         self.assertEqual(sum(found), LOOP_INSTRUCTIONS)
-        # Half of the laps are on each kind. Each of the four CPUs keeps a part of a period.
+        # Half of the iterations are on each kind. Each of the four CPUs keeps a part of a period.
         for count, kind in zip(found, ("cpu_core", "cpu_atom")):
             self.assertAlmostEqual(count, LOOP_INSTRUCTIONS / 2, delta=20)
             self.assertIn(result.stdout.count(kind), range(38, 41))
