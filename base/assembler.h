@@ -20,6 +20,7 @@ enum {
     ADD = 0x03,
     SUB = 0x2b,
     XOR = 0x33,
+    CMP_TO = 0x39, /* the operand with the register */
     CMP = 0x3b,
     STORE = 0x89,
     LOAD = 0x8b,

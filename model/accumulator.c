@@ -50,6 +50,21 @@ static void count_cycles_at(struct pmu_formula *formula, unsigned signal, bool l
         formula->terms[formula->term_count++] = (struct pmu_term){signal, level ? 1 : -1};
 }
 
+/* The front end's bubbles are taken to come in whole cycles, but never to leave one empty. */
+static void count_starved_cycles(struct pmu_formula *formula, int weight, int width)
+{
+    bool level = !formula->invert;
+
+    if (formula->threshold > weight * (width - 1)) {
+        count_cycles_at(formula, PMU_SIG_FETCH_STALL_CYCLES, level);
+        return;
+    }
+    count_cycles_at(formula, PMU_SIG_FETCH_SLOTS, level);
+    formula->terms[0].weight = (int8_t)(level ? 1 : width);
+    formula->multiplier = 1;
+    formula->divisor = width;
+}
+
 /* Removes a threshold whose result follows from a total, which spares a deadline at every step. */
 static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
 {
@@ -60,14 +75,19 @@ static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
     bool retires = term.signal == PMU_SIG_INSTRUCTIONS || term.signal == PMU_SIG_UOPS;
     bool stalls = term.signal == PMU_SIG_CYCLES || (term.signal >= PMU_SIG_FETCH_STALL_CYCLES &&
                                                     term.signal <= PMU_SIG_L3_MISS_CYCLES);
-    int most = term.weight * (retires ? core->geometry->width : 1);
+    bool starves = term.signal == PMU_SIG_FETCH_SLOTS && !formula->divisor;
+    /* Two instructions may share a micro-op. */
+    int most = term.weight * (stalls ? 1 : core->geometry->width) *
+               (term.signal == PMU_SIG_INSTRUCTIONS ? 2 : 1);
 
-    if (formula->term_count && !retires && !stalls)
+    if (formula->term_count && !retires && !stalls && !starves)
         return;
     if (formula->threshold > most)
         count_cycles_at(formula, PMU_SIG_NONE, !formula->invert);
     else if (stalls)
         count_cycles_at(formula, term.signal, !formula->invert);
+    else if (starves)
+        count_starved_cycles(formula, term.weight, core->geometry->width);
 }
 
 static uint64_t signal_step_limit(const struct pmu_core *core, unsigned signal)
@@ -83,7 +103,7 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
 {
     const struct pmu_formula *formula = &accumulator->formula;
     uint64_t ticks_per_cycle = (core->profile->base_hz - 1) / core->clock.hz + 1;
-    uint64_t per_step = 0, per_cycle = 0, per_branch = 0, per_float = 0;
+    uint64_t per_step = 0, per_cycle = 0, per_branch = 0, per_float = 0, per_slot = 0;
     bool only_time = true;
 
     for (unsigned i = 0; i < formula->term_count; i++) {
@@ -100,6 +120,7 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
             weight *= ticks_per_cycle;
         only_time &= is_time(signal);
         per_cycle += weight;
+        per_slot += signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_RECOVERY_CYCLES ? weight : 0;
         /* A step holds one branch and one kind of arithmetic at most. */
         if (signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES)
             per_branch = pmu_max(per_branch, weight);
@@ -112,9 +133,16 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
     uint64_t scale = formula->divisor ? formula->multiplier / formula->divisor + 1 : 1;
 
     accumulator->most_per_step = (per_step + per_branch + per_float) * scale;
+    accumulator->most_per_slot = per_slot * scale;
     accumulator->most_per_cycle = only_time && !formula->threshold ? per_cycle * scale : 0;
     if (formula->threshold)
         accumulator->most_per_step = signal_step_limit(core, PMU_SIG_CYCLES);
+}
+
+static bool is_counted_at_retirement(unsigned signal)
+{
+    return signal == PMU_SIG_CYCLES ||
+           (signal >= PMU_SIG_EMPTY_CYCLES && signal <= PMU_SIG_STORE_STALL_CYCLES);
 }
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
@@ -122,6 +150,11 @@ void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu
 {
     *accumulator = (struct pmu_accumulator){.formula = *formula};
     simplify(&accumulator->formula, core);
+    accumulator->dips = formula->threshold && formula->invert &&
+                        accumulator->formula.term_count > 1 &&
+                        !is_counted_at_retirement(accumulator->formula.terms[1].signal);
+    for (unsigned i = 0; i < formula->term_count; i++)
+        pmu_pipeline_watch(core->pipeline, formula->terms[i].signal);
     accumulator->sum = current_sum(&accumulator->formula, core);
     accumulator->cycles = filtered_total(formula, core, PMU_SIG_CYCLES);
     if (formula->term_count)
@@ -132,7 +165,7 @@ void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu
 
 static bool needs_every_step(const struct pmu_accumulator *accumulator)
 {
-    return accumulator->formula.threshold || accumulator->formula.min_latency;
+    return accumulator->formula.threshold || accumulator->formula.min_latency || accumulator->dips;
 }
 
 /* A sum with negative terms can dip, as when one long load misses many lines; a count cannot. */
@@ -226,10 +259,14 @@ uint64_t pmu_accumulator_in_flight(const struct pmu_accumulator *accumulator,
     return pmu_clock_convert(core, formula->terms[0].signal, pmu_pipeline_lead(core->pipeline));
 }
 
-uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator, uint64_t events)
+uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator,
+                               const struct pmu_core *core, uint64_t events)
 {
     if (!accumulator->most_per_step || events == PMU_NEVER)
         return PMU_NEVER;
+    if (accumulator->most_per_slot)
+        events -=
+            pmu_min(events, accumulator->most_per_slot * pmu_pipeline_backlog(core->pipeline));
     return events ? (events - 1) / accumulator->most_per_step + 1 : 1;
 }
 
@@ -244,7 +281,7 @@ struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accum
     else
         due.step = pmu_add_or_never(
             pmu_pipeline_steps(core->pipeline),
-            needs_every_step(accumulator) ? 1 : pmu_accumulator_steps(accumulator, events));
+            needs_every_step(accumulator) ? 1 : pmu_accumulator_steps(accumulator, core, events));
     return due;
 }
 

@@ -41,11 +41,13 @@ struct pmu_accumulator {
     uint64_t sum;               /* when last advanced */
     /* Upper bounds. The second is 0 unless the formula counts nothing but time. */
     uint64_t most_per_step, most_per_cycle;
+    uint64_t most_per_slot; /* of pmu_pipeline_backlog() */
     /* For a threshold: */
     uint64_t cycles;   /* when last advanced */
     uint64_t in_cycle; /* the sum so far in the cycle that has not ended */
     unsigned spread;   /* the most that the sum grows in one cycle; 0 if it grows all at once */
     bool was_true;
+    bool dips; /* it has become cycles less a signal that may be counted after its cycles */
 };
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
@@ -64,7 +66,8 @@ uint64_t pmu_accumulator_in_flight(const struct pmu_accumulator *accumulator,
                                    const struct pmu_core *core);
 
 /* The fewest steps in which that many events can happen. */
-uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator, uint64_t events);
+uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator,
+                               const struct pmu_core *core, uint64_t events);
 /* When to advance it next, so as not to miss the step that brings that many more events. */
 struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accumulator,
                                              const struct pmu_core *core, uint64_t events);

@@ -153,7 +153,7 @@ uint64_t pmu_counter_budget(const struct pmu_core *core, unsigned index)
         setup->precise || setup->triggers || pmu_core_injects(core, PMU_INJECT_RANDOM_SKID);
 
     return pmu_add_or_never(
-        pmu_accumulator_steps(&counter->accumulator, events_left(core, counter)),
+        pmu_accumulator_steps(&counter->accumulator, core, events_left(core, counter)),
         may_not_skid ? 0 : core->skid);
 }
 

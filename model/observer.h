@@ -64,8 +64,8 @@ struct pmu_retired {
         uint64_t va, pa;
         uint16_t size;
         uint16_t latency, walk_latency; /* the first includes the second */
-        uint8_t kind;   /* enum pmu_access_kind */
-        uint8_t source; /* enum pmu_source */
+        uint8_t kind;                   /* enum pmu_access_kind */
+        uint8_t source;                 /* enum pmu_source */
         uint8_t page_shift;
         bool tlb_miss, walked, uncached;
     } accesses[PMU_MAX_ACCESSES];
@@ -164,8 +164,10 @@ enum pmu_prefetcher {
 /* Turns these off, and the others on if the geometry has prefetching. */
 void pmu_pipeline_disable_prefetchers(struct pmu_pipeline *pipeline, unsigned prefetchers);
 
-/* The most that one step can add to a signal. */
+/* The most that one step can add to a signal, on average if that counts lost issue slots. */
 uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal);
+/* The issue slots that have passed but are not classed yet. One step may add them to any class. */
+uint32_t pmu_pipeline_backlog(const struct pmu_pipeline *pipeline);
 
 /* Cycles over both privilege levels. */
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline);

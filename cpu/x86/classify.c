@@ -9,6 +9,7 @@ enum trait {
     UNALIGNED = 1 << 4, /* an SSE instruction whose 16 bytes may lie anywhere */
     ZEROES = 1 << 5,    /* it gives zero when both sources are the same register */
     FLUSHES = 1 << 6,
+    FUSES = 1 << 7,
 };
 
 /* `unit` is an enum pmu_unit plus one, so that 0 can mean the usual unit for the category. */
@@ -39,6 +40,9 @@ struct row {
 
 /* clang-format off */
 static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+    M(CMP) = {.traits = FUSES}, M(TEST) = {.traits = FUSES}, M(AND) = {.traits = FUSES},
+    M(ADD) = {.traits = FUSES}, M(INC) = {.traits = FUSES},
+    M(DEC) = {.traits = FUSES},
     M(MUL) = {UNIT(MULTIPLY)}, M(IMUL) = {UNIT(MULTIPLY)}, M(MULX) = {UNIT(MULTIPLY)},
     M(CRC32) = {UNIT(MULTIPLY)}, M(PEXT) = {UNIT(MULTIPLY)}, M(PDEP) = {UNIT(MULTIPLY)},
     AND_VEX(PMULLW, UNIT(MULTIPLY)), AND_VEX(PMULLD, UNIT(MULTIPLY)),
@@ -65,7 +69,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     CROSSES(VPERM2I128), CROSSES(VEXTRACTF128), CROSSES(VEXTRACTI128),
     M(VLDDQU) = {UNIT(MOVE)}, M(VZEROUPPER) = {UNIT(MOVE)}, M(VZEROALL) = {UNIT(MOVE)},
 
-    M(XOR) = {.traits = ZEROES}, M(SUB) = {.traits = ZEROES}, AND_VEX(PXOR, .traits = ZEROES),
+    M(XOR) = {.traits = ZEROES}, M(SUB) = {.traits = ZEROES | FUSES}, AND_VEX(PXOR, .traits = ZEROES),
     AND_VEX(XORPS, .traits = ZEROES), AND_VEX(XORPD, .traits = ZEROES),
 
     M(MOVUPS) = {.traits = UNALIGNED}, M(MOVUPD) = {.traits = UNALIGNED},
@@ -262,6 +266,16 @@ static void classify_access(const struct x86_insn *x86, const struct pmu_key *ke
         access->kind = PMU_ACCESS_STORE;
     if (access->kind == PMU_ACCESS_MODIFY || insn->access_count > 1)
         insn->uops = pmu_max(insn->access_count, 2);
+}
+
+bool pmu_x86_can_fuse(const struct x86_insn *x86)
+{
+    const ZydisDecodedOperand *first = &x86->operands[0];
+
+    /* An operand in memory must not be written, or be compared with a constant. */
+    return rows[x86->insn.mnemonic].traits & FUSES &&
+           (first->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            (first->actions == ZYDIS_OPERAND_ACTION_READ && !x86->insn.raw.imm[0].size));
 }
 
 static bool loads_segment(const struct x86_insn *x86)

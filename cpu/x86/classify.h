@@ -32,6 +32,9 @@ void pmu_x86_classify(const struct x86_insn *x86, const struct pmu_key *key,
 /* XOR of a register with itself and the like, which the real parts know not to wait for. */
 bool pmu_x86_is_zeroing(const struct x86_insn *x86);
 
+/* Whether it shares one micro-op with a conditional jump right after it. */
+bool pmu_x86_can_fuse(const struct x86_insn *x86);
+
 /* signals.c: the class of instruction to count it in, or 0. */
 uint8_t pmu_x86_signal(const struct x86_insn *x86);
 

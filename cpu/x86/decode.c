@@ -249,9 +249,17 @@ static void find_operands(const struct x86_insn *x86, struct pmu_decoded *decode
         decoded->insn.access_count = 0;
 }
 
+/* Whether a conditional jump starts at `next`, which has `size` bytes left in its cache line. */
+static bool is_jcc(const uint8_t *next, size_t size)
+{
+    return (size > 0 && next[0] >> 4 == 0x7) ||
+           (size > 1 && next[0] == 0x0f && next[1] >> 4 == 0x8);
+}
+
 bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes, size_t size,
                     struct pmu_decoded *decoded)
 {
+    enum { LINE = 64 };
     struct x86_insn x86;
     ZyanStatus status = pmu_x86_parse(key->flags, bytes, size, &x86);
 
@@ -271,6 +279,9 @@ bool pmu_x86_decode(const struct pmu_key *key, uint64_t pc, const uint8_t *bytes
         find_accesses(&x86, pc - key->base + x86.insn.length, decoded);
     }
     pmu_x86_classify(&x86, key, decoded);
+    if (pmu_x86_can_fuse(&x86) && pc % LINE + x86.insn.length < LINE &&
+        is_jcc(bytes + x86.insn.length, pmu_min(size, LINE - pc % LINE) - x86.insn.length))
+        decoded->insn.flags |= PMU_INSN_FUSES;
     if (decoded->operation)
         find_operands(&x86, decoded);
     else if (!decoded->stubbed && !decoded->skipped)

@@ -64,6 +64,11 @@ struct pmu_geometry {
     uint8_t target_bits;    /* log2 of the entries for indirect targets */
     uint8_t return_stack;
     uint8_t latency[PMU_UNIT_COUNT];
+    /*
+     * The issue slots (`width` to a cycle) from one instruction of a unit to the next, if its ports
+     * limit that. Multiply-adds share the ports of multiplications, and all divisions one divider.
+     */
+    uint8_t port_slots[PMU_UNIT_COUNT];
 };
 
 /* Says what is wrong with a geometry that no pipeline can be built from. */

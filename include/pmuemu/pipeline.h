@@ -43,6 +43,7 @@ enum {
     /* A SPARC branch, which takes effect after the next instruction, and is counted with it. */
     PMU_INSN_DELAYED = 1 << 3,
     PMU_INSN_ANNULS = 1 << 4, /* that instruction runs only if the branch is taken */
+    PMU_INSN_FUSES = 1 << 5,  /* it shares the micro-op of the branch after it */
 };
 
 struct pmu_insn {
@@ -146,6 +147,11 @@ void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps);
 /* Lets everything in flight finish, up to a whole cycle. */
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline);
 
+/*
+ * Call this before taking differences of a signal's total. PMU_SIG_MEMORY_SLOTS and
+ * PMU_SIG_LOAD_STALL_CYCLES are costly to keep, and leave out L1 hits until one of them is watched.
+ */
+void pmu_pipeline_watch(struct pmu_pipeline *pipeline, enum pmu_signal signal);
 uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal signal, bool user);
 uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline);
 

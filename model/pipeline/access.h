@@ -4,6 +4,7 @@
 
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/prefetch.h"
+#include "model/pipeline/stalls.h"
 #include "model/pipeline/translate.h"
 
 /* What happened to an access, over all the lines that it touches. */
@@ -62,7 +63,7 @@ PMU_INLINE enum pmu_source pmu_demand_line(struct pmu_pipeline *pipeline, enum p
         front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
     }
     if (held <= PMU_LINE_PREFETCHED && kind != PMU_ACCESS_PREFETCH && pipeline->geometry->prefetch)
-        pmu_prefetch_train(pipeline, line);
+        pmu_prefetch_train(pipeline, line, kind == PMU_ACCESS_STORE);
     return source;
 }
 
@@ -102,28 +103,17 @@ PMU_INLINE int32_t pmu_wait_for_buffer(struct pmu_pipeline *pipeline, int32_t st
 
     for (; tail != head; tail++) {
         const struct pmu_miss *oldest = &now->misses[tail % PMU_MISS_RING];
+        bool is_full = head - tail >= pipeline->geometry->miss_buffers;
 
-        if (head - tail < pipeline->geometry->miss_buffers &&
-            now->steps - oldest->step < pipeline->geometry->window)
+        if (!is_full && now->steps - oldest->step < pipeline->geometry->window)
             break;
-        floor = pmu_later(floor, oldest->done);
+
+        int32_t waited = pmu_cover(&floor, start, oldest->done);
+        pipeline->totals[PMU_SIG_BUFFERS_FULL_CYCLES] += is_full ? waited : 0;
     }
     now->miss_tail = tail;
     now->miss_floor = floor;
     return pmu_later(start, floor);
-}
-
-PMU_INLINE void pmu_record_miss(struct pmu_pipeline *pipeline, enum pmu_source source,
-                                int32_t start, int32_t done)
-{
-    struct pmu_progress *now = &pipeline->now;
-    uint64_t *totals = pipeline->totals;
-    uint32_t stalled = pmu_cycles_in(&pipeline->costs, done - pmu_later(now->flow.retire, start));
-
-    now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
-    totals[PMU_SIG_L1D_MISS_STALL_CYCLES] += stalled;
-    totals[PMU_SIG_L2_MISS_STALL_CYCLES] += source > PMU_SOURCE_L2 ? stalled : 0;
-    totals[PMU_SIG_L1D_MISS_LATENCY] += pmu_cycles_in(&pipeline->costs, done - start);
 }
 
 /* Stores and prefetches do not wait for their lines. An L2 TLB hit overlaps with a cache miss. */
@@ -157,8 +147,11 @@ PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_acces
         done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
     done = pmu_later(pmu_earlier(done, ceiling), hit);
 
-    if (misses)
-        pmu_record_miss(pipeline, result.source, start, done);
+    int32_t waited = pmu_count_wait(pipeline, kind, start, done);
+    if (misses) {
+        now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
+        pmu_count_miss(pipeline, result.source, start, done, waited);
+    }
     if (!pipeline->geometry->window)
         now->flow.dispatch = pmu_later(now->flow.dispatch, done);
     return done;

@@ -13,8 +13,10 @@ PMU_INLINE void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t c
     int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
                     (lookup.missed ? costs->l2_tlb : 0);
 
-    pipeline->totals[PMU_SIG_FETCH_SLOTS] +=
-        pmu_stall(&now->flow, pmu_earlier(now->flow.dispatch + delay, ceiling));
+    if (delay)
+        pmu_stall(pipeline, pmu_earlier(now->flow.dispatch + delay, ceiling),
+                  PMU_SIG_FETCH_STALL_CYCLES, delay);
+    now->decoding = source != PMU_SOURCE_L1;
     now->step.code_shift = lookup.perf_shift;
     now->step.fetch = (struct pmu_retired_fetch){
         .va = va,

@@ -11,6 +11,14 @@ static bool hides_delay_slot(const struct pmu_progress *now, const struct pmu_bl
            !pmu_block_is_lone(block);
 }
 
+/* Whether the block goes on in a line that has just missed L1I. The same holds for that. */
+static bool is_being_decoded(struct pmu_pipeline *pipeline, const struct pmu_block *block)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    return now->decoding &= block->pc >> pipeline->line_shift == now->fetch_line;
+}
+
 static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
 {
     struct pmu_block *block = pmu_block_of(record);
@@ -43,7 +51,8 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
         /* Compiled code needs the next record, to tell where the block's branch went. */
         if (block->arena && pipeline->geometry == &pipeline->shared->geometry &&
-            record + block->words < end && !hides_delay_slot(now, block)) {
+            record + block->words < end && !hides_delay_slot(now, block) &&
+            !is_being_decoded(pipeline, block)) {
             const uint64_t *next = pmu_jit_run(pipeline, record, end);
 
             if (next != record) {

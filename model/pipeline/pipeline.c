@@ -1,4 +1,4 @@
-/* Creates pipelines and the L3 that they share, saves and restores them, and reads their totals. */
+/* Creates pipelines and the L3 that they share, and saves and restores them. */
 #include "model/pipeline/pipeline.h"
 
 #include <stdlib.h>
@@ -58,6 +58,7 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
         .cycle = cycle,
         .per_cycle = UINT32_MAX / cycle + UINT64_C(1),
         .sources = {geometry->l1d.latency * cycle, l2, l3, pmu_earlier(2 * l3, memory), memory},
+        .bubble = pmu_later(cycle / 2 - 1, 0),
         .mispredict = geometry->mispredict_penalty * cycle,
         .l2_tlb = geometry->l2_tlb_latency * cycle,
         .walk = geometry->walk_latency * cycle,
@@ -66,6 +67,7 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
 
     for (int unit = 0; unit < PMU_UNIT_COUNT; unit++) {
         costs.units[unit] = geometry->latency[unit] * cycle;
+        costs.ports[unit] = geometry->port_slots[unit];
         slowest = pmu_later(slowest, costs.units[unit]);
     }
     /* Enough for a walk and a load that both go to memory. */
@@ -207,62 +209,6 @@ void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_followe
     pipeline->location = NULL;
 }
 
-const uint64_t *pmu_pipeline_total_at(const struct pmu_pipeline *pipeline, enum pmu_signal signal,
-                                      bool user)
-{
-    bool is_computed = signal == PMU_SIG_NONE || signal == PMU_SIG_CYCLES ||
-                       (signal >= PMU_SIG_BACKEND_SLOTS && signal <= PMU_SIG_RECOVERY_CYCLES) ||
-                       signal >= PMU_SIG_REFERENCE_CYCLES;
-
-    return is_computed ? NULL : &pipeline->now.totals[user][signal];
-}
-
-uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal signal, bool user)
-{
-    const struct pmu_progress *now = &pipeline->now;
-    const uint64_t *totals = now->totals[user];
-    uint64_t cycle = pipeline->costs.cycle;
-    uint64_t until = user == now->user ? pmu_time_now(pipeline) : now->level_start;
-
-    switch (signal) {
-    case PMU_SIG_NONE:
-        return 0;
-    case PMU_SIG_CYCLES:
-        return totals[signal] + until / cycle - now->level_start / cycle;
-    case PMU_SIG_BACKEND_SLOTS:
-        return now->level_time[user] + until - now->level_start - totals[PMU_SIG_UOPS] -
-               totals[PMU_SIG_FETCH_SLOTS] - totals[PMU_SIG_RECOVERY_SLOTS];
-    case PMU_SIG_FETCH_STALL_CYCLES:
-        return totals[PMU_SIG_FETCH_SLOTS] / cycle;
-    case PMU_SIG_RECOVERY_CYCLES:
-        return totals[PMU_SIG_RECOVERY_SLOTS] / cycle;
-    default:
-        return totals[signal];
-    }
-}
-
-uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_signal signal)
-{
-    /* An access of 1K with prefetches, or a gather that walks four levels for each of 16 pages. */
-    enum { MOST_LINES = 64 };
-    uint32_t time = pipeline->costs.longest_step, cycles = time / pipeline->costs.cycle + 1;
-
-    if (signal >= PMU_SIG_LOADS && signal <= PMU_SIG_STORE_SPLITS_LINE)
-        return PMU_MAX_ACCESSES;
-    if (signal < PMU_SIG_CYCLES ||
-        (signal >= PMU_SIG_BRANCHES && signal < PMU_SIG_REFERENCE_CYCLES))
-        return 1;
-    if (signal > PMU_SIG_CYCLES && signal <= PMU_SIG_UOPS)
-        return UINT8_MAX;
-    if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_MEMORY_SLOTS)
-        return time;
-    if (signal <= PMU_SIG_RECOVERY_CYCLES)
-        return cycles;
-    if (signal <= PMU_SIG_DECODED_UOPS || (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB))
-        return cycles * PMU_MAX_ACCESSES;
-    return signal < PMU_SIG_BRANCHES ? MOST_LINES : cycles;
-}
-
 uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.steps;
@@ -282,7 +228,8 @@ uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)
 {
     const struct pmu_flow *flow = &pipeline->now.flow;
 
-    return flow->retire / pipeline->costs.cycle - flow->dispatch / pipeline->costs.cycle;
+    return flow->retire / pipeline->costs.cycle -
+           (flow->retire - pmu_lead(flow)) / pipeline->costs.cycle;
 }
 
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline)

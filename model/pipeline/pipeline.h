@@ -56,6 +56,11 @@ struct pmu_delayed {
 
 enum { PMU_DELAY_BYTES = 4 };
 
+enum pmu_stage { PMU_AT_DISPATCH, PMU_AT_RETIREMENT, PMU_STAGES };
+
+/* The total that is kept in place of this computed one: the taken branches that cost a bubble. */
+#define PMU_BUBBLES PMU_SIG_FETCH_SLOTS
+
 /* All that changes as the core runs, apart from its tables. It holds no pointers. */
 struct pmu_progress {
     struct pmu_flow flow;
@@ -63,6 +68,7 @@ struct pmu_progress {
     uint64_t steps;
     uint64_t pc;
     bool user;
+    bool decoding;            /* `fetch_line` missed L1I, and so is not in the op cache either */
     uint64_t fetch_line;      /* the line that the front end holds; PMU_NO_LINE after a branch */
     uint64_t string_lines[2]; /* the lines that a string instruction's operands have reached */
 
@@ -88,6 +94,9 @@ struct pmu_progress {
     uint32_t miss_head, miss_tail;
     int32_t miss_floor;  /* no later miss starts before this */
     int32_t memory_free; /* when memory can deliver its next line */
+    /* Retirement's waits for accesses, and the flight of misses, have been counted up to here. */
+    int32_t waited_until, flew_until;
+    bool watched; /* see pmu_pipeline_watch() */
 
     struct pmu_stream {
         uint64_t last, ahead; /* the line last used, and the furthest one asked into L2 */
@@ -101,7 +110,8 @@ struct pmu_progress {
     struct pmu_retired step; /* the latest one */
 
     /* Indexed by `user`. The time since `level_start` is added when the privilege level changes. */
-    uint64_t level_start, level_time[2];
+    uint64_t level_start[PMU_STAGES], level_time[2][PMU_STAGES];
+    uint64_t core_slots[2], hidden_waits[2]; /* see pmu_settle_slots() */
     uint64_t totals[2][PMU_SIG_COUNT];
 
     /* When each branch in the reorder window retires. The window slides along this array. */
@@ -109,13 +119,14 @@ struct pmu_progress {
 };
 
 /* Features that slow compiled code down, and so are left out until the PMU first needs them. */
-enum { PMU_JIT_CHECKS_TIME = 1 << 0, PMU_JIT_TRACES = 1 << 1 };
+enum { PMU_JIT_CHECKS_TIME = 1 << 0, PMU_JIT_TRACES = 1 << 1, PMU_JIT_COUNTS_HITS = 1 << 2 };
 
 /* A chain is a run of compiled blocks with no return to C. Here are its limits and outcome. */
 struct pmu_chain {
     const uint64_t *end; /* of the log */
     uint64_t step_limit;
     int32_t steps_left; /* until `step_limit`, counted from the end of the running block */
+    int32_t steps;      /* what that was at the start; after the end, the two are equal */
     int32_t time_limit;
     int32_t start;                      /* of the access being passed to pmu_jit_access() */
     const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
@@ -236,7 +247,8 @@ static inline void pmu_count_extras(uint64_t *totals, const struct pmu_access *a
 }
 
 /* Counts the signals that depend only on the instruction itself. `times` may be -1, to undo it. */
-PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_insn *insn, uint64_t times)
+PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_costs *costs,
+                               const struct pmu_insn *insn, uint64_t times)
 {
     for (unsigned i = 0; i < insn->access_count; i++)
         pmu_count_accesses(totals, insn->accesses[i].kind, times);
@@ -245,7 +257,14 @@ PMU_INLINE void pmu_count_insn(uint64_t *totals, const struct pmu_insn *insn, ui
     totals[PMU_SIG_INSTRUCTIONS] += times;
     totals[PMU_SIG_UOPS] += pmu_insn_uops(insn) * times;
     totals[PMU_SIG_LOCKED] += insn->flags & PMU_INSN_LOCKED ? times : 0;
+    totals[PMU_SIG_FUSED] += pmu_insn_uops(insn) ? 0 : times;
     totals[insn->signal] += times;
+    if (PMU_UNLIKELY(insn->unit >= PMU_UNIT_MICROCODE)) {
+        totals[PMU_SIG_MICROCODED] += times;
+        totals[PMU_SIG_MICROCODE_UOPS] += pmu_insn_uops(insn) * times;
+    } else if (PMU_UNLIKELY(pmu_unit_divides(insn->unit))) {
+        totals[PMU_SIG_DIVIDER_CYCLES] += costs->ports[insn->unit] * times;
+    }
 }
 
 static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_insn *insn)
@@ -257,14 +276,26 @@ static inline struct pmu_delayed pmu_delayed_of(uint64_t pc, const struct pmu_in
 /* Resolves `now.delayed` if it is complete. The last instruction ended at `after`; `pc` is next. */
 void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t pc, bool user);
 
-/* Stalls dispatch until `time`, and returns the issue slots that retirement loses by it. */
-static inline int32_t pmu_stall(struct pmu_flow *flow, int32_t time)
-{
-    int32_t lost = pmu_later(time - flow->retire, 0);
+/*
+ * Divides the back end's lost slots so far between memory and the core, for good. Waits for memory
+ * that dispatch can no longer come to feel are hidden. It is due whenever the window empties.
+ */
+void pmu_settle_slots(struct pmu_pipeline *pipeline);
+/* Adds the time since the privilege level last changed to that level's totals. */
+void pmu_end_level(struct pmu_pipeline *pipeline);
 
-    flow->dispatch = pmu_later(flow->dispatch, time);
-    flow->retire += lost;
-    return lost;
+/* The front end delivers nothing until `time`. At most `most` of the slots lost go to `total`. */
+PMU_INLINE void pmu_stall(struct pmu_pipeline *pipeline, int32_t time, unsigned total, int32_t most)
+{
+    struct pmu_flow *flow = &pipeline->now.flow;
+    int32_t lost = pmu_later(time - flow->dispatch, 0), empty = pmu_later(time - flow->retire, 0);
+
+    flow->dispatch += lost;
+    flow->retire += empty;
+    pipeline->totals[total] += pmu_earlier(lost, most);
+    pipeline->totals[PMU_SIG_EMPTY_CYCLES] += empty;
+    if (PMU_UNLIKELY(pipeline->now.watched) && lost)
+        pmu_settle_slots(pipeline);
 }
 
 /*
@@ -288,8 +319,11 @@ static inline void pmu_window_rewind(struct pmu_pipeline *pipeline)
     now->window_start = 0;
 }
 
-/* Adds a branch to the window. Dispatch waits until the entries that it pushes out have retired. */
-static inline void pmu_window_push(struct pmu_pipeline *pipeline, int32_t retire, size_t weight)
+/*
+ * Adds a branch to the window. Dispatch waits until the entries that it pushes out have retired.
+ * Returns whether they all had.
+ */
+static inline bool pmu_window_push(struct pmu_pipeline *pipeline, int32_t retire, size_t weight)
 {
     struct pmu_progress *now = &pipeline->now;
 
@@ -301,6 +335,7 @@ static inline void pmu_window_push(struct pmu_pipeline *pipeline, int32_t retire
         end[i] = retire;
     now->window_start += weight;
     now->flow.dispatch = pmu_later(now->flow.dispatch, window[weight - 1]);
+    return window[weight - 1] < now->flow.dispatch;
 }
 
 /* A branch whose outcome is known. `done` is when it finished executing. */
@@ -324,9 +359,12 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
         wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
                                     branch.from + branch.length, branch.to);
     pipeline->totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, wrong)]++;
-    /* A correct prediction stalls until time 0, which does nothing and saves a host branch. */
-    pipeline->totals[PMU_SIG_RECOVERY_SLOTS] +=
-        pmu_stall(&now->flow, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong);
+    /*
+     * A correct prediction stalls until time 0, which does nothing and saves a host branch. The
+     * wrong path can fill the window at most; after that it is the back end that holds up dispatch.
+     */
+    pmu_stall(pipeline, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong,
+              PMU_SIG_RECOVERY_SLOTS, pipeline->geometry->window + pipeline->costs.mispredict);
     if (now->trace_branches && branch.taken)
         *pipeline->next_branch++ =
             (struct pmu_branch){branch.from,   branch.to, time,      branch.kind,

@@ -5,16 +5,16 @@
 enum { L2_DISTANCE = 8, L2_BURST = 2 };
 
 PMU_VECTOR_CLONES void pmu_prefetch_follow(struct pmu_pipeline *pipeline, struct pmu_stream *stream,
-                                           int step)
+                                           int step, bool stores)
 {
     unsigned frame_bits = PMU_STREAM_SHIFT - pipeline->line_shift;
     uint64_t line = stream->last, frame = line >> frame_bits, next = line + step;
-    unsigned off = pipeline->now.prefetchers_off;
+    unsigned off = pipeline->now.prefetchers_off | (stores ? PMU_PREFETCHER_L1_STREAM : 0);
     int way;
 
     if (stream->direction != step || (int64_t)(stream->ahead - line) * step < 1) {
         stream->direction = step;
-        stream->ahead = next;
+        stream->ahead = off & PMU_PREFETCHER_L1_STREAM ? line : next;
     }
     if (!(off & PMU_PREFETCHER_L1_STREAM) && next >> frame_bits == frame &&
         pmu_l1_find(&pipeline->data.l1, next) == PMU_NO_WAY)
@@ -24,6 +24,7 @@ PMU_VECTOR_CLONES void pmu_prefetch_follow(struct pmu_pipeline *pipeline, struct
         if ((int64_t)(next - line) * step > L2_DISTANCE || next >> frame_bits != frame)
             break;
         stream->ahead = next;
-        pmu_request_l2(pipeline, PMU_REQUEST_L2_PREFETCH, next, false);
+        pmu_request_l2(pipeline, stores ? PMU_REQUEST_L2_STORE_PREFETCH : PMU_REQUEST_L2_PREFETCH,
+                       next, stores);
     }
 }

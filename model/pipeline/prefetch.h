@@ -9,10 +9,11 @@
 
 enum { PMU_STREAM_SHIFT = 12 };
 
-void pmu_prefetch_follow(struct pmu_pipeline *pipeline, struct pmu_stream *stream, int step);
+void pmu_prefetch_follow(struct pmu_pipeline *pipeline, struct pmu_stream *stream, int step,
+                         bool stores);
 
 /* Learns from a line that missed L1D, or that was prefetched and is now used. */
-static inline void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t line)
+static inline void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t line, bool stores)
 {
     uint64_t frame = line >> (PMU_STREAM_SHIFT - pipeline->line_shift);
     struct pmu_stream *stream = &pipeline->now.streams[pmu_hash(frame) % PMU_STREAMS];
@@ -20,7 +21,7 @@ static inline void pmu_prefetch_train(struct pmu_pipeline *pipeline, uint64_t li
 
     stream->last = line;
     if (step == 1 || step == -1)
-        pmu_prefetch_follow(pipeline, stream, (int)step);
+        pmu_prefetch_follow(pipeline, stream, (int)step, stores);
     else
         stream->direction = 0;
 }

@@ -21,7 +21,9 @@ static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
     move_back(&now->flow.retire, by);
     move_back(&now->miss_floor, by);
     move_back(&now->memory_free, by);
-    for (int i = 1; i < PMU_REGISTERS; i++)
+    move_back(&now->waited_until, by);
+    move_back(&now->flew_until, by);
+    for (int i = 1; i < PMU_RESOURCES; i++)
         move_back(&now->flow.ready[i], by);
     for (unsigned i = 0; i < pipeline->window_branches; i++)
         move_back(&now->branch_retires[now->window_start + i], by);
@@ -61,14 +63,11 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
 static void change_level(struct pmu_pipeline *pipeline, bool user)
 {
     struct pmu_progress *now = &pipeline->now;
-    uint64_t time = pmu_time_now(pipeline), cycle = pipeline->costs.cycle;
 
     if (user == now->user)
         return;
     pmu_flush_branches(pipeline);
-    now->level_time[now->user] += time - now->level_start;
-    pipeline->totals[PMU_SIG_CYCLES] += time / cycle - now->level_start / cycle;
-    now->level_start = time;
+    pmu_end_level(pipeline);
     now->user = user;
     pipeline->totals = now->totals[user];
     pipeline->totals[PMU_SIG_KERNEL_ENTRIES] += !user;
@@ -85,15 +84,23 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
     struct pmu_flow *flow = &pipeline->now.flow;
     int32_t cycle = pipeline->costs.cycle;
 
+    flow->retire = pmu_later(flow->retire, flow->dispatch);
     flow->retire += (cycle - flow->retire % cycle) % cycle;
     flow->dispatch = flow->retire;
+    if (pipeline->now.watched)
+        pmu_settle_slots(pipeline);
 }
 
 static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
+    int32_t retire = now->flow.retire;
+    unsigned weight = pmu_window_weight(now->since_branch);
+    bool redirects = branch.taken || branch.kind != PMU_BRANCH_CONDITIONAL;
 
-    pmu_window_push(pipeline, now->flow.retire, pmu_window_weight(now->since_branch));
+    /* A full window hides the bubble. */
+    now->flow.dispatch += redirects ? pipeline->costs.bubble : 0;
+    pipeline->totals[PMU_BUBBLES] += pmu_window_push(pipeline, retire, 1) & redirects;
     now->since_branch = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
@@ -102,6 +109,8 @@ static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome bran
     if (branch.kind >= PMU_BRANCH_FAR)
         pmu_flush_branches(pipeline);
     now->step.mispredicted = pmu_resolve_branch(pipeline, branch);
+    if (weight > 1)
+        pmu_window_push(pipeline, retire, weight - 1);
     if (branch.kind >= PMU_BRANCH_FAR || !pipeline->buffers_branches)
         pmu_flush_branches(pipeline);
     if (PMU_UNLIKELY(pipeline->follower) && pmu_is_call_or_return(branch.kind))
@@ -164,9 +173,10 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
 
 /* As pmu_access(), but with a hit by shortcut handled inline. */
 PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
-                               uint64_t va, int32_t ceiling, struct pmu_retired_access *record)
+                               uint8_t lock, uint64_t va, int32_t ceiling,
+                               struct pmu_retired_access *record)
 {
-    int32_t start = pmu_flow_address(&pipeline->now.flow, access);
+    int32_t start = pmu_flow_address(&pipeline->now.flow, access, lock);
     const struct pmu_shortcut *shortcut =
         pmu_access_is_plain(pipeline, access) ? pmu_data_hit(pipeline, access, va) : NULL;
 
@@ -200,9 +210,15 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 
     int32_t dispatched = now->flow.dispatch, start = dispatched;
     for (unsigned i = 0; i < insn->access_count; i++)
-        start = pmu_later(start, access_data(pipeline, &insn->accesses[i], addresses[i], ceiling,
-                                             &step->accesses[i]));
+        start = pmu_later(start, access_data(pipeline, &insn->accesses[i], pmu_lock_of(insn),
+                                             addresses[i], ceiling, &step->accesses[i]));
+    if (PMU_UNLIKELY(now->watched) && pmu_is_lone_load(insn))
+        pmu_count_hit_wait(pipeline, start);
+
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
+    pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
+    if (PMU_UNLIKELY(now->decoding))
+        pipeline->totals[PMU_SIG_DECODED_UOPS] += pmu_insn_uops(insn);
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
 
@@ -210,7 +226,6 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     step->locked = insn->flags & PMU_INSN_LOCKED;
     step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
     step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
-    pmu_count_insn(pipeline->totals, insn, 1);
     now->pc = pc + insn->length;
     now->since_branch++;
     if (insn->flags & PMU_INSN_DELAYED) {
@@ -282,6 +297,12 @@ static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t star
     pipeline->totals[PMU_SIG_UOPS] += uops;
 }
 
+static void pass_microcode(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
+{
+    pass_uops(pipeline, uops, start);
+    pipeline->totals[PMU_SIG_MICROCODE_UOPS] += uops;
+}
+
 void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                          uint16_t size)
 {
@@ -290,7 +311,7 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     struct pmu_retired_access record;
 
     pmu_count_accesses(pipeline->totals, kind, 1);
-    pass_uops(pipeline, 1, access_data(pipeline, &access, va, ceiling, &record));
+    pass_uops(pipeline, 1, access_data(pipeline, &access, 0, va, ceiling, &record));
     end_steps(pipeline, 0);
 }
 
@@ -321,14 +342,14 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
             struct pmu_access access = {.kind = string->kinds[i], .size = size};
 
             now->string_lines[i] = edge >> shift;
-            start = pmu_later(start,
-                              access_data(pipeline, &access, va, ceiling, &now->step.accesses[i]));
+            start = pmu_later(
+                start, access_data(pipeline, &access, 0, va, ceiling, &now->step.accesses[i]));
             entered = true;
         }
         count = pmu_min(count, room / size + 1);
     }
     if (entered)
-        pass_uops(pipeline, STRING_UOPS_PER_LINE, start);
+        pass_microcode(pipeline, STRING_UOPS_PER_LINE, start);
     if (pmu_time_now(pipeline) >= now->deadline_time || now->steps >= now->deadline_step)
         return 1;
     return pmu_max(pmu_min(count, now->deadline_step - now->steps), 1);
@@ -382,8 +403,9 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
             record_element(pipeline, string, done - 1);
         }
         if (string->last && done == string->count) {
-            pass_uops(pipeline, STRING_UOPS, now->flow.dispatch);
+            pass_microcode(pipeline, STRING_UOPS, now->flow.dispatch);
             pipeline->totals[PMU_SIG_INSTRUCTIONS]++;
+            pipeline->totals[PMU_SIG_MICROCODED]++;
             now->pc += string->length;
             leave_string(now);
         }

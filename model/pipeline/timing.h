@@ -19,8 +19,9 @@
 struct pmu_costs {
     int32_t cycle;
     uint64_t per_cycle; /* 2^32 / cycle, rounded up */
-    int32_t units[PMU_UNIT_COUNT];
+    int32_t units[PMU_UNIT_COUNT], ports[PMU_UNIT_COUNT];
     int32_t sources[PMU_SOURCE_KINDS];
+    int32_t bubble; /* that a taken branch leaves in the front end */
     int32_t mispredict, l2_tlb, walk, memory_line;
     int32_t longest_wait; /* the most that memory may hold up one step */
     int32_t longest_step; /* the most that one step can add to the time */
@@ -28,7 +29,7 @@ struct pmu_costs {
 
 struct pmu_flow {
     int32_t dispatch, retire;     /* of the next instruction, and of the last one */
-    int32_t ready[UINT8_MAX + 1]; /* when each register is; register 0 stands for none */
+    int32_t ready[UINT8_MAX + 1]; /* when each register and port is; register 0 stands for none */
 };
 
 static inline int32_t pmu_later(int32_t a, int32_t b)
@@ -47,16 +48,36 @@ static inline uint32_t pmu_cycles_in(const struct pmu_costs *costs, int32_t time
     return pmu_later(time, 0) * costs->per_cycle >> 32;
 }
 
-static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
+/* How far dispatch is ahead of retirement. */
+static inline int32_t pmu_lead(const struct pmu_flow *flow)
 {
-    return insn->uops ? insn->uops : 1;
+    return pmu_later(flow->retire - flow->dispatch, 0);
 }
 
-/* How far an instruction moves dispatch. The front end follows at most two branches a cycle. */
-static inline int32_t pmu_insn_issue_slots(const struct pmu_insn *insn,
-                                           const struct pmu_costs *costs)
+static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
 {
-    return pmu_later(pmu_insn_uops(insn), insn->branch ? costs->cycle >> 1 : 0);
+    return insn->uops ? insn->uops : !(insn->flags & PMU_INSN_FUSES);
+}
+
+static inline bool pmu_unit_divides(enum pmu_unit unit)
+{
+    return unit == PMU_UNIT_DIVIDE || unit == PMU_UNIT_FLOAT_DIVIDE;
+}
+
+/* A unit's ports are numbered like registers, after those. */
+static inline uint8_t pmu_port_of(enum pmu_unit unit)
+{
+    return PMU_REGISTERS + (pmu_unit_divides(unit)                ? PMU_UNIT_DIVIDE
+                            : unit == PMU_UNIT_FLOAT_MULTIPLY_ADD ? PMU_UNIT_FLOAT_MULTIPLY
+                                                                  : unit);
+}
+
+/* Locked instructions run one at a time, as if each used and set one more register. */
+enum { PMU_LOCK = PMU_REGISTERS + PMU_UNIT_COUNT, PMU_RESOURCES };
+
+static inline uint8_t pmu_lock_of(const struct pmu_insn *insn)
+{
+    return insn->flags & PMU_INSN_LOCKED ? PMU_LOCK : 0;
 }
 
 static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
@@ -65,9 +86,10 @@ static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
 }
 
 /* When an access can start. */
-static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct pmu_access *access)
+static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct pmu_access *access,
+                                       uint8_t lock)
 {
-    return pmu_later(flow->dispatch,
+    return pmu_later(pmu_later(flow->dispatch, flow->ready[lock]),
                      pmu_later(flow->ready[access->base], flow->ready[access->index]));
 }
 
@@ -89,9 +111,18 @@ PMU_INLINE int32_t pmu_flow_execute(struct pmu_flow *flow, const struct pmu_cost
 #pragma GCC unroll 4
     for (size_t i = 0; i < sizeof insn->writes; i++)
         flow->ready[insn->writes[i]] = done;
+    flow->ready[pmu_lock_of(insn)] = done;
     flow->ready[0] = PMU_LONG_AGO;
-    flow->dispatch += pmu_insn_issue_slots(insn, costs);
-    flow->retire = pmu_later(pmu_later(flow->retire + pmu_insn_uops(insn), flow->dispatch), done);
+    flow->retire = pmu_later(flow->retire + pmu_insn_uops(insn), done);
+    /* Busy ports delay only retirement, as an instruction that is ready overtakes older ones. */
+    if (costs->ports[insn->unit]) {
+        int32_t *port = &flow->ready[pmu_port_of(insn->unit)];
+
+        *port = pmu_later(*port, flow->dispatch) + costs->ports[insn->unit];
+        flow->retire = pmu_later(flow->retire, *port);
+    }
+    flow->dispatch += pmu_insn_uops(insn);
+    flow->retire = pmu_later(flow->retire, flow->dispatch);
     return done;
 }
 

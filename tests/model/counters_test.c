@@ -55,6 +55,7 @@ START_TEST(the_issue_slots_add_up_to_the_width_of_each_cycle)
 
     for (unsigned step = 0; step < STEPS; step++)
         part_random_step(&part, &seed);
+    pmu_pipeline_drain(part.pipeline);
     ck_assert_uint_eq((pmu_meter_read(used) + pmu_meter_read(empty)) / 6, pmu_meter_read(cycles));
     part_close(&part);
 }

@@ -69,7 +69,7 @@ static void on_deadline(void *context, const struct pmu_retired *step)
 static void branches(void *context, const struct pmu_branch *taken, size_t count)
 {
     for (; count--; taken++) {
-        digest(context, taken->from ^ taken->to << 20);
+        digest(context, taken->from ^ taken->to << 20 ^ taken->time << 40);
         digest(context, taken->kind | taken->length << 8 | taken->mispredicted << 16 |
                             taken->from_user << 17 | taken->to_user << 18);
     }
@@ -122,6 +122,8 @@ static struct pmu_geometry random_geometry(void)
     geometry.window = below(3) ? below(400) : 0;
     geometry.direction_bits = below(12);
     geometry.return_stack = below(8);
+    for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
+        geometry.port_slots[unit] = below(3) ? 0 : below(below(2) ? 8 : 256);
     ck_assert(!pmu_geometry_check(&geometry, NULL));
     return geometry;
 }
@@ -139,7 +141,7 @@ static struct pmu_insn random_insn(unsigned registers, bool crowded)
         .unit = below(4) ? below(PMU_UNIT_DIVIDE) : below(PMU_UNIT_COUNT),
         .uops = below(8) ? 0 : below(256),
         .signal = below(8) ? 0 : PMU_SIG_DIVIDES + below(24),
-        .flags = below(20) ? 0 : PMU_INSN_LOCKED,
+        .flags = (below(20) ? 0 : PMU_INSN_LOCKED) | (below(8) ? 0 : PMU_INSN_FUSES),
         .access_count = crowded     ? PMU_MAX_ACCESSES
                         : below(20) ? below(2)
                                     : below(PMU_MAX_ACCESSES + 1),
@@ -225,11 +227,13 @@ static void disturb(struct machine *machines)
 {
     enum pmu_access_kind kind = below(PMU_ACCESS_FLUSH + 1);
     uint64_t va = DATA + below(PAGES) * PAGE + below(300);
-    bool traced = !below(4), flushes = !below(20);
+    bool traced = !below(4), flushes = !below(20), watches = !below(BATCHES);
 
     for (int i = 0; i < 2; i++) {
         pmu_pipeline_access(machines[i].neighbour, kind, va, 8);
         pmu_pipeline_trace_branches(machines[i].core, traced);
+        if (watches)
+            pmu_pipeline_watch(machines[i].core, PMU_SIG_MEMORY_SLOTS);
         if (flushes)
             pmu_pipeline_flush(machines[i].core, PMU_FLUSH_CACHES, 0);
     }

@@ -8,7 +8,8 @@ static void update_features(struct pmu_pipeline *pipeline)
     /* No chain leaves its epoch, so a later deadline, such as a counter's wrap, needs no check. */
     bool is_near = now->deadline_time < now->epoch + PMU_EPOCH_LENGTH;
     uint8_t features = pipeline->features | (is_near ? PMU_JIT_CHECKS_TIME : 0) |
-                       (now->trace_branches ? PMU_JIT_TRACES : 0);
+                       (now->trace_branches ? PMU_JIT_TRACES : 0) |
+                       (now->watched ? PMU_JIT_COUNTS_HITS : 0);
 
     pipeline->code_version += features != pipeline->features;
     pipeline->features = features;
@@ -32,6 +33,7 @@ static void plan_chain(struct pmu_pipeline *pipeline, const uint64_t *end)
         .end = end,
         .step_limit = now->steps + steps,
         .steps_left = (int32_t)steps,
+        .steps = (int32_t)steps,
         .time_limit = (int32_t)pmu_min(time, PMU_EPOCH_LENGTH),
     };
 }
@@ -110,7 +112,7 @@ static void finish_bailout(struct pmu_pipeline *pipeline, const uint64_t *record
     totals[PMU_SIG_UOPS] += block->count;
     for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
         if (n >= done) {
-            pmu_count_insn(totals, insn, -1);
+            pmu_count_insn(totals, &pipeline->costs, insn, -1);
             continue;
         }
         if (insn->flags & PMU_INSN_DELAYED)
@@ -137,7 +139,7 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     struct pmu_progress *now = &pipeline->now;
     struct pmu_chain *chain = &pipeline->chain;
     const struct pmu_block *first = pmu_block_of(record);
-    uint64_t *totals = pipeline->totals, steps = now->steps;
+    uint64_t *totals = pipeline->totals;
 
     plan_chain(pipeline, ends_long_run(now, first) ? record + first->words + 1 : end);
     if (PMU_UNLIKELY(pipeline->follower))
@@ -145,8 +147,9 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
 
     const uint64_t *next = first->arena->enter(pipeline, record);
     now->steps = chain->step_limit - chain->steps_left;
-    totals[PMU_SIG_INSTRUCTIONS] += now->steps - steps;
-    totals[PMU_SIG_UOPS] += now->steps - steps;
+    totals[PMU_SIG_INSTRUCTIONS] += chain->steps - chain->steps_left;
+    totals[PMU_SIG_UOPS] += chain->steps - chain->steps_left;
+    chain->steps = chain->steps_left;
     if (PMU_UNLIKELY(pipeline->follower) && next != record && !chain->bailout_left)
         pmu_end_followed_chain(pipeline, pmu_block_of(next)->pc);
     if (next != record)

@@ -1,10 +1,11 @@
 /* Emits a block's prologue, counts and memory accesses. Slow paths go to the cold code. */
 #include "model/pipeline/jit/following.h"
+#include "model/pipeline/stalls.h"
 
 /* Upper bounds on the size of the hot code, and on that of the cold. */
 enum {
     BYTES_PER_BLOCK = 2048,
-    BYTES_PER_INSN = 160,
+    BYTES_PER_INSN = 256,
     BYTES_PER_ACCESS = 384 + 16 * PMU_MOST_UNSTORED
 };
 
@@ -67,7 +68,7 @@ static void compile_counts(struct pmu_compiler *compiler)
     uint64_t totals[PMU_SIG_UOPS + 1] = {0};
 
     for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn))
-        pmu_count_insn(totals, insn, 1);
+        pmu_count_insn(totals, &compiler->pipeline->costs, insn, 1);
     totals[PMU_SIG_UOPS] -= block->count;
     for (unsigned signal = PMU_SIG_INSTRUCTIONS + 1; signal < PMU_COUNT(totals); signal++)
         pmu_compile_count(compiler, signal, totals[signal]);
@@ -173,6 +174,20 @@ static const uint8_t *compile_bailout(struct pmu_compiler *compiler, struct pmu_
     return start;
 }
 
+/* As pmu_count_hit_wait(). */
+static void compile_hit_wait(struct pmu_compiler *compiler, struct pmu_time done)
+{
+    struct host_code *hot = compiler->hot;
+
+    pmu_dataflow_retirement(&compiler->flow, hot, RCX);
+    pmu_emit_max(hot, RCX, IN_PIPELINE(now.waited_until));
+    pmu_emit_max(hot, RCX, in(done.reg));
+    emit(hot, LEA, RAX, at(done.reg, done.offset));
+    pmu_emit_max(hot, RAX, in(RCX));
+    emit(hot, SUB, RAX, in(RCX));
+    emit(hot, ADD_TO | WIDE, RAX, pmu_total_of(compiler, PMU_SIG_LOAD_STALL_CYCLES));
+}
+
 /* Emits an access, with its call to pmu_jit_access() in the cold code. Returns when it ends. */
 static struct pmu_time compile_access(struct pmu_compiler *compiler, const struct pmu_insn *insn,
                                       const struct pmu_access *access, unsigned steps_left,
@@ -181,7 +196,7 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
     struct pmu_dataflow *flow = &compiler->flow;
     struct host_code *cold = compiler->cold;
     struct pmu_site site = {access->size, access->kind, steps_left, words_left, flow->dispatched};
-    struct pmu_time done = {pmu_dataflow_address(flow, access),
+    struct pmu_time done = {pmu_dataflow_address(flow, access, pmu_lock_of(insn)),
                             pmu_hit_latency(flow->costs, access->kind)};
     bool in_order = !compiler->pipeline->geometry->window;
     uint64_t packed;
@@ -208,6 +223,8 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
         emit_n(cold, SUB_N, in(DISPATCH), flow->dispatched);
     }
     emit_branch(cold, JUMP, compiler->hot->next);
+    if (compiler->block->features & PMU_JIT_COUNTS_HITS && pmu_is_lone_load(insn))
+        compile_hit_wait(compiler, done);
     return done;
 }
 
@@ -243,7 +260,7 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
 {
     const struct pmu_costs *costs = &pipeline->costs;
     const struct pmu_insn *insn = pmu_block_first(block);
-    int32_t span = costs->mispredict;
+    int32_t span = costs->mispredict + costs->bubble;
 
     if (!block->bytes || (block->pc ^ (pmu_block_after(block) - 1)) >> PMU_FRONT_SHIFT)
         return 0;
@@ -253,7 +270,7 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
         for (unsigned i = 0; i < insn->access_count; i++)
             if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))
                 return 0;
-        span += pmu_insn_issue_slots(insn, costs) + costs->units[insn->unit] +
+        span += pmu_insn_uops(insn) + costs->units[insn->unit] + costs->ports[insn->unit] +
                 costs->sources[PMU_SOURCE_L1];
     }
     return span;

@@ -13,6 +13,7 @@ struct pmu_compiler {
     int32_t span; /* the most that the block can add to the time, if its accesses hit */
     const uint8_t *undo_prologue; /* code that returns to C as if the block had not been entered */
     struct pmu_dataflow flow;
+    unsigned weight;                   /* of its branch, in the window */
     bool charges;                      /* the code charges a follower's locations */
     const struct pmu_insn *line_start; /* the first instruction that it has yet to charge */
 };

@@ -38,12 +38,6 @@ static bool dominates(const struct pmu_dataflow *flow, struct pmu_time a, struct
     return flow->lead[a.reg][b.reg] + a.offset >= b.offset;
 }
 
-static void emit_max(struct host_code *code, enum host_reg reg, struct host_operand time)
-{
-    emit(code, CMP, reg, time);
-    emit(code, LOAD_IF + LESS, reg, time);
-}
-
 /* Returns a register that holds `time` with no offset. It may be RAX. */
 static enum host_reg materialize(struct host_code *code, struct pmu_time time)
 {
@@ -81,7 +75,7 @@ static void defer_retirement(struct pmu_dataflow *flow, struct pmu_time time)
 static void commit_retirement(struct pmu_dataflow *flow, enum host_reg reg)
 {
     if (flow->deferred[reg] != PMU_LONG_AGO)
-        emit_max(flow->code, RETIRE, in(materialize(flow->code, deferred_time(flow, reg))));
+        pmu_emit_max(flow->code, RETIRE, in(materialize(flow->code, deferred_time(flow, reg))));
     flow->deferred[reg] = PMU_LONG_AGO;
 }
 
@@ -182,9 +176,9 @@ struct pmu_time pmu_dataflow_latest(struct pmu_dataflow *flow, const uint8_t *re
     gather(flow, &terms, reads, read_count, ends, end_count);
     emit(flow->code, LEA, reg, at(terms.times[0].reg, terms.times[0].offset));
     for (unsigned i = 1; i < terms.time_count; i++)
-        emit_max(flow->code, reg, in(materialize(flow->code, terms.times[i])));
+        pmu_emit_max(flow->code, reg, in(materialize(flow->code, terms.times[i])));
     for (unsigned i = 0; i < terms.stored_count; i++)
-        emit_max(flow->code, reg, ready_of(terms.stored[i]));
+        pmu_emit_max(flow->code, reg, ready_of(terms.stored[i]));
 
     for (int other = 0; other < HOST_REGS; other++)
         lead[other] = PMU_LONG_AGO;
@@ -195,9 +189,10 @@ struct pmu_time pmu_dataflow_latest(struct pmu_dataflow *flow, const uint8_t *re
     return (struct pmu_time){reg, 0};
 }
 
-enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access)
+enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access,
+                                   uint8_t lock)
 {
-    const uint8_t reads[] = {access->base, access->index};
+    const uint8_t reads[] = {access->base, access->index, lock};
 
     return pmu_dataflow_latest(flow, reads, sizeof reads, NULL, 0).reg;
 }
@@ -209,31 +204,54 @@ void pmu_dataflow_hold_dispatch(struct pmu_dataflow *flow, struct pmu_time done)
     flow->lead[done.reg][DISPATCH] = flow->dispatched - done.offset;
 }
 
-struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
-                                     const struct pmu_time *ends, size_t end_count)
+/* As pmu_dataflow_latest(), but with no code if one of the terms is known to be the latest. */
+static struct pmu_time latest(struct pmu_dataflow *flow, const uint8_t *reads, size_t read_count,
+                              const struct pmu_time *ends, size_t end_count)
 {
     struct terms terms;
 
-    gather(flow, &terms, insn->reads, sizeof insn->reads, ends, end_count);
-    struct pmu_time done = terms.times[0];
-    if (terms.time_count > 1 || terms.stored_count || done.reg == DISPATCH)
-        done = pmu_dataflow_latest(flow, insn->reads, sizeof insn->reads, ends, end_count);
+    gather(flow, &terms, reads, read_count, ends, end_count);
+    if (terms.time_count == 1 && !terms.stored_count && terms.times[0].reg != DISPATCH)
+        return terms.times[0];
+    return pmu_dataflow_latest(flow, reads, read_count, ends, end_count);
+}
+
+static void set_ready(struct pmu_dataflow *flow, uint8_t guest, struct pmu_time time)
+{
+    const struct pmu_unstored *outdated = find_unstored(flow, guest);
+
+    if (outdated)
+        drop_unstored(flow, outdated);
+    else if (flow->unstored_count == PMU_MOST_UNSTORED)
+        store_early(flow, flow->unstored);
+    flow->unstored[flow->unstored_count++] = (struct pmu_unstored){guest, time};
+}
+
+struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu_insn *insn,
+                                     const struct pmu_time *ends, size_t end_count)
+{
+    struct pmu_time done = latest(flow, insn->reads, sizeof insn->reads, ends, end_count);
+
     done.offset += flow->costs->units[insn->unit];
-
-    for (size_t i = 0; i < sizeof insn->writes; i++) {
-        if (!insn->writes[i])
-            continue;
-
-        const struct pmu_unstored *outdated = find_unstored(flow, insn->writes[i]);
-        if (outdated)
-            drop_unstored(flow, outdated);
-        else if (flow->unstored_count == PMU_MOST_UNSTORED)
-            store_early(flow, flow->unstored);
-        flow->unstored[flow->unstored_count++] = (struct pmu_unstored){insn->writes[i], done};
-    }
-    flow->dispatched += pmu_insn_issue_slots(insn, flow->costs);
+    for (size_t i = 0; i < sizeof insn->writes; i++)
+        if (insn->writes[i])
+            set_ready(flow, insn->writes[i], done);
+    if (pmu_lock_of(insn))
+        set_ready(flow, PMU_LOCK, done);
     flow->uops += pmu_insn_uops(insn);
     defer_retirement(flow, done);
+    if (flow->costs->ports[insn->unit]) {
+        uint8_t port = pmu_port_of(insn->unit);
+
+        /* Taking a register must leave that of `done` alone. */
+        flow->regs_taken += time_regs[flow->regs_taken % PMU_COUNT(time_regs)] == done.reg;
+
+        struct pmu_time free = latest(flow, &port, 1, NULL, 0);
+        free.offset += flow->costs->ports[insn->unit];
+        set_ready(flow, port, free);
+        defer_retirement(flow, free);
+    }
+    flow->dispatched += pmu_insn_uops(insn);
     defer_retirement(flow, (struct pmu_time){DISPATCH, flow->dispatched});
     return done;
 }
@@ -245,7 +263,7 @@ void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, 
         struct pmu_time time = {other, flow->deferred[other] + flow->uops};
 
         if (flow->deferred[other] != PMU_LONG_AGO)
-            emit_max(code, reg, in(materialize(code, time)));
+            pmu_emit_max(code, reg, in(materialize(code, time)));
     }
 }
 

@@ -37,11 +37,18 @@ struct pmu_dataflow {
     int32_t deferred[HOST_REGS];
 };
 
+static inline void pmu_emit_max(struct host_code *code, enum host_reg reg, struct host_operand time)
+{
+    emit(code, CMP, reg, time);
+    emit(code, LOAD_IF + LESS, reg, time);
+}
+
 void pmu_dataflow_begin(struct pmu_dataflow *flow, struct host_code *code,
                         const struct pmu_costs *costs);
 
 /* As pmu_flow_address(), into a register of its own, to which a miss adds its delay. */
-enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access);
+enum host_reg pmu_dataflow_address(struct pmu_dataflow *flow, const struct pmu_access *access,
+                                   uint8_t lock);
 
 /* Puts in a new register the latest of dispatch, the guest's registers `reads`, and `ends`. */
 struct pmu_time pmu_dataflow_latest(struct pmu_dataflow *flow, const uint8_t *reads,

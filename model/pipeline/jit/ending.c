@@ -4,23 +4,39 @@
  */
 #include "model/pipeline/jit/following.h"
 
-/* As pmu_window_push(). */
+/* As pmu_window_push(), but the next two functions make dispatch wait. */
 static void compile_window_push(struct pmu_compiler *compiler, unsigned weight)
 {
     struct host_code *hot = compiler->hot;
     size_t length = compiler->pipeline->window_branches * sizeof(int32_t);
-    struct host_operand last_out = plus(at(WINDOW, 0), (weight - 1) * sizeof(int32_t));
 
     for (unsigned i = 0; i < weight; i++)
         emit(hot, STORE, RETIRE, plus(at(WINDOW, 0), length + i * sizeof(int32_t)));
-    emit(hot, CMP, DISPATCH, last_out);
-    emit(hot, LOAD_IF + LESS, DISPATCH, last_out);
     emit_n(hot, ADD_N | WIDE, in(WINDOW), (int32_t)(weight * sizeof(int32_t)));
+    compiler->weight = weight;
 }
 
-/* Jumps to the block of the next record, which is in BLOCK. */
-static void compile_next(struct host_code *code)
+/* Before the branch is resolved: its bubble, and the wait for the first entry that it pushed out.
+ */
+static void compile_bubble(struct pmu_compiler *compiler, bool redirects)
 {
+    struct host_code *hot = compiler->hot;
+    struct host_operand first_out = at(WINDOW, -(int32_t)(compiler->weight * sizeof(int32_t)));
+
+    if (redirects)
+        emit_n(hot, ADD_N, in(DISPATCH), compiler->pipeline->costs.bubble);
+    emit(hot, CMP_TO, DISPATCH, first_out);
+    emit(hot, LOAD_IF + NOT_BELOW, DISPATCH, first_out);
+    if (redirects)
+        emit_n(hot, ADD_WITH_CARRY_N | WIDE, pmu_total_of(compiler, PMU_BUBBLES), 0);
+}
+
+/* Jumps to the block of the next record, which is in BLOCK, after the wait for the other entries.
+ */
+static void compile_next(struct pmu_compiler *compiler, struct host_code *code)
+{
+    if (compiler->weight > 1)
+        pmu_emit_max(code, DISPATCH, at(WINDOW, -(int32_t)sizeof(int32_t)));
     emit_indirect(code, JUMP_AT, IN_BLOCK(entry));
 }
 
@@ -32,7 +48,7 @@ static const uint8_t *compile_resolve(struct pmu_compiler *compiler, struct host
     emit(code, LEA, RDX, at(done.reg, done.offset));
     emit_constant(code, RCX, (uintptr_t)compiler->block);
     emit_branch(code, CALL, compiler->arena->resolvers[resolver]);
-    compile_next(code);
+    compile_next(compiler, code);
     return start;
 }
 
@@ -60,7 +76,7 @@ static void compile_trace(struct pmu_compiler *compiler, enum pmu_branch_kind ki
     emit_constant(cold, RCX, rest);
     emit(cold, STORE | WIDE, RCX, at(RAX, offsetof(struct pmu_branch, kind)));
     emit_n(cold, ADD_N | WIDE, IN_PIPELINE(next_branch), sizeof branch);
-    compile_next(cold);
+    compile_next(compiler, cold);
 }
 
 static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kind kind, bool taken)
@@ -72,7 +88,7 @@ static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kin
         emit_branch(compiler->hot, JUMP_IF + NOT_EQUAL, compiler->cold->next);
         compile_trace(compiler, kind);
     }
-    compile_next(compiler->hot);
+    compile_next(compiler, compiler->hot);
 }
 
 /* Compares the next block's address with the one after this block, which it leaves in RDX. */
@@ -98,6 +114,7 @@ static void compile_direction(struct pmu_compiler *compiler, bool taken, struct 
     struct host_code *hot = compiler->hot;
     unsigned resolver = taken ? PMU_BRANCH_CONDITIONAL : PMU_RESOLVE_NOT_TAKEN;
 
+    compile_bubble(compiler, taken);
     emit_n(hot, CMP_N | BYTE, indexed(IN_PIPELINE(predictor.by_history), RCX, 1),
            pmu_saturated_counter(taken));
     emit_branch(hot, JUMP_IF + NOT_EQUAL,
@@ -159,7 +176,10 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
     compile_window_push(compiler, pmu_window_weight(compiler->block->count));
     if (kind == PMU_BRANCH_CONDITIONAL) {
         compile_conditional(compiler, done);
-    } else if (compiler->block->conditional) {
+        return;
+    }
+    compile_bubble(compiler, true);
+    if (compiler->block->conditional) {
         compile_resolve(compiler, compiler->hot, PMU_RESOLVE_ANY, done);
     } else if (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) {
         compile_resolve(compiler, compiler->hot, kind, done);
@@ -202,7 +222,7 @@ static void compile_straight(struct pmu_compiler *compiler)
     emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
     emit_n(hot, CMP_N | BYTE, IN_BLOCK(is_straight), false);
     emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
-    compile_next(hot);
+    compile_next(compiler, hot);
 }
 
 /* A delayed branch is resolved when its last instruction retires. Returns that time. */
@@ -224,7 +244,7 @@ static void compile_annulling(struct pmu_compiler *compiler)
     compile_unfinished(compiler, compiler->block);
     emit_n(hot, CMP_N | BYTE, IN_BLOCK(delay_weight), (int32_t)pmu_window_weight(count + 1));
     emit_branch(hot, JUMP_IF + NOT_EQUAL, compiler->arena->leave);
-    compile_next(hot);
+    compile_next(compiler, hot);
 
     aim(if_annulled, hot->next);
     compile_window_push(compiler, pmu_window_weight(count));
@@ -244,6 +264,7 @@ void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done)
 {
     const struct pmu_block *block = compiler->block;
 
+    compiler->weight = 0;
     if (done.reg == BLOCK || done.reg == RDX) {
         emit(compiler->hot, LOAD, RSI, in(done.reg));
         done.reg = RSI;

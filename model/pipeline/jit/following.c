@@ -206,7 +206,7 @@ void pmu_compile_charge(struct pmu_compiler *compiler, const struct pmu_insn *in
     uint64_t totals[PMU_SIG_UOPS + 1] = {0};
 
     for (; compiler->line_start <= insn; compiler->line_start = pmu_insn_next(compiler->line_start))
-        pmu_count_insn(totals, compiler->line_start, 1);
+        pmu_count_insn(totals, compiler->flow.costs, compiler->line_start, 1);
     if (first_clock < clocks_end)
         compile_cycles(compiler);
 
