@@ -25,7 +25,7 @@ class Messages(RunTest):
     def test_a_mistake_gets_its_file_line_and_cause(self):
         for text, *parts in [
             ("\nwrmrs 1 2", "s.pmu:2: ", "did you mean wrmsr"),
-            ("cpu zen5", "s.pmu:1: ", "zen4"),
+            ("cpu zen9", "s.pmu:1: ", "zen4"),
             ("wrmsr PERF_CTLO en", "s.pmu:1: ", "PERF_CTL0"),
             ("wrmsr PERF_CTL0 event=0xc0 user", "s.pmu:1: ", "usr"),
             ("wrmsr PERF_CTL0 umask=0x100", "s.pmu:1: ", "umask"),
