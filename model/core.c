@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 enum {
+    FIRST_FIXED_BIT = 32,  /* in the status */
     LONGEST_WAIT = 10000,  /* steps after which a late NMI comes anyway */
     NEAR_WRAP_EVENTS = 256 /* the farthest that PMU_INJECT_NEAR_WRAP starts from the wrap */
 };
@@ -233,9 +234,13 @@ bool pmu_core_needs_pipeline(const struct pmu_core *core)
 void pmu_core_swap_counts(struct pmu_core *core, uint64_t values[PMU_MAX_COUNTERS])
 {
     for (unsigned i = 0; i < core->profile->counters; i++) {
-        uint64_t value = values[i];
+        /* Fixed counters go last, as each kind of core has its own number of general ones. */
+        unsigned bit = core->counters[i].setup.status_bit;
+        uint64_t *kept =
+            &values[bit < FIRST_FIXED_BIT ? i : PMU_MAX_COUNTERS - 1 - (bit - FIRST_FIXED_BIT)];
+        uint64_t value = *kept;
 
-        values[i] = pmu_counter_read(core, i);
+        *kept = pmu_counter_read(core, i);
         pmu_counter_write(core, i, value);
     }
     pmu_core_refresh(core, NULL);

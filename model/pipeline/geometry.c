@@ -108,11 +108,18 @@ enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct p
     return status;
 }
 
+/* A size that is a power of two cannot have 12 ways, say, so unless asked otherwise it gets 8. */
+static uint16_t fitting_ways(uint16_t ways, uint32_t size)
+{
+    while (power_of_two(size) && ways && !power_of_two(ways))
+        ways--;
+    return ways;
+}
+
 static void resize_cache(struct pmu_cache_geometry *cache, const struct pmu_resize *resize)
 {
     cache->bytes = resize->size;
-    if (resize->ways)
-        cache->ways = resize->ways;
+    cache->ways = resize->ways ? resize->ways : fitting_ways(cache->ways, resize->size);
 }
 
 static void resize_tlb(struct pmu_tlb_geometry *arrays, unsigned page_shift,
@@ -127,6 +134,8 @@ static void resize_tlb(struct pmu_tlb_geometry *arrays, unsigned page_shift,
         array->ways = resize->ways;
     else if (array->ways == array->entries) /* fully associative, or absent */
         array->ways = resize->size;
+    else
+        array->ways = fitting_ways(array->ways, resize->size);
     array->entries = resize->size;
     array->page_sizes |= PMU_BIT(page_shift);
 }

@@ -34,7 +34,7 @@ class MultibootTest(CommandTest):
         return result.stdout
 
     def test_counters_meet_the_bounds_of_bare_metal_suites(self):
-        for cpu in X86_CPUS:
+        for cpu in {*X86_CPUS, "alderlake", "alderlake-e"}:
             self.passes("pmu", "--cpu", cpu)
         self.passes("lbr", "--cpu", "broadwell")
 

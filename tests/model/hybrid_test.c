@@ -75,15 +75,35 @@ START_TEST(sizes_and_the_clock_apply_to_both_kinds)
     struct pmu_config config = PMU_CONFIG_INIT;
 
     config.resizes[PMU_PART_L1D] = (struct pmu_resize){true, 24 << 10, 0};
+    config.resizes[PMU_PART_L2] = (struct pmu_resize){true, 512 << 10, 0};
     config.resizes[PMU_PART_L3] = (struct pmu_resize){true, 4 << 20, 16};
     config.mhz = 500;
     open_cores("alderlake", 2, config);
     for (unsigned core = 0; core < 2; core++) {
         ck_assert_uint_eq(((cpuid(core, 4, 0, 1) >> 22) + 1) * (cpuid(core, 4, 0, 2) + 1), 384);
+        ck_assert_uint_eq(((cpuid(core, 4, 2, 1) >> 22) + 1) * (cpuid(core, 4, 2, 2) + 1), 8192);
         ck_assert_uint_eq(cpuid(core, 4, 3, 2) + 1, 4096);
         ck_assert_uint_eq((uint64_t)cpuid(core, 0x15, 0, 2) * cpuid(core, 0x15, 0, 1),
                           500000000 * cpuid(core, 0x15, 0, 0));
     }
+    part_close(&part);
+}
+END_TEST
+
+START_TEST(a_task_takes_its_fixed_counters_to_the_other_kind)
+{
+    uint64_t values[PMU_MAX_COUNTERS] = {0};
+
+    open_cores("alderlake", 2, PMU_CONFIG_INIT);
+    part_put(&part, "PMC3", 10);
+    part_put(&part, "FIXED_CTR0", 20);
+    part_put(&part, "FIXED_CTR2", 30);
+    pmu_core_swap_counts(part.core, values);
+    part.core = pmu_package_core(part.package, 1);
+    pmu_core_swap_counts(part.core, values);
+    ck_assert_uint_eq(part_get(&part, "PMC3"), 10);
+    ck_assert_uint_eq(part_get(&part, "FIXED_CTR0"), 20);
+    ck_assert_uint_eq(part_get(&part, "FIXED_CTR2"), 30);
     part_close(&part);
 }
 END_TEST
@@ -117,8 +137,10 @@ START_TEST(each_metric_is_its_share_of_the_slots_in_the_chosen_ring)
         meters[i] = part_meter(&part, metric_events[i]);
     run(_i, 20000);
 
-    uint64_t metrics = part_get(&part, "PERF_METRICS"), slots = part_get(&part, "FIXED_CTR3");
+    uint64_t metrics = part_get(&part, "PERF_METRICS"), slots = 0;
 
+    for (size_t i = 0; i < 4; i++)
+        slots += pmu_meter_read(meters[i]);
     for (size_t i = 0; i < PMU_COUNT(meters); i++) {
         ck_assert_double_eq_tol(pmu_bits(metrics, 8 * i, 8),
                                 255.0 * pmu_meter_read(meters[i]) / slots, 1.1);
@@ -223,6 +245,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, cpuid_is_that_of_the_real_core, 0, PMU_COUNT(dumped));
     tcase_add_test(tests, sizes_and_the_clock_apply_to_both_kinds);
     tcase_add_loop_test(tests, each_metric_is_its_share_of_the_slots_in_the_chosen_ring, 1, 6);
+    tcase_add_test(tests, a_task_takes_its_fixed_counters_to_the_other_kind);
     tcase_add_test(tests, a_restored_value_reads_back_and_weighs_as_much_as_its_slots);
     tcase_add_test(tests, a_wrap_behind_the_metrics_sets_bit_48);
     tcase_add_test(tests, why_knows_what_holds_the_metrics_back);

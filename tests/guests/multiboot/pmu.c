@@ -1,4 +1,6 @@
 /* What bare-metal PMU suites ask of a part, with their bounds, for a loop of N rounds. */
+#include <cpuid.h>
+
 #include "guest.h"
 
 enum { BOTH_RINGS = 3 << 16, INTERRUPT = 1 << 20, ENABLE = 1 << 22, PMI = 0x20, LINE = 64 };
@@ -16,7 +18,6 @@ static const struct event {
     {
         {0x003c, N, 50 * N},
         {INSTRUCTIONS, LOOP_INSTRUCTIONS, LOOP_INSTRUCTIONS},
-        {0x013c, N / 24, 30 * N / 24}, /* 100 MHz against 2.4 GHz */
         {0x4f2e, 1, 5 * N / 2},
         {0x412e, 1, N},
         {0x00c4, N, N},
@@ -76,12 +77,23 @@ static uint64_t count(unsigned n, uint64_t select, uint64_t preset)
     return rdmsr(bank->counter + n * bank->stride);
 }
 
+/* They tick at 100 MHz against Broadwell's 2.4 GHz, and from perfmon 5 on with the TSC. */
+static void check_reference_cycles(void)
+{
+    unsigned eax, ignored;
+
+    __cpuid(0xa, eax, ignored, ignored, ignored);
+    CHECK_RANGE(count(2, 0x013c, 0) * ((eax & 255) < 5 ? 24 : 1), N, 30 * N);
+}
+
 static void check_events(void)
 {
     unsigned n = 0;
 
     for (const struct event *event = intel ? intel_events : amd_events; event->code; event++)
         CHECK_RANGE(count(n++ % bank->count, event->code, 0), event->least, event->most);
+    if (intel)
+        check_reference_cycles();
     CHECK_RANGE(count(0, 2 << 24 | INSTRUCTIONS, 0), 0, 10 * N - 1);
 }
 
