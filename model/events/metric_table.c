@@ -28,10 +28,14 @@ static const struct pmu_metric model_metrics[] = {
 };
 
 const struct pmu_metric_table pmu_metric_tables[] = {
-    {pmu_amd_metrics, .with = "ex_ret_instr"},
+    {pmu_from_zen4_metrics, .with = "de_op_queue_empty"},
+    {pmu_zen3_and_4_metrics, .with = "all_data_cache_accesses"},
+    {pmu_zen3_metrics, .with = "ls_dc_accesses"},
+    {pmu_zen4_metrics, .with = "resyncs_or_nc_redirects"},
+    {pmu_zen5_metrics, .with = "bp_redirects.all"},
     {pmu_intel_core_metrics, .with = "idq_uops_not_delivered.core"},
     {pmu_intel_atom_metrics, .with = "topdown_be_bound.all"},
     {pmu_arm_metrics, .with = "inst_spec"},
-    {model_metrics, .without = "inst_retired.any"},
+    {model_metrics, .without = {"inst_retired.any", "de_op_queue_empty"}},
     {NULL},
 };

@@ -105,7 +105,7 @@ static bool has_event(const struct pmu_profile *profile, const char *name)
 {
     struct pmu_event event;
 
-    return !pmu_event_parse(profile, name, &event, NULL);
+    return name && !pmu_event_parse(profile, name, &event, NULL);
 }
 
 struct search {
@@ -144,7 +144,7 @@ static const struct pmu_metric *find_metric(const struct pmu_profile *profile, c
 
         if (strcmp(at.metric->name, name) != 0 ||
             (at.table->with && !has_event(profile, at.table->with)) ||
-            (at.table->without && has_event(profile, at.table->without)))
+            has_event(profile, at.table->without[0]) || has_event(profile, at.table->without[1]))
             continue;
         pmu_metric_evaluate(profile, at.metric, look_for_event, &search);
         if (!search.missing)

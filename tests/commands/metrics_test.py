@@ -48,6 +48,8 @@ class MetricsTest(CommandTest):
         for part in PARTS:
             theirs = Metrics(part)
             names = re.findall(r"^  (\w+)", self.pmuemu("list", "metrics", "--cpu", part.name).stdout, re.M)
+            if part.name == "zen3":  # perf has no top-down analysis for it, so that is the model's own
+                names = [name for name in names if not re.match("frontend_|bad_spec|backend_|retiring", name)]
             self.assertLessEqual(set().union(*(theirs.groups[group] for group in part.modelled)), set(names))
             counts, metrics = self.split(self.rows("stat", "--cpu", part.name, "-M", ",".join(names),
                                                    "-e", ",".join(theirs.events(*names)), "true"))
@@ -84,7 +86,7 @@ class MetricsTest(CommandTest):
         (self.folder / "t.din").write_text("0 0\n")
         for flags, words in (
             (("--cpu", "mpc885", "--td-level", "3"), "levels 1 and 2"),
-            (("-M", "TopdownL1"), "broadwell has"),
+            (("-M", "TmaL1"), "broadwell has"),
             (("-M", "tlb,retirng"), "did you mean retiring?"),
         ):
             self.assertIn(words, self.pmuemu("replay", *flags, "t.din", status=2).stderr)

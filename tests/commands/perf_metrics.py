@@ -18,8 +18,16 @@ class Part:
 
 
 TOPDOWN = ("TopdownL1", "TopdownL2")
+# AMD's are all the groups that there are. perf makes a group of each metric that has none.
+RECOMMENDED = ("branch_prediction", "decoder", "l2_cache", "l3_cache", "tlb")
+FROM_ZEN4 = (*RECOMMENDED, "PipelineL1", "PipelineL2", "l1_dcache", "memory_controller", "ic_fetch_miss_ratio",
+             "op_cache_fetch_miss_ratio", "macro_ops_retired", "sse_avx_stalls")
+# The model's memory has no rows to open and close.
+UNMODELLED = {"umc_activate_cmd_rate", "umc_precharge_cmd_rate"}
 PARTS = (
-    Part("zen4", "AuthenticAMD-25-61-2", ("PipelineL1",)),
+    Part("zen3", "AuthenticAMD-25-1-1", (*RECOMMENDED, "data_fabric")),
+    Part("zen4", "AuthenticAMD-25-11-1", (*FROM_ZEN4, "data_fabric")),
+    Part("zen5", "AuthenticAMD-26-2-1", FROM_ZEN4),
     Part("broadwell", "GenuineIntel-6-3D-4", TOPDOWN),
     # perf merges the lists of a hybrid part. Only P-cores have TmaL2, and model 0xbe has only E-cores.
     Part("alderlake", "GenuineIntel-6-97-2", ("TopdownL1", "TmaL2")),
@@ -37,7 +45,8 @@ class Metrics:
         self.rows = {row["MetricName"]: row for row in rows}
         self.groups = {}
         for row in rows:
-            self.groups.setdefault(row.get("MetricGroup"), set()).add(row["MetricName"])
+            if row["MetricName"] not in UNMODELLED:
+                self.groups.setdefault(row.get("MetricGroup"), set()).add(row["MetricName"])
 
     def expression(self, name):
         """The formula in Python, with count('EVENT') for each event."""
@@ -53,5 +62,5 @@ class Metrics:
 
     def value(self, name, count):
         """As perf shows it."""
-        scale = 100 if self.rows[name].get("ScaleUnit") == "100%" else 1
+        scale = float(re.match(r"[\d.]+(e-?\d+)?", self.rows[name].get("ScaleUnit", "1"))[0])
         return scale * eval(self.expression(name), {"count": count, "d_ratio": lambda a, b: a / b})
