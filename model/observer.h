@@ -49,7 +49,8 @@ struct pmu_retired {
     bool in_delay_slot; /* `pc` is a delay slot, and the branch is the instruction before it */
     uint64_t target;
     uint8_t code_shift; /* log2 of the page size that perf reports */
-    bool locked;
+    bool locked, microcoded;
+    uint64_t fused_branch; /* the last that shared a comparison's micro-op: is it at `pc`? */
     uint32_t since_dispatch, since_done; /* in cycles, when it retired */
     /* The last line of code that the step fetched. Stale if it fetched none. */
     struct pmu_retired_fetch {
@@ -177,6 +178,9 @@ uint64_t pmu_pipeline_cycle_of(const struct pmu_pipeline *pipeline, uint64_t tim
 
 /* How many cycles dispatch is ahead of retirement. An unfenced read does not see these yet. */
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline);
+
+/* How many misses were in flight with the latest load that missed L1D, if it took that long. */
+unsigned pmu_pipeline_open_misses(const struct pmu_pipeline *pipeline, unsigned cycles);
 
 /* The address and privilege level of the next instruction, as far as the pipeline knows. */
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline);

@@ -232,6 +232,18 @@ uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)
            (flow->retire - pmu_lead(flow)) / pipeline->costs.cycle;
 }
 
+unsigned pmu_pipeline_open_misses(const struct pmu_pipeline *pipeline, unsigned cycles)
+{
+    const struct pmu_progress *now = &pipeline->now;
+    int32_t start = now->misses[(now->miss_head - 1) % PMU_MISS_RING].done -
+                    (int32_t)cycles * pipeline->costs.cycle;
+    unsigned count = 0;
+
+    for (uint32_t i = now->miss_tail; i != now->miss_head; i++)
+        count += now->misses[i % PMU_MISS_RING].done > start;
+    return count;
+}
+
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.pc;

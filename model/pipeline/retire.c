@@ -54,7 +54,8 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
     step->pc = pc;
     step->user = pipeline->now.user;
     step->branch = branch;
-    step->taken = step->mispredicted = step->in_delay_slot = step->locked = false;
+    step->taken = step->mispredicted = step->in_delay_slot = step->locked = step->microcoded =
+        false;
     step->target = step->since_dispatch = step->since_done = 0;
     step->access_count = 0;
     return pmu_ceiling(pipeline);
@@ -195,6 +196,14 @@ PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_a
     return start + pmu_hit_latency(&pipeline->costs, access->kind);
 }
 
+static inline void note_fusion(struct pmu_retired *step, uint64_t pc, const struct pmu_insn *insn)
+{
+    if (insn->flags & PMU_INSN_FUSES)
+        step->fused_branch = pc + insn->length;
+    else if (step->fused_branch != pc)
+        step->fused_branch = 0;
+}
+
 PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
                        const uint64_t *addresses)
 {
@@ -224,6 +233,8 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
+    step->microcoded = insn->unit >= PMU_UNIT_MICROCODE;
+    note_fusion(step, pc, insn);
     step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
     step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
     now->pc = pc + insn->length;
@@ -280,6 +291,8 @@ void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, uns
             pmu_follow_to(pipeline, block->locations[n], pc);
         if (n >= first)
             retire(pipeline, pc, insn, record);
+        else
+            note_fusion(&pipeline->now.step, pc, insn);
         pc += insn->length;
         record += insn->access_count;
     }
@@ -388,6 +401,7 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
         int32_t ceiling = begin_step(pipeline, string->pc, PMU_BRANCH_NONE);
         uint64_t count = 0;
 
+        now->step.microcoded = true;
         if (now->string_lines[0] == PMU_NO_LINE)
             pmu_fetch(pipeline, string->pc, string->length, ceiling);
         if (string->count) {

@@ -194,6 +194,8 @@ static void describe_access(struct pmu_core *core, const struct pmu_retired *ste
         [L2_MISS] = access->source > PMU_SOURCE_L2,
         [PREFETCH] = access->kind == PMU_ACCESS_PREFETCH,
         [WIDTH] = access->size ? 32 - (unsigned)__builtin_clz(access->size) : 0,
+        [OPEN_MISSES] =
+            miss_latency(access) ? pmu_pipeline_open_misses(core->pipeline, access->latency) : 0,
         [LATENCY] = miss_latency(access),
         [TLB_LATENCY] =
             access->tlb_miss ? core->geometry->l2_tlb_latency + access->walk_latency : 0,
@@ -216,6 +218,8 @@ static void describe_op(struct pmu_core *core, const struct pmu_retired *step,
         [TAKEN] = step->taken,
         [MISPREDICTED] = step->mispredicted,
         [BRANCH] = step->branch != PMU_BRANCH_NONE,
+        [FUSED] = step->branch == PMU_BRANCH_CONDITIONAL && step->fused_branch == step->pc,
+        [MICROCODE] = step->microcoded || step->branch >= PMU_BRANCH_INTERRUPT,
     };
 
     core->registers[RIP] = step->pc;
