@@ -159,7 +159,7 @@ enum pmu_signal {
     PMU_SIG_L2_MISS_LATENCY,
     PMU_SIG_L3_MISS_LATENCY,
 
-    PMU_SIG_DECODED_UOPS, /* of lines that had just missed L1I; the op cache has all others */
+    PMU_SIG_DECODED_UOPS, /* of lines that had just missed L1I, but not from microcode */
     PMU_SIG_L1D_WRITEBACKS,
     PMU_SIG_L2_WRITEBACKS,
     PMU_SIG_L2_CLEAN_EVICTIONS,

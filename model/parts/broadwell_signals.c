@@ -90,6 +90,10 @@ static const struct pmu_rule core_rules[] = {
     {0x5e, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_EMPTY_CYCLES)},
     {0xa2, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_BACKEND_SLOTS), PMU_DIVIDED_BY(WIDTH)},
     CYCLES_WITH_LOADS(0x02),
+    /* Top-down's formulas add the stalls on stores to these, and would otherwise have them twice.
+     */
+    ACTIVITY(0x04, PMU_STALL_CYCLES(1), PMU_MINUS(PMU_SIG_STORE_STALL_CYCLES),
+             .assumes = "stalls on stores count in resource_stalls.sb alone"),
     ACTIVITY(0x06, PMU_SIGNAL(PMU_SIG_LOAD_STALL_CYCLES)),
     {0x14, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_DIVIDER_CYCLES)},
     RUNS_WITH(0x14, 0x01, 1, FLOAT_DIVISIONS, PMU_PLUS(PMU_SIG_DIVIDES)),

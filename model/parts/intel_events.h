@@ -197,7 +197,7 @@ enum {
         {0x87, PMU_UMASK_IS(0x01), NO_DECODER_STALLS}, {0xa8, PMU_ANY_UMASK, NO_LOOP_BUFFER},   \
         {0xa2, PMU_UMASK_IS(0x08), PMU_SIGNAL(PMU_SIG_STORE_STALL_CYCLES)},                     \
         ACTIVITY(0x01, PMU_SIGNAL(PMU_SIG_L2_MISS_CYCLES)),                                     \
-        ACTIVITY(0x04, PMU_STALL_CYCLES(1), FULL_CYCLES),                                       \
+                                                                                                \
         ACTIVITY(0x05, PMU_SIGNAL(PMU_SIG_L2_MISS_STALL_CYCLES)),                               \
         ACTIVITY(0x08, PMU_SIGNAL(PMU_SIG_L1D_MISS_CYCLES)),                                    \
         ACTIVITY(0x0c, PMU_SIGNAL(PMU_SIG_L1D_MISS_STALL_CYCLES)),                              \

@@ -226,7 +226,7 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
     pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
-    if (PMU_UNLIKELY(now->decoding))
+    if (PMU_UNLIKELY(now->decoding) && insn->unit < PMU_UNIT_MICROCODE)
         pipeline->totals[PMU_SIG_DECODED_UOPS] += pmu_insn_uops(insn);
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
