@@ -122,7 +122,9 @@ static void list_interrupt(struct checklist *list, struct pmu_core *core, unsign
     if (has_overflowed(core, setup))
         condition(list, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
     else
-        condition(list, false, "it counts, but has not overflowed yet",
+        condition(list, false,
+                  setup->precise ? "it counts, but its next record is not due yet"
+                                 : "it counts, but has not overflowed yet",
                   "it has overflowed: %" PRIu64 " more events are needed", left);
     if (flight->causes >> setup->status_bit & 1)
         condition(list, false, "its interrupt is on its way",

@@ -33,6 +33,20 @@ class Why(CommandTest):
                 with self.subTest(text=text):
                     self.assertIn(cause, self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
 
+    def test_a_precise_counter_needs_its_buffer(self):
+        for area, buffer, room, cause in [
+            (1 << 46, 0x2000, 4096, "DS_AREA points to nothing that is mapped"),
+            (0x1000, 1 << 46, 4096, "the PEBS buffer is not mapped"),
+            (0x1000, 0x2000, 32 + 255, "the PEBS buffer has no room"),
+            (0x1000, 0x2000, 32 + 256, "its next record is not due yet"),
+        ]:
+            text = (f"cpu alderlake\nwrite mem 0x1020 {buffer}, {buffer}, {buffer + room}\n{UNMASK}"
+                    f"wrmsr DS_AREA {area}\nwrmsr PEBS_DATA_CFG xmms\nwrmsr PEBS_ENABLE fixed_pebs=1\n"
+                    "wrmsr FIXED_CTR_CTRL os0 adaptive0\nwrmsr GLOBAL_CTRL fixed_enable=1\n"
+                    f"{NOPS}why FIXED_CTR0\n")
+            with self.subTest(cause):
+                self.assertIn(cause, self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
+
     def failure(self, expectation):
         text = f"wrmsr PERF_CTL1 event=0xc0 usr en\n{NOPS}{expectation}\n"
         return self.pmuemu("run", "-", input=text, status=1).stderr

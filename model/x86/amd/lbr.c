@@ -42,7 +42,8 @@ void pmu_amd_add_lbr(struct pmu_x86_builder *builder, const struct pmu_amd_part 
     };
     const struct pmu_row rows[] = {
         {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
-         PMU_FIELDS(debugctl_fields), .faulting = 1 << 6, .doc = "Says what a PMI freezes"},
+         PMU_FIELDS(debugctl_fields), .live = PMU_DEBUGCTL_BTF, .faulting = 1 << 6,
+         .doc = "Says what a PMI freezes"},
         {"LBR_SELECT", NULL, 0xc000010e, .absent = !depth, .storage = PMU_STORED_LBR_SELECT,
          .role = PMU_ROLE_LBR_SELECT, .fields = pmu_x86_lbr_select_fields,
          .field_count = PMU_COUNT(pmu_x86_lbr_select_fields) - 1,

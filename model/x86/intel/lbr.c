@@ -65,7 +65,7 @@ void pmu_intel_add_lbr(struct pmu_x86_builder *builder, const struct pmu_intel_p
     };
     const struct pmu_row rows[] = {
         {"DEBUGCTL", "DEBUGCTLMSR", PMU_MSR_DEBUGCTL, .storage = PMU_STORED_DEBUGCTL,
-         PMU_FIELDS(debugctl_fields),
+         PMU_FIELDS(debugctl_fields), .live = PMU_DEBUGCTL_BTF,
          .doc = "Controls the tracing of branches, and says what a PMI freezes"},
         {"LBR_SELECT", NULL, 0x1c8, .absent = !depth, .storage = PMU_STORED_LBR_SELECT,
          .role = PMU_ROLE_LBR_SELECT, PMU_FIELDS(pmu_x86_lbr_select_fields),
