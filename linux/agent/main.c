@@ -133,7 +133,7 @@ static void cover_unused_pmu(void)
 
     if (fd < 0)
         return;
-    if (read(fd, &first, 1) == 1 && first == '\n' &&
+    if (read(fd, &first, 1) == 1 && first == '\n' && access("/sys/devices/system/cpu/cpu1", F_OK) &&
         !mount("tmpfs", "/sys/devices/cpu_atom", "tmpfs", 0, "mode=755")) {
         write_text("/sys/devices/cpu_atom/type", "2147483647\n");
         agent_check(symlink("../cpu_core/format", "/sys/devices/cpu_atom/format"), "cpu_atom");

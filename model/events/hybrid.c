@@ -1,4 +1,5 @@
 /* Events and metrics on a hybrid part, each of whose kinds of core has events of its own. */
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,9 +35,11 @@ static void qualify(const struct pmu_profile *kind, const char *text,
 void pmu_event_join(const struct pmu_profile *profile, unsigned cores, const struct pmu_event *on_p,
                     const struct pmu_event *on_e, struct pmu_event *event)
 {
+    assert(on_p || on_e);
+
     bool p_counts = on_p && on_p->fidelity, e_counts = on_e && on_e->fidelity && cores > 1;
 
-    *event = on_p && (p_counts || !e_counts) ? *on_p : *on_e;
+    *event = on_e && (!on_p || (e_counts && !p_counts)) ? *on_e : *on_p;
     if (!p_counts && !e_counts) {
         event->fidelity = PMU_UNMODELLED;
         event->formula = (struct pmu_formula){0};

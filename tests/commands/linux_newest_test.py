@@ -5,6 +5,7 @@ import os
 import pathlib
 import unittest
 
+import linux_hybrid_test
 from harness import FULL, PMUEMU, X86_CPUS, CommandTest
 from linux_harness import HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, counts
 
@@ -14,7 +15,7 @@ SUITE = os.environ.get("PMUEMU_TEST_SUITE", "unstable")
 
 
 @unittest.skipUnless(FULL, "only with PMUEMU_TEST_FULL=1")
-class Newest(CommandTest):
+class NewestTest(CommandTest):
     def setUp(self):
         super().setUp()
         # A cache of its own, so that the default kernel of the user and of other tests stays.
@@ -23,6 +24,13 @@ class Newest(CommandTest):
         self.pmuemu("kernels", "fetch", "--suite", SUITE, timeout=1200,
                     env={**os.environ, **self.environment})
 
+
+class NewestHybrid(NewestTest, linux_hybrid_test.Hybrid):
+    def command(self, *arguments):
+        return [PMUEMU, "linux", "--cpu", self.cpu, *map(str, arguments)]
+
+
+class Newest(NewestTest):
     def test_perf_counts_and_samples_branches_with_no_finding(self):
         self.compile("linux/loop.S", "-nostdlib", "-static")
         script = (f"uname -r; perf stat -x, -e instructions:u,cycles ./loop; {HIDE_KERNEL}"
