@@ -37,7 +37,8 @@ static const struct pmu_rule core_rules[] = {
     {0x5c, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_CYCLES), .user_only = true},
     RUNS_WITH(0x5c, 0x01, 1, PMU_SIGNAL(PMU_SIG_KERNEL_ENTRIES), .kernel_only = true),
     {0xc0, PMU_UMASK_IS(0x01), PMU_SIGNAL(PMU_SIG_INSTRUCTIONS)},
-    {0xc0, PMU_UMASK_IS(0x02), PMU_X87_INSTRUCTIONS},
+    {0xc0, PMU_UMASK_IS(0x02), PMU_X87_INSTRUCTIONS,
+     .assumes = "every x87 instruction is one operation"},
     ARITHMETIC_RULES,
 
     BRANCH_RULES,

@@ -26,7 +26,6 @@ static const struct pmu_rule core_rules[] = {
     ARCHITECTURAL_RULES(PMU_SIG_REFERENCE_CYCLES, CORE_REQUESTS),
     INTERRUPT_RULES,
     {0xe0, PMU_UMASK_IS(0x02), PMU_SIGNAL(PMU_SIG_LFENCE)},
-    {0xe0, PMU_UMASK_IS(0xff), PMU_SIGNAL(PMU_SIG_CLFLUSH)},
 
     /* Interrupts and exceptions count only where far branches are asked for by name. */
     BRANCHES(0xc4, PMU_ANY_OUTCOME),
@@ -36,6 +35,7 @@ static const struct pmu_rule core_rules[] = {
     {0xe4, PMU_UMASK_HAS(0x01), PMU_SIGNAL(PMU_SIG_LBR_INSERTS)},
 
     MEMORY_RULES,
+    {0xd0, PMU_UMASK_HAS(0x83), PMU_MINUS(PMU_SIG_MODIFIES)},
     {0xd0, PMU_UMASK_IS(0x05), PMU_SIGNAL(PMU_SIG_LOADS)},
     {0xd0, PMU_UMASK_IS(0x06), PMU_SIGNAL(PMU_SIG_STORES)},
     {0xd1, PMU_UMASK_HAS(0x20), PMU_LINES(PMU_FOR_LOADS, PMU_FROM_PEER)},

@@ -34,6 +34,10 @@ class Shares(CommandTest):
 
 
 class StatTest(Shares):
+    def metrics(self, cpu, *command):
+        text = self.pmuemu("stat", "--cpu", cpu, "--hermetic", "--td-level", "2", "-x,", *command).stderr
+        return {row[-1].split()[-1]: float(row[-2]) for row in csv.reader(text.splitlines()) if not row[2]}
+
     def test_each_loop_has_its_own_largest_share_on_every_part(self):
         parts = [line.split()[:2] for line in self.pmuemu("list", "cpus").stdout.splitlines()[1:]]
         for arch in {arch for _, arch in parts}:
@@ -41,11 +45,15 @@ class StatTest(Shares):
             for cpu in (cpu for cpu, its in parts if its == arch):
                 for loop in LOOPS:
                     with self.subTest(cpu=cpu, loop=loop):
-                        text = self.pmuemu("stat", "--cpu", cpu, "--hermetic", "--td-level", "2", "-x,", program, loop).stderr
-                        rows = csv.reader(text.splitlines())
-                        metrics = {row[-1].split()[-1]: float(row[-2]) for row in rows if not row[2]}
+                        metrics = self.metrics(cpu, program, loop)
                         # An MPC885 loses two slots to a mispredict, and fills as many to test a bit and branch.
                         self.check(loop, metrics, losses_only=(cpu, loop) == ("mpc885", "mispredicts"))
+
+    def test_a_stream_of_stores_is_bound_by_memory_on_intel(self):
+        program = self.compile("portable/bound.c", "-static")
+        for cpu in ("broadwell", "alderlake", "alderlake-e"):
+            found = shares(LEVEL_2, self.metrics(cpu, program, "stores"))
+            self.assertGreater(found["memory"], 4 * found["core"], cpu)
 
 
 class PerfTest(Shares, LinuxTest):

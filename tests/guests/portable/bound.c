@@ -1,5 +1,4 @@
-/* Four loops, each of which one part of a core holds back: bound
- * memory|mispredicts|fetch|arithmetic */
+/* Loops that are each held back by one part of a core. The argument names the one to run. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +15,17 @@ static int memory(void)
     for (unsigned i = 0; i < 8 * LINES; i++)
         next = *next;
     return !next;
+}
+
+/* Each store needs a new line. */
+static int stores(void)
+{
+    enum { BYTES = 32 << 20 };
+    volatile char *bytes = malloc(BYTES);
+
+    for (unsigned i = 0; i < BYTES; i += 64)
+        bytes[i] = 1;
+    return 0;
 }
 
 /* Each branch follows one bit of a random number, which is ready well before it. */
@@ -78,6 +88,7 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(void);
     } loops[] = {{"memory", memory},
+                 {"stores", stores},
                  {"mispredicts", mispredicts},
                  {"fetch", fetch},
                  {"arithmetic", arithmetic}};
