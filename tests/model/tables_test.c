@@ -197,11 +197,22 @@ START_TEST(each_bit_faults_or_is_dropped_as_on_the_real_part)
 }
 END_TEST
 
-/* From dumps of an EPYC 4124P and a Core i7-5500U, with as many cores but no second threads. */
+/* From dumps of EPYC 7713, 4124P and 9655 and a Core i7-5500U, with as many cores but no second
+ * threads. */
 static const struct {
     const char *cpu;
     uint32_t leaf, subleaf, values[4];
 } dumped[] = {
+    {"zen3", 0x80000005, 0, {0xff40ff40, 0xff40ff40, 0x20080140, 0x20080140}},
+    {"zen3", 0x80000006, 0, {0x48002200, 0x68004200, 0x02006140, 0x01009140}},
+    {"zen3", 0x80000019, 0, {0xf040f040, 0xf0400000, 0, 0}},
+    {"zen3", 0x8000001b, 0, {0x3ff, 0, 0, 0}},
+    {"zen3", 0x80000022, 0, {0, 0, 0, 0}},
+    {"zen5", 0x80000005, 0, {0xff60ff40, 0xff60ff40, 0x300c0140, 0x20080140}},
+    {"zen5", 0x80000006, 0, {0x40802040, 0x60804040, 0x04008140, 0x01009140}},
+    {"zen5", 0x80000019, 0, {0xf060f040, 0x40200000, 0, 0}},
+    {"zen5", 0x8000001b, 0, {0x81bff, 0, 0, 0}},
+    {"zen5", 0x8000001d, 0, {0x0121, 0x02c0003f, 0x3f, 0}},
     {"zen4", 0, 0, {0x10, 0x68747541, 0x444d4163, 0x69746e65}},
     {"zen4", 0xa, 0, {0, 0, 0, 0}},
     {"zen4", 0x80000000, 0, {0x80000028, 0x68747541, 0x444d4163, 0x69746e65}},
@@ -249,7 +260,10 @@ static const struct {
     {"broadwell", 7, 1, 0x021c27ab},     {"broadwell", 7, 2, 0},
     {"broadwell", 0x80000001, 2, 0x121}, {"zen4", 1, 3, 0x178bfbff},
     {"zen4", 0x80000001, 2, 0x75c237ff}, {"zen4", 0x80000001, 3, 0x2fd3fbff},
-    {"zen4", 0x80000008, 1, 0x791ef257},
+    {"zen4", 0x80000008, 1, 0x791ef257}, {"zen3", 7, 1, 0x219c97a9},
+    {"zen3", 7, 2, 0x0040068c},          {"zen3", 0x80000008, 1, 0x91bef75f},
+    {"zen3", 0x80000007, 3, 0x6799},     {"zen5", 7, 1, 0xf1bf97ab},
+    {"zen5", 0x80000008, 1, 0x79bef25f},
 };
 
 START_TEST(cpuid_offers_nothing_that_the_real_part_lacks)

@@ -105,6 +105,8 @@ void pmu_amd_sample_op(struct pmu_core *core, const struct pmu_retired *step);
 /* Whether this counter's overflow would start BRS, and whether one has. */
 bool pmu_amd_brs_waits_for(const struct pmu_core *core, unsigned counter);
 bool pmu_amd_brs_records(const struct pmu_core *core);
+/* Whether BRS is on without the two bits that AMD requires with it. */
+bool pmu_amd_brs_lacks_ones(const struct pmu_core *core);
 /* Follows each overflow: starts BRS if it waits for that, and holds the PMI while it records. */
 void pmu_amd_brs_overflow(struct pmu_core *core, unsigned counter);
 /* Whether an L3 select chooses no thread, or leaves the slices and cores unchosen. */

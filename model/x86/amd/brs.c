@@ -34,6 +34,11 @@ bool pmu_amd_brs_waits_for(const struct pmu_core *core, unsigned counter)
     return pmu_amd(core)->brs && config(core, ENABLE) && config(core, COUNTER) == counter;
 }
 
+bool pmu_amd_brs_lacks_ones(const struct pmu_core *core)
+{
+    return pmu_amd(core)->brs && config(core, ENABLE) && config(core, ONES) != 3;
+}
+
 void pmu_amd_brs_overflow(struct pmu_core *core, unsigned counter)
 {
     struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
