@@ -12,6 +12,8 @@
 
 #define BIG_INTEL "broadwell alderlake"
 #define INTEL BIG_INTEL " alderlake-e"
+#define FROM_ZEN4 "zen4 zen5"
+#define ZEN "zen3 " FROM_ZEN4
 
 /*
  * A relation is a chain of formulas, as metrics have, between " = " or " <= ". As some counts are
@@ -148,7 +150,50 @@ static const struct relation {
      "dtlb_walk + itlb_walk = l2d_tlb_refill <= l2d_tlb = l1d_tlb_refill + l1i_tlb_refill"},
     {"cortex-a76", "br_immed_spec + br_indirect_spec = br_retired"},
 
-    {"zen4", "ex_ret_cond + ex_ret_uncond_brnch_instr + ex_ret_brn_far = ex_ret_brn"},
+    {ZEN, "ex_ret_near_ret_mispred + ex_ret_brn_ind_misp + ex_ret_msprd_brnch_instr_dir_msmtch = "
+          "ex_ret_brn_misp"},
+    {ZEN, "ex_ret_brn_tkn_misp <= ex_ret_brn_tkn <= ex_ret_brn"},
+    {ZEN, "ex_ret_fused_instr <= ex_ret_instr"},
+    {ZEN, "ic_cache_fill_l2 + ic_cache_fill_sys = l2_request_g1.cacheable_ic_read = "
+          "ic_tag_hit_miss.instruction_cache_miss = l2_cache_req_stat.ic_access_in_l2"},
+    {ZEN, "op_cache_hit_miss.op_cache_hit + op_cache_hit_miss.op_cache_miss = "
+          "op_cache_hit_miss.all_op_cache_accesses"},
+    {ZEN, "l2_cache_req_stat.ic_dc_hit_in_l2 + l2_cache_req_stat.ic_dc_miss_in_l2 + "
+          "l2_request_g1.group2 = l2_request_g1.all_no_prefetch"},
+    {ZEN, "ls_mab_alloc.load_store_allocations + ls_mab_alloc.hardware_prefetcher_allocations = "
+          "ls_mab_alloc.all_allocations = L1-dcache-load-misses"},
+    {ZEN, "ls_dispatch.ld_dispatch + ls_dispatch.store_dispatch + ls_dispatch.ld_st_dispatch = "
+          "L1-dcache-loads"},
+    {ZEN, "stalled-cycles-frontend <= cycles"},
+    {ZEN, "stalled-cycles-backend <= cycles"},
+    {ZEN, "ex_div_busy <= cycles"},
+    {FROM_ZEN4, "ex_ret_cond + ex_ret_uncond_brnch_instr + ex_ret_brn_far = ex_ret_brn"},
+    {FROM_ZEN4, "de_src_op_disp.all + de_no_dispatch_per_slot.no_ops_from_frontend + "
+                "de_no_dispatch_per_slot.backend_stalls + de_no_dispatch_per_slot.smt_contention "
+                "~= #slots * ls_not_halted_cyc"},
+    {FROM_ZEN4, "ex_ret_ucode_instr <= ex_ret_ucode_ops <= ex_ret_ops <= de_src_op_disp.all"},
+    {FROM_ZEN4, "ex_no_retire.load_not_complete <= ex_no_retire.not_complete"},
+    {FROM_ZEN4, "ex_no_retire.empty + ex_no_retire.not_complete + ex_no_retire.other + "
+                "ex_no_retire.thread_not_selected = ex_no_retire.all <= cycles"},
+    {FROM_ZEN4, "ls_dmnd_fills_from_sys.all + ls_sw_pf_dc_fills.all + ls_hw_pf_dc_fills.all = "
+                "ls_any_fills_from_sys.all = ls_any_fills_from_sys.local_all + "
+                "ls_any_fills_from_sys.dram_io_all = l2_cache_req_stat.dc_access_in_l2"},
+    {FROM_ZEN4, "umc_cas_cmd.rd = l3_xi_sampled_latency_requests.all = l3_lookup_state.l3_miss"},
+    {FROM_ZEN4, "l3_lookup_state.l3_hit + l3_lookup_state.l3_miss = "
+                "l3_lookup_state.all_coherent_accesses_to_l3"},
+    {"zen3", "ls_mab_alloc.loads + ls_mab_alloc.stores + ls_mab_alloc.dc_prefetcher = "
+             "ls_mab_alloc.all_allocations"},
+    {"zen3", "ls_tablewalker.dside + ls_tablewalker.iside = l2_dtlb_misses + l2_itlb_misses"},
+    {"zen3", "l2_fill_pending.l2_fill_busy <= cycles"},
+    {"zen3", "xi_ccx_sdp_req1 = l3_misses <= l3_cache_accesses"},
+    {"zen3", "ex_ret_ops <= macro_ops_dispatched"},
+    {"zen4", "de_src_op_disp.decoder + de_src_op_disp.op_cache + de_src_op_disp.loop_buffer = "
+             "de_src_op_disp.all = de_dis_ops_from_decoder.any_fp_dispatch + "
+             "de_dis_ops_from_decoder.disp_op_type.any_integer_dispatch"},
+    {"zen4", "local_processor_read_data_beats_cs0 + local_processor_read_data_beats_cs1 = "
+             "local_socket_inf0_inbound_data_beats_ccm0 / 2 = umc_cas_cmd.rd"},
+    {"zen5", "bp_redirects.resync + bp_redirects.ex_redir = bp_redirects.all = ex_ret_brn_misp"},
+    {"zen5", "l2_fill_rsp_src.all = l3_lookup_state.all_coherent_accesses_to_l3"},
 };
 
 enum { MOST_METERS = 256, REGISTERS = 6, LENGTH = 4 };
