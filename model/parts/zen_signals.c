@@ -20,7 +20,7 @@
         PMU_RULE(event, 0x20, PMU_LINES(PMU_FOR_L1_PREFETCHES, sources))
 
 #define SCALARS(ops) PMU_FLOATS(ops, PMU_ONE_ELEMENT, 1)
-#define PACKED(ops) PMU_FLOATS(ops, ALL_SHAPES & ~PMU_ONE_ELEMENT, 1)
+#define PACKED(ops) PMU_FLOATS(ops, ALL_WIDTHS & ~PMU_ONE_ELEMENT, 1)
 #define ONE_OP_EACH .assumes = "an instruction is one op, and a move is of no type"
 
 /* In event 0x00a the low half of the unit mask is a type of scalar op, and the high of packed. */
@@ -32,7 +32,7 @@
 
 /* SSE and AVX instructions, and then all that go to the floating-point unit. */
 #define SSE_AND_AVX(event, bit, times, ...)                                                     \
-    PMU_RULE(event, bit, PMU_FLOATS(ALL_OPS, ALL_SHAPES, times), __VA_ARGS__),                  \
+    PMU_RULE(event, bit, PMU_FLOATS(ALL_OPS, ALL_WIDTHS, times), __VA_ARGS__),                  \
         PMU_RULE(event, bit, PMU_GRID(PMU_SIG_SCALAR_FLOAT_OTHER, 0, 1, VECTOR_CLASSES, times), \
                  __VA_ARGS__)
 #define FLOAT_UNIT_OPS(bit, times)                                                        \
@@ -49,7 +49,7 @@
 enum {
     FOR_INSTRUCTIONS = PMU_FOR_DEMAND | PMU_FOR_SOFTWARE_PREFETCHES,
     ALL_OPS = (1 << PMU_FLOAT_OPS) - 1,
-    ALL_SHAPES = (1 << PMU_FLOAT_SHAPES) - 1,
+    ALL_WIDTHS = (1 << PMU_FLOAT_SHAPES) - 1,
     X87_CLASSES = (2 << (PMU_SIG_X87_OTHER - PMU_SIG_X87_ADD)) - 1,
     VECTOR_CLASSES = (2 << (PMU_SIG_VECTOR_MULTIPLY_256 - PMU_SIG_SCALAR_FLOAT_OTHER)) - 1,
 };
@@ -234,7 +234,7 @@ static bool add_flops(uint64_t code, uint64_t filter, bool modelled, int *weight
         [PMU_FLOAT_DIVIDE] = 0x04, [PMU_FLOAT_ROOT] = 0x04,     [PMU_FLOAT_MULTIPLY_ADD] = 0x08};
     static const struct {
         uint8_t elements, format;
-    } shapes[PMU_FLOAT_SHAPES] = {
+    } widths[PMU_FLOAT_SHAPES] = {
         [PMU_FLOAT_SCALAR_SINGLE] = {1, 2},     [PMU_FLOAT_PACKED_SINGLE] = {4, 3},
         [PMU_FLOAT_PACKED_SINGLE_256] = {8, 3}, [PMU_FLOAT_SCALAR_DOUBLE] = {1, 4},
         [PMU_FLOAT_PACKED_DOUBLE] = {2, 5},     [PMU_FLOAT_PACKED_DOUBLE_256] = {4, 5}};
@@ -247,10 +247,10 @@ static bool add_flops(uint64_t code, uint64_t filter, bool modelled, int *weight
     if ((code & PMU_AMD_CODE(0xfff)) != PMU_AMD_FLOPS)
         return modelled;
     for (unsigned op = 0; op < PMU_FLOAT_OPS; op++)
-        for (unsigned shape = 0; shape < PMU_FLOAT_SHAPES; shape++)
-            if (ops & bit_of[op] && (any_format || format == shapes[shape].format))
-                weights[PMU_SIG_FLOAT_OF(op, shape)] =
-                    shapes[shape].elements * (op == PMU_FLOAT_MULTIPLY_ADD ? 2 : 1);
+        for (unsigned width = 0; width < PMU_FLOAT_SHAPES; width++)
+            if (ops & bit_of[op] && (any_format || format == widths[width].format))
+                weights[PMU_SIG_FLOAT_OF(op, width)] =
+                    widths[width].elements * (op == PMU_FLOAT_MULTIPLY_ADD ? 2 : 1);
     return true;
 }
 

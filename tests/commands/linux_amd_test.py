@@ -42,14 +42,15 @@ class Zen:
         result = self.checked(
             f"{RECORD} -a -R -e ibs_fetch/rand_en=1/ -c 40000 ./loop; {PERF} script -i /tmp/data -F ip,dso;"
             f"{PERF} script -i /tmp/data -D | grep ibs_fetch_ctl;"
-            f"{PERF} mem record -- {QUICKLY} -N -q -a -c 5000 -o /tmp/data ./precise 0;"
-            f"{PERF} script -i /tmp/data --comms precise -F addr,sym,data_src")
+            f"{PERF} mem record -- {QUICKLY} -N -q -a -c 50000 -o /tmp/data ./precise 0 1 0 1;"
+            f"{PERF} script -i /tmp/data --comms precise -F addr,data_src")
         # The four million iterations each lie across two lines. The kernel's fetches shift a few periods.
         self.assertIn(len(re.findall(r"/loop\)$", result.stdout, re.M)), range(190, 206))
         self.assertEqual({*re.findall(r" Cnt +40000 Lat +[1-9]\d* En 1 (Val . Comp .)", result.stdout)}, {"Val 1 Comp 1"})
-        levels = collections.Counter(re.findall(r" loaded +\w+ \|OP LOAD\|LVL (.*?)\|", result.stdout))
+        loaded = re.search(r"0*(\w+) B loaded", self.call("nm", "precise").stdout)[1]
+        levels = collections.Counter(re.findall(rf" {loaded} +\w+ \|OP LOAD\|LVL (.*?)\|", result.stdout))
         self.assertEqual(list(levels), ["RAM hit"])  # each load follows a flush
-        self.assertGreater(levels["RAM hit"], 50)
+        self.assertGreater(levels["RAM hit"], 20)
 
 
 class FromZen4:

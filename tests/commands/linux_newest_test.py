@@ -5,9 +5,10 @@ import os
 import pathlib
 import unittest
 
+import linux_amd_test
 import linux_hybrid_test
 from harness import FULL, PMUEMU, X86_CPUS, CommandTest
-from linux_harness import HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, counts
+from linux_harness import HIDE_KERNEL, LOOP_INSTRUCTIONS, QUICKLY, LinuxTest, counts
 
 # Linux does read running counters with no fence, and leaves PEBS's reload value unrounded.
 EARNED = {"early-rdpmc", "bad-pebs-reload"}
@@ -24,10 +25,20 @@ class NewestTest(CommandTest):
         self.pmuemu("kernels", "fetch", "--suite", SUITE, timeout=1200,
                     env={**os.environ, **self.environment})
 
-
-class NewestHybrid(NewestTest, linux_hybrid_test.Hybrid):
     def command(self, *arguments):
         return [PMUEMU, "linux", "--cpu", self.cpu, *map(str, arguments)]
+
+
+class NewestHybrid(NewestTest, linux_hybrid_test.Hybrid):
+    pass
+
+
+class NewestZen3(NewestTest, linux_amd_test.Zen, LinuxTest):
+    cpu = "zen3"
+
+
+class NewestZen5(NewestTest, linux_amd_test.Zen, linux_amd_test.FromZen4, LinuxTest):
+    cpu = "zen5"
 
 
 class Newest(NewestTest):
