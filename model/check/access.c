@@ -94,6 +94,16 @@ static void check_write(const struct pmu_case *found)
                    dropped & masks.reserved);
 }
 
+/* With no global control or status, a PMI's handler must look at its counters while they run. */
+static bool looks_for_overflow(const struct pmu_case *found)
+{
+    const struct pmu_core *core = found->core;
+    int counter = pmu_case_counter(found);
+
+    return counter >= 0 && core->counters[counter].setup.interrupts &&
+           !core->registers[PMU_STORED_ENABLE] && !pmu_pipeline_user(core->pipeline);
+}
+
 static void check_rdpmc(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
@@ -103,7 +113,7 @@ static void check_rdpmc(const struct pmu_case *found)
         pmu_case_report(found, PMU_CHECK_ABSENT_REGISTER, UINT32_MAX, 0,
                         "RDPMC faults: %s has no counter with index %#" PRIx32,
                         found->core->profile->name, notice->address);
-    } else if (notice->early >= NOTABLY_EARLY) {
+    } else if (notice->early >= NOTABLY_EARLY && !looks_for_overflow(found)) {
         pmu_register_describe(&found->at, &reg);
         pmu_case_report(found, PMU_CHECK_EARLY_RDPMC, reg.address, notice->value,
                         "RDPMC reads %" PRIu64 " less than it would after a fence", notice->early);

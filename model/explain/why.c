@@ -119,6 +119,9 @@ static void list_interrupt(struct checklist *list, struct pmu_core *core, unsign
         condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
                   "no further interrupt gets through, because LVTPC is masked",
                   "LVTPC is unmasked");
+    if (setup->triggers)
+        condition(list, !core->lbr.setup.traces, "its interrupt is held until BRS is full or off",
+                  "BRS is not recording the branches after an overflow");
     if (has_overflowed(core, setup))
         condition(list, true, "", "it has overflowed: status bit %u is set", setup->status_bit);
     else

@@ -279,8 +279,11 @@ static void say_sum(FILE *out, const struct pmu_formula *formula)
 
     for (unsigned i = 0; i < formula->term_count; i++)
         weights[formula->terms[i].signal] = (int)formula->terms[i].weight;
-    for (unsigned signal = 0; signal < PMU_SIG_END; signal++) {
-        if (!weights[signal])
+    /* Twice over the signals: what is added, and then what is taken from it. */
+    for (unsigned i = 0; i < 2 * PMU_SIG_END; i++) {
+        unsigned signal = i % PMU_SIG_END;
+
+        if (i < PMU_SIG_END ? weights[signal] <= 0 : weights[signal] >= 0)
             continue;
         fputs(weights[signal] < 0 ? "; less " : first ? "" : "; plus ", out);
         if (abs(weights[signal]) > 1)

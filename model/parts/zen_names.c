@@ -370,7 +370,7 @@ static const struct pmu_event_family l3_events[] = {
 
 /* The event of the nth port of one kind. Its name ends in n. */
 #define PORT(n, generations, name, event, umask, doc) \
-    EVENT_OF(generations, name #n,                    \
+    EVENT_OF(generations, "" name #n,                 \
              PMU_AMD_CODE(ZEN_PORT(event, n)) | ((umask)&0xff) << 8 | (umask) >> 8 << 24, doc)
 #define PORTS_4(...) \
     PORT(0, __VA_ARGS__), PORT(1, __VA_ARGS__), PORT(2, __VA_ARGS__), PORT(3, __VA_ARGS__)

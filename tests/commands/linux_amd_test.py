@@ -20,9 +20,9 @@ RECORD = f"{PERF} record {QUICKLY} -N -q -o /tmp/data"
 
 class Zen:
     def checked(self, script):
-        """The checker's errors would make the status 1."""
         result = self.shell(f"{HIDE_KERNEL} {script}; dmesg", "--check", "--smp", 2)
         self.assertNotRegex(result.stdout, COMPLAINTS)
+        self.assertNotRegex(result.stderr, r"(note|error)\[")
         return result
 
     def test_the_driver_finds_the_part_and_counts_and_samples(self):

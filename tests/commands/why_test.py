@@ -33,6 +33,11 @@ class Why(CommandTest):
                 with self.subTest(text=text):
                     self.assertIn(cause, self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
 
+    def test_branch_sampling_holds_the_interrupt(self):
+        text = (f"cpu zen3\n{UNMASK}wrmsr PERF_CTR0 -1\nwrmsr PERF_CTL0 event=0xc4 os int en\n"
+                "wrmsr DBG_EXTN_CFG brs_en ones=3\ncode eb 00 eb 00\nwhy 0\n")
+        self.assertIn("held until BRS is full", self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
+
     def test_a_precise_counter_needs_its_buffer(self):
         for area, buffer, room, cause in [
             (1 << 46, 0x2000, 4096, "DS_AREA points to nothing that is mapped"),
