@@ -247,6 +247,42 @@ START_TEST(zen4_s_names_have_the_oracle_s_codes)
 }
 END_TEST
 
+/* What PAPI's presets, llvm-exegesis and rr ask libpfm4 for, beyond the events of perf's metrics.
+ */
+static const struct {
+    const char *cpu, *names[12];
+} wanted_by_tools[] = {
+    {"zen3",
+     {"RETIRED_CONDITIONAL_BRANCH_INSTRUCTIONS", "RETIRED_TAKEN_BRANCH_INSTRUCTIONS",
+      "RETIRED_SSE_AVX_FLOPS:ANY", "RETIRED_SSE_AVX_FLOPS:DIV_FLOPS", "INTERRUPT_TAKEN",
+      "OPS_TYPE_DISPATCHED_FROM_DECODER:INT_DISP_RETIRE_MODE",
+      "OPS_TYPE_DISPATCHED_FROM_DECODER:FP_DISP_RETIRE_MODE", "DIV_CYCLES_BUSY_COUNT",
+      "CORE_TO_L2_CACHEABLE_REQUEST_ACCESS_STATUS:IC_FILL_HIT_X:IC_FILL_HIT_S"}},
+    {"zen4",
+     {"RETIRED_FP_OPS_BY_TYPE:VECTOR_ALL", "RETIRED_FP_OPS_BY_TYPE:SCALAR_ALL",
+      "RETIRED_FP_OPS_BY_TYPE:VECTOR_MAC", "RETIRED_FP_OPS_BY_TYPE:SCALAR_SQRT",
+      "RETIRED_SSE_AVX_FLOPS:ANY", "INTERRUPT_TAKEN", "RETIRED_MMX_FP_INSTRUCTIONS:SSE_INSTR",
+      "OPS_TYPE_DISPATCHED_FROM_DECODER:INTEGER_DISPATCH",
+      "REQUESTS_TO_L2_GROUP1:RD_BLK_L:RD_BLK_X:LS_RD_BLK_C_S:CHANGE_TO_X"}},
+};
+
+START_TEST(the_events_that_tools_use_on_zen_are_modelled)
+{
+    const char *cpu = wanted_by_tools[_i].cpu;
+    struct pmu_event event;
+    char text[PMU_NAME_SIZE];
+
+    snprintf(text, sizeof text, "amd64_fam19h_%s", cpu);
+    open_oracle(text);
+    for (const char *const *name = wanted_by_tools[_i].names; *name; name++) {
+        snprintf(text, sizeof text, "r%llx", (unsigned long long)oracle_code(*name));
+        ck_assert_int_eq(pmu_event_parse(profile_of(cpu), text, &event, NULL), PMU_OK);
+        ck_assert_msg(event.formula.term_count, "%s is %s", *name, text);
+    }
+    pfm_terminate();
+}
+END_TEST
+
 static const struct {
     const char *event;
     unsigned needs;
@@ -281,5 +317,7 @@ void add_tests(TCase *tests)
                         PMU_COUNT(resolved));
     tcase_add_test(tests, broadwell_s_names_have_the_oracle_s_codes);
     tcase_add_test(tests, zen4_s_names_have_the_oracle_s_codes);
+    tcase_add_loop_test(tests, the_events_that_tools_use_on_zen_are_modelled, 0,
+                        PMU_COUNT(wanted_by_tools));
     tcase_add_loop_test(tests, an_event_needs_only_what_its_count_depends_on, 0, PMU_COUNT(needs));
 }
