@@ -59,11 +59,38 @@ enum pmu_status check_set_injection(void *field, const char *text, struct pmu_er
 
 enum pmu_status check_open(struct check_options *options, struct pmu_error *error)
 {
-    return options->json_path ? pmu_output_open(options->json_path, &options->json, error) : PMU_OK;
+    enum pmu_status status = PMU_OK;
+
+    for (size_t i = 0; !status && i < options->suppression_paths.count; i++)
+        status = pmu_suppressions_read(&options->suppressions, options->suppression_paths.items[i],
+                                       error);
+    if (!status && options->json_path)
+        status = pmu_output_open(options->json_path, &options->json, error);
+    if (status)
+        pmu_suppressions_free(options->suppressions);
+    return status;
+}
+
+static void print_suppressed(const struct pmu_suppressions *suppressions)
+{
+    struct pmu_suppressed totals = pmu_suppressions_totals(suppressions);
+    const struct pmu_suppression *each;
+
+    if (!totals.runs)
+        return;
+    fprintf(stderr, "pmuemu: %" PRIu64 " %s suppressed\n", totals.findings,
+            totals.findings == 1 ? "finding was" : "findings were");
+    for (size_t i = 0; (each = pmu_suppressions_get(suppressions, i)); i++)
+        if (!each->findings)
+            fprintf(stderr, "pmuemu: %s:%" PRIu64 ": \"%s\" matched nothing\n", each->path,
+                    each->line, each->text);
 }
 
 enum pmu_status check_close(struct check_options *options, struct pmu_error *error)
 {
+    if (options->suppressions)
+        print_suppressed(options->suppressions);
+    pmu_suppressions_free(options->suppressions);
     return pmu_output_commit(options->json, error);
 }
 
@@ -83,8 +110,10 @@ enum pmu_status check_attach(struct check_run *run, const struct check_options *
     enum pmu_status status =
         pmu_package_listen(package, &(struct pmu_listener){run, warn_unmodelled}, error);
 
-    if (!status && (options->on || options->json))
+    if (!status && (options->on || options->json || options->suppressions))
         status = pmu_checker_new(package, options->ignored, &run->checker, error);
+    if (run->checker)
+        pmu_checker_suppress(run->checker, options->suppressions);
     return status;
 }
 
@@ -168,6 +197,8 @@ void check_print(struct check_run *run)
     struct pmu_finding finding;
 
     for (; run->checker && pmu_checker_get(run->checker, run->printed, &finding); run->printed++) {
+        if (finding.suppressed)
+            continue;
         if (run->options->json)
             print_json(pmu_output_stream(run->options->json), &finding);
         else

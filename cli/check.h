@@ -11,6 +11,8 @@
 struct check_options {
     bool on;
     uint64_t ignored;
+    struct option_list suppression_paths;
+    struct pmu_suppressions *suppressions; /* null if there are none */
     const char *json_path;
     struct pmu_output *json; /* open while the command runs, and shared by its machines */
 };

@@ -71,6 +71,8 @@ const struct option_row model_option_rows[] = {
      option_text, FIELD(check.json_path)},
     {"no-check", 0, "NAME,...", "turn these checks off; see 'pmuemu list checks'",
      check_set_ignored, FIELD(check.ignored)},
+    {"suppress", 0, "FILE", "check, but accept the findings that FILE lists by check and symbol",
+     option_append, FIELD(check.suppression_paths)},
     {"inject", 0, "FAULT,...", "make the hardware misbehave; see 'pmuemu list faults'",
      check_set_injection, FIELD(inject)},
     {"seed", 0, "N",

@@ -23,7 +23,7 @@ static const struct {
     {"profile", costs}, {"verdict-markdown", text}, {"verdict-json", text},
 };
 
-static const char *const inputs[] = {"initrd", "kernel", "add", "module"};
+static const char *const inputs[] = {"suppress", "initrd", "kernel", "add", "module"};
 
 enum { OUTPUTS = sizeof outputs / sizeof *outputs, HEAD_BYTES = 512 };
 

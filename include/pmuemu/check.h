@@ -45,11 +45,41 @@ struct pmu_finding {
     char reg[PMU_NAME_SIZE];        /* empty if the part has no such register */
     char decoded[PMU_DECODED_SIZE]; /* the value, by fields */
     char message[4096];             /* may have several lines */
+    bool suppressed;
 };
 
 /* Every finding so far in turn, then false. */
 bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu_finding *finding);
-/* Whether any finding was an error. */
+/* Whether any finding was an error that is not suppressed. */
 bool pmu_checker_failed(const struct pmu_checker *checker);
+
+/* Findings that are known and accepted, by check and symbol. */
+struct pmu_suppressions;
+
+/*
+ * Adds those of a file to `*suppressions`, which starts as null and must be freed even after a
+ * failure. The path must outlive them.
+ */
+enum pmu_status pmu_suppressions_read(struct pmu_suppressions **suppressions, const char *path,
+                                      struct pmu_error *error);
+void pmu_suppressions_free(struct pmu_suppressions *suppressions);
+/* Any number of checkers, on any threads, may share them. They must outlive the checker. */
+void pmu_checker_suppress(struct pmu_checker *checker, struct pmu_suppressions *suppressions);
+
+/* One line of a file. This count and those below rise in pmu_checker_finish(). */
+struct pmu_suppression {
+    const char *path, *text;
+    uint64_t line;
+    uint64_t findings; /* that it matched */
+};
+
+struct pmu_suppressed {
+    uint64_t runs, findings;
+};
+
+/* Every one in turn, then null. */
+const struct pmu_suppression *pmu_suppressions_get(const struct pmu_suppressions *suppressions,
+                                                   size_t index);
+struct pmu_suppressed pmu_suppressions_totals(const struct pmu_suppressions *suppressions);
 
 #endif

@@ -3,13 +3,30 @@
 
 #include "model/check/checker.h"
 
-/* An unfenced read is nearly always a little early. By this much, it overtook a slow operation. */
-enum { NOTABLY_EARLY = 10 };
+/*
+ * An unfenced read is nearly always a little early. By this much it overtook a slow operation, and
+ * that matters if it is this share of what has been counted since the last access.
+ */
+enum { NOTABLY_EARLY = 10, NOTABLE_SHARE = 16 };
 
 static bool is_pmu_register(const struct pmu_profile *profile, uint32_t address,
                             struct pmu_register *reg)
 {
     return pmu_register_at(profile, address, reg) && reg->group < PMU_GROUP_CLOCKS;
+}
+
+/* In a hybrid package, the part's name would not say which kind of core is meant. */
+static bool check_other_kind(const struct pmu_case *found, uint32_t address, const char *access)
+{
+    const struct pmu_kind *kinds = found->core->package->kinds;
+    bool is_e_core = found->core->profile == kinds[1].profile;
+    struct pmu_register reg;
+
+    if (!kinds[1].profile || !is_pmu_register(kinds[!is_e_core].profile, address, &reg))
+        return false;
+    PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER, "the %s %s faults: only the %c-cores have it",
+               access, reg.name, is_e_core ? 'P' : 'E');
+    return true;
 }
 
 /* Kernels probe for registers of every kind, so only those that look like a PMU's are reported. */
@@ -20,6 +37,8 @@ static void check_absent(const struct pmu_case *found)
     const char *verb = found->notice->kind == PMU_NOTICE_WRITE ? "write to" : "read of";
     struct pmu_register reg, before;
 
+    if (check_other_kind(found, address, verb))
+        return;
     for (size_t i = 0; (other = pmu_profile_get(i)); i++) {
         if (other->arch == profile->arch && is_pmu_register(other, address, &reg)) {
             PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER,
@@ -104,16 +123,34 @@ static bool looks_for_overflow(const struct pmu_case *found)
            !core->registers[PMU_STORED_ENABLE] && !pmu_pipeline_user(core->pipeline);
 }
 
+static bool is_notably_early(const struct pmu_case *found)
+{
+    uint64_t early = found->notice->early;
+    int counter = pmu_case_counter(found);
+
+    if (early < NOTABLY_EARLY || counter < 0)
+        return false;
+
+    uint64_t since = found->notice->value + early - found->history->counters[counter].seen;
+
+    return early >= (since & PMU_MASK(found->core->counters[counter].setup.width)) / NOTABLE_SHARE;
+}
+
 static void check_rdpmc(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
     struct pmu_register reg;
+    uint32_t address;
 
     if (!found->at.row) {
+        if (found->core->profile->rdpmc_address &&
+            found->core->profile->rdpmc_address(notice->address, &address) &&
+            check_other_kind(found, address, "RDPMC of"))
+            return;
         pmu_case_report(found, PMU_CHECK_ABSENT_REGISTER, UINT32_MAX, 0,
                         "RDPMC faults: %s has no counter with index %#" PRIx32,
                         found->core->profile->name, notice->address);
-    } else if (notice->early >= NOTABLY_EARLY && !looks_for_overflow(found)) {
+    } else if (is_notably_early(found) && !looks_for_overflow(found)) {
         pmu_register_describe(&found->at, &reg);
         pmu_case_report(found, PMU_CHECK_EARLY_RDPMC, reg.address, notice->value,
                         "RDPMC reads %" PRIu64 " less than it would after a fence", notice->early);

@@ -22,7 +22,8 @@ struct record {
 struct pmu_checker {
     struct pmu_package *package;
     uint64_t ignored;
-    bool failed;
+    struct pmu_suppressions *suppressions;
+    bool lost_error; /* one came when the records were full */
     struct pmu_core_history cores[PMU_MAX_CORES];
     struct {
         bool read;
@@ -75,7 +76,6 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
     checker->newest = NULL;
     if (checker->ignored >> id & 1)
         return;
-    checker->failed |= check->is_error;
 
     uint64_t caller = find_caller(found);
 
@@ -91,8 +91,10 @@ void pmu_case_report(const struct pmu_case *found, enum pmu_check_id id, uint32_
             return;
         }
     }
-    if (checker->record_count == PMU_MAX_FINDINGS)
+    if (checker->record_count == PMU_MAX_FINDINGS) {
+        checker->lost_error |= check->is_error;
         return;
+    }
     checker->newest = &checker->records[checker->record_count++];
     checker->newest->family = family;
     checker->newest->finding = (struct pmu_finding){
@@ -206,8 +208,10 @@ enum pmu_status pmu_checker_new(struct pmu_package *package, uint64_t ignored,
         return pmu_fail_memory(error);
     made->package = package;
     made->ignored = ignored;
-    for (unsigned i = 0; i < package->core_count; i++)
+    for (unsigned i = 0; i < package->core_count; i++) {
         remember(package->cores[i], &made->cores[i]);
+        made->cores[i].ever_allowed = package->cores[i]->registers[PMU_STORED_ENABLE];
+    }
 
     enum pmu_status status =
         pmu_package_listen(package, &(struct pmu_listener){made, on_notice}, error);
@@ -226,16 +230,30 @@ void pmu_checker_free(struct pmu_checker *checker)
     free(checker);
 }
 
+void pmu_checker_suppress(struct pmu_checker *checker, struct pmu_suppressions *suppressions)
+{
+    checker->suppressions = suppressions;
+}
+
 void pmu_checker_finish(struct pmu_checker *checker)
 {
     for (unsigned i = 0; i < checker->package->core_count; i++)
         pmu_check_counters_at_end(&(struct pmu_case){
             .checker = checker, .core = checker->package->cores[i], .history = &checker->cores[i]});
+    if (checker->suppressions)
+        pmu_suppressions_count(checker->suppressions, checker);
 }
 
 bool pmu_checker_failed(const struct pmu_checker *checker)
 {
-    return checker->failed;
+    struct pmu_finding finding;
+
+    for (size_t i = 0; i < checker->record_count; i++)
+        if (checker->records[i].finding.check->is_error &&
+            (!checker->suppressions ||
+             (pmu_checker_get(checker, i, &finding) && !finding.suppressed)))
+            return true;
+    return checker->lost_error;
 }
 
 bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu_finding *finding)
@@ -251,6 +269,7 @@ bool pmu_checker_get(const struct pmu_checker *checker, size_t index, struct pmu
     stpcpy(finding->symbol, pmu_package_symbol(package, finding->pc).text);
     if (finding->caller)
         stpcpy(finding->caller_symbol, pmu_package_symbol(package, finding->caller).text);
+    finding->suppressed = pmu_suppressions_match(checker->suppressions, finding);
     if (pmu_register_at(package->cores[finding->core]->profile, finding->address, &reg)) {
         stpcpy(finding->reg, reg.name);
         pmu_register_decode(&reg, finding->value, finding->decoded, sizeof finding->decoded);

@@ -17,6 +17,8 @@ enum pmu_check_id {
     PMU_CHECK_UNACKNOWLEDGED,
     PMU_CHECK_UNNOTICED,
     PMU_CHECK_STALE_OVERFLOW,
+    PMU_CHECK_LEFT_FROZEN,
+    PMU_CHECK_STALE_METRICS,
     PMU_CHECK_PMI_MASKED,
     PMU_CHECK_EARLY_UNMASK,
     PMU_CHECK_LBR_SIGN,
@@ -46,7 +48,9 @@ struct pmu_counter_history {
     struct pmu_setup setup; /* before the notice in hand */
     bool running;
     struct pmu_setup idled; /* as it last was while enabled but not running */
-    bool written;           /* since it last started */
+    bool excused;  /* since its event was chosen, it has been set up as if idle on purpose */
+    uint64_t seen; /* its value at the latest access */
+    bool written;  /* since it last started */
     /* Its latest overflow, until the status bit is cleared: */
     struct pmu_notice overflow;
     struct pmu_setup overflowed_as;
@@ -67,6 +71,10 @@ struct pmu_lbr_history {
 struct pmu_core_history {
     struct pmu_counter_history counters[PMU_MAX_COUNTERS];
     struct pmu_lbr_history lbr;
+    uint64_t ever_allowed; /* the bits that software is known to have set in the global control */
+    struct pmu_notice
+        left_frozen;          /* the write that left the counters frozen, if `value` is not 0 */
+    bool stale_metrics;       /* the slots were written, and PERF_METRICS has not been since */
     uint64_t handling;        /* the causes of delivered PMIs that are not yet acknowledged */
     struct pmu_notice masked; /* the first PMI since the last unmask, if its `masked` is set */
 };
@@ -131,5 +139,14 @@ void pmu_check_access(const struct pmu_case *found);
 void pmu_check_counters(const struct pmu_case *found);
 void pmu_check_counters_at_end(const struct pmu_case *found);
 void pmu_check_lbr(const struct pmu_case *found);
+
+/* suppressions.c */
+
+/* False if there are none. */
+bool pmu_suppressions_match(const struct pmu_suppressions *suppressions,
+                            const struct pmu_finding *finding);
+/* Adds the findings of a run that has ended to the counts. */
+void pmu_suppressions_count(struct pmu_suppressions *suppressions,
+                            const struct pmu_checker *checker);
 
 #endif

@@ -26,6 +26,20 @@ static bool is_stale(const struct pmu_case *found, const struct pmu_setup *setup
            (!history->overflowed_as.interrupts || history->overflowed_as.code != setup->code);
 }
 
+/*
+ * Event 0 is none, and perf passes it on if it is asked to. It is a mistake only where a fixed
+ * counter goes by that code and could have served, which with older PEBS it cannot.
+ */
+static bool takes_fixed_code(const struct pmu_core *core, const struct pmu_setup *setup)
+{
+    if (!setup->misplaced || setup->precise || setup->code & UINT8_MAX)
+        return false;
+    for (unsigned i = 0; i < core->profile->counters; i++)
+        if (core->counters[i].setup.code == setup->code && !core->counters[i].setup.misplaced)
+            return true;
+    return false;
+}
+
 static void after_write(const struct pmu_case *found, unsigned index)
 {
     const struct pmu_counter *counter = &found->core->counters[index];
@@ -34,16 +48,24 @@ static void after_write(const struct pmu_case *found, unsigned index)
     bool chosen = setup->code != history->setup.code;
 
     if (chosen)
-        history->idled.enabled = false;
+        history->idled.enabled = history->excused = false;
     if (setup->enabled && !counter->running)
         history->idled = *setup;
+    /* perf passes on a request for no privilege level, in a counter that is ready to sample. */
+    history->excused |= setup->enabled && setup->allowed && !setup->frozen &&
+                        (setup->user || setup->kernel || setup->interrupts || setup->precise);
     if (!setup->enabled || chosen)
         history->unmasked_step = 0;
     if (!(status(found) >> setup->status_bit & 1))
         history->overflowed = false;
+    if (setup->enabled && setup->allowed && takes_fixed_code(found->core, setup) &&
+        (chosen || !history->setup.enabled || !history->setup.allowed))
+        PMU_REPORT_SELECT(found, PMU_CHECK_WRONG_COUNTER, setup,
+                          "that is Linux's name for a fixed counter, so counter %u stays as it is",
+                          index);
     if (!setup->enabled || (history->setup.enabled && !chosen))
         return;
-    if (setup->misplaced)
+    if (setup->misplaced && setup->code & UINT8_MAX)
         PMU_REPORT_SELECT(found, PMU_CHECK_WRONG_COUNTER, setup,
                           "counter %u is not wired to this event, and stays as it is", index);
     if (setup->interrupts && is_stale(found, setup, history))
@@ -51,6 +73,28 @@ static void after_write(const struct pmu_case *found, unsigned index)
                           "status bit %u is still set, so the next PMI will seem to be counter "
                           "%u's, whatever caused it",
                           setup->status_bit, index);
+}
+
+/*
+ * A driver that is asked to count only in virtual machines sets every bit of the global control but
+ * that counter's. One that has forgotten the control leaves it as it was at reset, or clear.
+ */
+static void control_written(const struct pmu_case *found)
+{
+    const struct pmu_core *core = found->core;
+    uint64_t value = found->notice->value;
+
+    found->history->ever_allowed |= value;
+    for (unsigned i = 0; i < core->profile->counters; i++)
+        if (!value || (!core->counters[i].setup.enabled && !core->counters[i].setup.allowed))
+            return;
+    for (unsigned i = 0; i < core->profile->counters; i++) {
+        const struct pmu_setup *setup = &core->counters[i].setup;
+
+        found->history->counters[i].excused |=
+            !setup->allowed && (value != found->at.row->reset ||
+                                found->history->ever_allowed >> setup->status_bit & 1);
+    }
 }
 
 static void counter_written(const struct pmu_case *found, unsigned index)
@@ -72,7 +116,7 @@ static void counter_read(const struct pmu_case *found, unsigned index)
     const struct pmu_counter *counter = &found->core->counters[index];
 
     /* A handler may read a counter that is half set up, and a pair's odd half counts nothing. */
-    if (counter->has_run || !idled->enabled || found->history->handling ||
+    if (counter->has_run || history->excused || !idled->enabled || found->history->handling ||
         !counter->formula.term_count)
         return;
     if (!idled->user && !idled->kernel)
@@ -83,6 +127,9 @@ static void counter_read(const struct pmu_case *found, unsigned index)
                           "counter %u is read, but bit %u of the global control has been clear "
                           "since it was enabled",
                           index, idled->status_bit);
+    else if (idled->frozen)
+        PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
+                          "counter %u is read, but it has been frozen since it was enabled", index);
 }
 
 static void report_overflow(const struct pmu_case *found, unsigned index, const char *until)
@@ -147,6 +194,15 @@ static void unmasked(const struct pmu_case *found)
     }
 }
 
+/* A handler may end a freeze by a later write, so only the end of the run shows that none came. */
+static void status_cleared(const struct pmu_case *found)
+{
+    if (!found->core->counters[0].setup.frozen)
+        found->history->left_frozen.value = 0;
+    else if (!found->history->left_frozen.value && !found->history->handling)
+        found->history->left_frozen = *found->notice;
+}
+
 void pmu_check_counters(const struct pmu_case *found)
 {
     enum pmu_notice_kind kind = found->notice->kind;
@@ -166,6 +222,14 @@ void pmu_check_counters(const struct pmu_case *found)
         interrupted(found);
     else if (kind == PMU_NOTICE_UNMASK)
         unmasked(found);
+    if (accessed >= 0)
+        found->history->counters[accessed].seen = pmu_counter_read(found->core, (unsigned)accessed);
+    if (pmu_case_wrote(found) && found->at.table->group == PMU_GROUP_COUNTERS) {
+        if (found->at.row->role == PMU_ROLE_ENABLE)
+            control_written(found);
+        else if (found->at.row->role == PMU_ROLE_STATUS_CLEAR)
+            status_cleared(found);
+    }
 }
 
 void pmu_check_counters_at_end(const struct pmu_case *found)
@@ -176,6 +240,12 @@ void pmu_check_counters_at_end(const struct pmu_case *found)
         struct pmu_case then = pmu_case_earlier(found, &history->masked);
 
         report_masked(&then, "and is never unmasked");
+    }
+    if (history->left_frozen.value && found->core->counters[0].setup.frozen) {
+        struct pmu_case then = pmu_case_earlier(found, &history->left_frozen);
+
+        PMU_REPORT(&then, PMU_CHECK_LEFT_FROZEN,
+                   "status bit 59 stays set, so no counter ever counts again");
     }
     for (unsigned i = 0; i < found->core->profile->counters; i++) {
         const struct pmu_setup *setup = &history->counters[i].overflowed_as;

@@ -35,7 +35,7 @@ static const struct pmu_intel_part data = {
     .fixed_counters = 3,
     .fixed_bits = 48,
     /* Only counter 2 is wired to L1D's pending misses: in l1d_pend_miss, and in cycle_activity. */
-    .constraints = {{0x148, 0x1ff, 1 << 2}, {0x8a3, 0x8ff, 1 << 2}},
+    .constraints = {{0x148, 0xffff, 1 << 2}, {0x8a3, 0x8ff, 1 << 2}},
     .offcore_events = {PMU_INTEL_OFFCORE0, PMU_INTEL_OFFCORE1},
     .latency_event = PMU_INTEL_LOAD_LATENCY,
     .full_width_writes = true,

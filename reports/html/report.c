@@ -148,15 +148,17 @@ void pmu_report_add_findings(struct pmu_report *report, const struct pmu_checker
     struct pmu_finding finding;
 
     for (size_t i = 0; pmu_checker_get(checker, i, &finding); i++)
-        pmu_report_append(
-            report, json_object_get(report->document, "findings"),
-            json_pack("{sI si so sb so so so so sI}", "time", pmu_report_time(report, finding.time),
-                      "core", (int)finding.core, "name",
-                      pmu_report_text(report, finding.check->name), "error",
-                      finding.check->is_error, "text", pmu_report_text(report, finding.message),
-                      "register", pmu_report_text(report, finding.reg), "remedy",
-                      pmu_report_text(report, finding.check->remedy), "place",
-                      pmu_report_place(report, finding.pc), "count", (json_int_t)finding.count));
+        if (!finding.suppressed)
+            pmu_report_append(
+                report, json_object_get(report->document, "findings"),
+                json_pack("{sI si so sb so so so so sI}", "time",
+                          pmu_report_time(report, finding.time), "core", (int)finding.core, "name",
+                          pmu_report_text(report, finding.check->name), "error",
+                          finding.check->is_error, "text", pmu_report_text(report, finding.message),
+                          "register", pmu_report_text(report, finding.reg), "remedy",
+                          pmu_report_text(report, finding.check->remedy), "place",
+                          pmu_report_place(report, finding.pc), "count",
+                          (json_int_t)finding.count));
 }
 
 enum pmu_status pmu_report_finish(struct pmu_report *report, struct pmu_error *error)

@@ -1,6 +1,7 @@
 """--check, --inject and `pmuemu sweep`, on the faulty drivers in examples/."""
 
 import json
+import random
 import re
 import shlex
 import unittest
@@ -103,6 +104,72 @@ class Findings(CheckTest):
     def test_an_unmodelled_event_is_named_once_without_the_checker(self):
         (self.folder / "s.pmu").write_text("repeat 3 with n\nwrmsr (0xc0010200+2*n) 0x43008e\nend\n")
         self.assertEqual(self.pmuemu("run", "s.pmu").stderr.count("bp_dyn_ind_pred"), 1)
+
+
+class AsAsked(CheckTest):
+    def names(self, text):
+        return [finding["name"] for finding in self.findings(text)[0]]
+
+    def test_a_counter_that_is_left_out_on_purpose_is_no_mistake(self):
+        program = "cpu broadwell\nwrmsr GLOBAL_CTRL 0\nwrmsr PERFEVTSEL1 0x4300c0\n{}\ncode 90\nrdpmc 1\n"
+        self.assertEqual(self.names(program.format("wrmsr GLOBAL_CTRL 0x70000000d")), [])
+        self.assertEqual(self.names(program.format("wrmsr GLOBAL_CTRL 1")), ["never-ran"])
+        self.assertEqual(self.names(program.format("")), ["never-ran"])
+
+    def test_event_0_is_a_mistake_only_in_place_of_a_fixed_counter(self):
+        for cpu, code, names in (("broadwell", "0x430300", ["wrong-counter"]), ("broadwell", "0x430400", []),
+                                 ("alderlake", "0x430400", ["wrong-counter"]), ("alderlake", "0x2430400", [])):
+            self.assertEqual(self.names(f"cpu {cpu}\nwrmsr PERFEVTSEL0 {code}\n"), names, (cpu, code))
+
+    def test_a_read_that_is_early_by_little_of_a_long_count_is_no_note(self):
+        text = self.driver("early-rdpmc").replace("\nasm\n", "\nasm\n mov $100000, %ecx\n9: loop 9b\n", 1)
+        self.assertEqual(self.names(text), [])
+
+
+class Suppressions(CheckTest):
+    TWO_CALLERS = ("define\nhelper: wrmsr\n ret\nend\nasm\n mov $0xc0000301, %ecx\n mov $0x40, %eax\n"
+                   " xor %edx, %edx\nold_start.isra.0: call helper\n nop\nnew_start: call helper\n nop\nend\n")
+
+    def suppressed(self, text, status):
+        (self.folder / "known").write_bytes(text.encode())
+        (self.folder / "s.pmu").write_text(self.TWO_CALLERS)
+        return self.pmuemu("run", "--suppress", "known", "s.pmu", status=status).stderr
+
+    def test_only_the_findings_that_are_named_are_accepted(self):
+        for text, left in (("reserved-bits old_start", 1), ("reserved-bits helper", 0), ("* *_start", 0),
+                           ("reserved-* new_start+0x5", 1), ("never-ran helper", 2), ("* start", 2), ("", 2)):
+            with self.subTest(text):
+                report = self.suppressed(text, status=min(left, 1))
+                self.assertEqual(report.count("error[reserved-bits]"), left)
+                self.assertRegex(report, f"pmuemu: {2 - left} findings? w(as|ere) suppressed")
+                self.assertEqual("matched nothing" in report, left == 2 and text != "")
+
+    def test_a_line_is_unused_only_if_no_scenario_needed_it(self):
+        (self.folder / "known").write_text("# accepted\n\nnever-ran *\npmi-masked *\nimc-* *\n")
+        checks = ROOT / "examples" / "checks"
+        result = self.pmuemu("run", "-j2", "--suppress", "known", "--check-json", "f.json",
+                             checks / "never-ran.pmu", checks / "imc-wrapped.pmu")
+        self.assertEqual(result.stderr, 'pmuemu: 2 findings were suppressed\n'
+                                        'pmuemu: known:4: "pmi-masked *" matched nothing\n')
+        self.assertEqual((self.folder / "f.json").read_text(), "")
+
+    def test_a_mistake_gets_its_line_and_cause(self):
+        for line, cause in (("never-ran", "is one word"), ("never-ran a b", '"b" follows'),
+                            ("never_ran *", "did you mean never-ran?"), ("x* *", 'no check "x*"')):
+            with self.subTest(line):
+                self.assertRegex(self.suppressed(f"* *\n{line}\n", status=2), f"known:2: .*{re.escape(cause)}")
+
+    def test_layout_changes_nothing_and_rubbish_is_refused_cleanly(self):
+        chance = random.Random(1)
+        for _ in range(20):
+            blank, end = chance.choice((" ", "\t", " \u00a0 ")), chance.choice(("\n", "\r\n", " # why\n\n"))
+            lines = [blank * chance.randrange(2) + blank.join((chance.choice(("RESERVED-BITS", "*")), symbol))
+                     for symbol in ("old_*", "n?w_start")]
+            self.suppressed(chance.choice(("", "\ufeff")) + end.join(lines) + chance.choice(("", end)), status=0)
+        for _ in range(40):
+            text = "".join(chance.choices(("*", "[", "]", "\\", " ", "\n", "#", "\0", "+", ".", "never-ran", "\u00a0",
+                                           "x" * 300), k=chance.randrange(12)))
+            self.assertRegex(self.suppressed(text, status=None), r"known:\d+: |findings? w(as|ere) suppressed")
 
 
 class Sweep(CommandTest):

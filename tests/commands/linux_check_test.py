@@ -27,6 +27,11 @@ class Perf(Checked):
         found = self.findings(script, *options)
         self.assertEqual([each for each in found if each["name"] not in EARNED], [])
 
+    def test_odd_but_valid_events_earn_none_either(self):
+        program = self.guest("odd_events")
+        found = self.findings(f"test $({program} {300 if FULL else 40} 1) -gt 100", "--smp", "2" if FULL else "1")
+        self.assertEqual([each for each in found if each["name"] not in EARNED], [])
+
 
 class SysRq(Checked):
     def test_the_register_dump_reads_intel_s_registers(self):
@@ -35,6 +40,12 @@ class SysRq(Checked):
         for address in ("0x38d", "0x38e", "0x38f", "0x390"):
             (finding,) = [each for each in found if f"read of {address} " in each["message"]]
             self.assertIn("perf_event_print_debug+", finding["caller_symbol"])
+
+    def test_its_caller_can_be_suppressed(self):
+        (self.folder / "known").write_text("absent-register perf_event_print_debug\n")
+        result = self.shell("echo p > /proc/sysrq-trigger", "--suppress", "known", status=None)
+        self.assertIn("4 findings were suppressed", result.stderr)
+        self.assertNotIn("error[", result.stderr)
 
 
 on_each_machine(globals(), Perf)

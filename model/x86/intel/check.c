@@ -80,10 +80,36 @@ static void check_uncore_read(const struct pmu_case *found)
                           "its counter is read, but UNC_PERF_GLOBAL_CTRL.en has never let it run");
 }
 
+/* The metrics are shares of the slots, so the two must run, and start over, together. */
+static void check_metrics(const struct pmu_case *found)
+{
+    const struct pmu_core *core = found->core;
+    unsigned slots = pmu_intel(core)->general_counters + PMU_INTEL_SLOTS;
+    bool are_metrics = found->at.row->address == PMU_MSR_PERF_METRICS;
+    uint64_t metrics = are_metrics || pmu_case_counter(found) == (int)slots
+                           ? pmu_case_peek(found, PMU_MSR_PERF_METRICS)
+                           : 0;
+
+    if (pmu_case_wrote(found) && (are_metrics || pmu_case_counter(found) == (int)slots))
+        found->history->stale_metrics = !are_metrics && metrics;
+    if (!pmu_case_read(found) || !are_metrics)
+        return;
+    if (found->history->stale_metrics)
+        pmu_case_report(found, PMU_CHECK_STALE_METRICS, PMU_MSR_PERF_METRICS, metrics,
+                        "these shares include slots from before fixed counter 3 was written");
+    else if (core->counters[slots].has_run && !core->counters[core->profile->counters].has_run)
+        pmu_case_report(found, PMU_CHECK_NEVER_RAN, PMU_MSR_PERF_METRICS, metrics,
+                        "PERF_METRICS is read, but bit %d of the global control has been clear "
+                        "whenever fixed counter 3 ran",
+                        PMU_INTEL_METRICS_BIT);
+}
+
 void pmu_intel_check(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
 
+    if ((pmu_case_read(found) || pmu_case_wrote(found)) && pmu_intel(found->core)->perf_metrics)
+        check_metrics(found);
     if (notice->kind == PMU_NOTICE_RECORD && notice->address == PMU_MSR_PEBS_ENABLE)
         pmu_case_report(found, PMU_CHECK_PEBS_FULL, PMU_MSR_DS_AREA,
                         pmu_case_peek(found, PMU_MSR_DS_AREA),
