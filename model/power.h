@@ -1,6 +1,6 @@
 /*
  * The power model: how long cores and their package sleep, and the energy that they use. Both
- * follow from totals that the model keeps anyway. docs/power.md states the rules.
+ * follow from totals that the model keeps anyway. docs/platform.md states the rules.
  */
 #ifndef MODEL_POWER_H
 #define MODEL_POWER_H

@@ -19,7 +19,7 @@ from harness import ROOT
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[1-8]-*.md"))
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 TRANSCRIPTS = [ROOT / "README.md", *LESSONS,
-               *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "replay"))]
+               *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "platform", "replay"))]
 
 FOLDERS = sorted(path for path in ROOT.iterdir()
                  if path.is_dir() and not path.name.startswith((".", "build")))

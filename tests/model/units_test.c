@@ -127,8 +127,8 @@ START_TEST(ibs_describes_one_op_and_waits_for_software)
     ck_assert_uint_eq(part_get(&part, "IBS_OP_RIP"), pc);
     ck_assert_uint_eq(part_get(&part, "IBS_DC_LINADDR"), PART_DATA + 8);
     ck_assert_uint_eq(part_get(&part, "IBS_OP_DATA2"), 3);
-    /* A load of 8 bytes that missed both TLBs, L1D and L2, with both addresses valid. */
-    ck_assert_uint_eq((uint32_t)part_get(&part, "IBS_OP_DATA3"), 0x0116008d);
+    /* The one miss in flight: 8 bytes that missed both TLBs, L1D and L2, with both addresses. */
+    ck_assert_uint_eq((uint32_t)part_get(&part, "IBS_OP_DATA3"), 0x0516008d);
     ck_assert_uint_ge(part_get(&part, "IBS_OP_DATA3") >> 32, 360);
     ck_assert_uint_eq(part_get(&part, "GLOBAL_STATUS"), 0);
 
