@@ -14,8 +14,7 @@ enum { ZEN3 = 1 << 0, ZEN4 = 1 << 1, ZEN5 = 1 << 2 };
     .leaf_7_ebx = CPUID_COMMON_7_EBX | CPUID_CLFLUSHOPT | CPUID_CLWB | CPUID_SHA,          \
     .leaf_7_ecx = CPUID_VAES | CPUID_VPCLMULQDQ | CPUID_RDPID,                             \
     .xsave_forms = CPUID_XSAVEOPT | CPUID_XSAVEC | CPUID_XGETBV1 | CPUID_XSAVES,           \
-    .extended_1_ecx =                                                                      \
-        CPUID_COMMON_EXTENDED_ECX | CPUID_CMP_LEGACY | CPUID_LOCK_MOV_CR8 | CPUID_SSE4A,   \
+    .extended_1_ecx = CPUID_COMMON_EXTENDED_ECX | CPUID_CMP_LEGACY | CPUID_SSE4A,          \
     .extended_1_edx = CPUID_COMMON_EXTENDED_EDX | CPUID_MMX_EXTENSIONS,                    \
     .extended_8_ebx =                                                                      \
         CPUID_SAVES_ERROR_POINTERS | CPUID_IBPB | CPUID_IBRS | CPUID_STIBP | CPUID_SSBD

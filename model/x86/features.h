@@ -87,7 +87,6 @@ enum {
 enum {
     CPUID_LAHF = 1 << 0,
     CPUID_CMP_LEGACY = 1 << 1,
-    CPUID_LOCK_MOV_CR8 = 1 << 4,
     CPUID_LZCNT = 1 << 5,
     CPUID_SSE4A = 1 << 6,
     CPUID_PREFETCHW = 1 << 8,
