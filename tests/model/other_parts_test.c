@@ -114,7 +114,7 @@ START_TEST(pmuv3_filters_selects_and_increments)
     put("PMCNTENCLR_EL0", 1);
     retire(5, true);
     ck_assert_uint_eq(got("PMEVCNTR0_EL0"), 5);
-    ck_assert_uint_eq(got("PMCEID0_EL0") & 0x20100, 0x20100);
+    ck_assert_uint_eq(got("PMCEID0_EL0"), 0x7fff0f3f);
 
     ck_assert(!pmu_core_user_may(core, address_of("PMCCNTR_EL0"), false));
     put("PMUSERENR_EL0", 4);
