@@ -72,17 +72,19 @@ static picojoules of_domain(const struct pmu_core *core, enum pmu_power_domain d
     uint64_t time = pmu_package_total(package, PMU_SIG_TIME);
     picojoules cores = 0, lines = pmu_package_total(package, PMU_SIG_MEMORY_READS) +
                                   pmu_package_total(package, PMU_SIG_MEMORY_WRITES);
+    picojoules memory = over_time(core, time, MEMORY_MW) + lines * MEMORY_LINE_PJ;
 
     if (domain == PMU_POWER_CORE)
         return of_core(core);
     if (domain == PMU_POWER_MEMORY)
-        return over_time(core, time, MEMORY_MW) + lines * MEMORY_LINE_PJ;
+        return memory;
     for (unsigned i = 0; i < package->core_count; i++)
         cores += of_core(package->cores[i]);
     if (domain == PMU_POWER_CORES)
         return cores;
     return cores + over_time(core, time, PACKAGE_MW) +
-           over_time(core, time - package->sleep.asleep, AWAKE_MW) + lines * PACKAGE_LINE_PJ;
+           over_time(core, time - package->sleep.asleep, AWAKE_MW) + lines * PACKAGE_LINE_PJ +
+           (domain == PMU_POWER_PLATFORM ? memory : 0);
 }
 
 uint32_t pmu_power_energy(const struct pmu_core *core, enum pmu_power_domain domain, unsigned shift)

@@ -26,6 +26,7 @@ enum pmu_power_domain {
     PMU_POWER_CORES,
     PMU_POWER_PACKAGE, /* the cores, and what they share */
     PMU_POWER_MEMORY,
+    PMU_POWER_PLATFORM, /* the package and memory */
 };
 
 /* The energy used since reset, in units of 2^-`shift` J, as a 32-bit counter shows it. */

@@ -23,7 +23,7 @@
     .freezes_in_smm = true, .uncore = PMU_INTEL_UNCORE_ALDER_LAKE, .l3_slices = 8, .imc = true, \
     .lbr_depth = 32, .lbr_format = PMU_INTEL_ARCH_LBR_FORMAT,                                   \
     .pebs_format = PMU_INTEL_ADAPTIVE_FORMAT, .splits_latency = true, .bts = true, .tdp = 125,  \
-    .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),                                              \
+    .platform_energy = true, .core_states = PMU_C(1) | PMU_C(6) | PMU_C(7),                     \
     .package_states =                                                                           \
         PMU_C(0) | PMU_C(2) | PMU_C(3) | PMU_C(6) | PMU_C(7) | PMU_C(8) | PMU_C(9) | PMU_C(10)
 

@@ -1,11 +1,12 @@
 /* Energy, C-states and model numbers, on every x86 part. The rules are those of docs/platform.md.
  */
 #include <stdio.h>
+#include <string.h>
 
 #include "model/core.h"
 #include "tests/model/part.h"
 
-static const char *const cpus[] = {"broadwell", "alderlake", "zen4", "zen5"};
+static const char *const cpus[] = {"broadwell", "alderlake", "zen3", "zen4", "zen5"};
 enum { INTEL_CPUS = 2 };
 
 static uint64_t read_on(struct part *part, unsigned core, const char *name)
@@ -54,6 +55,11 @@ START_TEST(energy_is_the_sum_of_its_terms)
     if (_i < INTEL_CPUS)
         ck_assert_double_eq_tol(part_get(&part, "DRAM_ENERGY_STATUS") + 0.5,
                                 ((busy + 1) / 2 + lines * 10e-9) * unit, 0.51);
+    if (!strcmp(cpus[_i], "alderlake"))
+        ck_assert_uint_le(part_get(&part, "PLATFORM_ENERGY_STATUS") -
+                              part_get(&part, "PKG_ENERGY_STATUS") -
+                              part_get(&part, "DRAM_ENERGY_STATUS"),
+                          1);
     part_close(&part);
 }
 END_TEST

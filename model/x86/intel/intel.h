@@ -38,7 +38,8 @@ struct pmu_intel_part {
     uint8_t core_type;                 /* 0 unless the part is hybrid */
     /* PMU_C() of the states whose time is counted. Those of the package may include C0. */
     uint16_t core_states, package_states;
-    uint16_t tdp; /* in watts; 0: no RAPL */
+    uint16_t tdp;         /* in watts; 0: no RAPL */
+    bool platform_energy; /* RAPL has a domain for the whole platform */
 
     uint8_t version; /* of architectural performance monitoring */
     uint8_t general_counters, general_bits, fixed_counters, fixed_bits;

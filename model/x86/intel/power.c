@@ -64,8 +64,16 @@ static void add_rapl(struct pmu_x86_builder *builder, const struct pmu_intel_par
                 .stride = 8),
         SETTING("VR_CURRENT_CONFIG", 0x601, "The limit on peak power", .lock = PMU_BIT(31)),
     };
+    const struct pmu_row platform_rows[] = {
+        PMU_RAPL_ENERGY("PLATFORM_ENERGY_STATUS", 0x64d, PMU_POWER_PLATFORM,
+                        "the package and memory"),
+        SETTING("PLATFORM_POWER_LIMIT", 0x65c, "The platform's two power limits",
+                PMU_FIELDS(package_limit_fields), .lock = PMU_BIT(63)),
+    };
 
     PMU_ADD_TABLE(builder, rows, PMU_GROUP_POWER, "events/rapl.c, include/asm/msr-index.h");
+    if (part->platform_energy)
+        PMU_ADD_TABLE(builder, platform_rows, PMU_GROUP_POWER, "events/rapl.c");
 }
 
 enum { CORE_C1, CORE_C6, PACKAGE_C6, ANY_CORE_C0, ALL_CORES_C0, NEVER };
