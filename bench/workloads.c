@@ -5,9 +5,12 @@
 #include <string.h>
 
 /* Misses every cache and TLB. */
+#ifndef NODES
+#define NODES (1U << 22)
+#endif
+
 static uint64_t chase(long rounds)
 {
-    enum { NODES = 1 << 22 };
     static uint32_t next[NODES];
     uint32_t at = 0;
 
