@@ -18,6 +18,7 @@ enum { WIDE = 1 << 16, BYTE = 1 << 17 };
 enum {
     ADD_TO = 0x01,
     ADD = 0x03,
+    SUB_WITH_BORROW = 0x1b,
     SUB = 0x2b,
     XOR = 0x33,
     CMP_TO = 0x39, /* the operand with the register */

@@ -162,8 +162,10 @@ bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit)
     if (taken >= SHORTEST_TURN)
         turns->step_ticks = (pmu_core_time(core) - start + taken - 1) / taken;
     turns->halted = exit->reason == PMU_EXIT_HALTED;
-    if (turns->halted)
+    if (turns->halted) {
         pmu_core_idle(core, 0);
+        pmu_pipeline_leave(pmu_core_pipeline(core));
+    }
     if (scheduler->state.booting && pmu_cpu_user(cpu))
         scheduler->state.booting = false;
     return true;

@@ -1,5 +1,7 @@
 #include "model/accumulator.h"
 
+#include <string.h>
+
 #include "model/core.h"
 
 static uint64_t filtered_total(const struct pmu_formula *formula, const struct pmu_core *core,
@@ -53,16 +55,28 @@ static void count_cycles_at(struct pmu_formula *formula, unsigned signal, bool l
 /* The front end's bubbles are taken to come in whole cycles, but never to leave one empty. */
 static void count_starved_cycles(struct pmu_formula *formula, int weight, int width)
 {
-    bool level = !formula->invert;
+    static const struct pmu_term other_slots[] = {
+        {PMU_SIG_UOPS, 1}, {PMU_SIG_RECOVERY_SLOTS, 1}, {PMU_SIG_BACKEND_SLOTS, 1}};
 
     if (formula->threshold > weight * (width - 1)) {
-        count_cycles_at(formula, PMU_SIG_FETCH_STALL_CYCLES, level);
+        if (!formula->invert)
+            count_cycles_at(formula, PMU_SIG_FETCH_STALL_CYCLES, true);
         return;
     }
-    count_cycles_at(formula, PMU_SIG_FETCH_SLOTS, level);
-    formula->terms[0].weight = (int8_t)(level ? 1 : width);
+    count_cycles_at(formula, PMU_SIG_FETCH_SLOTS, true);
+    if (formula->invert) {
+        memcpy(formula->terms, other_slots, sizeof other_slots);
+        formula->term_count = PMU_COUNT(other_slots);
+    }
     formula->multiplier = 1;
     formula->divisor = width;
+}
+
+/* Only such a total can be taken from the cycles: another may run ahead of them for a while. */
+static bool is_counted_at_retirement(unsigned signal)
+{
+    return signal == PMU_SIG_CYCLES ||
+           (signal >= PMU_SIG_EMPTY_CYCLES && signal <= PMU_SIG_STORE_STALL_CYCLES);
 }
 
 /* Removes a threshold whose result follows from a total, which spares a deadline at every step. */
@@ -84,7 +98,7 @@ static void simplify(struct pmu_formula *formula, const struct pmu_core *core)
         return;
     if (formula->threshold > most)
         count_cycles_at(formula, PMU_SIG_NONE, !formula->invert);
-    else if (stalls)
+    else if (stalls && (!formula->invert || is_counted_at_retirement(term.signal)))
         count_cycles_at(formula, term.signal, !formula->invert);
     else if (starves)
         count_starved_cycles(formula, term.weight, core->geometry->width);
@@ -139,20 +153,11 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
         accumulator->most_per_step = signal_step_limit(core, PMU_SIG_CYCLES);
 }
 
-static bool is_counted_at_retirement(unsigned signal)
-{
-    return signal == PMU_SIG_CYCLES ||
-           (signal >= PMU_SIG_EMPTY_CYCLES && signal <= PMU_SIG_STORE_STALL_CYCLES);
-}
-
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
                            const struct pmu_formula *formula)
 {
     *accumulator = (struct pmu_accumulator){.formula = *formula};
     simplify(&accumulator->formula, core);
-    accumulator->dips = formula->threshold && formula->invert &&
-                        accumulator->formula.term_count > 1 &&
-                        !is_counted_at_retirement(accumulator->formula.terms[1].signal);
     for (unsigned i = 0; i < formula->term_count; i++)
         pmu_pipeline_watch(core->pipeline, formula->terms[i].signal);
     accumulator->sum = current_sum(&accumulator->formula, core);
@@ -165,7 +170,7 @@ void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu
 
 static bool needs_every_step(const struct pmu_accumulator *accumulator)
 {
-    return accumulator->formula.threshold || accumulator->formula.min_latency || accumulator->dips;
+    return accumulator->formula.threshold || accumulator->formula.min_latency;
 }
 
 /* A sum with negative terms can dip, as when one long load misses many lines; a count cannot. */

@@ -47,7 +47,6 @@ struct pmu_accumulator {
     uint64_t in_cycle; /* the sum so far in the cycle that has not ended */
     unsigned spread;   /* the most that the sum grows in one cycle; 0 if it grows all at once */
     bool was_true;
-    bool dips; /* it has become cycles less a signal that may be counted after its cycles */
 };
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,

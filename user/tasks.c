@@ -165,10 +165,13 @@ static void stop_running(struct pmu_process *process)
 
 static void take_off_core(struct pmu_process *process, struct pmu_task *task)
 {
+    struct pmu_core *core = pmu_machine_core(&process->machine, task->core);
+
     if (task == process->task)
         stop_running(process);
     pmu_cpu_save_thread(process->machine.cpus[task->core], task->registers);
-    pmu_core_swap_counts(pmu_machine_core(&process->machine, task->core), task->counters);
+    pmu_core_swap_counts(core, task->counters);
+    pmu_pipeline_leave(pmu_core_pipeline(core));
     process->cores[task->core].task = NULL;
 }
 

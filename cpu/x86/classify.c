@@ -21,7 +21,7 @@ struct row {
 #define UNIT(name) .unit = (PMU_UNIT_##name + 1)
 #define OP(name) .operation = X86_OP_##name
 #define SERIALIZING UNIT(SYSTEM), .traits = FENCE
-#define PREFETCHES .traits = SKIPPED | COMPUTED
+#define PREFETCHES .traits = (SKIPPED | COMPUTED)
 #define FLUSHES_LINE UNIT(LOCKED), .traits = FLUSHES
 #define AND_VEX(name, ...) M(name) = {__VA_ARGS__}, M(V##name) = {__VA_ARGS__}
 #define AND_64(name, ...) M(name) = {__VA_ARGS__}, M(name##64) = {__VA_ARGS__}
@@ -54,7 +54,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 
     FLOATS(ADD, ADD), FLOATS(SUB, ADD), FLOATS(MIN, ADD), FLOATS(MAX, ADD),
     PACKED(HADD, ADD), PACKED(HSUB, ADD), PACKED(ADDSUB, ADD),
-    FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, DIVIDE),
+    FLOATS(MUL, MULTIPLY), FLOATS(DIV, DIVIDE), FLOATS(SQRT, ROOT),
     FUSED_FLOATS(VFMADD), FUSED_FLOATS(VFMSUB), FUSED_FLOATS(VFNMADD), FUSED_FLOATS(VFNMSUB),
     FUSED_PACKED(VFMADDSUB), FUSED_PACKED(VFMSUBADD), PACKED(DP, MULTIPLY_ADD),
     AND_VEX(RCPPS, ESTIMATE), AND_VEX(RCPSS, ESTIMATE),
@@ -62,7 +62,7 @@ static const struct row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(FMUL) = {UNIT(FLOAT_MULTIPLY)}, M(FMULP) = {UNIT(FLOAT_MULTIPLY)},
     M(FDIV) = {UNIT(FLOAT_DIVIDE)}, M(FDIVP) = {UNIT(FLOAT_DIVIDE)},
     M(FDIVR) = {UNIT(FLOAT_DIVIDE)}, M(FDIVRP) = {UNIT(FLOAT_DIVIDE)},
-    M(FSQRT) = {UNIT(FLOAT_DIVIDE)},
+    M(FSQRT) = {UNIT(FLOAT_ROOT)},
     M(FLD) = {UNIT(MOVE)}, M(FST) = {UNIT(MOVE)}, M(FSTP) = {UNIT(MOVE)}, M(FXCH) = {UNIT(MOVE)},
 
     CROSSES(VPERMD), CROSSES(VPERMQ), CROSSES(VPERMPS), CROSSES(VPERMPD), CROSSES(VPERM2F128),
@@ -166,10 +166,49 @@ static enum pmu_branch_kind branch_kind(const struct x86_insn *x86)
     }
 }
 
+static bool is_vector(const ZydisDecodedOperand *operand)
+{
+    return pmu_x86_is_a(operand, ZYDIS_REGCLASS_XMM) || pmu_x86_is_a(operand, ZYDIS_REGCLASS_YMM);
+}
+
+/* Whether data goes between a vector register and a general one or the flags. */
+static bool transfers(const struct x86_insn *x86)
+{
+    bool vector = false, general = false;
+
+    for (unsigned i = 0; i < x86->insn.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &x86->operands[i];
+
+        vector |= is_vector(operand);
+        general |= operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                   (pmu_x86_general_number(operand->reg.value) >= 0 ||
+                    pmu_x86_is_a(operand, ZYDIS_REGCLASS_FLAGS));
+    }
+    return vector && general;
+}
+
+/* Renaming does away with a copy of a whole register. A load reaches a vector register later. */
+static enum pmu_unit unit_of_move(const struct x86_insn *x86)
+{
+    const ZydisDecodedOperand *to = &x86->operands[0], *from = &x86->operands[1];
+
+    if (to->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return PMU_UNIT_MOVE;
+    if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return is_vector(to) ? PMU_UNIT_VECTOR : PMU_UNIT_MOVE;
+    return from->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_vector(to) &&
+                   (from->size != to->size || to->size < 32)
+               ? PMU_UNIT_ALU
+               : PMU_UNIT_MOVE;
+}
+
 static enum pmu_unit usual_unit(const struct x86_insn *x86)
 {
+    if (transfers(x86))
+        return PMU_UNIT_TRANSFER;
     switch (x86->insn.meta.category) {
     case ZYDIS_CATEGORY_DATAXFER:
+        return unit_of_move(x86);
     case ZYDIS_CATEGORY_PUSH:
     case ZYDIS_CATEGORY_POP:
     case ZYDIS_CATEGORY_PREFETCH:

@@ -10,10 +10,6 @@ enum {
     DEP_XMM,
     DEP_X87 = DEP_XMM + 16,
     DEP_MMX,
-    DEP_LOCAL = DEP_MMX + 8,
-    LOCALS = 47,
-    DEP_GLOBAL = DEP_LOCAL + LOCALS,
-    GLOBALS = 37,
 };
 
 /* With 32-bit addresses and REX.B, Zydis 4.0 takes a SIB that has no base for one with R13D. */
@@ -154,19 +150,6 @@ struct pmu_address pmu_x86_address_of(const struct x86_insn *x86,
     };
 }
 
-/*
- * The model makes a load wait for a store only where the code itself shows that they meet: at a
- * global, or at a local below the frame pointer. It treats such a variable as one more register.
- */
-static uint8_t variable(const ZydisDecodedOperandMem *memory, uint64_t next_rip)
-{
-    if (memory->base == ZYDIS_REGISTER_RIP)
-        return DEP_GLOBAL + (next_rip + memory->disp.value) / 4 % GLOBALS;
-    if (memory->base == ZYDIS_REGISTER_RBP && !memory->index && memory->disp.value < 0)
-        return DEP_LOCAL + -memory->disp.value / 4 % LOCALS;
-    return 0;
-}
-
 static bool is_access(const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -187,10 +170,6 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
 
         if (!is_access(operand))
             continue;
-
-        uint8_t place = variable(&operand->mem, next_rip);
-        if (writes)
-            add_dependency(insn->writes, sizeof insn->writes, place);
         /* Of a string instruction's two addresses, keep the one whose segment can be overridden. */
         if (!insn->access_count || operand->mem.segment != ZYDIS_REGISTER_ES)
             decoded->address = pmu_x86_address_of(x86, operand, next_rip);
@@ -199,7 +178,7 @@ static void find_accesses(const struct x86_insn *x86, uint64_t next_rip,
                     : reads ? PMU_ACCESS_MODIFY
                             : PMU_ACCESS_STORE,
             .base = dependency(operand->mem.base),
-            .index = reads && place ? place : dependency(operand->mem.index),
+            .index = dependency(operand->mem.index),
             .size = pmu_max(operand->size / 8, 1),
         };
     }

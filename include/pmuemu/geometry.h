@@ -33,6 +33,8 @@ enum pmu_unit {
     PMU_UNIT_FLOAT_MULTIPLY,
     PMU_UNIT_FLOAT_DIVIDE,
     PMU_UNIT_FLOAT_MULTIPLY_ADD,
+    PMU_UNIT_FLOAT_ROOT,
+    PMU_UNIT_TRANSFER, /* from vector registers to general ones or the flags, or back */
     PMU_UNIT_LOCKED,
     PMU_UNIT_MICROCODE, /* RDTSC, RDPMC, far transfers, saving state */
     PMU_UNIT_SYSTEM,    /* CPUID, WRMSR, control registers, ports; taking an interrupt */
@@ -45,9 +47,13 @@ struct pmu_geometry {
     bool l2_inclusive; /* evicting from L2 evicts from L1 */
     bool l3_inclusive; /* otherwise L3 holds only what L2 evicts */
     bool prefetch;
+    uint8_t strides_ahead; /* how far the stride prefetcher runs ahead; 0 if there is none */
     uint16_t memory_latency;
     uint16_t memory_line_cycles; /* one core gets a line from memory at most this often */
+    uint8_t l3_line_cycles;      /* and from L3 */
     uint8_t miss_buffers;        /* L1D misses in flight */
+    /* One set of L1D takes a line for a load, or one for a store, at most this often. */
+    uint8_t set_load_cycles, set_store_cycles;
 
     uint8_t page_shift; /* of the base page */
     struct pmu_tlb_geometry itlb[PMU_TLB_ARRAYS], dtlb[PMU_TLB_ARRAYS];
@@ -62,11 +68,16 @@ struct pmu_geometry {
     uint8_t mispredict_penalty;
     uint8_t direction_bits; /* log2 of the counters for conditional branches */
     uint8_t target_bits;    /* log2 of the entries for indirect targets */
+    uint8_t history_bits;   /* the longest history that either is predicted by */
     uint8_t return_stack;
+    bool fetches_ahead;      /* the predictor steers a prefetcher for code, ahead of an op cache */
+    uint8_t forward_latency; /* from a store to a load of the same address */
+    bool renames_memory;     /* that takes no time for simple integer loads */
     uint8_t latency[PMU_UNIT_COUNT];
     /*
      * The issue slots (`width` to a cycle) from one instruction of a unit to the next, if its ports
-     * limit that. Multiply-adds share the ports of multiplications, and all divisions one divider.
+     * limit that. Multiply-adds share the ports of multiplications, and square roots and all
+     * divisions one divider.
      */
     uint8_t port_slots[PMU_UNIT_COUNT];
 };

@@ -144,6 +144,9 @@ void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint
 /* Advances by that many steps of one cycle each, without modelling or counting anything else. */
 void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps);
 
+/* The task has left the core, or the core has halted. Other cores stop contending with it. */
+void pmu_pipeline_leave(struct pmu_pipeline *pipeline);
+
 /* Lets everything in flight finish, up to a whole cycle. */
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline);
 

@@ -5,7 +5,7 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
                                      struct pmu_retired_access *record)
 {
     uint64_t line_bytes = PMU_BIT(pipeline->line_shift), offset = 0;
-    struct pmu_access_result result = pmu_access_begin(pipeline);
+    struct pmu_access_result result = pmu_access_begin(pipeline, start);
 
     *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
     do {
@@ -31,5 +31,5 @@ PMU_VECTOR_CLONES int32_t pmu_access(struct pmu_pipeline *pipeline, const struct
     record->tlb_miss = result.tlb_miss;
     record->walked = result.walked;
     record->uncached = result.uncached;
-    return pmu_access_time(pipeline, access->kind, result, start, ceiling);
+    return pmu_access_time(pipeline, access->kind, result, ceiling);
 }

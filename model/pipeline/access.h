@@ -2,6 +2,7 @@
 #ifndef MODEL_PIPELINE_ACCESS_H
 #define MODEL_PIPELINE_ACCESS_H
 
+#include "model/pipeline/contention.h"
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/prefetch.h"
 #include "model/pipeline/stalls.h"
@@ -9,62 +10,97 @@
 
 /* What happened to an access, over all the lines that it touches. */
 struct pmu_access_result {
-    uint64_t reads_before; /* PMU_SIG_MEMORY_READS when the access began */
+    int32_t start;
+    uint32_t lines_before; /* `outer_lines` when the access began */
     int32_t walks;         /* the time spent in page walks */
+    int32_t late;          /* the wait for a line that was prefetched, but not soon enough */
+    int32_t filled;        /* L1D cannot have the lines that missed before this */
     uint8_t source;        /* enum pmu_source: the farthest of them */
     bool tlb_miss, walked, uncached;
 };
 
-PMU_INLINE struct pmu_access_result pmu_access_begin(const struct pmu_pipeline *pipeline)
+PMU_INLINE struct pmu_access_result pmu_access_begin(const struct pmu_pipeline *pipeline,
+                                                     int32_t start)
 {
-    return (struct pmu_access_result){.reads_before =
-                                          PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)};
+    return (struct pmu_access_result){.start = start, .lines_before = pipeline->now.outer_lines};
 }
 
-/* True also if it was only a prefetch, triggered by the access, that went to memory. */
-PMU_INLINE bool pmu_used_memory(const struct pmu_pipeline *pipeline,
-                                struct pmu_access_result result)
+/* True also if it was only a prefetch, triggered by the access, that went past L2. */
+PMU_INLINE bool pmu_went_past_l2(const struct pmu_pipeline *pipeline,
+                                 struct pmu_access_result result)
 {
-    return PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS) != result.reads_before;
+    return pipeline->now.outer_lines != result.lines_before;
 }
 
 PMU_INLINE bool pmu_was_hit(const struct pmu_pipeline *pipeline, struct pmu_access_result result)
 {
-    return result.source == PMU_SOURCE_L1 && !result.tlb_miss && !pmu_used_memory(pipeline, result);
+    return !result.filled && !result.source && !result.tlb_miss &&
+           !pmu_went_past_l2(pipeline, result);
+}
+
+/* For a line that L1D lacks. Returns the way that it gets. */
+PMU_INLINE int pmu_miss_l1d(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t line,
+                            bool foreseen, struct pmu_access_result *result)
+{
+    struct pmu_progress *now = &pipeline->now;
+    const struct pmu_costs *costs = &pipeline->costs;
+    int32_t *set_free = &now->sets_free[(line & pipeline->data.l1.set_mask) % PMU_FILL_SETS];
+    enum pmu_request request = foreseen                      ? PMU_REQUEST_L1_PREFETCH
+                               : kind == PMU_ACCESS_STORE    ? PMU_REQUEST_STORE
+                               : kind == PMU_ACCESS_PREFETCH ? PMU_REQUEST_SOFTWARE_PREFETCH
+                                                             : PMU_REQUEST_LOAD;
+    int way;
+    enum pmu_source source = pmu_request_l1d(
+        pipeline, request, line, pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN, &way);
+
+    if (foreseen)
+        result->late = pmu_later(result->late, costs->strided[source]);
+    else
+        result->source = pmu_max(result->source, source);
+    *set_free = pmu_later(pmu_earlier(*set_free, pmu_ceiling(pipeline)), now->flow.dispatch + 1);
+    result->filled = pmu_later(result->filled, *set_free);
+    *set_free += kind == PMU_ACCESS_STORE ? costs->set_store : costs->set_load;
+    return way;
 }
 
 /* Gets a line into L1D for an instruction. If its page has a `front`, opens a shortcut to it. */
-PMU_INLINE enum pmu_source pmu_demand_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                           uint64_t va, uint64_t line, struct pmu_tlb_front *front)
+PMU_INLINE void pmu_demand_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
+                                uint64_t va, uint64_t line, struct pmu_tlb_front *front,
+                                struct pmu_access_result *result)
 {
     struct pmu_l1 *l1 = &pipeline->data.l1;
-    enum pmu_line_state need = pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN;
-    enum pmu_line_state held = PMU_LINE_ABSENT;
-    enum pmu_source source = PMU_SOURCE_L1;
+    bool trains = kind != PMU_ACCESS_PREFETCH && pipeline->geometry->prefetch;
+
+    if (pmu_is_contended(pipeline->shared, line)) {
+        int32_t back = pmu_contend(pipeline, line, pmu_access_writes(kind), result->start);
+
+        result->filled = pmu_later(result->filled, pmu_access_reads(kind) ? back : 0);
+        trains &= !pipeline->taken_by_peer;
+    }
+
     int way = pmu_l1_find(l1, line);
+    enum pmu_line_state held = way == PMU_NO_WAY ? PMU_LINE_ABSENT : l1->ways[way].state;
+    trains &= held <= PMU_LINE_PREFETCHED;
 
+    bool foreseen = trains && pmu_access_reads(kind) && pmu_prefetch_strides(pipeline, va) &&
+                    !pmu_is_contended(pipeline->shared, line);
     if (way == PMU_NO_WAY) {
-        enum pmu_request request = kind == PMU_ACCESS_STORE      ? PMU_REQUEST_STORE
-                                   : kind == PMU_ACCESS_PREFETCH ? PMU_REQUEST_SOFTWARE_PREFETCH
-                                                                 : PMU_REQUEST_LOAD;
-
-        source = pmu_request_l1d(pipeline, request, line, need, &way);
+        way = pmu_miss_l1d(pipeline, kind, line, foreseen, result);
     } else {
         pmu_l1_close_way(l1, way);
-        held = l1->ways[way].state;
-        l1->ways[way].state = pmu_max(held, need);
+        l1->ways[way].state =
+            pmu_max(held, pmu_access_writes(kind) ? PMU_LINE_DIRTY : PMU_LINE_CLEAN);
         l1->stamps[way] = ++pipeline->now.stamp;
-        if (need == PMU_LINE_DIRTY && held != PMU_LINE_DIRTY)
+        if (pmu_access_writes(kind) && held != PMU_LINE_DIRTY)
             pmu_snoop(pipeline, line, true);
     }
     /* The victim's write-back may have made an inclusive cache evict this very line. */
-    if (front && l1->ways[way].state) {
+    if (front && l1->ways[way].state && !pmu_is_contended(pipeline->shared, line)) {
         pmu_l1_open(l1, way, front->slot, va, pipeline->line_shift);
         front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
     }
-    if (held <= PMU_LINE_PREFETCHED && kind != PMU_ACCESS_PREFETCH && pipeline->geometry->prefetch)
+    if (trains)
         pmu_prefetch_train(pipeline, line, kind == PMU_ACCESS_STORE);
-    return source;
 }
 
 static inline enum pmu_tlb_side pmu_tlb_side_of(enum pmu_access_kind kind)
@@ -90,8 +126,7 @@ PMU_INLINE void pmu_access_line(struct pmu_pipeline *pipeline, enum pmu_access_k
     else if (kind == PMU_ACCESS_FLUSH)
         pmu_line_flush(pipeline, line);
     else
-        result->source =
-            pmu_max(result->source, pmu_demand_line(pipeline, kind, va, line, lookup->front));
+        pmu_demand_line(pipeline, kind, va, line, lookup->front, result);
 }
 
 /* A miss waits for a free buffer, and for every miss that is a whole window older. */
@@ -116,41 +151,54 @@ PMU_INLINE int32_t pmu_wait_for_buffer(struct pmu_pipeline *pipeline, int32_t st
     return pmu_later(start, floor);
 }
 
-/* Stores and prefetches do not wait for their lines. An L2 TLB hit overlaps with a cache miss. */
+/* Until the line is there. An L2 TLB hit overlaps with a cache miss. */
+PMU_INLINE int32_t pmu_line_latency(const struct pmu_costs *costs, struct pmu_access_result result)
+{
+    int32_t least =
+        costs->sources[PMU_SOURCE_L1] + pmu_later(result.tlb_miss ? costs->l2_tlb : 0, result.late);
+
+    return result.walks + pmu_later(costs->sources[result.source], least);
+}
+
+/* Stores and prefetches do not wait for their lines. */
 PMU_INLINE int32_t pmu_latency(const struct pmu_costs *costs, enum pmu_access_kind kind,
                                struct pmu_access_result result)
 {
-    int32_t least = costs->sources[PMU_SOURCE_L1] + (result.tlb_miss ? costs->l2_tlb : 0);
-
-    return result.walks +
-           (pmu_access_reads(kind) ? pmu_later(costs->sources[result.source], least) : 0);
+    return pmu_access_reads(kind) ? pmu_line_latency(costs, result) : result.walks;
 }
 
-/* Returns when an access that began at `start` lets its instruction go on. */
+/* Returns when an access lets its instruction go on. */
 PMU_INLINE int32_t pmu_access_time(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                                   struct pmu_access_result result, int32_t start, int32_t ceiling)
+                                   struct pmu_access_result result, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     const struct pmu_costs *costs = &pipeline->costs;
-    int32_t hit = start + pmu_hit_latency(costs, kind);
+    int32_t start = result.start, hit = start + pmu_hit_latency(costs, kind);
 
     if (pmu_was_hit(pipeline, result))
         return hit;
 
-    bool misses = pmu_access_reads(kind) && result.source != PMU_SOURCE_L1;
-    if (misses)
+    bool misses = result.source != PMU_SOURCE_L1 && kind != PMU_ACCESS_PREFETCH;
+    if (misses) {
         start = pmu_wait_for_buffer(pipeline, start);
+        /* Retirement has waited for the loads that held buffers, so this is the stores' doing. */
+        pmu_count_wait(pipeline, PMU_ACCESS_STORE, result.start, pmu_earlier(start, ceiling));
+    }
 
     /* Bandwidth: the core may run only one memory latency ahead of the lines that it asks for. */
-    int32_t done = start + pmu_latency(costs, kind, result);
-    if (pmu_used_memory(pipeline, result))
-        done = pmu_later(done, now->memory_free - costs->sources[PMU_SOURCE_MEMORY]);
+    int32_t done = pmu_later(start + pmu_latency(costs, kind, result), result.filled);
+    if (pmu_went_past_l2(pipeline, result))
+        done = pmu_later(done, now->outer_free - costs->sources[PMU_SOURCE_MEMORY]);
     done = pmu_later(pmu_earlier(done, ceiling), hit);
 
     int32_t waited = pmu_count_wait(pipeline, kind, start, done);
     if (misses) {
-        now->misses[now->miss_head++ % PMU_MISS_RING] = (struct pmu_miss){now->steps, done};
-        pmu_count_miss(pipeline, result.source, start, done, waited);
+        int32_t arrived = pmu_earlier(start + pmu_line_latency(costs, result), ceiling);
+
+        now->misses[now->miss_head++ % PMU_MISS_RING] =
+            (struct pmu_miss){now->steps, pmu_later(done, arrived)};
+        if (pmu_access_reads(kind))
+            pmu_count_miss(pipeline, result.source, start, done, waited);
     }
     if (!pipeline->geometry->window)
         now->flow.dispatch = pmu_later(now->flow.dispatch, done);

@@ -70,7 +70,7 @@ void pmu_block_drop_code(struct pmu_block *block)
     block->arena = NULL;
     block->entry = no_code;
     block->code_version = 0;
-    block->runs = 0;
+    block->runs = block->stray_runs = 0;
     block->delay_weight = 0;
     block->outdated = false;
 }

@@ -18,6 +18,7 @@ struct pmu_block {
     uint8_t runs, period; /* how often it has run, and in which period; see log.c */
     uint8_t delay_weight; /* if compiled as a delay slot, its branch's window weight; else 0 */
     uint8_t page_class, perf_shift; /* of its page */
+    uint8_t core_kind, stray_runs;  /* the kind that its code is for, and its runs on others */
     uint8_t features;               /* the PMU_JIT_ bits that its code has */
     bool outdated;                  /* its code assumes another page class, or lacks a feature */
     bool user, conditional;

@@ -85,6 +85,7 @@ enum pmu_status pmu_geometry_check(const struct pmu_geometry *geometry, struct p
         {"the width", geometry->width, 1, MOST_WIDTH},
         {"the memory latency", geometry->memory_latency, 1, MOST_LATENCY},
         {"the predictor's direction bits", geometry->direction_bits, 0, PMU_MOST_PREDICTOR_BITS},
+        {"the predictor's history bits", geometry->history_bits, 0, 64},
         {"the predictor's target bits", geometry->target_bits, 0, PMU_MOST_PREDICTOR_BITS},
     };
     const struct pmu_cache_geometry *caches[] = {&geometry->l1i, &geometry->l1d, &geometry->l2,

@@ -1,5 +1,7 @@
 #include "model/pipeline/hierarchy.h"
 
+#include "model/pipeline/contention.h"
+
 /* Caps a line's state in the L1D and L2 of a set of cores, and returns the highest state it had. */
 PMU_VECTOR_CLONES static enum pmu_line_state lower_in_cores(struct pmu_shared *shared,
                                                             unsigned cores, uint64_t line,
@@ -78,6 +80,10 @@ enum pmu_line_state pmu_snoop_peers(struct pmu_pipeline *pipeline, uint64_t line
     enum pmu_line_state state = lower_in_cores(shared, ~(1U << pipeline->index), line,
                                                write ? PMU_LINE_ABSENT : PMU_LINE_CLEAN);
 
+    if (write ? state : state == PMU_LINE_DIRTY)
+        pmu_note_handover(pipeline, line, write);
+    state = pmu_max(state, pipeline->taken_by_peer);
+    pipeline->taken_by_peer = PMU_LINE_ABSENT;
     shared->sharers[line % PMU_SHARER_LINES] |= 1U << pipeline->index;
     PMU_TRAFFIC(shared, PMU_SIG_SNOOP_MISSES) += state == PMU_LINE_ABSENT;
     PMU_TRAFFIC(shared, PMU_SIG_SNOOP_DIRTY_HITS) += state == PMU_LINE_DIRTY;
@@ -85,13 +91,13 @@ enum pmu_line_state pmu_snoop_peers(struct pmu_pipeline *pipeline, uint64_t line
     return state;
 }
 
-static void read_memory(struct pmu_pipeline *pipeline)
+static void use_bandwidth(struct pmu_pipeline *pipeline, int32_t time)
 {
     struct pmu_progress *now = &pipeline->now;
-    int32_t backlog = pmu_earlier(now->memory_free, pmu_ceiling(pipeline));
+    int32_t backlog = pmu_earlier(now->outer_free, pmu_ceiling(pipeline));
 
-    now->memory_free = pmu_later(backlog, now->flow.dispatch) + pipeline->costs.memory_line;
-    PMU_TRAFFIC(pipeline->shared, PMU_SIG_MEMORY_READS)++;
+    now->outer_free = pmu_later(backlog, now->flow.dispatch) + time;
+    now->outer_lines++;
 }
 
 PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uint64_t line,
@@ -120,8 +126,9 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
         PMU_TRAFFIC(shared, write ? PMU_SIG_L3_WRITE_HITS : PMU_SIG_L3_READ_HITS)++;
     } else {
         PMU_TRAFFIC(shared, write ? PMU_SIG_L3_WRITE_MISSES : PMU_SIG_L3_READ_MISSES)++;
-        read_memory(pipeline);
+        PMU_TRAFFIC(shared, PMU_SIG_MEMORY_READS)++;
     }
+    use_bandwidth(pipeline, hit ? pipeline->costs.l3_line : pipeline->costs.memory_line);
     fill_l2(pipeline, line, state);
     return peer == PMU_LINE_DIRTY ? PMU_SOURCE_PEER : hit ? PMU_SOURCE_L3 : PMU_SOURCE_MEMORY;
 }

@@ -24,10 +24,11 @@ static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
     struct pmu_block *block = pmu_block_of(record);
     uint8_t period = pipeline->now.steps >> PERIOD_SHIFT;
 
-    if (block->outdated)
+    /* Code fits one kind of core. Another takes the block over once it has often gone without. */
+    if (block->outdated ||
+        (block->arena && block->core_kind != pipeline->kind && ++block->stray_runs == UINT8_MAX))
         pmu_block_drop_code(block);
-    if (block->runs == TRIED || !pipeline->shared->jit ||
-        pipeline->geometry != &pipeline->shared->geometry)
+    if (block->runs == TRIED || !pipeline->shared->jit)
         return;
     block->runs = block->period == period ? block->runs + 1 : 1;
     block->period = period;
@@ -50,9 +51,8 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
         if (now->branching || now->user != block->user)
             pmu_pipeline_arrive(pipeline, block->pc, block->user);
         /* Compiled code needs the next record, to tell where the block's branch went. */
-        if (block->arena && pipeline->geometry == &pipeline->shared->geometry &&
-            record + block->words < end && !hides_delay_slot(now, block) &&
-            !is_being_decoded(pipeline, block)) {
+        if (block->arena && block->core_kind == pipeline->kind && record + block->words < end &&
+            !hides_delay_slot(now, block) && !is_being_decoded(pipeline, block)) {
             const uint64_t *next = pmu_jit_run(pipeline, record, end);
 
             if (next != record) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/pipeline/contention.h"
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
@@ -31,6 +32,7 @@ void pmu_shared_free(struct pmu_shared *shared)
         return;
     pmu_cache_release(&shared->l3);
     free(shared->sharers);
+    free(shared->contended);
     free(shared);
 }
 
@@ -44,8 +46,27 @@ void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state)
 {
     pmu_cache_state(&shared->l3, state);
     PMU_STATE(state, shared->traffic);
-    if (shared->sharers)
-        pmu_state_bytes(state, shared->sharers, PMU_SHARER_LINES);
+    if (!shared->sharers)
+        return;
+    pmu_state_bytes(state, shared->sharers, PMU_SHARER_LINES);
+    pmu_state_bytes(state, shared->contended, PMU_CONTENDED_LINES * sizeof *shared->contended);
+}
+
+/* In half cycles. The harder a target is to predict, the longer the front end waits for it. */
+static int32_t bubble_of(enum pmu_branch_kind kind)
+{
+    switch (kind) {
+    case PMU_BRANCH_NONE:
+        return 0;
+    case PMU_BRANCH_CONDITIONAL:
+    case PMU_BRANCH_JUMP:
+        return 1;
+    case PMU_BRANCH_CALL:
+    case PMU_BRANCH_RETURN:
+        return 2;
+    default:
+        return 3;
+    }
 }
 
 static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
@@ -57,13 +78,23 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
     struct pmu_costs costs = {
         .cycle = cycle,
         .per_cycle = UINT32_MAX / cycle + UINT64_C(1),
-        .sources = {geometry->l1d.latency * cycle, l2, l3, pmu_earlier(2 * l3, memory), memory},
-        .bubble = pmu_later(cycle / 2 - 1, 0),
+        .sources = {geometry->l1d.latency * cycle, l2, l3, pmu_earlier(l3 * 5 / 2, memory), memory},
         .mispredict = geometry->mispredict_penalty * cycle,
         .l2_tlb = geometry->l2_tlb_latency * cycle,
         .walk = geometry->walk_latency * cycle,
         .memory_line = geometry->memory_line_cycles * cycle,
+        .l3_line = geometry->l3_line_cycles * cycle,
+        .set_load = geometry->set_load_cycles * cycle,
+        .set_store = geometry->set_store_cycles * cycle,
+        .forward = geometry->forward_latency * cycle,
+        .renamed = geometry->renames_memory ? 0 : geometry->forward_latency * cycle,
     };
+
+    for (int kind = 0; kind < PMU_BRANCH_KINDS; kind++)
+        costs.bubbles[kind] = bubble_of(kind) * cycle / 2;
+    for (int source = 0; geometry->strides_ahead && source < PMU_SOURCE_KINDS; source++)
+        costs.strided[source] =
+            (costs.sources[source] - costs.sources[PMU_SOURCE_L1]) / geometry->strides_ahead;
 
     for (int unit = 0; unit < PMU_UNIT_COUNT; unit++) {
         costs.units[unit] = geometry->latency[unit] * cycle;
@@ -72,8 +103,8 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
     }
     /* Enough for a walk and a load that both go to memory. */
     costs.longest_wait = 2 * memory + costs.walk + costs.sources[PMU_SOURCE_L1];
-    costs.longest_step =
-        costs.longest_wait + costs.sources[PMU_SOURCE_L1] + slowest + costs.mispredict + 3 * cycle;
+    costs.longest_step = costs.longest_wait + costs.sources[PMU_SOURCE_L1] + slowest + UINT8_MAX +
+                         costs.forward + costs.mispredict + 3 * cycle;
     return costs;
 }
 
@@ -101,7 +132,9 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     geometry = geometry ? geometry : &shared->geometry;
     if (shared->core_count == PMU_MAX_CORES)
         return NULL;
-    if (shared->core_count && !shared->sharers)
+    if (shared->core_count && !shared->contended)
+        shared->contended = calloc(PMU_CONTENDED_LINES, sizeof *shared->contended);
+    if (shared->contended && !shared->sharers)
         shared->sharers = calloc(PMU_SHARER_LINES, 1);
     if (shared->core_count && !shared->sharers)
         return NULL;
@@ -117,6 +150,8 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     }
     shared->cores[shared->core_count++] = pipeline;
     pipeline->geometry = geometry;
+    while (!shared->cores[pipeline->kind] || shared->cores[pipeline->kind]->geometry != geometry)
+        pipeline->kind++;
     pipeline->data.tlb.unmark = pmu_shortcuts_close;
     pipeline->data.tlb.context = pipeline;
     pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
@@ -201,6 +236,11 @@ void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
 void pmu_pipeline_disable_prefetchers(struct pmu_pipeline *pipeline, unsigned prefetchers)
 {
     pipeline->now.prefetchers_off = prefetchers;
+}
+
+void pmu_pipeline_leave(struct pmu_pipeline *pipeline)
+{
+    pipeline->now.stint++;
 }
 
 void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower)

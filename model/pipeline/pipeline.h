@@ -15,6 +15,8 @@
 
 enum {
     PMU_STREAMS = 32,
+    PMU_STRIDES = 64,
+    PMU_FILL_SETS = 256,
     PMU_WALK_CACHE = 64,
     PMU_MOST_WINDOW = 256,       /* the largest reorder window, in branches */
     PMU_LONGEST_CHAIN = 1 << 13, /* in steps */
@@ -35,6 +37,7 @@ struct pmu_shared {
     unsigned core_count;
     bool jit;         /* hot blocks may be compiled */
     uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
+    struct pmu_contended *contended; /* see contention.h; the same */
 };
 
 /* The total of a pmu_package_signal that counts cache lines. */
@@ -58,8 +61,8 @@ enum { PMU_DELAY_BYTES = 4 };
 
 enum pmu_stage { PMU_AT_DISPATCH, PMU_AT_RETIREMENT, PMU_STAGES };
 
-/* The total that is kept in place of this computed one: the taken branches that cost a bubble. */
-#define PMU_BUBBLES PMU_SIG_FETCH_SLOTS
+/* The total that is kept in place of this computed one: the slots lost to bubbles and decoders. */
+#define PMU_BANDWIDTH_SLOTS PMU_SIG_FETCH_SLOTS
 
 /* All that changes as the core runs, apart from its tables. It holds no pointers. */
 struct pmu_progress {
@@ -68,6 +71,9 @@ struct pmu_progress {
     uint64_t steps;
     uint64_t pc;
     bool user;
+    uint64_t stint;           /* counts the calls of pmu_pipeline_leave() */
+    int32_t redirected;       /* when fetch last had to start again */
+    uint64_t missed_line;     /* the last one that missed L1I */
     bool decoding;            /* `fetch_line` missed L1I, and so is not in the op cache either */
     uint64_t fetch_line;      /* the line that the front end holds; PMU_NO_LINE after a branch */
     uint64_t string_lines[2]; /* the lines that a string instruction's operands have reached */
@@ -92,8 +98,10 @@ struct pmu_progress {
         int32_t done;
     } misses[PMU_MISS_RING]; /* loads that missed L1D and may still be in flight */
     uint32_t miss_head, miss_tail;
-    int32_t miss_floor;  /* no later miss starts before this */
-    int32_t memory_free; /* when memory can deliver its next line */
+    int32_t miss_floor;               /* no later miss starts before this */
+    int32_t outer_free;               /* when L3 or memory can deliver the next line */
+    uint32_t outer_lines;             /* how many they have delivered */
+    int32_t sets_free[PMU_FILL_SETS]; /* when each set of L1D can take its next line */
     /* Retirement's waits for accesses, and the flight of misses, have been counted up to here. */
     int32_t waited_until, flew_until;
     bool watched; /* see pmu_pipeline_watch() */
@@ -102,6 +110,11 @@ struct pmu_progress {
         uint64_t last, ahead; /* the line last used, and the furthest one asked into L2 */
         int direction;
     } streams[PMU_STREAMS];
+    struct pmu_stride {
+        uint64_t last; /* the address with which the instruction last entered a line */
+        int32_t stride;
+        uint8_t repeats;
+    } strides[PMU_STRIDES];
     uint8_t prefetchers_off;             /* enum pmu_prefetcher */
     uint64_t walk_cache[PMU_WALK_CACHE]; /* addresses of the page directory entries seen lately */
 
@@ -116,6 +129,7 @@ struct pmu_progress {
 
     /* When each branch in the reorder window retires. The window slides along this array. */
     int32_t branch_retires[PMU_MOST_WINDOW + 2 * PMU_LONGEST_CHAIN];
+    int32_t stored[PMU_STORED_WORDS]; /* when the last store to each word had its data */
 };
 
 /* Features that slow compiled code down, and so are left out until the PMU first needs them. */
@@ -149,6 +163,7 @@ struct pmu_pipeline {
     struct pmu_branch *next_branch;     /* the first free entry of `branch_buffer` */
     /* Changes at each miss or flush of L1I or the ITLB. No two pipelines share a value. */
     uint64_t code_version;
+    uint32_t access_pc; /* the low bits of the address of the instruction whose access missed */
     struct pmu_progress now;
     uint64_t *totals; /* those of the present privilege level */
     struct pmu_costs costs;
@@ -162,8 +177,10 @@ struct pmu_pipeline {
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
     const struct pmu_follower *follower; /* or null */
+    uint8_t kind;                        /* the index of the first core with this geometry */
     uint8_t features;                    /* the PMU_JIT_ bits that have been needed so far */
     struct pmu_arena *arena;             /* where the next block that it compiles will go */
+    uint8_t taken_by_peer;               /* a pmu_line_state: see pmu_contend() */
     bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
     struct pmu_branch branch_buffer[PMU_BRANCH_BUFFER]; /* taken, and not yet reported */
 };
@@ -223,6 +240,9 @@ PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
 
 /* Fetches the lines of an instruction that the front end lacks. A stall ends by `ceiling`. */
 void pmu_fetch(struct pmu_pipeline *pipeline, uint64_t pc, unsigned length, int32_t ceiling);
+
+/* Accounts for micro-ops that did not come from the op cache. */
+void pmu_decode(struct pmu_pipeline *pipeline, int32_t uops);
 
 static inline void pmu_count_accesses(uint64_t *totals, enum pmu_access_kind kind, uint64_t count)
 {
@@ -351,9 +371,8 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
 {
     struct pmu_progress *now = &pipeline->now;
     uint64_t time = pmu_time_now(pipeline);
-    bool wrong =
-        branch.conditional &&
-        pmu_predict_direction(&pipeline->predictor, pmu_predictor_mix(branch.from), branch.taken);
+    bool wrong = branch.conditional &&
+                 pmu_predict_direction(&pipeline->predictor, branch.from, branch.taken);
 
     if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
         wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
@@ -365,6 +384,7 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
      */
     pmu_stall(pipeline, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong,
               PMU_SIG_RECOVERY_SLOTS, pipeline->geometry->window + pipeline->costs.mispredict);
+    now->redirected = wrong ? now->flow.dispatch : now->redirected;
     if (now->trace_branches && branch.taken)
         *pipeline->next_branch++ =
             (struct pmu_branch){branch.from,   branch.to, time,      branch.kind,

@@ -1,7 +1,7 @@
 /*
- * Branch prediction. Directions come from two-bit counters indexed by global history (gshare), or
- * by address for a history not yet seen. Indirect targets come from a table by history, or else
- * repeat the last target. Returns use a stack. Direct jumps and calls are never mispredicted.
+ * Branch prediction, in the manner of TAGE. A branch is predicted by its address until that fails,
+ * and then also by ever longer histories, each with a tagged entry that only a mispredict adds.
+ * Returns use a stack. Direct jumps and calls are never mispredicted.
  */
 #ifndef MODEL_PIPELINE_PREDICTOR_H
 #define MODEL_PIPELINE_PREDICTOR_H
@@ -12,25 +12,31 @@
 #include "base/bits.h"
 #include "base/state.h"
 
-/* A counter by history is 0 until trained, then 1 to 4. A counter by address is 0 to 3. */
-enum { PMU_PREDICTOR_STATES = 5 * 4 * 2, PMU_PREDICTOR_SITES = 1 << 14 };
-enum { PMU_MOST_PREDICTOR_BITS = 24 };
+enum { PMU_PREDICTOR_SITES = 1 << 15, PMU_MOST_PREDICTOR_BITS = 24, PMU_HISTORIES = 4 };
+
+/*
+ * What is known of a conditional branch by its address. One that always goes the same way is
+ * *biased*: it is predicted by this alone, and stays out of the history.
+ */
+enum pmu_bias { PMU_UNSEEN, PMU_BIASED_NOT_TAKEN, PMU_BIASED_TAKEN, PMU_UNBIASED };
 
 struct pmu_predictor {
     struct pmu_target {
-        uint32_t site, target;
-    } * targets; /* the first half by history, the second by address */
+        uint32_t tag, target;
+    } * targets;          /* the first half by history, the second by address */
+    uint16_t *directions; /* by history: a tag above a counter */
     uint32_t direction_mask, target_mask, return_depth;
-    struct pmu_training {
-        uint8_t by_history, by_address, wrong, unused;
-    } training[PMU_PREDICTOR_STATES];
+    uint64_t history_masks[PMU_HISTORIES]; /* the shortest first */
 
     struct {
-        uint32_t history, top;
+        uint64_t history;
+        uint32_t top;
         uint64_t returns[256];
-        uint8_t by_address[PMU_PREDICTOR_SITES];
+        struct pmu_branch_site {
+            uint8_t bias; /* enum pmu_bias, or from PMU_UNBIASED on that plus a counter */
+            uint8_t run;  /* how often in a row the counter has been right */
+        } sites[PMU_PREDICTOR_SITES];
     } learnt;
-    uint8_t by_history[1 << PMU_MOST_PREDICTOR_BITS];
 };
 
 /* `predictor` comes zeroed. */
@@ -39,53 +45,20 @@ void pmu_predictor_release(struct pmu_predictor *predictor);
 void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);
 void pmu_predictor_forget(struct pmu_predictor *predictor);
 
-static inline uint32_t pmu_predictor_mix(uint32_t value)
+static inline size_t pmu_branch_site_of(uint64_t pc)
 {
-    return pmu_hash(value);
+    return pmu_hash((uint32_t)pc) % PMU_PREDICTOR_SITES;
 }
 
-static inline uint8_t pmu_saturated_counter(bool taken)
+static inline uint8_t pmu_bias_of(bool taken)
 {
-    return taken ? 4 : 1;
+    return PMU_BIASED_NOT_TAKEN + taken;
 }
 
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
 
-static inline bool pmu_predict_direction(struct pmu_predictor *predictor, uint32_t site, bool taken)
-{
-    uint32_t history = predictor->learnt.history;
-    uint8_t *global = &predictor->by_history[(site ^ history) & predictor->direction_mask];
-
-    predictor->learnt.history = history * 2 + taken;
-    /* A saturated counter that predicted correctly has nothing to learn. */
-    if (PMU_LIKELY(*global == pmu_saturated_counter(taken)))
-        return false;
-
-    uint8_t *local = &predictor->learnt.by_address[site % PMU_PREDICTOR_SITES];
-    struct pmu_training next = predictor->training[*global * 8 + *local * 2 + taken];
-    *global = next.by_history;
-    *local = next.by_address;
-    return next.wrong;
-}
-
-PMU_INLINE bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t target)
-{
-    enum { HISTORY_MASK = (1 << 18) - 1, BITS_PER_TARGET = 3 };
-    uint32_t site = pmu_predictor_mix(pc) ^ (predictor->learnt.history & HISTORY_MASK);
-    uint32_t mask = predictor->target_mask;
-    struct pmu_target *by_history = &predictor->targets[pmu_predictor_mix(site) & mask];
-    struct pmu_target *last = &predictor->targets[mask + 1 + (pmu_predictor_mix(pc) & mask)];
-    bool known = by_history->site == site;
-    bool wrong = (known ? by_history : last)->target != (uint32_t)target;
-
-    /* Only a mispredict takes an entry by history, so a branch with one target needs none. */
-    if (wrong)
-        *by_history = (struct pmu_target){site, target};
-    last->target = target;
-    predictor->learnt.history = predictor->learnt.history << BITS_PER_TARGET ^
-                                pmu_predictor_mix(target) >> (32 - 2 * BITS_PER_TARGET);
-    return wrong;
-}
+bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken);
+bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t to);
 
 /* For a taken branch other than a conditional jump. `next` is the address after it. */
 PMU_INLINE bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,

@@ -20,13 +20,18 @@ static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
     move_back(&now->flow.dispatch, by);
     move_back(&now->flow.retire, by);
     move_back(&now->miss_floor, by);
-    move_back(&now->memory_free, by);
+    move_back(&now->outer_free, by);
+    move_back(&now->redirected, by);
     move_back(&now->waited_until, by);
     move_back(&now->flew_until, by);
     for (int i = 1; i < PMU_RESOURCES; i++)
         move_back(&now->flow.ready[i], by);
     for (unsigned i = 0; i < pipeline->window_branches; i++)
         move_back(&now->branch_retires[now->window_start + i], by);
+    for (int i = 0; i < PMU_FILL_SETS; i++)
+        move_back(&now->sets_free[i], by);
+    for (int i = 0; i < PMU_STORED_WORDS; i++)
+        move_back(&now->stored[i], by);
     for (int i = 0; i < PMU_MISS_RING; i++)
         move_back(&now->misses[i].done, by);
 }
@@ -51,7 +56,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
 {
     struct pmu_retired *step = &pipeline->now.step;
 
-    step->pc = pc;
+    pipeline->access_pc = step->pc = pc;
     step->user = pipeline->now.user;
     step->branch = branch;
     step->taken = step->mispredicted = step->in_delay_slot = step->locked = step->microcoded =
@@ -87,7 +92,7 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
 
     flow->retire = pmu_later(flow->retire, flow->dispatch);
     flow->retire += (cycle - flow->retire % cycle) % cycle;
-    flow->dispatch = flow->retire;
+    pipeline->now.redirected = flow->dispatch = flow->retire;
     if (pipeline->now.watched)
         pmu_settle_slots(pipeline);
 }
@@ -97,11 +102,11 @@ static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome bran
     struct pmu_progress *now = &pipeline->now;
     int32_t retire = now->flow.retire;
     unsigned weight = pmu_window_weight(now->since_branch);
-    bool redirects = branch.taken || branch.kind != PMU_BRANCH_CONDITIONAL;
+    int32_t bubble = pmu_bubble(&pipeline->costs, branch.kind, branch.taken);
 
     /* A full window hides the bubble. */
-    now->flow.dispatch += redirects ? pipeline->costs.bubble : 0;
-    pipeline->totals[PMU_BUBBLES] += pmu_window_push(pipeline, retire, 1) & redirects;
+    now->flow.dispatch += bubble;
+    pipeline->totals[PMU_BANDWIDTH_SLOTS] += pmu_window_push(pipeline, retire, 1) ? bubble : 0;
     now->since_branch = 0;
     now->fetch_line = PMU_NO_LINE;
     now->step.branch = branch.kind;
@@ -221,13 +226,20 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     for (unsigned i = 0; i < insn->access_count; i++)
         start = pmu_later(start, access_data(pipeline, &insn->accesses[i], pmu_lock_of(insn),
                                              addresses[i], ceiling, &step->accesses[i]));
+
+    int32_t *stored =
+        pmu_insn_forwards(insn) ? &now->stored[(uint16_t)addresses[0] / PMU_WORD] : NULL;
+    if (stored && pmu_access_reads(insn->accesses[0].kind))
+        start = pmu_later(start, *stored + pmu_forward_latency(&pipeline->costs, insn));
     if (PMU_UNLIKELY(now->watched) && pmu_is_lone_load(insn))
         pmu_count_hit_wait(pipeline, start);
 
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
+    if (stored && pmu_access_writes(insn->accesses[0].kind))
+        *stored = done;
     pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
     if (PMU_UNLIKELY(now->decoding) && insn->unit < PMU_UNIT_MICROCODE)
-        pipeline->totals[PMU_SIG_DECODED_UOPS] += pmu_insn_uops(insn);
+        pmu_decode(pipeline, pmu_insn_uops(insn));
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
 
@@ -323,6 +335,7 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     int32_t ceiling = pmu_ceiling(pipeline);
     struct pmu_retired_access record;
 
+    pipeline->access_pc = 0;
     pmu_count_accesses(pipeline->totals, kind, 1);
     pass_uops(pipeline, 1, access_data(pipeline, &access, 0, va, ceiling, &record));
     end_steps(pipeline, 0);

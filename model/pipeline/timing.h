@@ -21,10 +21,12 @@ struct pmu_costs {
     uint64_t per_cycle; /* 2^32 / cycle, rounded up */
     int32_t units[PMU_UNIT_COUNT], ports[PMU_UNIT_COUNT];
     int32_t sources[PMU_SOURCE_KINDS];
-    int32_t bubble; /* that a taken branch leaves in the front end */
-    int32_t mispredict, l2_tlb, walk, memory_line;
-    int32_t longest_wait; /* the most that memory may hold up one step */
-    int32_t longest_step; /* the most that one step can add to the time */
+    int32_t bubbles[PMU_BRANCH_KINDS]; /* that a taken branch leaves in the front end */
+    int32_t mispredict, l2_tlb, walk, memory_line, l3_line, set_load, set_store;
+    int32_t forward, renamed;          /* from a store to a load: see pmu_forward_latency() */
+    int32_t strided[PMU_SOURCE_KINDS]; /* what is left of a latency with the stride prefetcher */
+    int32_t longest_wait;              /* the most that memory may hold up one step */
+    int32_t longest_step;              /* the most that one step can add to the time */
 };
 
 struct pmu_flow {
@@ -61,7 +63,7 @@ static inline int32_t pmu_insn_uops(const struct pmu_insn *insn)
 
 static inline bool pmu_unit_divides(enum pmu_unit unit)
 {
-    return unit == PMU_UNIT_DIVIDE || unit == PMU_UNIT_FLOAT_DIVIDE;
+    return unit == PMU_UNIT_DIVIDE || unit == PMU_UNIT_FLOAT_DIVIDE || unit == PMU_UNIT_FLOAT_ROOT;
 }
 
 /* A unit's ports are numbered like registers, after those. */
@@ -78,6 +80,12 @@ enum { PMU_LOCK = PMU_REGISTERS + PMU_UNIT_COUNT, PMU_RESOURCES };
 static inline uint8_t pmu_lock_of(const struct pmu_insn *insn)
 {
     return insn->flags & PMU_INSN_LOCKED ? PMU_LOCK : 0;
+}
+
+static inline int32_t pmu_bubble(const struct pmu_costs *costs, enum pmu_branch_kind kind,
+                                 bool taken)
+{
+    return taken || kind != PMU_BRANCH_CONDITIONAL ? costs->bubbles[kind] : 0;
 }
 
 static inline bool pmu_insn_conditional(const struct pmu_insn *insn)
@@ -97,6 +105,24 @@ static inline int32_t pmu_flow_address(const struct pmu_flow *flow, const struct
 static inline int32_t pmu_hit_latency(const struct pmu_costs *costs, enum pmu_access_kind kind)
 {
     return pmu_access_reads(kind) ? costs->sources[PMU_SOURCE_L1] : 0;
+}
+
+/* Stores are remembered by these bits of their address. Distant ones may alias, as on real parts.
+ */
+enum { PMU_WORD = 4, PMU_STORED_WORDS = (UINT16_MAX + 1) / PMU_WORD };
+
+/* Whether an instruction takes part in store forwarding. Smaller accesses would seem to overlap. */
+static inline bool pmu_insn_forwards(const struct pmu_insn *insn)
+{
+    return insn->access_count == 1 && insn->accesses[0].size >= PMU_WORD && !insn->branch;
+}
+
+/* Some parts rename memory, but only for general registers, and at addresses with no index. */
+static inline int32_t pmu_forward_latency(const struct pmu_costs *costs,
+                                          const struct pmu_insn *insn)
+{
+    return insn->accesses[0].index || insn->unit >= PMU_UNIT_VECTOR ? costs->forward
+                                                                    : costs->renamed;
 }
 
 /* Times an instruction whose accesses end at `start`. Returns when its result is ready. */

@@ -14,7 +14,7 @@ static uint64_t fetch_slots(const struct pmu_pipeline *pipeline, bool user)
 {
     const uint64_t *totals = pipeline->now.totals[user];
 
-    return totals[PMU_SIG_FETCH_STALL_CYCLES] + totals[PMU_BUBBLES] * pipeline->costs.bubble;
+    return totals[PMU_SIG_FETCH_STALL_CYCLES] + totals[PMU_BANDWIDTH_SLOTS];
 }
 
 static uint64_t backend_slots(const struct pmu_pipeline *pipeline, bool user)

@@ -22,6 +22,14 @@ class NoJit(StatTest):
             self.assertGreater(compiled["instructions"], 1_000_000)
             self.assertEqual(compiled, interpreted, cpu)
 
+    def test_both_kinds_of_core_run_the_same_code(self):
+        script = "for mask in 1 2; do taskset $mask sort --parallel=1 words & done; wait"
+        compiled, interpreted = (
+            self.stat("sh", "-c", script, flags=(*HERMETIC, "--cpu", "alderlake", "--smp", 2, *more),
+                      events="cpu_core/cycles/,cpu_atom/cycles/").counts for more in ((), ("--no-jit",)))
+        self.assertGreater(min(compiled.values()), 500_000)
+        self.assertEqual(compiled, interpreted)
+
     def test_samples_are_the_same(self):
         """Sampling cycles with a branch stack makes the JIT emit its deadline and branch code."""
         for cpu in X86_CPUS:

@@ -21,6 +21,7 @@ START_LOADS = 80000
 
 # Zen 4, from docs/timing.md and AMD's optimization guide.
 WIDTH, MISPREDICT_PENALTY, FLOAT_ADD_LATENCY = 6, 13, 3
+LOCKED_LATENCY, HANDOVER_LATENCY = 10, 125
 
 
 def rows(output):
@@ -64,8 +65,8 @@ class Lessons(DocsTest):
 
     def count(self, source, *arguments):
         (self.folder / "exercise.c").write_text(source)
-        self.call("cc", "-O1", "-o", "exercise", "exercise.c")
-        result = self.pmuemu("stat", "--", "./exercise", *arguments)
+        self.call("cc", "-O1", "-pthread", "-o", "exercise", "exercise.c")
+        result = self.pmuemu("stat", "--smp", 2, "--", "./exercise", *arguments)
         return result.stdout, counts(result.stderr)
 
     def exercise(self, lesson, program, *arguments):
@@ -93,7 +94,7 @@ class Lessons(DocsTest):
                 self.assert_between(each["L1-dcache-loads"] - loads, 0, START_LOADS)
                 self.assert_between(each["L1-dcache-load-misses"] - misses, 0, START_MISSES)
             self.assert_near(by_columns["instructions"], by_rows["instructions"], 0.01)
-            self.assert_between(by_columns["cycles"] / by_rows["cycles"], 1.6, 2.1)
+            self.assert_between(by_columns["cycles"] / by_rows["cycles"], 2, 2.5)
 
     def test_caches_exercise(self):
         before, after = self.exercise("9-caches.md", LESSONS / "exercises" / "9.c")
@@ -142,17 +143,34 @@ class Lessons(DocsTest):
         for chain, branches in self.outputs("12-top-down.md"):
             self.assert_near(counts(chain)["ls_not_halted_cyc"], 2000 * 2000 * FLOAT_ADD_LATENCY, 0.05)
             self.assert_near(sum(metrics(chain).values()), 1, 0.005)
-            self.assert_near(metrics(chain)["retiring"], 4 / (WIDTH * FLOAT_ADD_LATENCY), 0.05)
-            self.assert_near(metrics(chain)["backend_bound"], 3 / 4, 0.05)
+            self.assert_near(metrics(chain)["retiring"], 3 / (WIDTH * FLOAT_ADD_LATENCY), 0.05)
+            self.assert_near(metrics(chain)["backend_bound"], 5 / 6, 0.05)
             self.assertLess(metrics(chain)["bad_speculation"], 0.01)
             shares = metrics(branches)
             self.assertEqual(max(shares, key=shares.get), "bad_speculation")
+            # Each mispredict loses the penalty, and the wait for the load and the comparison before it.
             self.assert_near(shares["bad_speculation"] * counts(branches)["ls_not_halted_cyc"],
-                             1000000 / 2 * MISPREDICT_PENALTY, 0.1)
+                             1000000 / 2 * (MISPREDICT_PENALTY + 4 + 1), 0.1)
 
     def test_top_down_exercise(self):
         before, after = self.exercise("12-top-down.md", PROGRAMS / "12-sum.c")
         self.assert_between(after["cycles"], 2000 * 2000 * FLOAT_ADD_LATENCY / 4, before["cycles"] / 3)
+
+    def test_false_sharing(self):
+        additions = 2 * 1000000
+        for outputs in self.outputs("13-false-sharing.md"):
+            apart, together = map(counts, outputs)
+            handovers = together["L1-dcache-load-misses"] - apart["L1-dcache-load-misses"]
+            self.assert_near(together["instructions"], apart["instructions"], 0.001)
+            self.assert_near(apart["cycles"], additions * LOCKED_LATENCY, 0.05)
+            self.assertLess(apart["L1-dcache-load-misses"], START_MISSES)
+            self.assert_between(additions / handovers, 2, 3.5)
+            self.assert_near((together["cycles"] - apart["cycles"]) / handovers, HANDOVER_LATENCY, 0.07)
+            self.assert_between(together["cycles"] / apart["cycles"], 4.5, 5.7)
+
+    def test_false_sharing_exercise(self):
+        _, after = self.exercise("13-false-sharing.md", PROGRAMS / "13-sharing.c", "1")
+        self.assertLess(after["cycles"], 2 * 1000000 * LOCKED_LATENCY / 2)
 
 
 if __name__ == "__main__":

@@ -121,7 +121,11 @@ static struct pmu_geometry random_geometry(void)
     geometry.width = 1 + below(8);
     geometry.window = below(3) ? below(400) : 0;
     geometry.direction_bits = below(12);
+    geometry.history_bits = below(65);
     geometry.return_stack = below(8);
+    geometry.set_load_cycles = below(2) ? 0 : below(256);
+    geometry.set_store_cycles = below(2) ? 0 : below(256);
+    geometry.forward_latency = below(2) ? below(8) : below(256);
     for (int unit = 0; unit < PMU_UNIT_COUNT; unit++)
         geometry.port_slots[unit] = below(3) ? 0 : below(below(2) ? 8 : 256);
     ck_assert(!pmu_geometry_check(&geometry, NULL));

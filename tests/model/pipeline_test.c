@@ -265,6 +265,139 @@ START_TEST(a_wide_access_is_one_and_splits_only_past_the_end_of_its_line)
 }
 END_TEST
 
+/* The cycles of one round of a loop over these instructions, once it has settled. */
+static double cycles_of_loop(const struct pmu_insn *insns, unsigned count, const uint64_t *vas)
+{
+    enum { ROUNDS = 2000 };
+    uint64_t before = 0;
+
+    for (int round = -ROUNDS; round < ROUNDS; round++) {
+        before = round ? before : total(PMU_SIG_CYCLES);
+        for (unsigned i = 0; i < count; i++)
+            pmu_pipeline_retire(pipeline, PC + i, true, &insns[i], &vas[i]);
+        branch(PMU_BRANCH_JUMP, PC + count, PC);
+    }
+    return (double)(total(PMU_SIG_CYCLES) - before) / ROUNDS;
+}
+
+START_TEST(a_load_waits_for_a_store_to_its_address)
+{
+    /* Broadwell forwards in 5 cycles. Zen 4 takes 6, or none if the address has no index. */
+    static const struct {
+        const char *cpu;
+        uint8_t index;
+        uint64_t distance;
+        double cycles;
+    } cases[] = {{"broadwell", 0, 0, 5 + 3},
+                 {"zen4", 2, 0, 6 + 3},
+                 {"zen4", 0, 0, 3},
+                 {"zen4", 2, 8, 7.0 / 6}}; /* four micro-ops, and a bubble of three slots */
+    const struct pmu_insn loop[] = {
+        {.length = 1,
+         .writes = {1},
+         .access_count = 1,
+         .accesses = {{PMU_ACCESS_LOAD, .index = cases[_i].index, .size = 8}}},
+        {.length = 1, .unit = PMU_UNIT_MULTIPLY, .reads = {1}, .writes = {1}},
+        {.length = 1, .reads = {1}, .access_count = 1, .accesses = {{PMU_ACCESS_STORE, .size = 8}}},
+    };
+
+    open_core(cases[_i].cpu, true);
+    ck_assert_double_eq_tol(
+        cycles_of_loop(loop, PMU_COUNT(loop), (uint64_t[]){DATA, 0, DATA + cases[_i].distance}),
+        cases[_i].cycles, 0.01);
+}
+END_TEST
+
+START_TEST(independent_instructions_wait_for_their_ports)
+{
+    /* Zen 4 starts one multiplication and two floating-point additions in a cycle. */
+    enum { COUNT = 12 };
+    struct pmu_insn loop[COUNT];
+
+    for (int i = 0; i < COUNT; i++)
+        loop[i] = (struct pmu_insn){
+            .length = 1, .unit = _i ? PMU_UNIT_FLOAT_ADD : PMU_UNIT_MULTIPLY, .writes = {1}};
+    open_core("zen4", true);
+    ck_assert_double_eq_tol(cycles_of_loop(loop, COUNT, (uint64_t[COUNT]){0}),
+                            _i ? COUNT / 2 : COUNT, 0.01);
+}
+END_TEST
+
+START_TEST(a_loop_is_predicted_if_its_rounds_fit_in_the_history)
+{
+    enum { LOOPS = 1000, HISTORY = 32 };
+    int rounds = _i ? 2 * HISTORY : HISTORY - 2;
+
+    open_core("broadwell", true);
+    for (int loop = 0; loop < LOOPS; loop++) {
+        for (int round = 1; round <= rounds; round++) {
+            /* A branch that always goes one way takes no room in the history. */
+            branch(PMU_BRANCH_CONDITIONAL, PC - 8, PC);
+            branch(PMU_BRANCH_CONDITIONAL, PC, round < rounds ? PC - 8 : PC + 2);
+        }
+    }
+    ck_assert_double_eq_tol((double)mispredicts(PMU_BRANCH_CONDITIONAL) / LOOPS, _i, 0.03);
+}
+END_TEST
+
+START_TEST(a_load_with_a_short_steady_stride_is_prefetched)
+{
+    enum { LOADS = 2000, TRAINING = 4 };
+    uint64_t stride = _i ? PAGE : 5 * LINE;
+
+    open_core("zen4", true);
+    for (uint64_t i = 0; i < LOADS; i++)
+        touch(pipeline, PMU_ACCESS_LOAD, DATA + i * stride);
+    ck_assert_uint_eq(total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_MEMORY)),
+                      _i ? LOADS : TRAINING);
+}
+END_TEST
+
+/* Two cores make locked additions at addresses `distance` apart, in turns of `turn` each. */
+static void add_on_two_cores(uint64_t distance, int turn, int additions, bool other_leaves)
+{
+    const struct pmu_insn add = {.length = 1,
+                                 .unit = PMU_UNIT_LOCKED,
+                                 .flags = PMU_INSN_LOCKED,
+                                 .access_count = 1,
+                                 .accesses = {{PMU_ACCESS_MODIFY, .size = 8}}};
+    struct pmu_pipeline *cores[] = {pipeline, pmu_core_pipeline(pmu_package_core(package, 1))};
+
+    for (int core = 0; core < 2; core++)
+        pmu_pipeline_map(cores[core], &(struct pmu_translation){.va = DATA, .pa = DATA});
+    for (int i = 0; i < 2 * additions; i++) {
+        int core = i / turn % 2;
+
+        pmu_pipeline_retire(cores[core], PC, true, &add, &(uint64_t){DATA + core * distance});
+        if (other_leaves && core && (i + 1) % turn == 0)
+            pmu_pipeline_leave(cores[core]);
+    }
+}
+
+/* On Broadwell, a locked addition takes 17 cycles once it has its data from the last one's store.
+ */
+enum { ADDITIONS = 200000, LOCKED_CYCLES = 5 + 17, PEER_CYCLES = 35 * 5 / 2 };
+
+START_TEST(cores_that_write_one_line_pay_for_it_however_long_their_turns)
+{
+    static const int turns[] = {1, 10, 200, 2000}; /* the first two of each core are free */
+
+    open_core("broadwell", true);
+    add_on_two_cores(8, turns[_i], ADDITIONS, false);
+    ck_assert_double_eq_tol((double)total(PMU_SIG_CYCLES) / ADDITIONS, PEER_CYCLES + 17, 6);
+    ck_assert_double_eq_tol(
+        (double)total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_PEER)) / ADDITIONS, 1, 0.06);
+}
+END_TEST
+
+START_TEST(nothing_contends_for_another_line_or_after_its_task_has_left)
+{
+    open_core("broadwell", true);
+    add_on_two_cores(_i ? 8 : LINE, 5000, ADDITIONS, _i);
+    ck_assert_double_eq_tol((double)total(PMU_SIG_CYCLES) / ADDITIONS, LOCKED_CYCLES, 0.1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, close_core);
@@ -278,4 +411,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, returns_deeper_than_the_stack_are_mispredicted);
     tcase_add_test(tests, a_chain_costs_the_same_across_changes_of_epoch);
     tcase_add_test(tests, chains_further_apart_than_the_window_do_not_overlap);
+    tcase_add_loop_test(tests, a_load_waits_for_a_store_to_its_address, 0, 4);
+    tcase_add_loop_test(tests, independent_instructions_wait_for_their_ports, 0, 2);
+    tcase_add_loop_test(tests, a_loop_is_predicted_if_its_rounds_fit_in_the_history, 0, 2);
+    tcase_add_loop_test(tests, a_load_with_a_short_steady_stride_is_prefetched, 0, 2);
+    tcase_add_loop_test(tests, cores_that_write_one_line_pay_for_it_however_long_their_turns, 0, 4);
+    tcase_add_loop_test(tests, nothing_contends_for_another_line_or_after_its_task_has_left, 0, 2);
 }

@@ -6,7 +6,7 @@
 enum {
     BYTES_PER_BLOCK = 2048,
     BYTES_PER_INSN = 256,
-    BYTES_PER_ACCESS = 384 + 16 * PMU_MOST_UNSTORED
+    BYTES_PER_ACCESS = 448 + 16 * PMU_MOST_UNSTORED
 };
 
 enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
@@ -174,6 +174,14 @@ static const uint8_t *compile_bailout(struct pmu_compiler *compiler, struct pmu_
     return start;
 }
 
+/* Returns the entry of `now.stored` for an access, by way of RCX. */
+static struct host_operand compile_stored(struct pmu_compiler *compiler, unsigned words_left)
+{
+    emit(compiler->hot, LOAD_WORD, RCX, address_of((struct pmu_site){.words_left = words_left}));
+    emit_n(compiler->hot, AND_N, in(RCX), -PMU_WORD);
+    return indexed(IN_PIPELINE(now.stored), RCX, sizeof(int32_t) / PMU_WORD);
+}
+
 /* As pmu_count_hit_wait(). */
 static void compile_hit_wait(struct pmu_compiler *compiler, struct pmu_time done)
 {
@@ -215,6 +223,8 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
         compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
     memcpy(&packed, &site, sizeof packed);
     emit(cold, STORE, done.reg, IN_PIPELINE(chain.start));
+    emit_constant(cold, RAX, (uint32_t)compiler->pc);
+    emit(cold, STORE, RAX, IN_PIPELINE(access_pc));
     emit_constant(cold, RAX, packed);
     emit_branch(cold, CALL, compiler->arena->access);
     emit(cold, ADD, done.reg, in(RAX));
@@ -223,6 +233,11 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
         emit_n(cold, SUB_N, in(DISPATCH), flow->dispatched);
     }
     emit_branch(cold, JUMP, compiler->hot->next);
+    if (pmu_insn_forwards(insn) && pmu_access_reads(access->kind)) {
+        emit(compiler->hot, LOAD, RAX, compile_stored(compiler, words_left));
+        emit_n(compiler->hot, ADD_N, in(RAX), pmu_forward_latency(flow->costs, insn) - done.offset);
+        pmu_emit_max(compiler->hot, done.reg, in(RAX));
+    }
     if (compiler->block->features & PMU_JIT_COUNTS_HITS && pmu_is_lone_load(insn))
         compile_hit_wait(compiler, done);
     return done;
@@ -249,6 +264,11 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
             ends[held++] = compile_access(compiler, insn, &insn->accesses[i], left, words_left--);
         }
         done = pmu_dataflow_execute(&compiler->flow, insn, ends, held);
+        if (pmu_insn_forwards(insn) && pmu_access_writes(insn->accesses[0].kind)) {
+            emit(compiler->hot, LEA, RAX, at(done.reg, done.offset));
+            emit(compiler->hot, STORE, RAX, compile_stored(compiler, words_left + 1));
+        }
+        compiler->pc += insn->length;
         pmu_compile_charge(compiler, insn, block->count - left);
     }
     pmu_dataflow_end(&compiler->flow);
@@ -260,7 +280,7 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
 {
     const struct pmu_costs *costs = &pipeline->costs;
     const struct pmu_insn *insn = pmu_block_first(block);
-    int32_t span = costs->mispredict + costs->bubble;
+    int32_t span = costs->mispredict;
 
     if (!block->bytes || (block->pc ^ (pmu_block_after(block) - 1)) >> PMU_FRONT_SHIFT)
         return 0;
@@ -271,7 +291,7 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
             if (!pmu_access_is_plain(pipeline, &insn->accesses[i]))
                 return 0;
         span += pmu_insn_uops(insn) + costs->units[insn->unit] + costs->ports[insn->unit] +
-                costs->sources[PMU_SOURCE_L1];
+                costs->sources[PMU_SOURCE_L1] + costs->forward;
     }
     return span;
 }
@@ -300,6 +320,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     /* If the ITLB's front holds another page by now, pmu_jit_fetch() will outdate this code. */
     block->page_class = itlb->entries[itlb->front[pmu_tlb_front_index(block->pc)].slot].page_class;
     block->features = pipeline->features;
+    block->core_kind = pipeline->kind;
     if (is_delay_slot(block, &pipeline->now)) {
         block->delay_weight = pmu_window_weight(pipeline->now.since_branch);
         block->branch_length = 2 * PMU_DELAY_BYTES;
@@ -309,6 +330,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     compiler.pipeline = pipeline;
     compiler.block = block;
     compiler.record = record;
+    compiler.pc = block->pc;
     compiler.span = span;
     compiler.charges = pipeline->follower && block->locations[0]->costs;
     compiler.line_start = pmu_block_first(block);

@@ -8,6 +8,7 @@ struct pmu_compiler {
     const struct pmu_pipeline *pipeline;
     struct pmu_block *block;
     const uint64_t *record; /* in the log, from the run that made it hot */
+    uint64_t pc;            /* of the instruction being compiled */
     const struct pmu_arena *arena;
     struct host_code *hot, *cold;
     int32_t span; /* the most that the block can add to the time, if its accesses hit */

@@ -1,6 +1,6 @@
 /*
  * Emits the end of a block: its branch, and the jump to the next block. A branch that is predicted
- * correctly and trains no counter is handled inline, as in predictor.h. Others call a resolver.
+ * correctly and trains nothing is handled inline, as in predictor.h. Others call a resolver.
  */
 #include "model/pipeline/jit/following.h"
 
@@ -18,17 +18,21 @@ static void compile_window_push(struct pmu_compiler *compiler, unsigned weight)
 
 /* Before the branch is resolved: its bubble, and the wait for the first entry that it pushed out.
  */
-static void compile_bubble(struct pmu_compiler *compiler, bool redirects)
+static void compile_bubble(struct pmu_compiler *compiler, enum pmu_branch_kind kind, bool taken)
 {
     struct host_code *hot = compiler->hot;
     struct host_operand first_out = at(WINDOW, -(int32_t)(compiler->weight * sizeof(int32_t)));
+    int32_t bubble = pmu_bubble(&compiler->pipeline->costs, kind, taken);
 
-    if (redirects)
-        emit_n(hot, ADD_N, in(DISPATCH), compiler->pipeline->costs.bubble);
+    if (bubble)
+        emit_n(hot, ADD_N, in(DISPATCH), bubble);
     emit(hot, CMP_TO, DISPATCH, first_out);
     emit(hot, LOAD_IF + NOT_BELOW, DISPATCH, first_out);
-    if (redirects)
-        emit_n(hot, ADD_WITH_CARRY_N | WIDE, pmu_total_of(compiler, PMU_BUBBLES), 0);
+    if (!bubble)
+        return;
+    emit(hot, SUB_WITH_BORROW, RAX, in(RAX));
+    emit_n(hot, AND_N, in(RAX), bubble);
+    emit(hot, ADD_TO | WIDE, RAX, pmu_total_of(compiler, PMU_BANDWIDTH_SLOTS));
 }
 
 /* Jumps to the block of the next record, which is in BLOCK, after the wait for the other entries.
@@ -98,29 +102,18 @@ static void compile_falls_through(struct pmu_compiler *compiler)
     emit(compiler->hot, CMP | WIDE, RDX, IN_BLOCK(pc));
 }
 
-/* Puts the global history in EAX, and the branch's index into `by_history` in RCX. */
-static void compile_counter(struct pmu_compiler *compiler)
-{
-    struct host_code *hot = compiler->hot;
-
-    emit(hot, LOAD, RAX, IN_PIPELINE(predictor.learnt.history));
-    emit_constant(hot, RCX, pmu_predictor_mix(pmu_block_branch_pc(compiler->block)));
-    emit(hot, XOR, RCX, in(RAX));
-    emit_n(hot, AND_N, in(RCX), (int32_t)compiler->pipeline->predictor.direction_mask);
-}
-
 static void compile_direction(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
 {
     struct host_code *hot = compiler->hot;
     unsigned resolver = taken ? PMU_BRANCH_CONDITIONAL : PMU_RESOLVE_NOT_TAKEN;
+    size_t site = pmu_branch_site_of(pmu_block_branch_pc(compiler->block));
 
-    compile_bubble(compiler, taken);
-    emit_n(hot, CMP_N | BYTE, indexed(IN_PIPELINE(predictor.by_history), RCX, 1),
-           pmu_saturated_counter(taken));
+    compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
+    emit_n(hot, CMP_N | BYTE,
+           plus(IN_PIPELINE(predictor.learnt.sites[0].bias), site * sizeof(struct pmu_branch_site)),
+           pmu_bias_of(taken));
     emit_branch(hot, JUMP_IF + NOT_EQUAL,
                 compile_resolve(compiler, compiler->cold, resolver, done));
-    emit(hot, LEA, RAX, indexed(at(RAX, taken), RAX, 1));
-    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.history));
     compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
 }
 
@@ -128,7 +121,6 @@ static void compile_conditional(struct pmu_compiler *compiler, struct pmu_time d
 {
     struct host_code *hot = compiler->hot;
 
-    compile_counter(compiler);
     compile_falls_through(compiler);
 
     uint8_t *if_taken = emit_branch(hot, JUMP_IF + NOT_EQUAL, hot->next);
@@ -178,7 +170,7 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
         compile_conditional(compiler, done);
         return;
     }
-    compile_bubble(compiler, true);
+    compile_bubble(compiler, kind, true);
     if (compiler->block->conditional) {
         compile_resolve(compiler, compiler->hot, PMU_RESOLVE_ANY, done);
     } else if (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) {
@@ -248,7 +240,6 @@ static void compile_annulling(struct pmu_compiler *compiler)
 
     aim(if_annulled, hot->next);
     compile_window_push(compiler, pmu_window_weight(count));
-    compile_counter(compiler);
     compile_direction(compiler, false, compile_delay_ends(compiler));
 }
 
@@ -256,7 +247,6 @@ static void compile_delay_slot(struct pmu_compiler *compiler)
 {
     compile_unfinished(compiler, NULL);
     compile_window_push(compiler, compiler->block->delay_weight);
-    compile_counter(compiler);
     compile_direction(compiler, true, compile_delay_ends(compiler));
 }
 

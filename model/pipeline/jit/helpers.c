@@ -7,6 +7,8 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
     struct pmu_tlb *itlb = &pipeline->code.tlb;
     const struct pmu_tlb_front *front = pmu_tlb_at_front(itlb, block->pc);
 
+    if (block->core_kind != pipeline->kind)
+        return false;
     if (!front && !(front = pmu_put_at_front(itlb, pmu_tlb_find(itlb, block->pc), block->pc)))
         return false;
 
@@ -28,30 +30,30 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
 }
 
 PMU_INLINE int32_t delay_of(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
-                            struct pmu_access_result result, int32_t start)
+                            struct pmu_access_result result)
 {
-    return pmu_access_time(pipeline, kind, result, start, pmu_ceiling(pipeline)) - start -
+    return pmu_access_time(pipeline, kind, result, pmu_ceiling(pipeline)) - result.start -
            pmu_hit_latency(&pipeline->costs, kind);
 }
 
 /* As pmu_access() for an access within one line, but returns the delay beyond a hit. */
 PMU_INLINE int32_t delay_in_line(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
                                  uint64_t va, const struct pmu_lookup *lookup,
-                                 struct pmu_access_result result, int32_t start)
+                                 struct pmu_access_result result)
 {
     pmu_access_line(pipeline, kind, va, lookup, &result);
-    return delay_of(pipeline, kind, result, start);
+    return delay_of(pipeline, kind, result);
 }
 
 PMU_VECTOR_CLONES static int32_t delay_with_lookup(struct pmu_pipeline *pipeline,
                                                    enum pmu_access_kind kind, uint64_t va,
                                                    int32_t start)
 {
-    struct pmu_access_result result = pmu_access_begin(pipeline);
+    struct pmu_access_result result = pmu_access_begin(pipeline, start);
     struct pmu_lookup lookup = {0};
 
     pmu_translate_slow(pipeline, &pipeline->data, pmu_tlb_side_of(kind), va, &lookup);
-    return delay_in_line(pipeline, kind, va, &lookup, result, start);
+    return delay_in_line(pipeline, kind, va, &lookup, result);
 }
 
 /* The same for an access across two lines. One of them is likely to have a shortcut. */
@@ -59,8 +61,9 @@ PMU_VECTOR_CLONES static int32_t delay_across_lines(struct pmu_pipeline *pipelin
                                                     enum pmu_access_kind kind, uint64_t va,
                                                     uint64_t last, int32_t start)
 {
-    struct pmu_access_result result = pmu_access_begin(pipeline);
+    struct pmu_access_result result = pmu_access_begin(pipeline, start);
 
+    last &= ~PMU_MASK(pipeline->line_shift);
     for (uint64_t end = va;; end = last) {
         if (!pmu_data_hit(pipeline, &(struct pmu_access){.kind = kind, .size = 1}, end)) {
             struct pmu_lookup lookup = pmu_translate(pipeline, pmu_tlb_side_of(kind), end);
@@ -71,7 +74,7 @@ PMU_VECTOR_CLONES static int32_t delay_across_lines(struct pmu_pipeline *pipelin
             break;
     }
     pmu_count_split(pipeline, kind, va, last);
-    return delay_of(pipeline, kind, result, start);
+    return delay_of(pipeline, kind, result);
 }
 
 PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor,
@@ -91,12 +94,12 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
         return delay_with_lookup(pipeline, site.kind, va, start);
 
     const struct pmu_lookup lookup = {.offset = front->offset, .front = front};
-    struct pmu_access_result result = pmu_access_begin(pipeline);
+    struct pmu_access_result result = pmu_access_begin(pipeline, start);
     return site.kind == PMU_ACCESS_LOAD
-               ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, &lookup, result, start)
+               ? delay_in_line(pipeline, PMU_ACCESS_LOAD, va, &lookup, result)
            : site.kind == PMU_ACCESS_STORE
-               ? delay_in_line(pipeline, PMU_ACCESS_STORE, va, &lookup, result, start)
-               : delay_in_line(pipeline, site.kind, va, &lookup, result, start);
+               ? delay_in_line(pipeline, PMU_ACCESS_STORE, va, &lookup, result)
+               : delay_in_line(pipeline, site.kind, va, &lookup, result);
 }
 
 /* Defines a pmu_resolver for one kind of outcome. The C compiler drops the tests for others. */
