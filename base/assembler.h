@@ -19,6 +19,7 @@ enum {
     ADD_TO = 0x01,
     ADD = 0x03,
     SUB_WITH_BORROW = 0x1b,
+    AND = 0x23,
     SUB = 0x2b,
     XOR = 0x33,
     CMP_TO = 0x39, /* the operand with the register */
@@ -34,7 +35,7 @@ enum {
 };
 
 /* Between an operand and a constant. */
-enum { ADD_N = 0, ADD_WITH_CARRY_N = 2, AND_N = 4, SUB_N = 5, CMP_N = 7 };
+enum { ADD_N = 0, ADD_WITH_CARRY_N = 2, AND_N = 4, SUB_N = 5, XOR_N = 6, CMP_N = 7 };
 
 enum host_condition {
     BELOW = 0x2,

@@ -4,8 +4,9 @@
  * helpers in C for the rest, and jumps straight to the block of the next record.
  *
  * In jit/, compile.c emits a block's prologue and accesses, dataflow.c its timing and ending.c its
- * branch. helpers.c has the helpers, and arena.c the memory. chain.c enters the code, and after it
- * returns makes the state what the interpreter would have left. following.c serves a profiler.
+ * branch, with directions.c. helpers.c has the helpers, and arena.c the memory. chain.c enters the
+ * code, and after it returns makes the state what the interpreter would have left. following.c
+ * serves a profiler.
  */
 #ifndef MODEL_PIPELINE_JIT_H
 #define MODEL_PIPELINE_JIT_H
@@ -66,7 +67,14 @@ struct pmu_arena {
     const uint8_t *fetch;  /* takes BLOCK and preserves it; sets the zero flag on a miss */
     const uint8_t *access; /* takes chain.start, the retire time in ECX and the pmu_site in RAX */
     const uint8_t *resolvers[PMU_RESOLVERS]; /* take `done` in EDX and `block` in RCX */
+    /* By `taken`. They take the branch's hash in ESI, and set the zero flag if it was predicted. */
+    const uint8_t *directions[2];
 };
+
+/* Emits one of an arena's `directions`. If it cannot tell, it changes nothing and goes to `leave`.
+ */
+const uint8_t *pmu_write_direction(struct host_code *code, const struct pmu_predictor *predictor,
+                                   const uint8_t *leave, bool taken);
 
 /* Adds a user to an arena with `bytes` free for hot and for cold code. Null if the host refuses. */
 struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes);

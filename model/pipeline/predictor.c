@@ -3,11 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A counter predicts taken from WEAKLY_TAKEN on. */
-enum { WEAKLY_NOT_TAKEN = 3, WEAKLY_TAKEN, COUNTER = 7 };
-
-/* A branch that has gone its usual way so many times in a row is biased again. */
-enum { BIASED_RUN = UINT8_MAX };
+enum { SHORT_HISTORY = 12, WEAKLY_NOT_TAKEN = 3, WEAKLY_TAKEN };
 
 static size_t direction_bytes(const struct pmu_predictor *predictor)
 {
@@ -24,11 +20,10 @@ bool pmu_predictor_init(struct pmu_predictor *predictor, const struct pmu_geomet
     predictor->direction_mask = (1U << geometry->direction_bits) - 1;
     predictor->target_mask = (1U << geometry->target_bits) - 1;
     predictor->return_depth = geometry->return_stack ? geometry->return_stack : 1;
-    for (unsigned i = 0; i < PMU_HISTORIES; i++) {
-        unsigned bits = geometry->history_bits >> (PMU_HISTORIES - 1 - i);
-
-        predictor->history_masks[i] = bits ? UINT64_MAX >> (64 - bits) : 0;
-    }
+    predictor->direction_bits = geometry->direction_bits;
+    predictor->history_masks[1] =
+        geometry->history_bits ? UINT64_MAX >> (64 - geometry->history_bits) : 0;
+    predictor->history_masks[0] = predictor->history_masks[1] & PMU_MASK(SHORT_HISTORY);
     predictor->directions = calloc(direction_bytes(predictor), 1);
     predictor->targets = calloc(target_bytes(predictor), 1);
     return predictor->directions && predictor->targets;
@@ -54,14 +49,76 @@ void pmu_predictor_forget(struct pmu_predictor *predictor)
     memset(&predictor->learnt, 0, sizeof predictor->learnt);
 }
 
-static unsigned trained(unsigned counter, bool taken)
+/* Trains the counter in the low bits of an entry. Returns what that was. */
+static unsigned train(uint16_t *entry, bool taken)
 {
-    return counter + (taken && counter < COUNTER) - (!taken && counter > 0);
+    unsigned counter = *entry & PMU_COUNTER;
+
+    *entry += (taken & (counter < PMU_COUNTER)) - (!taken & (counter > 0));
+    return counter;
 }
 
-static bool is_weak(unsigned counter)
+static bool has_tag(uint16_t entry, uint32_t hash)
 {
-    return counter == WEAKLY_NOT_TAKEN || counter == WEAKLY_TAKEN;
+    return (entry & PMU_TAG) == pmu_tag_of(hash);
+}
+
+static uint16_t *short_entry(const struct pmu_predictor *predictor, uint32_t hash)
+{
+    uint64_t history = predictor->learnt.history & predictor->history_masks[0];
+
+    return &predictor->directions[(history ^ hash) & predictor->direction_mask];
+}
+
+/* If the long history has a counter that is not weak, that overrides the short one's. */
+static bool predict_by_history(struct pmu_predictor *predictor, uint32_t hash, uint16_t *entry,
+                               bool taken)
+{
+    uint64_t key = ((predictor->learnt.history & predictor->history_masks[1]) + hash) * PMU_GOLDEN;
+    uint16_t *longer = &predictor->directions[key >> 32 >> (32 - predictor->direction_bits)];
+
+    if (*entry & PMU_HAS_LONGER && has_tag(*longer, key)) {
+        unsigned counter = train(longer, taken);
+
+        if (counter != WEAKLY_NOT_TAKEN && counter != WEAKLY_TAKEN)
+            return counter >= WEAKLY_TAKEN;
+        return train(entry, taken) >= WEAKLY_TAKEN;
+    }
+
+    bool guess = train(entry, taken) >= WEAKLY_TAKEN;
+    if (guess != taken) {
+        *entry |= PMU_HAS_LONGER;
+        *longer = pmu_tag_of(key) | (WEAKLY_NOT_TAKEN + taken);
+    }
+    return guess;
+}
+
+bool pmu_predict_unbiased(struct pmu_predictor *predictor, uint32_t hash, bool taken)
+{
+    struct pmu_branch_site *site = &predictor->learnt.sites[hash % PMU_PREDICTOR_SITES];
+    bool was_biased = site->bias != PMU_UNBIASED, guess;
+    uint16_t *entry = short_entry(predictor, hash);
+
+    if (site->bias == PMU_UNSEEN) {
+        site->bias = pmu_bias_of(taken);
+        return taken;
+    }
+    if (was_biased)
+        *site = (struct pmu_branch_site){PMU_UNBIASED, .counter = pmu_saturated(!taken)};
+    if (has_tag(*entry, hash)) {
+        guess = predict_by_history(predictor, hash, entry, taken);
+    } else {
+        uint16_t counter = site->counter;
+
+        guess = train(&counter, taken) >= WEAKLY_TAKEN;
+        *entry = pmu_tag_of(hash) | (guess == taken ? counter : WEAKLY_NOT_TAKEN + taken);
+        site->counter = counter;
+    }
+    site->runs[!taken] = 0;
+    if (site->runs[taken]++ == PMU_BIASED_RUN)
+        site->bias = pmu_bias_of(taken);
+    predictor->learnt.history = predictor->learnt.history << 1 | taken;
+    return was_biased || guess != taken;
 }
 
 /* Its upper half gives an index, and its lower half a tag. */
@@ -71,49 +128,6 @@ static uint64_t context(const struct pmu_predictor *predictor, uint64_t pc, unsi
                    (pc * PMU_HISTORIES + level) * PMU_GOLDEN;
 
     return (key ^ key >> 32) * PMU_GOLDEN;
-}
-
-/* The longest history whose counter is not weak overrides `guess`. A wrong guess adds an entry. */
-static bool predict_by_history(struct pmu_predictor *predictor, uint64_t pc, bool guess, bool taken)
-{
-    for (unsigned level = 0; level < PMU_HISTORIES; level++) {
-        uint64_t hash = context(predictor, pc, level);
-        uint16_t *entry = &predictor->directions[hash >> 40 & predictor->direction_mask];
-        uint16_t tag = hash >> 24 & ~COUNTER, counter = *entry & COUNTER;
-
-        if ((*entry ^ tag) > COUNTER) {
-            if (guess != taken)
-                *entry = tag | (WEAKLY_NOT_TAKEN + taken);
-            break;
-        }
-        if (!is_weak(counter))
-            guess = counter >= WEAKLY_TAKEN;
-        *entry = tag | trained(counter, taken);
-    }
-    return guess;
-}
-
-bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken)
-{
-    struct pmu_branch_site *site = &predictor->learnt.sites[pmu_branch_site_of(pc)];
-
-    if (site->bias == pmu_bias_of(taken))
-        return false;
-    if (site->bias == PMU_UNSEEN) {
-        site->bias = pmu_bias_of(taken);
-        return taken;
-    }
-
-    bool was_biased = site->bias < PMU_UNBIASED;
-    unsigned counter = was_biased ? (taken ? 0 : COUNTER) : site->bias - PMU_UNBIASED;
-    bool usual = counter >= WEAKLY_TAKEN;
-    bool guess = predict_by_history(predictor, pc, usual, taken);
-
-    site->run = usual == taken ? site->run + 1 : 0;
-    site->bias =
-        site->run == BIASED_RUN ? pmu_bias_of(taken) : PMU_UNBIASED + trained(counter, taken);
-    predictor->learnt.history = predictor->learnt.history << 1 | taken;
-    return was_biased || guess != taken;
 }
 
 bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t to)

@@ -1,7 +1,7 @@
 /*
  * Branch prediction, in the manner of TAGE. A branch is predicted by its address until that fails,
- * and then also by ever longer histories, each with a tagged entry that only a mispredict adds.
- * Returns use a stack. Direct jumps and calls are never mispredicted.
+ * then by a short history, and where that fails too by a long one. Returns use a stack. Direct
+ * jumps and calls are never mispredicted. jit/directions.c repeats the case that trains nothing.
  */
 #ifndef MODEL_PIPELINE_PREDICTOR_H
 #define MODEL_PIPELINE_PREDICTOR_H
@@ -12,7 +12,7 @@
 #include "base/bits.h"
 #include "base/state.h"
 
-enum { PMU_PREDICTOR_SITES = 1 << 15, PMU_MOST_PREDICTOR_BITS = 24, PMU_HISTORIES = 4 };
+enum { PMU_PREDICTOR_SITES = 1 << 15, PMU_MOST_PREDICTOR_BITS = 24, PMU_HISTORIES = 2 };
 
 /*
  * What is known of a conditional branch by its address. One that always goes the same way is
@@ -20,12 +20,18 @@ enum { PMU_PREDICTOR_SITES = 1 << 15, PMU_MOST_PREDICTOR_BITS = 24, PMU_HISTORIE
  */
 enum pmu_bias { PMU_UNSEEN, PMU_BIASED_NOT_TAKEN, PMU_BIASED_TAKEN, PMU_UNBIASED };
 
+/* A branch that goes one way more than so many times in a row is biased again. */
+enum { PMU_BIASED_RUN = UINT8_MAX };
+
+/* The fields of an entry of `directions`. The upper half of a counter's range predicts taken. */
+enum { PMU_COUNTER = 7, PMU_HAS_LONGER = 8, PMU_TAG = 0xfff0 };
+
 struct pmu_predictor {
     struct pmu_target {
         uint32_t tag, target;
     } * targets;          /* the first half by history, the second by address */
-    uint16_t *directions; /* by history: a tag above a counter */
-    uint32_t direction_mask, target_mask, return_depth;
+    uint16_t *directions; /* by address and either history */
+    uint32_t direction_bits, direction_mask, target_mask, return_depth;
     uint64_t history_masks[PMU_HISTORIES]; /* the shortest first */
 
     struct {
@@ -33,8 +39,9 @@ struct pmu_predictor {
         uint32_t top;
         uint64_t returns[256];
         struct pmu_branch_site {
-            uint8_t bias; /* enum pmu_bias, or from PMU_UNBIASED on that plus a counter */
-            uint8_t run;  /* how often in a row the counter has been right */
+            uint8_t bias;    /* enum pmu_bias */
+            uint8_t counter; /* for histories that are new */
+            uint8_t runs[2]; /* how often in a row it has not been taken, or has been */
         } sites[PMU_PREDICTOR_SITES];
     } learnt;
 };
@@ -45,9 +52,19 @@ void pmu_predictor_release(struct pmu_predictor *predictor);
 void pmu_predictor_state(struct pmu_predictor *predictor, struct pmu_state *state);
 void pmu_predictor_forget(struct pmu_predictor *predictor);
 
-static inline size_t pmu_branch_site_of(uint64_t pc)
+static inline uint32_t pmu_branch_hash(uint64_t pc)
 {
-    return pmu_hash((uint32_t)pc) % PMU_PREDICTOR_SITES;
+    return pmu_hash((uint32_t)pc);
+}
+
+static inline uint16_t pmu_tag_of(uint32_t hash)
+{
+    return hash >> 16 & PMU_TAG;
+}
+
+static inline uint8_t pmu_saturated(bool taken)
+{
+    return taken ? PMU_COUNTER : 0;
 }
 
 static inline uint8_t pmu_bias_of(bool taken)
@@ -57,8 +74,17 @@ static inline uint8_t pmu_bias_of(bool taken)
 
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
 
-bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken);
+/* For a conditional branch that is not biased the way it went. */
+bool pmu_predict_unbiased(struct pmu_predictor *predictor, uint32_t hash, bool taken);
 bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t to);
+
+PMU_INLINE bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken)
+{
+    uint32_t hash = pmu_branch_hash(pc);
+
+    return predictor->learnt.sites[hash % PMU_PREDICTOR_SITES].bias != pmu_bias_of(taken) &&
+           pmu_predict_unbiased(predictor, hash, taken);
+}
 
 /* For a taken branch other than a conditional jump. `next` is the address after it. */
 PMU_INLINE bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,

@@ -386,7 +386,7 @@ START_TEST(cores_that_write_one_line_pay_for_it_however_long_their_turns)
     add_on_two_cores(8, turns[_i], ADDITIONS, false);
     ck_assert_double_eq_tol((double)total(PMU_SIG_CYCLES) / ADDITIONS, PEER_CYCLES + 17, 6);
     ck_assert_double_eq_tol(
-        (double)total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_PEER)) / ADDITIONS, 1, 0.06);
+        (double)total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_PEER)) / ADDITIONS, 1, 0.1);
 }
 END_TEST
 

@@ -99,7 +99,7 @@ static const uint8_t *write_resolver(struct host_code *code, pmu_resolver *resol
     return start;
 }
 
-static struct pmu_arena *new_arena(bool for_much_code, bool is_followed)
+static struct pmu_arena *new_arena(const struct pmu_pipeline *pipeline, bool for_much_code)
 {
     uint8_t *memory = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -116,7 +116,10 @@ static struct pmu_arena *new_arena(bool for_much_code, bool is_followed)
     arena->cold.next = memory + PART_BYTES;
     write_enter(arena, &arena->hot);
     write_fetch(arena, &arena->hot);
-    write_access(arena, &arena->hot, is_followed);
+    write_access(arena, &arena->hot, pipeline->follower);
+    for (int taken = 0; taken < 2; taken++)
+        arena->directions[taken] =
+            pmu_write_direction(&arena->hot, &pipeline->predictor, arena->leave, taken);
     for (int i = 0; i < PMU_RESOLVERS; i++)
         arena->resolvers[i] = write_resolver(&arena->hot, pmu_jit_resolvers[i]);
     return arena;
@@ -135,7 +138,7 @@ struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes)
     if (!pipeline->arena || !has_room(pipeline->arena, bytes)) {
         struct pmu_arena *full = pipeline->arena;
 
-        pipeline->arena = new_arena(full != NULL, pipeline->follower);
+        pipeline->arena = new_arena(pipeline, full != NULL);
         pmu_arena_release(full);
     }
     if (pipeline->arena)

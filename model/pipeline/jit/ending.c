@@ -104,16 +104,21 @@ static void compile_falls_through(struct pmu_compiler *compiler)
 
 static void compile_direction(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
 {
-    struct host_code *hot = compiler->hot;
+    struct host_code *hot = compiler->hot, *cold = compiler->cold;
     unsigned resolver = taken ? PMU_BRANCH_CONDITIONAL : PMU_RESOLVE_NOT_TAKEN;
-    size_t site = pmu_branch_site_of(pmu_block_branch_pc(compiler->block));
+    uint32_t hash = pmu_branch_hash(pmu_block_branch_pc(compiler->block));
+    size_t site = hash % PMU_PREDICTOR_SITES;
 
     compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
     emit_n(hot, CMP_N | BYTE,
            plus(IN_PIPELINE(predictor.learnt.sites[0].bias), site * sizeof(struct pmu_branch_site)),
            pmu_bias_of(taken));
-    emit_branch(hot, JUMP_IF + NOT_EQUAL,
-                compile_resolve(compiler, compiler->cold, resolver, done));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
+    emit(cold, LEA, RDX, at(done.reg, done.offset));
+    emit_constant(cold, RSI, hash);
+    emit_branch(cold, CALL, compiler->arena->directions[taken]);
+    emit_branch(cold, JUMP_IF + EQUAL, hot->next);
+    compile_resolve(compiler, cold, resolver, (struct pmu_time){RDX, 0});
     compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
 }
 
