@@ -10,12 +10,24 @@ enum { PMU_ARM64_LR = 30 };
 enum {
     PMU_ARM64_UNKNOWN = 0x00,
     PMU_ARM64_SVC = 0x15,
+    PMU_ARM64_HVC = 0x16, /* at EL1, these two end the run with PMU_EXIT_SYSCALL, for firmware */
+    PMU_ARM64_SMC = 0x17,
     PMU_ARM64_REGISTER_TRAP = 0x18,
     PMU_ARM64_FETCH_ABORT = 0x20, /* from EL1, add 1 to either abort */
     PMU_ARM64_PC_ALIGNMENT = 0x22,
     PMU_ARM64_DATA_ABORT = 0x24,
     PMU_ARM64_BRK = 0x3c,
 };
+
+/* A system register or instruction, as bits 20:5 of the word name it. pmu_board.msr gets this. */
+#define PMU_ARM64_SYSTEM(op0, op1, crn, crm, op2) \
+    ((op0) << 14 | (op1) << 11 | (crn) << 7 | (crm) << 3 | (op2))
+
+/*
+ * Starts the CPU as PSCI's CPU_ON does: at EL1 on its own stack, with DAIF masked and the MMU off.
+ * pmu_cpu_set_interrupt() is its IRQ line; it never calls pmu_board.acknowledge.
+ */
+void pmu_arm64_start(struct pmu_cpu *cpu, uint64_t entry, uint64_t x0);
 
 /* The layout of Linux's fpsimd_context, after its header. */
 struct pmu_arm64_fpu {

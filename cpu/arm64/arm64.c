@@ -361,6 +361,16 @@ static void reset(struct pmu_cpu *cpu)
         set(cpu, reg, 0);
 }
 
+void pmu_arm64_start(struct pmu_cpu *cpu, uint64_t entry, uint64_t x0)
+{
+    reset(cpu);
+    pmu_cpu_set_paging(cpu, &(struct pmu_paging){0});
+    pmu_cpu_enter(cpu, false);
+    pmu_cpu_wake(cpu);
+    env_of(cpu)->pc = entry;
+    env_of(cpu)->x[0] = x0;
+}
+
 static const char *const register_names[PMU_REG_LIMIT] = {
     PMU_TEN_NAMES("x"),       PMU_TEN_NAMES("x1"),
     PMU_TEN_NAMES("x2"),      "x30",
