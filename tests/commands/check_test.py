@@ -121,6 +121,9 @@ class AsAsked(CheckTest):
                                  ("alderlake", "0x430400", ["wrong-counter"]), ("alderlake", "0x2430400", [])):
             self.assertEqual(self.names(f"cpu {cpu}\nwrmsr PERFEVTSEL0 {code}\n"), names, (cpu, code))
 
+    def test_slots_that_are_given_a_period_leave_no_stale_metrics(self):
+        self.assertEqual(self.names(self.driver("stale-metrics").replace("FIXED_CTR3 0", "FIXED_CTR3 0x800000000001")), [])
+
     def test_a_read_that_is_early_by_little_of_a_long_count_is_no_note(self):
         text = self.driver("early-rdpmc").replace("\nasm\n", "\nasm\n mov $100000, %ecx\n9: loop 9b\n", 1)
         self.assertEqual(self.names(text), [])

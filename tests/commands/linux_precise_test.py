@@ -75,12 +75,12 @@ class AlderLake(Precise):
             self.assertEqual(chains, [["leaf", "middle", "outer", "main"]] * len(chains))
 
     def test_perf_mem_finds_the_loads_and_stores_that_miss(self):
-        self.sample("-c 100", tool="mem record --all-user")
+        self.sample("-c 97", tool="mem record --all-user")
         for pmu in self.multiply_cycles:
             for variable, operation in (("loaded", "LOAD"), ("stored", "STORE")):
                 lines = self.lines("event,addr,data_src,weight,ip,sym", f"{pmu}.* misses$")
                 lines = [line for line in lines if f" {self.address('precise', variable):x} " in line]
-                self.assertAlmostEqual(len(lines), MISSES / 100, delta=3)
+                self.assertAlmostEqual(len(lines), MISSES / 97, delta=3)
                 for line in lines:
                     self.assertRegex(line, rf"OP {operation}\|LVL [^|]*RAM hit\|.*\|TLB L1 or L2 hit")
                     self.assertGreater(int(line.split()[-3]), 100)

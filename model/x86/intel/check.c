@@ -90,8 +90,11 @@ static void check_metrics(const struct pmu_case *found)
                            ? pmu_case_peek(found, PMU_MSR_PERF_METRICS)
                            : 0;
 
+    /* A negative value is the period of slots that are counted alone, and starts no top-down. */
+    bool is_period = found->notice->value >> (pmu_intel(core)->fixed_bits - 1);
+
     if (pmu_case_wrote(found) && (are_metrics || pmu_case_counter(found) == (int)slots))
-        found->history->stale_metrics = !are_metrics && metrics;
+        found->history->stale_metrics = !are_metrics && !is_period && metrics;
     if (!pmu_case_read(found) || !are_metrics)
         return;
     if (found->history->stale_metrics)
