@@ -38,7 +38,8 @@ static inline bool pmu_prefetch_strides(struct pmu_pipeline *pipeline, uint64_t 
     int64_t stride = (int64_t)(va - entry->last), line = (int64_t)PMU_BIT(pipeline->line_shift);
     bool is_short = stride >= -LONGEST_STRIDE && stride <= LONGEST_STRIDE;
     /* A stride that is no multiple of the line enters its lines at uneven distances. */
-    bool repeats = is_short && stride - entry->stride > -line && stride - entry->stride < line;
+    bool repeats = is_short && (va ^ entry->last) >> pipeline->line_shift &&
+                   stride - entry->stride > -line && stride - entry->stride < line;
     bool foreseen = repeats && entry->repeats == REPEATS;
 
     *entry = (struct pmu_stride){va, is_short ? (int32_t)stride : INT32_MAX,

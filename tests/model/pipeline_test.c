@@ -353,6 +353,19 @@ START_TEST(a_load_with_a_short_steady_stride_is_prefetched)
 }
 END_TEST
 
+START_TEST(a_line_that_is_flushed_before_each_load_always_misses)
+{
+    enum { LOADS = 100 };
+
+    open_core("zen4", true);
+    for (int i = 0; i < LOADS; i++) {
+        touch(pipeline, PMU_ACCESS_FLUSH, DATA);
+        touch(pipeline, PMU_ACCESS_LOAD, DATA + i % 8);
+    }
+    ck_assert_uint_eq(total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_MEMORY)), LOADS);
+}
+END_TEST
+
 /* Two cores make locked additions at addresses `distance` apart, in turns of `turn` each. */
 static void add_on_two_cores(uint64_t distance, int turn, int additions, bool other_leaves)
 {
@@ -415,6 +428,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, independent_instructions_wait_for_their_ports, 0, 2);
     tcase_add_loop_test(tests, a_loop_is_predicted_if_its_rounds_fit_in_the_history, 0, 2);
     tcase_add_loop_test(tests, a_load_with_a_short_steady_stride_is_prefetched, 0, 2);
+    tcase_add_test(tests, a_line_that_is_flushed_before_each_load_always_misses);
     tcase_add_loop_test(tests, cores_that_write_one_line_pay_for_it_however_long_their_turns, 0, 4);
     tcase_add_loop_test(tests, nothing_contends_for_another_line_or_after_its_task_has_left, 0, 2);
 }
