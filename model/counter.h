@@ -28,6 +28,7 @@ struct pmu_setup {
     bool user, kernel;
 
     bool interrupts;
+    bool carries, chained; /* the next counter counts its overflows; it counts the last one's */
     bool triggers; /* an overflow starts a trace of branches, so it must be noticed at once */
     bool precise;  /* the event after an overflow goes to pmu_profile.record */
     bool records_at_wrap; /* or rather the event that overflows it */

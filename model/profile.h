@@ -96,6 +96,12 @@ struct pmu_profile {
     /* With PMU_TRAIT_TWO_IMCS: see pmu_package_read_imc(). */
     uint32_t (*read_imc)(const struct pmu_core *core, uint32_t offset);
     void (*write_imc)(struct pmu_core *core, uint32_t offset, uint32_t value);
+    /* The register that this one stands for at present, or else the same address. */
+    uint32_t (*selected)(const struct pmu_core *core, uint32_t address);
+    /* For messages, where a counter's select does not enable it and its interrupt. */
+    struct {
+        const char *enables, *global, *interrupts;
+    } switches;
     /* The checker's rules for mistakes that are possible only with this kind of PMU. */
     void (*check)(const struct pmu_case *found);
 };

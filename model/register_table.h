@@ -39,11 +39,12 @@ enum pmu_role {
 };
 
 enum {
-    PMU_ROW_READ_ONLY = 1 << 0,    /* a write faults */
-    PMU_ROW_WRITE_ONLY = 1 << 1,   /* a read faults */
-    PMU_ROW_LENIENT = 1 << 2,      /* drops reserved bits, though its table is strict */
-    PMU_ROW_SIGN_EXTENDS = 1 << 3, /* a write takes 32 bits, and extends their sign */
-    PMU_ROW_SHARED = 1 << 4,       /* the package has one, for all its cores */
+    PMU_ROW_READ_ONLY = 1 << 0,        /* a write faults */
+    PMU_ROW_WRITE_ONLY = 1 << 1,       /* a read faults */
+    PMU_ROW_LENIENT = 1 << 2,          /* drops reserved bits, though its table is strict */
+    PMU_ROW_SIGN_EXTENDS = 1 << 3,     /* a write takes 32 bits, and extends their sign */
+    PMU_ROW_SHARED = 1 << 4,           /* the package has one, for all its cores */
+    PMU_ROW_IGNORES_RESERVED = 1 << 5, /* it is usual to write those, and no mistake */
 };
 
 struct pmu_row {

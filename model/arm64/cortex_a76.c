@@ -114,4 +114,7 @@ const struct pmu_profile pmu_cortex_a76 = {
     .describe = pmu_arm64_describe,
     .wrapped = pmu_arm64_wrapped,
     .user_may = user_may,
+    .selected = pmu_arm64_selected,
+    .switches = {"PMCNTENSET_EL0", "PMCR_EL0.e", "PMINTENSET_EL1"},
+    .check = pmu_arm64_check,
 };

@@ -1,4 +1,4 @@
-/* What the three files of the Cortex-A76 share: its profile, its PMU and its events. */
+/* What the files of the Cortex-A76 share: its profile, its PMU and its events. */
 #ifndef MODEL_ARM64_CORTEX_A76_H
 #define MODEL_ARM64_CORTEX_A76_H
 
@@ -11,6 +11,16 @@
 enum { PMU_ARM64_EVENT_COUNTERS = 6, PMU_ARM64_TYPE_FIELDS = 7 };
 enum { PMU_ARM64_SW_INCR = 0x00, PMU_ARM64_CPU_CYCLES = 0x11, PMU_ARM64_CHAIN = 0x1e };
 
+enum {
+    PMU_ARM64_PMSELR = PMU_ARM64_REGISTER(3, 9, 12, 5),
+    PMU_ARM64_PMXEVTYPER = PMU_ARM64_REGISTER(3, 9, 13, 1),
+    PMU_ARM64_PMXEVCNTR = PMU_ARM64_REGISTER(3, 9, 13, 2),
+};
+
+/* check.c */
+
+void pmu_arm64_check(const struct pmu_case *found);
+
 /* pmuv3.c */
 
 extern const struct pmu_row pmu_arm64_counter_rows[17];
@@ -18,6 +28,7 @@ extern const struct pmu_field pmu_arm64_type_fields[PMU_ARM64_TYPE_FIELDS];
 
 void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pmu_setup *setup);
 void pmu_arm64_wrapped(struct pmu_core *core, unsigned counter, const struct pmu_retired *step);
+uint32_t pmu_arm64_selected(const struct pmu_core *core, uint32_t address);
 /* For an address among pmu_arm64_counter_rows. */
 bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, bool write);
 

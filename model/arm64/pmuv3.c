@@ -20,9 +20,7 @@ enum { USER_ALL = 1 << 0, USER_INCREMENTS = 1 << 1, USER_CYCLES = 1 << 2, USER_E
 
 enum {
     PMSWINC = PMU_ARM64_REGISTER(3, 9, 12, 4),
-    PMSELR = PMU_ARM64_REGISTER(3, 9, 12, 5),
     PMCCNTR = PMU_ARM64_REGISTER(3, 9, 13, 0),
-    PMXEVCNTR = PMU_ARM64_REGISTER(3, 9, 13, 2),
     PMUSERENR = PMU_ARM64_REGISTER(3, 9, 14, 0),
     PMEVCNTR0 = PMU_ARM64_REGISTER(3, 14, 8, 0),
     PMEVTYPER0 = PMU_ARM64_REGISTER(3, 14, 12, 0),
@@ -55,6 +53,12 @@ void pmu_arm64_describe(const struct pmu_core *core, unsigned counter, struct pm
     setup->user = pmu_bits(type, TYPE_U, 1) == pmu_bits(type, TYPE_NSU, 1);
     setup->kernel = pmu_bits(type, TYPE_P, 1) == pmu_bits(type, TYPE_NSK, 1);
     setup->interrupts = pmu_bits(core->registers[STORED_INTERRUPTS], setup->status_bit, 1);
+    setup->chained = setup->code == PMU_ARM64_CHAIN;
+    setup->misplaced = setup->chained && counter % 2 == 0;
+    setup->carries = !cycles && counter % 2 == 0 &&
+                     pmu_bits(core->registers[PMU_STORED_ENABLE], counter + 1, 1) &&
+                     pmu_field_get(pmu_arm64_type_fields,
+                                   core->registers[STORED_TYPE + counter + 1]) == PMU_ARM64_CHAIN;
     if (cycles && (control & (CONTROL_D | CONTROL_LC)) == CONTROL_D)
         setup->boxes = DIVISOR;
 }
@@ -70,6 +74,7 @@ static void increment(struct pmu_core *core, unsigned counter, unsigned event,
         !(user ? setup->user : setup->kernel))
         return;
     pmu_counter_write(core, counter, pmu_counter_read(core, counter) + 1);
+    core->counters[counter].counted++;
     if (!pmu_counter_read(core, counter))
         core->wrapped |= 1U << counter;
 }
@@ -150,6 +155,16 @@ static void write_control(struct pmu_core *core, unsigned index, uint64_t value)
  * PMXEVTYPER (index 0) and PMXEVCNTR (index 1) stand for the registers of the counter that PMSELR
  * selects. If it does not exist they read 0 and ignore writes, as the architecture allows.
  */
+uint32_t pmu_arm64_selected(const struct pmu_core *core, uint32_t address)
+{
+    uint64_t selected = core->registers[STORED_SELECTED];
+    bool exists = selected < PMU_ARM64_EVENT_COUNTERS;
+
+    if (address == PMU_ARM64_PMXEVTYPER && (exists || selected == CYCLES_BIT))
+        return PMEVTYPER0 + selected;
+    return address == PMU_ARM64_PMXEVCNTR && exists ? PMEVCNTR0 + selected : address;
+}
+
 static uint64_t read_selected(const struct pmu_core *core, unsigned index)
 {
     uint64_t selected = core->registers[STORED_SELECTED];
@@ -183,10 +198,12 @@ static uint64_t read_common_events(const struct pmu_core *core, unsigned index)
 
 bool pmu_arm64_user_may_count(const struct pmu_core *core, uint32_t address, bool write)
 {
-    bool is_event_count = address == PMXEVCNTR || (address >= PMEVCNTR0 && address < PMEVTYPER0);
-    uint64_t suffices = USER_ALL | (address == PMSWINC ? USER_INCREMENTS : 0) |
-                        (address == PMCCNTR && !write ? USER_CYCLES : 0) |
-                        (address == PMSELR || (is_event_count && !write) ? USER_EVENTS : 0);
+    bool is_event_count =
+        address == PMU_ARM64_PMXEVCNTR || (address >= PMEVCNTR0 && address < PMEVTYPER0);
+    uint64_t suffices =
+        USER_ALL | (address == PMSWINC ? USER_INCREMENTS : 0) |
+        (address == PMCCNTR && !write ? USER_CYCLES : 0) |
+        (address == PMU_ARM64_PMSELR || (is_event_count && !write) ? USER_EVENTS : 0);
 
     return address == PMUSERENR ? !write : core->registers[STORED_USER] & suffices;
 }
@@ -235,19 +252,22 @@ const struct pmu_row pmu_arm64_counter_rows[] = {
     {"PMCNTENSET_EL0", "PMCNTENSET", PMU_ARM64_REGISTER(3, 9, 12, 1),
      BITS(PMU_STORED_ENABLE, set_bits), .doc = "Which counters are enabled; a 1 enables"},
     {"PMCNTENCLR_EL0", "PMCNTENCLR", PMU_ARM64_REGISTER(3, 9, 12, 2),
-     BITS(PMU_STORED_ENABLE, clear_bits), .doc = "Which counters are enabled; a 1 disables"},
+     BITS(PMU_STORED_ENABLE, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED,
+     .doc = "Which counters are enabled; a 1 disables"},
     {"PMOVSCLR_EL0", "PMOVSCLR", PMU_ARM64_REGISTER(3, 9, 12, 3),
-     BITS(PMU_STORED_STATUS, clear_bits), .live = PMU_ALL_BITS,
+     BITS(PMU_STORED_STATUS, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED, .live = PMU_ALL_BITS,
      .doc = "Which counters have overflowed; a 1 clears"},
     {"PMOVSSET_EL0", "PMOVSSET", PMU_ARM64_REGISTER(3, 9, 14, 3), BITS(PMU_STORED_STATUS, set_bits),
      .live = PMU_ALL_BITS, .doc = "Which counters have overflowed; a 1 sets"},
     {"PMINTENSET_EL1", "PMINTENSET", PMU_ARM64_REGISTER(0, 9, 14, 1),
      BITS(STORED_INTERRUPTS, set_bits), .doc = "Which overflows interrupt; a 1 enables"},
     {"PMINTENCLR_EL1", "PMINTENCLR", PMU_ARM64_REGISTER(0, 9, 14, 2),
-     BITS(STORED_INTERRUPTS, clear_bits), .doc = "Which overflows interrupt; a 1 disables"},
+     BITS(STORED_INTERRUPTS, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED,
+     .doc = "Which overflows interrupt; a 1 disables"},
     {"PMSWINC_EL0", "PMSWINC", PMSWINC, .flags = PMU_ROW_WRITE_ONLY, PMU_FIELDS(increment_fields),
      .write = write_increments, .doc = "Counts an event of software's"},
-    {"PMSELR_EL0", "PMSELR", PMSELR, .storage = STORED_SELECTED, PMU_FIELDS(selector_fields),
+    {"PMSELR_EL0", "PMSELR", PMU_ARM64_PMSELR, .storage = STORED_SELECTED,
+     PMU_FIELDS(selector_fields),
      .doc = "Chooses the counter behind PMXEVTYPER_EL0 and PMXEVCNTR_EL0"},
     {"PMCEID#_EL0", NULL, PMU_ARM64_REGISTER(3, 9, 12, 6), .count = 2, .flags = PMU_ROW_READ_ONLY,
      .read = read_common_events,
@@ -255,11 +275,11 @@ const struct pmu_row pmu_arm64_counter_rows[] = {
     {"PMCCNTR_EL0", "PMCCNTR", PMCCNTR, .role = PMU_ROLE_COUNTER, .first = CYCLES,
      .read = read_cycles, .write = write_cycles, .doc = "The cycle counter"},
     {"PMCCFILTR_EL0", "PMCCFILTR", PMCCFILTR, .storage = STORED_TYPE + CYCLES,
-     PMU_FIELDS(filter_fields), .doc = "Where the cycle counter counts"},
-    {"PMXEVTYPER_EL0", "PMXEVTYPER", PMU_ARM64_REGISTER(3, 9, 13, 1),
-     PMU_FIELDS(pmu_arm64_type_fields), .read = read_selected, .write = write_selected,
-     .doc = "What the selected counter counts"},
-    {"PMXEVCNTR_EL0", "PMXEVCNTR", PMXEVCNTR, PMU_FIELDS(count_fields), .first = 1,
+     PMU_FIELDS(filter_fields), .flags = PMU_ROW_IGNORES_RESERVED,
+     .doc = "Where the cycle counter counts"},
+    {"PMXEVTYPER_EL0", "PMXEVTYPER", PMU_ARM64_PMXEVTYPER, PMU_FIELDS(pmu_arm64_type_fields),
+     .read = read_selected, .write = write_selected, .doc = "What the selected counter counts"},
+    {"PMXEVCNTR_EL0", "PMXEVCNTR", PMU_ARM64_PMXEVCNTR, PMU_FIELDS(count_fields), .first = 1,
      .read = read_selected, .write = write_selected, .live = PMU_ALL_BITS,
      .doc = "The selected counter"},
     {"PMUSERENR_EL0", "PMUSERENR", PMUSERENR, .storage = STORED_USER, PMU_FIELDS(user_fields),

@@ -108,7 +108,8 @@ static void check_write(const struct pmu_case *found)
     else if (row->role == PMU_ROLE_STATUS && dropped)
         PMU_REPORT(found, PMU_CHECK_RESERVED_BITS,
                    "the status is read-only: the write is dropped, and clears nothing");
-    else if (row->role != PMU_ROLE_STATUS_CLEAR && dropped & masks.reserved)
+    else if (row->role != PMU_ROLE_STATUS_CLEAR && !(row->flags & PMU_ROW_IGNORES_RESERVED) &&
+             dropped & masks.reserved)
         PMU_REPORT(found, PMU_CHECK_RESERVED_BITS, "the reserved bits %#" PRIx64 " are dropped",
                    dropped & masks.reserved);
 }

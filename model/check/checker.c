@@ -188,6 +188,8 @@ static void on_notice(void *context, const struct pmu_notice *notice)
     found.accessing = accessed || notice->kind == PMU_NOTICE_RDPMC;
     if (notice->kind == PMU_NOTICE_RDPMC && core->profile->rdpmc_address)
         accessed = core->profile->rdpmc_address(notice->address, &address);
+    if (accessed && core->profile->selected)
+        address = core->profile->selected(core, address);
     if (accessed)
         pmu_register_locate(core->profile, address, &found.at);
 

@@ -29,6 +29,8 @@ enum pmu_check_id {
     PMU_CHECK_NO_FREEZE,
     PMU_CHECK_UNPAIRED,
     PMU_CHECK_PAIR_TOP,
+    PMU_CHECK_CARRY_LOST,
+    PMU_CHECK_UNSYNCHRONIZED,
     PMU_CHECK_L3_UNSELECTED,
     PMU_CHECK_SATURATED,
     PMU_CHECK_IBS_NO_SAMPLE,
@@ -77,6 +79,9 @@ struct pmu_core_history {
     bool stale_metrics;       /* the slots were written, and PERF_METRICS has not been since */
     uint64_t handling;        /* the causes of delivered PMIs that are not yet acknowledged */
     struct pmu_notice masked; /* the first PMI since the last unmask, if its `masked` is set */
+    struct {
+        uint64_t step, synchronizations;
+    } selection; /* on Arm, as of the last write to PMSELR */
 };
 
 /* What a check is given: a notice, with its core, that core's history and the register accessed. */

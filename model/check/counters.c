@@ -114,6 +114,7 @@ static void counter_read(const struct pmu_case *found, unsigned index)
     const struct pmu_counter_history *history = &found->history->counters[index];
     const struct pmu_setup *idled = &history->idled;
     const struct pmu_counter *counter = &found->core->counters[index];
+    const char *global = found->core->profile->switches.global;
 
     /* A handler may read a counter that is half set up, and a pair's odd half counts nothing. */
     if (counter->has_run || history->excused || !idled->enabled || found->history->handling ||
@@ -122,6 +123,10 @@ static void counter_read(const struct pmu_case *found, unsigned index)
     if (!idled->user && !idled->kernel)
         PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
                           "counter %u is read, but it counts at no privilege level", index);
+    else if (!idled->allowed && global)
+        PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
+                          "counter %u is read, but %s has been clear since it was enabled", index,
+                          global);
     else if (!idled->allowed)
         PMU_REPORT_SELECT(found, PMU_CHECK_NEVER_RAN, idled,
                           "counter %u is read, but bit %u of the global control has been clear "
@@ -251,7 +256,7 @@ void pmu_check_counters_at_end(const struct pmu_case *found)
         const struct pmu_setup *setup = &history->counters[i].overflowed_as;
 
         if (history->counters[i].overflowed && status(found) >> setup->status_bit & 1 &&
-            !setup->precise && !in_flight(found, setup))
+            !setup->precise && (setup->interrupts || !setup->carries) && !in_flight(found, setup))
             report_overflow(found, i, "at the end");
     }
 }

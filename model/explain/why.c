@@ -35,9 +35,14 @@ static void list_event(struct checklist *list, struct pmu_core *core, const stru
 {
     const struct pmu_event_unit *unit = core->profile->units[setup->unit];
     struct pmu_formula formula = {0};
+    const char *disabled = "it does not count, because it is disabled";
 
-    condition(list, setup->enabled, "it does not count, because it is disabled", "%s enables it",
-              pmu_words_register(core->profile, setup->select_address).text);
+    if (core->profile->switches.enables)
+        condition(list, setup->enabled, disabled, "bit %u of %s enables it", setup->status_bit,
+                  core->profile->switches.enables);
+    else
+        condition(list, setup->enabled, disabled, "%s enables it",
+                  pmu_words_register(core->profile, setup->select_address).text);
     condition(list, pmu_event_compile(unit, setup->code, setup->filter, &formula),
               "it does not count, because pmuemu does not model its event",
               "its event %s is modelled", pmu_event_label(unit, setup->code, setup->filter).text);
@@ -47,21 +52,26 @@ static void list_counting(struct checklist *list, struct pmu_core *core,
                           const struct pmu_setup *setup)
 {
     struct pmu_register_name global = pmu_words_role(core->profile, PMU_ROLE_ENABLE);
+    const char *held = "it does not count, because the global control holds it back";
+    bool is_x86 = core->profile->arch == PMU_ARCH_X86_64;
 
     condition(list, !setup->misplaced, "it does not count, because the event needs another counter",
               "this counter can count that event");
-    condition(list, !setup->guest_only, "it does not count, because there is never a guest",
-              "it is not limited to a guest");
+    if (is_x86)
+        condition(list, !setup->guest_only, "it does not count, because there is never a guest",
+                  "it is not limited to a guest");
     condition(list, setup->user || setup->kernel,
               "it does not count, because no privilege level is chosen",
               "a privilege level is chosen: it counts %s",
               pmu_words_levels(setup->user, setup->kernel));
     if (global.text[0])
-        condition(list, setup->allowed,
-                  "it does not count, because the global control holds it back",
-                  "bit %u of %s lets it run", setup->status_bit, global.text);
-    condition(list, !setup->frozen, "it does not count, because an earlier overflow froze it",
-              "it is not frozen");
+        condition(list, setup->allowed, held, "bit %u of %s lets it run", setup->status_bit,
+                  global.text);
+    if (core->profile->switches.global)
+        condition(list, setup->allowed, held, "%s lets it run", core->profile->switches.global);
+    else
+        condition(list, !setup->frozen, "it does not count, because an earlier overflow froze it",
+                  "it is not frozen");
 }
 
 static uint64_t retired_since_start(const struct pmu_core *core, unsigned index, bool user)
@@ -107,9 +117,13 @@ static void list_interrupt(struct checklist *list, struct pmu_core *core, unsign
     const struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
     uint64_t left = pmu_add_or_never(PMU_MASK(setup->width) - pmu_counter_read(core, index), 1);
 
-    condition(list, true, "",
-              setup->precise ? "it writes records, and their buffer interrupts"
-                             : "it is set to interrupt");
+    if (core->profile->switches.interrupts)
+        condition(list, true, "", "bit %u of %s lets it interrupt", setup->status_bit,
+                  core->profile->switches.interrupts);
+    else
+        condition(list, true, "",
+                  setup->precise ? "it writes records, and their buffer interrupts"
+                                 : "it is set to interrupt");
     if (setup->precise) {
         const char *obstacle = core->profile->record_obstacle(core, index);
 
@@ -231,10 +245,16 @@ enum pmu_status pmu_explain_why(FILE *out, struct pmu_core *core, const char *co
     list_event(&list, core, setup);
     if (ordinary) {
         list_counting(&list, core, setup);
+        if (setup->chained && !setup->misplaced)
+            condition(&list, core->counters[index - 1].running,
+                      "it does not count, because the counter before it does not",
+                      "counter %u, whose overflows it counts, is running", index - 1);
         if (core->counters[index].running)
             list_activity(&list, core, index);
         if (setup->interrupts || setup->precise)
             list_interrupt(&list, core, index);
+        else if (setup->carries)
+            ending = "the next counter counts its overflows";
         else if (has_overflowed(core, setup))
             ending = "has overflowed, but it is not set to interrupt";
         else

@@ -33,6 +33,25 @@ class Why(CommandTest):
                 with self.subTest(text=text):
                     self.assertIn(cause, self.pmuemu("run", "-", input=text).stdout.splitlines()[-2])
 
+    def test_arm_s_switches_and_chains(self):
+        count, chain, start = "wrmsr PMEVTYPER0 event=8\n", "wrmsr PMEVTYPER1 event=0x1e\n", "wrmsr PMCR e\n"
+        for setup, counter, line in [
+            (f"{count}{start}", 0, "NO   bit 0 of PMCNTENSET_EL0 enables it"),
+            (start, "PMCCNTR", "NO   bit 31 of PMCNTENSET_EL0 enables it"),
+            (f"{count}wrmsr PMCNTENSET 1\n", 0, "NO   PMCR_EL0.e lets it run"),
+            (f"wrmsr PMEVTYPER0 event=8 p\nwrmsr PMCNTENSET 1\n{start}", 0, "the code ran in the kernel"),
+            (f"wrmsr PMEVTYPER0 event=0x1e\nwrmsr PMCNTENSET 1\n{start}", 0, "needs another counter"),
+            (f"{count}{chain}wrmsr PMCNTENSET 2\n{start}", 1, "because the counter before it does not"),
+            (f"{count}{chain}wrmsr PMCNTENSET 3\n{start}", 0, "the next counter counts its overflows"),
+            (f"{count}{chain}wrmsr PMCNTENSET 3\n{start}", 1, "because its event has not happened"),
+            (f"{count}{chain}wrmsr PMEVCNTR0 0xffffffff\nwrmsr PMCNTENSET 3\n{start}", 1, "happened: 1 since"),
+            (f"wrmsr PMCNTENSET 1\n{start}wrmsr PMSWINC 1\nwrmsr PMSWINC 1\n", 0, "happened: 2 since"),
+            (f"{count}wrmsr PMINTENSET 1\nwrmsr PMCNTENSET 1\n{start}", 0, "bit 0 of PMINTENSET_EL1 lets it"),
+        ]:
+            with self.subTest(setup=setup, counter=counter):
+                text = f"cpu cortex-a76\n{setup}{NOPS}why {counter}\n"
+                self.assertIn(line, self.pmuemu("run", "-", input=text).stdout)
+
     def test_branch_sampling_holds_the_interrupt(self):
         text = (f"cpu zen3\n{UNMASK}wrmsr PERF_CTR0 -1\nwrmsr PERF_CTL0 event=0xc4 os int en\n"
                 "wrmsr DBG_EXTN_CFG brs_en ones=3\ncode eb 00 eb 00\nwhy 0\n")
