@@ -2,6 +2,7 @@
 #include "model/parts/intel_events.h"
 
 #define SNOOP_NOT_NEEDED PMU_OFFCORE_SNOOP(1)
+#define SNOOP_CLEAN (PMU_OFFCORE_SNOOP(2) | PMU_OFFCORE_SNOOP(3) | PMU_OFFCORE_SNOOP(4))
 #define SNOOP_MODIFIED PMU_OFFCORE_SNOOP(5)
 
 /* Types of request that the model makes, but cannot tell from others. */
@@ -22,6 +23,9 @@ static bool count_offcore(const struct pmu_intel_filters *filters, uint64_t filt
         rule.columns |= PMU_FROM_MEMORY;
     pmu_rule_apply(&rule, weights);
     weights[PMU_SIG_L2_WRITEBACKS] = writebacks && rule.columns & PMU_FROM_L3;
+    /* Hits after a snoop that missed or found a clean line are taken to have needed no snoop. */
+    if (!rule.columns && filter & PMU_OFFCORE_L3_HIT && filter & SNOOP_CLEAN)
+        return false;
     return rule.rows || writebacks || !(filter & (STREAMING_STORES | OTHER_REQUESTS));
 }
 

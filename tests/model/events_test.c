@@ -57,6 +57,8 @@ static const struct spelling {
     {"broadwell", "rtm_retired.start", PMU_EVENT_RAW, 0x1c9, 0, true, true, PMU_EXACT},
     {"broadwell", "r1cb", PMU_EVENT_RAW, 0x1cb, 0, true, true, PMU_EXACT},
     {"broadwell", "uops_issued.slow_lea", PMU_EVENT_RAW, 0x200e, 0, true, true, PMU_UNMODELLED},
+    {"alderlake", "ocr.demand_data_rd.l3_hit.snoop_hit_with_fwd", PMU_EVENT_RAW, 0x12a, 0x8003c0001,
+     true, true, PMU_UNMODELLED},
 };
 
 START_TEST(a_spelling_gives_the_attributes_that_perf_would)
