@@ -29,6 +29,7 @@ struct pmu_arch_ops {
     /* Carries out an operation, a block of one instruction, in C and in at most `steps` steps. */
     void (*emulate)(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps);
 
+    void (*begin_run)(struct pmu_cpu *cpu); /* optional */
     /*
      * Called before each return to guest code. True if it did something instead, such as entering a
      * handler or ending the run. It may set pmu_cpu.checking.
@@ -42,6 +43,14 @@ struct pmu_arch_ops {
 
     /* The address space behind an MMU index, and PMU_PAGE_USER if that index is unprivileged. */
     unsigned (*paging)(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
+    /* Optional: stands in for pmu_mmu_walk(), where `paging` alone does not decide. */
+    void (*walk)(struct pmu_cpu *cpu, const struct pmu_paging *paging, uint64_t va, unsigned access,
+                 struct pmu_walk *walk);
+    /*
+     * Optional: sees each access that may touch a guarded page just before it is made, and may
+     * raise an exception. Without it, the instruction runs again with pmu_cpu.checking set.
+     */
+    void (*watch)(struct pmu_cpu *cpu, uint64_t va, unsigned kind, const struct pmu_memory_op *op);
     /* Optional: whether the page that a walk found in RAM is kept out of the caches. */
     bool (*is_uncached)(struct pmu_cpu *cpu, const struct pmu_walk *walk);
     /* These raise the exception, by pmu_cpu_raise(). */

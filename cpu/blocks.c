@@ -53,7 +53,7 @@ void pmu_blocks_reset(struct pmu_engine *engine)
 {
     for (struct pmu_cpu *cpu = engine->cpus; cpu; cpu = cpu->next) {
         pmu_log_drain(&cpu->log);
-        cpu->generation = ++engine->generations;
+        pmu_soft_tlb_forget_jumps(cpu);
         cpu->pending_link = NULL;
     }
     free_blocks(engine);

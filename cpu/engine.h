@@ -73,19 +73,26 @@ struct pmu_engine {
     struct pmu_watcher *watchers;
 };
 
+enum { PMU_MMU_INDICES = 16, PMU_LARGE_FILTER_WORDS = 64 };
+
 struct pmu_soft_tlb {
-    uint8_t *tables;                 /* one per MMU index, in the engine's layout */
-    uint32_t *filled, filled_count;  /* the indices of the entries in use, for a quick flush */
-    uint64_t large_start, large_end; /* bounds of the pages larger than the engine's */
+    uint8_t *tables;                /* one per MMU index, in the engine's layout */
+    uint32_t *filled, filled_count; /* the indices of the entries in use, for a quick flush */
+    uint32_t *locals, local_count;  /* those of them that have held a page that is not global */
+    uint16_t tables_in_use;         /* a bit for each MMU index */
+    /* Of the pages larger than the engine's: a bit for each size, and one for each page's hash. */
+    uint64_t large_sizes, large_filter[PMU_LARGE_FILTER_WORDS];
+    /* By MMU index, part of the jump table's stamp: a new one voids the entries made before. */
+    uint64_t generations[PMU_MMU_INDICES];
 };
 
-/* A page with a hardware breakpoint. An instruction that uses it in these ways is checked. */
+/* The pages of a hardware breakpoint. An instruction that uses one in these ways is checked. */
 struct pmu_guard {
-    uint64_t page;
+    uint64_t start, size;
     unsigned kinds; /* PMU_PAGE_READ, _WRITE and _EXECUTE; 0 if it is not in use */
 };
 
-enum { PMU_GUARDS = 4 };
+enum { PMU_GUARDS = 10 };
 
 struct pmu_cpu {
     struct pmu_engine *engine;
@@ -98,19 +105,19 @@ struct pmu_cpu {
     struct pmu_board board;
     struct pmu_log log;
     struct pmu_soft_tlb tlb;
-    uint64_t generation;      /* part of the jump table's stamp: a new one voids every entry */
-    uint64_t generation_base; /* the base of the code segment for which it was made */
+    uint64_t generation_base; /* the base of the code segment that the jump table was filled for */
 
     /* What a snapshot holds, beside `env` and `extra`. */
     struct {
         uint64_t steps;
         uint64_t random; /* the generator behind RDRAND */
+        uint16_t asid;
         bool halted, interrupt, nmi;
     } state;
 
     uint64_t service_at; /* the step at which the PMU next needs service */
     bool single_step;
-    bool guarding; /* any of `guards` is in use */
+    uint16_t guarding; /* a bit for each of `guards` that is in use */
     struct pmu_guard guards[PMU_GUARDS];
     uint16_t as_recording_1; /* PMU_AS_RECORDING_1, or 0 */
 
@@ -138,6 +145,9 @@ struct pmu_cpu {
 void pmu_cpu_isolate(struct pmu_cpu *cpu, uintptr_t host_pc);
 /* Ends the run, once control is back in the run loop. */
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason);
+
+/* From inside generated code: makes it return to the run loop when the running block ends. */
+void pmu_cpu_end_chain(struct pmu_cpu *cpu);
 
 /* Logs an operation as retired. `address` is that of its access, if it has one. */
 void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address);
@@ -172,10 +182,17 @@ void pmu_engine_empty(struct pmu_engine *engine);
 bool pmu_soft_tlb_init(struct pmu_cpu *cpu);
 void pmu_soft_tlb_release(struct pmu_cpu *cpu);
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
+/* Drops the pages that are not global. */
+void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu);
+/* Voids this CPU's entries in the jump table. */
+void pmu_soft_tlb_forget_jumps(struct pmu_cpu *cpu);
 /* Sends stores to a frame down the slow path. */
 void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa);
 /* Sets one of the guards. Call it between instructions. */
 void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds);
+/* The same for the `size` bytes around `va`, which are a power of two and aligned. */
+void pmu_guard_set_range(struct pmu_cpu *cpu, unsigned index, uint64_t va, uint64_t size,
+                         unsigned kinds);
 bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind);
 
 /* The physical address for an access of one PMU_PAGE_ kind. Raises the page fault, if any. */
@@ -195,6 +212,13 @@ static inline struct pmu_frame *pmu_frame_of(const struct pmu_engine *engine, ui
 {
     return &engine->frames[pa >> engine->frame_shift];
 }
+
+/* asids.c: for TLBs whose entries are tagged with an address space. Call between instructions. */
+
+/* From now on the pages that are not global belong to `asid`, and may come from other tables. */
+void pmu_cpu_use_asid(struct pmu_cpu *cpu, uint16_t asid);
+/* Flushes as pmu_pipeline_flush_asid() does, on this CPU or on all. */
+void pmu_cpu_flush_asid(struct pmu_cpu *cpu, struct pmu_tagged_flush flush, bool everywhere);
 
 /* shared.c: frames that map a host file. A call may raise a fault, or restart the instruction. */
 

@@ -95,6 +95,12 @@ static void consume(struct pmu_pipeline *pipeline, const struct pmu_batch *batch
         case PMU_MARKER_INTERRUPT:
             pmu_pipeline_interrupt(pipeline, marker->detail, marker->address);
             break;
+        case PMU_MARKER_ASID:
+            pmu_pipeline_use_asid(pipeline, marker->detail);
+            break;
+        case PMU_MARKER_TAGGED_FLUSH:
+            pmu_pipeline_flush_asid(marker->target, marker->flush);
+            break;
         }
     }
     pmu_pipeline_run(pipeline, batch->words + at, batch->word_count - at);

@@ -25,13 +25,19 @@ struct pmu_marker {
         PMU_MARKER_PART,   /* only so many instructions of the next record retired */
         PMU_MARKER_STRING, /* elements of a string instruction */
         PMU_MARKER_INTERRUPT,
+        PMU_MARKER_ASID,
+        PMU_MARKER_TAGGED_FLUSH,
     } kind;
     union {
         struct pmu_translation translation;
         struct pmu_string string;
         struct {
+            struct pmu_pipeline *target; /* this CPU's, or that of one whose turn it is not */
+            struct pmu_tagged_flush flush;
+        };
+        struct {
             uint64_t address;
-            unsigned detail; /* the kind of flush or interrupt, the privilege, or the count */
+            unsigned detail; /* the kind of flush or interrupt, the privilege, count or ASID */
             unsigned words;  /* of the record that retired in part */
         };
     };

@@ -10,6 +10,16 @@
 
 enum { SLOW_WRITES_LIMIT = 1 << 12, LONGEST_BLOCK = 16 * PMU_MAX_BLOCK };
 
+/*
+ * pmu_soft_entry.shift is above 0 in an entry that is on the list of filled ones. It also has these
+ * marks, which stay when another page takes the entry.
+ */
+enum {
+    SHIFT_BITS = 0x3f,
+    LISTED_LOCAL = 1 << 6,
+    FETCHED = 1 << 7, /* the jump table may lead to code that was found through the entry */
+};
+
 static uint64_t page_size(const struct pmu_cpu *cpu)
 {
     return PMU_BIT(cpu->ops->seam->page_shift);
@@ -42,7 +52,6 @@ static void set_entry(struct pmu_cpu *cpu, uint32_t index, const struct pmu_soft
     pmu_seam_set_entry(cpu->ops->seam, cpu->tlb.tables, index, entry);
 }
 
-/* `shift` stays above 0 in an entry that is on the list of filled ones. */
 static void empty_entry(struct pmu_cpu *cpu, uint32_t index, unsigned shift)
 {
     set_entry(cpu, index, &(struct pmu_soft_entry){{UINT64_MAX, UINT64_MAX, UINT64_MAX}, shift, 0});
@@ -59,6 +68,7 @@ bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
     if (!cpu->tlb.tables)
         return false;
     cpu->tlb.filled = malloc(entry_count(cpu) * sizeof *cpu->tlb.filled);
+    cpu->tlb.locals = malloc(entry_count(cpu) * sizeof *cpu->tlb.locals);
     /*
      * An entry of zeros would match page 0. Only a table's first entry can be compared with that
      * page, and its last by an access that wraps around the end of the address space.
@@ -68,13 +78,30 @@ bool pmu_soft_tlb_init(struct pmu_cpu *cpu)
         empty_entry(cpu, index_of(cpu, i, UINT64_MAX), 0);
     }
     pmu_soft_tlb_flush(cpu, true, 0);
-    return cpu->tlb.filled;
+    return cpu->tlb.filled && cpu->tlb.locals;
 }
 
 void pmu_soft_tlb_release(struct pmu_cpu *cpu)
 {
     pmu_unmap(cpu->tlb.tables, tables_size(cpu));
     free(cpu->tlb.filled);
+    free(cpu->tlb.locals);
+}
+
+void pmu_soft_tlb_forget_jumps(struct pmu_cpu *cpu)
+{
+    uint64_t generation = ++cpu->engine->generations;
+
+    for (unsigned i = 0; i < PMU_MMU_INDICES; i++)
+        cpu->tlb.generations[i] = generation;
+}
+
+/* Voids the jumps that were found through an entry, and returns its `shift` without that mark. */
+static unsigned forget_fetches(struct pmu_cpu *cpu, uint32_t index, unsigned shift)
+{
+    if (shift & FETCHED)
+        cpu->tlb.generations[index / PMU_SOFT_TLB_ENTRIES] = ++cpu->engine->generations;
+    return shift & ~FETCHED;
 }
 
 static void flush_if_holding(struct pmu_cpu *cpu, uint32_t index, uint64_t va)
@@ -82,26 +109,67 @@ static void flush_if_holding(struct pmu_cpu *cpu, uint32_t index, uint64_t va)
     struct pmu_soft_entry entry = get_entry(cpu, index);
     uint64_t page = entry.tags[PMU_TAG_READ] & entry.tags[PMU_TAG_EXECUTE];
 
-    if (entry.shift && !((page ^ va) >> entry.shift))
-        empty_entry(cpu, index, entry.shift);
+    if (entry.shift & FETCHED || (entry.shift && !((page ^ va) >> (entry.shift & SHIFT_BITS))))
+        empty_entry(cpu, index, forget_fetches(cpu, index, entry.shift));
+}
+
+static unsigned large_hash(uint64_t va, unsigned shift)
+{
+    return pmu_hash(va | PMU_MASK(shift)) % (PMU_LARGE_FILTER_WORDS * 64);
+}
+
+/* The size of the largest page around `va` that may have been entered. */
+static uint64_t largest_around(const struct pmu_cpu *cpu, uint64_t va)
+{
+    uint64_t size = page_size(cpu);
+
+    for (uint64_t sizes = cpu->tlb.large_sizes; sizes; sizes &= sizes - 1) {
+        unsigned hash = large_hash(va, __builtin_ctzll(sizes));
+
+        if (pmu_bits(cpu->tlb.large_filter[hash / 64], hash % 64, 1))
+            size = sizes & -sizes;
+    }
+    return size;
+}
+
+static void flush_page(struct pmu_cpu *cpu, uint64_t va)
+{
+    const struct pmu_soft_tlb *tlb = &cpu->tlb;
+    uint64_t size = largest_around(cpu, va);
+
+    if (size / page_size(cpu) > tlb->filled_count) {
+        for (uint32_t i = 0; i < tlb->filled_count; i++)
+            flush_if_holding(cpu, tlb->filled[i], va);
+        return;
+    }
+    for (unsigned tables = tlb->tables_in_use; tables; tables &= tables - 1)
+        for (uint64_t at = 0; at < size; at += page_size(cpu))
+            flush_if_holding(cpu, index_of(cpu, __builtin_ctz(tables), (va & -size) + at), va);
 }
 
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
 {
     struct pmu_soft_tlb *tlb = &cpu->tlb;
 
-    cpu->generation = ++cpu->engine->generations;
-    if (whole) {
-        while (tlb->filled_count)
-            empty_entry(cpu, tlb->filled[--tlb->filled_count], 0);
-        tlb->large_start = UINT64_MAX;
-        tlb->large_end = 0;
-    } else if (va >= tlb->large_start && va <= tlb->large_end) {
-        for (uint32_t i = 0; i < tlb->filled_count; i++)
-            flush_if_holding(cpu, tlb->filled[i], va);
-    } else {
-        for (unsigned i = 0; i < cpu->ops->seam->mmu_modes; i++)
-            flush_if_holding(cpu, index_of(cpu, i, va), va);
+    if (!whole) {
+        flush_page(cpu, va);
+        return;
+    }
+    pmu_soft_tlb_forget_jumps(cpu);
+    while (tlb->filled_count)
+        empty_entry(cpu, tlb->filled[--tlb->filled_count], 0);
+    if (tlb->large_sizes)
+        memset(tlb->large_filter, 0, sizeof tlb->large_filter);
+    tlb->large_sizes = tlb->local_count = tlb->tables_in_use = 0;
+}
+
+void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu)
+{
+    while (cpu->tlb.local_count) {
+        uint32_t index = cpu->tlb.locals[--cpu->tlb.local_count];
+
+        empty_entry(cpu, index,
+                    forget_fetches(cpu, index, get_entry(cpu, index).shift) & ~LISTED_LOCAL);
     }
 }
 
@@ -123,29 +191,36 @@ void pmu_soft_tlb_protect(struct pmu_cpu *cpu, uint64_t frame_pa)
     }
 }
 
-void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds)
+void pmu_guard_set_range(struct pmu_cpu *cpu, unsigned index, uint64_t va, uint64_t size,
+                         unsigned kinds)
 {
     struct pmu_guard *guard = &cpu->guards[index];
-    uint64_t page = va & -page_size(cpu);
 
-    if (guard->kinds == kinds && (!kinds || guard->page == page))
+    size = pmu_max(size, page_size(cpu));
+    if (guard->kinds == kinds && (!kinds || (guard->start == (va & -size) && guard->size == size)))
         return;
-    *guard = (struct pmu_guard){page, kinds};
-    cpu->guarding = false;
-    for (unsigned i = 0; i < PMU_GUARDS; i++)
-        cpu->guarding |= cpu->guards[i].kinds != 0;
+    *guard = (struct pmu_guard){va & -size, size, kinds};
+    cpu->guarding = (cpu->guarding & ~(1U << index)) | (kinds != 0) << index;
     /* The tags of a page that is no longer guarded are corrected at their next use. */
     if (kinds) {
-        pmu_soft_tlb_flush(cpu, false, page);
+        pmu_soft_tlb_flush(cpu, size > page_size(cpu), guard->start);
         cpu->pending_link = NULL;
     }
 }
 
+void pmu_guard_set(struct pmu_cpu *cpu, unsigned index, uint64_t va, unsigned kinds)
+{
+    pmu_guard_set_range(cpu, index, va, 1, kinds);
+}
+
 bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind)
 {
-    for (unsigned i = 0; cpu->guarding && i < PMU_GUARDS; i++)
-        if (cpu->guards[i].kinds & kind && cpu->guards[i].page == (va & -page_size(cpu)))
+    for (unsigned used = cpu->guarding; used; used &= used - 1) {
+        const struct pmu_guard *guard = &cpu->guards[__builtin_ctz(used)];
+
+        if (guard->kinds & kind && va - guard->start < guard->size)
             return true;
+    }
     return false;
 }
 
@@ -170,12 +245,20 @@ static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct 
 {
     struct pmu_soft_tlb *tlb = &cpu->tlb;
     uint64_t page = va & -page_size(cpu), size = pmu_max(walk->leaf_size, page_size(cpu));
+    unsigned before = get_entry(cpu, index).shift, marks = before & ~SHIFT_BITS;
 
-    if (!get_entry(cpu, index).shift)
+    if (!before)
         tlb->filled[tlb->filled_count++] = index;
+    if (!(walk->rights & PMU_PAGE_GLOBAL) && !(marks & LISTED_LOCAL)) {
+        tlb->locals[tlb->local_count++] = index;
+        marks |= LISTED_LOCAL;
+    }
+    tlb->tables_in_use |= 1U << index / PMU_SOFT_TLB_ENTRIES;
     if (size > page_size(cpu)) {
-        tlb->large_start = pmu_min(tlb->large_start, va & -size);
-        tlb->large_end = pmu_max(tlb->large_end, va | (size - 1));
+        unsigned hash = large_hash(va, __builtin_ctzll(size));
+
+        tlb->large_sizes |= size;
+        tlb->large_filter[hash / 64] |= PMU_BIT(hash % 64);
     }
 
     struct pmu_soft_entry entry = {
@@ -184,7 +267,7 @@ static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct 
         .tags[PMU_TAG_WRITE] =
             walk->rights & PMU_PAGE_WRITE ? write_tag(cpu, page, walk->pa) : UINT64_MAX,
         .tags[PMU_TAG_EXECUTE] = walk->rights & PMU_PAGE_EXECUTE ? page : UINT64_MAX,
-        .shift = __builtin_ctzll(size),
+        .shift = __builtin_ctzll(size) | marks,
         .addend = (uintptr_t)cpu->engine->ram->bytes + walk->pa - va,
     };
     set_entry(cpu, index, &entry);
@@ -214,11 +297,19 @@ static void log_translation(struct pmu_cpu *cpu, uint64_t va, const struct pmu_w
         .uncached = uncached,
         .absent = walk->stop != PMU_WALK_OK,
     };
-    /* The batch is full: stop at the next block, without changing the count of steps taken. */
-    if (cpu->budget && pmu_log_markers_full(&cpu->log)) {
-        cpu->budget -= scratch->budget;
-        scratch->budget = 0;
-    }
+    if (cpu->budget && pmu_log_markers_full(&cpu->log))
+        pmu_cpu_end_chain(cpu);
+}
+
+static void walk_tables(struct pmu_cpu *cpu, const struct pmu_paging *paging, uint64_t va,
+                        unsigned access, struct pmu_walk *walk)
+{
+    struct pmu_phys phys = pmu_ram_phys(cpu->engine->ram);
+
+    if (cpu->ops->walk)
+        cpu->ops->walk(cpu, paging, va, access, walk);
+    else
+        pmu_mmu_walk(paging, &phys, va, access, walk);
 }
 
 static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned kind,
@@ -229,7 +320,7 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned 
     struct pmu_walk walk;
     unsigned access = kind | cpu->ops->paging(cpu, op->mmu_index, &paging);
 
-    pmu_mmu_walk(&paging, &phys, va, access, &walk);
+    walk_tables(cpu, &paging, va, access, &walk);
     if (walk.stop != PMU_WALK_OK && !op->probe)
         cpu->ops->page_fault(cpu, access, &walk, op->host_pc);
 
@@ -255,7 +346,7 @@ static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
     if (*tag == page)
         return pa;
     if (PMU_UNLIKELY(cpu->guarding) && !cpu->checking && kind != PMU_PAGE_EXECUTE && !op->probe &&
-        pmu_guarded(cpu, va, kind) && pmu_cpu_restore(cpu, op->host_pc))
+        !cpu->ops->watch && pmu_guarded(cpu, va, kind) && pmu_cpu_restore(cpu, op->host_pc))
         pmu_cpu_raise(cpu, PMU_RAISED_GUARD, 0);
     if (*tag != (page | guard_bit(cpu)))
         return miss(cpu, index, va, kind, op);
@@ -267,12 +358,25 @@ static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
     return pa;
 }
 
+static void mark_fetched(struct pmu_cpu *cpu, uint32_t index)
+{
+    struct pmu_soft_entry entry = get_entry(cpu, index);
+
+    if (entry.shift && !(entry.shift & FETCHED)) {
+        entry.shift |= FETCHED;
+        set_entry(cpu, index, &entry);
+    }
+}
+
 uint64_t pmu_memory_translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
                               const struct pmu_memory_op *op)
 {
     uint64_t pa = translate(cpu, va, kind, op);
 
-    if (kind == PMU_PAGE_EXECUTE && pmu_is_shared(cpu->engine, pa)) {
+    if (kind != PMU_PAGE_EXECUTE)
+        return pa;
+    mark_fetched(cpu, index_of(cpu, op->mmu_index, va));
+    if (pmu_is_shared(cpu->engine, pa)) {
         uint64_t size = pmu_min(LONGEST_BLOCK, page_size(cpu) - va % page_size(cpu));
 
         pmu_shared_fetch(cpu, (struct pmu_shared_access){va, pa, size, kind, 0});
@@ -313,6 +417,8 @@ static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
         if (!piece->bytes)
             pmu_cpu_isolate(cpu, op->host_pc);
     }
+    if (PMU_UNLIKELY(cpu->guarding) && cpu->ops->watch)
+        cpu->ops->watch(cpu, va, kind, op);
     return count;
 }
 
@@ -445,7 +551,6 @@ void pmu_memory_store(struct pmu_cpu *cpu, uint64_t va, uint64_t value,
 
 size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, bool write)
 {
-    struct pmu_phys phys = pmu_ram_phys(cpu->engine->ram);
     struct pmu_paging paging = pmu_cpu_paging(cpu);
     size_t done = 0;
 
@@ -454,7 +559,7 @@ size_t pmu_cpu_copy(struct pmu_cpu *cpu, uint64_t va, void *bytes, size_t size, 
         size_t part = pmu_min(size - done, page_size(cpu) - (va + done) % page_size(cpu));
         struct pmu_walk walk;
 
-        pmu_mmu_walk(&paging, &phys, va + done, PMU_PAGE_READ, &walk);
+        walk_tables(cpu, &paging, va + done, PMU_PAGE_READ, &walk);
         uint8_t *guest = walk.stop ? NULL : pmu_ram_at(cpu->engine->ram, walk.pa, part, write);
         uint8_t *host = (uint8_t *)bytes + done;
         if (!guest)

@@ -20,6 +20,15 @@ void pmu_cpu_stop(struct pmu_cpu *cpu)
     cpu->stopping = true;
 }
 
+void pmu_cpu_end_chain(struct pmu_cpu *cpu)
+{
+    struct pmu_scratch *scratch = cpu->engine->seam.scratch;
+
+    /* Taking it from both leaves the count of steps as it is. */
+    cpu->budget -= scratch->budget;
+    scratch->budget = 0;
+}
+
 struct pmu_marker *pmu_cpu_marker(struct pmu_cpu *cpu, int kind, uint64_t steps)
 {
     if (pmu_log_markers_full(&cpu->log))
@@ -70,9 +79,11 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu)
         struct pmu_key key = cpu->ops->key(cpu);
 
         pmu_log_drain(&cpu->log);
-        if (cpu->log.discards)
+        if (cpu->log.discards) {
             pmu_pipeline_skip(cpu->log.pipeline,
                               cpu->state.steps - pmu_pipeline_steps(cpu->log.pipeline));
+            pmu_pipeline_use_asid(cpu->log.pipeline, cpu->state.asid);
+        }
         pmu_pipeline_arrive(cpu->log.pipeline, key.pc, key.user);
     }
     cpu->service_at = 0;
@@ -242,9 +253,9 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
     /* The jump table's entries do not say which code segment they were made for. */
     if (seam->arch->pc_is_relative && code->key.base != cpu->generation_base) {
         cpu->generation_base = code->key.base;
-        cpu->generation = ++cpu->engine->generations;
+        pmu_soft_tlb_forget_jumps(cpu);
     }
-    seam->scratch->stamp = cpu->generation << 32 ^ code->key.flags;
+    seam->scratch->stamp = cpu->tlb.generations[code->key.mmu_index] << 32 ^ code->key.flags;
     seam->scratch->cursor = cpu->log.cursor;
     seam->scratch->budget = cpu->budget = (int64_t)budget;
     seam->scratch->extra = cpu->extra;
@@ -378,6 +389,8 @@ void pmu_cpu_run(struct pmu_cpu *cpu, uint64_t steps, struct pmu_exit *exit)
     cpu->end = cpu->state.steps + pmu_min(steps, UINT64_MAX - cpu->state.steps);
     cpu->leaving = cpu->stopping = cpu->isolated = cpu->hit_guard = cpu->catches_traps = false;
     cpu->pending_link = NULL;
+    if (cpu->ops->begin_run)
+        cpu->ops->begin_run(cpu);
     run_loop(cpu);
     commit_flush(cpu);
     /* The machine may move the PC, so the model must resolve the last branch now. */

@@ -126,11 +126,14 @@ static unsigned rights_of(const struct pmu_paging *paging, unsigned access, uint
     bool writable =
         (!(entry & READ_ONLY) || hardware_dirties(paging, entry)) && !(above & TABLE_READ_ONLY);
     unsigned data = PMU_PAGE_READ | (writable ? PMU_PAGE_WRITE : 0);
+    bool never_runs = writable && paging->controls & PMU_PAGING_WXN;
 
     if (access & PMU_PAGE_USER)
-        return (el0 ? data : 0) | (entry & UXN || above & TABLE_UXN ? 0 : PMU_PAGE_EXECUTE);
+        return (el0 ? data : 0) |
+               (entry & UXN || above & TABLE_UXN || (el0 && never_runs) ? 0 : PMU_PAGE_EXECUTE);
     return (el0 && paging->controls & PMU_PAGING_PAN ? 0 : data) |
-           (entry & PXN || above & TABLE_PXN || (el0 && writable) ? 0 : PMU_PAGE_EXECUTE);
+           (entry & PXN || above & TABLE_PXN || (el0 && writable) || never_runs ? 0
+                                                                                : PMU_PAGE_EXECUTE);
 }
 
 static void fault(struct pmu_walk *walk, enum pmu_walk_stop stop, unsigned status)
@@ -196,7 +199,7 @@ static void walk_arm64(const struct pmu_paging *paging, const struct pmu_phys *p
             reach_page(paging, access, level, &found, above, walk);
             return;
         }
-        above |= entry;
+        above |= paging->controls & PMU_PAGING_HPD ? 0 : entry;
         table = found.address;
     }
 }

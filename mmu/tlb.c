@@ -54,6 +54,7 @@ void pmu_tlb_state(struct pmu_tlb *tlb, struct pmu_state *state)
     pmu_state_bytes(state, tlb->hands, tlb->count * sizeof *tlb->hands);
     pmu_state_bytes(state, tlb->locals, tlb->count * sizeof *tlb->locals);
     PMU_STATE(state, tlb->local_count);
+    PMU_STATE(state, tlb->asid);
     PMU_STATE(state, tlb->sizes_held);
     PMU_STATE(state, tlb->front);
     pmu_state_bytes(state, tlb->used, tlb->count * sizeof *tlb->used);
@@ -147,6 +148,7 @@ unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_e
     *entry = *page;
     entry->va = va & -PMU_BIT(shift);
     entry->shift = shift;
+    entry->asid = tlb->asid;
     entry->fronts = 0;
     entry->next = *head;
     *head = index;
@@ -157,10 +159,48 @@ unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_e
     return index;
 }
 
-void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va)
+void pmu_tlb_hide_locals(struct pmu_tlb *tlb)
 {
-    for (unsigned index; (index = pmu_tlb_find(tlb, va));)
-        evict(tlb, index);
+    for (struct pmu_tlb_entry *entry = tlb->entries; entry < tlb->entries + tlb->count; entry++) {
+        if (entry->shift && !entry->global) {
+            drop_large_from_front(tlb, entry);
+            entry->fronts = 0;
+        }
+    }
+}
+
+void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va, int32_t asid)
+{
+    for (uint64_t sizes = tlb->sizes_held; sizes; sizes &= sizes - 1) {
+        for (unsigned index = *pmu_tlb_bucket(tlb, va, __builtin_ctzll(sizes)); index;) {
+            const struct pmu_tlb_entry *entry = &tlb->entries[index];
+            unsigned next = entry->next;
+
+            if (pmu_tlb_holds(entry, va) && (asid < 0 || entry->asid == asid || entry->global))
+                evict(tlb, index);
+            index = next;
+        }
+    }
+}
+
+void pmu_tlb_flush_asid(struct pmu_tlb *tlb, uint16_t asid)
+{
+    bool listed = tlb->local_count < tlb->count;
+    unsigned count = listed ? tlb->local_count : tlb->count;
+
+    /* The list is made anew, of the entries that stay. */
+    tlb->local_count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        unsigned index = listed ? tlb->locals[i] : i;
+        const struct pmu_tlb_entry *entry = &tlb->entries[index];
+
+        if (!entry->shift || entry->global)
+            continue;
+        if (entry->asid == asid)
+            evict(tlb, index);
+        else
+            tlb->locals[tlb->local_count++] = index;
+    }
 }
 
 void pmu_tlb_flush(struct pmu_tlb *tlb, bool global_too)

@@ -20,9 +20,10 @@ struct pmu_tlb_entry {
     uint64_t offset; /* the physical address minus the virtual one */
     uint64_t fronts; /* a bit for each group of the front's pages that may point to it */
     uint16_t next;   /* in its hash chain */
+    uint16_t asid;   /* unless it is global */
     uint8_t shift;   /* of the piece; 0 if the entry is empty */
     uint8_t perf_shift, page_class;
-    bool global, uncached;
+    bool global : 1, uncached : 1;
 };
 
 enum { PMU_FRONT_SHIFT = 12, PMU_FRONT_PAGES = 1024, PMU_FRONT_GROUP = PMU_FRONT_PAGES / 64 };
@@ -54,6 +55,7 @@ struct pmu_tlb {
     uint16_t *hands;  /* at a set's first index: the way to try next as a victim */
     uint16_t *locals; /* entries given a non-global page since the last flush, while they fit */
     unsigned local_count;
+    uint16_t asid; /* of the pages that are found and entered; see pmu_tlb_hide_locals() */
     uint64_t sizes_held;
     void (*unmark)(void *context, uint64_t va, uint64_t marks);
     void *context;
@@ -129,7 +131,9 @@ static inline unsigned pmu_tlb_find(struct pmu_tlb *tlb, uint64_t va)
         unsigned index = *pmu_tlb_bucket(tlb, va, __builtin_ctzll(sizes));
 
         for (; index; index = tlb->entries[index].next) {
-            if (pmu_tlb_holds(&tlb->entries[index], va)) {
+            const struct pmu_tlb_entry *entry = &tlb->entries[index];
+
+            if (pmu_tlb_holds(entry, va) && (entry->asid == tlb->asid || entry->global)) {
                 tlb->used[index] = true;
                 return index;
             }
@@ -141,7 +145,12 @@ static inline unsigned pmu_tlb_find(struct pmu_tlb *tlb, uint64_t va)
 /* Stores the largest piece of `page` around `va` that fits an array. Returns its index, or 0. */
 unsigned pmu_tlb_insert(struct pmu_tlb *tlb, uint64_t va, const struct pmu_tlb_entry *page);
 
-void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va);
+/* Takes the pages that are not global out of the front, as a change of `asid` needs. */
+void pmu_tlb_hide_locals(struct pmu_tlb *tlb);
+
+/* Drops the pages at `va` that are global or have this ASID. A negative one matches any. */
+void pmu_tlb_flush_page(struct pmu_tlb *tlb, uint64_t va, int32_t asid);
+void pmu_tlb_flush_asid(struct pmu_tlb *tlb, uint16_t asid);
 void pmu_tlb_flush(struct pmu_tlb *tlb, bool global_too);
 
 #endif

@@ -48,6 +48,8 @@ enum {
     PMU_PAGING_PAN = PMU_PAGING_SMAP, /* arm64 PSTATE.PAN, and the 8xx's KUAP */
     /* perf_size keeps Linux's bugs: always 0 on sparc64, and wrong for a hugepd. */
     PMU_PAGING_AS_LINUX = 1 << 8,
+    PMU_PAGING_HPD = 1 << 9,  /* arm64 TCR.HPD0 and HPD1: tables take no rights away */
+    PMU_PAGING_WXN = 1 << 10, /* arm64 SCTLR.WXN: what can be written cannot be executed */
 };
 
 /* Physical memory as a walker sees it. Null means that there is no RAM at that address. */

@@ -141,6 +141,23 @@ enum pmu_flush {
 
 void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
 
+/*
+ * For TLBs that tag each page that is not global with the address space identifier in use when it
+ * came in. Only the pages of the current ASID are found. It is 0 at first.
+ */
+void pmu_pipeline_use_asid(struct pmu_pipeline *pipeline, uint16_t asid);
+
+enum { PMU_EVERY_ASID = -1 };
+
+struct pmu_tagged_flush {
+    uint64_t va;
+    enum pmu_flush what; /* one of the first three */
+    int32_t asid;        /* pages that are not global go only if they have it, or PMU_EVERY_ASID */
+};
+
+/* pmu_pipeline_flush() acts as this does with PMU_EVERY_ASID. */
+void pmu_pipeline_flush_asid(struct pmu_pipeline *pipeline, struct pmu_tagged_flush flush);
+
 /* Advances by that many steps of one cycle each, without modelling or counting anything else. */
 void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps);
 

@@ -216,7 +216,7 @@ void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint
     else if (what == PMU_FLUSH_PREDICTOR)
         pmu_predictor_forget(&pipeline->predictor);
     else
-        pmu_translate_flush(pipeline, what, va);
+        pmu_pipeline_flush_asid(pipeline, (struct pmu_tagged_flush){va, what, PMU_EVERY_ASID});
     pipeline->now.fetch_line = PMU_NO_LINE;
 }
 

@@ -94,19 +94,47 @@ void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)
     }
 }
 
-void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va)
-{
-    struct pmu_tlb *tlbs[] = {&pipeline->code.tlb, &pipeline->data.tlb, &pipeline->l2_itlb,
-                              &pipeline->l2_dtlb};
+enum { TLBS = 4 };
 
+/* Lists the TLBs, and makes the front end and compiled code look their pages up again. */
+static void prepare_change(struct pmu_pipeline *pipeline, struct pmu_tlb *tlbs[TLBS])
+{
+    tlbs[0] = &pipeline->code.tlb;
+    tlbs[1] = &pipeline->data.tlb;
+    tlbs[2] = &pipeline->l2_itlb;
+    tlbs[3] = &pipeline->l2_dtlb;
     pipeline->code_version++;
-    for (size_t i = 0; i < PMU_COUNT(tlbs); i++) {
-        if (what == PMU_FLUSH_PAGE)
-            pmu_tlb_flush_page(tlbs[i], va);
+    pipeline->now.fetch_line = PMU_NO_LINE;
+}
+
+void pmu_pipeline_use_asid(struct pmu_pipeline *pipeline, uint16_t asid)
+{
+    struct pmu_tlb *tlbs[TLBS];
+
+    if (asid == pipeline->data.tlb.asid)
+        return;
+    prepare_change(pipeline, tlbs);
+    for (size_t i = 0; i < TLBS; i++)
+        tlbs[i]->asid = asid;
+    /* Only the first level has pages at its front. */
+    pmu_tlb_hide_locals(&pipeline->code.tlb);
+    pmu_tlb_hide_locals(&pipeline->data.tlb);
+}
+
+void pmu_pipeline_flush_asid(struct pmu_pipeline *pipeline, struct pmu_tagged_flush flush)
+{
+    struct pmu_tlb *tlbs[TLBS];
+
+    prepare_change(pipeline, tlbs);
+    for (size_t i = 0; i < TLBS; i++) {
+        if (flush.what == PMU_FLUSH_PAGE)
+            pmu_tlb_flush_page(tlbs[i], flush.va, flush.asid);
+        else if (flush.what == PMU_FLUSH_LOCAL && flush.asid != PMU_EVERY_ASID)
+            pmu_tlb_flush_asid(tlbs[i], flush.asid);
         else
-            pmu_tlb_flush(tlbs[i], what == PMU_FLUSH_ALL);
+            pmu_tlb_flush(tlbs[i], flush.what == PMU_FLUSH_ALL);
     }
-    if (what == PMU_FLUSH_PAGE)
+    if (flush.what == PMU_FLUSH_PAGE)
         return;
     memset(pipeline->now.walk_cache, 0, sizeof pipeline->now.walk_cache);
     pmu_pages_trim(&pipeline->pages);

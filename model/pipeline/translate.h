@@ -49,6 +49,5 @@ PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum p
 
 /* For the DTLB: closes the shortcuts into a page that leaves its front. */
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks);
-void pmu_translate_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va);
 
 #endif

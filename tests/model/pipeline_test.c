@@ -109,7 +109,7 @@ START_TEST(a_tlb_front_never_outlives_its_entry)
             index = pmu_tlb_insert(&tlb, va, &(struct pmu_tlb_entry){.shift = large ? 21 : 12});
         pmu_tlb_show(&tlb, index, va);
         if (bits >> 60 == 0)
-            pmu_tlb_flush_page(&tlb, va);
+            pmu_tlb_flush_page(&tlb, va, -1);
         for (unsigned n = 0; n < PMU_FRONT_PAGES; n++) {
             const struct pmu_tlb_front *front = &tlb.front[n];
             const struct pmu_tlb_entry *entry = &tlb.entries[front->slot];
