@@ -52,8 +52,8 @@ include(Page)
 add_library(pmuemu-emulator STATIC ${emulator_sources})
 target_link_libraries(pmuemu-emulator PUBLIC
   pmuemu-model Unicorn::Unicorn ${ZYDIS_LIBRARY} PkgConfig::ARCHIVE PkgConfig::ELFUTILS
-  ${IBERTY_LIBRARY} PkgConfig::JANSSON PkgConfig::KMOD PkgConfig::ZLIB Threads::Threads
-  ${CMAKE_DL_LIBS} m)
+  ${FDT_LIBRARY} ${IBERTY_LIBRARY} PkgConfig::JANSSON PkgConfig::KMOD PkgConfig::ZLIB
+  Threads::Threads ${CMAKE_DL_LIBS} m)
 
 pmuemu_sources(cli_sources cli)
 add_executable(pmuemu ${cli_sources})

@@ -10,7 +10,7 @@ static uint64_t elapsed(const struct pmu_pit *pit)
 {
     if (!(pit->state.control_b & CONTROL_GATE))
         return 0;
-    return pmu_pc_clock_read(&pit->clock, HZ) - pit->state.loaded_at;
+    return pmu_guest_clock_read(&pit->clock, HZ) - pit->state.loaded_at;
 }
 
 static uint16_t count(const struct pmu_pit *pit)
@@ -66,7 +66,7 @@ static void pit_write(void *context, uint64_t offset, unsigned wide, uint64_t va
         return;
     }
     pit->state.initial = next_is_high(pit) ? byte << 8 | low : byte;
-    pit->state.loaded_at = pmu_pc_clock_read(&pit->clock, HZ);
+    pit->state.loaded_at = pmu_guest_clock_read(&pit->clock, HZ);
 }
 
 static uint64_t control_read(void *context, uint64_t offset, unsigned wide)
@@ -84,11 +84,11 @@ static void control_write(void *context, uint64_t offset, unsigned wide, uint64_
 
     (void)offset, (void)wide;
     if (value & ~pit->state.control_b & CONTROL_GATE)
-        pit->state.loaded_at = pmu_pc_clock_read(&pit->clock, HZ);
+        pit->state.loaded_at = pmu_guest_clock_read(&pit->clock, HZ);
     pit->state.control_b = value & CONTROL_WRITABLE;
 }
 
-struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_pc_clock *clock)
+struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_guest_clock *clock)
 {
     *pit = (struct pmu_pit){*clock, .state.access = ACCESS_BOTH};
     return (struct pmu_device){COUNT_PORT, 2, pit, pit_read, pit_write};

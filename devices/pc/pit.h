@@ -7,10 +7,10 @@
 
 #include <pmuemu/chipset.h>
 
-#include "devices/pc/clock.h"
+#include "devices/clock.h"
 
 struct pmu_pit {
-    struct pmu_pc_clock clock;
+    struct pmu_guest_clock clock;
     struct {
         uint64_t loaded_at;
         uint16_t initial, latch;
@@ -20,7 +20,7 @@ struct pmu_pit {
     } state;
 };
 
-struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_pc_clock *clock);
+struct pmu_device pmu_pit_init(struct pmu_pit *pit, const struct pmu_guest_clock *clock);
 struct pmu_device pmu_pit_control_port(struct pmu_pit *pit);
 
 #endif

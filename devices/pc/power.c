@@ -9,8 +9,9 @@ static uint64_t acpi_read(void *context, uint64_t offset, unsigned wide)
     const struct pmu_power *power = context;
 
     (void)wide;
-    return FIRST_PORT + offset == PMU_ACPI_TIMER_PORT ? pmu_pc_clock_read(&power->clock, TIMER_HZ)
-                                                      : 0;
+    return FIRST_PORT + offset == PMU_ACPI_TIMER_PORT
+               ? pmu_guest_clock_read(&power->clock, TIMER_HZ)
+               : 0;
 }
 
 static void acpi_write(void *context, uint64_t offset, unsigned wide, uint64_t value)

@@ -4,7 +4,7 @@
 
 #include <pmuemu/chipset.h>
 
-#include "devices/pc/clock.h"
+#include "devices/clock.h"
 
 enum {
     PMU_EXIT_PORT = 0xf4,
@@ -18,7 +18,7 @@ enum {
 enum pmu_power_request { PMU_POWER_OFF, PMU_POWER_RESET, PMU_POWER_EXIT };
 
 struct pmu_power {
-    struct pmu_pc_clock clock;
+    struct pmu_guest_clock clock;
     void *context;
     void (*request)(void *context, enum pmu_power_request request, uint32_t status);
 };

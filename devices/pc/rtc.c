@@ -6,12 +6,11 @@ enum { WEEKDAY = 6, DAY, MONTH, YEAR };
 enum { STATUS_A = 0xa, STATUS_B, STATUS_C, STATUS_D };
 enum { A_RESET = 0x26, A_UPDATING = 0x80, B_24_HOURS = 1 << 1, B_BINARY = 1 << 2, D_VALID = 0x80 };
 enum { INDEX_PORT, DATA_PORT };
-enum { POWER_ON = 1735689600 }; /* 2025-01-01 00:00:00 UTC */
 
 /* Negative if the register is no part of the date. */
 static int date_field(const struct pmu_rtc *rtc, unsigned index)
 {
-    time_t now = POWER_ON + pmu_pc_clock_read(&rtc->clock, 1);
+    time_t now = PMU_POWER_ON_DATE + pmu_guest_clock_read(&rtc->clock, 1);
     struct tm date;
 
     gmtime_r(&now, &date);
@@ -56,7 +55,7 @@ static void rtc_write(void *context, uint64_t offset, unsigned wide, uint64_t va
         rtc->state.cmos[index] = value;
 }
 
-struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_pc_clock *clock)
+struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_guest_clock *clock)
 {
     *rtc = (struct pmu_rtc){
         *clock,

@@ -4,18 +4,18 @@
 
 #include <pmuemu/chipset.h>
 
-#include "devices/pc/clock.h"
+#include "devices/clock.h"
 
 enum { PMU_RTC_PORT = 0x70, PMU_RTC_PORTS = 2, PMU_RTC_CENTURY = 0x32 };
 
 struct pmu_rtc {
-    struct pmu_pc_clock clock;
+    struct pmu_guest_clock clock;
     struct {
         uint8_t index;
         uint8_t cmos[128];
     } state;
 };
 
-struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_pc_clock *clock);
+struct pmu_device pmu_rtc_init(struct pmu_rtc *rtc, const struct pmu_guest_clock *clock);
 
 #endif

@@ -4,13 +4,9 @@
 
 #include <pmuemu/chipset.h>
 
-enum { PMU_UART_PORT = 0x3f8, PMU_UART_PORTS = 8, PMU_UART_IRQ = 4, PMU_UART_FIFO = 16 };
+#include "devices/serial.h"
 
-struct pmu_uart_wires {
-    void *context;
-    void (*transmit)(void *context, uint8_t byte);
-    void (*interrupt)(void *context, bool asserted);
-};
+enum { PMU_UART_PORT = 0x3f8, PMU_UART_PORTS = 8, PMU_UART_IRQ = 4, PMU_UART_FIFO = 16 };
 
 struct pmu_uart {
     struct pmu_uart_wires wires;

@@ -1,6 +1,7 @@
 /*
- * A minimal PC that boots Linux or a Multiboot image. Nothing of the host reaches the guest but
- * what the caller hands in, so the same input gives the same run. See docs/pc.md.
+ * A minimal computer that boots Linux or a bare-metal image. With an x86 profile it is a PC
+ * (docs/pc.md), and with an arm64 one it is laid out as QEMU's "virt" (docs/virt.md). Nothing of
+ * the host reaches the guest but what the caller hands in, so the same input gives the same run.
  */
 #ifndef PMUEMU_PC_H
 #define PMUEMU_PC_H
@@ -16,7 +17,7 @@ struct pmu_pc;
 /* Start from PMU_PC_CONFIG_INIT. */
 struct pmu_pc_config {
     size_t size;
-    struct pmu_config model; /* an x86 profile, and 1 to 8 cores */
+    struct pmu_config model; /* an x86 or arm64 profile, and 1 to 8 cores */
     uint64_t memory;         /* in bytes: a whole number of MiB */
 
     void *context;
@@ -40,13 +41,16 @@ enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **p
                            struct pmu_error *error);
 void pmu_pc_free(struct pmu_pc *pc);
 
-/* What to boot. The bytes are copied. */
+/*
+ * What to boot. The bytes are copied. On x86 the kernel is a bzImage, a vmlinux or a Multiboot 1
+ * image. On arm64 it is an Image, an ELF file or a headerless binary, and may be compressed.
+ */
 struct pmu_pc_image {
-    const void *kernel; /* a bzImage, a vmlinux or a Multiboot 1 image */
+    const void *kernel;
     size_t kernel_size;
     const void *initrd; /* optional; a Multiboot image gets it as its one module */
     size_t initrd_size;
-    const char *command_line; /* optional; Linux needs "console=ttyS0" to reach the console */
+    const char *command_line; /* optional; on x86, Linux needs "console=ttyS0" to be heard */
 };
 
 /* A new PC needs one pmu_pc_load() or pmu_pc_restore(). If that fails, it can only be freed. */
@@ -56,6 +60,7 @@ enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
 /*
  * The same from files; `initrd` and `arguments` may be null. Before the arguments, Linux gets
  * "console=ttyS0 panic=-1", and a Multiboot image gets its file's name, as boot loaders give it.
+ * On arm64, Linux gets "console=ttyAMA0 panic=-1 nokaslr", and any other image gets nothing.
  */
 enum pmu_status pmu_pc_load_files(struct pmu_pc *pc, const char *kernel, const char *initrd,
                                   const char *arguments, struct pmu_error *error);
@@ -63,10 +68,10 @@ enum pmu_status pmu_pc_load_files(struct pmu_pc *pc, const char *kernel, const c
 enum pmu_pc_end {
     PMU_PC_PAUSED,       /* by the poll or by pmu_pc_pause(); it can run on */
     PMU_PC_HALTED,       /* every core is halted and no timer is set; only input can wake it */
-    PMU_PC_POWERED_OFF,  /* through ACPI */
+    PMU_PC_POWERED_OFF,  /* through ACPI or PSCI */
     PMU_PC_EXITED,       /* the guest wrote `status` to port 0xF4 */
     PMU_PC_RESET,        /* the guest asked for a reboot */
-    PMU_PC_TRIPLE_FAULT, /* at `address`, on `core` */
+    PMU_PC_TRIPLE_FAULT, /* at `address`, on `core`; on arm64, its vector faults too */
 };
 
 struct pmu_pc_result {
@@ -99,12 +104,22 @@ size_t pmu_pc_type(struct pmu_pc *pc, const void *bytes, size_t size);
 
 struct pmu_package *pmu_pc_package(struct pmu_pc *pc);
 
-/* For pmu_chipset_add(). These ports and addresses are free for the caller's devices. */
+/* Adds a memory-mapped device of the caller's, as pmu_chipset_add() does, to either board. */
+enum pmu_status pmu_pc_add_device(struct pmu_pc *pc, const struct pmu_device *device,
+                                  struct pmu_error *error);
+/* For pmu_chipset_add(), which also takes ports and PCI functions. Null on arm64. */
 struct pmu_chipset *pmu_pc_chipset(struct pmu_pc *pc);
-#define PMU_PC_FREE_PORTS 0x700                 /* 256 of them */
-#define PMU_PC_FREE_MEMORY UINT64_C(0xfe000000) /* 1 MiB */
 
-/* Drives a pin of the I/O APIC, from 0 to 23. Only pin 4, the serial port's, is taken. */
+/* These ports and addresses are free for such devices. */
+#define PMU_PC_FREE_PORTS 0x700                   /* 256 of them */
+#define PMU_PC_FREE_MEMORY UINT64_C(0xfe000000)   /* 1 MiB */
+#define PMU_VIRT_FREE_MEMORY UINT64_C(0x0c000000) /* on arm64: 32 MiB */
+#define PMU_VIRT_RAM UINT64_C(0x40000000)         /* on arm64: where RAM starts */
+
+/*
+ * On x86, drives a pin of the I/O APIC, from 0 to 23. Only pin 4, the serial port's, is taken.
+ * On arm64, drives an SPI of the GIC, from 0 to 223. Only 1 and 2 are taken.
+ */
 void pmu_pc_set_irq(struct pmu_pc *pc, unsigned irq, bool asserted);
 
 /* For such a device: copies guest memory. Virtual addresses are the running core's. */

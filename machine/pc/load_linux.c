@@ -2,7 +2,6 @@
  * Linux's 64-bit boot protocol (Documentation/arch/x86/boot.rst). A bzImage is unpacked here and
  * entered as a vmlinux, which is quicker and leaves the kernel at its link address.
  */
-#include <archive.h>
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +34,7 @@ enum {
 };
 
 enum { HDRS = 0x53726448, FIRST_64_BIT_VERSION = 0x20c, KERNEL_64 = 1, SECTOR = 512 };
-enum { LARGE_PAGE = 2 << 20, LARGEST_KERNEL = 1 << 30 };
+enum { LARGE_PAGE = 2 << 20 };
 
 static uint64_t get(const uint8_t *bytes, size_t offset, size_t size)
 {
@@ -48,26 +47,6 @@ static uint64_t get(const uint8_t *bytes, size_t offset, size_t size)
 static void set(uint8_t *bytes, size_t offset, size_t size, uint64_t value)
 {
     memcpy(bytes + offset, &value, size);
-}
-
-static enum pmu_status decompress(const uint8_t *packed, size_t packed_size, void *bytes,
-                                  size_t size, struct pmu_error *error)
-{
-    struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    enum pmu_status status = PMU_OK;
-
-    if (!archive)
-        return pmu_fail_memory(error);
-    archive_read_support_filter_all(archive);
-    archive_read_support_format_raw(archive);
-    if (archive_read_open_memory(archive, packed, packed_size) ||
-        archive_read_next_header(archive, &entry) ||
-        archive_read_data(archive, bytes, size) != (la_ssize_t)size)
-        status = pmu_fail(error, PMU_ERR_INPUT, "its kernel cannot be unpacked: %s",
-                          archive_errno(archive) ? archive_error_string(archive) : "it ends early");
-    archive_read_free(archive);
-    return status;
 }
 
 static enum pmu_status place_bzimage(struct pmu_loader *loader)
@@ -86,7 +65,7 @@ static enum pmu_status place_bzimage(struct pmu_loader *loader)
     size_t size = get(file, start + packed_size - 4, 4);
     bool gzip = !memcmp(file + start, "\x1f\x8b", 2);
 
-    if (!size || size > LARGEST_KERNEL)
+    if (!size || size > PMU_LARGEST_KERNEL)
         return pmu_fail(loader->error, PMU_ERR_INPUT,
                         "the bzImage is damaged: it claims a kernel of %zu bytes", size);
 
@@ -95,9 +74,13 @@ static enum pmu_status place_bzimage(struct pmu_loader *loader)
     if (!vmlinux)
         return pmu_fail_memory(loader->error);
 
-    enum pmu_status status =
-        decompress(file + start, packed_size - (gzip ? 0 : 4), vmlinux, size, loader->error);
+    size_t unpacked = size;
+    enum pmu_status status = pmu_image_unpack(file + start, packed_size - (gzip ? 0 : 4), vmlinux,
+                                              &unpacked, loader->error);
 
+    if (!status && unpacked != size)
+        status =
+            pmu_fail(loader->error, PMU_ERR_INPUT, "its kernel cannot be unpacked: it ends early");
     if (!status)
         status = pmu_loader_place_elf(loader, vmlinux, size);
     free(vmlinux);
@@ -176,7 +159,7 @@ static enum pmu_status place_kernel(struct pmu_loader *loader, uint8_t *paramete
     if (size < EI_NIDENT || memcmp(file, ELFMAG, SELFMAG) != 0)
         return pmu_fail(loader->error, PMU_ERR_INPUT,
                         "it is not a bzImage, a vmlinux or a Multiboot 1 image");
-    if (file[EI_CLASS] != ELFCLASS64 || !memmem(file, size, "Linux version ", 14))
+    if (file[EI_CLASS] != ELFCLASS64 || !pmu_image_is_linux(file, size))
         return pmu_fail(loader->error, PMU_ERR_INPUT,
                         "it is an ELF file, but neither a 64-bit vmlinux nor one with a "
                         "Multiboot 1 header in its first 8192 bytes");

@@ -1,13 +1,10 @@
 #include "machine/pc/loader.h"
 
-#include <gelf.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "base/path.h"
 #include "cpu/x86.h"
 #include "machine/pc/acpi.h"
 
@@ -36,40 +33,21 @@ enum pmu_status pmu_loader_place(struct pmu_loader *loader, uint64_t pa, const v
     return PMU_OK;
 }
 
-static enum pmu_status place_segments(struct pmu_loader *loader, Elf *elf, const uint8_t *bytes,
-                                      size_t size)
+static enum pmu_status place_segment(void *loader, uint64_t pa, const void *bytes, uint64_t size,
+                                     uint64_t memory_size)
 {
-    GElf_Ehdr header;
-    GElf_Phdr segment;
-    enum pmu_status status = PMU_OK;
-
-    if (!gelf_getehdr(elf, &header) || header.e_type != ET_EXEC ||
-        (header.e_machine != EM_386 && header.e_machine != EM_X86_64))
-        return pmu_fail(loader->error, PMU_ERR_INPUT, "it holds no x86 ELF kernel");
-    loader->entry = header.e_entry;
-    for (int i = 0; !status && i < header.e_phnum; i++) {
-        if (!gelf_getphdr(elf, i, &segment) || segment.p_offset > size ||
-            segment.p_filesz > size - segment.p_offset)
-            return pmu_fail(loader->error, PMU_ERR_INPUT, "it is cut short, in ELF segment %d", i);
-        if (segment.p_type != PT_LOAD || !segment.p_memsz)
-            continue;
-        if (header.e_entry - segment.p_vaddr < segment.p_memsz)
-            loader->entry = header.e_entry - segment.p_vaddr + segment.p_paddr;
-        status = pmu_loader_place(loader, segment.p_paddr, bytes + segment.p_offset,
-                                  pmu_min(segment.p_filesz, segment.p_memsz), segment.p_memsz);
-    }
-    return status;
+    return pmu_loader_place(loader, pa, bytes, size, memory_size);
 }
 
 enum pmu_status pmu_loader_place_elf(struct pmu_loader *loader, const void *bytes, size_t size)
 {
-    elf_version(EV_CURRENT);
+    GElf_Ehdr header;
 
-    Elf *elf = elf_memory((char *)bytes, size);
-    enum pmu_status status = place_segments(loader, elf, bytes, size);
-
-    elf_end(elf);
-    return status;
+    if (!pmu_image_elf_header(bytes, size, &header) || header.e_type != ET_EXEC ||
+        (header.e_machine != EM_386 && header.e_machine != EM_X86_64))
+        return pmu_fail(loader->error, PMU_ERR_INPUT, "it holds no x86 ELF kernel");
+    return pmu_image_place_elf(bytes, size, &(struct pmu_segment_sink){loader, place_segment},
+                               &loader->entry, loader->error);
 }
 
 enum pmu_status pmu_loader_place_initrd(struct pmu_loader *loader)
@@ -133,78 +111,22 @@ static void act_as_firmware(const struct pmu_loader *loader)
                       PMU_APIC_BASE + SPURIOUS_VECTOR, 4, APIC_ON);
 }
 
-enum pmu_status pmu_pc_load(struct pmu_pc *pc, const struct pmu_pc_image *image,
+enum pmu_status pmu_load_pc(struct pmu_pc *pc, const struct pmu_pc_image *image, const char *path,
                             struct pmu_error *error)
 {
     struct pmu_loader loader = {pc, pc->machine.cpus[0], image, .error = error};
-    size_t length = image->command_line ? strlen(image->command_line) : 0;
+    const char *first = !path                     ? ""
+                        : pmu_is_multiboot(image) ? basename(path)
+                                                  : "console=ttyS0 panic=-1";
+    char *line = pmu_loader_low_memory(&loader, PMU_BOOT_COMMAND_LINE, PMU_MAX_COMMAND_LINE + 1);
+    enum pmu_status status = pmu_image_command_line(image, first, line, error);
 
-    if (length > PMU_MAX_COMMAND_LINE)
-        return pmu_fail(error, PMU_ERR_LIMIT, "the command line has %zu bytes; the limit is %d",
-                        length, PMU_MAX_COMMAND_LINE);
-    if (length)
-        memcpy(pmu_loader_low_memory(&loader, PMU_BOOT_COMMAND_LINE, length), image->command_line,
-               length);
+    if (status)
+        return status;
+    if (pmu_image_is_arm64(image->kernel, image->kernel_size) ||
+        pmu_image_is_zboot(image->kernel, image->kernel_size))
+        return pmu_fail(error, PMU_ERR_INPUT, "it is for arm64; give --cpu cortex-a76");
     map_memory(&loader);
     act_as_firmware(&loader);
     return pmu_is_multiboot(image) ? pmu_load_multiboot(&loader) : pmu_load_linux(&loader);
-}
-
-static bool name_address(void *symbols, uint64_t va, char *text, size_t size)
-{
-    struct pmu_symbol symbol;
-
-    if (!pmu_symbols_find(symbols, va, &symbol) || !symbol.name)
-        return false;
-    snprintf(text, size, "%s+0x%" PRIx64, symbol.name, symbol.offset);
-    return true;
-}
-
-/* Names only make messages clearer, so an image that is not ELF goes without. */
-static void read_symbols(struct pmu_pc *pc, const char *path, const struct pmu_bytes *kernel)
-{
-    pc->machine.symbols = pmu_symbols_new();
-    if (pc->machine.symbols &&
-        !pmu_symbols_add_image(pc->machine.symbols, path, kernel->data, kernel->size,
-                               &(struct pmu_placement){0}, NULL))
-        pmu_package_set_symbolizer(pc->machine.package,
-                                   &(struct pmu_symbolizer){pc->machine.symbols, name_address});
-}
-
-static enum pmu_status load_mapped(struct pmu_pc *pc, const char *path,
-                                   const struct pmu_bytes *kernel, const struct pmu_bytes *initrd,
-                                   const char *arguments, struct pmu_error *error)
-{
-    struct pmu_pc_image image = {kernel->data, kernel->size, initrd->data, initrd->size, NULL};
-    const char *first = pmu_is_multiboot(&image) ? basename(path) : "console=ttyS0 panic=-1";
-    char *line;
-
-    if (asprintf(&line, "%s%s%s", first, *arguments ? " " : "", arguments) < 0)
-        return pmu_fail_memory(error);
-    image.command_line = line;
-
-    enum pmu_status status = pmu_pc_load(pc, &image, error);
-
-    if (status)
-        pmu_error_prefix(error, "%s", path);
-    else
-        read_symbols(pc, path, kernel);
-    free(line);
-    return status;
-}
-
-enum pmu_status pmu_pc_load_files(struct pmu_pc *pc, const char *kernel, const char *initrd,
-                                  const char *arguments, struct pmu_error *error)
-{
-    struct pmu_bytes kernel_bytes = {0}, initrd_bytes = {0};
-    enum pmu_status status = pmu_bytes_map(kernel, &kernel_bytes, error);
-
-    if (!status && initrd)
-        status = pmu_bytes_map(initrd, &initrd_bytes, error);
-    if (!status)
-        status = load_mapped(pc, kernel, &kernel_bytes, &initrd_bytes, arguments ? arguments : "",
-                             error);
-    pmu_bytes_unmap(&kernel_bytes);
-    pmu_bytes_unmap(&initrd_bytes);
-    return status;
 }

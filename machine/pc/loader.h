@@ -3,6 +3,7 @@
 #define MACHINE_PC_LOADER_H
 
 #include "machine/pc/pc.h"
+#include "machine/system/image.h"
 
 /* Low memory, which a kernel may reuse once it has read it. */
 enum {
@@ -12,7 +13,6 @@ enum {
     PMU_BOOT_TABLES = 0x10000,
     PMU_LOW_MEMORY_END = 0x9f000,
     PMU_HIGH_MEMORY = 0x100000,
-    PMU_MAX_COMMAND_LINE = 2047, /* Linux's limit */
 };
 
 /* An entry of the memory map, as the BIOS's call E820 gives it. */
@@ -33,6 +33,10 @@ struct pmu_loader {
     struct pmu_memory_range ranges[4];
     unsigned range_count;
 };
+
+/* The board's `load`. */
+enum pmu_status pmu_load_pc(struct pmu_pc *pc, const struct pmu_pc_image *image, const char *path,
+                            struct pmu_error *error);
 
 /* Zeroed memory at an address that every PC has. */
 void *pmu_loader_low_memory(const struct pmu_loader *loader, uint64_t pa, size_t size);

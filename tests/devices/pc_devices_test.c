@@ -13,7 +13,7 @@ static uint64_t read_clock(void *context, uint64_t hz)
     return microseconds * hz / 1000000;
 }
 
-static const struct pmu_pc_clock test_clock = {.read = read_clock};
+static const struct pmu_guest_clock test_clock = {.read = read_clock};
 
 static uint8_t in(const struct pmu_device *device, unsigned port)
 {
