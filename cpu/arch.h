@@ -11,6 +11,7 @@ enum { PMU_AS_RECORDING_1 = 1 << 15 };
 struct pmu_arch_ops {
     const struct pmu_seam_arch *seam;
     size_t extra_size; /* of pmu_cpu.extra, which must hold no pointers */
+    size_t core_size;  /* of more such bytes after those, which are no part of a thread */
 
     /* Puts a new CPU in its starting state. */
     void (*reset)(struct pmu_cpu *cpu);
@@ -43,6 +44,8 @@ struct pmu_arch_ops {
 
     /* The address space behind an MMU index, and PMU_PAGE_USER if that index is unprivileged. */
     unsigned (*paging)(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_paging *paging);
+    /* Optional: true if a TLB that the guest fills has given the result, and no walk is due. */
+    bool (*look_up)(struct pmu_cpu *cpu, uint64_t va, unsigned access, struct pmu_walk *walk);
     /* Optional: stands in for pmu_mmu_walk(), where `paging` alone does not decide. */
     void (*walk)(struct pmu_cpu *cpu, const struct pmu_paging *paging, uint64_t va, unsigned access,
                  struct pmu_walk *walk);
@@ -61,7 +64,8 @@ struct pmu_arch_ops {
     /* As the functions of cpu/cpu.h. */
     uint64_t (*get)(struct pmu_cpu *cpu, unsigned reg);
     void (*set)(struct pmu_cpu *cpu, unsigned reg, uint64_t value);
-    void (*vectors)(void *cpu, uint8_t bytes[256]); /* optional: for pmu_host */
+    void (*vectors)(void *cpu, uint8_t bytes[256]); /* optional: for pmu_host, as is the next */
+    bool (*system_register)(void *cpu, uint32_t address, uint64_t *value, bool write);
     const char *const *register_names; /* PMU_REG_LIMIT of them, with nulls in the gaps */
     void (*set_paging)(struct pmu_cpu *cpu, const struct pmu_paging *paging);
     void (*enter)(struct pmu_cpu *cpu, bool user);

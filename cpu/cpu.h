@@ -14,6 +14,8 @@
 
 struct pmu_engine;
 struct pmu_cpu;
+struct pmu_tlb_load;
+struct pmu_trap;
 
 /* Fails with PMU_ERR_ENGINE if this Unicorn does not pass the seam check. */
 enum pmu_status pmu_engine_new(enum pmu_arch arch, struct pmu_ram *ram, struct pmu_engine **engine,
@@ -51,6 +53,9 @@ struct pmu_board {
     bool takes_exceptions, takes_syscalls;
     /* With takes_exceptions: true if INT must enter the guest's handler for this vector anyway. */
     bool (*has_handler)(void *context, unsigned vector);
+    /* Its like on sparc64 and the 8xx, for every trap; see cpu/traps.h. It may move the entry. */
+    bool (*route)(void *context, struct pmu_trap *trap);
+    void (*tlb_loaded)(void *context, const struct pmu_tlb_load *load);
 };
 
 enum { PMU_MSR_CR8 = 0x7ffffff8 };

@@ -104,6 +104,7 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
                             struct pmu_error *error)
 {
     const struct pmu_arch_ops *ops = engine->ops;
+    size_t extra_size = ops->extra_size + ops->core_size;
     struct pmu_cpu *made = calloc(1, sizeof *made);
 
     if (!made)
@@ -113,17 +114,18 @@ enum pmu_status pmu_cpu_new(struct pmu_engine *engine, struct pmu_core *core,
     made->core = core;
     made->board = *board;
     made->env = made->saved_env = malloc(ops->seam->state_size);
-    made->extra = aligned_alloc(EXTRA_ALIGNMENT, pmu_align_up(ops->extra_size, EXTRA_ALIGNMENT));
+    made->extra = aligned_alloc(EXTRA_ALIGNMENT, pmu_align_up(extra_size, EXTRA_ALIGNMENT));
     if (!made->saved_env || !made->extra || !pmu_soft_tlb_init(made) ||
         !pmu_log_init(&made->log, core ? pmu_core_pipeline(core) : NULL)) {
         free_cpu(made);
         return pmu_fail_memory(error);
     }
     memcpy(made->env, engine->reset_state, ops->seam->state_size);
-    memset(made->extra, 0, ops->extra_size);
+    memset(made->extra, 0, extra_size);
     ops->reset(made);
     if (core)
-        pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy, ops->vectors});
+        pmu_core_set_host(core, &(struct pmu_host){made, host_registers, host_copy, ops->vectors,
+                                                   ops->system_register});
     made->next = engine->cpus;
     engine->cpus = *cpu = made;
     return PMU_OK;
@@ -150,7 +152,7 @@ void pmu_cpu_state(struct pmu_cpu *cpu, struct pmu_state *state)
 {
     pmu_cpu_core(cpu);
     pmu_state_bytes(state, cpu->env, cpu->ops->seam->state_size);
-    pmu_state_bytes(state, cpu->extra, cpu->ops->extra_size);
+    pmu_state_bytes(state, cpu->extra, cpu->ops->extra_size + cpu->ops->core_size);
     PMU_STATE(state, cpu->state);
     /* Also when saving, so that the machine goes on as one restored from here would. */
     pmu_soft_tlb_flush(cpu, true, 0);

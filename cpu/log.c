@@ -101,6 +101,19 @@ static void consume(struct pmu_pipeline *pipeline, const struct pmu_batch *batch
         case PMU_MARKER_TAGGED_FLUSH:
             pmu_pipeline_flush_asid(marker->target, marker->flush);
             break;
+        case PMU_MARKER_HELD_DATA:
+        case PMU_MARKER_HELD_CODE:
+            pmu_pipeline_hold(pipeline, &marker->translation, marker->kind == PMU_MARKER_HELD_CODE);
+            break;
+        case PMU_MARKER_MISS:
+            pmu_pipeline_miss(pipeline, marker->detail);
+            break;
+        case PMU_MARKER_REFILL:
+            pmu_pipeline_refill(pipeline, marker->detail);
+            break;
+        case PMU_MARKER_LEAVE_SLOT:
+            pmu_pipeline_leave_slot(pipeline, marker->address);
+            break;
         }
     }
     pmu_pipeline_run(pipeline, batch->words + at, batch->word_count - at);

@@ -27,6 +27,11 @@ struct pmu_marker {
         PMU_MARKER_INTERRUPT,
         PMU_MARKER_ASID,
         PMU_MARKER_TAGGED_FLUSH,
+        PMU_MARKER_HELD_DATA, /* in place of PMU_MARKER_MAP: what a guest TLB holds */
+        PMU_MARKER_HELD_CODE,
+        PMU_MARKER_MISS, /* of a guest TLB; `detail` is the side */
+        PMU_MARKER_REFILL,
+        PMU_MARKER_LEAVE_SLOT,
     } kind;
     union {
         struct pmu_translation translation;

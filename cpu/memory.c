@@ -278,15 +278,15 @@ static uint8_t shift_of(uint64_t size)
     return size ? __builtin_ctzll(size) : 0;
 }
 
-static void log_translation(struct pmu_cpu *cpu, uint64_t va, const struct pmu_walk *walk,
-                            bool uncached)
+static void log_translation(struct pmu_cpu *cpu, int marker, uint64_t va,
+                            const struct pmu_walk *walk, bool uncached)
 {
     struct pmu_scratch *scratch = cpu->engine->seam.scratch;
     const uint64_t *place =
         cpu->budget ? scratch->cursor - scratch->running->words : cpu->log.cursor;
     unsigned steps = walk->step_count;
 
-    pmu_log_marker(&cpu->log, PMU_MARKER_MAP, place)->translation = (struct pmu_translation){
+    pmu_log_marker(&cpu->log, marker, place)->translation = (struct pmu_translation){
         .va = va,
         .pa = walk->pa,
         .entry_pas = {steps > 0 ? walk->steps[steps - 1].entry_pa : 0,
@@ -319,18 +319,21 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned 
     struct pmu_paging paging;
     struct pmu_walk walk;
     unsigned access = kind | cpu->ops->paging(cpu, op->mmu_index, &paging);
+    bool held = cpu->ops->look_up && cpu->ops->look_up(cpu, va, access, &walk);
+    int held_marker = kind == PMU_PAGE_EXECUTE ? PMU_MARKER_HELD_CODE : PMU_MARKER_HELD_DATA;
 
-    walk_tables(cpu, &paging, va, access, &walk);
+    if (!held)
+        walk_tables(cpu, &paging, va, access, &walk);
     if (walk.stop != PMU_WALK_OK && !op->probe)
         cpu->ops->page_fault(cpu, access, &walk, op->host_pc);
 
     bool ram = walk.stop == PMU_WALK_OK &&
                pmu_ram_at(cpu->engine->ram, walk.pa & -page_size(cpu), page_size(cpu), false);
-    if (walk.stop == PMU_WALK_OK)
+    if (walk.stop == PMU_WALK_OK && !held)
         pmu_mmu_mark(&paging, &phys, access, &walk);
     if (ram)
         fill(cpu, index, va, &walk);
-    log_translation(cpu, va, &walk,
+    log_translation(cpu, held ? held_marker : PMU_MARKER_MAP, va, &walk,
                     !ram || (cpu->ops->is_uncached && cpu->ops->is_uncached(cpu, &walk)));
     return walk.pa;
 }

@@ -44,6 +44,7 @@ enum {
     PMU_ROW_LENIENT = 1 << 2,          /* drops reserved bits, though its table is strict */
     PMU_ROW_SIGN_EXTENDS = 1 << 3,     /* a write takes 32 bits, and extends their sign */
     PMU_ROW_SHARED = 1 << 4,           /* the package has one, for all its cores */
+    PMU_ROW_IN_HOST = 1 << 5,          /* pmu_host.system_register holds it, where there is one */
     PMU_ROW_IGNORES_RESERVED = 1 << 5, /* it is usual to write those, and no mistake */
 };
 

@@ -207,7 +207,7 @@ struct pmu_wire {
     bool (*masked)(void *context, enum pmu_interrupt interrupt);
 };
 
-/* How the PMU reaches the core that runs the code, for PEBS. */
+/* How the PMU reaches the core that runs the code, for PEBS and for that core's registers. */
 struct pmu_host {
     void *context;
     /* RAX to R15 in the order of their encodings, then RIP and RFLAGS. */
@@ -216,6 +216,8 @@ struct pmu_host {
     bool (*copy)(void *context, uint64_t va, void *bytes, size_t size, bool write);
     /* Optional: XMM0 to XMM15, 16 bytes each. */
     void (*vectors)(void *context, uint8_t bytes[256]);
+    /* Optional: a register that it holds itself, such as one of its MMU. False if it has none. */
+    bool (*system_register)(void *context, uint32_t address, uint64_t *value, bool write);
 };
 
 void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire);

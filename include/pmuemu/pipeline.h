@@ -109,6 +109,9 @@ struct pmu_string {
 
 void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string *string);
 
+/* Before a trap: if a branch still waits for its delay slot, counts it now, as going to `next`. */
+void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next);
+
 /* Takes an interrupt or exception, from the address last given to the handler at `pc`. */
 void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc);
 
@@ -130,6 +133,18 @@ struct pmu_translation {
  * frame.
  */
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation);
+
+/*
+ * For a source that has TLBs of its own, because its guest fills them: says what they hold for one
+ * base page, for fetches or for data. From the first call on, the pipeline's TLBs neither count nor
+ * cost anything, and the source reports each miss.
+ */
+void pmu_pipeline_hold(struct pmu_pipeline *pipeline, const struct pmu_translation *translation,
+                       bool for_fetches);
+/* A miss of those TLBs, whose trap comes next. */
+void pmu_pipeline_miss(struct pmu_pipeline *pipeline, enum pmu_tlb_side side);
+/* A miss that no handler of the guest's serves: one step, which takes the time of a walk. */
+void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side);
 
 enum pmu_flush {
     PMU_FLUSH_PAGE,   /* the TLB entries for `va` */

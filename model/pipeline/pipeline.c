@@ -110,6 +110,8 @@ static struct pmu_costs costs_of(const struct pmu_geometry *geometry)
 
 static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry *geometry)
 {
+    unsigned pa_bits = pmu_min(pmu_cache_pa_bits(&geometry->l2), pmu_cache_pa_bits(&geometry->l3));
+
     pipeline->data.l2_tlb = &pipeline->l2_dtlb;
     pipeline->code.l2_tlb = geometry->l2_tlb_shared ? &pipeline->l2_dtlb : &pipeline->l2_itlb;
     pmu_l1_init(&pipeline->code.l1, &geometry->l1i, geometry->line_bytes);
@@ -120,9 +122,8 @@ static bool tables_init(struct pmu_pipeline *pipeline, const struct pmu_geometry
            pmu_tlb_init(&pipeline->l2_dtlb, geometry->l2_dtlb, geometry->tlb_round_robin) &&
            pmu_cache_init(&pipeline->l2, &geometry->l2, geometry->line_bytes) &&
            pmu_predictor_init(&pipeline->predictor, geometry) &&
-           pmu_pages_init(
-               &pipeline->pages, geometry->page_shift,
-               pmu_min(pmu_cache_pa_bits(&geometry->l2), pmu_cache_pa_bits(&geometry->l3)));
+           pmu_pages_init(&pipeline->pages, geometry->page_shift, pa_bits) &&
+           pmu_pages_init(&pipeline->code_pages, geometry->page_shift, pa_bits);
 }
 
 struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
@@ -184,6 +185,7 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
     pmu_cache_release(&pipeline->l2);
     pmu_predictor_release(&pipeline->predictor);
     pmu_pages_release(&pipeline->pages);
+    pmu_pages_release(&pipeline->code_pages);
     pmu_arena_release(pipeline->arena);
     pmu_unmap(pipeline, sizeof *pipeline);
 }

@@ -173,6 +173,8 @@ struct pmu_pipeline {
     struct pmu_cache l2;
     struct pmu_tlb l2_itlb, l2_dtlb;
     struct pmu_pages pages;
+    struct pmu_pages code_pages; /* from pmu_pipeline_hold(), which puts only data in `pages` */
+    bool source_has_tlbs;
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;

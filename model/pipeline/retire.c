@@ -440,6 +440,31 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
     } while (done < string->count);
 }
 
+void pmu_pipeline_miss(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
+{
+    pipeline->totals[PMU_SIG_TLB_MISS(side, true, 0)]++;
+}
+
+void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
+{
+    int32_t walk = pipeline->costs.walk + pipeline->costs.sources[PMU_SOURCE_L2];
+
+    begin_step(pipeline, pipeline->now.pc, PMU_BRANCH_NONE);
+    pmu_pipeline_miss(pipeline, side);
+    pipeline->totals[PMU_SIG_WALK_CYCLES + side] += pmu_cycles_in(&pipeline->costs, walk);
+    pipeline->now.flow.retire += walk;
+    pmu_pipeline_drain(pipeline);
+    end_steps(pipeline, 1);
+}
+
+void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next)
+{
+    const struct pmu_progress *now = &pipeline->now;
+
+    if (now->delayed.kind && now->pc == now->delayed.from + PMU_DELAY_BYTES)
+        pmu_delayed_arrive(pipeline, now->pc + PMU_DELAY_BYTES, next, now->user);
+}
+
 void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc)
 {
     struct pmu_progress *now = &pipeline->now;

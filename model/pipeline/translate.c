@@ -68,6 +68,36 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
     return entry;
 }
 
+/* With the source's TLBs in charge, the first level here is only the way to a page's front. */
+static __attribute__((noinline)) unsigned recall(struct pmu_pipeline *pipeline,
+                                                 struct pmu_side *path, enum pmu_tlb_side side,
+                                                 uint64_t va, struct pmu_lookup *lookup)
+{
+    const struct pmu_translation *held =
+        pmu_pages_get(side == PMU_TLB_FETCH ? &pipeline->code_pages : &pipeline->pages, va);
+    const struct pmu_tlb_entry page = {
+        .offset = held->pa - held->va,
+        .shift = pipeline->page_shift,
+        .perf_shift = held->perf_shift,
+        .uncached = held->uncached,
+    };
+
+    pipeline->code_version += side == PMU_TLB_FETCH;
+    pmu_describe_page(lookup, &page);
+    lookup->absent = held->absent;
+    return held->absent ? 0 : pmu_tlb_insert(&path->tlb, va, &page);
+}
+
+void pmu_pipeline_hold(struct pmu_pipeline *pipeline, const struct pmu_translation *translation,
+                       bool for_fetches)
+{
+    pipeline->source_has_tlbs = true;
+    pipeline->code_version += for_fetches;
+    pmu_tlb_flush_page(for_fetches ? &pipeline->code.tlb : &pipeline->data.tlb, translation->va,
+                       PMU_EVERY_ASID);
+    pmu_pages_put(for_fetches ? &pipeline->code_pages : &pipeline->pages, translation);
+}
+
 void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
                         enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
 {
@@ -75,6 +105,8 @@ void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
 
     if (entry)
         pmu_describe_page(lookup, &path->tlb.entries[entry]);
+    else if (PMU_UNLIKELY(pipeline->source_has_tlbs))
+        entry = recall(pipeline, path, side, va, lookup);
     else
         entry = refill(pipeline, path, side, va, lookup);
     lookup->front = pmu_put_at_front(&path->tlb, entry, va);
@@ -138,5 +170,6 @@ void pmu_pipeline_flush_asid(struct pmu_pipeline *pipeline, struct pmu_tagged_fl
         return;
     memset(pipeline->now.walk_cache, 0, sizeof pipeline->now.walk_cache);
     pmu_pages_trim(&pipeline->pages);
+    pmu_pages_trim(&pipeline->code_pages);
     pipeline->totals[PMU_SIG_TLB_FLUSHES]++;
 }

@@ -26,11 +26,23 @@ static uint64_t *storage(struct pmu_core *core, const struct pmu_location *at)
            at->storage;
 }
 
+static bool ask_host(struct pmu_core *core, const struct pmu_location *at, uint64_t *value,
+                     bool write)
+{
+    uint32_t address = at->row->address + at->index * pmu_max(at->row->stride, 1);
+
+    return at->row->flags & PMU_ROW_IN_HOST && core->host.system_register &&
+           core->host.system_register(core->host.context, address, value, write);
+}
+
 static uint64_t load(struct pmu_core *core, const struct pmu_location *at)
 {
     const struct pmu_row *row = at->row;
     unsigned index = row->first + at->index;
+    uint64_t value = 0;
 
+    if (ask_host(core, at, &value, false))
+        return value;
     if (row->read)
         return row->read(core, index);
     if (row->role != PMU_ROLE_COUNTER)
@@ -49,6 +61,8 @@ static void store(struct pmu_core *core, const struct pmu_location *at, uint64_t
     unsigned index = row->first + at->index;
     uint64_t *stored = storage(core, at);
 
+    if (ask_host(core, at, &(uint64_t){value & ~kept}, true))
+        return;
     if (row->write)
         row->write(core, index, value & ~kept);
     else if (row->role == PMU_ROLE_COUNTER)
