@@ -1,4 +1,5 @@
-/* pmuemu boot: runs an image on the PC, and connects its serial port to stdio. */
+/* pmuemu boot: runs an image on the PC or the arm64 board, and connects its serial port to stdio.
+ */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>

@@ -130,6 +130,8 @@ void pmu_cpu_set_interrupt(struct pmu_cpu *cpu, bool pending);
 void pmu_cpu_raise_nmi(struct pmu_cpu *cpu);
 /* True if it is halted and has no interrupt to take. */
 bool pmu_cpu_idle(struct pmu_cpu *cpu);
+/* Between runs: halts it as HLT or WFI would. */
+void pmu_cpu_halt(struct pmu_cpu *cpu);
 /* Ends a halt without an interrupt. */
 void pmu_cpu_wake(struct pmu_cpu *cpu);
 

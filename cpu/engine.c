@@ -234,6 +234,11 @@ bool pmu_cpu_idle(struct pmu_cpu *cpu)
     return cpu->state.halted && cpu->ops->idle(cpu);
 }
 
+void pmu_cpu_halt(struct pmu_cpu *cpu)
+{
+    cpu->state.halted = true;
+}
+
 void pmu_cpu_wake(struct pmu_cpu *cpu)
 {
     cpu->state.halted = false;

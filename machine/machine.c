@@ -33,7 +33,7 @@ void pmu_machine_release(struct pmu_machine *machine)
 {
     pmu_engine_free(machine->engine);
     pmu_ram_free(machine->ram);
-    if (machine->controller)
+    if (machine->controller && machine->controller_ops->free)
         machine->controller_ops->free(machine->controller);
     pmu_package_free(machine->package);
     pmu_symbols_free(machine->symbols);

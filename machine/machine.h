@@ -1,8 +1,8 @@
 /*
  * A machine of any architecture: RAM, a package of modelled cores, a CPU to run code on each, and
- * the scheduler that gives them turns. A board (bare/, pc/, or a process in user/) starts with a
- * struct pmu_machine and adds its devices. Every callback's context is the machine, and so also
- * the board.
+ * the scheduler that gives them turns. A board (bare/, pc/, virt/, or a process in user/) starts
+ * with a struct pmu_machine and adds its devices. Every callback's context is the machine, and so
+ * also the board.
  */
 #ifndef MACHINE_MACHINE_H
 #define MACHINE_MACHINE_H
@@ -17,10 +17,10 @@ struct pmu_controller_ops {
     uint64_t (*deadline)(const void *controller, unsigned core);
     /* Fires that timer if its time has come. */
     void (*tick)(void *controller, unsigned core);
-    /* Readies a CPU that has been told to start, given the `entry` of pmu_scheduler_start(). */
+    /* Optional: readies a CPU for its first turn, given the `entry` of pmu_scheduler_start(). */
     void (*start)(struct pmu_cpu *cpu, uint64_t entry);
     void (*state)(void *controller, struct pmu_state *state);
-    void (*free)(void *controller);
+    void (*free)(void *controller); /* optional */
 };
 
 struct pmu_machine_config {

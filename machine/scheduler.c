@@ -129,14 +129,29 @@ static uint64_t begin_turn(struct pmu_scheduler *scheduler, struct choice choice
     scheduler->state.current = choice.core;
     if (wait)
         pmu_core_idle(pmu_cpu_core(cpu), wait);
-    if (turns->phase == PMU_CORE_STARTING) {
+    if (turns->phase == PMU_CORE_STARTING && scheduler->machine->controller_ops->start)
         scheduler->machine->controller_ops->start(cpu, turns->entry);
-        turns->phase = PMU_CORE_ON;
-    }
+    turns->phase = PMU_CORE_ON;
     pmu_machine_tick(scheduler->machine, choice.core);
     scheduler->horizon = choice.horizon;
     scheduler->deadline = pmu_machine_deadline(scheduler->machine, choice.core);
     return start;
+}
+
+/* After a turn that has left the core halted. */
+static void rest(struct pmu_scheduler *scheduler)
+{
+    struct pmu_core *core = pmu_cpu_core(pmu_scheduler_cpu(scheduler));
+
+    scheduler->state.cores[scheduler->state.current].halted = true;
+    pmu_core_idle(core, 0);
+    pmu_pipeline_leave(pmu_core_pipeline(core));
+}
+
+void pmu_scheduler_halt(struct pmu_scheduler *scheduler)
+{
+    pmu_cpu_halt(pmu_scheduler_cpu(scheduler));
+    rest(scheduler);
 }
 
 bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit)
@@ -161,11 +176,9 @@ bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit)
 
     if (taken >= SHORTEST_TURN)
         turns->step_ticks = (pmu_core_time(core) - start + taken - 1) / taken;
-    turns->halted = exit->reason == PMU_EXIT_HALTED;
-    if (turns->halted) {
-        pmu_core_idle(core, 0);
-        pmu_pipeline_leave(pmu_core_pipeline(core));
-    }
+    turns->halted = false;
+    if (exit->reason == PMU_EXIT_HALTED)
+        rest(scheduler);
     if (scheduler->state.booting && pmu_cpu_user(cpu))
         scheduler->state.booting = false;
     return true;

@@ -46,6 +46,8 @@ uint64_t pmu_scheduler_idle_time(const struct pmu_scheduler *scheduler);
 
 /* Gives the next core its turn. False if none will ever have work. */
 bool pmu_scheduler_turn(struct pmu_scheduler *scheduler, struct pmu_exit *exit);
+/* Between turns: halts the core that ran last, until it has an interrupt. */
+void pmu_scheduler_halt(struct pmu_scheduler *scheduler);
 /* Ends the turn, if one is under way, after the current instruction. */
 void pmu_scheduler_yield(struct pmu_scheduler *scheduler);
 

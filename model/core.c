@@ -37,6 +37,14 @@ void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint6
         core->profile->requested(core);
 }
 
+void pmu_core_withdraw(struct pmu_core *core)
+{
+    if (!core->lower)
+        return;
+    core->flights[PMU_INTERRUPT_OVERFLOW] = (struct pmu_flight){.step = PMU_NEVER};
+    core->lower(core->wire.context);
+}
+
 static void raise_interrupt(struct pmu_core *core, enum pmu_interrupt interrupt, uint64_t causes)
 {
     bool masked = !core->wire.raise || !core->wire.raise(core->wire.context, interrupt);
@@ -338,7 +346,14 @@ struct pmu_pipeline *pmu_core_pipeline(struct pmu_core *core)
 
 void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire)
 {
+    pmu_core_set_level_wire(core, wire, NULL);
+}
+
+void pmu_core_set_level_wire(struct pmu_core *core, const struct pmu_wire *wire,
+                             void (*lower)(void *context))
+{
     core->wire = *wire;
+    core->lower = lower;
 }
 
 void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host)

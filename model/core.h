@@ -51,6 +51,7 @@ struct pmu_core {
     struct pmu_package *package;
     struct pmu_pipeline *pipeline;
     struct pmu_wire wire;
+    void (*lower)(void *context); /* see pmu_core_set_level_wire() */
     struct pmu_host host;
     struct pmu_meter *meters; /* those with deadlines come first */
     struct pmu_deadline meters_due;
@@ -127,6 +128,8 @@ void pmu_core_refresh(struct pmu_core *core, const struct pmu_retired *step);
 void pmu_core_set_deadline(struct pmu_core *core);
 /* Requests an interrupt, which is raised after the skid. `causes` are its status bits. */
 void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint64_t causes);
+/* For a part whose overflow interrupt is a level: that has fallen. */
+void pmu_core_withdraw(struct pmu_core *core);
 
 /* clock.c */
 

@@ -145,7 +145,10 @@ uint64_t pmu_counter_budget(const struct pmu_core *core, unsigned index)
     const struct pmu_counter *counter = &core->counters[index];
     const struct pmu_setup *setup = &counter->setup;
 
-    if (!counter->running || !(setup->interrupts || setup->precise || setup->triggers))
+    /* Linux asks for the interrupt of a chained pair only from the upper half. */
+    bool interrupts = setup->interrupts || (setup->carries && counter[1].setup.interrupts);
+
+    if (!counter->running || !(interrupts || setup->precise || setup->triggers))
         return PMU_NEVER;
 
     /* The deadline finds the overflow, so the source need not stop until the skid has run out. */

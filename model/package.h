@@ -18,6 +18,13 @@ void pmu_package_set_machine(struct pmu_package *package, struct pmu_machine *ma
  */
 void pmu_package_state(struct pmu_package *package, struct pmu_state *state);
 
+/*
+ * As pmu_core_set_wire(), to a level-sensitive input. `lower` is called when Arm's PMU stops
+ * asserting its interrupt, and one that is still skidding then is never raised.
+ */
+void pmu_core_set_level_wire(struct pmu_core *core, const struct pmu_wire *wire,
+                             void (*lower)(void *context));
+
 /* Adds one to a signal that a kernel would count: PMU_SIG_PAGE_FAULTS or a later one. */
 void pmu_package_count(struct pmu_package *package, enum pmu_package_signal signal);
 /* Exchanges the values in a core's counters with these, as Linux does when it switches tasks. */

@@ -48,6 +48,8 @@ static enum pmu_status choose_board(const struct pmu_profile *profile,
 {
     if (!profile || pmu_profile_arch(profile) == PMU_ARCH_X86_64)
         *ops = &pmu_pc_board_ops;
+    else if (pmu_profile_arch(profile) == PMU_ARCH_ARM64)
+        *ops = &pmu_virt_board_ops;
     else
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "no board boots %s; choose an x86 part or cortex-a76",

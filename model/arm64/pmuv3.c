@@ -125,6 +125,8 @@ static void change(struct pmu_core *core, unsigned storage, uint64_t value)
     core->registers[storage] = value;
     if (!before && asserted(core))
         pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, asserted(core));
+    else if (before && !asserted(core))
+        pmu_core_withdraw(core);
 }
 
 /* The rows that use these two hooks pass their storage as the index. */
