@@ -7,13 +7,42 @@
 
 #include "base/error.h"
 #include "base/spawn.h"
+#include "linux/deb.h"
 
 enum { MAX_OPTIONS = 8 };
+
+/* The host's hooks would act on the host. For a foreign architecture, nothing is installed yet. */
+enum pmu_status pmu_apt_start(struct pmu_apt *apt, struct pmu_error *error)
+{
+    enum pmu_status status = pmu_deb_stage(apt->arch->folder, &apt->folder, error);
+
+    if (status)
+        return status;
+
+    struct pmu_path path = pmu_path("%s/apt.conf", apt->folder.text);
+    FILE *file = fopen(path.text, "we");
+
+    if (!file)
+        return pmu_path_fail(error, "write", path.text);
+    fputs("#clear APT::Update::Pre-Invoke;\n"
+          "#clear APT::Update::Post-Invoke;\n"
+          "#clear APT::Update::Post-Invoke-Success;\n",
+          file);
+    if (pmu_linux_arch_is_foreign(apt->arch))
+        fprintf(file,
+                "#clear APT::Architectures;\n"
+                "APT::Architecture %s; APT::Architectures { %s; %s; };\n"
+                "Dir::State::status \"/dev/null\"; Dir::State::extended_states \"/dev/null\";\n"
+                "Debug::NoLocking true; APT::Install-Recommends false;\n",
+                apt->arch->name, apt->arch->name, pmu_linux_archs->name);
+    return fclose(file) ? pmu_path_fail(error, "write", path.text) : PMU_OK;
+}
 
 enum pmu_status pmu_apt_run(const struct pmu_apt *apt, const char *const *words, char **output,
                             struct pmu_error *error)
 {
     const char *folder = apt->folder.text, *arguments[PMU_APT_MAX_WORDS + MAX_OPTIONS] = {0};
+    struct pmu_path settings = pmu_path("-c%s/apt.conf", folder);
     struct pmu_path cache = pmu_path("-oDir::Cache=%s", folder);
     struct pmu_path lists = pmu_path("-oDir::State::Lists=%s/lists", folder);
     struct pmu_path sources = pmu_path("-oDir::Etc::SourceList=%s/sources.list", folder);
@@ -24,6 +53,7 @@ enum pmu_status pmu_apt_run(const struct pmu_apt *apt, const char *const *words,
         return pmu_fail(error, PMU_ERR_SYSTEM, "interrupted");
     for (; words[count]; count++)
         arguments[count] = words[count];
+    arguments[count++] = settings.text;
     arguments[count++] = cache.text;
     if (apt->own_lists)
         arguments[count++] = lists.text;
@@ -101,7 +131,8 @@ enum pmu_status pmu_apt_use_suite(struct pmu_apt *apt, const char *suite, struct
     FILE *file = fopen(path.text, "we");
 
     if (file)
-        fprintf(file, "deb [arch=amd64 target=Packages] %s %s main\n", mirror.text, suite);
+        fprintf(file, "deb [arch=%s,%s target=Packages] %s %s main\n", apt->arch->name,
+                pmu_linux_archs->name, mirror.text, suite);
     if (!file || fclose(file))
         return pmu_path_fail(error, "write", path.text);
     apt->own_sources = true;

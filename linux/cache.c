@@ -53,11 +53,6 @@ struct pmu_path pmu_cache_path(const char *name)
     return pmu_path("%s/.cache/pmuemu/%s", home ? home : "", name);
 }
 
-struct pmu_path pmu_cache_kernel(const char *version)
-{
-    return pmu_cache_path(pmu_path("kernels/%s", version).text);
-}
-
 enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error)
 {
     struct pmu_path path = pmu_cache_path(name);

@@ -19,8 +19,6 @@ struct pmu_path pmu_cache_key_path(const struct pmu_cache_key *key, const char *
 
 /* A folder of the user's cache, which need not exist. */
 struct pmu_path pmu_cache_path(const char *name);
-/* The folder of a fetched kernel, such as "6.12", which need not exist either. */
-struct pmu_path pmu_cache_kernel(const char *version);
 /* As pmu_cache_path(), but created and with its links resolved. */
 enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error);
 /* Records that an entry was used just now. */

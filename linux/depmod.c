@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/spawn.h"
+#include "linux/arch.h"
 #include "linux/cache.h"
 #include "linux/deb.h"
 
@@ -17,6 +18,15 @@ static bool lies_in_cache(const char *path, const char *name)
     struct pmu_path folder;
 
     return realpath(pmu_cache_path(name).text, folder.text) && pmu_path_below(path, folder.text);
+}
+
+static bool is_ours(const char *path)
+{
+    for (const struct pmu_linux_arch *arch = pmu_linux_archs; arch->name; arch++) {
+        if (lies_in_cache(path, arch->folder))
+            return true;
+    }
+    return lies_in_cache(path, "packages");
 }
 
 static bool find_program(const char *name, struct pmu_path *program)
@@ -58,7 +68,7 @@ enum pmu_status pmu_depmod(const struct pmu_kernel *kernel, struct pmu_error *er
 {
     struct pmu_path program, real;
 
-    if (!lies_in_cache(kernel->modules, "kernels") && !lies_in_cache(kernel->modules, "packages"))
+    if (!is_ours(kernel->modules))
         return PMU_OK;
     /* A host with neither has no modprobe to read the index. */
     if (!find_program("depmod", &program) && !find_program("busybox", &program))

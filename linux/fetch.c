@@ -1,4 +1,5 @@
 /* Chooses the Debian packages of a kernel, and unpacks them into the cache. */
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,12 +37,14 @@ static int version_length(const char *text)
 }
 
 /* Chooses the version with which `release` starts. True if the cache has it. */
-static bool choose_version(struct pmu_kernel_outcome *outcome, const char *release)
+static bool choose_version(const struct fetch *fetch, const char *release)
 {
+    struct pmu_kernel_outcome *outcome = fetch->outcome;
     struct pmu_path image;
 
     snprintf(outcome->version, sizeof outcome->version, "%.*s", version_length(release), release);
-    return outcome->kept = pmu_image_in_folder(pmu_cache_kernel(outcome->version).text, &image);
+    return outcome->kept = pmu_image_in_folder(
+               pmu_linux_arch_kernel(fetch->apt.arch, outcome->version).text, &image);
 }
 
 /*
@@ -51,8 +54,8 @@ static bool choose_version(struct pmu_kernel_outcome *outcome, const char *relea
 static enum pmu_status search(struct fetch *fetch, const char *version, struct pmu_error *error)
 {
     struct pmu_path pattern =
-        pmu_path("^linux-image-%s([.][0-9]+)?(-rc[0-9]+)?(-[0-9][.a-z0-9]*|[+][+.a-z0-9]+)?-amd64$",
-                 version);
+        pmu_path("^linux-image-%s([.][0-9]+)?(-rc[0-9]+)?(-[0-9][.a-z0-9]*|[+][+.a-z0-9]+)?-%s$",
+                 version, fetch->apt.arch->name);
     const char *words[] = {"apt-cache", "search", "-n", pattern.text, NULL};
     char *found, *rest, candidate[RELEASE_BYTES];
     enum pmu_status status = pmu_apt_run(&fetch->apt, words, &found, error);
@@ -82,9 +85,16 @@ static enum pmu_status choose_release(struct fetch *fetch, struct pmu_error *err
     if (status || fetch->release[0])
         return status;
     return pmu_fail(error, PMU_ERR_INPUT,
-                    "found no Debian kernel%s%s for amd64 in %s; name another version or --suite, "
+                    "found no Debian kernel%s%s for %s in %s; name another version or --suite, "
                     "or give --kernel an image or a package",
-                    version ? " " : "", version ?: "", suite ?: "apt's sources");
+                    version ? " " : "", version ?: "", fetch->apt.arch->name,
+                    suite ?: "apt's sources");
+}
+
+/* That package has the programs that build a module, so it must be for the host. */
+static bool is_kbuild(const char *package)
+{
+    return strstr(package, "linux-kbuild-") == package;
 }
 
 static bool is_part(const struct fetch *fetch, const char *package)
@@ -93,8 +103,8 @@ static bool is_part(const struct fetch *fetch, const char *package)
         if (!strcmp(package, pmu_path("%s%s", *part, fetch->release).text))
             return true;
     }
-    return strstr(package, "linux-headers-") == package ||
-           strstr(package, "linux-kbuild-") == package;
+    return !strchr(package, ':') &&
+           (strstr(package, "linux-headers-") == package || is_kbuild(package));
 }
 
 static void add_package(struct fetch *fetch, const char *name)
@@ -122,7 +132,8 @@ static enum pmu_status add_with_parts(struct fetch *fetch, const char *prefix,
     rest = found;
     for (char *word; (word = strsep(&rest, " \n"));) {
         if (is_part(fetch, word))
-            add_package(fetch, word);
+            add_package(fetch, is_kbuild(word) ? pmu_path("%s:%s", word, pmu_linux_archs->name).text
+                                               : word);
     }
     free(found);
     return PMU_OK;
@@ -134,7 +145,7 @@ static enum pmu_status download(struct fetch *fetch, struct pmu_error *error)
     enum pmu_status status = choose_release(fetch, error);
 
     fetch->count = 0;
-    if (status || choose_version(fetch->outcome, fetch->release) ||
+    if (status || choose_version(fetch, fetch->release) ||
         (status = add_with_parts(fetch, "linux-image-", error)) ||
         (status = add_with_parts(fetch, "linux-headers-", error)))
         return status;
@@ -150,6 +161,8 @@ static enum pmu_status download_from_sources(struct fetch *fetch, struct pmu_err
 
     if (suite)
         status = pmu_apt_use_suite(&fetch->apt, suite, error);
+    else if (fetch->apt.own_lists)
+        return download(fetch, error);
     else if (!download(fetch, NULL))
         return PMU_OK;
     else
@@ -165,7 +178,8 @@ static enum pmu_status unpack(const struct fetch *fetch, const char *package,
 
     if (fetch->apt.stop && *fetch->apt.stop)
         return pmu_fail(error, PMU_ERR_SYSTEM, "interrupted");
-    if (!pmu_path_match(staging, pmu_path("%s_*.deb", package).text, NULL, &file))
+    if (!pmu_path_match(staging, pmu_path("%.*s_*.deb", (int)strcspn(package, ":"), package).text,
+                        NULL, &file))
         return pmu_fail(error, PMU_ERR_SYSTEM, "apt did not download %s", package);
     return pmu_deb_unpack(file.text, pmu_path("%s/root", staging).text, error);
 }
@@ -198,7 +212,7 @@ static enum pmu_status relocate_headers(const struct fetch *fetch, struct pmu_er
 static enum pmu_status install(const struct fetch *fetch, struct pmu_error *error)
 {
     struct pmu_path root = pmu_path("%s/root", fetch->apt.folder.text), image;
-    struct pmu_path name = pmu_cache_kernel(fetch->outcome->version);
+    struct pmu_path name = pmu_linux_arch_kernel(fetch->apt.arch, fetch->outcome->version);
     struct pmu_kernel kernel;
     enum pmu_status status = PMU_OK;
 
@@ -219,28 +233,88 @@ static enum pmu_status install(const struct fetch *fetch, struct pmu_error *erro
     return pmu_deb_publish(root.text, name.text, error);
 }
 
+static enum pmu_status unpack_folder(const char *folder, const char *root, struct pmu_error *error)
+{
+    struct dirent **names;
+    int count = scandir(folder, &names, NULL, pmu_path_compare_names);
+    enum pmu_status status = PMU_OK;
+
+    if (count < 0)
+        return pmu_path_fail(error, "read", folder);
+    for (int i = 0; i < count; free(names[i++])) {
+        struct pmu_path file = pmu_path("%s/%s", folder, names[i]->d_name);
+
+        if (!status && pmu_deb_recognise(file.text))
+            status = pmu_deb_unpack(file.text, root, error);
+    }
+    free(names);
+    return status;
+}
+
+/* They come from the host's own suite, so that their libc is that of its cross compiler. */
+static enum pmu_status fetch_tools(const struct pmu_apt *apt, struct pmu_error *error)
+{
+    const char *words[] = {"apt-get", "install",        "--download-only", "-qq",
+                           "--yes",   "busybox-static", "linux-perf",      NULL};
+    struct pmu_path root = pmu_path("%s/tools", apt->folder.text);
+    enum pmu_status status = pmu_apt_run(apt, words, NULL, error);
+
+    if (status || (status = unpack_folder(pmu_path("%s/archives", apt->folder.text).text, root.text,
+                                          error))) {
+        pmu_error_prefix(error, "cannot fetch busybox and perf for %s", apt->arch->name);
+        return status;
+    }
+    return pmu_deb_publish(root.text, pmu_linux_arch_tools(apt->arch).text, error);
+}
+
+static bool lacks_tools(const struct pmu_linux_arch *arch)
+{
+    return pmu_linux_arch_is_foreign(arch) && !pmu_path_exists(pmu_linux_arch_tools(arch).text);
+}
+
+static enum pmu_status fetch_what_is_missing(struct fetch *fetch, struct pmu_error *error)
+{
+    struct pmu_apt *apt = &fetch->apt;
+    enum pmu_status status;
+
+    if (fetch->request->starting)
+        fetch->request->starting(fetch->request);
+    if (pmu_linux_arch_is_foreign(apt->arch))
+        pmu_apt_use_own_lists(apt);
+    if (lacks_tools(apt->arch) && (status = fetch_tools(apt, error)))
+        return status;
+    if (fetch->outcome->kept)
+        return PMU_OK;
+    status = download_from_sources(fetch, error);
+    return status || fetch->outcome->kept ? status : install(fetch, error);
+}
+
 enum pmu_status pmu_kernel_fetch_request(const struct pmu_kernel_request *request,
                                          struct pmu_kernel_outcome *outcome,
                                          struct pmu_error *error)
 {
     const char *version = request->version;
-    struct fetch fetch = {.request = request, .outcome = outcome, .apt.stop = request->stop};
-    enum pmu_status status;
+    const struct pmu_linux_arch *arch = pmu_linux_arch(request->arch);
+    struct fetch fetch = {
+        .request = request, .outcome = outcome, .apt = {.stop = request->stop, .arch = arch}};
 
     *outcome = (struct pmu_kernel_outcome){0};
+    if (!arch)
+        return pmu_linux_arch_refuse(error);
     if (version && (!*version || version[version_length(version)]))
         return pmu_fail(error, PMU_ERR_INPUT, "\"%s\" is not a version such as 6.12", version);
-    if ((version || !request->suite) && choose_version(outcome, version ?: usual_version))
+    if ((version || !request->suite) && choose_version(&fetch, version ?: usual_version) &&
+        !lacks_tools(arch))
         return PMU_OK;
     /* This removes no kernel, but what a killed fetch left. */
-    pmu_cache_trim(pmu_cache_path("kernels").text, UINT_MAX, UINT64_MAX);
-    if ((status = pmu_deb_stage("kernels", &fetch.apt.folder, error)))
-        return status;
-    if (request->starting)
-        request->starting(request);
-    if (!(status = download_from_sources(&fetch, error)) && !outcome->kept)
-        status = install(&fetch, error);
-    pmu_path_remove_tree(fetch.apt.folder.text);
+    pmu_cache_trim(pmu_cache_path(arch->folder).text, UINT_MAX, UINT64_MAX);
+
+    enum pmu_status status = pmu_apt_start(&fetch.apt, error);
+
+    if (!status)
+        status = fetch_what_is_missing(&fetch, error);
+    if (*fetch.apt.folder.text)
+        pmu_path_remove_tree(fetch.apt.folder.text);
     return status;
 }
 

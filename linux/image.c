@@ -8,19 +8,15 @@
 /* From the setup header, in Linux's Documentation/arch/x86/boot.rst. */
 enum { SETUP_MAGIC_AT = 0x202, SETUP_VERSION_POINTER_AT = 0x20e, SETUP_VERSION_BASE = 0x200 };
 
+/* From Documentation/arch/arm64/booting.rst. */
+enum { ARM64_MAGIC_AT = 0x38 };
+
 /* The offset of the text that starts with the release, or 0. */
-static size_t find_release(const struct pmu_bytes *image)
+static size_t find_banner(const struct pmu_bytes *image)
 {
     static const char banner[] = "Linux version ";
     const unsigned char *start = image->data, *end = start + image->size, *at = start;
 
-    if (image->size < SETUP_VERSION_POINTER_AT + 2)
-        return 0;
-    if (!memcmp(start + SETUP_MAGIC_AT, "HdrS", 4))
-        return SETUP_VERSION_BASE + start[SETUP_VERSION_POINTER_AT] +
-               (start[SETUP_VERSION_POINTER_AT + 1] << 8);
-    if (memcmp(start, ELFMAG, SELFMAG) != 0)
-        return 0;
     while ((at = memmem(at, end - at, banner, strlen(banner)))) {
         at += strlen(banner);
         if (at < end && isdigit(*at))
@@ -29,15 +25,29 @@ static size_t find_release(const struct pmu_bytes *image)
     return 0;
 }
 
-bool pmu_image_read_release(const struct pmu_bytes *image, struct pmu_kernel *kernel)
+const struct pmu_linux_arch *pmu_image_identify(const struct pmu_bytes *image,
+                                                struct pmu_kernel *kernel)
 {
     const unsigned char *bytes = image->data;
-    size_t at = find_release(image), length = 0;
+    size_t at = 0, length = 0;
+    bool arm64 = false;
 
+    if (image->size < SETUP_VERSION_POINTER_AT + 2)
+        return NULL;
+    if (!memcmp(bytes + SETUP_MAGIC_AT, "HdrS", 4)) {
+        at = SETUP_VERSION_BASE + bytes[SETUP_VERSION_POINTER_AT] +
+             (bytes[SETUP_VERSION_POINTER_AT + 1] << 8);
+    } else if (!memcmp(bytes, ELFMAG, SELFMAG)) {
+        arm64 = ((const Elf64_Ehdr *)image->data)->e_machine == EM_AARCH64;
+        at = find_banner(image);
+    } else if (!memcmp(bytes + ARM64_MAGIC_AT, "ARM\x64", 4)) {
+        arm64 = true;
+        at = find_banner(image);
+    }
     while (at && at < image->size && isgraph(bytes[at]) && length < sizeof kernel->release - 1)
         kernel->release[length++] = bytes[at++];
     kernel->release[length] = '\0';
-    return length;
+    return length ? pmu_linux_arch(arm64 ? PMU_ARCH_ARM64 : PMU_ARCH_X86_64) : NULL;
 }
 
 /* A link that leads nowhere does not count. */
@@ -55,9 +65,10 @@ static bool find_installed(const char *root, const char *release, struct pmu_pat
 
 bool pmu_image_in_folder(const char *folder, struct pmu_path *image)
 {
-    /* A vmlinux comes first because it needs no decompressing. */
-    return match(folder, "vmlinux", image) || match(folder, "arch/x86/boot/bzImage", image) ||
-           find_installed(folder, "*", image) || match(folder, "boot/vmlinuz*", image);
+    /* A vmlinux comes before a bzImage because it needs no decompressing. */
+    return match(folder, "arch/arm64/boot/Image", image) || match(folder, "vmlinux", image) ||
+           match(folder, "arch/x86/boot/bzImage", image) || find_installed(folder, "*", image) ||
+           match(folder, "boot/vmlinuz*", image);
 }
 
 bool pmu_image_of_host(struct pmu_path *image)
