@@ -14,7 +14,7 @@
 #include "cli/terminal.h"
 
 struct settings {
-    const char *kernel, *out;
+    const char *kernel, *sysroot, *out;
     struct option_list paths, writable, modules, append, environment;
     uint64_t cores, memory;
     double timeout;
@@ -152,6 +152,7 @@ static struct pmu_linux_config configure(const struct invocation *call, const st
     config.paths = settings->paths.items;
     config.writable = settings->writable.items;
     config.isolated = settings->isolated;
+    config.sysroot = settings->sysroot;
     config.modules = settings->modules.items;
     config.out = settings->out;
     config.timeout = settings->timeout;
@@ -210,7 +211,7 @@ static enum pmu_status set_memory(void *field, const char *text, struct pmu_erro
 
 static const struct option_row options[] = {
     {"kernel", 0, "KERNEL",
-     "a bzImage, a vmlinux, a build tree, a .deb, or a version from 'pmuemu kernels' (default: the "
+     "an image, a build tree, a .deb, or a version from 'pmuemu kernels' (default: the "
      "newest of those)",
      option_text, FIELD(kernel)},
     {"rw", 0, "DIR",
@@ -219,7 +220,10 @@ static const struct option_row options[] = {
     {"isolated", 0, NULL,
      "of the host's files, show only busybox, perf, the command and each --add path", option_flag,
      FIELD(isolated)},
-    {"add", 0, "PATH", "with --isolated, bring a file or folder along, to the same path",
+    {"sysroot", 0, "DIR", "make DIR the guest's root, in place of the host's", option_text,
+     FIELD(sysroot)},
+    {"add", 0, "PATH",
+     "bring a file or folder into an isolated or arm64 guest, or a sysroot, at the same path",
      option_append, FIELD(paths)},
     {"module", 0, "MODULE", "load a module, by name or file; parameters follow it after a space",
      option_append, FIELD(modules)},
@@ -247,12 +251,14 @@ const struct command linux_command = {
         "Boots Linux on the model and runs COMMAND in it, as root, in the current folder. The "
         "guest sees the host's files and tools, but changes them only below --rw: what else it "
         "writes comes back in a folder of its own. Stdin, stdout, stderr and the exit status pass "
-        "through.\n"
+        "through. An arm64 guest has only busybox, perf, the programs that the command line names, "
+        "and what --add and --sysroot give it.\n"
         "A kernel panic, oops or warning is shown and fails the run. The booted machine is cached, "
         "so only the first run waits for the boot. In an interactive command, " TERMINAL_QUIT_KEY
         " ends the run.",
     .examples = "pmuemu linux -- perf stat ls\n"
                 "pmuemu linux --cpu broadwell --out results -- perf record -b ./prog\n"
+                "pmuemu linux --cpu cortex-a76 -- perf stat ./prog.arm64\n"
                 "pmuemu linux --rw . -- make check\n"
                 "pmuemu linux --kernel ~/linux --module ./driver.ko -- sh",
     .options = options,

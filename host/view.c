@@ -115,7 +115,9 @@ int pmu_view_synthesize(struct pmu_view *view, const char *path, mode_t mode, co
 int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin)
 {
     struct pmu_node *node;
-    int result = pmu_view_synthesize(view, path, FOLDER_MODE, NULL, &node);
+    struct stat info;
+    bool is_file = origin && !stat(origin, &info) && S_ISREG(info.st_mode);
+    int result = pmu_view_synthesize(view, path, is_file ? info.st_mode : FOLDER_MODE, NULL, &node);
 
     if (result || !origin)
         return result;

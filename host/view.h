@@ -37,8 +37,8 @@ void pmu_view_set_time(struct pmu_view *view, struct timespec now);
 enum pmu_status pmu_view_allow_writes(struct pmu_view *view, const char *folder,
                                       struct pmu_error *error);
 /*
- * Shows the host's folder `origin` at an absolute path, or an empty one if that is null. Folders
- * that lead there are made up if need be. None of this counts as a change.
+ * Shows the host's file or folder `origin` at an absolute path, or an empty folder if that is null.
+ * Folders that lead there are made up if need be. None of this counts as a change.
  */
 int pmu_view_graft(struct pmu_view *view, const char *path, const char *origin);
 /* Makes up, in the same way, a link to `target` or a file that cannot be opened. */

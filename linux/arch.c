@@ -2,14 +2,16 @@
 
 #include <elf.h>
 
+#include <pmuemu/pc.h>
+
 #include "base/error.h"
 #include "linux/cache.h"
 
 const struct pmu_linux_arch pmu_linux_archs[] = {
     {PMU_ARCH_X86_64, "amd64", "x86_64-linux-gnu", "zen4", "kernels",
-     "console=ttyS0,115200 earlyprintk=serial", EM_X86_64},
+     "console=ttyS0,115200 earlyprintk=serial", PMU_PC_FREE_MEMORY, EM_X86_64},
     {PMU_ARCH_ARM64, "arm64", "aarch64-linux-gnu", "cortex-a76", "arm64/kernels",
-     "console=ttyAMA0 earlycon", EM_AARCH64},
+     "console=ttyAMA0 earlycon nokaslr", PMU_VIRT_FREE_MEMORY, EM_AARCH64},
     {0},
 };
 

@@ -8,12 +8,13 @@
 
 struct pmu_linux_arch {
     enum pmu_arch arch;
-    const char *name;    /* Debian's */
-    const char *triplet; /* names the folders of its libraries */
-    const char *cpu;     /* a part that has it */
-    const char *folder;  /* of its fetched kernels, in the cache */
-    const char *console; /* kernel arguments that bring every message, from the first one on */
-    unsigned machine;    /* in an ELF header */
+    const char *name;      /* Debian's */
+    const char *triplet;   /* names the folders of its libraries */
+    const char *cpu;       /* a part that has it */
+    const char *folder;    /* of its fetched kernels, in the cache */
+    const char *arguments; /* kernel arguments, to hear it from its first message on */
+    uint64_t doorbell;     /* the physical address at which the agent rings */
+    unsigned machine;      /* in an ELF header */
 };
 
 /* The host's comes first. Ends with a null name. */

@@ -2,6 +2,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,8 +20,8 @@ enum { MOST_CACHED_FILES = 64, CPIO_OVERHEAD = 4096 };
 #define MOST_CACHED_BYTES (UINT64_C(2) << 30)
 
 static const char kernel_arguments[] =
-    /* Every message reaches the host, with its priority, from the first one on. */
-    "console=ttyS0,115200 earlyprintk=serial ignore_loglevel console_msg_format=syslog panic=-1 "
+    /* Every message reaches the host, with its priority. */
+    "ignore_loglevel console_msg_format=syslog panic=-1 "
     /* Some tools read this and give up, though root is not bound by it. */
     "sysctl.kernel.perf_event_paranoid=-1 "
     /* The clock stays at its base until the command asks for another. */
@@ -28,35 +29,73 @@ static const char kernel_arguments[] =
     /* These only save time: the ciphers' self-tests, and those of a source of entropy for them. */
     "cryptomgr.notests initcall_blacklist=jent_mod_init";
 
-/* The agent's program, which the build makes from linux/agent. */
-__asm__(".pushsection .rodata\n"
-        ".globl pmu_agent_start, pmu_agent_end\n"
-        ".hidden pmu_agent_start, pmu_agent_end\n"
-        "pmu_agent_start: .incbin \"" PMUEMU_AGENT "\"\n"
-        "pmu_agent_end:\n"
-        ".popsection");
-extern const char pmu_agent_start[], pmu_agent_end[];
+/* The agent's programs, which the build makes from linux/agent. One may be empty. */
+#define EMBED(name, file)                                                              \
+    __asm__(".pushsection .rodata\n"                                                   \
+            ".globl " #name "_start, " #name "_end\n"                                  \
+            ".hidden " #name "_start, " #name "_end\n" #name "_start: .incbin \"" file \
+            "\"\n" #name "_end:\n"                                                     \
+            ".popsection");                                                            \
+    extern const char name##_start[], name##_end[]
+
+EMBED(pmu_agent_amd64, PMUEMU_AGENTS "/amd64.image");
+EMBED(pmu_agent_arm64, PMUEMU_AGENTS "/arm64.image");
+
+static struct pmu_bytes find_agent(const struct pmu_linux_arch *arch)
+{
+    bool arm64 = arch->arch == PMU_ARCH_ARM64;
+    const char *start = arm64 ? pmu_agent_arm64_start : pmu_agent_amd64_start;
+    const char *end = arm64 ? pmu_agent_arm64_end : pmu_agent_amd64_end;
+
+    return (struct pmu_bytes){(void *)start, (uintptr_t)end - (uintptr_t)start};
+}
+
+enum pmu_status pmu_linux_check_agent(const struct pmu_linux_arch *arch, struct pmu_error *error)
+{
+    if (find_agent(arch).size)
+        return PMU_OK;
+    return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                    "this pmuemu cannot run Linux on %s, as it was built with no %s-gcc or no C "
+                    "library for it: run scripts/setup, then configure and build again",
+                    arch->name, arch->triplet);
+}
+
+/* A program, or with `target` a link. */
+static bool add_member(struct archive *archive, const char *name, struct pmu_bytes bytes,
+                       const char *target)
+{
+    struct archive_entry *entry = archive_entry_new();
+
+    if (!entry)
+        return false;
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, (target ? AE_IFLNK : AE_IFREG) | 0755);
+    archive_entry_set_nlink(entry, 1);
+    archive_entry_set_size(entry, bytes.size);
+    archive_entry_set_symlink(entry, target);
+
+    bool added = !archive_write_header(archive, entry) &&
+                 (target || archive_write_data(archive, bytes.data, bytes.size) > 0);
+
+    archive_entry_free(entry);
+    return added;
+}
 
 /* The initramfs holds only the agent. Other files come faster through the agent than a cpio. */
-static enum pmu_status build_initramfs(struct pmu_bytes *cpio, struct pmu_error *error)
+static enum pmu_status build_initramfs(const struct pmu_linux_arch *arch, struct pmu_bytes *cpio,
+                                       struct pmu_error *error)
 {
-    size_t size = (uintptr_t)pmu_agent_end - (uintptr_t)pmu_agent_start;
+    struct pmu_bytes agent = find_agent(arch);
+    size_t room = agent.size + CPIO_OVERHEAD;
     struct archive *archive = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    bool built = (cpio->data = malloc(size + CPIO_OVERHEAD)) && archive && entry;
+    bool built = (cpio->data = malloc(room)) && archive &&
+                 !archive_write_set_format_cpio_newc(archive) &&
+                 !archive_write_open_memory(archive, cpio->data, room, &cpio->size) &&
+                 add_member(archive, "init", agent, NULL) &&
+                 add_member(archive, PMU_AGENT_DOORBELL, (struct pmu_bytes){0},
+                            pmu_path("%#" PRIx64, arch->doorbell).text) &&
+                 !archive_write_close(archive);
 
-    if (built) {
-        archive_entry_set_pathname(entry, "init");
-        archive_entry_set_mode(entry, AE_IFREG | 0755);
-        archive_entry_set_nlink(entry, 1);
-        archive_entry_set_size(entry, size);
-        built =
-            !archive_write_set_format_cpio_newc(archive) &&
-            !archive_write_open_memory(archive, cpio->data, size + CPIO_OVERHEAD, &cpio->size) &&
-            !archive_write_header(archive, entry) &&
-            archive_write_data(archive, pmu_agent_start, size) > 0 && !archive_write_close(archive);
-    }
-    archive_entry_free(entry);
     archive_write_free(archive);
     return built ? PMU_OK : pmu_fail_memory(error);
 }
@@ -64,12 +103,13 @@ static enum pmu_status build_initramfs(struct pmu_bytes *cpio, struct pmu_error 
 enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error)
 {
     const char *append = guest->config.append;
-    struct pmu_path line = pmu_path("%s%s%s", kernel_arguments, append ? " " : "", append ?: "");
+    struct pmu_path line = pmu_path("%s %s%s%s", guest->arch->arguments, kernel_arguments,
+                                    append ? " " : "", append ?: "");
     struct pmu_bytes kernel = {0}, cpio = {0};
     enum pmu_status status = pmu_bytes_map(guest->kernel.image, &kernel, error);
 
     if (!status)
-        status = build_initramfs(&cpio, error);
+        status = build_initramfs(guest->arch, &cpio, error);
     if (!status) {
         struct pmu_pc_image image = {kernel.data, kernel.size, cpio.data, cpio.size, line.text};
 

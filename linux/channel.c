@@ -12,7 +12,6 @@
 
 _Static_assert((int)PMU_AGENT_MAX_DEPTH == PMU_RESULTS_MAX_DEPTH,
                "the agent stops where the host would");
-_Static_assert(PMU_AGENT_PORT == PMU_PC_FREE_PORTS, "the agent rings a free port");
 
 static bool is_mapped(struct pmu_pc *pc, uint64_t start, uint64_t size)
 {
@@ -51,9 +50,12 @@ static enum pmu_status give_action(struct pmu_linux *guest)
                       (action->kind == PMU_ACTION_MODULE || action->kind == PMU_ACTION_RUN);
     if (action->kind == PMU_ACTION_RUN)
         guest->phase = PMU_LINUX_RUNNING;
+
+    const char *source = action->source ?: action->path;
+
     if (action->kind == PMU_ACTION_FILE &&
-        (guest->action_file = open(action->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-        return pmu_path_fail(&guest->error, "read", action->path);
+        (guest->action_file = open(source, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+        return pmu_path_fail(&guest->error, "read", source);
     return PMU_OK;
 }
 
@@ -83,8 +85,9 @@ static enum pmu_status report_failure(struct pmu_linux *guest, int cause)
     if (action && action->kind == PMU_ACTION_MOUNT && !strcmp(guest->buffer, PMU_AGENT_FUSE_DEVICE))
         return pmu_fail(&guest->error, PMU_ERR_UNSUPPORTED,
                         "Linux %s has no FUSE, which shows it the host's files: build it with "
-                        "CONFIG_FUSE_FS=y, or =m with its modules at hand, or use --isolated",
-                        guest->kernel.release);
+                        "CONFIG_FUSE_FS=y, or =m with its modules at hand, or %s",
+                        guest->kernel.release,
+                        guest->config.sysroot ? "leave out --sysroot" : "use --isolated");
     return pmu_fail(&guest->error, PMU_ERR_SYSTEM, "in the guest, %s failed%s%s: %s", guest->buffer,
                     action ? " for " : "", action ? action->path : "", strerror(cause));
 }
@@ -209,8 +212,10 @@ static void on_doorbell(void *context, uint64_t offset, unsigned width, uint64_t
 
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error)
 {
-    struct pmu_device doorbell = {
-        .base = PMU_AGENT_PORT, .size = sizeof(uint32_t), .context = guest, .write = on_doorbell};
+    struct pmu_device doorbell = {.base = guest->arch->doorbell,
+                                  .size = sizeof(uint32_t),
+                                  .context = guest,
+                                  .write = on_doorbell};
 
-    return pmu_chipset_add(pmu_pc_chipset(guest->pc), PMU_SPACE_PORTS, &doorbell, error);
+    return pmu_pc_add_device(guest->pc, &doorbell, error);
 }

@@ -25,7 +25,7 @@ static const char library_index[] = "/etc/ld.so.cache";
 /* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
 static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
 
-static bool find_tool(const char *name, struct pmu_path *path)
+bool pmu_linux_find_tool(const char *name, struct pmu_path *path)
 {
     return pmu_path_search(name, path) ||
            pmu_path_exists((*path = pmu_path("/usr/bin/%s", name)).text);
@@ -36,7 +36,7 @@ static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *erro
     static const char usual[] = "/usr/bin/perf";
     struct pmu_path perf, real;
 
-    if (!find_tool("perf", &perf)) {
+    if (!pmu_linux_find_tool("perf", &perf)) {
         PMU_LINUX_NOTIFY(guest, "the guest has no perf, as there is none in PATH "
                                 "(Debian's package is linux-perf)");
         return PMU_OK;
@@ -57,6 +57,23 @@ static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *erro
     return status;
 }
 
+static enum pmu_status plan_hosts_tools(struct pmu_linux *guest, struct pmu_path *busybox,
+                                        struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    if (!pmu_linux_find_tool("busybox", busybox))
+        return pmu_fail(error, PMU_ERR_INPUT,
+                        "the guest needs the host's busybox, and there is none in PATH (Debian's "
+                        "package is busybox-static)");
+    if (!guest->config.isolated && pmu_path_exists(_PATH_BSHELL))
+        status = pmu_plan_bring(&guest->cached, _PATH_BSHELL, error);
+    if (status || (status = pmu_plan_bring(&guest->plan, busybox->text, error)))
+        return status;
+    *busybox = pmu_path_absolute(busybox->text);
+    return plan_perf(guest, error);
+}
+
 enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error *error)
 {
     struct pmu_plan *plan = &guest->plan;
@@ -64,10 +81,6 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
     struct pmu_path busybox, path;
     enum pmu_status status = PMU_OK;
 
-    if (!find_tool("busybox", &busybox))
-        return pmu_fail(error, PMU_ERR_INPUT,
-                        "the guest needs the host's busybox, and there is none in PATH (Debian's "
-                        "package is busybox-static)");
     if (!*guest->kernel.modules)
         PMU_LINUX_NOTIFY(guest,
                          "found no modules for Linux %s, so the guest has only the "
@@ -79,12 +92,12 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
         if (pmu_path_exists(usual_places[i]))
             status = pmu_plan_mirror(plan, usual_places[i], &path, error);
     }
-    if (!status && !guest->config.isolated && pmu_path_exists(_PATH_BSHELL))
-        status = pmu_plan_bring(&guest->cached, _PATH_BSHELL, error);
-    if (status || (status = pmu_plan_bring(plan, busybox.text, error)) ||
-        (status = plan_perf(guest, error)))
+    if (!status)
+        status =
+            (guest->own_system ? pmu_linux_plan_tools : plan_hosts_tools)(guest, &busybox, error);
+    if (status)
         return status;
-    if (!pmu_plan_add(plan, PMU_ACTION_SYSTEM, pmu_path_absolute(busybox.text).text, NULL, 0))
+    if (!pmu_plan_add(plan, PMU_ACTION_SYSTEM, busybox.text, NULL, 0))
         return pmu_fail_memory(error);
     guest->key = plan->content;
     pmu_cache_key_add(&guest->key, &guest->config.isolated, sizeof guest->config.isolated);
@@ -127,16 +140,17 @@ const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name)
 static enum pmu_status plan_paths(struct pmu_linux *guest, struct pmu_error *error)
 {
     const char *home = pmu_linux_variable(guest, "HOME");
+    struct pmu_plan *plan = pmu_linux_files(guest);
     struct pmu_path real;
     struct stat info;
-    enum pmu_status status = pmu_plan_mirror(&guest->plan, guest->folder.text, &real, error);
+    enum pmu_status status = pmu_plan_mirror(plan, guest->folder.text, &real, error);
 
-    if (!status && pmu_path_exists(library_index))
-        status = pmu_plan_mirror(&guest->plan, library_index, &real, error);
+    if (!status && !guest->own_system && pmu_path_exists(library_index))
+        status = pmu_plan_mirror(plan, library_index, &real, error);
     if (!status && home && *home == '/' && !stat(home, &info) && S_ISDIR(info.st_mode))
-        status = pmu_plan_mirror(&guest->plan, home, &real, error);
+        status = pmu_plan_mirror(plan, home, &real, error);
     for (const char *const *path = guest->config.paths; !status && path && *path; path++)
-        status = pmu_plan_bring(&guest->plan, *path, error);
+        status = pmu_plan_bring(plan, *path, error);
     return status;
 }
 
@@ -147,6 +161,10 @@ static enum pmu_status choose_start(struct pmu_linux *guest, struct pmu_error *e
 
     guest->date = (struct timespec){PMU_VIEW_EPOCH, 0};
     if (writable && *writable) {
+        if (guest->own_system)
+            return pmu_fail(error, PMU_ERR_INPUT,
+                            "a guest with a sysroot or of another architecture cannot write to the "
+                            "host: leave out --rw, and its files come back in --out");
         if (guest->config.isolated)
             return pmu_fail(error, PMU_ERR_INPUT,
                             "an isolated guest cannot write to the host: leave out --rw or "
@@ -179,34 +197,49 @@ static uint32_t put_words(FILE *stream, const char *const *words)
     return count;
 }
 
-/* In the host's tree, busybox stands in for the tools that the host lacks. */
+/* busybox stands in for the tools that PATH lacks. */
 static void put_environment(FILE *stream, const struct pmu_linux *guest)
 {
-    const char *path = guest->view ? find_variable(guest, "PATH=") : NULL;
+    bool applets = guest->view || guest->own_system;
+    const char *path = applets ? find_variable(guest, "PATH=") : NULL;
 
     for (const char *const *word = guest->config.environment; word && *word; word++)
         fprintf(stream, "%s%s%c", *word, *word == path ? ":" PMU_AGENT_APPLETS : "", '\0');
-    if (guest->view && !path)
+    if (applets && !path)
         fprintf(stream, "PATH=/bin:/usr/bin:%s%c", PMU_AGENT_APPLETS, '\0');
 }
 
 /* A command that the host lacks is left for the guest to find, or to say that it cannot. */
+static enum pmu_status plan_program(struct pmu_linux *guest, struct pmu_path *program,
+                                    struct pmu_error *error)
+{
+    enum pmu_status status;
+
+    if (guest->own_system)
+        return pmu_linux_plan_programs(guest, program, error);
+    if (!pmu_path_search(guest->config.arguments[0], program))
+        return PMU_OK;
+    if (!strcmp(pmu_path_absolute(program->text).text, guest->perf_wrapper.text))
+        *program = guest->perf;
+    if ((status = pmu_dependencies_check(guest->arch, program->text, error)))
+        return status;
+    return guest->config.isolated ? pmu_plan_bring(&guest->plan, program->text, error) : PMU_OK;
+}
+
 static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *error)
 {
-    const char *name = guest->config.arguments[0];
-    struct pmu_path program = pmu_path("%s", name);
-    enum pmu_status status;
+    const struct pmu_linux_config *config = &guest->config;
+    struct pmu_path program = pmu_path("%s", config->arguments[0]);
+    enum pmu_status status = PMU_OK;
     size_t size;
 
-    if (pmu_path_search(name, &program)) {
-        if (!strcmp(pmu_path_absolute(program.text).text, guest->perf_wrapper.text))
-            program = guest->perf;
-        if ((status = pmu_dependencies_check(program.text, error)) ||
-            (!guest->view && (status = pmu_plan_bring(&guest->plan, program.text, error))))
-            return status;
-    }
-    if ((guest->view && (status = pmu_linux_plan_reading(guest, program.text, error))) ||
-        (status = plan_start(guest, error)))
+    if (((config->isolated || config->sysroot) && (status = plan_paths(guest, error))) ||
+        (status = plan_program(guest, &program, error)))
+        return status;
+    if (!config->isolated && ((status = pmu_linux_plan_root(guest, error)) ||
+                              (status = pmu_linux_plan_reading(guest, program.text, error))))
+        return status;
+    if ((status = plan_start(guest, error)))
         return status;
 
     struct pmu_action *action = pmu_plan_add(&guest->plan, PMU_ACTION_RUN, program.text, NULL, 0);
@@ -223,8 +256,7 @@ static enum pmu_status plan_command(struct pmu_linux *guest, struct pmu_error *e
     return PMU_OK;
 }
 
-/* The guest has its own files in these folders. */
-static bool is_system_path(const char *real)
+bool pmu_linux_is_system_path(const char *real)
 {
     static const char *const folders[] = {"/bin", "/sbin", "/usr", "/etc", "/proc", "/sys"};
 
@@ -235,13 +267,38 @@ static bool is_system_path(const char *real)
     return false;
 }
 
-void pmu_linux_suggest_paths(const struct pmu_linux *guest)
+enum pmu_status pmu_linux_visit_named(struct pmu_linux *guest, pmu_linux_file_visitor *visit,
+                                      struct pmu_error *error)
+{
+    static const char separators[] = " \t\n=<>|;&()'\"";
+    enum pmu_status status = PMU_OK;
+
+    for (const char *const *argument = guest->config.arguments + 1; !status && *argument;
+         argument++) {
+        const char *rest = *argument;
+
+        if (pmu_path_exists(rest)) {
+            status = visit(guest, rest, error);
+            continue;
+        }
+        for (int length;
+             !status && (length = strcspn(rest += strspn(rest, separators), separators));
+             rest += length)
+            status = visit(guest, pmu_path("%.*s", length, rest).text, error);
+    }
+    return status;
+}
+
+void pmu_linux_suggest_paths(struct pmu_linux *guest)
 {
     struct pmu_path real;
 
-    for (const char *const *word = guest->config.arguments; !guest->view && *word; word++) {
+    if (!guest->config.isolated && !guest->own_system)
+        return;
+    for (const char *const *word = guest->config.arguments; *word; word++) {
         if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
-            !is_system_path(real.text) && !pmu_plan_has(&guest->plan, real.text))
+            !pmu_linux_is_system_path(real.text) &&
+            !pmu_plan_has(pmu_linux_files(guest), real.text))
             PMU_LINUX_NOTIFY(guest, "the guest did not have %s: --add brings it", *word);
     }
 }
@@ -252,12 +309,9 @@ enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *er
     const struct pmu_action *last_of_boot = guest->plan.actions->prev;
     enum pmu_status status = choose_start(guest, error);
 
-    guest->plan.libraries = find_variable(guest, "LD_LIBRARY_PATH=");
+    pmu_linux_files(guest)->search.libraries = find_variable(guest, "LD_LIBRARY_PATH=");
     for (const char *const *module = guest->config.modules; !status && module && *module; module++)
         status = pmu_modules_plan(&guest->plan, &guest->kernel, *module, 0, error);
-    if (!status)
-        status =
-            guest->config.isolated ? plan_paths(guest, error) : pmu_linux_plan_root(guest, error);
     if (status || (status = plan_command(guest, error)))
         return status;
     guest->first_job = last_of_boot->next;

@@ -11,6 +11,7 @@
 #include <pmuemu/linux.h>
 
 #include "host/results.h"
+#include "linux/arch.h"
 #include "linux/cache.h"
 #include "linux/fuse_server.h"
 #include "linux/log.h"
@@ -27,7 +28,9 @@ enum pmu_linux_phase {
 };
 
 struct pmu_linux {
-    struct pmu_linux_config config;
+    struct pmu_linux_config config; /* `isolated` says whether the root is in the guest's RAM */
+    const struct pmu_linux_arch *arch;
+    bool own_system; /* its programs and libraries are not the host's: see own_system.c */
     struct pmu_kernel kernel;
     struct pmu_pc *pc;
     enum pmu_linux_phase phase;
@@ -43,7 +46,8 @@ struct pmu_linux {
     struct pmu_fuse *fuse, *boot_fuse;
     struct pmu_fuse *replier; /* the one of those that had the last request */
     struct pmu_node *start;
-    struct pmu_plan cached; /* the host's files that the booted guest has read */
+    struct pmu_plan cached;  /* the host's files that the booted guest has read */
+    struct pmu_plan overlay; /* the files that are laid over a sysroot */
 
     struct pmu_plan plan;
     struct pmu_action *first_job; /* the actions before it are part of the boot */
@@ -78,9 +82,38 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
 /* Plans the command and what comes with it. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
 /* After the command has failed: names any argument that is a file that the guest did not have. */
-void pmu_linux_suggest_paths(const struct pmu_linux *guest);
+void pmu_linux_suggest_paths(struct pmu_linux *guest);
+/* Finds one of the host's tools, in PATH or in the usual place. */
+bool pmu_linux_find_tool(const char *name, struct pmu_path *path);
+/* Whether a path with no links is in one of the folders where the guest has files of its own. */
+bool pmu_linux_is_system_path(const char *real);
+/*
+ * Visits each file that the command's arguments may name, until a visit fails. An argument may be
+ * a name, or hold some, as `if=NAME` and the script of `sh -c` do.
+ */
+typedef enum pmu_status pmu_linux_file_visitor(struct pmu_linux *guest, const char *path,
+                                               struct pmu_error *error);
+enum pmu_status pmu_linux_visit_named(struct pmu_linux *guest, pmu_linux_file_visitor *visit,
+                                      struct pmu_error *error);
 /* The value of a variable in the command's environment, or null. */
 const char *pmu_linux_variable(const struct pmu_linux *guest, const char *name);
+
+/* In own_system.c. */
+
+/* Plans busybox and perf, and gives the guest's path of the former. */
+enum pmu_status pmu_linux_plan_tools(struct pmu_linux *guest, struct pmu_path *busybox,
+                                     struct pmu_error *error);
+/* Plans the host's programs that the command line names. Sets `program` if the first is one. */
+enum pmu_status pmu_linux_plan_programs(struct pmu_linux *guest, struct pmu_path *program,
+                                        struct pmu_error *error);
+/* Makes the sysroot the root of the guest's view, and lays the overlay on it. */
+enum pmu_status pmu_linux_show_sysroot(struct pmu_linux *guest, struct pmu_error *error);
+
+/* The plan that takes the files which the job brings to an isolated guest or a sysroot. */
+static inline struct pmu_plan *pmu_linux_files(struct pmu_linux *guest)
+{
+    return guest->config.sysroot ? &guest->overlay : &guest->plan;
+}
 
 /* In root.c. */
 
@@ -96,6 +129,8 @@ enum pmu_status pmu_linux_hand_back(struct pmu_linux *guest, struct pmu_error *e
 
 /* In boot.c. */
 
+/* Fails if this build has no agent for the architecture. */
+enum pmu_status pmu_linux_check_agent(const struct pmu_linux_arch *arch, struct pmu_error *error);
 /* Adds to the key what the kernel, the machine and this build contribute. */
 void pmu_linux_key_machine(struct pmu_linux *guest);
 enum pmu_status pmu_linux_load(struct pmu_linux *guest, struct pmu_error *error);
@@ -105,7 +140,7 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
 
 /* In channel.c. */
 
-/* Adds the port through which the agent makes its calls. */
+/* Adds the doorbell, through which the agent makes its calls. */
 enum pmu_status pmu_linux_connect(struct pmu_linux *guest, struct pmu_error *error);
 /* False if nobody reads the stream any more, or if the run has failed over it. */
 bool pmu_linux_output(struct pmu_linux *guest, unsigned stream, char *bytes, size_t size);

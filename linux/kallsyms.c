@@ -39,6 +39,7 @@ static void *run_twin(void *context)
     config.append = original->append;
     config.no_cache = original->no_cache;
     config.isolated = original->isolated;
+    config.sysroot = original->sysroot;
     config.modules = original->modules;
     config.timeout = original->timeout;
     config.arguments = (const char *[]){"busybox", "cat", "/proc/kallsyms", NULL};

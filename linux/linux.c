@@ -143,12 +143,30 @@ static enum pmu_status start_machine(struct pmu_linux *guest, struct pmu_error *
     return status ? status : pmu_linux_load(guest, error);
 }
 
+static enum pmu_status choose_system(struct pmu_linux *guest, struct pmu_error *error)
+{
+    struct pmu_linux_config *config = &guest->config;
+    const struct pmu_profile *profile = config->model.profile;
+
+    if (!(guest->arch = pmu_linux_arch(profile ? pmu_profile_arch(profile) : PMU_ARCH_X86_64)))
+        return pmu_linux_arch_refuse(error);
+    if (config->sysroot &&
+        (!*config->sysroot || access(pmu_path("%s/.", config->sysroot).text, R_OK)))
+        return pmu_path_fail(error, "read the sysroot", config->sysroot);
+    guest->own_system = config->sysroot || pmu_linux_arch_is_foreign(guest->arch);
+    if (guest->own_system)
+        config->isolated = !config->sysroot;
+    return pmu_linux_check_agent(guest->arch, error);
+}
+
 static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
 {
     const struct pmu_linux_config *config = &guest->config;
     enum pmu_status status;
 
     guest->action_file = -1;
+    if ((status = choose_system(guest, error)))
+        return status;
     guest->deadline = config->timeout > 0 ? pmu_host_seconds() + config->timeout : INFINITY;
     guest->log.listener = &config->listener;
     guest->results.notifier =
@@ -157,7 +175,7 @@ static enum pmu_status set_up(struct pmu_linux *guest, struct pmu_error *error)
     if (!(guest->buffer = malloc(PMU_AGENT_MAX_BUFFER + 1)))
         return pmu_fail_memory(error);
     if ((status = build_pc(guest, error)) ||
-        (status = pmu_kernel_find(config->kernel, &guest->kernel, error)) ||
+        (status = pmu_kernel_find_for(guest->arch->arch, config->kernel, &guest->kernel, error)) ||
         (status = pmu_linux_plan_system(guest, error)) || (status = start_machine(guest, error)) ||
         (status = pmu_linux_plan_job(guest, error)))
         return status;
@@ -199,6 +217,7 @@ void pmu_linux_free(struct pmu_linux *guest)
     pmu_fuse_free(guest->boot_fuse);
     pmu_view_free(guest->boot_view);
     pmu_plan_release(&guest->cached);
+    pmu_plan_release(&guest->overlay);
     pmu_plan_release(&guest->plan);
     pmu_pc_free(guest->pc);
     pmu_symbols_free(guest->symbols);
@@ -231,7 +250,9 @@ static enum pmu_status explain_stop(const struct pmu_linux *guest, const struct 
                            : "before the command had ended";
 
     if (stop->end == PMU_PC_TRIPLE_FAULT)
-        return pmu_fail(error, PMU_ERR_INPUT, "the guest took a triple fault at 0x%" PRIx64 " %s",
+        return pmu_fail(error, PMU_ERR_INPUT, "the guest took %s at 0x%" PRIx64 " %s",
+                        guest->arch->arch == PMU_ARCH_X86_64 ? "a triple fault"
+                                                             : "a fault in its vectors",
                         stop->address, when);
     return pmu_fail(error, PMU_ERR_INPUT, "the guest %s %s", verbs[stop->end], when);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/bits.h"
+#include "linux/agent/protocol.h"
 
 /* A syslog priority from here up has a facility, which only a writer in user space gets. */
 enum { FIRST_USER_PRIORITY = 8 };
@@ -18,6 +19,8 @@ static const struct {
     {"BUG: *", PMU_LOG_OOPSED},
     {"watchdog: BUG: *", PMU_LOG_OOPSED},
     {"*: [0-9a-f][0-9a-f][0-9a-f][0-9a-f] \\[#[1-9]*", PMU_LOG_OOPSED},
+    {"Unable to handle kernel *", PMU_LOG_OOPSED},
+    {"Internal error: *", PMU_LOG_OOPSED},
     {"Kernel panic *", PMU_LOG_PANICKED},
     {"PANIC: *", PMU_LOG_PANICKED},
 };
@@ -51,6 +54,8 @@ static void take_line(struct pmu_kernel_log *log)
 
     if (prefix && priority < FIRST_USER_PRIORITY)
         classify(log, message);
+    else if (!fnmatch(PMU_AGENT_LAST_WORDS "*", message, 0))
+        log->trouble = PMU_LOG_PANICKED; /* as the kernel will, having lost its first process */
     memcpy(log->last, message, strlen(message) + 1);
     if (log->listener->log)
         log->listener->log(log->listener->context, line, log->trouble != PMU_LOG_QUIET);

@@ -11,7 +11,6 @@
 #include "base/bits.h"
 #include "base/error.h"
 #include "linux/cache.h"
-#include "linux/dependencies.h"
 
 /* A file also costs the guest an inode and a directory entry. */
 enum { INODE_BYTES = 1024, MAX_LINKS = 40, MAX_INTERPRETERS = 8 };
@@ -28,6 +27,7 @@ void pmu_plan_release(struct pmu_plan *plan)
     tdestroy(plan->paths, do_not_free);
     DL_FOREACH_SAFE (plan->actions, action, next) {
         free(action->path);
+        free(action->source);
         free(action->label);
         free(action->payload);
         free(action);
@@ -78,6 +78,31 @@ static bool belongs_to_kernel(const char *path)
     return !strcmp(path, "/proc") || !strcmp(path, "/sys");
 }
 
+/* `target` is "" for all but a link. `source` is the host's file, if the guest's path is not. */
+static enum pmu_status record(struct pmu_plan *plan, const char *path, const struct stat *info,
+                              const char *target, const char *source, struct pmu_error *error)
+{
+    struct pmu_action *action =
+        *target                  ? pmu_plan_add(plan, PMU_ACTION_LINK, path, target, strlen(target))
+        : S_ISDIR(info->st_mode) ? pmu_plan_add(plan, PMU_ACTION_FOLDER, path, NULL, 0)
+                                 : pmu_plan_add(plan, PMU_ACTION_FILE, path, NULL, info->st_size);
+
+    if (!action || !tsearch(action->path, &plan->paths, compare_paths) ||
+        (source && !(action->source = strdup(source))))
+        return pmu_fail_memory(error);
+    action->mode = info->st_mode & ALLPERMS;
+    pmu_cache_key_add_text(&plan->content, path);
+    pmu_cache_key_add(&plan->content, &action->mode, sizeof action->mode);
+    if (action->kind != PMU_ACTION_FOLDER) {
+        action->time = info->st_mtim;
+        pmu_cache_key_add(&plan->content, &action->time, sizeof action->time);
+        pmu_cache_key_add_text(&plan->content, target);
+    }
+    if (action->kind == PMU_ACTION_FILE)
+        pmu_cache_key_add_file(&plan->content, source ?: path);
+    return take_room(plan, path, action->size, error);
+}
+
 /* Adds one name, whose folder the guest has already. A link's `target` is filled in. */
 static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct stat *info,
                                  struct pmu_path *target, struct pmu_error *error)
@@ -94,25 +119,7 @@ static enum pmu_status add_entry(struct pmu_plan *plan, const char *path, struct
     if (belongs_to_kernel(path) || (!length && !S_ISREG(info->st_mode) && !S_ISDIR(info->st_mode)))
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "cannot bring %s: only ordinary files, folders and links can come", path);
-
-    struct pmu_action *action =
-        length                   ? pmu_plan_add(plan, PMU_ACTION_LINK, path, target->text, length)
-        : S_ISDIR(info->st_mode) ? pmu_plan_add(plan, PMU_ACTION_FOLDER, path, NULL, 0)
-                                 : pmu_plan_add(plan, PMU_ACTION_FILE, path, NULL, info->st_size);
-
-    if (!action || !tsearch(action->path, &plan->paths, compare_paths))
-        return pmu_fail_memory(error);
-    action->mode = info->st_mode & ALLPERMS;
-    pmu_cache_key_add_text(&plan->content, path);
-    pmu_cache_key_add(&plan->content, &action->mode, sizeof action->mode);
-    if (action->kind != PMU_ACTION_FOLDER) {
-        action->time = info->st_mtim;
-        pmu_cache_key_add(&plan->content, &action->time, sizeof action->time);
-        pmu_cache_key_add_text(&plan->content, target->text);
-    }
-    if (action->kind == PMU_ACTION_FILE)
-        pmu_cache_key_add_file(&plan->content, path);
-    return take_room(plan, path, action->size, error);
+    return record(plan, path, info, target->text, NULL, error);
 }
 
 /* Adds each part of `path`, starting from and updating `real`, a resolved path ("" is the root). */
@@ -163,15 +170,17 @@ struct bringing {
 
 static enum pmu_status bring(struct bringing *bringing, const char *path, struct pmu_error *error);
 
-static enum pmu_status bring_dependency(void *context, const char *path, bool complete,
+static enum pmu_status bring_dependency(void *context, const struct pmu_dependency *needed,
                                         struct pmu_error *error)
 {
     struct bringing inner = *(struct bringing *)context;
     struct pmu_path real;
 
-    if (complete || ++inner.interpreters > MAX_INTERPRETERS)
-        return pmu_plan_mirror(inner.plan, path, &real, error);
-    return bring(&inner, path, error);
+    if (needed->source)
+        return pmu_plan_place(inner.plan, needed->path, needed->source, error);
+    if (needed->complete || ++inner.interpreters > MAX_INTERPRETERS)
+        return pmu_plan_mirror(inner.plan, needed->path, &real, error);
+    return bring(&inner, needed->path, error);
 }
 
 static enum pmu_status bring_contents(struct bringing *bringing, const char *real,
@@ -201,7 +210,7 @@ static enum pmu_status bring_contents(struct bringing *bringing, const char *rea
     struct dirent **names;
 
     if (S_ISREG(info->st_mode))
-        return pmu_dependencies_visit(real, bringing->plan->libraries, bring_dependency, bringing,
+        return pmu_dependencies_visit(real, &bringing->plan->search, bring_dependency, bringing,
                                       error);
     if (!S_ISDIR(info->st_mode))
         return PMU_OK;
@@ -237,4 +246,45 @@ static enum pmu_status bring(struct bringing *bringing, const char *path, struct
 enum pmu_status pmu_plan_bring(struct pmu_plan *plan, const char *path, struct pmu_error *error)
 {
     return bring(&(struct bringing){plan, 0}, path, error);
+}
+
+static enum pmu_status make_way(struct pmu_plan *plan, const char *path, struct pmu_error *error)
+{
+    enum pmu_status status = PMU_OK;
+
+    for (const char *end = path; !status && (end = strchr(end + 1, '/'));) {
+        struct pmu_path folder = pmu_path("%.*s", (int)(end - path), path);
+
+        if (!pmu_plan_has(plan, folder.text))
+            status = record(plan, folder.text, &(struct stat){.st_mode = S_IFDIR | 0755}, "", NULL,
+                            error);
+    }
+    return status;
+}
+
+enum pmu_status pmu_plan_place(struct pmu_plan *plan, const char *path, const char *source,
+                               struct pmu_error *error)
+{
+    struct stat info;
+    enum pmu_status status;
+
+    if (pmu_plan_has(plan, path))
+        return PMU_OK;
+    if (stat(source, &info))
+        return pmu_path_fail(error, "read", source);
+    if ((status = make_way(plan, path, error)) ||
+        (status = record(plan, path, &info, "", source, error)))
+        return status;
+    return bring_contents(&(struct bringing){plan, 0}, source, &info, error);
+}
+
+enum pmu_status pmu_plan_link(struct pmu_plan *plan, const char *path, const char *target,
+                              struct pmu_error *error)
+{
+    if (pmu_plan_has(plan, path))
+        return PMU_OK;
+
+    enum pmu_status status = make_way(plan, path, error);
+
+    return status ? status : record(plan, path, &(struct stat){0}, target, NULL, error);
 }

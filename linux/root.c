@@ -1,4 +1,5 @@
-/* For a guest whose root is the host's tree: sets up the view, and hands back its new files. */
+/* For a guest whose root is the host's tree or a sysroot: sets up the view, and hands back files.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,45 +57,30 @@ enum pmu_status pmu_linux_plan_mount(struct pmu_linux *guest, struct pmu_error *
     return planned ? PMU_OK : pmu_fail_memory(error);
 }
 
-/* False if out of memory. A file that would crowd the guest is left for the command to read. */
-static bool read_ahead(struct pmu_linux *guest, const char *path)
+/* A file that would crowd the guest is left for the command to read. */
+static enum pmu_status read_ahead(struct pmu_linux *guest, const char *path,
+                                  struct pmu_error *error)
 {
     struct pmu_path real;
     struct stat info;
 
     if (stat(path, &info) || !S_ISREG(info.st_mode) ||
         (uint64_t)info.st_size > guest->cached.room / 2 || !realpath(path, real.text) ||
-        pmu_plan_has(&guest->cached, real.text) || is_guests_own(real.text))
-        return true;
+        pmu_plan_has(&guest->cached, real.text) || is_guests_own(real.text) ||
+        (guest->config.sysroot && !pmu_plan_has(&guest->overlay, real.text)))
+        return PMU_OK;
     guest->cached.room -= info.st_size;
-    return plan_reading(&guest->plan, real.text, info.st_size);
-}
-
-/* An argument may be a file's name, or hold some, as `if=NAME` and the script of `sh -c` do. */
-static bool read_named(struct pmu_linux *guest, const char *argument)
-{
-    static const char separators[] = " \t\n=<>|;&()'\"";
-
-    if (pmu_path_exists(argument))
-        return read_ahead(guest, argument);
-    for (int length; (length = strcspn(argument += strspn(argument, separators), separators));
-         argument += length) {
-        if (!read_ahead(guest, pmu_path("%.*s", length, argument).text))
-            return false;
-    }
-    return true;
+    return plan_reading(&guest->plan, real.text, info.st_size) ? PMU_OK : pmu_fail_memory(error);
 }
 
 enum pmu_status pmu_linux_plan_reading(struct pmu_linux *guest, const char *program,
                                        struct pmu_error *error)
 {
-    bool planned = read_ahead(guest, program);
+    enum pmu_status status = read_ahead(guest, program, error);
 
-    for (const char *const *path = guest->config.paths; planned && path && *path; path++)
-        planned = read_ahead(guest, *path);
-    for (const char *const *word = guest->config.arguments + 1; planned && *word; word++)
-        planned = read_named(guest, *word);
-    return planned ? PMU_OK : pmu_fail_memory(error);
+    for (const char *const *path = guest->config.paths; !status && path && *path; path++)
+        status = read_ahead(guest, *path, error);
+    return status ? status : pmu_linux_visit_named(guest, read_ahead, error);
 }
 
 static int write_output(void *guest, char *bytes, size_t size)
@@ -172,6 +158,8 @@ enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *e
 
     enum pmu_status status = check_path(guest->folder.text, "start in", action, error);
 
+    if (!status && config->sysroot)
+        status = pmu_linux_show_sysroot(guest, error);
     for (const char *const *path = config->paths; !status && path && *path; path++)
         status = check_path(*path, "bring", action, error);
     for (const char *const *path = config->writable; !status && path && *path; path++) {

@@ -37,7 +37,7 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}"
 }
 
-# fetch_kernels VERSION...     after the build. It does nothing for one that is in the cache.
+# fetch_kernels [OPTION...] VERSION...     after the build. It does nothing for one that is in the cache.
 fetch_kernels() {
     # On a fresh machine apt's lists may be missing or stale.
     build/pmuemu kernels fetch "$@" ||

@@ -1,9 +1,10 @@
 /*
- * Boots Linux on the PC, runs one command in it, and brings back its streams, status and files.
- * The command starts in the current folder of the host's own tree, and its changes go to a private
- * layer, each file of which takes up one of the host's file descriptors.
- * The booted machine is kept in the user's cache, and a run from there gives the same results as
- * a cold one. See docs/linux.md.
+ * Boots Linux on a board of <pmuemu/pc.h>, runs one command in it, and brings back its streams,
+ * status and files. The command starts in the current folder of the host's own tree, and its
+ * changes go to a private layer, each file of which takes up one of the host's file descriptors. An
+ * arm64 guest, or one with a sysroot, is always isolated from that tree. The booted machine is kept
+ * in the user's cache, and a run from there gives the same results as a cold one. See
+ * docs/linux.md.
  *
  *     pmu_linux_new, pmu_linux_boot (optional), pmu_linux_run, pmu_linux_free
  */
@@ -34,9 +35,9 @@ struct pmu_linux_listener {
  */
 struct pmu_linux_config {
     size_t size;
-    struct pmu_config model; /* an x86 profile, and 1 to 8 cores */
+    struct pmu_config model; /* an x86 or arm64 profile, and 1 to 8 cores */
     uint64_t memory;         /* in bytes: a whole number of MiB */
-    const char *kernel;      /* as for pmu_kernel_find() */
+    const char *kernel;      /* as for pmu_kernel_find_for() */
     const char *append;      /* more kernel arguments; may be null */
     bool no_cache;           /* boot cold, and save nothing */
 
@@ -49,7 +50,8 @@ struct pmu_linux_config {
     double timeout;                 /* host seconds from pmu_linux_new(); 0: none */
     struct pmu_linux_listener listener;
     const char *const *writable; /* folders whose changes reach the host at once */
-    bool isolated; /* of the host's files, show only busybox, perf, the command and `paths` */
+    bool isolated;       /* of the host's files, show only busybox, perf, the command and `paths` */
+    const char *sysroot; /* a folder that is the guest's root in place of the host's; may be null */
 };
 
 #define PMU_LINUX_CONFIG_INIT                                           \

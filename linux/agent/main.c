@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/io.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -20,6 +20,8 @@
 #include "linux/agent/agent.h"
 
 enum { SETTLING_MICROSECONDS = 1500000 };
+
+static volatile uint32_t *doorbell;
 
 /* The host walks the page tables but takes no faults, so pages must be present and unshared. */
 static void touch(volatile char *buffer, size_t size, bool write)
@@ -40,17 +42,16 @@ int64_t agent_call_with(volatile struct pmu_agent_request *request, enum pmu_age
         touch((char *)buffer, size, call < PMU_CALL_FAILED);
         *request = (struct pmu_agent_request){
             .call = call, .buffer = (uintptr_t)buffer, .size = size, .argument = argument};
-        __asm__ volatile("outl %0, %1"
-                         :
-                         : "a"((uint32_t)(uintptr_t)request), "d"((uint16_t)PMU_AGENT_PORT)
-                         : "memory");
+        atomic_signal_fence(memory_order_seq_cst);
+        *doorbell = (uintptr_t)request;
+        atomic_signal_fence(memory_order_seq_cst);
     } while (!request->answered);
     return request->result;
 }
 
 int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, uint64_t argument)
 {
-    /* Static, for an address that fits the port's 32 bits. */
+    /* Static, for an address that fits the doorbell's 32 bits. */
     static _Alignas(64) struct pmu_agent_request request;
 
     return agent_call_with(&request, call, buffer, size, argument);
@@ -58,7 +59,10 @@ int64_t agent_call(enum pmu_agent_call call, const void *buffer, size_t size, ui
 
 void agent_fail(const char *what)
 {
-    agent_call(PMU_CALL_FAILED, what, strlen(what), errno);
+    if (doorbell)
+        agent_call(PMU_CALL_FAILED, what, strlen(what), errno);
+    else
+        fprintf(stderr, PMU_AGENT_LAST_WORDS "%s: %m\n", what);
     exit(EXIT_FAILURE);
 }
 
@@ -100,6 +104,25 @@ static void mount_all(void)
     }
     /* The root would otherwise take only half of the memory. */
     mount(NULL, "/", NULL, MS_REMOUNT, "size=90%,nr_inodes=0");
+}
+
+/* No driver claims the address, so even a kernel with IO_STRICT_DEVMEM lets root map it. */
+static void map_doorbell(void)
+{
+    static const char need[] = "/dev/mem, which needs CONFIG_DEVMEM and no lockdown";
+    char address[32] = "";
+    int fd = agent_check(open("/dev/mem", O_RDWR | O_SYNC), need);
+
+    agent_check(readlink(PMU_AGENT_DOORBELL, address, sizeof address - 1), PMU_AGENT_DOORBELL);
+    unlink(PMU_AGENT_DOORBELL);
+
+    void *page =
+        mmap(NULL, sizeof *doorbell, PROT_WRITE, MAP_SHARED, fd, strtoll(address, NULL, 0));
+
+    if (page == MAP_FAILED)
+        agent_fail(need);
+    close(fd);
+    doorbell = page;
 }
 
 static void raise_loopback(void)
@@ -285,12 +308,9 @@ int main(void)
 {
     static struct pmu_agent_action action;
 
-    if (ioperm(PMU_AGENT_PORT, sizeof(uint32_t), true)) {
-        perror("pmuemu needs a kernel with CONFIG_X86_IOPL_IOPERM: ioperm");
-        return EXIT_FAILURE;
-    }
     umask(0);
     mount_all();
+    map_doorbell();
     cover_unused_pmu();
     for (;;) {
         agent_call(PMU_CALL_ACTION, &action, sizeof action, 0);

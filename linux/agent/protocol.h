@@ -1,10 +1,11 @@
 /*
  * What the host and the *agent*, which is the guest's first process, say to each other.
  *
- * The agent makes a *call* by writing the address of a request to a port. The host serves it within
- * that one instruction, straight from and to the agent's memory. The host leaves a request
- * unanswered if part of its buffer is not mapped, or to take a snapshot; the agent then asks again.
- * Its main loop asks for one *action* after another, such as to make a file, and carries each out.
+ * The agent makes a *call* by writing the address of a request to the *doorbell*, a device that it
+ * maps through /dev/mem. The host serves it within that one instruction, straight from and to the
+ * agent's memory. The host leaves a request unanswered if part of its buffer is not mapped, or to
+ * take a snapshot; the agent then asks again. Its main loop asks for one *action* after another,
+ * such as to make a file, and carries each out.
  *
  * The host's only way to speak first is a *notification*: one byte on the serial port.
  */
@@ -14,6 +15,10 @@
 #include <stdint.h>
 #include <time.h>
 
+/* A link in the initramfs, whose target is the doorbell's physical address. */
+#define PMU_AGENT_DOORBELL "/doorbell"
+/* Starts what the agent says on the console if it cannot get as far as the doorbell. */
+#define PMU_AGENT_LAST_WORDS "pmuemu's agent cannot use "
 #define PMU_AGENT_APPLETS "/run/pmuemu/bin"
 #define PMU_AGENT_OUTPUT "/run/pmuemu/stdout"
 #define PMU_AGENT_MOUNT "/mnt" /* of the host's tree, until it becomes the root */
@@ -21,7 +26,6 @@
 #define PMU_AGENT_OUTSIDE "outside" /* among the results, for what is not below the start */
 
 enum {
-    PMU_AGENT_PORT = 0x700,
     PMU_AGENT_PAGE = 4096,
     PMU_AGENT_SECOND_NS = 1000000000,
     PMU_AGENT_MAX_BUFFER = 1 << 20,

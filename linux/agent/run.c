@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/io.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -106,7 +105,8 @@ static void open_streams(struct run *run, unsigned flags)
 
 static void open_serial_port(struct run *run)
 {
-    int fd = agent_check(open("/dev/ttyS0", O_RDWR | O_NOCTTY | O_NONBLOCK), "/dev/ttyS0");
+    const char *port = access("/dev/ttyAMA0", F_OK) ? "/dev/ttyS0" : "/dev/ttyAMA0";
+    int fd = agent_check(open(port, O_RDWR | O_NOCTTY | O_NONBLOCK), port);
     struct termios modes;
 
     tcgetattr(fd, &modes);
@@ -146,7 +146,6 @@ static _Noreturn void become_command(const struct run *run, const struct pmu_age
 {
     sigset_t none;
 
-    ioperm(PMU_AGENT_PORT, sizeof(uint32_t), false);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     umask(022);

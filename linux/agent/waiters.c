@@ -104,13 +104,19 @@ static bool waits(const struct task *task)
     case SYS_splice:
     case SYS_tee:
         return is_input(task, first);
+#ifdef SYS_poll /* arm64 has only the newer form of each call */
     case SYS_poll:
+#endif
     case SYS_ppoll:
         return polls_input(task, first, second);
+#ifdef SYS_select
     case SYS_select:
+#endif
     case SYS_pselect6:
         return selects_input(task, first, second);
+#ifdef SYS_epoll_wait
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
         return epolls_input(task, first);
