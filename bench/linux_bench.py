@@ -1,6 +1,7 @@
-"""`pmuemu linux` beside QEMU, which boots the same bzImage and runs the same command."""
+"""`pmuemu linux` beside QEMU, which boots the same kernel and runs the same command."""
 
 import os
+import pathlib
 import re
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import subprocess
 from harness import PMUEMU
 
 # QEMU gets the arguments with which pmuemu saves time, and need not print the log.
-ARGUMENTS = "console=ttyS0 quiet panic=-1 cryptomgr.notests initcall_blacklist=jent_mod_init"
+ARGUMENTS = "quiet panic=-1 cryptomgr.notests initcall_blacklist=jent_mod_init"
 COMMANDS = ["true", "perf stat -e task-clock ls"]
 
 
@@ -16,14 +17,39 @@ def output(*command):
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 
-def initramfs(bench, command):
+class Pc:
+    suffix, options, emulator, package = "", [], "qemu-system-x86_64", "qemu-system-x86"
+    machine, arguments = ["-cpu", "EPYC"], "console=ttyS0"
+
+    def files(self, name, image):
+        """The host's file for each of the guest's paths that a program needs."""
+        program = shutil.which(name)
+        libraries = re.findall(r"\s(/\S+)", output("ldd", program))
+        return {f"/bin/{name}": program, **dict(zip(libraries, libraries))}
+
+
+class Virt:
+    suffix, options = "-arm64", ["--cpu", "cortex-a76"]
+    emulator, package = "qemu-system-aarch64", "qemu-system-arm"
+    machine, arguments = ["-M", "virt", "-cpu", "cortex-a76"], "console=ttyAMA0 nokaslr"
+
+    def files(self, name, image):
+        tools = pathlib.Path(image.partition("/arm64/kernels/")[0], "arm64", "tools")
+        files, wanted = {}, [("bin", name)]
+        for folder, each in wanted:
+            if f"/{folder}/{each}" not in files:
+                path = files[f"/{folder}/{each}"] = next(tools.glob(f"**/{folder}/**/{each}"))
+                needed = re.findall(r"NEEDED.*\[(.*)]", output("readelf", "-d", path))
+                wanted += [("lib", library) for library in needed]
+        return files
+
+
+def initramfs(bench, board, image, command):
     """Holds busybox, and perf only if the command needs it."""
     root = bench.folder / "root"
     shutil.rmtree(root, ignore_errors=True)
     for name in ("busybox", *(["perf"] if "perf" in command else [])):
-        program = shutil.which(name)
-        libraries = re.findall(r"\s(/\S+)", output("ldd", program))
-        for path, source in [(f"/bin/{name}", program), *zip(libraries, libraries)]:
+        for path, source in board.files(name, image).items():
             (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / path[1:])
     (root / "init").write_text(
@@ -34,22 +60,34 @@ def initramfs(bench, command):
     return bench.folder / "initramfs"
 
 
-def qemu(image, archive, *options):
-    return ["qemu-system-x86_64", "-accel", "tcg", *options, "-cpu", "EPYC", "-m", "1G",
-            "-nographic", "-no-reboot", "-nic", "none", "-kernel", image, "-initrd", archive,
-            "-append", ARGUMENTS]
+def qemu(board, image, archive, *options):
+    return [board.emulator, "-accel", "tcg", *options, *board.machine, "-m", "1G", "-nographic",
+            "-no-reboot", "-nic", "none", "-kernel", image, "-initrd", archive,
+            "-append", f"{board.arguments} {ARGUMENTS}"]
 
 
-def beside_qemu(bench, version, image):
+def beside_qemu(bench, board, version, image):
     for command in COMMANDS[: 1 if bench.quick else None]:
-        archive = initramfs(bench, command)
-        ours = [PMUEMU, "linux", "--kernel", version]
+        archive = initramfs(bench, board, image, command)
+        ours = [PMUEMU, "linux", *board.options, "--kernel", version]
         words = ["--", *command.split()]
         bench.compare(f"{version} cold: `{command}`", [*ours, "--no-cache", *words],
-                      qemu(image, archive, "-icount", "shift=0,sleep=off"), "QEMU, icount", runs=3)
+                      qemu(board, image, archive, "-icount", "shift=0,sleep=off"), "QEMU, icount",
+                      runs=3)
         bench.call([*ours, *words])
-        bench.compare(f"{version} restored: `{command}`", [*ours, *words], qemu(image, archive),
-                      "QEMU", runs=3)
+        bench.compare(f"{version} restored: `{command}`", [*ours, *words],
+                      qemu(board, image, archive), "QEMU", runs=3)
+
+
+def compare_board(bench, board, arch):
+    if not shutil.which(board.emulator):
+        bench.note(f"linux: no {board.emulator} to compare with (Debian: {board.package}).")
+        return
+    bench.call([PMUEMU, "kernels", "fetch", "--arch", arch, "6.1", "6.12"])
+    images = dict(re.findall(r"(?m)^(\S+) +\S+ +(.*)$", output(PMUEMU, "kernels")))
+    for version in ("6.12",) if bench.quick else ("6.1", "6.12"):
+        beside_qemu(bench, board, version + board.suffix, images[version + board.suffix])
+    bench.table(f"linux on {arch}: from the start to the result")
 
 
 def alone(bench):
@@ -76,12 +114,6 @@ def alone(bench):
 
 def run(bench):
     bench.call([PMUEMU, "kernels", "fetch", "6.1", "6.12"])
-    images = dict(re.findall(r"(?m)^(\S+) +\S+ +(.*)$", output(PMUEMU, "kernels")))
-    if shutil.which("qemu-system-x86_64"):
-        for version in ("6.12",) if bench.quick else ("6.1", "6.12"):
-            beside_qemu(bench, version, images[version])
-        bench.table("linux: from the start to the result")
-    else:
-        bench.note("linux: no qemu-system-x86_64 to compare with (Debian: qemu-system-x86).")
+    compare_board(bench, Pc(), "amd64")
     alone(bench)
     bench.table("linux: from the snapshot")

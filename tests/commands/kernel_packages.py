@@ -11,8 +11,9 @@ from linux_harness import KERNELS
 MSR = next(KERNELS.glob("6.1/lib/modules/*/kernel/arch/x86/kernel/msr.ko")).read_bytes()
 
 
-def image_of(release):
-    return b"\x7fELF" + bytes(600) + f"Linux version {release} (a@b)".encode()
+def image_of(release, arch=None):
+    arm64 = (arch or release[-5:]) == "arm64"
+    return (bytes(0x38) + b"ARM\x64" if arm64 else b"\x7fELF") + bytes(600) + f"Linux version {release} (a@b)".encode()
 
 
 def write_package(path, members):
@@ -54,20 +55,23 @@ def kernel_packages(release, split):
     return {**packages, **parts, f"linux-image-{release}": (["linux-base", *parts], notice)}
 
 
-def write_suite(mirror, suite, packages):
+def write_suite(mirror, suite, packages, arm64_packages=None):
     """Adds an unsigned suite to the mirror in a folder."""
-    folder = mirror / "dists" / suite
-    (folder / "main/binary-amd64").mkdir(parents=True)
-    index = ""
-    for name, (depends, members) in packages.items():
-        write_package(mirror / f"{name}.deb", members)
-        data = (mirror / f"{name}.deb").read_bytes()
-        index += (f"Package: {name}\nVersion: 1\nArchitecture: amd64\nDescription: a part\n"
-                  + (f"Depends: {', '.join(depends)}\n" if depends else "")
-                  + f"Filename: {name}.deb\nSize: {len(data)}\n"
-                  f"SHA256: {hashlib.sha256(data).hexdigest()}\n\n")
-    (folder / "main/binary-amd64/Packages").write_text(index)
+    folder, sums = mirror / "dists" / suite, ""
+    for arch, offered in (("amd64", packages), ("arm64", arm64_packages or {})):
+        (folder / f"main/binary-{arch}").mkdir(parents=True)
+        (mirror / arch).mkdir(exist_ok=True)
+        index = ""
+        for name, (depends, members) in offered.items():
+            write_package(mirror / arch / f"{name}.deb", members)
+            data = (mirror / arch / f"{name}.deb").read_bytes()
+            index += (f"Package: {name}\nVersion: 1\nArchitecture: {arch}\nDescription: a part\n"
+                      + (f"Depends: {', '.join(depends)}\n" if depends else "")
+                      + f"Filename: {arch}/{name}.deb\nSize: {len(data)}\n"
+                      f"SHA256: {hashlib.sha256(data).hexdigest()}\n\n")
+        (folder / f"main/binary-{arch}/Packages").write_text(index)
+        sums += (f" {hashlib.sha256(index.encode()).hexdigest()} {len(index)} "
+                 f"main/binary-{arch}/Packages\n")
     (folder / "Release").write_text(
         f"Label: Debian\nSuite: {suite}\nDate: Sat, 01 Jan 2022 00:00:00 UTC\n"
-        "Architectures: amd64\nComponents: main\nSHA256:\n"
-        f" {hashlib.sha256(index.encode()).hexdigest()} {len(index)} main/binary-amd64/Packages\n")
+        f"Architectures: amd64 arm64\nComponents: main\nSHA256:\n{sums}")

@@ -75,12 +75,39 @@ class Fetch(CommandTest):
         self.assertEqual(self.fetched(), {"6.19": "6.19.14+deb14-amd64", "7.3": "7.3-amd64"})
         self.assertEqual(os.listdir(self.folder / "var/lib/apt/lists"), [])
 
+    def test_arm64_comes_with_its_tools_and_the_hosts_kbuild(self):
+        release = "6.12.90+deb12.1-arm64"
+        foreign = kernel_packages(release, split=False)
+        foreign[f"linux-headers-{release}"][0].append("linux-kbuild-6.12")
+        foreign |= {"linux-kbuild-6.12": ([], {"./usr/lib/modpost": b"arm64"}),
+                    "busybox-static": ([], {"./bin/busybox": b"busybox"}),
+                    "linux-perf": (["libdw1"], {"./usr/bin/perf": b"perf"}),
+                    "libdw1": (["libc6"], {"./usr/lib/libdw.so.1": b"dw"}),
+                    "libc6": ([], {"./lib/libc.so.6": b"c"})}
+        native = {**kernel_packages(STABLE, split=False),
+                  "linux-kbuild-6.12": ([], {"./usr/lib/modpost": b"amd64"})}
+        write_suite(self.mirror, "stable", native, foreign)
+        (self.folder / "etc/apt/apt.conf.d/hook").write_text(
+            f'APT::Update::Post-Invoke {{ "touch {self.folder}/hooked"; }};')
+        self.kernels("fetch")
+        self.kernels("fetch", "--arch", "arm64")
+        self.assertEqual(self.fetched(), {"6.12": STABLE, "6.12-arm64": release})
+        arm64 = self.folder / "pmuemu" / "arm64"
+        self.assertEqual((arm64 / "kernels/6.12/usr/lib/modpost").read_text(), "amd64")
+        shutil.rmtree(arm64 / "tools")
+        self.kernels("fetch", "--arch", "arm64", "6.12")
+        self.assertEqual({path.name for path in (arm64 / "tools").rglob("*") if path.is_file()},
+                         {"busybox", "perf", "libdw.so.1", "libc.so.6"})
+        self.assertEqual(os.listdir(arm64 / "kernels"), ["6.12"])
+        self.assertEqual(os.listdir(self.folder / "var/lib/apt/lists"), [])
+        self.assertFalse((self.folder / "hooked").exists())
+
     def test_a_failed_fetch_says_why_and_leaves_nothing(self):
         self.offer("stable", STABLE)
         packages = kernel_packages(SPLIT, split=True)
         write_suite(self.mirror, "bare", {**packages, f"linux-binary-{SPLIT}": ([], {"a": b"a"})})
         self.offer("torn", "7.3-amd64")
-        (self.mirror / "linux-modules-7.3-amd64.deb").unlink()
+        (self.mirror / "amd64/linux-modules-7.3-amd64.deb").unlink()
         self.mock("depmod", "echo no room; exit 1")
         for suite, cause in (("bare", "hold no image"), ("torn", "apt-get download failed"),
                              ("absent", "cannot read the suite absent"), ("a b", "not a suite"),

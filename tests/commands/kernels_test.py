@@ -35,10 +35,28 @@ class Kernels(CommandTest):
         return name
 
     def test_the_newest_fetched_version_is_the_default(self):
-        versions = [line.split()[0] for line in self.kernels().stdout.splitlines()]
+        versions = [line.split()[0] for line in self.kernels("--arch=amd64").stdout.splitlines()]
         self.assertLess(versions.index("6.1"), versions.index("6.12"))
         self.assertEqual(self.headers(), self.headers(versions[-1]))
         self.assertEqual(self.kernels("fetch", "6.1").stderr, "")
+
+    def test_a_version_means_a_kernel_of_the_architecture_in_question(self):
+        self.assertRegex(self.kernels().stdout, r"(?m)^6\.1-arm64 +6\.1\.\S+-arm64 +/")
+        self.assertNotIn("amd64", self.kernels("list", "--arch", "AArch64").stdout)
+        self.assertEqual(self.headers("6.1-arm64"), self.headers("--arch", "arm64", "6.1"))
+        self.assertRegex(self.headers("6.1-arm64").name, "-arm64$")
+        self.assertRegex(self.headers("6.1").name, "-amd64$")
+        for arguments, advice in ((["headers", "5.4-arm64"], "kernels fetch --arch arm64 5.4'"),
+                                  (["headers", "--arch=arm64", IMAGE], "for amd64, not arm64"),
+                                  (["fetch", "--arch=sparc64"], "amd64 or arm64")):
+            self.assertIn(advice, self.kernels(*arguments, status=2).stderr)
+
+    def test_an_arm64_build_tree_gives_its_image(self):
+        self.write("tree/arch/arm64/boot/Image", image_of("6.9.0-own", "arm64"))
+        self.write("tree/vmlinux", b"not the one")
+        self.write("tree/modules.order")
+        self.write("tree/Makefile")
+        self.assertEqual(self.headers("--arch=arm64", "tree"), (self.folder / "tree").resolve())
 
     def on_host(self, installed, *arguments, **options):
         """Runs `pmuemu kernels` with an empty cache, on a host that has only these files."""
@@ -115,7 +133,7 @@ class Kernels(CommandTest):
         whole = (self.folder / self.package({"boot/vmlinuz-x": self.setup_header})).read_bytes()
         self.write("kernel.deb", whole[: len(whole) // 2])
         self.assertIn("cannot unpack", self.kernels("headers", "kernel.deb", status=2).stderr)
-        self.assertEqual(sorted(os.listdir(self.folder / "pmuemu")), ["kernels", "packages"])
+        self.assertEqual(sorted(os.listdir(self.folder / "pmuemu")), ["arm64", "kernels", "packages"])
         self.assertEqual(os.listdir(self.folder / "pmuemu" / "packages"), [])
 
 

@@ -1,4 +1,4 @@
-"""What the tests of `pmuemu linux` share. They need `pmuemu kernels fetch 6.1 6.12`."""
+"""What the tests of `pmuemu linux` share. They need the kernels that scripts/test fetches."""
 
 import itertools
 import os
@@ -26,10 +26,11 @@ LOOP_INSTRUCTIONS = 8000605  # worked out in loop.S
 def new_cache(folder):
     """The environment for a cache that has the user's kernels and none of their snapshots."""
     (folder / "pmuemu").mkdir(parents=True, exist_ok=True)
-    try:
-        (folder / "pmuemu" / "kernels").symlink_to(KERNELS)
-    except FileExistsError:
-        pass
+    for name in ("kernels", "arm64"):
+        try:
+            (folder / "pmuemu" / name).symlink_to(KERNELS.parent / name)
+        except FileExistsError:
+            pass
     return {"PATH": "/usr/bin:/bin", "HOME": "/nowhere", "XDG_CACHE_HOME": str(folder)}
 
 

@@ -39,6 +39,17 @@ class RunningTest(LinuxTest):
 
 
 class Streams(RunningTest):
+    def test_a_sysroot_takes_the_place_of_the_hosts_root(self):
+        (self.folder / "root/etc").mkdir(parents=True)
+        (self.folder / "root/etc/hostname").write_text("own\n")
+        (self.folder / "data").write_text("added\n")
+        (self.folder / "hidden").touch()
+        result = self.shell("cat /etc/hostname data; ls; perf --version > /etc/hostname",
+                            "--sysroot", "root", "--add", "data", "--out", "out")
+        self.assertEqual(result.stdout.split(), ["own", "added", "data"])
+        self.assertIn("perf version", (self.folder / "out/outside/etc/hostname").read_text())
+        self.assertEqual((self.folder / "root/etc/hostname").read_text(), "own\n")
+
     def test_binary_data_passes_both_ways_and_streams_stay_apart(self):
         data = random.Random(1).randbytes(300_000)
         result = self.shell("cat; printf 'a\\r\\n\\0' >&2; exit 7", input=data, text=False,
