@@ -132,7 +132,7 @@ static enum pmu_status follow(struct pmu_plan *plan, const char *path, struct pm
         real->text[0] = '\0';
     for (int length; !status && (length = strcspn(path += strspn(path, "/"), "/"));
          path += length) {
-        struct pmu_path next = pmu_path("%s/%.*s", real->text, length, path), target;
+        struct pmu_path next = pmu_path("%s/%.*s", real->text, length, path), target = {""};
         struct stat info;
 
         if (length == 1 && path[0] == '.')
