@@ -17,12 +17,18 @@ static inline int32_t pmu_cover(int32_t *mark, int32_t from, int32_t to)
     return pmu_later(to - from, 0);
 }
 
+/* When the instruction would retire if it had nothing to wait for. Its own slot is no stall. */
+static inline int32_t pmu_unhindered(const struct pmu_progress *now)
+{
+    return now->flow.retire + 1;
+}
+
 /* For an access that took longer than a hit. Returns the slots that retirement waits for it. */
 PMU_INLINE int32_t pmu_count_wait(struct pmu_pipeline *pipeline, enum pmu_access_kind kind,
                                   int32_t start, int32_t done)
 {
     struct pmu_progress *now = &pipeline->now;
-    int32_t slots = pmu_cover(&now->waited_until, pmu_later(now->flow.retire, start), done);
+    int32_t slots = pmu_cover(&now->waited_until, pmu_later(pmu_unhindered(now), start), done);
 
     pipeline
         ->totals[pmu_access_writes(kind) && !pmu_access_reads(kind) ? PMU_SIG_STORE_STALL_CYCLES
@@ -40,7 +46,7 @@ static inline bool pmu_is_lone_load(const struct pmu_insn *insn)
 static inline void pmu_count_hit_wait(struct pmu_pipeline *pipeline, int32_t done)
 {
     const struct pmu_progress *now = &pipeline->now;
-    int32_t from = pmu_later(pmu_later(now->flow.retire, now->waited_until),
+    int32_t from = pmu_later(pmu_later(pmu_unhindered(now), now->waited_until),
                              done - pipeline->costs.sources[PMU_SOURCE_L1]);
 
     pipeline->totals[PMU_SIG_LOAD_STALL_CYCLES] += pmu_later(done - from, 0);

@@ -117,7 +117,7 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
     case PMU_SIG_RECOVERY_CYCLES:
         return totals[PMU_SIG_RECOVERY_SLOTS] / cycle;
     case PMU_SIG_INCOMPLETE_CYCLES:
-        /* The waits may be longer, as they include the slots of their own instructions. */
+        /* The waits may be longer, as they include the further slots of long instructions. */
         return pmu_max(level_slots(now, user, PMU_AT_RETIREMENT) - totals[PMU_SIG_UOPS] -
                            totals[PMU_SIG_EMPTY_CYCLES],
                        memory_waits(now, user)) /

@@ -188,6 +188,7 @@ static void compile_hit_wait(struct pmu_compiler *compiler, struct pmu_time done
     struct host_code *hot = compiler->hot;
 
     pmu_dataflow_retirement(&compiler->flow, hot, RCX);
+    emit_n(hot, ADD_N, in(RCX), 1);
     pmu_emit_max(hot, RCX, IN_PIPELINE(now.waited_until));
     pmu_emit_max(hot, RCX, in(done.reg));
     emit(hot, LEA, RAX, at(done.reg, done.offset));
