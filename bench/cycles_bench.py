@@ -1,4 +1,4 @@
-"""The cycles that `zen5` estimates, beside those that the programs take on a Zen 5 host."""
+"""The cycles that a Zen part estimates, beside those that the programs take on a host of that kind."""
 
 import json
 import os
@@ -10,7 +10,6 @@ import subprocess
 
 from harness import PMUEMU, ROOT
 
-ZEN_5 = ("AuthenticAMD", "26")
 NATIVE_RUNS = 8  # for each of --runs
 # The part has no AVX-512, so keep the C library from choosing other routines on the host.
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LC_ALL": "C", "PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0",
@@ -121,19 +120,19 @@ def native_cycles(bench, commands):
             for name, times in runs.items()}
 
 
-def modelled_cycles(bench, command):
+def modelled_cycles(bench, part, command):
     counts = bench.folder / ".counts"
-    native_run(bench, [PMUEMU, "stat", "--cpu", "zen5", "-x,", "-e", "cycles:u", "-o", counts, "--", *command])
+    native_run(bench, [PMUEMU, "stat", "--cpu", part, "-x,", "-e", "cycles:u", "-o", counts, "--", *command])
     return int(re.search(r"^\d+", counts.read_text(), re.MULTILINE)[0])
 
 
-def report(bench, title, commands):
+def report(bench, part, title, commands):
     """Prints a table, and returns the sizes of its errors."""
     errors = []
     native = native_cycles(bench, commands)
-    print(f"\n### {title}\n\n| Program | Host, M cycles | zen5 | Error |\n| --- | --: | --: | --: |")
+    print(f"\n### {title}\n\n| Program | Host, M cycles | {part} | Error |\n| --- | --: | --: | --: |")
     for name, command in commands.items():
-        modelled = modelled_cycles(bench, command)
+        modelled = modelled_cycles(bench, part, command)
         error = modelled / native[name] - 1
         errors.append(abs(error))
         print(f"| {name} | {native[name] / 1e6:,.0f} | {modelled / 1e6:,.0f} | {error:+.0%} |", flush=True)
@@ -146,11 +145,22 @@ def summary(errors):
             f"and {max(errors):.0%} at most.")
 
 
-def run(bench):
+def host_part():
+    """The part that models this host's cores, or None. Zen 3 and Zen 4 share a family."""
     host = pathlib.Path("/proc/cpuinfo").read_text()
-    if tuple(re.search(rf"{key}\s*: (.*)|$", host)[1] for key in ("vendor_id", "cpu family")) != ZEN_5:
+    vendor, family, model = (re.search(rf"{key}\s*: (.*)|$", host)[1]
+                             for key in ("vendor_id", "cpu family", "model"))
+    if vendor != "AuthenticAMD" or family not in ("25", "26"):
+        return None
+    return "zen5" if family == "26" else "zen3" if int(model) >> 4 in (0, 2, 3, 4, 5) else "zen4"
+
+
+def run(bench):
+    part = host_part()
+    if part != "zen5":
         bench.note("This host is no Zen 5, so the benchmark cannot judge the cycles of `zen5`.")
+    if not part:
         return
     calibrated, others = programs(bench, 1 if bench.quick else 4)
-    bench.note(summary(report(bench, "Cycles of the programs used for calibration", calibrated) +
-                       report(bench, "Cycles of other programs", others)))
+    bench.note(summary(report(bench, part, "Cycles of the programs used for calibration", calibrated) +
+                       report(bench, part, "Cycles of other programs", others)))
