@@ -45,7 +45,7 @@ enum {
     PMU_ROW_SIGN_EXTENDS = 1 << 3,     /* a write takes 32 bits, and extends their sign */
     PMU_ROW_SHARED = 1 << 4,           /* the package has one, for all its cores */
     PMU_ROW_IN_HOST = 1 << 5,          /* pmu_host.system_register holds it, where there is one */
-    PMU_ROW_IGNORES_RESERVED = 1 << 5, /* it is usual to write those, and no mistake */
+    PMU_ROW_IGNORES_RESERVED = 1 << 6, /* it is usual to write those, and no mistake */
 };
 
 struct pmu_row {
