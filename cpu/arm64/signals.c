@@ -10,6 +10,8 @@ static const struct {
     {0xfffff0ff, 0xd503309f, PMU_SIG_DSB},
     {0xfffff0ff, 0xd50330bf, PMU_SIG_DMB},
     {0xfffff0ff, 0xd50330df, PMU_SIG_ISB},
+    {0xffffffe0, 0xd518d020, PMU_SIG_CONTEXT_ID_WRITES},
+    {0xffffffc0, 0xd5182000, PMU_SIG_TABLE_BASE_WRITES},
 
     {0xbfa00000, 0x08200000, PMU_SIG_NONE}, /* CASP */
     {0x3fc08000, 0x08400000, PMU_SIG_EXCLUSIVE_LOADS},

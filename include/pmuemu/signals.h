@@ -122,6 +122,8 @@ enum pmu_signal {
     PMU_SIG_EXCLUSIVE_ACQUIRES, /* both exclusive and with acquire, and in neither other class */
     PMU_SIG_ACQUIRES,
     PMU_SIG_RELEASES,
+    PMU_SIG_CONTEXT_ID_WRITES,
+    PMU_SIG_TABLE_BASE_WRITES,
     PMU_SIG_CRYPTO,
     PMU_SIG_FLOAT, /* see PMU_SIG_FLOAT_OF */
 

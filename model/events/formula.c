@@ -55,13 +55,15 @@ static bool never_happens(unsigned signal)
            PMU_NOT_TAKEN >> (signal - PMU_SIG_BRANCHES) % 4 & 1;
 }
 
-static void collect_terms(const int weights[PMU_SIG_END], struct pmu_formula *formula)
+static void collect_terms(const struct pmu_event_unit *unit, const int weights[PMU_SIG_END],
+                          struct pmu_formula *formula)
 {
     for (unsigned signal = 0; signal < PMU_SIG_END; signal++) {
         int weight = weights[signal];
 
-        /* A TLB miss, a line or a branch counts once, however many rules claim it. */
-        if (weight > 1 && signal >= PMU_SIG_TLB && signal < PMU_SIG_REFERENCE_CYCLES)
+        /* A TLB miss, a line or a branch counts once, however many unit masks claim it. */
+        if (weight > 1 && signal >= PMU_SIG_TLB && signal < PMU_SIG_REFERENCE_CYCLES &&
+            pmu_event_umask(unit))
             weight = 1;
         if (weight && !never_happens(signal) && formula->term_count < PMU_MAX_TERMS)
             formula->terms[formula->term_count++] = (struct pmu_term){signal, weight};
@@ -178,7 +180,7 @@ bool pmu_event_compile(const struct pmu_event_unit *unit, uint64_t code, uint64_
         resolve_threshold(&wanted, weights, formula);
     if (unit->adjust)
         modelled = unit->adjust(code, filter, modelled, weights, formula);
-    collect_terms(weights, formula);
+    collect_terms(unit, weights, formula);
     if (!formula->term_count && !formula->invert) {
         formula->threshold = 0;
         formula->edge = false;
