@@ -1,5 +1,4 @@
-/* pmuemu boot: runs an image on the PC or the arm64 board, and connects its serial port to stdio.
- */
+/* pmuemu boot: runs an image on the PC or the arm64 board, with its serial port on stdio. */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +20,7 @@ struct boot_settings {
 };
 
 static const struct option_row boot_options[] = {
-    {"initrd", 0, "FILE", "Linux's initial RAM disk, or a Multiboot image's module", option_text,
+    {"initrd", 0, "FILE", "Linux's initial RAM disk, or a file for a bare-metal image", option_text,
      offsetof(struct boot_settings, initrd)},
     {"append", 0, "ARGS", "add these words to the command line", option_text,
      offsetof(struct boot_settings, append)},
@@ -104,6 +103,12 @@ static bool serve(void *context, uint64_t idle_ns)
     return !timed_out(console);
 }
 
+static const char *shutdown_words(struct pmu_pc *pc)
+{
+    return pmu_pc_chipset(pc) ? "shut down after a triple fault"
+                              : "cannot run its exception vector (see VBAR_EL1), after a fault";
+}
+
 static int report(const struct console *console, const struct pmu_pc_result *result)
 {
     if (result->end == PMU_PC_EXITED)
@@ -119,7 +124,7 @@ static int report(const struct console *console, const struct pmu_pc_result *res
     else
         command_warn("core %u %s at %s", result->core,
                      result->end == PMU_PC_HALTED ? "halted, with nothing left to wake any core,"
-                                                  : "shut down after a triple fault",
+                                                  : shutdown_words(console->pc),
                      result->place);
     return EXIT_MISMATCH;
 }
@@ -182,14 +187,19 @@ static int boot_main(struct invocation *call)
 const struct command boot_command = {
     .name = "boot",
     .operands = "IMAGE",
-    .summary = "run a Multiboot image or a kernel, with its serial console on stdio",
-    .description = "Boots IMAGE on the model, with its serial console on stdio. It is a Multiboot "
-                   "1 image, such as a bare-metal test suite, or a bzImage or vmlinux with your "
-                   "own --initrd. To run a command under Linux, 'pmuemu linux' is easier.\n"
-                   "The exit status is the value that the guest writes to port 0xF4, or 0 if it "
-                   "powers off or reboots. It is 1 after a panic, a triple fault, a halt that "
-                   "nothing can end, or the timeout. On a terminal, " TERMINAL_QUIT_KEY " quits.",
+    .summary = "run a bare-metal image or a kernel, with its serial console on stdio",
+    .description =
+        "Boots IMAGE on the model, with its serial console on stdio. On x86 it is a "
+        "Multiboot 1 image, such as a bare-metal test suite, or a bzImage or vmlinux "
+        "with your own --initrd. With --cpu cortex-a76 it is an Image, an ELF file or a "
+        "headerless binary, and the board is laid out as QEMU's virt. To run a command "
+        "under Linux, 'pmuemu linux' is easier.\n"
+        "The exit status is the value that an x86 guest writes to port 0xF4, or 0 if the "
+        "guest powers off or reboots. It is 1 after a panic, a fault that the guest "
+        "cannot handle, a halt that nothing can end, or the timeout. On a "
+        "terminal, " TERMINAL_QUIT_KEY " quits.",
     .examples = "pmuemu boot --cpu broadwell x86/pmu.flat\n"
+                "pmuemu boot --cpu cortex-a76 --append pmu-sw-incr arm/pmu.flat\n"
                 "pmuemu boot --smp 4 --initrd initrd.cpio --append rdinit=/bin/sh bzImage",
     .options = boot_options,
     .settings_size = sizeof(struct boot_settings),

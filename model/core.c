@@ -39,10 +39,10 @@ void pmu_core_request(struct pmu_core *core, enum pmu_interrupt interrupt, uint6
 
 void pmu_core_withdraw(struct pmu_core *core)
 {
-    if (!core->lower)
+    if (!core->level)
         return;
     core->flights[PMU_INTERRUPT_OVERFLOW] = (struct pmu_flight){.step = PMU_NEVER};
-    core->lower(core->wire.context);
+    core->level->lower(core->wire.context);
 }
 
 static void raise_interrupt(struct pmu_core *core, enum pmu_interrupt interrupt, uint64_t causes)
@@ -350,10 +350,10 @@ void pmu_core_set_wire(struct pmu_core *core, const struct pmu_wire *wire)
 }
 
 void pmu_core_set_level_wire(struct pmu_core *core, const struct pmu_wire *wire,
-                             void (*lower)(void *context))
+                             const struct pmu_level *level)
 {
     core->wire = *wire;
-    core->lower = lower;
+    core->level = level;
 }
 
 void pmu_core_set_host(struct pmu_core *core, const struct pmu_host *host)

@@ -4,6 +4,7 @@
 
 #include <pmuemu/listener.h>
 
+#include "model/package.h"
 #include "model/power.h"
 #include "model/profile.h"
 
@@ -51,7 +52,7 @@ struct pmu_core {
     struct pmu_package *package;
     struct pmu_pipeline *pipeline;
     struct pmu_wire wire;
-    void (*lower)(void *context); /* see pmu_core_set_level_wire() */
+    const struct pmu_level *level; /* null unless the wire is one */
     struct pmu_host host;
     struct pmu_meter *meters; /* those with deadlines come first */
     struct pmu_deadline meters_due;

@@ -18,12 +18,17 @@ void pmu_package_set_machine(struct pmu_package *package, struct pmu_machine *ma
  */
 void pmu_package_state(struct pmu_package *package, struct pmu_state *state);
 
-/*
- * As pmu_core_set_wire(), to a level-sensitive input. `lower` is called when Arm's PMU stops
- * asserting its interrupt, and one that is still skidding then is never raised.
- */
+/* What a wire to a level-sensitive input has besides. These get the wire's context. */
+struct pmu_level {
+    /* Arm's PMU has stopped asserting its interrupt. One that is still skidding is never raised. */
+    void (*lower)(void *context);
+    /* The first thing that would keep the core from taking the interrupt now, or null. */
+    const char *(*obstacle)(void *context);
+};
+
+/* As pmu_core_set_wire(). Call pmu_core_unmask() whenever the core acknowledges the interrupt. */
 void pmu_core_set_level_wire(struct pmu_core *core, const struct pmu_wire *wire,
-                             void (*lower)(void *context));
+                             const struct pmu_level *level);
 
 /* Adds one to a signal that a kernel would count: PMU_SIG_PAGE_FAULTS or a later one. */
 void pmu_package_count(struct pmu_package *package, enum pmu_package_signal signal);

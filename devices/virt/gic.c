@@ -51,7 +51,7 @@ uint32_t pmu_gic_pending(const struct pmu_gic_bank *bank)
     return bank->latched | (bank->level & ~bank->edge);
 }
 
-static bool group_of(struct pmu_gic *gic, unsigned core, unsigned id)
+bool pmu_gic_group(struct pmu_gic *gic, unsigned core, unsigned id)
 {
     return pmu_gic_bank(gic, core, id)->group & bit_of(id);
 }
@@ -59,16 +59,6 @@ static bool group_of(struct pmu_gic *gic, unsigned core, unsigned id)
 static unsigned priority_of(struct pmu_gic *gic, unsigned core, unsigned id)
 {
     return pmu_gic_bank(gic, core, id)->priority[id % PMU_GIC_BANK];
-}
-
-bool pmu_gic_enabled(struct pmu_gic *gic, unsigned core, unsigned id)
-{
-    const struct pmu_gic_core *own = &gic->state.cores[core];
-    unsigned group = group_of(gic, core, id);
-
-    return pmu_gic_bank(gic, core, id)->enabled & bit_of(id) && gic->state.groups >> group & 1 &&
-           own->interface.enabled[group] && !own->asleep &&
-           (id < PMU_GIC_FIRST_SPI || gic->state.routes[id] == core);
 }
 
 /* The bits of a priority that decide whether it preempts. */
@@ -87,21 +77,38 @@ static unsigned running_priority(const struct pmu_gic_interface *interface)
     return active ? (unsigned)__builtin_ctz(active) << PRIORITY_SHIFT : IDLE;
 }
 
-static enum pmu_gic_signal signal_due(struct pmu_gic *gic, unsigned core)
+enum pmu_gic_obstacle pmu_gic_obstacle(struct pmu_gic *gic, unsigned core, unsigned id)
 {
     const struct pmu_gic_core *own = &gic->state.cores[core];
-
-    if (own->offered == PMU_GIC_SPURIOUS)
-        return PMU_GIC_QUIET;
-
-    bool group = group_of(gic, core, own->offered);
-    unsigned priority = priority_of(gic, core, own->offered);
+    const struct pmu_gic_bank *bank = pmu_gic_bank(gic, core, id);
+    bool group = pmu_gic_group(gic, core, id);
+    unsigned priority = priority_of(gic, core, id);
     unsigned bits = group_bits(&own->interface, group), running = running_priority(&own->interface);
+    const bool applies[] = {
+        [PMU_GIC_ASLEEP] = own->asleep,
+        [PMU_GIC_DISABLED] = !(bank->enabled & bit_of(id)),
+        [PMU_GIC_ROUTED_AWAY] = id >= PMU_GIC_FIRST_SPI && gic->state.routes[id] != core,
+        [PMU_GIC_DISTRIBUTOR_OFF] = !pmu_bits(gic->state.groups, group, 1),
+        [PMU_GIC_INTERFACE_OFF] = !own->interface.enabled[group],
+        [PMU_GIC_PRIORITY_MASKED] = priority >= own->interface.mask,
+        [PMU_GIC_ACTIVE] = bank->active & bit_of(id),
+        [PMU_GIC_OUTRANKED] = running != IDLE && (priority & bits) >= (running & bits),
+        [PMU_GIC_NO_OBSTACLE] = true,
+    };
+    enum pmu_gic_obstacle first = 0;
 
-    if (priority >= own->interface.mask ||
-        (running != IDLE && (priority & bits) >= (running & bits)))
+    while (!applies[first])
+        first++;
+    return first;
+}
+
+static enum pmu_gic_signal signal_due(struct pmu_gic *gic, unsigned core)
+{
+    unsigned id = gic->state.cores[core].offered;
+
+    if (id == PMU_GIC_SPURIOUS || pmu_gic_obstacle(gic, core, id) != PMU_GIC_NO_OBSTACLE)
         return PMU_GIC_QUIET;
-    return group ? PMU_GIC_IRQ : PMU_GIC_FIQ;
+    return pmu_gic_group(gic, core, id) ? PMU_GIC_IRQ : PMU_GIC_FIQ;
 }
 
 static void update_signal(struct pmu_gic *gic, unsigned core)
@@ -125,7 +132,8 @@ static void update_core(struct pmu_gic *gic, unsigned core)
         for (uint32_t left = pmu_gic_pending(bank) & ~bank->active; left; left &= left - 1) {
             unsigned id = first + __builtin_ctz(left);
 
-            if (priority_of(gic, core, id) < best_priority && pmu_gic_enabled(gic, core, id)) {
+            if (priority_of(gic, core, id) < best_priority &&
+                pmu_gic_obstacle(gic, core, id) >= PMU_GIC_PRIORITY_MASKED) {
                 best = id;
                 best_priority = priority_of(gic, core, id);
             }
@@ -181,7 +189,7 @@ static unsigned highest_pending(struct pmu_gic *gic, unsigned core, bool group)
 {
     unsigned id = gic->state.cores[core].offered;
 
-    return id != PMU_GIC_SPURIOUS && group_of(gic, core, id) == group ? id : PMU_GIC_SPURIOUS;
+    return id != PMU_GIC_SPURIOUS && pmu_gic_group(gic, core, id) == group ? id : PMU_GIC_SPURIOUS;
 }
 
 static unsigned acknowledge(struct pmu_gic *gic, unsigned core, bool group)
@@ -199,6 +207,7 @@ static unsigned acknowledge(struct pmu_gic *gic, unsigned core, bool group)
     bank->latched &= ~bit_of(id);
     own->interface.active_priorities[group] |= 1U << (priority >> PRIORITY_SHIFT);
     update_core(gic, core);
+    gic->wires.acknowledged(gic->wires.context, core, id);
     return id;
 }
 
@@ -224,8 +233,7 @@ static void end_interrupt(struct pmu_gic *gic, unsigned core, bool group, unsign
         deactivate(gic, core, id);
 }
 
-/* With one security state, ICC_SGI1R_EL1 sends an SGI of either group, and the others of group 0.
- */
+/* With one security state, ICC_SGI1R_EL1 sends either group, and the others only group 0. */
 static void send(struct pmu_gic *gic, unsigned sender, bool any_group, uint64_t value)
 {
     enum { ID = 24, TO_OTHERS = 40 };
@@ -236,7 +244,7 @@ static void send(struct pmu_gic *gic, unsigned sender, bool any_group, uint64_t 
                                                   : value;
 
     for (unsigned core = 0; core < gic->cores; core++) {
-        if (targets >> core & 1 && (any_group || !group_of(gic, core, id))) {
+        if (targets >> core & 1 && (any_group || !pmu_gic_group(gic, core, id))) {
             gic->state.cores[core].own.latched |= bit_of(id);
             update_core(gic, core);
         }

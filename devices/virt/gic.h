@@ -28,6 +28,7 @@ enum pmu_gic_signal { PMU_GIC_QUIET, PMU_GIC_FIQ, PMU_GIC_IRQ };
 struct pmu_gic_wires {
     void *context;
     void (*signal)(void *context, unsigned core, enum pmu_gic_signal signal); /* on each change */
+    void (*acknowledged)(void *context, unsigned core, unsigned id);
 };
 
 /* 32 interrupts, with a bit for each in every word. */
@@ -65,14 +66,28 @@ struct pmu_gic {
 
 /* As after reset, with every redistributor asleep. */
 void pmu_gic_init(struct pmu_gic *gic, unsigned cores, const struct pmu_gic_wires *wires);
-/* Does what firmware does for a core: resets its CPU interface, and wakes its redistributor or not.
- */
+/* As firmware does for a core: resets its CPU interface, and wakes its redistributor or not. */
 void pmu_gic_power(struct pmu_gic *gic, unsigned core, bool on);
 
 /* Drives the input of a PPI of that core, or of an SPI. */
 void pmu_gic_set(struct pmu_gic *gic, unsigned core, unsigned id, bool asserted);
-/* False if the GIC's enables keep that interrupt from the core, whatever its priority. */
-bool pmu_gic_enabled(struct pmu_gic *gic, unsigned core, unsigned id);
+
+/* What keeps an interrupt from a core. Those from PMU_GIC_ACTIVE on end with a handler. */
+enum pmu_gic_obstacle {
+    PMU_GIC_ASLEEP,
+    PMU_GIC_DISABLED,
+    PMU_GIC_ROUTED_AWAY,
+    PMU_GIC_DISTRIBUTOR_OFF, /* for its group, as is the next */
+    PMU_GIC_INTERFACE_OFF,
+    PMU_GIC_PRIORITY_MASKED,
+    PMU_GIC_ACTIVE,
+    PMU_GIC_OUTRANKED, /* it does not preempt the running priority */
+    PMU_GIC_NO_OBSTACLE,
+};
+
+/* The first that would apply if that interrupt were pending. */
+enum pmu_gic_obstacle pmu_gic_obstacle(struct pmu_gic *gic, unsigned core, unsigned id);
+bool pmu_gic_group(struct pmu_gic *gic, unsigned core, unsigned id);
 
 /* MRS and MSR, by bits 20:5 of the word. False if there is no such register to read or to write. */
 bool pmu_gic_read(struct pmu_gic *gic, unsigned core, uint32_t address, uint64_t *value);

@@ -71,12 +71,12 @@ enum pmu_status pmu_pc_new(const struct pmu_pc_config *config, struct pmu_pc **p
     config = &own;
     if (config->memory < PMU_PC_MIN_MEMORY || config->memory > PMU_PC_MAX_MEMORY ||
         config->memory % MIB)
-        return pmu_fail(error, PMU_ERR_LIMIT,
-                        "a PC cannot have %s bytes of memory; give a whole number of MiB from %s "
-                        "to %s, such as 512M",
-                        pmu_format_size(config->memory).text,
-                        pmu_format_size(PMU_PC_MIN_MEMORY).text,
-                        pmu_format_size(PMU_PC_MAX_MEMORY).text);
+        return pmu_fail(
+            error, PMU_ERR_LIMIT,
+            "the machine cannot have %s bytes of memory; give a whole number of MiB from %s "
+            "to %s, such as 512M",
+            pmu_format_size(config->memory).text, pmu_format_size(PMU_PC_MIN_MEMORY).text,
+            pmu_format_size(PMU_PC_MAX_MEMORY).text);
 
     struct pmu_pc *made = calloc(1, ops->size);
 

@@ -2,7 +2,9 @@
  * Loads an image as Linux's Documentation/arch/arm64/booting.rst asks: the first core enters it at
  * EL1 with the MMU off, and with the address of the device tree in X0.
  */
+#include <ctype.h>
 #include <inttypes.h>
+#include <libfdt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,6 +81,15 @@ static enum pmu_status place_elf(struct loader *loader, const GElf_Ehdr *header,
     return status;
 }
 
+/* Any bytes could be a headerless binary, but those of a script or a cpio archive are not. */
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < pmu_min(size, PMU_ARM64_HEADER_BYTES); i++)
+        if (bytes[i] > '~' || (bytes[i] < ' ' && !isspace(bytes[i])))
+            return false;
+    return true;
+}
+
 static enum pmu_status place_unpacked(struct loader *loader, const uint8_t *bytes, size_t size)
 {
     enum { BZIMAGE_MAGIC = 0x202 };
@@ -93,6 +104,12 @@ static enum pmu_status place_unpacked(struct loader *loader, const uint8_t *byte
         return place_elf(loader, &header, bytes, size);
     if (size >= BZIMAGE_MAGIC + 4 && !memcmp(bytes + BZIMAGE_MAGIC, "HdrS", 4))
         return pmu_fail(loader->error, PMU_ERR_INPUT, "it is a bzImage, which needs an x86 --cpu");
+    if (size >= sizeof(struct fdt_header) && fdt_magic(bytes) == FDT_MAGIC)
+        return pmu_fail(loader->error, PMU_ERR_INPUT,
+                        "it is a device tree; the board makes its own");
+    if (is_text(bytes, size))
+        return pmu_fail(loader->error, PMU_ERR_INPUT,
+                        "it starts with text, so it is not an Image, an ELF file or a binary");
     loader->entry = PMU_VIRT_RAM + HEADERLESS_OFFSET;
     return place(loader, loader->entry, bytes, size, size);
 }

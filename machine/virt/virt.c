@@ -120,27 +120,10 @@ static void on_signal(void *context, unsigned core, enum pmu_gic_signal signal)
         pmu_scheduler_interrupt(&machine->scheduler, core);
 }
 
-static bool overflow_is_masked(void *context, enum pmu_interrupt interrupt)
+static void on_acknowledged(void *machine, unsigned core, unsigned id)
 {
-    const struct pmu_virt_core *core = context;
-
-    (void)interrupt;
-    return !pmu_gic_enabled(&core->virt->gic, core->index, PMU_VIRT_PMU_IRQ);
-}
-
-static bool raise_overflow(void *context, enum pmu_interrupt interrupt)
-{
-    const struct pmu_virt_core *core = context;
-
-    pmu_gic_set(&core->virt->gic, core->index, PMU_VIRT_PMU_IRQ, true);
-    return !overflow_is_masked(context, interrupt);
-}
-
-static void lower_overflow(void *context)
-{
-    const struct pmu_virt_core *core = context;
-
-    pmu_gic_set(&core->virt->gic, core->index, PMU_VIRT_PMU_IRQ, false);
+    if (id == PMU_VIRT_PMU_IRQ)
+        pmu_core_unmask(pmu_machine_core(machine, core));
 }
 
 static void on_uart_interrupt(void *context, bool asserted)
@@ -196,7 +179,8 @@ static enum pmu_status add_devices(struct pmu_virt *virt, struct pmu_error *erro
     const struct pmu_guest_clock clock = pmu_system_clock(&virt->pc);
     enum pmu_status status = PMU_OK;
 
-    pmu_gic_init(&virt->gic, virt->pc.machine.cores, &(struct pmu_gic_wires){virt, on_signal});
+    pmu_gic_init(&virt->gic, virt->pc.machine.cores,
+                 &(struct pmu_gic_wires){virt, on_signal, on_acknowledged});
 
     const struct pmu_device devices[] = {
         pmu_gic_distributor(&virt->gic, PMU_VIRT_DISTRIBUTOR),
@@ -228,13 +212,7 @@ static enum pmu_status build(struct pmu_pc *pc, struct pmu_error *error)
     pc->machine.controller = virt;
     pc->machine.controller_ops = &ops;
     pmu_core_peek(pmu_machine_core(&pc->machine, 0), CNTFRQ_EL0, &virt->timer_hz);
-    for (unsigned i = 0; i < pc->machine.cores; i++) {
-        virt->cores[i] = (struct pmu_virt_core){virt, i};
-        pmu_core_set_level_wire(
-            pmu_machine_core(&pc->machine, i),
-            &(struct pmu_wire){&virt->cores[i], raise_overflow, overflow_is_masked},
-            lower_overflow);
-    }
+    pmu_virt_wire_pmus(virt);
     return add_devices(virt, error);
 }
 

@@ -46,6 +46,9 @@ struct pmu_virt {
 void pmu_virt_start_core(struct pmu_virt *virt, unsigned core, uint64_t entry, uint64_t x0);
 void pmu_virt_stop_core(struct pmu_virt *virt, unsigned core);
 
+/* overflow.c: connects the PMU of each core to the GIC. */
+void pmu_virt_wire_pmus(struct pmu_virt *virt);
+
 /* psci.c: the board's `call_firmware`. */
 void pmu_virt_call_psci(struct pmu_pc *pc);
 

@@ -35,6 +35,18 @@ static void check_selected(const struct pmu_case *found)
                    (unsigned)selected);
 }
 
+/* The shared check knows an array's next two addresses, and the architecture has more. */
+static void check_numbered(const struct pmu_case *found)
+{
+    enum { SLOTS = 32, SHARED_CHECK = 2 };
+    uint32_t slot = found->notice->address - PMU_ARM64_PMEVCNTR0;
+
+    if (slot < 2 * SLOTS && slot % SLOTS >= PMU_ARM64_EVENT_COUNTERS + SHARED_CHECK)
+        PMU_REPORT(found, PMU_CHECK_ABSENT_REGISTER,
+                   "the access to PMEV%s%u_EL0 is undefined: there are only %d event counters",
+                   slot < SLOTS ? "CNTR" : "TYPER", slot % SLOTS, PMU_ARM64_EVENT_COUNTERS);
+}
+
 static void check_carry(const struct pmu_case *found, unsigned counter)
 {
     const struct pmu_setup *next = &found->core->counters[counter + 1].setup;
@@ -70,6 +82,8 @@ void pmu_arm64_check(const struct pmu_case *found)
 
     if (notice->kind == PMU_NOTICE_OVERFLOW && notice->counter < PMU_ARM64_EVENT_COUNTERS)
         check_carry(found, notice->counter);
+    if (found->accessing && !found->at.row)
+        check_numbered(found);
     if (!pmu_case_wrote(found) && !pmu_case_read(found))
         return;
     excuse_withdrawn(found);

@@ -6,7 +6,7 @@ enum { TIMER_HZ = 50000000, OP1_EL0 = 3 };
 static uint64_t read_timer(const struct pmu_core *core, unsigned index)
 {
     (void)index;
-    return pmu_core_time(core) / (core->profile->base_hz / TIMER_HZ);
+    return (unsigned __int128)pmu_core_time(core) * TIMER_HZ / core->profile->base_hz;
 }
 
 #define TIMER .flags = PMU_ROW_READ_ONLY, .read = read_timer, .live = PMU_ALL_BITS

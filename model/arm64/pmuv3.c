@@ -22,7 +22,7 @@ enum {
     PMSWINC = PMU_ARM64_REGISTER(3, 9, 12, 4),
     PMCCNTR = PMU_ARM64_REGISTER(3, 9, 13, 0),
     PMUSERENR = PMU_ARM64_REGISTER(3, 9, 14, 0),
-    PMEVCNTR0 = PMU_ARM64_REGISTER(3, 14, 8, 0),
+    PMEVCNTR0 = PMU_ARM64_PMEVCNTR0,
     PMEVTYPER0 = PMU_ARM64_REGISTER(3, 14, 12, 0),
     PMCCFILTR = PMEVTYPER0 + CYCLES_BIT,
 };
@@ -79,9 +79,20 @@ static void increment(struct pmu_core *core, unsigned counter, unsigned event,
         core->wrapped |= 1U << counter;
 }
 
+/* A write to the PMU waits for what came before it, so an interrupt that it causes has no skid. */
+static void cancel_skid(struct pmu_core *core)
+{
+    struct pmu_flight *flight = &core->flights[PMU_INTERRUPT_OVERFLOW];
+
+    if (flight->step != PMU_NEVER && !flight->waits)
+        flight->step = pmu_pipeline_steps(core->pipeline);
+}
+
 void pmu_arm64_wrapped(struct pmu_core *core, unsigned counter, const struct pmu_retired *step)
 {
     pmu_counter_overflow(core, counter, step);
+    if (!step && core->counters[counter].setup.interrupts)
+        cancel_skid(core);
     if (counter == CYCLES)
         core->registers[STORED_UPPER_CYCLES] +=
             core->registers[STORED_CONTROL] & CONTROL_LC ? 0 : PMU_BIT(COUNTER_BITS);
@@ -123,10 +134,12 @@ static void change(struct pmu_core *core, unsigned storage, uint64_t value)
     bool before = asserted(core);
 
     core->registers[storage] = value;
-    if (!before && asserted(core))
+    if (!before && asserted(core)) {
         pmu_core_request(core, PMU_INTERRUPT_OVERFLOW, asserted(core));
-    else if (before && !asserted(core))
+        cancel_skid(core);
+    } else if (before && !asserted(core)) {
         pmu_core_withdraw(core);
+    }
 }
 
 /* The rows that use these two hooks pass their storage as the index. */

@@ -38,8 +38,9 @@ static const struct pmu_check checks[PMU_CHECKS] = {
           "Clear status bit 59 together with the overflow bits."),
     ERROR(STALE_METRICS, "stale-metrics", "PERF_METRICS is read after the slots alone were written",
           "Write fixed counter 3 first, and then PERF_METRICS, each time."),
-    ERROR(PMI_MASKED, "pmi-masked", "An interrupt is lost because its LVT entry is masked",
-          "Program the entry first. On Intel, unmask LVTPC again at the end of every handler."),
+    ERROR(
+        PMI_MASKED, "pmi-masked", "An interrupt never arrives, because the APIC or GIC masks it",
+        "Program the controller first. On Intel, unmask LVTPC again at the end of every handler."),
     ERROR(EARLY_UNMASK, "early-unmask", "A handler unmasks LVTPC before it reloads the counter",
           "Unmask last, or a spurious NMI can follow."),
     ERROR(LBR_SIGN, "lbr-sign-extension", "A recorded LBR entry is written back, and faults",

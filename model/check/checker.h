@@ -79,6 +79,7 @@ struct pmu_core_history {
     bool stale_metrics;       /* the slots were written, and PERF_METRICS has not been since */
     uint64_t handling;        /* the causes of delivered PMIs that are not yet acknowledged */
     struct pmu_notice masked; /* the first PMI since the last unmask, if its `masked` is set */
+    const char *obstacle;     /* what masked it, on a level-sensitive wire */
     struct {
         uint64_t step, synchronizations;
     } selection; /* on Arm, as of the last write to PMSELR */

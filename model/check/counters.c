@@ -142,10 +142,14 @@ static void report_overflow(const struct pmu_case *found, unsigned index, const 
     const struct pmu_counter_history *history = &found->history->counters[index];
     const struct pmu_setup *setup = &history->overflowed_as;
     struct pmu_case then = pmu_case_earlier(found, &history->overflow);
+    const struct pmu_core *core = found->core;
+    const char *obstacle =
+        core->level && setup->interrupts ? core->level->obstacle(core->wire.context) : NULL;
 
     PMU_REPORT_SELECT(&then, setup->interrupts ? PMU_CHECK_UNACKNOWLEDGED : PMU_CHECK_UNNOTICED,
-                      setup, "counter %u overflows here, and status bit %u is still set %s", index,
-                      setup->status_bit, until);
+                      setup, "counter %u overflows here, and status bit %u is still set %s%s%s",
+                      index, setup->status_bit, until, obstacle ? ", when " : "",
+                      obstacle ? obstacle : "");
 }
 
 static void overflowed(const struct pmu_case *found, unsigned index)
@@ -172,12 +176,15 @@ static void report_masked(const struct pmu_case *found, const char *outcome)
 static void interrupted(const struct pmu_case *found)
 {
     const struct pmu_notice *notice = found->notice;
+    const struct pmu_core *core = found->core;
     struct pmu_core_history *history = found->history;
 
-    if (notice->masked && !found->core->profile->holds_masked_interrupt)
+    if (notice->masked && !core->profile->holds_masked_interrupt && !core->level) {
         report_masked(found, "so it is lost");
-    else if (notice->masked && !history->masked.masked)
+    } else if (notice->masked && !history->masked.masked) {
         history->masked = *notice;
+        history->obstacle = core->level ? core->level->obstacle(core->wire.context) : NULL;
+    }
     if (notice->masked)
         return;
     history->handling |= notice->value & status(found);
@@ -244,7 +251,11 @@ void pmu_check_counters_at_end(const struct pmu_case *found)
     if (history->masked.masked) {
         struct pmu_case then = pmu_case_earlier(found, &history->masked);
 
-        report_masked(&then, "and is never unmasked");
+        if (history->obstacle)
+            pmu_case_report(&then, PMU_CHECK_PMI_MASKED, UINT32_MAX, 0,
+                            "the core never takes this PMI, because %s", history->obstacle);
+        else
+            report_masked(&then, "and is never unmasked");
     }
     if (history->left_frozen.value && found->core->counters[0].setup.frozen) {
         struct pmu_case then = pmu_case_earlier(found, &history->left_frozen);

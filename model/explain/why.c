@@ -111,6 +111,22 @@ static void list_activity(struct checklist *list, struct pmu_core *core, unsigne
                   "its event has happened: %" PRIu64 " since it started", events);
 }
 
+static void list_controller(struct checklist *list, struct pmu_core *core)
+{
+    if (core->level) {
+        const char *obstacle = core->level->obstacle(core->wire.context);
+        char cause[sizeof list->first_failure];
+
+        snprintf(cause, sizeof cause, "no interrupt gets through, because %s",
+                 obstacle ? obstacle : "");
+        condition(list, !obstacle, cause, "the GIC passes it on, and PSTATE does not mask it");
+    } else if (core->wire.masked) {
+        condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
+                  "no further interrupt gets through, because LVTPC is masked",
+                  "LVTPC is unmasked");
+    }
+}
+
 static void list_interrupt(struct checklist *list, struct pmu_core *core, unsigned index)
 {
     const struct pmu_setup *setup = &core->counters[index].setup;
@@ -129,10 +145,7 @@ static void list_interrupt(struct checklist *list, struct pmu_core *core, unsign
 
         condition(list, !obstacle, obstacle, "that buffer is mapped, and has room for a record");
     }
-    if (core->wire.masked)
-        condition(list, !core->wire.masked(core->wire.context, PMU_INTERRUPT_OVERFLOW),
-                  "no further interrupt gets through, because LVTPC is masked",
-                  "LVTPC is unmasked");
+    list_controller(list, core);
     if (setup->triggers)
         condition(list, !core->lbr.setup.traces, "its interrupt is held until BRS is full or off",
                   "BRS is not recording the branches after an overflow");
@@ -213,7 +226,8 @@ static enum pmu_status find_counter(struct pmu_core *core, const char *text, uns
     unsigned count = reg.shared ? profile->uncore_counters : pmu_core_all_counters(core);
 
     *uncore = reg.shared;
-    pmu_register_locate(profile, reg.address, &at);
+    pmu_register_locate(
+        profile, profile->selected ? profile->selected(core, reg.address) : reg.address, &at);
     for (*index = 0; *index < count; ++*index)
         if (belongs(profile, &at, &counters[*index].setup, *index))
             return PMU_OK;
