@@ -6,9 +6,38 @@
 
 enum { PMU_ARM64_LR = 30 };
 
-/* pmu_exit.vector is the exception class, as in ESR_EL1. */
+/* More registers for pmu_cpu_get() and pmu_cpu_set(). PMU_REG_FLAGS is only NZCV. */
+enum {
+    PMU_ARM64_PSTATE = PMU_REG_ARCH, /* all of it, as an SPSR would hold it */
+    PMU_ARM64_SP_EL0,
+    PMU_ARM64_SP_EL1,
+    PMU_ARM64_ELR,
+    PMU_ARM64_SPSR,
+    PMU_ARM64_ESR,
+    PMU_ARM64_FAR,
+    PMU_ARM64_VBAR,
+    PMU_ARM64_TPIDR_EL1,
+    PMU_ARM64_CONTEXTIDR,
+    PMU_ARM64_CPACR,
+    PMU_ARM64_SCTLR,
+    PMU_ARM64_TCR,
+    PMU_ARM64_TTBR0,
+    PMU_ARM64_TTBR1,
+    PMU_ARM64_MAIR,
+};
+
+/* The masks of PSTATE. */
+enum { PMU_ARM64_F = 1 << 6, PMU_ARM64_I = 1 << 7, PMU_ARM64_A = 1 << 8, PMU_ARM64_D = 1 << 9 };
+
+/*
+ * pmu_exit.vector is the exception class, as in ESR_EL1. So is the vector of pmu_board.has_handler,
+ * which is asked about every exception: if it agrees, the CPU goes to the vectors at VBAR_EL1.
+ */
 enum {
     PMU_ARM64_UNKNOWN = 0x00,
+    PMU_ARM64_WAIT_TRAP = 0x01,
+    PMU_ARM64_FLOAT_TRAP = 0x07,
+    PMU_ARM64_ILLEGAL_STATE = 0x0e,
     PMU_ARM64_SVC = 0x15,
     PMU_ARM64_HVC = 0x16, /* at EL1, these two end the run with PMU_EXIT_SYSCALL, for firmware */
     PMU_ARM64_SMC = 0x17,
@@ -16,8 +45,15 @@ enum {
     PMU_ARM64_FETCH_ABORT = 0x20, /* from EL1, add 1 to either abort */
     PMU_ARM64_PC_ALIGNMENT = 0x22,
     PMU_ARM64_DATA_ABORT = 0x24,
+    PMU_ARM64_SP_ALIGNMENT = 0x26,
+    PMU_ARM64_BREAKPOINT = 0x30, /* and to these three */
+    PMU_ARM64_STEP = 0x32,
+    PMU_ARM64_WATCHPOINT = 0x34,
     PMU_ARM64_BRK = 0x3c,
 };
+
+/* Where each kind of exception enters, within a group of vectors. pmu_board.interrupt gets this. */
+enum { PMU_ARM64_SYNCHRONOUS = 0, PMU_ARM64_IRQ = 0x80, PMU_ARM64_FIQ = 0x100 };
 
 /* A system register or instruction, as bits 20:5 of the word name it. pmu_board.msr gets this. */
 #define PMU_ARM64_SYSTEM(op0, op1, crn, crm, op2) \
@@ -25,9 +61,12 @@ enum {
 
 /*
  * Starts the CPU as PSCI's CPU_ON does: at EL1 on its own stack, with DAIF masked and the MMU off.
- * pmu_cpu_set_interrupt() is its IRQ line; it never calls pmu_board.acknowledge.
+ * pmu_cpu_set_interrupt() is its IRQ line; it never calls pmu_board.acknowledge. A run ends with
+ * PMU_EXIT_SHUTDOWN if a vector's first instruction raises an exception that would lead back to it.
  */
 void pmu_arm64_start(struct pmu_cpu *cpu, uint64_t entry, uint64_t x0);
+/* The level of the FIQ line. */
+void pmu_arm64_set_fiq(struct pmu_cpu *cpu, bool pending);
 
 /* The layout of Linux's fpsimd_context, after its header. */
 struct pmu_arm64_fpu {

@@ -2,7 +2,7 @@
 
 #include <unicorn/unicorn.h>
 
-#include "cpu/seam/overrides.h"
+#include "cpu/seam/emit.h"
 
 PMU_SEAM_OVERRIDES(aarch64)
 
@@ -12,6 +12,53 @@ SEAM_EXPORT uint32_t helper_vfp_toshh_aarch64(uint32_t half, uint32_t shift, voi
     uint32_t fixed = SEAM_ORIGINAL(helper_vfp_toshh_aarch64)(half, shift, status);
 
     return SEAM ? (uint16_t)fixed : fixed;
+}
+
+/* The syndrome tells an undefined instruction from one that needs floating point to be on. */
+SEAM_VOID(helper_exception_with_syndrome_aarch64,
+          (void *env, uint32_t index, uint32_t syndrome, uint32_t level),
+          (env, index, syndrome, level), env,
+          pmu_cpu_raise(SEAM->active, PMU_ARM64_TRANSLATED_CLASS + (syndrome >> 26), 0))
+
+static void emit_move(struct pmu_seam *seam, const struct pmu_global *reg)
+{
+    pmu_temp extra = load(seam, seam->env_temp, from_env(seam, &seam->scratch->extra));
+    intptr_t offset = seam->decoded->extra_word * (intptr_t)sizeof(uint64_t);
+
+    if (seam->decoded->inlined == PMU_ARM64_PUT)
+        store(seam, reg ? read_field(seam, reg->offset) : constant(seam, 0), extra, offset);
+    else if (reg)
+        op3(seam, UC_OP_LD, reg->temp, extra, offset);
+    free_temp(seam, extra);
+}
+
+/* The engine's own DC ZVA is a helper, whose address could not be logged. */
+static void emit_zero_line(struct pmu_seam *seam, const struct pmu_global *reg)
+{
+    pmu_temp address = reg ? read_field(seam, reg->offset) : constant(seam, 0);
+    pmu_temp zero = constant(seam, 0);
+    uintptr_t tcg = (uintptr_t)seam->tcg;
+
+    combine(seam, UC_OP_AND, address, constant(seam, -(uint64_t)PMU_ARM64_ZEROED_BYTES));
+    for (size_t i = 0; i < PMU_ARM64_ZEROED_BYTES / sizeof(uint64_t); i++) {
+        tcg_gen_qemu_st_i64_aarch64(seam->tcg, zero - tcg, address - tcg,
+                                    seam->draft->key->mmu_index, __builtin_ctz(sizeof(uint64_t)));
+        combine(seam, UC_OP_ADD, address, constant(seam, sizeof(uint64_t)));
+    }
+    free_temp(seam, address);
+    free_temp(seam, zero);
+}
+
+static void translate(struct pmu_seam *seam, const struct uc_translator *translator, void *context)
+{
+    enum { ZERO = 31 };
+    unsigned number = seam->decoded->immediate % 32;
+    int field = (int)(offsetof(struct pmu_arm64_env, x) + number * sizeof(uint64_t));
+
+    if (seam->decoded->inlined)
+        (seam->decoded->inlined == PMU_ARM64_ZERO_LINE ? emit_zero_line : emit_move)(
+            seam, number == ZERO ? NULL : pmu_seam_global(seam, field));
+    pmu_seam_risc_translate(seam, translator, context);
 }
 
 enum { PAGE_SHIFT = 12, ONLY_CARRY = 0x20000000 };
@@ -42,10 +89,9 @@ static const char *check_mirror(struct uc_struct *uc, void *state)
         return "uc_struct";
     uc_reg_write(uc, UC_ARM64_REG_X1, &(uint64_t){1});
     uc_reg_write(uc, UC_ARM64_REG_PC, &(uint64_t){4});
-    uc_reg_write(uc, UC_ARM64_REG_TPIDR_EL0, &(uint64_t){5});
     uc_reg_write(uc, UC_ARM64_REG_NZCV, &(uint64_t){ONLY_CARRY});
 
-    bool found = env->x[1] == 1 && env->pc == 4 && env->thread_pointer == 5 && env->carry == 1;
+    bool found = env->x[1] == 1 && env->pc == 4 && env->key_flags >> 31 && env->carry == 1;
 
     return found ? NULL : "CPUARMState";
 }
@@ -61,6 +107,7 @@ const struct pmu_seam_arch pmu_arm64_seam = {
     .state_size = sizeof(struct pmu_arm64_env),
     .pc_offset = offsetof(struct pmu_arm64_env, pc),
     .prepare = widen_pages,
+    .translate = translate,
     .check_mirror = check_mirror,
 };
 

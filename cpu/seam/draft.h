@@ -59,6 +59,9 @@ struct pmu_decoded {
     bool is_enter16;        /* a 16-bit ENTER, which must keep the rest of RBP */
     bool stores_cc_op;      /* the engine reads cc_op from `env` before it has stored it */
 
+    /* What the seam emits by itself for an arm64 instruction: see cpu/seam/arm64.h. */
+    uint8_t inlined, extra_word;
+
     /* If not 0, the instruction is carried out in C, and the fields below are its operands. */
     uint8_t operation;
     uint8_t size, operands[4];
