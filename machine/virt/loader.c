@@ -193,6 +193,11 @@ enum pmu_status pmu_virt_load(struct pmu_pc *pc, const struct pmu_pc_image *imag
     uint64_t tree = 0;
     enum pmu_status status = place_kernel(&loader, image->kernel, image->kernel_size);
 
+    if (!status && (loader.entry % sizeof(uint32_t) ||
+                    !pmu_ram_at(pc->machine.ram, loader.entry, sizeof(uint32_t), false)))
+        status =
+            pmu_fail(error, PMU_ERR_INPUT,
+                     "its entry, 0x%" PRIx64 ", is not aligned or is outside RAM", loader.entry);
     if (!status)
         status = pmu_image_command_line(
             image, path && loader.is_linux ? "console=ttyAMA0 panic=-1 nokaslr" : "", line, error);
