@@ -95,6 +95,9 @@ static void consume(struct pmu_pipeline *pipeline, const struct pmu_batch *batch
         case PMU_MARKER_INTERRUPT:
             pmu_pipeline_interrupt(pipeline, marker->detail, marker->address);
             break;
+        case PMU_MARKER_COUNT:
+            pmu_pipeline_count(pipeline, marker->detail);
+            break;
         case PMU_MARKER_ASID:
             pmu_pipeline_use_asid(pipeline, marker->detail);
             break;

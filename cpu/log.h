@@ -25,6 +25,7 @@ struct pmu_marker {
         PMU_MARKER_PART,   /* only so many instructions of the next record retired */
         PMU_MARKER_STRING, /* elements of a string instruction */
         PMU_MARKER_INTERRUPT,
+        PMU_MARKER_COUNT, /* `detail` is the signal */
         PMU_MARKER_ASID,
         PMU_MARKER_TAGGED_FLUSH,
         PMU_MARKER_HELD_DATA, /* in place of PMU_MARKER_MAP: what a guest TLB holds */

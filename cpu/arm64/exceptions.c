@@ -51,9 +51,11 @@ static void enter_handler(struct pmu_cpu *cpu, unsigned kind)
 }
 
 /* Enters a handler in a step of its own, as no instruction is the cause. */
-static void divert(struct pmu_cpu *cpu, unsigned kind)
+static void divert(struct pmu_cpu *cpu, unsigned kind, enum pmu_signal signal)
 {
     pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
+    if (signal)
+        pmu_cpu_marker(cpu, PMU_MARKER_COUNT, 0)->detail = signal;
     enter_handler(cpu, kind);
 
     struct pmu_marker *marker = pmu_cpu_marker(cpu, PMU_MARKER_INTERRUPT, 1);
@@ -128,8 +130,11 @@ static struct pmu_exit classify(struct pmu_cpu *cpu, int index)
 {
     struct pmu_exit found = pmu_risc(cpu)->raised;
     uint64_t pc = arm64_env(cpu)->pc;
+    bool steps = index == PMU_RISC_RAISED && (found.vector & ~1) == PMU_ARM64_STEP;
+    bool misaligned = index == PMU_RISC_RAISED && found.fault == PMU_FAULT_ALIGNMENT;
 
-    if (pc % PMU_WORD_BYTES && (index != PMU_RISC_RAISED || found.fault != PMU_FAULT_TRAP))
+    /* It comes before an abort, except with no kernel: there a wild jump is a page fault. */
+    if (pc % PMU_WORD_BYTES && (cpu->board.takes_exceptions ? misaligned : !steps))
         return (struct pmu_exit){
             .fault = PMU_FAULT_ALIGNMENT, .vector = PMU_ARM64_PC_ALIGNMENT, .address = pc};
     if (index == PMU_RAISED_NO_CODE)
@@ -160,6 +165,17 @@ static bool reports_address(unsigned class)
            (class & ~1) == PMU_ARM64_WATCHPOINT;
 }
 
+/* The events for aborts also count what would have been an abort on AArch32. */
+static enum pmu_signal signal_of(unsigned class)
+{
+    if (class < PMU_ARM64_FETCH_ABORT)
+        return PMU_SIG_NONE;
+    return (class >= PMU_ARM64_DATA_ABORT && class <= PMU_ARM64_SP_ALIGNMENT) ||
+                   (class & ~1) == PMU_ARM64_WATCHPOINT
+               ? PMU_SIG_DATA_ABORTS
+               : PMU_SIG_FETCH_ABORTS;
+}
+
 void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
 {
     struct pmu_exit exception = classify(cpu, index);
@@ -181,7 +197,7 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
                                                       : exception.error_code);
     if (reports_address(class))
         arm64_held(cpu)[ARM64_FAR] = exception.address;
-    divert(cpu, PMU_ARM64_SYNCHRONOUS);
+    divert(cpu, PMU_ARM64_SYNCHRONOUS, signal_of(class));
 }
 
 /* WFI ends for an interrupt even if that is masked. */
@@ -205,7 +221,7 @@ static bool take_interrupt(struct pmu_cpu *cpu)
         if (!cpu->board.interrupt(cpu->board.context, kind))
             return false;
     }
-    divert(cpu, kind);
+    divert(cpu, kind, fiq ? PMU_SIG_FIQS : PMU_SIG_NONE);
     return true;
 }
 

@@ -7,6 +7,8 @@ static const struct {
     uint8_t signal;
 } rows[] = {
     {0xffffffff, 0xd69f03e0, PMU_SIG_EXCEPTION_RETURNS},
+    {0xffe0001f, 0xd4000002, PMU_SIG_HVC},
+    {0xffe0001f, 0xd4000003, PMU_SIG_SMC},
     {0xfffff0ff, 0xd503309f, PMU_SIG_DSB},
     {0xfffff0ff, 0xd50330bf, PMU_SIG_DMB},
     {0xfffff0ff, 0xd50330df, PMU_SIG_ISB},

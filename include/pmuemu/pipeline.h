@@ -112,6 +112,9 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
 /* Before a trap: if a branch still waits for its delay slot, counts it now, as going to `next`. */
 void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next);
 
+/* Adds 1 to a signal that only the source can tell, as part of the next step. */
+void pmu_pipeline_count(struct pmu_pipeline *pipeline, enum pmu_signal signal);
+
 /* Takes an interrupt or exception, from the address last given to the handler at `pc`. */
 void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc);
 

@@ -89,6 +89,10 @@ enum pmu_signal {
     PMU_SIG_TLB_FLUSHES,
     PMU_SIG_KERNEL_ENTRIES,
     PMU_SIG_STRING_ELEMENTS,
+    /* Kinds of exception and interrupt that arm64 tells apart; see pmu_pipeline_count(). */
+    PMU_SIG_FETCH_ABORTS,
+    PMU_SIG_DATA_ABORTS,
+    PMU_SIG_FIQS,
 
     /* Exact: classes of instruction, named by pmu_insn.signal. */
     PMU_SIG_DIVIDES,
@@ -115,6 +119,8 @@ enum pmu_signal {
     PMU_SIG_PREFETCH_NONTEMPORAL,
     /* Only arm64 has instructions in the classes from here to PMU_SIG_CRYPTO. */
     PMU_SIG_EXCEPTION_RETURNS,
+    PMU_SIG_HVC,
+    PMU_SIG_SMC,
     PMU_SIG_ISB,
     PMU_SIG_DSB,
     PMU_SIG_DMB,

@@ -28,9 +28,10 @@ static const struct pmu_row system_rows[] = {
     PMU_CONSTANT("CurrentEL", PMU_ARM64_REGISTER(0, 4, 2, 2), 1 << 2,
                  "The exception level of whoever can read it"),
     PMU_CONSTANT("CTR_EL0", PMU_ARM64_REGISTER(3, 0, 0, 1), 0x9444c004, "Cache lines are 64 bytes"),
-    {"TPIDRRO_EL0", NULL, PMU_ARM64_REGISTER(3, 13, 0, 3),
+    {"TPIDRRO_EL0", NULL, PMU_ARM64_REGISTER(3, 13, 0, 3), .flags = PMU_ROW_IN_HOST,
      .doc = "Software's own, which EL0 can read"},
-    {"TPIDR_EL1", NULL, PMU_ARM64_REGISTER(0, 13, 0, 4), .doc = "Software's own"},
+    {"TPIDR_EL1", NULL, PMU_ARM64_REGISTER(0, 13, 0, 4), .flags = PMU_ROW_IN_HOST,
+     .doc = "Software's own"},
 };
 
 static bool user_may(const struct pmu_core *core, const struct pmu_location *location, bool write)

@@ -222,6 +222,11 @@ void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint
     pipeline->now.fetch_line = PMU_NO_LINE;
 }
 
+void pmu_pipeline_count(struct pmu_pipeline *pipeline, enum pmu_signal signal)
+{
+    pipeline->totals[signal]++;
+}
+
 void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
 {
     pipeline->now.deadline_step = step;
