@@ -104,18 +104,25 @@ static unsigned forget_fetches(struct pmu_cpu *cpu, uint32_t index, unsigned shi
     return shift & ~FETCHED;
 }
 
+/* On arm64 the top byte may be a tag. Elsewhere it does no harm to flush or guard too much. */
+static uint64_t untagged(uint64_t va)
+{
+    return va & PMU_MASK(56);
+}
+
 static void flush_if_holding(struct pmu_cpu *cpu, uint32_t index, uint64_t va)
 {
     struct pmu_soft_entry entry = get_entry(cpu, index);
     uint64_t page = entry.tags[PMU_TAG_READ] & entry.tags[PMU_TAG_EXECUTE];
 
-    if (entry.shift & FETCHED || (entry.shift && !((page ^ va) >> (entry.shift & SHIFT_BITS))))
+    if (entry.shift & FETCHED ||
+        (entry.shift && !(untagged(page ^ va) >> (entry.shift & SHIFT_BITS))))
         empty_entry(cpu, index, forget_fetches(cpu, index, entry.shift));
 }
 
 static unsigned large_hash(uint64_t va, unsigned shift)
 {
-    return pmu_hash(va | PMU_MASK(shift)) % (PMU_LARGE_FILTER_WORDS * 64);
+    return pmu_hash(untagged(va) | PMU_MASK(shift)) % (PMU_LARGE_FILTER_WORDS * 64);
 }
 
 /* The size of the largest page around `va` that may have been entered. */
@@ -218,7 +225,7 @@ bool pmu_guarded(const struct pmu_cpu *cpu, uint64_t va, unsigned kind)
     for (unsigned used = cpu->guarding; used; used &= used - 1) {
         const struct pmu_guard *guard = &cpu->guards[__builtin_ctz(used)];
 
-        if (guard->kinds & kind && va - guard->start < guard->size)
+        if (guard->kinds & kind && untagged(va - guard->start) < guard->size)
             return true;
     }
     return false;

@@ -60,6 +60,7 @@ struct pmu_geometry {
     struct pmu_tlb_geometry l2_itlb[PMU_TLB_ARRAYS], l2_dtlb[PMU_TLB_ARRAYS];
     bool l2_tlb_shared;   /* l2_dtlb serves instructions too */
     bool tlb_round_robin; /* otherwise second chance */
+    bool ignores_tags;    /* the top byte of an address is no part of it, as on arm64 */
     uint16_t l2_tlb_latency;
     uint16_t walk_latency; /* beyond that of reading the entries: a trap handler's, say */
 

@@ -77,6 +77,7 @@ const struct pmu_profile pmu_cortex_a76 = {
                  .dtlb = {{48, 48, PAGES_TO_2M | PAGES_512M}},
                  .l2_dtlb = {{1280, 5, PAGES_TO_2M | PAGES_32M | PAGES_512M | PMU_BIT(30)}},
                  .l2_tlb_shared = true,
+                 .ignores_tags = true,
                  .l2_tlb_latency = 5,
                  .walk_latency = 8,
                  .width = 4,

@@ -2,7 +2,7 @@
 
 #include "model/pipeline/hierarchy.h"
 
-enum { GIANT_SHIFT = 30 };
+enum { GIANT_SHIFT = 30, TAG_SHIFT = 56 };
 
 PMU_INLINE int32_t read_entry(struct pmu_pipeline *pipeline, enum pmu_tlb_side side, uint64_t pa)
 {
@@ -98,18 +98,35 @@ void pmu_pipeline_hold(struct pmu_pipeline *pipeline, const struct pmu_translati
     pmu_pages_put(for_fetches ? &pipeline->code_pages : &pipeline->pages, translation);
 }
 
-void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                        enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup)
+/* The TLBs hold a page under its plain address. The source has described it under the tagged one.
+ */
+static __attribute__((noinline)) void describe_untagged(struct pmu_pipeline *pipeline,
+                                                        uint64_t tagged, uint64_t va)
 {
+    struct pmu_translation translation = *pmu_pages_get(&pipeline->pages, tagged);
+
+    translation.va = va;
+    pmu_pages_put(&pipeline->pages, &translation);
+}
+
+void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
+                        enum pmu_tlb_side side, uint64_t tagged, struct pmu_lookup *lookup)
+{
+    uint64_t va = pipeline->geometry->ignores_tags ? pmu_sign_extend(tagged, TAG_SHIFT) : tagged;
     unsigned entry = pmu_tlb_find(&path->tlb, va);
 
+    if (PMU_UNLIKELY(va != tagged) && !entry)
+        describe_untagged(pipeline, tagged, va);
     if (entry)
         pmu_describe_page(lookup, &path->tlb.entries[entry]);
     else if (PMU_UNLIKELY(pipeline->source_has_tlbs))
         entry = recall(pipeline, path, side, va, lookup);
     else
         entry = refill(pipeline, path, side, va, lookup);
-    lookup->front = pmu_put_at_front(&path->tlb, entry, va);
+    if (PMU_UNLIKELY(va != tagged))
+        lookup->offset -= tagged - va;
+    else
+        lookup->front = pmu_put_at_front(&path->tlb, entry, va);
 }
 
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)

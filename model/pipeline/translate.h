@@ -30,9 +30,10 @@ static inline struct pmu_tlb_front *pmu_put_at_front(struct pmu_tlb *tlb, unsign
     return entry && !tlb->entries[entry].uncached ? pmu_tlb_show(tlb, entry, va) : NULL;
 }
 
-/* For a page that is not at the front. `lookup` must be zeroed. */
+/* For a page that is not at the front, where an address with a tag never is. `lookup` must be
+ * zeroed. */
 void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
-                        enum pmu_tlb_side side, uint64_t va, struct pmu_lookup *lookup);
+                        enum pmu_tlb_side side, uint64_t tagged, struct pmu_lookup *lookup);
 
 PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum pmu_tlb_side side,
                                            uint64_t va)
