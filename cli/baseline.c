@@ -128,8 +128,8 @@ static enum pmu_status compare(struct baseline_check *check, const struct pmu_ba
 /* The options that change counts. */
 #define SETTINGS                                                                         \
     "--@(env|sysroot|page-size|smp|tty|function|no-inherit|no-collect-atstart|seed|mhz|" \
-    "cpuid|no-prefetch|inject|l1i|l1d|l2|l3|line-size|?(l2-)[id]tlb|predictor|targets|"  \
-    "return-stack)?( *)"
+    "cpuid|exact-only|no-prefetch|inject|l1i|l1d|l2|l3|line-size|?(l2-)[id]tlb|"         \
+    "predictor|targets|return-stack)?( *)"
 
 static enum pmu_status add_settings(struct pmu_baseline *now, const struct option_list *given,
                                     const struct pmu_counts *counts, const char *command,

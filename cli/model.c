@@ -78,6 +78,8 @@ const struct option_row model_option_rows[] = {
     {"seed", 0, "N",
      "picks the order of a program's threads, and what --inject and IBS draw (default: 0)",
      option_number, FIELD(seed)},
+    {"exact-only", 0, NULL, "for speed, count only the exact events: no caches, TLBs or predictor",
+     option_flag, FIELD(exact_only)},
     {"no-prefetch", 0, NULL, "turn the hardware prefetchers off", option_flag, FIELD(no_prefetch)},
     {"no-jit", 0, NULL, "interpret the timing model: slower, with the same counts", option_flag,
      FIELD(no_jit)},
@@ -128,6 +130,7 @@ enum pmu_status model_configure(struct model_run *run, const struct model_option
     run->config.inject = options->inject;
     run->config.seed = options->seed;
     run->config.no_prefetch = options->no_prefetch;
+    run->config.exact_only = options->exact_only;
     run->config.no_jit = options->no_jit;
     memcpy(run->config.resizes, options->resizes, sizeof options->resizes);
     return options->cpu ? pmu_profile_find(options->cpu, &run->config.profile, error) : PMU_OK;

@@ -23,7 +23,7 @@ struct model_options {
     int skid;        /* negative if not given */
     unsigned mhz;    /* 0 if not given */
     struct pmu_cpu_id cpu_id;
-    bool no_prefetch, no_jit;
+    bool exact_only, no_prefetch, no_jit;
     unsigned inject;
     uint64_t seed;
     struct check_options check;

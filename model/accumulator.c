@@ -25,18 +25,12 @@ static uint64_t current_sum(const struct pmu_formula *formula, const struct pmu_
     return ((unsigned __int128)sum * formula->multiplier + formula->addend) / formula->divisor;
 }
 
-static bool is_time(unsigned signal)
-{
-    return signal == PMU_SIG_CYCLES || signal == PMU_SIG_REFERENCE_CYCLES ||
-           signal == PMU_SIG_BUS_CYCLES;
-}
-
 /* How much a signal that measures a duration can grow in one cycle; 0 for any other signal. */
 static unsigned signal_spread(const struct pmu_core *core, unsigned signal)
 {
     if (signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_MEMORY_SLOTS)
         return core->geometry->width;
-    return is_time(signal) ||
+    return pmu_signal_is_time(signal) ||
            (signal >= PMU_SIG_FETCH_STALL_CYCLES && signal <= PMU_SIG_L3_MISS_LATENCY) ||
            (signal >= PMU_SIG_WALK_CYCLES && signal < PMU_SIG_TLB);
 }
@@ -110,7 +104,8 @@ static uint64_t signal_step_limit(const struct pmu_core *core, unsigned signal)
         return 1;
     if (signal >= PMU_SIG_COUNT)
         return 0;
-    return pmu_pipeline_step_limit(core->pipeline, is_time(signal) ? PMU_SIG_CYCLES : signal);
+    return pmu_pipeline_step_limit(core->pipeline,
+                                   pmu_signal_is_time(signal) ? PMU_SIG_CYCLES : signal);
 }
 
 void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu_core *core)
@@ -130,9 +125,9 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
 
         uint64_t weight = (uint64_t)formula->terms[i].weight;
 
-        if (is_time(signal) && signal != PMU_SIG_CYCLES)
+        if (pmu_signal_is_time(signal) && signal != PMU_SIG_CYCLES)
             weight *= ticks_per_cycle;
-        only_time &= is_time(signal);
+        only_time &= pmu_signal_is_time(signal);
         per_cycle += weight;
         per_slot += signal >= PMU_SIG_FETCH_SLOTS && signal <= PMU_SIG_RECOVERY_CYCLES ? weight : 0;
         /* A step holds one branch and one kind of arithmetic at most. */

@@ -87,6 +87,7 @@ struct pmu_package {
     struct pmu_kind kinds[2]; /* the second is that of a hybrid part's E-cores */
     struct pmu_cpu_id cpu_id; /* all zeros, unless it replaces the part's */
     unsigned inject;
+    bool exact_only;
     struct pmu_shared *shared;
     unsigned core_count;
     struct pmu_core *cores[PMU_MAX_CORES];

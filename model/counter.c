@@ -26,12 +26,22 @@ static void compile(struct pmu_core *core, struct pmu_counter *counter)
         formula->terms[formula->term_count++] = (struct pmu_term){setup->overcount, 1};
     if (setup->boxes)
         pmu_formula_share(formula, setup->box, setup->boxes);
-    if (!counter->modelled) {
+
+    bool left_out = core->package->exact_only && pmu_formula_needs_pipeline(formula);
+    if (left_out) {
+        *formula = (struct pmu_formula){0};
+        counter->modelled = false;
+    }
+    if (left_out && setup->wired.weight) {
+        pmu_core_unmodelled(core, setup->address, 0,
+                            "register %#x is not supported with --exact-only, so it stays as it is",
+                            setup->address);
+    } else if (!counter->modelled) {
         struct pmu_event_label label = pmu_event_label(unit, setup->code, setup->filter);
 
         pmu_core_unmodelled(core, setup->select_address, setup->code,
-                            "%s event %s is not modelled, so its counter stays as it is",
-                            unit->name, label.text);
+                            "%s event %s is not %s, so its counter stays as it is", unit->name,
+                            label.text, left_out ? "supported with --exact-only" : "modelled");
     }
 }
 

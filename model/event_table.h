@@ -226,6 +226,14 @@ const char *pmu_event_assumes(const struct pmu_event_unit *unit, uint64_t code, 
 /* Makes a formula count only the share of one of `boxes` boxes that split the events evenly. */
 void pmu_formula_share(struct pmu_formula *formula, unsigned box, unsigned boxes);
 enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula);
+/* Whether it counts anything but exact signals and time, which is all that `exact_only` leaves. */
+bool pmu_formula_needs_pipeline(const struct pmu_formula *formula);
+
+static inline bool pmu_signal_is_time(unsigned signal)
+{
+    return signal == PMU_SIG_CYCLES || signal == PMU_SIG_REFERENCE_CYCLES ||
+           signal == PMU_SIG_BUS_CYCLES;
+}
 /* The bits of a select that choose the event. */
 uint64_t pmu_event_code(const struct pmu_event_unit *unit, uint64_t select);
 const struct pmu_field *pmu_event_umask(const struct pmu_event_unit *unit);

@@ -101,6 +101,11 @@ enum pmu_status pmu_meter_sample(struct pmu_meter *meter, const struct pmu_sampl
     if (sampling->branch_depth > PMU_MAX_BRANCHES)
         return pmu_fail(error, PMU_ERR_LIMIT, "a branch stack has at most %d entries, not %u",
                         PMU_MAX_BRANCHES, sampling->branch_depth);
+    if (event->fidelity == PMU_UNMODELLED && meter->core->package->exact_only)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                        "%s is not supported with --exact-only; sample an event that 'pmuemu list' "
+                        "calls exact, such as instructions",
+                        event->name);
     if (event->fidelity == PMU_UNMODELLED)
         return pmu_fail(error, PMU_ERR_UNSUPPORTED,
                         "%s is not modelled on %s; 'pmuemu list' shows the events that are",

@@ -9,8 +9,12 @@
 /* What the cores of a package share: L3 and memory. */
 struct pmu_shared;
 
-/* The geometry must have passed pmu_geometry_check(). Returns null if out of memory. */
-struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit);
+/*
+ * The geometry must have passed pmu_geometry_check(). Of the config, only `no_jit` and `exact_only`
+ * matter here. Returns null if out of memory.
+ */
+struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry,
+                                  const struct pmu_config *config);
 void pmu_shared_free(struct pmu_shared *shared);
 uint64_t pmu_shared_total(const struct pmu_shared *shared, enum pmu_package_signal signal);
 void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state);

@@ -108,7 +108,8 @@ enum pmu_status pmu_package_new(const struct pmu_config *config, struct pmu_pack
     }
     made->cpu_id = config->cpu_id;
     made->inject = config->inject;
-    made->shared = pmu_shared_new(&made->kinds[0].geometry, !config->no_jit);
+    made->exact_only = config->exact_only;
+    made->shared = pmu_shared_new(&made->kinds[0].geometry, config);
     while (made->shared && made->core_count < config->cores) {
         bool e_core = pmu_profile_of_core(profile, made->core_count, config->cores) != profile;
 

@@ -97,6 +97,9 @@ struct pmu_config {
     /* Interpret every block: the same counts, but slower. 64 bits put it past the padding above. */
     uint64_t no_jit;
     struct pmu_cpu_id cpu_id; /* changes nothing else of the part. All zeros: the profile's */
+    /* No caches, TLBs or predictor, and a cycle for each step. Modelled events become unmodelled.
+     */
+    uint64_t exact_only;
 };
 
 #define PMU_CONFIG_INIT \

@@ -212,20 +212,33 @@ static bool ignores_prediction(const struct pmu_formula *formula, struct pmu_ter
     return false;
 }
 
+static bool is_exact(const struct pmu_formula *formula, struct pmu_term term)
+{
+    return term.signal < PMU_SIG_CYCLES || term.signal == PMU_SIG_LBR_INSERTS ||
+           term.signal == PMU_SIG_PAGE_FAULTS ||
+           (is_branch(term.signal) && ignores_prediction(formula, term));
+}
+
 enum pmu_fidelity pmu_formula_fidelity(const struct pmu_formula *formula)
 {
     if (formula->threshold || formula->min_latency || formula->estimated)
         return PMU_MODELLED;
+    for (unsigned i = 0; i < formula->term_count; i++)
+        if (!is_exact(formula, formula->terms[i]))
+            return PMU_MODELLED;
+    return PMU_EXACT;
+}
+
+bool pmu_formula_needs_pipeline(const struct pmu_formula *formula)
+{
     for (unsigned i = 0; i < formula->term_count; i++) {
         struct pmu_term term = formula->terms[i];
-        bool exact = term.signal < PMU_SIG_CYCLES || term.signal == PMU_SIG_LBR_INSERTS ||
-                     term.signal == PMU_SIG_PAGE_FAULTS ||
-                     (is_branch(term.signal) && ignores_prediction(formula, term));
 
-        if (!exact)
-            return PMU_MODELLED;
+        if (!is_exact(formula, term) && !pmu_signal_is_time(term.signal) &&
+            term.signal != PMU_SIG_TIME)
+            return true;
     }
-    return PMU_EXACT;
+    return formula->min_latency;
 }
 
 const char *pmu_fidelity_name(enum pmu_fidelity fidelity)

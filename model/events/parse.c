@@ -9,6 +9,7 @@
 #include <pmuemu/text.h>
 
 #include "base/error.h"
+#include "model/core.h"
 #include "model/profile.h"
 
 #define BLANKS " \t\r\n"
@@ -418,8 +419,19 @@ enum pmu_status pmu_event_list_parse(const struct pmu_profile *profile, const ch
 enum pmu_status pmu_package_parse_events(struct pmu_package *package, const char *text,
                                          struct pmu_event_list *list, struct pmu_error *error)
 {
-    return parse_list(pmu_core_profile(pmu_package_core(package, 0)), pmu_package_cores(package),
-                      text, list, error);
+    size_t first = list->count;
+    enum pmu_status status = parse_list(pmu_core_profile(pmu_package_core(package, 0)),
+                                        pmu_package_cores(package), text, list, error);
+
+    for (size_t i = first; package->exact_only && i < list->count; i++) {
+        struct pmu_event *event = &list->events[i];
+
+        if (event->fidelity == PMU_MODELLED && event->type != PMU_EVENT_SOFTWARE) {
+            event->fidelity = PMU_UNMODELLED;
+            event->formula = event->e_formula = (struct pmu_formula){0};
+        }
+    }
+    return status;
 }
 
 void pmu_event_list_free(struct pmu_event_list *list)

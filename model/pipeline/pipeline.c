@@ -8,14 +8,16 @@
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
-struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry, bool jit)
+struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry,
+                                  const struct pmu_config *config)
 {
     struct pmu_shared *shared = calloc(1, sizeof *shared);
 
     if (!shared)
         return NULL;
     /* Compiled code gets a shortcut's offset by shifting an address to the right. */
-    shared->jit = jit && geometry->line_bytes >= sizeof(struct pmu_shortcut);
+    shared->jit = !config->no_jit && geometry->line_bytes >= sizeof(struct pmu_shortcut);
+    shared->exact_only = config->exact_only;
     shared->geometry = *geometry;
     shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
     shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;
@@ -158,6 +160,11 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
+    pipeline->exact_only = shared->exact_only;
+    if (pipeline->exact_only)
+        pipeline->costs = (struct pmu_costs){.cycle = geometry->width,
+                                             .per_cycle = pipeline->costs.per_cycle,
+                                             .longest_step = geometry->width};
     pipeline->line_shift = __builtin_ctz(geometry->line_bytes);
     pipeline->page_shift = geometry->page_shift;
     pipeline->window_branches =
@@ -229,6 +236,12 @@ void pmu_pipeline_count(struct pmu_pipeline *pipeline, enum pmu_signal signal)
 
 void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
 {
+    if (pipeline->exact_only && cycle != UINT64_MAX) {
+        uint64_t ahead = cycle - pmu_min(cycle, pmu_pipeline_cycles(pipeline));
+
+        step = pmu_min(step, pipeline->now.steps + ahead);
+        cycle = UINT64_MAX;
+    }
     pipeline->now.deadline_step = step;
     if (__builtin_mul_overflow(cycle, (uint64_t)pipeline->costs.cycle,
                                &pipeline->now.deadline_time))

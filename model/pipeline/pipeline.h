@@ -35,7 +35,8 @@ struct pmu_shared {
     uint64_t traffic[PMU_SIG_TIME - PMU_SIG_L3_READ_HITS]; /* see PMU_TRAFFIC */
     struct pmu_pipeline *cores[PMU_MAX_CORES];
     unsigned core_count;
-    bool jit;         /* hot blocks may be compiled */
+    bool jit; /* hot blocks may be compiled */
+    bool exact_only;
     uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
     struct pmu_contended *contended; /* see contention.h; the same */
 };
@@ -175,6 +176,7 @@ struct pmu_pipeline {
     struct pmu_pages pages;
     struct pmu_pages code_pages; /* from pmu_pipeline_hold(), which puts only data in `pages` */
     bool source_has_tlbs;
+    bool exact_only; /* each step takes a cycle, and only the exact signals are kept */
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
@@ -186,6 +188,12 @@ struct pmu_pipeline {
     bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
     struct pmu_branch branch_buffer[PMU_BRANCH_BUFFER]; /* taken, and not yet reported */
 };
+
+/* Whether a signal has a total with `exact_only`. */
+static inline bool pmu_is_kept_exactly(unsigned signal)
+{
+    return signal <= PMU_SIG_CYCLES || signal >= PMU_SIG_BRANCHES;
+}
 
 /* Drops a reference to an arena, which may be null. */
 void pmu_arena_release(struct pmu_arena *arena);
@@ -373,12 +381,17 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
 {
     struct pmu_progress *now = &pipeline->now;
     uint64_t time = pmu_time_now(pipeline);
-    bool wrong = branch.conditional &&
+    bool predicts = !pipeline->exact_only;
+    bool wrong = branch.conditional && predicts &&
                  pmu_predict_direction(&pipeline->predictor, branch.from, branch.taken);
 
+    /* The return stack is always kept, as the checker finds callers in it. */
     if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
-        wrong |= pmu_predict_target(&pipeline->predictor, branch.kind, branch.from,
-                                    branch.from + branch.length, branch.to);
+        wrong |= pmu_predict_return(&pipeline->predictor, branch.kind, branch.from + branch.length,
+                                    branch.to) &&
+                 predicts;
+    if (pmu_is_indirect(branch.kind) && branch.taken && predicts)
+        wrong |= pmu_predict_indirect(&pipeline->predictor, branch.from, branch.to);
     pipeline->totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, wrong)]++;
     /*
      * A correct prediction stalls until time 0, which does nothing and saves a host branch. The

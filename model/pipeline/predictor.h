@@ -86,9 +86,14 @@ PMU_INLINE bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t 
            pmu_predict_unbiased(predictor, hash, taken);
 }
 
-/* For a taken branch other than a conditional jump. `next` is the address after it. */
-PMU_INLINE bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_branch_kind kind,
-                                   uint64_t pc, uint64_t next, uint64_t target)
+static inline bool pmu_is_indirect(enum pmu_branch_kind kind)
+{
+    return kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL;
+}
+
+/* Lets a taken branch use the return stack, if it is a call or return. `next` is after it. */
+PMU_INLINE bool pmu_predict_return(struct pmu_predictor *predictor, enum pmu_branch_kind kind,
+                                   uint64_t next, uint64_t target)
 {
     uint32_t *top = &predictor->learnt.top;
 
@@ -103,8 +108,7 @@ PMU_INLINE bool pmu_predict_target(struct pmu_predictor *predictor, enum pmu_bra
         *top = *top + 1 == predictor->return_depth ? 0 : *top + 1;
         predictor->learnt.returns[*top] = next;
     }
-    return (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) &&
-           pmu_predict_indirect(predictor, pc, target);
+    return false;
 }
 
 #endif

@@ -36,6 +36,30 @@ static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
         move_back(&now->misses[i].done, by);
 }
 
+/* With `exact_only`, this is all that takes time. */
+static inline void pass_steps(struct pmu_pipeline *pipeline, int32_t count)
+{
+    struct pmu_flow *flow = &pipeline->now.flow;
+
+    if (pipeline->exact_only)
+        flow->dispatch = flow->retire += count * pipeline->costs.cycle;
+}
+
+/* With no TLBs, the pages of a step are looked up only if it reaches a deadline. */
+static void describe_pages(struct pmu_pipeline *pipeline)
+{
+    struct pmu_retired *step = &pipeline->now.step;
+
+    step->code_shift = pmu_pages_get(&pipeline->pages, step->pc)->perf_shift;
+    for (unsigned i = 0; i < step->access_count; i++) {
+        struct pmu_retired_access *access = &step->accesses[i];
+        const struct pmu_translation *page = pmu_pages_get(&pipeline->pages, access->va);
+
+        access->pa = page->pa + (access->va - page->va);
+        access->page_shift = page->perf_shift;
+    }
+}
+
 static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
 {
     struct pmu_progress *now = &pipeline->now;
@@ -47,6 +71,8 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
                      pmu_time_now(pipeline) >= now->deadline_time)) {
         now->deadline_step = now->deadline_time = UINT64_MAX;
         pmu_flush_branches(pipeline);
+        if (pipeline->exact_only)
+            describe_pages(pipeline);
         pipeline->observer.on_deadline(pipeline->observer.context, &now->step);
     }
 }
@@ -63,6 +89,7 @@ static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_b
         false;
     step->target = step->since_dispatch = step->since_done = 0;
     step->access_count = 0;
+    pass_steps(pipeline, 1);
     return pmu_ceiling(pipeline);
 }
 
@@ -182,6 +209,13 @@ PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_a
                                uint8_t lock, uint64_t va, int32_t ceiling,
                                struct pmu_retired_access *record)
 {
+    if (pipeline->exact_only) {
+        *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
+        if (pmu_access_splits(va, access->size, PMU_BIT(pipeline->line_shift)))
+            pmu_count_split(pipeline, access->kind, va, va + access->size - 1);
+        return 0;
+    }
+
     int32_t start = pmu_flow_address(&pipeline->now.flow, access, lock);
     const struct pmu_shortcut *shortcut =
         pmu_access_is_plain(pipeline, access) ? pmu_data_hit(pipeline, access, va) : NULL;
@@ -209,12 +243,12 @@ static inline void note_fusion(struct pmu_retired *step, uint64_t pc, const stru
         step->fused_branch = 0;
 }
 
-PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
-                       const uint64_t *addresses)
+/* Takes an instruction from fetch to retirement. Returns when its result was ready. */
+PMU_INLINE int32_t execute(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
+                           const uint64_t *addresses, int32_t ceiling)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
-    int32_t ceiling = begin_step(pipeline, pc, insn->branch);
 
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
@@ -242,13 +276,29 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
         pmu_decode(pipeline, pmu_insn_uops(insn));
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
+    step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
+    step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
+    return done;
+}
 
+PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
+                       const uint64_t *addresses)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pmu_retired *step = &now->step;
+    int32_t ceiling = begin_step(pipeline, pc, insn->branch), done = 0;
+
+    if (pipeline->exact_only) {
+        for (unsigned i = 0; i < insn->access_count; i++)
+            access_data(pipeline, &insn->accesses[i], 0, addresses[i], 0, &step->accesses[i]);
+        pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
+    } else {
+        done = execute(pipeline, pc, insn, addresses, ceiling);
+    }
     step->access_count = insn->access_count;
     step->locked = insn->flags & PMU_INSN_LOCKED;
     step->microcoded = insn->unit >= PMU_UNIT_MICROCODE;
     note_fusion(step, pc, insn);
-    step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
-    step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
     now->pc = pc + insn->length;
     now->since_branch++;
     if (insn->flags & PMU_INSN_DELAYED) {
@@ -317,8 +367,9 @@ void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record
 
 static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
 {
-    pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
-                     start);
+    if (!pipeline->exact_only)
+        pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
+                         start);
     pipeline->totals[PMU_SIG_UOPS] += uops;
 }
 
@@ -415,11 +466,12 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
         uint64_t count = 0;
 
         now->step.microcoded = true;
-        if (now->string_lines[0] == PMU_NO_LINE)
+        if (now->string_lines[0] == PMU_NO_LINE && !pipeline->exact_only)
             pmu_fetch(pipeline, string->pc, string->length, ceiling);
         if (string->count) {
             count = string_elements(pipeline, string, done, ceiling);
             done += count;
+            pass_steps(pipeline, (int32_t)count - 1);
             for (unsigned i = 0; i < string->access_count; i++)
                 pmu_count_accesses(pipeline->totals, string->kinds[i], count);
             pmu_count_extras(

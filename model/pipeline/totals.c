@@ -71,7 +71,7 @@ void pmu_end_level(struct pmu_pipeline *pipeline)
 
 void pmu_pipeline_watch(struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
-    if (pipeline->now.watched ||
+    if (pipeline->now.watched || pipeline->exact_only ||
         (signal != PMU_SIG_MEMORY_SLOTS && signal != PMU_SIG_LOAD_STALL_CYCLES))
         return;
     pipeline->now.watched = true;
@@ -102,6 +102,8 @@ uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal
     const uint64_t *totals = now->totals[user];
     uint64_t cycle = pipeline->costs.cycle, since = now->level_start[PMU_AT_RETIREMENT];
 
+    if (pipeline->exact_only && !pmu_is_kept_exactly(signal))
+        return 0;
     switch (signal) {
     case PMU_SIG_NONE:
         return 0;

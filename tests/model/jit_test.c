@@ -76,12 +76,13 @@ static void branches(void *context, const struct pmu_branch *taken, size_t count
 }
 
 static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
-                         uint64_t longest_wait)
+                         uint64_t longest_wait, bool exact_only)
 {
     struct pmu_observer observer = {machine, on_deadline, branches};
+    const struct pmu_config config = {.exact_only = exact_only};
 
     *machine =
-        (struct machine){.shared = pmu_shared_new(geometry, true), .longest_wait = longest_wait};
+        (struct machine){.shared = pmu_shared_new(geometry, &config), .longest_wait = longest_wait};
     machine->core = pmu_pipeline_new(machine->shared, NULL, &observer);
     machine->neighbour = pmu_pipeline_new(machine->shared, NULL, &observer);
     set_deadline(machine);
@@ -295,7 +296,7 @@ START_TEST(compiled_blocks_agree_with_single_instructions)
     uint64_t pc = CODE, longest_wait = below(2) ? 300 : 5000;
 
     for (int i = 0; i < 2; i++)
-        open_machine(&machines[i], &geometry, longest_wait);
+        open_machine(&machines[i], &geometry, longest_wait, _i % 8 == 7);
     for (int i = 0; i < BLOCKS; i++)
         pc = make_block(&blocks[i], pc, user, delays,
                         i && blocks[i - 1].block->delayed_bytes == PMU_DELAY_BYTES && below(8));

@@ -15,7 +15,8 @@ enum { PMU_RECORDING_MAX_BLOCK = 2 << 20, PMU_CHECKPOINT_PERIOD = 10000000 };
 enum {
     PMU_RECORDING_CHECKPOINT = 5, /* a moment; the bytes are the counts */
     PMU_RECORDING_END = 6,        /* the same, after the program has ended */
-    PMU_RECORDING_MACHINE = 64,   /* base page, memory limit, no prefetch, cores - 1; the arch */
+    PMU_RECORDING_MACHINE = 64,   /* base page, memory limit, no prefetch, cores - 1, exact only;
+ the arch */
     PMU_RECORDING_CPU = 65,
     PMU_RECORDING_RESIZE = 66, /* size, ways; the part's name */
     PMU_RECORDING_TITLE = 67,

@@ -84,8 +84,8 @@ static enum pmu_status write_head(struct pmu_recorder *recorder, const char *tit
     struct pmu_cpu_id id = parameters->model.cpu_id;
 
     WRITE_TEXT(recorder, PMU_RECORDING_MACHINE, parameters->abi->name, parameters->base_page,
-               parameters->memory_limit, parameters->model.no_prefetch,
-               parameters->model.cores - 1);
+               parameters->memory_limit, parameters->model.no_prefetch, parameters->model.cores - 1,
+               parameters->model.exact_only);
     WRITE_TEXT(recorder, PMU_RECORDING_CPU, pmu_profile_name(parameters->model.profile), 0);
     if (id.family)
         WRITE_TEXT(recorder, PMU_RECORDING_CPU_ID, "", id.family, id.model, id.stepping);

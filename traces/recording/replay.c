@@ -63,6 +63,7 @@ static enum pmu_status take_setting(struct pmu_replay *replay,
         parameters->memory_limit = entry->fields[1];
         parameters->model.no_prefetch = entry->fields[2];
         parameters->model.cores = pmu_min(entry->fields[3], PMU_MAX_CORES) + 1;
+        parameters->model.exact_only = entry->fields[4];
         return PMU_OK;
     case PMU_RECORDING_CPU:
         return pmu_profile_find(name, &parameters->model.profile, error);
@@ -122,7 +123,7 @@ static bool override(struct pmu_config *model, const struct pmu_config *wanted)
         if (!wanted->resizes[part].wanted)
             model->resizes[part] = recorded.resizes[part];
     return model->profile == recorded.profile && !model->geometry && !model->inject &&
-           model->no_prefetch == recorded.no_prefetch &&
+           model->no_prefetch == recorded.no_prefetch && model->exact_only == recorded.exact_only &&
            memcmp(model->resizes, recorded.resizes, sizeof recorded.resizes) == 0;
 }
 

@@ -182,6 +182,9 @@ enum pmu_status pmu_scenario_start(struct pmu_scenario *scenario, const struct p
     model.cores = 1;
     if (!model.cpu_id.family)
         model.cpu_id = scenario->cpu_id;
+    if (model.exact_only)
+        return pmu_fail(error, PMU_ERR_UNSUPPORTED,
+                        "a scenario needs the whole model; leave out --exact-only");
     model.no_prefetch |= scenario->no_prefetch;
     if (!scenario->paging.format)
         scenario->paging =

@@ -85,7 +85,7 @@ static void end_chain(struct pmu_pipeline *pipeline, const uint64_t *record, con
         first->pc >> pipeline->line_shift == now->fetch_line;
     now->fetch_line = PMU_NO_LINE;
     if (!first->is_straight && (unfinished != first || next != record + first->words)) {
-        if (ends_long_run(now, first))
+        if (ends_long_run(now, first) && !pipeline->exact_only)
             lengthen_run(pipeline, first);
         now->since_branch = 0;
     }

@@ -276,6 +276,44 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
     return done;
 }
 
+/* With `exact_only`, only an access that spans two lines has more to count. */
+static void compile_split(struct pmu_compiler *compiler, struct pmu_site site)
+{
+    struct host_code *hot = compiler->hot, *cold = compiler->cold;
+    uint64_t packed;
+
+    memcpy(&packed, &site, sizeof packed);
+    emit(hot, LOAD, RAX, address_of(site));
+    emit_n(hot, AND_N, in(RAX), (int32_t)PMU_MASK(compiler->pipeline->line_shift));
+    emit_n(hot, CMP_N, in(RAX), (int32_t)pmu_last_offset(compiler->pipeline, site.size));
+    emit_branch(hot, JUMP_IF + ABOVE, cold->next);
+    emit_constant(cold, RAX, packed);
+    emit_branch(cold, CALL, compiler->arena->access);
+    emit_branch(cold, JUMP, hot->next);
+}
+
+/* In place of compile_insns(), with `exact_only`. */
+static struct pmu_time compile_steps(struct pmu_compiler *compiler)
+{
+    const struct pmu_block *block = compiler->block;
+    const struct pmu_insn *insn = pmu_block_first(block);
+    struct pmu_dataflow *flow = &compiler->flow;
+    unsigned words_left = block->words - 1;
+
+    pmu_dataflow_begin(flow, compiler->hot, &compiler->pipeline->costs);
+    for (unsigned n = 0; n < block->count; n++, insn = pmu_insn_next(insn)) {
+        for (const struct pmu_access *access = insn->accesses;
+             access < insn->accesses + insn->access_count; access++, words_left--)
+            if (access->size > 1)
+                compile_split(compiler, (struct pmu_site){access->size, access->kind,
+                                                          .words_left = words_left});
+        flow->dispatched = flow->uops += flow->costs->cycle;
+        pmu_compile_charge(compiler, insn, n);
+    }
+    pmu_dataflow_end(flow);
+    return (struct pmu_time){RETIRE, 0};
+}
+
 /* The most time that the block can take if all its accesses hit; 0 if it cannot be compiled. */
 static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline *pipeline)
 {
@@ -294,7 +332,7 @@ static int32_t span_of(const struct pmu_block *block, const struct pmu_pipeline 
         span += pmu_insn_uops(insn) + costs->units[insn->unit] + costs->ports[insn->unit] +
                 costs->sources[PMU_SOURCE_L1] + costs->forward;
     }
-    return span;
+    return pipeline->exact_only ? block->count * costs->cycle : span;
 }
 
 /* Whether the block has just run as the delay slot of an annulling conditional branch. */
@@ -342,5 +380,6 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     block->entry = (void (*)(void))compiler.hot->next;
     compile_prologue(&compiler);
     compile_counts(&compiler);
-    pmu_compile_ending(&compiler, compile_insns(&compiler));
+    pmu_compile_ending(&compiler,
+                       pipeline->exact_only ? compile_steps(&compiler) : compile_insns(&compiler));
 }

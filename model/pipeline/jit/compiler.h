@@ -27,7 +27,7 @@ static inline struct host_operand pmu_total_of(const struct pmu_compiler *compil
 
 static inline void pmu_compile_count(struct pmu_compiler *compiler, unsigned signal, uint64_t n)
 {
-    if (n)
+    if (n && (!compiler->pipeline->exact_only || pmu_is_kept_exactly(signal)))
         emit_n(compiler->hot, ADD_N | WIDE, pmu_total_of(compiler, signal), (int32_t)n);
 }
 

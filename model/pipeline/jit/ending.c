@@ -10,6 +10,8 @@ static void compile_window_push(struct pmu_compiler *compiler, unsigned weight)
     struct host_code *hot = compiler->hot;
     size_t length = compiler->pipeline->window_branches * sizeof(int32_t);
 
+    if (compiler->pipeline->exact_only)
+        return;
     for (unsigned i = 0; i < weight; i++)
         emit(hot, STORE, RETIRE, plus(at(WINDOW, 0), length + i * sizeof(int32_t)));
     emit_n(hot, ADD_N | WIDE, in(WINDOW), (int32_t)(weight * sizeof(int32_t)));
@@ -24,6 +26,8 @@ static void compile_bubble(struct pmu_compiler *compiler, enum pmu_branch_kind k
     struct host_operand first_out = at(WINDOW, -(int32_t)(compiler->weight * sizeof(int32_t)));
     int32_t bubble = pmu_bubble(&compiler->pipeline->costs, kind, taken);
 
+    if (compiler->pipeline->exact_only)
+        return;
     if (bubble)
         emit_n(hot, ADD_N, in(DISPATCH), bubble);
     emit(hot, CMP_TO, DISPATCH, first_out);
@@ -109,6 +113,10 @@ static void compile_direction(struct pmu_compiler *compiler, bool taken, struct 
     uint32_t hash = pmu_branch_hash(pmu_block_branch_pc(compiler->block));
     size_t site = hash % PMU_PREDICTOR_SITES;
 
+    if (compiler->pipeline->exact_only) {
+        compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
+        return;
+    }
     compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
     emit_n(hot, CMP_N | BYTE,
            plus(IN_PIPELINE(predictor.learnt.sites[0].bias), site * sizeof(struct pmu_branch_site)),
@@ -178,7 +186,8 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
     compile_bubble(compiler, kind, true);
     if (compiler->block->conditional) {
         compile_resolve(compiler, compiler->hot, PMU_RESOLVE_ANY, done);
-    } else if (kind == PMU_BRANCH_INDIRECT_JUMP || kind == PMU_BRANCH_INDIRECT_CALL) {
+    } else if (kind == PMU_BRANCH_INDIRECT_CALL ||
+               (kind == PMU_BRANCH_INDIRECT_JUMP && !compiler->pipeline->exact_only)) {
         compile_resolve(compiler, compiler->hot, kind, done);
     } else {
         if (kind == PMU_BRANCH_CALL)

@@ -9,12 +9,20 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
 
     if (block->core_kind != pipeline->kind)
         return false;
+    if (pipeline->features & ~block->features) {
+        block->outdated = true;
+        return false;
+    }
+    if (pipeline->exact_only) {
+        block->code_version = pipeline->code_version;
+        return true;
+    }
     if (!front && !(front = pmu_put_at_front(itlb, pmu_tlb_find(itlb, block->pc), block->pc)))
         return false;
 
     /* The code has the page's class built into its count of fetches. */
     const struct pmu_tlb_entry *page = &itlb->entries[front->slot];
-    if (block->page_class != page->page_class || pipeline->features & ~block->features) {
+    if (block->page_class != page->page_class) {
         block->outdated = true;
         return false;
     }
@@ -85,6 +93,10 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     uint64_t va = cursor[-site.words_left];
     struct pmu_tlb_front *front = pmu_tlb_at_front(&pipeline->data.tlb, va);
 
+    if (PMU_UNLIKELY(pipeline->exact_only)) {
+        pmu_count_split(pipeline, site.kind, va, va + site.size - 1);
+        return 0;
+    }
     now->flow.dispatch = dispatch + site.dispatched;
     now->flow.retire = retire;
     now->steps = pipeline->chain.step_limit - pipeline->chain.steps_left - site.steps_left;
