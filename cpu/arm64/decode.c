@@ -86,6 +86,19 @@ static void decode_cache_operation(uint32_t word, struct pmu_insn *insn)
     pmu_insn_transfers(insn, access, 0);
 }
 
+/* The registers of the PMU, the GIC and the timers are read only once all before has finished. */
+static void decode_register_read(uint32_t word, bool nzcv, struct pmu_insn *insn)
+{
+    bool is_pmu = pmu_matches(word, 0x0008f000, 0x00089000) || /* CRn 9, or 14 from CRm 8 on */
+                  pmu_matches(word, 0x000ff800, 0x000be800);
+    bool is_outside = pmu_matches(word, 0x000ff800, 0x0008c800) || /* ICC_ */
+                      pmu_matches(word, 0x000ff800, 0x000be000);   /* CNT */
+
+    pmu_insn_computes(insn, PMU_UNIT_ALU, or_zero(word, RD), nzcv ? FLAGS : 0, 0);
+    if (is_pmu || is_outside)
+        pmu_insn_serializes(insn, is_pmu ? PMU_UNIT_MICROCODE : PMU_UNIT_SYSTEM);
+}
+
 static void decode_system(uint32_t word, struct pmu_insn *insn)
 {
     bool nzcv = pmu_matches(word, 0x001fffe0, 0x001b4200);
@@ -95,7 +108,7 @@ static void decode_system(uint32_t word, struct pmu_insn *insn)
     else if (pmu_matches(word, 0xfff80000, 0xd5080000))
         decode_cache_operation(word, insn);
     else if (pmu_matches(word, 0xfff00000, 0xd5300000)) /* MRS */
-        pmu_insn_computes(insn, PMU_UNIT_ALU, or_zero(word, RD), nzcv ? FLAGS : 0, 0);
+        decode_register_read(word, nzcv, insn);
     else if (pmu_matches(word, 0xfff00000, 0xd5100000)) /* MSR */
         pmu_insn_computes(insn, nzcv ? PMU_UNIT_ALU : PMU_UNIT_MICROCODE, nzcv ? FLAGS : 0,
                           or_zero(word, RD), 0);
