@@ -23,7 +23,7 @@ static enum pmu_status check_config(const struct pmu_config *config,
     if (config->skid > PMU_MAX_SKID)
         return pmu_fail(error, PMU_ERR_LIMIT, "a skid of %d is too long; the most is %d",
                         config->skid, PMU_MAX_SKID);
-    if (config->mhz && profile->arch != PMU_ARCH_X86_64)
+    if (config->mhz && profile->arch != PMU_ARCH_X86_64 && profile->arch != PMU_ARCH_ARM64)
         return pmu_fail(error, PMU_ERR_UNSUPPORTED, "%s has only one base frequency",
                         profile->name);
     if (config->mhz && (config->mhz < PMU_MIN_MHZ || config->mhz > profile->base_hz / MHZ))
