@@ -103,12 +103,6 @@ static bool serve(void *context, uint64_t idle_ns)
     return !timed_out(console);
 }
 
-static const char *shutdown_words(struct pmu_pc *pc)
-{
-    return pmu_pc_chipset(pc) ? "shut down after a triple fault"
-                              : "cannot run its exception vector (see VBAR_EL1), after a fault";
-}
-
 static int report(const struct console *console, const struct pmu_pc_result *result)
 {
     if (result->end == PMU_PC_EXITED)
@@ -121,11 +115,15 @@ static int report(const struct console *console, const struct pmu_pc_result *res
     else if (result->end == PMU_PC_PAUSED)
         command_warn("the guest was still running after %g s, at %s", console->timeout,
                      result->place);
-    else
-        command_warn("core %u %s at %s", result->core,
-                     result->end == PMU_PC_HALTED ? "halted, with nothing left to wake any core,"
-                                                  : shutdown_words(console->pc),
+    else if (result->end == PMU_PC_HALTED)
+        command_warn("core %u halted, with nothing left to wake any core, at %s", result->core,
                      result->place);
+    else if (pmu_pc_chipset(console->pc))
+        command_warn("core %u shut down after a triple fault at %s", result->core, result->place);
+    else
+        command_warn("core %u took an exception (ESR_EL1 %#x) at %s, and VBAR_EL1 leads to no "
+                     "vector that can run",
+                     result->core, result->status, result->place);
     return EXIT_MISMATCH;
 }
 

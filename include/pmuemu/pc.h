@@ -71,7 +71,7 @@ enum pmu_pc_end {
     PMU_PC_POWERED_OFF,  /* through ACPI or PSCI */
     PMU_PC_EXITED,       /* the guest wrote `status` to port 0xF4 */
     PMU_PC_RESET,        /* the guest asked for a reboot */
-    PMU_PC_TRIPLE_FAULT, /* at `address`, on `core`; on arm64, its vector faults too */
+    PMU_PC_TRIPLE_FAULT, /* at `address`. On arm64 a vector cannot run, and `status` is ESR_EL1 */
 };
 
 struct pmu_pc_result {

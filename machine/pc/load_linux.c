@@ -158,7 +158,8 @@ static enum pmu_status place_kernel(struct pmu_loader *loader, uint8_t *paramete
     }
     if (size < EI_NIDENT || memcmp(file, ELFMAG, SELFMAG) != 0)
         return pmu_fail(loader->error, PMU_ERR_INPUT,
-                        "it is not a bzImage, a vmlinux or a Multiboot 1 image");
+                        "it is not a bzImage, a vmlinux or a Multiboot 1 image; for arm64, give "
+                        "--cpu cortex-a76");
     if (file[EI_CLASS] != ELFCLASS64 || !pmu_image_is_linux(file, size))
         return pmu_fail(loader->error, PMU_ERR_INPUT,
                         "it is an ELF file, but neither a 64-bit vmlinux nor one with a "

@@ -120,10 +120,13 @@ enum pmu_status pmu_load_pc(struct pmu_pc *pc, const struct pmu_pc_image *image,
                                                   : "console=ttyS0 panic=-1";
     char *line = pmu_loader_low_memory(&loader, PMU_BOOT_COMMAND_LINE, PMU_MAX_COMMAND_LINE + 1);
     enum pmu_status status = pmu_image_command_line(image, first, line, error);
+    GElf_Ehdr header;
 
     if (status)
         return status;
     if (pmu_image_is_arm64(image->kernel, image->kernel_size) ||
+        (pmu_image_elf_header(image->kernel, image->kernel_size, &header) &&
+         header.e_machine == EM_AARCH64) ||
         pmu_image_is_zboot(image->kernel, image->kernel_size))
         return pmu_fail(error, PMU_ERR_INPUT, "it is for arm64; give --cpu cortex-a76");
     map_memory(&loader);

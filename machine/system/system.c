@@ -134,6 +134,8 @@ enum pmu_status pmu_pc_run(struct pmu_pc *pc, struct pmu_pc_result *result, stru
     *result = pc->result;
     result->core = pc->machine.scheduler.state.current;
     result->address = pmu_cpu_get(pmu_scheduler_cpu(&pc->machine.scheduler), PMU_REG_PC);
+    if (result->end == PMU_PC_TRIPLE_FAULT && pc->ops->find_fault)
+        pc->ops->find_fault(pmu_scheduler_cpu(&pc->machine.scheduler), result);
     pmu_symbols_describe(pc->machine.symbols, result->address, result->place, sizeof result->place);
     return PMU_OK;
 }

@@ -30,6 +30,8 @@ struct pmu_system_ops {
                             struct pmu_error *error);
     /* Optional: the core whose turn has just ended has called the firmware. */
     void (*call_firmware)(struct pmu_pc *pc);
+    /* Optional: corrects the result of a triple fault, where the CPU has moved on from it. */
+    void (*find_fault)(struct pmu_cpu *cpu, struct pmu_pc_result *result);
 
     /* As the public calls of these names. */
     enum pmu_status (*add_device)(struct pmu_pc *pc, const struct pmu_device *device,

@@ -1,8 +1,7 @@
 /* The wire from each core's PMU to the GIC, and the words for what holds its interrupt up. */
 #include "machine/virt/virt.h"
 
-/* PSTATE's masks, by the group that they hold back. */
-enum { PSTATE_F = 6, PSTATE_I };
+#include "cpu/arm64.h"
 
 _Static_assert(PMU_VIRT_PMU_IRQ == 23, "the sentences below name it");
 
@@ -25,13 +24,13 @@ static const char *obstacle(void *context)
     const struct pmu_virt_core *core = context;
     enum pmu_gic_obstacle found = gic_obstacle(core);
     bool group = pmu_gic_group(&core->virt->gic, core->index, PMU_VIRT_PMU_IRQ);
-    uint64_t pstate = pmu_cpu_get(core->virt->pc.machine.cpus[core->index], PMU_REG_FLAGS);
+    uint64_t pstate = pmu_cpu_get(core->virt->pc.machine.cpus[core->index], PMU_ARM64_PSTATE);
 
     if (!group && (found == PMU_GIC_DISTRIBUTOR_OFF || found == PMU_GIC_INTERFACE_OFF))
         return "GICR_IGROUPR0 has interrupt 23 in group 0, which is not enabled";
     if (found != PMU_GIC_NO_OBSTACLE)
         return words[found];
-    if (!(pstate >> (PSTATE_F + group) & 1))
+    if (!(pstate & (group ? PMU_ARM64_I : PMU_ARM64_F)))
         return NULL;
     return group ? "PSTATE.I masks IRQs"
                  : "GICR_IGROUPR0 has interrupt 23 in group 0, whose FIQs PSTATE.F masks";

@@ -116,6 +116,7 @@ static void on_signal(void *context, unsigned core, enum pmu_gic_signal signal)
     struct pmu_machine *machine = context;
 
     pmu_cpu_set_interrupt(machine->cpus[core], signal == PMU_GIC_IRQ);
+    pmu_arm64_set_fiq(machine->cpus[core], signal == PMU_GIC_FIQ);
     if (signal != PMU_GIC_QUIET)
         pmu_scheduler_interrupt(&machine->scheduler, core);
 }
@@ -216,6 +217,13 @@ static enum pmu_status build(struct pmu_pc *pc, struct pmu_error *error)
     return add_devices(virt, error);
 }
 
+/* The vector's own fault has not been taken, so these still describe the one before. */
+static void find_fault(struct pmu_cpu *cpu, struct pmu_pc_result *result)
+{
+    result->address = pmu_cpu_get(cpu, PMU_ARM64_ELR);
+    result->status = pmu_cpu_get(cpu, PMU_ARM64_ESR);
+}
+
 static void set_irq(struct pmu_pc *pc, unsigned irq, bool asserted)
 {
     if (irq < PMU_GIC_INTERRUPTS - PMU_GIC_FIRST_SPI)
@@ -237,6 +245,7 @@ const struct pmu_system_ops pmu_virt_board_ops = {
     .build = build,
     .load = pmu_virt_load,
     .call_firmware = pmu_virt_call_psci,
+    .find_fault = find_fault,
     .add_device = add_device,
     .set_irq = set_irq,
     .listening = listening,
