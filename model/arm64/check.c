@@ -47,6 +47,18 @@ static void check_numbered(const struct pmu_case *found)
                    slot < SLOTS ? "CNTR" : "TYPER", slot % SLOTS, PMU_ARM64_EVENT_COUNTERS);
 }
 
+/* Setting every bit is the way to reach all the counters that there are. */
+static void check_enables(const struct pmu_case *found)
+{
+    const uint64_t absent = PMU_MASK(31) & ~PMU_MASK(PMU_ARM64_EVENT_COUNTERS);
+    uint64_t named = found->notice->value & absent;
+
+    if (named && named != absent)
+        PMU_REPORT(found, PMU_CHECK_RESERVED_BITS,
+                   "bit %d is dropped: there are only %d event counters", __builtin_ctzll(named),
+                   PMU_ARM64_EVENT_COUNTERS);
+}
+
 static void check_carry(const struct pmu_case *found, unsigned counter)
 {
     const struct pmu_setup *next = &found->core->counters[counter + 1].setup;
@@ -87,6 +99,9 @@ void pmu_arm64_check(const struct pmu_case *found)
     if (!pmu_case_wrote(found) && !pmu_case_read(found))
         return;
     excuse_withdrawn(found);
+    if (pmu_case_wrote(found) &&
+        (notice->address == PMU_ARM64_PMCNTENSET || notice->address == PMU_ARM64_PMINTENSET))
+        check_enables(found);
     if (notice->address == PMU_ARM64_PMXEVTYPER || notice->address == PMU_ARM64_PMXEVCNTR) {
         check_selected(found);
     } else if (notice->address == PMU_ARM64_PMSELR && pmu_case_wrote(found)) {

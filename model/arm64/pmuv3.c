@@ -257,28 +257,28 @@ static const struct pmu_field user_fields[] = {
     PMU_FLAG("er", 3, "EL0 may select and read the event counters"),
 };
 
-#define BITS(where, how) \
-    .storage = (where), .first = (where), .write = (how), PMU_FIELDS(counter_bits)
+/* The bits of counters that do not exist ignore writes. check.c tells which are mistakes. */
+#define BITS(where, how)                                                            \
+    .storage = (where), .first = (where), .write = (how), PMU_FIELDS(counter_bits), \
+    .flags = PMU_ROW_IGNORES_RESERVED
 
 const struct pmu_row pmu_arm64_counter_rows[] = {
     {"PMCR_EL0", "PMCR", PMU_ARM64_REGISTER(3, 9, 12, 0), .storage = STORED_CONTROL,
      PMU_FIELDS(control_fields), .reset = CONTROL_IDENTITY, .write = write_control,
      .doc = "Controls all counters"},
-    {"PMCNTENSET_EL0", "PMCNTENSET", PMU_ARM64_REGISTER(3, 9, 12, 1),
-     BITS(PMU_STORED_ENABLE, set_bits), .doc = "Which counters are enabled; a 1 enables"},
+    {"PMCNTENSET_EL0", "PMCNTENSET", PMU_ARM64_PMCNTENSET, BITS(PMU_STORED_ENABLE, set_bits),
+     .doc = "Which counters are enabled; a 1 enables"},
     {"PMCNTENCLR_EL0", "PMCNTENCLR", PMU_ARM64_REGISTER(3, 9, 12, 2),
-     BITS(PMU_STORED_ENABLE, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED,
-     .doc = "Which counters are enabled; a 1 disables"},
+     BITS(PMU_STORED_ENABLE, clear_bits), .doc = "Which counters are enabled; a 1 disables"},
     {"PMOVSCLR_EL0", "PMOVSCLR", PMU_ARM64_REGISTER(3, 9, 12, 3),
-     BITS(PMU_STORED_STATUS, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED, .live = PMU_ALL_BITS,
+     BITS(PMU_STORED_STATUS, clear_bits), .live = PMU_ALL_BITS,
      .doc = "Which counters have overflowed; a 1 clears"},
     {"PMOVSSET_EL0", "PMOVSSET", PMU_ARM64_REGISTER(3, 9, 14, 3), BITS(PMU_STORED_STATUS, set_bits),
      .live = PMU_ALL_BITS, .doc = "Which counters have overflowed; a 1 sets"},
-    {"PMINTENSET_EL1", "PMINTENSET", PMU_ARM64_REGISTER(0, 9, 14, 1),
-     BITS(STORED_INTERRUPTS, set_bits), .doc = "Which overflows interrupt; a 1 enables"},
+    {"PMINTENSET_EL1", "PMINTENSET", PMU_ARM64_PMINTENSET, BITS(STORED_INTERRUPTS, set_bits),
+     .doc = "Which overflows interrupt; a 1 enables"},
     {"PMINTENCLR_EL1", "PMINTENCLR", PMU_ARM64_REGISTER(0, 9, 14, 2),
-     BITS(STORED_INTERRUPTS, clear_bits), .flags = PMU_ROW_IGNORES_RESERVED,
-     .doc = "Which overflows interrupt; a 1 disables"},
+     BITS(STORED_INTERRUPTS, clear_bits), .doc = "Which overflows interrupt; a 1 disables"},
     {"PMSWINC_EL0", "PMSWINC", PMSWINC, .flags = PMU_ROW_WRITE_ONLY, PMU_FIELDS(increment_fields),
      .write = write_increments, .doc = "Counts an event of software's"},
     {"PMSELR_EL0", "PMSELR", PMU_ARM64_PMSELR, .storage = STORED_SELECTED,

@@ -266,6 +266,9 @@ void pmu_check_counters_at_end(const struct pmu_case *found)
     for (unsigned i = 0; i < found->core->profile->counters; i++) {
         const struct pmu_setup *setup = &history->counters[i].overflowed_as;
 
+        /* An interrupt that the GIC has kept out has had its finding. */
+        if (setup->interrupts && history->masked.masked && history->obstacle)
+            continue;
         if (history->counters[i].overflowed && status(found) >> setup->status_bit & 1 &&
             !setup->precise && (setup->interrupts || !setup->carries) && !in_flight(found, setup))
             report_overflow(found, i, "at the end");

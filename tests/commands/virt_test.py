@@ -123,11 +123,12 @@ class VirtTest(CommandTest):
     def test_the_checker_names_what_holds_the_interrupt_up(self):
         for words, name, cause in MISTAKES:
             with self.subTest(words):
-                found = self.findings(f"mistake {words}", 1)
-                self.assertEqual(found[0]["name"], name)
-                self.assertIn(cause, found[0]["message"])
+                (finding,) = self.findings(f"mistake {words}", 1)
+                self.assertEqual(finding["name"], name)
+                self.assertIn(cause, finding["message"])
         for words in ("none", "disabled mended", "pstate mended"):
             self.assertEqual(self.findings(f"mistake {words}", 0), [])
+        self.assertEqual(self.findings("pmu", 0), [])
 
     def test_why_names_it_too(self):
         for words, _, cause in (*MISTAKES[::1 if FULL else 4], ("none", None, "has not overflowed yet")):

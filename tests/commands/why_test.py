@@ -37,6 +37,7 @@ class Why(CommandTest):
         count, chain, start = "wrmsr PMEVTYPER0 event=8\n", "wrmsr PMEVTYPER1 event=0x1e\n", "wrmsr PMCR e\n"
         for setup, counter, line in [
             (f"{count}{start}", 0, "NO   bit 0 of PMCNTENSET_EL0 enables it"),
+            (f"wrmsr PMSELR 4\n{start}", "PMXEVCNTR", "NO   bit 4 of PMCNTENSET_EL0 enables it"),
             (start, "PMCCNTR", "NO   bit 31 of PMCNTENSET_EL0 enables it"),
             (f"{count}wrmsr PMCNTENSET 1\n", 0, "NO   PMCR_EL0.e lets it run"),
             (f"wrmsr PMEVTYPER0 event=8 p\nwrmsr PMCNTENSET 1\n{start}", 0, "the code ran in the kernel"),
