@@ -85,6 +85,9 @@ enum pmu_gdb_outcome { PMU_GDB_STAY, PMU_GDB_RESUME, PMU_GDB_DETACH, PMU_GDB_KIL
 
 /* Answers gdb until it lets the machine go. */
 enum pmu_gdb_outcome pmu_gdb_serve(struct pmu_debugger *debugger);
+
+/* control.c */
+
 void pmu_gdb_send_stop(struct pmu_debugger *debugger);
 
 /*
@@ -116,11 +119,9 @@ extern const char *const pmu_gdb_tls_symbols[PMU_GDB_TLS_SYMBOLS];
 /* The address of a thread's variables of one module, or 0 if it has none yet. */
 uint64_t pmu_gdb_tls_block(struct pmu_debugger *debugger, unsigned thread, uint64_t link_map);
 
-/* files.c. These fail with a negated errno. Only the debugger of a live process opens files. */
+/* files.c */
 
-int pmu_gdb_open_file(struct pmu_debugger *debugger, const char *path);
-ssize_t pmu_gdb_read_file(struct pmu_debugger *debugger, uint64_t number, void *bytes, size_t size,
-                          uint64_t offset);
+/* Fails with a negated errno. */
 int pmu_gdb_close_file(struct pmu_debugger *debugger, uint64_t number);
 
 /* monitor.c */
