@@ -74,7 +74,8 @@ add_dependencies(pmuemu-model layers)
 
 if(PMUEMU_FUZZ)
   # Not the code that runs for each instruction: it parses nothing, and the unit tests would crawl.
-  pmuemu_sources(parsing_sources base host machine user linux model/events model/registers traces reports)
+  pmuemu_sources(parsing_sources
+    base host machine user linux model/events model/registers traces reports debug)
   list(FILTER parsing_sources EXCLUDE REGEX /agent/)
   set_source_files_properties(${parsing_sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 elseif(NOT PMUEMU_SANITIZE)

@@ -1,47 +1,10 @@
 /*
- * Serves FUSE requests, each as long as its header says, from a view whose root is a small folder.
- * Nothing is writable, so that folder must stay as it is.
+ * The file relay. Serves FUSE requests, each as long as its header says, and hands the private
+ * layer back. Nothing of the host's may change but the writable folder and the output folder.
  */
-#include <fcntl.h>
 #include <linux/fuse.h>
-#include <string.h>
 
-#include "base/bits.h"
-#include "linux/fuse_server.h"
-#include "tests/fuzz/fuzz.h"
-
-static char top[] = "/tmp/fuse-fuzz-XXXXXX";
-
-static void remove_tree(void)
-{
-    pmu_path_remove_tree(top);
-}
-
-static void make_tree(void)
-{
-    fuzz_require(
-        mkdtemp(top) && !atexit(remove_tree) &&
-        !system(pmu_path("cd %s && mkdir -p tree/a && echo text > tree/b && ln -s b tree/c", top)
-                    .text));
-}
-
-static bool is_untouched(const char *name)
-{
-    static struct timespec made;
-    struct stat status;
-
-    fuzz_require(!stat(pmu_path("%s/tree/%s", top, name).text, &status));
-    if (!made.tv_sec)
-        clock_gettime(CLOCK_REALTIME, &made);
-    return status.st_ctim.tv_sec != made.tv_sec ? status.st_ctim.tv_sec < made.tv_sec
-                                                : status.st_ctim.tv_nsec <= made.tv_nsec;
-}
-
-static int discard(void *context, char *bytes, size_t size)
-{
-    fwrite(bytes, 1, size, context);
-    return 0;
-}
+#include "tests/fuzz/scratch.h"
 
 static void serve(struct pmu_fuse *fuse, const uint8_t *bytes, size_t size)
 {
@@ -57,26 +20,23 @@ static void serve(struct pmu_fuse *fuse, const uint8_t *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct pmu_view *view = pmu_view_new(false);
-    struct pmu_node *tree;
-    struct pmu_fuse_stream stream = {.context = fuzz_sink(), .write = discard};
+    fuzz_enter_scratch();
 
-    if (strstr(top, "XXXXXX"))
-        make_tree();
-    /* The root is node 1, and these are 2 and 3. */
-    fuzz_require(view && !pmu_view_graft(view, "/", top) &&
-                 !pmu_view_look_up(view, pmu_view_node(view, 1), "tree", &tree) &&
-                 !pmu_view_synthesize(view, "/stream", S_IFREG, NULL, &stream.node));
+    struct pmu_view *view = fuzz_view();
+    struct pmu_fuse *fuse = fuzz_fuse(view);
+    struct pmu_results results = {0};
+    struct pmu_error error;
 
-    struct pmu_fuse *fuse = pmu_fuse_new(view, stream);
-    fuzz_require(fuse);
     for (uint32_t length; size >= sizeof length; bytes += length, size -= length) {
         memcpy(&length, bytes, sizeof length);
         length = pmu_min(pmu_max(length, 1), size);
         serve(fuse, bytes, length);
     }
+    fuzz_require(!pmu_results_init(&results, "out", (struct pmu_notifier){0}, &error));
+    pmu_view_hand_back(view, pmu_view_node(view, FUZZ_TREE), fuzz_top, &results, &error);
+    pmu_results_release(&results);
     pmu_fuse_free(fuse);
     pmu_view_free(view);
-    fuzz_require(is_untouched(".") && is_untouched("a") && is_untouched("b"));
+    fuzz_leave_scratch();
     return 0;
 }

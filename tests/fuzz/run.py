@@ -107,24 +107,91 @@ def kernel_seeds():
             multiboot(1 << 16, 0x100000, 0x100000, 0, 0x101000, 0x100020) + b"\xf4"]
 
 
-def fuse_seeds():
-    """After lookups that make the folder a, the file b and the link c nodes 4, 5 and 6."""
-    def request(opcode, node, layout="", *values, names=b""):
-        body = struct.pack(f"<{layout}", *values) + names
-        return struct.pack("<IIQQ16x", 40 + len(body), opcode, 1, node) + body
+def fuse_request(opcode, node, layout="", *values, names=b""):
+    body = struct.pack(f"<{layout}", *values) + names
+    return struct.pack("<IIQQ16x", 40 + len(body), opcode, 1, node) + body
 
-    start = b"".join(request(1, 2, names=name) for name in (b"a\0", b"b\0", b"c\0"))
-    start += request(14, 5, "I4x", 2) + request(27, 2, "8x")
-    return [start + more for more in (
-        request(26, 0, "4I", 7, 38, 1 << 17, 0), request(3, 5), request(5, 6), request(17, 1),
-        request(4, 5, "I12xQ64x", 0x2F, 3), request(6, 4, names=b"d\0../b\0"),
-        request(8, 4, "I12x", 0o10644, names=b"d\0"), request(9, 4, "I4x", 0o755, names=b"d\0"),
-        request(10, 2, names=b"b\0") + request(18, 5), request(11, 2, names=b"a\0"),
-        request(12, 2, "Q", 4, names=b"b\0d\0"), request(45, 2, "QI4x", 2, 2, names=b"a\0b\0"),
-        request(13, 4, "Q", 5, names=b"d\0"), request(15, 5, "8xQI20x", 1, 9),
-        request(16, 5, "8xQI20x", 1, 2, names=b"hi"), request(16, 3, "16xI20x", 2, names=b"hi"),
-        request(28, 2, "16xI20x", 64) + request(29, 2, "24x"), request(43, 5, "8xQQ8x", 1, 99),
-        request(35, 4, "II8x", 2, 0o644, names=b"d\0"), request(20, 5))]
+
+def fuse_seeds():
+    """Each kind of request, in the private layer and in the writable folder. See scratch.h."""
+    request = fuse_request
+    tree, writable, stream, folder, file, link, made = range(4, 11)
+    start = b"".join(request(1, tree, names=name) for name in (b"a\0", b"b\0", b"c\0"))
+    start += request(14, file, "I4x", 2) + request(27, tree, "8x")
+    seeds = [request(26, 0, "4I", 7, 38, 1 << 17, 0), request(5, link), request(17, 1),
+             request(10, tree, names=b"b\0") + request(18, file), request(11, tree, names=b"a\0"),
+             request(12, 3, "Q", 1, names=b"tree\0d\0"), request(45, tree, "QI4x", tree, 2, names=b"a\0b\0"),
+             request(12, tree, "Q", 1, names=b"a\0d\0"), request(13, folder, "Q", file, names=b"d\0"),
+             request(14, stream, "8x") + request(16, stream, "16xI20x", 2, names=b"hi"),
+             request(28, tree, "16xI20x", 64) + request(29, tree, "24x"),
+             request(1, writable, names=b"c\0") + request(4, made, "I12xQ64x", 0x2C, 3)]
+    for place in folder, writable:
+        create = request(35, place, "II8x", 2, 0o644, names=b"d\0")
+        seeds += [request(6, place, names=b"d\0../b\0"), request(8, place, "I12x", 0o10644, names=b"d\0"),
+                  request(9, place, "I4x", 0o755, names=b"d\0") + request(11, place, names=b"d\0"),
+                  create + request(13, place, "Q", made, names=b"e\0") + request(10, place, names=b"d\0"),
+                  create + request(12, place, "Q", place, names=b"d\0c\0")]
+        seeds += [create + request(3, node) + request(4, node, "I12xQ64x", 0x2F, 3) +
+                  request(16, node, "8xQI20x", 1, 2, names=b"hi") + request(15, node, "8xQI20x", 1, 9) +
+                  request(43, node, "8xQQ8x", 1, 99) + request(20, node) for node in (file, made)]
+    return [start + seed for seed in seeds]
+
+
+def agent_seeds():
+    """A boot, a command and its results. agent_fuzz.c has the layout and the plan."""
+    (action, payload, stdin, window, reply, failed, output, relay, exited, entry, data, end,
+     done) = range(13)
+    memory, slots, slot_size = 0x200000, 24, 40
+
+    def calls(*rows):
+        """Each row is a call, its buffer or the size of an empty one, and its argument."""
+        requests = buffers = b""
+        for call, buffer, argument in rows:
+            given = isinstance(buffer, bytes)
+            at = memory + (slots * slot_size + len(buffers) if given else 0x100000)
+            requests += struct.pack("<I4xQQQ8x", call, at, len(buffer) if given else buffer, argument)
+            buffers += buffer if given else b""
+        return requests.ljust(slots * slot_size, b"\xff") + buffers
+
+    ask = (action, 4136, 0)
+    files = [(relay, fuse_request(35, 4, "II8x", 2, 0o644, names=b"d\0"), 10**18), (reply, 160, 0)]
+    boot = [ask, (payload, 5, 0), ask, *files, ask]
+    run = [*boot, ask, (payload, 2, 1), ask]
+    log = (b"\n<4>[ 1.0] WARNING: x\n<6>[ 1.0] traps: a[1] trap invalid opcode ip\n"
+           b"<3>[ 1.0] Out of memory: Killed process 7 (a)\n<0>[ 1.0] ---[ end Kernel panic - x\n")
+    return [*(calls(*run[:count], (failed, b"/dev/fuse", 2)) for count in (0, 1, 3, 7)),
+            calls(*run, (stdin, 64, 0), (window, 8, 0), (output, b"a\r\n", 0), (output, b"b", 2), *files,
+                  (exited, 0, 4), (done, 0, 0)) + log,
+            calls(*run, (exited, 0, 256), (entry, b"a\0", 0o40755), (entry, b"b\0", 0o100644),
+                  (data, b"text", 4096), (end, 0, 9000), (entry, b"b\0../../secret", 0o120777), (end, 0, 0),
+                  (entry, b"c\0../tree", 0o120777), (entry, b"c\0", 0o40755), (entry, b"p\0", 0o10644),
+                  (done, 0, 0))]
+
+
+def gdb_seeds():
+    """The first byte chooses the machine. gdb_fuzz.c lists them, and each starts at 0x100020."""
+    def monitor(*lines):
+        return [f"qRcmd,{line.encode().hex()}" for line in lines]
+
+    def read_file(path):
+        return [f"vFile:open:{path.encode().hex()},0,0", "vFile:pread:0,100,1", "vFile:close:0"]
+
+    # A store and a jump back to it. On x86 an RDMSR of the TSC comes first.
+    loops = ["b9100000000f32894c2408ebf3", "e00b00f9ffffff17", "900100084bfffffc", "c073a88710bfffff01000000"]
+    sessions = [
+        ["qSupported:multiprocess+", "QStartNoAckMode", "vCont?", "?", "qC", "qAttached", "Hc-1", "k"],
+        ["qfThreadInfo", "qsThreadInfo", "T2", "qThreadExtraInfo,p3e8.2", "Hg2", "g", "m100020,40", "D"],
+        ["qXfer:features:read:target.xml:0,fff", "qXfer:auxv:read::0,fff", "qXfer:exec-file:read::0,9"],
+        [f"P{number:x}={'01' * 16}" for number in range(0, 90, 3)] + ["s", "g"],
+        ["Z0,100020,1", "c", "vCont;s:1;c", "z0,100020,1", "vCont;S05:1"],
+        ["Z2,101000,8", "M101000,1:01", "c", "z2,101000,8", "s"],
+        ["qSymbol::", "qSymbol:100020:41", "qSymbol::41", "qGetTLSAddr:1,8,100020", "vKill;1"],
+        monitor("help", "pmu", "lbr", "core 0 where", "why 0", "msr 0x10", "walk $pc", "walk 0x100020"),
+        [*monitor("break pmi", "break rdmsr 0x10", "break wrmsr 16", "break msr x"), "c", *monitor("delete")],
+        read_file("secret") + read_file("/proc/1000/maps"),
+    ]
+    return [chr(machine) + "".join(f"+${packet}#00" for packet in (f"M100020,{len(loop) // 2:x}:{loop}", *session))
+            for machine, loop in enumerate([*loops, loops[0], loops[0]]) for session in sessions]
 
 
 def main(fuzzer, *options):
@@ -133,7 +200,8 @@ def main(fuzzer, *options):
         for number, seed in enumerate(globals()[f"{name}_seeds"]()):
             path = pathlib.Path(corpus, str(number))
             path.write_bytes(seed.encode() if isinstance(seed, str) else seed)
-        return subprocess.call([fuzzer, "-timeout=30", f"-artifact_prefix={fuzzer}-", *options, corpus])
+        return subprocess.call([fuzzer, "-timeout=30", f"-artifact_prefix={pathlib.Path(fuzzer).resolve()}-",
+                                *options, corpus])
 
 
 if __name__ == "__main__":
