@@ -26,7 +26,8 @@ enum pmu_status pmu_apt_start(struct pmu_apt *apt, struct pmu_error *error)
         return pmu_path_fail(error, "write", path.text);
     fputs("#clear APT::Update::Pre-Invoke;\n"
           "#clear APT::Update::Post-Invoke;\n"
-          "#clear APT::Update::Post-Invoke-Success;\n",
+          "#clear APT::Update::Post-Invoke-Success;\n"
+          "APT::Get::List-Cleanup false;\n",
           file);
     if (pmu_linux_arch_is_foreign(apt->arch))
         fprintf(file,
@@ -89,12 +90,16 @@ void pmu_apt_use_own_lists(struct pmu_apt *apt)
     update(apt, NULL);
 }
 
-static enum pmu_status find_mirror(const struct pmu_apt *apt, const char *label,
-                                   struct pmu_path *mirror, struct pmu_error *error)
+/* Asks for a field, such as "$(REPO_URI)", of the first of the host's sources with this label. */
+static enum pmu_status describe_mirror(struct pmu_apt *apt, const char *label, const char *field,
+                                       struct pmu_path *value, struct pmu_error *error)
 {
     struct pmu_path filter = pmu_path("Label: %s", label);
-    const char *words[] = {"apt-get", "indextargets", "--format", "$(REPO_URI)", filter.text, NULL};
+    const char *words[] = {"apt-get", "indextargets", "--format", field, filter.text, NULL};
     char *found, *rest, *line;
+
+    apt->own_sources = false;
+
     enum pmu_status status = pmu_apt_run(apt, words, &found, error);
 
     if (status)
@@ -103,7 +108,7 @@ static enum pmu_status find_mirror(const struct pmu_apt *apt, const char *label,
     for (line = strtok_r(found, "\n", &rest); line && strchr(line, ' ');)
         line = strtok_r(NULL, "\n", &rest);
     if (line)
-        *mirror = pmu_path("%s", line);
+        *value = pmu_path("%s", line);
     else
         status = pmu_fail(error, PMU_ERR_INPUT,
                           "none of apt's sources is a mirror of %s; give --kernel an image or a "
@@ -111,6 +116,17 @@ static enum pmu_status find_mirror(const struct pmu_apt *apt, const char *label,
                           label);
     free(found);
     return status;
+}
+
+bool pmu_apt_find_backports(struct pmu_apt *apt, struct pmu_path *suite)
+{
+    struct pmu_path name;
+
+    if (describe_mirror(apt, "Debian", "$(CODENAME)", &name, NULL))
+        return false;
+    /* The source may be bookworm-updates. */
+    *suite = pmu_path("%.*s-backports", (int)strcspn(name.text, "-"), name.text);
+    return true;
 }
 
 enum pmu_status pmu_apt_use_suite(struct pmu_apt *apt, const char *suite, struct pmu_error *error)
@@ -122,9 +138,9 @@ enum pmu_status pmu_apt_use_suite(struct pmu_apt *apt, const char *suite, struct
     if (!*suite || suite[strspn(suite, "abcdefghijklmnopqrstuvwxyz0123456789.-")])
         return pmu_fail(error, PMU_ERR_INPUT, "\"%s\" is not a suite such as unstable", suite);
     /* A source has no label until its list has been read. */
-    if (find_mirror(apt, label, &mirror, NULL)) {
+    if (describe_mirror(apt, label, "$(REPO_URI)", &mirror, NULL)) {
         pmu_apt_use_own_lists(apt);
-        if ((status = find_mirror(apt, label, &mirror, error)))
+        if ((status = describe_mirror(apt, label, "$(REPO_URI)", &mirror, error)))
             return status;
     }
 

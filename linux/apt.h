@@ -25,6 +25,9 @@ enum pmu_status pmu_apt_start(struct pmu_apt *apt, struct pmu_error *error);
 /* The system's lists may be stale or absent, and only root can update them. */
 void pmu_apt_use_own_lists(struct pmu_apt *apt);
 
+/* Names the backports to the host's suite. False if no source is a mirror of Debian. */
+bool pmu_apt_find_backports(struct pmu_apt *apt, struct pmu_path *suite);
+
 /* From now on the only source is this suite, on the host's mirror of Debian. */
 enum pmu_status pmu_apt_use_suite(struct pmu_apt *apt, const char *suite, struct pmu_error *error);
 

@@ -88,7 +88,7 @@ static enum pmu_status choose_release(struct fetch *fetch, struct pmu_error *err
                     "found no Debian kernel%s%s for %s in %s; name another version or --suite, "
                     "or give --kernel an image or a package",
                     version ? " " : "", version ?: "", fetch->apt.arch->name,
-                    suite ?: "apt's sources");
+                    suite ?: "apt's sources or Debian's released suites");
 }
 
 /* That package has the programs that build a module, so it must be for the host. */
@@ -154,20 +154,36 @@ static enum pmu_status download(struct fetch *fetch, struct pmu_error *error)
     return pmu_apt_run(&fetch->apt, words, NULL, error);
 }
 
+/* Backports come first, since their headers ask for the host's own compiler and C library. */
+static bool find_released_suite(struct fetch *fetch)
+{
+    struct pmu_path backports;
+    const char *suites[] = {backports.text, "oldstable", "stable", "oldoldstable", NULL};
+
+    if (!pmu_apt_find_backports(&fetch->apt, &backports))
+        return false;
+    for (const char **suite = suites; *suite; suite++) {
+        if (!pmu_apt_use_suite(&fetch->apt, *suite, NULL) && !choose_release(fetch, NULL))
+            return true;
+    }
+    return false;
+}
+
 static enum pmu_status download_from_sources(struct fetch *fetch, struct pmu_error *error)
 {
     const char *suite = fetch->request->suite;
-    enum pmu_status status = PMU_OK;
+    enum pmu_status status;
 
     if (suite)
-        status = pmu_apt_use_suite(&fetch->apt, suite, error);
-    else if (fetch->apt.own_lists)
-        return download(fetch, error);
-    else if (!download(fetch, NULL))
-        return PMU_OK;
-    else
+        return pmu_apt_use_suite(&fetch->apt, suite, error) ?: download(fetch, error);
+    if (!fetch->apt.own_lists) {
+        if (!download(fetch, NULL))
+            return PMU_OK;
         pmu_apt_use_own_lists(&fetch->apt);
-    return status ? status : download(fetch, error);
+    }
+    if ((status = choose_release(fetch, error)) && !find_released_suite(fetch))
+        return status;
+    return download(fetch, error);
 }
 
 static enum pmu_status unpack(const struct fetch *fetch, const char *package,

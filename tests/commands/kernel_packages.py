@@ -73,5 +73,5 @@ def write_suite(mirror, suite, packages, arm64_packages=None):
         sums += (f" {hashlib.sha256(index.encode()).hexdigest()} {len(index)} "
                  f"main/binary-{arch}/Packages\n")
     (folder / "Release").write_text(
-        f"Label: Debian\nSuite: {suite}\nDate: Sat, 01 Jan 2022 00:00:00 UTC\n"
+        f"Label: Debian\nSuite: {suite}\nCodename: {suite}\nDate: Sat, 01 Jan 2022 00:00:00 UTC\n"
         f"Architectures: amd64 arm64\nComponents: main\nSHA256:\n{sums}")

@@ -75,6 +75,16 @@ class Fetch(CommandTest):
         self.assertEqual(self.fetched(), {"6.19": "6.19.14+deb14-amd64", "7.3": "7.3-amd64"})
         self.assertEqual(os.listdir(self.folder / "var/lib/apt/lists"), [])
 
+    def test_a_version_that_the_hosts_suite_lacks_comes_from_a_released_one(self):
+        self.offer("stable", STABLE)
+        self.offer("stable-backports", SPLIT)
+        foreign = kernel_packages("6.1.0-9-arm64", split=False)
+        write_suite(self.mirror, "oldstable", kernel_packages("6.1.0-10-amd64", split=False), foreign)
+        (self.folder / "pmuemu/arm64/tools").mkdir(parents=True)
+        self.kernels("fetch", "6.1", "7.2")
+        self.kernels("fetch", "--arch", "arm64", "6.1")
+        self.assertEqual(self.fetched(), {"6.1": "6.1.0-10-amd64", "7.2": SPLIT, "6.1-arm64": "6.1.0-9-arm64"})
+
     def test_arm64_comes_with_its_tools_and_the_hosts_kbuild(self):
         release = "6.12.90+deb12.1-arm64"
         foreign = kernel_packages(release, split=False)
