@@ -12,7 +12,7 @@ find_library(Unicorn_LIBRARY libunicorn.so.2 HINTS ${unicorn_cache}/lib)
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Unicorn
   REQUIRED_VARS Unicorn_LIBRARY Unicorn_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Run scripts/setup, or set Unicorn_ROOT to an install of Unicorn 2.1.2 or 2.1.4.")
+  REASON_FAILURE_MESSAGE "Run scripts/setup, or set Unicorn_ROOT to an install of Unicorn 2.1.4 or 2.1.2.")
 
 if(Unicorn_FOUND AND NOT TARGET Unicorn::Unicorn)
   add_library(Unicorn::Unicorn SHARED IMPORTED)

@@ -35,8 +35,8 @@ enum pmu_status pmu_seam_refuse(struct pmu_error *error, const char *problem, co
     unsigned version = engine_version();
 
     return pmu_fail(error, PMU_ERR_ENGINE,
-                    "Unicorn %u.%u.%u fails the seam check: %s %s. Use conda-forge's Unicorn 2.1.2 "
-                    "(scripts/setup installs it), and link pmuemu before Unicorn",
+                    "Unicorn %u.%u.%u fails the seam check: %s %s. Use the Unicorn that "
+                    "scripts/setup fetches, and link pmuemu before Unicorn",
                     version >> 24, version >> 16 & 0xff, version >> 8 & 0xff, problem, what);
 }
 
