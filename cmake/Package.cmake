@@ -45,6 +45,8 @@ install(FILES ${PROJECT_BINARY_DIR}/pmuemu-config-version.cmake DESTINATION ${cm
 # The seam fits one build of Unicorn, so that build comes along, out of other programs' way.
 file(REAL_PATH ${Unicorn_LIBRARY} unicorn_file)
 install(FILES ${unicorn_file} RENAME libunicorn.so.2 DESTINATION ${CMAKE_INSTALL_LIBDIR}/pmuemu)
+install(FILES ${Unicorn_INCLUDE_DIR}/../share/doc/libunicorn2t64/copyright OPTIONAL
+  RENAME unicorn DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
 
 set_target_properties(pmuemu PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}/pmuemu)
 install(TARGETS pmuemu EXPORT pmuemu)
@@ -70,4 +72,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS binutils)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "busybox-static, linux-perf")
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
+set(CPACK_PMUEMU_BINDIR ${CMAKE_INSTALL_BINDIR})
+set(CPACK_PMUEMU_LIBDIR ${CMAKE_INSTALL_LIBDIR})
+set(CPACK_PMUEMU_DOCDIR ${CMAKE_INSTALL_DOCDIR})
 include(CPack)

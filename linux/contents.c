@@ -8,6 +8,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "base/tools.h"
 #include "linux/cache.h"
 #include "linux/dependencies.h"
 #include "linux/guest.h"
@@ -25,18 +26,12 @@ static const char library_index[] = "/etc/ld.so.cache";
 /* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
 static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
 
-bool pmu_linux_find_tool(const char *name, struct pmu_path *path)
-{
-    return pmu_path_search(name, path) ||
-           pmu_path_exists((*path = pmu_path("/usr/bin/%s", name)).text);
-}
-
 static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
 {
     static const char usual[] = "/usr/bin/perf";
     struct pmu_path perf, real;
 
-    if (!pmu_linux_find_tool("perf", &perf)) {
+    if (!pmu_tool_find("perf", &perf)) {
         PMU_LINUX_NOTIFY(guest, "the guest has no perf, as there is none in PATH "
                                 "(Debian's package is linux-perf)");
         return PMU_OK;
@@ -62,7 +57,7 @@ static enum pmu_status plan_hosts_tools(struct pmu_linux *guest, struct pmu_path
 {
     enum pmu_status status = PMU_OK;
 
-    if (!pmu_linux_find_tool("busybox", busybox))
+    if (!pmu_tool_find("busybox", busybox))
         return pmu_fail(error, PMU_ERR_INPUT,
                         "the guest needs the host's busybox, and there is none in PATH (Debian's "
                         "package is busybox-static)");

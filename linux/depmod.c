@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/spawn.h"
+#include "base/tools.h"
 #include "linux/arch.h"
 #include "linux/cache.h"
 #include "linux/deb.h"
@@ -27,11 +28,6 @@ static bool is_ours(const char *path)
             return true;
     }
     return lies_in_cache(path, "packages");
-}
-
-static bool find_program(const char *name, struct pmu_path *program)
-{
-    return pmu_path_search(name, program) || pmu_path_search_in("/usr/sbin:/sbin", name, program);
 }
 
 /* Some builds of depmod look in lib/modules below their base, and others in usr/lib/modules. */
@@ -71,7 +67,7 @@ enum pmu_status pmu_depmod(const struct pmu_kernel *kernel, struct pmu_error *er
     if (!is_ours(kernel->modules))
         return PMU_OK;
     /* A host with neither has no modprobe to read the index. */
-    if (!find_program("depmod", &program) && !find_program("busybox", &program))
+    if (!pmu_tool_find("depmod", &program) && !pmu_tool_find("busybox", &program))
         return PMU_OK;
 
     /* Both modprobes read what kmod writes, but only busybox's reads what busybox writes. */

@@ -83,8 +83,6 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
 /* After the command has failed: names any argument that is a file that the guest did not have. */
 void pmu_linux_suggest_paths(struct pmu_linux *guest);
-/* Finds one of the host's tools, in PATH or in the usual place. */
-bool pmu_linux_find_tool(const char *name, struct pmu_path *path);
 /* Whether a path with no links is in one of the folders where the guest has files of its own. */
 bool pmu_linux_is_system_path(const char *real);
 /*

@@ -8,6 +8,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "base/tools.h"
 #include "linux/guest.h"
 #include "linux/perf.h"
 
@@ -34,7 +35,7 @@ static bool find_tool(const struct pmu_linux *guest, const char *name, struct pm
 
     if (pmu_linux_arch_is_foreign(guest->arch)
             ? find_in_root(guest, pmu_linux_arch_tools(guest->arch).text, name, path)
-            : pmu_linux_find_tool(name, path))
+            : pmu_tool_find(name, path))
         return true;
     return sysroot && find_in_root(guest, sysroot, name, path);
 }

@@ -52,12 +52,29 @@ class PackageTest(CommandTest):
         self.assertEqual(self.as_user("./emulator", input=SCENARIO).stdout, "passed\n")
         self.assertNotIn("unicorn", self.call("ldd", "model").stdout)
 
-    def test_the_tool_runs_on_its_own_unicorn(self):
-        self.assertRegex(self.call("ldd", PREFIX / "bin/pmuemu").stdout, f"unicorn.* => {PREFIX}/")
+    def test_only_glibc_comes_from_the_host(self):
+        for file in PREFIX / "bin/pmuemu", LIBRARIES / "libpmuemu.so", LIBRARIES / "pmuemu/ld":
+            found = dict(re.findall(r"(\S+)\.so\S* => (\S+)", self.call("ldd", file).stdout))
+            hosts = {name for name, path in found.items() if not path.startswith(str(PREFIX))}
+            self.assertIn("libz", found)
+            self.assertLessEqual(hosts, {"libc", "libm", "libpthread", "librt"})
+
+    def test_all_that_is_bundled_has_a_licence(self):
+        licences = PREFIX / "share/doc/pmuemu/licences"
+        packages = dict(re.findall(r"(?m)^(\S+): (\S+),", (licences / "README").read_text()))
+        self.assertEqual(set(packages), set(os.listdir(LIBRARIES / "pmuemu")))
+        self.assertLessEqual(set(packages.values()) - {"unicorn"}, set(os.listdir(licences)))
+        self.assertIn("Version 2", (licences / "common-licenses/GPL-2").read_text())
+
+    def test_the_tool_runs(self):
         self.as_user("pmuemu", "run", PREFIX / "share/doc/pmuemu/examples/first.pmu")
         counted = self.as_user("pmuemu", "stat", "-x,", "-einstructions", "--", "echo", "hello")
         self.assertEqual(counted.stdout, "hello\n")
         self.assertRegex(counted.stderr, r"^[1-9]\d+,,instructions")
+
+    def test_a_scenario_is_assembled_on_a_host_with_no_binutils(self):
+        self.call(PREFIX / "bin/pmuemu", "run", PREFIX / "share/doc/pmuemu/examples/first.pmu",
+                  env={"PATH": str(self.folder)})
 
     def test_linux_boots(self):
         image = re.search(r"/\S+$", self.pmuemu("kernels").stdout, re.MULTILINE)[0]
@@ -66,11 +83,15 @@ class PackageTest(CommandTest):
                                       "uname").stdout,
                          "Linux\n")
 
-    def test_the_deb_has_the_same_files_and_its_dependencies(self):
+    def test_the_deb_depends_on_what_the_archive_bundles(self):
         deb = next(PACKAGES.glob("*.deb"))
         self.call("dpkg-deb", "-x", deb, ".")
-        self.assertEqual({path.relative_to(self.folder / "usr") for path in self.folder.glob("usr/**/*")},
-                         {path.relative_to(PREFIX) for path in PREFIX.rglob("*")})
+        bundled = {*LIBRARIES.glob("pmuemu/*"), *PREFIX.glob("share/doc/pmuemu/licences/**/*"),
+                   PREFIX / "share/doc/pmuemu/licences"} - {LIBRARIES / "pmuemu/libunicorn.so.2"}
+        in_deb = {PREFIX / path.relative_to(self.folder / "usr") for path in self.folder.glob("usr/**/*")}
+        self.assertEqual(in_deb | bundled, set(PREFIX.rglob("*")))
+        self.assertEqual([path.name for path in in_deb if path.parent == LIBRARIES / "pmuemu"],
+                         ["libunicorn.so.2"])
         depends = self.call("dpkg-deb", "-f", deb, "Depends").stdout
         self.assertIn("libarchive", depends)
         self.assertNotIn("unicorn", depends)

@@ -15,6 +15,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "base/tools.h"
 
 #define START "pmuemu.start"
 #define END "pmuemu.end"
@@ -139,6 +140,7 @@ static int spawn(struct job *job, const char **arguments, pid_t *pid)
 static enum pmu_status run_tool(struct job *job, const char **arguments)
 {
     const char *plain = arguments[0], *triplet = toolchains[job->assembly->arch].triplet;
+    struct pmu_path bundled;
     char name[64];
     pid_t pid;
     int how;
@@ -149,8 +151,11 @@ static enum pmu_status run_tool(struct job *job, const char **arguments)
     int problem = spawn(job, arguments, &pid);
 
     arguments[0] = plain;
-    if (problem == ENOENT && job->assembly->arch == PMU_ARCH_X86_64)
+    if (problem == ENOENT && job->assembly->arch == PMU_ARCH_X86_64) {
+        if (pmu_tool_find_bundled(plain, &bundled))
+            arguments[0] = bundled.text;
         problem = spawn(job, arguments, &pid);
+    }
     if (problem)
         return fail(job, pmu_fail(job->error, PMU_ERR_SYSTEM,
                                   "cannot run %s: %s; install GNU binutils for %s, or give "
