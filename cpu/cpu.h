@@ -33,6 +33,8 @@ struct pmu_board {
     void *context;
     uint64_t (*mmio_read)(void *context, unsigned core, uint64_t pa, unsigned size);
     void (*mmio_write)(void *context, unsigned core, uint64_t pa, unsigned size, uint64_t value);
+    /* On arm64: false if no device lies at an address outside RAM, so that an access aborts. */
+    bool (*answers)(void *context, uint64_t pa);
     uint32_t (*port_read)(void *context, unsigned core, uint16_t port, unsigned size);
     void (*port_write)(void *context, unsigned core, uint16_t port, unsigned size, uint32_t value);
     /* Asked before the model. CR8 comes here as the pseudo-register PMU_MSR_CR8. */

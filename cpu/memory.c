@@ -424,8 +424,13 @@ static unsigned locate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
         piece->size = i ? op->size - first : first;
         piece->bytes = pmu_ram_at(cpu->engine->ram, piece->pa, piece->size, false);
         piece->shared = pmu_is_shared(cpu->engine, piece->pa);
-        if (!piece->bytes)
-            pmu_cpu_isolate(cpu, op->host_pc);
+        if (piece->bytes)
+            continue;
+        pmu_cpu_isolate(cpu, op->host_pc);
+        if (cpu->board.answers && !cpu->board.answers(cpu->board.context, piece->pa))
+            cpu->ops->page_fault(
+                cpu, kind, &(struct pmu_walk){.stop = PMU_WALK_NO_MEMORY, .va = va + i * first},
+                op->host_pc);
     }
     if (PMU_UNLIKELY(cpu->guarding) && cpu->ops->watch)
         cpu->ops->watch(cpu, va, kind, op);

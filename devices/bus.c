@@ -36,6 +36,11 @@ enum pmu_status pmu_bus_add(struct pmu_bus *bus, const struct pmu_device *device
     return PMU_OK;
 }
 
+bool pmu_bus_has_device(const struct pmu_bus *bus, uint64_t address)
+{
+    return find(bus, address);
+}
+
 uint64_t pmu_bus_read(const struct pmu_bus *bus, uint64_t address, unsigned size)
 {
     const struct pmu_device *device = find(bus, address);

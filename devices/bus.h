@@ -15,6 +15,7 @@ struct pmu_bus {
 enum pmu_status pmu_bus_add(struct pmu_bus *bus, const struct pmu_device *device,
                             struct pmu_error *error);
 
+bool pmu_bus_has_device(const struct pmu_bus *bus, uint64_t address);
 /* An access goes, whole, to the device that holds its first byte. */
 uint64_t pmu_bus_read(const struct pmu_bus *bus, uint64_t address, unsigned size);
 void pmu_bus_write(const struct pmu_bus *bus, uint64_t address, unsigned size, uint64_t value);

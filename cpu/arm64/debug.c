@@ -42,7 +42,7 @@ static struct range range_of(const uint64_t *held, unsigned i)
 
 static uint64_t address_of(const uint64_t *held, unsigned i)
 {
-    return pmu_sign_extend(held[ARM64_BVR + i], ADDRESS_BITS);
+    return pmu_sign_extend(held[ARM64_BVR + i], ADDRESS_BITS) & -(uint64_t)PMU_WORD_BYTES;
 }
 
 void pmu_arm64_place_guards(struct pmu_cpu *cpu)
@@ -177,7 +177,7 @@ void pmu_arm64_watch(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
         if (op->host_pc)
             pmu_cpu_restore(cpu, op->host_pc);
 
-        enum pmu_access_kind access = pmu_arm64_current_access(cpu);
+        enum pmu_access_kind access = pmu_arm64_access_of(pmu_risc_current_word(cpu));
 
         if (control & LOADS && access != PMU_ACCESS_STORE)
             raise_debug(cpu, PMU_ARM64_WATCHPOINT, 0, va + at);

@@ -26,6 +26,17 @@ void pmu_arm64_trap(struct pmu_cpu *cpu, uint32_t word)
                                            .error_code = iss});
 }
 
+void pmu_arm64_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
+                          uintptr_t host_pc)
+{
+    struct pmu_walk failed = {.va = walk->va, .fault_code = walk->fault_code};
+
+    /* With no code from the walk, it was the access itself that found no memory. */
+    if (walk->stop == PMU_WALK_NO_MEMORY && !walk->fault_code)
+        failed.fault_code = FSC_EXTERNAL;
+    pmu_risc_page_fault(cpu, access, &failed, host_pc);
+}
+
 static uint64_t vector_of(struct pmu_cpu *cpu, unsigned kind)
 {
     const uint64_t *held = arm64_held(cpu);
@@ -105,19 +116,18 @@ void pmu_arm64_return(struct pmu_cpu *cpu)
     extra->step_syndrome = 0;
 }
 
-enum pmu_access_kind pmu_arm64_current_access(struct pmu_cpu *cpu)
+enum pmu_access_kind pmu_arm64_access_of(uint32_t word)
 {
     struct pmu_insn insn;
 
-    pmu_arm64_decode(pmu_risc_current_word(cpu), &insn);
+    pmu_arm64_decode(word, &insn);
     return insn.access_count ? insn.accesses[0].kind : PMU_ACCESS_LOAD;
 }
 
 /* The engine's access need not be the instruction's: it starts an exclusive store with a load. */
-static uint32_t data_syndrome(struct pmu_cpu *cpu, const struct pmu_exit *abort)
+static uint32_t data_syndrome(uint32_t word, const struct pmu_exit *abort)
 {
-    uint32_t word = pmu_risc_current_word(cpu);
-    enum pmu_access_kind kind = pmu_arm64_current_access(cpu);
+    enum pmu_access_kind kind = pmu_arm64_access_of(word);
     uint32_t status = abort->fault == PMU_FAULT_ALIGNMENT ? FSC_ALIGNMENT : abort->error_code;
 
     if (pmu_matches(word, 0xfff80000, 0xd5080000) && !arm64_is_zva(word))
@@ -150,19 +160,20 @@ static struct pmu_exit classify(struct pmu_cpu *cpu, int index)
     if (found.vector || (found.fault != PMU_FAULT_PAGE && found.fault != PMU_FAULT_ALIGNMENT))
         return found;
 
-    bool fetches = found.access & PMU_PAGE_EXECUTE;
-    uint32_t word = fetches ? 0 : pmu_risc_current_word(cpu);
-
-    found.vector = (fetches ? PMU_ARM64_FETCH_ABORT : PMU_ARM64_DATA_ABORT) + arm64_at_el1(cpu);
-    if (arm64_is_zva(word))
-        found.address += arm64_operand(cpu, word, 0) % PMU_ARM64_ZEROED_BYTES;
+    found.vector = found.access & PMU_PAGE_EXECUTE ? PMU_ARM64_FETCH_ABORT : PMU_ARM64_DATA_ABORT;
+    found.vector += arm64_at_el1(cpu);
     return found;
+}
+
+static bool is_about_data(unsigned class)
+{
+    return (class & ~1) == PMU_ARM64_DATA_ABORT || (class & ~1) == PMU_ARM64_WATCHPOINT;
 }
 
 static bool reports_address(unsigned class)
 {
-    return (class >= PMU_ARM64_FETCH_ABORT && class < PMU_ARM64_SP_ALIGNMENT) ||
-           (class & ~1) == PMU_ARM64_WATCHPOINT;
+    return is_about_data(class) ||
+           (class >= PMU_ARM64_FETCH_ABORT && class <= PMU_ARM64_PC_ALIGNMENT);
 }
 
 /* The events for aborts also count what would have been an abort on AArch32. */
@@ -170,17 +181,18 @@ static enum pmu_signal signal_of(unsigned class)
 {
     if (class < PMU_ARM64_FETCH_ABORT)
         return PMU_SIG_NONE;
-    return (class >= PMU_ARM64_DATA_ABORT && class <= PMU_ARM64_SP_ALIGNMENT) ||
-                   (class & ~1) == PMU_ARM64_WATCHPOINT
-               ? PMU_SIG_DATA_ABORTS
-               : PMU_SIG_FETCH_ABORTS;
+    return is_about_data(class) || class == PMU_ARM64_SP_ALIGNMENT ? PMU_SIG_DATA_ABORTS
+                                                                   : PMU_SIG_FETCH_ABORTS;
 }
 
 void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
 {
     struct pmu_exit exception = classify(cpu, index);
     unsigned class = exception.vector;
+    uint32_t word = is_about_data(class) ? pmu_risc_current_word(cpu) : 0;
 
+    if (arm64_is_zva(word))
+        exception.address = arm64_operand(cpu, word, 0);
     if (cpu->board.takes_exceptions && !has_handler(cpu, class)) {
         *cpu->exit = exception;
         pmu_cpu_leave(cpu, PMU_EXIT_EXCEPTION);
@@ -193,7 +205,7 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
         return;
     }
     set_syndrome(cpu, class,
-                 (class & ~1) == PMU_ARM64_DATA_ABORT ? data_syndrome(cpu, &exception)
+                 (class & ~1) == PMU_ARM64_DATA_ABORT ? data_syndrome(word, &exception)
                                                       : exception.error_code);
     if (reports_address(class))
         arm64_held(cpu)[ARM64_FAR] = exception.address;

@@ -261,7 +261,6 @@ static uint64_t maintain_line(struct pmu_cpu *cpu, uint32_t word)
 
     if (arm64_is_zva(word) || (!el1 && !(arm64_held(cpu)[ARM64_SCTLR] & SCTLR_UCI)))
         pmu_arm64_trap(cpu, word);
-    va = pmu_arm64_untagged(cpu, va);
     pmu_memory_translate(cpu, va, discards ? PMU_PAGE_WRITE : PMU_PAGE_READ, &op);
     return va & -(uint64_t)PMU_ARM64_ZEROED_BYTES;
 }
@@ -269,7 +268,7 @@ static uint64_t maintain_line(struct pmu_cpu *cpu, uint32_t word)
 /* LDSMAX and LDSMIN. Returns the address. */
 static uint64_t bound_memory(struct pmu_cpu *cpu, uint32_t word)
 {
-    uint64_t va = pmu_arm64_untagged(cpu, arm64_env(cpu)->x[pmu_bits(word, 5, 5)]);
+    uint64_t va = arm64_env(cpu)->x[pmu_bits(word, 5, 5)];
     uint64_t bound = arm64_operand(cpu, word, 16), held = 0;
     const struct pmu_memory_op op = {
         .size = 1 << (word >> 30), .mmu_index = arm64_mmu_index(cpu), .alignment_bits = word >> 30};

@@ -183,6 +183,8 @@ void pmu_arm64_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_
 
 /* For pmu_arch_ops. */
 void pmu_arm64_exception(struct pmu_cpu *cpu, int index);
+_Noreturn void pmu_arm64_page_fault(struct pmu_cpu *cpu, unsigned access,
+                                    const struct pmu_walk *walk, uintptr_t host_pc);
 bool pmu_arm64_before_resume(struct pmu_cpu *cpu);
 bool pmu_arm64_idle(struct pmu_cpu *cpu);
 
@@ -194,8 +196,8 @@ _Noreturn void pmu_arm64_trap(struct pmu_cpu *cpu, uint32_t word);
 /* Carry out SVC, with the PC past it, and ERET. */
 void pmu_arm64_call(struct pmu_cpu *cpu, uint16_t number);
 void pmu_arm64_return(struct pmu_cpu *cpu);
-/* The access that the instruction at the PC makes, or PMU_ACCESS_LOAD. */
-enum pmu_access_kind pmu_arm64_current_access(struct pmu_cpu *cpu);
+/* The access that an instruction makes, or else PMU_ACCESS_LOAD. */
+enum pmu_access_kind pmu_arm64_access_of(uint32_t word);
 
 /* registers.c */
 

@@ -39,7 +39,6 @@ enum {
 /* The part has neither big-endian data here nor AArch32, whose bits are fixed. */
 #define SCTLR_BITS UINT64_C(0x100004add21f)
 #define TCR_BITS UINT64_C(0x7fff7ffffffbf)
-#define ADDRESS_BITS (~UINT64_C(3))
 
 static const struct row {
     uint16_t code;
@@ -77,9 +76,9 @@ static const struct row {
     {DCZID_EL0, ARM64_NOTHING, COMPUTED | READ_ONLY, 0, 0},
 
     {DEBUG(0, 2, 2), ARM64_MDSCR, 0, 0, MDSCR_SS | MDSCR_TDCC | MDSCR_KDE | MDSCR_MDE},
-    {DEBUG(0, 0, 4), ARM64_BVR, 0, ARM64_BREAKPOINTS - 1, ADDRESS_BITS},
+    {DEBUG(0, 0, 4), ARM64_BVR, 0, ARM64_BREAKPOINTS - 1, UINT64_MAX},
     {DEBUG(0, 0, 5), ARM64_BCR, 0, ARM64_BREAKPOINTS - 1, 0xffe1e7},
-    {DEBUG(0, 0, 6), ARM64_WVR, 0, ARM64_WATCHPOINTS - 1, ADDRESS_BITS},
+    {DEBUG(0, 0, 6), ARM64_WVR, 0, ARM64_WATCHPOINTS - 1, ~UINT64_C(3)},
     {DEBUG(0, 0, 7), ARM64_WCR, 0, ARM64_WATCHPOINTS - 1, 0x1f1fffff},
     {DEBUG(0, 2, 0), ARM64_MDCCINT, 0, 0, 3 << 29},
     {DEBUG(1, 0, 4), ARM64_OS_LOCK, WRITE_ONLY, 0, 1},

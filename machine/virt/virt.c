@@ -99,6 +99,11 @@ static enum pmu_msr_result access_register(void *context, unsigned core, uint32_
     return PMU_MSR_DONE;
 }
 
+static bool answers(void *virt, uint64_t pa)
+{
+    return pmu_bus_has_device(&((struct pmu_virt *)virt)->bus, pa);
+}
+
 static uint64_t mmio_read(void *virt, unsigned core, uint64_t pa, unsigned size)
 {
     (void)core;
@@ -204,7 +209,10 @@ static enum pmu_status build(struct pmu_pc *pc, struct pmu_error *error)
     const struct pmu_machine_config config = {
         .model = &pc->config.model,
         .ram = {PMU_VIRT_RAM + pc->config.memory, 0, PMU_VIRT_RAM},
-        .board = {.mmio_read = mmio_read, .mmio_write = mmio_write, .msr = access_register},
+        .board = {.mmio_read = mmio_read,
+                  .mmio_write = mmio_write,
+                  .answers = answers,
+                  .msr = access_register},
     };
     enum pmu_status status = pmu_machine_init(&pc->machine, &config, error);
 
