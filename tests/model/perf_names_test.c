@@ -3,6 +3,7 @@
  * of any CPU when PERF_CPUID names it and a stand-in for sysfs has its units. This needs perf 6.12,
  * which `scripts/setup test` fetches where the system's is older.
  */
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +113,15 @@ static bool is_the_kernel_s(const char *name)
            !strcmp(name, "slots") || !strcmp(name, "clockticks");
 }
 
+/* Zen 5 gained these after perf 6.12.95. A perf that does list them has their codes compared. */
+static bool is_recent(const struct pmu_profile *profile, const char *name)
+{
+    return !strcmp(profile->name, "zen5") &&
+           !fnmatch("@(ls_locks.all|@(fp_ops|fp_pack|packed_int|sse_avx)_*_@(aes|bfloat|cvt|"
+                    "logical|mov|sha|shuffle|vnni))",
+                    name, FNM_EXTMATCH);
+}
+
 START_TEST(names_and_codes_are_those_of_perf)
 {
     const struct pmu_profile *profile = pmu_profile_get(_i);
@@ -131,7 +141,8 @@ START_TEST(names_and_codes_are_those_of_perf)
                       (unsigned long long)theirs->config, (unsigned long long)theirs->config1);
     }
     for (size_t i = 0; pmu_event_get(profile, i, &ours); i++) {
-        bool known = ours.type < PMU_EVENT_RAW || is_the_kernel_s(ours.name);
+        bool known = ours.type < PMU_EVENT_RAW || is_the_kernel_s(ours.name) ||
+                     is_recent(profile, ours.name);
 
         for (size_t k = 0; k < count && !known; k++)
             known = !strcmp(listed[k].name, ours.name);
