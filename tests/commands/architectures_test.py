@@ -104,8 +104,10 @@ class ArchitecturesTest(CommandTest):
 
     def trace(self, architecture, program):
         """The exit status, and how often qemu ran each instruction, by objdump's text for it."""
-        status = self.call(architecture.qemu, "-singlestep", "-d", "exec,nochain", "-D", "trace",
-                           program, status=None).returncode
+        # QEMU 8.1 renamed the option.
+        renamed = "-one-insn-per-tb" in self.call(architecture.qemu, "-h").stdout
+        status = self.call(architecture.qemu, "-one-insn-per-tb" if renamed else "-singlestep",
+                           "-d", "exec,nochain", "-D", "trace", program, status=None).returncode
         listing = self.call(f"{architecture.triplet}-objdump", "-d", "--no-show-raw-insn", program)
         text = {int(address, 16): line
                 for address, line in re.findall(r"^ *(\w+):\t(.*)", listing.stdout, re.MULTILINE)}
