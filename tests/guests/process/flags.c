@@ -9,6 +9,8 @@
  */
 #define _GNU_SOURCE
 #define _FILE_OFFSET_BITS 64
+#undef _TIME_BITS /* Debian 13 sets it on PowerPC, but SYS_ppoll and SYS_futex take 32-bit times \
+                   */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -172,7 +174,8 @@ static void transfers(void)
     SHOW(fallocate(ends[1], 0, 0, 1));
     SHOW(fallocate(file, 0, 0, 0));
     SHOW(getrandom(text, 3, GRND_NONBLOCK | GRND_RANDOM));
-    SHOW(getrandom(text, 3, GRND_INSECURE | GRND_RANDOM));
+    /* The vDSO, which glibc 2.41 would use, lets this pair through. */
+    SHOW(syscall(SYS_getrandom, text, 3, GRND_INSECURE | GRND_RANDOM));
     SHOW(getrandom(text, 3, ODD));
 }
 
