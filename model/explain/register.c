@@ -26,6 +26,15 @@ static void say_counter(FILE *out, const struct pmu_core *core, const struct pmu
     struct pmu_event_label label = pmu_event_label(unit, setup->code, setup->filter);
 
     fprintf(out, "%s ", pmu_words_register(core->profile, setup->address).text);
+    if (!setup->enabled && core->profile->switches.enables) {
+        if (setup->misplaced)
+            fprintf(out, "cannot count %s", label.text);
+        else
+            fprintf(out, "counts %s %s, once bit %u of %s and %s are set", label.text,
+                    pmu_words_levels(setup->user, setup->kernel), setup->status_bit,
+                    core->profile->switches.enables, core->profile->switches.global);
+        return;
+    }
     if (!setup->enabled) {
         fputs("is disabled", out);
         if (setup->code)

@@ -47,6 +47,8 @@ class Explain(CommandTest):
             ("LLC-loads", "unmodelled"),
             ("pte pd 0x80000000002000e7", "2M page at 0x200000"),
             ("--cpu cortex-a76 pte 0x40000703", "0x40000000"),
+            ("PMEVTYPER2 event=mem_access u", "counts mem_access in the kernel, once bit 2 of PMCNTENSET_EL0"),
+            ("PMEVTYPER2 0x1e", "cannot count chain"),
             ("TSC", "Time-stamp counter, which", "TSC (0x10)"),
             ("never-ran", "an error of --check"),
         ]:
