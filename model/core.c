@@ -329,6 +329,11 @@ const struct pmu_profile *pmu_core_profile(const struct pmu_core *core)
     return core->profile;
 }
 
+const struct pmu_geometry *pmu_core_geometry(const struct pmu_core *core)
+{
+    return core->geometry;
+}
+
 struct pmu_package *pmu_core_package(struct pmu_core *core)
 {
     return core->package;

@@ -73,7 +73,7 @@ static uint64_t describe_cache(const struct pmu_geometry *geometry, unsigned sel
 
 bool pmu_arm64_identify(struct pmu_cpu *cpu, unsigned code, uint64_t *value)
 {
-    const struct pmu_geometry *geometry = pmu_profile_geometry(pmu_core_profile(cpu->core));
+    const struct pmu_geometry *geometry = pmu_core_geometry(cpu->core);
 
     if (code >= FIRST_FEATURES && code <= LAST_FEATURES && code != ID_AA64DFR0_EL1)
         *value = features[code - FIRST_FEATURES];

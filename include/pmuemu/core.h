@@ -156,6 +156,8 @@ void pmu_package_set_symbolizer(struct pmu_package *package,
                                 const struct pmu_symbolizer *symbolizer);
 
 const struct pmu_profile *pmu_core_profile(const struct pmu_core *core);
+/* Its profile's, as the configuration has changed it. */
+const struct pmu_geometry *pmu_core_geometry(const struct pmu_core *core);
 struct pmu_package *pmu_core_package(struct pmu_core *core);
 /* Its place in the package, which is also its APIC id. */
 unsigned pmu_core_index(const struct pmu_core *core);

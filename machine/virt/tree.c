@@ -7,7 +7,8 @@
 #include "devices/virt/words.h"
 #include "machine/virt/virt.h"
 
-enum { GIC_HANDLE = 1, CLOCK_HANDLE, APB_HZ = 24000000, SEED_WORDS = 8 };
+enum { GIC_HANDLE = 1, CLOCK_HANDLE, L3_HANDLE, FIRST_L2_HANDLE };
+enum { APB_HZ = 24000000, SEED_WORDS = 8 };
 
 /* libfdt writes in sequence. The first error sticks. */
 struct tree {
@@ -82,7 +83,44 @@ static void write_chosen(struct tree *tree, const struct pmu_virt_chosen *chosen
     end(tree);
 }
 
-static void write_cores(struct tree *tree, unsigned cores)
+/* The names of the properties start with `prefix`. */
+static void write_size(struct tree *tree, const char *prefix, const struct pmu_geometry *geometry,
+                       const struct pmu_cache_geometry *cache)
+{
+    const struct {
+        const char *name;
+        uint32_t value;
+    } rows[] = {{"size", cache->bytes},
+                {"line-size", geometry->line_bytes},
+                {"sets", cache->bytes / cache->ways / geometry->line_bytes}};
+    char name[32];
+
+    for (size_t i = 0; i < PMU_COUNT(rows); i++) {
+        snprintf(name, sizeof name, "%scache-%s", prefix, rows[i].name);
+        CELLS(tree, name, rows[i].value);
+    }
+}
+
+/* L2 or L3, if there is one. Without L2, the guest knows L3 as level 2. */
+static void write_cache(struct tree *tree, const struct pmu_geometry *geometry,
+                        const struct pmu_cache_geometry *cache, uint32_t handle)
+{
+    bool is_l2 = cache == &geometry->l2;
+
+    if (!cache->bytes)
+        return;
+    begin(tree, is_l2 ? "l2-cache" : "l3-cache");
+    STRINGS(tree, "compatible", "cache");
+    CELLS(tree, "cache-level", is_l2 || !geometry->l2.bytes ? 2 : 3);
+    property(tree, "cache-unified", "", 0);
+    write_size(tree, "", geometry, cache);
+    CELLS(tree, "phandle", handle);
+    if (is_l2 && geometry->l3.bytes)
+        CELLS(tree, "next-level-cache", L3_HANDLE);
+    end(tree);
+}
+
+static void write_cores(struct tree *tree, unsigned cores, const struct pmu_geometry *geometry)
 {
     begin(tree, "cpus");
     CELLS(tree, "#address-cells", 1);
@@ -93,8 +131,15 @@ static void write_cores(struct tree *tree, unsigned cores)
         STRINGS(tree, "compatible", "arm,cortex-a76");
         CELLS(tree, "reg", core);
         STRINGS(tree, "enable-method", "psci");
+        write_size(tree, "i-", geometry, &geometry->l1i);
+        write_size(tree, "d-", geometry, &geometry->l1d);
+        if (geometry->l2.bytes || geometry->l3.bytes)
+            CELLS(tree, "next-level-cache",
+                  geometry->l2.bytes ? FIRST_L2_HANDLE + core : L3_HANDLE);
+        write_cache(tree, geometry, &geometry->l2, FIRST_L2_HANDLE + core);
         end(tree);
     }
+    write_cache(tree, geometry, &geometry->l3, L3_HANDLE);
     end(tree);
 
     begin(tree, "psci");
@@ -172,7 +217,7 @@ enum pmu_status pmu_virt_write_tree(const struct pmu_virt *virt,
     CELLS(tree, "reg", WIDE(PMU_VIRT_RAM), WIDE(pc->config.memory));
     end(tree);
 
-    write_cores(tree, pc->machine.cores);
+    write_cores(tree, pc->machine.cores, pmu_core_geometry(pmu_machine_core(&pc->machine, 0)));
     write_devices(tree, pc->machine.cores);
     end(tree);
     check(tree, fdt_finish(bytes));

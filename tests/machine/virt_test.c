@@ -36,14 +36,21 @@ static uint64_t number_at(const void *tree, const char *path, const char *name, 
     return fdt64_ld(&numbers[index]);
 }
 
+static uint32_t cell_at(const void *tree, int node, const char *name)
+{
+    const fdt32_t *cell = fdt_getprop(tree, node, name, NULL);
+
+    ck_assert_ptr_nonnull(cell);
+    return fdt32_ld(cell);
+}
+
 START_TEST(the_tree_describes_the_machine)
 {
     static uint64_t tree[PMU_VIRT_TREE_BYTES / 8];
     const unsigned cores = 1 + _i;
     const uint64_t memory = (uint64_t)16 * MIB << _i * 10 / 7;
     char initrd[7], line[2048] = {0};
-    int node;
-    unsigned found = 0;
+    int node = 0;
 
     memset(line, 'a', sizeof line - 1);
     ck_assert(
@@ -64,9 +71,18 @@ START_TEST(the_tree_describes_the_machine)
     ck_assert_uint_eq(number_at(tree, "/chosen", "linux,initrd-end", 0), start + 7);
     ck_assert(pmu_pc_copy_physical(pc, start, initrd, 7, false));
     ck_assert_str_eq(initrd, "initrd");
-    fdt_for_each_subnode(node, tree, fdt_path_offset(tree, "/cpus"))
-        ck_assert_uint_eq(fdt32_ld(fdt_getprop(tree, node, "reg", NULL)), found++);
-    ck_assert_uint_eq(found, cores);
+    for (unsigned core = 0; core < cores; core++) {
+        node = fdt_node_offset_by_compatible(tree, node, "arm,cortex-a76");
+        ck_assert_uint_eq(cell_at(tree, node, "reg"), core);
+        ck_assert_uint_eq(cell_at(tree, node, "d-cache-sets"), 64 * 1024 / 4 / 64);
+
+        int l2 = fdt_node_offset_by_phandle(tree, cell_at(tree, node, "next-level-cache"));
+        int l3 = fdt_node_offset_by_phandle(tree, cell_at(tree, l2, "next-level-cache"));
+
+        ck_assert_int_eq(fdt_parent_offset(tree, l2), node);
+        ck_assert_uint_eq(cell_at(tree, l3, "cache-size"), 2 << 20);
+    }
+    ck_assert_int_lt(fdt_node_offset_by_compatible(tree, node, "arm,cortex-a76"), 0);
     pmu_pc_free(pc);
 }
 END_TEST
