@@ -7,13 +7,14 @@ enum { N = 1000000 };
 
 uint8_t values[N], kept[N];
 
+/* It makes both kinds of byte and masks one away, so that its work is the same for either. */
 static void fill(int sorted)
 {
-    uint64_t state = 1;
+    uint64_t state = 1, mask = sorted ? 0xff : 0;
 
     for (int i = 0; i < N; i++) {
         state = state * 6364136223846793005 + 1442695040888963407;
-        values[i] = sorted ? i * UINT64_C(256) / N : state >> 56;
+        values[i] = (i * UINT64_C(256) / N & mask) | (state >> 56 & ~mask);
     }
 }
 

@@ -15,7 +15,7 @@ from harness import ROOT
 LESSONS = ROOT / "docs" / "lessons"
 PROGRAMS = ROOT / "examples" / "lessons"
 
-# Upper bounds for what the dynamic loader and printf add.
+# Upper bounds for what starting a program and printf add.
 START_MISSES = 5000
 START_LOADS = 80000
 
@@ -128,7 +128,7 @@ class Lessons(DocsTest):
             truth = counts(plain)
             for output in plain, one_group:
                 self.assertEqual({share for _, _, share in rows(output)}, {1})
-                self.assert_near(counts(output)["L1-dcache-loads"], loads, 0.05)
+                self.assert_between(counts(output)["L1-dcache-loads"], loads, loads + START_LOADS)
             estimates = {event: [row[1:] for row in rows(two_groups) if row[0] == event] for event in truth}
             self.assertEqual([len(each) for each in estimates.values()], [2, 2])
             for value, share in estimates["instructions"]:
@@ -137,7 +137,8 @@ class Lessons(DocsTest):
             for value, _ in estimates["L1-dcache-loads"]:
                 self.assertGreater(abs(value - loads), loads / 10)
             # With the scaling undone, each load was counted by one group or the other.
-            self.assert_near(sum(value * share for value, share in estimates["L1-dcache-loads"]), loads, 0.05)
+            self.assert_near(sum(value * share for value, share in estimates["L1-dcache-loads"]),
+                             truth["L1-dcache-loads"], 0.05)
 
     def test_top_down(self):
         for chain, branches in self.outputs("12-top-down.md"):
