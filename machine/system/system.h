@@ -49,6 +49,6 @@ void pmu_system_end(struct pmu_pc *pc, enum pmu_pc_end end, uint32_t status);
 /* The time of the core that is running, for the board's devices. */
 struct pmu_guest_clock pmu_system_clock(struct pmu_pc *pc);
 /* A serial port's `transmit`, whose context is the board. */
-void pmu_system_transmit(void *pc, uint8_t byte);
+void pmu_system_transmit(void *context, uint8_t byte);
 
 #endif

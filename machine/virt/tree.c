@@ -137,9 +137,10 @@ static void write_cores(struct tree *tree, unsigned cores, const struct pmu_geom
             CELLS(tree, "next-level-cache",
                   geometry->l2.bytes ? FIRST_L2_HANDLE + core : L3_HANDLE);
         write_cache(tree, geometry, &geometry->l2, FIRST_L2_HANDLE + core);
+        if (!core) /* and not beside the cores, where simple guests would take it for one */
+            write_cache(tree, geometry, &geometry->l3, L3_HANDLE);
         end(tree);
     }
-    write_cache(tree, geometry, &geometry->l3, L3_HANDLE);
     end(tree);
 
     begin(tree, "psci");
