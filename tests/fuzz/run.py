@@ -103,7 +103,10 @@ def recording_seeds():
 def kernel_seeds():
     elf = small_elf("-static")
     packed = lzma.compress(elf) + struct.pack("<I", len(elf))
-    return [elf, bzimage(packed), bzimage(b"\xf4" * 600), elf + bytes(-len(elf) % 4) + multiboot(3),
+    image = struct.pack("<QQQQ24x8s", 0, 0, 0x1000, 0, b"ARM\x64")
+    zboot = struct.pack("<8sII48x", b"MZ\0\0zimg", 64, len(gzip.compress(image))) + gzip.compress(image)
+    arm64_elf = elf[:16] + struct.pack("<HH", 3, 183) + elf[20:]
+    return [image, zboot, arm64_elf, elf, bzimage(packed), bzimage(b"\xf4" * 600), elf + bytes(-len(elf) % 4) + multiboot(3),
             multiboot(1 << 16, 0x100000, 0x100000, 0, 0x101000, 0x100020) + b"\xf4"]
 
 
