@@ -35,6 +35,22 @@ struct pmu_checker {
 };
 
 /*
+ * Whether the call that returns to `outer` entered a mere wrapper, such as paravirt_read_msr: its
+ * own call, which returns to `inner`, comes too soon for it to have chosen the register.
+ */
+static bool called_wrapper(const struct pmu_host *host, uint64_t outer, uint64_t inner)
+{
+    enum { CALL = 0xe8, CALL_BYTES = 5, MOVE_BYTES = 5 };
+    uint8_t call[CALL_BYTES];
+    int32_t distance;
+
+    if (!host->copy(host->context, outer - sizeof call, call, sizeof call, false))
+        return false;
+    memcpy(&distance, call + 1, sizeof distance);
+    return call[0] == CALL && inner - (outer + distance) < MOVE_BYTES + CALL_BYTES;
+}
+
+/*
  * Kernels make all their accesses through one helper, so its caller is the place that matters. The
  * return stack names it, and the top of the guest's stack must agree.
  */
@@ -43,17 +59,19 @@ static uint64_t find_caller(const struct pmu_case *found)
     enum { RSP = 4, HOST_REGISTERS = 18, STACK_WORDS = 4 };
     const struct pmu_host *host = &found->core->host;
     uint64_t expected = pmu_pipeline_expected_return(found->core->pipeline);
-    uint64_t registers[HOST_REGISTERS], word;
+    uint64_t registers[HOST_REGISTERS], word, caller = 0;
 
     if (!found->accessing || !expected || !host->registers || !host->copy)
         return 0;
     host->registers(host->context, registers);
-    for (unsigned i = 0; i < STACK_WORDS; i++)
-        if (host->copy(host->context, registers[RSP] + i * sizeof word, &word, sizeof word,
-                       false) &&
-            word == expected)
-            return expected;
-    return 0;
+    for (uint64_t at = registers[RSP], left = STACK_WORDS;
+         left-- && host->copy(host->context, at, &word, sizeof word, false); at += sizeof word) {
+        if (caller ? called_wrapper(host, word, caller) : word == expected) {
+            caller = word;
+            left = STACK_WORDS;
+        }
+    }
+    return caller;
 }
 
 /* Whether the address identifies a finding. Overflows and records fall on whatever runs. */

@@ -67,6 +67,14 @@ class Findings(CheckTest):
         places = [(finding["symbol"], finding["caller_symbol"]) for finding in found]
         self.assertEqual(places, [("helper", "first"), ("helper", "second"), ("second", None)])
 
+    def test_a_wrapper_around_the_helper_is_not_the_caller(self):
+        found, _ = self.findings(
+            "define\nhelper: wrmsr\n ret\nwrapper: call helper\n ret\n"
+            "driver: mov $0xc0000301, %ecx\n call helper\nchose: ret\nend\n"
+            "asm\n mov $0x40, %eax\n xor %edx, %edx\n call driver\n call wrapper\nwrapped: nop\nend\n"
+        )
+        self.assertEqual([finding["caller_symbol"] for finding in found], ["chose", "wrapped"])
+
     def test_a_mistake_that_shows_at_overflows_is_one_finding_wherever_they_land(self):
         again = "wrmsr PERF_CTR0 -2\ncode" + " 90" * 16 + "\nwrmsr GLOBAL_STATUS_CLR 1\n"
         (finding,), _ = self.findings(self.driver("pmi-masked") + again)
