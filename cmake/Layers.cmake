@@ -52,7 +52,8 @@ set(cpu_api cpu/cpu.h cpu/ram.h cpu/watcher.h cpu/x86.h cpu/arm64.h cpu/ppc.h cp
 
 layer(machine cpu/cpu.h model/package.h)
 layer(machine/x86 machine cpu/x86.h devices/chipset.h)
-layer(machine/bare machine/x86 cpu/x86.h)
+layer(machine/bare machine/x86 cpu/x86.h cpu/arm64.h cpu/ppc.h cpu/sparc64.h cpu/traps.h
+  model/package.h)
 layer(machine/system machine devices/clock.h PUBLIC pc)
 layer(machine/pc machine/system machine/x86 cpu/x86.h devices devices/pc)
 layer(machine/virt machine/system cpu/arm64.h devices/bus.h devices/virt)
@@ -72,7 +73,7 @@ layer(traces/import traces/input)
 layer(traces/import/champsim traces/import traces/input)
 layer(traces/msr traces/input PUBLIC msrlog)
 layer(traces/recording traces/input user cpu/x86.h PUBLIC recording)
-layer(traces/scenario machine/bare PUBLIC scenario)
+layer(traces/scenario machine/bare cpu/arm64.h cpu/ppc.h cpu/sparc64.h PUBLIC scenario)
 layer(traces traces/import traces/input traces/msr)
 
 # These two may include only the public headers.

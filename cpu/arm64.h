@@ -30,8 +30,8 @@ enum {
 enum { PMU_ARM64_F = 1 << 6, PMU_ARM64_I = 1 << 7, PMU_ARM64_A = 1 << 8, PMU_ARM64_D = 1 << 9 };
 
 /*
- * pmu_exit.vector is the exception class, as in ESR_EL1. So is the vector of pmu_board.has_handler,
- * which is asked about every exception: if it agrees, the CPU goes to the vectors at VBAR_EL1.
+ * pmu_exit.vector is the exception class, as in ESR_EL1. So is the vector that pmu_board.route
+ * gets for an exception. For an interrupt that is PMU_ARM64_IRQ or PMU_ARM64_FIQ.
  */
 enum {
     PMU_ARM64_UNKNOWN = 0x00,

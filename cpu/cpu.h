@@ -55,7 +55,8 @@ struct pmu_board {
     bool takes_exceptions, takes_syscalls;
     /* With takes_exceptions: true if INT must enter the guest's handler for this vector anyway. */
     bool (*has_handler)(void *context, unsigned vector);
-    /* Its like on sparc64 and the 8xx, for every trap; see cpu/traps.h. It may move the entry. */
+    /* Its like on the other architectures, for every trap; see cpu/traps.h. It may move the entry.
+     */
     bool (*route)(void *context, struct pmu_trap *trap);
     void (*tlb_loaded)(void *context, const struct pmu_tlb_load *load);
 };

@@ -2,7 +2,7 @@
  * What machines need of a sparc64 CPU beyond cpu/cpu.h. Registers 0 to 31 are those of the current
  * window, and PMU_REG_FLAGS is CCR. Setting the PC sets the next PC to follow it.
  *
- * The CPU spills and fills register windows by itself, where Linux's trap handlers would.
+ * The CPU spills and fills register windows by itself, unless the guest has a handler for that.
  */
 #ifndef CPU_SPARC64_H
 #define CPU_SPARC64_H
@@ -20,20 +20,45 @@ enum {
     PMU_SPARC_TRAP,       /* read-only: the vector of the last PMU_EXIT_SYSCALL */
     /* Whether a no-fault load is at the PC. Setting it makes that load give 0, with no access. */
     PMU_SPARC_NO_FAULT,
+    PMU_SPARC_PSTATE,
+    PMU_SPARC_TL,
+    PMU_SPARC_PIL,
+    PMU_SPARC_TBA,
+    PMU_SPARC_CWP,
 };
 
 enum { PMU_SPARC_STACK_BIAS = 2047, PMU_SPARC_WINDOW_WORDS = 16 };
 
 /* pmu_exit.vector is the trap type. TA with Linux's three numbers is PMU_EXIT_SYSCALL. */
 enum {
-    PMU_SPARC_FLOAT_TRAP = 0x21,
+    PMU_SPARC_FETCH_EXCEPTION = 0x08,
+    PMU_SPARC_FETCH_ERROR = 0x0a,
+    PMU_SPARC_ILLEGAL = 0x10,
+    PMU_SPARC_PRIVILEGED_OPCODE,
+    PMU_SPARC_FLOAT_DISABLED = 0x20,
+    PMU_SPARC_FLOAT_TRAP,
     PMU_SPARC_OTHER_FLOAT_TRAP,
     PMU_SPARC_TAG_OVERFLOW,
+    PMU_SPARC_CLEAN_WINDOW,
+    PMU_SPARC_DIVISION = 0x28,
+    PMU_SPARC_DATA_EXCEPTION = 0x30,
+    PMU_SPARC_MISALIGNED = 0x34,
+    PMU_SPARC_PRIVILEGED_ACTION = 0x37,
+    PMU_SPARC_INTERRUPT = 0x40, /* plus its level */
+    PMU_SPARC_OVERFLOW = 0x4f,  /* of PIC, which pmu_cpu_set_interrupt() announces */
+    PMU_SPARC_ITLB_MISS = 0x64,
+    PMU_SPARC_DTLB_MISS = 0x68,
+    PMU_SPARC_PROTECTION = 0x6c,
+    PMU_SPARC_SPILL = 0x80, /* the first of 16, at every fourth type; so is the next */
+    PMU_SPARC_FILL = 0xc0,
     PMU_SPARC_SOFTWARE_TRAP = 0x100,
     PMU_SPARC_SYSCALL = PMU_SPARC_SOFTWARE_TRAP + 0x6d,
     PMU_SPARC_GET_CONTEXT,
     PMU_SPARC_SET_CONTEXT,
 };
+
+/* The addresses of the TSB registers for pmu_core_wrmsr(). */
+enum { PMU_SPARC_I_TSB = 0x5028, PMU_SPARC_D_TSB = 0x5828 };
 
 /* Gives the locals and ins of the window of the caller `depth` levels up, and its stack pointer. */
 uint64_t pmu_sparc64_window(struct pmu_cpu *cpu, unsigned depth,

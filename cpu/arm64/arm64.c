@@ -186,10 +186,22 @@ static void begin_run(struct pmu_cpu *cpu)
 }
 
 static const char *const register_names[PMU_REG_LIMIT] = {
-    PMU_TEN_NAMES("x"),       PMU_TEN_NAMES("x1"),
-    PMU_TEN_NAMES("x2"),      "x30",
-    [PMU_REG_PC] = "pc",      [PMU_REG_SP] = "sp",
-    [PMU_REG_FLAGS] = "nzcv", [PMU_REG_THREAD_POINTER] = "tpidr_el0",
+    PMU_TEN_NAMES("x"),
+    PMU_TEN_NAMES("x1"),
+    PMU_TEN_NAMES("x2"),
+    "x30",
+    [PMU_REG_PC] = "pc",
+    [PMU_REG_SP] = "sp",
+    [PMU_REG_FLAGS] = "nzcv",
+    [PMU_REG_THREAD_POINTER] = "tpidr_el0",
+    [PMU_ARM64_PSTATE] = "pstate",
+    "sp_el0",
+    "sp_el1",
+    "elr_el1",
+    "spsr_el1",
+    "esr_el1",
+    "far_el1",
+    "vbar_el1",
 };
 
 static const uint8_t check_code[] = {

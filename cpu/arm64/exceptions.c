@@ -1,5 +1,6 @@
 /* arm64's exceptions and interrupts: their syndromes, who gets them, entry to EL1, and ERET. */
 #include "cpu/arm64/internal.h"
+#include "cpu/risc/traps.h"
 
 enum { CLASS_SHIFT = 26, ESR_IL = 1 << 25, ISS_CACHE = 1 << 8 };
 enum { FROM_SP_EL0 = 0, FROM_SP_EL1 = 0x200, FROM_EL0 = 0x400, VECTORS_BYTES = 0x800 };
@@ -47,13 +48,13 @@ static uint64_t vector_of(struct pmu_cpu *cpu, unsigned kind)
     return pmu_arm64_untagged(cpu, (held[ARM64_VBAR] & -(uint64_t)VECTORS_BYTES) + group + kind);
 }
 
-static void enter_handler(struct pmu_cpu *cpu, unsigned kind)
+static void enter_handler(struct pmu_cpu *cpu, uint64_t entry)
 {
     uint64_t *held = arm64_held(cpu), pstate = pmu_arm64_pstate(cpu), sctlr = held[ARM64_SCTLR];
 
     held[ARM64_SPSR] = pstate;
     held[ARM64_ELR] = arm64_env(cpu)->pc;
-    arm64_env(cpu)->pc = vector_of(cpu, kind);
+    arm64_env(cpu)->pc = entry;
     pstate &= ~(PSTATE_SSBS | PSTATE_IL | PSTATE_SS | PSTATE_UAO);
     pmu_arm64_set_pstate(cpu, pstate | PSTATE_EL1 | PSTATE_SP | PSTATE_DAIF |
                                   (sctlr & SCTLR_SPAN ? 0 : PSTATE_PAN) |
@@ -62,22 +63,13 @@ static void enter_handler(struct pmu_cpu *cpu, unsigned kind)
 }
 
 /* Enters a handler in a step of its own, as no instruction is the cause. */
-static void divert(struct pmu_cpu *cpu, unsigned kind, enum pmu_signal signal)
+static void divert(struct pmu_cpu *cpu, const struct pmu_trap *trap, enum pmu_signal signal)
 {
-    pmu_cpu_arrive(cpu, PMU_MARKER_ARRIVE);
+    pmu_traps_leave_code(cpu);
     if (signal)
         pmu_cpu_marker(cpu, PMU_MARKER_COUNT, 0)->detail = signal;
-    enter_handler(cpu, kind);
-
-    struct pmu_marker *marker = pmu_cpu_marker(cpu, PMU_MARKER_INTERRUPT, 1);
-
-    marker->address = arm64_env(cpu)->pc;
-    marker->detail = kind == PMU_ARM64_SYNCHRONOUS ? PMU_BRANCH_EXCEPTION : PMU_BRANCH_INTERRUPT;
-}
-
-static bool has_handler(const struct pmu_cpu *cpu, unsigned class)
-{
-    return cpu->board.has_handler && cpu->board.has_handler(cpu->board.context, class);
+    enter_handler(cpu, trap->entry);
+    pmu_traps_reach_handler(cpu, trap);
 }
 
 static void set_syndrome(struct pmu_cpu *cpu, unsigned class, uint32_t iss)
@@ -87,7 +79,9 @@ static void set_syndrome(struct pmu_cpu *cpu, unsigned class, uint32_t iss)
 
 void pmu_arm64_call(struct pmu_cpu *cpu, uint16_t number)
 {
-    if (cpu->board.takes_syscalls && !has_handler(cpu, PMU_ARM64_SVC)) {
+    struct pmu_trap trap = {PMU_ARM64_SVC, .entry = vector_of(cpu, PMU_ARM64_SYNCHRONOUS)};
+
+    if (cpu->board.takes_syscalls && !pmu_traps_route(cpu, &trap)) {
         pmu_arm64_clear_monitor(cpu);
         pmu_risc_system_call(cpu, PMU_ARM64_SVC);
         return;
@@ -96,7 +90,7 @@ void pmu_arm64_call(struct pmu_cpu *cpu, uint16_t number)
     if (arm64_extra(cpu)->stepping)
         arm64_held(cpu)[ARM64_MODE] &= ~PSTATE_SS;
     set_syndrome(cpu, PMU_ARM64_SVC, number);
-    enter_handler(cpu, PMU_ARM64_SYNCHRONOUS);
+    enter_handler(cpu, trap.entry);
 }
 
 void pmu_arm64_return(struct pmu_cpu *cpu)
@@ -193,14 +187,17 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
 
     if (arm64_is_zva(word))
         exception.address = arm64_operand(cpu, word, 0);
-    if (cpu->board.takes_exceptions && !has_handler(cpu, class)) {
+
+    struct pmu_trap trap = {class, .entry = vector_of(cpu, PMU_ARM64_SYNCHRONOUS),
+                            .address = exception.address};
+
+    if (cpu->board.takes_exceptions && !pmu_traps_route(cpu, &trap)) {
         *cpu->exit = exception;
         pmu_cpu_leave(cpu, PMU_EXIT_EXCEPTION);
         return;
     }
     /* It would never end. The registers keep what led here. */
-    if (arm64_env(cpu)->pc == vector_of(cpu, PMU_ARM64_SYNCHRONOUS) &&
-        !(~pmu_arm64_pstate(cpu) & (PSTATE_DAIF | PSTATE_SP))) {
+    if (arm64_env(cpu)->pc == trap.entry && !(~pmu_arm64_pstate(cpu) & (PSTATE_DAIF | PSTATE_SP))) {
         pmu_cpu_leave(cpu, PMU_EXIT_SHUTDOWN);
         return;
     }
@@ -209,7 +206,7 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
                                                       : exception.error_code);
     if (reports_address(class))
         arm64_held(cpu)[ARM64_FAR] = exception.address;
-    divert(cpu, PMU_ARM64_SYNCHRONOUS, signal_of(class));
+    divert(cpu, &trap, signal_of(class));
 }
 
 /* WFI ends for an interrupt even if that is masked. */
@@ -233,7 +230,12 @@ static bool take_interrupt(struct pmu_cpu *cpu)
         if (!cpu->board.interrupt(cpu->board.context, kind))
             return false;
     }
-    divert(cpu, kind, fiq ? PMU_SIG_FIQS : PMU_SIG_NONE);
+
+    struct pmu_trap trap = {kind, .is_interrupt = true, .entry = vector_of(cpu, kind)};
+
+    if (cpu->board.route && !pmu_traps_route(cpu, &trap))
+        return false;
+    divert(cpu, &trap, fiq ? PMU_SIG_FIQS : PMU_SIG_NONE);
     return true;
 }
 

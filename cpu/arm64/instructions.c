@@ -1,5 +1,6 @@
 /* Decides how each arm64 instruction is carried out, and carries out those that are operations. */
 #include "cpu/arm64/internal.h"
+#include "cpu/risc/traps.h"
 
 enum operation {
     NONE,
@@ -342,8 +343,10 @@ void pmu_arm64_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_
     case NONE:
     case UNDEFINED:
         pmu_arm64_undefined(cpu);
-    case CALL:
     case RETURN:
+        pmu_traps_return(cpu);
+        break;
+    case CALL:
     case INVALIDATE:
         break;
     }

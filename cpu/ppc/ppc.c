@@ -1,12 +1,14 @@
-/* The PowerPC 8xx CPU: its registers, exceptions and SPRs, and the accesses that are made in C. */
+/* The PowerPC 8xx CPU: its registers, and the instructions that are carried out in C. */
 #include <endian.h>
 
 #include "cpu/ppc/float.h"
+#include "cpu/ppc/internal.h"
 
 enum operation {
     NONE,
     INVALID,
     CALL,
+    RETURN,
     READ_SPR,
     WRITE_SPR,
     READ_MSR,
@@ -32,6 +34,7 @@ enum {
     MFTB = 371,
     ECOWX = 438,
     MTSPR = 467,
+    DCBI = 470,
     LSWX = 533,
     TLBSYNC = 566,
     LSWI = 597,
@@ -43,21 +46,10 @@ enum {
     DCBZ = 1014,
 };
 
-enum { TWI = 3, SC = 17, EXTENDED = 31, LMW = 46, STMW = 47 }; /* primary opcodes */
 enum { NOP_WORD = 0x60000000, ISYNC_WORD = 0x4c00012c, RFI_WORD = 0x4c000064 };
-enum { SPR_XER = 1, SPR_LR = 8, SPR_CTR = 9, SPR_PVR = 287, SPR_M_TWB = 796 };
+enum { SPR_XER = 1, SPR_LR = 8, SPR_CTR = 9, SPR_DEC = 22, SPR_PVR = 287 };
 enum { SPR_PRIVILEGED = 0x10 }; /* a bit of the number */
 enum { RT = 21, RA = 16, RB = 11, LINE_BYTES = 16, XER_BYTE_COUNT = 0x7f };
-
-struct extra {
-    struct pmu_risc risc;
-    uint32_t msr; /* but for PR */
-};
-
-static struct pmu_ppc_env *env_of(struct pmu_cpu *cpu)
-{
-    return cpu->env;
-}
 
 /* 0, which is CMP's, for an instruction with another primary opcode. */
 static unsigned extended_of(uint32_t word)
@@ -80,6 +72,8 @@ static enum operation operation_of(uint32_t word)
         return INVALID;
     if (word >> 26 == SC)
         return CALL;
+    if (word == RFI_WORD)
+        return RETURN;
     if (word >> 26 == LMW || word >> 26 == STMW)
         return MULTIPLE;
     switch (extended_of(word)) {
@@ -96,6 +90,7 @@ static enum operation operation_of(uint32_t word)
         return READ_MSR;
     case MTMSR:
         return WRITE_MSR;
+    case DCBI:
     case TLBIE:
     case TLBIA:
     case TLBSYNC:
@@ -171,8 +166,9 @@ static void move_multiple(struct pmu_cpu *cpu, const struct pmu_decoded *decoded
     size_t size = access->index ? env->xer & XER_BYTE_COUNT : access->size;
     bool stores = access->kind == PMU_ACCESS_STORE;
 
-    /* In user mode there is no fault to see, as Linux's handler emulates the instruction. */
-    if (!extended_of(word) && address % sizeof *image && pmu_risc(cpu)->privileged)
+    /* A program with no kernel sees no fault, as Linux's handler emulates the instruction. */
+    if (!extended_of(word) && address % sizeof *image &&
+        (pmu_risc(cpu)->privileged || pmu_traps(cpu)->uses_tlbs))
         pmu_risc_misaligned(cpu, address, 0);
     if (!stores)
         pmu_risc_copy(cpu, address, image, size, false);
@@ -196,7 +192,6 @@ static void need_privilege(struct pmu_cpu *cpu)
 
 static void move_spr(struct pmu_cpu *cpu, unsigned spr, uint32_t *reg, bool write)
 {
-    struct pmu_paging *paging = &pmu_risc(cpu)->paging;
     uint64_t value = *reg;
 
     /* The C library reads PVR, which Linux lets it do by emulation. */
@@ -204,21 +199,19 @@ static void move_spr(struct pmu_cpu *cpu, unsigned spr, uint32_t *reg, bool writ
         !pmu_core_user_may(pmu_cpu_core(cpu), spr, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL,
                        spr & SPR_PRIVILEGED ? PMU_PPC_PROGRAM : PMU_PPC_EMULATION);
-    if (spr == SPR_M_TWB && write) {
-        paging->root = value;
-        pmu_cpu_flush(cpu, PMU_FLUSH_LOCAL, 0);
-    } else if (spr == SPR_M_TWB) {
-        value = paging->root;
-    } else if (!pmu_risc_move_register(cpu, spr, &value, write)) {
+    if (write && !pmu_ppc_mmu_has_mode(spr, *reg))
+        pmu_risc_raise(cpu, PMU_FAULT_UNSUPPORTED, PMU_PPC_EMULATION);
+    if (spr == SPR_DEC)
+        pmu_cpu_core(cpu);
+    if (!pmu_ppc_system_register(cpu, spr, &value, write) &&
+        !pmu_risc_move_register(cpu, spr, &value, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
-    }
     *reg = value;
 }
 
 static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t steps)
 {
     struct pmu_ppc_env *env = env_of(cpu);
-    struct extra *extra = cpu->extra;
     const struct pmu_decoded *decoded = code->first;
     uint32_t word = decoded->immediate;
     uint32_t *operand = &env->r[pmu_bits(word, RT, 5)];
@@ -230,7 +223,11 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
     case CALL:
         env->reserved_address = UINT32_MAX;
-        pmu_risc_system_call(cpu, PMU_PPC_SYSCALL);
+        pmu_ppc_system_call(cpu);
+        break;
+    case RETURN:
+        need_privilege(cpu);
+        pmu_ppc_return(cpu);
         break;
     case READ_SPR:
     case WRITE_SPR:
@@ -238,19 +235,16 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         break;
     case READ_MSR:
         need_privilege(cpu);
-        *operand = extra->msr;
+        *operand = pmu_ppc_msr(cpu);
         break;
     case WRITE_MSR:
-        if (!extra->risc.privileged ||
-            (*operand ^ extra->msr) & (PMU_PPC_MSR_PR | PMU_PPC_MSR_TRANSLATES))
-            pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
-        extra->msr = *operand;
-        break;
-    case INVALIDATE:
         need_privilege(cpu);
-        if (extended_of(word) != TLBSYNC)
-            pmu_cpu_flush(cpu, extended_of(word) == TLBIE ? PMU_FLUSH_PAGE : PMU_FLUSH_ALL,
-                          env->r[pmu_bits(word, RB, 5)]);
+        pmu_ppc_set_msr(cpu, *operand);
+        break;
+    case INVALIDATE: /* DCBI has nothing to lose, as memory is never behind a cache */
+        need_privilege(cpu);
+        if (extended_of(word) == TLBIE || extended_of(word) == TLBIA)
+            pmu_ppc_invalidate(cpu, extended_of(word) == TLBIA, env->r[pmu_bits(word, RB, 5)]);
         break;
     case MULTIPLE:
         move_multiple(cpu, decoded, address);
@@ -259,16 +253,15 @@ static void emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t s
         address &= -(uint64_t)LINE_BYTES;
         pmu_risc_copy(cpu, address, (uint8_t[LINE_BYTES]){0}, LINE_BYTES, true);
     }
-    env->pc += PMU_WORD_BYTES;
+    if (!decoded->insn.branch)
+        env->pc += PMU_WORD_BYTES;
     pmu_cpu_retire(cpu, code, address);
 }
 
 static void exception(struct pmu_cpu *cpu, int index)
 {
     if (index == PMU_RISC_RAISED) {
-        bool fetch = pmu_risc(cpu)->raised.access & PMU_PAGE_EXECUTE;
-
-        pmu_risc_report(cpu, fetch ? PMU_PPC_ITLB_ERROR : PMU_PPC_DTLB_ERROR, PMU_PPC_ALIGNMENT);
+        pmu_ppc_take_exception(cpu);
         return;
     }
 
@@ -278,8 +271,6 @@ static void exception(struct pmu_cpu *cpu, int index)
         pmu_risc_raise(cpu, PMU_FAULT_PROTECTION, PMU_PPC_MACHINE_CHECK);
     if (word >> 26 == TWI || extended_of(word) == TW)
         pmu_risc_raise(cpu, PMU_FAULT_TRAP, PMU_PPC_PROGRAM);
-    if (word == RFI_WORD)
-        pmu_risc_raise_privileged(cpu, PMU_PPC_PROGRAM);
     pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_PPC_EMULATION);
 }
 
@@ -315,11 +306,10 @@ static uint32_t *plain_register(struct pmu_ppc_env *env, unsigned reg)
 static uint64_t get(struct pmu_cpu *cpu, unsigned reg)
 {
     struct pmu_ppc_env *env = env_of(cpu);
-    const struct extra *extra = cpu->extra;
     uint32_t value = 0;
 
     if (reg == PMU_PPC_MSR)
-        return extra->msr | (extra->risc.privileged ? 0 : PMU_PPC_MSR_PR);
+        return pmu_ppc_msr(cpu);
     if (reg == PMU_PPC_XER)
         return env->xer | env->xer_flags[0] << 31 | env->xer_flags[1] << 30 |
                env->xer_flags[2] << 29;
@@ -336,6 +326,9 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
         *plain_register(env, reg) = reg == PMU_REG_PC ? value & -PMU_WORD_BYTES : value;
     for (size_t i = 0; reg == PMU_REG_FLAGS && i < PMU_COUNT(env->cr); i++)
         env->cr[i] = pmu_bits(value, 28 - 4 * i, 4);
+    /* A process with no kernel cannot leave user mode. */
+    if (reg == PMU_PPC_MSR && cpu->board.route)
+        pmu_ppc_set_msr(cpu, value);
     if (reg == PMU_PPC_XER) {
         env->xer = pmu_bits(value, 0, 29);
         for (size_t i = 0; i < PMU_COUNT(env->xer_flags); i++)
@@ -346,11 +339,16 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
 
 static void reset(struct pmu_cpu *cpu)
 {
-    struct extra *extra = cpu->extra;
-
     for (unsigned reg = 0; reg < PMU_PPC_MSR; reg++)
         set(cpu, reg, 0);
-    extra->msr = PMU_PPC_MSR_TRANSLATES;
+    ppc_extra(cpu)->msr = PMU_PPC_MSR_TRANSLATES;
+    pmu_ppc_mmu_reset(cpu);
+}
+
+/* Time may have passed since the last run. */
+static void begin_run(struct pmu_cpu *cpu)
+{
+    ppc_extra(cpu)->decrementer.check_step = 0;
 }
 
 static const char *const register_names[PMU_REG_LIMIT] = {
@@ -381,7 +379,11 @@ static void resume_thread(struct pmu_cpu *cpu)
 const struct pmu_arch_ops pmu_ppc_ops = {
     .seam = &pmu_ppc_seam,
     PMU_RISC_OPS,
-    .extra_size = sizeof(struct extra),
-    .before_resume = pmu_risc_before_resume,
+    .extra_size = sizeof(struct ppc_extra),
+    .core_size = sizeof(struct pmu_traps),
+    .begin_run = begin_run,
+    .before_resume = pmu_ppc_before_resume,
+    .look_up = pmu_ppc_look_up,
+    .system_register = pmu_ppc_system_register,
     .resume_thread = resume_thread,
 };

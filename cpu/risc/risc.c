@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <inttypes.h>
 
+#include "cpu/traps.h"
+
 bool pmu_risc_before_resume(struct pmu_cpu *cpu)
 {
     if (cpu->state.halted)
@@ -46,14 +48,17 @@ uint32_t pmu_risc_current_word(struct pmu_cpu *cpu)
 {
     uint8_t bytes[PMU_WORD_BYTES] = {0};
 
-    pmu_cpu_copy(cpu, pmu_cpu_get(cpu, PMU_REG_PC), bytes, sizeof bytes, false);
+    pmu_cpu_copy_code(cpu, pmu_cpu_get(cpu, PMU_REG_PC), bytes, sizeof bytes);
     return pmu_risc_word(cpu->ops->seam, bytes);
 }
 
 void pmu_risc_disassemble(struct pmu_cpu *cpu, uint64_t va, const uint8_t *bytes, size_t count,
                           char *text, size_t size)
 {
-    (void)va;
+    uint8_t fetched[PMU_WORD_BYTES];
+
+    if (pmu_cpu_copy_code(cpu, va, fetched, sizeof fetched) == sizeof fetched)
+        bytes = fetched, count = sizeof fetched;
     if (count < PMU_WORD_BYTES)
         snprintf(text, size, "(unreadable)");
     else

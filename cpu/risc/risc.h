@@ -1,7 +1,7 @@
 /*
  * What the arm64, PowerPC and sparc64 CPUs share. The engine always runs them in user mode: we keep
- * the privilege level, and carry out in C every instruction that depends on it. No guest handler is
- * entered, so each exception ends the run.
+ * the privilege level, and carry out in C every instruction that depends on it. An exception that
+ * enters no handler of the guest's ends the run.
  */
 #ifndef CPU_RISC_RISC_H
 #define CPU_RISC_RISC_H
@@ -14,6 +14,9 @@ struct pmu_risc {
     struct pmu_paging paging;
     bool privileged;
     struct pmu_exit raised;
+    /* For pmu_trap.repeats: the last trap, and the step after the last return from one. */
+    uint64_t trap_pc, return_step;
+    unsigned repeats;
 };
 
 /* The index for pmu_cpu_raise() that means "see pmu_risc.raised". The engine never uses it. */

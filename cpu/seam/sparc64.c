@@ -11,6 +11,7 @@ uint64_t cpu_get_ccr_sparc64(void *env);
 void cpu_put_ccr_sparc64(void *env, uint64_t ccr);
 uint64_t helper_ldxfsr_sparc64(void *env, uint64_t old, uint64_t fsr);
 void helper_save_sparc64(void *env);
+void cpu_set_cwp_sparc64(void *env, int cwp);
 
 enum { TRAP_LEVELS = 5 };
 
@@ -30,6 +31,11 @@ void pmu_seam_set_ccr(struct pmu_sparc64_env *env, uint64_t ccr)
 void pmu_seam_sparc64_save(struct pmu_sparc64_env *env)
 {
     helper_save_sparc64(env);
+}
+
+void pmu_seam_sparc64_set_window(struct pmu_sparc64_env *env, unsigned cwp)
+{
+    cpu_set_cwp_sparc64(env, (int)(cwp % PMU_SPARC_WINDOWS));
 }
 
 /* No instruction of this target has `saves_flags`, so the place for saved flags is free. */

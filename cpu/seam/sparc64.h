@@ -30,7 +30,7 @@ struct pmu_sparc64_env {
 
 enum {
     PMU_SPARC_FPU_ON = 1 << 4,
-    PMU_SPARC_SPARE_FLAG = 1 << 8, /* the engine reads neither this nor the next */
+    PMU_SPARC_SPARE_FLAG = 1 << 8, /* the engine reads neither this nor the next three */
     PMU_SPARC_ASI_FLAG_LSB = 16,   /* nor these eight, where we keep the true ASI */
     PMU_SPARC_ASI_SHIFT = 24,
 };
@@ -53,6 +53,8 @@ uint64_t pmu_seam_sparc64_before_link(const struct pmu_seam *seam);
 void pmu_seam_sparc64_set_fsr(struct pmu_sparc64_env *env, uint64_t fsr);
 /* Moves to the next window, which must be free. */
 void pmu_seam_sparc64_save(struct pmu_sparc64_env *env);
+/* Makes any window the current one. `cwp` is as the engine counts. */
+void pmu_seam_sparc64_set_window(struct pmu_sparc64_env *env, unsigned cwp);
 
 /* The condition codes are lazy, and only the engine can work them out. */
 uint64_t pmu_seam_get_ccr(struct pmu_sparc64_env *env);

@@ -118,8 +118,12 @@ static void decode_arithmetic(uint32_t word, struct pmu_insn *insn)
     } else if (op3 == 0x2c) { /* MOVcc */
         pmu_insn_computes(insn, PMU_UNIT_ALU, rd, word >> 18 & 1 ? CCR : FCC, second(word));
         pmu_insn_reads(insn, rd);
-    } else if (op3 == 0x3a) { /* Tcc */
-        if (pmu_bits(word, 25, 4) == ALWAYS) {
+    } else if (op3 == 0x2a) { /* RDPR */
+        pmu_insn_computes(insn, PMU_UNIT_ALU, rd, 0, 0);
+    } else if (op3 == 0x31 || op3 == 0x32) { /* SAVED, RESTORED, WRPR */
+        pmu_insn_computes(insn, PMU_UNIT_ALU, 0, rs1, second(word));
+    } else if (op3 == 0x3a || op3 == 0x3e) { /* Tcc; DONE and RETRY */
+        if (op3 == 0x3e || pmu_bits(word, 25, 4) == ALWAYS) {
             insn->branch = PMU_BRANCH_FAR;
             pmu_insn_serializes(insn, PMU_UNIT_MICROCODE);
         }
@@ -162,6 +166,8 @@ static void decode_memory(uint32_t word, unsigned asi, struct pmu_insn *insn)
         access.index = 0;
     if (op3 == 0x33 || op3 == 0x37)
         access.size = double_bytes(space);
+    else if (op3 == 0x13 && (space & 0xe7) == 0x24) /* LDDA of 16 bytes */
+        access.size = 16;
     else if ((op3 == 0x21 || op3 == 0x25) && gpr(word, RD) == 1) /* all of FSR */
         access.size = 8;
     if (access.size && op3 != 0x31 && op3 != 0x35) /* FSR has no alternate space */

@@ -5,7 +5,8 @@
 
 enum { LDDA = 0x13, LDQF = 0x22, STQF = 0x26, LDFA = 0x30, LDDFA = 0x33, STDFA = 0x37 };
 enum { PREFETCHA = 0x3d, ALTERNATE = 0x10 };
-enum { SECONDARY = 1, LITTLE = 8, VARIANTS = SECONDARY | PMU_SPARC_ASI_NO_FAULT | LITTLE };
+enum { SECONDARY = PMU_SPARC_ASI_SECONDARY, LITTLE = PMU_SPARC_ASI_LITTLE };
+enum { VARIANTS = SECONDARY | PMU_SPARC_ASI_NO_FAULT | LITTLE };
 enum { PARTIAL = 0xc0, SHORT = 0xd0, COMMIT = 0xe0, BLOCK = 0xf0 };
 
 /* 0, which is LDUW's, for a word that is no load or store. */
@@ -26,6 +27,32 @@ bool pmu_sparc64_is_no_fault(unsigned space)
     return (space & ~VARIANTS) == PMU_SPARC_ASI_PRIMARY && space & PMU_SPARC_ASI_NO_FAULT;
 }
 
+unsigned pmu_sparc64_plain_space(unsigned space)
+{
+    switch (space & ~LITTLE) {
+    case PMU_SPARC_ASI_NUCLEUS:
+    case PMU_SPARC_ASI_AS_USER:
+    case PMU_SPARC_ASI_AS_USER | SECONDARY:
+    case PMU_SPARC_ASI_PHYSICAL:
+    case PMU_SPARC_ASI_PHYSICAL + 1:
+        return PMU_SPARC_ASI_PRIMARY | (space & LITTLE);
+    case PMU_SPARC_ASI_BLOCK_AS_USER:
+    case PMU_SPARC_ASI_BLOCK_AS_USER | SECONDARY:
+        return BLOCK | (space & LITTLE);
+    default:
+        if (pmu_sparc64_is_no_fault(space))
+            space &= ~PMU_SPARC_ASI_NO_FAULT;
+        return space < PMU_SPARC_ASI_PRIMARY ? space : space & ~SECONDARY;
+    }
+}
+
+bool pmu_sparc64_loads_pair(uint32_t word, unsigned space)
+{
+    space &= ~LITTLE;
+    return op3_of(word) == LDDA &&
+           (space == PMU_SPARC_ASI_NUCLEUS_PAIR || space == PMU_SPARC_ASI_PHYSICAL_PAIR);
+}
+
 bool pmu_sparc64_is_partial_store(uint32_t word, unsigned space)
 {
     return op3_of(word) == STDFA && (space & 0xf0) == PARTIAL && space % 8 < 6;
@@ -37,10 +64,11 @@ bool pmu_sparc64_space_suits(uint32_t word, unsigned space, const struct pmu_acc
 
     if (pmu_sparc64_is_no_fault(space))
         return access->kind == PMU_ACCESS_LOAD;
-    if ((space & ~SECONDARY) == COMMIT)
+    space = pmu_sparc64_plain_space(space);
+    if (space == COMMIT)
         return op3_of(word) == STDFA;
     return (space & ~VARIANTS) == PMU_SPARC_ASI_PRIMARY ||
-           pmu_sparc64_is_partial_store(word, space) ||
+           pmu_sparc64_is_partial_store(word, space) || pmu_sparc64_loads_pair(word, space) ||
            (is_double &&
             ((space & ~(SECONDARY | LITTLE)) == BLOCK || (space & ~VARIANTS) == SHORT));
 }
@@ -87,6 +115,18 @@ void pmu_sparc64_move_quad(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
         halves = pmu_sparc64_result(cpu->env, word);
     for (unsigned i = 0; i < 2; i++)
         halves[i] = little ? le64toh(image[i ^ little]) : be64toh(image[i]);
+}
+
+void pmu_sparc64_load_pair(struct pmu_cpu *cpu, uint32_t word, uint64_t address)
+{
+    uint64_t image[2];
+
+    if (address % sizeof image)
+        pmu_risc_misaligned(cpu, address, 0);
+    pmu_risc_copy(cpu, address, image, sizeof image, false);
+    for (unsigned i = 0; i < 2; i++)
+        pmu_cpu_set(cpu, pmu_bits(word, RD, 5) + i,
+                    is_little(cpu, word) ? le64toh(image[i]) : be64toh(image[i]));
 }
 
 void pmu_sparc64_load_nothing(struct pmu_cpu *cpu, uint32_t word)

@@ -37,6 +37,29 @@ void pmu_sparc64_keep_windows(struct pmu_cpu *cpu, unsigned count)
     env->cansave = USABLE_WINDOWS - count;
 }
 
+/* The registers that count windows have three bits. */
+static void step(uint32_t *count, int by)
+{
+    *count = (*count + by) % PMU_SPARC_WINDOWS;
+}
+
+void pmu_sparc64_saved(struct pmu_cpu *cpu)
+{
+    struct pmu_sparc64_env *env = cpu->env;
+
+    step(&env->cansave, 1);
+    step(env->otherwin ? &env->otherwin : &env->canrestore, -1);
+}
+
+void pmu_sparc64_restored(struct pmu_cpu *cpu)
+{
+    struct pmu_sparc64_env *env = cpu->env;
+
+    step(&env->canrestore, 1);
+    step(env->otherwin ? &env->otherwin : &env->cansave, -1);
+    step(&env->cleanwin, env->cleanwin < PMU_SPARC_WINDOWS - 1);
+}
+
 /* The accesses count as the kernel's, at the instruction that needed them, and nothing retires. */
 static void move_window(struct pmu_cpu *cpu, unsigned depth, uint64_t *image, bool write)
 {
@@ -60,13 +83,14 @@ static void move_window(struct pmu_cpu *cpu, unsigned depth, uint64_t *image, bo
 void pmu_sparc64_spill(struct pmu_cpu *cpu)
 {
     const struct pmu_sparc64_env *env = cpu->env;
+    unsigned oldest = (USABLE_WINDOWS - env->cansave) % PMU_SPARC_WINDOWS;
     uint64_t image[PMU_SPARC_WINDOW_WORDS];
 
-    pmu_sparc64_window(cpu, env->canrestore, image);
+    pmu_sparc64_window(cpu, oldest, image);
     for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i++)
         image[i] = htobe64(image[i]);
-    move_window(cpu, env->canrestore, image, true);
-    pmu_sparc64_keep_windows(cpu, env->canrestore - 1);
+    move_window(cpu, oldest, image, true);
+    pmu_sparc64_saved(cpu);
 }
 
 void pmu_sparc64_fill(struct pmu_cpu *cpu)
@@ -78,5 +102,12 @@ void pmu_sparc64_fill(struct pmu_cpu *cpu)
         image[i] = be64toh(image[i]);
     for (unsigned i = 0; i < PMU_SPARC_WINDOW_WORDS; i += GROUP)
         memcpy(pmu_sparc64_register(cpu, 1, PMU_SPARC_L0 + i), &image[i], GROUP * sizeof *image);
-    pmu_sparc64_keep_windows(cpu, 1);
+    pmu_sparc64_restored(cpu);
+}
+
+void pmu_sparc64_clean_window(struct pmu_cpu *cpu)
+{
+    for (unsigned reg = PMU_SPARC_O0; reg < PMU_SPARC_I0; reg++)
+        *pmu_sparc64_register(cpu, PMU_SPARC_WINDOWS - 1, reg) = 0;
+    step(&env_of(cpu)->cleanwin, 1);
 }

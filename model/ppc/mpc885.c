@@ -138,9 +138,75 @@ static const struct pmu_row clock_rows[] = {
     {"TBWU", NULL, SPR_WRITE_TB + 1, WRITES_TIME, .first = 1, .doc = "Writes TBU"},
 };
 
+static const struct pmu_field mmu_control_fields[] = {
+    PMU_FIELD("index", 8, 5, "the entry that is loaded next; each load steps it down"),
+    PMU_FLAG("twam", 26, "in MD_CTR: each entry of a level-2 table covers 4K, and not 1K"),
+    PMU_FLAG("rsv4", 27, "the index and TLBIA keep off entries 28 to 31"),
+    PMU_FLAG("wtdef", 28, "stored, with no effect"),
+    PMU_FLAG("cidef", 29, "stored, with no effect"),
+    PMU_FLAG("gpm", 31, "a group's bits mean 0: no access, 1: as the page says, 3: any access"),
+};
+
+static const struct pmu_field context_fields[] = {PMU_FIELD("casid", 0, 4, "the current context")};
+
+static const struct pmu_field page_number_fields[] = {
+    PMU_FIELD("asid", 0, 4, "the entry's context"),
+    PMU_FLAG("ev", 9, "the entry is valid"),
+    PMU_FIELD("epn", 12, 20, "the virtual page"),
+};
+
+static const struct pmu_field walk_fields[] = {
+    PMU_FLAG("v", 0, "the level-1 entry is valid"),
+    PMU_FLAG("wt", 1, "stored, with no effect"),
+    PMU_FIELD("ps", 2, 2, "the page's size; 0: 4K or 16K, 1: 512K, 3: 8M"),
+    PMU_FLAG("g", 4, "guarded: no fetches"),
+    PMU_FIELD("apg", 5, 4, "the protection group"),
+    PMU_FIELD("unused", 9, 3, "ignored"),
+    PMU_FIELD("l2tb", 12, 20, "in MD_TWC: the level-2 table"),
+};
+
+static const struct pmu_field frame_fields[] = {
+    PMU_FLAG("v", 0, "the page is valid"),
+    PMU_FLAG("ci", 1, "stored, with no effect"),
+    PMU_FLAG("sh", 2, "shared: it matches in every context"),
+    PMU_FLAG("sps", 3, "16K, and not 4K, where TWC.ps is 0"),
+    PMU_FIELD("subpages", 4, 4, "must be 15, or the entry never matches"),
+    PMU_FLAG("c", 8, "changed: without it a store raises a TLB error"),
+    PMU_FIELD("pp", 9, 3,
+              "supervisor/user; 0: RW/none, 2: RW/RO, 4: RW/RW, 6: RO/RO, 3: RO/none, 1: none"),
+    PMU_FIELD("rpn", 12, 20, "the physical page"),
+};
+
+#define IN_CPU(fields) PMU_FIELDS(fields), .flags = PMU_ROW_IN_HOST
+#define GROUPS_DOC                                                                                 \
+    "Two bits for each protection group, from the top. 0: all as the supervisor, 1: as they are, " \
+    "2: swapped, 3: all as the user"
+
 static const struct pmu_row system_rows[] = {
-    {"SRR#", NULL, 26, .count = 2, WORD, .doc = "Saved state, stored but with no effect"},
-    {"SPRG#", NULL, 272, .count = 4, WORD, .doc = "Software's own"},
+    {"DSISR", NULL, 18, IN_CPU(word_fields), .doc = "The cause of a data TLB error"},
+    {"DAR", NULL, 19, IN_CPU(word_fields), .doc = "The address of a data access that trapped"},
+    {"DEC", NULL, 22, IN_CPU(word_fields), .live = PMU_ALL_BITS,
+     .doc = "The decrementer: once written, it counts the time base's ticks down"},
+    {"SRR#", NULL, 26, .count = 2, IN_CPU(word_fields), .doc = "The PC and the MSR before a trap"},
+    {"SPRG#", NULL, 272, .count = 4, IN_CPU(word_fields), .doc = "Software's own"},
+    {"MI_CTR", NULL, 784, IN_CPU(mmu_control_fields), .doc = "Controls the instruction TLB"},
+    {"MI_AP", NULL, 786, IN_CPU(word_fields), .doc = GROUPS_DOC},
+    {"MI_EPN", NULL, 787, IN_CPU(page_number_fields), .doc = "The page of a fetch that missed"},
+    {"MI_TWC", NULL, 789, IN_CPU(walk_fields),
+     .doc = "Size and group of the next instruction TLB entry"},
+    {"MI_RPN", NULL, 790, IN_CPU(frame_fields), .doc = "A write loads an instruction TLB entry"},
+    {"MD_CTR", NULL, 792, IN_CPU(mmu_control_fields), .doc = "Controls the data TLB"},
+    {"M_CASID", NULL, 793, IN_CPU(context_fields),
+     .doc = "What entries that are not shared must match"},
+    {"MD_AP", NULL, 794, IN_CPU(word_fields), .doc = GROUPS_DOC},
+    {"MD_EPN", NULL, 795, IN_CPU(page_number_fields),
+     .doc = "The page of a data access that missed"},
+    {"M_TWB", NULL, 796, IN_CPU(word_fields),
+     .doc = "The level-1 table. It reads as the address of the entry for MD_EPN"},
+    {"MD_TWC", NULL, 797, IN_CPU(walk_fields),
+     .doc = "A level-1 entry. It reads as the address of the level-2 entry for MD_EPN"},
+    {"MD_RPN", NULL, 798, IN_CPU(frame_fields), .doc = "A write loads a data TLB entry"},
+    {"M_TW", NULL, 799, IN_CPU(word_fields), .doc = "A miss handler's own"},
     {"PVR", NULL, 287, .flags = PMU_ROW_READ_ONLY, WORD, .reset = 0x00500000,
      .doc = "The part: an 8xx"},
 };
@@ -151,7 +217,7 @@ static bool user_may(const struct pmu_core *core, const struct pmu_location *loc
     return location->table->group == PMU_GROUP_CLOCKS && !write;
 }
 
-#define SPR_SOURCE "Linux 6.12, arch/powerpc: perf/8xx-pmu.c, asm/reg.h, asm/reg_8xx.h"
+#define SPR_SOURCE "Linux 6.12, arch/powerpc: perf/8xx-pmu.c, asm/reg.h, asm/reg_8xx.h, mmu-8xx.h"
 #define ALL_PAGES (PMU_BIT(12) | PMU_BIT(14) | PMU_BIT(19) | PMU_BIT(23))
 
 const struct pmu_profile pmu_mpc885 = {

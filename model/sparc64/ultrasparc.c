@@ -1,7 +1,8 @@
 /*
  * The profile of the UltraSPARC IV+. It has the UltraSPARC III's control register (PCR), pair of
  * counters (PIC) and events, which is how Linux drives it. A register's address here is its ASR
- * (ancillary state register) number.
+ * (ancillary state register) number. For one of the MMU it is the ASI times 256, plus its address
+ * in that space.
  */
 #include "model/core.h"
 
@@ -133,7 +134,7 @@ static const struct pmu_field counter_fields[] = {
 };
 
 static const struct pmu_field softint_fields[] = {
-    PMU_FIELD("others", 0, OVERFLOW_LEVEL, "stored, with no effect"),
+    PMU_FIELD("others", 0, OVERFLOW_LEVEL, "bit N asks for the interrupt of level N"),
     PMU_FLAG("level15", OVERFLOW_LEVEL, "either half of PIC has wrapped"),
 };
 
@@ -157,6 +158,62 @@ static const struct pmu_row clock_rows[] = {
      .live = PMU_ALL_BITS, .doc = "Time, at 10 MHz"},
 };
 
+static const struct pmu_field target_fields[] = {
+    PMU_FIELD("va", 0, 42, "the address of the tag access register, shifted down by 22"),
+    PMU_FIELD("context", 48, 13, "its context"),
+};
+
+static const struct pmu_field context_fields[] = {
+    PMU_FIELD("context", 0, 13, "what entries that are not global must match"),
+    PMU_FIELD("sizes", 16, 6, "stored, with no effect"),
+    PMU_FIELD("nucleus_sizes", 58, 6, "stored, with no effect"),
+};
+
+static const struct pmu_field status_fields[] = {
+    PMU_FLAG("fv", 0, "a fault is recorded"),
+    PMU_FLAG("ow", 1, "it overwrote another"),
+    PMU_FLAG("w", 2, "by a store"),
+    PMU_FLAG("pr", 3, "in privileged mode"),
+    PMU_FIELD("ct", 4, 2, "the context; 0: primary, 1: secondary, 2: nucleus, 3: none"),
+    PMU_FIELD("ft", 7, 7,
+              "1: privileged page, 2: no-fault load with side effects, 8: bad ASI, 16: NFO page"),
+    PMU_FLAG("tm", 15, "a TLB miss"),
+    PMU_FIELD("asi", 16, 8, "the address space"),
+    PMU_FLAG("nf", 24, "by a no-fault load"),
+};
+
+static const struct pmu_field tsb_fields[] = {
+    PMU_FIELD("size", 0, 3, "it has 512 entries times 2 to this power"),
+    PMU_FLAG("split", 12, "a second such table follows, for 64K pages"),
+    PMU_FIELD("base", 13, 51, "its address, aligned to its size"),
+};
+
+static const struct pmu_field tag_fields[] = {
+    PMU_FIELD("context", 0, 13, "the context"),
+    PMU_FIELD("va", 13, 51, "the virtual page"),
+};
+
+#define IN_CPU(fields) PMU_FIELDS(fields), .flags = PMU_ROW_IN_HOST
+
+static const struct pmu_row mmu_rows[] = {
+    {"I_TAG_TARGET", NULL, 0x5000, IN_CPU(target_fields) | PMU_ROW_READ_ONLY,
+     .doc = "The TSB tag for I_TAG_ACCESS"},
+    {"I_SFSR", NULL, 0x5018, IN_CPU(status_fields), .doc = "Why a fetch trapped"},
+    {"I_TSB", NULL, 0x5028, IN_CPU(tsb_fields), .doc = "The TSB for fetches"},
+    {"I_TAG_ACCESS", NULL, 0x5030, IN_CPU(tag_fields),
+     .doc = "The page of a fetch that trapped, and of the next instruction TLB entry"},
+    {"D_TAG_TARGET", NULL, 0x5800, IN_CPU(target_fields) | PMU_ROW_READ_ONLY,
+     .doc = "The TSB tag for D_TAG_ACCESS"},
+    {"PRIMARY_CONTEXT", NULL, 0x5808, IN_CPU(context_fields), .doc = "The context at trap level 0"},
+    {"SECONDARY_CONTEXT", NULL, 0x5810, IN_CPU(context_fields),
+     .doc = "That of the secondary ASIs"},
+    {"D_SFSR", NULL, 0x5818, IN_CPU(status_fields), .doc = "Why a data access trapped"},
+    {"D_SFAR", NULL, 0x5820, .flags = PMU_ROW_IN_HOST, .doc = "Its address"},
+    {"D_TSB", NULL, 0x5828, IN_CPU(tsb_fields), .doc = "The TSB for data"},
+    {"D_TAG_ACCESS", NULL, 0x5830, IN_CPU(tag_fields),
+     .doc = "The page of a data access that trapped, and of the next data TLB entry"},
+};
+
 static bool user_may(const struct pmu_core *core, const struct pmu_location *location, bool write)
 {
     if (location->table->group == PMU_GROUP_CLOCKS)
@@ -165,6 +222,7 @@ static bool user_may(const struct pmu_core *core, const struct pmu_location *loc
 }
 
 #define ASR_SOURCE "Linux 6.12, arch/sparc: asm/pcr.h, kernel/{pcr,perf_event,time_64}.c"
+#define MMU_SOURCE "Linux 6.12, arch/sparc: asm/{asi,spitfire,mmu_64}.h, kernel/tsb.S"
 #define PAGES_8K PMU_BIT(13)
 #define PAGES_TO_4M (PAGES_8K | PMU_BIT(16) | PMU_BIT(19) | PMU_BIT(22))
 #define HUGE_PAGES (PMU_BIT(22) | PMU_BIT(25) | PMU_BIT(28))
@@ -216,7 +274,8 @@ const struct pmu_profile pmu_ultrasparc = {
                                 [PMU_UNIT_FLOAT_MULTIPLY] = 4,
                                 [PMU_UNIT_FLOAT_DIVIDE] = 68}},
     .tables = {{PMU_ROWS(counter_rows), PMU_GROUP_COUNTERS, .source = ASR_SOURCE},
-               {PMU_ROWS(clock_rows), PMU_GROUP_CLOCKS, .source = ASR_SOURCE}},
+               {PMU_ROWS(clock_rows), PMU_GROUP_CLOCKS, .source = ASR_SOURCE},
+               {PMU_ROWS(mmu_rows), PMU_GROUP_SYSTEM, .source = MMU_SOURCE}},
     .units = {&unit},
     .generics = &generics,
     .models_unmapped_generics = true,
