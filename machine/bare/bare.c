@@ -30,7 +30,7 @@ uint64_t pmu_bare_instructions(struct pmu_bare *bare)
            pmu_pipeline_total(pipeline, PMU_SIG_INSTRUCTIONS, true);
 }
 
-static void record_landing(struct pmu_bare *bare, unsigned vector)
+void pmu_bare_record_landing(struct pmu_bare *bare, unsigned vector)
 {
     bare->landings[bare->interrupts++ % PMU_BARE_LANDINGS] = (struct pmu_landing){
         .pc = pmu_cpu_get(bare->cpu, PMU_REG_PC),
@@ -43,7 +43,7 @@ static bool on_x86_interrupt(void *context, unsigned vector)
 {
     struct pmu_bare *bare = context;
 
-    record_landing(bare, vector);
+    pmu_bare_record_landing(bare, vector);
     if (pmu_bare_x86_has_handler(bare, vector))
         return true;
     if (vector != PMU_BARE_NMI)
@@ -79,12 +79,6 @@ static enum pmu_status init_x86(struct pmu_bare *bare, const struct pmu_config *
     return pmu_x86_machine_init(&bare->machine, config, on_x86_line, error);
 }
 
-static bool on_wire(void *context, enum pmu_interrupt interrupt)
-{
-    record_landing(context, interrupt);
-    return true;
-}
-
 static uint64_t ram_end(enum pmu_arch arch)
 {
     return arch == PMU_ARCH_PPC8XX ? LOW_END : RAM_END;
@@ -97,13 +91,16 @@ static enum pmu_status init_other(struct pmu_bare *bare, const struct pmu_config
     const struct pmu_machine_config config = {
         .model = model,
         .ram.end = ram_end(bare->arch),
-        .board = {.takes_exceptions = true, .takes_syscalls = true},
+        .board = {.takes_exceptions = true,
+                  .takes_syscalls = true,
+                  .msr = pmu_bare_acknowledge,
+                  .route = pmu_bare_route,
+                  .tlb_loaded = pmu_bare_check_load},
     };
     enum pmu_status status = pmu_machine_init(&bare->machine, &config, error);
 
     if (!status)
-        pmu_core_set_wire(pmu_package_core(bare->machine.package, 0),
-                          &(struct pmu_wire){.context = bare, .raise = on_wire});
+        pmu_bare_wire_pmu(bare);
     return status;
 }
 
@@ -141,6 +138,7 @@ static enum pmu_status start_core(struct pmu_bare *bare, struct pmu_paging pagin
         status = map_to_itself(bare, &paging, LOW_END, ram_end(bare->arch), GIB, error);
     if (status)
         return status;
+    bare->traps.first_tables_end = bare->free_table;
     pmu_cpu_set_paging(bare->cpu, &paging);
     pmu_cpu_enter(bare->cpu, false);
     pmu_cpu_set(bare->cpu, PMU_REG_SP,
@@ -233,7 +231,7 @@ static bool is_lost(struct pmu_bare *bare, uint64_t pc)
     static const uint8_t zeros[32];
     uint8_t bytes[sizeof zeros];
 
-    return pmu_cpu_copy(bare->cpu, pc, bytes, sizeof bytes, false) == sizeof bytes &&
+    return pmu_cpu_copy_code(bare->cpu, pc, bytes, sizeof bytes) == sizeof bytes &&
            !memcmp(bytes, zeros, sizeof zeros);
 }
 
@@ -256,6 +254,10 @@ static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
         result->ending = PMU_BARE_FINISHED;
         return false;
     }
+    if (bare->traps.is_stuck) {
+        result->ending = PMU_BARE_RETRAPS;
+        return false;
+    }
     switch (exit->reason) {
     case PMU_EXIT_EXCEPTION:
     case PMU_EXIT_SYSCALL:
@@ -266,6 +268,8 @@ static bool go_on(struct pmu_bare *bare, const struct pmu_bare_run *run,
         pmu_x86_deliver(bare->cpu, exit);
         return true;
     case PMU_EXIT_SHUTDOWN:
+        if (bare->arch == PMU_ARCH_SPARC64)
+            result->exception = *exit;
         result->ending = PMU_BARE_SHUT_DOWN;
         return false;
     case PMU_EXIT_HALTED:
@@ -282,17 +286,15 @@ static enum pmu_status allow_fetch(struct pmu_bare *bare, uint64_t va, bool user
                                    struct pmu_error *error)
 {
     struct pmu_paging paging = pmu_cpu_paging(bare->cpu);
-    struct pmu_walk walk;
 
-    pmu_mmu_walk(&paging, &bare->phys, va, PMU_PAGE_EXECUTE | (user ? PMU_PAGE_USER : 0), &walk);
-    if (walk.stop != PMU_WALK_DENIED)
+    if (pmu_bare_try_fetch(bare, va, user) != PMU_WALK_DENIED)
         return PMU_OK;
 
     uint64_t size = pmu_mmu_perf_size(&paging, &bare->phys, va), page = va & -size;
     const struct pmu_bare_mapping mapping = {page, page, size, size,
                                              user ? EVERY_RIGHT : EVERY_RIGHT & ~PMU_PAGE_USER};
 
-    pmu_cpu_flush(bare->cpu, PMU_FLUSH_ALL, 0);
+    pmu_cpu_drop_guest_page(bare->cpu, va);
     return pmu_bare_map(bare, &paging, &mapping, error);
 }
 
@@ -303,6 +305,7 @@ static enum pmu_status prepare(struct pmu_bare *bare, const struct pmu_bare_run 
         pmu_cpu_enter(bare->cpu, run->user);
     pmu_cpu_wake(bare->cpu);
     pmu_cpu_set(bare->cpu, PMU_REG_PC, run->start);
+    pmu_bare_begin_traps(bare, run);
     return bare->arch == PMU_ARCH_X86_64 ? PMU_OK : allow_fetch(bare, run->start, run->user, error);
 }
 
@@ -328,10 +331,14 @@ enum pmu_status pmu_bare_run(struct pmu_bare *bare, const struct pmu_bare_run *r
         slice = pmu_min(2 * slice, pmu_min(serve_timer(bare) / TICKS_PER_STEP + 1, LONGEST_SLICE));
         pmu_cpu_allow_thread(bare->cpu, slice == LONGEST_SLICE);
         pmu_cpu_run(bare->cpu, pmu_min(slice, run->steps - taken), &exit);
+        result->pc = pmu_cpu_get(bare->cpu, PMU_REG_PC);
         status = pmu_cpu_check_host(bare->cpu, &exit, error);
+        if (exit.access & PMU_PAGE_EXECUTE && pmu_bare_fetch_follows_mode(bare, result->pc)) {
+            status = allow_fetch(bare, result->pc, pmu_cpu_user(bare->cpu), error);
+            exit = (struct pmu_exit){.reason = PMU_EXIT_STOPPED};
+        }
         if (status)
             return status;
-        result->pc = pmu_cpu_get(bare->cpu, PMU_REG_PC);
     } while (go_on(bare, run, &exit, result));
     pmu_pipeline_drain(pmu_core_pipeline(pmu_cpu_core(bare->cpu)));
     return PMU_OK;

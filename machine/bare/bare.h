@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "cpu/traps.h"
 #include "machine/x86/chipset.h"
 
 /*
@@ -32,6 +33,36 @@ struct pmu_landing {
     unsigned vector;
 };
 
+/*
+ * On arm64 a handler is for an exception class, for an offset from VBAR_EL1, or for one of these:
+ * any synchronous exception, and any IRQ. It gets a page of PMU_BARE_ARM64_PAGE to itself.
+ */
+enum { PMU_BARE_ARM64_CLASSES = 0x40, PMU_BARE_ANY_SYNC = 0x800, PMU_BARE_ANY_IRQ = 0x880 };
+enum { PMU_BARE_ARM64_PAGE = 2 << 20 };
+enum { PMU_BARE_VECTORS = 0x2000, PMU_BARE_MODE_REGISTERS = 3 };
+
+/* For the architectures other than x86. */
+struct pmu_bare_traps {
+    uint32_t handlers[PMU_BARE_VECTORS]; /* or 0 */
+    bool has_handlers;
+    uint64_t first_tables_end; /* of the page tables that map memory to itself */
+
+    /* The rest is of the last run. */
+    const struct pmu_bare_run *run;
+    uint64_t modes[PMU_BARE_MODE_REGISTERS]; /* at its start */
+    bool entered;                            /* a handler */
+    bool has_loaded;                         /* since the last trap: `loaded` */
+    struct pmu_tlb_load loaded;
+    bool is_stuck; /* for PMU_BARE_RETRAPS */
+    struct pmu_trap stuck;
+    uint64_t stuck_pc;
+    /* The TLB entries that handlers loaded with another size than their pages have, and the first.
+     */
+    uint64_t wrong_sizes;
+    struct pmu_tlb_load wrong_load;
+    uint64_t wrong_pc, right_size;
+};
+
 struct pmu_bare {
     struct pmu_machine machine; /* it has a chipset only on x86 */
     enum pmu_arch arch;
@@ -40,6 +71,7 @@ struct pmu_bare {
     uint64_t free_table;
     uint64_t interrupts;
     struct pmu_landing landings[PMU_BARE_LANDINGS]; /* interrupt n, from 0, is at n modulo these */
+    struct pmu_bare_traps traps;
 };
 
 /* Maps memory to itself in tables of the format of `paging`, and enters privileged mode. */
@@ -48,20 +80,23 @@ enum pmu_status pmu_bare_new(const struct pmu_config *model, const struct pmu_pa
 void pmu_bare_free(struct pmu_bare *bare);
 
 uint64_t pmu_bare_instructions(struct pmu_bare *bare);
+void pmu_bare_record_landing(struct pmu_bare *bare, unsigned vector);
 
 struct pmu_bare_run {
     uint64_t start, end;
     bool user;
     uint64_t steps;                      /* the most that it may take */
     const volatile sig_atomic_t *cancel; /* optional */
+    uint64_t blocks_end;                 /* of all the code and data from PMU_BARE_BLOCKS on */
 };
 
 enum pmu_bare_ending {
     PMU_BARE_FINISHED,
     PMU_BARE_FAULTED, /* an exception or system call that has no handler */
     PMU_BARE_SHUT_DOWN,
-    PMU_BARE_HALTED, /* with nothing to wake it */
-    PMU_BARE_LOST,   /* it is running through memory that holds only zeros */
+    PMU_BARE_HALTED,  /* with nothing to wake it */
+    PMU_BARE_LOST,    /* it is running through memory that holds only zeros */
+    PMU_BARE_RETRAPS, /* a handler keeps returning into its own trap */
     PMU_BARE_OUT_OF_STEPS,
     PMU_BARE_CANCELLED,
 };
@@ -106,6 +141,33 @@ enum pmu_status pmu_bare_map(struct pmu_bare *bare, struct pmu_paging *paging,
                              const struct pmu_bare_mapping *mapping, struct pmu_error *error);
 enum pmu_status pmu_bare_unmap(struct pmu_bare *bare, struct pmu_paging *paging, uint64_t va,
                                uint64_t length, struct pmu_error *error);
+/* What the CPU's tables say to a fetch. */
+enum pmu_walk_stop pmu_bare_try_fetch(struct pmu_bare *bare, uint64_t va, bool user);
+
+/* traps.c */
+
+/* An architecture's vectors are the multiples of 1 << `shift`, up to `last`. */
+struct pmu_bare_vectors {
+    unsigned shift, last;
+    unsigned overflow, illegal, fetch_miss, data_miss;
+};
+
+const struct pmu_bare_vectors *pmu_bare_vectors(enum pmu_arch arch);
+/* The handler's code runs from `start` to the guard at `end`. */
+enum pmu_status pmu_bare_set_handler(struct pmu_bare *bare, unsigned vector, uint64_t start,
+                                     uint64_t end, struct pmu_error *error);
+/* Sends the PMU's interrupt to the CPU if that has a handler for it, and else records it. */
+void pmu_bare_wire_pmu(struct pmu_bare *bare);
+/* For pmu_board. */
+bool pmu_bare_route(void *context, struct pmu_trap *trap);
+enum pmu_msr_result pmu_bare_acknowledge(void *context, unsigned core, uint32_t address,
+                                         uint64_t *value, bool write);
+void pmu_bare_check_load(void *context, const struct pmu_tlb_load *load);
+/* Whether only the mode forbids a fetch from a block at `va`. The board then changes the page. */
+bool pmu_bare_fetch_follows_mode(struct pmu_bare *bare, uint64_t va);
+void pmu_bare_begin_traps(struct pmu_bare *bare, const struct pmu_bare_run *run);
+/* After a run that failed, perhaps inside a handler: goes back to the mode in which it began. */
+void pmu_bare_abandon_handler(struct pmu_bare *bare);
 
 /* x86.c */
 

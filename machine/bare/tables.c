@@ -141,3 +141,12 @@ enum pmu_status pmu_bare_unmap(struct pmu_bare *bare, struct pmu_paging *paging,
 
     return sizes ? clear(&builder, va, length, sizes & -sizes, error) : PMU_OK;
 }
+
+enum pmu_walk_stop pmu_bare_try_fetch(struct pmu_bare *bare, uint64_t va, bool user)
+{
+    struct pmu_paging paging = pmu_cpu_paging(bare->cpu);
+    struct pmu_walk walk;
+
+    pmu_mmu_walk(&paging, &bare->phys, va, PMU_PAGE_EXECUTE | (user ? PMU_PAGE_USER : 0), &walk);
+    return walk.stop;
+}

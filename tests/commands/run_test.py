@@ -199,7 +199,7 @@ class Suites(CommandTest):
 class Scenarios(CommandTest):
     def test_the_scenarios_and_examples_hold(self):
         examples = sorted((ROOT / "examples").glob("*.pmu"))
-        self.pmuemu("run", ROOT / "tests" / "scenarios", *examples)
+        self.pmuemu("run", ROOT / "tests" / "scenarios", ROOT / "examples" / "handlers", *examples)
 
     def test_the_example_driver_passes_the_checker(self):
         self.pmuemu("run", "--check", ROOT / "examples" / "sampling-driver.pmu")

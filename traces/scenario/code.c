@@ -9,7 +9,7 @@
 #include "traces/scenario/assembler.h"
 #include "traces/scenario/value.h"
 
-enum { CODE_ALIGNMENT = 64, ASM_ALIGNMENT = 8192, MOST_SOURCE = 64 << 20, X86_VECTORS = 256 };
+enum { CODE_ALIGNMENT = 64, ASM_ALIGNMENT = 8192, MOST_SOURCE = 64 << 20 };
 
 struct piece {
     uint64_t address;
@@ -137,10 +137,10 @@ static char *read_source(struct pmu_parser *parser)
     return source;
 }
 
-static void *parse_asm(struct pmu_parser *parser)
+static struct pmu_code_block *assemble(struct pmu_parser *parser, uint64_t alignment)
 {
     const struct pmu_scenario *scenario = parser->scenario;
-    struct pmu_code_block *block = pmu_parse_end(parser) ? new_block(parser, ASM_ALIGNMENT) : NULL;
+    struct pmu_code_block *block = pmu_parse_end(parser) ? new_block(parser, alignment) : NULL;
 
     if (!block)
         return NULL;
@@ -169,22 +169,26 @@ static void *parse_asm(struct pmu_parser *parser)
     return parser->status ? NULL : keep_block(block);
 }
 
+static void *parse_asm(struct pmu_parser *parser)
+{
+    return assemble(parser, ASM_ALIGNMENT);
+}
+
 static void *parse_handler(struct pmu_parser *parser)
 {
-    uint64_t vector = PMU_BARE_NMI;
+    struct pmu_scenario *scenario = parser->scenario;
+    bool is_arm64 = pmu_profile_arch(scenario->profile) == PMU_ARCH_ARM64;
+    unsigned vector;
 
-    if (!pmu_parse_needs_x86(parser, "handler"))
-        return NULL;
-    if (pmu_parse_keyword(parser, "syscall"))
-        vector = PMU_BARE_SYSCALL;
-    else if (!pmu_parse_keyword(parser, "nmi") &&
-             !pmu_parse_constant(parser, X86_VECTORS - 1, &vector))
+    if (!pmu_parse_vector(parser, &vector))
         return NULL;
 
-    struct pmu_code_block *block = parse_asm(parser);
+    struct pmu_code_block *block = assemble(parser, is_arm64 ? PMU_BARE_ARM64_PAGE : ASM_ALIGNMENT);
 
     if (block)
         block->vector = vector;
+    if (block && is_arm64)
+        scenario->free_address = pmu_align_up(scenario->free_address, PMU_BARE_ARM64_PAGE);
     return block;
 }
 
@@ -254,11 +258,16 @@ static bool run_handler(struct pmu_scenario *scenario, void *data)
 {
     const struct pmu_code_block *block = data;
 
-    return run_define(scenario, data) &&
-           (pmu_bare_x86_set_handler(scenario->bare, block->vector, block->layout.start) ||
-            pmu_scenario_trouble(scenario, PMU_TROUBLE_ERROR,
-                                 "the IDT that the code loaded has no room for vector %u",
-                                 block->vector));
+    if (!run_define(scenario, data))
+        return false;
+    if (!pmu_scenario_is_x86(scenario))
+        return pmu_scenario_check(
+            scenario, pmu_bare_set_handler(scenario->bare, block->vector, block->layout.start,
+                                           block->layout.end, &scenario->trouble.error));
+    return pmu_bare_x86_set_handler(scenario->bare, block->vector, block->layout.start) ||
+           pmu_scenario_trouble(scenario, PMU_TROUBLE_ERROR,
+                                "the IDT that the code loaded has no room for vector %u",
+                                block->vector);
 }
 
 static const struct pmu_code_block *block_at(const struct pmu_scenario *scenario, uint64_t address)
@@ -396,11 +405,9 @@ static bool report_ending(struct pmu_scenario *scenario, const struct pmu_bare_r
     case PMU_BARE_FAULTED:
         return report_fault(scenario, result);
     case PMU_BARE_SHUT_DOWN:
-        return pmu_scenario_trouble(
-            scenario, PMU_TROUBLE_STUCK,
-            "a triple fault at %s: the code's IDT, GDT or stack cannot take "
-            "an exception or interrupt",
-            place.text);
+        return pmu_scenario_report_shutdown(scenario, result);
+    case PMU_BARE_RETRAPS:
+        return pmu_scenario_report_retrap(scenario);
     case PMU_BARE_HALTED:
         return pmu_scenario_trouble(scenario, PMU_TROUBLE_STUCK,
                                     "the core halted before %s, and no interrupt will wake it",
@@ -423,14 +430,21 @@ static bool report_ending(struct pmu_scenario *scenario, const struct pmu_bare_r
 static bool run_block(struct pmu_scenario *scenario, void *data)
 {
     const struct pmu_code_block *block = data;
-    const struct pmu_bare_run run = {block->layout.start, block->layout.end, scenario->user,
-                                     scenario->step_limit, scenario->options.cancel};
+    const struct pmu_bare_run run = {block->layout.start,      block->layout.end,
+                                     scenario->user,           scenario->step_limit,
+                                     scenario->options.cancel, scenario->free_address};
     struct pmu_bare_result result;
 
-    return run_define(scenario, data) &&
-           pmu_scenario_check(
-               scenario, pmu_bare_run(scenario->bare, &run, &result, &scenario->trouble.error)) &&
-           (result.ending == PMU_BARE_FINISHED || report_ending(scenario, &result));
+    if (!run_define(scenario, data) ||
+        !pmu_scenario_check(scenario,
+                            pmu_bare_run(scenario->bare, &run, &result, &scenario->trouble.error)))
+        return false;
+    pmu_scenario_warn_of_sizes(scenario);
+    if (result.ending == PMU_BARE_FINISHED)
+        return true;
+    report_ending(scenario, &result);
+    pmu_bare_abandon_handler(scenario->bare);
+    return false;
 }
 
 const struct pmu_verb pmu_code_verbs[] = {
@@ -439,7 +453,7 @@ const struct pmu_verb pmu_code_verbs[] = {
     {"code", "BYTE...", "runs machine code, given in hex", parse_code, run_block, true},
     {"define", "", "loads the assembly up to `end` without running it: functions and data",
      parse_asm, run_define, false},
-    {"handler", "nmi, syscall or VECTOR", "makes the assembly up to `end` the handler of that",
+    {"handler", "NAME or VECTOR", "makes the assembly up to `end` the handler of that",
      parse_handler, run_handler, false},
     {0},
 };

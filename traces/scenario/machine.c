@@ -138,7 +138,7 @@ static bool run_flush(struct pmu_scenario *scenario, void *data)
         (enum pmu_flush[]){PMU_FLUSH_ALL, PMU_FLUSH_CACHES, PMU_FLUSH_PREDICTOR}[*(int *)data];
 
     if (what == PMU_FLUSH_ALL)
-        pmu_cpu_flush(scenario->bare->cpu, what, 0);
+        pmu_cpu_empty_guest_tlbs(scenario->bare->cpu);
     else
         pmu_pipeline_flush(pmu_core_pipeline(pmu_scenario_core(scenario)), what, 0);
     return true;

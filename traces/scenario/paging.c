@@ -232,7 +232,7 @@ static bool run_map(struct pmu_scenario *scenario, void *data)
     else if (paging.high_root != before.high_root)
         pmu_cpu_set_paging(bare->cpu, &paging);
     else
-        pmu_cpu_flush(bare->cpu, PMU_FLUSH_ALL, 0);
+        pmu_cpu_empty_guest_tlbs(bare->cpu);
     return pmu_scenario_check(scenario, status);
 }
 
@@ -457,5 +457,6 @@ const struct pmu_place_kind pmu_paging_places[] = {
      parse_walk, read_walk, .show = show_walk, .selectors = walk_parts},
     {"flaws", "", "how many runs of entries are inconsistent", .read = read_flaws,
      .show = show_flaws},
+    {"tlb", "", "the TLB entries of a sparc64 or 8xx, for `print`", .show = pmu_scenario_show_tlbs},
     {0},
 };

@@ -79,7 +79,7 @@ struct pmu_scenario {
     /* What running has changed. */
     struct pmu_bare *bare;
     struct pmu_narrator *narrator;
-    uint64_t line;
+    uint64_t line, warned_line;
     bool user, skid_is_fixed;
     uint64_t step_limit;
     struct pmu_paging tables; /* what walks and mappings use, if `has_tables`; else the CPU's */
@@ -132,6 +132,14 @@ struct pmu_phrase {
 
 /* "0x3c000005 (loop+0x2)", or the number alone. */
 struct pmu_phrase pmu_scenario_address(struct pmu_scenario *scenario, uint64_t address);
+
+/* handlers.c. The two reports record trouble, and return false. */
+
+bool pmu_scenario_report_retrap(struct pmu_scenario *scenario);
+bool pmu_scenario_report_shutdown(struct pmu_scenario *scenario,
+                                  const struct pmu_bare_result *result);
+/* After a run: warns if a handler loaded a TLB entry of another size than its page has. */
+void pmu_scenario_warn_of_sizes(struct pmu_scenario *scenario);
 
 /* paging.c */
 

@@ -86,6 +86,11 @@ bool pmu_scenario_protection_fault(struct pmu_scenario *scenario);
 /* The host address of physical memory, or null after trouble. */
 void *pmu_scenario_ram(struct pmu_scenario *scenario, uint64_t pa, uint64_t size, bool write);
 
+/* handlers.c: what follows `handler`, and `print tlb`. */
+bool pmu_parse_vector(struct pmu_parser *parser, unsigned *vector);
+bool pmu_scenario_show_tlbs(struct pmu_scenario *scenario, const struct pmu_place *place,
+                            uint64_t address);
+
 /* events.c: the statement `count`. */
 void *pmu_parse_count(struct pmu_parser *parser);
 bool pmu_run_count(struct pmu_scenario *scenario, void *data);
