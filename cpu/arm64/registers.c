@@ -214,7 +214,7 @@ static enum verdict allowed_if(bool enabled)
 }
 
 /* The PMU's registers, with what it would make of this access at EL1. */
-static enum verdict judge_counters(struct pmu_cpu *cpu, unsigned code, bool write)
+static enum verdict check_counters(struct pmu_cpu *cpu, unsigned code, bool write)
 {
     enum { PMSWINC = EL0(9, 12, 4), PMCEID0 = EL0(9, 12, 6), PMUSERENR = EL0(9, 14, 0) };
     struct pmu_register found;
@@ -226,7 +226,7 @@ static enum verdict judge_counters(struct pmu_cpu *cpu, unsigned code, bool writ
     return pmu_register_at(pmu_core_profile(cpu->core), code, &found) ? TRAPPED : UNDEFINED;
 }
 
-static enum verdict judge_el0(struct pmu_cpu *cpu, unsigned code, bool write)
+static enum verdict check_el0(struct pmu_cpu *cpu, unsigned code, bool write)
 {
     enum { VIRTUAL_TIMER = 1 << 8, PHYSICAL_TIMER = 1 << 9 };
     const uint64_t *held = arm64_held(cpu);
@@ -254,7 +254,7 @@ static enum verdict judge_el0(struct pmu_cpu *cpu, unsigned code, bool write)
     case CHANNEL(5):
         return allowed_if(!(held[ARM64_MDSCR] & MDSCR_TDCC));
     default:
-        return arm64_is_for_el0(code) ? judge_counters(cpu, code, write) : UNDEFINED;
+        return arm64_is_for_el0(code) ? check_counters(cpu, code, write) : UNDEFINED;
     }
 }
 
@@ -278,7 +278,7 @@ enum arm64_held pmu_arm64_move(struct pmu_cpu *cpu, uint32_t word)
     uint64_t value = arm64_operand(cpu, word, 0);
     enum verdict verdict = row && !exists(row, write, arm64_extra(cpu)->key_flags) ? UNDEFINED
                            : arm64_at_el1(cpu)                                     ? ALLOWED
-                                               : judge_el0(cpu, code, write);
+                                               : check_el0(cpu, code, write);
 
     if (verdict == TRAPPED)
         pmu_arm64_trap(cpu, word);
