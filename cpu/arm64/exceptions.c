@@ -114,19 +114,21 @@ enum pmu_access_kind pmu_arm64_access_of(uint32_t word)
 {
     struct pmu_insn insn;
 
+    if (arm64_is_ivac(word))
+        return PMU_ACCESS_STORE;
     pmu_arm64_decode(word, &insn);
     return insn.access_count ? insn.accesses[0].kind : PMU_ACCESS_LOAD;
 }
 
-/* The engine's access need not be the instruction's: it starts an exclusive store with a load. */
+/* The ISS of a data abort or watchpoint. The engine starts an exclusive store with a load. */
 static uint32_t data_syndrome(uint32_t word, const struct pmu_exit *abort)
 {
-    enum pmu_access_kind kind = pmu_arm64_access_of(word);
     uint32_t status = abort->fault == PMU_FAULT_ALIGNMENT ? FSC_ALIGNMENT : abort->error_code;
+    bool writes = abort->access & PMU_PAGE_WRITE || pmu_arm64_access_of(word) == PMU_ACCESS_STORE;
 
-    if (pmu_matches(word, 0xfff80000, 0xd5080000) && !arm64_is_zva(word))
+    if (arm64_is_sys(word) && !arm64_is_zva(word))
         return status | ISS_CACHE | ISS_WRITE;
-    return status | (kind == PMU_ACCESS_STORE || abort->access & PMU_PAGE_WRITE ? ISS_WRITE : 0);
+    return status | (writes ? ISS_WRITE : 0);
 }
 
 /* Gives its class to an exception that was raised without one. */
@@ -185,7 +187,7 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
     unsigned class = exception.vector;
     uint32_t word = is_about_data(class) ? pmu_risc_current_word(cpu) : 0;
 
-    if (arm64_is_zva(word))
+    if (arm64_is_sys(word))
         exception.address = arm64_operand(cpu, word, 0);
 
     struct pmu_trap trap = {class, .entry = vector_of(cpu, PMU_ARM64_SYNCHRONOUS),
@@ -202,8 +204,7 @@ void pmu_arm64_exception(struct pmu_cpu *cpu, int index)
         return;
     }
     set_syndrome(cpu, class,
-                 (class & ~1) == PMU_ARM64_DATA_ABORT ? data_syndrome(word, &exception)
-                                                      : exception.error_code);
+                 is_about_data(class) ? data_syndrome(word, &exception) : exception.error_code);
     if (reports_address(class))
         arm64_held(cpu)[ARM64_FAR] = exception.address;
     divert(cpu, &trap, signal_of(class));

@@ -52,7 +52,7 @@ static enum operation system_instruction(const struct pmu_key *key, uint32_t wor
         return MAINTAIN_LINE;
     if (key->user)
         return UNDEFINED;
-    if (pmu_matches(word, 0xffffffe0, 0xd5087620)) /* DC IVAC */
+    if (arm64_is_ivac(word))
         return MAINTAIN_LINE;
     if (pmu_matches(word, 0xffffff80, 0xd5087800) || pmu_matches(word, 0xffffffc0, 0xd5087900))
         return TRANSLATE_ADDRESS;
@@ -73,7 +73,7 @@ static enum operation operation_of(const struct pmu_key *key, uint32_t word)
         return (word & ~0x20) == WFE ? WAIT : (word & ~0x20) == SEV ? SEND_EVENT : NONE;
     if (pmu_matches(word, 0xfff8f01f, 0xd500401f))
         return SET_PSTATE;
-    if (pmu_matches(word, 0xfff80000, 0xd5080000))
+    if (arm64_is_sys(word))
         return system_instruction(key, word);
     if (pmu_matches(word, 0xffd00000, 0xd5100000))
         return moves_engine_register(word) ? NONE : MOVE;
@@ -253,17 +253,21 @@ static void set_pstate_field(struct pmu_cpu *cpu, uint32_t word)
         pmu_arm64_undefined(cpu);
 }
 
-/* DC and IC by address, which fault as an access would, but for PAN. Returns the line's address. */
+/* DC and IC by address, which fault as a load would, or DC IVAC as a store. Returns the line. */
 static uint64_t maintain_line(struct pmu_cpu *cpu, uint32_t word)
 {
-    uint64_t va = arm64_operand(cpu, word, 0);
-    bool el1 = arm64_at_el1(cpu), discards = !arm64_is_for_el0(arm64_system_code(word));
-    const struct pmu_memory_op op = {.mmu_index = el1 ? PMU_ARM64_INDEX_EL1 : PMU_ARM64_INDEX_EL0};
+    uint64_t va = arm64_operand(cpu, word, 0), line = va & -(uint64_t)PMU_ARM64_ZEROED_BYTES;
+    bool el1 = arm64_at_el1(cpu);
+    /* PAN does not apply. */
+    const struct pmu_memory_op op = {.size = PMU_ARM64_ZEROED_BYTES,
+                                     .mmu_index = el1 ? PMU_ARM64_INDEX_EL1 : PMU_ARM64_INDEX_EL0};
 
     if (arm64_is_zva(word) || (!el1 && !(arm64_held(cpu)[ARM64_SCTLR] & SCTLR_UCI)))
         pmu_arm64_trap(cpu, word);
-    pmu_memory_translate(cpu, va, discards ? PMU_PAGE_WRITE : PMU_PAGE_READ, &op);
-    return va & -(uint64_t)PMU_ARM64_ZEROED_BYTES;
+    pmu_memory_translate(cpu, va, arm64_is_ivac(word) ? PMU_PAGE_WRITE : PMU_PAGE_READ, &op);
+    if (arm64_is_ivac(word) && cpu->guarding)
+        pmu_arm64_watch(cpu, line, PMU_PAGE_WRITE, &op);
+    return line;
 }
 
 /* LDSMAX and LDSMIN. Returns the address. */

@@ -102,6 +102,7 @@ struct arm64_extra {
     uint32_t key_flags; /* pmu_arm64_update_key() derives them */
     bool fiq;
     bool event, awaits_event; /* the event register, and whether a WFE is waiting for it */
+    uint64_t waited;          /* ticks, by that WFE */
     uint64_t stream_count;    /* the generic timer when the event stream was last looked at */
     uint64_t others_steps;    /* of all other CPUs, when this one last ran */
     bool stepping;            /* the instruction that is running is a software step */
@@ -153,11 +154,15 @@ static inline unsigned arm64_system_code(uint32_t word)
     return pmu_bits(word, 5, 16);
 }
 
-enum { ARM64_OP1_EL0 = 3 }; /* EL0 can use no system register or instruction with another op1 */
-
-static inline bool arm64_is_for_el0(unsigned code)
+/* SYS: DC, IC, AT and TLBI. */
+static inline bool arm64_is_sys(uint32_t word)
 {
-    return pmu_bits(code, 11, 3) == ARM64_OP1_EL0;
+    return pmu_matches(word, 0xfff80000, 0xd5080000);
+}
+
+static inline bool arm64_is_ivac(uint32_t word)
+{
+    return pmu_matches(word, 0xffffffe0, 0xd5087620);
 }
 
 static inline bool arm64_is_zva(uint32_t word)

@@ -36,7 +36,7 @@ enum {
     COMPUTED = 1 << 3, /* a read is not simply of what is held */
 };
 
-/* The part has neither big-endian data here nor AArch32, whose bits are fixed. */
+/* The bits for big-endian data and for AArch32 are fixed, as pmuemu has neither. */
 #define SCTLR_BITS UINT64_C(0x100004add21f)
 #define TCR_BITS UINT64_C(0x7fff7ffffffbf)
 
@@ -213,7 +213,7 @@ static enum verdict allowed_if(bool enabled)
     return enabled ? ALLOWED : TRAPPED;
 }
 
-/* The PMU's registers, with what it would make of this access at EL1. */
+/* The PMU's registers. An access traps only if EL1 could allow it. */
 static enum verdict check_counters(struct pmu_cpu *cpu, unsigned code, bool write)
 {
     enum { PMSWINC = EL0(9, 12, 4), PMCEID0 = EL0(9, 12, 6), PMUSERENR = EL0(9, 14, 0) };
@@ -228,6 +228,7 @@ static enum verdict check_counters(struct pmu_cpu *cpu, unsigned code, bool writ
 
 static enum verdict check_el0(struct pmu_cpu *cpu, unsigned code, bool write)
 {
+    enum { OP1_EL0 = 3 }; /* no register with another is for EL0 */
     enum { VIRTUAL_TIMER = 1 << 8, PHYSICAL_TIMER = 1 << 9 };
     const uint64_t *held = arm64_held(cpu);
 
@@ -254,7 +255,7 @@ static enum verdict check_el0(struct pmu_cpu *cpu, unsigned code, bool write)
     case CHANNEL(5):
         return allowed_if(!(held[ARM64_MDSCR] & MDSCR_TDCC));
     default:
-        return arm64_is_for_el0(code) ? check_counters(cpu, code, write) : UNDEFINED;
+        return pmu_bits(code, 11, 3) == OP1_EL0 ? check_counters(cpu, code, write) : UNDEFINED;
     }
 }
 

@@ -4,7 +4,9 @@
 #include "cpu/arm64/internal.h"
 
 enum { CNTVCT_EL0 = PMU_ARM64_SYSTEM(3, 3, 14, 0, 2) };
-enum { NAP_TICKS = 1024 }; /* a waiting core looks for an event this often */
+
+/* In ticks. A waiting core looks for an event again after a 16th of its wait so far. */
+enum { SHORTEST_PAUSE = 512, LONGEST_PAUSE = 16384, PAUSES = 16 };
 
 void pmu_arm64_clear_monitor(struct pmu_cpu *cpu)
 {
@@ -69,14 +71,19 @@ void pmu_arm64_wait(struct pmu_cpu *cpu, bool for_event)
                                                .vector = PMU_ARM64_WAIT_TRAP,
                                                .error_code = ISS_ALWAYS | for_event});
     arm64_extra(cpu)->awaits_event = for_event;
+    arm64_extra(cpu)->waited = 0;
     cpu->state.halted = !for_event;
 }
 
 void pmu_arm64_poll_event(struct pmu_cpu *cpu)
 {
-    arm64_extra(cpu)->awaits_event = !take_event(cpu);
-    if (!arm64_extra(cpu)->awaits_event)
+    struct arm64_extra *extra = arm64_extra(cpu);
+    uint64_t pause = pmu_min(pmu_max(extra->waited / PAUSES, SHORTEST_PAUSE), LONGEST_PAUSE);
+
+    extra->awaits_event = !take_event(cpu);
+    if (!extra->awaits_event)
         return;
-    pmu_core_idle(pmu_cpu_core(cpu), NAP_TICKS);
+    extra->waited += pause;
+    pmu_core_idle(pmu_cpu_core(cpu), pause);
     pmu_cpu_leave(cpu, PMU_EXIT_STOPPED);
 }

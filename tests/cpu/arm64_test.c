@@ -17,6 +17,7 @@ enum { FROM_EL1 = VECTORS + 0x200, FROM_EL0 = VECTORS + 0x400, PAGE = 0x1000 };
 #define STR 0xf9000022
 #define LDXR 0xc85f7c22
 #define STXR_W3 0xc8037c22
+#define DC_IVAC 0xd5087621
 #define WFE 0xd503205f
 #define WFI 0xd503207f
 #define SEV 0xd503209f
@@ -148,7 +149,7 @@ START_TEST(the_event_stream_ends_wfe)
     for (unsigned i = 0; run(0, 100) != PMU_EXIT_SYSCALL; i++)
         ck_assert_uint_lt(i, 1000);
     ck_assert_uint_ge(pmu_core_time(pmu_cpu_core(cpus[0])), PERIOD * 5 / 2);
-    ck_assert_uint_lt(pmu_core_time(pmu_cpu_core(cpus[0])), PERIOD * 5 / 2 + 2400);
+    ck_assert_uint_lt(pmu_core_time(pmu_cpu_core(cpus[0])), PERIOD * 5 / 2 + PERIOD / 16);
 }
 END_TEST
 
@@ -290,7 +291,8 @@ START_TEST(a_snapshot_brings_back_a_watchpoint)
     struct pmu_state state = {.file = tmpfile()};
 
     /* DBGWVR0, DBGWCR0, MDSCR and OSLAR. */
-    PUT(CODE, 0xd51000c1, 0xd51000e2, 0xd5100243, 0xd510109f, UNMASK_ALL, LDR, STR, SPIN);
+    PUT(CODE, 0xd51000c1, 0xd51000e2, 0xd5100243, 0xd510109f, UNMASK_ALL, LDR, _i ? DC_IVAC : STR,
+        SPIN);
     PUT(FROM_EL1, SPIN);
     pmu_cpu_set(cpus[0], 2, WATCHES_EL1_STORES);
     pmu_cpu_set(cpus[0], 3, KDE_AND_MDE);
@@ -301,7 +303,7 @@ START_TEST(a_snapshot_brings_back_a_watchpoint)
     pmu_cpu_state(cpus[1], &state);
     ck_assert(!state.failed && !fclose(state.file));
     run(1, 10);
-    ck_assert_uint_eq(get(1, PMU_ARM64_ESR), 0xd6000062);
+    ck_assert_uint_eq(get(1, PMU_ARM64_ESR), _i ? 0xd6000162 : 0xd6000062);
     ck_assert_uint_eq(get(1, PMU_ARM64_FAR), DATA);
     ck_assert_uint_eq(get(1, PMU_ARM64_ELR), CODE + 6 * 4);
 }
@@ -395,7 +397,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_vector_that_faults_ends_the_run_and_keeps_the_cause);
     tcase_add_loop_test(tests, tlbi_drops_only_what_it_names, 0, PMU_COUNT(flushes));
     tcase_add_test(tests, a_broadcast_tlbi_shows_another_core_the_new_page);
-    tcase_add_test(tests, a_snapshot_brings_back_a_watchpoint);
+    tcase_add_loop_test(tests, a_snapshot_brings_back_a_watchpoint, 0, 2);
     tcase_add_loop_test(tests,
                         random_code_at_both_levels_runs_the_same_in_blocks_and_in_single_steps, 0,
                         test_full() ? 12 : 2);
