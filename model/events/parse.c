@@ -426,7 +426,12 @@ enum pmu_status pmu_package_parse_events(struct pmu_package *package, const char
     for (size_t i = first; package->exact_only && i < list->count; i++) {
         struct pmu_event *event = &list->events[i];
 
-        if (event->fidelity == PMU_MODELLED && event->type != PMU_EVENT_SOFTWARE) {
+        /* What a kernel counts, such as the task's time, is there in any case. */
+        bool is_kernels = event->type == PMU_EVENT_SOFTWARE &&
+                          (event->formula.terms[0].signal >= PMU_SIG_COUNT ||
+                           !pmu_formula_needs_pipeline(&event->formula));
+
+        if (event->fidelity == PMU_MODELLED && !is_kernels) {
             event->fidelity = PMU_UNMODELLED;
             event->formula = event->e_formula = (struct pmu_formula){0};
         }
