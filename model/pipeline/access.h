@@ -95,10 +95,8 @@ PMU_INLINE void pmu_demand_line(struct pmu_pipeline *pipeline, enum pmu_access_k
             pmu_snoop(pipeline, line, true);
     }
     /* The victim's write-back may have made an inclusive cache evict this very line. */
-    if (front && l1->ways[way].state && !pmu_is_contended(pipeline->shared, line)) {
-        pmu_l1_open(l1, way, front->slot, va, pipeline->line_shift);
-        front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
-    }
+    if (front && l1->ways[way].state && !pmu_is_contended(pipeline->shared, line))
+        pmu_shortcut_open(l1, way, front, va);
     if (trains)
         pmu_prefetch_train(pipeline, line, kind == PMU_ACCESS_STORE);
 }

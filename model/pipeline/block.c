@@ -69,7 +69,6 @@ void pmu_block_drop_code(struct pmu_block *block)
     pmu_arena_release(block->arena);
     block->arena = NULL;
     block->entry = no_code;
-    block->code_version = 0;
     block->runs = block->stray_runs = 0;
     block->delay_weight = 0;
     block->outdated = false;

@@ -8,7 +8,7 @@ struct pmu_block {
     /* Compiled code jumps here to run the block. If that is not compiled, this just returns. */
     void (*entry)(void);
     uint64_t pc;
-    uint64_t code_version;   /* the pipeline's, when all its lines last hit in L1I */
+    uint64_t tag;            /* see pmu_block_tag() */
     struct pmu_arena *arena; /* that holds its code, or null */
     /* Of each instruction, once a follower has been asked; or null. */
     struct pmu_location_head **locations;
@@ -17,10 +17,10 @@ struct pmu_block {
     uint8_t count;
     uint8_t runs, period; /* how often it has run, and in which period; see log.c */
     uint8_t delay_weight; /* if compiled as a delay slot, its branch's window weight; else 0 */
-    uint8_t page_class, perf_shift; /* of its page */
-    uint8_t core_kind, stray_runs;  /* the kind that its code is for, and its runs on others */
-    uint8_t features;               /* the PMU_JIT_ bits that its code has */
-    bool outdated;                  /* its code assumes another page class, or lacks a feature */
+    uint8_t page_class;
+    uint8_t core_kind, stray_runs; /* the kind that its code is for, and its runs on others */
+    uint8_t features;              /* the PMU_JIT_ bits that its code has */
+    bool outdated;                 /* its code assumes another page class, or other features */
     bool user, conditional;
     bool is_straight; /* it has no branch, and is too long to be a delay slot */
     /* The kind of branch that is resolved at its end, and the bytes from that branch to the end. */
@@ -45,6 +45,14 @@ static inline uint64_t pmu_block_after(const struct pmu_block *block)
 static inline uint64_t pmu_block_branch_pc(const struct pmu_block *block)
 {
     return pmu_block_after(block) - block->branch_length;
+}
+
+/* All that its code takes for granted: the page, its class, and the variant. No line starts there.
+ */
+static inline uint64_t pmu_block_tag(const struct pmu_block *block, unsigned page_class,
+                                     unsigned variant)
+{
+    return (block->pc & -PMU_BIT(PMU_FRONT_SHIFT)) | variant << 3 | page_class << 1 | 1;
 }
 
 /* One instruction, and no branch. */

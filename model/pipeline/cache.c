@@ -12,7 +12,7 @@ static size_t l1_size(const struct pmu_l1 *l1)
     return (size_t)(l1->set_mask + 1) * l1->associativity;
 }
 
-static void close_all(struct pmu_l1 *l1)
+void pmu_l1_close_all(struct pmu_l1 *l1)
 {
     for (size_t way = 0; way < l1_size(l1); way++)
         pmu_l1_close_way(l1, way);
@@ -22,12 +22,13 @@ void pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, u
 {
     l1->set_mask = set_count(geometry, line_bytes) - 1;
     l1->associativity = geometry->ways;
-    close_all(l1);
+    l1->line_shift = __builtin_ctz(line_bytes);
+    pmu_l1_close_all(l1);
 }
 
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state)
 {
-    close_all(l1);
+    pmu_l1_close_all(l1);
     pmu_state_bytes(state, l1->stamps, l1_size(l1) * sizeof *l1->stamps);
     pmu_state_bytes(state, l1->keys, l1_size(l1) * sizeof *l1->keys);
     pmu_state_bytes(state, l1->ways, l1_size(l1) * sizeof *l1->ways);
@@ -62,7 +63,7 @@ uint64_t pmu_l1_clear(struct pmu_l1 *l1)
 {
     uint64_t dirty = 0;
 
-    close_all(l1);
+    pmu_l1_close_all(l1);
     for (size_t way = 0; way < l1_size(l1); way++) {
         dirty += l1->ways[way].state == PMU_LINE_DIRTY;
         l1->stamps[way] = l1->ways[way].state = PMU_LINE_ABSENT;

@@ -23,8 +23,9 @@ struct pmu_victim {
 enum { PMU_MOST_WAYS = 64, PMU_L1_LINES = 1 << 14, PMU_SHORTCUTS = 1 << 12, PMU_NO_WAY = -1 };
 
 /*
- * A shortcut lets one lookup, by virtual address, stand for a hit in both the DTLB and L1D. It
- * names the way and the TLB entry to mark as used, and is closed when either of them changes.
+ * A shortcut lets one lookup, by virtual address, stand for a hit in both a TLB and an L1 cache. It
+ * names the way and the TLB entry to mark as used, and is closed when either of them changes. In
+ * L1I only compiled code uses them, and `va` holds the `tag` of a pmu_block instead.
  */
 struct pmu_shortcut {
     uint64_t va; /* of the line; if closed, an address that hashes to another shortcut */
@@ -42,7 +43,7 @@ static inline size_t pmu_shortcut_of(uint64_t virtual_line)
 
 /* A first-level cache, built for quick hits: a line stays in its way, and has an LRU stamp. */
 struct pmu_l1 {
-    unsigned set_mask, associativity;
+    unsigned set_mask, associativity, line_shift;
     /* By way, set after set. */
     _Alignas(64) uint64_t stamps[PMU_L1_LINES];
     uint32_t keys[PMU_L1_LINES + PMU_LANES]; /* the low half of the line's number */
@@ -57,6 +58,7 @@ struct pmu_l1 {
 /* `l1` comes zeroed. */
 void pmu_l1_init(struct pmu_l1 *l1, const struct pmu_cache_geometry *geometry, unsigned line_bytes);
 void pmu_l1_state(struct pmu_l1 *l1, struct pmu_state *state);
+void pmu_l1_close_all(struct pmu_l1 *l1);
 
 static inline void pmu_l1_close(struct pmu_l1 *l1, size_t shortcut)
 {
@@ -73,9 +75,10 @@ static inline void pmu_l1_close_way(struct pmu_l1 *l1, size_t way)
 }
 
 /* The way must have no shortcut. */
-static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned tlb_entry, uint64_t va,
-                               unsigned line_shift)
+static inline struct pmu_shortcut *pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned tlb_entry,
+                                               uint64_t va)
 {
+    unsigned line_shift = l1->line_shift;
     size_t index = pmu_shortcut_of(va >> line_shift);
     struct pmu_shortcut *shortcut = &l1->shortcuts[index];
 
@@ -84,6 +87,7 @@ static inline void pmu_l1_open(struct pmu_l1 *l1, size_t way, unsigned tlb_entry
     shortcut->way = way;
     shortcut->tlb_entry = tlb_entry;
     shortcut->dirty = l1->ways[way].state == PMU_LINE_DIRTY;
+    return shortcut;
 }
 
 static inline size_t pmu_l1_first_way(const struct pmu_l1 *l1, uint64_t line)

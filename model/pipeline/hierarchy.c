@@ -144,7 +144,6 @@ PMU_VECTOR_CLONES enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline,
 {
     struct pmu_l1 *l1 = &pipeline->code.l1;
 
-    pipeline->code_version++;
     pmu_l1_replace(l1, pmu_l1_oldest(l1, line), line, PMU_LINE_CLEAN, ++pipeline->now.code_stamp);
     return pmu_request_l2(pipeline, PMU_REQUEST_FETCH, line, false);
 }
@@ -153,7 +152,7 @@ void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line)
 {
     struct pmu_shared *shared = pipeline->shared;
 
-    pipeline->code_version += pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
+    pmu_l1_lower(&pipeline->code.l1, line, PMU_LINE_ABSENT);
     PMU_TRAFFIC(shared, PMU_SIG_MEMORY_WRITES) +=
         pmu_max(lower_in_cores(shared, ~0U, line, PMU_LINE_ABSENT),
                 pmu_cache_lower(&shared->l3, line, PMU_LINE_ABSENT)) == PMU_LINE_DIRTY;
@@ -163,7 +162,6 @@ void pmu_hierarchy_flush(struct pmu_pipeline *pipeline)
 {
     struct pmu_shared *shared = pipeline->shared;
 
-    pipeline->code_version++;
     /* A line that is dirty at two levels is written twice. */
     PMU_TRAFFIC(shared, PMU_SIG_MEMORY_WRITES) +=
         pmu_l1_clear(&pipeline->data.l1) + pmu_l1_clear(&pipeline->code.l1) +

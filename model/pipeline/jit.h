@@ -4,7 +4,7 @@
  * helpers in C for the rest, and jumps straight to the block of the next record.
  *
  * In jit/, compile.c emits a block's prologue and accesses, dataflow.c its timing and ending.c its
- * branch, with directions.c. helpers.c has the helpers, and arena.c the memory. chain.c enters the
+ * branch. helpers.c has the helpers, and arena.c the memory. chain.c enters the
  * code, and after it returns makes the state what the interpreter would have left. following.c
  * serves a profiler.
  */
@@ -38,21 +38,31 @@ struct pmu_site {
     uint16_t dispatched; /* issue slots since the start of the block */
 };
 
-/* Whether the ITLB and L1I hold all of the block. If so, marks its page and lines as used. */
+/* The block's entry in the ITLB, provided that its page is at the front. */
+static inline const struct pmu_tlb_entry *pmu_code_page(const struct pmu_pipeline *pipeline,
+                                                        const struct pmu_block *block)
+{
+    const struct pmu_tlb *itlb = &pipeline->code.tlb;
+
+    return &itlb->entries[itlb->front[pmu_tlb_front_index(block->pc)].slot];
+}
+
+/* Whether the block's code fits, and the ITLB and L1I hold all of it. If so, opens its shortcuts.
+ */
 bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block);
 
 /* Makes an access that has no shortcut. Returns how much longer it takes than a hit. */
 int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t start,
                        int32_t retire, struct pmu_site site, int32_t dispatch);
 
-/* Calls pmu_resolve_branch() for the branch of `block`, which is in the window already. */
-typedef void pmu_resolver(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,
-                          const struct pmu_block *block);
-
-/* Resolvers are indexed by the kind of a taken branch. ANY is for conditional calls and such. */
-enum { PMU_RESOLVE_NOT_TAKEN = PMU_BRANCH_NONE, PMU_RESOLVE_ANY = PMU_BRANCH_FAR, PMU_RESOLVERS };
-
-extern pmu_resolver *const pmu_jit_resolvers[PMU_RESOLVERS];
+/*
+ * These resolve the branch of `block`, which is in the window already and was done at
+ * `chain.start`. The second is for one that the predictor has seen, and got wrong.
+ */
+void pmu_jit_resolve(struct pmu_pipeline *pipeline, const uint64_t *cursor,
+                     const struct pmu_block *block);
+void pmu_jit_mispredict(struct pmu_pipeline *pipeline, const uint64_t *cursor,
+                        const struct pmu_block *block, bool taken);
 
 /* Executable memory for many blocks. Its users are those blocks and the pipeline that fills it. */
 struct pmu_arena {
@@ -66,15 +76,17 @@ struct pmu_arena {
     const uint8_t *leave;
     const uint8_t *fetch;  /* takes BLOCK and preserves it; sets the zero flag on a miss */
     const uint8_t *access; /* takes chain.start, the retire time in ECX and the pmu_site in RAX */
-    const uint8_t *resolvers[PMU_RESOLVERS]; /* take `done` in EDX and `block` in RCX */
-    /* By `taken`. They take the branch's hash in ESI, and set the zero flag if it was predicted. */
-    const uint8_t *directions[2];
+    const uint8_t *resolve, *mispredict; /* take `block` in RDX, and `taken` in ECX */
 };
 
-/* Emits one of an arena's `directions`. If it cannot tell, it changes nothing and goes to `leave`.
- */
-const uint8_t *pmu_write_direction(struct host_code *code, const struct pmu_predictor *predictor,
-                                   const uint8_t *leave, bool taken);
+/* Emits a call of a function whose first argument is the place `first`. It uses RAX. */
+static inline void pmu_emit_call(struct host_code *code, uintptr_t function,
+                                 struct host_operand first)
+{
+    emit(code, LEA | WIDE, RDI, first);
+    emit_constant(code, RAX, function);
+    emit_indirect(code, CALL_AT, in(RAX));
+}
 
 /* Adds a user to an arena with `bytes` free for hot and for cold code. Null if the host refuses. */
 struct pmu_arena *pmu_jit_reserve(struct pmu_pipeline *pipeline, size_t bytes);

@@ -155,9 +155,10 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->geometry = geometry;
     while (!shared->cores[pipeline->kind] || shared->cores[pipeline->kind]->geometry != geometry)
         pipeline->kind++;
-    pipeline->data.tlb.unmark = pmu_shortcuts_close;
-    pipeline->data.tlb.context = pipeline;
-    pipeline->code_version = (uint64_t)(uintptr_t)pipeline << 16;
+    pipeline->variant = pmu_variant_of(pipeline->kind, 0);
+    pipeline->code.tlb.unmark = pipeline->data.tlb.unmark = pmu_shortcuts_close;
+    pipeline->code.tlb.context = &pipeline->code.l1;
+    pipeline->data.tlb.context = &pipeline->data.l1;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
     pipeline->exact_only = shared->exact_only;
@@ -202,7 +203,6 @@ void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
     pipeline->totals = pipeline->now.totals[pipeline->now.user];
-    pipeline->code_version++;
     pmu_tlb_state(&pipeline->code.tlb, state);
     pmu_l1_state(&pipeline->code.l1, state);
     pmu_tlb_state(&pipeline->data.tlb, state);

@@ -37,6 +37,7 @@ struct pmu_shared {
     unsigned core_count;
     bool jit; /* hot blocks may be compiled */
     bool exact_only;
+    uint8_t features; /* the PMU_JIT_ bits that have been needed so far */
     uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
     struct pmu_contended *contended; /* see contention.h; the same */
 };
@@ -87,8 +88,7 @@ struct pmu_progress {
 
     /*
      * The clocks for LRU stamps. L1D's ticks at every use. L1I's ticks only at a miss, so all lines
-     * used between two misses look equally recent. That is nearly true LRU, and it lets a block run
-     * again without restamping its lines, unless L1I has missed meanwhile.
+     * used between two misses look equally recent.
      */
     uint64_t stamp, code_stamp;
     uint32_t since_branch; /* instructions since the last branch */
@@ -136,6 +136,12 @@ struct pmu_progress {
 /* Features that slow compiled code down, and so are left out until the PMU first needs them. */
 enum { PMU_JIT_CHECKS_TIME = 1 << 0, PMU_JIT_TRACES = 1 << 1, PMU_JIT_COUNTS_HITS = 1 << 2 };
 
+/* Compiled code fits only pipelines of its variant: one kind of core, with certain features. */
+static inline uint8_t pmu_variant_of(unsigned kind, unsigned features)
+{
+    return kind << 3 | features;
+}
+
 /* A chain is a run of compiled blocks with no return to C. Here are its limits and outcome. */
 struct pmu_chain {
     const uint64_t *end; /* of the log */
@@ -143,7 +149,7 @@ struct pmu_chain {
     int32_t steps_left; /* until `step_limit`, counted from the end of the running block */
     int32_t steps;      /* what that was at the start; after the end, the two are equal */
     int32_t time_limit;
-    int32_t start;                      /* of the access being passed to pmu_jit_access() */
+    int32_t start;                      /* a time that compiled code passes to a helper */
     const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
     /* With a follower, blocks run only in this location, or only in this function. */
     const void *location, *function;
@@ -162,8 +168,6 @@ struct pmu_pipeline {
     struct pmu_chain chain;
     struct pmu_location_head *location; /* where a follower knows it to be, or null */
     struct pmu_branch *next_branch;     /* the first free entry of `branch_buffer` */
-    /* Changes at each miss or flush of L1I or the ITLB. No two pipelines share a value. */
-    uint64_t code_version;
     uint32_t access_pc; /* the low bits of the address of the instruction whose access missed */
     struct pmu_progress now;
     uint64_t *totals; /* those of the present privilege level */
@@ -182,7 +186,7 @@ struct pmu_pipeline {
     struct pmu_observer observer;
     const struct pmu_follower *follower; /* or null */
     uint8_t kind;                        /* the index of the first core with this geometry */
-    uint8_t features;                    /* the PMU_JIT_ bits that have been needed so far */
+    uint8_t variant;                     /* see pmu_variant_of() */
     struct pmu_arena *arena;             /* where the next block that it compiles will go */
     uint8_t taken_by_peer;               /* a pmu_line_state: see pmu_contend() */
     bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
@@ -376,11 +380,9 @@ struct pmu_outcome {
     bool conditional, taken, to_user;
 };
 
-/* Trains the predictor on a branch, and counts and buffers it. True if it was mispredicted. */
-PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+/* Trains the predictor on a branch. True if it was mispredicted. */
+PMU_INLINE bool pmu_predict_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
-    struct pmu_progress *now = &pipeline->now;
-    uint64_t time = pmu_time_now(pipeline);
     bool predicts = !pipeline->exact_only;
     bool wrong = branch.conditional && predicts &&
                  pmu_predict_direction(&pipeline->predictor, branch.from, branch.taken);
@@ -392,19 +394,27 @@ PMU_INLINE bool pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_out
                  predicts;
     if (pmu_is_indirect(branch.kind) && branch.taken && predicts)
         wrong |= pmu_predict_indirect(&pipeline->predictor, branch.from, branch.to);
+    return wrong;
+}
+
+/* Counts and buffers a branch, and stalls if it was mispredicted. */
+PMU_INLINE void pmu_resolve_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch,
+                                   bool wrong)
+{
+    struct pmu_progress *now = &pipeline->now;
+    uint64_t time = pmu_time_now(pipeline);
+
     pipeline->totals[PMU_SIG_BRANCH((size_t)branch.kind, (size_t)branch.taken, wrong)]++;
-    /*
-     * A correct prediction stalls until time 0, which does nothing and saves a host branch. The
-     * wrong path can fill the window at most; after that it is the back end that holds up dispatch.
-     */
-    pmu_stall(pipeline, (branch.done + pipeline->costs.mispredict) & -(int32_t)wrong,
-              PMU_SIG_RECOVERY_SLOTS, pipeline->geometry->window + pipeline->costs.mispredict);
-    now->redirected = wrong ? now->flow.dispatch : now->redirected;
+    if (wrong) {
+        /* The wrong path can fill the window at most; after that the back end holds up dispatch. */
+        pmu_stall(pipeline, branch.done + pipeline->costs.mispredict, PMU_SIG_RECOVERY_SLOTS,
+                  pipeline->geometry->window + pipeline->costs.mispredict);
+        now->redirected = now->flow.dispatch;
+    }
     if (now->trace_branches && branch.taken)
         *pipeline->next_branch++ =
             (struct pmu_branch){branch.from,   branch.to, time,      branch.kind,
                                 branch.length, wrong,     now->user, branch.to_user};
-    return wrong;
 }
 
 static inline bool pmu_is_call_or_return(enum pmu_branch_kind kind)

@@ -49,13 +49,17 @@ void pmu_predictor_forget(struct pmu_predictor *predictor)
     memset(&predictor->learnt, 0, sizeof predictor->learnt);
 }
 
-/* Trains the counter in the low bits of an entry. Returns what that was. */
-static unsigned train(uint16_t *entry, bool taken)
+/* Moves the counter in the low bits of an entry towards the outcome, if `trains`. */
+PMU_INLINE void train(uint16_t *entry, bool taken, bool trains)
 {
-    unsigned counter = *entry & PMU_COUNTER;
+    int step = trains & ((*entry & PMU_COUNTER) != pmu_saturated(taken));
 
-    *entry += (taken & (counter < PMU_COUNTER)) - (!taken & (counter > 0));
-    return counter;
+    *entry += taken ? step : -step;
+}
+
+static bool guesses_wrong(unsigned entry, bool taken)
+{
+    return ((entry & PMU_COUNTER) >= WEAKLY_TAKEN) != taken;
 }
 
 static bool has_tag(uint16_t entry, uint32_t hash)
@@ -63,62 +67,72 @@ static bool has_tag(uint16_t entry, uint32_t hash)
     return (entry & PMU_TAG) == pmu_tag_of(hash);
 }
 
-static uint16_t *short_entry(const struct pmu_predictor *predictor, uint32_t hash)
-{
-    uint64_t history = predictor->learnt.history & predictor->history_masks[0];
-
-    return &predictor->directions[(history ^ hash) & predictor->direction_mask];
-}
-
-/* If the long history has a counter that is not weak, that overrides the short one's. */
-static bool predict_by_history(struct pmu_predictor *predictor, uint32_t hash, uint16_t *entry,
-                               bool taken)
+/*
+ * If the long history has a counter that is not weak, that overrides the short one's. The host
+ * could not predict which applies, so this does not branch on it.
+ */
+PMU_INLINE bool predict_by_history(struct pmu_predictor *predictor, uint32_t hash, uint16_t *entry,
+                                   bool taken)
 {
     uint64_t key = ((predictor->learnt.history & predictor->history_masks[1]) + hash) * PMU_GOLDEN;
     uint16_t *longer = &predictor->directions[key >> 32 >> (32 - predictor->direction_bits)];
+    unsigned counter = *longer & PMU_COUNTER;
+    bool has_longer = (bool)(*entry & PMU_HAS_LONGER) & has_tag(*longer, key);
+    bool overrides = has_longer & (counter - WEAKLY_NOT_TAKEN > 1);
 
-    if (*entry & PMU_HAS_LONGER && has_tag(*longer, key)) {
-        unsigned counter = train(longer, taken);
+    train(longer, taken, has_longer);
 
-        if (counter != WEAKLY_NOT_TAKEN && counter != WEAKLY_TAKEN)
-            return counter >= WEAKLY_TAKEN;
-        return train(entry, taken) >= WEAKLY_TAKEN;
-    }
-
-    bool guess = train(entry, taken) >= WEAKLY_TAKEN;
-    if (guess != taken) {
+    bool wrong = guesses_wrong(overrides ? counter : *entry, taken);
+    train(entry, taken, !overrides);
+    if (PMU_UNLIKELY(wrong > has_longer)) {
         *entry |= PMU_HAS_LONGER;
         *longer = pmu_tag_of(key) | (WEAKLY_NOT_TAKEN + taken);
     }
-    return guess;
+    return wrong;
 }
 
-bool pmu_predict_unbiased(struct pmu_predictor *predictor, uint32_t hash, bool taken)
+PMU_INLINE bool predict_direction(struct pmu_predictor *predictor, uint32_t hash, bool taken)
 {
     struct pmu_branch_site *site = &predictor->learnt.sites[hash % PMU_PREDICTOR_SITES];
-    bool was_biased = site->bias != PMU_UNBIASED, guess;
-    uint16_t *entry = short_entry(predictor, hash);
+    uint64_t history = predictor->learnt.history;
+    uint16_t *entry = &predictor->directions[((history & predictor->history_masks[0]) ^ hash) &
+                                             predictor->direction_mask];
+    bool wrong = site->bias != PMU_UNBIASED;
 
-    if (site->bias == PMU_UNSEEN) {
-        site->bias = pmu_bias_of(taken);
-        return taken;
-    }
-    if (was_biased)
+    if (PMU_UNLIKELY(wrong)) {
+        if (site->bias != pmu_bias_of(!taken)) {
+            wrong = site->bias == PMU_UNSEEN && taken;
+            site->bias = pmu_bias_of(taken);
+            return wrong;
+        }
         *site = (struct pmu_branch_site){PMU_UNBIASED, .counter = pmu_saturated(!taken)};
-    if (has_tag(*entry, hash)) {
-        guess = predict_by_history(predictor, hash, entry, taken);
-    } else {
+    }
+    if (PMU_UNLIKELY(!has_tag(*entry, hash))) {
         uint16_t counter = site->counter;
+        bool is_new = guesses_wrong(counter, taken);
 
-        guess = train(&counter, taken) >= WEAKLY_TAKEN;
-        *entry = pmu_tag_of(hash) | (guess == taken ? counter : WEAKLY_NOT_TAKEN + taken);
+        train(&counter, taken, true);
+        *entry = pmu_tag_of(hash) | (is_new ? WEAKLY_NOT_TAKEN + taken : counter);
         site->counter = counter;
+        wrong |= is_new;
+    } else if ((*entry & ~PMU_TAG) != pmu_saturated(taken)) {
+        wrong |= predict_by_history(predictor, hash, entry, taken);
     }
     site->runs[!taken] = 0;
-    if (site->runs[taken]++ == PMU_BIASED_RUN)
+    if (PMU_UNLIKELY(site->runs[taken]++ == PMU_BIASED_RUN))
         site->bias = pmu_bias_of(taken);
-    predictor->learnt.history = predictor->learnt.history << 1 | taken;
-    return was_biased || guess != taken;
+    predictor->learnt.history = history << 1 | taken;
+    return wrong;
+}
+
+bool pmu_predict_taken(struct pmu_predictor *predictor, uint32_t hash)
+{
+    return predict_direction(predictor, hash, true);
+}
+
+bool pmu_predict_not_taken(struct pmu_predictor *predictor, uint32_t hash)
+{
+    return predict_direction(predictor, hash, false);
 }
 
 /* Its upper half gives an index, and its lower half a tag. */
@@ -143,6 +157,7 @@ bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t
         return false;
     if (guess)
         last->tag = site;
+#pragma GCC unroll 2
     for (unsigned level = 0; level < PMU_HISTORIES; level++) {
         uint64_t hash = context(predictor, pc, level);
         struct pmu_target *entry = &predictor->targets[hash >> 40 & mask];

@@ -1,7 +1,7 @@
 /*
  * Branch prediction, in the manner of TAGE. A branch is predicted by its address until that fails,
  * then by a short history, and where that fails too by a long one. Returns use a stack. Direct
- * jumps and calls are never mispredicted. jit/directions.c repeats the case that trains nothing.
+ * jumps and calls are never mispredicted.
  */
 #ifndef MODEL_PIPELINE_PREDICTOR_H
 #define MODEL_PIPELINE_PREDICTOR_H
@@ -74,8 +74,9 @@ static inline uint8_t pmu_bias_of(bool taken)
 
 /* These learn from a branch's outcome, and return whether it was mispredicted. */
 
-/* For a conditional branch that is not biased the way it went. */
-bool pmu_predict_unbiased(struct pmu_predictor *predictor, uint32_t hash, bool taken);
+/* For a conditional branch, given by its pmu_branch_hash(). */
+bool pmu_predict_taken(struct pmu_predictor *predictor, uint32_t hash);
+bool pmu_predict_not_taken(struct pmu_predictor *predictor, uint32_t hash);
 bool pmu_predict_indirect(struct pmu_predictor *predictor, uint64_t pc, uint64_t to);
 
 PMU_INLINE bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t pc, bool taken)
@@ -83,7 +84,7 @@ PMU_INLINE bool pmu_predict_direction(struct pmu_predictor *predictor, uint64_t 
     uint32_t hash = pmu_branch_hash(pc);
 
     return predictor->learnt.sites[hash % PMU_PREDICTOR_SITES].bias != pmu_bias_of(taken) &&
-           pmu_predict_unbiased(predictor, hash, taken);
+           (taken ? pmu_predict_taken : pmu_predict_not_taken)(predictor, hash);
 }
 
 static inline bool pmu_is_indirect(enum pmu_branch_kind kind)

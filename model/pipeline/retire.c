@@ -141,7 +141,8 @@ static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome bran
     now->step.target = branch.to;
     if (branch.kind >= PMU_BRANCH_FAR)
         pmu_flush_branches(pipeline);
-    now->step.mispredicted = pmu_resolve_branch(pipeline, branch);
+    now->step.mispredicted = pmu_predict_branch(pipeline, branch);
+    pmu_resolve_branch(pipeline, branch, now->step.mispredicted);
     if (weight > 1)
         pmu_window_push(pipeline, retire, weight - 1);
     if (branch.kind >= PMU_BRANCH_FAR || !pipeline->buffers_branches)

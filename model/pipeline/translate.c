@@ -47,7 +47,6 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
     const struct pmu_tlb_entry *page = &path->l2_tlb->entries[entry];
     struct pmu_tlb_entry walked;
 
-    pipeline->code_version += side == PMU_TLB_FETCH;
     lookup->missed = true;
     lookup->walked = !entry;
     if (!entry) {
@@ -82,7 +81,6 @@ static __attribute__((noinline)) unsigned recall(struct pmu_pipeline *pipeline,
         .uncached = held->uncached,
     };
 
-    pipeline->code_version += side == PMU_TLB_FETCH;
     pmu_describe_page(lookup, &page);
     lookup->absent = held->absent;
     return held->absent ? 0 : pmu_tlb_insert(&path->tlb, va, &page);
@@ -92,7 +90,6 @@ void pmu_pipeline_hold(struct pmu_pipeline *pipeline, const struct pmu_translati
                        bool for_fetches)
 {
     pipeline->source_has_tlbs = true;
-    pipeline->code_version += for_fetches;
     pmu_tlb_flush_page(for_fetches ? &pipeline->code.tlb : &pipeline->data.tlb, translation->va,
                        PMU_EVERY_ASID);
     pmu_pages_put(for_fetches ? &pipeline->code_pages : &pipeline->pages, translation);
@@ -131,28 +128,27 @@ void pmu_translate_slow(struct pmu_pipeline *pipeline, struct pmu_side *path,
 
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks)
 {
-    struct pmu_pipeline *pipeline = context;
-    unsigned shift = pipeline->line_shift;
+    struct pmu_l1 *l1 = context;
+    unsigned shift = l1->line_shift;
 
     for (; marks; marks &= marks - 1) {
         uint64_t va = page_va | __builtin_ctzll(marks) << PMU_MARK_SHIFT;
         uint64_t last = (va + PMU_MASK(PMU_MARK_SHIFT)) >> shift;
 
         for (uint64_t line = va >> shift; line <= last; line++)
-            pmu_l1_close(&pipeline->data.l1, pmu_shortcut_of(line));
+            pmu_l1_close(l1, pmu_shortcut_of(line));
     }
 }
 
 enum { TLBS = 4 };
 
-/* Lists the TLBs, and makes the front end and compiled code look their pages up again. */
+/* Lists the TLBs, and makes the front end look its page up again. */
 static void prepare_change(struct pmu_pipeline *pipeline, struct pmu_tlb *tlbs[TLBS])
 {
     tlbs[0] = &pipeline->code.tlb;
     tlbs[1] = &pipeline->data.tlb;
     tlbs[2] = &pipeline->l2_itlb;
     tlbs[3] = &pipeline->l2_dtlb;
-    pipeline->code_version++;
     pipeline->now.fetch_line = PMU_NO_LINE;
 }
 

@@ -4,7 +4,7 @@
 
 #include "model/pipeline/pipeline.h"
 
-/* A page at the DTLB's front has one bit of `marks` for each 64th of it that may have shortcuts. */
+/* A page at a TLB's front has one bit of `marks` for each 64th of it that may have shortcuts. */
 enum { PMU_MARK_SHIFT = PMU_FRONT_SHIFT - 6 };
 
 struct pmu_lookup {
@@ -48,7 +48,15 @@ PMU_INLINE struct pmu_lookup pmu_translate(struct pmu_pipeline *pipeline, enum p
     return lookup;
 }
 
-/* For the DTLB: closes the shortcuts into a page that leaves its front. */
+/* Opens a shortcut to a way, which has none, for a page at the front. */
+PMU_INLINE struct pmu_shortcut *pmu_shortcut_open(struct pmu_l1 *l1, size_t way,
+                                                  struct pmu_tlb_front *front, uint64_t va)
+{
+    front->marks |= PMU_BIT((va >> PMU_MARK_SHIFT) % 64);
+    return pmu_l1_open(l1, way, front->slot, va);
+}
+
+/* Closes the shortcuts into a page that leaves the front. `context` is the pmu_l1. */
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks);
 
 #endif

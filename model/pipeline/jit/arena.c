@@ -25,9 +25,7 @@ static void move_times(struct host_code *code, unsigned op)
 
 static void call_helper(struct host_code *code, uintptr_t helper)
 {
-    emit(code, LEA | WIDE, RDI, at(NOW, -(int32_t)offsetof(struct pmu_pipeline, now)));
-    emit_constant(code, RAX, helper);
-    emit_indirect(code, CALL_AT, in(RAX));
+    pmu_emit_call(code, helper, at(NOW, -(int32_t)offsetof(struct pmu_pipeline, now)));
 }
 
 /* Blocks keep the stack aligned for a call, so the glue must push an odd number of words. */
@@ -85,14 +83,14 @@ static void write_access(struct pmu_arena *arena, struct host_code *code, bool i
     emit_bytes(code, RETURN, 1);
 }
 
-static const uint8_t *write_resolver(struct host_code *code, pmu_resolver *resolver)
+static const uint8_t *write_resolver(struct host_code *code, uintptr_t resolver)
 {
     const uint8_t *start = code->next;
 
     emit_stack(code, PUSH, BLOCK);
     move_times(code, STORE);
     emit(code, LOAD | WIDE, RSI, in(CURSOR));
-    call_helper(code, (uintptr_t)resolver);
+    call_helper(code, resolver);
     move_times(code, LOAD);
     emit_stack(code, POP, BLOCK);
     emit_bytes(code, RETURN, 1);
@@ -117,11 +115,8 @@ static struct pmu_arena *new_arena(const struct pmu_pipeline *pipeline, bool for
     write_enter(arena, &arena->hot);
     write_fetch(arena, &arena->hot);
     write_access(arena, &arena->hot, pipeline->follower);
-    for (int taken = 0; taken < 2; taken++)
-        arena->directions[taken] =
-            pmu_write_direction(&arena->hot, &pipeline->predictor, arena->leave, taken);
-    for (int i = 0; i < PMU_RESOLVERS; i++)
-        arena->resolvers[i] = write_resolver(&arena->hot, pmu_jit_resolvers[i]);
+    arena->resolve = write_resolver(&arena->hot, (uintptr_t)pmu_jit_resolve);
+    arena->mispredict = write_resolver(&arena->hot, (uintptr_t)pmu_jit_mispredict);
     return arena;
 }
 

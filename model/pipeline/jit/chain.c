@@ -1,18 +1,20 @@
 /* Runs a chain of compiled blocks: sets its limits, then does the bookkeeping that they skip. */
 #include "model/pipeline/jit/following.h"
 
-/* A new `code_version` sends every block through pmu_jit_fetch(), which finds missing features. */
+/* With no shortcuts every block goes through pmu_jit_fetch(), which finds missing features. */
 static void update_features(struct pmu_pipeline *pipeline)
 {
     const struct pmu_progress *now = &pipeline->now;
     /* No chain leaves its epoch, so a later deadline, such as a counter's wrap, needs no check. */
     bool is_near = now->deadline_time < now->epoch + PMU_EPOCH_LENGTH;
-    uint8_t features = pipeline->features | (is_near ? PMU_JIT_CHECKS_TIME : 0) |
-                       (now->trace_branches ? PMU_JIT_TRACES : 0) |
-                       (now->watched ? PMU_JIT_COUNTS_HITS : 0);
+    uint8_t features = pipeline->shared->features |= (is_near ? PMU_JIT_CHECKS_TIME : 0) |
+                                                     (now->trace_branches ? PMU_JIT_TRACES : 0) |
+                                                     (now->watched ? PMU_JIT_COUNTS_HITS : 0);
 
-    pipeline->code_version += features != pipeline->features;
-    pipeline->features = features;
+    if (pipeline->variant == pmu_variant_of(pipeline->kind, features))
+        return;
+    pipeline->variant = pmu_variant_of(pipeline->kind, features);
+    pmu_l1_close_all(&pipeline->code.l1);
 }
 
 /* Sets the limits of a chain, so that it ends before the deadline and within the epoch. */
@@ -27,7 +29,7 @@ static void plan_chain(struct pmu_pipeline *pipeline, const uint64_t *end)
     pmu_window_rewind(pipeline);
     /* If the code does not check the time, a limit on its steps must keep it within the epoch. */
     uint64_t room = pmu_later(PMU_EPOCH_LENGTH - 1 - now->flow.retire, 0);
-    if (!(pipeline->features & PMU_JIT_CHECKS_TIME) && steps * pipeline->costs.longest_step > room)
+    if (!(pipeline->variant & PMU_JIT_CHECKS_TIME) && steps * pipeline->costs.longest_step > room)
         steps = room / pipeline->costs.longest_step;
     pipeline->chain = (struct pmu_chain){
         .end = end,
@@ -47,7 +49,7 @@ static void end_unfinished(struct pmu_pipeline *pipeline, const struct pmu_block
 
     now->since_branch += block->count;
     now->fetch_line = (after - 1) >> pipeline->line_shift;
-    now->step.code_shift = block->perf_shift;
+    now->step.code_shift = pmu_code_page(pipeline, block)->perf_shift;
     if (block->delayed_bytes)
         now->delayed = (struct pmu_delayed){after - block->delayed_bytes, block->delayed_kind,
                                             block->conditional, block->annuls};
@@ -124,7 +126,7 @@ static void finish_bailout(struct pmu_pipeline *pipeline, const uint64_t *record
         *fetches -= first_line == now->fetch_line;
         now->fetch_line = (pc - 1) >> pipeline->line_shift;
         *fetches += now->fetch_line - first_line + 1;
-        now->step.code_shift = block->perf_shift;
+        now->step.code_shift = pmu_code_page(pipeline, block)->perf_shift;
     }
     now->steps += done;
     now->since_branch += done;

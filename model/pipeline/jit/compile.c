@@ -5,6 +5,7 @@
 /* Upper bounds on the size of the hot code, and on that of the cold. */
 enum {
     BYTES_PER_BLOCK = 2048,
+    BYTES_PER_LINE = 32,
     BYTES_PER_INSN = 256,
     BYTES_PER_ACCESS = 448 + 16 * PMU_MOST_UNSTORED
 };
@@ -18,6 +19,41 @@ static void compile_has_time(struct host_code *code, enum host_reg now, int32_t 
     emit(code, LEA, RAX, at(now, span));
     emit(code, CMP, RAX, IN_PIPELINE(chain.time_limit));
     emit_branch(code, JUMP_IF + NOT_LESS, if_not);
+}
+
+/*
+ * As pmu_fetch() where all hits. If a shortcut is closed, pmu_jit_fetch() may open it for another
+ * try. Failing that, the interpreter will mark the same lines as used, in the same order.
+ */
+static void compile_fetch(struct pmu_compiler *compiler)
+{
+    const uint8_t *start = compiler->hot->next;
+    const struct pmu_block *block = compiler->block;
+    struct host_code *hot = compiler->hot, *cold = compiler->cold;
+    uint64_t line = block->pc >> compiler->pipeline->line_shift;
+    size_t shortcut = 0;
+
+    if (compiler->pipeline->exact_only) {
+        emit_n(hot, CMP_N | BYTE, IN_PIPELINE(variant),
+               pmu_variant_of(block->core_kind, block->features));
+        emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
+    } else {
+        emit(hot, LOAD | WIDE, RDX, IN_BLOCK(tag));
+        emit(hot, LOAD | WIDE, RCX, IN_PIPELINE(now.code_stamp));
+        for (unsigned left = pmu_block_lines(block, compiler->pipeline); left--; line++) {
+            shortcut = pmu_shortcut_of(line) * sizeof(struct pmu_shortcut);
+            emit(hot, CMP | WIDE, RDX, plus(IN_PIPELINE(code.l1.shortcuts[0].va), shortcut));
+            emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
+            emit(hot, LOAD_WORD, RAX, plus(IN_PIPELINE(code.l1.shortcuts[0].way), shortcut));
+            emit(hot, STORE | WIDE, RCX,
+                 indexed(IN_PIPELINE(code.l1.stamps), RAX, sizeof(uint64_t)));
+        }
+        emit(hot, LOAD_WORD, RAX, plus(IN_PIPELINE(code.l1.shortcuts[0].tlb_entry), shortcut));
+        emit_store_byte(hot, indexed(IN_PIPELINE(code.tlb.used), RAX, sizeof(bool)), true);
+    }
+    emit_branch(cold, CALL, compiler->arena->fetch);
+    emit_branch(cold, JUMP_IF + NOT_EQUAL, start);
+    emit_bytes(cold, RETURN, 1);
 }
 
 /*
@@ -36,13 +72,7 @@ static void compile_prologue(struct pmu_compiler *compiler)
         emit_n(hot, CMP_N | WIDE, IN_PIPELINE(chain.unfinished), 0);
         emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
     }
-    emit(hot, LOAD | WIDE, RAX, IN_PIPELINE(code_version));
-    emit(hot, CMP | WIDE, RAX, IN_BLOCK(code_version));
-    emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
-    emit_branch(cold, CALL, compiler->arena->fetch);
-    emit_branch(cold, JUMP_IF + NOT_EQUAL, hot->next);
-    emit_bytes(cold, RETURN, 1);
-
+    compile_fetch(compiler);
     if (block->features & PMU_JIT_CHECKS_TIME)
         compile_has_time(hot, RETIRE, compiler->span, compiler->arena->leave);
 
@@ -346,20 +376,22 @@ static bool is_delay_slot(const struct pmu_block *block, const struct pmu_progre
 void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
 {
     struct pmu_block *block = pmu_block_of(record);
-    const struct pmu_tlb *itlb = &pipeline->code.tlb;
     int32_t span = span_of(block, pipeline);
 
     if (!span || (pipeline->follower && !pmu_can_follow(block)))
         return;
     block->arena = pmu_jit_reserve(pipeline, BYTES_PER_BLOCK + block->count * BYTES_PER_INSN +
+                                                 pmu_block_lines(block, pipeline) * BYTES_PER_LINE +
                                                  pmu_following_bytes(pipeline, block) +
                                                  (block->words - 1) * BYTES_PER_ACCESS);
     if (!block->arena)
         return;
     /* If the ITLB's front holds another page by now, pmu_jit_fetch() will outdate this code. */
-    block->page_class = itlb->entries[itlb->front[pmu_tlb_front_index(block->pc)].slot].page_class;
-    block->features = pipeline->features;
+    block->page_class = pmu_code_page(pipeline, block)->page_class;
+    block->features = pipeline->shared->features;
     block->core_kind = pipeline->kind;
+    block->tag =
+        pmu_block_tag(block, block->page_class, pmu_variant_of(pipeline->kind, block->features));
     if (is_delay_slot(block, &pipeline->now)) {
         block->delay_weight = pmu_window_weight(pipeline->now.since_branch);
         block->branch_length = 2 * PMU_DELAY_BYTES;

@@ -1,6 +1,6 @@
 /*
- * Emits the end of a block: its branch, and the jump to the next block. A branch that is predicted
- * correctly and trains nothing is handled inline, as in predictor.h. Others call a resolver.
+ * Emits the end of a block: its branch, and the jump to the next block. Biased branches and the
+ * return stack are handled inline, as in predictor.h. Others call the predictor.
  */
 #include "model/pipeline/jit/following.h"
 
@@ -48,16 +48,43 @@ static void compile_next(struct pmu_compiler *compiler, struct host_code *code)
     emit_indirect(code, JUMP_AT, IN_BLOCK(entry));
 }
 
+static void compile_done(struct host_code *code, struct pmu_time done)
+{
+    emit(code, LEA, RAX, at(done.reg, done.offset));
+    emit(code, STORE, RAX, IN_PIPELINE(chain.start));
+}
+
+/* Leaves the whole branch to C. */
 static const uint8_t *compile_resolve(struct pmu_compiler *compiler, struct host_code *code,
-                                      unsigned resolver, struct pmu_time done)
+                                      struct pmu_time done)
 {
     const uint8_t *start = code->next;
 
-    emit(code, LEA, RDX, at(done.reg, done.offset));
-    emit_constant(code, RCX, (uintptr_t)compiler->block);
-    emit_branch(code, CALL, compiler->arena->resolvers[resolver]);
+    compile_done(code, done);
+    emit_constant(code, RDX, (uintptr_t)compiler->block);
+    emit_branch(code, CALL, compiler->arena->resolve);
     compile_next(compiler, code);
     return start;
+}
+
+/* Calls the predictor, whose other arguments are in place. Goes on in the hot code if it is right.
+ */
+static void compile_prediction(struct pmu_compiler *compiler, struct host_code *code,
+                               uintptr_t predict, bool taken)
+{
+    struct host_code *cold = compiler->cold;
+
+    pmu_emit_call(code, predict, IN_PIPELINE(predictor));
+    emit(code, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    emit_n(code, CMP_N | BYTE, in(RAX), false);
+    if (code == cold)
+        emit_branch(cold, JUMP_IF + EQUAL, compiler->hot->next);
+    else
+        emit_branch(code, JUMP_IF + NOT_EQUAL, cold->next);
+    emit_constant(cold, RDX, (uintptr_t)compiler->block);
+    emit_constant(cold, RCX, taken);
+    emit_branch(cold, CALL, compiler->arena->mispredict);
+    compile_next(compiler, cold);
 }
 
 /* Appends the branch to the branch buffer, and jumps to the next block. */
@@ -99,7 +126,7 @@ static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kin
     compile_next(compiler, compiler->hot);
 }
 
-/* Compares the next block's address with the one after this block, which it leaves in RDX. */
+/* Compares the next block's address with the one after this block. */
 static void compile_falls_through(struct pmu_compiler *compiler)
 {
     emit_constant(compiler->hot, RDX, pmu_block_after(compiler->block));
@@ -108,25 +135,25 @@ static void compile_falls_through(struct pmu_compiler *compiler)
 
 static void compile_direction(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
 {
-    struct host_code *hot = compiler->hot, *cold = compiler->cold;
-    unsigned resolver = taken ? PMU_BRANCH_CONDITIONAL : PMU_RESOLVE_NOT_TAKEN;
     uint32_t hash = pmu_branch_hash(pmu_block_branch_pc(compiler->block));
     size_t site = hash % PMU_PREDICTOR_SITES;
+    struct host_code *code = compiler->hot;
 
-    if (compiler->pipeline->exact_only) {
-        compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
-        return;
+    if (!compiler->pipeline->exact_only) {
+        compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
+        if (compiler->pipeline->predictor.learnt.sites[site].bias != PMU_UNBIASED) {
+            emit_n(code, CMP_N | BYTE,
+                   plus(IN_PIPELINE(predictor.learnt.sites[0].bias),
+                        site * sizeof(struct pmu_branch_site)),
+                   pmu_bias_of(taken));
+            emit_branch(code, JUMP_IF + NOT_EQUAL, compiler->cold->next);
+            code = compiler->cold;
+        }
+        compile_done(code, done);
+        emit_constant(code, RSI, hash);
+        compile_prediction(compiler, code,
+                           (uintptr_t)(taken ? pmu_predict_taken : pmu_predict_not_taken), taken);
     }
-    compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
-    emit_n(hot, CMP_N | BYTE,
-           plus(IN_PIPELINE(predictor.learnt.sites[0].bias), site * sizeof(struct pmu_branch_site)),
-           pmu_bias_of(taken));
-    emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
-    emit(cold, LEA, RDX, at(done.reg, done.offset));
-    emit_constant(cold, RSI, hash);
-    emit_branch(cold, CALL, compiler->arena->directions[taken]);
-    emit_branch(cold, JUMP_IF + EQUAL, hot->next);
-    compile_resolve(compiler, cold, resolver, (struct pmu_time){RDX, 0});
     compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
 }
 
@@ -142,23 +169,39 @@ static void compile_conditional(struct pmu_compiler *compiler, struct pmu_time d
     compile_direction(compiler, true, done);
 }
 
-static void compile_call(struct pmu_compiler *compiler, const uint8_t *resolver)
+/* Moves the top of the return stack, which is in EAX, by 1 or -1. */
+static void compile_move_top(struct pmu_compiler *compiler, int by)
+{
+    struct host_code *hot = compiler->hot;
+    int32_t depth = (int32_t)compiler->pipeline->predictor.return_depth;
+
+    emit_n(hot, ADD_N, in(RAX), by);
+    if (depth & (depth - 1)) {
+        emit_constant(hot, RCX, by > 0 ? 0 : depth - 1);
+        emit_n(hot, CMP_N, in(RAX), depth);
+        emit(hot, LOAD_IF + NOT_BELOW, RAX, in(RCX));
+    } else {
+        emit_n(hot, AND_N, in(RAX), depth - 1);
+    }
+    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
+}
+
+static void compile_call(struct pmu_compiler *compiler, struct pmu_time done)
 {
     struct host_code *hot = compiler->hot;
 
-    compile_falls_through(compiler);
-    emit_branch(hot, JUMP_IF + EQUAL, resolver);
+    emit_constant(hot, RDX, pmu_block_after(compiler->block));
+    if (compiler->block->branch == PMU_BRANCH_CALL) {
+        emit(hot, CMP | WIDE, RDX, IN_BLOCK(pc));
+        emit_branch(hot, JUMP_IF + EQUAL, compile_resolve(compiler, compiler->cold, done));
+    }
     emit(hot, LOAD, RAX, IN_PIPELINE(predictor.learnt.top));
-    emit_n(hot, ADD_N, in(RAX), 1);
-    emit_constant(hot, RCX, 0);
-    emit_n(hot, CMP_N, in(RAX), (int32_t)compiler->pipeline->predictor.return_depth);
-    emit(hot, LOAD_IF + EQUAL, RAX, in(RCX));
-    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
+    compile_move_top(compiler, 1);
     emit(hot, STORE | WIDE, RDX,
          indexed(IN_PIPELINE(predictor.learnt.returns), RAX, sizeof(uint64_t)));
 }
 
-static void compile_return(struct pmu_compiler *compiler, const uint8_t *resolver)
+static void compile_return(struct pmu_compiler *compiler, struct pmu_time done)
 {
     struct host_code *hot = compiler->hot;
 
@@ -166,11 +209,18 @@ static void compile_return(struct pmu_compiler *compiler, const uint8_t *resolve
     emit(hot, LOAD | WIDE, RDX,
          indexed(IN_PIPELINE(predictor.learnt.returns), RAX, sizeof(uint64_t)));
     emit(hot, CMP | WIDE, RDX, IN_BLOCK(pc));
-    emit_branch(hot, JUMP_IF + NOT_EQUAL, resolver);
-    emit_constant(hot, RCX, compiler->pipeline->predictor.return_depth - 1);
-    emit_n(hot, SUB_N, in(RAX), 1);
-    emit(hot, LOAD_IF + BELOW, RAX, in(RCX));
-    emit(hot, STORE, RAX, IN_PIPELINE(predictor.learnt.top));
+    emit_branch(hot, JUMP_IF + NOT_EQUAL, compile_resolve(compiler, compiler->cold, done));
+    compile_move_top(compiler, -1);
+}
+
+static void compile_indirect(struct pmu_compiler *compiler, struct pmu_time done)
+{
+    struct host_code *hot = compiler->hot;
+
+    compile_done(hot, done);
+    emit_constant(hot, RSI, pmu_block_branch_pc(compiler->block));
+    emit(hot, LOAD | WIDE, RDX, IN_BLOCK(pc));
+    compile_prediction(compiler, hot, (uintptr_t)pmu_predict_indirect, true);
 }
 
 static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
@@ -185,17 +235,16 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
     }
     compile_bubble(compiler, kind, true);
     if (compiler->block->conditional) {
-        compile_resolve(compiler, compiler->hot, PMU_RESOLVE_ANY, done);
-    } else if (kind == PMU_BRANCH_INDIRECT_CALL ||
-               (kind == PMU_BRANCH_INDIRECT_JUMP && !compiler->pipeline->exact_only)) {
-        compile_resolve(compiler, compiler->hot, kind, done);
-    } else {
-        if (kind == PMU_BRANCH_CALL)
-            compile_call(compiler, compile_resolve(compiler, compiler->cold, kind, done));
-        else if (kind == PMU_BRANCH_RETURN)
-            compile_return(compiler, compile_resolve(compiler, compiler->cold, kind, done));
-        compile_predicted(compiler, kind, true);
+        compile_resolve(compiler, compiler->hot, done);
+        return;
     }
+    if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL)
+        compile_call(compiler, done);
+    else if (kind == PMU_BRANCH_RETURN)
+        compile_return(compiler, done);
+    if (pmu_is_indirect(kind) && !compiler->pipeline->exact_only)
+        compile_indirect(compiler, done);
+    compile_predicted(compiler, kind, true);
 }
 
 static void compile_unfinished(struct pmu_compiler *compiler, const struct pmu_block *block)

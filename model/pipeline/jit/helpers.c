@@ -5,35 +5,31 @@
 PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block)
 {
     struct pmu_tlb *itlb = &pipeline->code.tlb;
-    const struct pmu_tlb_front *front = pmu_tlb_at_front(itlb, block->pc);
+    struct pmu_l1 *l1 = &pipeline->code.l1;
+    struct pmu_tlb_front *front = pmu_tlb_at_front(itlb, block->pc);
 
     if (block->core_kind != pipeline->kind)
         return false;
-    if (pipeline->features & ~block->features) {
-        block->outdated = true;
+    block->outdated = pipeline->variant != pmu_variant_of(pipeline->kind, block->features);
+    if (block->outdated || pipeline->exact_only)
         return false;
-    }
-    if (pipeline->exact_only) {
-        block->code_version = pipeline->code_version;
-        return true;
-    }
     if (!front && !(front = pmu_put_at_front(itlb, pmu_tlb_find(itlb, block->pc), block->pc)))
         return false;
-
     /* The code has the page's class built into its count of fetches. */
-    const struct pmu_tlb_entry *page = &itlb->entries[front->slot];
-    if (block->page_class != page->page_class) {
-        block->outdated = true;
+    block->outdated = block->page_class != itlb->entries[front->slot].page_class;
+    if (block->outdated)
         return false;
-    }
-    block->perf_shift = page->perf_shift;
 
-    /* If a later line misses, the interpreter will stamp the same lines in the same order. */
-    uint64_t line = (block->pc + front->offset) >> pipeline->line_shift;
-    for (unsigned left = pmu_block_lines(block, pipeline); left--; line++)
-        if (!pmu_code_hit(pipeline, line))
+    uint64_t va = block->pc;
+    for (unsigned left = pmu_block_lines(block, pipeline); left--;) {
+        int way = pmu_l1_find(l1, (va + front->offset) >> pipeline->line_shift);
+
+        if (way == PMU_NO_WAY)
             return false;
-    block->code_version = pipeline->code_version;
+        pmu_l1_close_way(l1, way);
+        pmu_shortcut_open(l1, way, front, va)->va = block->tag;
+        va += PMU_BIT(pipeline->line_shift);
+    }
     return true;
 }
 
@@ -114,40 +110,41 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
                : delay_in_line(pipeline, site.kind, va, &lookup, result);
 }
 
-/* Defines a pmu_resolver for one kind of outcome. The C compiler drops the tests for others. */
-#define RESOLVER(name, ...)                                                                  \
-    static void name(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t done,    \
-                     const struct pmu_block *block)                                          \
-    {                                                                                        \
-        struct pmu_outcome outcome = {.to = pmu_block_of(cursor)->pc,                        \
-                                      .from = pmu_block_branch_pc(block),                    \
-                                      .done = done,                                          \
-                                      .length = block->branch_length,                        \
-                                      .to_user = block->user,                                \
-                                      __VA_ARGS__};                                          \
-        bool wrong = pmu_resolve_branch(pipeline, outcome);                                  \
-                                                                                             \
-        if (PMU_UNLIKELY(pipeline->chain.cost_terms))                                        \
-            pmu_charge_branch(pipeline, PMU_SIG_BRANCH(outcome.kind, outcome.taken, wrong)); \
-    }
+PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_pipeline *pipeline,
+                                         const uint64_t *cursor, const struct pmu_block *block)
+{
+    return (struct pmu_outcome){
+        .from = pmu_block_branch_pc(block),
+        .to = pmu_block_of(cursor)->pc,
+        .done = pipeline->chain.start,
+        .kind = block->branch ? block->branch : PMU_BRANCH_CONDITIONAL,
+        .length = block->branch_length,
+        .conditional = block->conditional,
+        .to_user = block->user,
+    };
+}
 
-RESOLVER(resolve_not_taken, .kind = PMU_BRANCH_CONDITIONAL, .conditional = true)
-RESOLVER(resolve_taken, .kind = PMU_BRANCH_CONDITIONAL, .conditional = true, .taken = true)
-RESOLVER(resolve_jump, .kind = PMU_BRANCH_JUMP, .taken = true)
-RESOLVER(resolve_indirect_jump, .kind = PMU_BRANCH_INDIRECT_JUMP, .taken = true)
-RESOLVER(resolve_call, .kind = PMU_BRANCH_CALL, .taken = true)
-RESOLVER(resolve_indirect_call, .kind = PMU_BRANCH_INDIRECT_CALL, .taken = true)
-RESOLVER(resolve_return, .kind = PMU_BRANCH_RETURN, .taken = true)
-RESOLVER(resolve_any, .kind = block->branch, .conditional = true,
-         .taken = pmu_block_of(cursor)->pc != pmu_block_after(block))
+PMU_INLINE void resolve(struct pmu_pipeline *pipeline, struct pmu_outcome outcome, bool wrong)
+{
+    pmu_resolve_branch(pipeline, outcome, wrong);
+    if (PMU_UNLIKELY(pipeline->chain.cost_terms))
+        pmu_charge_branch(pipeline, PMU_SIG_BRANCH(outcome.kind, outcome.taken, wrong));
+}
 
-pmu_resolver *const pmu_jit_resolvers[PMU_RESOLVERS] = {
-    [PMU_RESOLVE_NOT_TAKEN] = resolve_not_taken,
-    [PMU_BRANCH_CONDITIONAL] = resolve_taken,
-    [PMU_BRANCH_JUMP] = resolve_jump,
-    [PMU_BRANCH_INDIRECT_JUMP] = resolve_indirect_jump,
-    [PMU_BRANCH_CALL] = resolve_call,
-    [PMU_BRANCH_INDIRECT_CALL] = resolve_indirect_call,
-    [PMU_BRANCH_RETURN] = resolve_return,
-    [PMU_RESOLVE_ANY] = resolve_any,
-};
+void pmu_jit_resolve(struct pmu_pipeline *pipeline, const uint64_t *cursor,
+                     const struct pmu_block *block)
+{
+    struct pmu_outcome outcome = outcome_of(pipeline, cursor, block);
+
+    outcome.taken = !block->conditional || outcome.to != pmu_block_after(block);
+    resolve(pipeline, outcome, pmu_predict_branch(pipeline, outcome));
+}
+
+void pmu_jit_mispredict(struct pmu_pipeline *pipeline, const uint64_t *cursor,
+                        const struct pmu_block *block, bool taken)
+{
+    struct pmu_outcome outcome = outcome_of(pipeline, cursor, block);
+
+    outcome.taken = taken;
+    resolve(pipeline, outcome, true);
+}
