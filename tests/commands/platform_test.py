@@ -63,7 +63,9 @@ class CacheSizes(StatTest):
         for cpu in X86_CPUS:
             with self.subTest(cpu):
                 found = self.sizes(cpu, "--l2", "0", "--l3", "8M,16")
-                self.assertEqual((found.get("LEVEL2_CACHE_SIZE", 0), found["LEVEL3_CACHE_SIZE"]), (0, 8 << 20))
+                self.assertEqual(found["LEVEL3_CACHE_SIZE"], 8 << 20)
+                # A newer glibc takes the third cache in AMD's list for L2, whatever its level.
+                self.assertIn(found.get("LEVEL2_CACHE_SIZE", 0), (0, 8 << 20) if "zen" in cpu else (0,))
                 self.assertEqual(self.sizes(cpu, "--l3", "0").get("LEVEL3_CACHE_SIZE", 0), 0)
 
 
