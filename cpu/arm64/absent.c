@@ -10,6 +10,7 @@ static const struct {
     {0x1e000000, 0x04000000}, /* SVE */
     {0xff000000, 0xd4000000}, /* semihosting, among the exceptions */
     {0xfe000800, 0xd6000800}, /* branches that authenticate */
+    {0xff800000, 0xd6800000}, /* DRPS, and ERET with any register */
     {0xffffc000, 0xdac10000}, /* PAC and AUT */
     {0xffe0fc00, 0x9ac03000}, /* PACGA */
     {0x3f200400, 0x38200400}, /* LDRAA, LDRAB */

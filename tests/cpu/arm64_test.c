@@ -194,6 +194,16 @@ START_TEST(a_vector_that_faults_ends_the_run_and_keeps_the_cause)
 }
 END_TEST
 
+/* Unicorn would take these for an ERET of its own. */
+START_TEST(eret_with_a_register_is_undefined)
+{
+    PUT(CODE, (ERET & ~(31 << 5)) | _i << 5);
+    run(0, 1);
+    ck_assert_uint_eq(get(0, PMU_REG_PC), FROM_EL1);
+    ck_assert_uint_eq(get(0, PMU_ARM64_ESR) >> 26, PMU_ARM64_UNKNOWN);
+}
+END_TEST
+
 static bool allocate(void *context, uint64_t size, uint64_t *pa)
 {
     (void)context;
@@ -395,6 +405,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, another_cores_store_of_the_same_value_breaks_an_exclusive, 0, 2);
     tcase_add_test(tests, exceptions_count_at_the_level_that_they_leave);
     tcase_add_test(tests, a_vector_that_faults_ends_the_run_and_keeps_the_cause);
+    tcase_add_loop_test(tests, eret_with_a_register_is_undefined, 29, 31);
     tcase_add_loop_test(tests, tlbi_drops_only_what_it_names, 0, PMU_COUNT(flushes));
     tcase_add_test(tests, a_broadcast_tlbi_shows_another_core_the_new_page);
     tcase_add_loop_test(tests, a_snapshot_brings_back_a_watchpoint, 0, 2);
