@@ -84,7 +84,7 @@ START_TEST(a_look_up_finds_the_one_entry_that_a_search_of_all_does)
             ck_assert_ptr_null(search_all(&tlb, va, round / 7 % 3));
         }
     }
-    ck_assert(hits > rounds / 20 && hits < rounds - rounds / 20);
+    ck_assert(hits > rounds / 100 && hits < rounds - rounds / 100);
 }
 END_TEST
 

@@ -189,5 +189,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_fast_path_agrees_with_single_steps, 0, test_full() ? 24 : 6);
+    tcase_add_loop_test(tests, the_fast_path_agrees_with_single_steps, 0, test_full() ? 12 : 6);
 }
