@@ -6,9 +6,7 @@ void pmu_arm64_update_key(struct pmu_cpu *cpu)
     struct arm64_extra *extra = arm64_extra(cpu);
     uint64_t mode = extra->held[ARM64_MODE], sctlr = extra->held[ARM64_SCTLR];
     bool el1 = extra->risc.privileged = mode & PSTATE_EL1;
-    unsigned index = !el1                ? PMU_ARM64_INDEX_EL0
-                     : mode & PSTATE_PAN ? PMU_ARM64_INDEX_PAN
-                                         : PMU_ARM64_INDEX_EL1;
+    unsigned index = el1 ? arm64_el1_index(cpu, mode & PSTATE_PAN) : PMU_ARM64_INDEX_EL0;
 
     extra->key_flags =
         PMU_ARM64_PLAIN_FLAGS | index << PMU_ARM64_INDEX_SHIFT |

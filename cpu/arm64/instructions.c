@@ -114,6 +114,25 @@ static void change_masks(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc)
         pmu_cpu_end_chain(cpu);
 }
 
+static uint64_t line_of(struct pmu_cpu *cpu, uint32_t word)
+{
+    return arm64_operand(cpu, word, 0) & -(uint64_t)PMU_ARM64_ZEROED_BYTES;
+}
+
+/* DC and IC by address fault as a load would, or DC IVAC as a store. PAN does not apply. */
+static void check_line(struct pmu_cpu *cpu, uint32_t word, uintptr_t host_pc)
+{
+    const struct pmu_memory_op op = {.size = PMU_ARM64_ZEROED_BYTES,
+                                     .mmu_index = arm64_at_el1(cpu) ? arm64_el1_index(cpu, false)
+                                                                    : PMU_ARM64_INDEX_EL0,
+                                     .host_pc = host_pc};
+
+    pmu_memory_translate(cpu, line_of(cpu, word),
+                         arm64_is_ivac(word) ? PMU_PAGE_WRITE : PMU_PAGE_READ, &op);
+    if (arm64_is_ivac(word) && cpu->guarding)
+        pmu_arm64_watch(cpu, line_of(cpu, word), PMU_PAGE_WRITE, &op);
+}
+
 /* Keeps the system instructions that a kernel runs most in generated code. */
 static void keep_in_block(const struct pmu_key *key, uint32_t word, struct pmu_decoded *decoded)
 {
@@ -127,6 +146,8 @@ static void keep_in_block(const struct pmu_key *key, uint32_t word, struct pmu_d
         decoded->extra_word = offsetof(struct arm64_extra, held) / sizeof(uint64_t) + held;
     } else if (arm64_is_zva(word) && !(key->flags & KEY_TRAPS_ZVA)) {
         decoded->inlined = PMU_ARM64_ZERO_LINE;
+    } else if (!key->user && decoded->operation == MAINTAIN_LINE && !decoded->insn.access_count) {
+        decoded->stub.entry = (const void *)check_line;
     } else if (key->user || !maintains_whole_cache(word)) {
         return;
     }
@@ -253,21 +274,13 @@ static void set_pstate_field(struct pmu_cpu *cpu, uint32_t word)
         pmu_arm64_undefined(cpu);
 }
 
-/* DC and IC by address, which fault as a load would, or DC IVAC as a store. Returns the line. */
+/* Returns the line's address. */
 static uint64_t maintain_line(struct pmu_cpu *cpu, uint32_t word)
 {
-    uint64_t va = arm64_operand(cpu, word, 0), line = va & -(uint64_t)PMU_ARM64_ZEROED_BYTES;
-    bool el1 = arm64_at_el1(cpu);
-    /* PAN does not apply. */
-    const struct pmu_memory_op op = {.size = PMU_ARM64_ZEROED_BYTES,
-                                     .mmu_index = el1 ? PMU_ARM64_INDEX_EL1 : PMU_ARM64_INDEX_EL0};
-
-    if (arm64_is_zva(word) || (!el1 && !(arm64_held(cpu)[ARM64_SCTLR] & SCTLR_UCI)))
+    if (arm64_is_zva(word) || (!arm64_at_el1(cpu) && !(arm64_held(cpu)[ARM64_SCTLR] & SCTLR_UCI)))
         pmu_arm64_trap(cpu, word);
-    pmu_memory_translate(cpu, va, arm64_is_ivac(word) ? PMU_PAGE_WRITE : PMU_PAGE_READ, &op);
-    if (arm64_is_ivac(word) && cpu->guarding)
-        pmu_arm64_watch(cpu, line, PMU_PAGE_WRITE, &op);
-    return line;
+    check_line(cpu, word, 0);
+    return line_of(cpu, word);
 }
 
 /* LDSMAX and LDSMIN. Returns the address. */

@@ -129,6 +129,17 @@ static inline bool arm64_at_el1(struct pmu_cpu *cpu)
     return pmu_risc(cpu)->privileged;
 }
 
+/*
+ * EL1 has an MMU index for each value of PAN. The first is for the value that a kernel with this
+ * SCTLR_EL1.SPAN mostly has, so that its code is not translated again when it starts to use PAN.
+ */
+static inline uint8_t arm64_el1_index(struct pmu_cpu *cpu, bool pan)
+{
+    bool usual = !(arm64_held(cpu)[ARM64_SCTLR] & SCTLR_SPAN);
+
+    return pan == usual ? PMU_ARM64_INDEX_EL1 : PMU_ARM64_OTHER_INDEX_EL1;
+}
+
 static inline uint8_t arm64_mmu_index(struct pmu_cpu *cpu)
 {
     return pmu_bits(arm64_extra(cpu)->key_flags, PMU_ARM64_INDEX_SHIFT, 4);

@@ -127,7 +127,7 @@ unsigned pmu_arm64_paging(struct pmu_cpu *cpu, unsigned mmu_index, struct pmu_pa
 {
     *paging = *half_of(cpu, 0);
     paging->controls &= ~PMU_PAGING_PAN;
-    if (arm64_held(cpu)[ARM64_MODE] & PSTATE_PAN && mmu_index != PMU_ARM64_INDEX_EL1)
+    if (arm64_held(cpu)[ARM64_MODE] & PSTATE_PAN && mmu_index != arm64_el1_index(cpu, false))
         paging->controls |= PMU_PAGING_PAN;
     return mmu_index == PMU_ARM64_INDEX_EL0 ? PMU_PAGE_USER : 0;
 }
@@ -185,7 +185,7 @@ void pmu_arm64_translate_address(struct pmu_cpu *cpu, uint32_t word)
     enum { OUTER_SHAREABLE = 2, TYPE_SHIFT = 56 };
     unsigned index = word & 1 << 8   ? arm64_mmu_index(cpu)
                      : word & 1 << 6 ? PMU_ARM64_INDEX_EL0
-                                     : PMU_ARM64_INDEX_EL1;
+                                     : arm64_el1_index(cpu, false);
     struct pmu_paging paging;
     struct pmu_walk walk;
     unsigned access =

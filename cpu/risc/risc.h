@@ -1,7 +1,7 @@
 /*
- * What the arm64, PowerPC and sparc64 CPUs share. The engine always runs them in user mode: we keep
- * the privilege level, and carry out in C every instruction that depends on it. An exception that
- * enters no handler of the guest's ends the run.
+ * What the arm64, PowerPC and sparc64 CPUs share. We keep the privilege level, and the engine sees
+ * no instruction that needs privilege. An exception that enters no handler of the guest's ends the
+ * run.
  */
 #ifndef CPU_RISC_RISC_H
 #define CPU_RISC_RISC_H

@@ -31,7 +31,7 @@ enum {
 };
 
 /* The MMU indices, from which the engine also takes the exception level. */
-enum { PMU_ARM64_INDEX_EL0 = 0, PMU_ARM64_INDEX_EL1 = 2, PMU_ARM64_INDEX_PAN = 3 };
+enum { PMU_ARM64_INDEX_EL0 = 0, PMU_ARM64_INDEX_EL1 = 2, PMU_ARM64_OTHER_INDEX_EL1 };
 
 /* For pmu_arch_ops.exception, this plus the class: an exception that the translator foresaw. */
 enum { PMU_ARM64_TRANSLATED_CLASS = 0x100 };
