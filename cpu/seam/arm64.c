@@ -105,6 +105,7 @@ const struct pmu_seam_arch pmu_arm64_seam = {
     .page_shift = PAGE_SHIFT,
     .mmu_modes = 12,
     .state_size = sizeof(struct pmu_arm64_env),
+    .unused_bytes = offsetof(struct pmu_arm64_env, x), /* AArch32's registers */
     .pc_offset = offsetof(struct pmu_arm64_env, pc),
     .prepare = widen_pages,
     .translate = translate,

@@ -5,28 +5,38 @@
  */
 #include "cpu/seam/emit.h"
 
-static void emit_entry(struct pmu_seam *seam, void *no_budget)
+#include "base/assembler.h"
+
+/*
+ * Tests the budget and starts the block's record, in host code that ends where the engine's begins.
+ * As intermediate code, this would be a sixth of the work of translating. RBP holds `env`.
+ */
+static void *write_entry(struct pmu_seam *seam, uint8_t *end)
 {
     const struct pmu_draft *draft = seam->draft;
-    struct pmu_scratch *scratch = seam->scratch;
-    pmu_temp budget = load(seam, seam->env_temp, from_env(seam, &scratch->budget));
+    const struct pmu_scratch *scratch = seam->scratch;
+    const struct host_operand cursor = at(RBP, (int32_t)from_env(seam, &scratch->cursor));
+    uint8_t bytes[UC_ENTRY_ROOM];
+    struct host_code code = {bytes};
 
-    combine(seam, UC_OP_ADD, budget, constant(seam, -(uint64_t)draft->count));
-    op3(seam, UC_OP_ST, budget, seam->env_temp, from_env(seam, &scratch->budget));
-    seam->calls.tcg_gen_brcondi_i64(seam->tcg, UC_IF_LESS, budget - (uintptr_t)seam->tcg, 0,
-                                    no_budget);
-    free_temp(seam, budget);
+    emit_constant(&code, RAX, (uintptr_t)draft->code + PMU_OUT_BUDGET);
+    emit_n(&code, SUB_N | WIDE, at(RBP, (int32_t)from_env(seam, &scratch->budget)),
+           (int32_t)draft->count);
 
-    store(seam, constant(seam, (uintptr_t)draft->code), seam->env_temp,
-          from_env(seam, &scratch->running));
-    store(seam, constant(seam, (uintptr_t)draft->block), seam->cursor_temp, 0);
-    combine(seam, UC_OP_ADD, seam->cursor_temp, constant(seam, draft->words * sizeof(uint64_t)));
-}
+    uint8_t *refusal = emit_branch(&code, JUMP_IF + LESS, bytes);
 
-static void place_label(struct pmu_seam *seam, void *label)
-{
-    *(uint32_t *)label |= 1; /* TCGLabel.present */
-    op1(seam, UC_OP_LABEL, (uintptr_t)label);
+    emit_n(&code, SUB_N | WIDE, in(RAX), PMU_OUT_BUDGET);
+    emit(&code, STORE | WIDE, RAX, at(RBP, (int32_t)from_env(seam, &scratch->running)));
+    emit(&code, LOAD | WIDE, RAX, cursor);
+    emit_constant(&code, RCX, (uintptr_t)draft->block);
+    emit(&code, STORE | WIDE, RCX, at(RAX, 0));
+    emit_n(&code, ADD_N | WIDE, in(RAX), (int32_t)(draft->words * sizeof(uint64_t)));
+    emit(&code, STORE | WIDE, RAX, cursor);
+
+    uint8_t *start = memcpy(end - (code.next - bytes), bytes, code.next - bytes);
+
+    aim(start + (refusal - bytes), pmu_seam_epilogue(seam) + UC_EPILOGUE_ZEROING);
+    return start;
 }
 
 static intptr_t from_cursor(const struct pmu_seam *seam, unsigned access)
@@ -165,40 +175,36 @@ static void emit_save_flags(struct pmu_seam *seam)
               from_env(seam, &seam->scratch->flags[i]));
 }
 
-/* Goes to the jump table's entry for the PC if that is current, and else to the run loop. */
+/* The code of the jump table's entry if that is current, and else the way to the run loop. */
+static void *look_up(struct pmu_seam *seam, uint64_t pc)
+{
+    const struct pmu_jump *jump = pmu_seam_jump(seam, pc);
+
+    return jump->pc == pc && jump->stamp == seam->scratch->stamp ? jump->entry
+                                                                 : pmu_seam_epilogue(seam);
+}
+
+static void *look_up_with_next(struct pmu_seam *seam, uint64_t pc, uint64_t next_pc)
+{
+    return pmu_seam_jump(seam, pc)->base == next_pc ? look_up(seam, pc) : pmu_seam_epilogue(seam);
+}
+
+/* A call runs as fast as the same in line, and is much less to translate. */
 static void emit_lookup(struct pmu_seam *seam)
 {
-    pmu_temp pc = read_field(seam, seam->arch->pc_offset), jump = new_temp(seam, UC_TYPE_I64);
-    pmu_temp two = constant(seam, 2);
+    const struct pmu_seam_arch *arch = seam->arch;
+    pmu_temp arguments[3] = {constant(seam, (uintptr_t)seam), read_field(seam, arch->pc_offset)};
+    unsigned count = 2;
 
-    if (seam->arch->pc_is_relative)
-        combine(seam, UC_OP_ADD, pc, constant(seam, seam->draft->key->base));
-    op3(seam, UC_OP_SHR, jump, pc, two);
-    op3(seam, UC_OP_XOR, jump, jump, pc);
-    combine(seam, UC_OP_AND, jump, constant(seam, PMU_JUMPS - 1));
-    combine(seam, UC_OP_SHL, jump, constant(seam, __builtin_ctz(sizeof(struct pmu_jump))));
-    combine(seam, UC_OP_ADD, jump, constant(seam, (uintptr_t)seam->jumps));
-
-    pmu_temp differs = load(seam, seam->env_temp, from_env(seam, &seam->scratch->stamp));
-    combine(seam, UC_OP_XOR, differs, load(seam, jump, offsetof(struct pmu_jump, stamp)));
-    combine(seam, UC_OP_XOR, pc, load(seam, jump, offsetof(struct pmu_jump, pc)));
-    combine(seam, UC_OP_OR, differs, pc);
-    if (seam->arch->next_pc_offset) {
-        pmu_temp next = read_field(seam, seam->arch->next_pc_offset);
-
-        combine(seam, UC_OP_XOR, next, load(seam, jump, offsetof(struct pmu_jump, base)));
-        combine(seam, UC_OP_OR, differs, next);
-    }
-
-    pmu_temp entry = load(seam, jump, offsetof(struct pmu_jump, entry)), zero = constant(seam, 0);
-    pmu_temp epilogue = constant(seam, *(uintptr_t *)(seam->tcg + UC_TCG_EPILOGUE));
-    seam->calls.tcg_gen_op6(seam->tcg, UC_OP_MOVCOND, entry, differs, zero, entry, epilogue,
-                            UC_IF_EQUAL);
-    op1(seam, UC_OP_GOTO_POINTER, entry);
-
-    pmu_temp used[] = {jump, two, differs, entry, zero, epilogue};
-    for (size_t i = 0; i < PMU_COUNT(used); i++)
-        free_temp(seam, used[i]);
+    if (arch->pc_is_relative)
+        combine(seam, UC_OP_ADD, arguments[1], constant(seam, seam->draft->key->base));
+    if (arch->next_pc_offset)
+        arguments[count++] = read_field(seam, arch->next_pc_offset);
+    call_with_flags(seam, arch->next_pc_offset ? (uintptr_t)look_up_with_next : (uintptr_t)look_up,
+                    arguments[0], arguments, count, UC_CALL_IGNORES_REGISTERS);
+    op1(seam, UC_OP_GOTO_POINTER, arguments[0]);
+    while (count)
+        free_temp(seam, arguments[--count]);
 }
 
 void pmu_seam_emit_exit(struct pmu_seam *seam, bool direct, unsigned exit)
@@ -289,7 +295,6 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
 {
     struct disas disas = {context, seam->arch->address_bytes};
     struct pmu_draft *draft = seam->draft;
-    void *no_budget;
 
     /* Repeats until the draft is right. The engine lowers `most` if the code would be too long. */
     for (bool agreed = (unsigned)most >= draft->count;; agreed = false) {
@@ -304,8 +309,6 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
         /* Not a count of 0: for a first instruction, arm64's translator reads its own TLB. */
         *decoding(disas) = (struct uc_decoding){.count = 1, .most = (int)draft->count};
         translator->init(context, seam->cpu);
-        no_budget = seam->calls.gen_new_label(seam->tcg);
-        emit_entry(seam, no_budget);
         translator->start_block(context, seam->cpu);
         if (translate_insns(seam, translator, disas))
             break;
@@ -313,8 +316,6 @@ void pmu_seam_translate_block(struct pmu_seam *seam, const struct uc_translator 
     if (decoding(disas)->jump == UC_GOES_ON)
         decoding(disas)->jump = UC_TOO_MANY;
     translator->end_block(context, seam->cpu);
-    place_label(seam, no_budget);
-    op1(seam, UC_OP_EXIT, (uintptr_t)draft->code + PMU_OUT_BUDGET);
     pmu_seam_tb(seam, tb)->size = draft->length;
     pmu_seam_tb(seam, tb)->icount = draft->count;
 }
@@ -327,6 +328,6 @@ bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **t
     seam->out_of_memory = false;
     *tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
     pmu_seam_tb(seam, *tb)->cflags &= ~UC_TB_UNCACHED;
-    *entry = pmu_seam_tb(seam, *tb)->code;
+    *entry = write_entry(seam, pmu_seam_tb(seam, *tb)->code);
     return !seam->out_of_memory;
 }

@@ -21,6 +21,11 @@ enum {
     UC_TCG_HIGH_WATER = 0xd0,
 };
 
+enum {
+    UC_EPILOGUE_ZEROING = 2, /* the bytes of its XOR EAX, EAX. Past that, it returns RAX */
+    UC_ENTRY_ROOM = 80,      /* what we keep free in front of the code of each block */
+};
+
 /*
  * Below `env` lie 16 bytes, then a uc_tlb_head per MMU index, then the victim TLB of the last
  * index. Only the slow path that we replace uses that victim TLB, so pmu_scratch takes its place.
@@ -65,7 +70,6 @@ struct uc_translator {
 
 /* TCGOpcode. The engine's emitters for these are inline, so we cannot call them. */
 enum {
-    UC_OP_LABEL = 1,
     UC_OP_CALL = 2,
     UC_OP_MOVI_32 = 6,
     UC_OP_MOV = 63,
@@ -77,9 +81,7 @@ enum {
     UC_OP_ADD = 78,
     UC_OP_AND = 87,
     UC_OP_OR = 88,
-    UC_OP_XOR = 89,
     UC_OP_SHL = 90,
-    UC_OP_SHR = 91,
     UC_OP_WIDEN = 100,  /* extu_i32_i64 */
     UC_OP_NARROW = 101, /* extrl_i64_i32 */
     UC_OP_EXIT = 130,
@@ -94,11 +96,12 @@ struct uc_op {
     uintptr_t words[];
 };
 
-/* A call's flag: guest registers are up to date in `env`, and the function writes none. */
-enum { UC_CALL_ONLY_READS = 2 };
+/* A call's flags: the function writes no guest register, and either reads none or finds them in
+ * `env`. */
+enum { UC_CALL_IGNORES_REGISTERS = 1, UC_CALL_ONLY_READS = 2 };
 
 enum { UC_TYPE_I32, UC_TYPE_I64 };
-enum { UC_IF_LESS = 2, UC_IF_EQUAL = 8 };
+enum { UC_IF_EQUAL = 8 };
 
 /* MemOp. A helper's argument has it in the bits above the MMU index. */
 enum {

@@ -19,6 +19,11 @@ static inline struct uc_block *pmu_seam_tb(const struct pmu_seam *seam, void *tb
     return (struct uc_block *)((uint8_t *)tb + 2 * (size_t)seam->arch->address_bytes);
 }
 
+static inline uint8_t *pmu_seam_epilogue(const struct pmu_seam *seam)
+{
+    return *(uint8_t **)(seam->tcg + UC_TCG_EPILOGUE);
+}
+
 /* Null for a field that the engine's code always reads from memory. */
 const struct pmu_global *pmu_seam_global(const struct pmu_seam *seam, int offset);
 void pmu_seam_add_global(struct pmu_seam *seam, void *tcg, pmu_temp temp, int type, uintptr_t base,
@@ -118,6 +123,8 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
     SEAM_EXPORT pmu_temp tcg_global_mem_new_internal_##T(void *tcg, int type, uintptr_t base, \
                                                          intptr_t offset, const char *name)   \
     {                                                                                         \
+        if (SEAM && SEAM->opening && SEAM->global_count && offset < SEAM->arch->unused_bytes) \
+            return SEAM->globals[0].temp;                                                     \
         pmu_temp temp =                                                                       \
             SEAM_ORIGINAL(tcg_global_mem_new_internal_##T)(tcg, type, base, offset, name);    \
         if (SEAM && SEAM->opening)                                                            \
@@ -126,10 +133,18 @@ static inline void *pmu_seam_original(void *_Atomic *cached, const char *symbol)
     }
 
 /*
- * The engine translates the bytes that we decoded, and we add the logging. Its test for a stop
+ * The engine translates the bytes that we decoded, and we add the logging. A block's code follows
+ * its TranslationBlock, and we leave room between them for its entry. The engine's test for a stop
  * request after each access is dropped, as only the budget stops a run.
  */
 #define SEAM_TRANSLATING(T)                                                                    \
+    SEAM_EXPORT void *tcg_tb_alloc_##T(void *tcg)                                              \
+    {                                                                                          \
+        void *tb = SEAM_ORIGINAL(tcg_tb_alloc_##T)(tcg);                                       \
+        if (SEAM_OWNS(tcg))                                                                    \
+            *pmu_seam_next_code(SEAM) += UC_ENTRY_ROOM;                                        \
+        return tb;                                                                             \
+    }                                                                                          \
     SEAM_VOID(translator_loop_##T,                                                             \
               (const struct uc_translator *ops, void *context, void *cpu, void *tb, int most), \
               (ops, context, cpu, tb, most), cpu,                                              \

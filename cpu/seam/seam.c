@@ -52,9 +52,8 @@ static enum pmu_status find_calls(struct pmu_seam *seam, struct pmu_error *error
         {CALL(cpu_restore_state)},     {CALL(tcg_region_reset_all)},
         {CALL(tcg_func_start)},        {CALL(tcg_global_mem_new_internal)},
         {CALL(tcg_temp_new_internal)}, {CALL(tcg_temp_free_internal)},
-        {CALL(gen_new_label)},         {CALL(tcg_gen_op1)},
-        {CALL(tcg_gen_op2)},           {CALL(tcg_gen_op3)},
-        {CALL(tcg_gen_op6)},           {CALL(tcg_gen_brcondi_i64)},
+        {CALL(tcg_gen_op1)},           {CALL(tcg_gen_op2)},
+        {CALL(tcg_gen_op3)},           {CALL(tcg_gen_op6)},
         {CALL(tcg_emit_op)},
     };
 
@@ -96,10 +95,11 @@ static const char *check_layouts(struct pmu_seam *seam)
             return "CPUTLB";
 
     uint8_t *prologue = pointer_at(seam->tcg, UC_TCG_PROLOGUE);
-    uint8_t *epilogue = pointer_at(seam->tcg, UC_TCG_EPILOGUE);
+    uint8_t *epilogue = pmu_seam_epilogue(seam);
     uint8_t *buffer = pointer_at(seam->tcg, UC_TCG_BUFFER);
     if (!prologue || epilogue <= prologue || buffer <= epilogue ||
-        buffer - prologue > ROOM_FOR_A_BLOCK)
+        buffer - prologue > ROOM_FOR_A_BLOCK ||
+        memcmp(epilogue, "\x33\xc0", UC_EPILOGUE_ZEROING) != 0)
         return "TCGContext";
     return seam->arch->check_mirror(seam->uc, seam->env);
 }

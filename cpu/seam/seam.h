@@ -32,6 +32,8 @@ struct pmu_seam_arch {
     bool aligned_only; /* accesses must be aligned unless they say otherwise */
     bool leaks_tlb;    /* closing the engine does not free its own TLB */
     size_t state_size; /* the part of `env` that belongs to one CPU */
+    /* Translating is slower for each register that it tracks, so those below this become one. */
+    int16_t unused_bytes;
     int16_t pc_offset;
     bool pc_is_relative;    /* to the key's base */
     int16_t next_pc_offset; /* 0 unless the key's base is the next PC, as with delay slots */
@@ -94,14 +96,12 @@ struct pmu_seam {
                                                 intptr_t offset, const char *name);
         pmu_temp (*tcg_temp_new_internal)(void *tcg, int type, bool local);
         void (*tcg_temp_free_internal)(void *tcg, pmu_temp temp);
-        void *(*gen_new_label)(void *tcg);
         void *(*tcg_emit_op)(void *tcg, int op);
         void (*tcg_gen_op1)(void *tcg, int op, uintptr_t a);
         void (*tcg_gen_op2)(void *tcg, int op, uintptr_t a, uintptr_t b);
         void (*tcg_gen_op3)(void *tcg, int op, uintptr_t a, uintptr_t b, uintptr_t c);
         void (*tcg_gen_op6)(void *tcg, int op, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
                             uintptr_t e, uintptr_t f);
-        void (*tcg_gen_brcondi_i64)(void *tcg, int condition, uintptr_t a, int64_t b, void *label);
     } calls;
 
     /* The registers that the engine's code keeps in host registers, and our cursor. */
