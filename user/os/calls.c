@@ -102,6 +102,7 @@ static int64_t make_numbered(struct pmu_os *os, uint64_t number, const uint64_t 
         known->takes_flags = pmu_os_takes_flags(os->task->call_name);
     }
     os->time_size = os->abi->word;
+    os->narrow_timeval = os->abi->narrow_timeval;
     return known->takes_flags && !pmu_os_flags_are_known(os, arg) ? -EINVAL
                                                                   : make(os, known->call, arg);
 }

@@ -191,5 +191,7 @@ const struct pmu_os_call pmu_os_identity_calls[] = {
     {"setgroups", NULL, -EPERM},
     /* Every C library tries this, and does without it. */
     {"rseq", NULL, -ENOSYS},
+    /* xz and others ask whether the kernel can sandbox them, and do without it. */
+    {"landlock_create_ruleset", NULL, -ENOSYS},
     {0},
 };

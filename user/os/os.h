@@ -78,8 +78,9 @@ struct pmu_os {
     struct pmu_os_numbered_call {
         const struct pmu_os_call *call;
         bool takes_flags;
-    } * calls;         /* by number; each is looked up when it is first made */
-    uint8_t time_size; /* of a time_t in this call: a word, unless the ABI widens it */
+    } * calls;           /* by number; each is looked up when it is first made */
+    uint8_t time_size;   /* of a time_t in this call: a word, unless the ABI widens it */
+    bool narrow_timeval; /* in this call: as in the ABI, unless the call widens it */
     char *notices[PMU_OS_MAX_NOTICES];
     uint8_t *buffer; /* PMU_JOURNAL_MAX_BYTES, for bulk data */
 

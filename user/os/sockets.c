@@ -337,6 +337,14 @@ static int open_option(struct pmu_os *os, const uint64_t *arg, struct pmu_os_cha
     for (size_t i = 0; i < PMU_COUNT(known); i++)
         if ((uint32_t)arg[2] == pmu_abi_to_guest(os->abi, PMU_ABI_SOCKET_OPTION, known[i]))
             return known[i];
+    /* The same timeouts, with 64-bit times on any architecture. */
+    for (int option = SO_RCVTIMEO_NEW; option <= SO_SNDTIMEO_NEW; option++) {
+        if ((uint32_t)arg[2] == pmu_abi_to_guest(os->abi, PMU_ABI_SOCKET_OPTION, option)) {
+            os->time_size = sizeof(uint64_t);
+            os->narrow_timeval = false;
+            return option == SO_RCVTIMEO_NEW ? SO_RCVTIMEO : SO_SNDTIMEO;
+        }
+    }
     return (int)pmu_os_unsupported(os, "option", (uint32_t)arg[2], ENOPROTOOPT);
 }
 

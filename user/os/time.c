@@ -102,7 +102,7 @@ uint64_t pmu_os_time_until(struct pmu_os *os, clockid_t clock, uint64_t deadline
 static struct pmu_abi_layout time_layout(const struct pmu_os *os, unsigned unit_ns)
 {
     unsigned size = os->time_size;
-    unsigned fraction = unit_ns == PMU_NS_PER_US && os->abi->narrow_timeval ? sizeof(int) : size;
+    unsigned fraction = unit_ns == PMU_NS_PER_US && os->narrow_timeval ? sizeof(int) : size;
 
     return (struct pmu_abi_layout){2 * size, {{0, size}, {size, fraction}}};
 }

@@ -169,6 +169,12 @@ static void socket_timeouts(void)
     SHOW(setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time));
     SHOW(getsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &time, &(socklen_t){sizeof time}));
     SHOW(time.tv_usec);
+
+    int64_t wide[2] = {3, 500000};
+    SHOW(setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO_NEW, wide, sizeof wide));
+    wide[0] = wide[1] = -1;
+    SHOW(getsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO_NEW, wide, &(socklen_t){sizeof wide}));
+    SHOW(wide[0] * 1000000 + wide[1]);
 }
 
 static void named_sockets(void)
