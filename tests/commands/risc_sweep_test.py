@@ -43,7 +43,7 @@ class SweepTest(CommandTest):
         self.assertGreaterEqual(runner.cases, least_cases)
 
     def test_arm64(self):
-        self.sweep(Arm64(), 0.5, 12, 3650, 70000)
+        self.sweep(Arm64(), 0.5, 12, 3350, 70000)
 
     def test_sparc64(self):
         self.sweep(Sparc64(), 0.5, 12, 1280, 23000)

@@ -212,8 +212,9 @@ class Profiles(TasksTest, RecordTest):
 
     def test_each_switch_is_a_sample_where_the_task_waits(self):
         samples = self.samples("-e", "context-switches", self.tasks(), "ping-pong", 40, fields="tid,ip,sym")
-        self.assertEqual(collections.Counter((tid, symbol.rpartition("_")[2]) for tid, _, symbol in samples),
-                         {("1000", "read"): 40, ("1001", "read"): 40})
+        self.assertEqual(collections.Counter(tid for tid, _, _ in samples), {"1000": 40, "1001": 40})
+        for _, _, symbol in samples:
+            self.assertRegex(symbol, "(read|syscall_cancel)$")  # the latter from glibc 2.41 on
 
 
 class Replays(TasksTest, RecordingTest):
@@ -290,7 +291,7 @@ class Endings(TasksTest):
         for flags in SCHEDULES:
             message = self.stat(program, "deadlock", flags=flags, status=FAILURE).stderr
             for line in (r"tasks \(process 1000, thread 1000\) waits in futex at 0x",
-                         r"tasks \(process 1001, thread 1001\) waits in pause at .*pause\+",
+                         r"tasks \(process 1001, thread 1001\) waits in pause at .*(pause|syscall_cancel)\+",
                          r"left \(process 1000, thread 1002\) waits in futex at .*lock_wait",
                          r"right \(process 1000, thread 1003\) waits in futex at .*lock_wait",
                          "deadlock: all 4 tasks"):

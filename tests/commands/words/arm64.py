@@ -86,7 +86,8 @@ class Arm64(Part):
     numbers = r"(?<=[\t {\[-][xwbhsdqvzpC])\d+|(?<=[#\[])[-\d][\w.+-]*|0x\w+"
     form_rules = (
         (r"^(\.inst|udf|cpy|set[gpme]|.*[ {]([zp]\b|za)|(cnt|\w*inc|\w*dec)[bhwd] ).*", UNDEFINED),  # with SVE
-        (r"\bp(l[di]|st)l\d\w+", "#"),
+        (r"^(msrr|mrrs|sysp|gcs|.* pn\d|ldapr .*\], #).*", UNDEFINED),  # later ones that binutils 2.44 knows
+        (r"\bp(l[di]|st)(l\d|slc)\w+", "#"),
         (r"\b(xzr|sp)\b", "x"),
         (r"\bw(zr|sp)\b", "w"),
         (r", (eq|ne|c[sc]|mi|pl|v[sc]|hi|l[ste]|g[et]|al|nv)$", ", condition"),
@@ -95,7 +96,7 @@ class Arm64(Part):
         (r"^(tlbi|at) .*", r"\1"),
     )
     sets_flags = r"(adds|subs|adcs|sbcs|ands|bics) [xw]|ccm[np] |fc?cmpe? "
-    does_nothing = r"hint|clrex|d[sm]b|isb|p?ssbb|prfu?m"
+    does_nothing = r"hint|chkfeat|clrex|d[sm]b|isb|p?ssbb|r?prfu?m"
     float_pools = {
         **{f"integers of {size}": values.integers(size) for size in (8, 16, 32, 64)},
         "h": values.numbers(values.HALF),

@@ -9,12 +9,15 @@ import struct
 import sys
 
 from harness import FULL, PMUEMU, ROOT
+from linux_harness import USER_CACHE
 from words import values
 from words.forms import UNDEFINED, describe
 from words.part import DATA, DATA_END, DIED, FLOATS, PAGE, PROGRAM, SLOT, SLOT_PAGE
 
 POOL_WORDS, CONTROL_SETS, WINDOW_BYTES, BATCH = 16384 if FULL else 2048, 1024, 256, 100000
 NO_REGISTER, SIGILL, MOST_FAILURES = 0xffff, 4, 200
+# The exclusions are those of qemu 7.2, which scripts/setup puts here if the host has another.
+FETCHED_QEMU = USER_CACHE / "pmuemu" / "qemu-7.2"
 
 # `plain` is `words` without reserved bits, for qemu.
 Trial = collections.namedtuple("Trial", "words plain text form window starts patches")
@@ -185,7 +188,9 @@ class Runner:
         return self.decode(result.stdout)
 
     def on_qemu(self, encoded, firsts):
-        result = self.test.call(*self.part.qemu, self.program, "fork", input=encoded, text=False)
+        name, *options = self.part.qemu
+        qemu = FETCHED_QEMU / f"{name}-static" if FETCHED_QEMU.exists() else name
+        result = self.test.call(qemu, *options, self.program, "fork", input=encoded, text=False)
         messages = iter(result.stderr.decode(errors="replace").split("<died>"))
         for changes, first in zip(self.decode(result.stdout), firsts):
             died = changes.get(self.part.signal) == DIED

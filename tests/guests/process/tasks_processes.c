@@ -262,6 +262,7 @@ static void endings(void)
     reap(CHILD(finish(start(kill_own_process, SIGKILL))));
 
     pid_t pid = CHILD(sleep_forever(0));
+    await_state(pid, 'S'); /* glibc 2.41's fork() blocks signals for a moment */
     kill(pid, SIGTERM);
     kill(pid, SIGHUP);
     kill(pid, SIGKILL);
