@@ -292,6 +292,7 @@ static uint64_t call_watchers(struct pmu_cpu *cpu, uint64_t steps)
 
     for (struct pmu_watcher *watcher = cpu->engine->watchers; watcher; watcher = watcher->next)
         steps = pmu_min(steps, watcher->inspect(watcher->context, cpu));
+    pmu_cpu_activate(cpu); /* a watcher may have reached into another core's registers */
     if (cpu->ops->key(cpu).pc != pc)
         cpu->pending_link = NULL;
     return steps;

@@ -363,7 +363,7 @@ class Debugger(Debugging, TasksTest):
     def test_every_thread_stops_at_a_breakpoint_and_a_child_does_not(self):
         for target in LOOPS:
             command = (self.tasks(target, "-g", "-O0"), "meeting", self.CALLS)
-            for flags in SCHEDULES if target == "x86_64" or FULL else SCHEDULES[-1:]:
+            for flags in SCHEDULES if target == "x86_64" or FULL else SCHEDULES[-2:]:
                 with self.subTest(target, flags=flags):
                     self.start(PMUEMU, *self.STAT, *flags, "--gdb", *command)
                     self.look_around(command[0])
