@@ -182,7 +182,7 @@ void pmu_engine_empty(struct pmu_engine *engine);
 bool pmu_soft_tlb_init(struct pmu_cpu *cpu);
 void pmu_soft_tlb_release(struct pmu_cpu *cpu);
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
-/* Drops the pages that are not global. */
+/* Drops the pages that are not global, and now and then the others too. */
 void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu);
 /* Voids this CPU's entries in the jump table. */
 void pmu_soft_tlb_forget_jumps(struct pmu_cpu *cpu);

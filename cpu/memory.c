@@ -8,7 +8,11 @@
 #include "base/memory.h"
 #include "cpu/engine.h"
 
-enum { SLOW_WRITES_LIMIT = 1 << 12, LONGEST_BLOCK = 16 * PMU_MAX_BLOCK };
+enum {
+    SLOW_WRITES_LIMIT = 1 << 12,
+    MOST_KEPT_ENTRIES = 1 << 12,
+    LONGEST_BLOCK = 16 * PMU_MAX_BLOCK
+};
 
 /*
  * pmu_soft_entry.shift is above 0 in an entry that is on the list of filled ones. It also has these
@@ -172,6 +176,9 @@ void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
 
 void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu)
 {
+    /* Only a whole flush shortens the list of filled entries, which some calls must go through. */
+    if (cpu->tlb.filled_count > MOST_KEPT_ENTRIES)
+        pmu_soft_tlb_flush(cpu, true, 0);
     while (cpu->tlb.local_count) {
         uint32_t index = cpu->tlb.locals[--cpu->tlb.local_count];
 

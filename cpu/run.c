@@ -123,7 +123,9 @@ static void flush_now(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
     struct pmu_marker *marker = pmu_cpu_marker(cpu, PMU_MARKER_FLUSH, 0);
     marker->address = va;
     marker->detail = what;
-    if (what <= PMU_FLUSH_ALL)
+    if (what == PMU_FLUSH_LOCAL)
+        pmu_soft_tlb_flush_local(cpu);
+    else if (what <= PMU_FLUSH_ALL)
         pmu_soft_tlb_flush(cpu, what != PMU_FLUSH_PAGE, va);
     cpu->pending_link = NULL;
 }

@@ -75,14 +75,17 @@ void pmu_x86_page_fault(struct pmu_cpu *cpu, unsigned access, const struct pmu_w
 void pmu_x86_check_target(struct pmu_cpu *cpu, const struct pmu_code *code)
 {
     struct x86_env *env = x86_env(cpu);
-    uint64_t pc = code->key.pc + code->bytes - code->lengths[code->count - 1];
     bool allowed =
         x86_has_segments(env) ? env->rip <= env->cs.limit : pmu_x86_is_canonical(env, env->rip);
+
+    if (PMU_LIKELY(allowed))
+        return;
+
+    uint64_t pc = code->key.pc + code->bytes - code->lengths[code->count - 1];
     struct x86_insn x86;
 
-    if (PMU_LIKELY(allowed) || !pmu_x86_parse_at(cpu, pc, &x86) ||
-        (x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NEAR &&
-         x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_SHORT))
+    if (!pmu_x86_parse_at(cpu, pc, &x86) || (x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NEAR &&
+                                             x86.insn.meta.branch_type != ZYDIS_BRANCH_TYPE_SHORT))
         return;
     if (x86.insn.mnemonic == ZYDIS_MNEMONIC_CALL)
         env->rsp += x86.insn.operand_width / 8;

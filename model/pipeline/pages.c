@@ -37,24 +37,30 @@ static struct pmu_translation *locate(const struct pmu_pages *pages, uint64_t pa
 static void forget(struct pmu_pages *pages)
 {
     memset(pages->entries, 0, (pages->mask + 1) * sizeof *pages->entries);
-    pages->count = 0;
+    pages->count = pages->kept = 0;
 }
 
-static void grow(struct pmu_pages *pages)
+/* Moves the pages, or only the global ones, to a new table. */
+static void rebuild(struct pmu_pages *pages, size_t size, bool only_global)
 {
-    struct pmu_pages larger = *pages;
+    struct pmu_pages next = *pages;
 
-    larger.mask = pages->mask * 2 + 1;
-    larger.entries = calloc(larger.mask + 1, sizeof *larger.entries);
-    if (!larger.entries) {
+    next.mask = size - 1;
+    next.count = 0;
+    next.entries = calloc(size, sizeof *next.entries);
+    if (!next.entries) {
         forget(pages);
         return;
     }
-    for (size_t i = 0; i <= pages->mask; i++)
-        if (pages->entries[i].tlb_shift)
-            *locate(&larger, pages->entries[i].va) = pages->entries[i];
+    for (const struct pmu_translation *entry = pages->entries;
+         entry <= pages->entries + pages->mask; entry++) {
+        if (entry->tlb_shift && (entry->global || !only_global)) {
+            *locate(&next, entry->va) = *entry;
+            next.count++;
+        }
+    }
     free(pages->entries);
-    *pages = larger;
+    *pages = next;
 }
 
 void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *translation)
@@ -62,7 +68,7 @@ void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *transl
     uint64_t page_mask = -PMU_BIT(pages->shift);
 
     if (pages->count > pages->mask / 2)
-        grow(pages);
+        rebuild(pages, 2 * (pages->mask + 1), false);
 
     struct pmu_translation *entry = locate(pages, translation->va & page_mask);
     pages->count += !entry->tlb_shift;
@@ -113,8 +119,13 @@ const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va
     return &pages->undescribed;
 }
 
-void pmu_pages_trim(struct pmu_pages *pages)
+void pmu_pages_trim(struct pmu_pages *pages, bool keeps_global)
 {
-    if (pages->count > TRIM_COUNT && !pages->regions)
+    if (pages->regions || pages->count <= TRIM_COUNT + (keeps_global ? pages->kept : 0))
+        return;
+    if (keeps_global)
+        rebuild(pages, pages->mask + 1, true);
+    else
         forget(pages);
+    pages->kept = pages->count;
 }

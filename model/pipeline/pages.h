@@ -10,6 +10,7 @@
 struct pmu_pages {
     struct pmu_translation *entries; /* open addressing; tlb_shift is 0 in an empty one */
     size_t mask, count;
+    size_t kept; /* by the last trim */
     unsigned shift, pa_bits;
     uint64_t regions; /* 2M regions handed out to pages that the source never described */
     struct pmu_translation undescribed;
@@ -21,7 +22,7 @@ void pmu_pages_release(struct pmu_pages *pages);
 void pmu_pages_put(struct pmu_pages *pages, const struct pmu_translation *translation);
 const struct pmu_translation *pmu_pages_get(struct pmu_pages *pages, uint64_t va);
 
-/* Forgets all pages if there are many, which bounds the memory of a guest with many processes. */
-void pmu_pages_trim(struct pmu_pages *pages);
+/* Forgets the pages if there are many, which bounds the memory of a guest with many processes. */
+void pmu_pages_trim(struct pmu_pages *pages, bool keeps_global);
 
 #endif

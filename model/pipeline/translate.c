@@ -182,7 +182,7 @@ void pmu_pipeline_flush_asid(struct pmu_pipeline *pipeline, struct pmu_tagged_fl
     if (flush.what == PMU_FLUSH_PAGE)
         return;
     memset(pipeline->now.walk_cache, 0, sizeof pipeline->now.walk_cache);
-    pmu_pages_trim(&pipeline->pages);
-    pmu_pages_trim(&pipeline->code_pages);
+    pmu_pages_trim(&pipeline->pages, flush.what == PMU_FLUSH_LOCAL);
+    pmu_pages_trim(&pipeline->code_pages, flush.what == PMU_FLUSH_LOCAL);
     pipeline->totals[PMU_SIG_TLB_FLUSHES]++;
 }

@@ -172,6 +172,26 @@ START_TEST(a_line_that_another_core_writes_comes_from_that_core)
 }
 END_TEST
 
+/* The source does not describe it again. A second name for its line shows where the model has it.
+ */
+START_TEST(a_global_page_is_remembered_over_local_flushes)
+{
+    enum { PAGES = 100000, FRAME = 77 * PAGE };
+
+    open_core("zen4", false);
+    pmu_pipeline_map(pipeline, &(struct pmu_translation){.va = DATA, .pa = FRAME, .global = true});
+    for (uint64_t page = 1; page <= PAGES; page++) {
+        if (page % 1000 == 0)
+            pmu_pipeline_flush(pipeline, PMU_FLUSH_LOCAL, 0);
+        pmu_pipeline_map(pipeline,
+                         &(struct pmu_translation){.va = DATA + page * PAGE, .pa = FRAME});
+    }
+    touch(pipeline, PMU_ACCESS_LOAD, DATA);
+    touch(pipeline, PMU_ACCESS_LOAD, DATA + PAGES * PAGE);
+    ck_assert_uint_eq(total(PMU_SIG_SERVED(PMU_REQUEST_LOAD, PMU_SOURCE_MEMORY)), 1);
+}
+END_TEST
+
 START_TEST(patterns_are_learnt_and_coin_tosses_are_not)
 {
     enum { BRANCHES = 20000 };
@@ -420,6 +440,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_line_stored_is_read_and_written_back_once, 0, 4);
     tcase_add_loop_test(tests, a_line_that_another_core_writes_comes_from_that_core, 0, 2);
     tcase_add_test(tests, a_wide_access_is_one_and_splits_only_past_the_end_of_its_line);
+    tcase_add_test(tests, a_global_page_is_remembered_over_local_flushes);
     tcase_add_test(tests, patterns_are_learnt_and_coin_tosses_are_not);
     tcase_add_test(tests, returns_deeper_than_the_stack_are_mispredicted);
     tcase_add_test(tests, a_chain_costs_the_same_across_changes_of_epoch);
