@@ -187,24 +187,58 @@ static int discover_all(struct pmu_view *view, struct pmu_node *folder)
     return result;
 }
 
-int pmu_view_list(struct pmu_view *view, struct pmu_node *folder, pmu_view_visitor *each,
-                  void *context)
+/* The places after "." and "..", and after the entry whose number is 0. */
+enum { AFTER_DOT = 1, AFTER_DOTS, AFTER_ENTRIES };
+
+int pmu_view_seek(struct pmu_view *view, struct pmu_node *folder, uint64_t place,
+                  struct pmu_view_cursor *cursor)
 {
-    struct pmu_node *parent = pmu_node_parent(folder);
-    int result = !S_ISDIR(folder->mode) ? -ENOTDIR
-                 : !parent              ? -ENOENT
-                 : folder->on_host      ? discover_all(view, folder)
-                                        : 0;
+    int result = !S_ISDIR(folder->mode)      ? -ENOTDIR
+                 : !pmu_node_parent(folder)  ? -ENOENT
+                 : folder->on_host && !place ? discover_all(view, folder)
+                                             : 0;
 
     if (result)
         return result;
-    HASH_SORT(folder->entries, compare_entries);
-    if (!each)
-        return 0;
-    each(context, ".", folder, S_IFDIR);
-    each(context, "..", parent, S_IFDIR);
-    for (struct pmu_entry *entry = folder->entries; entry; entry = entry->hh.next)
-        if (entry->node && (entry->is_new || is_listed(entry->name)))
-            each(context, entry->name, entry->node, entry->node->mode & S_IFMT);
+    if (!folder->sorted)
+        HASH_SORT(folder->entries, compare_entries);
+    folder->sorted = true;
+    *cursor = (struct pmu_view_cursor){.place = place, .folder = folder, .next = folder->entries};
+    for (bool passed = place < AFTER_ENTRIES; !passed && cursor->next;
+         cursor->next = cursor->next->hh.next)
+        passed = cursor->next->number == place - AFTER_ENTRIES;
     return 0;
+}
+
+bool pmu_view_next(struct pmu_view_cursor *cursor)
+{
+    if (cursor->place < AFTER_DOTS) {
+        cursor->name = ++cursor->place == AFTER_DOT ? "." : "..";
+        cursor->node =
+            cursor->place == AFTER_DOT ? cursor->folder : pmu_node_parent(cursor->folder);
+        cursor->type = S_IFDIR;
+        return true;
+    }
+    for (const struct pmu_entry *entry; (entry = cursor->next);) {
+        cursor->next = entry->hh.next;
+        if (entry->node && (entry->is_new || is_listed(entry->name))) {
+            cursor->place = AFTER_ENTRIES + entry->number;
+            cursor->name = entry->name;
+            cursor->node = entry->node;
+            cursor->type = entry->node->mode & S_IFMT;
+            return true;
+        }
+    }
+    return false;
+}
+
+int pmu_view_list(struct pmu_view *view, struct pmu_node *folder, pmu_view_visitor *each,
+                  void *context)
+{
+    struct pmu_view_cursor cursor;
+    int result = pmu_view_seek(view, folder, 0, &cursor);
+
+    while (!result && each && pmu_view_next(&cursor))
+        each(context, cursor.name, cursor.node, cursor.type);
+    return result;
 }

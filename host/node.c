@@ -44,6 +44,8 @@ struct pmu_entry *pmu_entry_get(struct pmu_node *folder, const char *name)
     if (entry || !(entry = calloc(1, sizeof *entry + length + 1)))
         return entry;
     entry->folder = folder;
+    entry->number = HASH_COUNT(folder->entries);
+    folder->sorted = false;
     memcpy(entry->name, name, length + 1);
     HASH_ADD_KEYPTR(hh, folder->entries, entry->name, length, entry);
     if (entry->hh.tbl)

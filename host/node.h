@@ -17,6 +17,7 @@ struct pmu_entry {
     struct pmu_node *folder;
     struct pmu_node *node;  /* null if the name has been removed */
     struct pmu_entry *next; /* among the names of that node */
+    unsigned number;        /* in its folder, by age */
     bool on_host;           /* the host has a file of this name, as far as the guest has seen */
     bool is_new;            /* the guest gave the node this name, and the host does not know */
     UT_hash_handle hh;
@@ -27,6 +28,7 @@ struct pmu_node {
     uint64_t number;
     struct pmu_entry *names;
     struct pmu_entry *entries; /* of a folder, by name */
+    bool sorted;               /* those are in the order of their names */
     char *target;              /* of a link */
 
     /* A node of the host's lies there at `origin`, or if that is null under its first name. */

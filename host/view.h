@@ -81,6 +81,21 @@ typedef void pmu_view_visitor(void *context, const char *name, struct pmu_node *
 int pmu_view_list(struct pmu_view *view, struct pmu_node *folder, pmu_view_visitor *each,
                   void *context);
 
+/* Goes through the same names. A `place` stays good however the folder changes. */
+struct pmu_view_cursor {
+    uint64_t place; /* after `name`; 0 is the start */
+    const char *name;
+    struct pmu_node *node;
+    mode_t type;
+    struct pmu_node *folder;
+    struct pmu_entry *next;
+};
+
+int pmu_view_seek(struct pmu_view *view, struct pmu_node *folder, uint64_t place,
+                  struct pmu_view_cursor *cursor);
+/* False at the end. The folder must not have changed since the seek. */
+bool pmu_view_next(struct pmu_view_cursor *cursor);
+
 /* contents.c */
 
 /*

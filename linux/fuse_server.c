@@ -13,19 +13,12 @@
 
 /* Only the guest changes the view, so what its kernel has learnt stays true. */
 enum { VALID_SECONDS = 1 << 30 };
-enum { MOST_LISTINGS = 4096, OLDEST_MINOR_VERSION = 23 };
-
-/* An open folder's struct fuse_dirent records. Each one's `off` is the offset of the next. */
-struct listing {
-    bool open;
-    char *records;
-    size_t size;
-};
+enum { OLDEST_MINOR_VERSION = 23 };
 
 struct pmu_fuse {
     struct pmu_view *view;
     struct pmu_fuse_stream stream;
-    struct listing listings[MOST_LISTINGS];
+    bool skips_opendir;
     struct fuse_out_header header;
     char reply[PMU_AGENT_FUSE_DATA];
 };
@@ -82,12 +75,18 @@ static int describe(struct pmu_view *view, struct pmu_node *node, struct fuse_at
 }
 
 /* With no node, the kernel remembers that the name is free. */
+static int describe_entry(struct pmu_view *view, struct pmu_node *node, struct fuse_entry_out *out)
+{
+    *out = (struct fuse_entry_out){.nodeid = node ? pmu_node_number(node) : 0,
+                                   .entry_valid = VALID_SECONDS,
+                                   .attr_valid = VALID_SECONDS};
+    return node ? describe(view, node, &out->attr) : 0;
+}
+
 static int put_entry(const struct request *request, struct pmu_node *node)
 {
-    struct fuse_entry_out out = {.nodeid = node ? pmu_node_number(node) : 0,
-                                 .entry_valid = VALID_SECONDS,
-                                 .attr_valid = VALID_SECONDS};
-    int result = node ? describe(request->view, node, &out.attr) : 0;
+    struct fuse_entry_out out;
+    int result = describe_entry(request->view, node, &out);
 
     return result ? result : put(request, &out, sizeof out);
 }
@@ -99,8 +98,9 @@ static int initialize(const struct request *request)
         .major = FUSE_KERNEL_VERSION,
         .minor = FUSE_KERNEL_MINOR_VERSION,
         .max_readahead = in->max_readahead,
-        .flags = in->flags & (FUSE_ATOMIC_O_TRUNC | FUSE_BIG_WRITES | FUSE_MAX_PAGES |
-                              FUSE_CACHE_SYMLINKS | FUSE_PARALLEL_DIROPS),
+        .flags = in->flags &
+                 (FUSE_ATOMIC_O_TRUNC | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_CACHE_SYMLINKS |
+                  FUSE_PARALLEL_DIROPS | FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO),
         /* No request is held back, so they arrive in the order in which they were made. */
         .max_background = UINT16_MAX,
         .congestion_threshold = UINT16_MAX,
@@ -328,78 +328,45 @@ static int sync_file(const struct request *request)
     return pmu_node_sync(request->node);
 }
 
+/* An open folder has no state here. Told ENOSYS, the kernel stops asking, and caches listings. */
 static int open_folder(const struct request *request)
 {
-    struct fuse_open_out out = {0};
-
-    while (out.fh < MOST_LISTINGS && request->fuse->listings[out.fh].open)
-        out.fh++;
-    if (out.fh == MOST_LISTINGS)
-        return -ENFILE;
-    request->fuse->listings[out.fh].open = true;
-    return put(request, &out, sizeof out);
-}
-
-static struct listing *find_listing(const struct request *request, uint64_t handle)
-{
-    struct listing *listings = request->fuse->listings;
-
-    return handle < MOST_LISTINGS && listings[handle].open ? &listings[handle] : NULL;
-}
-
-static void add_record(void *stream, const char *name, struct pmu_node *node, mode_t type)
-{
-    static const char padding[sizeof(uint64_t)];
-    struct fuse_dirent record = {
-        .ino = pmu_node_number(node), .namelen = strlen(name), .type = IFTODT(type)};
-    size_t size = FUSE_DIRENT_SIZE(&record);
-
-    record.off = ftell(stream) + size;
-    fwrite(&record, FUSE_NAME_OFFSET, 1, stream);
-    fputs(name, stream);
-    fwrite(padding, 1, size - FUSE_NAME_OFFSET - record.namelen, stream);
-}
-
-static int fill_listing(const struct request *request, struct listing *listing)
-{
-    free(listing->records);
-    *listing = (struct listing){.open = true};
-
-    FILE *stream = open_memstream(&listing->records, &listing->size);
-
-    if (!stream)
-        return -ENOMEM;
-
-    int result = pmu_view_list(request->view, request->node, add_record, stream);
-
-    return fclose(stream) ? -ENOMEM : result;
-}
-
-/* The kernel passes over a record that is cut short, and asks for it again. */
-static int read_folder(const struct request *request)
-{
-    const struct fuse_read_in *in = request->in;
-    struct listing *listing = find_listing(request, in->fh);
-    int result = !listing                         ? -EBADF
-                 : in->offset && listing->records ? 0
-                                                  : fill_listing(request, listing);
-
-    if (result || in->offset >= listing->size)
-        return result;
-    return put(request, listing->records + in->offset,
-               pmu_min(listing->size - in->offset, pmu_min(in->size, PMU_AGENT_FUSE_DATA)));
+    return request->fuse->skips_opendir
+               ? -ENOSYS
+               : put(request, &(struct fuse_open_out){0}, sizeof(struct fuse_open_out));
 }
 
 static int close_folder(const struct request *request)
 {
-    const struct fuse_release_in *in = request->in;
-    struct listing *listing = find_listing(request, in->fh);
-
-    if (!listing)
-        return -EBADF;
-    free(listing->records);
-    *listing = (struct listing){0};
+    (void)request;
     return 0;
+}
+
+/* FUSE_READDIRPLUS saves a lookup of each name. A node number of 0 leaves that to be made. */
+static int read_folder(const struct request *request)
+{
+    const struct fuse_read_in *in = request->in;
+    size_t lead = request->header->opcode == FUSE_READDIRPLUS ? sizeof(struct fuse_entry_out) : 0;
+    size_t size = 0;
+    struct pmu_view_cursor cursor;
+    int result = pmu_view_seek(request->view, request->node, in->offset, &cursor);
+
+    while (!result && pmu_view_next(&cursor)) {
+        struct fuse_dirent record = {pmu_node_number(cursor.node), cursor.place,
+                                     strlen(cursor.name), IFTODT(cursor.type)};
+        struct fuse_entry_out entry;
+        char *at = request->fuse->reply + size;
+
+        if (size + lead + FUSE_DIRENT_SIZE(&record) > pmu_min(in->size, PMU_AGENT_FUSE_DATA))
+            break;
+        memset(at, 0, lead + FUSE_DIRENT_SIZE(&record));
+        if (lead && !describe_entry(request->view, cursor.node, &entry))
+            memcpy(at, &entry, lead);
+        memcpy(at + lead, &record, FUSE_NAME_OFFSET);
+        memcpy(at + lead + FUSE_NAME_OFFSET, cursor.name, record.namelen);
+        size += lead + FUSE_DIRENT_SIZE(&record);
+    }
+    return result ? result : (int)size;
 }
 
 /* The kernel does without the rest, or does them itself: locks, for one. */
@@ -431,7 +398,8 @@ static const struct operation {
     [FUSE_FSYNC] = {sync_file, 0, 0},
     [FUSE_OPENDIR] = {open_folder, 0, 0},
     [FUSE_READDIR] = {read_folder, sizeof(struct fuse_read_in), 0},
-    [FUSE_RELEASEDIR] = {close_folder, sizeof(struct fuse_release_in), 0},
+    [FUSE_READDIRPLUS] = {read_folder, sizeof(struct fuse_read_in), 0},
+    [FUSE_RELEASEDIR] = {close_folder, 0, 0},
 };
 
 /* Null if the request is shorter than that. */
@@ -497,7 +465,10 @@ struct pmu_fuse *pmu_fuse_new(struct pmu_view *view, struct pmu_fuse_stream stre
 
 void pmu_fuse_free(struct pmu_fuse *fuse)
 {
-    for (size_t i = 0; fuse && i < MOST_LISTINGS; i++)
-        free(fuse->listings[i].records);
     free(fuse);
+}
+
+void pmu_fuse_expect(struct pmu_fuse *fuse, const char *release)
+{
+    fuse->skips_opendir = strverscmp(release, "5.1") >= 0;
 }

@@ -20,6 +20,9 @@ struct pmu_fuse_stream {
 /* Null if out of memory. The view must outlive it. */
 struct pmu_fuse *pmu_fuse_new(struct pmu_view *view, struct pmu_fuse_stream stream);
 void pmu_fuse_free(struct pmu_fuse *fuse);
+/* Saves requests that a kernel of this release can do without. Its FUSE_INIT may never come here.
+ */
+void pmu_fuse_expect(struct pmu_fuse *fuse, const char *release);
 
 /*
  * The request is aligned as by malloc(), and may be changed. Returns the size of the reply, which

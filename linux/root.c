@@ -174,7 +174,10 @@ enum pmu_status pmu_linux_plan_root(struct pmu_linux *guest, struct pmu_error *e
         !place.node)
         return pmu_path_fail(error, "start in", guest->folder.text);
     guest->start = place.node;
-    return (guest->fuse = pmu_fuse_new(guest->view, output)) ? PMU_OK : pmu_fail_memory(error);
+    if (!(guest->fuse = pmu_fuse_new(guest->view, output)))
+        return pmu_fail_memory(error);
+    pmu_fuse_expect(guest->fuse, guest->kernel.release);
+    return PMU_OK;
 }
 
 enum pmu_status pmu_linux_hand_back(struct pmu_linux *guest, struct pmu_error *error)

@@ -126,7 +126,7 @@ def fuse_seeds():
              request(12, 3, "Q", 1, names=b"tree\0d\0"), request(45, tree, "QI4x", tree, 2, names=b"a\0b\0"),
              request(12, tree, "Q", 1, names=b"a\0d\0"), request(13, folder, "Q", file, names=b"d\0"),
              request(14, stream, "8x") + request(16, stream, "16xI20x", 2, names=b"hi"),
-             request(28, tree, "16xI20x", 64) + request(29, tree, "24x"),
+             request(28, tree, "16xI20x", 64) + request(44, tree, "8xQI20x", 4, 999) + request(29, tree),
              request(1, writable, names=b"c\0") + request(4, made, "I12xQ64x", 0x2C, 3)]
     for place in folder, writable:
         create = request(35, place, "II8x", 2, 0o644, names=b"d\0")

@@ -299,10 +299,39 @@ START_TEST(other_files_come_back_by_their_absolute_names_but_for_caches)
 }
 END_TEST
 
+/* As POSIX asks of readdir(): a name that stays comes exactly once, whatever else comes and goes.
+ */
+START_TEST(a_listing_goes_on_from_its_place_while_the_folder_changes)
+{
+    struct pmu_view_cursor cursor = {0};
+    struct pmu_node *made;
+    unsigned seen[26] = {0};
+    int listed = 0;
+
+    seed = _i;
+    shell("mkdir many && cd many && touch z.stays m.stays a.stays f.stays b g n");
+    start = find(pmu_path("%s/many", top).text);
+    while (!pmu_view_seek(view, start, cursor.place, &cursor) && pmu_view_next(&cursor)) {
+        char name[] = {(char)('a' + below(26)), 0};
+
+        seen[*cursor.name == '.' ? 1 : *cursor.name - 'a'] += *cursor.name == '.' || cursor.name[1];
+        if (!cursor.name[1] && below(2))
+            pmu_view_remove(view, start, cursor.name, false);
+        pmu_view_create(view, start, name, S_IFREG, NULL, &made);
+        if (below(2))
+            ck_assert_int_eq(pmu_view_list(view, start, count_name, &listed), 0);
+    }
+    ck_assert_uint_eq(seen[1], 2);
+    for (const char *letter = "afmz"; *letter; letter++)
+        ck_assert_uint_eq(seen[*letter - 'a'], 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, changes_are_as_on_linux, 0, test_full() ? 2000 : 60);
+    tcase_add_loop_test(tests, a_listing_goes_on_from_its_place_while_the_folder_changes, 0, 20);
     tcase_add_test(tests, only_the_writable_folder_changes);
     tcase_add_test(tests, the_hosts_kernel_and_devices_do_not_show);
     tcase_add_test(tests, other_files_come_back_by_their_absolute_names_but_for_caches);
