@@ -98,18 +98,23 @@ static bool checksum(int fd, uint64_t *sum)
 static bool write_contents(struct pmu_machine *machine, FILE *file, struct header *header)
 {
     struct pmu_state state = {.file = file, .failed = fseek(file, HEADER_BYTES, SEEK_SET)};
+    void *ram = pmu_ram_at(machine->ram, 0, 0, false);
 
+    /* Most of RAM was never touched. Reading that is cheap with the host's huge page of zeros. */
+    if (ram)
+        madvise(ram, machine->layout.end, MADV_HUGEPAGE);
     for (unsigned i = 0; i < MAX_CHUNKS; i++) {
         size_t size;
         uint8_t *chunk = chunk_at(machine, i, false, &size);
 
-        /* Most of RAM was never touched, and one call is cheaper than a fault for each page. */
         if (chunk)
             madvise(chunk, size, MADV_POPULATE_READ);
         header->saved[i] = chunk && !all_zeroes(chunk, size);
         if (header->saved[i])
             pmu_state_bytes(&state, chunk, size);
     }
+    if (ram)
+        madvise(ram, machine->layout.end, MADV_NOHUGEPAGE);
     header->state_offset = ftell(file);
     machine_state(machine, &state);
     return !state.failed && !fflush(file);
