@@ -82,15 +82,21 @@ static void step(struct pmu_gdb_exchange *exchange)
     resume(exchange);
 }
 
-/* "s:2;c". gdb steps one thread at most, and names it first. Signals cannot be sent. */
+/*
+ * "s:2;c". gdb steps one thread at most, and names it first. On sparc64 it steps with breakpoints
+ * instead, and continues that thread alone: "c:2". Signals cannot be sent.
+ */
 static void resume_threads(struct pmu_gdb_exchange *exchange)
 {
+    struct pmu_debugger *debugger = exchange->debugger;
     bool alone = !strchr(exchange->rest, ';');
+    bool steps = *exchange->rest == 's' || *exchange->rest == 'S';
 
-    if (*exchange->rest == 's' || *exchange->rest == 'S') {
-        exchange->rest += strcspn(exchange->rest, ":;");
+    exchange->rest += strcspn(exchange->rest, ":;");
+    if (steps || (alone && *exchange->rest == ':' && !strstr(exchange->rest, "-1"))) {
         exchange->rest += *exchange->rest == ':';
-        start_step(exchange->debugger, pmu_gdb_take_thread(exchange), alone);
+        start_step(debugger, pmu_gdb_take_thread(exchange), alone);
+        debugger->requests.stepping = steps;
     }
     resume(exchange);
 }

@@ -64,6 +64,35 @@ static void hold(struct pmu_debugger *debugger, struct pmu_gdb_stop stop, bool a
     }
 }
 
+static bool has_breakpoint(const struct pmu_debugger *debugger, uint64_t pc)
+{
+    for (size_t i = 0; i < debugger->requests.breakpoint_count; i++)
+        if (debugger->requests.breakpoints[i] == pc)
+            return true;
+    return false;
+}
+
+static void read_pc(void *pc, struct pmu_cpu *cpu)
+{
+    *(uint64_t *)pc = pmu_cpu_get(cpu, PMU_REG_PC);
+}
+
+/* For the thread that gdb continued alone, whose turn may have ended just as it arrived. */
+static struct pmu_gdb_stop find_stop_between_turns(struct pmu_debugger *debugger)
+{
+    unsigned thread = debugger->requests.stepper;
+    uint64_t steps = pmu_gdb_steps(debugger, thread), pc = 0;
+
+    if (steps == UINT64_MAX)
+        debugger->requests.alone = false;
+    if (steps == UINT64_MAX || steps == debugger->requests.stepped_from)
+        return (struct pmu_gdb_stop){0};
+    pmu_gdb_visit(debugger, thread, read_pc, &pc);
+    return (struct pmu_gdb_stop){.signal = has_breakpoint(debugger, pc) ? PMU_GDB_SIGTRAP : 0,
+                                 .thread = thread,
+                                 .reason = "swbreak:;"};
+}
+
 static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
 {
     struct pmu_cpu *cpu = debugger->machine->cpus[core];
@@ -73,10 +102,7 @@ static bool at_breakpoint(const struct pmu_debugger *debugger, unsigned core)
         pmu_gdb_thread_on(debugger, core) == debugger->cores[core].stopped_thread &&
         pmu_cpu_steps(cpu) == debugger->cores[core].stopped_step)
         return false;
-    for (size_t i = 0; i < debugger->requests.breakpoint_count; i++)
-        if (debugger->requests.breakpoints[i] == pc)
-            return true;
-    return false;
+    return has_breakpoint(debugger, pc);
 }
 
 static struct pmu_gdb_watchpoint *changed_watchpoint(struct pmu_debugger *debugger, unsigned thread)
@@ -108,9 +134,11 @@ static struct pmu_gdb_stop find_stop(struct pmu_debugger *debugger, unsigned cor
         requests->pending.signal = 0;
         return stop;
     }
+    if (requests->alone && !requests->stepping && stop.thread != requests->stepper)
+        return find_stop_between_turns(debugger);
     if (moved)
         stop.thread = requests->stepper;
-    else if (requests->alone || !stop.thread)
+    else if ((requests->alone && requests->stepping) || !stop.thread)
         return (struct pmu_gdb_stop){0};
 
     const struct pmu_gdb_watchpoint *point = changed_watchpoint(debugger, stop.thread);

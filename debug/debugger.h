@@ -52,7 +52,7 @@ struct pmu_gdb_requests {
     unsigned symbols_asked;
 
     bool stepping;
-    bool alone; /* gdb believes that the other threads stand still during the step */
+    bool alone; /* gdb believes that the other threads stand still until `stepper` stops */
     unsigned stepper;
     uint64_t stepped_from;
     struct pmu_gdb_stop pending;
