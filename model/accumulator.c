@@ -108,6 +108,41 @@ static uint64_t signal_step_limit(const struct pmu_core *core, unsigned signal)
                                    pmu_signal_is_time(signal) ? PMU_SIG_CYCLES : signal);
 }
 
+/* Whether a signal grows only with the misses of a deadline. */
+static bool comes_with_misses(unsigned signal)
+{
+    return (signal >= PMU_SIG_L1D_WRITEBACKS && signal < PMU_SIG_FETCHES) ||
+           (signal >= PMU_SIG_TLB && signal < PMU_SIG_BRANCHES);
+}
+
+/* Accesses and misses are bounded by their own counts, as a step could have many but seldom does.
+ */
+static void bound_ticks(struct pmu_accumulator *accumulator, uint64_t scale)
+{
+    const struct pmu_formula *formula = &accumulator->formula;
+    uint64_t sum = 0, per_miss = 0;
+
+    for (unsigned i = 0; i < formula->term_count; i++) {
+        unsigned signal = formula->terms[i].signal;
+        int weight = formula->terms[i].weight;
+
+        if (weight <= 0)
+            continue;
+        if (signal == PMU_SIG_LOADS || signal == PMU_SIG_STORES || signal == PMU_SIG_MODIFIES) {
+            *(signal == PMU_SIG_LOADS ? &accumulator->by_loads : &accumulator->by_stores) = true;
+            sum += weight;
+        } else if (comes_with_misses(signal)) {
+            accumulator->by_misses = true;
+            /* A miss has one of the later signals. It may evict at two levels. */
+            per_miss = signal >= PMU_SIG_TLB ? pmu_max(per_miss, weight) : per_miss;
+            sum += signal >= PMU_SIG_TLB ? 0 : 2 * weight;
+        } else {
+            accumulator->by_steps = true;
+        }
+    }
+    accumulator->most_per_tick = (sum + per_miss) * scale;
+}
+
 void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu_core *core)
 {
     const struct pmu_formula *formula = &accumulator->formula;
@@ -143,9 +178,44 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
 
     accumulator->most_per_step = (per_step + per_branch + per_float) * scale;
     accumulator->most_per_slot = per_slot * scale;
+    bound_ticks(accumulator, scale);
     accumulator->most_per_cycle = only_time && !formula->threshold ? per_cycle * scale : 0;
     if (formula->threshold)
         accumulator->most_per_step = signal_step_limit(core, PMU_SIG_CYCLES);
+}
+
+/* Where a signal's count lies in the word of a step; nowhere if `mask` is 0. */
+struct lane {
+    unsigned shift, mask;
+    int weight;
+};
+
+enum { LANES = 2 };
+
+static struct lane lane_of(struct pmu_term term)
+{
+    if (term.signal == PMU_SIG_UOPS)
+        return (struct lane){PMU_STEP_UOPS, UINT8_MAX, term.weight};
+    if (!term.signal || term.signal > PMU_SIG_LOCKED)
+        return (struct lane){0};
+    return (struct lane){PMU_STEP_BITS * (term.signal - PMU_SIG_INSTRUCTIONS),
+                         PMU_MASK(PMU_STEP_BITS), term.weight};
+}
+
+static bool can_be_shown(const struct pmu_formula *formula)
+{
+    unsigned lanes = 0;
+
+    for (unsigned i = 0; i < formula->term_count; i++) {
+        unsigned signal = formula->terms[i].signal;
+
+        if (lane_of(formula->terms[i]).mask)
+            lanes++;
+        else if ((signal < PMU_SIG_DIVIDES || signal >= PMU_SIG_CYCLES) &&
+                 (signal < PMU_SIG_BRANCHES || signal >= PMU_SIG_REFERENCE_CYCLES))
+            return false;
+    }
+    return formula->threshold && lanes <= LANES && !formula->divisor && !formula->min_latency;
 }
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
@@ -160,10 +230,13 @@ void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu
     if (formula->term_count)
         accumulator->spread =
             signal_spread(core, formula->terms[0].signal) * formula->terms[0].weight;
+    accumulator->is_shown =
+        can_be_shown(&accumulator->formula) && core->geometry->width <= PMU_EXACT_WIDTH;
     pmu_accumulator_bound(accumulator, core);
 }
 
-static bool needs_every_step(const struct pmu_accumulator *accumulator)
+/* Whether its events do not follow from the totals alone. */
+static bool is_filtered(const struct pmu_accumulator *accumulator)
 {
     return accumulator->formula.threshold || accumulator->formula.min_latency;
 }
@@ -176,42 +249,43 @@ static uint64_t growth(const struct pmu_accumulator *accumulator, const struct p
     return difference > 0 ? (uint64_t)difference : 0;
 }
 
-/* The events of a run of cycles in each of which the sum was `level`. */
-static uint64_t end_cycles(struct pmu_accumulator *accumulator, uint64_t level, uint64_t cycles)
+/* The events of a run of cycles in each of which the sum was `level`. The host need not branch. */
+PMU_INLINE uint64_t end_cycles(const struct pmu_formula *formula, bool *was_true, uint64_t level,
+                               uint64_t cycles)
 {
-    if (!cycles)
-        return 0;
+    bool ends = cycles, is_true = (level >= formula->threshold) != formula->invert;
+    bool rises = ends & is_true & !*was_true;
 
-    bool is_true = (level >= accumulator->formula.threshold) != accumulator->formula.invert;
-    bool rises = is_true && !accumulator->was_true;
+    *was_true = (ends & is_true) | (!ends & *was_true);
+    return formula->edge ? rises : cycles & -(uint64_t)is_true;
+}
 
-    accumulator->was_true = is_true;
-    return accumulator->formula.edge ? rises : is_true * cycles;
+/* For a step that took so many cycles, and whose `sum` all came in the last. */
+PMU_INLINE uint64_t end_step(const struct pmu_formula *formula, bool *was_true, uint64_t *in_cycle,
+                             uint64_t sum, uint64_t cycles)
+{
+    uint64_t events = end_cycles(formula, was_true, *in_cycle, cycles > 0);
+
+    *in_cycle = (*in_cycle & -(uint64_t)!cycles) + sum;
+    return events + end_cycles(formula, was_true, 0, cycles - (cycles > 0));
 }
 
 static uint64_t apply_threshold(struct pmu_accumulator *accumulator, uint64_t sum, uint64_t cycles)
 {
-    uint64_t events;
+    const struct pmu_formula *formula = &accumulator->formula;
+    bool *was_true = &accumulator->was_true;
 
-    if (!cycles) {
-        accumulator->in_cycle += sum;
-        return 0;
-    }
-    if (!accumulator->spread) {
-        events = end_cycles(accumulator, accumulator->in_cycle, 1);
-        accumulator->in_cycle = sum;
-        return events + end_cycles(accumulator, 0, cycles - 1);
-    }
-
+    if (!cycles || !accumulator->spread)
+        return end_step(formula, was_true, &accumulator->in_cycle, sum, cycles);
     sum += accumulator->in_cycle;
     accumulator->in_cycle = 0;
 
     uint64_t level = pmu_max(accumulator->spread, (sum + cycles - 1) / cycles);
     uint64_t full = sum / level, partial = sum % level != 0;
 
-    events = end_cycles(accumulator, level, full);
-    events += end_cycles(accumulator, sum % level, partial);
-    return events + end_cycles(accumulator, 0, cycles - full - partial);
+    uint64_t events = end_cycles(formula, was_true, level, full);
+    events += end_cycles(formula, was_true, sum % level, partial);
+    return events + end_cycles(formula, was_true, 0, cycles - full - partial);
 }
 
 static bool is_slow_load(const struct pmu_formula *formula, const struct pmu_retired_access *access)
@@ -237,15 +311,76 @@ uint64_t pmu_accumulator_advance(struct pmu_accumulator *accumulator, const stru
         uint64_t cycles = filtered_total(formula, core, PMU_SIG_CYCLES) - accumulator->cycles;
 
         accumulator->cycles += cycles;
-        events = apply_threshold(accumulator, events, cycles);
+        events = accumulator->held + apply_threshold(accumulator, events, cycles);
+        accumulator->held = 0;
     }
     return events;
+}
+
+/* With `edge` a constant, the loop keeps only what it needs. */
+PMU_INLINE void see_steps(struct pmu_accumulator *accumulator, const struct pmu_steps *steps,
+                          uint32_t before, bool edge)
+{
+    const struct pmu_formula *given = &accumulator->formula;
+    const struct pmu_formula formula = {
+        .threshold = given->threshold, .invert = given->invert, .edge = edge};
+    struct lane lanes[LANES] = {0};
+    int8_t weights[UINT8_MAX + 1] = {0};
+    uint64_t events = 0, total = 0, in_cycle = accumulator->in_cycle;
+    bool was_true = accumulator->was_true;
+
+    for (unsigned i = 0, count = 0; i < given->term_count; i++)
+        if (lane_of(given->terms[i]).mask)
+            lanes[count++] = lane_of(given->terms[i]);
+        else
+            weights[given->terms[i].signal] += given->terms[i].weight;
+
+    const struct lane first = lanes[0], second = lanes[1];
+    for (size_t age = steps->count; age--;) {
+        uint64_t counts = steps->counts[age];
+        uint32_t cycle = pmu_steps_cycle(steps, age);
+        int sum = weights[(uint8_t)(counts >> PMU_STEP_CLASS)] +
+                  weights[counts >> PMU_STEP_BRANCH] +
+                  first.weight * (int)(counts >> first.shift & first.mask) +
+                  second.weight * (int)(counts >> second.shift & second.mask);
+
+        total += sum;
+        events += end_step(&formula, &was_true, &in_cycle, sum, cycle - before);
+        before = cycle;
+    }
+    accumulator->sum += total;
+    accumulator->held += events;
+    accumulator->in_cycle = in_cycle;
+    accumulator->was_true = was_true;
+}
+
+PMU_VECTOR_CLONES void pmu_accumulator_see(struct pmu_accumulator *accumulator,
+                                           const struct pmu_core *core,
+                                           const struct pmu_steps *steps)
+{
+    const struct pmu_formula *formula = &accumulator->formula;
+
+    if (!steps) {
+        accumulator->held = pmu_accumulator_advance(accumulator, core, NULL);
+        return;
+    }
+    if (!(pmu_pipeline_user(core->pipeline) ? formula->user : formula->kernel))
+        return;
+
+    uint64_t cycles = filtered_total(formula, core, PMU_SIG_CYCLES) - accumulator->cycles;
+    uint32_t before = pmu_steps_cycle(steps, 0) - cycles;
+
+    accumulator->cycles += cycles;
+    if (formula->edge)
+        see_steps(accumulator, steps, before, true);
+    else
+        see_steps(accumulator, steps, before, false);
 }
 
 uint64_t pmu_accumulator_pending(const struct pmu_accumulator *accumulator,
                                  const struct pmu_core *core)
 {
-    return needs_every_step(accumulator) ? 0 : growth(accumulator, core);
+    return is_filtered(accumulator) ? accumulator->held : growth(accumulator, core);
 }
 
 uint64_t pmu_accumulator_in_flight(const struct pmu_accumulator *accumulator,
@@ -273,15 +408,31 @@ uint64_t pmu_accumulator_steps(const struct pmu_accumulator *accumulator,
 struct pmu_deadline pmu_accumulator_deadline(const struct pmu_accumulator *accumulator,
                                              const struct pmu_core *core, uint64_t events)
 {
+    const struct pmu_formula *formula = &accumulator->formula;
     struct pmu_deadline due = PMU_NO_DEADLINE;
 
-    if (accumulator->most_per_cycle && events != PMU_NEVER)
-        due.cycle = pmu_add_or_never(pmu_pipeline_cycles(core->pipeline),
-                                     pmu_max(events / accumulator->most_per_cycle, 1));
-    else
-        due.step = pmu_add_or_never(
-            pmu_pipeline_steps(core->pipeline),
-            needs_every_step(accumulator) ? 1 : pmu_accumulator_steps(accumulator, core, events));
+    due.shows_steps = accumulator->is_shown;
+    if (events == PMU_NEVER && (due.shows_steps || !is_filtered(accumulator)))
+        return due;
+
+    struct pmu_deadline now = pmu_pipeline_now(core->pipeline);
+    if (due.shows_steps) {
+        due.cycle = pmu_add_or_never(now.cycle, pmu_max(events, 1));
+    } else if (!formula->threshold && formula->min_latency >= core->geometry->l1d.latency) {
+        due.misses = now.misses + 1;
+    } else if (is_filtered(accumulator)) {
+        due.step = now.step + 1;
+    } else if (accumulator->most_per_cycle) {
+        due.cycle = pmu_add_or_never(now.cycle, pmu_max(events / accumulator->most_per_cycle, 1));
+    } else if (accumulator->by_steps || !accumulator->most_per_tick || !events) {
+        due.step = pmu_add_or_never(now.step, pmu_accumulator_steps(accumulator, core, events));
+    } else {
+        uint64_t ticks = (events - 1) / accumulator->most_per_tick + 1;
+
+        due.loads = accumulator->by_loads ? pmu_add_or_never(now.loads, ticks) : PMU_NEVER;
+        due.stores = accumulator->by_stores ? pmu_add_or_never(now.stores, ticks) : PMU_NEVER;
+        due.misses = accumulator->by_misses ? pmu_add_or_never(now.misses, ticks) : PMU_NEVER;
+    }
     return due;
 }
 

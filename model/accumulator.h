@@ -1,7 +1,7 @@
 /*
  * An accumulator turns the pipeline's free-running totals into the events of one formula, for a
  * hardware counter or a meter. An ordinary one needs no attention between reads. One with a
- * threshold or a latency filter must be advanced after every step.
+ * threshold must see every step, and one with a latency filter every slow load.
  */
 #ifndef MODEL_ACCUMULATOR_H
 #define MODEL_ACCUMULATOR_H
@@ -10,25 +10,6 @@
 
 #include "base/bits.h"
 #include "model/observer.h"
-
-#define PMU_NEVER UINT64_MAX
-
-/* A deadline is reached as soon as either the steps or the cycles get to their value. */
-struct pmu_deadline {
-    uint64_t step, cycle;
-};
-
-#define PMU_NO_DEADLINE ((struct pmu_deadline){PMU_NEVER, PMU_NEVER})
-
-static inline bool pmu_deadline_reached(struct pmu_deadline due, struct pmu_deadline now)
-{
-    return now.step >= due.step || now.cycle >= due.cycle;
-}
-
-static inline struct pmu_deadline pmu_deadline_first(struct pmu_deadline a, struct pmu_deadline b)
-{
-    return (struct pmu_deadline){pmu_min(a.step, b.step), pmu_min(a.cycle, b.cycle)};
-}
 
 /* `start + distance`, or never if that is out of reach. */
 static inline uint64_t pmu_add_or_never(uint64_t start, uint64_t distance)
@@ -42,11 +23,16 @@ struct pmu_accumulator {
     /* Upper bounds. The second is 0 unless the formula counts nothing but time. */
     uint64_t most_per_step, most_per_cycle;
     uint64_t most_per_slot; /* of pmu_pipeline_backlog() */
+    /* The counts of a deadline that can bring events, each by at most `most_per_tick` at a time. */
+    bool by_steps, by_loads, by_stores, by_misses;
+    uint64_t most_per_tick;
     /* For a threshold: */
     uint64_t cycles;   /* when last advanced */
     uint64_t in_cycle; /* the sum so far in the cycle that has not ended */
     unsigned spread;   /* the most that the sum grows in one cycle; 0 if it grows all at once */
     bool was_true;
+    bool is_shown; /* struct pmu_steps has all of its signals, so it needs no deadline at each */
+    uint64_t held; /* the events of the steps that it has been shown */
 };
 
 void pmu_accumulator_start(struct pmu_accumulator *accumulator, const struct pmu_core *core,
@@ -57,7 +43,10 @@ void pmu_accumulator_bound(struct pmu_accumulator *accumulator, const struct pmu
 /* Returns the events since the last call. At a deadline `step` has just ended; else it is null. */
 uint64_t pmu_accumulator_advance(struct pmu_accumulator *accumulator, const struct pmu_core *core,
                                  const struct pmu_retired *step);
-/* Returns the same events without consuming them. */
+/* For one that `is_shown`: takes what the observer's steps() is given. */
+void pmu_accumulator_see(struct pmu_accumulator *accumulator, const struct pmu_core *core,
+                         const struct pmu_steps *steps);
+/* Returns the events that an advance would, without consuming them. */
 uint64_t pmu_accumulator_pending(const struct pmu_accumulator *accumulator,
                                  const struct pmu_core *core);
 /* How many of the events so far an unfenced read would not see yet. */

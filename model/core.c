@@ -144,20 +144,20 @@ void pmu_core_set_deadline(struct pmu_core *core)
 
     due.step = pmu_min(due.step, core->clock.next_change);
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++)
-        due = pmu_deadline_first(due, core->counters[i].due);
-    pmu_pipeline_set_deadline(core->pipeline, due.step, due.cycle);
+        if (core->counters[i].running)
+            pmu_deadline_merge(&due, &core->counters[i].due);
+    pmu_pipeline_set_deadline(core->pipeline, &due);
 }
 
 static void on_deadline(void *context, const struct pmu_retired *step)
 {
     struct pmu_core *core = context;
-    struct pmu_deadline now = {pmu_pipeline_steps(core->pipeline),
-                               pmu_pipeline_cycles(core->pipeline)};
+    struct pmu_deadline now = pmu_pipeline_now(core->pipeline);
 
-    if (pmu_deadline_reached(core->meters_due, now))
-        pmu_meters_on_deadline(core, step, now);
+    if (pmu_deadline_reached(&core->meters_due, &now))
+        pmu_meters_on_deadline(core, step, &now);
     for (unsigned i = 0; i < pmu_core_all_counters(core); i++) {
-        if (pmu_deadline_reached(core->counters[i].due, now)) {
+        if (core->counters[i].running && pmu_deadline_reached(&core->counters[i].due, &now)) {
             pmu_counter_update(core, i, step);
             pmu_counter_schedule(core, i);
         }
@@ -176,6 +176,17 @@ static void branches_taken(void *context, const struct pmu_branch *branches, siz
     pmu_lbr_branches(core, branches, count);
     if (core->meters_want_branches)
         pmu_meters_branches(core, branches, count);
+}
+
+static void steps_ended(void *context, const struct pmu_steps *steps)
+{
+    struct pmu_core *core = context;
+
+    for (unsigned i = 0; i < pmu_core_all_counters(core); i++)
+        if (core->counters[i].due.shows_steps)
+            pmu_accumulator_see(&core->counters[i].accumulator, core, steps);
+    if (core->meters_due.shows_steps)
+        pmu_meters_steps(core, steps);
 }
 
 /* Writes PEBS, IBS and BTS records. They need the guest's state, which a deadline cannot reach. */
@@ -292,7 +303,7 @@ struct pmu_core *pmu_core_new(struct pmu_package *package, const struct pmu_kind
         return NULL;
     core->pipeline =
         pmu_pipeline_new(package->shared, kind == package->kinds ? NULL : &kind->geometry,
-                         &(struct pmu_observer){core, on_deadline, branches_taken});
+                         &(struct pmu_observer){core, on_deadline, branches_taken, steps_ended});
     if (!core->pipeline) {
         free(core);
         return NULL;

@@ -159,7 +159,8 @@ void pmu_lbr_branches(struct pmu_core *core, const struct pmu_branch *branches, 
 /* meter.c: these keep `meters_due` right. */
 
 void pmu_meters_on_deadline(struct pmu_core *core, const struct pmu_retired *step,
-                            struct pmu_deadline now);
+                            const struct pmu_deadline *now);
+void pmu_meters_steps(struct pmu_core *core, const struct pmu_steps *steps);
 void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count);
 void pmu_meters_clock_changed(struct pmu_core *core);
 /* Called before and after a restore, whose jump in the totals the meters must not count. */

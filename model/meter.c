@@ -42,7 +42,7 @@ static void reschedule(struct pmu_core *core)
     core->meters_want_branches = false;
     for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next) {
         schedule(meter);
-        core->meters_due = pmu_deadline_first(core->meters_due, meter->due);
+        pmu_deadline_merge(&core->meters_due, &meter->due);
         core->meters_want_branches |= meter->stack.depth != 0;
     }
     pmu_lbr_refresh(core);
@@ -52,7 +52,8 @@ static void reschedule(struct pmu_core *core)
 static void add_to_core(struct pmu_meter *meter)
 {
     schedule(meter);
-    meter->has_deadlines = meter->sampling.period || meter->due.step != PMU_NEVER;
+    meter->has_deadlines = meter->sampling.period || meter->accumulator.formula.threshold ||
+                           meter->accumulator.formula.min_latency;
     if (meter->has_deadlines)
         DL_PREPEND(meter->core->meters, meter);
     else
@@ -182,11 +183,11 @@ static void take_sample(const struct pmu_meter *meter, const struct pmu_retired 
 }
 
 void pmu_meters_on_deadline(struct pmu_core *core, const struct pmu_retired *step,
-                            struct pmu_deadline now)
+                            const struct pmu_deadline *now)
 {
     core->meters_due = PMU_NO_DEADLINE;
     for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next) {
-        if (pmu_deadline_reached(meter->due, now)) {
+        if (pmu_deadline_reached(&meter->due, now)) {
             meter->count += pmu_accumulator_advance(&meter->accumulator, core, step);
             while (meter->count >= meter->next_sample) {
                 take_sample(meter, step);
@@ -196,8 +197,15 @@ void pmu_meters_on_deadline(struct pmu_core *core, const struct pmu_retired *ste
                 &meter->accumulator, core,
                 meter->sampling.period ? meter->next_sample - meter->count : PMU_NEVER);
         }
-        core->meters_due = pmu_deadline_first(core->meters_due, meter->due);
+        pmu_deadline_merge(&core->meters_due, &meter->due);
     }
+}
+
+void pmu_meters_steps(struct pmu_core *core, const struct pmu_steps *steps)
+{
+    for (struct pmu_meter *meter = core->meters; has_deadlines(meter); meter = meter->next)
+        if (meter->due.shows_steps)
+            pmu_accumulator_see(&meter->accumulator, core, steps);
 }
 
 void pmu_meters_branches(struct pmu_core *core, const struct pmu_branch *branches, size_t count)

@@ -4,6 +4,7 @@
 
 #include <pmuemu/pipeline.h>
 
+#include "base/bits.h"
 #include "model/package.h"
 
 /* What the cores of a package share: L3 and memory. */
@@ -76,7 +77,58 @@ struct pmu_retired {
     } accesses[PMU_MAX_ACCESSES];
 };
 
-/* Both calls run on whichever thread feeds the pipeline. */
+#define PMU_NEVER UINT64_MAX
+
+/*
+ * A deadline is reached as soon as one of these counts, over both privilege levels, gets to its
+ * value. The misses are the requests for lines, the TLB misses and the uncached accesses.
+ */
+struct pmu_deadline {
+    uint64_t step, cycle, loads, stores, misses;
+    bool shows_steps; /* until then, the observer's steps() is called */
+};
+
+#define PMU_NO_DEADLINE \
+    ((struct pmu_deadline){PMU_NEVER, PMU_NEVER, PMU_NEVER, PMU_NEVER, PMU_NEVER, false})
+
+static inline bool pmu_deadline_reached(const struct pmu_deadline *due,
+                                        const struct pmu_deadline *now)
+{
+    return now->step >= due->step || now->cycle >= due->cycle || now->loads >= due->loads ||
+           now->stores >= due->stores || now->misses >= due->misses;
+}
+
+static inline void pmu_deadline_merge(struct pmu_deadline *due, const struct pmu_deadline *other)
+{
+    due->step = pmu_min(due->step, other->step);
+    due->cycle = pmu_min(due->cycle, other->cycle);
+    due->loads = pmu_min(due->loads, other->loads);
+    due->stores = pmu_min(due->stores, other->stores);
+    due->misses = pmu_min(due->misses, other->misses);
+    due->shows_steps |= other->shows_steps;
+}
+
+/* Where a step's counts lie in one word. Each signal up to PMU_SIG_LOCKED has four bits. */
+enum { PMU_STEP_UOPS = 32, PMU_STEP_CLASS = 40, PMU_STEP_BRANCH = 48, PMU_STEP_BITS = 4 };
+
+/* Steps that have just ended, newest first, all at the present privilege level. */
+struct pmu_steps {
+    size_t count;
+    const uint64_t *counts; /* with the signals of its class and of its branch, or 0 for none */
+    const int32_t *times;   /* when each retired; see pmu_steps_cycle() */
+    uint64_t per_cycle;
+};
+
+/* Up to this width, a multiplication finds the cycle of every time in an epoch. */
+enum { PMU_EXACT_WIDTH = 8 };
+
+/* Only differences between these cycles mean anything. */
+static inline uint32_t pmu_steps_cycle(const struct pmu_steps *steps, size_t age)
+{
+    return steps->times[age] * steps->per_cycle >> 32;
+}
+
+/* All calls run on whichever thread feeds the pipeline. */
 struct pmu_observer {
     void *context;
     /* Called after the first step that reaches the deadline. */
@@ -86,6 +138,8 @@ struct pmu_observer {
      * reported before the next on_deadline(). A call with several has only near ones, of one level.
      */
     void (*branches)(void *context, const struct pmu_branch *branches, size_t count);
+    /* Reports steps from compiled code, or with null one step that only the totals tell of. */
+    void (*steps)(void *context, const struct pmu_steps *steps);
 };
 
 /* The start of a follower's record of a location. */
@@ -152,11 +206,10 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
 void pmu_pipeline_free(struct pmu_pipeline *pipeline);
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state);
 
-/*
- * Asks for one call of on_deadline(), as soon as the steps reach `step` or pmu_pipeline_cycles()
- * reaches `cycle`. It replaces any earlier deadline; UINT64_MAX means never.
- */
-void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle);
+/* Asks for one call of on_deadline(), in place of any earlier deadline. */
+void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, const struct pmu_deadline *due);
+/* The counts that deadlines are compared with. */
+struct pmu_deadline pmu_pipeline_now(const struct pmu_pipeline *pipeline);
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on);
 
 /* The hardware prefetchers, which a part's control register can turn off one by one. */

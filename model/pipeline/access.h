@@ -119,6 +119,7 @@ PMU_INLINE void pmu_access_line(struct pmu_pipeline *pipeline, enum pmu_access_k
     result->tlb_miss |= lookup->missed;
     result->walked |= lookup->walked;
     result->uncached |= lookup->uncached;
+    pipeline->now.miss_count += lookup->uncached;
     if (lookup->uncached)
         result->source = PMU_SOURCE_MEMORY;
     else if (kind == PMU_ACCESS_FLUSH)

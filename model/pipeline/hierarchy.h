@@ -35,6 +35,7 @@ PMU_INLINE enum pmu_source pmu_request_l2(struct pmu_pipeline *pipeline, enum pm
     else if (write)
         pmu_snoop(pipeline, line, true);
     pipeline->totals[PMU_SIG_SERVED((size_t)request, source)]++;
+    pipeline->now.miss_count++;
     return source;
 }
 

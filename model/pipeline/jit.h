@@ -51,7 +51,13 @@ static inline const struct pmu_tlb_entry *pmu_code_page(const struct pmu_pipelin
  */
 bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_block *block);
 
-/* Makes an access that has no shortcut. Returns how much longer it takes than a hit. */
+/* The most misses that one instruction's accesses can have, with their walks and prefetches. */
+enum { PMU_MOST_MISSES = 16 * PMU_MAX_ACCESSES };
+
+/*
+ * Makes an access that has no shortcut. Returns how much longer it takes than a hit, or -1 with
+ * nothing done if the instruction might reach a deadline in misses.
+ */
 int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const uint64_t *cursor, int32_t start,
                        int32_t retire, struct pmu_site site, int32_t dispatch);
 

@@ -15,10 +15,12 @@ typedef int32_t pmu_lanes __attribute__((vector_size(PMU_LANES * 4), aligned(4),
 /* Returns a bit for each word for which (word | ignored) == wanted. */
 PMU_INLINE unsigned pmu_lanes_equal(const uint32_t *words, uint32_t ignored, uint32_t wanted)
 {
-    pmu_lanes same = (*(const pmu_lanes *)words | (int32_t)ignored) == (int32_t)wanted;
+    const __m128i *halves = (const __m128i *)words;
+    __m128i either = _mm_set1_epi32((int)ignored), all = _mm_set1_epi32((int)wanted);
+    __m128i low = _mm_cmpeq_epi32(_mm_loadu_si128(halves) | either, all);
+    __m128i high = _mm_cmpeq_epi32(_mm_loadu_si128(halves + 1) | either, all);
 
-    return _mm_movemask_ps((__m128)__builtin_shufflevector(same, same, 0, 1, 2, 3)) |
-           _mm_movemask_ps((__m128)__builtin_shufflevector(same, same, 4, 5, 6, 7)) << 4;
+    return _mm_movemask_ps((__m128)low) | _mm_movemask_ps((__m128)high) << 4;
 }
 
 /* Each word up to `last` takes the value of the one before it, and the first takes `value`. */

@@ -177,7 +177,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->next_branch = pipeline->branch_buffer;
     pipeline->totals = now->totals[now->user];
     now->fetch_line = now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
-    now->deadline_step = now->deadline_time = UINT64_MAX;
+    pmu_pipeline_set_deadline(pipeline, &PMU_NO_DEADLINE);
     return pipeline;
 }
 
@@ -234,18 +234,33 @@ void pmu_pipeline_count(struct pmu_pipeline *pipeline, enum pmu_signal signal)
     pipeline->totals[signal]++;
 }
 
-void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, uint64_t step, uint64_t cycle)
+void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, const struct pmu_deadline *due)
 {
-    if (pipeline->exact_only && cycle != UINT64_MAX) {
-        uint64_t ahead = cycle - pmu_min(cycle, pmu_pipeline_cycles(pipeline));
+    struct pmu_progress *now = &pipeline->now;
 
-        step = pmu_min(step, pipeline->now.steps + ahead);
-        cycle = UINT64_MAX;
+    now->deadline = *due;
+    now->looks_closely = due->shows_steps || (due->loads & due->stores & due->misses) != PMU_NEVER;
+    if (__builtin_mul_overflow(due->cycle, (uint64_t)pipeline->costs.cycle, &now->deadline_time))
+        now->deadline_time = PMU_NEVER;
+    if (pipeline->exact_only && now->deadline_time != PMU_NEVER) {
+        uint64_t ahead = due->cycle - pmu_min(due->cycle, pmu_pipeline_cycles(pipeline));
+
+        now->deadline.step = pmu_min(due->step, now->steps + ahead);
+        now->deadline_time = PMU_NEVER;
     }
-    pipeline->now.deadline_step = step;
-    if (__builtin_mul_overflow(cycle, (uint64_t)pipeline->costs.cycle,
-                               &pipeline->now.deadline_time))
-        pipeline->now.deadline_time = UINT64_MAX;
+}
+
+struct pmu_deadline pmu_pipeline_now(const struct pmu_pipeline *pipeline)
+{
+    const struct pmu_progress *now = &pipeline->now;
+
+    return (struct pmu_deadline){
+        .step = now->steps,
+        .cycle = pmu_pipeline_cycles(pipeline),
+        .loads = pmu_both_totals(now, PMU_SIG_LOADS),
+        .stores = pmu_both_totals(now, PMU_SIG_STORES),
+        .misses = now->miss_count,
+    };
 }
 
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)

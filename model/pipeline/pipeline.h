@@ -23,8 +23,9 @@ enum {
     PMU_MISS_RING = 256,
     PMU_SHARER_LINES = 1 << 20,
     PMU_BRANCH_BUFFER = 1 << 12,
-    PMU_LONG_RUN = 16,        /* instructions with no branch; see pmu_window_weight() */
-    PMU_INSNS_PER_BRANCH = 6, /* converts the window from instructions into branches */
+    PMU_SHOWN_STEPS = 1 << 10, /* at once */
+    PMU_LONG_RUN = 16,         /* instructions with no branch; see pmu_window_weight() */
+    PMU_INSNS_PER_BRANCH = 6,  /* converts the window from instructions into branches */
 };
 
 #define PMU_NO_LINE UINT64_MAX
@@ -119,7 +120,10 @@ struct pmu_progress {
     uint8_t prefetchers_off;             /* enum pmu_prefetcher */
     uint64_t walk_cache[PMU_WALK_CACHE]; /* addresses of the page directory entries seen lately */
 
-    uint64_t deadline_step, deadline_time;
+    struct pmu_deadline deadline;
+    uint64_t deadline_time;  /* its `cycle`, in slots */
+    bool looks_closely;      /* it is about more than steps and time */
+    uint64_t miss_count;     /* as a deadline counts them */
     bool trace_branches;     /* taken branches go to `branch_buffer` */
     struct pmu_retired step; /* the latest one */
 
@@ -134,12 +138,17 @@ struct pmu_progress {
 };
 
 /* Features that slow compiled code down, and so are left out until the PMU first needs them. */
-enum { PMU_JIT_CHECKS_TIME = 1 << 0, PMU_JIT_TRACES = 1 << 1, PMU_JIT_COUNTS_HITS = 1 << 2 };
+enum {
+    PMU_JIT_BAILS_OUT = 1 << 0, /* before a deadline in time or in misses */
+    PMU_JIT_TRACES = 1 << 1,
+    PMU_JIT_COUNTS_HITS = 1 << 2,
+    PMU_JIT_SHOWS_STEPS = 1 << 3,
+};
 
 /* Compiled code fits only pipelines of its variant: one kind of core, with certain features. */
 static inline uint8_t pmu_variant_of(unsigned kind, unsigned features)
 {
-    return kind << 3 | features;
+    return kind << 4 | features;
 }
 
 /* A chain is a run of compiled blocks with no return to C. Here are its limits and outcome. */
@@ -149,7 +158,8 @@ struct pmu_chain {
     int32_t steps_left; /* until `step_limit`, counted from the end of the running block */
     int32_t steps;      /* what that was at the start; after the end, the two are equal */
     int32_t time_limit;
-    int32_t start;                      /* a time that compiled code passes to a helper */
+    int32_t start;       /* a time that compiled code passes to a helper */
+    int32_t missed_step; /* the `steps_left` of the last instruction that left an access to C */
     const struct pmu_block *unfinished; /* the last block, if it resolved no branch */
     /* With a follower, blocks run only in this location, or only in this function. */
     const void *location, *function;
@@ -191,6 +201,9 @@ struct pmu_pipeline {
     uint8_t taken_by_peer;               /* a pmu_line_state: see pmu_contend() */
     bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
     struct pmu_branch branch_buffer[PMU_BRANCH_BUFFER]; /* taken, and not yet reported */
+    /* Of the running chain's steps, by how many it has left after each. See struct pmu_steps. */
+    uint64_t step_counts[PMU_SHOWN_STEPS];
+    int32_t step_times[PMU_SHOWN_STEPS];
 };
 
 /* Whether a signal has a total with `exact_only`. */
@@ -211,6 +224,20 @@ static inline int32_t pmu_ceiling(const struct pmu_pipeline *pipeline)
 static inline uint64_t pmu_time_now(const struct pmu_pipeline *pipeline)
 {
     return pipeline->now.epoch + (uint64_t)pipeline->now.flow.retire;
+}
+
+static inline uint64_t pmu_both_totals(const struct pmu_progress *now, enum pmu_signal signal)
+{
+    return now->totals[0][signal] + now->totals[1][signal];
+}
+
+/* How many more accesses might reach the deadline. */
+static inline uint64_t pmu_accesses_left(const struct pmu_progress *now)
+{
+    uint64_t loads = now->deadline.loads, stores = now->deadline.stores;
+
+    return pmu_min(loads - pmu_min(loads, pmu_both_totals(now, PMU_SIG_LOADS)),
+                   stores - pmu_min(stores, pmu_both_totals(now, PMU_SIG_STORES)));
 }
 
 /* Whether a shortcut (see cache.h) can serve an access of this kind and size. */

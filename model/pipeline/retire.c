@@ -60,6 +60,22 @@ static void describe_pages(struct pmu_pipeline *pipeline)
     }
 }
 
+static __attribute__((noinline)) void check_deadline(struct pmu_pipeline *pipeline)
+{
+    struct pmu_progress *now = &pipeline->now;
+
+    if (now->deadline.shows_steps)
+        pipeline->observer.steps(pipeline->observer.context, NULL);
+    if (now->steps < now->deadline.step && pmu_time_now(pipeline) < now->deadline_time &&
+        now->miss_count < now->deadline.misses && pmu_accesses_left(now))
+        return;
+    pmu_pipeline_set_deadline(pipeline, &PMU_NO_DEADLINE);
+    pmu_flush_branches(pipeline);
+    if (pipeline->exact_only)
+        describe_pages(pipeline);
+    pipeline->observer.on_deadline(pipeline->observer.context, &now->step);
+}
+
 static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
 {
     struct pmu_progress *now = &pipeline->now;
@@ -67,14 +83,9 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
     now->steps += count;
     if (PMU_UNLIKELY(now->flow.retire >= PMU_EPOCH_LENGTH))
         move_epoch(pipeline);
-    if (PMU_UNLIKELY(now->steps >= now->deadline_step ||
-                     pmu_time_now(pipeline) >= now->deadline_time)) {
-        now->deadline_step = now->deadline_time = UINT64_MAX;
-        pmu_flush_branches(pipeline);
-        if (pipeline->exact_only)
-            describe_pages(pipeline);
-        pipeline->observer.on_deadline(pipeline->observer.context, &now->step);
-    }
+    if (PMU_UNLIKELY(now->steps >= now->deadline.step ||
+                     pmu_time_now(pipeline) >= now->deadline_time || now->looks_closely))
+        check_deadline(pipeline);
 }
 
 /* Starts to describe a step in `now.step`, and returns its pmu_ceiling(). */
@@ -428,9 +439,11 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
     }
     if (entered)
         pass_microcode(pipeline, STRING_UOPS_PER_LINE, start);
-    if (pmu_time_now(pipeline) >= now->deadline_time || now->steps >= now->deadline_step)
+    if (pmu_time_now(pipeline) >= now->deadline_time || now->steps >= now->deadline.step ||
+        now->miss_count >= now->deadline.misses || now->deadline.shows_steps)
         return 1;
-    return pmu_max(pmu_min(count, now->deadline_step - now->steps), 1);
+    count = pmu_min(count, pmu_accesses_left(now) / 2);
+    return pmu_max(pmu_min(count, now->deadline.step - now->steps), 1);
 }
 
 /* Makes `step` describe element `n`. Unless that was the first in its line, it hit in L1. */
@@ -496,6 +509,7 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
 void pmu_pipeline_miss(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
 {
     pipeline->totals[PMU_SIG_TLB_MISS(side, true, 0)]++;
+    pipeline->now.miss_count++;
 }
 
 void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)

@@ -47,6 +47,7 @@ static unsigned refill(struct pmu_pipeline *pipeline, struct pmu_side *path, enu
     const struct pmu_tlb_entry *page = &path->l2_tlb->entries[entry];
     struct pmu_tlb_entry walked;
 
+    pipeline->now.miss_count++;
     lookup->missed = true;
     lookup->walked = !entry;
     if (!entry) {

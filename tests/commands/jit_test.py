@@ -22,6 +22,20 @@ class NoJit(StatTest):
             self.assertGreater(compiled["instructions"], 1_000_000)
             self.assertEqual(compiled, interpreted, cpu)
 
+    def test_thresholds_are_the_same(self):
+        """Of instructions, micro-ops, loads, branches, mispredicts and misses, at both edges."""
+        codes = ("0xc0", "0xc2,umask=1", "0xd0,umask=0x81", "0xc4", "0xc5", "0xd1,umask=8")
+        events = [f"cpu/event={code},cmask={more}/" for code in codes
+                  for more in ("1", "2", "1,inv", "2,edge", "1,inv,edge")]
+        for chosen in (events[:-5], events[-5:]):
+            compiled, interpreted = (
+                self.stat("sort", "--parallel=1", "words", flags=(*HERMETIC, "--cpu", "broadwell", *more),
+                          events=",".join(["cycles", *chosen])).counts for more in ((), ("--no-jit",)))
+            self.assertEqual(compiled, interpreted)
+            for at_least_one, none in zip(chosen[::5], chosen[2::5]):
+                self.assertGreater(compiled[at_least_one], 1000)
+                self.assertEqual(compiled[at_least_one] + compiled[none], compiled["cycles"])
+
     def test_both_kinds_of_core_run_the_same_code(self):
         script = "for mask in 1 2; do taskset $mask sort --parallel=1 words & done; wait"
         compiled, interpreted = (
@@ -31,11 +45,14 @@ class NoJit(StatTest):
         self.assertEqual(compiled, interpreted)
 
     def test_samples_are_the_same(self):
-        """Sampling cycles with a branch stack makes the JIT emit its deadline and branch code."""
-        for cpu in X86_CPUS:
+        """Each kind of deadline has code of its own, and so has the branch stack."""
+        cases = [(cpu, "cycles", 5003) for cpu in X86_CPUS]
+        cases += [("zen4", "L1-dcache-loads", 1009), ("zen4", "L1-dcache-load-misses", 53),
+                  ("broadwell", "cpu/event=0xc0,cmask=3/", 1009), ("broadwell", "cpu/mem-loads,ldlat=10/", 11)]
+        for cpu, event, period in cases:
             files = []
             for more in ((), ("--no-jit",)):
-                self.pmuemu("record", *HERMETIC, "--cpu", cpu, *more, "-b", "-d", "-c", 5003,
+                self.pmuemu("record", *HERMETIC, "--cpu", cpu, *more, "-b", "-d", "-e", event, "-c", period,
                             "--", "sort", "--parallel=1", "words")
                 output = self.folder / "perf.data"
                 data = output.read_bytes()
@@ -44,7 +61,7 @@ class NoJit(StatTest):
                 start, size = (int.from_bytes(data[at:at + 8], "little") for at in (40, 48))
                 files.append(data[start:start + size])
             self.assertGreater(len(files[0]), 10_000)
-            self.assertTrue(files[0] == files[1], cpu)
+            self.assertTrue(files[0] == files[1], event)
 
     def test_a_recording_does_not_hold_the_option(self):
         files = []

@@ -45,12 +45,16 @@ static void digest(struct machine *machine, uint64_t value)
 static void set_deadline(struct machine *machine)
 {
     uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_wait;
-    /* The first deadlines are all in steps, to exercise code without PMU_JIT_CHECKS_TIME. */
-    bool by_steps = test_random(&machine->seed) & 1 || pmu_pipeline_steps(machine->core) < 10000;
+    struct pmu_deadline now = pmu_pipeline_now(machine->core), due = PMU_NO_DEADLINE;
+    /* The first deadlines are all in steps, to exercise code with no features. */
+    unsigned kind = now.step < 10000 ? 0 : test_random(&machine->seed) % 5;
 
-    pmu_pipeline_set_deadline(
-        machine->core, by_steps ? pmu_pipeline_steps(machine->core) + ahead : UINT64_MAX,
-        by_steps ? UINT64_MAX : pmu_pipeline_cycles(machine->core) + 8 * ahead);
+    due.step = kind == 0 ? now.step + ahead : PMU_NEVER;
+    due.cycle = kind == 1 ? now.cycle + 8 * ahead : PMU_NEVER;
+    due.loads = kind == 2 ? now.loads + ahead : PMU_NEVER;
+    due.stores = kind == 3 ? now.stores + ahead : PMU_NEVER;
+    due.misses = kind == 4 ? now.misses + ahead : PMU_NEVER;
+    pmu_pipeline_set_deadline(machine->core, &due);
 }
 
 static void on_deadline(void *context, const struct pmu_retired *step)
@@ -78,7 +82,7 @@ static void branches(void *context, const struct pmu_branch *taken, size_t count
 static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
                          uint64_t longest_wait, bool exact_only)
 {
-    struct pmu_observer observer = {machine, on_deadline, branches};
+    struct pmu_observer observer = {machine, on_deadline, branches, NULL};
     const struct pmu_config config = {.exact_only = exact_only};
 
     *machine =

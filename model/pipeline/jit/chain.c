@@ -6,10 +6,12 @@ static void update_features(struct pmu_pipeline *pipeline)
 {
     const struct pmu_progress *now = &pipeline->now;
     /* No chain leaves its epoch, so a later deadline, such as a counter's wrap, needs no check. */
-    bool is_near = now->deadline_time < now->epoch + PMU_EPOCH_LENGTH;
-    uint8_t features = pipeline->shared->features |= (is_near ? PMU_JIT_CHECKS_TIME : 0) |
-                                                     (now->trace_branches ? PMU_JIT_TRACES : 0) |
-                                                     (now->watched ? PMU_JIT_COUNTS_HITS : 0);
+    bool is_near = now->deadline_time < now->epoch + PMU_EPOCH_LENGTH ||
+                   now->deadline.misses < now->miss_count + PMU_LONGEST_CHAIN * PMU_MOST_MISSES;
+    uint8_t features = pipeline->shared->features |=
+        (is_near ? PMU_JIT_BAILS_OUT : 0) | (now->trace_branches ? PMU_JIT_TRACES : 0) |
+        (now->watched ? PMU_JIT_COUNTS_HITS : 0) |
+        (now->deadline.shows_steps ? PMU_JIT_SHOWS_STEPS : 0);
 
     if (pipeline->variant == pmu_variant_of(pipeline->kind, features))
         return;
@@ -18,18 +20,23 @@ static void update_features(struct pmu_pipeline *pipeline)
 }
 
 /* Sets the limits of a chain, so that it ends before the deadline and within the epoch. */
-static void plan_chain(struct pmu_pipeline *pipeline, const uint64_t *end)
+static void plan_chain(struct pmu_pipeline *pipeline, const uint64_t *record, const uint64_t *end)
 {
     const struct pmu_progress *now = &pipeline->now;
-    uint64_t steps = pmu_min(now->deadline_step - pmu_min(now->deadline_step, now->steps),
+    uint64_t steps = pmu_min(now->deadline.step - pmu_min(now->deadline.step, now->steps),
                              now->trace_branches ? PMU_BRANCH_BUFFER / 2 : PMU_LONGEST_CHAIN);
     uint64_t time = now->deadline_time - pmu_min(now->deadline_time, now->epoch);
 
     update_features(pipeline);
     pmu_window_rewind(pipeline);
+    if (pipeline->variant & PMU_JIT_SHOWS_STEPS)
+        steps = pmu_min(steps, PMU_SHOWN_STEPS);
+    /* Each access takes a word of the log. */
+    if (now->looks_closely)
+        end = record + pmu_min(end - record, pmu_accesses_left(now));
     /* If the code does not check the time, a limit on its steps must keep it within the epoch. */
     uint64_t room = pmu_later(PMU_EPOCH_LENGTH - 1 - now->flow.retire, 0);
-    if (!(pipeline->variant & PMU_JIT_CHECKS_TIME) && steps * pipeline->costs.longest_step > room)
+    if (!(pipeline->variant & PMU_JIT_BAILS_OUT) && steps * pipeline->costs.longest_step > room)
         steps = room / pipeline->costs.longest_step;
     pipeline->chain = (struct pmu_chain){
         .end = end,
@@ -96,6 +103,16 @@ static void end_chain(struct pmu_pipeline *pipeline, const uint64_t *record, con
         end_unfinished(pipeline, unfinished, pmu_block_of(next)->pc);
 }
 
+/* Reports the steps that the chain has ended, down to the one after which `left` were left. */
+static void show_steps(struct pmu_pipeline *pipeline, int32_t left, int32_t planned)
+{
+    if (pipeline->now.deadline.shows_steps && left < planned)
+        pipeline->observer.steps(pipeline->observer.context,
+                                 &(struct pmu_steps){planned - left, &pipeline->step_counts[left],
+                                                     &pipeline->step_times[left],
+                                                     pipeline->costs.per_cycle});
+}
+
 /*
  * After a bailout. The prologue counted the whole block, so this takes back the counts of the
  * `left` instructions that were not timed, and interprets those.
@@ -143,7 +160,7 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     const struct pmu_block *first = pmu_block_of(record);
     uint64_t *totals = pipeline->totals;
 
-    plan_chain(pipeline, ends_long_run(now, first) ? record + first->words + 1 : end);
+    plan_chain(pipeline, record, ends_long_run(now, first) ? record + first->words + 1 : end);
     if (PMU_UNLIKELY(pipeline->follower))
         pmu_follow_chain(pipeline, first);
 
@@ -151,6 +168,11 @@ const uint64_t *pmu_jit_run(struct pmu_pipeline *pipeline, const uint64_t *recor
     now->steps = chain->step_limit - chain->steps_left;
     totals[PMU_SIG_INSTRUCTIONS] += chain->steps - chain->steps_left;
     totals[PMU_SIG_UOPS] += chain->steps - chain->steps_left;
+    if (PMU_UNLIKELY(now->looks_closely))
+        show_steps(pipeline,
+                   chain->steps_left -
+                       (chain->bailout_left ? pmu_block_of(next)->count - chain->bailout_left : 0),
+                   chain->steps);
     chain->steps = chain->steps_left;
     if (PMU_UNLIKELY(pipeline->follower) && next != record && !chain->bailout_left)
         pmu_end_followed_chain(pipeline, pmu_block_of(next)->pc);

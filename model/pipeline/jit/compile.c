@@ -6,8 +6,8 @@
 enum {
     BYTES_PER_BLOCK = 2048,
     BYTES_PER_LINE = 32,
-    BYTES_PER_INSN = 256,
-    BYTES_PER_ACCESS = 448 + 16 * PMU_MOST_UNSTORED
+    BYTES_PER_INSN = 320,
+    BYTES_PER_ACCESS = 480 + 16 * PMU_MOST_UNSTORED
 };
 
 enum { HOST_LINE = 64, LOG_AHEAD = 24 * HOST_LINE };
@@ -73,7 +73,7 @@ static void compile_prologue(struct pmu_compiler *compiler)
         emit_branch(hot, JUMP_IF + EQUAL, compiler->arena->leave);
     }
     compile_fetch(compiler);
-    if (block->features & PMU_JIT_CHECKS_TIME)
+    if (block->features & PMU_JIT_BAILS_OUT)
         compile_has_time(hot, RETIRE, compiler->span, compiler->arena->leave);
 
     compiler->undo_prologue = cold->next;
@@ -243,21 +243,26 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
     if (in_order)
         pmu_dataflow_hold_dispatch(flow, done);
 
-    const uint8_t *if_no_time =
-        compiler->block->features & PMU_JIT_CHECKS_TIME ? compile_bailout(compiler, site) : NULL;
+    const uint8_t *bailout =
+        compiler->block->features & PMU_JIT_BAILS_OUT ? compile_bailout(compiler, site) : NULL;
     compile_hit(compiler, site, insn->access_count == 1, cold->next);
 
     /* An instruction's accesses share one ceiling, so only its first miss can fail this test. */
     pmu_dataflow_retirement(flow, cold, RCX);
     pmu_compile_location(compiler, cold, compiler->block->count - steps_left);
-    if (if_no_time)
-        compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, if_no_time);
+    if (bailout)
+        compile_has_time(cold, RCX, compiler->span + flow->costs->longest_wait, bailout);
     memcpy(&packed, &site, sizeof packed);
     emit(cold, STORE, done.reg, IN_PIPELINE(chain.start));
     emit_constant(cold, RAX, (uint32_t)compiler->pc);
     emit(cold, STORE, RAX, IN_PIPELINE(access_pc));
     emit_constant(cold, RAX, packed);
     emit_branch(cold, CALL, compiler->arena->access);
+    if (bailout) {
+        emit(cold, LOAD, RCX, IN_PIPELINE(now.flow.retire));
+        emit_n(cold, CMP_N, in(RAX), 0);
+        emit_branch(cold, JUMP_IF + LESS, bailout);
+    }
     emit(cold, ADD, done.reg, in(RAX));
     if (in_order) {
         emit(cold, LOAD, DISPATCH, IN_PIPELINE(now.flow.dispatch));
@@ -272,6 +277,29 @@ static struct pmu_time compile_access(struct pmu_compiler *compiler, const struc
     if (compiler->block->features & PMU_JIT_COUNTS_HITS && pmu_is_lone_load(insn))
         compile_hit_wait(compiler, done);
     return done;
+}
+
+/* Notes the counts and the time of a step that has `left` more after it in its block. */
+static void compile_show(struct pmu_compiler *compiler, const struct pmu_insn *insn, unsigned left)
+{
+    struct host_code *hot = compiler->hot;
+    uint64_t totals[PMU_SIG_UOPS + 1] = {0};
+
+    if (!(compiler->block->features & PMU_JIT_SHOWS_STEPS))
+        return;
+    pmu_count_insn(totals, &compiler->pipeline->costs, insn, 1);
+
+    uint64_t counts = totals[PMU_SIG_UOPS] << PMU_STEP_UOPS | (uint64_t)insn->signal
+                                                                  << PMU_STEP_CLASS;
+    for (unsigned signal = PMU_SIG_INSTRUCTIONS; signal <= PMU_SIG_LOCKED; signal++)
+        counts |= totals[signal] << PMU_STEP_BITS * (signal - PMU_SIG_INSTRUCTIONS);
+    pmu_dataflow_retire(&compiler->flow);
+    emit(hot, LOAD, RAX, IN_PIPELINE(chain.steps_left));
+    emit(hot, STORE, RETIRE,
+         indexed(plus(IN_PIPELINE(step_times), left * sizeof(int32_t)), RAX, sizeof(int32_t)));
+    emit_constant(hot, RCX, counts);
+    emit(hot, STORE | WIDE, RCX,
+         indexed(plus(IN_PIPELINE(step_counts), left * sizeof counts), RAX, sizeof counts));
 }
 
 /* Returns when the last result is ready. */
@@ -300,6 +328,7 @@ static struct pmu_time compile_insns(struct pmu_compiler *compiler)
             emit(compiler->hot, STORE, RAX, compile_stored(compiler, words_left + 1));
         }
         compiler->pc += insn->length;
+        compile_show(compiler, insn, left - 1);
         pmu_compile_charge(compiler, insn, block->count - left);
     }
     pmu_dataflow_end(&compiler->flow);
@@ -337,7 +366,9 @@ static struct pmu_time compile_steps(struct pmu_compiler *compiler)
             if (access->size > 1)
                 compile_split(compiler, (struct pmu_site){access->size, access->kind,
                                                           .words_left = words_left});
-        flow->dispatched = flow->uops += flow->costs->cycle;
+        flow->dispatched += flow->costs->cycle;
+        flow->uops += flow->costs->cycle;
+        compile_show(compiler, insn, block->count - 1 - n);
         pmu_compile_charge(compiler, insn, n);
     }
     pmu_dataflow_end(flow);

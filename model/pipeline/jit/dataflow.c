@@ -258,13 +258,22 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
 
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg)
 {
-    emit(code, LEA, reg, at(RETIRE, flow->uops));
+    if (reg != RETIRE || flow->uops)
+        emit(code, LEA, reg, at(RETIRE, flow->uops));
     for (int other = 0; other < HOST_REGS; other++) {
         struct pmu_time time = {other, flow->deferred[other] + flow->uops};
 
         if (flow->deferred[other] != PMU_LONG_AGO)
             pmu_emit_max(code, reg, in(materialize(code, time)));
     }
+}
+
+void pmu_dataflow_retire(struct pmu_dataflow *flow)
+{
+    pmu_dataflow_retirement(flow, flow->code, RETIRE);
+    flow->uops = 0;
+    for (int reg = 0; reg < HOST_REGS; reg++)
+        flow->deferred[reg] = PMU_LONG_AGO;
 }
 
 void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code)
@@ -275,6 +284,6 @@ void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code)
 void pmu_dataflow_end(struct pmu_dataflow *flow)
 {
     pmu_dataflow_store(flow, flow->code);
-    pmu_dataflow_retirement(flow, flow->code, RETIRE);
+    pmu_dataflow_retire(flow);
     emit_n(flow->code, ADD_N, in(DISPATCH), flow->dispatched);
 }

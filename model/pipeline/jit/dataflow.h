@@ -65,6 +65,9 @@ struct pmu_time pmu_dataflow_execute(struct pmu_dataflow *flow, const struct pmu
 /* Emits code that puts the time of retirement so far in `reg`. */
 void pmu_dataflow_retirement(struct pmu_dataflow *flow, struct host_code *code, enum host_reg reg);
 
+/* Brings RETIRE up to date. */
+void pmu_dataflow_retire(struct pmu_dataflow *flow);
+
 /* Emits code that stores the times in `unstored`. */
 void pmu_dataflow_store(struct pmu_dataflow *flow, struct host_code *code);
 

@@ -118,6 +118,13 @@ static void compile_predicted(struct pmu_compiler *compiler, enum pmu_branch_kin
 {
     pmu_compile_count(compiler, PMU_SIG_BRANCH(kind, taken, false), 1);
     pmu_compile_branch_charge(compiler, PMU_SIG_BRANCH(kind, taken, false));
+    if (compiler->block->features & PMU_JIT_SHOWS_STEPS) {
+        emit(compiler->hot, LOAD, RAX, IN_PIPELINE(chain.steps_left));
+        emit_store_byte(
+            compiler->hot,
+            indexed(plus(IN_PIPELINE(step_counts), PMU_STEP_BRANCH / 8), RAX, sizeof(uint64_t)),
+            PMU_SIG_BRANCH(kind, taken, false));
+    }
     if (taken && compiler->block->features & PMU_JIT_TRACES) {
         emit_n(compiler->hot, CMP_N | BYTE, IN_PIPELINE(now.trace_branches), false);
         emit_branch(compiler->hot, JUMP_IF + NOT_EQUAL, compiler->cold->next);

@@ -1,14 +1,12 @@
 #include "model/pipeline/jit/following.h"
 
-/* Up to this width, pmu_cycles_in() is exact for every time in an epoch. */
-enum { WIDEST = 8 };
 enum { BYTES_PER_LINE = 192, BYTES_PER_TERM = 12, BYTES_PER_LOCATION = 20 };
 
 /* Compiled code counts fetches and splits in ways that it corrects later. */
 bool pmu_pipeline_can_charge(const struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
     if (signal == PMU_SIG_CYCLES)
-        return pipeline->costs.cycle <= WIDEST;
+        return pipeline->costs.cycle <= PMU_EXACT_WIDTH;
     return pmu_pipeline_total_at(pipeline, signal, true) &&
            (signal < PMU_SIG_LOAD_SPLITS_LINE || signal > PMU_SIG_STORE_SPLITS_LINE) &&
            (signal < PMU_SIG_FETCHES || signal >= PMU_SIG_WALK_CYCLES);
@@ -198,7 +196,7 @@ void pmu_compile_charge(struct pmu_compiler *compiler, const struct pmu_insn *in
         return;
     /* The block may bail out at any access, and all before that must have been charged by then. */
     if (!is_last && block->locations[n + 1] == block->locations[n] &&
-        !(block->features & PMU_JIT_CHECKS_TIME && pmu_insn_next(insn)->access_count))
+        !(block->features & PMU_JIT_BAILS_OUT && pmu_insn_next(insn)->access_count))
         return;
 
     const struct pmu_cost_terms *all = compiler->pipeline->follower->terms;

@@ -96,6 +96,14 @@ PMU_VECTOR_CLONES int32_t pmu_jit_access(struct pmu_pipeline *pipeline, const ui
     now->flow.dispatch = dispatch + site.dispatched;
     now->flow.retire = retire;
     now->steps = pipeline->chain.step_limit - pipeline->chain.steps_left - site.steps_left;
+    if (PMU_UNLIKELY(now->looks_closely)) {
+        int32_t step = pipeline->chain.steps_left + site.steps_left;
+
+        if (now->miss_count + PMU_MOST_MISSES >= now->deadline.misses &&
+            step != pipeline->chain.missed_step)
+            return -1;
+        pipeline->chain.missed_step = step;
+    }
     if (pmu_access_splits(va, site.size, PMU_BIT(pipeline->line_shift)))
         return delay_across_lines(pipeline, site.kind, va, va + site.size - 1, start);
     if (!front)
@@ -126,9 +134,15 @@ PMU_INLINE struct pmu_outcome outcome_of(const struct pmu_pipeline *pipeline,
 
 PMU_INLINE void resolve(struct pmu_pipeline *pipeline, struct pmu_outcome outcome, bool wrong)
 {
+    uint64_t signal = PMU_SIG_BRANCH(outcome.kind, outcome.taken, wrong);
+
     pmu_resolve_branch(pipeline, outcome, wrong);
     if (PMU_UNLIKELY(pipeline->chain.cost_terms))
-        pmu_charge_branch(pipeline, PMU_SIG_BRANCH(outcome.kind, outcome.taken, wrong));
+        pmu_charge_branch(pipeline, signal);
+    if (PMU_UNLIKELY(pipeline->now.deadline.shows_steps)) {
+        pipeline->step_counts[pipeline->chain.steps_left] |= signal << PMU_STEP_BRANCH;
+        pipeline->step_times[pipeline->chain.steps_left] = pipeline->now.flow.retire;
+    }
 }
 
 void pmu_jit_resolve(struct pmu_pipeline *pipeline, const uint64_t *cursor,
