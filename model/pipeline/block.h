@@ -8,7 +8,7 @@ struct pmu_block {
     /* Compiled code jumps here to run the block. If that is not compiled, this just returns. */
     void (*entry)(void);
     uint64_t pc;
-    uint64_t tag;            /* see pmu_block_tag() */
+    uint64_t tag;            /* the pmu_code_tag() that its code was made for */
     struct pmu_arena *arena; /* that holds its code, or null */
     /* Of each instruction, once a follower has been asked; or null. */
     struct pmu_location_head **locations;
@@ -45,14 +45,6 @@ static inline uint64_t pmu_block_after(const struct pmu_block *block)
 static inline uint64_t pmu_block_branch_pc(const struct pmu_block *block)
 {
     return pmu_block_after(block) - block->branch_length;
-}
-
-/* All that its code takes for granted: the page, its class, and the variant. No line starts there.
- */
-static inline uint64_t pmu_block_tag(const struct pmu_block *block, unsigned page_class,
-                                     unsigned variant)
-{
-    return (block->pc & -PMU_BIT(PMU_FRONT_SHIFT)) | variant << 3 | page_class << 1 | 1;
 }
 
 /* One instruction, and no branch. */

@@ -25,7 +25,7 @@ enum { PMU_MOST_WAYS = 64, PMU_L1_LINES = 1 << 14, PMU_SHORTCUTS = 1 << 12, PMU_
 /*
  * A shortcut lets one lookup, by virtual address, stand for a hit in both a TLB and an L1 cache. It
  * names the way and the TLB entry to mark as used, and is closed when either of them changes. In
- * L1I only compiled code uses them, and `va` holds the `tag` of a pmu_block instead.
+ * L1I, `va` holds a pmu_code_tag() instead.
  */
 struct pmu_shortcut {
     uint64_t va; /* of the line; if closed, an address that hashes to another shortcut */

@@ -33,8 +33,14 @@ PMU_INLINE void fetch_line(struct pmu_pipeline *pipeline, uint64_t va, int32_t c
     const struct pmu_costs *costs = &pipeline->costs;
     struct pmu_lookup lookup = pmu_translate(pipeline, PMU_TLB_FETCH, va);
     uint64_t line = (va + lookup.offset) >> pipeline->line_shift;
+    int way = pmu_l1_find(&pipeline->code.l1, line);
     enum pmu_source source =
-        pmu_code_hit(pipeline, line) ? PMU_SOURCE_L1 : pmu_request_l1i(pipeline, line);
+        way == PMU_NO_WAY ? pmu_request_l1i(pipeline, line, &way) : PMU_SOURCE_L1;
+
+    pipeline->code.l1.stamps[way] = now->code_stamp;
+    if (lookup.front)
+        pmu_code_shortcut_open(pipeline, way, lookup.front, va);
+
     int32_t delay = costs->sources[source] - costs->sources[PMU_SOURCE_L1] + lookup.walk +
                     (lookup.missed ? costs->l2_tlb : 0);
     int32_t stall =

@@ -140,11 +140,13 @@ PMU_VECTOR_CLONES void pmu_write_back(struct pmu_pipeline *pipeline, uint64_t li
         fill_l2(pipeline, line, PMU_LINE_DIRTY);
 }
 
-PMU_VECTOR_CLONES enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline, uint64_t line)
+PMU_VECTOR_CLONES enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline, uint64_t line,
+                                                  int *way)
 {
     struct pmu_l1 *l1 = &pipeline->code.l1;
 
-    pmu_l1_replace(l1, pmu_l1_oldest(l1, line), line, PMU_LINE_CLEAN, ++pipeline->now.code_stamp);
+    *way = (int)pmu_l1_oldest(l1, line);
+    pmu_l1_replace(l1, *way, line, PMU_LINE_CLEAN, ++pipeline->now.code_stamp);
     return pmu_request_l2(pipeline, PMU_REQUEST_FETCH, line, false);
 }
 

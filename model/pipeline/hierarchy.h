@@ -54,8 +54,8 @@ PMU_INLINE enum pmu_source pmu_request_l1d(struct pmu_pipeline *pipeline, enum p
     return source;
 }
 
-/* For a line that L1I lacks. */
-enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline, uint64_t line);
+/* For a line that L1I lacks. Sets `*way`. */
+enum pmu_source pmu_request_l1i(struct pmu_pipeline *pipeline, uint64_t line, int *way);
 
 void pmu_line_flush(struct pmu_pipeline *pipeline, uint64_t line);
 void pmu_hierarchy_flush(struct pmu_pipeline *pipeline);

@@ -202,6 +202,7 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
     PMU_STATE(state, pipeline->now);
+    pipeline->quiet_until = 0;
     pipeline->totals = pipeline->now.totals[pipeline->now.user];
     pmu_tlb_state(&pipeline->code.tlb, state);
     pmu_l1_state(&pipeline->code.l1, state);
@@ -238,6 +239,7 @@ void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, const struct pmu_d
 {
     struct pmu_progress *now = &pipeline->now;
 
+    pipeline->quiet_until = 0;
     now->deadline = *due;
     now->looks_closely = due->shows_steps || (due->loads & due->stores & due->misses) != PMU_NEVER;
     if (__builtin_mul_overflow(due->cycle, (uint64_t)pipeline->costs.cycle, &now->deadline_time))
@@ -281,6 +283,7 @@ void pmu_pipeline_leave(struct pmu_pipeline *pipeline)
 void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower)
 {
     pipeline->follower = follower;
+    pipeline->quiet_until = 0;
     pipeline->location = NULL;
 }
 

@@ -178,6 +178,8 @@ struct pmu_pipeline {
     struct pmu_chain chain;
     struct pmu_location_head *location; /* where a follower knows it to be, or null */
     struct pmu_branch *next_branch;     /* the first free entry of `branch_buffer` */
+    /* Steps before this one are *quiet*: they can reach no deadline, and nothing looks at them. */
+    uint64_t quiet_until;
     uint32_t access_pc; /* the low bits of the address of the instruction whose access missed */
     struct pmu_progress now;
     uint64_t *totals; /* those of the present privilege level */
@@ -269,14 +271,31 @@ PMU_INLINE const struct pmu_shortcut *pmu_data_hit(struct pmu_pipeline *pipeline
     return shortcut;
 }
 
-/* If L1I has the line, marks it as used. */
-PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t line)
+/* What a shortcut into L1I holds: the page, its class, and the variant. No line starts there. */
+static inline uint64_t pmu_code_tag(uint64_t va, unsigned page_class, unsigned variant)
 {
-    int way = pmu_l1_find(&pipeline->code.l1, line);
+    return (va & -PMU_BIT(PMU_FRONT_SHIFT)) | variant << 3 | page_class << 1 | 1;
+}
 
-    if (way != PMU_NO_WAY)
-        pipeline->code.l1.stamps[way] = pipeline->now.code_stamp;
-    return way != PMU_NO_WAY;
+/* As pmu_fetch() for one line, if that has a shortcut. It leaves `step.fetch` stale. */
+PMU_INLINE bool pmu_code_hit(struct pmu_pipeline *pipeline, uint64_t va)
+{
+    struct pmu_progress *now = &pipeline->now;
+    struct pmu_side *code = &pipeline->code;
+    uint64_t line = va >> pipeline->line_shift;
+    const struct pmu_shortcut *shortcut = &code->l1.shortcuts[pmu_shortcut_of(line)];
+
+    if ((shortcut->va ^ va) >> PMU_FRONT_SHIFT || !(shortcut->va & 1))
+        return false;
+
+    const struct pmu_tlb_entry *page = &code->tlb.entries[shortcut->tlb_entry];
+    code->l1.stamps[shortcut->way] = now->code_stamp;
+    code->tlb.used[shortcut->tlb_entry] = true;
+    pipeline->totals[PMU_SIG_FETCHES + page->page_class]++;
+    now->step.code_shift = page->perf_shift;
+    now->fetch_line = line;
+    now->decoding = false;
+    return true;
 }
 
 /* Fetches the lines of an instruction that the front end lacks. A stall ends by `ceiling`. */

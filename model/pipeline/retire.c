@@ -88,6 +88,24 @@ static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
         check_deadline(pipeline);
 }
 
+static __attribute__((noinline)) void find_quiet_steps(struct pmu_pipeline *pipeline)
+{
+    const struct pmu_progress *now = &pipeline->now;
+    uint64_t limit = pmu_min(now->deadline_time, now->epoch + PMU_EPOCH_LENGTH);
+    uint32_t room = limit - pmu_min(limit, pmu_time_now(pipeline));
+
+    if (!now->looks_closely && !now->watched && !pipeline->exact_only && !pipeline->follower)
+        pipeline->quiet_until =
+            pmu_min(now->deadline.step, now->steps + room / pipeline->costs.longest_step);
+}
+
+static inline bool are_quiet(struct pmu_pipeline *pipeline, unsigned steps)
+{
+    if (PMU_UNLIKELY(pipeline->now.steps + steps >= pipeline->quiet_until))
+        find_quiet_steps(pipeline);
+    return pipeline->now.steps + steps < pipeline->quiet_until;
+}
+
 /* Starts to describe a step in `now.step`, and returns its pmu_ceiling(). */
 static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_branch_kind branch)
 {
@@ -135,7 +153,7 @@ void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
         pmu_settle_slots(pipeline);
 }
 
-static void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+PMU_INLINE void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
 {
     struct pmu_progress *now = &pipeline->now;
     int32_t retire = now->flow.retire;
@@ -206,7 +224,8 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
                                     .to_user = user,
                                 });
     now->pc = pc;
-    change_level(pipeline, user);
+    if (user != now->user)
+        change_level(pipeline, user);
     if (branching)
         end_steps(pipeline, 1);
 }
@@ -219,9 +238,9 @@ void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
 /* As pmu_access(), but with a hit by shortcut handled inline. */
 PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
                                uint8_t lock, uint64_t va, int32_t ceiling,
-                               struct pmu_retired_access *record)
+                               struct pmu_retired_access *record, bool quiet)
 {
-    if (pipeline->exact_only) {
+    if (!quiet && pipeline->exact_only) {
         *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
         if (pmu_access_splits(va, access->size, PMU_BIT(pipeline->line_shift)))
             pmu_count_split(pipeline, access->kind, va, va + access->size - 1);
@@ -234,6 +253,8 @@ PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_a
 
     if (!shortcut)
         return pmu_access(pipeline, access, va, start, ceiling, record);
+    if (quiet)
+        return start + pmu_hit_latency(&pipeline->costs, access->kind);
 
     const struct pmu_tlb_entry *page = &pipeline->data.tlb.entries[shortcut->tlb_entry];
     *record = (struct pmu_retired_access){
@@ -257,27 +278,27 @@ static inline void note_fusion(struct pmu_retired *step, uint64_t pc, const stru
 
 /* Takes an instruction from fetch to retirement. Returns when its result was ready. */
 PMU_INLINE int32_t execute(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
-                           const uint64_t *addresses, int32_t ceiling)
+                           const uint64_t *addresses, int32_t ceiling, bool quiet)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
 
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
-    if (pc >> pipeline->line_shift != now->fetch_line ||
-        (pc + insn->length - 1) >> pipeline->line_shift != now->fetch_line)
+    if ((pc ^ (pc + insn->length - 1)) >> pipeline->line_shift ||
+        (pc >> pipeline->line_shift != now->fetch_line && !(quiet && pmu_code_hit(pipeline, pc))))
         pmu_fetch(pipeline, pc, insn->length, ceiling);
 
     int32_t dispatched = now->flow.dispatch, start = dispatched;
     for (unsigned i = 0; i < insn->access_count; i++)
         start = pmu_later(start, access_data(pipeline, &insn->accesses[i], pmu_lock_of(insn),
-                                             addresses[i], ceiling, &step->accesses[i]));
+                                             addresses[i], ceiling, &step->accesses[i], quiet));
 
     int32_t *stored =
         pmu_insn_forwards(insn) ? &now->stored[(uint16_t)addresses[0] / PMU_WORD] : NULL;
     if (stored && pmu_access_reads(insn->accesses[0].kind))
         start = pmu_later(start, *stored + pmu_forward_latency(&pipeline->costs, insn));
-    if (PMU_UNLIKELY(now->watched) && pmu_is_lone_load(insn))
+    if (!quiet && now->watched && pmu_is_lone_load(insn))
         pmu_count_hit_wait(pipeline, start);
 
     int32_t done = pmu_flow_execute(&now->flow, &pipeline->costs, insn, start);
@@ -288,46 +309,65 @@ PMU_INLINE int32_t execute(struct pmu_pipeline *pipeline, uint64_t pc, const str
         pmu_decode(pipeline, pmu_insn_uops(insn));
     if (insn->flags & PMU_INSN_FENCE)
         pmu_pipeline_drain(pipeline);
-    step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
-    step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
+    if (!quiet) {
+        step->since_dispatch = pmu_cycles_in(&pipeline->costs, now->flow.retire - dispatched);
+        step->since_done = pmu_cycles_in(&pipeline->costs, now->flow.retire - done);
+    }
     return done;
 }
 
+/* A `quiet` step is not described, beyond what its branch and later steps need. */
 PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct pmu_insn *insn,
-                       const uint64_t *addresses)
+                       const uint64_t *addresses, bool quiet)
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
-    int32_t ceiling = begin_step(pipeline, pc, insn->branch), done = 0;
+    int32_t ceiling = quiet ? pmu_ceiling(pipeline) : begin_step(pipeline, pc, insn->branch);
+    int32_t done = 0;
 
-    if (pipeline->exact_only) {
+    pipeline->access_pc = pc;
+    if (!quiet && pipeline->exact_only) {
         for (unsigned i = 0; i < insn->access_count; i++)
-            access_data(pipeline, &insn->accesses[i], 0, addresses[i], 0, &step->accesses[i]);
+            access_data(pipeline, &insn->accesses[i], 0, addresses[i], 0, &step->accesses[i],
+                        false);
         pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
     } else {
-        done = execute(pipeline, pc, insn, addresses, ceiling);
+        done = execute(pipeline, pc, insn, addresses, ceiling, quiet);
     }
-    step->access_count = insn->access_count;
-    step->locked = insn->flags & PMU_INSN_LOCKED;
-    step->microcoded = insn->unit >= PMU_UNIT_MICROCODE;
+    if (!quiet) {
+        step->access_count = insn->access_count;
+        step->locked = insn->flags & PMU_INSN_LOCKED;
+        step->microcoded = insn->unit >= PMU_UNIT_MICROCODE;
+    }
     note_fusion(step, pc, insn);
     now->pc = pc + insn->length;
     now->since_branch++;
-    if (insn->flags & PMU_INSN_DELAYED) {
+    if (insn->flags & PMU_INSN_DELAYED)
         now->delayed = pmu_delayed_of(pc, insn);
+    if (now->delayed.kind && pc - now->delayed.from <= PMU_DELAY_BYTES &&
+        (!insn->branch || insn->flags & PMU_INSN_DELAYED)) {
         step->branch = PMU_BRANCH_NONE;
-    }
-    if (now->delayed.kind && pc - now->delayed.from <= PMU_DELAY_BYTES && !step->branch) {
         now->branching = true;
         now->branch_length = 0;
     } else if (insn->branch) {
+        step->pc = pc;
+        step->branch = insn->branch;
         now->branching = true;
         now->conditional = pmu_insn_conditional(insn);
         now->branch_length = insn->length;
         now->branch_done = done;
+    } else if (quiet) {
+        now->steps++;
     } else {
         end_steps(pipeline, 1);
     }
+}
+
+static __attribute__((noinline)) void retire_described(struct pmu_pipeline *pipeline, uint64_t pc,
+                                                       const struct pmu_insn *insn,
+                                                       const uint64_t *addresses)
+{
+    retire(pipeline, pc, insn, addresses, false);
 }
 
 /* Tells any follower that the instruction at `pc` is next. */
@@ -339,17 +379,21 @@ static void follow(struct pmu_pipeline *pipeline, uint64_t pc)
         pmu_follow_to(pipeline, follower->locate(follower->context, pc), pc);
 }
 
-void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
-                         const struct pmu_insn *insn, const uint64_t *addresses)
+PMU_VECTOR_CLONES void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
+                                           const struct pmu_insn *insn, const uint64_t *addresses)
 {
     if (pipeline->now.branching || user != pipeline->now.user)
         pmu_pipeline_arrive(pipeline, pc, user);
-    follow(pipeline, pc);
-    retire(pipeline, pc, insn, addresses);
+    if (are_quiet(pipeline, 1)) {
+        retire(pipeline, pc, insn, addresses, true);
+    } else {
+        follow(pipeline, pc);
+        retire_described(pipeline, pc, insn, addresses);
+    }
 }
 
-void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned first,
-                      unsigned end)
+PMU_VECTOR_CLONES void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record,
+                                        unsigned first, unsigned end)
 {
     struct pmu_block *block = pmu_block_of(record++);
     const struct pmu_insn *insn = pmu_block_first(block);
@@ -361,12 +405,16 @@ void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record, uns
     for (unsigned n = 0; n < end; n++, insn = pmu_insn_next(insn)) {
         if (pipeline->now.branching || block->user != pipeline->now.user)
             pmu_pipeline_arrive(pipeline, pc, block->user);
-        if (PMU_UNLIKELY(follower) && block->locations)
-            pmu_follow_to(pipeline, block->locations[n], pc);
-        if (n >= first)
-            retire(pipeline, pc, insn, record);
-        else
-            note_fusion(&pipeline->now.step, pc, insn);
+        if (n >= first && are_quiet(pipeline, 1)) {
+            retire(pipeline, pc, insn, record, true);
+        } else {
+            if (follower && block->locations)
+                pmu_follow_to(pipeline, block->locations[n], pc);
+            if (n >= first)
+                retire_described(pipeline, pc, insn, record);
+            else
+                note_fusion(&pipeline->now.step, pc, insn);
+        }
         pc += insn->length;
         record += insn->access_count;
     }
@@ -398,9 +446,9 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
     int32_t ceiling = pmu_ceiling(pipeline);
     struct pmu_retired_access record;
 
-    pipeline->access_pc = 0;
+    pipeline->access_pc = pipeline->quiet_until = 0;
     pmu_count_accesses(pipeline->totals, kind, 1);
-    pass_uops(pipeline, 1, access_data(pipeline, &access, 0, va, ceiling, &record));
+    pass_uops(pipeline, 1, access_data(pipeline, &access, 0, va, ceiling, &record, false));
     end_steps(pipeline, 0);
 }
 
@@ -431,8 +479,8 @@ static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_
             struct pmu_access access = {.kind = string->kinds[i], .size = size};
 
             now->string_lines[i] = edge >> shift;
-            start = pmu_later(
-                start, access_data(pipeline, &access, 0, va, ceiling, &now->step.accesses[i]));
+            start = pmu_later(start, access_data(pipeline, &access, 0, va, ceiling,
+                                                 &now->step.accesses[i], false));
             entered = true;
         }
         count = pmu_min(count, room / size + 1);

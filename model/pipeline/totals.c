@@ -75,6 +75,7 @@ void pmu_pipeline_watch(struct pmu_pipeline *pipeline, enum pmu_signal signal)
         (signal != PMU_SIG_MEMORY_SLOTS && signal != PMU_SIG_LOAD_STALL_CYCLES))
         return;
     pipeline->now.watched = true;
+    pipeline->quiet_until = 0;
     pmu_settle_slots(pipeline);
 }
 

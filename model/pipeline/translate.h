@@ -56,6 +56,17 @@ PMU_INLINE struct pmu_shortcut *pmu_shortcut_open(struct pmu_l1 *l1, size_t way,
     return pmu_l1_open(l1, way, front->slot, va);
 }
 
+/* The same in L1I, where the way may have one. */
+PMU_INLINE void pmu_code_shortcut_open(struct pmu_pipeline *pipeline, size_t way,
+                                       struct pmu_tlb_front *front, uint64_t va)
+{
+    struct pmu_side *code = &pipeline->code;
+
+    pmu_l1_close_way(&code->l1, way);
+    pmu_shortcut_open(&code->l1, way, front, va)->va =
+        pmu_code_tag(va, code->tlb.entries[front->slot].page_class, pipeline->variant);
+}
+
 /* Closes the shortcuts into a page that leaves the front. `context` is the pmu_l1. */
 void pmu_shortcuts_close(void *context, uint64_t page_va, uint64_t marks);
 

@@ -422,7 +422,7 @@ void pmu_jit_compile(struct pmu_pipeline *pipeline, const uint64_t *record)
     block->features = pipeline->shared->features;
     block->core_kind = pipeline->kind;
     block->tag =
-        pmu_block_tag(block, block->page_class, pmu_variant_of(pipeline->kind, block->features));
+        pmu_code_tag(block->pc, block->page_class, pmu_variant_of(pipeline->kind, block->features));
     if (is_delay_slot(block, &pipeline->now)) {
         block->delay_weight = pmu_window_weight(pipeline->now.since_branch);
         block->branch_length = 2 * PMU_DELAY_BYTES;

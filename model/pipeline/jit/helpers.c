@@ -26,8 +26,7 @@ PMU_VECTOR_CLONES bool pmu_jit_fetch(struct pmu_pipeline *pipeline, struct pmu_b
 
         if (way == PMU_NO_WAY)
             return false;
-        pmu_l1_close_way(l1, way);
-        pmu_shortcut_open(l1, way, front, va)->va = block->tag;
+        pmu_code_shortcut_open(pipeline, way, front, va);
         va += PMU_BIT(pipeline->line_shift);
     }
     return true;
