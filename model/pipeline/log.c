@@ -1,4 +1,5 @@
 /* Consumes the log. Blocks are interpreted until they are hot, and then compiled. */
+#include "model/pipeline/feed.h"
 #include "model/pipeline/jit.h"
 
 /* A block is hot after HOT_RUNS in one period of steps. With no period, all would be in the end. */
@@ -40,6 +41,8 @@ static void warm_up(struct pmu_pipeline *pipeline, const uint64_t *record)
 
 void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t words)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_progress *now = &pipeline->now;
 
     pipeline->buffers_branches = true;

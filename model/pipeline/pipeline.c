@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "model/pipeline/contention.h"
+#include "model/pipeline/feed.h"
 #include "model/pipeline/hierarchy.h"
 #include "model/pipeline/translate.h"
 
@@ -40,12 +41,16 @@ void pmu_shared_free(struct pmu_shared *shared)
 
 uint64_t pmu_shared_total(const struct pmu_shared *shared, enum pmu_package_signal signal)
 {
+    if (shared->holding)
+        pmu_catch_up(shared->holding);
     return signal >= PMU_SIG_L3_READ_HITS && signal < PMU_SIG_TIME ? PMU_TRAFFIC(shared, signal)
                                                                    : 0;
 }
 
 void pmu_shared_state(struct pmu_shared *shared, struct pmu_state *state)
 {
+    if (shared->holding)
+        pmu_catch_up(shared->holding);
     pmu_cache_state(&shared->l3, state);
     PMU_STATE(state, shared->traffic);
     if (!shared->sharers)
@@ -185,6 +190,8 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    pmu_catch_up(pipeline);
+    pmu_feed_free(pipeline->feed);
     pipeline->shared->cores[pipeline->index] = NULL;
     pmu_tlb_release(&pipeline->code.tlb);
     pmu_tlb_release(&pipeline->data.tlb);
@@ -201,6 +208,7 @@ void pmu_pipeline_free(struct pmu_pipeline *pipeline)
 /* `pages` is not saved: after a restore, the source describes each page again before use. */
 void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 {
+    pmu_catch_up(pipeline);
     PMU_STATE(state, pipeline->now);
     pipeline->quiet_until = 0;
     pipeline->totals = pipeline->now.totals[pipeline->now.user];
@@ -216,11 +224,13 @@ void pmu_pipeline_state(struct pmu_pipeline *pipeline, struct pmu_state *state)
 
 void pmu_pipeline_map(struct pmu_pipeline *pipeline, const struct pmu_translation *translation)
 {
+    pmu_catch_up(pipeline);
     pmu_pages_put(&pipeline->pages, translation);
 }
 
 void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint64_t va)
 {
+    pmu_catch_up(pipeline);
     if (what == PMU_FLUSH_CACHES)
         pmu_hierarchy_flush(pipeline);
     else if (what == PMU_FLUSH_PREDICTOR)
@@ -232,11 +242,14 @@ void pmu_pipeline_flush(struct pmu_pipeline *pipeline, enum pmu_flush what, uint
 
 void pmu_pipeline_count(struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
+    pmu_catch_up(pipeline);
     pipeline->totals[signal]++;
 }
 
 void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, const struct pmu_deadline *due)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_progress *now = &pipeline->now;
 
     pipeline->quiet_until = 0;
@@ -254,6 +267,8 @@ void pmu_pipeline_set_deadline(struct pmu_pipeline *pipeline, const struct pmu_d
 
 struct pmu_deadline pmu_pipeline_now(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_progress *now = &pipeline->now;
 
     return (struct pmu_deadline){
@@ -267,21 +282,25 @@ struct pmu_deadline pmu_pipeline_now(const struct pmu_pipeline *pipeline)
 
 void pmu_pipeline_trace_branches(struct pmu_pipeline *pipeline, bool on)
 {
+    pmu_catch_up(pipeline);
     pipeline->now.trace_branches = on;
 }
 
 void pmu_pipeline_disable_prefetchers(struct pmu_pipeline *pipeline, unsigned prefetchers)
 {
+    pmu_catch_up(pipeline);
     pipeline->now.prefetchers_off = prefetchers;
 }
 
 void pmu_pipeline_leave(struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     pipeline->now.stint++;
 }
 
 void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_follower *follower)
 {
+    pmu_catch_up(pipeline);
     pipeline->follower = follower;
     pipeline->quiet_until = 0;
     pipeline->location = NULL;
@@ -289,11 +308,13 @@ void pmu_pipeline_follow(struct pmu_pipeline *pipeline, const struct pmu_followe
 
 uint64_t pmu_pipeline_steps(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pipeline->now.steps;
 }
 
 uint64_t pmu_pipeline_cycles(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pmu_time_now(pipeline) / pipeline->costs.cycle;
 }
 
@@ -304,6 +325,8 @@ uint64_t pmu_pipeline_cycle_of(const struct pmu_pipeline *pipeline, uint64_t tim
 
 uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_flow *flow = &pipeline->now.flow;
 
     return flow->retire / pipeline->costs.cycle -
@@ -312,6 +335,8 @@ uint64_t pmu_pipeline_lead(const struct pmu_pipeline *pipeline)
 
 unsigned pmu_pipeline_open_misses(const struct pmu_pipeline *pipeline, unsigned cycles)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_progress *now = &pipeline->now;
     int32_t start = now->misses[(now->miss_head - 1) % PMU_MISS_RING].done -
                     (int32_t)cycles * pipeline->costs.cycle;
@@ -324,15 +349,18 @@ unsigned pmu_pipeline_open_misses(const struct pmu_pipeline *pipeline, unsigned 
 
 uint64_t pmu_pipeline_pc(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pipeline->now.pc;
 }
 
 bool pmu_pipeline_user(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pipeline->now.user;
 }
 
 uint64_t pmu_pipeline_expected_return(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pipeline->predictor.learnt.returns[pipeline->predictor.learnt.top];
 }

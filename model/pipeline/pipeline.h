@@ -36,7 +36,8 @@ struct pmu_shared {
     uint64_t traffic[PMU_SIG_TIME - PMU_SIG_L3_READ_HITS]; /* see PMU_TRAFFIC */
     struct pmu_pipeline *cores[PMU_MAX_CORES];
     unsigned core_count;
-    bool jit; /* hot blocks may be compiled */
+    struct pmu_pipeline *holding; /* the one whose feed holds instructions back, or null */
+    bool jit;                     /* hot blocks may be compiled */
     bool exact_only;
     uint8_t features; /* the PMU_JIT_ bits that have been needed so far */
     uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
@@ -196,6 +197,7 @@ struct pmu_pipeline {
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
     struct pmu_observer observer;
+    struct pmu_feed *feed;               /* or null */
     const struct pmu_follower *follower; /* or null */
     uint8_t kind;                        /* the index of the first core with this geometry */
     uint8_t variant;                     /* see pmu_variant_of() */

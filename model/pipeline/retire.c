@@ -1,6 +1,7 @@
 /* The interpreter retires one step at a time. It defines the model: the JIT must match it. */
 #include "model/pipeline/access.h"
 #include "model/pipeline/block.h"
+#include "model/pipeline/feed.h"
 
 enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
 
@@ -99,6 +100,13 @@ static __attribute__((noinline)) void find_quiet_steps(struct pmu_pipeline *pipe
             pmu_min(now->deadline.step, now->steps + room / pipeline->costs.longest_step);
 }
 
+uint64_t pmu_quiet_steps(struct pmu_pipeline *pipeline)
+{
+    find_quiet_steps(pipeline);
+    /* A branch that has yet to be resolved will take one. */
+    return pipeline->quiet_until - pmu_min(pipeline->quiet_until, pipeline->now.steps + 1);
+}
+
 static inline bool are_quiet(struct pmu_pipeline *pipeline, unsigned steps)
 {
     if (PMU_UNLIKELY(pipeline->now.steps + steps >= pipeline->quiet_until))
@@ -137,12 +145,15 @@ static void change_level(struct pmu_pipeline *pipeline, bool user)
 
 void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps)
 {
+    pmu_catch_up(pipeline);
     pipeline->now.epoch += steps * pipeline->costs.cycle;
     end_steps(pipeline, steps);
 }
 
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_flow *flow = &pipeline->now.flow;
     int32_t cycle = pipeline->costs.cycle;
 
@@ -206,6 +217,8 @@ void pmu_delayed_arrive(struct pmu_pipeline *pipeline, uint64_t after, uint64_t 
 
 void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user, bool taken)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_progress *now = &pipeline->now;
     bool branching = now->branching;
 
@@ -232,6 +245,7 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
 
 void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
 {
+    pmu_catch_up(pipeline);
     pmu_pipeline_resolve(pipeline, pc, user, !pipeline->now.conditional || pc != pipeline->now.pc);
 }
 
@@ -379,8 +393,8 @@ static void follow(struct pmu_pipeline *pipeline, uint64_t pc)
         pmu_follow_to(pipeline, follower->locate(follower->context, pc), pc);
 }
 
-PMU_VECTOR_CLONES void pmu_pipeline_retire(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
-                                           const struct pmu_insn *insn, const uint64_t *addresses)
+PMU_VECTOR_CLONES void pmu_interpret(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
+                                     const struct pmu_insn *insn, const uint64_t *addresses)
 {
     if (pipeline->now.branching || user != pipeline->now.user)
         pmu_pipeline_arrive(pipeline, pc, user);
@@ -422,6 +436,7 @@ PMU_VECTOR_CLONES void pmu_block_retire(struct pmu_pipeline *pipeline, const uin
 
 void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)
 {
+    pmu_catch_up(pipeline);
     pmu_block_retire(pipeline, record, 0, count);
 }
 
@@ -442,6 +457,8 @@ static void pass_microcode(struct pmu_pipeline *pipeline, unsigned uops, int32_t
 void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                          uint16_t size)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_access access = {.kind = kind, .size = size};
     int32_t ceiling = pmu_ceiling(pipeline);
     struct pmu_retired_access record;
@@ -518,6 +535,8 @@ static void record_element(struct pmu_pipeline *pipeline, const struct pmu_strin
 
 void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string *string)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_progress *now = &pipeline->now;
     uint64_t done = 0;
 
@@ -556,12 +575,15 @@ void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string 
 
 void pmu_pipeline_miss(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
 {
+    pmu_catch_up(pipeline);
     pipeline->totals[PMU_SIG_TLB_MISS(side, true, 0)]++;
     pipeline->now.miss_count++;
 }
 
 void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
 {
+    pmu_catch_up(pipeline);
+
     int32_t walk = pipeline->costs.walk + pipeline->costs.sources[PMU_SOURCE_L2];
 
     begin_step(pipeline, pipeline->now.pc, PMU_BRANCH_NONE);
@@ -574,6 +596,8 @@ void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
 
 void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_progress *now = &pipeline->now;
 
     if (now->delayed.kind && now->pc == now->delayed.from + PMU_DELAY_BYTES)
@@ -582,6 +606,8 @@ void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next)
 
 void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind kind, uint64_t pc)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_progress *now = &pipeline->now;
 
     pmu_pipeline_arrive(pipeline, now->pc, now->user);

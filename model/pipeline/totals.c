@@ -1,4 +1,5 @@
 /* Reads a pipeline's totals, some of which have to be computed, and bounds their growth. */
+#include "model/pipeline/feed.h"
 #include "model/pipeline/pipeline.h"
 
 /* The issue slots of one privilege level, as of dispatch or as of retirement. */
@@ -71,6 +72,7 @@ void pmu_end_level(struct pmu_pipeline *pipeline)
 
 void pmu_pipeline_watch(struct pmu_pipeline *pipeline, enum pmu_signal signal)
 {
+    pmu_catch_up(pipeline);
     if (pipeline->now.watched || pipeline->exact_only ||
         (signal != PMU_SIG_MEMORY_SLOTS && signal != PMU_SIG_LOAD_STALL_CYCLES))
         return;
@@ -99,6 +101,8 @@ const uint64_t *pmu_pipeline_total_at(const struct pmu_pipeline *pipeline, enum 
 
 uint64_t pmu_pipeline_total(const struct pmu_pipeline *pipeline, enum pmu_signal signal, bool user)
 {
+    pmu_catch_up(pipeline);
+
     const struct pmu_progress *now = &pipeline->now;
     const uint64_t *totals = now->totals[user];
     uint64_t cycle = pipeline->costs.cycle, since = now->level_start[PMU_AT_RETIREMENT];
@@ -154,5 +158,6 @@ uint32_t pmu_pipeline_step_limit(const struct pmu_pipeline *pipeline, enum pmu_s
 
 uint32_t pmu_pipeline_backlog(const struct pmu_pipeline *pipeline)
 {
+    pmu_catch_up(pipeline);
     return pmu_lead(&pipeline->now.flow);
 }

@@ -1,5 +1,6 @@
 #include "model/pipeline/translate.h"
 
+#include "model/pipeline/feed.h"
 #include "model/pipeline/hierarchy.h"
 
 enum { GIANT_SHIFT = 30, TAG_SHIFT = 56 };
@@ -90,6 +91,7 @@ static __attribute__((noinline)) unsigned recall(struct pmu_pipeline *pipeline,
 void pmu_pipeline_hold(struct pmu_pipeline *pipeline, const struct pmu_translation *translation,
                        bool for_fetches)
 {
+    pmu_catch_up(pipeline);
     pipeline->source_has_tlbs = true;
     pmu_tlb_flush_page(for_fetches ? &pipeline->code.tlb : &pipeline->data.tlb, translation->va,
                        PMU_EVERY_ASID);
@@ -155,6 +157,8 @@ static void prepare_change(struct pmu_pipeline *pipeline, struct pmu_tlb *tlbs[T
 
 void pmu_pipeline_use_asid(struct pmu_pipeline *pipeline, uint16_t asid)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_tlb *tlbs[TLBS];
 
     if (asid == pipeline->data.tlb.asid)
@@ -169,6 +173,8 @@ void pmu_pipeline_use_asid(struct pmu_pipeline *pipeline, uint16_t asid)
 
 void pmu_pipeline_flush_asid(struct pmu_pipeline *pipeline, struct pmu_tagged_flush flush)
 {
+    pmu_catch_up(pipeline);
+
     struct pmu_tlb *tlbs[TLBS];
 
     prepare_change(pipeline, tlbs);

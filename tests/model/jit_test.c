@@ -13,6 +13,8 @@ enum {
     PAGE = 1 << 12,
     LARGE = 1 << 21
 };
+/* How each machine is fed: by instructions with no JIT, by a log, and by instructions. */
+enum { INTERPRETED, LOGGED, FED, MACHINES };
 enum { CODE = 0x400e00, DATA = 0x10000000 };
 
 struct block {
@@ -31,6 +33,7 @@ struct machine {
 };
 
 static uint64_t seed;
+static bool is_quiet; /* nothing but a deadline in steps keeps the feed from holding steps back */
 
 static unsigned below(unsigned bound)
 {
@@ -47,7 +50,7 @@ static void set_deadline(struct machine *machine)
     uint64_t ahead = 1 + test_random(&machine->seed) % machine->longest_wait;
     struct pmu_deadline now = pmu_pipeline_now(machine->core), due = PMU_NO_DEADLINE;
     /* The first deadlines are all in steps, to exercise code with no features. */
-    unsigned kind = now.step < 10000 ? 0 : test_random(&machine->seed) % 5;
+    unsigned kind = now.step < 10000 || is_quiet ? 0 : test_random(&machine->seed) % 5;
 
     due.step = kind == 0 ? now.step + ahead : PMU_NEVER;
     due.cycle = kind == 1 ? now.cycle + 8 * ahead : PMU_NEVER;
@@ -80,10 +83,9 @@ static void branches(void *context, const struct pmu_branch *taken, size_t count
 }
 
 static void open_machine(struct machine *machine, const struct pmu_geometry *geometry,
-                         uint64_t longest_wait, bool exact_only)
+                         uint64_t longest_wait, struct pmu_config config)
 {
     struct pmu_observer observer = {machine, on_deadline, branches, NULL};
-    const struct pmu_config config = {.exact_only = exact_only};
 
     *machine =
         (struct machine){.shared = pmu_shared_new(geometry, &config), .longest_wait = longest_wait};
@@ -223,7 +225,7 @@ static void remap(struct machine *machines)
             .uncached = page < PAGES && !below(40),
         };
 
-        for (int i = 0; i < 2; i++) {
+        for (int i = 0; i < MACHINES; i++) {
             pmu_pipeline_flush(machines[i].core, page ? PMU_FLUSH_PAGE : PMU_FLUSH_ALL,
                                translation.va);
             pmu_pipeline_map(machines[i].core, &translation);
@@ -236,9 +238,9 @@ static void disturb(struct machine *machines)
 {
     enum pmu_access_kind kind = below(PMU_ACCESS_FLUSH + 1);
     uint64_t va = DATA + below(PAGES) * PAGE + below(300);
-    bool traced = !below(4), flushes = !below(20), watches = !below(BATCHES);
+    bool traced = !below(4), flushes = !below(20), watches = !below(BATCHES) && !is_quiet;
 
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < MACHINES; i++) {
         pmu_pipeline_access(machines[i].neighbour, kind, va, 8);
         pmu_pipeline_trace_branches(machines[i].core, traced);
         if (watches)
@@ -250,7 +252,7 @@ static void disturb(struct machine *machines)
         remap(machines);
 }
 
-/* Feeds one machine by instructions and the other by a log. Returns the block that comes next. */
+/* Returns the block that comes next. */
 static unsigned run_batch(struct machine *machines, const struct block *blocks, unsigned index)
 {
     static uint64_t log[BATCH_RECORDS * (1 + PMU_MAX_BLOCK * PMU_MAX_ACCESSES)];
@@ -265,59 +267,69 @@ static unsigned run_batch(struct machine *machines, const struct block *blocks, 
 
             for (unsigned i = 0; i < block->insns[n].access_count; i++)
                 *word++ = address = random_address(address);
-            pmu_pipeline_retire(machines[0].core, block->pc + 4 * n, block->user, &block->insns[n],
-                                addresses);
+            for (int i = INTERPRETED; i < MACHINES; i += FED)
+                pmu_pipeline_retire(machines[i].core, block->pc + 4 * n, block->user,
+                                    &block->insns[n], addresses);
         }
     }
-    pmu_pipeline_run(machines[1].core, log, word - log);
+    pmu_pipeline_run(machines[LOGGED].core, log, word - log);
     return index;
 }
 
-static void expect_same(const struct machine *machines, bool user, int batch)
+static void expect_same(const struct machine *interpreted, const struct machine *other, bool user,
+                        int batch)
 {
     for (int signal = 0; signal < PMU_SIG_COUNT; signal++) {
-        uint64_t expected = pmu_pipeline_total(machines[0].core, signal, user);
-        uint64_t got = pmu_pipeline_total(machines[1].core, signal, user);
+        uint64_t expected = pmu_pipeline_total(interpreted->core, signal, user);
+        uint64_t got = pmu_pipeline_total(other->core, signal, user);
 
         if (got != expected)
             ck_abort_msg("batch %d, signal %d: %lu, not %lu", batch, signal, got, expected);
     }
-    ck_assert_uint_eq(machines[1].digest, machines[0].digest);
+    ck_assert_uint_eq(other->digest, interpreted->digest);
     for (int signal = PMU_SIG_L3_READ_HITS; signal < PMU_SIG_TIME; signal++)
-        ck_assert_uint_eq(pmu_shared_total(machines[1].shared, signal),
-                          pmu_shared_total(machines[0].shared, signal));
+        ck_assert_uint_eq(pmu_shared_total(other->shared, signal),
+                          pmu_shared_total(interpreted->shared, signal));
 }
 
 START_TEST(compiled_blocks_agree_with_single_instructions)
 {
     static struct block blocks[BLOCKS];
-    struct machine machines[2];
-    unsigned index = 0, compiled = 0;
+    struct machine machines[MACHINES];
+    unsigned index = 0, compiled = 0, held = 0;
 
     seed = _i;
+    is_quiet = _i % 8 == 1;
     struct pmu_geometry geometry = random_geometry();
-    bool user = below(2), delays = !below(4);
-    uint64_t pc = CODE, longest_wait = below(2) ? 300 : 5000;
+    bool user = below(2), delays = !below(4) && !is_quiet;
+    uint64_t pc = CODE, longest_wait = below(2) && !is_quiet ? 300 : 5000;
 
-    for (int i = 0; i < 2; i++)
-        open_machine(&machines[i], &geometry, longest_wait, _i % 8 == 7);
+    for (int i = 0; i < MACHINES; i++)
+        open_machine(&machines[i], &geometry, longest_wait,
+                     (struct pmu_config){.no_jit = i == INTERPRETED, .exact_only = _i % 8 == 7});
     for (int i = 0; i < BLOCKS; i++)
         pc = make_block(&blocks[i], pc, user, delays,
                         i && blocks[i - 1].block->delayed_bytes == PMU_DELAY_BYTES && below(8));
+    /* Until then there is no feed. */
+    for (int i = 0; i < MACHINES && _i % 2; i++)
+        pmu_pipeline_skip(machines[i].core, 1 << 17);
     remap(machines);
     /* A few seeds flush so often that it takes longer to compile enough to prove anything. */
     for (int batch = 0; batch < BATCHES * (compiled > BATCHES ? 1 : 10); batch++) {
         index = run_batch(machines, blocks, index);
-        expect_same(machines, user, batch);
+        held += machines[FED].shared->holding != NULL;
+        for (int i = LOGGED; i < MACHINES; i++)
+            expect_same(&machines[INTERPRETED], &machines[i], user, batch);
         disturb(machines);
         for (int i = 0; i < BLOCKS; i++)
             compiled += blocks[i].block->arena != NULL;
     }
+    ck_assert(held || !is_quiet);
     ck_assert_uint_gt(compiled, BATCHES);
-    ck_assert_uint_gt(machines[0].deadlines, 0);
+    ck_assert_uint_gt(machines[INTERPRETED].deadlines, 0);
 
     /* Blocks may outlive the pipeline that compiled them. */
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < MACHINES; i++)
         close_machine(&machines[i]);
     for (int i = 0; i < BLOCKS; i++)
         pmu_block_free(blocks[i].block);
