@@ -49,79 +49,117 @@ void pmu_predictor_forget(struct pmu_predictor *predictor)
     memset(&predictor->learnt, 0, sizeof predictor->learnt);
 }
 
-/* Moves the counter in the low bits of an entry towards the outcome, if `trains`. */
-PMU_INLINE void train(uint16_t *entry, bool taken, bool trains)
+/* Trains the counter in the low bits of an entry. Returns whether it had guessed wrong. */
+PMU_INLINE bool train(uint16_t *entry, bool taken)
 {
-    int step = trains & ((*entry & PMU_COUNTER) != pmu_saturated(taken));
+    unsigned counter = *entry & PMU_COUNTER;
 
-    *entry += taken ? step : -step;
+    *entry += (taken & (counter < PMU_COUNTER)) - (!taken & (counter > 0));
+    return (counter >= WEAKLY_TAKEN) != taken;
 }
 
-static bool guesses_wrong(unsigned entry, bool taken)
+/* Its counter and flag if it has the tag of `hash`, and else more than those could be. */
+static unsigned untag(uint16_t entry, uint32_t hash)
 {
-    return ((entry & PMU_COUNTER) >= WEAKLY_TAKEN) != taken;
+    return entry ^ pmu_tag_of(hash);
 }
 
-static bool has_tag(uint16_t entry, uint32_t hash)
+static uint16_t *short_entry(const struct pmu_predictor *predictor, uint32_t hash)
 {
-    return (entry & PMU_TAG) == pmu_tag_of(hash);
+    uint64_t history = predictor->learnt.history & predictor->history_masks[0];
+
+    return &predictor->directions[(history ^ hash) & predictor->direction_mask];
 }
 
-/*
- * If the long history has a counter that is not weak, that overrides the short one's. The host
- * could not predict which applies, so this does not branch on it.
- */
+static uint64_t long_key(const struct pmu_predictor *predictor, uint32_t hash)
+{
+    return ((predictor->learnt.history & predictor->history_masks[1]) + hash) * PMU_GOLDEN;
+}
+
+static uint16_t *long_entry(const struct pmu_predictor *predictor, uint64_t key)
+{
+    return &predictor->directions[key >> 32 >> (32 - predictor->direction_bits)];
+}
+
+PMU_INLINE void note_outcome(struct pmu_predictor *predictor, uint32_t hash, bool taken)
+{
+    struct pmu_branch_site *site = &predictor->learnt.sites[hash % PMU_PREDICTOR_SITES];
+
+    site->runs[!taken] = 0;
+    if (PMU_UNLIKELY(++site->runs[taken] == (uint8_t)(PMU_BIASED_RUN + 1)))
+        site->bias = pmu_bias_of(taken);
+    predictor->learnt.history = predictor->learnt.history << 1 | taken;
+}
+
+/* If the long history has a counter that is not weak, that overrides the short one's. */
 PMU_INLINE bool predict_by_history(struct pmu_predictor *predictor, uint32_t hash, uint16_t *entry,
                                    bool taken)
 {
-    uint64_t key = ((predictor->learnt.history & predictor->history_masks[1]) + hash) * PMU_GOLDEN;
-    uint16_t *longer = &predictor->directions[key >> 32 >> (32 - predictor->direction_bits)];
-    unsigned counter = *longer & PMU_COUNTER;
-    bool has_longer = (bool)(*entry & PMU_HAS_LONGER) & has_tag(*longer, key);
-    bool overrides = has_longer & (counter - WEAKLY_NOT_TAKEN > 1);
+    uint64_t key = long_key(predictor, hash);
+    uint16_t *longer = long_entry(predictor, key);
+    unsigned counter = untag(*longer, key);
 
-    train(longer, taken, has_longer);
+    if (*entry & PMU_HAS_LONGER && !(counter & PMU_TAG)) {
+        bool wrong = train(longer, taken);
 
-    bool wrong = guesses_wrong(overrides ? counter : *entry, taken);
-    train(entry, taken, !overrides);
-    if (PMU_UNLIKELY(wrong > has_longer)) {
-        *entry |= PMU_HAS_LONGER;
-        *longer = pmu_tag_of(key) | (WEAKLY_NOT_TAKEN + taken);
+        return (counter & PMU_COUNTER) - WEAKLY_NOT_TAKEN > 1 ? wrong : train(entry, taken);
     }
+    if (!train(entry, taken))
+        return false;
+    *entry |= PMU_HAS_LONGER;
+    *longer = pmu_tag_of(key) | (WEAKLY_NOT_TAKEN + taken);
+    return true;
+}
+
+/* The whole rule. It is needed for a branch that was biased, and for a history that is new. */
+static __attribute__((noinline)) bool predict_seldom(struct pmu_predictor *predictor, uint32_t hash,
+                                                     bool taken)
+{
+    struct pmu_branch_site *site = &predictor->learnt.sites[hash % PMU_PREDICTOR_SITES];
+    uint16_t *entry = short_entry(predictor, hash);
+    bool wrong = site->bias == pmu_bias_of(!taken);
+
+    if (site->bias != PMU_UNBIASED && !wrong) {
+        wrong = site->bias == PMU_UNSEEN && taken;
+        site->bias = pmu_bias_of(taken);
+        return wrong;
+    }
+    if (wrong)
+        *site = (struct pmu_branch_site){PMU_UNBIASED, .counter = pmu_saturated(!taken)};
+    if (untag(*entry, hash) & PMU_TAG) {
+        uint16_t counter = site->counter;
+        bool missed = train(&counter, taken);
+
+        *entry = pmu_tag_of(hash) | (missed ? WEAKLY_NOT_TAKEN + taken : counter);
+        site->counter = counter;
+        wrong |= missed;
+    } else {
+        wrong |= predict_by_history(predictor, hash, entry, taken);
+    }
+    note_outcome(predictor, hash, taken);
     return wrong;
 }
 
+/* Most calls find every counter that they look at saturated and right, and so train nothing. */
 PMU_INLINE bool predict_direction(struct pmu_predictor *predictor, uint32_t hash, bool taken)
 {
-    struct pmu_branch_site *site = &predictor->learnt.sites[hash % PMU_PREDICTOR_SITES];
-    uint64_t history = predictor->learnt.history;
-    uint16_t *entry = &predictor->directions[((history & predictor->history_masks[0]) ^ hash) &
-                                             predictor->direction_mask];
-    bool wrong = site->bias != PMU_UNBIASED;
+    uint16_t *entry = short_entry(predictor, hash);
+    unsigned counter = untag(*entry, hash);
+    bool wrong = false;
 
-    if (PMU_UNLIKELY(wrong)) {
-        if (site->bias != pmu_bias_of(!taken)) {
-            wrong = site->bias == PMU_UNSEEN && taken;
-            site->bias = pmu_bias_of(taken);
-            return wrong;
-        }
-        *site = (struct pmu_branch_site){PMU_UNBIASED, .counter = pmu_saturated(!taken)};
-    }
-    if (PMU_UNLIKELY(!has_tag(*entry, hash))) {
-        uint16_t counter = site->counter;
-        bool is_new = guesses_wrong(counter, taken);
+    if (PMU_UNLIKELY(predictor->learnt.sites[hash % PMU_PREDICTOR_SITES].bias != PMU_UNBIASED ||
+                     counter & PMU_TAG))
+        return predict_seldom(predictor, hash, taken);
+    if (counter != pmu_saturated(taken)) {
+        uint64_t key = long_key(predictor, hash);
+        unsigned other = untag(*long_entry(predictor, key), key) ^ pmu_saturated(taken);
 
-        train(&counter, taken, true);
-        *entry = pmu_tag_of(hash) | (is_new ? WEAKLY_NOT_TAKEN + taken : counter);
-        site->counter = counter;
-        wrong |= is_new;
-    } else if ((*entry & ~PMU_TAG) != pmu_saturated(taken)) {
-        wrong |= predict_by_history(predictor, hash, entry, taken);
+        /* One test finds that the long entry is another's, or agrees. */
+        if (counter != (pmu_saturated(taken) | PMU_HAS_LONGER) ||
+            other - 1 < (PMU_COUNTER | PMU_HAS_LONGER))
+            wrong = predict_by_history(predictor, hash, entry, taken);
     }
-    site->runs[!taken] = 0;
-    if (PMU_UNLIKELY(site->runs[taken]++ == PMU_BIASED_RUN))
-        site->bias = pmu_bias_of(taken);
-    predictor->learnt.history = history << 1 | taken;
+    note_outcome(predictor, hash, taken);
     return wrong;
 }
 
