@@ -52,6 +52,8 @@ END
         done
     } >log 2>&1
     sed 's/^/  /' log >&2
+    ! grep -q 'is expired' log ||
+        say "If the mirror is a frozen copy, its lists expire: see Check-Valid-Until in apt.conf(5)."
     return 1
 )
 

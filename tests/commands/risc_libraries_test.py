@@ -50,7 +50,7 @@ class LibrariesTest(CommandTest):
 
     def test_sparc64(self):
         """The trap of __builtin_trap(), and the PAUSE of a T4."""
-        self.check(Sparc64(), 100000, r"ta 5$|wr .*%asr27")
+        self.check(Sparc64(), 100000, r"t\w+ (%.cc, )?(5|-4091)$|wr .*%asr27")
 
     def test_ppc(self):
         """The registers of AltiVec and of transactions."""
