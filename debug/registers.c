@@ -15,6 +15,7 @@ enum source {
     FPU,      /* `at` is an offset in the image of the floating-point registers */
     FPU_HALF, /* 16 bits there */
     FPU_PAIR, /* SPARC's singles: the even one is the upper half of a double */
+    PSTATE,   /* arm64's, of which only the flags can be changed */
     /* These cannot be changed. */
     CONTROL,  /* as CPU */
     SELECTOR, /* `at` is a segment register */
@@ -39,6 +40,7 @@ struct run {
 #define ONE(name_, type_, bytes_, source_, at_) \
     {.name = (name_), .type = (type_), .bytes = (bytes_), .source = (source_), .at = (at_)}
 #define WORD(name, bytes, source, at) ONE(name, "int", bytes, source, at)
+#define SYSTEM(name, reg) WORD(name, 8, CONTROL, PMU_ARM64_##reg)
 #define XSAVE(member) offsetof(struct pmu_x86_xsave, member)
 
 static const struct run x86_runs[] = {
@@ -79,11 +81,19 @@ static const struct run arm64_runs[] = {
     FEATURE("org.gnu.gdb.aarch64.core"),
     {"x", "int", 8, CPU, 0, .count = 31, .stride = 1},
     ONE("sp", "data_ptr", 8, CPU, PMU_REG_SP), ONE("pc", "code_ptr", 8, CPU, PMU_REG_PC),
-    WORD("cpsr", 4, CPU, PMU_REG_FLAGS),
+    WORD("cpsr", 4, PSTATE, PMU_ARM64_PSTATE),
     FEATURE("org.gnu.gdb.aarch64.fpu"),
     {"v", "lanes", 16, FPU, offsetof(struct pmu_arm64_fpu, v), .count = 32, .stride = 16},
     WORD("fpsr", 4, FPU, offsetof(struct pmu_arm64_fpu, fpsr)),
     WORD("fpcr", 4, FPU, offsetof(struct pmu_arm64_fpu, fpcr)),
+    /* In capitals, as the kernel's gdb scripts expect. */
+    FEATURE("pmuemu.arm64.system"),
+    WORD("TPIDR_EL0", 8, CPU, PMU_REG_THREAD_POINTER),
+    SYSTEM("SP_EL0", SP_EL0), SYSTEM("SP_EL1", SP_EL1), SYSTEM("TPIDR_EL1", TPIDR_EL1),
+    SYSTEM("ELR_EL1", ELR), SYSTEM("SPSR_EL1", SPSR), SYSTEM("ESR_EL1", ESR),
+    SYSTEM("FAR_EL1", FAR), SYSTEM("VBAR_EL1", VBAR), SYSTEM("SCTLR_EL1", SCTLR),
+    SYSTEM("CPACR_EL1", CPACR), SYSTEM("TCR_EL1", TCR), SYSTEM("MAIR_EL1", MAIR),
+    SYSTEM("TTBR0_EL1", TTBR0), SYSTEM("TTBR1_EL1", TTBR1), SYSTEM("CONTEXTIDR_EL1", CONTEXTIDR),
     {0},
 };
 
@@ -236,6 +246,7 @@ size_t pmu_gdb_get_register(struct pmu_cpu *cpu, enum pmu_arch arch, uint64_t nu
     switch (reg.source) {
     case CPU:
     case CONTROL:
+    case PSTATE:
         *value = pmu_cpu_get(cpu, reg.at);
         break;
     case SELECTOR:
@@ -273,6 +284,11 @@ bool pmu_gdb_set_register(struct pmu_cpu *cpu, enum pmu_arch arch, uint64_t numb
     switch (reg.source) {
     case CPU:
         pmu_cpu_set(cpu, reg.at, *value);
+        return true;
+    case PSTATE:
+        if (pmu_bits(*value ^ pmu_cpu_get(cpu, reg.at), 0, 28))
+            return false;
+        pmu_cpu_set(cpu, PMU_REG_FLAGS, *value);
         return true;
     case SPARC_STATE:
         pmu_cpu_set(cpu, PMU_REG_FLAGS, pmu_bits(*value, 32, 8));

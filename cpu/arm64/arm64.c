@@ -122,16 +122,26 @@ static void set(struct pmu_cpu *cpu, unsigned reg, uint64_t value)
     }
 }
 
+/* Only the engine can reach these. A debugger may ask for them in the middle of another's run. */
+static void copy_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu, bool write)
+{
+    struct pmu_cpu *active = cpu->engine->seam.active;
+
+    pmu_seam_arm64_copy_fpu(pmu_cpu_activate(cpu), &fpu->fpcr, &fpu->fpsr, fpu->v, write);
+    if (active)
+        pmu_cpu_activate(active);
+}
+
 void pmu_arm64_get_fpu(struct pmu_cpu *cpu, struct pmu_arm64_fpu *fpu)
 {
-    pmu_seam_arm64_copy_fpu(pmu_cpu_activate(cpu), &fpu->fpcr, &fpu->fpsr, fpu->v, false);
+    copy_fpu(cpu, fpu, false);
 }
 
 void pmu_arm64_set_fpu(struct pmu_cpu *cpu, const struct pmu_arm64_fpu *fpu)
 {
     struct pmu_arm64_fpu copy = *fpu;
 
-    pmu_seam_arm64_copy_fpu(pmu_cpu_activate(cpu), &copy.fpcr, &copy.fpsr, copy.v, true);
+    copy_fpu(cpu, &copy, true);
 }
 
 void pmu_arm64_set_fiq(struct pmu_cpu *cpu, bool pending)
