@@ -284,18 +284,29 @@ enum pmu_status pmu_linux_visit_named(struct pmu_linux *guest, pmu_linux_file_vi
     return status;
 }
 
-void pmu_linux_suggest_paths(struct pmu_linux *guest)
+static enum pmu_status explain_file(struct pmu_linux *guest, const char *name,
+                                    struct pmu_error *error)
 {
     struct pmu_path real;
 
-    if (!guest->config.isolated && !guest->own_system)
-        return;
-    for (const char *const *word = guest->config.arguments; *word; word++) {
-        if (strchr(*word, '/') && pmu_path_search(*word, &real) && realpath(*word, real.text) &&
-            !pmu_linux_is_system_path(real.text) &&
-            !pmu_plan_has(pmu_linux_files(guest), real.text))
-            PMU_LINUX_NOTIFY(guest, "the guest did not have %s: --add brings it", *word);
-    }
+    if (!strchr(name, '/') || !pmu_path_search(name, &real) || !realpath(name, real.text) ||
+        pmu_linux_is_system_path(real.text))
+        return PMU_OK;
+    if (pmu_dependencies_check(guest->arch, name, error))
+        PMU_LINUX_NOTIFY(guest, "%s", error->message);
+    else if ((guest->config.isolated || guest->own_system) &&
+             !pmu_plan_has(pmu_linux_files(guest), real.text))
+        PMU_LINUX_NOTIFY(guest, "the guest did not have %s: --add brings it", name);
+    return PMU_OK;
+}
+
+void pmu_linux_suggest_causes(struct pmu_linux *guest)
+{
+    struct pmu_error cause;
+
+    pmu_linux_visit_named(guest, explain_file, &cause);
+    if (guest->config.sysroot)
+        pmu_linux_explain_sysroot(guest);
 }
 
 /* Modules come first, so that where they land in memory does not depend on the rest. */

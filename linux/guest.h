@@ -81,8 +81,9 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
 enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *error);
 /* Plans the command and what comes with it. */
 enum pmu_status pmu_linux_plan_job(struct pmu_linux *guest, struct pmu_error *error);
-/* After the command has failed: names any argument that is a file that the guest did not have. */
-void pmu_linux_suggest_paths(struct pmu_linux *guest);
+/* After the command has failed: names the files in its arguments that it lacked or could not run.
+ */
+void pmu_linux_suggest_causes(struct pmu_linux *guest);
 /* Whether a path with no links is in one of the folders where the guest has files of its own. */
 bool pmu_linux_is_system_path(const char *real);
 /*
@@ -106,6 +107,9 @@ enum pmu_status pmu_linux_plan_programs(struct pmu_linux *guest, struct pmu_path
                                         struct pmu_error *error);
 /* Makes the sysroot the root of the guest's view, and lays the overlay on it. */
 enum pmu_status pmu_linux_show_sysroot(struct pmu_linux *guest, struct pmu_error *error);
+/* Says so if the sysroot's programs are of another architecture. Its libraries may still be of use.
+ */
+void pmu_linux_explain_sysroot(struct pmu_linux *guest);
 
 /* The plan that takes the files which the job brings to an isolated guest or a sysroot. */
 static inline struct pmu_plan *pmu_linux_files(struct pmu_linux *guest)

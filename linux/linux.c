@@ -373,7 +373,7 @@ enum pmu_status pmu_linux_run(struct pmu_linux *guest, int *wait_status, struct 
         status = run_command(guest, error);
     explain_deaths(guest);
     if (!status && WIFEXITED(guest->wait_status) && WEXITSTATUS(guest->wait_status))
-        pmu_linux_suggest_paths(guest);
+        pmu_linux_suggest_causes(guest);
     *wait_status = guest->wait_status;
     return status;
 }

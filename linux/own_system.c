@@ -175,3 +175,21 @@ enum pmu_status pmu_linux_show_sysroot(struct pmu_linux *guest, struct pmu_error
     }
     return PMU_OK;
 }
+
+void pmu_linux_explain_sysroot(struct pmu_linux *guest)
+{
+    struct pmu_path root, real;
+
+    /* A link that is absolute leads to the host's program. */
+    if (!realpath(guest->config.sysroot, root.text) ||
+        !realpath(pmu_path("%s/bin/sh", root.text).text, real.text) ||
+        !pmu_path_below(real.text, root.text))
+        return;
+    for (const struct pmu_linux_arch *other = pmu_linux_archs; other->name; other++) {
+        if (other != guest->arch && pmu_dependencies_is_for(other, real.text))
+            PMU_LINUX_NOTIFY(guest,
+                             "the sysroot %s is for %s, and the guest is %s: give another, or a "
+                             "CPU such as --cpu %s",
+                             guest->config.sysroot, other->name, guest->arch->name, other->cpu);
+    }
+}
