@@ -15,6 +15,8 @@ MACHINES = (
     if FULL
     else [("6.12", "zen4"), ("6.1", "broadwell")]
 )
+ARM64 = "cortex-a76"
+ARM64_MACHINES = [("6.12", ARM64), *[("6.1", ARM64)] * FULL]
 
 # Otherwise perf spends a billion instructions on the kernel's symbols, for each recording.
 HIDE_KERNEL = "echo 2 > /proc/sys/kernel/kptr_restrict;"
@@ -59,16 +61,28 @@ class LinuxTest(CommandTest):
         return self.linux(*arguments, "--", "sh", "-ec", script, **options)
 
     def guest(self, name, *flags):
-        """Builds tests/guests/linux/NAME.c or NAME.S."""
-        if (ROOT / "tests" / "guests" / "linux" / f"{name}.S").exists():
-            return self.compile(f"linux/{name}.S", "-nostdlib", "-static", *flags)
-        return self.compile(f"linux/{name}.c", f"-I{ROOT}", "-fno-omit-frame-pointer", "-no-pie",
-                            *flags)
+        """Builds tests/guests/linux/NAME.c or NAME.S, or for arm64 its namesake in arm64/."""
+        guests = ROOT / "tests" / "guests"
+        arm64 = self.cpu == ARM64
+        source = next(path for folder in ["linux/arm64"] * arm64 + ["linux"]
+                      for path in (guests / folder).glob(f"{name}.[cS]"))
+        usual = (["-nostdlib", "-static"] if source.suffix == ".S"
+                 else [f"-I{ROOT}", "-fno-omit-frame-pointer", "-no-pie"])
+        return self.compile(source.relative_to(guests), *usual, *flags,
+                            compiler="aarch64-linux-gnu-gcc" if arm64 else "cc")
+
+    def build_module(self, name, source):
+        (self.folder / f"{name}.c").write_text(source)
+        (self.folder / "Kbuild").write_text(f"obj-m := {name}.o\n")
+        arm64 = self.cpu == ARM64
+        headers = self.pmuemu("kernels", "headers", self.kernel + "-arm64" * arm64).stdout.strip()
+        self.call("make", "-C", headers, f"M={self.folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                  *["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] * arm64)
 
 
-def on_each_machine(namespace, tests, when=lambda kernel, cpu: True):
+def on_each_machine(namespace, tests, when=lambda kernel, cpu: True, machines=MACHINES):
     """Defines a test case from the class `tests` for each machine that it suits."""
-    for kernel, cpu in MACHINES:
+    for kernel, cpu in machines:
         if when(kernel, cpu):
             name = f"{tests.__name__}_{cpu}_{kernel.replace('.', '_')}"
             members = {"kernel": kernel, "cpu": cpu, "__module__": namespace["__name__"]}

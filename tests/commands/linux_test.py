@@ -148,10 +148,7 @@ class Endings(RunningTest):
         self.assertIn("sysrq_handle_crash", result.stderr)
 
     def test_a_warning_or_an_oops_is_shown_and_fails_the_run(self):
-        (self.folder / "trouble.c").write_text(TROUBLE)
-        (self.folder / "Kbuild").write_text("obj-m := trouble.o\n")
-        headers = self.pmuemu("kernels", "headers", self.kernel).stdout.strip()
-        self.call("make", "-C", headers, f"M={self.folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+        self.build_module("trouble", TROUBLE)
         for value, then, shown in (("warn", "", "WARNING: CPU"),
                                    ("oops", "sleep 9999999", "Oops: ")):
             result = self.shell(f"(echo {value} > /sys/module/trouble/parameters/cause) || :;"

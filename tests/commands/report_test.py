@@ -8,7 +8,7 @@ import unittest
 
 from browser import Browser
 from harness import FULL, ROOT, CommandTest
-from linux_harness import LinuxTest
+from linux_harness import ARM64, LinuxTest
 
 OVERFLOW = ROOT / "examples" / "overflow.pmu"
 HOSTILE = "</script><script>document.title='hacked'</script>"  # as in guests/report/loop.S
@@ -285,6 +285,8 @@ class Profiles(Pages, CommandTest):
 
 
 class Kernels(Pages, LinuxTest):
+    entry = "^asm_exc_nmi"
+
     def test_pmis_are_marked_and_the_handler_can_be_stepped_through(self):
         program = self.guest("sampled")
         self.assertEqual(self.linux("--smp", 4, "--html", "page.html", program).stdout,
@@ -293,7 +295,11 @@ class Kernels(Pages, LinuxTest):
         self.assertLess(self.page.stat().st_size, 5 * MIB)
         self.assertLess({"overflow", "interrupt", "write"}, set(browser.texts(".lane .tag")))
         browser.press("s", "ArrowRight")
-        self.assertRegex(browser.texts("#code .current")[0], "^asm_exc_nmi")
+        self.assertRegex(browser.texts("#code .current")[0], self.entry)
+
+
+class Arm64Kernels(Kernels):
+    cpu, entry = ARM64, r"^\w*vectors\+0x480"  # an IRQ from EL0
 
 
 class Files(CommandTest):

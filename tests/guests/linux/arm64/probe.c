@@ -1,19 +1,41 @@
-/* A module that reads the PMU's size, or with `crash` set, loads from a null pointer. */
+/* A module that counts a loop by itself. A write to its parameter `slip` makes a mistake. */
 #include <linux/module.h>
 
-static bool crash;
-module_param(crash, bool, 0);
+enum { INST_RETIRED = 0x08, ROUNDS = 5000 };
 
+static unsigned long counted;
+module_param(counted, ulong, 0444);
+
+static int enable_absent_counter(const char *value, const struct kernel_param *unused)
+{
+    write_sysreg(BIT(6), pmcntenset_el0);
+    return 0;
+}
+
+module_param_call(slip, enable_absent_counter, NULL, NULL, 0200);
+
+/* Counts the write that starts the counter, and the loop: 1 + 2 * ROUNDS. */
 static int __init probe_init(void)
 {
-    if (crash)
-        return READ_ONCE(*(int *)8);
-    pr_info("probe: %llu event counters\n", read_sysreg(pmcr_el0) >> 11 & 31);
-    /* There is no counter 30, which --check reports. */
-    write_sysreg(BIT(30), pmcntenset_el0);
+    unsigned long flags, left = ROUNDS, control = read_sysreg(pmcr_el0);
+
+    local_irq_save(flags);
+    write_sysreg(INST_RETIRED, pmevtyper5_el0);
+    write_sysreg(0, pmevcntr5_el0);
+    write_sysreg(control | 1, pmcr_el0);
+    asm volatile("   msr pmcntenset_el0, %[counter]\n"
+                 "1: subs %[left], %[left], #1\n"
+                 "   b.ne 1b\n"
+                 "   msr pmcntenclr_el0, %[counter]"
+                 : [left] "+&r"(left)
+                 : [counter] "r"(BIT(5))
+                 : "cc");
+    counted = read_sysreg(pmevcntr5_el0);
+    write_sysreg(control, pmcr_el0);
+    local_irq_restore(flags);
     return 0;
 }
 
 module_init(probe_init);
-MODULE_DESCRIPTION("Reads the size of the PMU");
+MODULE_DESCRIPTION("Counts a loop with an event counter");
 MODULE_LICENSE("GPL");

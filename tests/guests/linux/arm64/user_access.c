@@ -1,11 +1,14 @@
 /*
  * Reads its instructions through perf's mapped page, while a rival that counts its own takes turns
  * on the CPU. Each line gives read() before, the counter before and after 100000 instructions and
- * a context switch, and read() after. Then it closes the event, and tries the counter again.
+ * a context switch, and read() after. The last has the number of switches. Then it takes user
+ * access away, and tries a counter again.
  */
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "tests/guests/linux/guest.h"
 
@@ -64,6 +67,8 @@ int main(void)
     void *page = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, event, 0);
 
     checked((long)page, "mmap");
+    /* Its first call runs the dynamic linker. */
+    usleep(1);
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t first = read_event(event), before = read_mapped(page);
 
@@ -74,10 +79,13 @@ int main(void)
 
         printf("%lu %lu %lu %lu\n", first, before, after, last);
     }
+
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%ld\n", usage.ru_nvcsw);
     fflush(stdout);
     kill(rival, SIGKILL);
-    munmap(page, PAGE_BYTES);
-    close(event);
-    usleep(200);
+    checked(write(open("/proc/sys/kernel/perf_user_access", O_WRONLY), "0", 1), "write");
     return read_counter(0) != 0;
 }
