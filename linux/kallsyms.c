@@ -77,8 +77,8 @@ static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
         if (strlen(name) < sizeof " t " || !strchr("tTwW", name[1]))
             continue;
         name += strlen(" t ");
-        /* The padding before each function has a name too. */
-        if (!strncmp(name, "__pfx_", strlen("__pfx_")))
+        /* The padding before each function has a name too, and Arm's "$x" only marks code. */
+        if (!strncmp(name, "__pfx_", strlen("__pfx_")) || *name == '$')
             continue;
         if (copy)
             fputs(line, copy);
