@@ -217,12 +217,14 @@ static struct pmu_key key_of(struct pmu_cpu *cpu)
     const struct x86_env *env = x86_env(cpu);
     uint64_t base = env->cs.base;
     bool smap = env->mode & X86_MODE_SMAP && !(env->rflags & X86_AC);
+    /* SS has no size in 64-bit code. An interrupt clears the bit, and must find the same blocks. */
+    uint32_t mode = env->mode | (env->mode & X86_MODE_CODE64 ? X86_MODE_STACK32 : 0);
 
     /* The run loop handles TF, RF and the interrupt shadow, so the engine never sees them. */
     return (struct pmu_key){
         .pc = base + env->rip,
         .base = base,
-        .flags = (env->mode & ~X86_MODE_SHADOW) | (env->rflags & (X86_IOPL | X86_VM | X86_AC)) |
+        .flags = (mode & ~X86_MODE_SHADOW) | (env->rflags & (X86_IOPL | X86_VM | X86_AC)) |
                  null_segments(env),
         .mmu_index = x86_cpl(cpu) == 3 ? X86_MMU_USER
                      : smap            ? X86_MMU_KERNEL_SMAP
