@@ -23,8 +23,18 @@ static const char *const usual_places[] = {"/bin", "/sbin", "/lib", "/usr/bin", 
 /* This comes with the job, or each package installed on the host would force a new boot. */
 static const char library_index[] = "/etc/ld.so.cache";
 
-/* The drivers that a distribution builds as modules. One for the other vendor declines to load. */
+/* The drivers that a distribution builds as modules. */
 static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
+
+/* The other vendor's driver would decline to load, but only after a slow check of its signature. */
+static const char *needless_module(const struct pmu_linux *guest)
+{
+    uint32_t leaf[4] = {0};
+
+    if (guest->arch->arch == PMU_ARCH_X86_64)
+        pmu_core_cpuid(pmu_package_core(pmu_pc_package(guest->pc), 0), 0, 0, leaf);
+    return memcmp(&leaf[1], "Genu", sizeof leaf[1]) == 0 ? "amd-uncore" : "intel-uncore";
+}
 
 static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
 {
@@ -108,9 +118,11 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
 {
     enum pmu_status status = PMU_OK;
 
-    for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++)
-        status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i], PMU_MODULE_OPTIONAL,
-                                  error);
+    for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++) {
+        if (strcmp(pmu_modules[i], needless_module(guest)) != 0)
+            status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i],
+                                      PMU_MODULE_OPTIONAL, error);
+    }
     return status || guest->config.isolated ? status : pmu_linux_plan_mount(guest, error);
 }
 
