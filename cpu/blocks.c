@@ -61,9 +61,13 @@ void pmu_blocks_reset(struct pmu_engine *engine)
     pmu_seam_drop_code(&engine->seam);
 }
 
+/* Neighbouring blocks get neighbouring buckets, for the sake of the host's cache. */
 static struct pmu_code **bucket_of(const struct pmu_engine *engine, uint64_t pc, uint64_t pa)
 {
-    return &engine->buckets[pmu_hash(pc ^ pa << 20) & engine->bucket_mask];
+    enum { RUN_BITS = 8, BUCKET_BITS = 2 };
+    uint64_t run = pmu_hash(pc >> RUN_BITS ^ pa >> RUN_BITS << 20);
+
+    return &engine->buckets[(run + (pc >> BUCKET_BITS)) & engine->bucket_mask];
 }
 
 static void add_to_bucket(struct pmu_engine *engine, struct pmu_code *code)
@@ -122,7 +126,7 @@ static struct pmu_code **next_in(const struct pmu_engine *engine, struct pmu_cod
 
 static void add(struct pmu_engine *engine, struct pmu_code *code)
 {
-    if (++engine->block_count > engine->bucket_mask)
+    if (++engine->block_count > engine->bucket_mask / 2)
         grow_buckets(engine);
     add_to_bucket(engine, code);
     code->older = engine->newest;

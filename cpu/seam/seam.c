@@ -354,6 +354,8 @@ uint64_t pmu_seam_fetch(struct pmu_seam *seam, uint64_t va, unsigned size)
 
     if (seam->decoded->replacement)
         return seam->decoded->replacement;
+    if (size == 1 && at < draft->size && !seam->decoded->rewritten[0])
+        return draft->bytes[at];
     uint64_t within = guest_address(seam, va) - seam->pc;
     if (seam->decoded->rewritten[0] && within + size <= seam->decoded->insn.length)
         memcpy(&value, seam->decoded->rewritten + within, size);
