@@ -176,7 +176,7 @@ static void emit_save_flags(struct pmu_seam *seam)
 }
 
 /* The code of the jump table's entry if that is current, and else the way to the run loop. */
-static void *look_up(struct pmu_seam *seam, uint64_t pc)
+static void *look_up(uint64_t pc, struct pmu_seam *seam)
 {
     const struct pmu_jump *jump = pmu_seam_jump(seam, pc);
 
@@ -184,24 +184,41 @@ static void *look_up(struct pmu_seam *seam, uint64_t pc)
                                                                  : pmu_seam_epilogue(seam);
 }
 
-static void *look_up_with_next(struct pmu_seam *seam, uint64_t pc, uint64_t next_pc)
+static void *look_up_with_next(uint64_t pc, uint64_t next_pc, struct pmu_seam *seam)
 {
-    return pmu_seam_jump(seam, pc)->base == next_pc ? look_up(seam, pc) : pmu_seam_epilogue(seam);
+    return pmu_seam_jump(seam, pc)->base == next_pc ? look_up(pc, seam) : pmu_seam_epilogue(seam);
+}
+
+/*
+ * Our own code is out of reach of a direct call. An indirect one in each block would be
+ * mispredicted wherever code runs seldom, so all blocks call this one jump, which adds the last
+ * argument.
+ */
+static void write_look_up(struct pmu_seam *seam)
+{
+    bool has_next = seam->arch->next_pc_offset;
+    struct host_code code = {*pmu_seam_next_code(seam)};
+
+    seam->look_up = code.next;
+    emit_constant(&code, has_next ? RDX : RSI, (uintptr_t)seam);
+    emit_constant(&code, RAX, has_next ? (uintptr_t)look_up_with_next : (uintptr_t)look_up);
+    emit_indirect(&code, JUMP_AT, in(RAX));
+    *pmu_seam_next_code(seam) = code.next;
 }
 
 /* A call runs as fast as the same in line, and is much less to translate. */
 static void emit_lookup(struct pmu_seam *seam)
 {
     const struct pmu_seam_arch *arch = seam->arch;
-    pmu_temp arguments[3] = {constant(seam, (uintptr_t)seam), read_field(seam, arch->pc_offset)};
-    unsigned count = 2;
+    pmu_temp arguments[2] = {read_field(seam, arch->pc_offset)};
+    unsigned count = 1;
 
     if (arch->pc_is_relative)
-        combine(seam, UC_OP_ADD, arguments[1], constant(seam, seam->draft->key->base));
+        combine(seam, UC_OP_ADD, arguments[0], constant(seam, seam->draft->key->base));
     if (arch->next_pc_offset)
         arguments[count++] = read_field(seam, arch->next_pc_offset);
-    call_with_flags(seam, arch->next_pc_offset ? (uintptr_t)look_up_with_next : (uintptr_t)look_up,
-                    arguments[0], arguments, count, UC_CALL_IGNORES_REGISTERS);
+    call_with_flags(seam, (uintptr_t)seam->look_up, arguments[0], arguments, count,
+                    UC_CALL_IGNORES_REGISTERS);
     op1(seam, UC_OP_GOTO_POINTER, arguments[0]);
     while (count)
         free_temp(seam, arguments[--count]);
@@ -326,6 +343,8 @@ bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **t
 
     seam->draft = draft;
     seam->out_of_memory = false;
+    if (!seam->look_up)
+        write_look_up(seam);
     *tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
     pmu_seam_tb(seam, *tb)->cflags &= ~UC_TB_UNCACHED;
     *entry = write_entry(seam, pmu_seam_tb(seam, *tb)->code);

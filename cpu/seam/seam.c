@@ -217,6 +217,7 @@ bool pmu_seam_code_is_full(const struct pmu_seam *seam)
 void pmu_seam_drop_code(struct pmu_seam *seam)
 {
     seam->calls.tcg_region_reset_all(seam->tcg);
+    seam->look_up = NULL;
 }
 
 void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry)

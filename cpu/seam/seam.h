@@ -21,7 +21,7 @@ struct pmu_seam;
 struct uc_struct;
 struct uc_translator;
 
-enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 15, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
+enum { PMU_SOFT_TLB_ENTRIES = 1 << 16, PMU_JUMPS = 1 << 17, PMU_FLAG_WORDS = 4, PMU_GLOBALS = 256 };
 
 /* What differs between the engine's targets. Offsets are into `env`, its struct of registers. */
 struct pmu_seam_arch {
@@ -82,6 +82,7 @@ struct pmu_seam {
     uint8_t *cpu, *env, *tcg; /* its CPUState, CPUArchState and TCGContext */
     struct pmu_scratch *scratch;
     struct pmu_jump *jumps;
+    uint8_t *look_up;   /* the generated code that leads to that table, or null */
     void *original_tlb; /* the engine's own TLB descriptors, put back before it closes */
     bool opening;
 
