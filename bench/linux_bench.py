@@ -1,4 +1,7 @@
-"""`pmuemu linux` beside QEMU, which boots the same kernel and runs the same command."""
+"""`pmuemu linux` beside QEMU, which boots the same kernel and runs the same command.
+
+QEMU has no PMU on x86. So `perf record` is timed beside the older pmuemu that $PMUEMU_OLDER names.
+"""
 
 import os
 import pathlib
@@ -10,7 +13,7 @@ from harness import PMUEMU
 
 # QEMU gets the arguments with which pmuemu saves time, and need not print the log.
 ARGUMENTS = "quiet panic=-1 cryptomgr.notests initcall_blacklist=jent_mod_init"
-COMMANDS = ["true", "perf stat -e task-clock ls"]
+COMMANDS = ["true", "perf stat ls"]
 
 
 def output(*command):
@@ -90,6 +93,17 @@ def compare_board(bench, board, arch):
     bench.table(f"linux on {arch}: from the start to the result")
 
 
+def beside_older(bench):
+    older = os.environ.get("PMUEMU_OLDER")
+    words = ["--kernel", "6.12", "--", "perf", "record", "true"]
+    peer = older and [os.path.abspath(older), "linux", *words]
+    for case, options in ("`perf record true`", []), ("the same, isolated", ["--isolated"]):
+        ours = [PMUEMU, "linux", *options, *words]
+        for command in filter(None, (ours, peer)):
+            bench.call([*command[: command.index("--")], "--", "true"])
+        bench.compare(case, ours, peer, "the older pmuemu", runs=3)
+
+
 def alone(bench):
     work = ["--", "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"]
     cases = [("`true`", ["--", "true"]), ("`true`, isolated", ["--isolated", "--", "true"]),
@@ -115,5 +129,7 @@ def alone(bench):
 def run(bench):
     bench.call([PMUEMU, "kernels", "fetch", "6.1", "6.12"])
     compare_board(bench, Pc(), "amd64")
+    if not bench.quick:
+        beside_older(bench)
     alone(bench)
     bench.table("linux: from the snapshot")
