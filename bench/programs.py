@@ -67,7 +67,7 @@ def programs(bench, scale):
     write_inputs(bench, scale)
     compiler = subprocess.check_output(["cc", "-print-prog-name=cc1"], text=True).strip()
     # Far more than L3 holds, as a virtual machine shares that with neighbours that it cannot see.
-    workloads = bench.compile("bench/workloads.c", "-DNODES=(1U << 26)")
+    workloads = bench.compile("bench/workloads.c", "-g", "-DNODES=(1U << 26)")
 
     def script(text):
         return text.replace("SCALE", str(scale))
@@ -83,8 +83,8 @@ def programs(bench, scale):
         "sha256sum": ["sha256sum", "long"],
         "pointer chasing": [workloads, "chase", 4 * scale],
         "matrix product": [workloads, "float", 200 * scale],
-        "grep": ["grep", "-cE", "(ea|to)[a-n]+s .* [a-z]{7} [0-9]", "long"],
-        "ripgrep": ["rg", "-j1", "--count-matches", r"\b\w+(ea|to)\w*\b", "text", "text"],
+        "grep": ["grep", "-cE", "(ea|to)[a-n]+s .* [a-z]{7} [0-9]", "long", "long"],
+        "ripgrep": ["rg", "-j1", "--count-matches", r"\b\w+(ea|to)\w*\b", *["text"] * 4],
         "shellcheck": ["shellcheck", "--severity=error", "script.sh"],
     }, {
         "bzip2": ["bzip2", "-c", "short", "short", "short"],
@@ -101,3 +101,12 @@ def programs(bench, scale):
         "clang-format": ["clang-format", "--style=LLVM", "code.c"],
         "gojq": ["gojq", "-c", JQ, "records"],
     }
+
+
+def compare_halves(bench, title, ours, peer, peer_name):
+    """Prints a table for each half. With the large inputs, a run takes pmuemu a second or more."""
+    for size, scale in [("small", 1)] + ([] if bench.quick else [("large", 5)]):
+        for half, commands in zip(("tuned", "held-out"), programs(bench, scale)):
+            for name, command in commands.items():
+                bench.compare(name, ours + command, peer + command, peer_name)
+            bench.table(f"{title}: {half} programs, {size} inputs", mean=True)

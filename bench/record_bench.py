@@ -1,14 +1,17 @@
-"""pmuemu record beside pmuemu stat. A speed of 0.67x is 1.5 times the time."""
+"""Sampling and thresholds, beside plain `pmuemu stat`. A speed of 0.67x is 1.5 times the time."""
 
 from harness import PMUEMU
+from programs import programs
+
+WAYS = ["stat -e cpu/event=0xc0,cmask=2/", "record -N -e L1-dcache-loads -c 1000 -d",
+        "record -N -e L1-dcache-load-misses -c 1000 -d", "record -N -b -c 10000"]
 
 
 def run(bench):
-    for lines in (20_000,) if bench.quick else (20_000, 400_000):
-        (bench.folder / "numbers").write_text("".join(f"{n * n % 999983}\n" for n in range(lines)))
-        for program in (["gzip", "-c", "numbers"], ["sort", "--parallel=1", "numbers"]):
-            for options in (["-b", "-c", "10000"], ["-e", "L1-dcache-loads", "-c", "1000", "-d"]):
-                bench.compare(f"{program[0]}, {lines} lines, `{' '.join(options)}`",
-                              [PMUEMU, "record", "-N", *options, "--", *program],
-                              [PMUEMU, "stat", "--", *program], "stat")
-    bench.table("Sampling programs")
+    tuned, others = programs(bench, 1 if bench.quick else 2)
+    chosen = {name: (tuned | others)[name] for name in ("gzip", "sqlite3", "bzip2", "perl")}
+    for way in WAYS:
+        for name, command in chosen.items():
+            bench.compare(name, [PMUEMU, *way.split(), "--", *command],
+                          [PMUEMU, "stat", "--", *command], "stat")
+        bench.table(f"`{way}`", mean=True)
