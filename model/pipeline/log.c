@@ -3,7 +3,7 @@
 #include "model/pipeline/jit.h"
 
 /* A block is hot after HOT_RUNS in one period of steps. With no period, all would be in the end. */
-enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX };
+enum { HOT_RUNS = 8, PERIOD_SHIFT = 25, TRIED = UINT8_MAX, HOST_LINE = 64 };
 
 /* Whether the block starts with a delay slot and goes on. Only the interpreter can handle that. */
 static bool hides_delay_slot(const struct pmu_progress *now, const struct pmu_block *block)
@@ -63,6 +63,10 @@ void pmu_pipeline_run(struct pmu_pipeline *pipeline, const uint64_t *log, size_t
                 continue;
             }
         }
+        /* A block that is interpreted is seldom in the host's caches, and neither is the next. */
+        if (record + block->words < end)
+            for (int line = 0; line < 3; line++)
+                __builtin_prefetch((char *)pmu_block_of(record + block->words) + line * HOST_LINE);
         pmu_block_retire(pipeline, record, 0, block->count);
         if (record + block->words < end)
             warm_up(pipeline, record);
