@@ -3,10 +3,10 @@
  * code adds the block's counts, computes its times, handles L1 hits and correct predictions, calls
  * helpers in C for the rest, and jumps straight to the block of the next record.
  *
- * In jit/, compile.c emits a block's prologue and accesses, dataflow.c its timing and ending.c its
- * branch. helpers.c has the helpers, and arena.c the memory. chain.c enters the
- * code, and after it returns makes the state what the interpreter would have left. following.c
- * serves a profiler.
+ * In jit/, compile.c emits a block's prologue, accesses.c its accesses, dataflow.c its timing and
+ * ending.c its branch. helpers.c has the helpers, and arena.c the memory. chain.c enters the code,
+ * and after it returns makes the state what the interpreter would have left. following.c serves a
+ * profiler.
  */
 #ifndef MODEL_PIPELINE_JIT_H
 #define MODEL_PIPELINE_JIT_H

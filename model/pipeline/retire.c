@@ -1,133 +1,12 @@
 /* The interpreter retires one step at a time. It defines the model: the JIT must match it. */
-#include "model/pipeline/access.h"
 #include "model/pipeline/block.h"
-#include "model/pipeline/feed.h"
-
-enum { STRING_UOPS = 16, STRING_UOPS_PER_LINE = 4 };
-
-static void move_back(int32_t *time, int32_t by)
-{
-    *time = pmu_later(*time, by) - by;
-}
-
-/* Keeps times within 32 bits. Times before the new epoch become 0, as they can delay nothing. */
-static __attribute__((noinline)) void move_epoch(struct pmu_pipeline *pipeline)
-{
-    struct pmu_progress *now = &pipeline->now;
-    int32_t by = now->flow.retire - PMU_EPOCH_LENGTH / 2;
-
-    by -= by % pipeline->costs.cycle;
-    now->epoch += by;
-    move_back(&now->flow.dispatch, by);
-    move_back(&now->flow.retire, by);
-    move_back(&now->miss_floor, by);
-    move_back(&now->outer_free, by);
-    move_back(&now->redirected, by);
-    move_back(&now->waited_until, by);
-    move_back(&now->flew_until, by);
-    for (int i = 1; i < PMU_RESOURCES; i++)
-        move_back(&now->flow.ready[i], by);
-    for (unsigned i = 0; i < pipeline->window_branches; i++)
-        move_back(&now->branch_retires[now->window_start + i], by);
-    for (int i = 0; i < PMU_FILL_SETS; i++)
-        move_back(&now->sets_free[i], by);
-    for (int i = 0; i < PMU_STORED_WORDS; i++)
-        move_back(&now->stored[i], by);
-    for (int i = 0; i < PMU_MISS_RING; i++)
-        move_back(&now->misses[i].done, by);
-}
-
-/* With `exact_only`, this is all that takes time. */
-static inline void pass_steps(struct pmu_pipeline *pipeline, int32_t count)
-{
-    struct pmu_flow *flow = &pipeline->now.flow;
-
-    if (pipeline->exact_only)
-        flow->dispatch = flow->retire += count * pipeline->costs.cycle;
-}
-
-/* With no TLBs, the pages of a step are looked up only if it reaches a deadline. */
-static void describe_pages(struct pmu_pipeline *pipeline)
-{
-    struct pmu_retired *step = &pipeline->now.step;
-
-    step->code_shift = pmu_pages_get(&pipeline->pages, step->pc)->perf_shift;
-    for (unsigned i = 0; i < step->access_count; i++) {
-        struct pmu_retired_access *access = &step->accesses[i];
-        const struct pmu_translation *page = pmu_pages_get(&pipeline->pages, access->va);
-
-        access->pa = page->pa + (access->va - page->va);
-        access->page_shift = page->perf_shift;
-    }
-}
-
-static __attribute__((noinline)) void check_deadline(struct pmu_pipeline *pipeline)
-{
-    struct pmu_progress *now = &pipeline->now;
-
-    if (now->deadline.shows_steps)
-        pipeline->observer.steps(pipeline->observer.context, NULL);
-    if (now->steps < now->deadline.step && pmu_time_now(pipeline) < now->deadline_time &&
-        now->miss_count < now->deadline.misses && pmu_accesses_left(now))
-        return;
-    pmu_pipeline_set_deadline(pipeline, &PMU_NO_DEADLINE);
-    pmu_flush_branches(pipeline);
-    if (pipeline->exact_only)
-        describe_pages(pipeline);
-    pipeline->observer.on_deadline(pipeline->observer.context, &now->step);
-}
-
-static inline void end_steps(struct pmu_pipeline *pipeline, uint64_t count)
-{
-    struct pmu_progress *now = &pipeline->now;
-
-    now->steps += count;
-    if (PMU_UNLIKELY(now->flow.retire >= PMU_EPOCH_LENGTH))
-        move_epoch(pipeline);
-    if (PMU_UNLIKELY(now->steps >= now->deadline.step ||
-                     pmu_time_now(pipeline) >= now->deadline_time || now->looks_closely))
-        check_deadline(pipeline);
-}
-
-static __attribute__((noinline)) void find_quiet_steps(struct pmu_pipeline *pipeline)
-{
-    const struct pmu_progress *now = &pipeline->now;
-    uint64_t limit = pmu_min(now->deadline_time, now->epoch + PMU_EPOCH_LENGTH);
-    uint32_t room = limit - pmu_min(limit, pmu_time_now(pipeline));
-
-    if (!now->looks_closely && !now->watched && !pipeline->exact_only && !pipeline->follower)
-        pipeline->quiet_until =
-            pmu_min(now->deadline.step, now->steps + room / pipeline->costs.longest_step);
-}
-
-uint64_t pmu_quiet_steps(struct pmu_pipeline *pipeline)
-{
-    find_quiet_steps(pipeline);
-    /* A branch that has yet to be resolved will take one. */
-    return pipeline->quiet_until - pmu_min(pipeline->quiet_until, pipeline->now.steps + 1);
-}
+#include "model/pipeline/steps.h"
 
 static inline bool are_quiet(struct pmu_pipeline *pipeline, unsigned steps)
 {
     if (PMU_UNLIKELY(pipeline->now.steps + steps >= pipeline->quiet_until))
-        find_quiet_steps(pipeline);
+        pmu_find_quiet_steps(pipeline);
     return pipeline->now.steps + steps < pipeline->quiet_until;
-}
-
-/* Starts to describe a step in `now.step`, and returns its pmu_ceiling(). */
-static int32_t begin_step(struct pmu_pipeline *pipeline, uint64_t pc, enum pmu_branch_kind branch)
-{
-    struct pmu_retired *step = &pipeline->now.step;
-
-    pipeline->access_pc = step->pc = pc;
-    step->user = pipeline->now.user;
-    step->branch = branch;
-    step->taken = step->mispredicted = step->in_delay_slot = step->locked = step->microcoded =
-        false;
-    step->target = step->since_dispatch = step->since_done = 0;
-    step->access_count = 0;
-    pass_steps(pipeline, 1);
-    return pmu_ceiling(pipeline);
 }
 
 static void change_level(struct pmu_pipeline *pipeline, bool user)
@@ -147,7 +26,7 @@ void pmu_pipeline_skip(struct pmu_pipeline *pipeline, uint64_t steps)
 {
     pmu_catch_up(pipeline);
     pipeline->now.epoch += steps * pipeline->costs.cycle;
-    end_steps(pipeline, steps);
+    pmu_end_steps(pipeline, steps);
 }
 
 void pmu_pipeline_drain(struct pmu_pipeline *pipeline)
@@ -240,46 +119,13 @@ void pmu_pipeline_resolve(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
     if (user != now->user)
         change_level(pipeline, user);
     if (branching)
-        end_steps(pipeline, 1);
+        pmu_end_steps(pipeline, 1);
 }
 
 void pmu_pipeline_arrive(struct pmu_pipeline *pipeline, uint64_t pc, bool user)
 {
     pmu_catch_up(pipeline);
     pmu_pipeline_resolve(pipeline, pc, user, !pipeline->now.conditional || pc != pipeline->now.pc);
-}
-
-/* As pmu_access(), but with a hit by shortcut handled inline. */
-PMU_INLINE int32_t access_data(struct pmu_pipeline *pipeline, const struct pmu_access *access,
-                               uint8_t lock, uint64_t va, int32_t ceiling,
-                               struct pmu_retired_access *record, bool quiet)
-{
-    if (!quiet && pipeline->exact_only) {
-        *record = (struct pmu_retired_access){.va = va, .size = access->size, .kind = access->kind};
-        if (pmu_access_splits(va, access->size, PMU_BIT(pipeline->line_shift)))
-            pmu_count_split(pipeline, access->kind, va, va + access->size - 1);
-        return 0;
-    }
-
-    int32_t start = pmu_flow_address(&pipeline->now.flow, access, lock);
-    const struct pmu_shortcut *shortcut =
-        pmu_access_is_plain(pipeline, access) ? pmu_data_hit(pipeline, access, va) : NULL;
-
-    if (!shortcut)
-        return pmu_access(pipeline, access, va, start, ceiling, record);
-    if (quiet)
-        return start + pmu_hit_latency(&pipeline->costs, access->kind);
-
-    const struct pmu_tlb_entry *page = &pipeline->data.tlb.entries[shortcut->tlb_entry];
-    *record = (struct pmu_retired_access){
-        .va = va,
-        .pa = va + page->offset,
-        .size = access->size,
-        .latency = pipeline->geometry->l1d.latency,
-        .kind = access->kind,
-        .page_shift = page->perf_shift,
-    };
-    return start + pmu_hit_latency(&pipeline->costs, access->kind);
 }
 
 static inline void note_fusion(struct pmu_retired *step, uint64_t pc, const struct pmu_insn *insn)
@@ -305,8 +151,8 @@ PMU_INLINE int32_t execute(struct pmu_pipeline *pipeline, uint64_t pc, const str
 
     int32_t dispatched = now->flow.dispatch, start = dispatched;
     for (unsigned i = 0; i < insn->access_count; i++)
-        start = pmu_later(start, access_data(pipeline, &insn->accesses[i], pmu_lock_of(insn),
-                                             addresses[i], ceiling, &step->accesses[i], quiet));
+        start = pmu_later(start, pmu_access_data(pipeline, &insn->accesses[i], pmu_lock_of(insn),
+                                                 addresses[i], ceiling, &step->accesses[i], quiet));
 
     int32_t *stored =
         pmu_insn_forwards(insn) ? &now->stored[(uint16_t)addresses[0] / PMU_WORD] : NULL;
@@ -336,14 +182,14 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
 {
     struct pmu_progress *now = &pipeline->now;
     struct pmu_retired *step = &now->step;
-    int32_t ceiling = quiet ? pmu_ceiling(pipeline) : begin_step(pipeline, pc, insn->branch);
+    int32_t ceiling = quiet ? pmu_ceiling(pipeline) : pmu_begin_step(pipeline, pc, insn->branch);
     int32_t done = 0;
 
     pipeline->access_pc = pc;
     if (!quiet && pipeline->exact_only) {
         for (unsigned i = 0; i < insn->access_count; i++)
-            access_data(pipeline, &insn->accesses[i], 0, addresses[i], 0, &step->accesses[i],
-                        false);
+            pmu_access_data(pipeline, &insn->accesses[i], 0, addresses[i], 0, &step->accesses[i],
+                            false);
         pmu_count_insn(pipeline->totals, &pipeline->costs, insn, 1);
     } else {
         done = execute(pipeline, pc, insn, addresses, ceiling, quiet);
@@ -373,7 +219,7 @@ PMU_INLINE void retire(struct pmu_pipeline *pipeline, uint64_t pc, const struct 
     } else if (quiet) {
         now->steps++;
     } else {
-        end_steps(pipeline, 1);
+        pmu_end_steps(pipeline, 1);
     }
 }
 
@@ -384,15 +230,6 @@ static __attribute__((noinline)) void retire_described(struct pmu_pipeline *pipe
     retire(pipeline, pc, insn, addresses, false);
 }
 
-/* Tells any follower that the instruction at `pc` is next. */
-static void follow(struct pmu_pipeline *pipeline, uint64_t pc)
-{
-    const struct pmu_follower *follower = pipeline->follower;
-
-    if (PMU_UNLIKELY(follower))
-        pmu_follow_to(pipeline, follower->locate(follower->context, pc), pc);
-}
-
 PMU_VECTOR_CLONES void pmu_interpret(struct pmu_pipeline *pipeline, uint64_t pc, bool user,
                                      const struct pmu_insn *insn, const uint64_t *addresses)
 {
@@ -401,7 +238,7 @@ PMU_VECTOR_CLONES void pmu_interpret(struct pmu_pipeline *pipeline, uint64_t pc,
     if (are_quiet(pipeline, 1)) {
         retire(pipeline, pc, insn, addresses, true);
     } else {
-        follow(pipeline, pc);
+        pmu_follow_pc(pipeline, pc);
         retire_described(pipeline, pc, insn, addresses);
     }
 }
@@ -440,20 +277,6 @@ void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record
     pmu_block_retire(pipeline, record, 0, count);
 }
 
-static void pass_uops(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
-{
-    if (!pipeline->exact_only)
-        pmu_flow_execute(&pipeline->now.flow, &pipeline->costs, &(struct pmu_insn){.uops = uops},
-                         start);
-    pipeline->totals[PMU_SIG_UOPS] += uops;
-}
-
-static void pass_microcode(struct pmu_pipeline *pipeline, unsigned uops, int32_t start)
-{
-    pass_uops(pipeline, uops, start);
-    pipeline->totals[PMU_SIG_MICROCODE_UOPS] += uops;
-}
-
 void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kind, uint64_t va,
                          uint16_t size)
 {
@@ -465,112 +288,8 @@ void pmu_pipeline_access(struct pmu_pipeline *pipeline, enum pmu_access_kind kin
 
     pipeline->access_pc = pipeline->quiet_until = 0;
     pmu_count_accesses(pipeline->totals, kind, 1);
-    pass_uops(pipeline, 1, access_data(pipeline, &access, 0, va, ceiling, &record, false));
-    end_steps(pipeline, 0);
-}
-
-static void leave_string(struct pmu_progress *now)
-{
-    now->string_lines[0] = now->string_lines[1] = PMU_NO_LINE;
-}
-
-/*
- * Microcode moves a line at a time, so only an element that enters a new line costs anything.
- * Handles the elements from `done` up to the next line or deadline, and returns how many.
- */
-static uint64_t string_elements(struct pmu_pipeline *pipeline, const struct pmu_string *string,
-                                uint64_t done, int32_t ceiling)
-{
-    struct pmu_progress *now = &pipeline->now;
-    unsigned size = __builtin_abs(string->stride), shift = pipeline->line_shift;
-    uint64_t count = string->count - done - string->last; /* the last is handled alone */
-    int32_t start = now->flow.dispatch;
-    bool entered = false;
-
-    for (unsigned i = 0; i < string->access_count; i++) {
-        uint64_t va = string->addresses[i] + done * string->stride;
-        uint64_t edge = string->stride > 0 ? va + size - 1 : va;
-        uint64_t room = (string->stride > 0 ? ~edge : edge) & PMU_MASK(shift);
-
-        if (edge >> shift != now->string_lines[i]) {
-            struct pmu_access access = {.kind = string->kinds[i], .size = size};
-
-            now->string_lines[i] = edge >> shift;
-            start = pmu_later(start, access_data(pipeline, &access, 0, va, ceiling,
-                                                 &now->step.accesses[i], false));
-            entered = true;
-        }
-        count = pmu_min(count, room / size + 1);
-    }
-    if (entered)
-        pass_microcode(pipeline, STRING_UOPS_PER_LINE, start);
-    if (pmu_time_now(pipeline) >= now->deadline_time || now->steps >= now->deadline.step ||
-        now->miss_count >= now->deadline.misses || now->deadline.shows_steps)
-        return 1;
-    count = pmu_min(count, pmu_accesses_left(now) / 2);
-    return pmu_max(pmu_min(count, now->deadline.step - now->steps), 1);
-}
-
-/* Makes `step` describe element `n`. Unless that was the first in its line, it hit in L1. */
-static void record_element(struct pmu_pipeline *pipeline, const struct pmu_string *string,
-                           uint64_t n)
-{
-    struct pmu_retired *step = &pipeline->now.step;
-
-    step->access_count = string->access_count;
-    for (unsigned i = 0; i < string->access_count; i++) {
-        struct pmu_retired_access *access = &step->accesses[i];
-        uint64_t va = string->addresses[i] + n * string->stride;
-
-        if (va != access->va) {
-            access->pa += va - access->va;
-            access->va = va;
-            access->source = PMU_SOURCE_L1;
-            access->tlb_miss = access->walked = false;
-            access->walk_latency = 0;
-            access->latency = pipeline->geometry->l1d.latency;
-        }
-    }
-}
-
-void pmu_pipeline_string(struct pmu_pipeline *pipeline, const struct pmu_string *string)
-{
-    pmu_catch_up(pipeline);
-
-    struct pmu_progress *now = &pipeline->now;
-    uint64_t done = 0;
-
-    pmu_pipeline_arrive(pipeline, string->pc, string->user);
-    follow(pipeline, string->pc);
-    do {
-        int32_t ceiling = begin_step(pipeline, string->pc, PMU_BRANCH_NONE);
-        uint64_t count = 0;
-
-        now->step.microcoded = true;
-        if (now->string_lines[0] == PMU_NO_LINE && !pipeline->exact_only)
-            pmu_fetch(pipeline, string->pc, string->length, ceiling);
-        if (string->count) {
-            count = string_elements(pipeline, string, done, ceiling);
-            done += count;
-            pass_steps(pipeline, (int32_t)count - 1);
-            for (unsigned i = 0; i < string->access_count; i++)
-                pmu_count_accesses(pipeline->totals, string->kinds[i], count);
-            pmu_count_extras(
-                pipeline->totals,
-                (struct pmu_access[]){{.kind = string->kinds[0]}, {.kind = string->kinds[1]}},
-                string->access_count, count, string->last && done == string->count);
-            pipeline->totals[PMU_SIG_STRING_ELEMENTS] += count;
-            record_element(pipeline, string, done - 1);
-        }
-        if (string->last && done == string->count) {
-            pass_microcode(pipeline, STRING_UOPS, now->flow.dispatch);
-            pipeline->totals[PMU_SIG_INSTRUCTIONS]++;
-            pipeline->totals[PMU_SIG_MICROCODED]++;
-            now->pc += string->length;
-            leave_string(now);
-        }
-        end_steps(pipeline, pmu_max(count, 1));
-    } while (done < string->count);
+    pmu_pass_uops(pipeline, 1, pmu_access_data(pipeline, &access, 0, va, ceiling, &record, false));
+    pmu_end_steps(pipeline, 0);
 }
 
 void pmu_pipeline_miss(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
@@ -586,12 +305,12 @@ void pmu_pipeline_refill(struct pmu_pipeline *pipeline, enum pmu_tlb_side side)
 
     int32_t walk = pipeline->costs.walk + pipeline->costs.sources[PMU_SOURCE_L2];
 
-    begin_step(pipeline, pipeline->now.pc, PMU_BRANCH_NONE);
+    pmu_begin_step(pipeline, pipeline->now.pc, PMU_BRANCH_NONE);
     pmu_pipeline_miss(pipeline, side);
     pipeline->totals[PMU_SIG_WALK_CYCLES + side] += pmu_cycles_in(&pipeline->costs, walk);
     pipeline->now.flow.retire += walk;
     pmu_pipeline_drain(pipeline);
-    end_steps(pipeline, 1);
+    pmu_end_steps(pipeline, 1);
 }
 
 void pmu_pipeline_leave_slot(struct pmu_pipeline *pipeline, uint64_t next)
@@ -612,14 +331,14 @@ void pmu_pipeline_interrupt(struct pmu_pipeline *pipeline, enum pmu_branch_kind 
 
     pmu_pipeline_arrive(pipeline, now->pc, now->user);
 
-    begin_step(pipeline, now->pc, kind);
+    pmu_begin_step(pipeline, now->pc, kind);
     retire_branch(pipeline,
                   (struct pmu_outcome){.from = now->pc, .to = pc, .kind = kind, .taken = true});
     now->pc = pc;
-    leave_string(now);
+    pmu_leave_string(now);
     pmu_pipeline_drain(pipeline);
     change_level(pipeline, false);
     now->flow.retire += pipeline->costs.units[PMU_UNIT_SYSTEM];
     pmu_pipeline_drain(pipeline);
-    end_steps(pipeline, 1);
+    pmu_end_steps(pipeline, 1);
 }
