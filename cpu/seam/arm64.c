@@ -20,6 +20,13 @@ SEAM_VOID(helper_exception_with_syndrome_aarch64,
           (env, index, syndrome, level), env,
           pmu_cpu_raise(SEAM->active, PMU_ARM64_TRANSLATED_CLASS + (syndrome >> 26), 0))
 
+/* Most of a kernel's code runs too seldom to repay the optimizer, which gains little here. */
+SEAM_EXPORT void tcg_optimize_aarch64(void *tcg)
+{
+    if (!SEAM_OWNS(tcg) || SEAM->draft->key->user)
+        SEAM_ORIGINAL(tcg_optimize_aarch64)(tcg);
+}
+
 static void emit_move(struct pmu_seam *seam, const struct pmu_global *reg)
 {
     pmu_temp extra = load(seam, seam->env_temp, from_env(seam, &seam->scratch->extra));
