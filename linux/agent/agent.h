@@ -28,6 +28,8 @@ bool agent_is_in_host(void);
 /* Waits until the host has all that was written. */
 void agent_flush_host(void);
 
+/* Opens the serial port, on which the host notifies us while the command runs. */
+void agent_open_port(void);
 /* Runs the command to its end, relaying its streams, and returns its wait status. */
 int agent_run(const struct pmu_agent_action *action, char *strings);
 

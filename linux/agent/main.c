@@ -194,6 +194,7 @@ static void set_up_system(const char *busybox)
     write_text("/etc/hosts", "127.0.0.1 localhost pmuemu\n");
     agent_check(sethostname("pmuemu", strlen("pmuemu")), "sethostname");
     raise_loopback();
+    agent_open_port();
     /* All of them in /bin too, since the PATH of a user who is not root leaves out /sbin. */
     install_applets(busybox, NULL);
     install_applets(busybox, "/bin");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bits.h"
 #include "linux/agent/agent.h"
 
 enum { CHUNK_BYTES = 1 << 16, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -29,7 +31,11 @@ struct run {
     size_t input_start, input_end;
     char input_bytes[CHUNK_BYTES], output_bytes[CHUNK_BYTES];
     pid_t command;
+    const char *program;
+    char **arguments;
 };
+
+static int serial_port;
 
 static void watch(struct run *run, int index, int fd)
 {
@@ -103,16 +109,15 @@ static void open_streams(struct run *run, unsigned flags)
         open_output(run, STDERR_FILENO, true);
 }
 
-static void open_serial_port(struct run *run)
+void agent_open_port(void)
 {
     const char *port = access("/dev/ttyAMA0", F_OK) ? "/dev/ttyS0" : "/dev/ttyAMA0";
-    int fd = agent_check(open(port, O_RDWR | O_NOCTTY | O_NONBLOCK), port);
     struct termios modes;
 
-    tcgetattr(fd, &modes);
+    serial_port = agent_check(open(port, O_RDWR | O_NOCTTY | O_NONBLOCK), port);
+    tcgetattr(serial_port, &modes);
     cfmakeraw(&modes);
-    tcsetattr(fd, TCSANOW, &modes);
-    watch(run, WATCH_SERIAL_PORT, fd);
+    tcsetattr(serial_port, TCSANOW, &modes);
 }
 
 static void open_signals(struct run *run)
@@ -141,9 +146,10 @@ static char **split(const struct pmu_agent_action *action, char *strings)
     return words;
 }
 
-static _Noreturn void become_command(const struct run *run, const struct pmu_agent_action *action,
-                                     char **words)
+/* It runs in our memory, as after vfork(). */
+static int become_command(void *context)
 {
+    const struct run *run = context;
     sigset_t none;
 
     sigemptyset(&none);
@@ -155,13 +161,12 @@ static _Noreturn void become_command(const struct run *run, const struct pmu_age
     for (int fd = 0; fd < 3; fd++)
         dup2(run->stdio[fd], fd);
     closefrom(3);
-    environ = words + action->argument_count + 1;
-    execvp(action->path, words);
+    execvp(run->program, run->arguments);
 
     int cause = errno;
 
-    fprintf(stderr, "pmuemu: cannot run %s: %s\n", words[0], strerror(cause));
-    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    fprintf(stderr, "pmuemu: cannot run %.1024s: %s\n", run->arguments[0], strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 static void feed(struct run *run)
@@ -270,19 +275,26 @@ static int serve(struct run *run)
 int agent_run(const struct pmu_agent_action *action, char *strings)
 {
     static struct run run;
-    char **words = split(action, strings);
+    /* To start a script with no #! line, execvp() copies the arguments onto it. */
+    size_t stack_bytes = pmu_align_up(CHUNK_BYTES + action->size * sizeof(char *), PMU_AGENT_PAGE);
+    char *stack = malloc(stack_bytes);
 
+    if (!stack)
+        agent_fail("malloc");
+    run.program = action->path;
+    run.arguments = split(action, strings);
+    environ = run.arguments + action->argument_count + 1;
     for (int i = 0; i < WATCHES; i++)
         watch(&run, i, -1);
-    open_serial_port(&run);
+    watch(&run, WATCH_SERIAL_PORT, serial_port);
     open_signals(&run);
     open_streams(&run, action->mode);
     /* Output then leaves at once, and is not lost if the command goes on to crash the kernel. */
     agent_raise_priority();
-    run.command = agent_check(fork(), "fork");
-    if (!run.command)
-        become_command(&run, action, words);
-    free(words);
+    run.command = agent_check(
+        clone(become_command, stack + stack_bytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &run),
+        "clone");
+    free(stack);
 
     int status = serve(&run);
 
