@@ -168,17 +168,18 @@ enum pmu_status pmu_linux_restore(struct pmu_linux *guest)
     struct pmu_path log_path = pmu_path("%s.log", snapshot.text);
     struct pmu_bytes log = {0};
     int fd = open(snapshot.text, O_RDONLY | O_CLOEXEC);
-    bool restored = fd >= 0 && !pmu_bytes_map(log_path.text, &log, NULL) &&
-                    !pmu_pc_restore(guest->pc, fd, NULL);
+    bool restored =
+        fd >= 0 && !pmu_bytes_map(log_path.text, &log, NULL) &&
+        !(pmu_cache_is_sealed(fd) ? pmu_pc_restore_trusted : pmu_pc_restore)(guest->pc, fd, NULL);
 
-    if (fd >= 0)
-        close(fd);
     if (restored) {
-        pmu_cache_touch(snapshot.text);
+        pmu_cache_seal(fd);
         pmu_cache_touch(log_path.text);
         for (size_t i = 0; i < log.size; i++)
             pmu_kernel_log_put(&guest->log, ((const char *)log.data)[i]);
     }
+    if (fd >= 0)
+        close(fd);
     pmu_bytes_unmap(&log);
     return restored ? PMU_OK : PMU_ERR_INPUT;
 }
@@ -214,9 +215,11 @@ enum pmu_status pmu_linux_save(struct pmu_linux *guest, struct pmu_error *error)
         !(status = save_log(&guest->log, snapshot.text, error)) &&
         rename(draft.text, snapshot.text))
         status = pmu_path_fail(error, "write", snapshot.text);
-    close(fd);
     if (status)
         unlink(draft.text);
+    else
+        pmu_cache_seal(fd);
+    close(fd);
     pmu_cache_trim(folder.text, MOST_CACHED_FILES, MOST_CACHED_BYTES);
     return status;
 }

@@ -12,7 +12,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { ABANDONED_SECONDS = 3600 };
+enum { ABANDONED_SECONDS = 3600, SECOND_NS = 1000000000 };
 
 void pmu_cache_key_add(struct pmu_cache_key *key, const void *bytes, size_t size)
 {
@@ -65,6 +65,36 @@ enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct
 void pmu_cache_touch(const char *entry)
 {
     utimensat(AT_FDCWD, entry, NULL, 0);
+}
+
+/*
+ * A seal is this in the nanoseconds of the time of modification, which any write replaces. A crash
+ * may lose data and keep that time, so each boot of the host has its own seal. -1 if there is none.
+ */
+static long find_seal(void)
+{
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    char id[64];
+    bool found = file && fgets(id, sizeof id, file);
+
+    if (file)
+        fclose(file);
+    return found ? (long)(XXH3_64bits(id, strlen(id)) % SECOND_NS) | 1 : -1;
+}
+
+void pmu_cache_seal(int fd)
+{
+    long seal = find_seal();
+
+    futimens(
+        fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {time(NULL), seal < 0 ? UTIME_NOW : seal}});
+}
+
+bool pmu_cache_is_sealed(int fd)
+{
+    struct stat info;
+
+    return !fstat(fd, &info) && info.st_mtim.tv_nsec == find_seal();
 }
 
 struct cache_entry {

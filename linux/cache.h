@@ -23,6 +23,10 @@ struct pmu_path pmu_cache_path(const char *name);
 enum pmu_status pmu_cache_open(const char *name, struct pmu_path *folder, struct pmu_error *error);
 /* Records that an entry was used just now. */
 void pmu_cache_touch(const char *entry);
+/* The same for an open file that is known to be sound, which it then is until it is written. */
+void pmu_cache_seal(int fd);
+/* Whether it has been sealed since the host booted, and not written after that. */
+bool pmu_cache_is_sealed(int fd);
 /* Removes the entries least recently used until both bounds hold, but never the last one. */
 void pmu_cache_trim(const char *folder, unsigned most_entries, uint64_t most_bytes);
 

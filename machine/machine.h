@@ -65,8 +65,10 @@ void pmu_machine_tick(const struct pmu_machine *machine, unsigned core);
 struct pmu_paging pmu_machine_walk(const struct pmu_machine *machine, unsigned index, uint64_t va,
                                    struct pmu_walk *walk);
 
-/* snapshot.c. Restore into a new machine of the same configuration. */
+/* snapshot.c. Restore into a new machine of the same configuration. `trusted` skips the checksum.
+ */
 enum pmu_status pmu_machine_save(struct pmu_machine *machine, int fd, struct pmu_error *error);
-enum pmu_status pmu_machine_restore(struct pmu_machine *machine, int fd, struct pmu_error *error);
+enum pmu_status pmu_machine_restore(struct pmu_machine *machine, int fd, bool trusted,
+                                    struct pmu_error *error);
 
 #endif

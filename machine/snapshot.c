@@ -151,16 +151,17 @@ enum pmu_status pmu_machine_save(struct pmu_machine *machine, int fd, struct pmu
     return status;
 }
 
-static enum pmu_status read_header(int fd, struct header *header, struct pmu_error *error)
+static enum pmu_status read_header(int fd, bool trusted, struct header *header,
+                                   struct pmu_error *error)
 {
     ssize_t size = pread(fd, header, sizeof *header, 0);
-    uint64_t sum;
+    uint64_t sum = 0;
 
-    if (size < 0 || !checksum(fd, &sum))
+    if (size < 0 || (!trusted && !checksum(fd, &sum)))
         return pmu_fail(error, PMU_ERR_SYSTEM, "cannot read the snapshot: %s", strerror(errno));
     if (size != sizeof *header)
         return pmu_fail(error, PMU_ERR_INPUT, "the snapshot is cut short");
-    if (header->checksum != sum)
+    if (!trusted && header->checksum != sum)
         return pmu_fail(error, PMU_ERR_INPUT, "the snapshot is damaged");
     return PMU_OK;
 }
@@ -171,11 +172,14 @@ static enum pmu_status map_chunks(struct pmu_machine *machine, int fd, const str
     off_t offset = HEADER_BYTES;
 
     for (unsigned i = 0; i < MAX_CHUNKS; i++) {
-        size_t size;
+        size_t size, more;
         uint8_t *chunk = header->saved[i] ? chunk_at(machine, i, true, &size) : NULL;
 
         if (!chunk)
             continue;
+        for (; i + 1 < MAX_CHUNKS && header->saved[i + 1] && chunk_at(machine, i + 1, true, &more);
+             i++)
+            size += more;
         if (mmap(chunk, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset) != chunk)
             return pmu_fail(error, PMU_ERR_SYSTEM, "cannot map the snapshot: %s", strerror(errno));
         offset += size;
@@ -201,11 +205,12 @@ static enum pmu_status read_state(struct pmu_machine *machine, int fd, const str
     return PMU_OK;
 }
 
-enum pmu_status pmu_machine_restore(struct pmu_machine *machine, int fd, struct pmu_error *error)
+enum pmu_status pmu_machine_restore(struct pmu_machine *machine, int fd, bool trusted,
+                                    struct pmu_error *error)
 {
     const struct identity identity = identify(machine);
     struct header header;
-    enum pmu_status status = read_header(fd, &header, error);
+    enum pmu_status status = read_header(fd, trusted, &header, error);
 
     if (status)
         return status;

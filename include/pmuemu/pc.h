@@ -137,5 +137,7 @@ enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error);
  * from it, so while the PC lives the file may be closed, renamed or removed, but not rewritten.
  */
 enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *error);
+/* The same without reading all of it for its checksum, for a file that is known to be sound. */
+enum pmu_status pmu_pc_restore_trusted(struct pmu_pc *pc, int fd, struct pmu_error *error);
 
 #endif

@@ -147,7 +147,12 @@ enum pmu_status pmu_pc_save(struct pmu_pc *pc, int fd, struct pmu_error *error)
 
 enum pmu_status pmu_pc_restore(struct pmu_pc *pc, int fd, struct pmu_error *error)
 {
-    return pmu_machine_restore(&pc->machine, fd, error);
+    return pmu_machine_restore(&pc->machine, fd, false, error);
+}
+
+enum pmu_status pmu_pc_restore_trusted(struct pmu_pc *pc, int fd, struct pmu_error *error)
+{
+    return pmu_machine_restore(&pc->machine, fd, true, error);
 }
 
 void pmu_pc_pause(struct pmu_pc *pc)
