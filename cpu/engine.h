@@ -82,6 +82,11 @@ struct pmu_soft_tlb {
     uint16_t tables_in_use;         /* a bit for each MMU index */
     /* Of the pages larger than the engine's: a bit for each size, and one for each page's hash. */
     uint64_t large_sizes, large_filter[PMU_LARGE_FILTER_WORDS];
+    /* Where the global pages hang from the top table, and one page of each. */
+    struct pmu_subtree {
+        uint64_t va, top_entry;
+    } subtrees[16];
+    uint32_t subtree_count;
     /* By MMU index, part of the jump table's stamp: a new one voids the entries made before. */
     uint64_t generations[PMU_MMU_INDICES];
 };
@@ -182,8 +187,11 @@ void pmu_engine_empty(struct pmu_engine *engine);
 bool pmu_soft_tlb_init(struct pmu_cpu *cpu);
 void pmu_soft_tlb_release(struct pmu_cpu *cpu);
 void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va);
-/* Drops the pages that are not global, and now and then the others too. */
+/* Drops the pages that are not global, and may drop others. */
 void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu);
+/* The same, and the global pages too unless the present page tables lead to them in the same way.
+ */
+void pmu_soft_tlb_change_tables(struct pmu_cpu *cpu);
 /* Voids this CPU's entries in the jump table. */
 void pmu_soft_tlb_forget_jumps(struct pmu_cpu *cpu);
 /* Sends stores to a frame down the slow path. */

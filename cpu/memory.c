@@ -171,14 +171,11 @@ void pmu_soft_tlb_flush(struct pmu_cpu *cpu, bool whole, uint64_t va)
         empty_entry(cpu, tlb->filled[--tlb->filled_count], 0);
     if (tlb->large_sizes)
         memset(tlb->large_filter, 0, sizeof tlb->large_filter);
-    tlb->large_sizes = tlb->local_count = tlb->tables_in_use = 0;
+    tlb->large_sizes = tlb->local_count = tlb->subtree_count = tlb->tables_in_use = 0;
 }
 
 void pmu_soft_tlb_flush_local(struct pmu_cpu *cpu)
 {
-    /* Only a whole flush shortens the list of filled entries, which some calls must go through. */
-    if (cpu->tlb.filled_count > MOST_KEPT_ENTRIES)
-        pmu_soft_tlb_flush(cpu, true, 0);
     while (cpu->tlb.local_count) {
         uint32_t index = cpu->tlb.locals[--cpu->tlb.local_count];
 
@@ -255,6 +252,23 @@ static uint64_t write_tag(struct pmu_cpu *cpu, uint64_t page, uint64_t pa)
                : page;
 }
 
+/*
+ * Whether a page can outlast a change of page tables. The model charges a walk for its last two
+ * entries, so those must lie in a subtree that the next tables may share.
+ */
+static bool outlasts_tables(struct pmu_soft_tlb *tlb, uint64_t va, const struct pmu_walk *walk)
+{
+    if (!(walk->rights & PMU_PAGE_GLOBAL) || walk->step_count <= 2)
+        return false;
+    for (unsigned i = 0; i < tlb->subtree_count; i++)
+        if (tlb->subtrees[i].top_entry == walk->steps[0].entry)
+            return true;
+    if (tlb->subtree_count == PMU_COUNT(tlb->subtrees))
+        return false;
+    tlb->subtrees[tlb->subtree_count++] = (struct pmu_subtree){va, walk->steps[0].entry};
+    return true;
+}
+
 static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct pmu_walk *walk)
 {
     struct pmu_soft_tlb *tlb = &cpu->tlb;
@@ -263,7 +277,7 @@ static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct 
 
     if (!before)
         tlb->filled[tlb->filled_count++] = index;
-    if (!(walk->rights & PMU_PAGE_GLOBAL) && !(marks & LISTED_LOCAL)) {
+    if (!(marks & LISTED_LOCAL) && !outlasts_tables(tlb, va, walk)) {
         tlb->locals[tlb->local_count++] = index;
         marks |= LISTED_LOCAL;
     }
@@ -324,6 +338,25 @@ static void walk_tables(struct pmu_cpu *cpu, const struct pmu_paging *paging, ui
         cpu->ops->walk(cpu, paging, va, access, walk);
     else
         pmu_mmu_walk(paging, &phys, va, access, walk);
+}
+
+void pmu_soft_tlb_change_tables(struct pmu_cpu *cpu)
+{
+    const struct pmu_soft_tlb *tlb = &cpu->tlb;
+    struct pmu_paging paging = pmu_cpu_paging(cpu);
+    /* Only a whole flush shortens the list of filled entries, which some calls must go through. */
+    bool keeps = tlb->subtree_count && tlb->filled_count <= MOST_KEPT_ENTRIES;
+
+    for (unsigned i = 0; keeps && i < tlb->subtree_count; i++) {
+        struct pmu_walk walk;
+
+        walk_tables(cpu, &paging, tlb->subtrees[i].va, PMU_PAGE_READ, &walk);
+        keeps = walk.step_count && walk.steps[0].entry == tlb->subtrees[i].top_entry;
+    }
+    if (keeps)
+        pmu_soft_tlb_flush_local(cpu);
+    else
+        pmu_soft_tlb_flush(cpu, true, 0);
 }
 
 static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned kind,

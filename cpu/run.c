@@ -124,7 +124,7 @@ static void flush_now(struct pmu_cpu *cpu, enum pmu_flush what, uint64_t va)
     marker->address = va;
     marker->detail = what;
     if (what == PMU_FLUSH_LOCAL)
-        pmu_soft_tlb_flush_local(cpu);
+        pmu_soft_tlb_change_tables(cpu);
     else if (what <= PMU_FLUSH_ALL)
         pmu_soft_tlb_flush(cpu, what != PMU_FLUSH_PAGE, va);
     cpu->pending_link = NULL;
