@@ -56,6 +56,12 @@ struct pmu_arch_ops {
     void (*watch)(struct pmu_cpu *cpu, uint64_t va, unsigned kind, const struct pmu_memory_op *op);
     /* Optional: whether the page that a walk found in RAM is kept out of the caches. */
     bool (*is_uncached)(struct pmu_cpu *cpu, const struct pmu_walk *walk);
+    /*
+     * Optional: true if the page takes only aligned loads and stores, so that each must come here.
+     * `op` is null for any other use. If its access is not aligned, this raises the exception.
+     */
+    bool (*check_device)(struct pmu_cpu *cpu, const struct pmu_walk *walk,
+                         const struct pmu_memory_op *op);
     /* These raise the exception, by pmu_cpu_raise(). */
     void (*page_fault)(struct pmu_cpu *cpu, unsigned access, const struct pmu_walk *walk,
                        uintptr_t host_pc);

@@ -376,8 +376,13 @@ static uint64_t miss(struct pmu_cpu *cpu, uint32_t index, uint64_t va, unsigned 
 
     bool ram = walk.stop == PMU_WALK_OK &&
                pmu_ram_at(cpu->engine->ram, walk.pa & -page_size(cpu), page_size(cpu), false);
+    bool is_device =
+        walk.stop == PMU_WALK_OK && cpu->ops->check_device &&
+        cpu->ops->check_device(cpu, &walk, kind == PMU_PAGE_EXECUTE || op->probe ? NULL : op);
     if (walk.stop == PMU_WALK_OK && !held)
         pmu_mmu_mark(&paging, &phys, access, &walk);
+    if (is_device)
+        walk.rights &= ~(PMU_PAGE_READ | PMU_PAGE_WRITE);
     if (ram)
         fill(cpu, index, va, &walk);
     log_translation(cpu, held ? held_marker : PMU_MARKER_MAP, va, &walk,

@@ -15,7 +15,8 @@ void pmu_arm64_update_key(struct pmu_cpu *cpu)
         (el1 && !(mode & PSTATE_UAO) ? PMU_ARM64_UNPRIVILEGED : 0) |
         (~extra->held[ARM64_CPACR] & (el1 ? CPACR_FPEN_EL1 : CPACR_FPEN) ? PMU_ARM64_TRAPS_FLOAT
                                                                          : 0) |
-        (mode & PSTATE_SP ? 0 : KEY_ON_SP_EL0) | (sctlr & SCTLR_A ? KEY_STRICT : 0) |
+        (mode & PSTATE_SP ? 0 : KEY_ON_SP_EL0) |
+        (sctlr & SCTLR_A || !(sctlr & SCTLR_M) ? KEY_STRICT : 0) |
         (sctlr & (el1 ? SCTLR_SA : SCTLR_SA0) ? KEY_CHECKS_SP : 0) |
         (el1 || sctlr & SCTLR_DZE ? 0 : KEY_TRAPS_ZVA);
     arm64_env(cpu)->key_flags = extra->key_flags;
@@ -210,6 +211,14 @@ static const char *const register_names[PMU_REG_LIMIT] = {
     "esr_el1",
     "far_el1",
     "vbar_el1",
+    "tpidr_el1",
+    "contextidr_el1",
+    "cpacr_el1",
+    "sctlr_el1",
+    "tcr_el1",
+    "ttbr0_el1",
+    "ttbr1_el1",
+    "mair_el1",
 };
 
 static const uint8_t check_code[] = {
@@ -234,6 +243,7 @@ const struct pmu_arch_ops pmu_arm64_ops = {
     .walk = pmu_arm64_walk,
     .watch = pmu_arm64_watch,
     .is_uncached = pmu_arm64_is_uncached,
+    .check_device = pmu_arm64_check_device,
     .page_fault = pmu_arm64_page_fault,
     .misaligned = pmu_risc_misaligned,
     .get = get,

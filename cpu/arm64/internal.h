@@ -238,6 +238,8 @@ void pmu_arm64_set_paging(struct pmu_cpu *cpu, const struct pmu_paging *paging);
 void pmu_arm64_walk(struct pmu_cpu *cpu, const struct pmu_paging *paging, uint64_t va,
                     unsigned access, struct pmu_walk *walk);
 bool pmu_arm64_is_uncached(struct pmu_cpu *cpu, const struct pmu_walk *walk);
+bool pmu_arm64_check_device(struct pmu_cpu *cpu, const struct pmu_walk *walk,
+                            const struct pmu_memory_op *op);
 
 /* After a write to SCTLR_EL1 or TCR_EL1, and to a TTBR. */
 void pmu_arm64_update_paging(struct pmu_cpu *cpu);

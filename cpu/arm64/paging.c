@@ -179,6 +179,24 @@ bool pmu_arm64_is_uncached(struct pmu_cpu *cpu, const struct pmu_walk *walk)
     return walk->step_count && !is_cached(memory_type(cpu, walk));
 }
 
+/* With the MMU off, the key has every access checked instead. */
+bool pmu_arm64_check_device(struct pmu_cpu *cpu, const struct pmu_walk *walk,
+                            const struct pmu_memory_op *op)
+{
+    if (!walk->step_count || memory_type(cpu, walk) >> 4)
+        return false;
+    if (!op || !(walk->va & (op->size - 1)))
+        return true;
+    pmu_cpu_isolate(cpu, op->host_pc);
+
+    /* The engine joins the elements of LD1 and ST1, which need only be aligned one by one. */
+    uint32_t word = pmu_risc_current_word(cpu);
+
+    if (!pmu_matches(word, 0x3f000000, 0x0c000000) || walk->va % PMU_BIT(pmu_bits(word, 10, 2)))
+        pmu_risc_misaligned(cpu, walk->va, op->host_pc);
+    return true;
+}
+
 void pmu_arm64_translate_address(struct pmu_cpu *cpu, uint32_t word)
 {
     enum { FAILED = 1 << 0, SHARING_SHIFT = 7, NOT_SECURE = 1 << 9, RES1 = 1 << 11 };
