@@ -206,6 +206,7 @@ enum pmu_status pmu_virt_load(struct pmu_pc *pc, const struct pmu_pc_image *imag
     if (status)
         return status;
     pc->machine.scheduler.state.booting = loader.is_linux;
+    ((struct pmu_virt *)pc)->is_bare_metal = !loader.is_linux;
     pmu_virt_start_core((struct pmu_virt *)pc, 0, loader.entry, tree);
     return PMU_OK;
 }

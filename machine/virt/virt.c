@@ -86,7 +86,10 @@ static enum pmu_msr_result access_register(void *context, unsigned core, uint32_
     struct pmu_virt *virt = context;
 
     if (!write && (address == CNTPCT_EL0 || address == CNTVCT_EL0)) {
-        pmu_scheduler_skip_delay(&virt->pc.machine.scheduler);
+        if (virt->is_bare_metal)
+            pmu_virt_skip_delay(virt, core);
+        else
+            pmu_scheduler_skip_delay(&virt->pc.machine.scheduler);
         *value = read_count(virt);
     } else if (!write && address == MPIDR_EL1) {
         *value = PMU_BIT(31) | core;
@@ -168,6 +171,8 @@ static void devices_state(void *context, struct pmu_state *state)
 {
     struct pmu_virt *virt = context;
 
+    PMU_STATE(state, virt->is_bare_metal);
+    PMU_STATE(state, virt->delays);
     PMU_STATE(state, virt->gic.state);
     PMU_STATE(state, virt->timers);
     PMU_STATE(state, virt->uart.state);

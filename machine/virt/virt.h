@@ -27,8 +27,18 @@ enum {
     PMU_VIRT_RTC_IRQ = PMU_GIC_FIRST_SPI + 2,
 };
 
+/* What a core's last reads of the timer were like. */
+struct pmu_virt_delay {
+    uint64_t pc, step;
+    uint64_t reads, start; /* how many in a row were a delay loop's, and the time of the first */
+    uint32_t count, rise;  /* what the last one read, and by how much that had risen */
+    uint32_t registers[31];
+};
+
 struct pmu_virt {
     struct pmu_pc pc;
+    bool is_bare_metal;
+    struct pmu_virt_delay delays[PMU_MAX_CORES];
     uint64_t timer_hz;
     struct pmu_bus bus;
     struct pmu_gic gic;
@@ -45,6 +55,9 @@ struct pmu_virt {
 /* Powers a core up at `entry`, or down, which resets its timers, PMU and CPU interface. */
 void pmu_virt_start_core(struct pmu_virt *virt, unsigned core, uint64_t entry, uint64_t x0);
 void pmu_virt_stop_core(struct pmu_virt *virt, unsigned core);
+
+/* delay.c: for each read of the timer by a bare-metal image, before the value is taken. */
+void pmu_virt_skip_delay(struct pmu_virt *virt, unsigned index);
 
 /* overflow.c: connects the PMU of each core to the GIC. */
 void pmu_virt_wire_pmus(struct pmu_virt *virt);

@@ -60,6 +60,9 @@ class VirtTest(CommandTest):
             self.passes("board", "--smp", cores)
         self.passes("board", "--mhz", 10, "--memory", "16M")
 
+    def test_skipping_a_delay_changes_no_count(self):
+        self.passes("delays")
+
     def test_the_gic_does_as_qemu_s_does(self):
         ours, theirs = self.boot("gic").stdout.splitlines(), self.qemu("gic").splitlines()
         self.assertGreater(sum(bool(re.match(r"\d{1,3}:", line)) for line in theirs), 100)

@@ -117,6 +117,42 @@ void test_board(void)
     on_every_core(test_alarm);
 }
 
+/* Returns how late it ends. */
+static uint64_t delay(uint64_t wait)
+{
+    uint64_t start = GET(cntvct_el0), now;
+
+    while ((now = GET(cntvct_el0)) - start < wait)
+        __asm__ volatile("yield");
+    return now - start - wait;
+}
+
+static uint64_t count_reads(uint64_t wait)
+{
+    uint64_t reads = 0;
+
+    for (uint64_t end = GET(cntvct_el0) + wait; GET(cntvct_el0) < end;)
+        reads++;
+    return reads;
+}
+
+/* At 2.4 GHz, a tick of the timer is 48 cycles. */
+void test_delays(void)
+{
+    enum { WAIT = 50000, CYCLES = 48 };
+
+    for (uint64_t wait = 1; wait < 1000 * WAIT; wait *= 3)
+        EXPECT_BETWEEN(delay(wait), 0, 10 + (wait / 64 < 125 ? wait / 64 : 125));
+
+    uint64_t reads = count_reads(WAIT);
+
+    PUT(pmcntenset_el0, BIT(31));
+    PUT(pmcr_el0, 1);
+    delay(WAIT);
+    EXPECT_BETWEEN(GET(pmccntr_el0), WAIT * CYCLES - CYCLES, WAIT * CYCLES + 2000);
+    EXPECT_BETWEEN(count_reads(WAIT), reads - 10, reads + 10);
+}
+
 enum { UART_FLAGS = 0x18, UART_CONTROL = 0x30, UART_MASK = 0x38, UART_EMPTY = 0x10 };
 
 static volatile bool echo_ended;

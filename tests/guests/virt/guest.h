@@ -95,4 +95,4 @@ struct user_end {
 struct user_end run_user(void (*routine)(void), uint64_t x0);
 
 void test_pmu(void), make_mistake(void);
-void test_board(void), sweep_gic(void), poke_at_random(void), echo(void);
+void test_board(void), test_delays(void), sweep_gic(void), poke_at_random(void), echo(void);

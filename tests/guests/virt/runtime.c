@@ -240,7 +240,7 @@ void first_core(const uint32_t *device_tree)
         {"pmu", test_pmu},  {"mistake", make_mistake},  {"board", test_board},
         {"gic", sweep_gic}, {"random", poke_at_random}, {"describe", describe},
         {"echo", echo},     {"lost", lose_the_vectors}, {"halt", halt},
-        {"spin", spin},     {"reset", reset},
+        {"spin", spin},     {"reset", reset},           {"delays", test_delays},
     };
 
     tree = device_tree;
