@@ -210,11 +210,11 @@ static enum pmu_status write_script(struct job *job)
     bool written = visit_symbols(job, object, import_symbol, NULL) &&
                    dprintf(job->fds[SCRIPT],
                            "SECTIONS { . = 0x%" PRIx64 ";\n"
-                           ".text : { *(.text) . += %u; *(.text.*) }\n"
+                           ".text : { *(.text) *(.text.*) }\n"
                            ". = ALIGN(8192);\n"
                            ".data : { *(.rodata*) *(.data*) *(.got*) }\n"
                            ".bss : { *(.bss*) *(COMMON) } }\n",
-                           job->assembly->base, job->assembly->guard) > 0;
+                           job->assembly->base) > 0;
 
     elf_end(object);
     return written ? PMU_OK : fail_system(job);
@@ -331,7 +331,9 @@ static enum pmu_status write_source(struct job *job)
     if (!out)
         return fail_system(job);
     write_constants(job->assembly, out);
-    fprintf(out, START ": ;%s\n.text 0\n" END ":\n", job->assembly->source);
+    /* The assembler puts literal pools and other subsections after the guard. */
+    fprintf(out, START ": ;%s\n.text 0\n" END ": .skip %u\n", job->assembly->source,
+            job->assembly->guard);
     return fclose(out) ? fail_system(job) : PMU_OK;
 }
 
