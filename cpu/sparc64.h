@@ -60,6 +60,9 @@ enum {
 /* The addresses of the TSB registers for pmu_core_wrmsr(). */
 enum { PMU_SPARC_I_TSB = 0x5028, PMU_SPARC_D_TSB = 0x5828 };
 
+/* Whether writing `value` to that ASR sets bit 15 of SOFTINT. */
+bool pmu_sparc64_asks_for_top_level(uint32_t asr, uint64_t value);
+
 /* Gives the locals and ins of the window of the caller `depth` levels up, and its stack pointer. */
 uint64_t pmu_sparc64_window(struct pmu_cpu *cpu, unsigned depth,
                             uint64_t words[PMU_SPARC_WINDOW_WORDS]);

@@ -279,7 +279,7 @@ static void move_state(struct pmu_cpu *cpu, unsigned asr, uint64_t *value, bool 
     if (!pmu_risc_move_register(cpu, asr, value, write))
         pmu_risc_raise(cpu, PMU_FAULT_ILLEGAL, PMU_SPARC_ILLEGAL);
     if (write && asr >= ASR_SET_SOFTINT && asr <= ASR_SOFTINT)
-        pmu_sparc64_read_levels(cpu, asr != ASR_CLEAR_SOFTINT && *value >> 15 & 1);
+        pmu_sparc64_read_levels(cpu, pmu_sparc64_asks_for_top_level(asr, *value));
 }
 
 /* What a trap of the engine's, or a TA, means where it has no handler. */

@@ -240,6 +240,11 @@ void pmu_sparc64_return(struct pmu_cpu *cpu, bool retries)
     pmu_traps_return(cpu);
 }
 
+bool pmu_sparc64_asks_for_top_level(uint32_t asr, uint64_t value)
+{
+    return (asr == ASR_SET_SOFTINT || asr == ASR_SOFTINT) && pmu_bits(value, HIGHEST_LEVEL, 1);
+}
+
 void pmu_sparc64_read_levels(struct pmu_cpu *cpu, bool arrived)
 {
     struct sparc_extra *extra = sparc_extra(cpu);

@@ -5,6 +5,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "cpu/sparc64.h"
 #include "cpu/x86.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -189,8 +190,12 @@ bool pmu_bare_read_msr(struct pmu_bare *bare, uint32_t address, uint64_t *value)
 
 bool pmu_bare_write_msr(struct pmu_bare *bare, uint32_t address, uint64_t value)
 {
-    return bare->arch == PMU_ARCH_X86_64 ? pmu_x86_write_msr(bare->cpu, address, value)
-                                         : pmu_core_wrmsr(pmu_cpu_core(bare->cpu), address, value);
+    if (bare->arch == PMU_ARCH_X86_64)
+        return pmu_x86_write_msr(bare->cpu, address, value);
+    /* The CPU finds the other levels by itself, but this one may be an overflow in its skid. */
+    if (bare->arch == PMU_ARCH_SPARC64 && pmu_sparc64_asks_for_top_level(address, value))
+        pmu_cpu_set_interrupt(bare->cpu, true);
+    return pmu_core_wrmsr(pmu_cpu_core(bare->cpu), address, value);
 }
 
 /* Fires the core's timer if it is due. Returns the ticks until it next is, or UINT64_MAX. */

@@ -113,6 +113,7 @@ class Handlers(CommandTest):
 
     def test_a_vector_must_be_one_of_the_part_s(self):
         for cpu, vector, part in [("8xx", "0x1234", "multiples of 0x100"), ("8xx", "dtlb_mis", "dtlb_miss"),
+                                  ("arm64", "el1h_sync", "give irq, overflow, sync,"), ("zen4", "pf", "nmi, syscall, or a"),
                                   ("sparc64", "0x180", "383"), ("arm64", "0x208", "multiples of 0x80")]:
             with self.subTest(vector=vector):
                 self.assertIn(part, self.scenario(f"cpu {cpu}\nhandler {vector}\nend", status=2).stderr)

@@ -1,5 +1,7 @@
 /* The vectors that `handler` takes, and what is said about a handler that goes wrong. */
+#include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include <pmuemu/text.h>
 
@@ -25,6 +27,7 @@ static const struct vector_name *names_of(enum pmu_arch arch)
         {"overflow", PMU_BARE_ANY_IRQ},
         {"sync", PMU_BARE_ANY_SYNC},
         {"syscall", PMU_ARM64_SVC},
+        {"svc", PMU_ARM64_SVC},
         {"fetch_abort", PMU_ARM64_FETCH_ABORT},
         {"data_abort", PMU_ARM64_DATA_ABORT},
         {"illegal", PMU_ARM64_UNKNOWN},
@@ -66,6 +69,26 @@ static const struct vector_name *names_of(enum pmu_arch arch)
     return names[arch];
 }
 
+/* Whether a word comes next that cannot start a value. */
+static bool at_unknown_name(struct pmu_parser *parser)
+{
+    char name[PMU_WORD_SIZE];
+
+    return !parser->completer && pmu_parse_peek(parser, name) && !isdigit((unsigned char)*name) &&
+           !pmu_names_find(parser->scenario, name, &(enum pmu_name_kind){0});
+}
+
+static bool list_names(struct pmu_parser *parser, const struct vector_name *known)
+{
+    char list[PMU_WORD_SIZE] = "";
+
+    for (; known->name; known++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s, ", known->name);
+    return pmu_parse_fail(parser, "%s has no handler \"%.*s\"; give %sor a vector's number",
+                          pmu_profile_name(parser->scenario->profile),
+                          (int)strcspn(parser->at, " \t"), parser->at, list);
+}
+
 bool pmu_parse_vector(struct pmu_parser *parser, unsigned *vector)
 {
     enum pmu_arch arch = pmu_profile_arch(parser->scenario->profile);
@@ -77,6 +100,8 @@ bool pmu_parse_vector(struct pmu_parser *parser, unsigned *vector)
             *vector = known->vector;
             return true;
         }
+    if (at_unknown_name(parser))
+        return list_names(parser, names_of(arch));
     if (!pmu_parse_constant(parser, arch == PMU_ARCH_X86_64 ? X86_VECTORS - 1 : vectors->last,
                             &number))
         return false;

@@ -2,9 +2,12 @@
 #include <ctype.h>
 
 #include "base/bits.h"
+#include "cpu/arm64.h"
+#include "cpu/ppc.h"
+#include "cpu/sparc64.h"
 #include "traces/scenario/value.h"
 
-enum { X86_FLAG_IF = 1 << 9 };
+enum { X86_FLAG_IF = 1 << 9, SPARC_PSTATE_IE = 1 << 1 };
 
 static const char *const off_on[] = {"off", "on", NULL};
 
@@ -115,15 +118,24 @@ static bool run_mode(struct pmu_scenario *scenario, void *data)
 
 static void *parse_interrupts(struct pmu_parser *parser)
 {
-    return pmu_parse_needs_x86(parser, "interrupts") ? parse_choice(parser, off_on) : NULL;
+    return parse_choice(parser, off_on);
 }
 
 static bool run_interrupts(struct pmu_scenario *scenario, void *data)
 {
+    static const struct flag {
+        unsigned reg;
+        uint64_t bit;
+        bool masks;
+    } flags[] = {[PMU_ARCH_X86_64] = {PMU_REG_FLAGS, X86_FLAG_IF, false},
+                 [PMU_ARCH_ARM64] = {PMU_ARM64_PSTATE, PMU_ARM64_I, true},
+                 [PMU_ARCH_SPARC64] = {PMU_SPARC_PSTATE, SPARC_PSTATE_IE, false},
+                 [PMU_ARCH_PPC8XX] = {PMU_PPC_MSR, PMU_PPC_MSR_EE, false}};
+    const struct flag *flag = &flags[scenario->bare->arch];
     struct pmu_cpu *cpu = scenario->bare->cpu;
-    uint64_t flags = pmu_cpu_get(cpu, PMU_REG_FLAGS) & ~(uint64_t)X86_FLAG_IF;
+    uint64_t others = pmu_cpu_get(cpu, flag->reg) & ~flag->bit;
 
-    pmu_cpu_set(cpu, PMU_REG_FLAGS, flags | (*(int *)data ? X86_FLAG_IF : 0));
+    pmu_cpu_set(cpu, flag->reg, others | (*(int *)data != flag->masks ? flag->bit : 0));
     return true;
 }
 

@@ -46,6 +46,21 @@ static bool parse_field(struct pmu_parser *parser, struct pmu_place *place)
     return true;
 }
 
+/* Off x86 nothing tells a reader which system registers are the CPU's, so both places take all. */
+static bool is_other_place(struct pmu_parser *parser, struct pmu_place *place, const char *name)
+{
+    const struct pmu_profile *profile = parser->scenario->profile;
+    const struct pmu_place_kind *msr = &pmu_register_places[0], *reg = &pmu_register_places[1];
+    bool in_model = !pmu_register_find(profile, name, &(struct pmu_register){0}, NULL);
+    bool in_cpu = pmu_cpu_find_register(pmu_profile_arch(profile), name, &(unsigned){0});
+
+    if (pmu_scenario_is_x86(parser->scenario) || !isalpha((unsigned char)*name) ||
+        in_model == in_cpu || place->kind == (in_cpu ? reg : msr))
+        return false;
+    place->kind = in_cpu ? reg : msr;
+    return true;
+}
+
 static bool parse_msr(struct pmu_parser *parser, struct pmu_place *place)
 {
     const struct pmu_profile *profile = parser->scenario->profile;
@@ -57,6 +72,8 @@ static bool parse_msr(struct pmu_parser *parser, struct pmu_place *place)
     if (!reg)
         return false;
     pmu_offer_registers(parser);
+    if (is_other_place(parser, place, name))
+        return place->kind->parse(parser, place);
     if (*parser->at == '(')
         return pmu_parse_place_address(parser, place);
     if (!length)
@@ -279,6 +296,8 @@ static bool parse_reg(struct pmu_parser *parser, struct pmu_place *place)
     for (unsigned reg = 0; pmu_parse_completing(parser) && reg < PMU_SCENARIO_REGISTERS; reg++)
         if (pmu_cpu_register_name(arch, reg))
             pmu_parse_offer(parser, pmu_cpu_register_name(arch, reg));
+    if (is_other_place(parser, place, name))
+        return place->kind->parse(parser, place);
     if (arch != PMU_ARCH_X86_64 || !strcasecmp(name, "sp") ||
         !find_x86_part(name, &place->detail, &place->size)) {
         place->size = 0;
