@@ -3,6 +3,7 @@
 #include <unicorn/unicorn.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "cpu/seam/overrides.h"
 
 enum { CODE_BUFFER_BYTES = 128 << 20, ROOM_FOR_A_BLOCK = 256 << 10 };
@@ -146,10 +147,11 @@ enum pmu_status pmu_seam_open(struct pmu_seam *seam, struct pmu_error *error)
     if (layout)
         return pmu_seam_refuse(error, "it has another layout of", layout);
 
-    seam->jumps = calloc(PMU_JUMPS, sizeof *seam->jumps);
+    seam->jumps = pmu_map_zeros(PMU_JUMPS * sizeof *seam->jumps);
     seam->original_tlb = seam->jumps ? malloc(tlb_heads_size(seam)) : NULL;
     if (!seam->original_tlb)
         return pmu_fail_memory(error);
+    pmu_prefer_huge_pages(seam->jumps, PMU_JUMPS * sizeof *seam->jumps);
     memcpy(seam->original_tlb, tlb_heads(seam), tlb_heads_size(seam));
     seam->scratch = (struct pmu_scratch *)((uint8_t *)tlb_heads(seam) - UC_SCRATCH_BELOW_HEADS);
     seam->cursor_temp = seam->calls.tcg_global_mem_new_internal(
@@ -179,7 +181,7 @@ void pmu_seam_close(struct pmu_seam *seam)
     if (seam->uc)
         uc_close(seam->uc);
     free(seam->original_tlb);
-    free(seam->jumps);
+    pmu_unmap(seam->jumps, PMU_JUMPS * sizeof *seam->jumps);
 }
 
 void pmu_seam_use_tlb(struct pmu_seam *seam, void *tables)
