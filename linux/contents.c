@@ -27,13 +27,17 @@ static const char library_index[] = "/etc/ld.so.cache";
 static const char *const pmu_modules[] = {"msr", "intel-uncore", "amd-uncore", "fuse"};
 
 /* The other vendor's driver would decline to load, but only after a slow check of its signature. */
-static const char *needless_module(const struct pmu_linux *guest)
+static bool needs_module(const struct pmu_linux *guest, const char *name)
 {
-    uint32_t leaf[4] = {0};
+    uint32_t leaf[4];
 
-    if (guest->arch->arch == PMU_ARCH_X86_64)
-        pmu_core_cpuid(pmu_package_core(pmu_pc_package(guest->pc), 0), 0, 0, leaf);
-    return memcmp(&leaf[1], "Genu", sizeof leaf[1]) == 0 ? "amd-uncore" : "intel-uncore";
+    if (!strcmp(name, "fuse"))
+        return !guest->config.isolated;
+    if (guest->arch->arch != PMU_ARCH_X86_64)
+        return false;
+    pmu_core_cpuid(pmu_package_core(pmu_pc_package(guest->pc), 0), 0, 0, leaf);
+    return strcmp(name, memcmp(&leaf[1], "Genu", sizeof leaf[1]) == 0 ? "amd-uncore"
+                                                                      : "intel-uncore") != 0;
 }
 
 static enum pmu_status plan_perf(struct pmu_linux *guest, struct pmu_error *error)
@@ -108,7 +112,8 @@ enum pmu_status pmu_linux_plan_system(struct pmu_linux *guest, struct pmu_error 
     pmu_cache_key_add(&guest->key, &guest->config.isolated, sizeof guest->config.isolated);
     pmu_cache_key_add(&guest->key, &guest->cached.content, sizeof guest->cached.content);
     for (size_t i = 0; i < PMU_COUNT(pmu_modules); i++) {
-        if (pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
+        if (needs_module(guest, pmu_modules[i]) &&
+            pmu_modules_find(&guest->kernel, pmu_modules[i], &path))
             pmu_cache_key_add_file(&guest->key, path.text);
     }
     return PMU_OK;
@@ -119,7 +124,7 @@ enum pmu_status pmu_linux_plan_boot(struct pmu_linux *guest, struct pmu_error *e
     enum pmu_status status = PMU_OK;
 
     for (size_t i = 0; !status && i < PMU_COUNT(pmu_modules); i++) {
-        if (strcmp(pmu_modules[i], needless_module(guest)) != 0)
+        if (needs_module(guest, pmu_modules[i]))
             status = pmu_modules_plan(&guest->plan, &guest->kernel, pmu_modules[i],
                                       PMU_MODULE_OPTIONAL, error);
     }
