@@ -16,8 +16,14 @@
 #include "linux/cache.h"
 #include "linux/debug.h"
 #include "linux/guest.h"
+#include "linux/modules.h"
 
 enum { LINE_BYTES = 1024, MOST_CACHED_TABLES = 16 };
+
+/* The kernel forgets the names of a module's init code. Lines of kind "i" say where that was. */
+static const char twin_script[] =
+    "cat /proc/kallsyms && cd /sys/module && for each in */sections/.init.text; do "
+    "! at=$(cat $each) || echo $at i ${each%%/*}; done";
 
 struct twin {
     const struct pmu_linux *guest;
@@ -42,7 +48,7 @@ static void *run_twin(void *context)
     config.sysroot = original->sysroot;
     config.modules = original->modules;
     config.timeout = original->timeout;
-    config.arguments = (const char *[]){"busybox", "cat", "/proc/kallsyms", NULL};
+    config.arguments = (const char *[]){"busybox", "sh", "-c", twin_script, NULL};
     config.stdio[0] = config.stdio[2] = -1;
     config.stdio[1] = twin->output;
     if (!pmu_linux_new(&config, &guest, NULL)) {
@@ -67,15 +73,35 @@ static FILE *read_twin(const struct pmu_linux *guest, bool *whole)
     return fdopen(twin.output, "r");
 }
 
+static bool find_init_section(void *start, const char *name, uint64_t *address)
+{
+    *address = *(const uint64_t *)start;
+    return !strcmp(name, ".init.text");
+}
+
+/* Only for a module that is alone, since the init code of several would share its addresses. */
+static void add_init_code(const struct pmu_linux *guest, const char *module, uint64_t start)
+{
+    const struct pmu_action *first = guest->first_job;
+
+    if (first->kind == PMU_ACTION_MODULE && first->next->kind != PMU_ACTION_MODULE &&
+        !strcmp(pmu_modules_name(first->label).text, module))
+        pmu_symbols_add_image(guest->symbols, module, first->payload, first->size,
+                              &(struct pmu_placement){0, find_init_section, &start}, NULL);
+}
+
 /* Reads lines such as "ffffffffc0001000 t name\t[module]". Any `copy` gets those that it takes. */
-static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
+static void add_functions(const struct pmu_linux *guest, FILE *table, FILE *copy)
 {
     for (char line[LINE_BYTES]; fgets(line, sizeof line, table);) {
         char *name, *end;
         uint64_t address = strtoull(line, &name, 16);
 
-        if (strlen(name) < sizeof " t " || !strchr("tTwW", name[1]))
+        if (strlen(name) < sizeof " t " || !strchr("tTwWi", name[1]))
             continue;
+
+        bool is_init = name[1] == 'i';
+
         name += strlen(" t ");
         /* The padding before each function has a name too, and Arm's "$x" only marks code. */
         if (!strncmp(name, "__pfx_", strlen("__pfx_")) || *name == '$')
@@ -83,9 +109,11 @@ static void add_functions(struct pmu_symbols *symbols, FILE *table, FILE *copy)
         if (copy)
             fputs(line, copy);
         name = strtok_r(name, "\t\n", &end);
-        if (name)
-            pmu_symbols_add(symbols, strtok_r(NULL, "[]\n", &end) ?: "vmlinux", name, address, 0,
-                            NULL);
+        if (name && is_init)
+            add_init_code(guest, name, address);
+        else if (name)
+            pmu_symbols_add(guest->symbols, strtok_r(NULL, "[]\n", &end) ?: "vmlinux", name,
+                            address, 0, NULL);
     }
 }
 
@@ -117,7 +145,7 @@ static void fill(const struct pmu_linux *guest)
         if (cached && whole && pmu_output_open(path.text, &copy, NULL))
             copy = NULL;
     }
-    add_functions(guest->symbols, table, copy ? pmu_output_stream(copy) : NULL);
+    add_functions(guest, table, copy ? pmu_output_stream(copy) : NULL);
     fclose(table);
     if (copy && !pmu_output_commit(copy, NULL))
         pmu_cache_trim(folder.text, MOST_CACHED_TABLES, UINT64_MAX);

@@ -31,6 +31,15 @@ static bool same_name(const char *a, const char *b)
     return !*a && !*b;
 }
 
+struct pmu_path pmu_modules_name(const char *file)
+{
+    struct pmu_path name = pmu_path("%.*s", (int)strcspn(basename(file), "."), basename(file));
+
+    for (char *dash; (dash = strchr(name.text, '-'));)
+        *dash = '_';
+    return name;
+}
+
 /* Finds the line "FOLDER/NAME.ko", or ".o" in a build tree, and gives it without that ending. */
 static bool find_in_list(const struct pmu_kernel *kernel, const char *list, const char *name,
                          struct pmu_path *line, struct pmu_suggestion *near)

@@ -15,5 +15,7 @@ bool pmu_modules_find(const struct pmu_kernel *kernel, const char *name, struct 
  */
 enum pmu_status pmu_modules_plan(struct pmu_plan *plan, const struct pmu_kernel *kernel,
                                  const char *request, unsigned flags, struct pmu_error *error);
+/* What the kernel calls the module in a file, unless that has been renamed. */
+struct pmu_path pmu_modules_name(const char *file);
 
 #endif

@@ -63,20 +63,24 @@ class Contents(LinuxTest):
                             "python3 -Sc 'import os; print(os.uname().machine, 3 ** 50)'", "--sysroot", TOOLS)
         self.assertEqual(result.stdout.split(), ["1", "aarch64", str(3 ** 50)])
 
+    def test_the_kernels_own_modules_load_by_name(self):
+        self.linux("--module", "loop max_loop=3", "--", "test", "-b", "/dev/loop2")
+
     def test_exact_only_counts_the_same_instructions(self):
         command = ["--", "perf", "stat", "-x,", "-e", "instructions:u,br_retired:u", self.guest("calls")]
         self.assertEqual(counts(self.linux("--exact-only", *command).stderr), counts(self.linux(*command).stderr))
 
 
 class Kernel(Debugging):
-    def test_a_module_counts_its_loop_and_its_mistake_is_found(self):
+    def test_a_module_counts_its_loop_and_its_mistakes_are_found(self):
         self.build_module("probe", (ROOT / "tests/guests/linux/arm64/probe.c").read_text())
-        result = self.shell("cd /sys/module/probe/parameters; cat counted ../../loop/initstate; echo > slip",
-                            "--module", "probe.ko", "--module", "loop", "--check-json", "found.json", status=1)
-        self.assertEqual(result.stdout.split(), [str(1 + 2 * 5000), "live"])
-        (finding,) = map(json.loads, (self.folder / "found.json").read_text().splitlines())
-        self.assertEqual(finding["name"], "reserved-bits")
-        self.assertRegex(finding["symbol"], r"^enable_absent_counter\+0x\w+ \[probe]")
+        result = self.shell("cd /sys/module/probe/parameters; cat counted; echo > slip",
+                            "--module", "probe.ko hasty=1", "--check-json", "found.json", status=1)
+        self.assertEqual(int(result.stdout), 1 + 2 * 5000)
+        found = map(json.loads, (self.folder / "found.json").read_text().splitlines())
+        self.assertEqual([(each["name"], re.sub(r"\+0x\w+", "", each["symbol"]).replace("init_module", "probe_init"))
+                          for each in found],
+                         [("reserved-bits", "probe_init [probe]"), ("reserved-bits", "enable_absent_counter [probe]")])
 
     def test_a_stop_in_the_handler_on_four_cores_changes_nothing(self):
         arguments = ("--smp", 4, "--", "sh", "-ec", f"taskset 4 {self.guest('sampled')}; cat /proc/interrupts")

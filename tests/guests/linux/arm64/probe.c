@@ -1,10 +1,14 @@
-/* A module that counts a loop by itself. A write to its parameter `slip` makes a mistake. */
+/* A module that counts a loop by itself. A write to its parameter `slip` makes a mistake, and
+ * `hasty` another. */
 #include <linux/module.h>
 
 enum { INST_RETIRED = 0x08, ROUNDS = 5000 };
 
 static unsigned long counted;
 module_param(counted, ulong, 0444);
+
+static bool hasty;
+module_param(hasty, bool, 0);
 
 static int enable_absent_counter(const char *value, const struct kernel_param *unused)
 {
@@ -33,6 +37,8 @@ static int __init probe_init(void)
     counted = read_sysreg(pmevcntr5_el0);
     write_sysreg(control, pmcr_el0);
     local_irq_restore(flags);
+    if (hasty)
+        write_sysreg(BIT(7), pmintenset_el1);
     return 0;
 }
 

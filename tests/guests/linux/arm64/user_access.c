@@ -18,8 +18,8 @@ static uint64_t read_counter(unsigned number)
 {
     uint64_t value = 0;
 
-#define COUNTER(n)                                                      \
-    if (number == (n))                                                  \
+#define COUNTER(n)     \
+    if (number == (n)) \
     __asm__ volatile("mrs %0, pmevcntr" #n "_el0" : "=r"(value))
     COUNTER(0);
     COUNTER(1);
