@@ -26,7 +26,8 @@ static const struct toolchain {
     const char *unknown; /* what it says about a word that is no mnemonic */
 } toolchains[] = {
     [PMU_ARCH_X86_64] = {"x86_64-linux-gnu", "--64", "no such instruction"},
-    [PMU_ARCH_ARM64] = {"aarch64-linux-gnu", "-march=armv8.2-a", "unknown mnemonic"},
+    [PMU_ARCH_ARM64] = {"aarch64-linux-gnu", "-march=armv8.2-a+crypto+fp16+dotprod+rcpc",
+                        "unknown mnemonic"},
     [PMU_ARCH_SPARC64] = {"sparc64-linux-gnu", "-Av9b", "Unknown opcode"},
     [PMU_ARCH_PPC8XX] = {"powerpc-linux-gnu", "-mregnames", "unrecognized opcode"},
 };
