@@ -228,22 +228,19 @@ static void set_time(const struct pmu_agent_action *action)
     utimensat(AT_FDCWD, action->path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-/* The host writes into the file's own pages, so no emulated instruction copies them. */
 static void make_file(const struct pmu_agent_action *action)
 {
+    static char piece[1 << 17];
+
     unlink(action->path);
 
-    int fd = agent_check(open(action->path, O_RDWR | O_CREAT | O_EXCL, action->mode), "open");
+    int fd = agent_check(open(action->path, O_WRONLY | O_CREAT | O_EXCL, action->mode), "open");
 
-    agent_check(ftruncate(fd, action->size), "ftruncate");
-    for (uint64_t at = 0; at < action->size; at += PMU_AGENT_MAX_BUFFER) {
-        size_t size = pmu_min(action->size - at, PMU_AGENT_MAX_BUFFER);
-        char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, at);
+    for (uint64_t at = 0; at < action->size;) {
+        size_t size = pmu_min(action->size - at, sizeof piece);
 
-        if (pages == MAP_FAILED)
-            agent_fail("mmap");
-        receive(pages, size, at);
-        munmap(pages, size);
+        receive(piece, size, at);
+        at += agent_check((int)write(fd, piece, size), "write");
     }
     close(fd);
     set_time(action);
