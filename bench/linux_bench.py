@@ -11,8 +11,10 @@ import subprocess
 
 from harness import PMUEMU
 
-# QEMU gets the arguments with which pmuemu saves time, and need not print the log.
-ARGUMENTS = "quiet panic=-1 cryptomgr.notests initcall_blacklist=jent_mod_init"
+# QEMU gets the arguments with which pmuemu saves time, and need not print the log. It also runs
+# `true` without them, as the kernel comes.
+PLAIN = "quiet panic=-1"
+ARGUMENTS = f"{PLAIN} cryptomgr.notests initcall_blacklist=jent_mod_init"
 COMMANDS = ["true", "perf stat ls"]
 
 
@@ -63,10 +65,10 @@ def initramfs(bench, board, image, command):
     return bench.folder / "initramfs"
 
 
-def qemu(board, image, archive, *options):
+def qemu(board, image, archive, *options, arguments=ARGUMENTS):
     return [board.emulator, "-accel", "tcg", *options, *board.machine, "-m", "1G", "-nographic",
             "-no-reboot", "-nic", "none", "-kernel", image, "-initrd", archive,
-            "-append", f"{board.arguments} {ARGUMENTS}"]
+            "-append", f"{board.arguments} {arguments}"]
 
 
 def beside_qemu(bench, board, version, image):
@@ -74,12 +76,14 @@ def beside_qemu(bench, board, version, image):
         archive = initramfs(bench, board, image, command)
         ours = [PMUEMU, "linux", *board.options, "--kernel", version]
         words = ["--", *command.split()]
-        bench.compare(f"{version} cold: `{command}`", [*ours, "--no-cache", *words],
-                      qemu(board, image, archive, "-icount", "shift=0,sleep=off"), "QEMU, icount",
-                      runs=3)
         bench.call([*ours, *words])
-        bench.compare(f"{version} restored: `{command}`", [*ours, *words],
-                      qemu(board, image, archive), "QEMU", runs=3)
+        peers = {"QEMU": ARGUMENTS, **({"QEMU, self-tests": PLAIN} if command == "true" else {})}
+        for peer, arguments in peers.items():
+            bench.compare(f"{version} cold: `{command}`", [*ours, "--no-cache", *words],
+                          qemu(board, image, archive, "-icount", "shift=0,sleep=off", arguments=arguments),
+                          f"{peer}, icount", runs=3)
+            bench.compare(f"{version} restored: `{command}`", [*ours, *words],
+                          qemu(board, image, archive, arguments=arguments), peer, runs=3)
 
 
 def compare_board(bench, board, arch):
