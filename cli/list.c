@@ -287,9 +287,10 @@ static const struct option_row options[] = {
 const struct command list_command = {
     .name = "list",
     .operands = "[cpus|events|metrics|registers|checks|faults] [WORD]",
-    .summary = "list CPUs, events and registers",
+    .summary = "list CPUs, events, metrics, registers, checks and faults",
     .description =
-        "Lists one topic, or else the first three. With a WORD, only the rows that hold it.\n"
+        "Lists one topic, or else the CPUs, events and registers. With a WORD, only the rows that "
+        "hold it.\n"
         "An event is exact (what an ideal part would count), modelled (a repeatable estimate from "
         "the part's geometry) or unmodelled (stat shows <not supported>).",
     .examples = "pmuemu list cpus\n"

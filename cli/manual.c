@@ -74,7 +74,7 @@ void help_man_page(FILE *out)
         out,
         " and exit %d for a failure of their own.\n"
         "The others exit 0, %d for a failed expectation or a divergence, or %d for bad usage or "
-        "bad input.\n"
+        "bad input.\nThe status of \\fBboot\\fR may also be one that its guest gives.\n"
         ".SH \"SEE ALSO\"\n.BR perf (1).\n"
         "The full manual and the examples are installed in \\fIshare/doc/pmuemu\\fR.\n",
         EXIT_OWN_FAILURE, EXIT_MISMATCH, EXIT_BAD_INPUT);

@@ -37,7 +37,7 @@ option_setter option_page_sizes; /* struct pmu_page_sizes */
      offsetof(type, program.environment)},                                                        \
     {"sysroot", 0, "DIR", "look in DIR first for the dynamic loader, libraries and other files",  \
      option_text, offsetof(type, program.sysroot)},                                               \
-    {"page-size", 0, "[PART=]SIZE,...", "page size of text, heap and stack, or of one of those "  \
+    {"page-size", 0, "[AREA=]SIZE,...", "page size of text, heap and stack, or of one of those "  \
      "or the base page: 2M, or heap=1G,text=2M", option_page_sizes,                               \
      offsetof(type, program.page_sizes)},                                                         \
     {"memory", 0, "SIZE", "the most memory that all its tasks may touch (default: 4G)",             \

@@ -258,7 +258,7 @@ const struct command run_command = {
                    "Exits 0 if every expectation holds; 1 if one fails, or code faults or does not "
                    "end; and 2 if a scenario has a mistake in it.",
     .examples = "pmuemu run examples/first.pmu --explain\n"
-                "pmuemu run -j 4 --junit results.xml traces/",
+                "pmuemu run -j 4 --junit results.xml scenarios/",
     .options = options,
     .settings_size = sizeof(struct settings),
     .min_operands = 1,
