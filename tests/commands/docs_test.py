@@ -17,9 +17,10 @@ from harness import ROOT
 
 # Those that run scenarios. The later ones have lessons_test.py.
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[1-8]-*.md"))
-PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")]
 TRANSCRIPTS = [ROOT / "README.md", *LESSONS,
-               *(ROOT / "docs" / f"{name}.md" for name in ("checking", "ci", "explain", "platform", "replay"))]
+               *(ROOT / "docs" / f"{name}.md"
+                 for name in ("checking", "ci", "explain", "platform", "replay", "stat"))]
 
 FOLDERS = sorted(path for path in ROOT.iterdir()
                  if path.is_dir() and not path.name.startswith((".", "build")))
@@ -106,6 +107,11 @@ class Docs(DocsTest):
                     self.assertTrue(target.exists())
                     if anchor:
                         self.assertIn(anchor, anchors(target))
+
+    def test_the_table_in_the_readme_lists_every_page(self):
+        table = (ROOT / "README.md").read_text().partition("## Manual")[2]
+        pages = [page.name for page in (ROOT / "docs").glob("*.md")]
+        self.assertEqual([name for name in pages if f"(docs/{name})" not in table], [])
 
     def test_paths_in_backquotes_exist(self):
         """A page may leave out the leading folders, as in `core.h`."""
