@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/bits.h"
+#include "base/memory.h"
 
-enum { FIRST_FRAME = 1 << 20, LARGEST_SMALL_FRAME = 64 << 10 };
+enum { FIRST_FRAME = 1 << 20, LARGEST_SMALL_FRAME = 64 << 10, HUGE_STRETCH = 8 << 20 };
 
 void pmu_frames_reset(struct pmu_frames *frames)
 {
@@ -26,6 +26,9 @@ static uint64_t take_fresh(struct pmu_frames *frames, uint64_t size)
 
     if (size > frames->high || pa < frames->low || pa + size > frames->high)
         return 0;
+    /* Small frames are taken in order, so a program that has used this many will use the next. */
+    if (small && pa % HUGE_STRETCH == 0 && pa + HUGE_STRETCH <= frames->high)
+        pmu_prefer_huge_pages(pmu_ram_at(frames->ram, pa, HUGE_STRETCH, false), HUGE_STRETCH);
     if (small)
         frames->low = pa + size;
     else
