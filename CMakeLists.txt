@@ -19,8 +19,6 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${PMUEMU_WERROR}>:-Werror>)
 # The tool and the shared libraries use the same objects. These flags keep that from costing time.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition -ftls-model=initial-exec)
-# Left to itself, GCC moves the model's chains of maxima to vector registers, where they take longer.
-add_compile_options($<$<COMPILE_LANG_AND_ID:C,GNU>:-mno-stv>)
 add_compile_definitions(_GNU_SOURCE PMUEMU_VERSION="${PROJECT_VERSION}")
 if(PMUEMU_SANITIZE OR PMUEMU_FUZZ)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)

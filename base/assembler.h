@@ -14,10 +14,11 @@ enum { HOST_REGS = 16, NO_INDEX = RSP };
 /* Operands have 32 bits, unless one of these is added to the operation. */
 enum { WIDE = 1 << 16, BYTE = 1 << 17 };
 
-/* Between a register and an operand. Only STORE and ADD_TO write to the operand. */
+/* Between a register and an operand. Only STORE, ADD_TO and OR_BYTE_TO write to the operand. */
 enum {
     ADD_TO = 0x01,
     ADD = 0x03,
+    OR_BYTE_TO = 0x08,
     SUB_WITH_BORROW = 0x1b,
     AND = 0x23,
     SUB = 0x2b,
@@ -139,6 +140,14 @@ PMU_INLINE void emit_store_byte(struct host_code *code, struct host_operand oper
 
     emit(code, STORE_BYTE, 0, operand);
     emit_bytes(code, value, 1);
+}
+
+PMU_INLINE void emit_test_byte(struct host_code *code, struct host_operand operand, uint8_t bits)
+{
+    enum { TEST_BYTE = 0xf6 };
+
+    emit(code, TEST_BYTE, 0, operand);
+    emit_bytes(code, bits, 1);
 }
 
 PMU_INLINE void emit_shift_right(struct host_code *code, enum host_reg reg, unsigned bits)

@@ -179,10 +179,14 @@ void pmu_blocks_link(struct pmu_engine *engine, struct pmu_link *link, struct pm
 {
     if (link->to || link->from->dead)
         return;
+
+    void *entry = pmu_seam_lead_to(&engine->seam, link->from->block, to->key.pc, to->entry);
+    if (!entry)
+        return;
     link->to = to;
     link->next = to->incoming;
     to->incoming = link;
-    pmu_seam_link(&engine->seam, link->from->tb, link - link->from->links, to->entry);
+    pmu_seam_link(&engine->seam, link->from->tb, link - link->from->links, entry);
 }
 
 /* The log may still point to the block, so it stays in memory until all blocks are dropped. */

@@ -115,6 +115,11 @@ struct pmu_core *pmu_cpu_core(struct pmu_cpu *cpu);
 /* Lets the model run on a second thread while nothing needs its answers. No count changes. */
 void pmu_cpu_allow_thread(struct pmu_cpu *cpu, bool allow);
 /*
+ * Before its first run, for a CPU that will mostly use that thread and never fast-forward: relieves
+ * the thread of predicting branches, if this is the engine's only CPU and has no delay slots.
+ */
+void pmu_cpu_predict_early(struct pmu_cpu *cpu);
+/*
  * Stops telling the model what runs: each step then counts as one cycle and nothing else. This ends
  * by itself if the guest sets up anything that would notice. A snapshot does not hold it.
  */

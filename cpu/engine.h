@@ -156,6 +156,8 @@ void pmu_cpu_end_chain(struct pmu_cpu *cpu);
 
 /* Logs an operation as retired. `address` is that of its access, if it has one. */
 void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address);
+/* The same for a conditional jump to the next instruction, which was taken. */
+void pmu_cpu_retire_taken(struct pmu_cpu *cpu, const struct pmu_code *code);
 
 enum { PMU_PREAMBLE_BYTES = 16 };
 

@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "cpu/engine.h"
+#include "model/early.h"
 
 void pmu_cpu_leave(struct pmu_cpu *cpu, enum pmu_exit_reason reason)
 {
@@ -46,13 +47,46 @@ void pmu_cpu_arrive(struct pmu_cpu *cpu, int kind)
     marker->detail = key.user;
 }
 
-void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address)
+/* For the last block in the log, if it ran to its end and did not jump straight into another. */
+static void predict(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    struct pmu_predictor *predictor = cpu->engine->seam.predictor;
+
+    if (predictor && pmu_early_matters(code->block))
+        pmu_early_predict(cpu->ops->key(cpu).pc, code->block, predictor, cpu->log.cursor);
+}
+
+void pmu_cpu_predict_early(struct pmu_cpu *cpu)
+{
+    struct pmu_seam *seam = &cpu->engine->seam;
+
+    if (!seam->arch->next_pc_offset && !cpu->engine->cpus->next) {
+        pmu_blocks_reset(cpu->engine);
+        seam->predictor = pmu_pipeline_lend_predictor(cpu->log.pipeline);
+    }
+}
+
+static void log_operation(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address)
 {
     cpu->log.cursor[0] = (uintptr_t)code->block;
     cpu->log.cursor[1] = address;
     cpu->log.cursor += code->words;
     cpu->log.room--;
     cpu->state.steps++;
+}
+
+void pmu_cpu_retire(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t address)
+{
+    log_operation(cpu, code, address);
+    predict(cpu, code);
+}
+
+void pmu_cpu_retire_taken(struct pmu_cpu *cpu, const struct pmu_code *code)
+{
+    log_operation(cpu, code, 0);
+    if (cpu->engine->seam.predictor)
+        pmu_early_predict_taken(code->block, cpu->engine->seam.predictor, cpu->log.cursor);
+    pmu_cpu_arrive(cpu, PMU_MARKER_TAKEN);
 }
 
 void pmu_cpu_client_request(struct pmu_cpu *cpu, const struct pmu_code *code, const void *preamble,
@@ -213,6 +247,8 @@ static void recover(struct pmu_cpu *cpu)
         unsigned retired = index_of_pc(cpu, code);
 
         take_over(cpu, code->count - retired);
+        if (retired == code->count)
+            predict(cpu, code);
         struct pmu_marker *marker =
             pmu_log_marker(&cpu->log, PMU_MARKER_PART, cpu->log.cursor - code->words);
         marker->detail = retired;
@@ -273,6 +309,8 @@ static void execute(struct pmu_cpu *cpu, struct pmu_code *code, uint64_t budget)
     take_over(cpu, refused ? last->count : 0);
     if (refused)
         pmu_seam_rewind(seam, &last->key);
+    else
+        predict(cpu, seam->scratch->running);
     cpu->pending_link = last && !refused ? &last->links[exit_index] : NULL;
 }
 

@@ -145,6 +145,7 @@ static enum pmu_status build_machine(struct pmu_process *process, struct pmu_err
             parameters->abi->start_counters(pmu_package_core(process->machine.package, i));
         pmu_cpu_allow_thread(process->machine.cpus[i], true);
     }
+    pmu_cpu_predict_early(process->cpu);
     process->pool.kernel_page = parameters->abi->kernel_page;
     process->pool.frames = (struct pmu_frames){
         .ram = process->machine.ram, .end = config.ram.end, .limit = parameters->memory_limit};

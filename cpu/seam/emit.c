@@ -5,7 +5,7 @@
  */
 #include "cpu/seam/emit.h"
 
-#include "base/assembler.h"
+#include "model/early.h"
 
 /*
  * Tests the budget and starts the block's record, in host code that ends where the engine's begins.
@@ -189,21 +189,55 @@ static void *look_up_with_next(uint64_t pc, uint64_t next_pc, struct pmu_seam *s
     return pmu_seam_jump(seam, pc)->base == next_pc ? look_up(pc, seam) : pmu_seam_epilogue(seam);
 }
 
+/* If there is no such code, it is the run loop that shows the block to the predictor. */
+static void *look_up_and_predict(uint64_t pc, const struct pmu_block *block, struct pmu_seam *seam)
+{
+    void *entry = look_up(pc, seam);
+
+    if (entry != pmu_seam_epilogue(seam))
+        pmu_early_predict(pc, block, seam->predictor, seam->scratch->cursor);
+    return entry;
+}
+
 /*
  * Our own code is out of reach of a direct call. An indirect one in each block would be
- * mispredicted wherever code runs seldom, so all blocks call this one jump, which adds the last
+ * mispredicted wherever code runs seldom, so all blocks call one jump, which adds the last
  * argument.
  */
-static void write_look_up(struct pmu_seam *seam)
+static uint8_t *write_look_up(struct pmu_seam *seam, uintptr_t function, enum host_reg last)
 {
-    bool has_next = seam->arch->next_pc_offset;
-    struct host_code code = {*pmu_seam_next_code(seam)};
+    uint8_t *start = *pmu_seam_next_code(seam);
+    struct host_code code = {start};
 
-    seam->look_up = code.next;
-    emit_constant(&code, has_next ? RDX : RSI, (uintptr_t)seam);
-    emit_constant(&code, RAX, has_next ? (uintptr_t)look_up_with_next : (uintptr_t)look_up);
+    emit_constant(&code, last, (uintptr_t)seam);
+    emit_constant(&code, RAX, function);
     emit_indirect(&code, JUMP_AT, in(RAX));
     *pmu_seam_next_code(seam) = code.next;
+    return start;
+}
+
+static void write_look_ups(struct pmu_seam *seam)
+{
+    seam->look_up = seam->arch->next_pc_offset
+                        ? write_look_up(seam, (uintptr_t)look_up_with_next, RDX)
+                        : write_look_up(seam, (uintptr_t)look_up, RSI);
+    seam->look_up_and_predict = write_look_up(seam, (uintptr_t)look_up_and_predict, RDX);
+}
+
+void *pmu_seam_lead_to(struct pmu_seam *seam, const struct pmu_block *from, uint64_t pc,
+                       void *entry)
+{
+    uint8_t *start = *pmu_seam_next_code(seam);
+    struct host_code code = {start};
+
+    if (!seam->predictor || !pmu_early_matters(from))
+        return entry;
+    if (pmu_seam_code_is_full(seam))
+        return NULL;
+    pmu_early_emit(&code, pc, from, seam->predictor,
+                   at(RBP, (int32_t)from_env(seam, &seam->scratch->cursor)), entry);
+    *pmu_seam_next_code(seam) = code.next;
+    return start;
 }
 
 /* A call runs as fast as the same in line, and is much less to translate. */
@@ -217,8 +251,12 @@ static void emit_lookup(struct pmu_seam *seam)
         combine(seam, UC_OP_ADD, arguments[0], constant(seam, seam->draft->key->base));
     if (arch->next_pc_offset)
         arguments[count++] = read_field(seam, arch->next_pc_offset);
-    call_with_flags(seam, (uintptr_t)seam->look_up, arguments[0], arguments, count,
-                    UC_CALL_IGNORES_REGISTERS);
+
+    bool predicts = seam->predictor && pmu_early_matters(seam->draft->block);
+    if (predicts)
+        arguments[count++] = constant(seam, (uintptr_t)seam->draft->block);
+    call_with_flags(seam, (uintptr_t)(predicts ? seam->look_up_and_predict : seam->look_up),
+                    arguments[0], arguments, count, UC_CALL_IGNORES_REGISTERS);
     op1(seam, UC_OP_GOTO_POINTER, arguments[0]);
     while (count)
         free_temp(seam, arguments[--count]);
@@ -344,7 +382,7 @@ bool pmu_seam_translate(struct pmu_seam *seam, struct pmu_draft *draft, void **t
     seam->draft = draft;
     seam->out_of_memory = false;
     if (!seam->look_up)
-        write_look_up(seam);
+        write_look_ups(seam);
     *tb = seam->calls.tb_gen_code(seam->cpu, key->pc, key->base, key->flags, 0);
     pmu_seam_tb(seam, *tb)->cflags &= ~UC_TB_UNCACHED;
     *entry = write_entry(seam, pmu_seam_tb(seam, *tb)->code);

@@ -82,7 +82,9 @@ struct pmu_seam {
     uint8_t *cpu, *env, *tcg; /* its CPUState, CPUArchState and TCGContext */
     struct pmu_scratch *scratch;
     struct pmu_jump *jumps;
-    uint8_t *look_up;   /* the generated code that leads to that table, or null */
+    uint8_t *look_up; /* the generated code that leads to that table, or null */
+    uint8_t *look_up_and_predict;
+    struct pmu_predictor *predictor; /* null unless branches are predicted early */
     void *original_tlb; /* the engine's own TLB descriptors, put back before it closes */
     bool opening;
 
@@ -141,6 +143,9 @@ bool pmu_seam_code_is_full(const struct pmu_seam *seam);
 uint8_t **pmu_seam_next_code(struct pmu_seam *seam);
 bool pmu_seam_holds_code(const struct pmu_seam *seam, uintptr_t host_pc);
 void pmu_seam_drop_code(struct pmu_seam *seam);
+/* What a link from one block to the code at `pc` must point at. Null if there is no room for it. */
+void *pmu_seam_lead_to(struct pmu_seam *seam, const struct pmu_block *from, uint64_t pc,
+                       void *entry);
 /* Points one of a block's two direct exits at generated code, or if null back at the run loop. */
 void pmu_seam_link(struct pmu_seam *seam, void *tb, unsigned exit, void *entry);
 

@@ -326,7 +326,8 @@ void pmu_x86_emulate(struct pmu_cpu *cpu, const struct pmu_code *code, uint64_t 
     if (decoded->insn.branch != PMU_BRANCH_FAR && operation != X86_OP_RETURN &&
         handlers[operation] != pmu_x86_software_interrupt)
         pmu_x86_skip(cpu, code);
-    pmu_cpu_retire(cpu, code, address);
     if (operation == X86_OP_BRANCH_TO_NEXT && pmu_x86_took_branch(cpu, code))
-        pmu_cpu_arrive(cpu, PMU_MARKER_TAKEN);
+        pmu_cpu_retire_taken(cpu, code);
+    else
+        pmu_cpu_retire(cpu, code, address);
 }

@@ -34,7 +34,13 @@ struct pmu_block {
 
 static inline struct pmu_block *pmu_block_of(const uint64_t *record)
 {
-    return (struct pmu_block *)(uintptr_t)record[0];
+    return (struct pmu_block *)(uintptr_t)(record[0] & ~UINT64_C(1));
+}
+
+/* Whether the source says that the branch was mispredicted. See model/early.h. */
+static inline bool pmu_was_wrong(const uint64_t *record)
+{
+    return record[0] & 1;
 }
 
 static inline uint64_t pmu_block_after(const struct pmu_block *block)

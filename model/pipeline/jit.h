@@ -85,6 +85,14 @@ struct pmu_arena {
     const uint8_t *resolve, *mispredict; /* take `block` in RDX, and `taken` in ECX */
 };
 
+/* Loads BLOCK from the record at CURSOR, as pmu_block_of() does. */
+static inline void pmu_emit_next_block(struct host_code *code, bool is_told)
+{
+    emit(code, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    if (is_told)
+        emit_n(code, AND_N | WIDE, in(BLOCK), ~1);
+}
+
 /* Emits a call of a function whose first argument is the place `first`. It uses RAX. */
 static inline void pmu_emit_call(struct host_code *code, uintptr_t function,
                                  struct host_operand first)

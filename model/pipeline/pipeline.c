@@ -18,7 +18,7 @@ struct pmu_shared *pmu_shared_new(const struct pmu_geometry *geometry,
         return NULL;
     /* Compiled code gets a shortcut's offset by shifting an address to the right. */
     shared->jit = !config->no_jit && geometry->line_bytes >= sizeof(struct pmu_shortcut);
-    shared->exact_only = config->exact_only;
+    shared->features = config->exact_only ? PMU_JIT_EXACT_ONLY : 0;
     shared->geometry = *geometry;
     shared->geometry.l2_inclusive &= geometry->l2.bytes != 0;
     shared->geometry.l3_inclusive &= geometry->l3.bytes != 0;
@@ -166,7 +166,7 @@ struct pmu_pipeline *pmu_pipeline_new(struct pmu_shared *shared,
     pipeline->data.tlb.context = &pipeline->data.l1;
     pipeline->observer = *observer;
     pipeline->costs = costs_of(geometry);
-    pipeline->exact_only = shared->exact_only;
+    pipeline->exact_only = shared->features & PMU_JIT_EXACT_ONLY;
     if (pipeline->exact_only)
         pipeline->costs = (struct pmu_costs){.cycle = geometry->width,
                                              .per_cycle = pipeline->costs.per_cycle,

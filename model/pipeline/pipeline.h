@@ -38,8 +38,7 @@ struct pmu_shared {
     unsigned core_count;
     struct pmu_pipeline *holding; /* the one whose feed holds instructions back, or null */
     bool jit;                     /* hot blocks may be compiled */
-    bool exact_only;
-    uint8_t features; /* the PMU_JIT_ bits that have been needed so far */
+    uint8_t features;             /* the PMU_JIT_ bits that have been needed so far */
     uint8_t *sharers; /* by line, a bit for each core that may hold it; null with one core */
     struct pmu_contended *contended; /* see contention.h; the same */
 };
@@ -84,6 +83,7 @@ struct pmu_progress {
 
     /* While `branching`, the last step was a branch and the next address will tell its outcome. */
     bool branching, conditional;
+    bool was_wrong;        /* as its record says: see model/early.h */
     uint8_t branch_length; /* 0 if the branch is the one in `delayed` */
     int32_t branch_done;
     struct pmu_delayed delayed;
@@ -144,12 +144,15 @@ enum {
     PMU_JIT_TRACES = 1 << 1,
     PMU_JIT_COUNTS_HITS = 1 << 2,
     PMU_JIT_SHOWS_STEPS = 1 << 3,
+    /* These two are there from the start or never. */
+    PMU_JIT_EXACT_ONLY = 1 << 4,
+    PMU_JIT_IS_TOLD = 1 << 5,
 };
 
 /* Compiled code fits only pipelines of its variant: one kind of core, with certain features. */
-static inline uint8_t pmu_variant_of(unsigned kind, unsigned features)
+static inline unsigned pmu_variant_of(unsigned kind, unsigned features)
 {
-    return kind << 4 | features;
+    return kind << 6 | features;
 }
 
 /* A chain is a run of compiled blocks with no return to C. Here are its limits and outcome. */
@@ -187,12 +190,13 @@ struct pmu_pipeline {
     struct pmu_costs costs;
     unsigned line_shift, page_shift, window_branches, index;
     struct pmu_side code, data;
-    struct pmu_predictor predictor;
-    struct pmu_cache l2;
+    _Alignas(128) struct pmu_predictor predictor; /* another thread may use it */
+    _Alignas(128) struct pmu_cache l2;
     struct pmu_tlb l2_itlb, l2_dtlb;
     struct pmu_pages pages;
     struct pmu_pages code_pages; /* from pmu_pipeline_hold(), which puts only data in `pages` */
     bool source_has_tlbs;
+    bool is_told;    /* of mispredicts, by a source that has borrowed the predictor */
     bool exact_only; /* each step takes a cycle, and only the exact signals are kept */
     struct pmu_shared *shared;
     const struct pmu_geometry *geometry;
@@ -200,7 +204,7 @@ struct pmu_pipeline {
     struct pmu_feed *feed;               /* or null */
     const struct pmu_follower *follower; /* or null */
     uint8_t kind;                        /* the index of the first core with this geometry */
-    uint8_t variant;                     /* see pmu_variant_of() */
+    unsigned variant;                    /* see pmu_variant_of() */
     struct pmu_arena *arena;             /* where the next block that it compiles will go */
     uint8_t taken_by_peer;               /* a pmu_line_state: see pmu_contend() */
     bool buffers_branches; /* near branches may wait for a deadline or the end of the log */
@@ -428,21 +432,29 @@ struct pmu_outcome {
     bool conditional, taken, to_user;
 };
 
-/* Trains the predictor on a branch. True if it was mispredicted. */
-PMU_INLINE bool pmu_predict_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch)
+/*
+ * Trains the predictor on a branch. True if it was mispredicted. Unless it `predicts`, it only
+ * keeps the return stack, in which the checker finds callers.
+ */
+PMU_INLINE bool pmu_predict(struct pmu_predictor *predictor, struct pmu_outcome branch,
+                            bool predicts)
 {
-    bool predicts = !pipeline->exact_only;
     bool wrong = branch.conditional && predicts &&
-                 pmu_predict_direction(&pipeline->predictor, branch.from, branch.taken);
+                 pmu_predict_direction(predictor, branch.from, branch.taken);
 
-    /* The return stack is always kept, as the checker finds callers in it. */
     if (branch.kind != PMU_BRANCH_CONDITIONAL && branch.taken)
-        wrong |= pmu_predict_return(&pipeline->predictor, branch.kind, branch.from + branch.length,
-                                    branch.to) &&
-                 predicts;
+        wrong |= pmu_predict_return(predictor, branch.kind, branch.from + branch.length, branch.to);
     if (pmu_is_indirect(branch.kind) && branch.taken && predicts)
-        wrong |= pmu_predict_indirect(&pipeline->predictor, branch.from, branch.to);
-    return wrong;
+        wrong |= pmu_predict_indirect(predictor, branch.from, branch.to);
+    return wrong && predicts;
+}
+
+/* The same, unless the source has done that and said whether it `was_wrong`. */
+PMU_INLINE bool pmu_predict_branch(struct pmu_pipeline *pipeline, struct pmu_outcome branch,
+                                   bool was_wrong)
+{
+    return pipeline->is_told ? was_wrong
+                             : pmu_predict(&pipeline->predictor, branch, !pipeline->exact_only);
 }
 
 /* Counts and buffers a branch, and stalls if it was mispredicted. */

@@ -60,7 +60,8 @@ PMU_INLINE void retire_branch(struct pmu_pipeline *pipeline, struct pmu_outcome 
     now->step.target = branch.to;
     if (branch.kind >= PMU_BRANCH_FAR)
         pmu_flush_branches(pipeline);
-    now->step.mispredicted = pmu_predict_branch(pipeline, branch);
+    now->step.mispredicted = pmu_predict_branch(pipeline, branch, now->was_wrong);
+    now->was_wrong = false;
     pmu_resolve_branch(pipeline, branch, now->step.mispredicted);
     if (weight > 1)
         pmu_window_push(pipeline, retire, weight - 1);
@@ -246,6 +247,7 @@ PMU_VECTOR_CLONES void pmu_interpret(struct pmu_pipeline *pipeline, uint64_t pc,
 PMU_VECTOR_CLONES void pmu_block_retire(struct pmu_pipeline *pipeline, const uint64_t *record,
                                         unsigned first, unsigned end)
 {
+    bool was_wrong = pmu_was_wrong(record);
     struct pmu_block *block = pmu_block_of(record++);
     const struct pmu_insn *insn = pmu_block_first(block);
     const struct pmu_follower *follower = pipeline->follower;
@@ -269,6 +271,7 @@ PMU_VECTOR_CLONES void pmu_block_retire(struct pmu_pipeline *pipeline, const uin
         pc += insn->length;
         record += insn->access_count;
     }
+    pipeline->now.was_wrong |= was_wrong;
 }
 
 void pmu_pipeline_run_part(struct pmu_pipeline *pipeline, const uint64_t *record, unsigned count)

@@ -116,7 +116,7 @@ static void program_counters(struct rig *rig, const struct part *part, uint64_t 
     }
 }
 
-enum way { ONE_AT_A_TIME, FAST, IN_SLICES, WITH_THREAD, WAYS };
+enum way { ONE_AT_A_TIME, FAST, IN_SLICES, WITH_THREAD, EARLY, EARLY_IN_SLICES, WAYS };
 
 static struct rig *run(const struct part *part, uint64_t seed, enum way way)
 {
@@ -125,8 +125,12 @@ static struct rig *run(const struct part *part, uint64_t seed, enum way way)
     write_program(rig, part, &seed);
     program_counters(rig, part, &seed);
     pmu_cpu_single_step(rig->cpu, way == ONE_AT_A_TIME);
-    pmu_cpu_allow_thread(rig->cpu, way == WITH_THREAD);
-    ck_assert_int_eq(rig_run(rig, way == IN_SLICES ? 37 : UINT64_MAX).reason, PMU_EXIT_HALTED);
+    pmu_cpu_allow_thread(rig->cpu, way == WITH_THREAD || way == EARLY);
+    if (way >= EARLY)
+        pmu_cpu_predict_early(rig->cpu);
+    ck_assert_int_eq(
+        rig_run(rig, way == IN_SLICES || way == EARLY_IN_SLICES ? 37 : UINT64_MAX).reason,
+        PMU_EXIT_HALTED);
     return rig;
 }
 

@@ -42,7 +42,7 @@ static void write_enter(struct pmu_arena *arena, struct host_code *code)
     move_times(code, LOAD);
     emit(code, LOAD, RAX, IN_PIPELINE(now.window_start));
     emit(code, LEA | WIDE, WINDOW, indexed(IN_PIPELINE(now.branch_retires), RAX, sizeof(int32_t)));
-    emit(code, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    pmu_emit_next_block(code, true);
     emit_indirect(code, CALL_AT, IN_BLOCK(entry));
     move_times(code, STORE);
     emit(code, LEA | WIDE, RAX, IN_PIPELINE(now.branch_retires));

@@ -24,8 +24,8 @@ static void compile_fetch(struct pmu_compiler *compiler)
     size_t shortcut = 0;
 
     if (compiler->pipeline->exact_only) {
-        emit_n(hot, CMP_N | BYTE, IN_PIPELINE(variant),
-               pmu_variant_of(block->core_kind, block->features));
+        emit_n(hot, CMP_N, IN_PIPELINE(variant),
+               (int32_t)pmu_variant_of(block->core_kind, block->features));
         emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
     } else {
         emit(hot, LOAD | WIDE, RDX, IN_BLOCK(tag));

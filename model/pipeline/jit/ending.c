@@ -67,6 +67,26 @@ static const uint8_t *compile_resolve(struct pmu_compiler *compiler, struct host
     return start;
 }
 
+static void compile_mispredict(struct pmu_compiler *compiler, bool taken)
+{
+    struct host_code *cold = compiler->cold;
+
+    emit_constant(cold, RDX, (uintptr_t)compiler->block);
+    emit_constant(cold, RCX, taken);
+    emit_branch(cold, CALL, compiler->arena->mispredict);
+    compile_next(compiler, cold);
+}
+
+/* In place of any prediction, if the source has made that. */
+static void compile_told(struct pmu_compiler *compiler, bool taken, struct pmu_time done)
+{
+    emit_test_byte(compiler->hot, at(CURSOR, -compiler->block->words * (int32_t)sizeof(uint64_t)),
+                   1);
+    emit_branch(compiler->hot, JUMP_IF + NOT_EQUAL, compiler->cold->next);
+    compile_done(compiler->cold, done);
+    compile_mispredict(compiler, taken);
+}
+
 /* Calls the predictor, whose other arguments are in place. Goes on in the hot code if it is right.
  */
 static void compile_prediction(struct pmu_compiler *compiler, struct host_code *code,
@@ -81,10 +101,7 @@ static void compile_prediction(struct pmu_compiler *compiler, struct host_code *
         emit_branch(cold, JUMP_IF + EQUAL, compiler->hot->next);
     else
         emit_branch(code, JUMP_IF + NOT_EQUAL, cold->next);
-    emit_constant(cold, RDX, (uintptr_t)compiler->block);
-    emit_constant(cold, RCX, taken);
-    emit_branch(cold, CALL, compiler->arena->mispredict);
-    compile_next(compiler, cold);
+    compile_mispredict(compiler, taken);
 }
 
 /* Appends the branch to the branch buffer, and jumps to the next block. */
@@ -146,8 +163,10 @@ static void compile_direction(struct pmu_compiler *compiler, bool taken, struct 
     size_t site = hash % PMU_PREDICTOR_SITES;
     struct host_code *code = compiler->hot;
 
-    if (!compiler->pipeline->exact_only) {
-        compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
+    compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
+    if (compiler->pipeline->is_told) {
+        compile_told(compiler, taken, done);
+    } else if (!compiler->pipeline->exact_only) {
         if (compiler->pipeline->predictor.learnt.sites[site].bias != PMU_UNBIASED) {
             emit_n(code, CMP_N | BYTE,
                    plus(IN_PIPELINE(predictor.learnt.sites[0].bias),
@@ -230,6 +249,17 @@ static void compile_indirect(struct pmu_compiler *compiler, struct pmu_time done
     compile_prediction(compiler, hot, (uintptr_t)pmu_predict_indirect, true);
 }
 
+static void compile_target(struct pmu_compiler *compiler, enum pmu_branch_kind kind,
+                           struct pmu_time done)
+{
+    if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL)
+        compile_call(compiler, done);
+    else if (kind == PMU_BRANCH_RETURN)
+        compile_return(compiler, done);
+    if (pmu_is_indirect(kind) && !compiler->pipeline->exact_only)
+        compile_indirect(compiler, done);
+}
+
 static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
 {
     enum pmu_branch_kind kind = compiler->block->branch;
@@ -245,12 +275,10 @@ static void compile_branch(struct pmu_compiler *compiler, struct pmu_time done)
         compile_resolve(compiler, compiler->hot, done);
         return;
     }
-    if (kind == PMU_BRANCH_CALL || kind == PMU_BRANCH_INDIRECT_CALL)
-        compile_call(compiler, done);
-    else if (kind == PMU_BRANCH_RETURN)
-        compile_return(compiler, done);
-    if (pmu_is_indirect(kind) && !compiler->pipeline->exact_only)
-        compile_indirect(compiler, done);
+    if (!compiler->pipeline->is_told)
+        compile_target(compiler, kind, done);
+    else if (kind == PMU_BRANCH_RETURN || pmu_is_indirect(kind))
+        compile_told(compiler, true, done);
     compile_predicted(compiler, kind, true);
 }
 
@@ -329,7 +357,7 @@ void pmu_compile_ending(struct pmu_compiler *compiler, struct pmu_time done)
         emit(compiler->hot, LOAD, RSI, in(done.reg));
         done.reg = RSI;
     }
-    emit(compiler->hot, LOAD | WIDE, BLOCK, at(CURSOR, 0));
+    pmu_emit_next_block(compiler->hot, compiler->pipeline->is_told);
     if (block->delay_weight) {
         compile_delay_slot(compiler);
     } else if (block->branch) {

@@ -150,7 +150,8 @@ void pmu_jit_resolve(struct pmu_pipeline *pipeline, const uint64_t *cursor,
     struct pmu_outcome outcome = outcome_of(pipeline, cursor, block);
 
     outcome.taken = !block->conditional || outcome.to != pmu_block_after(block);
-    resolve(pipeline, outcome, pmu_predict_branch(pipeline, outcome));
+    resolve(pipeline, outcome,
+            pmu_predict_branch(pipeline, outcome, pmu_was_wrong(cursor - block->words)));
 }
 
 void pmu_jit_mispredict(struct pmu_pipeline *pipeline, const uint64_t *cursor,
