@@ -161,23 +161,20 @@ static void compile_direction(struct pmu_compiler *compiler, bool taken, struct 
 {
     uint32_t hash = pmu_branch_hash(pmu_block_branch_pc(compiler->block));
     size_t site = hash % PMU_PREDICTOR_SITES;
-    struct host_code *code = compiler->hot;
+    struct host_code *hot = compiler->hot, *cold = compiler->cold;
 
     compile_bubble(compiler, PMU_BRANCH_CONDITIONAL, taken);
     if (compiler->pipeline->is_told) {
         compile_told(compiler, taken, done);
     } else if (!compiler->pipeline->exact_only) {
-        if (compiler->pipeline->predictor.learnt.sites[site].bias != PMU_UNBIASED) {
-            emit_n(code, CMP_N | BYTE,
-                   plus(IN_PIPELINE(predictor.learnt.sites[0].bias),
-                        site * sizeof(struct pmu_branch_site)),
-                   pmu_bias_of(taken));
-            emit_branch(code, JUMP_IF + NOT_EQUAL, compiler->cold->next);
-            code = compiler->cold;
-        }
-        compile_done(code, done);
-        emit_constant(code, RSI, hash);
-        compile_prediction(compiler, code,
+        emit_n(hot, CMP_N | BYTE,
+               plus(IN_PIPELINE(predictor.learnt.sites[0].bias),
+                    site * sizeof(struct pmu_branch_site)),
+               pmu_bias_of(taken));
+        emit_branch(hot, JUMP_IF + NOT_EQUAL, cold->next);
+        compile_done(cold, done);
+        emit_constant(cold, RSI, hash);
+        compile_prediction(compiler, cold,
                            (uintptr_t)(taken ? pmu_predict_taken : pmu_predict_not_taken), taken);
     }
     compile_predicted(compiler, PMU_BRANCH_CONDITIONAL, taken);
