@@ -427,9 +427,9 @@ enum pmu_status pmu_package_parse_events(struct pmu_package *package, const char
         struct pmu_event *event = &list->events[i];
 
         /* What a kernel counts, such as the task's time, is there in any case. */
-        bool is_kernels = event->type == PMU_EVENT_SOFTWARE &&
-                          (event->formula.terms[0].signal >= PMU_SIG_COUNT ||
-                           !pmu_formula_needs_pipeline(&event->formula));
+        bool is_kernels =
+            event->type == PMU_EVENT_SOFTWARE && (event->formula.terms[0].signal >= PMU_SIG_COUNT ||
+                                                  !pmu_formula_needs_pipeline(&event->formula));
 
         if (event->fidelity == PMU_MODELLED && !is_kernels) {
             event->fidelity = PMU_UNMODELLED;
