@@ -60,7 +60,7 @@ static void bound_ticks(struct pmu_accumulator *accumulator, uint64_t scale)
 
     for (unsigned i = 0; i < formula->term_count; i++) {
         unsigned signal = formula->terms[i].signal;
-        int weight = formula->terms[i].weight;
+        int weight = (int)formula->terms[i].weight;
 
         if (weight <= 0)
             continue;

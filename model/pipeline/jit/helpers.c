@@ -139,7 +139,7 @@ PMU_INLINE void resolve(struct pmu_pipeline *pipeline, struct pmu_outcome outcom
     if (PMU_UNLIKELY(pipeline->chain.cost_terms))
         pmu_charge_branch(pipeline, signal);
     if (PMU_UNLIKELY(pipeline->now.deadline.shows_steps)) {
-        pipeline->step_counts[pipeline->chain.steps_left] |= signal << PMU_STEP_BRANCH;
+        pipeline->step_counts[pipeline->chain.steps_left] |= signal * PMU_BIT(PMU_STEP_BRANCH);
         pipeline->step_times[pipeline->chain.steps_left] = pipeline->now.flow.retire;
     }
 }
