@@ -217,7 +217,7 @@ void pmu_sparc64_take_exception(struct pmu_cpu *cpu)
     }
     if (paging)
         raised->error_code = missed ? pmu_sparc64_refill(cpu) : trap.vector;
-    if (!paging || raised->error_code)
+    if (!missed || raised->error_code)
         pmu_risc_report(cpu, raised->error_code, PMU_SPARC_MISALIGNED);
 }
 
