@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(pmuemu VERSION 0.1.0 DESCRIPTION "A hardware PMU emulator" LANGUAGES C)
+project(pmuemu VERSION 0.2.0 DESCRIPTION "A hardware PMU emulator" LANGUAGES C)
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)

@@ -25,7 +25,8 @@ function(pmuemu_shared_library name target description)
     LINKER:--version-script=${exports},-Bsymbolic-functions,--as-needed,--no-undefined)
   set_target_properties(shared-${target} PROPERTIES
     OUTPUT_NAME ${name} EXPORT_NAME ${target} LINKER_LANGUAGE C LINK_DEPENDS ${exports}
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN/pmuemu)
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN/pmuemu)
   install(TARGETS shared-${target} EXPORT pmuemu INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
   configure_file(cmake/library.pc.in ${name}.pc @ONLY)
@@ -38,7 +39,7 @@ pmuemu_shared_library(pmuemu emulator ${PROJECT_DESCRIPTION} pmuemu-emulator pmu
 install(FILES ${public_headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pmuemu)
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pmuemu)
-write_basic_package_version_file(pmuemu-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pmuemu-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT pmuemu NAMESPACE pmuemu:: FILE pmuemu-config.cmake DESTINATION ${cmake_folder})
 install(FILES ${PROJECT_BINARY_DIR}/pmuemu-config-version.cmake DESTINATION ${cmake_folder})
 
