@@ -10,8 +10,9 @@ import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 PMUEMU = os.environ.get("PMUEMU", str(ROOT / "build" / "pmuemu"))
-CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes",
-              "--cachegrind-out-file=/dev/null"]
+# Without fair scheduling, a Go program can spin under Valgrind for minutes.
+VALGRIND = ["valgrind", "-q", "--fair-sched=yes", "--cache-sim=yes", "--branch-sim=yes"]
+CACHEGRIND = [*VALGRIND, "--tool=cachegrind", "--cachegrind-out-file=/dev/null"]
 
 
 @dataclasses.dataclass

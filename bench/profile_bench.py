@@ -1,10 +1,9 @@
 """`pmuemu stat --profile`, beside Callgrind with both of its simulations."""
 
-from harness import PMUEMU
+from harness import PMUEMU, VALGRIND
 from programs import compare_halves
 
-CALLGRIND = ["valgrind", "-q", "--tool=callgrind", "--cache-sim=yes", "--branch-sim=yes",
-             "--callgrind-out-file=callgrind.out"]
+CALLGRIND = [*VALGRIND, "--tool=callgrind", "--callgrind-out-file=callgrind.out"]
 
 
 def run(bench):

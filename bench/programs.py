@@ -50,6 +50,7 @@ def write_inputs(bench, scale):
         "short": text[:len(text) // 32],
         "numbers": "".join(f"{rng.randrange(10**9)}\n" for _ in range(scale * 100000)),
         "records": json.dumps(records),
+        "match": "teams are counted 1\n",
         "words.tcl": TCL,
         "script.sh": "#!/bin/sh\n" + "".join(f'[ -e "{word}" ] && {word}=$(ls | grep "$1")\n'
                                              for word in drawn[:scale * 12]),
@@ -83,7 +84,8 @@ def programs(bench, scale):
         "sha256sum": ["sha256sum", "long"],
         "pointer chasing": [workloads, "chase", 4 * scale],
         "matrix product": [workloads, "float", 200 * scale],
-        "grep": ["grep", "-cE", "(ea|to)[a-n]+s .* [a-z]{7} [0-9]", "long", "long"],
+        # With its output dropped, grep stops at the first match, so that comes last.
+        "grep": ["grep", "-cE", "(ea|to)[a-n]+s .* [a-z]{7} [0-9]", "long", "long", "match"],
         "ripgrep": ["rg", "-j1", "--count-matches", r"\b\w+(ea|to)\w*\b", *["text"] * 4],
         "shellcheck": ["shellcheck", "--severity=error", "script.sh"],
     }, {
