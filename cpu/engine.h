@@ -17,7 +17,13 @@ struct pmu_ram {
     struct pmu_engine *engine; /* a write may make its translations stale */
     uint64_t shared_page_size;
     struct pmu_ram_observer observer;
+    bool was_cut_short; /* generated code has loaded from past the end of a shared file */
 };
+
+static inline bool pmu_is_in_ram(const struct pmu_ram *ram, const void *host)
+{
+    return (uintptr_t)host - (uintptr_t)ram->bytes < ram->layout.end;
+}
 
 /* A jump from one block straight into another. */
 struct pmu_link {
@@ -236,6 +242,9 @@ static inline bool pmu_is_shared(const struct pmu_engine *engine, uint64_t pa)
 {
     return pa < engine->ram->layout.end && pmu_frame_of(engine, pa)->shared;
 }
+
+/* Where in the file generated code may load from, for a page with these rights. Or null. */
+const uint8_t *pmu_shared_source(const struct pmu_ram *ram, uint64_t pa, unsigned rights);
 
 /* An access to a shared frame. It lies within one page. */
 struct pmu_shared_access {

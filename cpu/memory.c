@@ -298,6 +298,12 @@ static void fill(struct pmu_cpu *cpu, uint32_t index, uint64_t va, const struct 
         .shift = __builtin_ctzll(size) | marks,
         .addend = (uintptr_t)cpu->engine->ram->bytes + walk->pa - va,
     };
+    const uint8_t *file = pmu_shared_source(cpu->engine->ram, walk->pa, walk->rights);
+
+    if (file && walk->rights & PMU_PAGE_READ && !pmu_guarded(cpu, page, PMU_PAGE_READ)) {
+        entry.tags[PMU_TAG_READ] = page;
+        entry.addend = (uintptr_t)file - va;
+    }
     set_entry(cpu, index, &entry);
 }
 
@@ -398,7 +404,8 @@ static uint64_t translate(struct pmu_cpu *cpu, uint64_t va, unsigned kind,
     uint64_t *tag = &entry.tags[__builtin_ctz(kind)];
     uint64_t page = va & -page_size(cpu), pa = entry_pa(cpu, &entry, va);
 
-    if (*tag == page)
+    /* An entry that leads to a shared file does not say which frame that is. */
+    if (*tag == page && pa < cpu->engine->ram->layout.end)
         return pa;
     if (PMU_UNLIKELY(cpu->guarding) && !cpu->checking && kind != PMU_PAGE_EXECUTE && !op->probe &&
         !cpu->ops->watch && pmu_guarded(cpu, va, kind) && pmu_cpu_restore(cpu, op->host_pc))

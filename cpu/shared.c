@@ -1,7 +1,8 @@
 /*
  * Frames that stand for a page of a host file, which other processes may change or cut off at any
- * time. The frame is a copy of what the guest last saw. Every access takes the slow path: a load
- * first brings the copy up to date, and a store goes to both.
+ * time. The frame is a copy of what the guest last saw. An access takes the slow path: a load first
+ * brings the copy up to date, and a store goes to both. Only a page that the guest can neither
+ * write nor run needs no copy, so there generated code loads from the file itself.
  */
 #include <emmintrin.h>
 #include <signal.h>
@@ -21,12 +22,39 @@ static __attribute__((force_align_arg_pointer)) void give_up(void)
     _longjmp(*escape, 1);
 }
 
+/* Or here, to run the instruction again on the slow path, which knows what the guest should see. */
+static __attribute__((force_align_arg_pointer)) void retry(struct pmu_cpu *cpu, uintptr_t host_pc)
+{
+    cpu->engine->ram->was_cut_short = true;
+    pmu_soft_tlb_flush(cpu, true, 0);
+    pmu_cpu_raise(cpu, PMU_RAISED_RESTART, host_pc);
+}
+
+/* As a call from the faulting place would give it. A block's stubs lie in front of the block. */
+static greg_t return_address(const struct pmu_cpu *cpu, const greg_t *registers)
+{
+    enum { SHORTEST_CALL = 2 };
+
+    return registers[REG_RIP] < (greg_t)pmu_cpu_running_tb(cpu)
+               ? *(greg_t *)registers[REG_RSP] /* NOLINT(performance-no-int-to-ptr) */
+               : registers[REG_RIP] + SHORTEST_CALL;
+}
+
 static void on_bus_error(int signal, siginfo_t *info, void *context)
 {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    struct pmu_cpu *cpu = pmu_seam_running_cpu();
     bool sent = info->si_code <= 0;
 
     if (!sent && escape) {
-        ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)give_up;
+        registers[REG_RIP] = (greg_t)give_up;
+        return;
+    }
+    if (!sent && cpu && pmu_seam_holds_code(&cpu->engine->seam, registers[REG_RIP]) &&
+        !pmu_is_in_ram(cpu->engine->ram, info->si_addr)) {
+        registers[REG_RDI] = (greg_t)cpu;
+        registers[REG_RSI] = return_address(cpu, registers);
+        registers[REG_RIP] = (greg_t)retry;
         return;
     }
     /* Not ours: hand it to the former handler. A real fault will recur by itself. */
@@ -125,6 +153,13 @@ static uint8_t *file_bytes(const struct pmu_ram *ram, uint64_t pa)
     return start ? start + (pa & PMU_MASK(engine->frame_shift)) : NULL;
 }
 
+const uint8_t *pmu_shared_source(const struct pmu_ram *ram, uint64_t pa, unsigned rights)
+{
+    bool needs_copy = rights & (PMU_PAGE_WRITE | PMU_PAGE_EXECUTE) || ram->observer.changed;
+
+    return needs_copy || ram->was_cut_short ? NULL : file_bytes(ram, pa);
+}
+
 void pmu_ram_share(struct pmu_ram *ram, uint64_t pa, uint64_t size, void *page)
 {
     struct pmu_engine *engine = ram->engine;
@@ -132,6 +167,9 @@ void pmu_ram_share(struct pmu_ram *ram, uint64_t pa, uint64_t size, void *page)
     ram->shared_page_size = size;
     for (uint64_t at = 0; at < size; at += PMU_BIT(engine->frame_shift))
         pmu_frame_of(engine, pa + at)->shared = page ? (uint8_t *)page + at : NULL;
+    /* The host's mapping is about to go, and generated code must have no way to it. */
+    for (struct pmu_cpu *cpu = engine->cpus; cpu && !page; cpu = cpu->next)
+        pmu_soft_tlb_flush(cpu, true, 0);
 }
 
 void pmu_ram_observe(struct pmu_ram *ram, const struct pmu_ram_observer *observer)

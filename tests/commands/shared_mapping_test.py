@@ -118,6 +118,24 @@ class SharedMappings(StatTest):
                 self.assertEqual(result.stdout, expected)
                 self.check_replay(result.counts)
 
+    def test_a_file_that_shrinks_under_a_reader_gives_sigbus(self):
+        native = self.build().rename(self.folder / "native")
+        programs = [self.build(name) for name in BUILDS]
+        for how in "byte", "double", "copy":
+            self.file.write_bytes(bytes(SIZE))
+            expected = self.call(native, "reader", "file", how).stdout
+            self.assertIn("SIGBUS in half 1\n3 120 0\n", expected)
+            for program in programs:
+                with self.subTest(program.name, how=how):
+                    counts = []
+                    # A recording takes the slow path for every load.
+                    for flags in (), ("--save", "run.rec"):
+                        self.file.write_bytes(bytes(SIZE))
+                        result = self.stat(program, "reader", "file", how, flags=("--hermetic", *flags))
+                        self.assertEqual(result.stdout, expected)
+                        counts.append(result.counts)
+                    self.assertEqual(*counts)
+
     def test_a_full_disk_gives_sigbus(self):
         (self.folder / "small").mkdir()
         mount = "mount -t tmpfs -o size=16k none small"

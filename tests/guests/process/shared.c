@@ -127,6 +127,32 @@ static void shrink(void)
     TRY(printf("%d %d\n", gone[0], gone[1]));
 }
 
+/* A mapping that is only read loses its pages while they are in use. `how` says which load meets
+ * that. */
+static void shrink_under_reader(const char *how)
+{
+    static char copy[SIZE / 4];
+    static volatile int rounds;
+
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, 0);
+    memset(area, 'x', SIZE);
+    area = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, file, 0);
+    for (int i = 0; i < 2; i++) {
+        char *gone = area + SIZE / 2;
+
+        if (!strcmp(how, "byte")) {
+            TRY(rounds++; printf("%d\n", *(volatile char *)gone); rounds++);
+        } else if (!strcmp(how, "double")) {
+            TRY(rounds++; printf("%d\n", *(volatile double *)gone * rounds > 0); rounds++);
+        } else {
+            TRY(rounds++; memcpy(copy, gone, sizeof copy); __asm__("" ::"r"(copy)); rounds++);
+        }
+        printf("%d %d %d\n", rounds, area[9], area[getpagesize() - 1]);
+        if (ftruncate(file, 10))
+            exit(1);
+    }
+}
+
 /* The file's frames are used again, for memory that must stay the program's own. */
 static void reuse(void)
 {
@@ -216,6 +242,8 @@ int main(int argc, char **argv)
         compete();
     if (!strcmp(what, "shrink"))
         shrink();
+    if (!strcmp(what, "reader"))
+        shrink_under_reader(argv[3]);
     if (!strcmp(what, "reuse"))
         reuse();
     if (!strcmp(what, "code"))
