@@ -100,6 +100,19 @@ static void use_bandwidth(struct pmu_pipeline *pipeline, int32_t time)
     now->outer_lines++;
 }
 
+/*
+ * Has the host prefetch the sets of L3 that it would otherwise wait for: that of L2's victim, and
+ * the same two for a line further on, in case this is a stream.
+ */
+PMU_INLINE void prefetch_sets(const struct pmu_pipeline *pipeline, uint64_t line)
+{
+    const struct pmu_cache *l3 = &pipeline->shared->l3;
+
+    __builtin_prefetch(pmu_cache_set(l3, pmu_cache_oldest(&pipeline->l2, line).line));
+    __builtin_prefetch(pmu_cache_set(l3, line + 2));
+    __builtin_prefetch(pmu_cache_set(l3, pmu_cache_oldest(&pipeline->l2, line + 2).line));
+}
+
 PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uint64_t line,
                                               bool write)
 {
@@ -108,9 +121,8 @@ PMU_VECTOR_CLONES enum pmu_source pmu_miss_l2(struct pmu_pipeline *pipeline, uin
     enum pmu_line_state state = pmu_max(peer, PMU_LINE_CLEAN);
     bool hit;
 
-    /* L2's victim will go to L3, so have the host prefetch that set meanwhile. */
     if (pipeline->l2.tags && shared->l3.tags)
-        __builtin_prefetch(pmu_cache_set(&shared->l3, pmu_cache_oldest(&pipeline->l2, line).line));
+        prefetch_sets(pipeline, line);
     if (pipeline->geometry->l3_inclusive) {
         hit = pmu_cache_use(&shared->l3, line, state);
         if (!hit)
