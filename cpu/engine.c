@@ -139,7 +139,7 @@ struct pmu_seam *pmu_cpu_activate(struct pmu_cpu *cpu)
     if (before == cpu)
         return seam;
     if (before) {
-        pmu_log_drain(&before->log);
+        pmu_log_rest(&before->log);
         before->env = memcpy(before->saved_env, seam->env, seam->arch->state_size);
     }
     cpu->env = memcpy(seam->env, cpu->saved_env, seam->arch->state_size);

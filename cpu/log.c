@@ -14,26 +14,39 @@ enum {
     MARKER_BYTES = sizeof(struct pmu_marker) * BATCH_MARKERS * PMU_BATCHES,
 };
 
+/*
+ * A guest that has just read the clock or a counter is likely to do so again soon, and each time
+ * the log is drained. So that the threads overlap all the same, the batches after a drain start
+ * short and grow, and the model's thread spins between them.
+ */
+enum {
+    FIRST_STEPS = 4096,
+    MORE_STEPS = 1024,
+    SHORT_BATCHES = (PMU_BATCH_STEPS - FIRST_STEPS) / MORE_STEPS
+};
+
 static void open_batch(struct pmu_log *log, uint64_t *words)
 {
-    size_t index = log->sent % PMU_BATCHES;
+    size_t index = log->sent.value % PMU_BATCHES;
 
     log->open = &log->batches[index];
     *log->open =
         (struct pmu_batch){.words = words, .markers = log->markers + index * BATCH_MARKERS};
     log->cursor = words;
-    log->room = PMU_BATCH_STEPS;
+    log->room = log->may_thread && !log->discards && log->age < SHORT_BATCHES
+                    ? FIRST_STEPS + log->age * MORE_STEPS
+                    : PMU_BATCH_STEPS;
 }
 
 bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline)
 {
     *log = (struct pmu_log){
         .pipeline = pipeline,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
         .words = pmu_map_zeros(RING_BYTES),
         .markers = pmu_map_zeros(MARKER_BYTES),
     };
+    pmu_sequence_init(&log->sent);
+    pmu_sequence_init(&log->consumed);
     if (!log->words || !log->markers)
         return false;
     open_batch(log, log->words);
@@ -43,12 +56,13 @@ bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline)
 void pmu_log_release(struct pmu_log *log)
 {
     if (log->has_thread) {
-        pthread_mutex_lock(&log->lock);
         log->closing = true;
-        pthread_cond_broadcast(&log->changed);
-        pthread_mutex_unlock(&log->lock);
+        log->sent.value++;
+        pmu_sequence_wake(&log->sent, 0);
         pthread_join(log->thread, NULL);
     }
+    pmu_sequence_release(&log->sent);
+    pmu_sequence_release(&log->consumed);
     pmu_unmap(log->words, RING_BYTES);
     pmu_unmap(log->markers, MARKER_BYTES);
 }
@@ -127,21 +141,16 @@ static void *consume_batches(void *context)
     struct pmu_log *log = context;
     struct pmu_pipeline *pipeline = log->pipeline;
 
-    pthread_mutex_lock(&log->lock);
-    while (!log->closing) {
-        if (log->consumed == log->sent) {
-            pthread_cond_wait(&log->changed, &log->lock);
-            continue;
-        }
-        struct pmu_batch batch = log->batches[log->consumed % PMU_BATCHES];
-        pthread_mutex_unlock(&log->lock);
+    for (uint64_t next = 0;; next++) {
+        pmu_sequence_await(&log->sent, next + 1);
+        if (log->closing)
+            return NULL;
+
+        struct pmu_batch batch = log->batches[next % PMU_BATCHES];
         consume(pipeline, &batch);
-        pthread_mutex_lock(&log->lock);
-        if (++log->consumed == log->awaited)
-            pthread_cond_broadcast(&log->changed);
+        log->consumed.value = next + 1;
+        pmu_sequence_wake(&log->consumed, 0);
     }
-    pthread_mutex_unlock(&log->lock);
-    return NULL;
 }
 
 /* Without the thread the counts are the same, so failing to start it is no error. */
@@ -157,23 +166,27 @@ static void start_thread(struct pmu_log *log)
     log->may_thread = log->has_thread;
 }
 
-/* Waits until that many batches have been consumed. The caller holds the lock. */
-static void await(struct pmu_log *log, uint64_t consumed)
+/* Waits until no more than that many batches are left to be consumed. */
+static void await(struct pmu_log *log, uint64_t left)
 {
-    log->awaited = consumed;
-    if (log->consumed < consumed)
-        pthread_cond_broadcast(&log->changed);
-    while (log->consumed < consumed)
-        pthread_cond_wait(&log->changed, &log->lock);
+    pmu_sequence_wake(&log->sent, 0);
+    log->consumed.rises_soon = log->age <= SHORT_BATCHES;
+    pmu_sequence_await(&log->consumed, log->sent.value - left);
 }
 
 /* Whether the longest batch could start at `words`. */
 static bool has_room(const struct pmu_log *log, const uint64_t *words)
 {
-    const uint64_t *oldest = log->batches[log->consumed % PMU_BATCHES].words;
-    uint64_t waiting = log->sent - log->consumed;
+    uint64_t consumed = log->consumed.value, waiting = log->sent.value - consumed;
+    const uint64_t *oldest = log->batches[consumed % PMU_BATCHES].words;
 
     return !waiting || (waiting < PMU_BATCHES && (oldest < words || oldest >= words + BATCH_WORDS));
+}
+
+static void hand_over(struct pmu_log *log)
+{
+    log->sent.rises_soon = log->age++ < SHORT_BATCHES;
+    log->sent.value++;
 }
 
 void pmu_log_send(struct pmu_log *log)
@@ -189,14 +202,11 @@ void pmu_log_send(struct pmu_log *log)
     bool wraps = (log->cursor + BATCH_WORDS - log->words) * sizeof *log->words > RING_BYTES;
     uint64_t *next = wraps ? log->words : log->cursor;
 
-    pthread_mutex_lock(&log->lock);
-    log->sent++;
+    hand_over(log);
     /* Waking the thread is slow. The longer since a drain, the more batches wait before we do. */
-    if (log->sent - log->consumed == pmu_min(1 + log->sent / 16, PMU_BATCHES / 4))
-        pthread_cond_broadcast(&log->changed);
+    pmu_sequence_wake(&log->sent, pmu_min(log->age / SHORT_BATCHES, PMU_BATCHES / 4));
     while (!has_room(log, next))
-        await(log, log->sent - (log->sent - log->consumed) / 2);
-    pthread_mutex_unlock(&log->lock);
+        await(log, (log->sent.value - log->consumed.value) / 2);
 
     /* Takes the cache lines from the other core all at once, so generated code need not wait. */
     memset(next, 0, size * sizeof *next);
@@ -205,14 +215,21 @@ void pmu_log_send(struct pmu_log *log)
 
 void pmu_log_drain(struct pmu_log *log)
 {
-    if (log->sent) {
-        pthread_mutex_lock(&log->lock);
-        await(log, log->sent);
-        log->sent = log->consumed = 0;
-        pthread_mutex_unlock(&log->lock);
-    }
     log->open->word_count = log->cursor - log->open->words;
-    if (!log->discards)
+    if (log->age) {
+        /* The model's tables are in the other core's caches. */
+        hand_over(log);
+        await(log, 0);
+        log->age = 0;
+    } else if (!log->discards) {
         consume(log->pipeline, log->open);
+    }
     open_batch(log, log->words);
+}
+
+void pmu_log_rest(struct pmu_log *log)
+{
+    pmu_log_drain(log);
+    log->sent.rises_soon = false;
+    log->room = PMU_BATCH_STEPS;
 }

@@ -9,6 +9,8 @@
 #include <pmuemu/pipeline.h>
 #include <pthread.h>
 
+#include "cpu/sequence.h"
+
 enum {
     PMU_BATCH_STEPS = 1 << 15,
     PMU_BATCH_MARKERS = 1 << 10,
@@ -65,11 +67,11 @@ struct pmu_log {
     struct pmu_marker *markers;
 
     bool discards; /* nothing reaches the pipeline */
-    bool may_thread, has_thread, closing;
-    uint64_t sent, consumed, awaited; /* batches since the last drain */
+    bool may_thread, has_thread;
+    _Atomic bool closing;
+    uint64_t age; /* the batches sent since the last drain */
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    struct pmu_sequence sent, consumed; /* batches */
 };
 
 bool pmu_log_init(struct pmu_log *log, struct pmu_pipeline *pipeline);
@@ -88,5 +90,8 @@ static inline bool pmu_log_markers_full(const struct pmu_log *log)
 void pmu_log_send(struct pmu_log *log);
 /* Returns once the pipeline has consumed everything. */
 void pmu_log_drain(struct pmu_log *log);
+/* Drains it as another CPU takes over. The thread goes to sleep, and a short turn will not wake it.
+ */
+void pmu_log_rest(struct pmu_log *log);
 
 #endif
