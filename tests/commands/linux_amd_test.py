@@ -49,8 +49,9 @@ class Zen:
         self.assertEqual({*re.findall(r" Cnt +40000 Lat +[1-9]\d* En 1 (Val . Comp .)", result.stdout)}, {"Val 1 Comp 1"})
         loaded = re.search(r"0*(\w+) B loaded", self.call("nm", "precise").stdout)[1]
         levels = collections.Counter(re.findall(rf" {loaded} +\w+ \|OP LOAD\|LVL (.*?)\|", result.stdout))
-        self.assertEqual(list(levels), ["RAM hit"])  # each load follows a flush
-        self.assertGreater(levels["RAM hit"], 20)
+        # Each load follows a flush. Linux 6.1 gives only the older code for the level.
+        self.assertIn(list(levels), (["RAM hit"], ["Local RAM hit"]))
+        self.assertGreater(sum(levels.values()), 20)
 
 
 class FromZen4:
