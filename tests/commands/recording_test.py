@@ -201,7 +201,7 @@ class BadFiles(RecordingTest):
                 # A zstd frame has a few bits that mean nothing.
                 unpacked = subprocess.run(["zstd", "-dc"], input=flipped, capture_output=True)
                 if not unpacked.returncode and unpacked.stdout == plain:
-                    self.assertEqual(self.replay(self.file(flipped)), self.replay(VERSION_1))
+                    self.assertEqual(self.replay(self.file(flipped)), self.replay(self.file(packed)))
                 else:
                     self.refused(flipped, "damaged|truncated|format|version")
 

@@ -76,6 +76,19 @@ static void program_randomly(struct part *target, uint64_t seed, struct pmu_even
     part_put(target, intel ? "PERFEVTSEL2" : "PERF_CTL2", event->code | 0x530000);
 }
 
+/*
+ * A load that misses two lines lowers "loads less missed lines" by one. If that is the last load, a
+ * counter that was read before it stays one ahead of a meter that was not.
+ */
+static bool can_dip(const struct pmu_formula *formula)
+{
+    for (unsigned i = 0; i < formula->term_count; i++)
+        if (formula->terms[i].weight < 0 && formula->terms[i].signal >= PMU_SIG_LINES &&
+            formula->terms[i].signal < PMU_SIG_BRANCHES)
+            return true;
+    return false;
+}
+
 START_TEST(waiting_for_the_budget_to_end_misses_nothing_and_a_meter_agrees)
 {
     const char *cpu = _i % 2 ? "broadwell" : "zen4", *counter = _i % 2 ? "A_PMC2" : "PERF_CTR2";
@@ -107,8 +120,8 @@ START_TEST(waiting_for_the_budget_to_end_misses_nothing_and_a_meter_agrees)
     }
     ck_assert_msg(twin.interrupt_hash == part.interrupt_hash, "%s", event.name);
     ck_assert_uint_eq(part_get(&twin, counter), part_get(&part, counter));
-    ck_assert_msg(counted + (part_get(&part, counter) - start) % TOP == pmu_meter_read(meter), "%s",
-                  event.name);
+    counted += (part_get(&part, counter) - start) % TOP;
+    ck_assert_msg(counted - pmu_meter_read(meter) <= can_dip(&event.formula), "%s", event.name);
     part_close(&part);
     part_close(&twin);
 }
