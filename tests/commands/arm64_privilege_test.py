@@ -96,7 +96,8 @@ def is_another_part(word):
     code = system_code(word)
     return (code == (3, 3, 4, 2, 6) or code[:3] + code[4:] == (0, 3, 4, 1)  # the part has no MSR for SSBS
             or code[:3] == (3, 1, 15)  # or CBAR_EL1
-            or code == (3, 0, 12, 0, 1) or (code == (3, 3, 14, 0, 0) and not bits(word, 21, 1))  # the firmware's
+            or code in ((3, 0, 12, 0, 1), (3, 0, 12, 0, 2))  # RVBAR and RMR are the firmware's
+            or (code == (3, 3, 14, 0, 0) and not bits(word, 21, 1))  # as is setting CNTFRQ
             or code[:2] == (2, 3)  # QEMU lacks the debug channel, and its trap
             or code in [(2, 0, *rest) for rest in ((0, 0, 2), (0, 3, 2), (0, 6, 2), (1, 4, 4), (7, 8, 6),
                                                    (7, 9, 6), (7, 14, 6))])  # and these debug registers

@@ -100,9 +100,10 @@ class Sampling(Checked):
                             "--memory", "3G", "--append", pools, "--out", "out")
         self.assertEqual(self.samples("addr,data_page_size", program),
                          [[f"{1 << 40:x}", name] for name in sizes.values()])
-        # One walk for each page of 64M. Only so many small ones also push out the program's own.
-        small, *large = map(int, result.stdout.split())
-        self.assertEqual(large, [1024, 32, 2, 1])
+        # One walk for each page of 64M. A thousand of them may also push out the program's own.
+        small, medium, *large = map(int, result.stdout.split())
+        self.assertEqual(large, [32, 2, 1])
+        self.assertIn(medium - 1024, range(5))
         self.assertIn(small - 16384, range(5))
 
 

@@ -59,8 +59,12 @@ class Contents(LinuxTest):
 
     def test_debians_packages_serve_as_a_root(self):
         """perf depends on Python, so the fetched tools have it."""
+        root = self.folder / "root"
+        self.call("cp", "-a", TOOLS, root)
+        if not (root / "lib").exists():
+            (root / "lib").symlink_to("usr/lib")  # as Debian 13's base system has it
         result = self.shell("modprobe loop; grep -c ^loop /proc/modules;"
-                            "python3 -Sc 'import os; print(os.uname().machine, 3 ** 50)'", "--sysroot", TOOLS)
+                            "python3 -Sc 'import os; print(os.uname().machine, 3 ** 50)'", "--sysroot", root)
         self.assertEqual(result.stdout.split(), ["1", "aarch64", str(3 ** 50)])
 
     def test_the_kernels_own_modules_load_by_name(self):
