@@ -38,8 +38,8 @@ class Bench:
     """What a module's run(bench) works with. Commands run in the scratch folder `folder`.
 
     A command is a list of words, or a string for the shell. Its output is dropped, and a failure
-    ends the benchmark, unless it is a peer's. With `quick` set, a module should leave out its large
-    inputs.
+    ends the benchmark, unless it is Valgrind's. With `quick` set, a module should leave out its
+    large inputs.
     """
 
     def __init__(self, folder, runs, quick):
@@ -89,8 +89,11 @@ class Bench:
             try:
                 peer_costs += [self.call(peer)] if peer else []
             except SystemExit as failure:
+                # Valgrind crashes on some Go and Java programs. Another peer may be pmuemu itself.
+                if peer_name not in ("Cachegrind", "Callgrind"):
+                    raise
                 print(failure, file=sys.stderr)
-                self.note(f"{peer_name} failed on {case}, which the mean below leaves out.")
+                self.note(f"{peer_name} failed on {case}, so that row has no peer.")
                 peer = None
         row = Row(case, _typical(our_costs), peer_name, _typical(peer_costs) if peer else None)
         self._rows.append(row)
