@@ -28,7 +28,7 @@ void pmu_ram_discard(struct pmu_ram *ram, uint64_t pa, uint64_t size);
 /*
  * Makes a frame stand for `page`, a shared mapping of a file on the host; null undoes that. The
  * guest's accesses then reach the file, and are page faults where the host's would get SIGBUS.
- * pmu_ram_at() gives only a copy of what the guest last saw. The RAM must have an engine, no TLB
+ * pmu_ram_at() gives only a copy, which may be out of date. The RAM must have an engine, no TLB
  * may hold the frame, and all shared frames must have the same size.
  */
 void pmu_ram_share(struct pmu_ram *ram, uint64_t pa, uint64_t size, void *page);
